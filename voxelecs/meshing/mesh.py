@@ -1,0 +1,137 @@
+"""The result of meshing one chunk."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.meshing.vertex import (
+    FACE_MASK,
+    FACE_NORMALS,
+    LIGHT_FALLOFF,
+    LIGHT_UNIT,
+    MODEL,
+    OPENNESS_BRIGHTNESS,
+    OPENNESS_MASK,
+    PASS_COUNT,
+    POSITION_UNIT,
+    QUAD_INDICES,
+    VERTEX,
+)
+
+Point = tuple[float, float, float]
+
+_NORMALS = np.array(FACE_NORMALS, np.float32)
+_OPENNESS = np.array(OPENNESS_BRIGHTNESS, np.float32)
+_LIGHT = (LIGHT_FALLOFF ** (15 - np.arange(256) / LIGHT_UNIT)).astype(np.float32)
+
+
+class MeshArrays(NamedTuple):
+    """A mesh as plain arrays, which the caller owns.
+
+    Attributes:
+        positions: float32 (V, 3), in voxels from the chunk's corner.
+        normals: float32 (V, 3), of unit length.
+        colors: float32 (V, 4), from 0 to 1: the block's colour with occlusion and light baked in.
+        indices: uint32 (T, 3), counter-clockwise from outside.
+    """
+
+    positions: NDArray[np.float32]
+    normals: NDArray[np.float32]
+    colors: NDArray[np.float32]
+    indices: NDArray[np.uint32]
+
+
+class Mesh:
+    """The quads of one chunk, ready to upload. It never changes, so any thread may read it.
+
+    Attributes:
+        vertices: A read-only array of ``voxelecs.meshing.vertex.VERTEX``, four for each quad, pass by pass.
+        quad_counts: How many quads each ``RenderPass`` has.
+        bounds: The tight box ``(lo, hi)`` around the vertices, in voxels from the chunk's corner.
+    """
+
+    __slots__ = ("_colors", "bounds", "quad_counts", "vertices")
+
+    def __init__(
+        self,
+        vertices: NDArray[np.void],
+        quad_counts: tuple[int, ...],
+        bounds: tuple[Point, Point],
+        colors: NDArray[np.uint8],
+    ) -> None:
+        """Takes over ``vertices``. ``colors`` is the blocks' table, indexed ``[block, face]``."""
+        vertices.setflags(write=False)
+        self.vertices = vertices
+        self.quad_counts = quad_counts
+        self.bounds = bounds
+        self._colors = colors
+
+    @classmethod
+    def empty(cls) -> Mesh:
+        """Returns a mesh with no quads."""
+        corner = (0.0, 0.0, 0.0)
+        return cls(np.empty(0, VERTEX), (0,) * PASS_COUNT, (corner, corner), np.empty((0, 6, 4), np.uint8))
+
+    @property
+    def quad_count(self) -> int:
+        """The number of quads in all passes."""
+        return len(self.vertices) // 4
+
+    @property
+    def triangle_count(self) -> int:
+        """The number of triangles in all passes: two for each quad."""
+        return len(self.vertices) // 2
+
+    @property
+    def vertex_count(self) -> int:
+        """The number of vertices in all passes: four for each quad."""
+        return len(self.vertices)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the vertices take."""
+        return self.vertices.nbytes
+
+    def pass_vertices(self, render_pass: int) -> NDArray[np.void]:
+        """Returns a contiguous, read-only view of one pass's vertices.
+
+        Raises:
+            ValueError: If ``render_pass`` is not a ``RenderPass``.
+        """
+        if not 0 <= render_pass < PASS_COUNT:
+            raise ValueError(f"render_pass must be from 0 to {PASS_COUNT - 1}, not {render_pass}")
+        start = 4 * sum(self.quad_counts[:render_pass])
+        return self.vertices[start : start + 4 * self.quad_counts[render_pass]]
+
+    def arrays(self) -> MeshArrays:
+        """Unpacks all passes into new arrays, in the order of ``vertices``."""
+        vertices = self.vertices
+        positions = vertices["position"].astype(np.float32) / np.float32(POSITION_UNIT)
+        faces = vertices["flags"] & FACE_MASK
+
+        normals = _NORMALS[faces]
+        free = (vertices["flags"] & MODEL) != 0
+        normals[free] = np.repeat(quad_normals(positions[free].reshape(-1, 4, 3)), 4, axis=0)
+
+        light = vertices["light"]
+        colors = self._colors[vertices["block"], faces].astype(np.float32) / np.float32(255)
+        colors[:, :3] *= _LIGHT[np.maximum(light[:, 1:], light[:, :1])]
+        colors[:, :3] *= _OPENNESS[vertices["shade"] & OPENNESS_MASK, np.newaxis]
+
+        firsts = np.arange(0, len(vertices), 4, dtype=np.uint32)
+        indices = (firsts[:, np.newaxis] + np.array(QUAD_INDICES, np.uint32)).reshape(-1, 3)
+        return MeshArrays(positions, normals, colors, indices)
+
+    def __repr__(self) -> str:
+        return f"<Mesh of {self.quad_count} quads>"
+
+
+def quad_normals(corners: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Returns the unit normal of each quad in a (Q, 4, 3) array; +z for one with no area."""
+    normals = np.cross(corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1]).astype(np.float32)
+    normals[~normals.any(axis=1), 2] = 1
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    return normals

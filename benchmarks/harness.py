@@ -1,0 +1,42 @@
+"""What every benchmark shares: a row of results, and a stopwatch."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    """One figure. `samples` are its repeated measurements; the median is reported, with their range."""
+
+    name: str
+    samples: Sequence[float]
+    unit: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def value(self) -> float:
+        return statistics.median(self.samples)
+
+    @property
+    def met(self) -> bool | None:
+        """Whether the target holds, or None if the row has none."""
+        if self.at_least is not None:
+            return self.value >= self.at_least
+        return None if self.at_most is None else self.value <= self.at_most
+
+
+def measure(work: Callable[[], object], repeats: int = 7, calls: int = 1) -> list[float]:
+    """Seconds a call, for each of `repeats` runs of `calls` calls, after one call to warm up."""
+    work()
+    samples = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        for _ in range(calls):
+            work()
+        samples.append((time.perf_counter() - start) / calls)
+    return samples

@@ -1,0 +1,5 @@
+"""voxelecs.systems"""
+
+if __name__ != "voxelecs.systems":
+    # Imported under two names, components stop matching in esper and numba's cache is poisoned.
+    raise ImportError("import this package as voxelecs.systems")

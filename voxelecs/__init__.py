@@ -1,0 +1,1 @@
+"""An endless, editable voxel world for Panda3D games."""

@@ -1,0 +1,136 @@
+"""Checks of public arguments. Each returns a plain value, or raises an error that names the argument."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Voxel = tuple[int, int, int]
+Point = tuple[float, float, float]
+
+COORDINATE_LIMIT = 2**30
+VOLUME_LIMIT = 2**28
+CHUNK_SIZES = (16, 32, 64)
+
+
+def integer(value: Any, name: str, least: int | None = None, most: int | None = None) -> int:
+    """Any integer type but bool, within `least` and `most` inclusive."""
+    if isinstance(value, bool | np.bool_) or not hasattr(value, "__index__") or np.ndim(value):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    result = operator.index(value)
+    _check_range(result, name, least, most)
+    return result
+
+
+def number(value: Any, name: str, least: float | None = None, most: float | None = None) -> float:
+    """A finite real number, within `least` and `most` inclusive."""
+    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, numbers.Real)):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    try:
+        result = float(value)
+    except OverflowError:
+        result = math.inf
+    if not math.isfinite(result):
+        raise ValueError(f"{name} must be finite, not {result}")
+    _check_range(result, name, least, most)
+    return result
+
+
+def positive(value: Any, name: str, most: float | None = None) -> float:
+    """A finite number above zero."""
+    result = number(value, name, most=most)
+    if result <= 0:
+        raise ValueError(f"{name} must be above 0, not {value!r}")
+    return result
+
+
+def flag(value: Any, name: str) -> bool:
+    """True or False, and nothing that merely converts to one."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def coordinate(value: Any, name: str) -> int:
+    """One integer coordinate within the world's limit."""
+    if type(value) is int and -COORDINATE_LIMIT <= value <= COORDINATE_LIMIT:
+        return value
+    result = integer(value, name)
+    if abs(result) > COORDINATE_LIMIT:
+        raise ValueError(f"{name} must be a coordinate within ±2**30, not {result}")
+    return result
+
+
+def voxel(value: Any, name: str) -> Voxel:
+    """Three integer coordinates."""
+    x, y, z = _three(value, name)
+    return coordinate(x, name), coordinate(y, name), coordinate(z, name)
+
+
+def point(value: Any, name: str) -> Point:
+    """Three finite numbers within the world's limit: a position, a direction or a motion."""
+    x, y, z = _three(value, name)
+    limit = COORDINATE_LIMIT
+    return number(x, name, -limit, limit), number(y, name, -limit, limit), number(z, name, -limit, limit)
+
+
+def box(lo: Any, hi: Any, name: str = "the box", most: int | None = VOLUME_LIMIT) -> tuple[Voxel, Voxel]:
+    """Two voxels with `lo <= hi` that enclose at most `most` voxels."""
+    low, high = voxel(lo, f"lo of {name}"), voxel(hi, f"hi of {name}")
+    if low[0] > high[0] or low[1] > high[1] or low[2] > high[2]:
+        raise ValueError(f"{name} is inverted: lo {low} lies beyond hi {high}")
+    volume = (high[0] - low[0]) * (high[1] - low[1]) * (high[2] - low[2])
+    if most is not None and volume > most:
+        raise ValueError(f"{name} holds {volume:,} voxels; the limit for one call is {most:,}")
+    return low, high
+
+
+def voxels(value: Any, name: str) -> NDArray[np.int64]:
+    """A new C-ordered (N, 3) array of integer coordinates."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(f"{name} must have shape (N, 3), but its rows differ in length") from None
+    if array.size == 0:
+        return np.empty((0, 3), np.int64)
+    if array.ndim != 2 or array.shape[1] != 3:
+        raise ValueError(f"{name} must have shape (N, 3), not {array.shape}")
+    if array.dtype.kind not in "iu":
+        raise TypeError(f"{name} must hold integers within ±2**30, not {array.dtype}")
+    if len(array) > VOLUME_LIMIT:
+        raise ValueError(f"{name} holds {len(array):,} voxels; the limit for one call is {VOLUME_LIMIT:,}")
+    if array.min() < -COORDINATE_LIMIT or array.max() > COORDINATE_LIMIT:
+        raise ValueError(f"{name} must hold coordinates within ±2**30")
+    return np.array(array, np.int64, order="C")
+
+
+def chunk_size(value: Any, name: str = "chunk_size") -> int:
+    """One of the supported chunk sizes."""
+    result = integer(value, name)
+    if result not in CHUNK_SIZES:
+        raise ValueError(f"{name} must be 16, 32 or 64, not {result}")
+    return result
+
+
+def _three(value: Any, name: str) -> tuple[Any, Any, Any]:
+    try:
+        if isinstance(value, str | bytes | set | dict):
+            raise TypeError
+        x, y, z = value
+    except TypeError:
+        raise TypeError(f"{name} must be three numbers (x, y, z), not {value!r}") from None
+    except ValueError:
+        raise ValueError(f"{name} must be three numbers (x, y, z), not {value!r}") from None
+    return x, y, z
+
+
+def _check_range(value: float, name: str, least: float | None, most: float | None) -> None:
+    if least is not None and value < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    if most is not None and value > most:
+        raise ValueError(f"{name} must be at most {most}, not {value}")

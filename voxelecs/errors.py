@@ -1,0 +1,61 @@
+"""The errors that voxelecs raises, apart from `ValueError` and `TypeError` for bad arguments."""
+
+from __future__ import annotations
+
+
+class VoxelError(Exception):
+    """The base of every error that is not a bad argument."""
+
+
+class ChunkError(VoxelError):
+    """Work on one chunk failed. The original exception, with its traceback, is `__cause__`.
+
+    Attributes:
+        coord: The chunk's coordinate, in chunks.
+    """
+
+    def __init__(self, coord: tuple[int, int, int], message: str = "") -> None:
+        super().__init__(coord, message)
+        self.coord = coord
+        self._message = message
+
+    def __str__(self) -> str:
+        return f"chunk {tuple(self.coord)}: {self._message or type(self).__name__}"
+
+
+class OutOfBounds(ChunkError):
+    """A write or a request lies outside the world's `bounds`."""
+
+
+class GenerationFailed(ChunkError):
+    """The generator raised, or the chunk could not be read from the save."""
+
+
+class MeshingFailed(ChunkError):
+    """The mesher, or a game's job on the chunk, raised."""
+
+
+class AllocationFailed(ChunkError):
+    """A job on the chunk ran out of memory.
+
+    Attributes:
+        requested_bytes: The size of the request that failed or, where the allocator does not
+            tell, the size of the chunk's unpacked voxels.
+    """
+
+    def __init__(self, coord: tuple[int, int, int], requested_bytes: int = 0) -> None:
+        super().__init__(coord, f"out of memory asking for {requested_bytes:,} bytes")
+        self.args = (coord, requested_bytes)
+        self.requested_bytes = requested_bytes
+
+
+class StorageError(VoxelError):
+    """A save could not be opened, read or written."""
+
+
+class FormatError(VoxelError):
+    """A file or a byte string is not what it should be, or passes a stated limit."""
+
+
+class QueueFull(VoxelError):
+    """A category of the pool already holds as many waiting jobs as it may."""

@@ -1,0 +1,1 @@
+"""What every kernel stands on: the compiling decorators, their cache, bit tricks and scratch memory."""

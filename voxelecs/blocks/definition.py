@@ -1,0 +1,118 @@
+"""One kind of block, checked: the arguments of `Blocks.add` in their settled form."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+from voxelecs.blocks.shapes import TURNED_FACE, Shape
+from voxelecs.blocks.tables import KIND_NAMES
+
+_NAMED_SHAPES = ("cube", "slab", "stairs", "cross")
+_DEFAULT_ALPHA = {"transparent": 0.5, "liquid": 0.7}
+
+
+class Block(NamedTuple):
+    """What `Blocks.definition` tells about a kind of block.
+
+    Attributes:
+        name: Its name.
+        kind: ``"air"``, ``"opaque"``, ``"foliage"``, ``"transparent"``, ``"liquid"`` or ``"model"``.
+        color: RGBA from 0 to 1. It multiplies the textures.
+        images: For each face, an index into `Blocks.images`.
+        light: The red, green and blue light that it gives, 0 to 15.
+        shape: A model's geometry, else ``None``.
+        solid: Whether it stops bodies.
+        sway: Whether it moves in the wind.
+        height: A liquid's surface above the voxel's floor, in voxels; 1 for the rest.
+        family: The id of the block that it merges with, or ``None`` for itself alone.
+    """
+
+    name: str
+    kind: str
+    color: tuple[float, float, float, float]
+    images: tuple[int, ...] = (0, 0, 0, 0, 0, 0)
+    light: tuple[int, int, int] = (0, 0, 0)
+    shape: Shape | None = None
+    solid: bool = True
+    sway: bool = False
+    height: float = 1.0
+    family: int | None = None
+
+    def turned(self, name: str) -> Block:
+        """This block after a quarter turn about z, under another name."""
+        images = tuple(self.images[TURNED_FACE.index(face)] for face in range(6))
+        return self._replace(name=name, images=images, shape=self.shape and self.shape.turned())
+
+
+def checked_name(name: object) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"name must be a string, not {type(name).__name__}")
+    if not name:
+        raise ValueError("name must not be empty")
+    return name
+
+
+def checked_kind_and_shape(kind: object, shape: object) -> tuple[str, Shape | None]:
+    if not isinstance(kind, str) or kind not in KIND_NAMES[1:]:
+        raise ValueError(f"kind must be one of {', '.join(KIND_NAMES[1:])}, not {kind!r}")
+    if shape is None:
+        return kind, _named_shape("cube") if kind == "model" else None
+    if kind not in ("opaque", "model"):
+        raise ValueError(f"shape is for model blocks, and kind is {kind!r}")
+    if isinstance(shape, Shape):
+        return "model", shape
+    if not isinstance(shape, str):
+        raise TypeError(f"shape must be a Shape or the name of one, not {type(shape).__name__}")
+    if shape not in _NAMED_SHAPES:
+        raise ValueError(f"shape must be a Shape or one of {', '.join(_NAMED_SHAPES)}, not {shape!r}")
+    return "model", _named_shape(shape)
+
+
+def checked_color(color: object, kind: str, textured: bool) -> tuple[float, float, float, float]:
+    if color is None:
+        color = (1.0, 1.0, 1.0) if textured else (0.7, 0.7, 0.7)
+    values = _numbers(color, "color", float, Real)
+    if len(values) not in (3, 4) or not all(0 <= value <= 1 for value in values):
+        raise ValueError(f"color must be 3 or 4 numbers from 0 to 1, not {color!r}")
+    alpha = values[3] if len(values) == 4 else 1.0 if textured else _DEFAULT_ALPHA.get(kind, 1.0)
+    return float(values[0]), float(values[1]), float(values[2]), float(alpha)
+
+
+def checked_light(light: object) -> tuple[int, int, int]:
+    values = _numbers(light, "light", int, Integral)
+    if len(values) != 3 or min(values) < 0 or max(values) > 15:
+        raise ValueError(f"light must be 3 integers from 0 to 15, not {light!r}")
+    return int(values[0]), int(values[1]), int(values[2])
+
+
+def checked_height(height: float | None, kind: str) -> float:
+    if height is None:
+        return 0.875 if kind == "liquid" else 1.0
+    if kind != "liquid":
+        raise ValueError(f"height is for liquids, and kind is {kind!r}; use Shape.slab for a low solid")
+    if not isinstance(height, Real):
+        raise TypeError(f"height must be a number, not {type(height).__name__}")
+    if not 1 / 256 <= height <= 1:
+        raise ValueError(f"height must be from 1/256 to 1, not {height!r}")
+    return float(height)
+
+
+def _numbers(values: Any, argument: str, common: type, accepted: type) -> Sequence[Any]:
+    try:
+        numbers = tuple(values)
+    except TypeError:
+        numbers = (None,)
+    # The exact type is tried first, because an abstract base class is slow to test.
+    if not all(type(number) is common or isinstance(number, accepted) for number in numbers):
+        wanted = "integers" if common is int else "numbers"
+        raise TypeError(f"{argument} must be a sequence of {wanted}, not {values!r}")
+    return numbers
+
+
+@cache
+def _named_shape(name: str) -> Shape:
+    shape: Shape = getattr(Shape, name)()
+    return shape

@@ -1,0 +1,81 @@
+"""Brushes for the stock textures: tileable 16 x 16 patterns, and ramps that colour them."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.blocks.images import Pixels
+
+Field = NDArray[np.float64]
+
+SIZE = 16
+ROW, COLUMN = np.indices((SIZE, SIZE))
+
+
+def speckle(seed: int, shape: tuple[int, int] = (SIZE, SIZE)) -> Field:
+    """Independent values from 0 to 1. They are hashed, so no numpy release can change them."""
+    bits = np.arange(shape[0] * shape[1], dtype=np.uint32) + np.uint32(seed * 7919 + 1)
+    for multiplier in (0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D):
+        bits *= np.uint32(multiplier)
+        bits ^= bits >> np.uint32(15)
+    return bits.reshape(shape) / 2.0**32
+
+
+def clouds(seed: int, across: float = 1.0, down: float = 1.0, grain: float = 0.0) -> Field:
+    """Speckle blurred over so many pixels each way, with a share of fresh speckle; about 0 to 1."""
+    field = _blur(down) @ speckle(seed) @ _blur(across)
+    field = 0.5 + (field - field.mean()) / (4.5 * field.std())
+    return field * (1 - grain) + speckle(seed + 500) * grain
+
+
+def stones(seed: int, count: int) -> tuple[Field, Field, Field]:
+    """About `count` x `count` cells: each pixel's cell's value, its distance from the cell's edge in
+    pixels, and how far it lies towards the cell's lit top left, from -1 to 1."""
+    spacing = SIZE / count
+    rows, columns = np.indices((count, count)).reshape(2, -1)
+    jitter = speckle(seed, (3, count * count))
+    down = (ROW[..., None] - (rows + 0.7 * jitter[0]) * spacing + 8) % SIZE - 8
+    across = (COLUMN[..., None] - (columns + 0.5 * rows + 0.7 * jitter[1]) * spacing + 8) % SIZE - 8
+    distances = np.hypot(down, across)
+    cell = distances.argmin(axis=2)
+    distances.sort(axis=2)
+    lit = -(down + across)[ROW, COLUMN, cell] / spacing
+    return jitter[2][cell], distances[..., 1] - distances[..., 0], lit
+
+
+def ramp(field: Field, dark: str, light: str, steps: int = 6) -> Pixels:
+    """Colours a field in flat steps between two hexadecimal colours."""
+    share = np.clip(np.floor(field * steps), 0, steps - 1)[..., None] / (steps - 1)
+    image: Pixels = np.rint(_rgba(dark) * (1 - share) + _rgba(light) * share).astype(np.uint8)
+    return image
+
+
+def over(under: Pixels, mask: NDArray[np.bool_], top: Pixels | str) -> Pixels:
+    """`top`, an image or a colour, where the mask is set, and `under` elsewhere."""
+    return np.where(mask[..., None], _rgba(top) if isinstance(top, str) else top, under).astype(np.uint8)
+
+
+def shaded(image: Pixels, mask: NDArray[np.bool_], factor: float) -> Pixels:
+    return over(image, mask, np.minimum(image * (factor, factor, factor, 1), 255).astype(np.uint8))
+
+
+def sprite(drawing: str, **colors: str) -> Pixels:
+    """A picture from rows of letters, standing on the bottom edge and centred. A dot is empty."""
+    rows = drawing.split()
+    rows = ["." * SIZE] * (SIZE - len(rows)) + [row.center(SIZE, ".") for row in rows]
+    letters = np.array([list(row) for row in rows])
+    image = np.zeros((SIZE, SIZE, 4), np.uint8)
+    for letter, color in colors.items():
+        image[letters == letter] = _rgba(color)
+    return image
+
+
+def _rgba(color: str) -> Field:
+    return np.array(list(bytes.fromhex(color.ljust(8, "f"))), np.float64)
+
+
+def _blur(radius: float) -> Field:
+    distance = (ROW - COLUMN + 8) % SIZE - 8
+    weights: Field = np.exp(-0.5 * (distance / max(radius, 0.01)) ** 2)
+    return weights

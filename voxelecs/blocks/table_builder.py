@@ -1,0 +1,127 @@
+"""Keeps the flat tables in step with the registry, without changing what a running job reads."""
+
+from __future__ import annotations
+
+import copy
+from functools import cache, lru_cache
+
+import numpy as np
+
+from voxelecs.blocks import tables as t
+from voxelecs.blocks.definition import Block
+from voxelecs.blocks.images import Pixels, mean_color
+from voxelecs.blocks.shapes import Shape
+
+_PER_ID = ("kind", "flags", "light", "color", "height", "family", "shape", "face_images", "tints")
+_MAGENTA = np.array([255, 0, 255, 255], np.uint8).view(np.uint32)[0]
+_KIND_FLAGS = {"opaque": t.IS_OPAQUE, "liquid": t.IS_LIQUID}
+
+
+class TableBuilder:
+    """The arrays behind one registry. Main thread only.
+
+    Attributes:
+        images: Every distinct texture. The first is one white pixel, for plain blocks.
+        face_images: ``[id, face]``: an index into `images`.
+        tints: ``[id]``: the RGBA bytes that multiply the block's textures.
+    """
+
+    def __init__(self) -> None:
+        self.kind = np.full(t.ID_COUNT, t.OPAQUE, np.uint8)
+        self.flags = np.full(t.ID_COUNT, t.IS_OPAQUE | t.IS_SOLID | t.IS_VISIBLE, np.uint8)
+        self.light = np.zeros((t.ID_COUNT, 3), np.uint8)
+        self.color = np.full((t.ID_COUNT, 6, 1), _MAGENTA, np.uint32).view(np.uint8)
+        self.height = np.full(t.ID_COUNT, 255, np.uint8)
+        self.family = np.arange(t.ID_COUNT, dtype=np.uint16)
+        self.shape = np.zeros(t.ID_COUNT, np.uint16)
+        self.face_images = np.zeros((t.ID_COUNT, 6), np.int32)
+        self.tints = np.zeros((t.ID_COUNT, 4), np.uint8)
+        self.images: list[Pixels] = []
+        self._image_index: dict[tuple[tuple[int, ...], bytes], int] = {}
+        self._means: list[np.typing.NDArray[np.float64]] = []
+        self._cut_out: list[bool] = []
+        self._shape_index = {(_cube(), False): 0}
+        self._tables: t.BlockTables | None = None
+        self.image_index(np.full((1, 1, 4), 255, np.uint8))
+
+    def copy(self) -> TableBuilder:
+        twin = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, (np.ndarray, list, dict)):
+                setattr(twin, name, value.copy())
+        twin._tables = None
+        return twin
+
+    def detach(self) -> None:
+        """Leaves the present arrays to the jobs that hold them, so that a row in use can be rewritten."""
+        if self._tables is not None:
+            for name in _PER_ID:
+                setattr(self, name, getattr(self, name).copy())
+            self._tables = None
+
+    def image_index(self, image: Pixels) -> int:
+        """Where `images` has this picture, which is added if it is new."""
+        index = self._image_index.setdefault((image.shape, image.tobytes()), len(self.images))
+        if index == len(self.images):
+            self.images.append(image)
+            self._means.append(mean_color(image))
+            self._cut_out.append(bool(image[..., 3].min() < 128))
+        return index
+
+    def write(self, block_id: int, block: Block) -> None:
+        if block.shape is not None:
+            cut_out = block.color[3] < 1 or any(self._cut_out[image] for image in block.images)
+            index = self._index_of_shape(block.shape, cut_out)
+            self.shape[block_id] = index
+        self.kind[block_id] = t.KIND_NAMES.index(block.kind)
+        self.flags[block_id] = (
+            _KIND_FLAGS.get(block.kind, 0)
+            | t.EMITS * any(block.light)
+            | t.IS_SOLID * block.solid
+            | t.SWAYS * block.sway
+            | t.IS_VISIBLE * (block.kind != "air")
+        )
+        self.light[block_id] = block.light
+        self.height[block_id] = min(round(block.height * 256), 255)
+        self.family[block_id] = block_id if block.family is None else block.family
+        self.tints[block_id] = [round(channel * 255) for channel in block.color]
+        if any(block.images):
+            self.face_images[block_id] = block.images
+            self.color[block_id] = np.rint([self._means[i] * self.tints[block_id] for i in block.images])
+        else:
+            self.color[block_id] = self.tints[block_id]
+        if block.kind in ("opaque", "foliage", "model"):
+            self.color[block_id, :, 3] = 255
+
+    def tables(self) -> t.BlockTables:
+        if self._tables is None:
+            self._tables = t.BlockTables(
+                *(getattr(self, name) for name in _PER_ID[:7]), *_shape_arrays(tuple(self._shape_index))
+            )
+        return self._tables
+
+    def _index_of_shape(self, shape: Shape, cut_out: bool) -> int:
+        if (shape, cut_out) not in self._shape_index:
+            self.detach()  # older tables must never name a shape that their own arrays lack
+            self._shape_index[shape, cut_out] = len(self._shape_index)
+        return self._shape_index[shape, cut_out]
+
+
+@cache
+def _cube() -> Shape:
+    return Shape.cube()
+
+
+@lru_cache(maxsize=4)
+def _shape_arrays(shapes: tuple[tuple[Shape, bool], ...]) -> tuple[np.typing.NDArray[np.generic], ...]:
+    """The fields of `BlockTables` from ``quad_start`` on."""
+    return (
+        np.cumsum([0] + [len(shape.quads) for shape, _ in shapes], dtype=np.int32),
+        np.cumsum([0] + [len(shape.boxes) for shape, _ in shapes], dtype=np.int32),
+        np.stack([shape.side_masks[2] * np.uint64(not cut_out) for shape, cut_out in shapes]),
+        np.concatenate([shape.quads for shape, _ in shapes]),
+        np.concatenate([shape.faces for shape, _ in shapes]),
+        np.concatenate([shape.side_masks[0] for shape, _ in shapes]),
+        np.concatenate([shape.side_masks[1] for shape, _ in shapes]),
+        np.ascontiguousarray(np.concatenate([shape.boxes for shape, _ in shapes])),
+    )

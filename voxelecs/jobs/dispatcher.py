@@ -1,0 +1,278 @@
+"""Moves jobs from queued to running to ended, on workers or on the caller.
+
+One lock guards the queues and the crews. Jobs, callbacks and thread starts all happen outside it.
+"""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from typing import Any
+
+from voxelecs.errors import QueueFull
+from voxelecs.jobs import scheduler
+from voxelecs.jobs.categories import BLOCKING, PoolCategory
+from voxelecs.jobs.crew import Autoscale, Crew, start_thread
+from voxelecs.jobs.job import ENDED, QUEUED, RUNNING, Job, PoolError, this_thread
+from voxelecs.jobs.metrics import HoldTimer
+from voxelecs.jobs.scheduler import CategoryQueue
+
+logger = logging.getLogger("voxelecs.jobs")
+
+
+class Dispatcher:
+    """The inside of a `ThreadPoolManager`. Its arguments have been checked; any thread may call it."""
+
+    def __init__(
+        self, name: str, stack_size: int | None, autoscale: Autoscale | None, clock: Callable[[], float]
+    ) -> None:
+        self.clock = clock
+        self.stack_size = stack_size
+        self.lock = threading.Lock()
+        self.timer = HoldTimer()
+        self.queues = {category: CategoryQueue(category) for category in PoolCategory}
+        computing = [queue for queue in self.queues.values() if queue.category not in BLOCKING]
+        self.main_crew = Crew(name, computing, autoscale)
+        self.crew_of = dict.fromkeys(PoolCategory, self.main_crew)
+        for category in BLOCKING:
+            self.crew_of[category] = Crew(f"{name}-{category.value}", [self.queues[category]])
+        self.crews = [self.main_crew, *(self.crew_of[category] for category in BLOCKING)]
+        self.closed = False
+        self.halted = False
+        # Jobs whose futures are not done yet. Counters change before a future is done, so that metrics are
+        # exact after `result()`; this changes after, so that a woken waiter finds the future done.
+        self.unfinished: set[Job[Any]] = set()
+        self.ended = 0
+        self._all_queues = list(self.queues.values())
+        self._watchers: list[threading.Lock] = []
+
+    def submit(self, job: Job[Any], *, run_here: bool = False) -> None:
+        """Queue a new job, or with `run_here` run it at once whatever the limits."""
+        queue, crew = self.queues[job.category], self.crew_of[job.category]
+        with self.lock, self.timer:
+            if self.closed:
+                raise PoolError("the pool is closed")
+            if queue.queued >= queue.max_queued and not run_here:
+                queue.rejected += 1
+                raise QueueFull(f"{job.category.name} already has {queue.queued} jobs queued")
+            now = self.clock()
+            scheduler.enqueue(queue, self._rivals(crew), job, now)
+            self.unfinished.add(job)
+            if run_here:
+                scheduler.start(queue, job, now)
+            hires = crew.summon()
+        if hires:
+            self.hire(crew, hires)
+        if run_here:
+            self.complete(job, *job.call())
+
+    def cancel(self, job: Job[Any]) -> bool:
+        """Do `Job.cancel`."""
+        with self.lock, self.timer:
+            if job.phase == ENDED:
+                return job.ended_cancelled
+            job.cancel_requested = True
+            if job.phase == RUNNING:
+                return False
+            queue = self.queues[job.category]
+            queue.withdraw(job)
+            queue.cancelled += 1
+            job.phase, job.ended_cancelled = ENDED, True
+        self._publish(job, None, None)
+        return True
+
+    def reprioritize(self, job: Job[Any], priority: float) -> bool:
+        """Do `Job.reprioritize`."""
+        with self.lock, self.timer:
+            if job.phase != QUEUED:
+                return False
+            if priority != job.priority:
+                self.queues[job.category].reprioritize(job, priority)
+            return True
+
+    def has_no_worker_for(self, category: PoolCategory) -> bool:
+        """Say whether jobs of this category only run when a caller runs them."""
+        return self.crew_of[category].absent
+
+    def needs_a_caller(self) -> bool:
+        """Say whether any category's jobs only run when a caller runs them."""
+        return any(crew.absent for crew in self.crews)
+
+    def demand(self, job: Job[Any]) -> None:
+        """Run a job that the caller is about to block on, if blocking could be for ever."""
+        if job.phase == QUEUED and (self.inside_a_job() or self.has_no_worker_for(job.category)):
+            self.run_now(job)
+
+    def inside_a_job(self) -> bool:
+        """Say whether this thread is one that the pool's other jobs may be waiting for."""
+        return this_thread.worker_of is self or this_thread.job in self.unfinished
+
+    def claim(self, job: Job[Any]) -> bool:
+        """Start a particular job, if it still waits. The caller must `complete` it."""
+        with self.lock, self.timer:
+            if job.phase != QUEUED:
+                return False
+            scheduler.start(self.queues[job.category], job, self.clock())
+            return True
+
+    def run_now(self, job: Job[Any]) -> bool:
+        """Do `Job.run_now`."""
+        if not self.claim(job):
+            return False
+        self.complete(job, *job.call())
+        return True
+
+    def run_next(self) -> Job[Any] | None:
+        """Run on the caller the next job that no worker will come for, if there is one."""
+        with self.lock, self.timer:
+            job = self._take([queue for crew in self.crews if crew.absent for queue in crew.queues])
+        if job is not None:
+            self.complete(job, *job.call())
+        return job
+
+    def complete(self, job: Job[Any], value: Any, error: BaseException | None) -> None:
+        """End a running job with its value or its exception."""
+        queue, crew = self.queues[job.category], self.crew_of[job.category]
+        with self.lock, self.timer:
+            if job.phase != RUNNING:  # It forked, and this is the child.
+                return
+            scheduler.finish(queue, self._rivals(crew), job, self.clock())
+            if error is None:
+                queue.completed += 1
+            elif job.cancel_requested and isinstance(error, CancelledError):
+                queue.cancelled += 1
+                job.ended_cancelled = True
+            else:
+                queue.failed += 1
+            at_limit = queue.queued and len(queue.running) + 1 == queue.max_running
+            hires = crew.summon() if at_limit else 0
+        if hires:
+            self.hire(crew, hires)
+        self._publish(job, value, error)
+        if isinstance(error, KeyboardInterrupt) and this_thread.worker_of is None:
+            raise error  # Ctrl-C was meant for the program, not for whichever job it was running.
+
+    def wait_for_end(self, ended: int, timeout: float) -> None:
+        """Block until the count of ended jobs has passed `ended`, or none is left, or the timeout."""
+        bell = threading.Lock()
+        bell.acquire()
+        with self.lock, self.timer:
+            if self.ended != ended or not self.unfinished:
+                return
+            self._watchers.append(bell)
+        if not bell.acquire(timeout=timeout):
+            with self.lock, self.timer:
+                if bell in self._watchers:
+                    self._watchers.remove(bell)
+
+    def resize(self, threads: int, io_threads: int) -> None:
+        """Set the crews' sizes, and put the workers that this allows to work."""
+        with self.lock, self.timer:
+            for crew in self.crews:
+                size = threads if crew is self.main_crew else io_threads
+                crew.resize(size if threads and not self.halted else 0)
+        self.summon_all()
+
+    def summon_all(self, *, even_without_work: bool = False) -> None:
+        """Find workers for every job that could start."""
+        for crew in self.crews:
+            with self.lock, self.timer:
+                hires = crew.reserve(crew.size - crew.workers) if even_without_work else crew.summon()
+            self.hire(crew, hires)
+
+    def halt(self) -> None:
+        """Dismiss the workers for good, and ask the running jobs to stop."""
+        with self.lock, self.timer:
+            self.halted = True
+            for crew in self.crews:
+                crew.resize(0)
+            for queue in self._all_queues:
+                for job in queue.running:
+                    job.cancel_requested = True
+
+    def join(self, deadline: float | None) -> bool:
+        """Wait until dismissed workers have gone, or `time.monotonic()` passes the deadline."""
+        with self.lock, self.timer:
+            threads = [thread for crew in self.crews for thread in crew.threads]
+        others = [thread for thread in threads if thread is not threading.current_thread()]
+        for thread in others:
+            thread.join(None if deadline is None else max(0.0, deadline - time.monotonic()))
+        return not any(thread.is_alive() for thread in others)
+
+    def hire(self, crew: Crew, count: int) -> None:
+        """Start threads that `crew` has reserved."""
+        for _ in range(count):
+            try:
+                thread = start_thread(lambda: self._work(crew), crew.next_name(), self.stack_size)
+            except RuntimeError as error:
+                # Python 3.12 starts no thread once exit has begun, which is when a world makes its last save.
+                logger.debug("no new worker for %s: %s", crew.name, error)
+                with self.lock, self.timer:
+                    crew.workers -= 1
+                    crew.arriving -= 1
+                    crew.refused = True
+            else:
+                with self.lock, self.timer:
+                    crew.refused = False
+                    crew.threads = [*filter(threading.Thread.is_alive, crew.threads), thread]
+
+    def _rivals(self, crew: Crew) -> list[CategoryQueue]:
+        return crew.queues if crew.size else self._all_queues
+
+    def _take(self, queues: list[CategoryQueue]) -> Job[Any] | None:
+        now = self.clock()
+        job = scheduler.choose(queues, now)
+        if job is not None:
+            scheduler.start(self.queues[job.category], job, now)
+        return job
+
+    def _publish(self, job: Job[Any], value: Any, error: BaseException | None) -> None:
+        try:
+            job.publish(value, error)
+        finally:
+            with self.lock, self.timer:
+                self.unfinished.discard(job)
+                self.ended += 1
+                while self._watchers:
+                    self._watchers.pop().release()
+
+    def _work(self, crew: Crew) -> None:
+        this_thread.worker_of = self
+        bell = threading.Lock()
+        bell.acquire()
+        arriving = True
+        while (job := self._next_for_worker(crew, bell, arriving)) is not None:
+            arriving = False
+            try:
+                self.complete(job, *job.call())
+            except BaseException:
+                # Future lets a callback's SystemExit through, and that must not cost a worker.
+                logger.exception("a callback of %r raised", job)
+            del job  # An idle worker must not keep its last result alive.
+
+    def _next_for_worker(self, crew: Crew, bell: threading.Lock, arriving: bool) -> Job[Any] | None:
+        """Sleep until there is a job for this worker. None tells it to leave."""
+        slept = False
+        while True:
+            with self.lock, self.timer:
+                bored = slept and bell in crew.sleepers
+                if bored:
+                    crew.sleepers.remove(bell)
+                elif slept or arriving:
+                    bell.acquire(blocking=False)  # It may have rung just after the timeout.
+                    crew.arriving -= 1
+                job = self._take(crew.queues) if crew.workers <= crew.size else None
+                if job is not None:
+                    return job
+                patience = crew.patience()
+                if crew.workers > crew.size or (bored and patience >= 0):
+                    crew.workers -= 1
+                    if crew.workers >= crew.size:
+                        crew.summon()  # Hand on any job that this worker was woken for.
+                    return None
+                crew.sleepers.append(bell)
+            bell.acquire(timeout=patience)
+            slept = True

@@ -1,0 +1,45 @@
+"""What becomes of pools when the process exits or forks."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import time
+import weakref
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from voxelecs.jobs.pool import ThreadPoolManager
+
+EXIT_GRACE_SECONDS = 2.0
+"""How long exit waits, over all pools, for jobs that are already running."""
+
+pools: weakref.WeakSet[ThreadPoolManager] = weakref.WeakSet()
+
+inherited_loops: list[object] = []
+"""Kept alive in a forked child: closing one would unregister sockets from the selector that it shares."""
+
+
+def _halt_all() -> None:
+    """Stop the workers before the interpreter is taken apart under them.
+
+    Queued jobs are left queued and the pools stay open, without threads: an exit hook that runs later
+    can still get any result that it asks for.
+    """
+    deadline = time.monotonic() + EXIT_GRACE_SECONDS
+    alive = list(pools)
+    for pool in alive:
+        pool._halt()
+    for pool in alive:
+        pool._join(deadline)
+
+
+def _restart_all() -> None:
+    for pool in list(pools):
+        pool._restart_in_child()
+
+
+# Hooks run last to first, so registering on import puts this one after that of anything built on a pool.
+atexit.register(_halt_all)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_restart_all)

@@ -1,0 +1,193 @@
+"""Which job runs next. Nothing here locks or starts threads: the dispatcher's lock guards it all.
+
+Each category has a virtual time: the seconds that its jobs ran, divided by its share. The category that is
+furthest behind goes next, so shares are shares of time however long the jobs are.
+"""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from voxelecs.jobs.categories import REMAINING_SHARE, SHARES, PoolCategory
+from voxelecs.jobs.job import ENDED, RUNNING, Job
+from voxelecs.jobs.metrics import CategoryMetrics
+
+UNLIMITED = sys.maxsize
+
+# A clock too coarse to see a job must not make that job free.
+_LEAST_CHARGE = 1e-6
+_FIRST_ESTIMATE = 1e-3
+
+# One very long job puts its category far ahead. It still gets a turn once it has been passed over both
+# this often and this long; either test alone would distort the shares of very short or very long jobs.
+STARVED_TURNS = 64
+STARVED_SECONDS = 1.0
+
+# A heap entry is [priority, order of spawning, a unique number, job or None if withdrawn].
+_ORDER, _JOB = 1, 3
+_numbers = itertools.count()
+
+
+class CategoryQueue:
+    """One category's waiting jobs, running jobs, limits and counters."""
+
+    def __init__(self, category: PoolCategory) -> None:
+        self.category = category
+        self.share = SHARES.get(category)
+        self.max_running = self.max_queued = UNLIMITED
+        self.running: set[Job[Any]] = set()
+        self.queued = 0
+        self.submitted = self.completed = self.failed = self.cancelled = self.rejected = 0
+        self.started = 0
+        self.total_run = self.worst_run = self.total_wait = self.worst_wait = 0.0
+        self.virtual_time = 0.0
+        self.estimate = _FIRST_ESTIMATE
+        self.passed_over = 0
+        self.passed_over_since = 0.0
+        self._heap: list[list[Any]] = []
+
+    @property
+    def startable(self) -> int:
+        """How many jobs could start now."""
+        return max(0, min(self.queued, self.max_running - len(self.running)))
+
+    def push(self, job: Job[Any], order: int | None = None) -> None:
+        """Queue a job."""
+        number = next(_numbers)
+        job.entry = [job.priority, number if order is None else order, number, job]
+        heapq.heappush(self._heap, job.entry)
+        self.queued += 1
+
+    def first(self) -> Job[Any]:
+        """Return the job with the lowest priority, the oldest among equals. There must be one."""
+        heap = self._heap
+        while heap[0][_JOB] is None:
+            heapq.heappop(heap)
+        job: Job[Any] = heap[0][_JOB]
+        return job
+
+    def withdraw(self, job: Job[Any]) -> None:
+        """Take a job out of the queue, in constant amortised time."""
+        job.entry[_JOB] = None
+        self.queued -= 1
+        if len(self._heap) > 2 * self.queued + 64:
+            self._heap = [entry for entry in self._heap if entry[_JOB] is not None]
+            heapq.heapify(self._heap)
+
+    def reprioritize(self, job: Job[Any], priority: float) -> None:
+        """Move a job, keeping its age."""
+        self.withdraw(job)
+        job.priority = priority
+        self.push(job, job.entry[_ORDER])
+
+    def waiting(self) -> list[Job[Any]]:
+        """Return the queued jobs in the order in which they would run."""
+        return [entry[_JOB] for entry in sorted(self._heap) if entry[_JOB] is not None]
+
+    def metrics(self) -> CategoryMetrics:
+        """Return a snapshot of the counters."""
+        return CategoryMetrics(
+            submitted=self.submitted,
+            completed=self.completed,
+            failed=self.failed,
+            cancelled=self.cancelled,
+            rejected=self.rejected,
+            queued=self.queued,
+            running=len(self.running),
+            total_run=self.total_run,
+            mean_run=self.total_run / max(1, self.started - len(self.running)),
+            worst_run=self.worst_run,
+            mean_wait=self.total_wait / max(1, self.started),
+            worst_wait=self.worst_wait,
+        )
+
+
+def enqueue(queue: CategoryQueue, rivals: Sequence[CategoryQueue], job: Job[Any], now: float) -> None:
+    """Queue a new job. `rivals` are the queues that share its threads, its own among them."""
+    if not queue.queued:
+        _rejoin(queue, rivals, now)
+    job.queued_at = now
+    queue.submitted += 1
+    queue.push(job)
+
+
+def choose(rivals: Sequence[CategoryQueue], now: float) -> Job[Any] | None:
+    """Return the job whose turn it is, or None if none may start."""
+    ready = [queue for queue in rivals if queue.queued and len(queue.running) < queue.max_running]
+    if len(ready) < 2:
+        return ready[0].first() if ready else None
+    chosen = min(ready, key=lambda queue: _position(queue, rivals, now))
+    for queue in ready:
+        if not queue.passed_over:
+            queue.passed_over_since = now
+        queue.passed_over += 1
+        if queue.passed_over > STARVED_TURNS and now - queue.passed_over_since >= STARVED_SECONDS:
+            chosen = queue
+    return chosen.first()
+
+
+def start(queue: CategoryQueue, job: Job[Any], now: float) -> None:
+    """Move a job from waiting to running."""
+    queue.withdraw(job)
+    queue.running.add(job)
+    job.phase = RUNNING
+    job.started_at = now
+    job.estimate = queue.estimate
+    job.wait_seconds = waited = now - job.queued_at
+    queue.passed_over = 0
+    queue.started += 1
+    queue.total_wait += waited
+    if waited > queue.worst_wait:
+        queue.worst_wait = waited
+
+
+def finish(queue: CategoryQueue, rivals: Sequence[CategoryQueue], job: Job[Any], now: float) -> None:
+    """End a running job and charge its time to its category."""
+    job.run_seconds = seconds = now - job.started_at
+    charge = max(seconds, _LEAST_CHARGE)
+    queue.virtual_time += charge / _share(queue, rivals)
+    queue.estimate += (charge - queue.estimate) / 4
+    queue.running.remove(job)
+    job.phase = ENDED
+    queue.total_run += seconds
+    if seconds > queue.worst_run:
+        queue.worst_run = seconds
+
+
+def _share(queue: CategoryQueue, rivals: Sequence[CategoryQueue]) -> float:
+    if queue.share is not None:
+        return queue.share
+    sharers = 1
+    for rival in rivals:
+        if rival.share is None and rival is not queue and (rival.queued or rival.running):
+            sharers += 1
+    return REMAINING_SHARE / sharers
+
+
+def _position(queue: CategoryQueue, rivals: Sequence[CategoryQueue], now: float) -> float:
+    """Return the virtual time with running jobs counted, so that free workers do not all pick one queue."""
+    if not queue.running:
+        return queue.virtual_time
+    owed = sum(max(job.estimate, now - job.started_at) for job in queue.running)
+    return queue.virtual_time + owed / _share(queue, rivals)
+
+
+def _rejoin(queue: CategoryQueue, rivals: Sequence[CategoryQueue], now: float) -> None:
+    """Bring a category that had nothing waiting level with the others: a lent share is not paid back."""
+    queue.passed_over = 0
+    busy = [rival for rival in rivals if rival.queued or rival.running]
+    if not busy:
+        for rival in rivals:
+            rival.virtual_time = 0.0
+        return
+    # A category with a backlog that it may start shows how far the others have really got. One that only
+    # runs, or is held at its limit, can be any distance ahead or behind.
+    others = [rival for rival in busy if rival is not queue]
+    contenders = [rival for rival in others if rival.startable] or others
+    if contenders:
+        level = min(_position(rival, rivals, now) for rival in contenders)
+        queue.virtual_time += max(0.0, level - _position(queue, rivals, now))

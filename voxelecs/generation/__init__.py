@@ -1,0 +1,1 @@
+"""Generators: pure functions from a seed and a position to voxels."""

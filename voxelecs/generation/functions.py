@@ -1,0 +1,126 @@
+"""Running a game's generator function, plain or compiled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from voxelecs.generation.bound import Bound, chunk_scratch
+from voxelecs.generation.region import ORIGINS, PARAMS, REGION, VOXELS, Region
+from voxelecs.generation.user_kernels import compile_kernel
+from voxelecs.native.jit import entry, inline
+from voxelecs.storage.packed import Packed
+from voxelecs.storage.planes import pack_words
+
+if TYPE_CHECKING:
+    from voxelecs.blocks.registry import Blocks
+
+Fill = Callable[[NDArray[np.uint16], Region], object]
+
+# With an explicit function type, one cached kernel serves every game's function and passes on its exceptions.
+_FILL = types.FunctionType(types.void(VOXELS, REGION))
+
+
+class PlainBound(Bound):
+    """A Python function, called once a chunk with the GIL held."""
+
+    def __init__(self, function: Fill, params: NDArray[np.float64], blocks: Blocks, seed: int) -> None:
+        self._function = function
+        self._params = params
+        self._blocks = blocks
+        self._seed = seed
+
+    def _fill(self, out: NDArray[np.uint16], x: int, y: int, z: int, step: int) -> None:
+        out.fill(0)
+        result = self._function(out, Region(x, y, z, step, self._seed, self._params))
+        if isinstance(result, np.ndarray) and not np.may_share_memory(result, out):
+            raise TypeError("a generator must fill `out`; the array that it returned would be ignored")
+        check_registered(int(out.max()), len(self._blocks))
+
+
+class KernelBound(PlainBound):
+    """A `@kernel`, run for a whole batch in one call without the GIL."""
+
+    _warm = False
+
+    def warm_up(self) -> None:
+        if not self._warm:
+            compile_kernel(self._function, (VOXELS, REGION))
+            _run_batch.warm_up()
+            self._warm = True
+
+    def _fill(self, out: NDArray[np.uint16], x: int, y: int, z: int, step: int) -> None:
+        self.warm_up()
+        origins = np.array([[x, y, z]], np.int64)
+        _run_batch(self._function, out, origins, step, self._seed, self._params, _NO_PACKING)
+        check_registered(int(out.max()), len(self._blocks))
+
+    def _chunks(self, origins: NDArray[np.int64], size: int, step: int) -> list[Packed | Exception]:
+        try:
+            self.warm_up()
+        except TypeError as error:
+            return [error] * len(origins)
+        dense = chunk_scratch(size)
+        words = _run_batch(self._function, dense, origins, step, self._seed, self._params, len(self._blocks))
+        return self._collect(words, origins, size, step)
+
+
+def check_registered(largest: int, block_count: int) -> None:
+    """Refuse generated voxels whose largest id is not in the registry."""
+    if largest >= block_count:
+        raise ValueError(f"the generator wrote block id {largest}, but the registry has {block_count} blocks")
+
+
+@inline
+def largest_id(voxels: NDArray[np.uint16]) -> int:
+    largest = np.uint16(0)
+    for i in range(voxels.shape[0]):
+        for j in range(voxels.shape[1]):
+            for k in range(voxels.shape[2]):
+                largest = max(largest, voxels[i, j, k])
+    return largest  # type: ignore[return-value]
+
+
+@inline
+def _clear(voxels: NDArray[np.uint16]) -> None:
+    for i in range(voxels.shape[0]):
+        for j in range(voxels.shape[1]):
+            for k in range(voxels.shape[2]):
+                voxels[i, j, k] = 0
+
+
+_NO_PACKING = 0
+
+
+@entry(_FILL, VOXELS, ORIGINS, types.int64, types.int64, PARAMS, types.int64)
+def _run_batch(
+    fill: Any,
+    out: NDArray[np.uint16],
+    origins: NDArray[np.int64],
+    step: int,
+    seed: int,
+    params: NDArray[np.float64],
+    block_count: int,
+) -> list[NDArray[np.uint64]]:
+    """Fill and pack each chunk; a failed one gives no words. With `_NO_PACKING`, only fill, and raise."""
+    results = []
+    for b in range(len(origins)):
+        region = Region(origins[b, 0], origins[b, 1], origins[b, 2], step, seed, params)
+        _clear(out)
+        if block_count == _NO_PACKING:
+            fill(out, region)
+            continue
+        failed = False
+        try:
+            fill(out, region)
+        except Exception:
+            failed = True
+        if failed or largest_id(out) >= block_count:
+            results.append(np.empty(0, np.uint64))
+        else:
+            results.append(pack_words(out))
+    return results

@@ -1,0 +1,207 @@
+"""`Generator`: a function from positions to voxels, with an identity that saves can record."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from voxelecs import checks
+from voxelecs.blocks.registry import Blocks
+from voxelecs.generation.bound import MOST_STEP, Bound
+from voxelecs.generation.functions import Fill, KernelBound, PlainBound
+from voxelecs.generation.region import Region
+from voxelecs.generation.user_kernels import check_arity, is_compiled, kernel
+from voxelecs.noise.hashing import fold_seed
+
+# By name, so that opening a save imports only the generator that it uses.
+_BUILT_IN = {
+    "voxelecs.Empty": "voxelecs.generation.simple",
+    "voxelecs.Flat": "voxelecs.generation.simple",
+    "voxelecs.Terrain": "voxelecs.generation.terrain",
+    "voxelecs.Planet": "voxelecs.generation.planet",
+    "voxelecs.Heightmap": "voxelecs.generation.heightmap",
+}
+
+
+class Generator:
+    """A pure function of seed and position that fills voxels, and the base of the built-in generators.
+
+    Args:
+        fn: A plain function or a `@kernel` of `(out, region)`. It fills `out` (uint16, `[x, y, z]`, all air
+            at first), and is called on workers.
+        name: What a save knows it by. By default, the function's name.
+        version: Raise it when the function's output changes, so that an old save is not opened over new land.
+        sky_top: The height at which sky light starts. Nothing above it casts shade.
+        params: Numbers that the function reads as `region.params`; changing them needs no recompiling.
+
+    Attributes:
+        radial: Whether up is away from the origin, as on a `Planet`.
+
+    Raises:
+        TypeError, ValueError: If an argument makes no sense.
+    """
+
+    radial = False
+
+    def __init__(
+        self,
+        fn: Fill,
+        *,
+        name: str | None = None,
+        version: int = 1,
+        sky_top: int = 256,
+        params: ArrayLike | None = None,
+    ) -> None:
+        check_arity(fn, "fn", ("out", "region"))
+        if name is None:
+            name = getattr(fn, "__name__", type(fn).__name__)
+        if not isinstance(name, str):
+            raise TypeError(f"name must be a string, not {name!r}")
+        if not name or name in _BUILT_IN:
+            raise ValueError(f"name must be neither empty nor a built-in generator's, not {name!r}")
+        self.name = name
+        self.version = checks.integer(version, "version", 0)
+        self.sky_top = checks.coordinate(sky_top, "sky_top")
+        self.params = checked_params(params)
+        self._function = kernel(fn) if is_compiled(fn) else fn
+
+    def bind(self, blocks: Blocks, seed: int) -> Bound:
+        """Tie the generator to a registry and a seed, on the main thread. Adds the blocks that it lacks."""
+        if not isinstance(blocks, Blocks):
+            raise TypeError(f"blocks must be a Blocks, not {blocks!r}")
+        return self._bind(blocks, fold_seed(seed))
+
+    def generate(
+        self, lo: Sequence[int], hi: Sequence[int], seed: int = 0, blocks: Blocks | None = None, step: int = 1
+    ) -> NDArray[np.uint16]:
+        """Return the ids of every `step`-th voxel of the box from `lo` to `hi`, with no world.
+
+        `blocks` defaults to a new `Blocks.default()`.
+        """
+        step = checks.integer(step, "step", 1, MOST_STEP)
+        low, high = checks.box(lo, hi, most=checks.VOLUME_LIMIT * step**3)
+        out = np.empty([-((a - b) // step) for a, b in zip(low, high, strict=True)], np.uint16)
+        self.bind(Blocks.default() if blocks is None else blocks, seed).fill(out, *low, step)
+        return out
+
+    def __call__(self, out: NDArray[np.uint16], region: Region) -> None:
+        """Fill `out` with the ids of `Blocks.default()`, so that a plain function can build on a generator."""
+        self._with_default_blocks(region.seed).fill(out, region.x, region.y, region.z, region.step)
+
+    def identity(self) -> dict[str, Any]:
+        """The name, version and parameters, as JSON data. Equal identities mean equal voxels."""
+        return {"name": self.name, "version": self.version, "parameters": self._parameters()}
+
+    @staticmethod
+    def from_identity(identity: Mapping[str, Any]) -> Generator | None:
+        """Rebuild a built-in generator, or return None if that needs the game's own code or data.
+
+        Raises:
+            ValueError: If this release lacks that version of it, or the parameters are damaged.
+        """
+        name = identity.get("name")
+        if name not in _BUILT_IN:
+            return None
+        kind: type[Generator] = getattr(importlib.import_module(_BUILT_IN[name]), name.partition(".")[2])
+        try:
+            return kind._rebuild(identity["version"], dict(identity["parameters"]))
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"identity does not describe a {name}: {error!r}") from error
+
+    def __repr__(self) -> str:
+        return f"<generator {self.name} version {self.version}>"
+
+    def _bind(self, blocks: Blocks, seed: int) -> Bound:
+        kind = KernelBound if is_compiled(self._function) else PlainBound
+        return kind(self._function, self.params, blocks, seed)
+
+    def _parameters(self) -> dict[str, Any]:
+        return {"params": self.params.tolist(), "sky_top": self.sky_top}
+
+    @classmethod
+    def _rebuild(cls, version: int, parameters: dict[str, Any]) -> Generator | None:
+        return None
+
+    _latest: tuple[int, Bound] | None = None
+
+    def _with_default_blocks(self, seed: int) -> Bound:
+        seed, latest = fold_seed(seed), self._latest
+        if latest is None or latest[0] != seed:
+            latest = self._latest = seed, self.bind(Blocks.default(), seed)
+        return latest[1]
+
+
+class BuiltIn(Generator):
+    """A generator that ships with voxelecs. Its output never changes within a version.
+
+    To improve one, add a number to `VERSIONS`, keep the old code path for the old number, and pin both
+    in the tests. New worlds get the last; a save asks for its own.
+    """
+
+    VERSIONS: tuple[int, ...] = (1,)
+
+    def __init__(self, version: int | None, sky_top: int) -> None:
+        kind = next(c.__name__ for c in type(self).__mro__ if f"voxelecs.{c.__name__}" in _BUILT_IN)
+        self.name = f"voxelecs.{kind}"
+        self.version = self.VERSIONS[-1] if version is None else checks.integer(version, "version")
+        if self.version not in self.VERSIONS:
+            raise ValueError(
+                f"version of {kind} must be one of {self.VERSIONS} in this release, not {version}"
+            )
+        self.sky_top = sky_top
+        self.params = checked_params(None)
+
+    @classmethod
+    def _rebuild(cls, version: int, parameters: dict[str, Any]) -> Generator | None:
+        return cls(version=version, **parameters)
+
+
+def as_generator(value: object) -> Generator:
+    """Accept a `Generator`, a plain function or a kernel."""
+    if isinstance(value, Generator):
+        return value
+    if isinstance(value, type) and issubclass(value, Generator):
+        raise TypeError(f"generator must be an instance: write {value.__name__}(), not {value.__name__}")
+    check_arity(value, "generator", ("out", "region"))
+    return Generator(value)  # type: ignore[arg-type]
+
+
+from_identity = Generator.from_identity
+
+
+def checked_params(params: ArrayLike | None) -> NDArray[np.float64]:
+    """Return `params` as the read-only array that a region carries."""
+    try:
+        array = np.atleast_1d(np.array(() if params is None else params))
+    except ValueError:
+        array = np.array([None])
+    if array.ndim != 1 or array.dtype.kind not in "biuf":
+        raise TypeError(f"params must be a flat sequence of numbers, not {params!r}")
+    array = array.astype(np.float64)
+    if not np.isfinite(array).all():
+        raise ValueError(f"params must be finite, not {params!r}")
+    array.flags.writeable = False
+    return array
+
+
+def checked_block(block: object, argument: str) -> str | int:
+    """Check a block's name or id as far as is possible without a registry."""
+    if isinstance(block, str):
+        if not block:
+            raise ValueError(f"{argument} must not be an empty name")
+        return str(block)
+    return checks.integer(block, argument, 0, 65535)
+
+
+def resolve_block(blocks: Blocks, block: str | int, argument: str) -> int:
+    """Return a block's id, first adding it if it is a stock block that the registry lacks."""
+    if isinstance(block, str) and block not in blocks:
+        try:
+            return blocks.ensure(block)
+        except ValueError:
+            pass  # `id_of` words the error, with the argument and near names
+    return blocks.id_of(block, argument)

@@ -1,0 +1,1 @@
+"""Models and the files that hold them: MagicaVoxel in and out, and glTF out."""

@@ -1,0 +1,152 @@
+"""What a model's cells are made of, and which blocks that means."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from voxelecs import checks
+from voxelecs.blocks.registry import Blocks
+from voxelecs.blocks.stock import STOCK
+from voxelecs.blocks.tables import ID_COUNT
+
+Color = tuple[int, int, int, int]
+
+# A block has no refraction or highlights to show it by, so clearer glass than this would vanish.
+_LEAST_ALPHA = 48
+_COLOR_NAME = re.compile(r"#([0-9a-f]{6}(?:[0-9a-f]{2})?)(?:\*(1[0-5]|[1-9]))?")
+_COLOR_KEY = re.compile(r"#[0-9a-fA-F]{6}")
+
+
+class Material(NamedTuple):
+    """One kind of cell in a `Model`.
+
+    Attributes:
+        color: sRGB and opacity, from 0 to 255. Anything less than opaque is glass.
+        glow: The level of light that it gives, from 0 to 15.
+        name: The block that it was copied from, if any.
+        slot: Its colour index in a `.vox` palette, from 1 to 255, if it came from one.
+    """
+
+    color: Color
+    glow: int = 0
+    name: str | None = None
+    slot: int | None = None
+
+    @property
+    def glass(self) -> bool:
+        """Whether it is see-through."""
+        return self.color[3] < 255
+
+    @property
+    def color_name(self) -> str:
+        """The name of the block made from it: `#rrggbb`, then the opacity if glass, then `*level` if lit."""
+        digits = bytes(self.color if self.glass else self.color[:3]).hex()
+        return f"#{digits}*{self.glow}" if self.glow else f"#{digits}"
+
+
+BlockMapping = Mapping[Any, int | str | None] | Callable[[Material], int | str | None]
+"""Which block each material becomes. See `Model.resolve`."""
+
+
+def material_of(blocks: Blocks, block: int) -> Material:
+    """Return the material that stands for a block: its name, and the colour of its top."""
+    tables = blocks.tables
+    red, green, blue, alpha = tables.color[block, 4].tolist()
+    return Material((red, green, blue, alpha), int(tables.light[block].max()), blocks.name(block))
+
+
+def color_block(blocks: Blocks, name: str) -> int | None:
+    """Return the id of a block named after a colour, adding it if need be; None for any other name.
+
+    The name is the whole definition, so such blocks come back from a save or an edit record with no help
+    from the game.
+    """
+    match = _COLOR_NAME.fullmatch(name)
+    if match is None:
+        return None
+    if name in blocks and not blocks.is_placeholder(name):
+        return blocks[name]
+    *rgb, alpha = bytes.fromhex(match[1].ljust(8, "f"))
+    glow, brightest = int(match[2] or 0), max(rgb)
+    return blocks.add(
+        name,
+        color=[channel / 255 for channel in (*rgb, max(alpha, _LEAST_ALPHA))],
+        kind="opaque" if alpha == 255 else "transparent",
+        light=[round(glow * channel / brightest) if brightest else glow for channel in rgb],
+    )
+
+
+def block_ids(materials: Sequence[Material], blocks: Blocks, mapping: BlockMapping | None) -> list[int]:
+    """Return a block for each material, adding those that `blocks` lacks. On an error none is added."""
+    if not isinstance(blocks, Blocks):
+        raise TypeError(f"blocks must be a Blocks, not {type(blocks).__name__}")
+    choose = _chooser(mapping, blocks)
+    names = []
+    for material in materials:
+        choice = choose(material)
+        if choice is not None:
+            names.append(blocks.name(blocks.id_of(choice, "mapping")))
+        elif material.name is not None and (material.name in blocks or _is_stock(material.name)):
+            names.append(material.name)
+        elif material.name is not None and _COLOR_NAME.fullmatch(material.name):
+            names.append(material.name)
+        else:
+            names.append(material.color_name)
+    lacking = {name for name in names if name not in blocks}
+    # A stock block can bring its three turns, or its family.
+    if len(blocks) + sum(4 if _is_stock(name) else 1 for name in lacking) > ID_COUNT:
+        raise ValueError(
+            f"the model needs {len(lacking):,} new blocks and only {ID_COUNT - len(blocks):,} ids are left; "
+            "give a mapping"
+        )
+    return [_block_named(blocks, name) for name in names]
+
+
+def _is_stock(name: str) -> bool:
+    return name.partition("@")[0] in STOCK and name in _stock_names()
+
+
+@cache
+def _stock_names() -> frozenset[str]:
+    return frozenset(Blocks.default())
+
+
+def _block_named(blocks: Blocks, name: str) -> int:
+    block = color_block(blocks, name)
+    if block is not None:
+        return block
+    if name in blocks:
+        return blocks[name]
+    # The game's own block of this name may have been added without turns.
+    base = name.partition("@")[0]
+    first = blocks.ensure(base)
+    return blocks[name] if name in blocks else first
+
+
+def _chooser(mapping: BlockMapping | None, blocks: Blocks) -> Callable[[Material], int | str | None]:
+    if mapping is None:
+        return lambda material: None
+    if not isinstance(mapping, Mapping):
+        if not callable(mapping):
+            raise TypeError(f"mapping must be a dict or a function, not {type(mapping).__name__}")
+        return mapping
+    table = {_key(key): blocks.id_of(block, "mapping") for key, block in mapping.items() if block is not None}
+
+    def choose(material: Material) -> int | None:
+        keys = (material.name, material.slot, material.color, material.color[:3])
+        return next((table[key] for key in keys if key in table), None)
+
+    return choose
+
+
+def _key(key: Any) -> object:
+    if isinstance(key, str):
+        return tuple(bytes.fromhex(key[1:])) if _COLOR_KEY.fullmatch(key) else key
+    if not isinstance(key, tuple):
+        return checks.integer(key, "a palette index in mapping", 1, 255)
+    if len(key) not in (3, 4):
+        raise ValueError(f"a colour in mapping must have 3 or 4 channels, not {key!r}")
+    return tuple(checks.integer(channel, "each channel of a colour in mapping", 0, 255) for channel in key)

@@ -1,0 +1,308 @@
+"""A voxel model: coloured cells in a box, with no world."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from voxelecs import checks
+from voxelecs.blocks.registry import Blocks
+from voxelecs.checks import Voxel
+from voxelecs.formats.cells import (
+    Cells,
+    Indices,
+    encloses,
+    extent,
+    filled_cells,
+    flat_index,
+    last_of_each,
+    tight_box,
+    used_values,
+)
+from voxelecs.formats.materials import BlockMapping, Material, block_ids, material_of
+
+Array = TypeVar("Array", bound=np.ndarray[Any, Any])
+
+_MAX_MATERIALS = 65535
+
+
+class Model:
+    """Distinct cells, each of some `Material`, in a box. It never changes, so any thread may read it.
+
+    `load_vox` and `world.copy` make models, and so can a game. Z is up.
+
+    Args:
+        cells: (N, 3) integer coordinates. Where one comes twice, the last wins.
+        colors: (N, 3) or (N, 4) integers from 0 to 255, or one colour for all. Opacity below 255 is glass.
+        glow: The level of light, from 0 to 15, of each cell or of all.
+        box: `(lo, hi)` around the cells, if the air about them belongs to the model.
+
+    Attributes:
+        cells: int32 (N, 3), read-only.
+        materials: The distinct materials in use.
+        indices: uint16 (N,), read-only: each cell's place in `materials`.
+        lo: The box's lowest corner, which is what `paste` puts at the place given.
+        hi: The box's highest corner, excluded.
+    """
+
+    cells: Cells
+    indices: Indices
+    materials: tuple[Material, ...]
+    lo: Voxel
+    hi: Voxel
+
+    # How blocks such as stairs must be turned once the registry is known: mirrored in x, then turned.
+    _flipped = False
+    _quarters = 0
+
+    def __init__(
+        self, cells: ArrayLike, colors: ArrayLike, *, glow: ArrayLike = 0, box: Sequence[Any] | None = None
+    ) -> None:
+        checked = checks.voxels(cells, "cells").astype(np.int32)
+        looks = np.full((len(checked), 8), 255, np.uint8)
+        rgba = _small_integers(colors, "colors", 255)
+        if rgba.size or len(checked):
+            if rgba.shape not in ((3,), (4,), (len(checked), 3), (len(checked), 4)):
+                raise ValueError(f"colors must be one RGB or RGBA, or one a cell, not shape {rgba.shape}")
+            looks[:, : rgba.shape[-1]] = rgba
+        levels = _small_integers(glow, "glow", 15)
+        if levels.shape not in ((), (len(checked),)):
+            raise ValueError(f"glow must be one level, or one a cell, not shape {levels.shape}")
+        looks[:, 4] = levels
+        distinct, indices = np.unique(looks.view(np.uint64)[:, 0], return_inverse=True)
+        if len(distinct) > _MAX_MATERIALS:
+            raise ValueError(f"colors holds {len(distinct):,} colours; the limit is {_MAX_MATERIALS:,}")
+        rows = distinct.view(np.uint8).reshape(-1, 8).tolist()
+        palette = {i + 1: Material((r, g, b, a), level) for i, (r, g, b, a, level, *_) in enumerate(rows)}
+        checked, numbers = last_of_each(checked, (indices + 1).astype(np.uint16))
+        self._fill(checked, numbers, palette.__getitem__, _checked_box(box, checked))
+
+    @classmethod
+    def from_array(cls, voxels: ArrayLike, blocks: Blocks) -> Model:
+        """Make a model of an `[x, y, z]` array of ids. Its box is the array's, from (0, 0, 0).
+
+        It remembers the blocks by name, so it pastes back exactly.
+        """
+        ids = checked_grid(voxels, blocks)
+        x, y, z = ids.shape
+        return cls.assemble(
+            *filled_cells(ids), lambda block: material_of(blocks, block), ((0, 0, 0), (x, y, z))
+        )
+
+    @classmethod
+    def assemble(
+        cls,
+        cells: Cells,
+        numbers: NDArray[Any],
+        material: Callable[[int], Material],
+        box: tuple[Voxel, Voxel] | None = None,
+    ) -> Model:
+        """For readers of files: take over distinct cells, each with a uint8 or uint16 number, unchecked."""
+        model = cls.__new__(cls)
+        model._fill(cells, numbers, material, box)
+        return model
+
+    @property
+    def size(self) -> Voxel:
+        """The box's length along each axis."""
+        return extent(self.lo, self.hi)
+
+    @cached_property
+    def colors(self) -> NDArray[np.uint8]:
+        """uint8 (N, 4): each cell's sRGB colour and opacity."""
+        palette = np.array([material.color for material in self.materials], np.uint8).reshape(-1, 4)
+        return _frozen(palette.take(self.indices, axis=0))
+
+    @cached_property
+    def glass(self) -> NDArray[np.bool_]:
+        """bool (N,): whether each cell is see-through."""
+        return _frozen(np.array([material.glass for material in self.materials], np.bool_)[self.indices])
+
+    @cached_property
+    def glow(self) -> NDArray[np.uint8]:
+        """uint8 (N,): the level of light that each cell gives, from 0 to 15."""
+        return _frozen(np.array([material.glow for material in self.materials], np.uint8)[self.indices])
+
+    @cached_property
+    def names(self) -> NDArray[np.object_]:
+        """object (N,): the name of the block that each cell was copied from, or None."""
+        return _frozen(np.array([material.name for material in self.materials], object)[self.indices])
+
+    def turned(self, quarters: int = 1) -> Model:
+        """Return the model turned about z, counter-clockwise from above, with `lo` where it was.
+
+        Blocks that have turns, such as stairs, turn with it.
+        """
+        quarters = checks.integer(quarters, "quarters") % 4
+        if quarters == 0:
+            return self
+        (x0, y0, _), (width, depth, _) = self.lo, self.size
+        x, y = self.cells[:, 0] - np.int64(x0), self.cells[:, 1] - np.int64(y0)
+        for _ in range(quarters):
+            x, y, width, depth = depth - 1 - y, x, depth, width
+        hi = checks.voxel((x0 + width - 1, y0 + depth - 1, self.lo[2]), "the turned model's far corner")
+        cells = self.cells.copy()
+        cells[:, 0], cells[:, 1] = x + x0, y + y0
+        model = self._with_cells(cells, self._flipped, self._quarters + quarters)
+        model.hi = (hi[0] + 1, hi[1] + 1, self.hi[2])
+        return model
+
+    def mirrored(self, axis: str | int) -> Model:
+        """Return the model reversed along `"x"`, `"y"` or `"z"` (or 0, 1 or 2), in the same box."""
+        return self._mirrored(_checked_axis(axis, "axis"))
+
+    def oriented(self, turns: int = 0, mirror: str | int | None = None) -> Model:
+        """Return the model mirrored and then turned, as `paste` does it."""
+        turns = checks.integer(turns, "turns")
+        return (self if mirror is None else self._mirrored(_checked_axis(mirror, "mirror"))).turned(turns)
+
+    def resolve(
+        self,
+        blocks: Blocks,
+        at: Sequence[int] | None = None,
+        *,
+        air: bool = False,
+        mapping: BlockMapping | None = None,
+    ) -> tuple[NDArray[np.int64], NDArray[np.uint16]]:
+        """Return the (N, 3) positions and N block ids that put the model in a world. Main thread only.
+
+        Each material becomes the block that `mapping` gives; failing that, the block that it was copied
+        from; failing that, a block of its colour, which is added to `blocks`.
+
+        Args:
+            blocks: The registry that the ids belong to. It is unchanged if the call raises.
+            at: Where the box's lowest corner goes. By default the cells stay where they are.
+            air: Whether to include the empty part of the box, as air.
+            mapping: A dict whose keys are names of copied blocks, `.vox` palette indices, `(r, g, b)` from 0
+                to 255 or `"#rrggbb"`; or a function of a `Material`. Either gives a block, or None.
+        """
+        corner = self.lo if at is None else checks.voxel(at, "at")
+        size = self.size
+        checks.voxel(
+            [c + max(0, n - 1) for c, n in zip(corner, size, strict=True)], "at plus the model's size"
+        )
+        if checks.flag(air, "air"):
+            ids = self.to_array(blocks, mapping=mapping).reshape(-1)
+            positions = np.empty((*size, 3), np.int64)
+            for axis, line in enumerate(np.indices(size, np.int64, sparse=True)):
+                positions[..., axis] = line + corner[axis]
+            return positions.reshape(-1, 3), ids
+        return self.cells + np.subtract(corner, self.lo, dtype=np.int64), self._ids(blocks, mapping)
+
+    def to_array(self, blocks: Blocks, *, mapping: BlockMapping | None = None) -> NDArray[np.uint16]:
+        """Return the box as a new `[x, y, z]` array of ids, such as a generator's structure.
+
+        Blocks are chosen, and added to `blocks`, as in `resolve`.
+
+        Raises:
+            ValueError: The box holds more than 2**28 voxels.
+        """
+        _check_volume(self.size, "the model's box")
+        ids = self._ids(blocks, mapping)
+        grid = np.zeros(self.size, np.uint16)
+        grid.reshape(-1)[flat_index(self.cells, self.lo, self.size)] = ids
+        return grid
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __repr__(self) -> str:
+        size = " x ".join(map(str, self.size))
+        return f"<Model of {len(self):,} cells in {size}, {len(self.materials)} materials>"
+
+    def _fill(
+        self,
+        cells: Cells,
+        numbers: NDArray[Any],
+        material: Callable[[int], Material],
+        box: tuple[Voxel, Voxel] | None,
+    ) -> None:
+        used = used_values(numbers)
+        places = np.zeros(1 << 16, np.uint16)
+        places[used] = np.arange(len(used))
+        self.cells = _frozen(cells)
+        self.indices = _frozen(places[numbers])
+        self.materials = tuple(map(material, used.tolist()))
+        self.lo, self.hi = box or tight_box(cells)
+
+    def _with_cells(self, cells: Cells, flipped: bool, quarters: int) -> Model:
+        model = Model.__new__(Model)
+        vars(model).update(vars(self), cells=_frozen(cells), _flipped=flipped, _quarters=quarters % 4)
+        return model
+
+    def _mirrored(self, axis: int) -> Model:
+        cells = self.cells.copy()
+        cells[:, axis] = np.int64(self.lo[axis] + self.hi[axis] - 1) - cells[:, axis]
+        if axis == 2:
+            return self._with_cells(cells, self._flipped, self._quarters)
+        # A mirror reverses the turns made before it, and one in y is one in x and then a half turn.
+        return self._with_cells(cells, not self._flipped, 2 * axis - self._quarters)
+
+    def _ids(self, blocks: Blocks, mapping: BlockMapping | None) -> NDArray[np.uint16]:
+        ids = block_ids(self.materials, blocks, mapping)
+        if self._flipped:
+            ids = [blocks.mirrored(block, 0) for block in ids]
+        if self._quarters:
+            ids = [blocks.turned(block, self._quarters) for block in ids]
+        return np.array(ids, np.uint16)[self.indices]
+
+
+def checked_model(model: object) -> Model:
+    """Return `model` if it is one."""
+    if not isinstance(model, Model):
+        raise TypeError(f"model must be a Model, as from load_vox or world.copy, not {type(model).__name__}")
+    return model
+
+
+def checked_grid(voxels: ArrayLike, blocks: Blocks) -> NDArray[np.uint16]:
+    """Return `voxels` as a 3D array of ids that `blocks` knows."""
+    if not isinstance(blocks, Blocks):
+        raise TypeError(f"blocks must be a Blocks, not {type(blocks).__name__}")
+    array = np.asarray(voxels)
+    if array.ndim != 3:
+        raise ValueError(f"voxels must be a 3D array, not shape {array.shape}")
+    _check_volume(array.shape, "voxels")
+    return blocks.check_ids(array, "voxels")
+
+
+def _check_volume(size: Sequence[int], name: str) -> None:
+    if math.prod(size) > checks.VOLUME_LIMIT:
+        raise ValueError(f"{name} holds {math.prod(size):,} voxels; the limit is {checks.VOLUME_LIMIT:,}")
+
+
+def _checked_axis(axis: object, name: str) -> int:
+    if not isinstance(axis, str):
+        return checks.integer(axis, name, 0, 2)
+    if axis not in ("x", "y", "z"):
+        raise ValueError(f"{name} must be 'x', 'y' or 'z', not {axis!r}")
+    return "xyz".index(axis)
+
+
+def _checked_box(box: Sequence[Any] | None, cells: Cells) -> tuple[Voxel, Voxel] | None:
+    if box is None:
+        return None
+    if not isinstance(box, Sequence | np.ndarray) or len(box) != 2:
+        raise TypeError(f"box must be (lo, hi), not {box!r}")
+    checked = checks.box(box[0], box[1], "box", None)
+    if not encloses(checked, cells):
+        raise ValueError(f"box {checked} does not hold all the cells, which fill {tight_box(cells)}")
+    return checked
+
+
+def _small_integers(values: ArrayLike, name: str, most: int) -> NDArray[np.uint8]:
+    array = np.asarray(values)
+    if array.size and array.dtype.kind not in "iu":
+        raise TypeError(f"{name} must hold integers from 0 to {most}, not {array.dtype}")
+    if array.size and (array.min() < 0 or array.max() > most):
+        raise ValueError(f"{name} must hold integers from 0 to {most}")
+    return array.astype(np.uint8)
+
+
+def _frozen(array: Array) -> Array:
+    array.setflags(write=False)
+    return array

@@ -56,7 +56,7 @@ class ManualPool(ThreadPoolManager):
 
     Args:
         threads: The size to report, from which a world works out how many jobs to keep in flight.
-        strict: Make blocking calls raise `WouldHang` rather than run anything, to prove that code never waits.
+        strict: Make blocking calls raise `WouldHang` and run nothing, to prove that code never waits.
         max_running: As for `ThreadPoolManager`. Jobs that the test names run whatever the limit.
         max_queued: As for `ThreadPoolManager`.
         clock: As for `ThreadPoolManager`.

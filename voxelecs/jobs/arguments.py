@@ -23,13 +23,16 @@ def check_count(value: Any, argument: str, least: int, most: int | None = None) 
 
 def check_number(value: Any, argument: str) -> float:
     """Return `value` as a number that can be ordered. NaN cannot, and would corrupt a heap."""
-    if type(value) is not int and type(value) is not float:
-        if not isinstance(value, numbers.Real):
-            raise TypeError(f"{argument} must be a number, not {value!r}")
-        value = int(value) if isinstance(value, numbers.Integral) else float(value)
-    if value != value:
+    number: float
+    if type(value) is int or type(value) is float:
+        number = value
+    elif isinstance(value, numbers.Real):
+        number = int(value) if isinstance(value, numbers.Integral) else float(value)
+    else:
+        raise TypeError(f"{argument} must be a number, not {value!r}")
+    if number != number:
         raise ValueError(f"{argument} must not be NaN")
-    return value
+    return number
 
 
 def check_seconds(value: Any, argument: str) -> float:

@@ -22,6 +22,8 @@ from voxelecs.jobs.scheduler import CategoryQueue
 
 logger = logging.getLogger("voxelecs.jobs")
 
+_POLITE_TRIES = 20
+
 
 class Dispatcher:
     """The inside of a `ThreadPoolManager`. Its arguments have been checked; any thread may call it."""
@@ -31,7 +33,7 @@ class Dispatcher:
     ) -> None:
         self.clock = clock
         self.stack_size = stack_size
-        self.lock = threading.Lock()
+        self._lock = threading.Lock()
         self.timer = HoldTimer()
         self.queues = {category: CategoryQueue(category) for category in PoolCategory}
         computing = [queue for queue in self.queues.values() if queue.category not in BLOCKING]
@@ -48,6 +50,26 @@ class Dispatcher:
         self.ended = 0
         self._all_queues = list(self.queues.values())
         self._watchers: list[threading.Lock] = []
+
+    @property
+    def lock(self) -> threading.Lock:
+        """The lock, once it looks free.
+
+        A thread that blocks on a lock is handed it while it lacks the GIL, so the next thread blocks too,
+        and from then on every spawn costs two thread switches. Letting the holder finish avoids that.
+        """
+        lock = self._lock
+        tries = _POLITE_TRIES
+        while lock.locked() and tries:
+            time.sleep(0)
+            tries -= 1
+        return lock
+
+    def abandon(self) -> None:
+        """In a forked child, cancel the copies of the parent's jobs."""
+        self._lock = threading.Lock()
+        for job in self.unfinished:
+            job.abandon()
 
     def submit(self, job: Job[Any], *, run_here: bool = False) -> None:
         """Queue a new job, or with `run_here` run it at once whatever the limits."""

@@ -60,6 +60,10 @@ class ThreadPoolManager:
     _shared_options: ClassVar[dict[str, Any]] = {}
     _shared_lock: ClassVar[threading.Lock] = threading.Lock()
 
+    _dispatcher: Dispatcher
+    _loop: EventLoop | None
+    _seen: int
+
     def __init__(
         self,
         threads: int | None = None,
@@ -320,7 +324,7 @@ class ThreadPoolManager:
 
     def _start_empty(self) -> None:
         self._settings_lock = threading.Lock()
-        self._loop: EventLoop | None = None
+        self._loop = None
         self._seen = 0
         self._dispatcher = self._dispatcher_class(self._name, self._stack_size, self._autoscale, self._clock)
         for category, queue in self._dispatcher.queues.items():
@@ -341,10 +345,10 @@ class ThreadPoolManager:
         """Begin again after a fork. No thread came along, and the parent's jobs stay the parent's."""
         ThreadPoolManager._shared_lock = threading.Lock()
         old = self._dispatcher
-        old.lock = threading.Lock()
-        for job in (*old.unfinished, *(self._loop.jobs if self._loop else ())):
-            job.abandon()
+        old.abandon()
         if self._loop is not None:
+            for job in self._loop.jobs:
+                job.abandon()
             lifetime.inherited_loops.append(self._loop)
         self._start_empty()
         if old.closed:

@@ -1,0 +1,88 @@
+"""What queries return. Everything is in voxels, in the world's own frame."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.checks import Point, Voxel
+
+
+class Hit(NamedTuple):
+    """Where a ray met a block.
+
+    Attributes:
+        voxel: The block's voxel.
+        normal: The outward direction of the face that was hit; zero if the ray began inside the block.
+        adjacent: `voxel + normal`: where a block placed against that face goes.
+        point: The exact place.
+        distance: From the ray's origin to `point`.
+        block: The block's id.
+        name: The block's name.
+    """
+
+    voxel: Voxel
+    normal: Voxel
+    adjacent: Voxel
+    point: Point
+    distance: float
+    block: int
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Hits:
+    """The answers to N rays, as arrays that the caller owns.
+
+    Attributes:
+        voxels: (N, 3); zero for a miss.
+        normals: (N, 3); zero for a miss, and for a ray that began inside a block.
+        points: (N, 3); NaN for a miss.
+        distances: (N,); infinite for a miss.
+        blocks: (N,) ids; air for a miss.
+    """
+
+    voxels: NDArray[np.int64]
+    normals: NDArray[np.int64]
+    points: NDArray[np.float64]
+    distances: NDArray[np.float64]
+    blocks: NDArray[np.uint16]
+
+    @property
+    def hit(self) -> NDArray[np.bool_]:
+        """(N,): whether each ray hit anything."""
+        return np.isfinite(self.distances)
+
+    def __len__(self) -> int:
+        return len(self.distances)
+
+
+class Blocked(NamedTuple):
+    """The axes on which a box was stopped. It is true if any is."""
+
+    x: bool
+    y: bool
+    z: bool
+
+    def __bool__(self) -> bool:
+        return self.x or self.y or self.z
+
+
+BLOCKED = tuple(Blocked(bool(bits & 1), bool(bits & 2), bool(bits & 4)) for bits in range(8))
+
+
+class Move(NamedTuple):
+    """How far a box got.
+
+    Attributes:
+        offset: What to add to its position.
+        blocked: Whether it was stopped on x, y and z.
+        on_ground: Whether it ends resting on something.
+    """
+
+    offset: Point
+    blocked: Blocked
+    on_ground: bool

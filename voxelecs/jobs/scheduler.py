@@ -179,15 +179,15 @@ def _position(queue: CategoryQueue, rivals: Sequence[CategoryQueue], now: float)
 def _rejoin(queue: CategoryQueue, rivals: Sequence[CategoryQueue], now: float) -> None:
     """Bring a category that had nothing waiting level with the others: a lent share is not paid back."""
     queue.passed_over = 0
-    busy = [rival for rival in rivals if rival.queued or rival.running]
-    if not busy:
-        for rival in rivals:
-            rival.virtual_time = 0.0
-        return
-    # A category with a backlog that it may start shows how far the others have really got. One that only
-    # runs, or is held at its limit, can be any distance ahead or behind.
-    others = [rival for rival in busy if rival is not queue]
-    contenders = [rival for rival in others if rival.startable] or others
-    if contenders:
+    others = [rival for rival in rivals if (rival.queued or rival.running) and rival is not queue]
+    position = _position(queue, rivals, now)
+    if others:
+        # A category with a backlog that it may start shows how far the others have really got. One that
+        # only runs, or is held at its limit, can be any distance ahead or behind.
+        contenders = [rival for rival in others if rival.startable] or others
         level = min(_position(rival, rivals, now) for rival in contenders)
-        queue.virtual_time += max(0.0, level - _position(queue, rivals, now))
+        queue.virtual_time += max(0.0, level - position)
+    else:
+        for rival in rivals:
+            if rival is not queue:
+                rival.virtual_time = position

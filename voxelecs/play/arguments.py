@@ -15,11 +15,22 @@ from voxelecs.queries.search import Region
 MAX_DISTANCE = 2**20
 MAX_RADIUS = 320  # the sphere's box is just within the limit for one call
 MAX_SWEPT = 2**26
+_PLAIN = (float, int)
 DIRECTIONS = ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1))
 
 
+def point(value: Any, name: str) -> Point:
+    """`checks.point`, five times as quick for the plain tuples that games pass in loops."""
+    if type(value) is tuple and len(value) == 3:
+        x, y, z = value
+        plain = type(x) in _PLAIN and type(y) in _PLAIN and type(z) in _PLAIN
+        if plain and abs(x) <= COORDINATE_LIMIT and abs(y) <= COORDINATE_LIMIT and abs(z) <= COORDINATE_LIMIT:
+            return float(x), float(y), float(z)
+    return checks.point(value, name)
+
+
 def direction(value: Any, name: str) -> Point:
-    result = checks.point(value, name)
+    result = point(value, name)
     if not any(result):
         raise ValueError(f"{name} must not be zero")
     return result
@@ -27,7 +38,7 @@ def direction(value: Any, name: str) -> Point:
 
 def side(value: Any, name: str) -> int:
     """The number of the face that a unit vector along an axis points at."""
-    vector = checks.point(value, name)
+    vector = point(value, name)
     if vector not in DIRECTIONS:
         raise ValueError(f"{name} must be a unit vector along an axis, such as (0, 0, 1), not {value!r}")
     return DIRECTIONS.index(vector)
@@ -35,7 +46,7 @@ def side(value: Any, name: str) -> int:
 
 def swept_box(lo: Any, hi: Any, motion: Any, step: float) -> tuple[Point, Point, Point]:
     """A box and its motion, which together cover a limited volume."""
-    low, high, moved = checks.point(lo, "lo"), checks.point(hi, "hi"), checks.point(motion, "motion")
+    low, high, moved = point(lo, "lo"), point(hi, "hi"), point(motion, "motion")
     thin, middle, long = sorted((high[0] - low[0], high[1] - low[1], high[2] - low[2]))
     if thin <= 0:
         raise ValueError(f"the box is inverted or empty: lo {low} must lie below hi {high} on every axis")
@@ -73,7 +84,7 @@ def box_region(lo: Any, hi: Any, bounds: tuple[Voxel, Voxel] | None) -> Region:
 
 
 def sphere_region(center: Any, radius: Any, bounds: tuple[Voxel, Voxel] | None) -> Region:
-    middle, reach = checks.point(center, "center"), checks.number(radius, "radius", 0, MAX_RADIUS)
+    middle, reach = point(center, "center"), checks.number(radius, "radius", 0, MAX_RADIUS)
     x0, y0, z0 = (math.floor(value - reach) for value in middle)
     x1, y1, z1 = (math.floor(value + reach) + 1 for value in middle)
     return _clipped(Region((x0, y0, z0), (x1, y1, z1), middle, reach), bounds)

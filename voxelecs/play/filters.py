@@ -27,7 +27,7 @@ class Filters:
         self._blocks = blocks
         self._revision = blocks.revision
         self._tables: dict[object, Wanted] = {}
-        self._no_costs = np.zeros(ID_COUNT, np.float32)
+        self._no_costs = np.zeros(ID_COUNT, np.float64)
 
     def for_rays(
         self,
@@ -48,13 +48,13 @@ class Filters:
     def for_search(self, blocks: BlockChoice) -> Wanted:
         return self._table(self._ids(blocks, "blocks"), None, (), False)
 
-    def costs(self, costs: Mapping[Any, float] | None) -> tuple[NDArray[np.float32], float]:
+    def costs(self, costs: Mapping[Any, float] | None) -> tuple[NDArray[np.float64], float]:
         """A path's cost for each id, 0 where none is given, and the least that any step can cost."""
         if costs is None:
             return self._no_costs, 1.0
         if not isinstance(costs, Mapping):
             raise TypeError(f"costs must map blocks to numbers, not {costs!r}")
-        table, cheapest = np.zeros(ID_COUNT, np.float32), 1.0
+        table, cheapest = np.zeros(ID_COUNT, np.float64), 1.0
         for block, cost in costs.items():
             block_id = self._blocks.id_of(block, "costs")
             if block_id == 0:

@@ -75,7 +75,7 @@ class Queries:
             ignore: Pass through this block, or these.
         """
         grid, wanted = self.grid(), self._filters.for_rays(blocks, kinds, ignore)
-        start, way = checks.point(origin, "origin"), arguments.direction(direction, "direction")
+        start, way = arguments.point(origin, "origin"), arguments.direction(direction, "direction")
         reach = checks.number(max_distance, "max_distance", 0, MAX_DISTANCE)
         block, distance, voxel, normal, point = rays.cast_ray(grid, wanted, start, way, reach)
         if block == rays.MISS:
@@ -126,7 +126,7 @@ class Queries:
         The filters change that as they do for `raycast`.
         """
         grid, wanted = self.grid(), self._filters.for_rays(blocks, kinds, ignore, sight=True)
-        start, end = sorted((checks.point(a, "a"), checks.point(b, "b")))
+        start, end = sorted((arguments.point(a, "a"), arguments.point(b, "b")))
         length = math.dist(start, end)
         if length > MAX_DISTANCE:
             raise ValueError(f"a and b are {length:,.0f} voxels apart; the limit is {MAX_DISTANCE:,}")

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import BlockTables
-from voxelecs.native.jit import inline
+from voxelecs.native.jit import _for_kernels, inline
 from voxelecs.storage.planes import MISSING, voxel_at
 from voxelecs.storage.table import SLOTS_TYPE, Slots, find_chunk
 
@@ -20,6 +21,7 @@ CELL = types.UniTuple(types.int64, 3)
 WANTED = types.uint8[::1]  # 65,536 entries: 1 for each id that a query is after
 
 _T = TypeVar("_T", int, float)
+_F = TypeVar("_F", bound=Callable[..., Any])
 _FAR = 2**62
 
 
@@ -53,6 +55,11 @@ GRID = types.NamedTuple(
 )
 
 
+def helper(function: _F) -> _F:
+    """A `routine` that counts no references, which for a grid would be 14 atomic operations a call."""
+    return _for_kernels(function, _nrt=False)
+
+
 def make_grid(slots: Slots, shift: int, bounds: tuple[Cell, Cell] | None, tables: BlockTables) -> Grid:
     lo, hi = bounds or ((-_FAR, -_FAR, -_FAR), (_FAR, _FAR, _FAR))
     return Grid(
@@ -76,6 +83,12 @@ def block_at(grid: Grid, x: int, y: int, z: int) -> int:
 @inline
 def floor(value: float) -> int:
     return int(np.int64(np.floor(value)))
+
+
+@inline
+def wide(value: Any) -> int:
+    """As an int64. numba's `int` keeps a narrower type, and compiles each callee again for it."""
+    return int(np.int64(value))
 
 
 @inline

@@ -14,8 +14,8 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID
-from voxelecs.native.jit import entry, inline, routine
-from voxelecs.queries.grid import CELL, GRID, Cell, Grid, block_at
+from voxelecs.native.jit import entry, inline
+from voxelecs.queries.grid import CELL, GRID, Cell, Grid, block_at, helper, wide
 from voxelecs.storage.planes import MISSING
 
 SEARCHING, NO_PATH = -2, -1  # `advance` otherwise returns the goal's node
@@ -37,7 +37,7 @@ class Agent(NamedTuple):
     drop: int
     diagonal: bool
     swim: bool
-    costs: NDArray[np.float32]  # by id; 0 where the game named none
+    costs: NDArray[np.float64]  # by id; 0 where the game named none
     cheapest: float
 
 
@@ -45,13 +45,13 @@ class Search(NamedTuple):
     nodes: NDArray[np.int32]
     scores: NDArray[np.float64]
     heap: NDArray[np.int32]
-    index: NDArray[np.int32]  # a hash table of node numbers plus one, at most half full
+    lookup: NDArray[np.int32]  # a hash table of node numbers plus one, at most half full
     counts: NDArray[np.int64]
 
 
 _I = types.int64
 _AGENT = types.NamedTuple(
-    (_I, _I, _I, _I, _I, types.boolean, types.boolean, types.float32[::1], types.float64), Agent
+    (_I, _I, _I, _I, _I, types.boolean, types.boolean, types.float64[::1], types.float64), Agent
 )
 _SEARCH = types.NamedTuple(
     (types.int32[:, ::1], types.float64[:, ::1], types.int32[::1], types.int32[::1], types.int64[::1]), Search
@@ -71,14 +71,19 @@ def new_search(limit: int) -> Search:
 
 def path_to(search: Search, node: int) -> list[Cell]:
     """The places from the start to a node."""
-    chain, parents = [], memoryview(search.nodes)
+    chain, parents = [], search.nodes[:, PARENT]
     while node >= 0:
         chain.append(node)
-        node = parents[node, PARENT]
+        node = parents.item(node)
     return [(x, y, z) for x, y, z in search.nodes[chain[::-1], :3].tolist()]
 
 
-@routine
+@inline
+def _place_of(search: Search, node: int) -> Cell:
+    return wide(search.nodes[node, X]), wide(search.nodes[node, Y]), wide(search.nodes[node, Z])
+
+
+@helper
 def _survey(grid: Grid, agent: Agent, x: int, y: int, bottom: int, top: int) -> tuple[int, float, float]:
     """Of some layers of the agent's footprint: all their flags, and the dearest solid and other block."""
     flags, solid_cost, other_cost = 0, 0.0, 0.0
@@ -87,7 +92,7 @@ def _survey(grid: Grid, agent: Agent, x: int, y: int, bottom: int, top: int) -> 
         for j in range(y - back, y - back + agent.width):
             for k in range(bottom, top):
                 block = block_at(grid, i, j, k)
-                cost = float(agent.costs[max(block, 0)])
+                cost = agent.costs[max(block, 0)]
                 flag = IS_SOLID if block == MISSING else int(grid.flags[block])
                 flags |= flag
                 if flag & IS_SOLID:
@@ -103,7 +108,7 @@ def _clear(grid: Grid, agent: Agent, x: int, y: int, bottom: int, top: int) -> b
     return not flags & IS_SOLID and cost < math.inf
 
 
-@routine
+@helper
 def _footing(grid: Grid, agent: Agent, x: int, y: int, z: int) -> float:
     """What a place costs for each voxel travelled to it: infinite if barred, 0 if nothing holds the agent."""
     flags, _, inside = _survey(grid, agent, x, y, z, z + agent.height)
@@ -115,7 +120,7 @@ def _footing(grid: Grid, agent: Agent, x: int, y: int, z: int) -> float:
     return max(ground, inside) if ground > 0 or inside == math.inf else 0.0
 
 
-@routine
+@helper
 def _landing(grid: Grid, agent: Agent, x: int, y: int, z: int) -> tuple[int, float]:
     """Where an agent that lets go at a place comes to rest, and the footing there."""
     cost = _footing(grid, agent, x, y, z)
@@ -139,7 +144,7 @@ def _sift_up(search: Search, node: int, place: int) -> None:
 @inline
 def _pop(search: Search) -> int:
     heap, scores = search.heap, search.scores
-    best = int(heap[0])
+    best = wide(heap[0])
     search.counts[OPEN] -= 1
     size, place = search.counts[OPEN], 0
     while 2 * place + 1 < size:  # the hole sinks to a leaf, and the last node rises from there
@@ -148,7 +153,7 @@ def _pop(search: Search) -> int:
         heap[place] = heap[child]
         search.nodes[heap[place], PLACE] = place
         place = child
-    _sift_up(search, int(heap[size]), place)
+    _sift_up(search, wide(heap[size]), place)
     search.nodes[best, PLACE] = _CLOSED
     return best
 
@@ -161,15 +166,15 @@ def _least_cost(agent: Agent, place: Cell, goal: Cell) -> float:
     return (length * agent.cheapest + CLIMB_COST * abs(place[2] - goal[2])) * (1 + 1e-9)
 
 
-@routine
+@helper
 def _offer(search: Search, place: Cell, parent: int, spent: float, remaining: float) -> None:
     """Note a way to a place, unless a cheaper one is known or the search is full."""
-    nodes, index, counts = search.nodes, search.index, search.counts
+    nodes, lookup, counts = search.nodes, search.lookup, search.counts
     x, y, z = place
     slot = (x * 0x1E3779B97F4A7C15 + y * 0x42B2AE3D27D4EB4F + z * 0x165667B19E3779F9) >> 32
     while True:
-        slot = (slot + 1) & (len(index) - 1)
-        node = int(index[slot]) - 1
+        slot = (slot + 1) & (len(lookup) - 1)
+        node = wide(lookup[slot]) - 1
         if node < 0 or (nodes[node, X] == x and nodes[node, Y] == y and nodes[node, Z] == z):
             break
     if node < 0:
@@ -177,17 +182,17 @@ def _offer(search: Search, place: Cell, parent: int, spent: float, remaining: fl
         counts[NODES] += 1
         if node >= len(nodes):
             return
-        index[slot] = node + 1
+        lookup[slot] = node + 1
         nodes[node, X], nodes[node, Y], nodes[node, Z], nodes[node, PLACE] = x, y, z, counts[OPEN]
         counts[OPEN] += 1
     elif nodes[node, PLACE] == _CLOSED or spent >= search.scores[node, SPENT]:
         return
     nodes[node, PARENT] = parent
     search.scores[node, SPENT], search.scores[node, ESTIMATE] = spent, spent + remaining
-    _sift_up(search, node, int(nodes[node, PLACE]))
+    _sift_up(search, node, wide(nodes[node, PLACE]))
 
 
-@routine
+@inline
 def _arrive(search: Search, agent: Agent, node: int, place: Cell, goal: Cell, cost: float) -> None:
     """Offer a move from a node, if its cost says that it ends on a footing."""
     if 0 < cost < math.inf:
@@ -198,7 +203,7 @@ def _arrive(search: Search, agent: Agent, node: int, place: Cell, goal: Cell, co
 @inline
 def _go_straight(grid: Grid, agent: Agent, search: Search, node: int, dx: int, dy: int, goal: Cell) -> None:
     """Walk, drop, jump and climb in one direction."""
-    x, y, z = int(search.nodes[node, X]), int(search.nodes[node, Y]), int(search.nodes[node, Z])
+    x, y, z = _place_of(search, node)
     head = z + agent.height
     lowest_ledge = 1
     for length in range(1, agent.jump + 2):
@@ -223,14 +228,14 @@ def _go_straight(grid: Grid, agent: Agent, search: Search, node: int, dx: int, d
 @inline
 def _go_diagonally(grid: Grid, agent: Agent, search: Search, node: int, dx: int, dy: int, goal: Cell) -> None:
     """On the level, and cutting no corner."""
-    x, y, z = int(search.nodes[node, X]), int(search.nodes[node, Y]), int(search.nodes[node, Z])
+    x, y, z = _place_of(search, node)
     head = z + agent.height
     if _clear(grid, agent, x + dx, y, z, head) and _clear(grid, agent, x, y + dy, z, head):
         cost = _footing(grid, agent, x + dx, y + dy, z)
         _arrive(search, agent, node, (x + dx, y + dy, z), goal, cost * _DIAGONAL)
 
 
-@routine
+@helper
 def _above_slab(grid: Grid, place: Cell) -> Cell:
     """Feet that rest on a slab are in its voxel; the search counts them as in the next."""
     block = max(block_at(grid, place[0], place[1], place[2]), 0)
@@ -252,7 +257,7 @@ def advance(grid: Grid, agent: Agent, search: Search, start: Cell, goal: Cell, e
         if search.counts[OPEN] == 0 or search.counts[NODES] > len(search.nodes):
             return NO_PATH
         node = _pop(search)
-        if (int(search.nodes[node, X]), int(search.nodes[node, Y]), int(search.nodes[node, Z])) == goal:
+        if _place_of(search, node) == goal:
             return node
         for turn in range(4):
             ahead, aside = 1 - (turn & 2), turn & 1

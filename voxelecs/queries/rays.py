@@ -12,15 +12,27 @@ that the ray passes in it are dismissed together.
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.native.bits import ALL, NONE, ONE, leading_zeros, trailing_zeros
-from voxelecs.native.jit import entry, inline, routine
-from voxelecs.queries.grid import GRID, VECTOR, WANTED, Cell, Grid, Vector, floor, pick, replaced
+from voxelecs.native.jit import entry, inline
+from voxelecs.queries.grid import (
+    GRID,
+    VECTOR,
+    WANTED,
+    Cell,
+    Grid,
+    Vector,
+    floor,
+    helper,
+    pick,
+    replaced,
+    wide,
+)
 from voxelecs.storage.planes import BITS, header, holding, is_packed, palette_of, planes_of, position_at
 from voxelecs.storage.table import find_chunk
 
@@ -29,6 +41,8 @@ INSIDE = 3  # in place of the axis of the face that was hit: the ray began withi
 
 # Block id, distance, axis, and the voxel. Inside this module the voxel is a mirrored one.
 Found = tuple[int, float, int, Cell]
+Walk = tuple[int, int, int, int, bool]  # the next column's x, y, lowest z and index; whether none is left
+Column = tuple[int, int, int, np.uint64]  # x, y, index, and a bit for each voxel to look at
 _SLACK = 1e-5  # far more than a position's rounding error at the edge of the world
 
 
@@ -70,6 +84,17 @@ def _cell_at(ray: Ray, axis: int, distance: float, entered: int) -> int:
 
 
 @inline
+def _leave(ray: Ray, cube: Cell, shift: int) -> tuple[float, int]:
+    """Where the ray leaves a cube of side `1 << shift`, and on which axis."""
+    end, leaving = math.inf, 0
+    for axis in range(3):
+        crossing = _crossing(ray, axis, float((pick(cube, axis) + 1) << shift))
+        if crossing < end:
+            end, leaving = crossing, axis
+    return end, leaving
+
+
+@inline
 def _enter_box(ray: Ray, lo: Vector, hi: Vector) -> tuple[float, int]:
     """Where the ray enters a mirrored box, and on which axis; infinity if it does not."""
     near, far, entered = -math.inf, math.inf, INSIDE
@@ -88,7 +113,7 @@ def _mirror_span(cell: int, flip: int, lo: float, hi: float) -> tuple[float, flo
     return (cell + 1.0 - hi, cell + 1.0 - lo) if flip else (cell + lo, cell + hi)
 
 
-@routine
+@helper
 def _enter_block(grid: Grid, ray: Ray, block: int, cell: Cell) -> Found:
     """The nearest of a block's boxes that the ray meets."""
     nearest, entered = math.inf, INSIDE
@@ -120,56 +145,93 @@ def _latest(a: float, b: float) -> float:
 
 
 @inline
-def _walk_columns(
-    grid: Grid, ray: Ray, wanted: NDArray[np.uint8], handle: int, start: Cell, distance: float, end: float
+def _others(planes: Any, bits: int, position: int) -> np.uint64:
+    """`~holding(...)`, with no loop for the palettes of up to 16 ids that nearly all chunks have."""
+    if bits > 4:
+        return ~holding(planes, bits, position)
+    word = NONE
+    for i in range(4):
+        plane = min(i, bits - 1)
+        word |= planes[plane] ^ np.uint64(-((position >> plane) & 1))
+    return word
+
+
+@inline
+def _span(low: int, high: int, flip: int, last: int) -> np.uint64:
+    """The bits of a column from mirrored layer `low` to `high`."""
+    return (ALL >> np.uint64(63 - (high - low))) << np.uint64(last - high if flip else low)
+
+
+@inline
+def _next_column(
+    ray: Ray, shift: int, handle: int, empty: int, walk: Walk, end: float
+) -> tuple[Walk, Column]:
+    """Walk up to a column in which the ray may pass something other than palette position `empty`.
+
+    Returns the walk after that column, and the column, which has no bits if the chunk ended.
+    This is the loop in which rays spend their time.
+    """
+    x, y, low, index, ended = walk
+    last, flip, bits = (1 << shift) - 1, ray.flip, header(handle, BITS)
+    height, span, column = ray.origin[2] - (low & ~last), NONE, (x, y, index)
+    bottom, low = low & ~last, low & last
+    x_stride, y_stride = (flip[0] | 1) << (2 * shift), (flip[1] | 1) << shift
+    while not (ended or span):
+        next_x, next_y = _crossing(ray, 0, float(x + 1)), _crossing(ray, 1, float(y + 1))
+        distance = min(next_x, next_y)
+        level = height + ray.direction[2] * min(distance, end)
+        span = _span(low, min(int(level + _SLACK), last), flip[2], last) << np.uint64(index & 63)
+        if empty >= 0:
+            span &= _others(planes_of(handle, index >> 6), bits, empty)
+        column, low = (x, y, index), min(int(level - _SLACK), last)
+        along_x = -int(next_x <= next_y)  # a mask, because no predictor could learn this branch
+        x, y, index = x - along_x, y + 1 + along_x, index + y_stride + ((x_stride - y_stride) & along_x)
+        ended = (distance > end) | (((x & along_x) | (y & ~along_x)) & last == 0)
+    return (x, y, bottom + low, index, ended), (column[0], column[1], column[2], span)
+
+
+@inline
+def _walk_chunk(
+    grid: Grid, ray: Ray, wanted: NDArray[np.uint8], handle: int, start: Cell, end: float
 ) -> Found:
-    """Follow the ray through one chunk, from voxel `start` at `distance` as far as `end`."""
+    """Follow the ray through a packed chunk, from voxel `start` as far as `end`."""
     shift, flip = grid.shift, ray.flip
     last = (1 << shift) - 1
-    packed = is_packed(handle)
-    x, y, bottom = start[0], start[1], start[2] & ~last
-    height, climb = ray.origin[2] - bottom, ray.direction[2]
-    low = start[2] & last
-    dismissed, known = 0, NONE  # the last palette position that was not wanted: nearly always air's
-    while True:
-        next_x, next_y = _crossing(ray, 0, x + 1.0), _crossing(ray, 1, y + 1.0)
-        distance = min(next_x, next_y)
-        level = height + climb * min(distance, end)
-        high = min(int(level + _SLACK), last)
-        index = ((((x ^ flip[0]) & last) << shift) | ((y ^ flip[1]) & last)) << shift
-        first = (index & 63) + (last - high if flip[2] else low)
-        span = (ALL >> np.uint64(63 - (high - low))) << np.uint64(first)
-        if packed:
-            span &= ~(holding(planes_of(handle, index >> 6), header(handle, BITS), dismissed) & known)
+    index = ((((start[0] ^ flip[0]) & last) << shift) | ((start[1] ^ flip[1]) & last)) << shift
+    walk = (start[0], start[1], start[2], index, False)
+    empty = -1  # the last palette position that was not wanted: nearly always air's
+    while not walk[4]:
+        walk, (x, y, index, span) = _next_column(ray, shift, handle, empty, walk, end)
+        planes, bits = planes_of(handle, index >> 6), header(handle, BITS)
         while span:
             bit = 63 - leading_zeros(span) if flip[2] else trailing_zeros(span)
-            span ^= ONE << np.uint64(bit)
-            block = handle
-            if packed:
-                planes, bits = planes_of(handle, index >> 6), header(handle, BITS)
-                position = position_at(planes, bits, bit)
-                block = int(np.int64(palette_of(handle)[0][position]))
-                if not wanted[block]:
-                    dismissed, known = position, ALL
-                    span &= ~holding(planes, bits, position)
-                    continue
-            cell = (x, y, bottom + ((bit ^ flip[2]) & last))
+            position = position_at(planes, bits, bit)
+            block = wide(palette_of(handle)[0][position])
+            if not wanted[block]:
+                empty, span = position, span & _others(planes, bits, position)
+                continue
+            cell = (x, y, (start[2] & ~last) + ((bit ^ flip[2]) & last))
             if _passes_through(ray, cell):
                 found = _enter_block(grid, ray, block, cell)
                 if found[0] != MISS:
                     return found
-        step = int(next_x <= next_y)
-        x, y = x + step, y + 1 - step
-        if (
-            distance > end
-            or ((x ^ start[0]) | (y ^ start[1])) > last
-            or ((x ^ start[0]) | (y ^ start[1])) < 0
-        ):
-            return MISS, 0.0, 0, start
-        low = min(max(int(level - _SLACK), 0), last)
+            span ^= ONE << np.uint64(bit)
+    return MISS, 0.0, 0, start
 
 
-@routine
+@inline
+def _walk_uniform(grid: Grid, ray: Ray, block: int, cell: Cell, end: float) -> Found:
+    """The same for a chunk that is full of a wanted block. Only a model can let the ray past a voxel."""
+    chunk = (cell[0] >> grid.shift, cell[1] >> grid.shift, cell[2] >> grid.shift)
+    while True:
+        found = _enter_block(grid, ray, block, cell)
+        distance, axis = _leave(ray, cell, 0)
+        cell = replaced(cell, axis, pick(cell, axis) + 1)
+        if found[0] != MISS or distance > end or pick(cell, axis) >> grid.shift != pick(chunk, axis):
+            return found
+
+
+@helper
 def trace(grid: Grid, wanted: NDArray[np.uint8], origin: Vector, direction: Vector, reach: float) -> Found:
     """The first wanted block within `reach`. Chunks that are not loaded are passed through."""
     ray = _mirrored(origin, direction)
@@ -177,11 +239,7 @@ def trace(grid: Grid, wanted: NDArray[np.uint8], origin: Vector, direction: Vect
     chunk = (floor(ray.origin[0]) >> shift, floor(ray.origin[1]) >> shift, floor(ray.origin[2]) >> shift)
     distance, entered = 0.0, INSIDE
     while distance <= reach:
-        end, leaving = math.inf, 0
-        for axis in range(3):
-            crossing = _crossing(ray, axis, float((pick(chunk, axis) + 1) << shift))
-            if crossing < end:
-                end, leaving = crossing, axis
+        end, leaving = _leave(ray, chunk, shift)
         handle = find_chunk(grid.slots, chunk[0] ^ flip[0], chunk[1] ^ flip[1], chunk[2] ^ flip[2])
         if is_packed(handle) or wanted[max(handle, 0)]:
             start = chunk
@@ -189,7 +247,10 @@ def trace(grid: Grid, wanted: NDArray[np.uint8], origin: Vector, direction: Vect
                 corner = pick(chunk, axis) << shift
                 cell = min(max(_cell_at(ray, axis, distance, entered), corner), corner + (1 << shift) - 1)
                 start = replaced(start, axis, cell)
-            block, at, axis, hit = _walk_columns(grid, ray, wanted, handle, start, distance, min(end, reach))
+            if is_packed(handle):
+                block, at, axis, hit = _walk_chunk(grid, ray, wanted, handle, start, min(end, reach))
+            else:
+                block, at, axis, hit = _walk_uniform(grid, ray, handle, start, min(end, reach))
             if block != MISS and at <= reach:
                 return block, at + 0.0, axis, (hit[0] ^ flip[0], hit[1] ^ flip[1], hit[2] ^ flip[2])
         distance, entered = end, leaving

@@ -10,8 +10,8 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.native.bits import ALL, ONE, popcount, trailing_zeros
-from voxelecs.native.jit import entry, inline, routine
-from voxelecs.queries.grid import CELL, GRID, VECTOR, WANTED, Cell, Grid, Vector, floor
+from voxelecs.native.jit import entry, inline
+from voxelecs.queries.grid import CELL, GRID, VECTOR, WANTED, Cell, Grid, Vector, floor, helper
 from voxelecs.storage.planes import MISSING, any_flag, is_packed, row_mask
 from voxelecs.storage.table import find_chunk
 
@@ -76,7 +76,7 @@ def _scan_chunk(
     return count
 
 
-@routine
+@helper
 def _scan(grid: Grid, wanted: NDArray[np.uint8], region: Region, out: NDArray[np.int64]) -> int:
     """Count the wanted voxels, and list as many as fit in `out`."""
     shift, lo, hi = grid.shift, region.lo, region.hi

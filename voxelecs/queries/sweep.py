@@ -11,7 +11,7 @@ import math
 from numba import types
 
 from voxelecs.blocks.tables import IS_SOLID
-from voxelecs.native.jit import entry, inline, routine
+from voxelecs.native.jit import entry, inline
 from voxelecs.queries.grid import (
     GRID,
     VECTOR,
@@ -21,10 +21,12 @@ from voxelecs.queries.grid import (
     along,
     block_at,
     floor,
+    helper,
     pick,
     replaced,
     scaled,
     sign_of,
+    wide,
 )
 from voxelecs.storage.planes import MISSING
 
@@ -43,7 +45,7 @@ def _solid_boxes(grid: Grid, block: int) -> tuple[int, int]:
     if block != MISSING and not grid.flags[block] & IS_SOLID:
         return 0, 0
     shape = grid.shape[max(block, 0)]  # air has shape 0, the cube, which suits missing space
-    return int(grid.box_start[shape]), int(grid.box_start[shape + 1])
+    return wide(grid.box_start[shape]), wide(grid.box_start[shape + 1])
 
 
 @inline
@@ -83,7 +85,7 @@ def _impact(
     return enter, met, 2 * edges + int(met != up >> 1)
 
 
-@routine
+@helper
 def first_contact(grid: Grid, lo: Vector, hi: Vector, motion: Vector, up: int) -> Contact:
     """What the box meets first. A long motion is searched a stretch at a time."""
     stretch = max(1.0, min(hi[0] - lo[0], min(hi[1] - lo[1], hi[2] - lo[2])))
@@ -107,7 +109,7 @@ def first_contact(grid: Grid, lo: Vector, hi: Vector, motion: Vector, up: int) -
     return contact
 
 
-@routine
+@helper
 def supported(grid: Grid, lo: Vector, hi: Vector, up: int, depth: float) -> bool:
     """Whether the box would meet something within `depth` below it."""
     return first_contact(grid, lo, hi, along(up >> 1, -sign_of(up) * depth), up)[1] != FREE
@@ -129,7 +131,7 @@ def _step_up(grid: Grid, lo: Vector, hi: Vector, nudge: Vector, up: int, most: f
     return rise if headroom >= rise - TOUCH and supported(grid, lo, hi, up, PROBE) else 0.0
 
 
-@routine
+@helper
 def slide(grid: Grid, lo: Vector, hi: Vector, motion: Vector, step: float, up: int) -> tuple[Vector, int]:
     """The offset that the box can make, and a bit for each axis on which it was stopped."""
     offset, left, blocked = (0.0, 0.0, 0.0), motion, 0
@@ -159,7 +161,7 @@ def slide(grid: Grid, lo: Vector, hi: Vector, motion: Vector, step: float, up: i
     return offset, blocked
 
 
-@routine
+@helper
 def examine(grid: Grid, lo: Vector, hi: Vector) -> tuple[Vector, Vector, bool, bool]:
     """Look at what a box overlaps.
 

@@ -1,0 +1,151 @@
+"""Reads a bit for each voxel out of packed chunks, and lays out the memory in which light is worked out.
+
+Coordinates here run from 0 to 3n across a neighbourhood of 27 chunks. A *column* is one chunk's n voxels along z,
+as the low bits of a word. Light spreads in a *window*: one or two layers of words that hold 64 voxels along z
+each, whatever chunks those belong to, and that reach ``MARGIN`` beyond the middle chunk in x and y.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.lighting.lanes import LANES, Words, load, load_spaced, shifted, splat, store, union
+from voxelecs.lighting.operations import bit_of, get, low_bits, put, shift_down
+from voxelecs.native.jit import inline, routine
+from voxelecs.storage.planes import BITS, START, header, is_packed, palette_of, row_mask
+
+Work = NDArray[np.int64]
+Triple = tuple[int, int, int]
+Range = tuple[int, int]
+
+BRIGHTEST = 15
+REACH = BRIGHTEST - 1  # the steps after which the brightest light is still there
+MARGIN = 16
+
+COLUMN_ROW = 3 * 64 + LANES
+COLUMN_LAYER = 3 * 64 * COLUMN_ROW
+SLABS = 64 + 2 * MARGIN
+WINDOW_ROW = SLABS + LANES
+WINDOW_LAYER = (SLABS + 1) * WINDOW_ROW
+
+# Beyond this many palette entries, going by the ids that are really in each row is quicker than testing all.
+_MOST_PATTERNS = 16
+
+# The parts of the work array.
+_PLANES = 0
+_PATTERNS = _PLANES + 16 * LANES
+_ROWS = _PATTERNS + 16 * _MOST_PATTERNS
+COLUMNS = _ROWS + 64
+SUN = COLUMNS + 3 * COLUMN_LAYER  # columns again, for planets
+OPEN = SUN + 3 * COLUMN_LAYER  # a window: the voxels that are not opaque
+REACHED = OPEN + 2 * WINDOW_LAYER  # a window: the voxels that have their light
+CHANGED = (
+    REACHED + 2 * WINDOW_LAYER + LANES
+)  # for each layer and x, a bit for each vector that was just reached
+FRESH = CHANGED + 2 * WINDOW_ROW  # the vectors that one step reaches, each followed by its place
+STROKES = FRESH + 2 * WINDOW_LAYER * 2  # pairs of a cell and the bits from there on to be painted
+LAMPS = STROKES + 2 * WINDOW_LAYER * 2
+WORK_WORDS = LAMPS + SLABS**3
+
+
+@inline
+def column_index(x: int, y: int, layer: int) -> int:
+    return layer * COLUMN_LAYER + x * COLUMN_ROW + y
+
+
+@inline
+def window_index(x: int, y: int, layer: int, n: int) -> int:
+    return layer * WINDOW_LAYER + (x - n + MARGIN) * WINDOW_ROW + y - n + MARGIN
+
+
+@inline
+def part_in(chunk: int, span: Range, n: int) -> Range:
+    """The part of a range that lies in chunk 0, 1 or 2 of an axis, in that chunk's coordinates."""
+    return max(span[0] - chunk * n, 0), min(span[1] - chunk * n, n)
+
+
+@inline
+def _list_patterns(handle: int, flags: NDArray[np.uint8], bit: int, work: Work) -> tuple[int, bool]:
+    """Counts the palette entries with the flag or, if they are fewer, those without; says which.
+
+    For each it lists the words that, XORed with the planes, leave all ones where a voxel has that entry.
+    """
+    if not is_packed(handle):
+        return 0, get(flags, max(handle, 0)) & bit != 0
+    palette, length = palette_of(handle)
+    flagged = 0
+    for position in range(length):
+        flagged += get(flags, palette[position]) & bit != 0
+    inverted, count, bits = 2 * flagged > length, 0, header(handle, BITS)
+    for position in range(length):
+        if (get(flags, palette[position]) & bit != 0) != inverted:
+            for plane in range(bits if count < _MOST_PATTERNS else 0):
+                put(work, _PATTERNS + count * bits + plane, bit_of(position, plane) - 1)
+            count += 1
+    return count, inverted
+
+
+@inline
+def _matching(address: int, bits: int, patterns: int, work: Work) -> Words:
+    """The voxels of four rows that match any listed pattern."""
+    for plane in range(bits):
+        store(work, _PLANES + LANES * plane, load_spaced(address + 8 * plane, 8 * bits))
+    found = splat(0)
+    for first in range(_PATTERNS, _PATTERNS + patterns * bits, bits):
+        match = splat(-1)
+        for plane in range(bits):
+            match &= load(work, _PLANES + LANES * plane) ^ splat(get(work, first + plane))
+        found |= match
+    return found
+
+
+@routine
+def read_columns(
+    handle: int, n: int, flags: NDArray[np.uint8], bit: int, xs: Range, ys: Range, work: Work, at: int
+) -> None:
+    """Writes a chunk's columns in these ranges, or a few more, with ``flags[id] & bit``. (0, 0) goes to ``at``."""
+    patterns, inverted = _list_patterns(handle, flags, bit, work)
+    if patterns == 0:
+        for x in range(xs[0], xs[1]):
+            for y in range(ys[0] & -LANES, ys[1], LANES):
+                store(work, at + x * COLUMN_ROW + y, splat(low_bits(n) if inverted else 0))
+        return
+    bits, rows = header(handle, BITS), handle + 8 * header(handle, START)
+    first, last = (ys[0] * n >> 6) & -LANES, (ys[1] * n + 63) >> 6
+    for x in range(xs[0], xs[1]):
+        slab = x * n * n >> 6
+        target = at + x * COLUMN_ROW if n == 64 else _ROWS
+        if patterns <= _MOST_PATTERNS:
+            for row in range(first, last, LANES):
+                found = _matching(rows + 8 * bits * (slab + row), bits, patterns, work)
+                store(work, target + row, ~found if inverted else found)
+        else:
+            for row in range(first, last):
+                put(work, target + row, row_mask(handle, slab + row, flags, bit))
+        if n < 64:  # a row holds several columns
+            for y in range(ys[0], ys[1]):
+                column = shift_down(get(work, _ROWS + (y * n >> 6)), y * n & 63) & low_bits(n)
+                put(work, at + x * COLUMN_ROW + y, column)
+
+
+@routine
+def fill_window(
+    work: Work, n: int, source: int, target: int, xs: Range, ys: Range, zs: Range, flip: int
+) -> int:
+    """Cuts the range ``zs`` out of columns, XORed with ``flip``. Returns the OR of all that it wrote."""
+    written, column = splat(0), splat(low_bits(n))
+    for layer in range((zs[1] - zs[0] + 63) >> 6):
+        start = zs[0] + 64 * layer
+        # The first two bits are out of reach, and may lie below the neighbourhood.
+        kept = splat(low_bits(zs[1] - start) & (-1 if layer else -1 << (MARGIN - REACH)))
+        for x in range(xs[0], xs[1]):
+            for y in range(ys[0], ys[1], LANES):
+                at = source + column_index(x, y, 0)
+                words = splat(0)
+                for chunk in range(3):  # columns outside the range were not read, and may hold anything
+                    words |= shifted(load(work, at + chunk * COLUMN_LAYER) & column, chunk * n - start)
+                words = (words ^ splat(flip)) & kept
+                store(work, target + window_index(x, y, layer, n), words)
+                written |= words
+    return union(written)  # type: ignore[no-any-return]

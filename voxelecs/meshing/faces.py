@@ -1,0 +1,185 @@
+"""Decides which unit faces of cubes are shown.
+
+Each function returns the *reach* of what it found: three words with a bit for each x, y and z that has a face.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.blocks import tables as t
+from voxelecs.blocks.tables import BlockTables
+from voxelecs.lighting.lanes import LANES, Words, chosen_lanes, load, nonzero_lanes, splat, store, union
+from voxelecs.lighting.operations import clear, get, low_bits, lowest_bit, put, without_lowest
+from voxelecs.meshing.masks import (
+    MODELS,
+    OPAQUE,
+    PLANE,
+    ROOFED,
+    ROW,
+    SAME,
+    SHEER,
+    SHOWN,
+    SWEEPS,
+    WORK,
+    Cells,
+    Masks,
+    cell_index,
+    cell_step,
+    mask_step,
+)
+from voxelecs.meshing.vertex import POSITION_UNIT
+from voxelecs.native.jit import inline, routine
+
+Reach = tuple[int, int, int]
+Quads = NDArray[np.int64]
+
+_HIDDEN, _MERGED, _ALONE = range(3)
+
+# A quad waits for its vertices as one word. Masked with CORNER it is the first word of a vertex:
+#
+#     byte   7 6     5   4        3   2        1   0
+#          | block | z | z size | y | y size | x | x size |
+#
+# `quads[sweep]` is the number of a sweep's quads, which are listed from `first_quad(sweep, n)` on.
+SIZES = 0x00FF_00FF_00FF
+CORNER = ~SIZES
+UNIT = 0x0001_0001_0001
+
+
+@inline
+def first_quad(sweep: int, n: int) -> int:
+    return SWEEPS + sweep * n * n * n
+
+
+@inline
+def corner_word(x: int, y: int, z: int, block: int) -> int:
+    return x << 8 | y << 24 | z << 40 | block << 48
+
+
+@routine
+def find_opaque_faces(masks: Masks, n: int) -> Reach:
+    """Fills the first six planes of SHOWN with the faces of opaque blocks that no opaque block hides."""
+    xs = ys = 0
+    zs = splat(0)
+    for x in range(n):
+        rows = 0
+        for y in range(0, n, LANES):
+            row = (x + 1) * ROW + y + 1
+            own = load(masks, OPAQUE + row) & chosen_lanes(low_bits(n) >> y)
+            exposed = splat(0)
+            for face in range(6):
+                shown = own & ~load(masks, OPAQUE + row + mask_step(face >> 1) * (1 - 2 * (face & 1)))
+                store(masks, SHOWN + face * PLANE + row, shown)
+                exposed |= shown
+            rows |= nonzero_lanes(exposed) << y
+            zs |= exposed
+        xs |= (rows != 0) << x
+        ys |= rows
+    return xs, ys, union(zs)
+
+
+@inline
+def are_kin(tables: BlockTables, block: int, other: int) -> bool:
+    """Whether two blocks are of one kind and one family."""
+    return bool(
+        get(tables.family, block) == get(tables.family, other)
+        and get(tables.kind, block) == get(tables.kind, other)
+    )
+
+
+@inline
+def liquid_span(tables: BlockTables, voxels: Cells, cell: int, front: int) -> tuple[int, int]:
+    """The heights at which a liquid's side begins and ends, from its voxel's floor, in 1/256 voxel."""
+    block, other = get(voxels, cell), get(voxels, front)
+    top = bottom = 0
+    for side in range(2):
+        liquid, above = (other, front + 1) if side else (block, cell + 1)
+        height = POSITION_UNIT if are_kin(tables, block, get(voxels, above)) else get(tables.height, liquid)
+        if side == 0:
+            top = height
+        elif are_kin(tables, block, other):
+            bottom = height
+    return bottom, top
+
+
+@inline
+def _covers_side(tables: BlockTables, model: int, side: int) -> bool:
+    return nonzero_lanes(~load(tables.cover, (get(tables.shape, model) * 6 + side) * 4)) == 0  # type: ignore[no-any-return]
+
+
+@inline
+def _judge(tables: BlockTables, voxels: Cells, cell: int, front: int, sweep: int) -> int:
+    """The rules for a cube's face whose neighbour, in all sweeps but ROOFED, is not opaque."""
+    block, other = get(voxels, cell), get(voxels, front)
+    kind, other_kind = get(tables.kind, block), get(tables.kind, other)
+    if sweep == ROOFED:
+        return _MERGED if kind == t.LIQUID else _HIDDEN
+    lowered = kind == t.LIQUID and sweep == 4
+    if other_kind == t.MODEL and not lowered and _covers_side(tables, other, sweep ^ 1):
+        return _HIDDEN
+    if kind == t.LIQUID and sweep < 4:
+        bottom, top = liquid_span(tables, voxels, cell, front)
+        return _HIDDEN if top <= bottom else _MERGED if top - bottom == POSITION_UNIT else _ALONE
+    if are_kin(tables, block, other):
+        return _HIDDEN
+    if kind == t.FOLIAGE and other_kind == t.FOLIAGE and sweep & 1:
+        return _HIDDEN  # foliage is drawn two-sided, so one of the pair serves both
+    return _ALONE if get(tables.flags, block) & t.SWAYS else _MERGED
+
+
+@inline
+def _surely_inner(masks: Masks, row: int, front: int, face: int) -> Words:
+    """Faces against the same block that cannot be a step between two heights of liquid."""
+    same_above = load(masks, SAME + 2 * PLANE + row)
+    if face >= 4:
+        return same_above << (face & 1)
+    same = load(masks, SAME + (face >> 1) * PLANE + row + min(front, 0))
+    return same & (same >> 1 | same_above & load(masks, SAME + 2 * PLANE + row + front))
+
+
+@inline
+def _doubtful_faces(masks: Masks, row: int, front: int, sweep: int) -> Words:
+    sheer, blocked = load(masks, SHEER + row), load(masks, OPAQUE + row + front)
+    if sweep == ROOFED:
+        return sheer & blocked
+    at_models = load(masks, OPAQUE + row) & load(masks, MODELS + row + front)
+    return at_models | sheer & ~(blocked | _surely_inner(masks, row, front, sweep))
+
+
+@routine
+def find_other_faces(tables: BlockTables, voxels: Cells, n: int, masks: Masks, quads: Quads) -> Reach:
+    """Corrects SHOWN for see-through cubes and models, and lists the faces that must not be merged."""
+    xs = ys = zs = 0
+    clear(masks, SHOWN + ROOFED * PLANE, (n + 2) * ROW)
+    for sweep in range(SWEEPS):
+        axis, sign = min(sweep >> 1, 2), 1 - 2 * (sweep & 1)
+        front, front_cell = sign * mask_step(axis), sign * cell_step(axis, n)
+        shown, first, count = SHOWN + sweep * PLANE, first_quad(sweep, n), 0
+        for x in range(n):
+            slab, rows = (x + 1) * ROW + 1, 0
+            for y in range(0, n, LANES):
+                doubtful = _doubtful_faces(masks, slab + y, front, sweep)
+                store(masks, WORK + y, doubtful)
+                rows |= nonzero_lanes(doubtful) << y
+            rows &= low_bits(n)
+            while rows:
+                y = lowest_bit(rows)
+                rows = without_lowest(rows)
+                left = get(masks, WORK + y)
+                merged, found = get(masks, shown + slab + y) & ~left, 0
+                while left:
+                    z = lowest_bit(left)
+                    left = without_lowest(left)
+                    cell = cell_index(x, y, z, n)
+                    verdict = _judge(tables, voxels, cell, cell + front_cell, sweep)
+                    merged |= (verdict == _MERGED) << z
+                    found |= (verdict != _HIDDEN) << z
+                    if verdict == _ALONE:
+                        put(quads, first + count, corner_word(x, y, z, get(voxels, cell)) | UNIT)
+                        count += 1
+                put(masks, shown + slab + y, merged)
+                xs, ys, zs = xs | (found != 0) << x, ys | (found != 0) << y, zs | found
+        put(quads, sweep, count)
+    return xs, ys, zs

@@ -1,0 +1,208 @@
+"""The mesher's one door from Python: gather, find faces, light, merge and write, for a whole batch."""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from voxelecs.blocks import tables as t
+from voxelecs.blocks.tables import TABLES_TYPE, BlockTables
+from voxelecs.lighting.columns import Triple, Work
+from voxelecs.lighting.flood import DARK, DAYLIT, MIXED, light_box
+from voxelecs.lighting.lanes import LANES
+from voxelecs.lighting.operations import bit_length, clear, copy_from, get, lowest_bit, put, shift_down
+from voxelecs.lighting.sky import OPENINGS_TYPE
+from voxelecs.meshing.cubes import (
+    COUNTS,
+    NEXT,
+    TALLY_WORDS,
+    VARYING,
+    Tally,
+    Vertices,
+    finish_bounds,
+    pass_of,
+    write_cubes,
+)
+from voxelecs.meshing.faces import Quads, Reach, find_opaque_faces, find_other_faces, first_quad
+from voxelecs.meshing.masks import (
+    PLANE,
+    ROOFED,
+    ROW,
+    SWEEPS,
+    WORK,
+    Cells,
+    Masks,
+    classify,
+    make_sieve,
+    mark_uneven,
+)
+from voxelecs.meshing.merge import LIT, OCCLUDED, PLAIN, join_sides, join_tops, list_quads
+from voxelecs.meshing.models import Templates, list_models, write_models
+from voxelecs.meshing.vertex import PASS_COUNT
+from voxelecs.native.jit import entry, inline
+from voxelecs.storage.planes import gather_padded, is_packed, palette_of
+
+DAYLIGHT = 255  # sky light 15 and no other, as the four fields of a corner
+
+
+@inline
+def _is_all_opaque(handle: int, kinds: NDArray[np.uint8]) -> bool:
+    if not is_packed(handle):
+        return get(kinds, max(handle, 0)) == t.OPAQUE  # type: ignore[no-any-return]
+    palette, count = palette_of(handle)
+    position = 0
+    while position < count and get(kinds, palette[position]) == t.OPAQUE:
+        position += 1
+    return position == count
+
+
+@inline
+def _is_faceless(handles: NDArray[np.int64], kinds: NDArray[np.uint8]) -> bool:
+    """Whether the palettes alone rule out any face: all air, buried, or deep in one see-through block."""
+    own = get(handles, 13)
+    if own <= 0:
+        return True
+    buried, alike = True, not is_packed(own) and get(kinds, own) != t.MODEL
+    for index in range(27):
+        alike &= get(handles, index) == own
+        if abs(index // 9 - 1) + abs(index // 3 % 3 - 1) + abs(index % 3 - 1) <= 1:
+            buried &= _is_all_opaque(get(handles, index), kinds)
+    return buried or alike
+
+
+@inline
+def _either(first: Reach, second: Reach) -> Reach:
+    return first[0] | second[0], first[1] | second[1], first[2] | second[2]
+
+
+@inline
+def _box_around(reach: Reach) -> tuple[Triple, Triple]:
+    """The voxels that have faces, and the cells that shade them."""
+    x, y, z = reach
+    low = lowest_bit(x) - 1, lowest_bit(y) - 1, lowest_bit(z) - 1
+    return low, (bit_length(x) + 1, bit_length(y) + 1, bit_length(z) + 1)
+
+
+@inline
+def _count_quads(
+    kinds: NDArray[np.uint8], quads: Quads, n: int, mixed: bool, models: int, tally: Tally
+) -> int:
+    """Fills the tally's counts and places, and returns the total."""
+    clear(tally, 0, TALLY_WORDS)
+    put(tally, COUNTS + t.MODEL - 1, models)
+    for sweep in range(SWEEPS):
+        first, count = first_quad(sweep, n), get(quads, sweep)
+        if mixed:
+            for index in range(first, first + count):
+                counter = COUNTS + pass_of(kinds, shift_down(get(quads, index), 48))
+                put(tally, counter, get(tally, counter) + 1)
+        else:
+            put(tally, COUNTS, get(tally, COUNTS) + count)
+    total = 0
+    for render_pass in range(PASS_COUNT):
+        put(tally, NEXT + render_pass, total)
+        total += get(tally, COUNTS + render_pass)
+    return total
+
+
+@entry(
+    types.int64[:, ::1],
+    types.Array(types.uint16, 4, "C", readonly=True),
+    types.int64,
+    TABLES_TYPE,
+    types.int64[:, ::1],
+    types.boolean,
+    types.int64[:, ::1],
+    OPENINGS_TYPE,
+    types.int64,
+    types.uint16[::1],
+    types.uint16[:, :, ::1],
+    types.uint16[::1],
+    types.int64[::1],
+    types.int64[::1],
+    types.int64[::1],
+    types.int64[:, ::1],
+)
+def mesh_chunks(
+    handles: NDArray[np.int64],
+    cubes: Cells,
+    n: int,
+    tables: BlockTables,
+    templates: Templates,
+    occlusion: bool,
+    coords: NDArray[np.int64],
+    openings: NDArray[np.uint64],
+    sky_top: int,
+    voxels: Cells,
+    padded: Cells,
+    light: Cells,
+    work: Work,
+    masks: Masks,
+    quads: Quads,
+    tallies: Tally,
+) -> list[Vertices]:
+    """Meshes the neighbourhoods in ``handles`` or, if there are none, the padded ``cubes``.
+
+    With no ``coords`` all is in daylight. Returns the vertices of each chunk that has any, and fills that
+    chunk's row of the zeroed ``tallies``. The arguments from ``voxels`` to ``quads`` are scratch.
+    """
+    meshes = []
+    kinds = tables.kind
+    sieve = make_sieve(kinds, masks)
+    listed = np.empty(4096, np.int64)
+    for chunk in range(len(tallies)):
+        if len(handles) == 0:
+            copy_from(voxels, cubes, chunk * padded.size, padded.size)
+        elif _is_faceless(handles[chunk], kinds):
+            continue
+        else:
+            gather_padded(handles[chunk], n, 1, padded)
+
+        mixed = classify(voxels, n, kinds, sieve, masks)
+        reach, models = find_opaque_faces(masks, n), 0
+        clear(quads, 0, SWEEPS)
+        if mixed:
+            reach = _either(reach, find_other_faces(tables, voxels, n, masks, quads))
+            models, model_reach = list_models(tables, templates, voxels, n, masks, listed)
+            while models > len(listed):
+                listed = np.empty(2 * models, np.int64)
+                models, model_reach = list_models(tables, templates, voxels, n, masks, listed)
+            reach = _either(reach, model_reach)
+        if reach[0] == 0:
+            continue
+        low, high = _box_around(reach)
+        xs, ys = (low[0] + 1, high[0] - 1), ((low[1] + 1) & -LANES, high[1] - 1)
+
+        found = DAYLIT
+        if len(coords):
+            coord = get(coords, 3 * chunk), get(coords, 3 * chunk + 1), get(coords, 3 * chunk + 2)
+            found = light_box(
+                handles[chunk], n, tables.flags, tables.light, coord, openings[chunk], sky_top,
+                low, high, False, work, light,
+            )  # fmt: skip
+        even_light, shading = 0 if found == DARK else DAYLIGHT, OCCLUDED if occlusion else PLAIN
+        if found == MIXED:
+            even_light, shading = VARYING, LIT
+            mark_uneven(light, n, xs, ys, masks)
+
+        for plane in range(4):
+            clear(masks, WORK + plane * PLANE + xs[0] * ROW, (xs[1] - xs[0] + 2) * ROW)
+        for sweep in range(SWEEPS if mixed else ROOFED):
+            if sweep < 4:
+                join_sides(masks, sweep, xs, ys, shading)
+            else:
+                join_tops(masks, sweep, xs, ys, shading)
+            list_quads(voxels, n, masks, sweep, xs, ys, quads)
+
+        tally = tallies[chunk]
+        vertices = np.empty(8 * _count_quads(kinds, quads, n, mixed, models, tally), np.int64)
+        for sweep in range(SWEEPS):
+            write_cubes(tables, voxels, light, n, masks, quads, sweep, occlusion, even_light, vertices, tally)
+        write_models(
+            tables, templates, light, n, masks, listed, models, occlusion, even_light, vertices, tally
+        )
+        finish_bounds(tally)
+        if len(vertices):
+            meshes.append(vertices)
+    return meshes

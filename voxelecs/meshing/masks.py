@@ -1,0 +1,142 @@
+"""Boils a padded cube of voxels down to words with a bit for each voxel.
+
+The *masks* are one int64 array of planes. In each, the word at ``x * ROW + y`` is the row of voxels along z at
+that padded x and y, and its bit z is the voxel at unpadded z. A row and its padding need 66 bits, so masks that
+neighbours read come as three planes: the one before holds each voxel's lower neighbour, and the one after its
+upper one. A step along any axis is then just an offset: ``ROW``, 1 or ``PLANE``.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.blocks import tables as t
+from voxelecs.lighting.lanes import LANES, Words, load, splat, store
+from voxelecs.lighting.operations import clear, get, low_bits, lowest_bit, put, shift_down
+from voxelecs.meshing.vectors import row_holds, row_in_sieve, rows_equal
+from voxelecs.native.jit import inline, routine
+
+Masks = NDArray[np.int64]
+Cells = NDArray[np.uint16]
+
+ROW = 68
+PLANE = 67 * ROW
+# Rows start at y = 1; this puts that word on a vector boundary.
+_FIRST = LANES - 1
+
+OPAQUE = _FIRST + PLANE  # three planes
+MODELS = OPAQUE + 3 * PLANE  # three planes
+SHEER = MODELS + 2 * PLANE  # foliage, transparent and liquid cubes
+SAME = SHEER + PLANE  # for each axis: the next voxel along it has the same id
+UNEVEN = SAME + 4 * PLANE  # for each axis, three planes: light differs between the two neighbours along it
+SHOWN = UNEVEN + 8 * PLANE  # for each sweep: the faces to merge
+WORK = SHOWN + 7 * PLANE  # four planes for merging
+MASK_WORDS = WORK + 4 * PLANE
+
+# A sweep is a face's direction, or this one: the tops of liquids under opaque blocks. Nothing in front of those
+# holds any light, so they are shaded in their own layer.
+ROOFED = 6
+SWEEPS = 7
+
+
+@inline
+def mask_step(axis: int) -> int:
+    return ROW if axis == 0 else 1 if axis == 1 else PLANE
+
+
+@inline
+def cell_step(axis: int, n: int) -> int:
+    """The same step in a padded cube of cells."""
+    return (n + 2) * (n + 2) if axis == 0 else n + 2 if axis == 1 else 1
+
+
+@inline
+def cell_index(x: int, y: int, z: int, n: int) -> int:
+    """Where a padded cube holds the voxel at unpadded coordinates."""
+    return ((x + 1) * (n + 2) + y + 1) * (n + 2) + z + 1
+
+
+@inline
+def sweep_axes(sweep: int) -> tuple[int, int, int, int]:
+    """The axis of a sweep's normal, the step along it to the layer that shades it, and u and v.
+
+    u and v are ordered so that u, v and the normal are right-handed.
+    """
+    if sweep == ROOFED:
+        return 2, 0, 0, 1
+    axis, back = sweep >> 1, sweep & 1
+    return axis, 1 - 2 * back, (axis + 1 + back) % 3, (axis + 2 - back) % 3
+
+
+@routine
+def make_sieve(kinds: NDArray[np.uint8], masks: Masks) -> Words:
+    """A 128-bit filter, by an id's low seven bits, that holds every id that is not opaque."""
+    opaque = splat(0x0101_0101_0101_0101 * t.OPAQUE)
+    clear(masks, WORK, 20)
+    for block in range(0, t.ID_COUNT, 32):
+        folded = WORK + LANES + ((block & 127) >> 3)
+        store(masks, folded, load(masks, folded) | (load(kinds, block) ^ opaque))
+    for block in range(128):
+        if (get(masks, WORK + LANES + (block >> 3)) >> 8 * (block & 7)) & 255:
+            word = WORK + ((block >> 3) & 1)
+            put(masks, word, get(masks, word) | 1 << (8 * (block & 7) + (block >> 4)))
+    return load(masks, WORK)
+
+
+@inline
+def _put_three(masks: Masks, at: int, word: int, below: bool, above: bool, n: int) -> None:
+    put(masks, at - PLANE, word << 1 | below)
+    put(masks, at, word)
+    put(masks, at + PLANE, shift_down(word, 1) | above << (n - 1))
+
+
+@routine
+def classify(voxels: Cells, n: int, kinds: NDArray[np.uint8], sieve: Words, masks: Masks) -> bool:
+    """Fills OPAQUE, MODELS, SHEER and SAME. Returns whether there may be more than air and opaque blocks.
+
+    Rows are read 64 cells wide, so ``voxels`` must go on for a slab and a row beyond the cube.
+    """
+    side, inside = n + 2, low_bits(n)
+    others = 0
+    for x in range(side):
+        for y in range(side):
+            start, row = (x * side + y) * side + 1, x * ROW + y
+            opaque = ~row_holds(voxels, start, 0) & inside
+            doubtful = row_in_sieve(voxels, start, sieve) & opaque
+            put(masks, SAME + row, rows_equal(voxels, start, start + side * side))
+            put(masks, SAME + PLANE + row, rows_equal(voxels, start, start + side))
+            put(masks, SAME + 2 * PLANE + row, rows_equal(voxels, start, start + 1))
+            sheer = models = 0
+            while doubtful:
+                block = get(voxels, start + lowest_bit(doubtful))
+                alike = row_holds(voxels, start, block) & doubtful
+                doubtful ^= alike
+                kind = get(kinds, block)
+                if kind == t.MODEL:
+                    models |= alike
+                elif kind != t.OPAQUE:
+                    sheer |= alike
+            below, above = get(kinds, get(voxels, start - 1)), get(kinds, get(voxels, start + n))
+            _put_three(masks, OPAQUE + row, opaque ^ sheer ^ models, below == t.OPAQUE, above == t.OPAQUE, n)
+            _put_three(masks, MODELS + row, models, below == t.MODEL, above == t.MODEL, n)
+            put(masks, SHEER + row, sheer)
+            others |= sheer | models | (below | above) >> 1
+    return others != 0
+
+
+@routine
+def mark_uneven(light: Cells, n: int, xs: tuple[int, int], ys: tuple[int, int], masks: Masks) -> None:
+    """Fills UNEVEN around the faces in these ranges. ``light`` needs as much room as `classify`'s voxels."""
+    side, inside = n + 2, low_bits(n)
+    for x in range(xs[0], xs[1] + 2):
+        for y in range(ys[0], ys[1] + 2):
+            start, at = (x * side + y) * side + 1, UNEVEN + x * ROW + y
+            for step in (side * side, side):
+                # No face reads across the padding's outer rows, so any answer will do there.
+                first, second = max(start - step, 1), start + step
+                below = get(light, first - 1) != get(light, second - 1)
+                above = get(light, first + n) != get(light, second + n)
+                _put_three(masks, at, ~rows_equal(light, first, second) & inside, below, above, n)
+                at += 3 * PLANE
+            put(masks, at, ~rows_equal(light, start - 1, start + 1))

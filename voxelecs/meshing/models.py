@@ -1,0 +1,193 @@
+"""Bakes model blocks into a chunk's mesh.
+
+A quad that faces along an axis is shaded like the cube's face in that direction, interpolated to its corners: by
+the neighbour's layer if it lies in the voxel's side, or else by the voxel's own. A slanted quad takes the light of
+its voxel and no occlusion.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.blocks import tables as t
+from voxelecs.blocks.tables import BlockTables
+from voxelecs.lighting.lanes import (
+    LANES,
+    Words,
+    high_bytes,
+    lane,
+    load,
+    max_fields,
+    multiply_fields,
+    nonzero_lanes,
+    splat,
+)
+from voxelecs.lighting.operations import get, lowest_bit, put, shift_down, without_lowest
+from voxelecs.meshing import vertex
+from voxelecs.meshing.cubes import VARYING, Tally, Vertices, claim_quad, unit_corners, widen_bounds
+from voxelecs.meshing.faces import CORNER, Reach, corner_word
+from voxelecs.meshing.masks import MODELS, ROW, Cells, Masks, cell_index, cell_step, mask_step, sweep_axes
+from voxelecs.meshing.mesh import quad_normals
+from voxelecs.meshing.shading import (
+    EACH_FIELD,
+    FLAGS_SHIFT,
+    SHADE_SHIFT,
+    UV_SHIFT,
+    glow_of,
+    normal_code,
+    openness_of,
+    ring_of,
+    shading_bits,
+    smooth_light,
+    turn_of,
+)
+from voxelecs.meshing.vectors import load_levels, store_quad
+from voxelecs.native.jit import inline, routine
+
+Templates = NDArray[np.int64]
+
+# A template is one quad of a shape, ready to add to a voxel's corner: its vertices' two words, their sway bits,
+# how much each corner of the cube's face weighs at each of them, the face that it is parallel to, and the side
+# that it lies in. The last two may be -1.
+_PLACES, _LOOKS, _SWAYING, _WEIGHTS, _FACING, _SIDE, _TEMPLATE_WORDS = 0, 4, 8, 12, 28, 29, 30
+_MODEL_PASS = int(vertex.RenderPass.MODEL)
+_UNITS = vertex.LIGHT_UNIT * EACH_FIELD
+# A component counts in the 26-way normal from half way to the diagonal on.
+NORMAL_THRESHOLD = 0.38
+
+_recent: dict[int, tuple[NDArray[np.float32], Templates]] = {}
+
+
+def templates_of(tables: BlockTables) -> Templates:
+    """The templates of all shapes' quads. Those of the last few registries are kept."""
+    kept = _recent.get(id(tables.quads))
+    if kept is None:
+        if len(_recent) >= 8:
+            _recent.clear()
+        # Holding the array keeps its id from being used again.
+        kept = _recent[id(tables.quads)] = tables.quads, _make_templates(tables)
+    return kept[1]
+
+
+def _make_templates(tables: BlockTables) -> Templates:
+    corners = tables.quads[..., :3]
+    normals = quad_normals(corners)
+    rough = (np.sign(normals) * (np.abs(normals) > NORMAL_THRESHOLD)).astype(np.int64)
+    places = np.rint(corners * vertex.POSITION_UNIT).astype(np.int64)
+    uv = np.rint(tables.quads[..., 3:] * vertex.UV_UNIT).astype(np.int64) @ [1, 256]
+    flags = tables.quad_face.astype(np.int64) | vertex.MODEL
+
+    templates = np.zeros((len(corners), _TEMPLATE_WORDS), np.int64)
+    templates[:, _PLACES:_LOOKS] = places @ [1, 1 << 16, 1 << 32]
+    looks = flags << FLAGS_SHIFT | normal_code(rough) << SHADE_SHIFT
+    templates[:, _LOOKS:_SWAYING] = looks[:, np.newaxis] | uv << UV_SHIFT
+    templates[:, _SWAYING:_WEIGHTS] = (places[..., 2] > 0).astype(np.int64) * (vertex.SWAY << FLAGS_SHIFT)
+    templates[:, _FACING] = -1
+    templates[:, _SIDE] = tables.quad_side
+    for face, normal in enumerate(vertex.FACE_NORMALS):
+        level = np.ptp(places[..., face // 2], axis=1) == 0
+        facing = level & (normals @ normal > 0)
+        distances = np.abs(corners[facing, np.newaxis] - unit_corners(face)[:, np.newaxis])
+        weights = np.prod(1 - distances[..., vertex.FACE_AXES[face]], axis=-1)
+        # Rounding the running total makes each vertex's weights add up to exactly 256.
+        whole = np.diff(np.rint(weights.cumsum(axis=1) * 256).astype(np.int64), axis=1, prepend=0)
+        templates[facing, _WEIGHTS:_FACING] = whole.reshape(-1, 16) * EACH_FIELD
+        templates[facing, _FACING] = face
+    return templates
+
+
+@inline
+def _is_hidden(tables: BlockTables, quad: int, side: int, other: int) -> bool:
+    kind = get(tables.kind, other)
+    if kind != t.MODEL:
+        return kind == t.OPAQUE  # type: ignore[no-any-return]
+    cover = load(tables.cover, (get(tables.shape, other) * 6 + (side ^ 1)) * 4)
+    return nonzero_lanes(load(tables.quad_span, 4 * quad) & ~cover) == 0  # type: ignore[no-any-return]
+
+
+@routine
+def list_models(
+    tables: BlockTables, templates: Templates, voxels: Cells, n: int, masks: Masks, listed: NDArray[np.int64]
+) -> tuple[int, Reach]:
+    """Lists the model quads that are shown, as far as there is room, and counts them all.
+
+    An entry is the corner word of its voxel, with the index of its template in the low bytes of the fields.
+    """
+    count = xs = ys = zs = 0
+    for x in range(n):
+        for y in range(n):
+            left = get(masks, MODELS + (x + 1) * ROW + y + 1)
+            xs, ys, zs = xs | (left != 0) << x, ys | (left != 0) << y, zs | left
+            while left:
+                z = lowest_bit(left)
+                left = without_lowest(left)
+                cell = cell_index(x, y, z, n)
+                block = get(voxels, cell)
+                shape = get(tables.shape, block)
+                for quad in range(get(tables.quad_start, shape), get(tables.quad_start, shape + 1)):
+                    side = get(templates, quad * _TEMPLATE_WORDS + _SIDE)
+                    front = cell + cell_step(side >> 1, n) * (1 - 2 * (side & 1))
+                    if side < 0 or not _is_hidden(tables, quad, side, get(voxels, front)):
+                        if count < listed.size:
+                            index = quad & 255 | (quad & 0xFF00) << 8 | (quad & 0xFF0000) << 16
+                            put(listed, count, corner_word(x, y, z, block) | index)
+                        count += 1
+    return count, (xs, ys, zs)
+
+
+@inline
+def _interpolate(templates: Templates, template: int, corners: Words) -> Words:
+    total = splat(128 * EACH_FIELD)
+    for corner in range(4):
+        weights = load(templates, template + _WEIGHTS + LANES * corner)
+        total += multiply_fields(splat(lane(corners, corner)), weights)
+    return high_bytes(total)
+
+
+@routine
+def write_models(
+    tables: BlockTables,
+    templates: Templates,
+    light: Cells,
+    n: int,
+    masks: Masks,
+    listed: NDArray[np.int64],
+    count: int,
+    occlusion: bool,
+    even_light: int,
+    vertices: Vertices,
+    tally: Tally,
+) -> None:
+    """Turns listed model quads into vertices."""
+    for index in range(count):
+        entry = get(listed, index)
+        x, y, z, block = (entry >> 8) & 255, (entry >> 24) & 255, (entry >> 40) & 255, shift_down(entry, 48)
+        template = (entry & 255 | (entry >> 8) & 0xFF00 | (entry >> 16) & 0xFF0000) * _TEMPLATE_WORDS
+        cell, facing = cell_index(x, y, z, n), get(templates, template + _FACING)
+        openness, levels = openness_of(0), splat(even_light)
+        if facing >= 0:
+            axis, sign, u, v = sweep_axes(facing)
+            sign = sign if get(templates, template + _SIDE) >= 0 else 0
+            front = (x + 1) * ROW + y + 1 + sign * mask_step(axis)
+            ring = ring_of(masks, front, z, mask_step(u), mask_step(v))
+            if occlusion:
+                openness = _interpolate(templates, template, openness_of(ring))
+            if even_light == VARYING:
+                cell += sign * cell_step(axis, n)
+                levels = smooth_light(light, cell, cell_step(u, n), cell_step(v, n), ring)
+                levels = _interpolate(templates, template, levels)
+        elif even_light == VARYING:
+            levels = multiply_fields(load_levels(light, cell, cell, cell, cell), splat(_UNITS))
+
+        looks, traits = load(templates, template + _LOOKS), get(tables.flags, block)
+        if traits & t.EMITS:
+            openness, levels = openness_of(0), max_fields(levels, glow_of(tables.light, block))
+        if traits & t.SWAYS:
+            looks |= load(templates, template + _SWAYING)
+        places = splat(entry & CORNER) + load(templates, template + _PLACES)
+        looks |= shading_bits(openness, levels)
+        store_quad(
+            vertices, claim_quad(tally, _MODEL_PASS, vertices), places, looks, turn_of(openness, levels)
+        )
+        widen_bounds(tally, places)

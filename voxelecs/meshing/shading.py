@@ -1,0 +1,100 @@
+"""Ambient occlusion and smooth light at the four corners of a unit face.
+
+Both come from the *ring* of eight cells around the one in front of the face. Seen from outside::
+
+    v   7  2  6        3 --- 2
+    ^   3     1        |     |     corner k touches the edge cells k and k - 1,
+    |   4  0  5        0 --- 1     and the diagonal cell 4 + k
+    +--> u
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.lighting.lanes import LANES, Words, high_bytes, load, multiply_fields, previous_lanes, splat
+from voxelecs.lighting.operations import bit_of, get
+from voxelecs.meshing import vertex
+from voxelecs.meshing.masks import OPAQUE, Cells, Masks
+from voxelecs.meshing.vectors import diagonal_balance, fields_as_bytes, load_levels
+from voxelecs.native.jit import inline
+
+EACH_FIELD = 0x0001_0001_0001_0001
+# Where the vertex's bytes lie in its second word.
+FLAGS_SHIFT, SHADE_SHIFT, UV_SHIFT = 32, 40, 48
+
+
+def _openness() -> NDArray[np.int64]:
+    """``[ring, corner]``. Between two opaque edges a corner is darkest, whatever lies on the diagonal."""
+    opaque = (np.arange(256, dtype=np.int64)[:, np.newaxis] >> np.arange(8)) & 1
+    edges = opaque[:, :4] + np.roll(opaque[:, :4], 1, axis=1)
+    return np.where(edges == 2, 0, 3 - edges - opaque[:, 4:])
+
+
+_OPENNESS = _openness()
+_TURNS = (_OPENNESS @ [1, -1, 1, -1] < 0).astype(np.uint8)
+# By ring and corner: 256 times the factor from a sum of levels to their mean as a byte. A corner sees one cell
+# more than its openness. Rounding up makes the truncated product exact.
+_MEANS = -(-256 * vertex.LIGHT_UNIT // (_OPENNESS + 1)) * EACH_FIELD
+_DIAGONAL_SEEN = np.where(_OPENNESS > 0, -1, 0).astype(np.int64)
+
+
+def normal_code(normal: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The bits of the shade byte for normals (..., 3) whose components are -1, 0 or 1."""
+    code: NDArray[np.int64] = (normal + 1) @ np.array([1, 4, 16]) << vertex.NORMAL_SHIFT
+    return code
+
+
+@inline
+def ring_of(masks: Masks, front: int, z: int, u: int, v: int) -> int:
+    """A bit for each opaque cell of the ring around bit z of the row ``front``. u and v are mask steps."""
+    at = OPAQUE + front
+    edges = bit_of(get(masks, at - v), z) + 2 * bit_of(get(masks, at + u), z)
+    edges += 4 * (bit_of(get(masks, at + v), z) + 2 * bit_of(get(masks, at - u), z))
+    corners = bit_of(get(masks, at - u - v), z) + 2 * bit_of(get(masks, at + u - v), z)
+    corners += 4 * (bit_of(get(masks, at + u + v), z) + 2 * bit_of(get(masks, at - u + v), z))
+    return edges + 16 * corners  # type: ignore[no-any-return]
+
+
+@inline
+def openness_of(ring: int) -> Words:
+    return load(_OPENNESS, LANES * ring)
+
+
+@inline
+def smooth_light(light: Cells, front: int, u: int, v: int, ring: int) -> Words:
+    """For each corner, the mean light of the cells that it sees, as four fields of 0 to 255.
+
+    u and v are cell steps. Opaque cells must hold no light.
+    """
+    edges = load_levels(light, front - v, front + u, front + v, front - u)
+    corners = load_levels(light, front - u - v, front + u - v, front + u + v, front - u + v)
+    total = load_levels(light, front, front, front, front) + edges + previous_lanes(edges)
+    total += corners & load(_DIAGONAL_SEEN, LANES * ring)
+    return high_bytes(multiply_fields(total, load(_MEANS, LANES * ring)))
+
+
+@inline
+def glow_of(lights: NDArray[np.uint8], block: int) -> Words:
+    """The light that a block gives, as `smooth_light` would return it."""
+    red, green, blue = get(lights, 3 * block), get(lights, 3 * block + 1), get(lights, 3 * block + 2)
+    return splat((red << 16 | green << 32 | blue << 48) * vertex.LIGHT_UNIT)
+
+
+@inline
+def turn_of_ring(ring: int) -> int:
+    """`turn_of` where the light is even."""
+    return get(_TURNS, ring)  # type: ignore[no-any-return]
+
+
+@inline
+def turn_of(openness: Words, light: Words) -> int:
+    """1 if the diagonal should join corners 1 and 3: it joins the more open pair, or else the brighter."""
+    return 1 if diagonal_balance((openness << 11) + light) < 0 else 0
+
+
+@inline
+def shading_bits(openness: Words, light: Words) -> Words:
+    """What shading adds to the vertices' second words."""
+    return openness << SHADE_SHIFT | fields_as_bytes(light)

@@ -1,0 +1,37 @@
+"""The mesher alone, for arrays that belong to no world."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from voxelecs.blocks.registry import Blocks
+from voxelecs.meshing.batch import cube_size, mesh_tiles
+from voxelecs.meshing.mesh import Mesh
+
+
+def mesh_voxels(padded: ArrayLike, blocks: Blocks, ambient_occlusion: bool = True) -> Mesh:
+    """Meshes a cube of voxels in full daylight, without holding the GIL.
+
+    Args:
+        padded: Block ids of any integer type, indexed ``[x, y, z]``, of shape (n + 2, n + 2, n + 2) with n from
+            1 to 64. The outer layer hides and shades faces, but gets none. It is only read.
+        blocks: What the ids mean.
+        ambient_occlusion: Whether corners are darkened. Without it more faces merge.
+
+    Returns:
+        The mesh, which may be empty. ``padded[1, 1, 1]`` fills the unit cube at its origin.
+
+    Raises:
+        ValueError: If ``padded`` is not such a cube, or holds an id that ``blocks`` lacks.
+        TypeError: If ``padded`` does not hold integers, or another argument has the wrong type.
+    """
+    if not isinstance(blocks, Blocks):
+        raise TypeError(f"blocks must be a Blocks, not {type(blocks).__name__}")
+    try:
+        array = np.asarray(padded)
+    except ValueError:
+        raise ValueError("padded must be a cube, but its rows differ in length") from None
+    cube_size(array.shape)
+    ids = blocks.check_ids(array, "padded")
+    return mesh_tiles(ids[np.newaxis], blocks.tables, ambient_occlusion=ambient_occlusion)[0] or Mesh.empty()

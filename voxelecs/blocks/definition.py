@@ -7,6 +7,7 @@ from functools import cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+from voxelecs import checks
 from voxelecs.blocks.shapes import TURNED_FACE, Shape
 from voxelecs.blocks.tables import KIND_NAMES
 
@@ -93,11 +94,7 @@ def checked_height(height: float | None, kind: str) -> float:
         return 0.875 if kind == "liquid" else 1.0
     if kind != "liquid":
         raise ValueError(f"height is for liquids, and kind is {kind!r}; use Shape.slab for a low solid")
-    if not isinstance(height, Real):
-        raise TypeError(f"height must be a number, not {type(height).__name__}")
-    if not 1 / 256 <= height <= 1:
-        raise ValueError(f"height must be from 1/256 to 1, not {height!r}")
-    return float(height)
+    return checks.number(height, "height", 1 / 256, 1)
 
 
 def _numbers(values: Any, argument: str, common: type, accepted: type) -> Sequence[Any]:

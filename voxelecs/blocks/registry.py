@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from voxelecs import checks
 from voxelecs.blocks import definition, stock
 from voxelecs.blocks.definition import Block
 from voxelecs.blocks.images import Pixels, read_faces
@@ -103,14 +104,14 @@ class Blocks:
             definition.checked_color(color, kind, texture is not None),
             light=definition.checked_light(light),
             shape=model,
-            solid=bool(solid),
-            sway=bool(sway),
+            solid=checks.flag(solid, "solid"),
+            sway=checks.flag(sway, "sway"),
             height=definition.checked_height(height, kind),
-            family=None if family is None else int(self._builder.family[self.id_of(family, "family")]),
+            family=None if family is None else self._family_of(family, kind),
         )
         if turns is None:
             turns = model is not None and not model.looks_the_same_turned
-        turn_names = [name + suffix for suffix in _TURN_SUFFIXES] if turns else []
+        turn_names = [name + suffix for suffix in _TURN_SUFFIXES] if checks.flag(turns, "turns") else []
         self._check_room([name, *turn_names])
         if texture is not None:
             block = block._replace(images=tuple(map(self._builder.image_index, read_faces(texture, name))))
@@ -132,8 +133,8 @@ class Blocks:
         base = definition.checked_name(name).partition("@")[0]
         if base in stock.STOCK and (base not in self._ids or base in self._placeholders):
             arguments = stock.STOCK[base]()
-            if "family" in arguments:
-                self.ensure(arguments["family"])
+            if "family" in arguments and self.definition(self.ensure(arguments["family"])).kind != "liquid":
+                del arguments["family"]  # the game has given that name to something else
             self.add(base, **arguments)
         return self.id_of(name)
 
@@ -202,16 +203,14 @@ class Blocks:
 
         A block that was added without turns is returned as it is.
         """
-        if not isinstance(quarters, (int, np.integer)):
-            raise TypeError(f"quarters must be an integer, not {type(quarters).__name__}")
+        quarters = checks.integer(quarters, "quarters")
         block = self.id_of(block)
         turns = self._turns.get(block)
         return block if turns is None else turns[(turns.index(block) + quarters) % 4]
 
     def mirrored(self, block: int | str, axis: int) -> int:
         """The turn of a block that is its mirror image along an axis (0 x, 1 y, 2 z), or the nearest."""
-        if axis not in (0, 1, 2):
-            raise ValueError(f"axis must be 0, 1 or 2, not {axis!r}")
+        axis = checks.integer(axis, "axis", 0, 2)
         block = self.id_of(block)
         turns = self._turns.get(block)
         if turns is None or axis == 2:
@@ -256,6 +255,12 @@ class Blocks:
 
     def __repr__(self) -> str:
         return f"<Blocks: {len(self)} kinds>"
+
+    def _family_of(self, relative: int | str, kind: str) -> int:
+        block = self.id_of(relative, "family")
+        if kind not in ("liquid", "transparent") or self._blocks[block].kind != kind:
+            raise ValueError("family must name a block of the same kind, either liquid or transparent")
+        return int(self._builder.family[block])
 
     def _check_room(self, names: list[str]) -> None:
         new = 0

@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from voxelecs import checks
+
 MAX_QUADS = 256
 TURNED_FACE = (2, 3, 1, 0, 4, 5)  # where a counter-clockwise quarter turn about z takes each face
 
@@ -40,9 +42,12 @@ class Shape:
     def __init__(self, quads: ArrayLike, faces: ArrayLike, boxes: ArrayLike, solid: bool = True) -> None:
         # Vertices hold 1/256 voxel. Snapping to it here keeps turns and comparisons exact; adding
         # zero turns -0.0 into 0.0.
-        self.quads: NDArray[np.float32] = np.round(np.asarray(quads, np.float32) * 256) / 256 + 0
-        self.boxes: NDArray[np.float32] = np.round(np.asarray(boxes, np.float32) * 256) / 256 + 0
+        self.quads: NDArray[np.float32] = np.round(_unit_array(quads, (4, 5), "quads") * 256) / 256 + 0
+        self.boxes: NDArray[np.float32] = np.round(_unit_array(boxes, (6,), "boxes") * 256) / 256 + 0
         self.faces: NDArray[np.uint8] = np.array(faces, np.uint8)
+        _check_quad_count(len(self.quads), "quads")
+        if self.faces.shape != (len(self.quads),) or self.faces.max() > 5:
+            raise ValueError("faces must hold a number from 0 to 5 for each quad")
         self.solid = solid
         for array in (self.quads, self.boxes, self.faces):
             array.flags.writeable = False
@@ -65,8 +70,7 @@ class Shape:
     @classmethod
     def slab(cls, height: float = 0.5) -> Shape:
         """A layer on the voxel's floor."""
-        if not 1 / 256 <= height <= 1:
-            raise ValueError(f"height must be from 1/256 to 1, not {height!r}")
+        height = checks.number(height, "height", 1 / 256, 1)
         return cls.from_boxes([((0, 0, 0), (1, 1, height))])
 
     @classmethod

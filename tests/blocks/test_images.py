@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+from panda3d.core import Filename, Texture
+from PIL import Image
+
+from voxelecs.blocks.registry import Blocks
+
+RGBA = np.array([[(255, 0, 0, 255), (0, 255, 0, 128)], [(0, 0, 255, 0), (40, 80, 120, 255)]], np.uint8)
+GREY = np.array([[0, 64], [128, 255]], np.uint8)
+
+
+def faces_of(texture):
+    blocks = Blocks()
+    block = blocks.add("thing", texture=texture)
+    return [blocks.images[index] for index in blocks.face_images[block]]
+
+
+def opaque(*channels):
+    return np.dstack([*channels, np.full((2, 2), 255)])
+
+
+def palette_image():
+    image = Image.fromarray(np.array([[0, 1], [2, 3]], np.uint8))
+    image.putpalette(RGBA.tobytes(), "RGBA")
+    return image
+
+
+@pytest.mark.parametrize(
+    ("image", "expected"),
+    [
+        (Image.fromarray(RGBA), RGBA),
+        (Image.fromarray(RGBA[..., :3]), opaque(RGBA[..., :3])),
+        (palette_image(), RGBA),
+        (Image.fromarray(GREY), opaque(GREY, GREY, GREY)),
+        (Image.fromarray(np.dstack([GREY, GREY.T])), np.dstack([GREY, GREY, GREY, GREY.T])),
+        (Image.fromarray(GREY.astype(np.uint16) * 257), opaque(GREY, GREY, GREY)),
+        (Image.fromarray(GREY > 100), opaque(*[(GREY > 100) * 255] * 3)),
+    ],
+    ids=["rgba", "rgb", "palette", "grey", "grey and alpha", "16-bit grey", "1-bit"],
+)
+def test_a_png_reads_the_same_from_a_path_and_through_panda3d(tmp_path, image, expected):
+    path = tmp_path / "thing.png"
+    image.save(path)
+    texture = Texture()
+    assert texture.read(Filename.from_os_specific(str(path)))
+    for source in (path, str(path), Filename.from_os_specific(str(path)), texture, image):
+        assert (faces_of(source)[0] == expected).all(), source
+
+
+def test_a_16_bit_colour_png_is_scaled_to_bytes(tmp_path):
+    texture = Texture()
+    texture.setup_2d_texture(2, 2, Texture.T_unsigned_short, Texture.F_rgba16)
+    texture.set_ram_image(np.ascontiguousarray(RGBA[::-1, :, [2, 1, 0, 3]]).astype(np.uint16) * 257)
+    texture.write(Filename.from_os_specific(str(tmp_path / "deep.png")))
+    assert (tmp_path / "deep.png").read_bytes()[24] == 16
+    assert (faces_of(tmp_path / "deep.png")[0] == RGBA).all()
+
+
+@pytest.mark.parametrize("array", [RGBA, RGBA / 255, RGBA.astype(np.uint16) * 257, RGBA.astype(int)])
+def test_an_array_may_hold_bytes_shorts_or_floats(array):
+    assert (faces_of(array)[0] == RGBA).all()
+
+
+def test_changing_an_array_later_does_not_change_the_block():
+    array = RGBA.copy()
+    faces = faces_of(array)
+    array[:] = 0
+    assert (faces[0] == RGBA).all()
+
+
+def test_faces_are_given_as_three_six_or_by_name():
+    a, b, c, d, e, f = (np.full((1, 1), value, np.uint8) for value in range(6))
+    for texture, expected in [
+        ((a, b, c), [1, 1, 1, 1, 0, 2]),
+        ([a, b, c, d, e, f], [0, 1, 2, 3, 4, 5]),
+        ({"-y": d, "top": b, "side": c, "all": a}, [2, 2, 2, 3, 1, 0]),
+    ]:
+        assert [image[0, 0, 0] for image in faces_of(texture)] == expected
+
+
+def test_equal_pictures_share_a_layer_whatever_their_tint():
+    blocks = Blocks()
+    red = blocks.add("red", texture=np.full((2, 2), 0.5), color=(1, 0, 0))
+    blocks.add("blue", texture=np.full((2, 2), 0.5), color=(0, 0, 1))
+    assert len(blocks.images) == 2
+    assert blocks.tables.color[red, 0].tolist() == [128, 0, 0, 255]
+
+
+def test_a_blocks_mean_colour_ignores_clear_pixels():
+    blocks = Blocks()
+    leaf = blocks.add(
+        "leaf", kind="foliage", texture=np.array([[(0, 200, 0, 255), (255, 0, 0, 0)]], np.uint8)
+    )
+    assert blocks.tables.color[leaf, 0].tolist() == [0, 200, 0, 255]
+
+
+@pytest.mark.parametrize("damage", ["missing", "text", "truncated", "folder"])
+def test_an_unreadable_file_is_an_error_that_names_block_and_file(tmp_path, damage):
+    path = tmp_path / "marble.png"
+    if damage == "text":
+        path.write_text("not a picture")
+    elif damage == "folder":
+        path.mkdir()
+    elif damage == "truncated":
+        Image.fromarray(np.random.default_rng(1).integers(0, 255, (64, 64), np.uint8)).save(path)
+        path.write_bytes(path.read_bytes()[:900])
+    blocks = Blocks()
+    with pytest.raises(ValueError, match=r"'pillar'.*marble\.png"):
+        blocks.add("pillar", texture=(RGBA, path, RGBA))
+    assert (len(blocks), len(blocks.images)) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "texture",
+    [
+        np.zeros(4),
+        np.zeros((0, 4)),
+        np.zeros((2, 2, 5)),
+        np.full((2, 2), 255.0),
+        np.full((2, 2), np.nan),
+        (RGBA, RGBA),
+        {"top": RGBA},
+        {"all": RGBA, "front": RGBA},
+        Texture("blank"),
+    ],
+)
+def test_a_malformed_texture_is_refused(texture):
+    with pytest.raises(ValueError, match="texture of block 'thing'"):
+        faces_of(texture)

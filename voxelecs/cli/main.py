@@ -1,0 +1,78 @@
+"""Parses the command line, and turns failures into one line and an exit code."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import importlib.util
+import logging
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from voxelecs.errors import VoxelError
+
+SUBCOMMANDS = ("run", "list", "view", "map", "info")
+DEFAULT = ("run", "sandbox")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *unused: Any) -> None:  # type: ignore[override]
+        from importlib.metadata import version  # slow to import
+
+        print(f"voxelecs {version('voxelecs')}")
+        parser.exit()
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command and returns its exit code: 0, 1 for a failure, or 130 after Ctrl-C.
+
+    Raises:
+        SystemExit: After ``--help`` or ``--version``, and with code 2 for a malformed command line.
+    """
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")):
+        words = [*DEFAULT, *words]
+    args = _parser().parse_args(words)
+
+    logger = logging.getLogger("voxelecs")
+    handler, level = logging.StreamHandler(), logger.level
+    handler.setFormatter(logging.Formatter("voxelecs: %(message)s"))
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        return args.run(args) or 0
+    except (ValueError, OSError, VoxelError) as error:
+        print(f"voxelecs: error: {_one_line(error)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="voxelecs", description="Voxel worlds for Panda3D. Alone, it runs the sandbox.")
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in SUBCOMMANDS:
+        if importlib.util.find_spec(f"voxelecs.cli.{name}") is None:
+            continue
+        module = importlib.import_module(f"voxelecs.cli.{name}")
+        summary = (module.__doc__ or "").partition("\n")[0]
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        module.add_arguments(subparser)
+        subparser.set_defaults(run=module.run)
+    return parser
+
+
+def _one_line(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return " ".join(str(error).split()) or type(error).__name__

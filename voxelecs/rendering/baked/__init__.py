@@ -1,0 +1,1 @@
+"""Drawing with no shaders: light is baked into vertex colours."""

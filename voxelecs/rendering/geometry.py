@@ -1,0 +1,92 @@
+"""Copies numpy arrays into Panda3D's vertex arrays and primitives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from panda3d.core import (
+    Geom,
+    GeomTriangles,
+    GeomVertexArrayData,
+    GeomVertexArrayFormat,
+    GeomVertexData,
+    GeomVertexFormat,
+)
+
+from voxelecs.meshing.vertex import QUAD_INDICES
+
+_SHORT_QUADS = 16383  # index 65535 is Panda3D's strip cut
+_NO_RANGES = GeomVertexArrayData(  # set_minmax wants empty arrays, not None
+    GeomVertexArrayFormat.register_format(GeomVertexArrayFormat("index", 1, Geom.NT_uint16, Geom.C_index)),
+    Geom.UH_static,
+)
+_indices: dict[type, NDArray[Any]] = {}
+
+
+def vertex_format(*arrays: list[tuple[str, int, Any, Any]]) -> GeomVertexFormat:
+    """A registered format. Each array is a list of columns: name, count, numeric type and contents."""
+    result = GeomVertexFormat()
+    for columns in arrays:
+        array = GeomVertexArrayFormat()
+        for column in columns:
+            array.add_column(*column)
+        result.add_array(array)
+    return GeomVertexFormat.register_format(result)
+
+
+def vertex_data(layout: GeomVertexFormat, *arrays: NDArray[Any]) -> GeomVertexData:
+    """One copy of each contiguous array, which must already have the layout's bytes."""
+    data = GeomVertexData("chunk", layout, Geom.UH_static)
+    for index, array in enumerate(arrays):
+        fill(data, index, array)
+    return data
+
+
+def fill(data: GeomVertexData, index: int, array: NDArray[Any]) -> None:
+    data.modify_array_handle(index).copy_data_from(array.view(np.uint8))  # type: ignore[arg-type]
+
+
+def quads(data: GeomVertexData, first: int, count: int) -> Geom:
+    """A Geom that draws a run of quads, four vertices each."""
+    end = first + count
+    primitive = GeomTriangles(Geom.UH_static)
+    if end <= _SHORT_QUADS:
+        indices = _quad_indices(np.uint16, end)
+    else:
+        indices = _quad_indices(np.uint32, end)
+        primitive.set_index_type(Geom.NT_uint32)
+    # Each primitive gets a GL buffer of its whole index array, so it must hold only its own run.
+    primitive.modify_vertices().modify_handle().copy_data_from(indices[6 * first : 6 * end])  # type: ignore[arg-type]
+    primitive.set_minmax(4 * first, 4 * end - 1, _NO_RANGES, _NO_RANGES)  # or Panda3D scans the indices
+    geom = Geom(data)
+    geom.add_primitive(primitive)
+    return geom
+
+
+def view_of(data: GeomVertexData, dtype: np.dtype[Any]) -> NDArray[Any] | None:
+    """A read-only view of the first array that keeps it alive; ``None`` if Panda3D may page it out."""
+    if GeomVertexArrayData.get_independent_lru().get_max_size() < 2**31:
+        return None
+    return np.asarray(_Borrowed(data.get_array(0))).view(dtype)
+
+
+class _Borrowed:
+    """Lends an array's memory to numpy.
+
+    A lasting ``memoryview`` would also hold the array's lock, and stop Panda3D's draw thread.
+    """
+
+    def __init__(self, array: GeomVertexArrayData) -> None:
+        self._array = array
+        self.__array_interface__ = np.frombuffer(array, np.uint8).__array_interface__  # type: ignore[call-overload]
+
+
+def _quad_indices(dtype: type, count: int) -> NDArray[Any]:
+    indices = _indices.get(dtype)
+    if indices is None or len(indices) < 6 * count:
+        count = _SHORT_QUADS if dtype is np.uint16 else 2 * count
+        indices = (np.arange(0, 4 * count, 4, dtype)[:, None] + np.array(QUAD_INDICES, dtype)).ravel()
+        _indices[dtype] = indices
+    return indices

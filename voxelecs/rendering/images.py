@@ -1,0 +1,44 @@
+"""Prepares block textures for the graphics card."""
+
+from __future__ import annotations
+
+import numpy as np
+from panda3d.core import SamplerState, Texture
+
+from voxelecs.blocks.images import Pixels, mean_color
+
+MAX_SIDE = 512
+
+
+def side_for(image: Pixels) -> int:
+    """The power of two that holds an image without loss, up to `MAX_SIDE`."""
+    return min(1 << (max(image.shape[:2]) - 1).bit_length(), MAX_SIDE)
+
+
+def fitted(image: Pixels, side: int) -> Pixels:
+    """An image as Panda3D stores it (BGRA, bottom row first), stretched to a square."""
+    clear = image[..., 3] == 0
+    if clear.any():  # filtering would mix the hidden colour, often black, into every edge
+        image = image.copy()
+        image[clear, :3] = np.rint(mean_color(image)[:3] * 255)
+    height, width = image.shape[:2]
+    if max(height, width) > side:
+        from PIL import Image
+
+        bands = [Image.fromarray(image[..., band]) for band in range(4)]
+        image = np.dstack([band.resize((side, side), Image.Resampling.BOX) for band in bands])
+    else:  # nearest, so that pixel art stays sharp
+        centres = np.arange(side) * 2 + 1
+        image = image[centres * height // (2 * side)][:, centres * width // (2 * side)]
+    return np.ascontiguousarray(image[::-1, :, [2, 1, 0, 3]])
+
+
+def new_texture(name: str, smooth: bool) -> Texture:
+    """A repeating texture that the game's config can neither compress nor rescale."""
+    texture = Texture(name)
+    texture.set_compression(Texture.CM_off)
+    texture.set_auto_texture_scale(0)
+    texture.set_minfilter(SamplerState.FT_linear_mipmap_linear if smooth else SamplerState.FT_nearest)
+    texture.set_magfilter(SamplerState.FT_linear if smooth else SamplerState.FT_nearest)
+    texture.set_anisotropic_degree(1)
+    return texture

@@ -1,0 +1,126 @@
+"""What the two ways of drawing, with shaders and without, have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from panda3d.core import (
+    BitMask32,
+    BoundingBox,
+    CullBinAttrib,
+    CullBinManager,
+    CullFaceAttrib,
+    DepthWriteAttrib,
+    GeomNode,
+    LPoint3,
+    LVector3,
+    NodePath,
+    PandaNode,
+    RenderState,
+    TransparencyAttrib,
+)
+
+from voxelecs.meshing.mesh import Mesh
+from voxelecs.meshing.vertex import RenderPass
+from voxelecs.rendering.sky import Color, Palette, Sky
+
+LIQUID_BIN = "voxelecs-liquid"
+LIQUID_VISIBILITY = 36.0  # voxels
+_SWAY_MARGIN = 0.25
+
+
+class Conditions(NamedTuple):
+    """The surroundings in which a world is drawn. Vectors and lengths are the scene's.
+
+    Attributes:
+        sky: The day cycle.
+        palette: Its colours where the camera is.
+        sun: The unit vector towards the sun.
+        up: The unit vector away from the ground where the camera is.
+        unit: The length of a voxel.
+        fog_end: Where the fog is complete; 0 for no fog.
+        backdrop: The flat colour that the fog takes where no sky is drawn.
+        liquid: The colour of the liquid that the camera is in.
+        planet: The centre and the radius of the planet.
+        draws_sky: Whether this world is the one that draws the sky.
+        linear: Whether to write linear colour.
+        pixel: The angle that a pixel spans, in radians.
+    """
+
+    sky: Sky
+    palette: Palette
+    sun: LVector3
+    up: LVector3
+    unit: float
+    fog_end: float
+    backdrop: Color | None
+    liquid: Color | None
+    planet: tuple[LPoint3, float] | None
+    draws_sky: bool
+    linear: bool
+    pixel: float
+
+
+class Painter(Protocol):
+    """Turns meshes into nodes, and keeps their surroundings current. Main thread only."""
+
+    name: str
+
+    def build(self, mesh: Mesh) -> GeomNode:
+        """A node for a mesh, in voxels from the chunk's corner."""
+
+    def forget(self, node: GeomNode) -> None:
+        """Drops what is kept about a node that will not be drawn again."""
+
+    def blocks_changed(self) -> None:
+        """Takes up blocks that were added or redefined."""
+
+    def apply(self, conditions: Conditions) -> None:
+        """Called when the conditions have changed."""
+
+    def animate(self, seconds: float) -> None:
+        """Called each frame with the time since the world was attached."""
+
+    def light_model(self, model: NodePath[PandaNode], light: Sequence[int]) -> None:
+        """Shades one of the game's models like the terrain."""
+
+    def close(self) -> None:
+        """Removes what was added to the scene."""
+
+
+def pass_state(render_pass: RenderPass) -> RenderState:
+    """The culling, blending and order of a pass."""
+    two_sided = render_pass in (RenderPass.FOLIAGE, RenderPass.LIQUID)
+    state = RenderState.make_empty()
+    if two_sided:
+        state = state.add_attrib(CullFaceAttrib.make(CullFaceAttrib.M_cull_none))
+    if render_pass not in (RenderPass.TRANSPARENT, RenderPass.LIQUID):
+        return state.add_attrib(TransparencyAttrib.make(TransparencyAttrib.M_none))
+    # Quads are not sorted within a chunk, so one that wrote depth would hide those behind it.
+    state = state.add_attrib(DepthWriteAttrib.make(DepthWriteAttrib.M_off))
+    state = state.add_attrib(TransparencyAttrib.make(TransparencyAttrib.M_alpha))
+    if render_pass == RenderPass.LIQUID:
+        state = state.add_attrib(CullBinAttrib.make(_liquid_bin(), 0))
+    return state
+
+
+def chunk_node(mesh: Mesh) -> tuple[GeomNode, BoundingBox]:
+    """An empty node for a mesh, and the bounds for its Geoms."""
+    (x0, y0, z0), (x1, y1, z1) = mesh.bounds
+    margin = _SWAY_MARGIN
+    bounds = BoundingBox((x0 - margin, y0 - margin, z0 - margin), (x1 + margin, y1 + margin, z1 + margin))
+    node = GeomNode("chunk")
+    node.set_bounds_type(BoundingBox.BT_box)
+    node.set_final(True)  # its Geoms share one box, so testing each is wasted
+    node.set_into_collide_mask(BitMask32.all_off())  # a collision ray asserts on a Geom with no "vertex"
+    return node, bounds
+
+
+def _liquid_bin() -> str:
+    # Panda3D sorts whole Geoms by their centres, which says little about a sea. Between the opaque bin
+    # (20) and the transparent one (30), water stays behind windows and the game's particles.
+    bins = CullBinManager.get_global_ptr()
+    if bins.find_bin(LIQUID_BIN) < 0:
+        bins.add_bin(LIQUID_BIN, CullBinManager.BT_back_to_front, 25)
+    return LIQUID_BIN

@@ -1,0 +1,131 @@
+// One of OPAQUE, CUT_OUT, BLENDED, LIQUID and MODEL is defined. light.glsl explains the inputs.
+VARYING vec4 v_tint;
+VARYING vec3 v_uv;
+
+#ifdef MODEL
+uniform sampler2D p3d_Texture0;
+
+vec4 albedo() {
+    return sample_2d(p3d_Texture0, v_uv.xy) * v_tint;
+}
+#else
+uniform sampler2DArray voxel_layers;
+
+// Up close a texel is a sharp square whose edge is blended over one pixel; further off, mipmaps take over.
+vec4 albedo() {
+    vec2 uv = v_uv.xy;
+#ifdef LIQUID
+    uv += 0.06 * sin(uv.yx * (TAU / 4.0) + vec2(11.0, 9.0) * WAVE_PHASE);
+#endif
+    vec2 texel = uv * LAYER_SIDE;
+    vec2 pixel = clamp(fwidth(texel), 1e-4, 1.0);
+    vec2 seam = floor(texel + 0.5);
+    vec2 sharp = seam + clamp((texel - seam) / pixel, -0.5, 0.5);
+    // Stay half a texel inside the tile, or its opposite edge bleeds in. A model's uv does not wrap.
+    vec2 tile = fract(v_uv.z + 0.125) > 0.25 ? vec2(0.0) : floor(uv) * LAYER_SIDE;
+    sharp = mix(clamp(sharp, tile + 0.5, tile + LAYER_SIDE - 0.5), sharp, step(1.0, pixel));
+    return sample_layer(voxel_layers, vec3(sharp / LAYER_SIDE, floor(v_uv.z + 0.5))) * v_tint;
+}
+#endif
+
+#ifdef DEPTH_ONLY
+void main() {
+    if (albedo().a < 0.5) discard;
+    RESULT = vec4(1.0);
+}
+#else
+VARYING vec4 v_ray;
+VARYING vec4 v_ambient;
+VARYING vec3 v_direct;
+VARYING vec4 v_lamps;
+
+#ifdef SHADOWS
+uniform struct p3d_LightSourceParameters {
+    sampler2DShadow shadowMap;
+    mat4 shadowViewMatrix;
+} p3d_LightSource[1];
+VARYING vec3 v_shadow;
+
+float unshadowed() {
+    vec3 step_a = vec3(0.7, 0.3, 0.0) * SHADOW_TEXEL;
+    vec3 step_b = vec3(-0.3, 0.7, 0.0) * SHADOW_TEXEL;
+    float lit = sample_shadow(p3d_LightSource[0].shadowMap, v_shadow + step_a)
+        + sample_shadow(p3d_LightSource[0].shadowMap, v_shadow - step_a)
+        + sample_shadow(p3d_LightSource[0].shadowMap, v_shadow + step_b)
+        + sample_shadow(p3d_LightSource[0].shadowMap, v_shadow - step_b);
+    vec3 edge = abs(v_shadow - 0.5);
+    return mix(lit / 4.0, 1.0, smoothstep(0.4, 0.5, max(max(edge.x, edge.y), edge.z)));
+}
+#else
+float unshadowed() {
+    return 1.0;
+}
+#endif
+
+#ifdef LIQUID
+VARYING vec3 v_normal;
+VARYING vec3 v_across;
+VARYING vec3 v_along;
+
+// `waves` is how many crests fit into 16 voxels each way. A wave too fine for the pixels is left out.
+vec2 ripple(vec2 waves, float speed, float blur) {
+    float phase = dot(v_uv.xy, waves) * (TAU / 16.0) + speed * WAVE_PHASE;
+    return normalize(waves) * cos(phase) * max(1.0 - blur * length(waves) * 0.3, 0.0);
+}
+
+vec4 reflecting(vec4 color, vec3 direction, float sunlit) {
+    float blur = length(fwidth(v_uv.xy));
+    vec2 slope = ripple(vec2(3.0, 1.0), 13.0, blur) + ripple(vec2(-2.0, 5.0), 17.0, blur)
+        + ripple(vec2(7.0, -4.0), 22.0, blur) + ripple(vec2(-9.0, -8.0), 27.0, blur)
+        + ripple(vec2(5.0, 17.0), 31.0, blur) + ripple(vec2(23.0, -6.0), 37.0, blur);
+    vec3 normal = normalize(v_normal + 0.016 * (slope.x * v_across + slope.y * v_along));
+    float grazing = 1.0 - abs(dot(normal, direction));
+    color.a = mix(color.a, 1.0, grazing * grazing * grazing);
+    if (!gl_FrontFacing) return color;
+    vec3 mirrored = reflect(direction, normal);
+    float glint = pow(max(abs(dot(mirrored, SUN)), 1e-4), 260.0);
+    color.rgb = mix(color.rgb, air(mirrored).rgb, (0.04 + 0.62 * pow(max(grazing, 1e-4), 5.0)) * v_ray.w);
+    return color + vec4(DIRECT * 1.8, 0.3) * glint * sunlit * v_ray.w;
+}
+#endif
+
+vec3 fogged(vec3 color, vec3 direction, float range) {
+    float share = FOG_END > 0.0 ? range / FOG_END : 0.0;
+    float edge = smoothstep(0.66, 1.0, share);
+    if (SUBMERGED) {
+        float depth = min(range / (LIQUID_VISIBILITY * UNIT), 1.0);
+        color *= mix(vec3(1.0), LIQUID_COLOR, 0.4);
+        float far = max(depth * (2.0 - depth), edge);
+        return mix(color, murk(direction) * mix(v_ray.w, 1.0, far * far), far);
+    }
+    // Haze is lit by the sky, so caves have none.
+    float haze = 0.42 * min(share, 1.0) * share * v_ray.w;
+#ifdef PLANET
+    haze *= 0.5;
+#endif
+    return mix(color, mix(air(direction).rgb, BACKDROP.rgb, BACKDROP.a), mix(min(haze, 1.0), 1.0, edge));
+}
+
+void main() {
+    vec4 color = albedo();
+#if defined(OPAQUE)
+    color.a = 1.0;
+#elif defined(CUT_OUT)
+    if (color.a < 0.45) discard;
+    color.a = 1.0;
+#elif defined(MODEL)
+    if (color.a < 0.01) discard;
+#endif
+    float sunlit = unshadowed();
+    vec3 light = v_ambient.rgb + v_direct * sunlit;
+    light += v_lamps.rgb * max(1.0 - light, 0.0);  // lamps add only what the day leaves room for
+    color.rgb *= mix(light * v_ambient.w, vec3(1.05), v_lamps.w);
+
+    float range = length(v_ray.xyz);
+    vec3 direction = v_ray.xyz / range;
+#ifdef LIQUID
+    color = reflecting(color, direction, sunlit);
+#endif
+    RESULT = finish(fogged(color.rgb, direction, range), min(color.a, 1.0));
+}
+#endif

@@ -1,0 +1,88 @@
+// Unpacks the vertex that meshing/vertex.py defines. GLSL 1.20 has no bit operations.
+ATTRIBUTE vec4 voxel_position;  // x, y, z, block
+ATTRIBUTE vec4 voxel_light;     // sky, red, green, blue
+ATTRIBUTE vec4 voxel_face;      // flags, shade, u, v
+
+uniform sampler2D voxel_blocks;
+
+#ifdef LIQUID
+VARYING vec3 v_normal;
+VARYING vec3 v_across;
+VARYING vec3 v_along;
+#endif
+
+const float FOLIAGE_KIND = 2.0;
+const float TRANSPARENT_KIND = 3.0;
+const float LIQUID_KIND = 4.0;
+
+// Texel `column` of a block's sixteen, as block_textures.py lays them out.
+vec4 block_texel(float block, float column) {
+    float row = floor(block / 128.0);
+    float x = (block - row * 128.0) * 16.0 + column;
+    return sample_table(voxel_blocks, vec2((x + 0.5) / 2048.0, (row + 0.5) / TABLE_ROWS));
+}
+
+// Upright and unmirrored from outside, on every face.
+vec2 tiled_uv(vec3 point, vec3 outwards) {
+    if (outwards.z != 0.0) return vec2(point.x, point.y * outwards.z);
+    return vec2(point.y * outwards.x - point.x * outwards.y, point.z);
+}
+
+// It repeats every 16 voxels, so chunks agree at their borders wherever the origin is.
+vec3 wind(vec3 point) {
+    vec3 phase = point * (TAU / 16.0);
+    float gust = sin(phase.x + phase.y + 13.0 * WAVE_PHASE);
+    float flutter = sin(3.0 * phase.x - 2.0 * phase.y + 2.0 * phase.z + 29.0 * WAVE_PHASE);
+    return vec3(gust + 0.4 * flutter, 0.5 * gust - 0.5 * flutter, 0.0) * 0.04;
+}
+
+void main() {
+    float face = mod(voxel_face.x, 8.0);
+    vec4 flags = mod(floor(voxel_face.x / vec4(8.0, 16.0, 32.0, 64.0)), 2.0);  // high u, high v, sway, wave
+    bool is_model = voxel_face.x > 127.5;
+    vec4 shade = mod(floor(voxel_face.y / vec4(1.0, 4.0, 16.0, 64.0)), 4.0);
+    vec3 outwards = shade.yzw - 1.0;
+    vec4 look = floor(block_texel(voxel_position.w, 2.0 * face + 1.0) * 255.0 + 0.5);
+    float cell = max(floor(length(p3d_ModelMatrix[0].xyz) / UNIT + 0.5), 1.0);  // above 1 in a far tile
+
+    vec3 point = voxel_position.xyz / 256.0;
+    vec3 position = (p3d_ModelMatrix * vec4(point, 1.0)).xyz;
+    vec2 high = 2.0 * flags.xy - 1.0;
+    vec3 corner = face < 1.5 ? vec3(0.0, high) : face < 3.5 ? vec3(high.x, 0.0, high.y) : vec3(high, 0.0);
+
+    v_tint = block_texel(voxel_position.w, 2.0 * face);
+    // Starting just inside the quad keeps rounding from showing the texture's opposite edge.
+    v_uv.xy = is_model ? voxel_face.zw / 240.0 : tiled_uv(point * cell - corner / 1024.0, outwards);
+    v_uv.z = look.x + 256.0 * look.y + (is_model ? 0.25 : 0.0);
+
+    float pixel = distance(position, eye()) * PIXEL_ANGLE / (UNIT * cell);  // its width here, in cells
+#ifdef OPAQUE
+    // Where a corner lies on a longer quad's edge, rounding opens pinholes. Overlap closes them.
+    point += corner * (0.06 * pixel + 0.0001);
+#endif
+#ifdef CUT_OUT
+    point += wind(point) * (cell < 1.5 ? flags.z : 0.0);
+    // Two-sided faces can lie back to back, or against a model. Each gives way a little.
+    if (!is_model) point -= outwards * (0.05 * pixel + 0.001);
+#endif
+#ifdef LIQUID
+    point.z += flags.w * 0.02 * (sin(14.0 * WAVE_PHASE) - 1.0) / cell;
+    v_normal = normalize(mat3(p3d_ModelMatrix) * outwards);
+    v_across = normalize(mat3(p3d_ModelMatrix) * (face < 1.5 ? vec3(0.0, 1.0, 0.0) : vec3(1.0, 0.0, 0.0)));
+    v_along = cross(v_normal, v_across);
+#endif
+    gl_Position = p3d_ModelViewProjectionMatrix * vec4(point, 1.0);
+
+#ifdef DEPTH_ONLY
+    if (look.w == TRANSPARENT_KIND || look.w == LIQUID_KIND) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);
+    if (look.w < FOLIAGE_KIND) v_tint.a = 1e4;  // an opaque block ignores its texture's alpha
+#else
+    float thin = look.w == FOLIAGE_KIND ? 0.5 : 0.0;
+    if (is_model && outwards.z == 0.0 && face > 3.5) {  // an upright picture with the top's texture: a plant
+        outwards = vec3(0.0, 0.0, 1.0);
+    }
+    vec3 normal = normalize(mat3(p3d_ModelMatrix) * outwards);
+    float occlusion = 1.0 - (3.0 - shade.x) * (cell < 1.5 ? 0.165 : 0.09);
+    light_vertex(position, normal, voxel_light / 255.0, occlusion, look.z / 255.0, thin);
+#endif
+}

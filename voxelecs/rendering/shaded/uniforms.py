@@ -1,0 +1,53 @@
+"""The array of vectors that tells shaders about their surroundings. glsl/world.glsl names its rows."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from panda3d.core import PTA_LVecBase4f
+
+from voxelecs.rendering.options import RenderOptions
+from voxelecs.rendering.painter import Conditions
+
+ROWS = 24
+_WAVE_PERIOD = 60.0  # seconds; every wave fits it a whole number of times
+_CLOUD_PERIOD = 2400.0
+
+
+class Uniforms:
+    """Written in place: setting a shader input would make Panda3D rebuild every chunk's state.
+
+    Attributes:
+        array: The value of the ``voxel_world`` input.
+    """
+
+    def __init__(self) -> None:
+        self.array = PTA_LVecBase4f.empty_array(ROWS)
+        self._values = np.frombuffer(self.array, np.float32)  # type: ignore[call-overload]
+        self._values[:] = 0
+
+    def set_time(self, seconds: float) -> None:
+        self._values[0] = seconds % _WAVE_PERIOD / _WAVE_PERIOD * math.tau
+        self._values[1] = seconds % _CLOUD_PERIOD / _CLOUD_PERIOD
+
+    def set_sizes(self, layer_side: int, table_rows: int, options: RenderOptions) -> None:
+        self._values[4:8] = layer_side, table_rows, 1 / options.shadow_size, options.shadow_distance
+
+    def set_conditions(self, now: Conditions) -> None:
+        sky, palette = now.sky, now.palette
+        centre, radius = now.planet or ((0, 0, 0), 0)
+        self._values[2:4] = now.pixel, now.linear
+        self._values[8:44] = (
+            *now.sun, now.unit,
+            *now.up, now.fog_end,
+            *palette.zenith, sky.clouds,
+            *palette.horizon, sky.cave_light,
+            *palette.direct, 0,
+            *palette.ambient, 0,
+            *(now.backdrop or (0, 0, 0)), now.backdrop is not None,
+            *(now.liquid or (0, 0, 0)), now.liquid is not None,
+            *centre, radius,
+        )  # fmt: skip
+        if now.planet:
+            self._values[48:].reshape(3, 4, 4)[..., :3] = sky.night, sky.dusk, sky.day

@@ -86,15 +86,12 @@ def block_ids(materials: Sequence[Material], blocks: Blocks, mapping: BlockMappi
     choose = _chooser(mapping, blocks)
     names = []
     for material in materials:
-        choice = choose(material)
+        choice, name = choose(material), material.name
         if choice is not None:
-            names.append(blocks.name(blocks.id_of(choice, "mapping")))
-        elif material.name is not None and (material.name in blocks or _is_stock(material.name)):
-            names.append(material.name)
-        elif material.name is not None and _COLOR_NAME.fullmatch(material.name):
-            names.append(material.name)
-        else:
-            names.append(material.color_name)
+            name = blocks.name(blocks.id_of(choice, "mapping"))
+        elif name is None or not (name in blocks or _is_stock(name) or _COLOR_NAME.fullmatch(name)):
+            name = material.color_name
+        names.append(name)
     lacking = {name for name in names if name not in blocks}
     # A stock block can bring its three turns, or its family.
     if len(blocks) + sum(4 if _is_stock(name) else 1 for name in lacking) > ID_COUNT:
@@ -121,9 +118,9 @@ def _block_named(blocks: Blocks, name: str) -> int:
     if name in blocks:
         return blocks[name]
     # The game's own block of this name may have been added without turns.
-    base = name.partition("@")[0]
-    first = blocks.ensure(base)
-    return blocks[name] if name in blocks else first
+    unturned = name.partition("@")[0]
+    blocks.ensure(unturned)
+    return blocks[name if name in blocks else unturned]
 
 
 def _chooser(mapping: BlockMapping | None, blocks: Blocks) -> Callable[[Material], int | str | None]:

@@ -192,7 +192,8 @@ class Model:
             for axis, line in enumerate(np.indices(size, np.int64, sparse=True)):
                 positions[..., axis] = line + corner[axis]
             return positions.reshape(-1, 3), ids
-        return self.cells + np.subtract(corner, self.lo, dtype=np.int64), self._ids(blocks, mapping)
+        shift = np.subtract(corner, self.lo, dtype=np.int64)
+        return np.add(self.cells, shift, dtype=np.int64), self._ids(blocks, mapping)
 
     def to_array(self, blocks: Blocks, *, mapping: BlockMapping | None = None) -> NDArray[np.uint16]:
         """Return the box as a new `[x, y, z]` array of ids, such as a generator's structure.

@@ -1,0 +1,203 @@
+"""Models as plain scene-graph nodes, and export to `.vox`, `.glb` and `.bam`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import ArrayLike
+from panda3d.core import (
+    BamFile,
+    BamWriter,
+    ColorAttrib,
+    CS_zup_right,
+    Geom,
+    GeomNode,
+    LMatrix4,
+    ModelRoot,
+    NodePath,
+    PandaNode,
+    RenderState,
+    SamplerState,
+    StringStream,
+    Texture,
+    TransparencyAttrib,
+    get_default_coordinate_system,
+)
+
+from voxelecs import checks
+from voxelecs.blocks.images import Pixels
+from voxelecs.blocks.registry import Blocks
+from voxelecs.checks import Voxel
+from voxelecs.formats import vox_writer
+from voxelecs.formats.files import Progress, StrPath, checked_path, replacing
+from voxelecs.formats.glb import write_glb
+from voxelecs.formats.materials import BlockMapping
+from voxelecs.formats.model import Model, checked_grid, checked_model
+from voxelecs.formats.surfaces import Surface, grid_surfaces, model_surfaces
+from voxelecs.rendering.geometry import quads, vertex_data, vertex_format
+from voxelecs.rendering.images import fitted, new_texture, side_for
+
+SUFFIXES = (".vox", ".glb", ".bam")
+
+_LAYOUT = vertex_format(
+    [("vertex", 3, Geom.NT_float32, Geom.C_point)],
+    [("normal", 3, Geom.NT_float32, Geom.C_normal)],
+    [("color", 4, Geom.NT_uint8, Geom.C_color)],
+    [("texcoord", 2, Geom.NT_float32, Geom.C_texcoord)],
+)
+
+
+def model_node(
+    model: Model,
+    blocks: Blocks | None = None,
+    *,
+    mapping: BlockMapping | None = None,
+    center: bool = False,
+    ambient_occlusion: bool = True,
+) -> NodePath[PandaNode]:
+    """Return a model as ordinary Panda3D geometry, with normals, colours and no shader. It needs no world.
+
+    One voxel is one unit, and the model's up is the scene's.
+
+    Args:
+        model: From `load_vox` or `world.copy`.
+        blocks: Where to find the shapes and textures of copied and mapped blocks; by default, among the stock
+            blocks. It is not changed.
+        mapping: As for `Model.resolve`.
+        center: Put the middle of the box's floor at the origin. Otherwise cells keep their coordinates.
+        ambient_occlusion: Darken the colours in corners.
+    """
+    checked_model(model)
+    checks.flag(center, "center")
+    checks.flag(ambient_occlusion, "ambient_occlusion")
+    surfaces = model_surfaces(model, blocks, mapping, ambient_occlusion, _ignore)
+    return _node(surfaces, (-model.size[0] / 2, -model.size[1] / 2, 0) if center else model.lo)
+
+
+def export_suffix(path: StrPath) -> str:
+    """Return the path's suffix in lower case, or raise ValueError if it names no format that we write."""
+    suffix = checked_path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise ValueError(f"path must end in .vox, .glb or .bam, not {str(path)!r}")
+    return suffix
+
+
+def export_voxels(
+    path: StrPath,
+    voxels: ArrayLike,
+    blocks: Blocks,
+    lo: Sequence[int] = (0, 0, 0),
+    *,
+    progress: Progress | None = None,
+) -> None:
+    """Write an `[x, y, z]` array of ids as `.vox`, `.glb` or `.bam`, by the suffix.
+
+    The file is replaced wholly or not at all. Its origin is the array's lowest corner, since none of these
+    formats copes with coordinates in the millions.
+
+    Args:
+        path: The file to write.
+        voxels: The ids.
+        blocks: The registry that they belong to.
+        lo: Where that corner lay in its world. `.glb` and `.bam` note it, as an extra and a tag named "lo".
+        progress: Called now and then with the fraction done.
+
+    Raises:
+        OSError: The file could not be written.
+    """
+    suffix, report = export_suffix(path), _checked_progress(progress)
+    ids, corner = checked_grid(voxels, blocks), checks.voxel(lo, "lo")
+    with replacing(checked_path(path)) as file:
+        if suffix == ".vox":
+            vox_writer.write_grid(file, ids, blocks, report)
+        else:
+            _write_mesh(file, suffix, grid_surfaces(ids, blocks, suffix == ".bam", report), corner)
+    report(1.0)
+
+
+def export_model(
+    path: StrPath, model: Model, blocks: Blocks | None = None, *, progress: Progress | None = None
+) -> None:
+    """Write a model as `.vox`, `.glb` or `.bam`, as `export_voxels` does. A `.vox` keeps its coordinates.
+
+    `blocks` is as for `model_node`.
+    """
+    suffix, report = export_suffix(path), _checked_progress(progress)
+    checked_model(model)
+    with replacing(checked_path(path)) as file:
+        if suffix == ".vox":
+            vox_writer.write_model(file, model, report)
+        else:
+            _write_mesh(file, suffix, model_surfaces(model, blocks, None, suffix == ".bam", report), model.lo)
+    report(1.0)
+
+
+def _ignore(fraction: float) -> None:
+    pass
+
+
+def _checked_progress(progress: Progress | None) -> Progress:
+    if progress is not None and not callable(progress):
+        raise TypeError(f"progress must be a function, not {type(progress).__name__}")
+    return _ignore if progress is None else progress
+
+
+def _write_mesh(file: BinaryIO, suffix: str, surfaces: list[Surface], lo: Voxel) -> None:
+    if suffix == ".glb":
+        write_glb(file, surfaces, {"lo": lo})
+        return
+    root = _node(surfaces, (0, 0, 0))
+    root.set_tag("lo", " ".join(map(str, lo)))
+    stream, bam = StringStream(), BamFile()
+    written = bam.open_write(stream)
+    if written:
+        bam.writer.set_file_texture_mode(BamWriter.BTM_rawdata)
+        written = bam.write_object(root.node())
+    bam.close()
+    if not written:
+        raise OSError("Panda3D could not encode the model as .bam")
+    file.write(stream.data)
+
+
+def _node(surfaces: list[Surface], corner: tuple[float, float, float]) -> NodePath[PandaNode]:
+    root: NodePath[PandaNode] = NodePath(ModelRoot("voxels"))
+    # The transform goes on the children, so that the root's is the game's to set.
+    turn = LMatrix4.convert_mat(CS_zup_right, get_default_coordinate_system())
+    placement = LMatrix4.translate_mat(*corner) * turn
+    for surface in surfaces:
+        part = root.attach_new_node(_geom_node(surface))
+        part.set_mat(placement)
+        if surface.image is not None:
+            part.set_texture(_texture(surface.name, surface.image))
+        if surface.style.blended:
+            part.set_transparency(TransparencyAttrib.M_alpha)
+        elif surface.image is not None and surface.image[..., 3].min() < 255:
+            # M_binary does nothing in a core profile; M_dual still cuts out there, by blending.
+            part.set_transparency(TransparencyAttrib.M_dual)
+        if surface.style.two_sided:
+            part.set_two_sided(True)
+        if surface.style.glow:
+            part.set_light_off()
+    return root
+
+
+def _geom_node(surface: Surface) -> GeomNode:
+    colors = surface.colors.copy()
+    if not surface.style.glow:
+        colors[:, :3] = colors[:, :3] * surface.brightness[:, np.newaxis] + 0.5
+    data = vertex_data(_LAYOUT, surface.positions, surface.normals, colors, surface.uvs)
+    node = GeomNode(surface.name)
+    # Panda3D's generated shaders only use vertex colours when the state asks for them.
+    node.add_geom(quads(data, 0, len(colors) // 4), RenderState.make(ColorAttrib.make_vertex()))
+    return node
+
+
+def _texture(name: str, image: Pixels) -> Texture:
+    side = side_for(image)
+    texture = new_texture(name, smooth=False)
+    texture.set_minfilter(SamplerState.FT_nearest_mipmap_linear)
+    texture.setup_2d_texture(side, side, Texture.T_unsigned_byte, Texture.F_rgba)
+    texture.set_ram_image(fitted(image, side))
+    return texture

@@ -5,7 +5,7 @@ import operator
 
 import numpy as np
 
-from voxelecs.native.jit import inline
+from voxelecs.noise.inlining import inline
 
 # Odd multipliers that spread each axis over the 32 bits of a lattice key.
 KEY_X = 0x9E3779B1
@@ -52,7 +52,6 @@ def fraction(bits: int, field: int) -> float:
 
 @inline
 def scramble(key: int, salt: int) -> np.uint32:
-    """Hash a lattice key in 32 bits, which is what vector units multiply quickly."""
+    """Hash a lattice key in 32 bits, which vector units multiply quickly. The upper half is the good one."""
     bits = np.uint32(np.uint32(key) ^ np.uint32(salt))
-    bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(16))) * np.uint32(0x7FEB352D))
     return np.uint32(np.uint32(bits ^ (bits >> np.uint32(15))) * np.uint32(0x846CA68B))

@@ -8,12 +8,19 @@ and grids do the same float32 operations in the same order, so they agree bit fo
 from typing import Any
 
 import numpy as np
+from numba import types
 
-from voxelecs.native.jit import inline
 from voxelecs.noise.hashing import KEY_X, KEY_Y, KEY_Z, fraction, scramble, stir
+from voxelecs.noise.inlining import inline
 
 Weights = tuple[Any, Any, Any, Any]
 Octave = tuple[int, float, float, float]
+Sum = tuple[float, int, int, float, float, bool]  # frequency, seed, octaves, lacunarity, gain, ridged
+SUM = types.Tuple((types.float64, types.int64, types.int64, types.float64, types.float64, types.boolean))
+
+MOST_OCTAVES = 16
+MOST_FREQUENCY = 1024.0
+MOST_LACUNARITY = 8.0
 
 # The reciprocals of the largest values that each set of gradients can produce, rounded down.
 SCALE_2D = np.float32(1.4142)
@@ -23,6 +30,17 @@ _ZERO = np.float32(0.0)
 _ONE = np.float32(1.0)
 _LONG = np.float32(0.9238795)
 _SHORT = np.float32(0.3826834)
+
+
+@inline
+def check_sum(layers: Sum) -> None:
+    """Refuse what Python's checks would have, for callers that are kernels."""
+    if not 0.0 < layers[0] <= MOST_FREQUENCY:
+        raise ValueError("frequency must be above 0 and at most 1024")
+    if not 1 <= layers[2] <= MOST_OCTAVES:
+        raise ValueError("octaves must be from 1 to 16")
+    if not (1.0 <= layers[3] <= MOST_LACUNARITY and 0.0 < layers[4] <= 1.0):
+        raise ValueError("lacunarity must be from 1 to 8, and gain above 0 and at most 1")
 
 
 @inline
@@ -40,7 +58,7 @@ def first_amplitude(octaves: int, gain: float) -> float:
     for _ in range(octaves):
         total += amplitude
         amplitude *= gain
-    return 0.99999 / max(total, 1.0)
+    return 0.99999 / total
 
 
 @inline
@@ -54,17 +72,22 @@ def cell_key(cell: float, multiplier: int) -> np.uint32:
 
 @inline
 def next_key(key: Any, multiplier: int) -> np.uint32:
-    return np.uint32(np.uint32(key) + np.uint32(multiplier))
+    return np.uint32(key + multiplier)
 
 
 @inline
-def locate(position: float, multiplier: int) -> tuple[np.uint32, Weights]:
-    """Return the key of the plane below `position`, and the weights of (value, value, slope, slope)."""
+def locate(position: float, multiplier: int) -> tuple[np.uint32, Any]:
+    """Return the key of the lattice plane below `position`, and the float32 distance from it."""
     cell = np.floor(position)
-    t = np.float32(position - cell)
+    return cell_key(cell, multiplier), np.float32(position - cell)
+
+
+@inline
+def weigh(t: Any) -> Weights:
+    """Return the weights of (value, value, slope, slope) at distance `t` from the lower plane."""
     fade = t * t * t * (t * (t * np.float32(6.0) - np.float32(15.0)) + np.float32(10.0))
     rest = _ONE - fade
-    return cell_key(cell, multiplier), (rest, fade, t * rest, (t - _ONE) * fade)
+    return rest, fade, t * rest, (t - _ONE) * fade
 
 
 @inline
@@ -97,8 +120,8 @@ def _gradient2(key: Any, salt: int) -> tuple[Any, Any]:
 def _gradient3(key: Any, salt: int) -> tuple[Any, Any, Any]:
     """Pick one of the twelve edge midpoints of a cube."""
     bits = scramble(key, salt)
-    first = -_ONE if bits & np.uint32(1 << 15) else _ONE
-    second = -_ONE if bits & np.uint32(1 << 16) else _ONE
+    first = -_ONE if bits & np.uint32(1 << 20) else _ONE
+    second = -_ONE if bits & np.uint32(1 << 21) else _ONE
     no_x = bits < np.uint32(0x55555555)
     no_z = bits > np.uint32(0xAAAAAAAA)
     y = second if no_z else _ZERO
@@ -129,26 +152,21 @@ def _plane3(key: Any, salt: int, along_y: Weights, along_z: Weights) -> tuple[An
 
 
 @inline
-def point2(x: float, y: float, frequency: float, octave: Octave, amplitude: Any) -> Any:
-    """Return one octave of 2D noise, as a float32 within the float32 `amplitude`."""
-    key_x, along_x = locate(x * frequency + octave[1], KEY_X)
-    key_y, along_y = locate(y * frequency + octave[2], KEY_Y)
-    key = next_key(key_x, key_y)
-    value0, slope0 = line2(key, octave[0], along_y)
-    value1, slope1 = line2(next_key(key, KEY_X), octave[0], along_y)
-    return collapse(value0, value1, slope0, slope1, scaled(along_x, amplitude * SCALE_2D))
+def in_square(key: Any, salt: int, u: Any, v: Any, amplitude: Any) -> Any:
+    """Return 2D noise at (u, v) in the lattice cell `key`, as a float32 within `amplitude`."""
+    along_y = weigh(v)
+    value0, slope0 = line2(key, salt, along_y)
+    value1, slope1 = line2(next_key(key, KEY_X), salt, along_y)
+    return collapse(value0, value1, slope0, slope1, scaled(weigh(u), amplitude * SCALE_2D))
 
 
 @inline
-def point3(x: float, y: float, z: float, frequency: float, octave: Octave, amplitude: Any) -> Any:
-    """Return one octave of 3D noise, as a float32 within the float32 `amplitude`."""
-    key_x, along_x = locate(x * frequency + octave[1], KEY_X)
-    key_y, along_y = locate(y * frequency + octave[2], KEY_Y)
-    key_z, along_z = locate(z * frequency + octave[3], KEY_Z)
-    key = next_key(next_key(key_x, key_y), key_z)
-    value0, slope0 = _plane3(key, octave[0], along_y, along_z)
-    value1, slope1 = _plane3(next_key(key, KEY_X), octave[0], along_y, along_z)
-    return collapse(value0, value1, slope0, slope1, scaled(along_x, amplitude * SCALE_3D))
+def in_cube(key: Any, salt: int, u: Any, v: Any, w: Any, amplitude: Any) -> Any:
+    """Return 3D noise at (u, v, w) in the lattice cell `key`, as a float32 within `amplitude`."""
+    along_y, along_z = weigh(v), weigh(w)
+    value0, slope0 = _plane3(key, salt, along_y, along_z)
+    value1, slope1 = _plane3(next_key(key, KEY_X), salt, along_y, along_z)
+    return collapse(value0, value1, slope0, slope1, scaled(weigh(u), amplitude * SCALE_3D))
 
 
 @inline

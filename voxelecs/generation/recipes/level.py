@@ -1,0 +1,148 @@
+"""What `Terrain` and `Heightmap` have in common: worlds of columns, in which up is +z."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from voxelecs import checks
+from voxelecs.generation.bound import MIXED, MOST_STEP, NO_CEILING
+from voxelecs.generation.recipes.staged import Recipe, Staged, StagedBound
+from voxelecs.generation.stages import columns, decoration, driver, flatland, soil
+from voxelecs.generation.stages import plan as layout
+from voxelecs.generation.stages.columns import BORDER
+
+_COLUMN_LINKS = (
+    layout.SAMPLE_NOISE,
+    layout.LANDFORM,
+    layout.LAND,
+    layout.CHOOSE_BIOMES,
+    layout.COLUMNS,
+    layout.GAME_HEIGHT,
+    layout.GAME_BIOMES,
+)
+_POINTS_A_CALL = 4096
+
+
+class Level(Staged):
+    """A staged generator whose columns can be asked about without generating them."""
+
+    def height_at(self, x: ArrayLike, y: ArrayLike, seed: int = 0) -> Any:
+        """Return the z just above the ground, or the sea bed, of a column. Caves and trees are left out.
+
+        `x` and `y` are integers, or arrays of them, which give an array.
+        """
+        heights = self._level(seed).sample(x, y)[layout.TOP].astype(np.int64)
+        return heights if heights.ndim else int(heights)
+
+    def biome_at(self, x: ArrayLike, y: ArrayLike, seed: int = 0) -> Any:
+        """Return the name of a column's biome, or for arrays of `x` and `y` an array of names."""
+        indices = self._level(seed).sample(x, y)[layout.BIOME].astype(np.int64)
+        names = np.array([biome.name for biome in self.biomes])[indices]
+        return names if names.ndim else str(names)
+
+    def chart(
+        self, x: int, y: int, shape: tuple[int, int], seed: int = 0, step: int = 1
+    ) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
+        """Return the unrounded heights and the indices into `biomes` of a grid of columns, for maps."""
+        if not isinstance(shape, tuple | list) or len(shape) != 2:
+            raise TypeError(f"shape must be two integers, not {shape!r}")
+        nx, ny = (checks.integer(n, "shape", 1, 2048) for n in shape)
+        x, y = checks.coordinate(x, "x"), checks.coordinate(y, "y")
+        planes = self._level(seed).grid(x, y, nx, ny, checks.integer(step, "step", 1, MOST_STEP))
+        return planes[layout.HEIGHT].copy(), planes[layout.BIOME].astype(np.uint8)
+
+    def _level(self, seed: int) -> LevelBound:
+        bound = self._for_questions(seed)
+        assert isinstance(bound, LevelBound)
+        return bound
+
+
+class LevelBound(StagedBound):
+    """Runs a recipe whose ground lies between `lowest` and `highest`."""
+
+    def __init__(self, recipe: Recipe, lowest: int, highest: int) -> None:
+        super().__init__(recipe)
+        recipe.links |= {
+            layout.COLUMNS: columns.make_columns,
+            layout.FILL: flatland.fill_flatland,
+            layout.DECORATE: decoration.decorate_flatland,
+        }
+        plan, biomes = self._plan, self._plan["biomes"]
+        self._range = lowest, highest
+        self._sea, self._rock = int(plan["sea"]), int(plan["rock"])
+        self._above = max(int(plan["above"]), 1)
+        dug = int(plan["depth"]) if recipe.links.keys() & {layout.CAVES, layout.ORES} else 0
+        covered = int(biomes["soil_depth"].max()) + soil.STRATA_DEPTH
+        self._below = max(dug, covered, int(plan["below"])) + (
+            columns.DEEPEST_NOTCH if plan["overhangs"] else 0
+        )
+        self._lowest_footing = float(
+            plan["structures"]["lowest"][: plan["structure_count"]].min(initial=self._sea)
+        )
+        # A game's stage may write anywhere; its biome stage only chooses among known blocks.
+        self._predictable = not recipe.game_stages.keys() - {"pick_biome"}
+        self.ceiling = max(highest + self._above, self._sea) if self._predictable else NO_CEILING
+
+    def spawn_hint(self, x: int, y: int) -> tuple[int, int, int] | None:
+        for step in (1, 8, 64, 512):
+            offsets = np.arange(-32, 33) * step
+            planes = self.grid(x + int(offsets[0]), y + int(offsets[0]), 65, 65, step)
+            good = (planes[layout.TOP] >= self._sea + 1) & (planes[layout.SLOPE] < 0.6)
+            if good.any():
+                distance = np.where(good, offsets[:, None] ** 2 + offsets**2, 2**62)
+                i, j = np.unravel_index(distance.argmin(), distance.shape)
+                return x + int(offsets[i]), y + int(offsets[j]), int(planes[layout.TOP, i, j])
+        return x, y, int(planes[layout.TOP, 32, 32])
+
+    def grid(self, x: int, y: int, nx: int, ny: int, step: int) -> NDArray[np.float32]:
+        """Return all planes for a grid of columns."""
+        planes = self._columns(np.array([[x, y]], np.int64), nx, ny, step)
+        return planes[:, BORDER:-BORDER, BORDER:-BORDER]
+
+    def sample(self, x: ArrayLike, y: ArrayLike) -> NDArray[np.float32]:
+        """Return all planes for single columns, indexed `[plane, ...]`."""
+        for name, array in (("x", np.asarray(x)), ("y", np.asarray(y))):
+            if array.dtype.kind not in "iu":
+                raise TypeError(f"{name} must be an integer or an array of integers, not {array.dtype}")
+            if array.size and max(-int(array.min()), int(array.max())) > checks.COORDINATE_LIMIT:
+                raise ValueError(f"{name} must be within ±2**30")
+        xs, ys = np.broadcast_arrays(np.asarray(x, np.int64), np.asarray(y, np.int64))
+        corners = np.column_stack([xs.ravel(), ys.ravel()])
+        out = np.empty((len(corners), layout.PLANES), np.float32)
+        for start in range(0, len(corners), _POINTS_A_CALL):
+            planes = self._columns(corners[start : start + _POINTS_A_CALL], 1, 1, 1)
+            out[start : start + _POINTS_A_CALL] = planes[:, BORDER, BORDER].reshape(-1, layout.PLANES)
+        return out.T.reshape(layout.PLANES, *xs.shape)
+
+    def _columns(self, corners: NDArray[np.int64], nx: int, ny: int, step: int) -> NDArray[np.float32]:
+        self.recipe.link(*_COLUMN_LINKS)
+        planes = np.zeros((len(corners) * layout.PLANES, nx + 2 * BORDER, ny + 2 * BORDER), np.float32)
+        driver.survey_columns(self.recipe.plans, self.recipe.tables, planes, corners, step)
+        return planes
+
+    def _height_ranges(self, origins: NDArray[np.int64], extent: int, step: int) -> NDArray[np.int64] | None:
+        """Bounds (lowest, highest) on the ground in and near each square, if there are cheap ones."""
+        return None
+
+    def _survey(self, origins: NDArray[np.int64], extent: int, step: int) -> NDArray[np.int32]:
+        if not self._predictable:
+            return np.full(len(origins), MIXED, np.int32)
+        result = self._judge(origins[:, 2], extent, step, *self._range)
+        doubtful = result == MIXED
+        ranges = self._height_ranges(origins[doubtful], extent, step) if doubtful.any() else None
+        if ranges is not None:
+            result[doubtful] = self._judge(origins[doubtful, 2], extent, step, ranges[:, 0], ranges[:, 1])
+        return result
+
+    def _judge(
+        self, z: NDArray[np.int64], extent: int, step: int, lowest: Any, highest: Any
+    ) -> NDArray[np.int32]:
+        slack = 2 * (step - 1)  # far ground and what stands on it are each rounded to whole cells
+        sky = np.maximum(highest + (highest >= self._lowest_footing) * (self._above + slack), self._sea)
+        result = np.full(len(z), MIXED, np.int32)
+        result[z >= sky] = 0
+        result[z + extent <= lowest - self._below - slack] = self._rock
+        return result

@@ -1,0 +1,135 @@
+"""Everything that is decided once a column: height, slope, biome and how near the surface caves may come."""
+
+from typing import Any
+
+import numpy as np
+
+from voxelecs.generation.region import Region
+from voxelecs.generation.stages.landform import GLADE_EDGE
+from voxelecs.generation.stages.plan import (
+    BIOME,
+    CAVE_ROOF,
+    CHOOSE_ARGUMENTS,
+    CHOOSE_BIOMES,
+    GAME_BIOMES,
+    GAME_HEIGHT,
+    GLADE,
+    HEIGHT,
+    LAND,
+    LAND_ARGUMENTS,
+    MOISTURE,
+    MOST_HEIGHT,
+    PLANES,
+    ROOF,
+    SLOPE,
+    TEMPERATURE,
+    TOP,
+    Climate,
+    Floats,
+    Place,
+    Tables,
+    call_choose,
+    call_game_biomes,
+    call_game_height,
+    call_land,
+    clamp,
+)
+from voxelecs.noise.inlining import inline
+from voxelecs.noise.linking import linked
+
+BORDER = 2  # columns at each edge of a grid that serve only as neighbours
+DEEPEST_NOTCH = 26
+_CLIFF = 1.7  # the slope at which notches begin
+
+
+@inline
+def notch_size(plan: Any, slope: float) -> float:
+    return clamp((slope - _CLIFF) * 6.0 * plan.overhangs, 0.0, float(DEEPEST_NOTCH))
+
+
+@inline
+def is_notched(size: float, height: float, glade: float, z: int) -> bool:
+    """Whether a voxel lies in one of the soft strata that weather out of a cliff, under an overhang."""
+    phase = z * (1.0 / 15.0) + 1.6 * glade
+    wave = 1.0 - 2.0 * abs(phase - np.floor(phase) - 0.5)
+    return bool((z > 2) & (height - z < size * wave * wave * (3.0 - 2.0 * wave)))
+
+
+@inline
+def cave_roof(plan: Any, glade: float, slope: float, above_sea: float) -> float:
+    """Return the least depth of caves. It is negative where they may open: in glades and on dry cliffs."""
+    opening = clamp((glade - GLADE_EDGE) * 90.0, 0.0, 10.0) + clamp((slope - 1.3) * 12.0, 0.0, 10.0)
+    return float(np.floor(ROOF - opening * plan.openings * clamp((above_sea - 5.0) * 0.25, 0.0, 1.0)))
+
+
+@linked(*CHOOSE_ARGUMENTS)
+def choose_biomes(plan: Any, planes: Floats) -> None:
+    """Set `planes[BIOME, n]` to the first biome whose ranges hold point n, or else to the last."""
+    for index in range(plan.biome_count - 1, -1, -1):
+        r, last = plan.biomes[index].ranges, index == plan.biome_count - 1
+        low, high = (r[0, 0], r[1, 0], r[2, 0], r[3, 0]), (r[0, 1], r[1, 1], r[2, 1], r[3, 1])
+        for n in range(planes.shape[1]):
+            inside = (low[0] <= planes[0, n]) & (planes[0, n] < high[0])
+            inside &= (low[1] <= planes[1, n]) & (planes[1, n] < high[1])
+            inside &= (low[2] <= planes[2, n]) & (planes[2, n] < high[2])
+            inside &= (low[3] <= planes[3, n]) & (planes[3, n] < high[3])
+            planes[BIOME, n] = np.float32(index) if inside | last else planes[BIOME, n]
+
+
+@inline
+def _slope(planes: Floats, i: int, j: int, step: int) -> float:
+    span = BORDER if step == 1 else 1
+    along_x = planes[HEIGHT, i + span, j] - planes[HEIGHT, i - span, j]
+    along_y = planes[HEIGHT, i, j + span] - planes[HEIGHT, i, j - span]
+    return float(np.sqrt(np.float64(along_x * along_x + along_y * along_y)) / (2 * span * step))
+
+
+@inline
+def _lowest_neighbour(planes: Floats, i: int, j: int) -> float:
+    lowest = clamp(planes[HEIGHT, i - 1, j], np.float32(-MOST_HEIGHT), planes[HEIGHT, i + 1, j])
+    lowest = clamp(lowest, np.float32(-MOST_HEIGHT), planes[HEIGHT, i, j - 1])
+    return float(clamp(lowest, np.float32(-MOST_HEIGHT), planes[HEIGHT, i, j + 1]))
+
+
+@inline
+def _finish_column(plan: Any, planes: Floats, i: int, j: int, step: int) -> None:
+    height, glade = np.float64(planes[HEIGHT, i, j]), np.float64(planes[GLADE, i, j])
+    slope = np.float64(np.float32(_slope(planes, i, j, step)))
+    top, size = np.int64(np.floor(height + 0.5)), notch_size(plan, slope)
+    while step == 1 and size > 0.0 and is_notched(size, height, glade, top - 1):
+        top -= 1
+    roof = cave_roof(plan, glade, slope, np.float64(top - plan.sea))
+    beside = _lowest_neighbour(planes, i, j)
+    if beside < plan.sea and top - beside + 2.0 > roof:  # keep a wall between caves and the water next door
+        roof = np.floor(top - beside + 2.0)
+    planes[SLOPE, i, j], planes[TOP, i, j], planes[CAVE_ROOF, i, j] = slope, top, roof
+
+
+@linked(*LAND_ARGUMENTS)
+def make_columns(plan: Any, tables: Tables, planes: Floats, place: Place) -> None:
+    """Fill all planes of a grid of columns, except within `BORDER` of its edges."""
+    _, nx, ny = planes.shape
+    region = Region(place[0], place[1], 0, place[2], plan.seed, tables.params)
+    call_land(plan.links[LAND], (plan, tables, planes, place))
+    if plan.links[GAME_HEIGHT]:
+        call_game_height(plan.links[GAME_HEIGHT], (planes[HEIGHT], region))
+        for i in range(nx):
+            for j in range(ny):
+                if not abs(planes[HEIGHT, i, j]) <= MOST_HEIGHT:
+                    raise ValueError("the height stage must give heights from -8192 to 8192")
+    call_choose(plan.links[CHOOSE_BIOMES], (plan, planes.reshape(PLANES, nx * ny)))
+    for i in range(BORDER, nx - BORDER):
+        for j in range(BORDER, ny - BORDER):
+            _finish_column(plan, planes, i, j, place[2])
+    if plan.links[GAME_BIOMES]:
+        biomes = np.empty((nx, ny), np.uint8)
+        for i in range(nx):
+            for j in range(ny):
+                biomes[i, j] = planes[BIOME, i, j]
+        climate = Climate(planes[HEIGHT], planes[TEMPERATURE], planes[MOISTURE])
+        call_game_biomes(plan.links[GAME_BIOMES], (biomes, region, climate))
+        for i in range(nx):
+            for j in range(ny):
+                if biomes[i, j] >= plan.biome_count:
+                    raise ValueError("the biome stage must give indices into the generator's biomes")
+                planes[BIOME, i, j] = biomes[i, j]

@@ -1,0 +1,173 @@
+"""The shape and climate of the land at given points: continents, mountains, mesas and rivers.
+
+Every term is continuous and none depends on the biome, so biome borders have no cliffs.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.generation.stages.plan import (
+    FLOATS_1,
+    GLADE,
+    HEIGHT,
+    INLAND,
+    LANDFORM_ARGUMENTS,
+    MOISTURE,
+    POINTS,
+    SAMPLE_NOISE,
+    TEMPERATURE,
+    Floats,
+    clamp,
+    smooth,
+)
+from voxelecs.noise.hashing import stir
+from voxelecs.noise.inlining import inline
+from voxelecs.noise.linking import caller, linked
+from voxelecs.noise.perlin import SUM
+
+# No height passes these, times the relief.
+HIGHEST = 224.0
+LOWEST = -56.0
+# Trees thin out as the glade field rises to this, and beyond it caves may open to the sky.
+GLADE_EDGE = 0.26
+
+# The noise fields: wavelength in voxels, octaves, gain, whether ridged, and the share of the warp they feel.
+_WARP_X, _WARP_Y, _GLADES, _HILLS, _CRAGS, _RIDGES, _MESAS, _CONTINENTS, _RANGES, _RIVERS, _HEAT, _RAIN = (
+    range(12)
+)
+_FIELDS = np.array(
+    [
+        (360, 3, 0.42, 0, 0.0),
+        (360, 3, 0.42, 0, 0.0),
+        (58, 2, 0.35, 0, 0.0),
+        (190, 4, 0.40, 0, 0.0),
+        (105, 3, 0.42, 1, 0.3),
+        (400, 2, 0.50, 1, 0.3),
+        (280, 4, 0.42, 0, 0.3),
+        (2600, 5, 0.52, 0, 1.0),
+        (1250, 2, 0.40, 0, 1.0),
+        (1000, 2, 0.40, 0, 1.0),
+        (1700, 2, 0.40, 0, 1.0),
+        (950, 2, 0.45, 0, 1.0),
+    ]
+)
+_WARP = 150.0
+_CONTRAST_3D = 1.17  # 3D Perlin noise varies less than 2D
+
+_sample = caller(FLOATS_1, POINTS, SUM)
+
+
+@inline
+def _bump(x: float, y: float, radius: float) -> float:
+    rest = clamp(1.0 - (x * x + y * y) / (radius * radius), 0.0, 1.0)
+    return rest * rest * (3.0 - 2.0 * rest)
+
+
+@inline
+def _mix(start: float, end: float, share: float) -> float:
+    return start + (end - start) * share
+
+
+@inline
+def _compose_vista(plan: Any, fields: Floats, n: int, x: float, y: float) -> None:
+    """Bend the fields near the origin, so that a game starts on open land, between mountains and a bay."""
+    peak = _bump(x - plan.vista[0], y - plan.vista[1], 420.0)
+    bay = _bump(x - plan.vista[2], y - plan.vista[3], 300.0)
+    home = _bump(x, y, 170.0)
+    inland = _mix(fields[_CONTINENTS, n] + plan.land, 0.17, 0.8 * _bump(x, y - 150.0, 800.0))
+    fields[_CONTINENTS, n] = (
+        _mix(_mix(_mix(inland, 0.3, 0.7 * peak), -0.14, 0.9 * bay), 0.14, home) - plan.land
+    )
+    fields[_RANGES, n] = _mix(_mix(fields[_RANGES, n], 0.42, 0.92 * peak), -0.02, home)
+    fields[_HEAT, n] *= 1.0 - 0.7 * _bump(x, y, 800.0)
+    fields[_HILLS, n] = _mix(fields[_HILLS, n], 0.3, 0.7 * _bump(x, y, 90.0))
+    fields[_RIVERS, n] = abs(fields[_RIVERS, n]) + 0.08 * _bump(x, y, 90.0)
+    fields[_GLADES, n] = _mix(fields[_GLADES, n], GLADE_EDGE, smooth(0.0, 0.6, _bump(x, y, 44.0)))
+
+
+@inline
+def _coast_and_hills(inland: float, ranges: float, hills: float) -> float:
+    if inland < 0.0:
+        shelf = 5.0 * smooth(0.0, -0.05, inland) + (34.0 - 14.0 * hills) * smooth(-0.03, -0.3, inland)
+        return clamp(inland * 90.0, -3.0, 0.0) - shelf
+    rolling = (13.0 + 30.0 * smooth(-0.3, 0.15, ranges)) * (hills + 0.26)
+    return clamp(inland * 90.0, 0.0, 2.5) + smooth(0.01, 0.17, inland) * (rolling + 2.0 + 22.0 * inland)
+
+
+@inline
+def _mountains(ridges: float, crags: float) -> float:
+    crest = 0.5 + 0.5 * ridges
+    crest *= crest
+    return 14.0 + 165.0 * crest * (0.45 + 0.55 * crest) + (8.0 + 34.0 * crest) * (crags - 0.35)
+
+
+@inline
+def _cliffs(mesas: float) -> float:
+    return (
+        22.0 * smooth(0.05, 0.085, mesas)
+        + 17.0 * smooth(0.21, 0.245, mesas)
+        + 8.0 * smooth(-0.1, 0.07, mesas)
+    )
+
+
+@inline
+def _with_river(height: float, distance: float) -> float:
+    """Cut a channel down to sea level, in a valley that is wider where the land is higher."""
+    bed = -4.5 + 6.5 * smooth(0.0, 0.022, distance)
+    if height <= bed:
+        return height
+    return _mix(bed, height, smooth(0.012, 0.05 + 0.0016 * clamp(height, 0.0, 100.0), distance))
+
+
+@inline
+def _shape_point(plan: Any, fields: Floats, out: Floats, n: int, contrast: float) -> None:
+    inland = contrast * fields[_CONTINENTS, n] + plan.land
+    ranges, glade = contrast * fields[_RANGES, n], contrast * fields[_GLADES, n]
+    heat = 2.5 * contrast * fields[_HEAT, n] + plan.warmth
+    rain = 2.5 * contrast * fields[_RAIN, n] + plan.wetness
+    alpine = smooth(0.08, 0.44, ranges) * smooth(-0.03, 0.2, inland) * plan.mountains
+    # Mesas stand in hot, dry country; elsewhere the same terraces make bluffs on the mountains' flanks.
+    arid = smooth(0.25, 0.5, heat) * smooth(-0.25, -0.55, rain)
+    bluffs = 0.8 * smooth(0.05, 0.3, alpine) * smooth(-0.2, 0.3, rain)
+    height = _coast_and_hills(inland, ranges, contrast * fields[_HILLS, n])
+    height += alpine * _mountains(np.float64(fields[_RIDGES, n]), np.float64(fields[_CRAGS, n]))
+    height += (
+        (arid if arid > bluffs else bluffs)
+        * smooth(0.0, 0.08, inland)
+        * _cliffs(contrast * fields[_MESAS, n])
+    )
+    if plan.rivers > 0.0:
+        height = _with_river(height, abs(contrast * fields[_RIVERS, n]) / plan.rivers + 0.2 * alpine)
+    if height > 150.0:
+        height = 150.0 + (height - 150.0) * 150.0 / height
+    height = clamp(height, LOWEST, HIGHEST)
+    out[HEIGHT, n] = height * plan.relief
+    out[TEMPERATURE, n] = heat + 0.09 * glade - clamp(height - 36.0, 0.0, HIGHEST) * (1.0 / 105.0)
+    out[MOISTURE, n] = rain + 0.1 * glade
+    out[INLAND, n] = inland
+    out[GLADE, n] = glade
+
+
+@linked(*LANDFORM_ARGUMENTS)
+def shape_land(plan: Any, out: Floats, points: NDArray[np.float64]) -> None:
+    """Fill the landform planes of `out[:, n]` for `points[:, n]`: (x, y), or (x, y, z) on a planet."""
+    axes, count = points.shape
+    fields, warped = np.empty((len(_FIELDS), count), np.float32), np.empty((axes, count), np.float64)
+    for field in range(len(_FIELDS)):
+        warp = _FIELDS[field, 4] * _WARP * plan.scale
+        if field == 0 or _FIELDS[field, 4] != _FIELDS[field - 1, 4]:
+            for axis in range(axes):
+                for n in range(count):
+                    warped[axis, n] = points[axis, n] + (warp * fields[axis & 1, n] if field else 0.0)
+        # Glades are sized for trees, which do not scale with the land.
+        frequency = 1.0 / (_FIELDS[field, 0] * (1.0 if field == _GLADES else plan.scale))
+        octaves, gain, ridged = np.int64(_FIELDS[field, 1]), _FIELDS[field, 2], _FIELDS[field, 3] > 0.0
+        layers = frequency, stir(plan.seed, 100 + field), octaves, 2.07, gain, ridged
+        _sample(plan.links[SAMPLE_NOISE], (fields[field], warped, layers))
+    for n in range(count):
+        x, y = points[0, n] / plan.scale, points[1, n] / plan.scale
+        if axes == 2 and x * x + y * y < 1000.0 * 1000.0:
+            _compose_vista(plan, fields, n, x, y)
+        _shape_point(plan, fields, out, n, 1.0 if axes == 2 else _CONTRAST_3D)

@@ -1,0 +1,134 @@
+"""`Terrain`: the default world."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from voxelecs import checks
+from voxelecs.blocks.registry import Blocks
+from voxelecs.generation.bound import Bound
+from voxelecs.generation.recipes import stock
+from voxelecs.generation.recipes.level import Level, LevelBound
+from voxelecs.generation.recipes.settings import Biome, BlockName, Caves, Landform, Ore
+from voxelecs.generation.recipes.staged import Recipe, Stage
+from voxelecs.generation.recipes.structure import Structure
+from voxelecs.generation.stages import landform, lattice
+from voxelecs.generation.stages import plan as layout
+from voxelecs.noise.scattered import sample_perlin2
+
+_LANDFORM = Landform()
+_CAVES = Caves()
+_WIDEST_SURVEY = 128  # beyond this, bounding the heights would cost as much as generating the tile
+
+
+class Terrain(Level):
+    """Endless land and sea, with rivers, mountains, fifteen biomes, caves, ores and trees.
+
+    The sea's surface is at z = 0, and the origin is on open land. Each stage is set by data or given as a
+    function, which is compiled as a `@kernel`; `out` then arrives holding the work of the stages before it.
+
+    Args:
+        height: A `Landform`, or a function `(out, region)` that changes the float32 heights `out[x, y]`.
+        biomes: The `Biome`s, in order of precedence.
+        pick_biome: A function `(out, region, climate)` that changes `out[x, y]`, the indices into `biomes`.
+        caves: A `Caves`, None, or a function `(out, region, ground)` that carves instead.
+        ores: The `Ore`s, or a function `(out, region, ground)` that lays them instead.
+        trees: The `Structure`s of the wild. Those whose biomes do not exist are left out.
+        structures: The game's own `Structure`s.
+        decorate: A function `(out, region, ground)` that runs last.
+        depth: How far below the surface caves and ores reach. Below that is plain rock.
+        rock: The block of the deep ground.
+        water: The block of seas and rivers.
+        params: Numbers for the functions, as `region.params`.
+        sky_top: Where sky light starts. By default, above the highest tree and at least 256.
+        version: Of the algorithm and its stock data. By default, the latest.
+
+    Attributes:
+        BIOMES: The stock biomes, to build a list on; likewise `ORES` and `TREES`.
+
+    Raises:
+        TypeError, ValueError: If an argument makes no sense.
+    """
+
+    BIOMES = stock.BIOMES
+    ORES = stock.ORES
+    TREES = stock.TREES
+
+    def __init__(
+        self,
+        *,
+        height: Landform | Stage = _LANDFORM,
+        biomes: Sequence[Biome] = BIOMES,
+        pick_biome: Stage | None = None,
+        caves: Caves | Stage | None = _CAVES,
+        ores: Sequence[Ore] | Stage = ORES,
+        trees: Sequence[Structure] = TREES,
+        structures: Sequence[Structure] = (),
+        decorate: Stage | None = None,
+        depth: int = 128,
+        rock: BlockName = "stone",
+        water: BlockName = "water",
+        params: ArrayLike | None = None,
+        sky_top: int | None = None,
+        version: int | None = None,
+    ) -> None:
+        super().__init__(
+            version, biomes=biomes, caves=caves, ores=ores, trees=trees, structures=structures,
+            decorate=decorate, depth=depth, rock=rock, water=water, params=params,
+        )  # fmt: skip
+        self.height = height if isinstance(height, Landform) else self._stage("height", height, "Landform")
+        self.pick_biome = None if pick_biome is None else self._stage("pick_biome", pick_biome)
+        self._land = height if isinstance(height, Landform) else _LANDFORM
+        self._natural_sky_top = max(256, math.ceil(landform.HIGHEST * self._land.relief) + self._tallest)
+        self.sky_top = self._natural_sky_top if sky_top is None else checks.coordinate(sky_top, "sky_top")
+
+    def _bind(self, blocks: Blocks, seed: int) -> Bound:
+        recipe = self._plan(blocks, seed, self._land)
+        recipe.plans[0]["vista"] = _vista(seed)
+        return _TerrainBound(recipe, self._land.relief)
+
+    def _parameters(self) -> dict[str, Any]:
+        return self._changes({**self._defaults(), "sky_top": self._natural_sky_top})
+
+
+def _vista(seed: int) -> tuple[int, int, int, int]:
+    """Place mountains ahead of a camera that looks along +y from the origin, and a bay to one side."""
+    dice = hashlib.sha256(str(seed).encode()).digest()
+    side = 1 if dice[0] & 1 else -1
+    return side * (20 + dice[1] * 3 // 4), 330 + dice[2] // 3, -side * (190 + dice[3] // 3), dice[4] - 70
+
+
+class _TerrainBound(LevelBound):
+    def __init__(self, recipe: Recipe, relief: float) -> None:
+        recipe.links |= {
+            layout.SAMPLE_NOISE: sample_perlin2,
+            layout.LANDFORM: landform.shape_land,
+            layout.LAND: lattice.interpolate_land,
+        }
+        super().__init__(recipe, math.floor(landform.LOWEST * relief), math.ceil(landform.HIGHEST * relief))
+        self._margin = int(self._plan["structures"]["reach"].max())
+        self._per_thread = threading.local()
+
+    def warm_up(self) -> None:
+        super().warm_up()
+        lattice.height_ranges.warm_up()
+
+    def _height_ranges(self, origins: NDArray[np.int64], extent: int, step: int) -> NDArray[np.int64] | None:
+        if extent > _WIDEST_SURVEY:
+            return None
+        if not hasattr(self._per_thread, "known"):
+            self.recipe.link(layout.SAMPLE_NOISE, layout.LANDFORM)
+            self._per_thread.known = np.zeros((4096, 5), np.int64)
+        margin, ranges = self._margin + step - 1, np.empty((len(origins), 2), np.int64)
+        width = max(extent - 1 + 2 * margin, 1)
+        lattice.height_ranges(
+            self.recipe.plans, origins[:, :2] - margin, width, self._per_thread.known, ranges
+        )
+        return ranges

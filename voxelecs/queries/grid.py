@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -10,7 +9,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import BlockTables
-from voxelecs.native.jit import _for_kernels, inline
+from voxelecs.queries.compiling import inline
 from voxelecs.storage.planes import MISSING, voxel_at
 from voxelecs.storage.table import SLOTS_TYPE, Slots, find_chunk
 
@@ -19,9 +18,9 @@ Cell = tuple[int, int, int]
 VECTOR = types.UniTuple(types.float64, 3)
 CELL = types.UniTuple(types.int64, 3)
 WANTED = types.uint8[::1]  # 65,536 entries: 1 for each id that a query is after
+SCATTERED = -2  # in place of a handle
 
 _T = TypeVar("_T", int, float)
-_F = TypeVar("_F", bound=Callable[..., Any])
 _FAR = 2**62
 
 
@@ -55,11 +54,6 @@ GRID = types.NamedTuple(
 )
 
 
-def helper(function: _F) -> _F:
-    """A `routine` that counts no references, which for a grid would be 14 atomic operations a call."""
-    return _for_kernels(function, _nrt=False)
-
-
 def make_grid(slots: Slots, shift: int, bounds: tuple[Cell, Cell] | None, tables: BlockTables) -> Grid:
     lo, hi = bounds or ((-_FAR, -_FAR, -_FAR), (_FAR, _FAR, _FAR))
     return Grid(
@@ -68,16 +62,44 @@ def make_grid(slots: Slots, shift: int, bounds: tuple[Cell, Cell] | None, tables
 
 
 @inline
-def block_at(grid: Grid, x: int, y: int, z: int) -> int:
-    """The id of a voxel: air outside the bounds, and `MISSING` where nothing is loaded."""
-    lo, hi, shift = grid.lo, grid.hi, grid.shift
-    if (x - lo[0]) | (y - lo[1]) | (z - lo[2]) | (hi[0] - 1 - x) | (hi[1] - 1 - y) | (hi[2] - 1 - z) < 0:
-        return 0
-    handle = find_chunk(grid.slots, x >> shift, y >> shift, z >> shift)
-    if handle == MISSING:
+def home_of(grid: Grid, first: Cell, last: Cell) -> int:
+    """The handle of the chunk that holds all the voxels from `first` to `last`, or `SCATTERED`."""
+    shift = grid.shift
+    apart = ((first[0] ^ last[0]) | (first[1] ^ last[1]) | (first[2] ^ last[2])) >> shift
+    if apart or not (_in_bounds(grid, first) and _in_bounds(grid, last)):
+        return SCATTERED
+    return find_chunk(grid.slots, first[0] >> shift, first[1] >> shift, first[2] >> shift)
+
+
+@inline
+def block_in(grid: Grid, home: int, x: int, y: int, z: int) -> int:
+    """`block_at`, with no lookup for a voxel whose `home_of` is known."""
+    shift = grid.shift
+    if home == SCATTERED:
+        home = (
+            find_chunk(grid.slots, x >> shift, y >> shift, z >> shift) if _in_bounds(grid, (x, y, z)) else 0
+        )
+    if home == MISSING:
         return MISSING
     last = (1 << shift) - 1
-    return voxel_at(handle, ((((x & last) << shift) | (y & last)) << shift) | (z & last))
+    return voxel_at(home, ((((x & last) << shift) | (y & last)) << shift) | (z & last))
+
+
+@inline
+def block_at(grid: Grid, x: int, y: int, z: int) -> int:
+    """The id of a voxel: air outside the bounds, and `MISSING` where nothing is loaded."""
+    return block_in(grid, SCATTERED, x, y, z)
+
+
+@inline
+def _in_bounds(grid: Grid, voxel: Cell) -> bool:
+    lo, hi, (x, y, z) = grid.lo, grid.hi, voxel
+    return (x - lo[0]) | (y - lo[1]) | (z - lo[2]) | (hi[0] - 1 - x) | (hi[1] - 1 - y) | (hi[2] - 1 - z) >= 0
+
+
+@inline
+def voxel_of(point: Vector) -> Cell:
+    return floor(point[0]), floor(point[1]), floor(point[2])
 
 
 @inline

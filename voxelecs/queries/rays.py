@@ -19,7 +19,8 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.native.bits import ALL, NONE, ONE, leading_zeros, trailing_zeros
-from voxelecs.native.jit import entry, inline
+from voxelecs.native.jit import entry
+from voxelecs.queries.compiling import helper, inline
 from voxelecs.queries.grid import (
     GRID,
     VECTOR,
@@ -28,7 +29,6 @@ from voxelecs.queries.grid import (
     Grid,
     Vector,
     floor,
-    helper,
     pick,
     replaced,
     wide,

@@ -11,7 +11,8 @@ import math
 from numba import types
 
 from voxelecs.blocks.tables import IS_SOLID
-from voxelecs.native.jit import entry, inline
+from voxelecs.native.jit import entry
+from voxelecs.queries.compiling import helper, inline
 from voxelecs.queries.grid import (
     GRID,
     VECTOR,
@@ -19,13 +20,14 @@ from voxelecs.queries.grid import (
     Vector,
     added,
     along,
-    block_at,
+    block_in,
     floor,
-    helper,
+    home_of,
     pick,
     replaced,
     scaled,
     sign_of,
+    voxel_of,
     wide,
 )
 from voxelecs.storage.planes import MISSING
@@ -93,11 +95,14 @@ def first_contact(grid: Grid, lo: Vector, hi: Vector, motion: Vector, up: int) -
     contact, least = (1.0, FREE, 0.0, 0.0), -1
     for part in range(stretches):
         a, b = scaled(motion, part / stretches), scaled(motion, (part + 1) / stretches)
-        for x in range(floor(lo[0] + min(a[0], b[0])), floor(hi[0] + max(a[0], b[0])) + 1):
-            for y in range(floor(lo[1] + min(a[1], b[1])), floor(hi[1] + max(a[1], b[1])) + 1):
-                for z in range(floor(lo[2] + min(a[2], b[2])), floor(hi[2] + max(a[2], b[2])) + 1):
-                    first, end = _solid_boxes(grid, block_at(grid, x, y, z))
-                    for row in range(first, end):
+        first = voxel_of(added(lo, (min(a[0], b[0]), min(a[1], b[1]), min(a[2], b[2]))))
+        last = voxel_of(added(hi, (max(a[0], b[0]), max(a[1], b[1]), max(a[2], b[2]))))
+        home = home_of(grid, first, last)
+        for x in range(first[0], last[0] + 1):
+            for y in range(first[1], last[1] + 1):
+                for z in range(first[2], last[2] + 1):
+                    start, end = _solid_boxes(grid, block_in(grid, home, x, y, z))
+                    for row in range(start, end):
                         low, high = _corner(grid, row, 0, x, y, z), _corner(grid, row, 3, x, y, z)
                         time, axis, reluctance = _impact(lo, hi, motion, low, high, up)
                         if time < contact[0] or (time == contact[0] and reluctance < least):
@@ -169,12 +174,14 @@ def examine(grid: Grid, lo: Vector, hi: Vector) -> tuple[Vector, Vector, bool, b
     space that is not loaded.
     """
     buried = missing = False
-    for x in range(floor(lo[0]), floor(hi[0]) + 1):
-        for y in range(floor(lo[1]), floor(hi[1]) + 1):
-            for z in range(floor(lo[2]), floor(hi[2]) + 1):
-                block = block_at(grid, x, y, z)
-                first, end = _solid_boxes(grid, block)
-                for row in range(first, end):
+    first, last = voxel_of(lo), voxel_of(hi)
+    home = home_of(grid, first, last)
+    for x in range(first[0], last[0] + 1):
+        for y in range(first[1], last[1] + 1):
+            for z in range(first[2], last[2] + 1):
+                block = block_in(grid, home, x, y, z)
+                start, end = _solid_boxes(grid, block)
+                for row in range(start, end):
                     low, high = _corner(grid, row, 0, x, y, z), _corner(grid, row, 3, x, y, z)
                     depth, side = math.inf, 0
                     for axis in range(3):

@@ -1,0 +1,213 @@
+"""`Body`: a box that falls, walks, swims and collides with voxels."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs import checks
+from voxelecs.checks import Point, Voxel
+from voxelecs.queries import body_state as state
+
+_SIDES = ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1))
+
+
+class _Column:
+    """An attribute that lives in a body's row. What it checks, the kernel relies on."""
+
+    def __init__(self, column: int, least: float, most: float) -> None:
+        self._column, self._least, self._most = column, least, most
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+
+class _Number(_Column):
+    def __get__(self, body: Body | None, owner: type | None = None) -> float:
+        return self if body is None else body.row.item(self._column)  # type: ignore[return-value]
+
+    def __set__(self, body: Body, value: float) -> None:
+        body.row[self._column] = checks.number(value, self._name, self._least, self._most)
+
+
+class _Vector(_Column):
+    def __get__(self, body: Body | None, owner: type | None = None) -> Point:
+        if body is None:
+            return self  # type: ignore[return-value]
+        x, y, z = body.row[self._column : self._column + 3].tolist()
+        return x, y, z
+
+    def __set__(self, body: Body, value: Iterable[float]) -> None:
+        vector = checks.point(value, self._name)
+        if min(vector) < self._least or max(vector) > self._most:
+            raise ValueError(f"{self._name} must be within ±{self._most:,.0f} on each axis, not {vector}")
+        body.row[self._column : self._column + 3] = vector
+
+
+class Body:
+    """An upright box that the world moves 60 times a second. Give it to an esper entity.
+
+    Units are voxels and seconds, in the world's own frame. Every argument but `world` is also an attribute
+    that may be set at any time. Bodies collide with blocks and not with each other. A body loads no
+    chunks: where they are missing it waits.
+
+    Args:
+        world: The world that it moves in.
+        position: Its feet: the middle of the box's underside.
+        width: Across both level axes, at most 64.
+        height: Along `up`, at most 64.
+        velocity: At most 1,024 on each axis.
+        walk: The velocity that it tries to have. Ground, air and liquid draw it there at the rates below.
+        gravity: A number pulls along the world's down: -z, or on a planet the axis that points most
+            nearly at the centre. A vector pulls that way, and the box turns to stand against it.
+        step_height: The highest ledge that it walks up without jumping.
+        friction: The rate, per second, at which it takes on `walk` on the ground. 0 is ice.
+        air_control: The same in the air. It acts up and down too if there is no gravity.
+        drag: The same in a liquid, on all axes.
+        buoyancy: The lift when fully under, as a multiple of its weight. Above 1 it floats.
+        bounce: The share of its speed that it keeps, reversed, when it hits something.
+        careful: Whether it refuses to walk off a ledge higher than `step_height`.
+        node: A NodePath to keep at its feet, moving smoothly between steps.
+
+    Attributes:
+        row: Its state, laid out as in `voxelecs.queries.body_state`. While an entity has the body this
+            is a view of one array for all the world's bodies. Do not write to it.
+    """
+
+    __slots__ = ("_node", "followers", "row", "world")
+
+    velocity = _Vector(state.VELOCITY, -state.MAX_SPEED, state.MAX_SPEED)
+    walk = _Vector(state.WALK, -state.MAX_SPEED, state.MAX_SPEED)
+    width = _Number(state.WIDTH, 1 / 64, 64)
+    height = _Number(state.HEIGHT, 1 / 64, 64)
+    step_height = _Number(state.STEP_HEIGHT, 0, 64)
+    friction = _Number(state.FRICTION, 0, 1e6)
+    air_control = _Number(state.AIR_CONTROL, 0, 1e6)
+    drag = _Number(state.DRAG, 0, 1e6)
+    buoyancy = _Number(state.BUOYANCY, 0, 100)
+    bounce = _Number(state.BOUNCE, 0, 1)
+
+    def __init__(
+        self,
+        world: Any,
+        position: Iterable[float],
+        *,
+        width: float = 0.6,
+        height: float = 1.8,
+        velocity: Iterable[float] = (0, 0, 0),
+        walk: Iterable[float] = (0, 0, 0),
+        gravity: float | Iterable[float] = 28.0,
+        step_height: float = 0.6,
+        friction: float = 14.0,
+        air_control: float = 0.0,
+        drag: float = 4.0,
+        buoyancy: float = 1.25,
+        bounce: float = 0.0,
+        careful: bool = False,
+        node: Any = None,
+    ) -> None:
+        if not hasattr(type(world), "move_box"):
+            raise TypeError(f"world must be a VoxelWorld, not {world!r}")
+        self.world = world
+        self.row: NDArray[np.float64] = np.zeros(state.COLUMNS)
+        self.row[state.UP] = state.UNDECIDED
+        self.followers: set[Body] = set()  # its world's bodies that have a node, once it is among them
+        self.position, self.velocity, self.walk, self.gravity = position, velocity, walk, gravity
+        self.width, self.height, self.step_height = width, height, step_height
+        self.friction, self.air_control, self.drag = friction, air_control, drag
+        self.buoyancy, self.bounce, self.careful, self.node = buoyancy, bounce, careful, node
+
+    @property
+    def position(self) -> Point:
+        """Its feet. Setting it teleports the body."""
+        x, y, z = self.row[state.POSITION : state.POSITION + 3].tolist()
+        return x, y, z
+
+    @position.setter
+    def position(self, value: Iterable[float]) -> None:
+        self.row[state.POSITION : state.PREVIOUS + 3] = checks.point(value, "position") * 2
+        self.row[state.UP], self.row[state.ON_GROUND] = state.UNDECIDED, False
+
+    @property
+    def gravity(self) -> float | Point:
+        """A strength along the world's down, or a vector."""
+        x, y, z = self.row[state.GRAVITY : state.GRAVITY + 3].tolist()
+        return (x, y, z) if x or y or z else self.row.item(state.PULL)
+
+    @gravity.setter
+    def gravity(self, value: float | Iterable[float]) -> None:
+        if isinstance(value, numbers.Real):
+            pull, vector = checks.number(value, "gravity", 0, 1e6), (0.0, 0.0, 0.0)
+        else:
+            pull, vector = 0.0, checks.point(value, "gravity")
+        self.row[state.PULL], self.row[state.GRAVITY : state.GRAVITY + 3] = pull, vector
+
+    @property
+    def careful(self) -> bool:
+        """Whether it refuses to walk off ledges."""
+        return bool(self.row[state.CAREFUL])
+
+    @careful.setter
+    def careful(self, value: bool) -> None:
+        self.row[state.CAREFUL] = checks.flag(value, "careful")
+
+    @property
+    def node(self) -> Any:
+        """The NodePath that follows it, or None."""
+        return self._node
+
+    @node.setter
+    def node(self, value: Any) -> None:
+        if value is not None and not hasattr(value, "set_pos"):
+            raise TypeError(f"node must be a NodePath or None, not {value!r}")
+        self._node = value
+        (self.followers.discard if value is None else self.followers.add)(self)
+
+    @property
+    def up(self) -> Voxel:
+        """The axis along which it stands, as of its last step; +z before the first."""
+        side = int(self.row.item(state.UP))
+        return (0, 0, 1) if side == state.UNDECIDED else _SIDES[side]
+
+    @property
+    def box(self) -> tuple[Point, Point]:
+        """Its low and high corner."""
+        half, height = self.width / 2, self.height
+        (x0, x1), (y0, y1), (z0, z1) = (
+            sorted((feet, feet + up * height)) if up else (feet - half, feet + half)
+            for feet, up in zip(self.position, self.up, strict=True)
+        )
+        return (x0, y0, z0), (x1, y1, z1)
+
+    @property
+    def on_ground(self) -> bool:
+        """Whether its last step ended on something."""
+        return bool(self.row[state.ON_GROUND])
+
+    @property
+    def blocked(self) -> tuple[bool, bool, bool]:
+        """Whether its last step was stopped on x, y and z."""
+        bits = int(self.row.item(state.BLOCKED))
+        return bool(bits & 1), bool(bits & 2), bool(bits & 4)
+
+    @property
+    def submerged(self) -> float:
+        """The share of its height that is in a liquid, 0 to 1."""
+        return self.row.item(state.SUBMERGED)
+
+    @property
+    def waiting(self) -> bool:
+        """Whether it is held still because its box reaches into space that is not loaded."""
+        return bool(self.row[state.WAITING])
+
+    def jump(self, speed: float = 8.5) -> None:
+        """Sets its speed along `up`, wherever it is. Under the default gravity 8.5 clears one voxel."""
+        speed = checks.number(speed, "speed", -state.MAX_SPEED, state.MAX_SPEED)
+        self.velocity = [speed * up if up else old for old, up in zip(self.velocity, self.up, strict=True)]
+
+    def __repr__(self) -> str:
+        return "<Body at ({:.2f}, {:.2f}, {:.2f})>".format(*self.position)

@@ -157,3 +157,11 @@ def test_with_no_threads_awaiting_runs_the_work(make_pool):
     for _ in range(6):
         manager.poll()
     assert seen == [1, 2]
+
+
+def test_with_no_threads_awaiting_from_another_loop_raises_rather_than_hangs(make_pool):
+    async def main():
+        await make_pool(0).spawn_async(whereabouts)
+
+    with pytest.raises(PoolError, match="inside another"):
+        asyncio.run(main())

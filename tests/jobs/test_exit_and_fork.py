@@ -62,6 +62,7 @@ def test_exit_lets_a_running_job_wind_up():
         pool.spawn(COMPUTE, long_job)
         pool.spawn(COMPUTE, print, "ran")
         entered.acquire()
+        del pool
     """
     assert output_of(script) == ["stopped"]
 

@@ -31,6 +31,7 @@ class Dispatcher:
     def __init__(
         self, name: str, stack_size: int | None, autoscale: Autoscale | None, clock: Callable[[], float]
     ) -> None:
+        self.owner: object = None  # Keeps a pool that the game has dropped within reach of the exit hook.
         self.clock = clock
         self.stack_size = stack_size
         self._lock = threading.Lock()

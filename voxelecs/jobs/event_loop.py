@@ -38,7 +38,7 @@ class AsyncJob(AwaitableFuture[T]):
         return super().exception(self._runner.drive(self, timeout))
 
     def __await__(self) -> Generator[Any, None, T]:
-        while self._runner.thread is None and not self.done() and asyncio._get_running_loop() is None:
+        while not self.done() and self._runner.needs_the_caller():
             self._runner.step()
             if not self.done():
                 yield None
@@ -75,6 +75,15 @@ class EventLoop:
         with self._gate, contextlib.suppress(RuntimeError):
             if self.thread is None and not self._closing:
                 self.thread = start_thread(self._serve, self._name, self._stack_size)
+
+    def needs_the_caller(self) -> bool:
+        """Say whether a caller that awaits one of the coroutines must also run the loop."""
+        running = asyncio._get_running_loop()
+        if self.thread is not None or running is self._loop:
+            return False
+        if running is not None:
+            raise PoolError("a pool with no threads cannot run its asyncio loop inside another one")
+        return True
 
     def step(self, until: AsyncJob[Any] | None = None, seconds: float = 0.0) -> bool:
         """Run the loop on the caller: once round, or until a job ends or `seconds` pass. False if busy."""

@@ -327,6 +327,7 @@ class ThreadPoolManager:
         self._loop = None
         self._seen = 0
         self._dispatcher = self._dispatcher_class(self._name, self._stack_size, self._autoscale, self._clock)
+        self._dispatcher.owner = self
         for category, queue in self._dispatcher.queues.items():
             queue.max_running = self._max_running.get(category, UNLIMITED)
             queue.max_queued = self._max_queued.get(category, UNLIMITED)

@@ -10,9 +10,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import LANES, Words, load, load_spaced, shifted, splat, store, union
 from voxelecs.lighting.operations import bit_of, get, low_bits, put, shift_down
-from voxelecs.native.jit import inline, routine
 from voxelecs.storage.planes import BITS, START, header, is_packed, palette_of, row_mask
 
 Work = NDArray[np.int64]
@@ -49,23 +49,23 @@ LAMPS = STROKES + 2 * WINDOW_LAYER * 2
 WORK_WORDS = LAMPS + SLABS**3
 
 
-@inline
+@helper
 def column_index(x: int, y: int, layer: int) -> int:
     return layer * COLUMN_LAYER + x * COLUMN_ROW + y
 
 
-@inline
+@helper
 def window_index(x: int, y: int, layer: int, n: int) -> int:
     return layer * WINDOW_LAYER + (x - n + MARGIN) * WINDOW_ROW + y - n + MARGIN
 
 
-@inline
+@helper
 def part_in(chunk: int, span: Range, n: int) -> Range:
     """The part of a range that lies in chunk 0, 1 or 2 of an axis, in that chunk's coordinates."""
     return max(span[0] - chunk * n, 0), min(span[1] - chunk * n, n)
 
 
-@inline
+@helper
 def _list_patterns(handle: int, flags: NDArray[np.uint8], bit: int, work: Work) -> tuple[int, bool]:
     """Counts the palette entries with the flag or, if they are fewer, those without; says which.
 
@@ -86,7 +86,7 @@ def _list_patterns(handle: int, flags: NDArray[np.uint8], bit: int, work: Work) 
     return count, inverted
 
 
-@inline
+@helper
 def _matching(address: int, bits: int, patterns: int, work: Work) -> Words:
     """The voxels of four rows that match any listed pattern."""
     for plane in range(bits):
@@ -100,7 +100,7 @@ def _matching(address: int, bits: int, patterns: int, work: Work) -> Words:
     return found
 
 
-@routine
+@stage
 def read_columns(
     handle: int, n: int, flags: NDArray[np.uint8], bit: int, xs: Range, ys: Range, work: Work, at: int
 ) -> None:
@@ -129,7 +129,7 @@ def read_columns(
                 put(work, at + x * COLUMN_ROW + y, column)
 
 
-@routine
+@stage
 def fill_window(
     work: Work, n: int, source: int, target: int, xs: Range, ys: Range, zs: Range, flip: int
 ) -> int:

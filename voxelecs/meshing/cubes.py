@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import BlockTables
+from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import LANES, Words, load, max_fields, previous_lanes, splat, store, zero_lanes
 from voxelecs.lighting.operations import get, put, shift_down
 from voxelecs.meshing import vertex
@@ -25,7 +26,6 @@ from voxelecs.meshing.shading import (
     turn_of_ring,
 )
 from voxelecs.meshing.vectors import store_quad
-from voxelecs.native.jit import inline, routine
 
 Vertices = NDArray[np.int64]
 Tally = NDArray[np.int64]
@@ -59,13 +59,13 @@ _UPPER = np.array([-unit_corners(face)[:, 2] for face in _FACES])
 _LOOKS = np.array([_looks(face) for face in _FACES])
 
 
-@inline
+@helper
 def widen_bounds(tally: Tally, places: Words) -> None:
     store(tally, HIGHEST, max_fields(load(tally, HIGHEST), places))
     store(tally, LOWEST, max_fields(load(tally, LOWEST), ~places))
 
 
-@inline
+@helper
 def finish_bounds(tally: Tally) -> None:
     """Gathers the four corners' extremes in the first word of each."""
     for at in (HIGHEST, LOWEST):
@@ -73,7 +73,7 @@ def finish_bounds(tally: Tally) -> None:
         store(tally, at, max_fields(extreme, previous_lanes(previous_lanes(extreme))))
 
 
-@inline
+@helper
 def claim_quad(tally: Tally, render_pass: int, vertices: Vertices) -> int:
     """The place of a pass's next quad. It lies in the array even if a block was defined since the count."""
     quad = get(tally, NEXT + render_pass)
@@ -81,12 +81,12 @@ def claim_quad(tally: Tally, render_pass: int, vertices: Vertices) -> int:
     return min(quad, (vertices.size >> 3) - 1)  # type: ignore[no-any-return]
 
 
-@inline
+@helper
 def pass_of(kinds: NDArray[np.uint8], block: int) -> int:
     return max(get(kinds, block) - 1, 0)  # type: ignore[no-any-return]
 
 
-@routine
+@stage
 def write_cubes(
     tables: BlockTables,
     voxels: Cells,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import BlockTables
+from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import LANES, Words, chosen_lanes, load, nonzero_lanes, splat, store, union
 from voxelecs.lighting.operations import clear, get, low_bits, lowest_bit, put, without_lowest
 from voxelecs.meshing.masks import (
@@ -30,7 +31,6 @@ from voxelecs.meshing.masks import (
     mask_step,
 )
 from voxelecs.meshing.vertex import POSITION_UNIT
-from voxelecs.native.jit import inline, routine
 
 Reach = tuple[int, int, int]
 Quads = NDArray[np.int64]
@@ -48,17 +48,17 @@ CORNER = ~SIZES
 UNIT = 0x0001_0001_0001
 
 
-@inline
+@helper
 def first_quad(sweep: int, n: int) -> int:
     return SWEEPS + sweep * n * n * n
 
 
-@inline
+@helper
 def corner_word(x: int, y: int, z: int, block: int) -> int:
     return x << 8 | y << 24 | z << 40 | block << 48
 
 
-@routine
+@stage
 def find_opaque_faces(masks: Masks, n: int) -> Reach:
     """Fills the first six planes of SHOWN with the faces of opaque blocks that no opaque block hides."""
     xs = ys = 0
@@ -80,7 +80,7 @@ def find_opaque_faces(masks: Masks, n: int) -> Reach:
     return xs, ys, union(zs)
 
 
-@inline
+@helper
 def are_kin(tables: BlockTables, block: int, other: int) -> bool:
     """Whether two blocks are of one kind and one family."""
     return bool(
@@ -89,7 +89,7 @@ def are_kin(tables: BlockTables, block: int, other: int) -> bool:
     )
 
 
-@inline
+@helper
 def liquid_span(tables: BlockTables, voxels: Cells, cell: int, front: int) -> tuple[int, int]:
     """The heights at which a liquid's side begins and ends, from its voxel's floor, in 1/256 voxel."""
     block, other = get(voxels, cell), get(voxels, front)
@@ -104,12 +104,12 @@ def liquid_span(tables: BlockTables, voxels: Cells, cell: int, front: int) -> tu
     return bottom, top
 
 
-@inline
+@helper
 def _covers_side(tables: BlockTables, model: int, side: int) -> bool:
     return nonzero_lanes(~load(tables.cover, (get(tables.shape, model) * 6 + side) * 4)) == 0  # type: ignore[no-any-return]
 
 
-@inline
+@helper
 def _judge(tables: BlockTables, voxels: Cells, cell: int, front: int, sweep: int) -> int:
     """The rules for a cube's face whose neighbour, in all sweeps but ROOFED, is not opaque."""
     block, other = get(voxels, cell), get(voxels, front)
@@ -129,7 +129,7 @@ def _judge(tables: BlockTables, voxels: Cells, cell: int, front: int, sweep: int
     return _ALONE if get(tables.flags, block) & t.SWAYS else _MERGED
 
 
-@inline
+@helper
 def _surely_inner(masks: Masks, row: int, front: int, face: int) -> Words:
     """Faces against the same block that cannot be a step between two heights of liquid."""
     same_above = load(masks, SAME + 2 * PLANE + row)
@@ -139,7 +139,7 @@ def _surely_inner(masks: Masks, row: int, front: int, face: int) -> Words:
     return same & (same >> 1 | same_above & load(masks, SAME + 2 * PLANE + row + front))
 
 
-@inline
+@helper
 def _doubtful_faces(masks: Masks, row: int, front: int, sweep: int) -> Words:
     sheer, blocked = load(masks, SHEER + row), load(masks, OPAQUE + row + front)
     if sweep == ROOFED:
@@ -148,7 +148,7 @@ def _doubtful_faces(masks: Masks, row: int, front: int, sweep: int) -> Words:
     return at_models | sheer & ~(blocked | _surely_inner(masks, row, front, sweep))
 
 
-@routine
+@stage
 def find_other_faces(tables: BlockTables, voxels: Cells, n: int, masks: Masks, quads: Quads) -> Reach:
     """Corrects SHOWN for see-through cubes and models, and lists the faces that must not be merged."""
     xs = ys = zs = 0

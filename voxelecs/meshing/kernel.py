@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import TABLES_TYPE, BlockTables
 from voxelecs.lighting.columns import Triple, Work
+from voxelecs.lighting.compiling import helper
 from voxelecs.lighting.flood import DARK, DAYLIT, MIXED, light_box
 from voxelecs.lighting.lanes import LANES
 from voxelecs.lighting.operations import bit_length, clear, copy_from, get, lowest_bit, put, shift_down
@@ -40,13 +41,13 @@ from voxelecs.meshing.masks import (
 from voxelecs.meshing.merge import LIT, OCCLUDED, PLAIN, join_sides, join_tops, list_quads
 from voxelecs.meshing.models import Templates, list_models, write_models
 from voxelecs.meshing.vertex import PASS_COUNT
-from voxelecs.native.jit import entry, inline
+from voxelecs.native.jit import entry
 from voxelecs.storage.planes import gather_padded, is_packed, palette_of
 
 DAYLIGHT = 255  # sky light 15 and no other, as the four fields of a corner
 
 
-@inline
+@helper
 def _is_all_opaque(handle: int, kinds: NDArray[np.uint8]) -> bool:
     if not is_packed(handle):
         return get(kinds, max(handle, 0)) == t.OPAQUE  # type: ignore[no-any-return]
@@ -57,7 +58,7 @@ def _is_all_opaque(handle: int, kinds: NDArray[np.uint8]) -> bool:
     return position == count
 
 
-@inline
+@helper
 def _is_faceless(handles: NDArray[np.int64], kinds: NDArray[np.uint8]) -> bool:
     """Whether the palettes alone rule out any face: all air, buried, or deep in one see-through block."""
     own = get(handles, 13)
@@ -71,12 +72,12 @@ def _is_faceless(handles: NDArray[np.int64], kinds: NDArray[np.uint8]) -> bool:
     return buried or alike
 
 
-@inline
+@helper
 def _either(first: Reach, second: Reach) -> Reach:
     return first[0] | second[0], first[1] | second[1], first[2] | second[2]
 
 
-@inline
+@helper
 def _box_around(reach: Reach) -> tuple[Triple, Triple]:
     """The voxels that have faces, and the cells that shade them."""
     x, y, z = reach
@@ -84,7 +85,7 @@ def _box_around(reach: Reach) -> tuple[Triple, Triple]:
     return low, (bit_length(x) + 1, bit_length(y) + 1, bit_length(z) + 1)
 
 
-@inline
+@helper
 def _count_quads(
     kinds: NDArray[np.uint8], quads: Quads, n: int, mixed: bool, models: int, tally: Tally
 ) -> int:

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
+from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import LANES, Words, load, splat, store
 from voxelecs.lighting.operations import clear, get, low_bits, lowest_bit, put, shift_down
 from voxelecs.meshing.vectors import row_holds, row_in_sieve, rows_equal
-from voxelecs.native.jit import inline, routine
 
 Masks = NDArray[np.int64]
 Cells = NDArray[np.uint16]
@@ -40,24 +40,24 @@ ROOFED = 6
 SWEEPS = 7
 
 
-@inline
+@helper
 def mask_step(axis: int) -> int:
     return ROW if axis == 0 else 1 if axis == 1 else PLANE
 
 
-@inline
+@helper
 def cell_step(axis: int, n: int) -> int:
     """The same step in a padded cube of cells."""
     return (n + 2) * (n + 2) if axis == 0 else n + 2 if axis == 1 else 1
 
 
-@inline
+@helper
 def cell_index(x: int, y: int, z: int, n: int) -> int:
     """Where a padded cube holds the voxel at unpadded coordinates."""
     return ((x + 1) * (n + 2) + y + 1) * (n + 2) + z + 1
 
 
-@inline
+@helper
 def sweep_axes(sweep: int) -> tuple[int, int, int, int]:
     """The axis of a sweep's normal, the step along it to the layer that shades it, and u and v.
 
@@ -69,7 +69,7 @@ def sweep_axes(sweep: int) -> tuple[int, int, int, int]:
     return axis, 1 - 2 * back, (axis + 1 + back) % 3, (axis + 2 - back) % 3
 
 
-@routine
+@stage
 def make_sieve(kinds: NDArray[np.uint8], masks: Masks) -> Words:
     """A 128-bit filter, by an id's low seven bits, that holds every id that is not opaque."""
     opaque = splat(0x0101_0101_0101_0101 * t.OPAQUE)
@@ -84,14 +84,14 @@ def make_sieve(kinds: NDArray[np.uint8], masks: Masks) -> Words:
     return load(masks, WORK)
 
 
-@inline
+@helper
 def _put_three(masks: Masks, at: int, word: int, below: bool, above: bool, n: int) -> None:
     put(masks, at - PLANE, word << 1 | below)
     put(masks, at, word)
     put(masks, at + PLANE, shift_down(word, 1) | above << (n - 1))
 
 
-@routine
+@stage
 def classify(voxels: Cells, n: int, kinds: NDArray[np.uint8], sieve: Words, masks: Masks) -> bool:
     """Fills OPAQUE, MODELS, SHEER and SAME. Returns whether there may be more than air and opaque blocks.
 
@@ -125,7 +125,7 @@ def classify(voxels: Cells, n: int, kinds: NDArray[np.uint8], sieve: Words, mask
     return others != 0
 
 
-@routine
+@stage
 def mark_uneven(light: Cells, n: int, xs: tuple[int, int], ys: tuple[int, int], masks: Masks) -> None:
     """Fills UNEVEN around the faces in these ranges. ``light`` needs as much room as `classify`'s voxels."""
     side, inside = n + 2, low_bits(n)

@@ -7,6 +7,7 @@ shades exactly as its unit faces would, and the picture does not depend on where
 
 from __future__ import annotations
 
+from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import LANES, Words, load, nonzero_lanes, splat, store
 from voxelecs.lighting.operations import bit_length, bit_of, get, low_bits, lowest_bit, put, without_lowest
 from voxelecs.meshing.faces import Quads, corner_word, first_quad
@@ -24,7 +25,6 @@ from voxelecs.meshing.masks import (
     cell_index,
     mask_step,
 )
-from voxelecs.native.jit import inline, routine
 
 Range = tuple[int, int]
 
@@ -38,7 +38,7 @@ _CARRIED = WORK + 3 * PLANE  # what one slab hands to the one before, for runs a
 PLAIN, OCCLUDED, LIT = range(3)
 
 
-@inline
+@helper
 def _even(masks: Masks, front: int, axis: int, across: int, shading: int) -> Words:
     """Faces whose shading does not change along an axis: the cells ahead of them match those behind."""
     differs = splat(0)
@@ -53,7 +53,7 @@ def _even(masks: Masks, front: int, axis: int, across: int, shading: int) -> Wor
     return ~differs
 
 
-@routine
+@stage
 def join_sides(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> None:
     """For faces towards x or y: runs along z, whose head is their top face."""
     axis = 1 - (sweep >> 1)
@@ -79,7 +79,7 @@ def join_sides(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> 
             store(masks, shown_at + row, heads)
 
 
-@routine
+@stage
 def join_tops(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> None:
     """For faces towards z: runs along x, whose head is their first face."""
     front = 0 if sweep == ROOFED else PLANE * (1 - 2 * (sweep & 1))
@@ -104,7 +104,7 @@ def join_tops(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> N
             store(masks, shown_at + row, load(masks, shown_at + row) & ~before)
 
 
-@inline
+@helper
 def _length(masks: Masks, at: int, step: int, z: int) -> int:
     """One more than the number of words in a line that have bit z."""
     first = get(masks, at)
@@ -119,7 +119,7 @@ def _length(masks: Masks, at: int, step: int, z: int) -> int:
     return length  # type: ignore[no-any-return]
 
 
-@routine
+@stage
 def list_quads(voxels: Cells, n: int, masks: Masks, sweep: int, xs: Range, ys: Range, quads: Quads) -> None:
     """Appends a quad for the first run of each stack. Uses up the sweep's plane of SHOWN."""
     heads_at = SHOWN + sweep * PLANE

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import BlockTables
+from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import (
     LANES,
     Words,
@@ -43,7 +44,6 @@ from voxelecs.meshing.shading import (
     turn_of,
 )
 from voxelecs.meshing.vectors import load_levels, store_quad
-from voxelecs.native.jit import inline, routine
 
 Templates = NDArray[np.int64]
 
@@ -97,7 +97,7 @@ def _make_templates(tables: BlockTables) -> Templates:
     return templates
 
 
-@inline
+@helper
 def _is_hidden(tables: BlockTables, quad: int, side: int, other: int) -> bool:
     kind = get(tables.kind, other)
     if kind != t.MODEL:
@@ -106,7 +106,7 @@ def _is_hidden(tables: BlockTables, quad: int, side: int, other: int) -> bool:
     return nonzero_lanes(load(tables.quad_span, 4 * quad) & ~cover) == 0  # type: ignore[no-any-return]
 
 
-@routine
+@stage
 def list_models(
     tables: BlockTables, templates: Templates, voxels: Cells, n: int, masks: Masks, listed: NDArray[np.int64]
 ) -> tuple[int, Reach]:
@@ -136,7 +136,7 @@ def list_models(
     return count, (xs, ys, zs)
 
 
-@inline
+@helper
 def _interpolate(templates: Templates, template: int, corners: Words) -> Words:
     total = splat(128 * EACH_FIELD)
     for corner in range(4):
@@ -145,7 +145,7 @@ def _interpolate(templates: Templates, template: int, corners: Words) -> Words:
     return high_bytes(total)
 
 
-@routine
+@stage
 def write_models(
     tables: BlockTables,
     templates: Templates,

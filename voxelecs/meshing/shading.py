@@ -13,12 +13,12 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.lighting.compiling import helper
 from voxelecs.lighting.lanes import LANES, Words, high_bytes, load, multiply_fields, previous_lanes, splat
 from voxelecs.lighting.operations import bit_of, get
 from voxelecs.meshing import vertex
 from voxelecs.meshing.masks import OPAQUE, Cells, Masks
 from voxelecs.meshing.vectors import diagonal_balance, fields_as_bytes, load_levels
-from voxelecs.native.jit import inline
 
 EACH_FIELD = 0x0001_0001_0001_0001
 # Where the vertex's bytes lie in its second word.
@@ -46,7 +46,7 @@ def normal_code(normal: NDArray[np.int64]) -> NDArray[np.int64]:
     return code
 
 
-@inline
+@helper
 def ring_of(masks: Masks, front: int, z: int, u: int, v: int) -> int:
     """A bit for each opaque cell of the ring around bit z of the row ``front``. u and v are mask steps."""
     at = OPAQUE + front
@@ -57,12 +57,12 @@ def ring_of(masks: Masks, front: int, z: int, u: int, v: int) -> int:
     return edges + 16 * corners  # type: ignore[no-any-return]
 
 
-@inline
+@helper
 def openness_of(ring: int) -> Words:
     return load(_OPENNESS, LANES * ring)
 
 
-@inline
+@helper
 def smooth_light(light: Cells, front: int, u: int, v: int, ring: int) -> Words:
     """For each corner, the mean light of the cells that it sees, as four fields of 0 to 255.
 
@@ -75,26 +75,26 @@ def smooth_light(light: Cells, front: int, u: int, v: int, ring: int) -> Words:
     return high_bytes(multiply_fields(total, load(_MEANS, LANES * ring)))
 
 
-@inline
+@helper
 def glow_of(lights: NDArray[np.uint8], block: int) -> Words:
     """The light that a block gives, as `smooth_light` would return it."""
     red, green, blue = get(lights, 3 * block), get(lights, 3 * block + 1), get(lights, 3 * block + 2)
     return splat((red << 16 | green << 32 | blue << 48) * vertex.LIGHT_UNIT)
 
 
-@inline
+@helper
 def turn_of_ring(ring: int) -> int:
     """`turn_of` where the light is even."""
     return get(_TURNS, ring)  # type: ignore[no-any-return]
 
 
-@inline
+@helper
 def turn_of(openness: Words, light: Words) -> int:
     """1 if the diagonal should join corners 1 and 3: it joins the more open pair, or else the brighter."""
     return 1 if diagonal_balance((openness << 11) + light) < 0 else 0
 
 
-@inline
+@helper
 def shading_bits(openness: Words, light: Words) -> Words:
     """What shading adds to the vertices' second words."""
     return openness << SHADE_SHIFT | fields_as_bytes(light)

@@ -106,9 +106,9 @@ def test_several_models_are_frames_of_an_animation(graph, expected):
 
 
 def test_a_transform_slides_between_keys_and_holds_outside_them():
-    scene = dot(1), transform(0, 1, {"f": 2, "t": "0 0 0"}, {"f": 6, "t": "8 -4 0"}), shape(1, 0)
+    scene = dot(1), transform(0, 1, {"f": 2, "t": "0 0 0"}, {"f": 6, "t": "8 -7 3"}), shape(1, 0)
     places = [read(*scene, frame=frame).lo for frame in (0, 2, 3, 6, 99)]
-    assert places == [(0, 0, 0), (0, 0, 0), (2, -1, 0), (8, -4, 0), (8, -4, 0)]
+    assert places == [(0, 0, 0), (0, 0, 0), (2, -1, 0), (8, -7, 3), (8, -7, 3)]
 
 
 def test_empty_models_wide_models_repeats_and_unknown_chunks():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -222,9 +223,9 @@ def _transform_at(node: Node, frame: int) -> Transform:
     shift = integers(node.keys[before], b"_t", (0, 0, 0))
     if elapsed:
         goal = integers(node.keys[after], b"_t", (0, 0, 0))
-        shift = tuple(
-            a + (2 * (b - a) * elapsed + span) // (2 * span) for a, b in zip(shift, goal, strict=True)
-        )
+        # Rounded towards zero, as ogt_vox does, so that frames agree with other engines'.
+        sums = (a * (span - elapsed) + b * elapsed for a, b in zip(shift, goal, strict=True))
+        shift = tuple(int(Fraction(total, span)) for total in sums)
     # Bits 0-1 and 2-3 give the column of the first and second rows; bits 4, 5 and 6 negate the three rows.
     (code,) = integers(node.keys[before], b"_r", (_IDENTITY_CODE,))
     first, second = code & 3, code >> 2 & 3

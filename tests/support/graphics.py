@@ -22,15 +22,14 @@ def missing(reason):
     pytest.skip(reason)
 
 
-def open_offscreen(config="", opengl=True):
+def open_offscreen(config="", opengl=True, size=SIZE):
     """A new offscreen ShowBase, on OpenGL if there is any and else on the software renderer."""
     from panda3d.core import load_prc_file_data
 
     from voxelecs.cli.windows import open_base
 
-    load_prc_file_data("tests", f"win-size {SIZE[0]} {SIZE[1]}\nmodel-cache-dir")
-    load_prc_file_data("this test", config)
-    return open_base(onscreen=False, opengl=opengl)
+    load_prc_file_data("tests", f"model-cache-dir\n{config}")
+    return open_base(size, onscreen=False, opengl=opengl)
 
 
 @cache

@@ -69,7 +69,14 @@ class Stage:
         base.set_background_color(*MAGENTA)
         base.camLens.set_min_fov(60)
         self.frame = Frame()
-        self.scene = Scene(self.frame, blocks, base, **{"sky": False, "fog": False, **options})
+        self.scene = None
+        self.restart(**options)
+
+    def restart(self, **options):
+        """Attaches anew, with options that cannot be sent between processes."""
+        if self.scene is not None:
+            self.scene.close()
+        self.scene = Scene(self.frame, self.blocks, self.base, **{"sky": False, "fog": False, **options})
         self.scene.sky.time_of_day = 0.5
 
     def show(self, mesh, corner=(0, 0, 0), step=1):
@@ -98,7 +105,7 @@ def centre(picture):
 
 def mesh_of(blocks, *fills):
     """The mesh of a 16-voxel chunk of air, after each (index, block) is written to it."""
-    from voxelecs.meshing.batch import mesh_voxels
+    from voxelecs.meshing.voxels import mesh_voxels
 
     padded = np.zeros((18, 18, 18), np.uint16)
     for index, block in fills:

@@ -28,6 +28,7 @@ class Block(NamedTuple):
         solid: Whether it stops bodies.
         sway: Whether it moves in the wind.
         height: A liquid's surface above the voxel's floor, in voxels; 1 for the rest.
+        variation: How much its colour drifts from place to place, from 0 to 1.
         family: The id of the block that it merges with, or ``None`` for itself alone.
     """
 
@@ -40,6 +41,7 @@ class Block(NamedTuple):
     solid: bool = True
     sway: bool = False
     height: float = 1.0
+    variation: float = 0.0
     family: int | None = None
 
     def turned(self, name: str) -> Block:

@@ -25,6 +25,7 @@ def speckle(seed: int, shape: tuple[int, int] = (SIZE, SIZE)) -> Field:
 def clouds(seed: int, across: float = 1.0, down: float = 1.0, grain: float = 0.0) -> Field:
     """Speckle blurred over so many pixels each way, with a share of fresh speckle; about 0 to 1."""
     field = _blur(down) @ speckle(seed) @ _blur(across)
+    field -= _blur(3 * down) @ field @ _blur(3 * across)  # broad blotches would show the repeats
     field = 0.5 + (field - field.mean()) / (4.5 * field.std())
     return field * (1 - grain) + speckle(seed + 500) * grain
 
@@ -78,4 +79,5 @@ def _rgba(color: str) -> Field:
 def _blur(radius: float) -> Field:
     distance = (ROW - COLUMN + 8) % SIZE - 8
     weights: Field = np.exp(-0.5 * (distance / max(radius, 0.01)) ** 2)
+    weights /= weights[0].sum()
     return weights

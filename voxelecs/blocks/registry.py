@@ -66,6 +66,7 @@ class Blocks:
         solid: bool | None = None,
         sway: bool = False,
         height: float | None = None,
+        variation: float = 0.0,
         family: int | str | None = None,
         turns: bool | None = None,
     ) -> int:
@@ -84,6 +85,8 @@ class Blocks:
             solid: Whether it stops bodies. By default all but liquids and crossed plants do.
             sway: Whether foliage or a model moves in the wind.
             height: A liquid's surface above the voxel's floor, in voxels; 7/8 by default.
+            variation: For ground and plants, from 0 to 1: how much the colour drifts from place to place,
+                which hides the texture's repeats. From afar, such a block's sides take its top's colour.
             family: A liquid or transparent block that this one joins with no faces between them.
             turns: Whether to add ``name@90``, ``name@180`` and ``name@270`` too (see `turned`). By
                 default a model gets them if a quarter turn changes its shape.
@@ -107,6 +110,7 @@ class Blocks:
             solid=checks.flag(solid, "solid"),
             sway=checks.flag(sway, "sway"),
             height=definition.checked_height(height, kind),
+            variation=checks.number(variation, "variation", 0, 1),
             family=None if family is None else self._family_of(family, kind),
         )
         if turns is None:
@@ -198,6 +202,13 @@ class Blocks:
         """A block's kind, colour, light, shape and the rest."""
         return self._blocks[self.id_of(block)]
 
+    def image(self, block: int | str, face: int = 3) -> Pixels:
+        """The texture of a face (0 +x, 1 -x, 2 +y, 3 -y, 4 +z, 5 -z), before its tint.
+
+        It is read-only RGBA with the top row first, and can be another block's ``texture``.
+        """
+        return self.images[self.definition(block).images[checks.integer(face, "face", 0, 5)]]
+
     def turned(self, block: int | str, quarters: int = 1) -> int:
         """The id of a block after quarter turns about z, counter-clockwise from above.
 
@@ -238,6 +249,11 @@ class Blocks:
     def tints(self) -> NDArray[np.uint8]:
         """``[id]``: the RGBA bytes that multiply each block's images. Do not write to it."""
         return self._builder.tints[: len(self)]
+
+    @property
+    def variations(self) -> NDArray[np.uint8]:
+        """``[id]``: each block's variation, from 0 to 255. Do not write to it."""
+        return self._builder.variations[: len(self)]
 
     def __getitem__(self, block: str) -> int:
         return self.id_of(block)

@@ -17,11 +17,11 @@ def _block(texture: object, **arguments: Any) -> Arguments:
 
 
 def _leaves(texture: Pixels) -> Arguments:
-    return _block(texture, kind="foliage", sway=True)
+    return _block(texture, kind="foliage", sway=True, variation=1.0)
 
 
 def _plant(texture: Pixels, sway: bool = True) -> Arguments:
-    return _block(texture, shape="cross", sway=sway)
+    return _block(texture, shape="cross", sway=sway, variation=0.8)
 
 
 def _shallow_water(level: int) -> Callable[[], Arguments]:
@@ -29,24 +29,24 @@ def _shallow_water(level: int) -> Callable[[], Arguments]:
 
 
 STOCK: dict[str, Callable[[], Arguments]] = {
-    "stone": lambda: _block(paint.stone()),
-    "dirt": lambda: _block(paint.dirt()),
-    "grass": lambda: _block(paint.turf(40, "4f8a32", "76ae47")),
-    "sand": lambda: _block(paint.grains(42, "d0bb86", "e9d9a8", 0.6)),
-    "snow": lambda: _block(paint.grains(43, "dde6f2", "fbfdff", 0.3)),
+    "stone": lambda: _block(paint.stone(), variation=0.6),
+    "dirt": lambda: _block(paint.dirt(), variation=0.5),
+    "grass": lambda: _block(paint.turf(40, "4d8334", "7aab4c"), variation=0.8),
+    "sand": lambda: _block(paint.grains(42, "d0bb86", "e9d9a8", 0.6), variation=0.25),
+    "snow": lambda: _block(paint.grains(43, "dde6f2", "fbfdff", 0.3), variation=0.06),
     "log": lambda: _block(paint.log(44, "47331f", "7d5e3a", ("9a7646", "c4a068"))),
     "leaves": lambda: _leaves(paint.leaves(47, "2c6124", "62a23a")),
     "glass": lambda: _block(paint.glass(), kind="transparent"),
     "water": lambda: _block(paint.water(), kind="liquid"),
     "lamp": lambda: _block(paint.lamp("f0a83c", "fffbe0"), light=(15, 15, 15)),
-    "gravel": lambda: _block(paint.pebbles(50, 6, "635e5b", "aaa39c", 0.3)),
-    "sandstone": lambda: _block(paint.sandstone()),
-    "red_sand": lambda: _block(paint.grains(52, "b25e30", "d07e46", 0.6)),
-    "clay": lambda: _block(paint.grains(53, "8f96a4", "a9afbb", 0.2)),
-    "mud": lambda: _block(paint.grains(54, "3f3128", "5d4a39", 0.2)),
+    "gravel": lambda: _block(paint.pebbles(50, 6, "635e5b", "aaa39c", 0.3), variation=0.5),
+    "sandstone": lambda: _block(paint.sandstone(), variation=0.3),
+    "red_sand": lambda: _block(paint.grains(52, "b25e30", "d07e46", 0.6), variation=0.4),
+    "clay": lambda: _block(paint.grains(53, "8f96a4", "a9afbb", 0.2), variation=0.3),
+    "mud": lambda: _block(paint.grains(54, "3f3128", "5d4a39", 0.2), variation=0.5),
     "ice": lambda: _block(paint.ice(), kind="transparent"),
-    "dry_grass": lambda: _block(paint.turf(55, "94963f", "bdb65e")),
-    "moss": lambda: _block(paint.grains(57, "3a642b", "63903c")),
+    "dry_grass": lambda: _block(paint.turf(55, "94963f", "bdb65e"), variation=0.7),
+    "moss": lambda: _block(paint.grains(57, "3a642b", "63903c"), variation=0.8),
     "cobblestone": lambda: _block(paint.pebbles(58, 3, "4f5055", "a3a4a7", 0.7)),
     "planks": lambda: _block(paint.planks()),
     "brick": lambda: _block(paint.brick()),

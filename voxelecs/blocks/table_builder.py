@@ -12,7 +12,7 @@ from voxelecs.blocks.definition import Block
 from voxelecs.blocks.images import Pixels, mean_color
 from voxelecs.blocks.shapes import Shape
 
-_PER_ID = ("kind", "flags", "light", "color", "height", "family", "shape", "face_images", "tints")
+_PER_ID = ("kind", "flags", "light", "color", "height", "family", "shape")
 _MAGENTA = np.array([255, 0, 255, 255], np.uint8).view(np.uint32)[0]
 _KIND_FLAGS = {"opaque": t.IS_OPAQUE, "liquid": t.IS_LIQUID}
 
@@ -24,6 +24,7 @@ class TableBuilder:
         images: Every distinct texture. The first is one white pixel, for plain blocks.
         face_images: ``[id, face]``: an index into `images`.
         tints: ``[id]``: the RGBA bytes that multiply the block's textures.
+        variations: ``[id]``: the block's variation, from 0 to 255.
     """
 
     def __init__(self) -> None:
@@ -36,6 +37,7 @@ class TableBuilder:
         self.shape = np.zeros(t.ID_COUNT, np.uint16)
         self.face_images = np.zeros((t.ID_COUNT, 6), np.int32)
         self.tints = np.zeros((t.ID_COUNT, 4), np.uint8)
+        self.variations = np.zeros(t.ID_COUNT, np.uint8)
         self.images: list[Pixels] = []
         self._image_index: dict[tuple[tuple[int, ...], bytes], int] = {}
         self._means: list[np.typing.NDArray[np.float64]] = []
@@ -63,6 +65,7 @@ class TableBuilder:
         """Where `images` has this picture, which is added if it is new."""
         index = self._image_index.setdefault((image.shape, image.tobytes()), len(self.images))
         if index == len(self.images):
+            image.flags.writeable = False
             self.images.append(image)
             self._means.append(mean_color(image))
             self._cut_out.append(bool(image[..., 3].min() < 128))
@@ -84,6 +87,7 @@ class TableBuilder:
         self.light[block_id] = block.light
         self.height[block_id] = min(round(block.height * 256), 255)
         self.family[block_id] = block_id if block.family is None else block.family
+        self.variations[block_id] = round(block.variation * 255)
         self.tints[block_id] = [round(channel * 255) for channel in block.color]
         if any(block.images):
             self.face_images[block_id] = block.images
@@ -96,7 +100,7 @@ class TableBuilder:
     def tables(self) -> t.BlockTables:
         if self._tables is None:
             self._tables = t.BlockTables(
-                *(getattr(self, name) for name in _PER_ID[:7]), *_shape_arrays(tuple(self._shape_index))
+                *(getattr(self, name) for name in _PER_ID), *_shape_arrays(tuple(self._shape_index))
             )
         return self._tables
 

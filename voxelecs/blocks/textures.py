@@ -19,20 +19,20 @@ def grains(seed: int, dark: str, light: str, grain: float = 0.45) -> Pixels:
 
 @cache
 def stone() -> Pixels:
-    rock = ramp(clouds(1, 1.5, 0.6, 0.25), "6f7177", "94959a")
+    rock = ramp(clouds(1, 1.5, 0.6, 0.25), "78787a", "9c9b99")
     cracks = clouds(2, 1.3, 0.3) < 0.17
     return shaded(shaded(rock, np.roll(cracks, 1, axis=0), 1.07), cracks, 0.87)
 
 
 @cache
 def dirt() -> Pixels:
-    soil, pebbles = grains(3, "684830", "916a47"), speckle(4) > 0.965
+    soil, pebbles = grains(3, "6f4f36", "98724e"), speckle(4) > 0.965
     return over(shaded(soil, np.roll(pebbles, 1, axis=0), 0.8), pebbles, "9c8a74")
 
 
 def turf(seed: int, dark: str, light: str) -> dict[str, Pixels]:
     """Dirt under a ragged cover."""
-    top = ramp(clouds(seed, 0.5, 0.8, 0.4), dark, light)
+    top = ramp(clouds(seed, 0.3, 0.6, 0.35), dark, light)
     depth = 2.6 + 2.8 * speckle(seed + 1, (1, SIZE))
     side = over(shaded(dirt(), depth + 1 > ROW, 0.72), depth > ROW, top)
     return {"top": top, "side": side, "bottom": dirt()}

@@ -32,6 +32,7 @@ def add_display_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--screenshot", metavar="FILE.png", help="load the view, write a picture and exit")
     parser.add_argument("--frames", type=count, metavar="N", help="exit after this many frames")
     parser.add_argument("--size", type=_size, default=(1280, 720), metavar="WxH", help="default: 1280x720")
+    parser.add_argument("--no-antialias", action="store_true", help="leave edges jagged, which is faster")
     parser.add_argument(
         "--renderer",
         choices=("auto", "core", "baked", "software"),
@@ -60,7 +61,7 @@ def present(name: str, args: argparse.Namespace, build: Callable[[ShowBase], Any
         world = build(base)
     try:
         if picture is not None:
-            _photograph(base, world, args.frames or 0, picture)
+            _photograph(base, world, args.frames or 0, picture, args.size)
         elif args.frames:
             for _ in range(args.frames):
                 base.task_mgr.step()
@@ -93,11 +94,10 @@ def _open(name: str, args: argparse.Namespace, onscreen: bool) -> ShowBase:
 
     settings = [
         f"window-title voxelecs: {name}",
-        "win-size {} {}".format(*args.size),
         {"core": "gl-version 3 2", "baked": "voxelecs-shaders false"}.get(args.renderer, ""),
     ]
     load_prc_file_data("voxelecs", "\n".join(settings))
-    return open_base(onscreen=onscreen, opengl=args.renderer != "software")
+    return open_base(args.size, onscreen, opengl=args.renderer != "software", antialias=not args.no_antialias)
 
 
 @contextlib.contextmanager
@@ -126,7 +126,7 @@ def _messages_on_screen(base: ShowBase) -> Iterator[None]:
         label.remove_node()
 
 
-def _photograph(base: ShowBase, world: Any, frames: int, path: Path) -> None:
+def _photograph(base: ShowBase, world: Any, frames: int, path: Path, size: tuple[int, int]) -> None:
     from panda3d.core import ClockObject
     from PIL import Image
 
@@ -147,8 +147,9 @@ def _photograph(base: ShowBase, world: Any, frames: int, path: Path) -> None:
     shot = base.win.get_screenshot()
     if shot is None:
         raise OSError("Panda3D could not read the picture back")
-    size = shot.get_x_size(), shot.get_y_size()
-    Image.frombytes("RGB", size, bytes(shot.get_ram_image_as("RGB")), "raw", "RGB", 0, -1).save(path)
+    drawn = shot.get_x_size(), shot.get_y_size()
+    picture = Image.frombytes("RGB", drawn, bytes(shot.get_ram_image_as("RGB")), "raw", "RGB", 0, -1)
+    picture.resize(size, Image.Resampling.BOX).save(path, compress_level=3, quality=92)
     print(f"Wrote {path}")
 
 

@@ -8,7 +8,18 @@ import sys
 from collections.abc import Iterator
 
 from direct.showbase.ShowBase import ShowBase
-from panda3d.core import GraphicsPipe, GraphicsPipeSelection, Notify, NSFatal, load_prc_file_data
+from panda3d.core import (
+    AntialiasAttrib,
+    FrameBufferProperties,
+    GraphicsPipe,
+    GraphicsPipeSelection,
+    Notify,
+    NSFatal,
+    WindowProperties,
+    load_prc_file_data,
+)
+
+from voxelecs.rendering.driver import is_software
 
 _CONFIG = """
 audio-library-name null
@@ -18,10 +29,14 @@ notify-level-device fatal
 _CHATTY = ("", ":x11display", ":egldisplay", ":glxdisplay", ":tinydisplay")
 
 
-def open_base(onscreen: bool, opengl: bool = True) -> ShowBase:
+def open_base(
+    size: tuple[int, int], onscreen: bool, *, opengl: bool = True, antialias: bool = False
+) -> ShowBase:
     """A ShowBase with a window if one is wanted and can be had, or else an offscreen buffer.
 
     Either is drawn by OpenGL if that is wanted and works, or else by Panda3D's software renderer.
+    With `antialias`, a window on a graphics card is multisampled, and a buffer of modest size is made
+    twice as large, to be scaled down.
 
     Raises:
         OSError: Nothing can be opened.
@@ -32,7 +47,17 @@ def open_base(onscreen: bool, opengl: bool = True) -> ShowBase:
         for kind, pipe in _candidates(onscreen, opengl):
             if pipe is not None and pipe.is_valid():
                 base.windowType, base.pipe = kind, pipe  # type: ignore[assignment]
-                base.open_default_window(pipe=pipe, requireWindow=False)
+                scale = 2 if antialias and kind == "offscreen" and max(size) <= 2048 else 1
+                properties = FrameBufferProperties(FrameBufferProperties.get_default())
+                if antialias and kind == "onscreen" and _is_accelerated(base, pipe):
+                    properties.set_multisamples(4)
+                    base.render.set_antialias(AntialiasAttrib.M_multisample)
+                base.open_default_window(
+                    pipe=pipe,
+                    size=(size[0] * scale, size[1] * scale),
+                    fbprops=properties,
+                    requireWindow=False,
+                )
                 if base.win is not None:
                     return base
     raise OSError("Panda3D could open neither a window nor an offscreen buffer")
@@ -50,6 +75,19 @@ def _candidates(onscreen: bool, opengl: bool) -> Iterator[tuple[str, GraphicsPip
     if opengl:
         yield "offscreen", pipes.make_module_pipe("p3headlessgl")
     yield "offscreen", pipes.make_pipe("TinyOffscreenGraphicsPipe", "p3tinydisplay")
+
+
+def _is_accelerated(base: ShowBase, pipe: GraphicsPipe) -> bool:
+    """Asks a throwaway buffer, since a window's samples cannot be changed once it is open."""
+    engine, smallest = base.graphics_engine, WindowProperties.size(1, 1)
+    probe = engine.make_output(
+        pipe, "probe", 0, FrameBufferProperties(), smallest, GraphicsPipe.BF_refuse_window
+    )
+    if probe is None:
+        return False
+    accelerated = not is_software(probe.get_gsg())
+    engine.remove_window(probe)
+    return accelerated
 
 
 @contextlib.contextmanager

@@ -92,8 +92,7 @@ class Frame:
     def forward(self, node: NodePath[PandaNode]) -> Point:
         """The way that a node faces, as a unit vector in voxel axes."""
         ahead = node.get_mat(self._render).xform_vec(self._forward)
-        self.matrix()
-        result = self._to_voxel.xform_vec(LVecBase3d(ahead.x, ahead.y, ahead.z)).normalized()
+        result = self.inverse().xform_vec(LVecBase3d(ahead.x, ahead.y, ahead.z)).normalized()
         return result.x, result.y, result.z
 
     @property
@@ -116,9 +115,13 @@ class Frame:
                 self._to_voxel *= shrink
         return self._to_scene
 
-    def _from_scene(self, x: float, y: float, z: float) -> Point:
+    def inverse(self) -> LMatrix4d:
+        """Takes the scene to voxels from `origin`."""
         self.matrix()
-        result = self._to_voxel.xform_point(LVecBase3d(x, y, z))
+        return self._to_voxel
+
+    def _from_scene(self, x: float, y: float, z: float) -> Point:
+        result = self.inverse().xform_point(LVecBase3d(x, y, z))
         ox, oy, oz = self.origin
         return result.x + ox, result.y + oy, result.z + oz
 

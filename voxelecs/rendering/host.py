@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from voxelecs.rendering.sky import Sky
 
@@ -25,9 +26,9 @@ class Host:
         self.sky_drawers: list[object] = []
         self.guests: list[object] = []
         self._base = base
-        self._lens = base.cam.node().get_lens()
-        self._claims: dict[object, tuple[float | None, float | None]] = {}
-        self._own = self._applied = (self._lens.get_near(), self._lens.get_far())
+        lens = base.cam.node().get_lens()
+        self._near = _Plane(lens.get_near, lens.set_near, min)
+        self._far = _Plane(lens.get_far, lens.set_far, max)
 
     @staticmethod
     def join(base: ShowBase, guest: object, draws_sky: bool) -> Host:
@@ -39,7 +40,6 @@ class Host:
 
     def leave(self, guest: object) -> None:
         self.claim_planes(guest, None, None)
-        del self._claims[guest]
         self.guests.remove(guest)
         if guest in self.sky_drawers:
             self.sky_drawers.remove(guest)
@@ -47,18 +47,27 @@ class Host:
             del _hosts[id(self._base)]
 
     def claim_planes(self, guest: object, near: float | None, far: float | None) -> None:
-        """Has the lens see at least from `near` to `far`. A plane that the game has set since is kept."""
-        if self._claims.get(guest) == (near, far):
+        """Has the lens see at least from `near` to `far`. ``None`` or 0 asks for nothing."""
+        self._near.claim(guest, near)
+        self._far.claim(guest, far)
+
+
+class _Plane:
+    """A clip plane: the widest of the game's value and the claims, until the game sets it again."""
+
+    def __init__(self, get: Callable[[], float], put: Callable[[float], None], widest: Any) -> None:
+        self._get, self._put, self._widest = get, put, widest
+        self._claims: dict[object, float] = {}
+        self._own = self._applied = get()
+
+    def claim(self, guest: object, value: float | None) -> None:
+        if self._claims.get(guest) == (value or None):
             return
-        now = self._lens.get_near(), self._lens.get_far()
-        own_near, own_far = (
-            own if value == applied else value
-            for own, applied, value in zip(self._own, self._applied, now, strict=True)
-        )
-        self._own = own_near, own_far
-        self._claims[guest] = near, far
-        self._lens.set_near_far(
-            min([own_near, *(near for near, _ in self._claims.values() if near)]),
-            max([own_far, *(far for _, far in self._claims.values() if far)]),
-        )
-        self._applied = self._lens.get_near(), self._lens.get_far()
+        if self._get() != self._applied:
+            self._own = self._get()
+        if value:
+            self._claims[guest] = value
+        else:
+            del self._claims[guest]
+        self._put(self._widest([self._own, *self._claims.values()]))
+        self._applied = self._get()

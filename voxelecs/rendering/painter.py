@@ -13,6 +13,7 @@ from panda3d.core import (
     CullFaceAttrib,
     DepthWriteAttrib,
     GeomNode,
+    LMatrix4d,
     LPoint3,
     LVector3,
     NodePath,
@@ -21,6 +22,7 @@ from panda3d.core import (
     TransparencyAttrib,
 )
 
+from voxelecs.checks import Voxel
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.meshing.vertex import RenderPass
 from voxelecs.rendering.sky import Color, Palette, Sky
@@ -38,6 +40,8 @@ class Conditions(NamedTuple):
         palette: Its colours where the camera is.
         sun: The unit vector towards the sun.
         up: The unit vector away from the ground where the camera is.
+        to_voxel: Takes the scene to voxels from `origin`.
+        origin: The frame's origin.
         unit: The length of a voxel.
         fog_end: Where the fog is complete; 0 for no fog.
         backdrop: The flat colour that the fog takes where no sky is drawn.
@@ -52,6 +56,8 @@ class Conditions(NamedTuple):
     palette: Palette
     sun: LVector3
     up: LVector3
+    to_voxel: LMatrix4d
+    origin: Voxel
     unit: float
     fog_end: float
     backdrop: Color | None

@@ -24,6 +24,7 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.tables import LIQUID
 from voxelecs.checks import Voxel
 from voxelecs.meshing.mesh import Mesh
+from voxelecs.rendering.driver import is_panda3d_software
 from voxelecs.rendering.frame import Frame
 from voxelecs.rendering.host import Host
 from voxelecs.rendering.options import RenderOptions
@@ -217,7 +218,8 @@ class Scene:
             return ShadedPainter(programs, self._frame.space, self._render, self._blocks, self._sun)
         from voxelecs.rendering.baked.painter import BakedPainter
 
-        return BakedPainter(self._frame.space, self._render, self._camera, self._blocks)
+        software = is_panda3d_software(self._window.get_gsg())
+        return BakedPainter(self._frame.space, self._render, self._camera, self._blocks, software)
 
     def _take_up_blocks(self) -> None:
         if self._revision != self._blocks.revision:
@@ -242,7 +244,8 @@ class Scene:
             self._frame.matrix(),
             self._distance,
             self._liquid,
-            options.planet_radius and (self._frame.origin, self._camera.get_pos(self._render)),
+            self._frame.origin,
+            options.planet_radius and self._camera.get_pos(self._render),
         )
         if inputs == self._inputs:
             return
@@ -272,6 +275,8 @@ class Scene:
             palette=self.sky.palette(sun.dot(up)),
             sun=sun,
             up=up,
+            to_voxel=self._frame.inverse(),
+            origin=self._frame.origin,
             unit=unit,
             fog_end=self._distance * unit * self.options.fog,
             backdrop=backdrop,

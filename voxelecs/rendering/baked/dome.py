@@ -73,7 +73,7 @@ class Dome:
         lens = self._camera.node().get_lens()
         self._backdrop.set_scale(math.sqrt(lens.get_near() * lens.get_far()))
         end = LIQUID_VISIBILITY * now.unit if now.liquid else now.fog_end
-        self._nest(0.02 if now.liquid else 0.5, end)
+        self._nest(*((0.0, 0.75 * end) if now.liquid else (0.55, end)))
         for disc, towards in ((self._sun, now.sun), (self._moon, -now.sun)):
             if now.liquid or (towards.dot(now.up) < 0 and not now.planet):
                 disc.hide()

@@ -12,6 +12,7 @@ from panda3d.core import (
     AlphaTestAttrib,
     ColorAttrib,
     ColorScaleAttrib,
+    DepthWriteAttrib,
     Fog,
     Geom,
     GeomNode,
@@ -29,6 +30,7 @@ from voxelecs.meshing import vertex
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.meshing.vertex import RenderPass
 from voxelecs.rendering.baked.dome import Dome
+from voxelecs.rendering.baked.vertices import positions_and_uvs, unit_faces
 from voxelecs.rendering.geometry import fill, quads, vertex_data, vertex_format
 from voxelecs.rendering.images import fitted, new_texture, side_for
 from voxelecs.rendering.painter import Conditions, chunk_node, pass_state
@@ -45,9 +47,6 @@ _PLANET_FACE_SHADE = np.array([0.9, 0.9, 0.78, 0.78, 1.0, 1.0], np.float32)
 _OPENNESS = np.array(vertex.OPENNESS_BRIGHTNESS, np.float32)
 _SKY = (np.linspace(0, 1, 256) ** SKY_CURVE).astype(np.float32)
 _LAMP = (np.linspace(0, 1, 256) ** LAMP_CURVE).astype(np.float32)
-# By face: the axes that u and v follow, and their signs.
-_U_AXIS, _U_SIGN = np.array([1, 1, 0, 0, 0, 0]), np.array([1, -1, -1, 1, 1, 1], np.float32)
-_V_AXIS, _V_SIGN = np.array([2, 2, 2, 2, 1, 1]), np.array([1, 1, 1, 1, 1, -1], np.float32)
 _WHITE = np.ones(3, np.float32)
 _DRIFT, _JUMP = 0.02, 0.15  # changes of daylight at which lamp-lit chunks are baked again, and at once
 
@@ -77,8 +76,14 @@ class BakedPainter:
     name = "baked"
 
     def __init__(
-        self, space: NodePath[PandaNode], render: NodePath[PandaNode], camera: NodePath[Any], blocks: Blocks
+        self,
+        space: NodePath[PandaNode],
+        render: NodePath[PandaNode],
+        camera: NodePath[Any],
+        blocks: Blocks,
+        software: bool,
     ) -> None:
+        self._software = software
         self._space = space
         self._blocks = blocks
         self._dome = Dome(render, camera)
@@ -98,19 +103,24 @@ class BakedPainter:
         node, bounds = chunk_node(mesh)
         if not mesh.quad_count:
             return node
-        corners = mesh.vertices.reshape(-1, 4)
+        corners, counts = mesh.vertices.reshape(-1, 4), list(mesh.quad_counts)
+        if self._software:
+            opaque = unit_faces(corners[: counts[0]])
+            corners, counts[0] = np.concatenate([opaque, corners[counts[0] :]]), len(opaque)
         images = self._blocks.face_images.take(
             corners["block"][:, 0].astype(np.intp) * 6 + (corners["flags"][:, 0] & vertex.FACE_MASK),
             mode="clip",
         )
-        keys = images * vertex.PASS_COUNT + np.repeat(np.arange(vertex.PASS_COUNT), mesh.quad_counts)
+        passes = np.repeat(np.arange(vertex.PASS_COUNT), counts)
+        keys = images * vertex.PASS_COUNT + passes
         order = np.argsort(keys, kind="stable")
         vertices = corners.view(np.uint64)[order].view(vertex.VERTEX).ravel()
 
         shading = self._shading(vertices)
         lamp_lit = bool(shading.light[:, 1:].any())
         colors = shading.colors(self._day if lamp_lit else _WHITE, self._sky.cave_light)
-        data = vertex_data(LAYOUT, _positions_and_uvs(vertices), colors)
+        overlapping = np.repeat((passes[order] == RenderPass.OPAQUE) & (not self._software), 4)
+        data = vertex_data(LAYOUT, positions_and_uvs(vertices, overlapping), colors)
         runs = np.unique(keys[order], return_index=True, return_counts=True)
         for key, first, count in zip(*(run.tolist() for run in runs), strict=True):
             geom = quads(data, first, count)
@@ -183,6 +193,8 @@ class BakedPainter:
         if key not in self._states:
             image, render_pass = divmod(key, vertex.PASS_COUNT)
             state = pass_state(RenderPass(render_pass))
+            if render_pass == RenderPass.LIQUID:  # the fog goes by depth
+                state = state.remove_attrib(DepthWriteAttrib)
             if image:
                 state = state.add_attrib(TextureAttrib.make(self._texture(image)))
             if image and render_pass in (RenderPass.FOLIAGE, RenderPass.MODEL):
@@ -200,16 +212,3 @@ class BakedPainter:
             texture.setup_2d_texture(side, side, Texture.T_unsigned_byte, Texture.F_rgba)
             texture.set_ram_image(fitted(image, side))  # type: ignore[call-overload]
         return self._textures[index]
-
-
-def _positions_and_uvs(vertices: NDArray[np.void]) -> Floats:
-    result = np.empty((len(vertices), 5), np.float32)
-    np.multiply(vertices["position"], np.float32(1 / vertex.POSITION_UNIT), out=result[:, :3])
-    faces = vertices["flags"] & vertex.FACE_MASK
-    rows = np.arange(0, result.size, 5)
-    result[:, 3] = result.take(rows + _U_AXIS[faces]) * _U_SIGN[faces]
-    result[:, 4] = result.take(rows + _V_AXIS[faces]) * _V_SIGN[faces]
-    models = np.flatnonzero(vertices["flags"] & vertex.MODEL)
-    # Kept off the edge, where the texture's opposite side would show.
-    result[models, 3:] = np.clip(vertices["uv"][models] / vertex.UV_UNIT, 0.004, 0.996)
-    return result

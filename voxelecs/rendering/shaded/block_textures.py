@@ -14,6 +14,7 @@ from voxelecs.rendering.images import fitted, new_texture, side_for
 # The table gives each block 16 texels, 128 blocks a row, from the bottom left:
 #   texel 2 * face       the tint, RGBA
 #   texel 2 * face + 1   the layer's low byte, its high byte, the glow (17 a level), the block's kind
+#   texel 12             the mean colour of its top, and its variation
 BLOCKS_PER_ROW = 128
 TEXELS_PER_BLOCK = 16
 _MAX_BYTES = 256 << 20
@@ -72,6 +73,8 @@ class BlockTextures:
         look[..., 1] = layers >> 8
         look[..., 2] = blocks.tables.light[:count].max(axis=1, keepdims=True) * 17
         look[..., 3] = blocks.tables.kind[:count, None]
+        texels[:count, 6, 0, :3] = blocks.tables.color[:count, 4, :3]
+        texels[:count, 6, 0, 3] = blocks.variations
         width = BLOCKS_PER_ROW * TEXELS_PER_BLOCK
         self.table.setup_2d_texture(width, rows, Texture.T_unsigned_byte, Texture.F_rgba8)
         self.table.set_ram_image_as(texels, "RGBA")  # type: ignore[arg-type]

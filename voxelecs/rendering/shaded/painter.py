@@ -24,6 +24,7 @@ from voxelecs.meshing.vertex import VERTEX, RenderPass
 from voxelecs.rendering.geometry import quads, vertex_data, vertex_format, view_of
 from voxelecs.rendering.painter import Conditions, chunk_node, pass_state
 from voxelecs.rendering.shaded.block_textures import BlockTextures
+from voxelecs.rendering.shaded.noise_texture import noise_texture
 from voxelecs.rendering.shaded.programs import Programs
 from voxelecs.rendering.shaded.sky_screen import sky_screen
 from voxelecs.rendering.shaded.uniforms import Uniforms
@@ -61,6 +62,7 @@ class ShadedPainter:
         self._sun = sun if programs.shadows else None
         self._uniforms = Uniforms()
         self._textures = BlockTextures(blocks, programs.max_layers, programs.anisotropy)
+        self._surroundings = {"voxel_world": self._uniforms.array, "voxel_noise": noise_texture()}
         self._sky: NodePath[PandaNode] | None = None
         self._states = [
             pass_state(render_pass).add_attrib(
@@ -71,9 +73,9 @@ class ShadedPainter:
         # Inputs go on the root alone: on each chunk they would add half to the cost of drawing it.
         inputs = _attrib(
             None,
-            voxel_world=self._uniforms.array,
             voxel_layers=self._textures.layers,
             voxel_blocks=self._textures.table,
+            **self._surroundings,
         )
         space.set_attrib(inputs, _OVERRIDE)
         if self._sun is not None:
@@ -108,7 +110,7 @@ class ShadedPainter:
     def apply(self, conditions: Conditions) -> None:
         self._uniforms.set_conditions(conditions)
         if conditions.draws_sky and self._sky is None:
-            shader = _attrib(self._programs.get("sky"), voxel_world=self._uniforms.array)
+            shader = _attrib(self._programs.get("sky"), **self._surroundings)
             self._sky = sky_screen(shader, _OVERRIDE)
             self._sky.reparent_to(self._render)
 
@@ -117,7 +119,7 @@ class ShadedPainter:
 
     def light_model(self, model: NodePath[PandaNode], light: Sequence[int]) -> None:
         levels = LVecBase4(*light_shares(light))
-        shader = _attrib(self._programs.get("model", "MODEL"), voxel_world=self._uniforms.array)
+        shader = _attrib(self._programs.get("model", "MODEL"), **self._surroundings)
         model.set_attrib(shader.set_shader_input("voxel_model_light", levels), _OVERRIDE)
         if self._sun is not None:
             self._receive_shadows(model, "model")

@@ -9,6 +9,7 @@ from pathlib import Path
 from panda3d.core import ConfigVariableBool, GraphicsOutput, Shader
 
 from voxelecs.rendering import sky
+from voxelecs.rendering.driver import is_software
 from voxelecs.rendering.options import RenderOptions
 from voxelecs.rendering.painter import LIQUID_VISIBILITY
 
@@ -37,12 +38,12 @@ _CONSTANTS = {
     "DIRECT_FADE": sky.DIRECT_FADE,
     "LIQUID_VISIBILITY": LIQUID_VISIBILITY,
 }
+_AIR = ("world.glsl", "air.glsl", "heavens.glsl")
 _PARTS = {
-    "terrain": (("world.glsl", "light.glsl", "terrain.vert"), ("world.glsl", "air.glsl", "surface.frag")),
-    "model": (("world.glsl", "light.glsl", "model.vert"), ("world.glsl", "air.glsl", "surface.frag")),
-    "sky": (("sky.vert",), ("world.glsl", "air.glsl", "sky.frag")),
+    "terrain": (("world.glsl", "light.glsl", "terrain.vert"), (*_AIR, "surface.frag")),
+    "model": (("world.glsl", "light.glsl", "model.vert"), (*_AIR, "surface.frag")),
+    "sky": (("sky.vert",), (*_AIR, "sky.frag")),
 }
-_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software")
 
 
 class Programs:
@@ -58,12 +59,11 @@ class Programs:
     def __init__(self, window: GraphicsOutput, options: RenderOptions) -> None:
         gsg = window.get_gsg()
         modern = (gsg.driver_shader_version_major, gsg.driver_shader_version_minor) >= (1, 50)
-        software = any(name in gsg.driver_renderer.lower() for name in _SOFTWARE_RENDERERS)
         self.options = options
         self.version = 150 if modern else 120
         self.shadows = options.shadows and gsg.supports_shadow_filter
         self.max_layers = gsg.max_2d_texture_array_layers
-        self.anisotropy = options.anisotropy or (1 if software else 8)
+        self.anisotropy = options.anisotropy or (1 if is_software(gsg) else 8)
 
     @staticmethod
     def for_window(window: GraphicsOutput, options: RenderOptions) -> Programs | None:
@@ -103,6 +103,8 @@ def _compiles(shader: Shader, window: GraphicsOutput) -> bool:
 @cache
 def _shader(name: str, version: int, defines: tuple[str, ...]) -> Shader:
     macros = [f"#define {key} {value}" for key, value in (dict.fromkeys(defines, 1) | _CONSTANTS).items()]
+    # Multisampling would otherwise extrapolate light beyond a small quad, into sparkles.
+    macros.append("#define CENTROID centroid" if version >= 150 else "#define CENTROID")
     vertex, fragment = (
         "\n".join([f"#version {version}", _HEADERS[version, stage], *macros, *map(_source, files)])
         for stage, files in zip(("vert", "frag"), _PARTS[name], strict=True)

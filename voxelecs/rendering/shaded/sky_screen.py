@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 import numpy as np
 from panda3d.core import (
     BitMask32,
@@ -14,15 +12,10 @@ from panda3d.core import (
     OmniBoundingVolume,
     PandaNode,
     ShaderAttrib,
-    Texture,
 )
 
-from voxelecs.blocks.painting import speckle
 from voxelecs.rendering.geometry import quads, vertex_data, vertex_format
-from voxelecs.rendering.images import new_texture
 from voxelecs.rendering.sun import SHADOW_CAMERA_MASK
-
-_CLOUD_SIDE = 256
 
 
 def sky_screen(shader: ShaderAttrib, override: int) -> NodePath[PandaNode]:
@@ -38,23 +31,10 @@ def sky_screen(shader: ShaderAttrib, override: int) -> NodePath[PandaNode]:
     holder.add_child(node)
     holder.set_final(True)
     sky: NodePath[PandaNode] = NodePath(holder)
-    sky.set_attrib(shader.set_shader_input("voxel_clouds", _clouds()), override)
+    sky.set_attrib(shader, override)
     sky.set_bin("background", 0)
     sky.set_depth_write(False)
     sky.set_depth_test(False)
     sky.set_two_sided(True)
     sky.hide(SHADOW_CAMERA_MASK)
     return sky
-
-
-@cache
-def _clouds() -> Texture:
-    """Tileable fractal noise: white noise with its high frequencies turned down."""
-    side = _CLOUD_SIDE
-    frequency = np.hypot(np.fft.fftfreq(side, 1 / side)[:, None], np.fft.rfftfreq(side, 1 / side))
-    field = np.fft.irfft2(np.fft.rfft2(speckle(3, (side, side)) - 0.5) * (frequency**2 + 30) ** -0.95)
-    field = np.clip(0.5 + (field - field.mean()) / (6 * field.std()), 0, 1)
-    texture = new_texture("clouds", smooth=True)
-    texture.setup_2d_texture(side, side, Texture.T_unsigned_byte, Texture.F_rgba8)
-    texture.set_ram_image(np.repeat((field * 255).astype(np.uint8), 4))  # type: ignore[call-overload]
-    return texture

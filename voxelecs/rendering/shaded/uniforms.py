@@ -10,9 +10,10 @@ from panda3d.core import PTA_LVecBase4f
 from voxelecs.rendering.options import RenderOptions
 from voxelecs.rendering.painter import Conditions
 
-ROWS = 24
+ROWS = 25
 _WAVE_PERIOD = 60.0  # seconds; every wave fits it a whole number of times
 _CLOUD_PERIOD = 2400.0
+_VARIATION_PERIOD = 250  # voxels; a period that chunks do not share is harder to spot
 
 
 class Uniforms:
@@ -38,7 +39,12 @@ class Uniforms:
         sky, palette = now.sky, now.palette
         centre, radius = now.planet or ((0, 0, 0), 0)
         self._values[2:4] = now.pixel, now.linear
-        self._values[8:44] = (
+        x, y, z = now.origin
+        voxel_x, voxel_y, voxel_z = map(now.to_voxel.get_col, range(3))
+        across, along = (voxel_x + voxel_z) / _VARIATION_PERIOD, (voxel_y - voxel_z) / _VARIATION_PERIOD
+        across.w = (across.w + (x + z) / _VARIATION_PERIOD) % 1
+        along.w = (along.w + (y - z) / _VARIATION_PERIOD) % 1
+        self._values[8:52] = (
             *now.sun, now.unit,
             *now.up, now.fog_end,
             *palette.zenith, sky.clouds,
@@ -48,6 +54,8 @@ class Uniforms:
             *(now.backdrop or (0, 0, 0)), now.backdrop is not None,
             *(now.liquid or (0, 0, 0)), now.liquid is not None,
             *centre, radius,
+            *across,
+            *along,
         )  # fmt: skip
         if now.planet:
-            self._values[48:].reshape(3, 4, 4)[..., :3] = sky.night, sky.dusk, sky.day
+            self._values[52:].reshape(3, 4, 4)[..., :3] = sky.night, sky.dusk, sky.day

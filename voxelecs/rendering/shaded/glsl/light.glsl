@@ -6,9 +6,9 @@ uniform mat4 p3d_ViewMatrixInverse;
 VARYING vec4 v_tint;
 VARYING vec3 v_uv;       // z is the layer
 VARYING vec4 v_ray;      // from the eye; w is how much of the sky's light arrives
-VARYING vec4 v_ambient;  // w is the ambient occlusion
-VARYING vec3 v_direct;
-VARYING vec4 v_lamps;    // w is the block's own glow
+CENTROID VARYING vec4 v_ambient;  // w is the ambient occlusion
+CENTROID VARYING vec3 v_direct;
+CENTROID VARYING vec4 v_lamps;    // w is the block's own glow
 
 #ifdef SHADOWS
 uniform mat4 p3d_ViewMatrix;
@@ -29,7 +29,7 @@ void light_vertex(vec3 position, vec3 normal, vec4 levels, float occlusion, floa
     vec3 up = normalize(position - PLANET_CENTRE);
     float height = dot(up, SUN);
     vec3 ambient = palette_at(3, height);
-    vec3 direct = (height < 0.0 ? voxel_world[14].rgb : palette_at(2, height)) * min(abs(height) / DIRECT_FADE, 1.0);
+    vec3 direct = (height < 0.0 ? MOONLIGHT : palette_at(2, height)) * min(abs(height) / DIRECT_FADE, 1.0);
     // Steps face every way on a globe. Leaning their normals outwards keeps it looking round.
     vec3 lit_normal = normalize(normal + 0.6 * up);
 #else
@@ -43,12 +43,12 @@ void light_vertex(vec3 position, vec3 normal, vec4 levels, float occlusion, floa
     float facing = dot(lit_normal, source);
     facing = mix(max(facing, 0.0), 0.45 + 0.4 * facing, thin);
     // No two sides that meet are equally bright, so shapes read in shade and underground too.
-    float form = 0.83 + 0.17 * dot(normal, up) - 0.05 * abs(normal.x) + 0.04 * dot(normal, source);
+    float form = 0.88 + 0.12 * dot(normal, up) - 0.05 * abs(normal.x) + 0.04 * dot(normal, source);
     float sky = pow(max(levels.x, 1e-4), SKY_CURVE);
 
     v_ray = vec4(position - eye(), sky);
     v_ambient = vec4(max(ambient * sky, CAVE_LIGHT) * form, occlusion);
-    v_direct = direct * (facing * (1.5 - 0.5 * facing)) * smoothstep(0.6, 1.0, levels.x);
+    v_direct = direct * (1.9 * facing / (0.9 + facing)) * smoothstep(0.6, 1.0, levels.x);
     v_lamps = vec4(pow(max(levels.yzw, 1e-4), vec3(LAMP_CURVE)) * (0.35 + 0.8 * form), glow);
 #ifdef SHADOWS
     // Lifting the point off its face by a texel or so keeps the face from shading itself.

@@ -35,9 +35,9 @@ void main() {
 }
 #else
 VARYING vec4 v_ray;
-VARYING vec4 v_ambient;
-VARYING vec3 v_direct;
-VARYING vec4 v_lamps;
+CENTROID VARYING vec4 v_ambient;
+CENTROID VARYING vec3 v_direct;
+CENTROID VARYING vec4 v_lamps;
 
 #ifdef SHADOWS
 uniform struct p3d_LightSourceParameters {
@@ -62,6 +62,16 @@ float unshadowed() {
 }
 #endif
 
+#if defined(OPAQUE) || defined(CUT_OUT)
+VARYING vec4 v_top;        // the colour of the block's top, and how much of it to show
+VARYING vec3 v_variation;  // a place in the noise, and its strength
+
+vec3 varied(vec3 color) {
+    vec2 noise = (sample_2d(voxel_noise, v_variation.xy).gb - 0.5) * v_variation.z;
+    return mix(color, v_top.rgb, v_top.a) * (1.0 + 0.36 * noise.x + vec3(0.42, 0.06, -0.2) * noise.y);
+}
+#endif
+
 #ifdef LIQUID
 VARYING vec3 v_normal;
 VARYING vec3 v_across;
@@ -70,7 +80,7 @@ VARYING vec3 v_along;
 // `waves` is how many crests fit into 16 voxels each way. A wave too fine for the pixels is left out.
 vec2 ripple(vec2 waves, float speed, float blur) {
     float phase = dot(v_uv.xy, waves) * (TAU / 16.0) + speed * WAVE_PHASE;
-    return normalize(waves) * cos(phase) * max(1.0 - blur * length(waves) * 0.3, 0.0);
+    return normalize(waves) * cos(phase) * max(1.0 - blur * length(waves) * 0.16, 0.0);
 }
 
 vec4 reflecting(vec4 color, vec3 direction, float sunlit) {
@@ -78,23 +88,27 @@ vec4 reflecting(vec4 color, vec3 direction, float sunlit) {
     vec2 slope = ripple(vec2(3.0, 1.0), 13.0, blur) + ripple(vec2(-2.0, 5.0), 17.0, blur)
         + ripple(vec2(7.0, -4.0), 22.0, blur) + ripple(vec2(-9.0, -8.0), 27.0, blur)
         + ripple(vec2(5.0, 17.0), 31.0, blur) + ripple(vec2(23.0, -6.0), 37.0, blur);
-    vec3 normal = normalize(v_normal + 0.016 * (slope.x * v_across + slope.y * v_along));
+    vec3 normal = normalize(v_normal + 0.02 * (slope.x * v_across + slope.y * v_along));
     float grazing = 1.0 - abs(dot(normal, direction));
     color.a = mix(color.a, 1.0, grazing * grazing * grazing);
     if (!gl_FrontFacing) return color;
     vec3 mirrored = reflect(direction, normal);
     float glint = pow(max(abs(dot(mirrored, SUN)), 1e-4), 260.0);
-    color.rgb = mix(color.rgb, air(mirrored).rgb, (0.04 + 0.62 * pow(max(grazing, 1e-4), 5.0)) * v_ray.w);
+    vec3 sky = air(mirrored).rgb;
+#ifndef PLANET
+    sky = clouded(sky, mirrored, dot(mirrored, UP));
+#endif
+    color.rgb = mix(color.rgb, sky, (0.07 + 0.7 * pow(max(grazing, 1e-4), 4.0)) * v_ray.w);
     return color + vec4(DIRECT * 1.8, 0.3) * glint * sunlit * v_ray.w;
 }
 #endif
 
 vec3 fogged(vec3 color, vec3 direction, float range) {
     float share = FOG_END > 0.0 ? range / FOG_END : 0.0;
-    float edge = smoothstep(0.66, 1.0, share);
+    float edge = smoothstep(0.7, 1.0, share);
     if (SUBMERGED) {
         float depth = min(range / (LIQUID_VISIBILITY * UNIT), 1.0);
-        color *= mix(vec3(1.0), LIQUID_COLOR, 0.4);
+        color *= 0.6 + 0.75 * LIQUID_COLOR;
         float far = max(depth * (2.0 - depth), edge);
         return mix(color, murk(direction) * mix(v_ray.w, 1.0, far * far), far);
     }
@@ -103,16 +117,19 @@ vec3 fogged(vec3 color, vec3 direction, float range) {
 #ifdef PLANET
     haze *= 0.5;
 #endif
-    return mix(color, mix(air(direction).rgb, BACKDROP.rgb, BACKDROP.a), mix(min(haze, 1.0), 1.0, edge));
+    vec4 sky = air(direction);
+    // At the very edge even the clouds must show, or a mountain lost in fog would cut a hole in them.
+    if (share > 0.85) sky.rgb = mix(sky.rgb, heavens(direction, sky), smoothstep(0.86, 1.0, share));
+    return mix(color, mix(sky.rgb, BACKDROP.rgb, BACKDROP.a), mix(min(haze, 1.0), 1.0, edge));
 }
 
 void main() {
     vec4 color = albedo();
 #if defined(OPAQUE)
-    color.a = 1.0;
+    color = vec4(varied(color.rgb), 1.0);
 #elif defined(CUT_OUT)
     if (color.a < 0.45) discard;
-    color.a = 1.0;
+    color = vec4(varied(color.rgb), 1.0);
 #elif defined(MODEL)
     if (color.a < 0.01) discard;
 #endif

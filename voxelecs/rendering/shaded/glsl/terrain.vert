@@ -5,6 +5,10 @@ ATTRIBUTE vec4 voxel_face;      // flags, shade, u, v
 
 uniform sampler2D voxel_blocks;
 
+#if defined(OPAQUE) || defined(CUT_OUT)
+VARYING vec4 v_top;
+VARYING vec3 v_variation;
+#endif
 #ifdef LIQUID
 VARYING vec3 v_normal;
 VARYING vec3 v_across;
@@ -82,7 +86,14 @@ void main() {
         outwards = vec3(0.0, 0.0, 1.0);
     }
     vec3 normal = normalize(mat3(p3d_ModelMatrix) * outwards);
-    float occlusion = 1.0 - (3.0 - shade.x) * (cell < 1.5 ? 0.165 : 0.09);
+    // From afar a hillside's steps are a few pixels each. Full contrast between them would make stripes.
+    float afar = smoothstep(0.02, 0.3, pixel * cell);
+#if defined(OPAQUE) || defined(CUT_OUT)
+    vec4 top = block_texel(voxel_position.w, 12.0);
+    v_top = vec4(top.rgb, top.a > 0.0 && !is_model ? (cell < 1.5 ? 0.7 * afar : 0.85) : 0.0);
+    v_variation = vec3(dot(TO_NOISE_U, vec4(position, 1.0)), dot(TO_NOISE_V, vec4(position, 1.0)), top.a);
+#endif
+    float occlusion = 1.0 - (3.0 - shade.x) * mix(0.165, 0.09, afar);
     light_vertex(position, normal, voxel_light / 255.0, occlusion, look.z / 255.0, thin);
 #endif
 }

@@ -1,5 +1,5 @@
 // The surroundings, as uniforms.py writes them. Vectors and lengths are the scene's; colours are sRGB.
-uniform vec4 voxel_world[24];
+uniform vec4 voxel_world[25];
 
 #define WAVE_PHASE     voxel_world[0].x  // 0 to 2 pi in a minute
 #define CLOUD_PHASE    voxel_world[0].y  // 0 to 1
@@ -24,12 +24,15 @@ uniform vec4 voxel_world[24];
 #define SUBMERGED      (voxel_world[9].w > 0.5)
 #define PLANET_CENTRE  voxel_world[10].xyz
 #define PLANET_RADIUS  voxel_world[10].w
+#define TO_NOISE_U     voxel_world[11]   // where a point lies in the noise that varies the ground's colour
+#define TO_NOISE_V     voxel_world[12]
+#define MOONLIGHT      voxel_world[15].rgb
 
 const float TAU = 6.2831853;
 
 // On a planet every place has its own time of day, so the palettes are blended here, as in Sky.palette.
 // `row` is 0 zenith, 1 horizon, 2 direct, 3 ambient.
 vec3 palette_at(int row, float sun_height) {
-    vec3 dark = mix(voxel_world[12 + row].rgb, voxel_world[16 + row].rgb, smoothstep(NIGHT_TO_DUSK, sun_height));
-    return mix(dark, voxel_world[20 + row].rgb, smoothstep(DUSK_TO_DAY, sun_height));
+    vec3 dark = mix(voxel_world[13 + row].rgb, voxel_world[17 + row].rgb, smoothstep(NIGHT_TO_DUSK, sun_height));
+    return mix(dark, voxel_world[21 + row].rgb, smoothstep(DUSK_TO_DAY, sun_height));
 }

@@ -1,0 +1,215 @@
+import gc
+
+import numpy as np
+import pytest
+from numpy import s_
+from panda3d.core import (
+    BitMask32,
+    CollisionHandlerQueue,
+    CollisionNode,
+    CollisionRay,
+    CollisionTraverser,
+    NodePath,
+)
+
+from tests.support.studio import mesh_of
+from voxelecs.blocks.registry import Blocks
+from voxelecs.meshing.mesh import Mesh
+from voxelecs.rendering.frame import Frame
+from voxelecs.rendering.scene import Scene
+from voxelecs.rendering.sky import Sky
+
+BLOCKS = Blocks.default()
+
+
+@pytest.fixture
+def attach(base):
+    scenes = []
+
+    def attach(frame=None, **options):
+        scenes.append(Scene(frame or Frame(), BLOCKS, base, **options))
+        return scenes[-1]
+
+    yield attach
+    for scene in scenes:
+        scene.close()
+
+
+def snapshot(base):
+    return (
+        sorted(str(node) for node in base.render.find_all_matches("**;+s")),
+        base.render.get_state(),
+        (base.camLens.get_near(), base.camLens.get_far()),
+        tuple(base.get_background_color()),
+        sorted(task.name for task in base.task_mgr.getAllTasks()),
+    )
+
+
+def skies(base):
+    return len(base.render.find_all_matches("voxel-sky"))
+
+
+@pytest.mark.parametrize("options", [{}, {"shaders": False}, {"shadows": True, "sun_light": True}])
+def test_close_restores_all_that_was_changed(base, attach, options):
+    base.camLens.set_near_far(2, 100)
+    before, windows = snapshot(base), base.graphics_engine.get_num_windows()
+    scene = attach(**options)
+    scene.set_view(500)
+    scene.show(scene.build(mesh_of(BLOCKS, (s_[0, 0, 0], "stone")), (0, 10, 0)))
+    scene.update(0.1)
+    base.graphics_engine.render_frame()
+    assert base.camLens.get_near() == pytest.approx(0.1)
+    assert base.camLens.get_far() >= 500
+    scene.close()
+    scene.close()
+    base.graphics_engine.render_frame()
+    assert snapshot(base) == before
+    assert base.graphics_engine.get_num_windows() == windows
+
+
+def test_with_every_option_off_only_the_root_is_added(base, attach):
+    base.camLens.set_near_far(2, 100)
+    nodes, *rest = snapshot(base)
+    attach(sky=False, near_plane=None, far_plane=False).set_view(500)
+    nodes_now, *rest_now = snapshot(base)
+    assert rest_now == rest
+    assert set(nodes_now) - set(nodes) == {"render/voxel-world", "render/voxel-world/voxels"}
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_two_worlds_share_one_sky_and_close_in_any_order(base, attach, first):
+    base.camLens.set_near_far(2, 100)
+    before = snapshot(base)
+    scenes = [attach(), attach()]
+    scenes[0].set_view(1000)
+    scenes[1].set_view(300)
+    scenes[0].sky.time_of_day, scenes[0].sky.day_length = 0.0, 10
+    for scene in scenes:
+        scene.update(1.0)
+    assert skies(base) == 1
+    assert scenes[1].sky.time_of_day == pytest.approx(0.1)
+
+    scenes.pop(first).close()
+    scenes[0].update(1.0)
+    assert skies(base) == 1
+    assert scenes[0].sky.time_of_day == pytest.approx(0.2)
+    assert base.camLens.get_far() == pytest.approx(1.1 * (300, 1000)[first])
+    scenes[0].close()
+    assert snapshot(base) == before
+
+
+def test_a_plane_that_the_game_sets_after_attach_outlasts_the_world(base, attach):
+    scene = attach()
+    base.camLens.set_near(0.5)
+    scene.set_view(64)
+    assert base.camLens.get_near() == 0.5
+    scene.close()
+    assert base.camLens.get_near() == 0.5
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"shadow": True}, TypeError, "'shadow'.*shadows"),
+        ({"sky": "blue"}, TypeError, "sky"),
+        ({"near_plane": 0}, ValueError, "near_plane"),
+        ({"shadow_size": 10**6}, ValueError, "shadow_size"),
+        ({"shader": "mine.glsl"}, TypeError, "shader"),
+        ({"parent": NodePath()}, TypeError, "parent"),
+    ],
+)
+def test_a_bad_option_is_named_and_changes_nothing(base, attach, options, error, message):
+    before = snapshot(base)
+    with pytest.raises(error, match=message):
+        attach(**options)
+    assert snapshot(base) == before
+
+
+def test_only_passes_with_quads_get_a_geom(gl_base, attach):
+    scene = attach()
+    mesh = mesh_of(BLOCKS, (s_[0, 0, 0], "stone"), (s_[5, 5, 5], "glass"))
+    assert scene.build(mesh, (0, 0, 0)).node.get_num_geoms() == 2
+    assert scene.build(Mesh.empty(), (0, 0, 0)).node.get_num_geoms() == 0
+
+
+def test_an_uploaded_mesh_gives_up_its_copy_and_outlives_its_node(gl_base, attach):
+    scene, mesh = attach(), mesh_of(BLOCKS, (s_[::2, ::2, 0], "stone"))
+    own = mesh.vertices
+    chunk = scene.build(mesh, (0, 0, 0))
+    uploaded = np.frombuffer(chunk.node.get_geom(0).get_vertex_data().get_array(0), np.uint8)
+    assert np.shares_memory(mesh.vertices, uploaded)
+    assert not mesh.vertices.flags.writeable
+    scene.hide(chunk)
+    del chunk, uploaded
+    gc.collect()
+    litter = [scene.build(mesh_of(BLOCKS, (s_[::2, ::2, 1], "dirt")), (0, 0, 0)) for _ in range(4)]
+    assert litter
+    assert mesh.vertices.tobytes() == own.tobytes()
+
+
+@pytest.mark.parametrize("shaders", [True, False])
+def test_travelling_leaves_no_nodes_behind(attach, shaders):
+    frame = Frame()
+    scene, mesh = attach(frame, shaders=shaders), mesh_of(BLOCKS, (s_[0, 0, 0], "lamp"))
+    behind = None
+    for x in range(-1600, 1600, 16):
+        ahead = scene.build(mesh, (x, 0, 0))
+        scene.show(ahead)
+        if behind:
+            scene.hide(behind)
+        behind = ahead
+    (region,) = frame.space.get_children()
+    (chunk,) = region.get_children()
+    assert tuple(chunk.get_pos(frame.root)) == (1584, 0, 0)
+    scene.hide(behind)
+    scene.hide(behind)
+    assert frame.space.get_num_children() == 0
+
+
+def test_a_games_collision_ray_passes_over_chunks_and_sky(base, attach):
+    scene = attach()
+    scene.show(scene.build(mesh_of(BLOCKS, (s_[:, :, :], "stone")), (-8, 8, -8)))
+    ray = base.render.attach_new_node(CollisionNode("ray"))
+    ray.node().add_solid(CollisionRay(0, 0, 0, 0, 1, 0))
+    ray.node().set_from_collide_mask(BitMask32.all_on())
+    traverser, hits = CollisionTraverser(), CollisionHandlerQueue()
+    traverser.add_collider(ray, hits)
+    traverser.traverse(base.render)
+    assert hits.get_num_entries() == 0
+
+
+def test_sun_light_follows_the_day(base, attach):
+    scene = attach(sun_light=True)
+    assert base.render.has_light(scene.sun)
+    for scene.sky.time_of_day, sign in ((0.3, -1), (0.7, 1)):
+        scene.update(0)
+        shines = scene.sun.get_quat().get_forward()
+        assert np.sign(shines.x) == sign
+        assert shines.z < 0
+
+
+def test_the_day_wraps_and_stands_still_by_default():
+    sky = Sky(time_of_day=0.9)
+    sky.advance(100)
+    assert sky.time_of_day == 0.9
+    sky.day_length = 10
+    sky.advance(2)
+    assert sky.time_of_day == pytest.approx(0.1)
+
+
+def test_the_skys_colours_never_jump():
+    palettes = np.array([Sky(time).palette() for time in np.linspace(0, 1, 2001)])
+    assert np.abs(np.diff(palettes, axis=0)).max() < 0.05
+    assert np.ptp(palettes, axis=0).min() > 0.2
+
+
+@pytest.mark.parametrize(("name", "value"), [("time_of_day", float("nan")), ("day_length", 0), ("clouds", 2)])
+def test_a_bad_sky_setting_is_refused(name, value):
+    with pytest.raises(ValueError, match=name):
+        setattr(Sky(), name, value)
+
+
+@pytest.mark.parametrize("light", [(15, 0, 0), (16, 0, 0, 0), None])
+def test_a_bad_light_is_refused(light):
+    with pytest.raises(ValueError, match="light"):
+        Sky().tint(light)

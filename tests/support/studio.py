@@ -33,11 +33,10 @@ _base = None
 class Studio:
     """A process with one driver."""
 
-    def __init__(self, driver):
+    def __init__(self, driver, config=""):
         self.driver = driver
-        self.has_shaders = DRIVERS[driver][2] != "baked"
         self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        self._found = self._process.submit(_start, driver).result()
+        self._found = self._process.submit(_start, driver, config).result()
 
     def require(self):
         interface, renderer = self._found
@@ -88,7 +87,8 @@ class Stage:
         """The picture from a point towards another, both in voxels, as ints."""
         camera = self.base.camera
         camera.set_pos(*self.frame.to_scene(eye))
-        camera.look_at(LPoint3(*self.frame.to_scene(target)), LVector3(*up))
+        up = self.base.render.get_relative_vector(self.frame.space, LVector3(*up))
+        camera.look_at(LPoint3(*self.frame.to_scene(target)), up)
         self.scene.update(0.0, camera_block)
         return pixels(self.base).astype(int)
 
@@ -113,13 +113,13 @@ def mesh_of(blocks, *fills):
     return mesh_voxels(padded, blocks)
 
 
-def _start(driver):
+def _start(driver, more_config):
     from voxelecs.blocks.registry import Blocks
 
     global _base
     environment, config, _ = DRIVERS[driver]
     os.environ.update(environment)
-    _base = open_offscreen(config, opengl=driver != "software")
+    _base = open_offscreen(f"{config}\n{more_config}", opengl=driver != "software")
     return _base.pipe.get_interface_name(), _run(lambda stage: stage.scene.renderer, Blocks(), (), {})
 
 

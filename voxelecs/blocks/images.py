@@ -135,7 +135,7 @@ def _as_bytes(array: NDArray[Any]) -> NDArray[Any]:
     top = 255 if array.dtype.kind in "iu" else 1
     if not (array.min() >= 0 and array.max() <= top):
         raise ValueError(f"an array of {array.dtype} must lie from 0 to {top}")
-    return array if top == 255 else np.rint(array * 255.0)
+    return array if top == 255 else np.asarray(np.rint(array * 255.0))
 
 
 def _check_size(width: int, height: int) -> None:

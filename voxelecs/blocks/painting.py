@@ -27,7 +27,7 @@ def clouds(seed: int, across: float = 1.0, down: float = 1.0, grain: float = 0.0
     field = _blur(down) @ speckle(seed) @ _blur(across)
     field -= _blur(3 * down) @ field @ _blur(3 * across)  # broad blotches would show the repeats
     field = 0.5 + (field - field.mean()) / (4.5 * field.std())
-    return field * (1 - grain) + speckle(seed + 500) * grain
+    return np.asarray(field * (1 - grain) + speckle(seed + 500) * grain)
 
 
 def stones(seed: int, count: int) -> tuple[Field, Field, Field]:

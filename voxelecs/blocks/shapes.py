@@ -40,10 +40,8 @@ class Shape:
     """
 
     def __init__(self, quads: ArrayLike, faces: ArrayLike, boxes: ArrayLike, solid: bool = True) -> None:
-        # Vertices hold 1/256 voxel. Snapping to it here keeps turns and comparisons exact; adding
-        # zero turns -0.0 into 0.0.
-        self.quads: NDArray[np.float32] = np.round(_unit_array(quads, (4, 5), "quads") * 256) / 256 + 0
-        self.boxes: NDArray[np.float32] = np.round(_unit_array(boxes, (6,), "boxes") * 256) / 256 + 0
+        self.quads: NDArray[np.float32] = _snapped(_unit_array(quads, (4, 5), "quads"))
+        self.boxes: NDArray[np.float32] = _snapped(_unit_array(boxes, (6,), "boxes"))
         self.faces: NDArray[np.uint8] = np.array(faces, np.uint8)
         _check_quad_count(len(self.quads), "quads")
         if self.faces.shape != (len(self.quads),) or self.faces.max() > 5:
@@ -190,6 +188,11 @@ class Shape:
         return sides, _packed(spans), _packed(cover)
 
 
+def _snapped(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """To the 1/256 voxel that vertices hold, which keeps turns and comparisons exact."""
+    return np.asarray(np.abs(np.round(values * 256)) / 256, np.float32)  # abs drops the sign of -0.0
+
+
 def _packed(cells: NDArray[np.bool_]) -> NDArray[np.uint64]:
     return np.packbits(cells.reshape(-1, 256), axis=1, bitorder="little").view("<u8").astype(np.uint64)
 
@@ -241,7 +244,7 @@ def _unit_array(values: ArrayLike, row: tuple[int, ...], argument: str) -> NDArr
 
 
 def _checked_boxes(boxes: ArrayLike) -> NDArray[np.float32]:
-    corners: NDArray[np.float32] = np.round(_unit_array(boxes, (2, 3), "boxes") * 256) / 256
+    corners = _snapped(_unit_array(boxes, (2, 3), "boxes"))
     if len(corners) > MAX_QUADS:
         raise ValueError(f"boxes has {len(corners)} boxes; the limit is {MAX_QUADS}")
     if np.any(corners[:, 0] >= corners[:, 1]):

@@ -79,7 +79,7 @@ def _candidates(onscreen: bool, opengl: bool) -> Iterator[tuple[str, GraphicsPip
 
 def _is_accelerated(base: ShowBase, pipe: GraphicsPipe) -> bool:
     """Asks a throwaway buffer, since a window's samples cannot be changed once it is open."""
-    engine, smallest = base.graphics_engine, WindowProperties.size(1, 1)
+    engine, smallest = base.graphics_engine, WindowProperties(size=(1, 1))
     probe = engine.make_output(
         pipe, "probe", 0, FrameBufferProperties(), smallest, GraphicsPipe.BF_refuse_window
     )

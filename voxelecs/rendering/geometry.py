@@ -45,7 +45,7 @@ def vertex_data(layout: GeomVertexFormat, *arrays: NDArray[Any]) -> GeomVertexDa
 
 
 def fill(data: GeomVertexData, index: int, array: NDArray[Any]) -> None:
-    data.modify_array_handle(index).copy_data_from(array.view(np.uint8))  # type: ignore[arg-type]
+    data.modify_array_handle(index).copy_data_from(array.view(np.uint8))
 
 
 def quads(data: GeomVertexData, first: int, count: int) -> Geom:
@@ -58,7 +58,7 @@ def quads(data: GeomVertexData, first: int, count: int) -> Geom:
         indices = _quad_indices(np.uint32, end)
         primitive.set_index_type(Geom.NT_uint32)
     # Each primitive gets a GL buffer of its whole index array, so it must hold only its own run.
-    primitive.modify_vertices().modify_handle().copy_data_from(indices[6 * first : 6 * end])  # type: ignore[arg-type]
+    primitive.modify_vertices().modify_handle().copy_data_from(indices[6 * first : 6 * end])
     primitive.set_minmax(4 * first, 4 * end - 1, _NO_RANGES, _NO_RANGES)  # or Panda3D scans the indices
     geom = Geom(data)
     geom.add_primitive(primitive)
@@ -83,7 +83,7 @@ class _Borrowed:
         self.__array_interface__ = np.frombuffer(array, np.uint8).__array_interface__  # type: ignore[call-overload]
 
 
-def _quad_indices(dtype: type, count: int) -> NDArray[Any]:
+def _quad_indices(dtype: Any, count: int) -> NDArray[Any]:
     indices = _indices.get(dtype)
     if indices is None or len(indices) < 6 * count:
         count = _SHORT_QUADS if dtype is np.uint16 else 2 * count

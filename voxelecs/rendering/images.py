@@ -26,7 +26,7 @@ def fitted(image: Pixels, side: int) -> Pixels:
         from PIL import Image
 
         bands = [Image.fromarray(image[..., band]) for band in range(4)]
-        image = np.dstack([band.resize((side, side), Image.Resampling.BOX) for band in bands])
+        image = np.dstack([np.asarray(band.resize((side, side), Image.Resampling.BOX)) for band in bands])
     else:  # nearest, so that pixel art stays sharp
         centres = np.arange(side) * 2 + 1
         image = image[centres * height // (2 * side)][:, centres * width // (2 * side)]

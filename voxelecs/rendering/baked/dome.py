@@ -131,7 +131,7 @@ def _node(corners: NDArray[np.float32], color: tuple[int, int, int, int]) -> Geo
     return node
 
 
-def _plane_axes() -> NDArray[np.float64]:
+def _scene_axes() -> NDArray[np.float64]:
     return np.array([tuple(axis) for axis in (LVector3.right(), LVector3.forward(), LVector3.up())])
 
 
@@ -145,7 +145,7 @@ def _sphere() -> NDArray[np.float32]:
         np.broadcast_arrays(ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude))
     )
     corners = np.stack([grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]], axis=2)
-    return (corners.reshape(-1, 3) @ _plane_axes()).astype(np.float32)
+    return np.asarray(corners.reshape(-1, 3) @ _scene_axes(), np.float32)
 
 
 def _disc() -> NDArray[np.float32]:
@@ -153,4 +153,4 @@ def _disc() -> NDArray[np.float32]:
     angles = np.linspace(0, math.tau, 25)
     rim = np.stack([np.cos(angles), np.zeros(25), np.sin(angles)], axis=1)
     corners = np.stack([np.zeros((12, 3)), rim[:-1:2], rim[1::2], rim[2::2]], axis=1)
-    return (corners.reshape(-1, 3) @ _plane_axes()).astype(np.float32)
+    return np.asarray(corners.reshape(-1, 3) @ _scene_axes(), np.float32)

@@ -144,7 +144,7 @@ class BakedPainter:
         change = np.abs(day - self._day).max()
         if change > _DRIFT:
             self._day = day
-            self._space.set_color_scale(*day.tolist(), 1)
+            self._space.set_color_scale(*daylight(conditions.palette), 1)
             waiting = set(self._stale)
             self._stale.extend(node for node in self._lamp_lit if node not in waiting)
             while self._stale and change > _JUMP:
@@ -210,5 +210,5 @@ class BakedPainter:
             texture.set_magfilter(SamplerState.FT_nearest)
             texture.set_minfilter(SamplerState.FT_nearest_mipmap_linear)
             texture.setup_2d_texture(side, side, Texture.T_unsigned_byte, Texture.F_rgba)
-            texture.set_ram_image(fitted(image, side))  # type: ignore[call-overload]
+            texture.set_ram_image(fitted(image, side))
         return self._textures[index]

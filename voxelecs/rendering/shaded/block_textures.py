@@ -55,7 +55,7 @@ class BlockTextures:
             self._fitted.clear()
         self._fitted += [fitted(image, side) for image in images[len(self._fitted) :]]
         self.layers.setup_2d_texture_array(side, side, len(images), Texture.T_unsigned_byte, Texture.F_rgba8)
-        self.layers.set_ram_image(np.stack(self._fitted))  # type: ignore[call-overload]
+        self.layers.set_ram_image(np.stack(self._fitted))
 
     def _refresh_table(self) -> None:
         blocks, count = self._blocks, len(self._blocks)
@@ -77,7 +77,7 @@ class BlockTextures:
         texels[:count, 6, 0, 3] = blocks.variations
         width = BLOCKS_PER_ROW * TEXELS_PER_BLOCK
         self.table.setup_2d_texture(width, rows, Texture.T_unsigned_byte, Texture.F_rgba8)
-        self.table.set_ram_image_as(texels, "RGBA")  # type: ignore[arg-type]
+        self.table.set_ram_image_as(texels, "RGBA")
 
     def _warn_of_limit(self) -> None:
         if not self._warned:

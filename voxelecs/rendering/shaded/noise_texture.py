@@ -21,5 +21,5 @@ def noise_texture() -> Texture:
     fields = np.clip(0.5 + fields / (6 * fields.std(axis=(1, 2), keepdims=True)), 0, 1)
     texture = new_texture("voxel-noise", smooth=True)
     texture.setup_2d_texture(_SIDE, _SIDE, Texture.T_unsigned_byte, Texture.F_rgb8)
-    texture.set_ram_image(np.dstack(list(fields * 255)).astype(np.uint8, order="C"))  # type: ignore[call-overload]
+    texture.set_ram_image(np.dstack(list(fields * 255)).astype(np.uint8, order="C"))
     return texture

@@ -141,7 +141,7 @@ class ShadedPainter:
 
     def _receive_shadows(self, node: NodePath[PandaNode], tag: str) -> None:
         assert self._sun is not None
-        only_sun = LightAttrib.make_all_off().add_on_light(self._sun.light)  # type: ignore[attr-defined]
+        only_sun = LightAttrib.make_all_off().add_on_light(self._sun.light)
         node.set_attrib(only_sun)
         node.set_tag(_SHADOW_TAG, tag)
 

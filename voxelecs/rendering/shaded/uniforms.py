@@ -42,8 +42,8 @@ class Uniforms:
         x, y, z = now.origin
         voxel_x, voxel_y, voxel_z = map(now.to_voxel.get_col, range(3))
         across, along = (voxel_x + voxel_z) / _VARIATION_PERIOD, (voxel_y - voxel_z) / _VARIATION_PERIOD
-        across.w = (across.w + (x + z) / _VARIATION_PERIOD) % 1
-        along.w = (along.w + (y - z) / _VARIATION_PERIOD) % 1
+        across[3] = (across[3] + (x + z) / _VARIATION_PERIOD) % 1
+        along[3] = (along[3] + (y - z) / _VARIATION_PERIOD) % 1
         self._values[8:52] = (
             *now.sun, now.unit,
             *now.up, now.fog_end,

@@ -28,11 +28,11 @@ class OutOfBounds(ChunkError):
 
 
 class GenerationFailed(ChunkError):
-    """The generator raised, or the chunk could not be read from the save."""
+    """The generator raised."""
 
 
 class MeshingFailed(ChunkError):
-    """The mesher, or a game's job on the chunk, raised."""
+    """The mesher raised."""
 
 
 class AllocationFailed(ChunkError):
@@ -59,3 +59,11 @@ class FormatError(VoxelError):
 
 class QueueFull(VoxelError):
     """A category of the pool already holds as many waiting jobs as it may."""
+
+
+class DamagedChunk(ChunkError, StorageError):
+    """A chunk's rows in the save cannot be read. They are kept as they are until the game discards them."""
+
+
+class UsageError(VoxelError, RuntimeError):
+    """The call is not possible here and now: on another thread, inside a tick or a batch, or once closed."""

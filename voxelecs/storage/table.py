@@ -90,6 +90,19 @@ def peek_voxel(slots: Slots, shift: int, x: int, y: int, z: int) -> int:
     return find_voxel(slots, shift, x, y, z)
 
 
+def new_slots(capacity: int = 256) -> Slots:
+    return np.full((capacity, 4), MISSING, np.int64)
+
+
+def put_slot(slots: Slots, count: int, coord: Triple, value: int) -> Slots:
+    """Set a value in a table that will then hold `count` entries. Returns the table, grown if need be."""
+    if 2 * count > len(slots):
+        old, slots = slots, new_slots(2 * len(slots))
+        _rehash(old, slots)
+    _put(slots, *coord, value)
+    return slots
+
+
 class Lease:
     """While a job holds one, every handle that was in the table when it was taken stays valid.
 
@@ -126,7 +139,7 @@ class ChunkTable:
         self.size = size
         self.shift = size.bit_length() - 1
         self.chunks: dict[Triple, Packed] = {}
-        self.slots: Slots = np.full((256, 4), MISSING, np.int64)
+        self.slots = new_slots()
         self._lease = Lease()
         self._leases = 0
 
@@ -136,14 +149,11 @@ class ChunkTable:
         self.chunks[coord] = packed
         if private and packed.words is not None:
             packed.private_to = self._leases
-        if 2 * len(self.chunks) > len(self.slots):
-            old, self.slots = self.slots, np.full((2 * len(self.slots), 4), MISSING, np.int64)
-            _rehash(old, self.slots)
-        _put(self.slots, *coord, packed.handle)
+        self.slots = put_slot(self.slots, len(self.chunks), coord, packed.handle)
 
     def remove(self, coord: Triple) -> None:
         self._retire(self.chunks.pop(coord))
-        _put(self.slots, *coord, MISSING)
+        put_slot(self.slots, 0, coord, MISSING)
 
     def writable(self, packed: Packed) -> bool:
         """Whether a chunk may be changed in place, because no lease was taken since it was copied."""
@@ -168,3 +178,8 @@ class ChunkTable:
         if packed is not None and packed.words is not None and not self.writable(packed):
             older, self._lease = self._lease, Lease()
             older.parked, older.newer = packed, self._lease  # with no job about, this frees it at once
+
+
+def warm_up() -> None:
+    for kernel in (_put, _rehash, _neighbourhoods):
+        kernel.warm_up()

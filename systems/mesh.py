@@ -1,0 +1,157 @@
+"""Step 4: builds meshes, with their light."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.checks import Voxel
+from voxelecs.components import Phase
+from voxelecs.errors import MeshingFailed
+from voxelecs.meshing.batch import mesh_batch
+from voxelecs.meshing.mesh import Mesh
+from voxelecs.pipeline import triage
+from voxelecs.pipeline.index import Chunk
+from voxelecs.pipeline.pipeline import Pipeline
+from voxelecs.pipeline.streaming.lane import one_by_one_on_failure
+from voxelecs.pipeline.streaming.rebuild_queue import RebuildQueue
+from voxelecs.pipeline.tick.budget import Budget
+from voxelecs.state.voxel_map import chunk_error
+from voxelecs.systems.base import WorldSystem
+from voxelecs.systems.dirty import mark_edits
+
+_FEW_TOUCHES = 16
+_MOST_IN_TICK = 8
+_TRIAGED_AT_ONCE = 8
+_MOST_UNITS, _MOST_UPLOADS = 64, 512
+
+_Ready = tuple[Chunk, NDArray[np.int64], bytes]  # with its neighbourhood's handles and its sky openings
+
+
+class MeshSystem(WorldSystem):
+    """Dispatches and collects mesh jobs for chunks whose neighbours are there. Edits go first."""
+
+    def run(self, world: Pipeline, budget: Budget) -> None:
+        meshes = world.meshes
+        if world.marking is None and 0 < len(world.dirty.touched) <= _FEW_TOUCHES:
+            mark_edits(world, Budget())  # the game edited after step 1; a job must not see that unmarked
+        if world.marking is not None:
+            meshes.lane.collect(budget, functools.partial(_receive, world))
+            return
+        if meshes.reshaped:
+            _mesh_in_tick(world, budget)
+        if meshes.lane.is_active or len(meshes.edited) or len(meshes.streaming):
+            meshes.lane.pump(
+                budget, lambda: _dispatch_both(world, budget), functools.partial(_receive, world)
+            )
+
+
+def _mesh_in_tick(world: Pipeline, budget: Budget) -> None:
+    """Mesh a small edit here and now, if it fits the budget: a worker would have to finish its batch first."""
+    meshes = world.meshes
+    chunks, meshes.reshaped = meshes.reshaped, []
+    if (
+        not world.settings.mesh_edits_in_tick
+        or len(chunks) > _MOST_IN_TICK
+        or len(meshes.units) > _MOST_UNITS
+    ):
+        return
+    for chunk in chunks:
+        if meshes.seconds_in_tick > budget.left:
+            meshes.seconds_in_tick *= 0.98  # so that one slow run does not rule it out for good
+            return
+        if chunk.shown and chunk.state.phase in (Phase.DIRTY, Phase.MESHING):
+            meshes.redo(chunk)
+            meshes.dequeue(chunk)
+            if ready := _triage(world, [chunk]):
+                start = perf_counter()
+                (result,) = _job(world, ready)()
+                meshes.seconds_in_tick += 0.3 * (perf_counter() - start - meshes.seconds_in_tick)
+                _receive(world, chunk.coord, chunk.version.data, result)
+
+
+def _dispatch_both(world: Pipeline, budget: Budget) -> bool:
+    """A batch of each kind, so that endless edits cannot starve streaming."""
+    meshes = world.meshes
+    edited = len(meshes.units) <= _MOST_UNITS and _dispatch(world, meshes.edited, budget, True)
+    return (
+        len(meshes.uploads) <= _MOST_UPLOADS and _dispatch(world, meshes.streaming, budget, False)
+    ) or edited
+
+
+def _dispatch(world: Pipeline, queue: RebuildQueue, budget: Budget, urgent: bool) -> bool:
+    lane = world.meshes.lane
+    if not len(queue) or not lane.has_room(urgent):
+        return False
+    size = lane.batch_size(budget)
+    ready: list[_Ready] = []
+    took = False
+    while coords := queue.take(min(size - len(ready), _TRIAGED_AT_ONCE)):
+        took = True
+        ready += _triage(world, [world.index.chunks[coord] for coord in coords])
+        if budget.spent:
+            break
+    if ready:
+        chunks = [chunk for chunk, _, _ in ready]
+        lane.submit([c.coord for c in chunks], [c.version.data for c in chunks], _job(world, ready), urgent)
+    return took
+
+
+def _triage(world: Pipeline, chunks: list[Chunk]) -> list[_Ready]:
+    """Of some dirty chunks, finish those with no face, have those wait that must, and return the rest."""
+    table, tables, meshes = world.voxels.table, world.voxels.blocks.tables, world.meshes
+    handles = table.neighbourhoods(np.array([chunk.coord for chunk in chunks], np.int64))
+    verdicts = np.empty(len(chunks), np.int64)
+    triage.triage(handles, table.size, tables.flags, tables.kind, verdicts)
+    ready = []
+    for row, (chunk, verdict) in enumerate(zip(chunks, verdicts.tolist(), strict=True)):
+        if verdict & triage.LACKS_NEIGHBOURS and world.chunks.await_neighbours(chunk, meshes.enqueue):
+            continue
+        if not verdict & triage.EXPOSED:
+            meshes.offer(chunk, None, chunk.version.data)
+            continue
+        absent: list[Voxel] = []
+        openings = b"" if world.sky is None else world.sky.openings(chunk, absent)
+        if absent:
+            world.loader.wait_for(absent, functools.partial(meshes.enqueue, chunk))
+        else:
+            world.index.set_phase(chunk, Phase.MESHING)
+            ready.append((chunk, handles[row], openings))
+    return ready
+
+
+def _job(world: Pipeline, ready: list[_Ready]) -> Callable[[], Sequence[Any]]:
+    """The work for a batch, over inputs that cannot change under it."""
+    table, tables, settings = world.voxels.table, world.voxels.blocks.tables, world.settings
+    handles = np.array([row for _, row, _ in ready])
+    coords, openings = [chunk.coord for chunk, _, _ in ready], [opening for _, _, opening in ready]
+    sky = None if world.sky is None else world.sky.geometry.batch(coords, openings)
+    options = {"ambient_occlusion": settings.ambient_occlusion}
+    if settings.mesher is not None:
+        options["mesher"] = settings.mesher
+
+    def work(part: slice, lease: object = table.lease()) -> list[Mesh | None]:
+        lit = sky._replace(coords=sky.coords[part], openings=sky.openings[part]) if sky else None
+        return mesh_batch(handles[part], table.size, tables, sky=lit, **options)
+
+    return functools.partial(one_by_one_on_failure, len(ready), work)
+
+
+def _receive(world: Pipeline, coord: Voxel, version: int, result: Mesh | BaseException | None) -> None:
+    chunk = world.index.chunks[coord]
+    if isinstance(result, CancelledError):
+        world.meshes.redo(chunk)
+    elif isinstance(result, BaseException):
+        world.chunks.fail(coord, chunk_error(MeshingFailed, coord, world.voxels.size, result))
+        if chunk.version.data > version:  # edited since, which is a reason to try again
+            world.chunks.retry(coord)
+    else:
+        world.stats.chunks_rebuilt += 1
+        world.stats.triangles += 0 if result is None else result.triangle_count
+        world.meshes.offer(chunk, result, version)

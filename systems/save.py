@@ -1,0 +1,25 @@
+"""The last step: writes edits to disk."""
+
+from __future__ import annotations
+
+from voxelecs.pipeline.pipeline import Pipeline
+from voxelecs.pipeline.tick.budget import Budget
+from voxelecs.pipeline.tick.signals import ErrorEvent
+from voxelecs.systems.base import WorldSystem
+
+
+class SaveSystem(WorldSystem):
+    """Starts autosaves, frees what finished ones have made spare, and reports those that failed."""
+
+    def run(self, world: Pipeline, budget: Budget) -> None:
+        vault = world.voxels.vault
+        world.saves._autosave()
+        while vault.can_forget:
+            vault.forget_some()
+            if budget.spent:
+                break
+        while vault.writer.failures:
+            error = vault.writer.failures.popleft()
+            world.signals.report(ErrorEvent(error), f"{error}; the edits stay in memory, to be saved later")
+        if not world.pool.threads:  # saves, and the game's own jobs, have no one else to run them
+            world.pool.run_pending(0.0 if budget.blocking else budget.deadline)

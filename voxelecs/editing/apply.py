@@ -1,0 +1,184 @@
+"""What one write does to one chunk."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.blocks.tables import EMITS, IS_OPAQUE
+from voxelecs.checks import Voxel
+from voxelecs.editing.writes import BoxWrite, DataWrite, PointWrite, Write, moved, shape_of, window
+from voxelecs.storage import changes
+from voxelecs.storage.packed import Packed, read_voxel, unpack
+
+Data = Mapping[Voxel, str]  # JSON text by voxel; replaced, never changed, so that a save can hold it
+NO_DATA: Data = MappingProxyType({})
+Flags = NDArray[np.uint8]
+
+_TIDY_BEYOND = 16  # a larger palette sheds its unused entries before it takes another bit plane
+
+
+class Restore(NamedTuple):
+    """Undoes a box write, from the chunk as it was. Unpacking waits until someone does undo it."""
+
+    before: Packed
+    size: int
+    write: BoxWrite
+
+    @property
+    def nbytes(self) -> int:
+        return self.before.nbytes
+
+    def inverse(self) -> BoxWrite:
+        lo, hi, values, mask = self.write
+        old = np.empty(shape_of(lo, hi), np.uint16)
+        unpack(self.before.handle, self.size, _local(lo, self.size), shape_of(lo, hi), old, (0, 0, 0))
+        return BoxWrite(lo, hi, old, old != values if mask is None else mask & (old != values))
+
+
+Undo = Write | Restore
+
+
+class Change(NamedTuple):
+    """The outcome of a write that changed a chunk's voxels.
+
+    Attributes:
+        packed: The chunk now: the same object if it was changed in place.
+        lo, hi: The box around the voxels that differ, in world coordinates.
+        light: Whether light may now spread differently.
+    """
+
+    packed: Packed
+    lo: Voxel
+    hi: Voxel
+    light: bool
+    undo: Undo
+
+
+def apply_voxel(packed: Packed, writable: bool, size: int, write: BoxWrite, flags: Flags) -> Change | None:
+    """Apply a write of one id to one voxel."""
+    lo, hi, block, _ = write
+    assert isinstance(block, int)
+    index = _index(lo, size)
+    old = changes.set_voxel(packed.handle, index, block, writable)
+    if old == block:
+        return None
+    if old == changes.NEEDS_COPY:
+        packed = _copy_with_room(packed, size, block)
+        old = changes.set_voxel(packed.handle, index, block, True)
+    was, now = flags.item(old), flags.item(block)
+    return Change(packed, lo, hi, bool((was ^ now) & IS_OPAQUE or (was | now) & EMITS), BoxWrite(lo, hi, old))
+
+
+def apply_write(
+    packed: Packed, writable: bool, size: int, write: BoxWrite | PointWrite, flags: Flags
+) -> Change | None:
+    """Apply a write that lies in one chunk. Returns None if it changes nothing.
+
+    `packed` is changed in place only if `writable`.
+    """
+    if isinstance(write, PointWrite):
+        return _apply_points(packed, size, write, flags)
+    if write.mask is not None or not isinstance(write.values, int):
+        return _apply_array(packed, size, write)
+    if shape_of(write.lo, write.hi) == (1, 1, 1):
+        return apply_voxel(packed, writable, size, write, flags)
+    return _apply_fill(packed, size, write, write.values)
+
+
+def apply_with_data(
+    packed: Packed, data: Data, writable: bool, size: int, write: Write, flags: Flags
+) -> tuple[Change | None, Data, list[Undo]]:
+    """Apply any write, dropping the data of voxels that change. The undo list is empty if nothing did."""
+    if isinstance(write, DataWrite):
+        old = data.get(write.voxel)
+        if old == write.text:
+            return None, data, []
+        kept = {voxel: text for voxel, text in data.items() if voxel != write.voxel}
+        if write.text is not None:
+            kept[write.voxel] = write.text
+        return None, kept, [DataWrite(write.voxel, old)]
+    if isinstance(write, BoxWrite) and write.hi == moved(write.lo, (1, 1, 1)):
+        watched = [write.lo] if write.lo in data else []
+    else:
+        watched = list(data)
+    blocks = [read_voxel(packed.handle, _index(voxel, size)) for voxel in watched]
+    change = apply_write(packed, writable, size, write, flags)
+    if change is None:
+        return None, data, []
+    handle = change.packed.handle
+    gone = {v for v, old in zip(watched, blocks, strict=True) if read_voxel(handle, _index(v, size)) != old}
+    undo: list[Undo] = [DataWrite(voxel, data[voxel]) for voxel in gone]  # undone last, after the block
+    if gone:
+        data = {voxel: text for voxel, text in data.items() if voxel not in gone}
+    return change, data, [*undo, change.undo]
+
+
+def _local(voxel: Voxel, size: int) -> Voxel:
+    return voxel[0] % size, voxel[1] % size, voxel[2] % size
+
+
+def _index(voxel: Voxel, size: int) -> int:
+    return (voxel[0] % size * size + voxel[1] % size) * size + voxel[2] % size
+
+
+def _corner(voxel: Voxel, size: int) -> Voxel:
+    return shape_of(_local(voxel, size), voxel)
+
+
+def _copy_with_room(packed: Packed, size: int, block: int) -> Packed:
+    if packed.words is not None:
+        listed = packed.listed_ids()
+        if len(listed) >= _TIDY_BEYOND and len(listed).bit_count() == 1 and block not in listed:
+            packed = Packed.from_dense(packed.dense(size))
+    return Packed.from_words(changes.copy_with_room(packed.handle, size, block))
+
+
+def _apply_fill(packed: Packed, size: int, write: BoxWrite, block: int) -> Change | None:
+    if packed.handle == block:
+        return None
+    undo, shape = Restore(packed, size, write), shape_of(write.lo, write.hi)
+    if shape == (size, size, size):
+        if len(packed.listed_ids()) > 1 and packed.used_ids().tolist() == [block]:
+            return None
+        return Change(Packed.uniform(block), write.lo, write.hi, True, undo)
+    lo, corner = _local(write.lo, size), _corner(write.lo, size)
+    copy = _copy_with_room(packed, size, block)
+    x0, y0, z0, x1, y1, z1 = changes.fill_box(copy.handle, size, lo, moved(lo, shape), block)
+    return Change(copy, moved(corner, (x0, y0, z0)), moved(corner, (x1, y1, z1)), True, undo) if x1 else None
+
+
+def _apply_array(packed: Packed, size: int, write: BoxWrite) -> Change | None:
+    dense = packed.dense(size)
+    part = dense[window(write.lo, write.hi, _corner(write.lo, size))]
+    differs = part != write.values
+    if write.mask is not None:
+        differs &= write.mask
+    columns = differs.any(2)
+    if not columns.any():
+        return None
+    np.copyto(part, np.asarray(write.values, np.uint16), where=differs)
+    xs, ys, zs = (np.flatnonzero(line) for line in (columns.any(1), columns.any(0), differs.any(0).any(0)))
+    lo = moved(write.lo, (int(xs[0]), int(ys[0]), int(zs[0])))
+    hi = moved(write.lo, (int(xs[-1]) + 1, int(ys[-1]) + 1, int(zs[-1]) + 1))
+    return Change(Packed.from_dense(dense), lo, hi, True, Restore(packed, size, write))
+
+
+def _apply_points(packed: Packed, size: int, write: PointWrite, flags: Flags) -> Change | None:
+    positions, values = write.positions[::-1], write.values[::-1]
+    indices, last = np.unique((positions & (size - 1)) @ (size * size, size, 1), return_index=True)
+    dense = packed.dense(size)
+    old, values = dense.reshape(-1)[indices], values[last]
+    differs = old != values
+    if not differs.any():
+        return None
+    dense.reshape(-1)[indices] = values
+    positions, old = positions[last[differs]], old[differs]
+    was, now = flags[old], flags[values[differs]]
+    light = bool(((was ^ now) & IS_OPAQUE | (was | now) & EMITS).any())
+    lo, hi = tuple(positions.min(0).tolist()), tuple((positions.max(0) + 1).tolist())
+    return Change(Packed.from_dense(dense), lo, hi, light, PointWrite(positions, old))

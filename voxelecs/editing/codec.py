@@ -1,0 +1,147 @@
+"""Writes as bytes, for records and saves. docs/save-format.md specifies the layout."""
+
+from __future__ import annotations
+
+import json
+import math
+import struct
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.checks import COORDINATE_LIMIT, VOLUME_LIMIT
+from voxelecs.editing.writes import BoxWrite, DataWrite, PointWrite, Write, shape_of
+from voxelecs.errors import FormatError
+
+_HAS_ARRAY, _HAS_MASK = 1, 2  # the tags of a box are 0 to 3
+_POINTS, _DATA = 4, 5
+
+
+def encode_writes(writes: Iterable[Write]) -> bytes:
+    """The writes one after another, not compressed."""
+    parts = []
+    for write in writes:
+        if isinstance(write, DataWrite):
+            text = (write.text or "").encode()
+            parts += [struct.pack("<B3iI", _DATA, *write.voxel, len(text)), text]
+        elif isinstance(write, PointWrite):
+            steps = np.diff(write.positions, axis=0, prepend=0)  # small steps compress well
+            parts += [struct.pack("<BI", _POINTS, len(steps)), steps.T.astype("<i4").tobytes()]
+            parts.append(write.values.astype("<u2").tobytes())
+        else:
+            tag = _HAS_ARRAY * (not isinstance(write.values, int)) + _HAS_MASK * (write.mask is not None)
+            parts += [
+                struct.pack("<B6i", tag, *write.lo, *write.hi),
+                np.asarray(write.values, "<u2").tobytes(),
+            ]
+            if write.mask is not None:
+                parts.append(np.packbits(write.mask).tobytes())
+    return b"".join(parts)
+
+
+def decode_writes(reader: Reader) -> list[Write]:
+    """Read writes to the end.
+
+    Raises:
+        FormatError: If the bytes are not writes within the world's limits.
+    """
+    writes: list[Write] = []
+    while reader.left:
+        (tag,) = reader.fields("<B")
+        if tag == _DATA:
+            x, y, z, length = reader.fields("<3iI")
+            _check_coordinates(min(x, y, z), max(x, y, z))
+            writes.append(DataWrite((x, y, z), canonical_json(reader.json(length)) if length else None))
+        elif tag == _POINTS:
+            writes.append(_points(reader))
+        elif tag <= _HAS_ARRAY | _HAS_MASK:
+            writes.append(_box(reader, tag))
+        else:
+            raise FormatError(f"unknown kind of write {tag}")
+    return writes
+
+
+def canonical_json(value: object) -> str:
+    """The one text for a JSON value, so that equal values are equal edits."""
+    return json.dumps(value, allow_nan=False, separators=(",", ":"))
+
+
+def inflate(data: bytes, limit: int) -> bytes:
+    """Decompress a whole zlib stream of at most `limit` bytes, or raise `FormatError`."""
+    stream = zlib.decompressobj()
+    try:
+        plain = stream.decompress(data, limit + 1)
+    except zlib.error as error:
+        raise FormatError(f"the compressed data is damaged ({error})") from None
+    if len(plain) > limit:
+        raise FormatError(f"the data unpacks to more than the limit of {limit:,} bytes")
+    if not stream.eof or stream.unused_data:
+        raise FormatError("the compressed data is cut short, or has bytes after its end")
+    return plain
+
+
+class Reader:
+    """Takes values off the front of a byte string, and raises `FormatError` when it runs out."""
+
+    def __init__(self, data: bytes) -> None:
+        self._view = memoryview(data)
+
+    @property
+    def left(self) -> int:
+        return len(self._view)
+
+    def take(self, length: int) -> memoryview:
+        if length > len(self._view):
+            raise FormatError(f"the data is cut short: {length:,} bytes wanted, {len(self._view):,} left")
+        part, self._view = self._view[:length], self._view[length:]
+        return part
+
+    def fields(self, layout: str) -> tuple[Any, ...]:
+        return struct.unpack(layout, self.take(struct.calcsize(layout)))
+
+    def array(self, dtype: str, count: int) -> NDArray[Any]:
+        return np.frombuffer(self.take(count * np.dtype(dtype).itemsize), dtype)
+
+    def json(self, length: int) -> Any:
+        try:
+            value = json.loads(str(self.take(length), "utf-8"))
+            canonical_json(value)  # refuses NaN and infinities, which `loads` lets through
+        except (ValueError, RecursionError) as error:
+            raise FormatError(f"the data holds text that is not JSON ({error})") from None
+        return value
+
+
+def _check_coordinates(least: int, most: int) -> None:
+    if least < -COORDINATE_LIMIT or most > COORDINATE_LIMIT:
+        raise FormatError("a write lies beyond ±2**30")
+
+
+def _points(reader: Reader) -> PointWrite:
+    (count,) = reader.fields("<I")
+    if count == 0:
+        raise FormatError("a write of points holds none")
+    steps = reader.array("<i4", 3 * count).reshape(3, count).T
+    positions = np.cumsum(steps, axis=0, dtype=np.int32).astype(np.int64, order="C")  # a step may wrap
+    _check_coordinates(positions.min(), positions.max())
+    return PointWrite(positions, reader.array("<u2", count).astype(np.uint16))
+
+
+def _box(reader: Reader, tag: int) -> BoxWrite:
+    x0, y0, z0, x1, y1, z1 = reader.fields("<6i")
+    lo, hi = (x0, y0, z0), (x1, y1, z1)
+    _check_coordinates(min(lo), max(hi) - 1)
+    shape = shape_of(lo, hi)
+    count = math.prod(shape)
+    if min(shape) <= 0 or count > VOLUME_LIMIT:
+        raise FormatError(f"a write's box from {lo} to {hi} is empty or too large")
+    if tag & _HAS_ARRAY:
+        values = reader.array("<u2", count).astype(np.uint16).reshape(shape)
+    else:
+        (values,) = reader.fields("<H")
+    if not tag & _HAS_MASK:
+        return BoxWrite(lo, hi, values)
+    mask = np.unpackbits(reader.array("u1", (count + 7) // 8), count=count).view(np.bool_).reshape(shape)
+    return BoxWrite(lo, hi, values, mask)

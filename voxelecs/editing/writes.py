@@ -1,0 +1,173 @@
+"""The three kinds of write that every edit is made of. They use world coordinates and never change."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.checks import Voxel
+
+Ids = NDArray[np.uint16]
+Box = tuple[Voxel, Voxel]
+
+CHUNK_LIMIT = 2**21  # a long, thin box is within the volume limit, yet has a piece in millions of chunks
+
+
+class BoxWrite(NamedTuple):
+    """One id, or an array of them, over a box; with a `mask`, only where that is true."""
+
+    lo: Voxel
+    hi: Voxel
+    values: int | Ids
+    mask: NDArray[np.bool_] | None = None
+
+
+class PointWrite(NamedTuple):
+    """An id for each of (N, 3) positions, N > 0. The last for a voxel wins."""
+
+    positions: NDArray[np.int64]
+    values: Ids
+
+
+class DataWrite(NamedTuple):
+    """JSON text for a voxel, or None to remove it."""
+
+    voxel: Voxel
+    text: str | None
+
+
+Write = BoxWrite | PointWrite | DataWrite
+
+
+def voxel_write(x: int, y: int, z: int, block: int) -> BoxWrite:
+    return BoxWrite((x, y, z), (x + 1, y + 1, z + 1), block)
+
+
+def shape_of(lo: Voxel, hi: Voxel) -> Voxel:
+    return hi[0] - lo[0], hi[1] - lo[1], hi[2] - lo[2]
+
+
+def moved(voxel: Voxel, by: Voxel) -> Voxel:
+    return voxel[0] + by[0], voxel[1] + by[1], voxel[2] + by[2]
+
+
+def window(lo: Voxel, hi: Voxel, origin: Voxel) -> tuple[slice, slice, slice]:
+    """The slices that pick a box out of an array whose first cell is at `origin`."""
+    x, y, z = origin
+    return slice(lo[0] - x, hi[0] - x), slice(lo[1] - y, hi[1] - y), slice(lo[2] - z, hi[2] - z)
+
+
+def overlap(first: Box, second: Box) -> Box | None:
+    """The box that two boxes share, or None."""
+    (a, b), (c, d) = first, second
+    lo = max(a[0], c[0]), max(a[1], c[1]), max(a[2], c[2])
+    hi = min(b[0], d[0]), min(b[1], d[1]), min(b[2], d[2])
+    return (lo, hi) if lo[0] < hi[0] and lo[1] < hi[1] and lo[2] < hi[2] else None
+
+
+def around(boxes: Iterable[Box]) -> Box:
+    """The smallest box that holds one or more boxes."""
+    lows, highs = zip(*boxes, strict=True)
+    lo: Any = tuple(map(min, zip(*lows, strict=True)))
+    hi: Any = tuple(map(max, zip(*highs, strict=True)))
+    return lo, hi
+
+
+def chunk_box(coord: Voxel, shift: int) -> Box:
+    x, y, z = coord
+    return (x << shift, y << shift, z << shift), ((x + 1) << shift, (y + 1) << shift, (z + 1) << shift)
+
+
+def chunks_in(lo: Voxel, hi: Voxel, shift: int) -> Iterator[Voxel]:
+    """The chunks that a box touches.
+
+    Raises:
+        ValueError: At once, if they are more than `CHUNK_LIMIT`.
+    """
+    if 0 in shape_of(lo, hi):
+        return iter(())
+    xs, ys, zs = (range(a >> shift, ((b - 1) >> shift) + 1) for a, b in zip(lo, hi, strict=True))
+    if (count := len(xs) * len(ys) * len(zs)) > CHUNK_LIMIT:
+        raise ValueError(f"the box touches {count:,} chunks; the limit for one call is {CHUNK_LIMIT:,}")
+    return itertools.product(xs, ys, zs)
+
+
+def extent(write: Write) -> Box:
+    """The box around the voxels that a write names."""
+    if isinstance(write, BoxWrite):
+        return write.lo, write.hi
+    if isinstance(write, DataWrite):
+        return write.voxel, moved(write.voxel, (1, 1, 1))
+    return tuple(write.positions.min(0).tolist()), tuple((write.positions.max(0) + 1).tolist())
+
+
+def volume(write: Write) -> int:
+    """How many voxels a write covers, masked or not."""
+    return len(write.values) if isinstance(write, PointWrite) else math.prod(shape_of(*extent(write)))
+
+
+def nbytes(write: Write) -> int:
+    """Roughly the memory that a write keeps alive."""
+    return 200 + sum(len(part) if isinstance(part, str) else getattr(part, "nbytes", 0) for part in write)
+
+
+def clipped(write: BoxWrite, box: Box) -> BoxWrite | None:
+    """The part of a write inside a box, or None if it has none. Its arrays are views."""
+    shared = overlap((write.lo, write.hi), box)
+    if shared is None:
+        return None
+    part = window(*shared, write.lo)
+    values = write.values if isinstance(write.values, int) else write.values[part]
+    mask = None if write.mask is None else write.mask[part]
+    if mask is not None and not mask.any():
+        return None
+    return BoxWrite(*shared, values, None if mask is None or mask.all() else mask)
+
+
+def split(write: Write, shift: int) -> Iterator[tuple[Voxel, Write]]:
+    """A write's piece in each chunk that it touches."""
+    if isinstance(write, DataWrite):
+        x, y, z = write.voxel
+        yield (x >> shift, y >> shift, z >> shift), write
+    elif isinstance(write, BoxWrite):
+        for coord in chunks_in(write.lo, write.hi, shift):
+            if (piece := clipped(write, chunk_box(coord, shift))) is not None:
+                yield coord, piece
+    else:
+        coords = write.positions >> shift
+        order = np.lexsort(coords.T)  # stable, so the last write to a voxel stays last
+        coords = coords[order]
+        starts = [0, *(np.flatnonzero((coords[1:] != coords[:-1]).any(1)) + 1).tolist(), len(order)]
+        for start, end in itertools.pairwise(starts):
+            chosen = order[start:end]
+            yield tuple(coords[start].tolist()), PointWrite(write.positions[chosen], write.values[chosen])
+
+
+def ids_in(writes: Iterable[Write]) -> list[int]:
+    """The distinct ids that writes mention, in order."""
+    found: set[int] = set()
+    for write in writes:
+        if isinstance(write, DataWrite):
+            continue
+        if isinstance(write.values, int):
+            found.add(write.values)
+        else:
+            seen = np.zeros(65536, np.bool_)
+            seen[write.values] = True
+            found.update(np.flatnonzero(seen).tolist())
+    return sorted(found)
+
+
+def translated(write: Write, table: Ids) -> Write:
+    """The same write with each id replaced by `table[id]`."""
+    if isinstance(write, DataWrite):
+        return write
+    if isinstance(write, PointWrite):
+        return PointWrite(write.positions, table[write.values])
+    values = write.values
+    return write._replace(values=int(table[values]) if isinstance(values, int) else table[values])

@@ -1,0 +1,1 @@
+"""The wiring behind `VoxelWorld`: opening and closing it, waiting on it, and attaching it to a game."""

@@ -1,0 +1,171 @@
+"""`Chunks`: the life of a chunk entity, from being wanted to being unloaded."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from voxelecs.checks import Voxel
+from voxelecs.components import ChunkCoord, Phase
+from voxelecs.editing.writes import chunk_box
+from voxelecs.errors import ChunkError
+from voxelecs.pipeline.index import NEIGHBOUR_OFFSETS, Chunk
+from voxelecs.pipeline.streaming.zones import Level
+from voxelecs.pipeline.tick.signals import ChunkEvent, ErrorEvent, Signal
+
+if TYPE_CHECKING:
+    from voxelecs.pipeline.pipeline import Pipeline
+
+
+class Chunks:
+    """The steps that more than one system takes. Main thread only, in the world's esper context."""
+
+    def __init__(self, world: Pipeline) -> None:
+        self._world = world
+        self._index, self._loader, self._meshes = world.index, world.loader, world.meshes
+        self._failed_before: set[Voxel] = set()
+
+    def want(self, coord: Voxel, level: Level) -> None:
+        """Create a chunk, or raise its level."""
+        chunk = self._index.chunks.get(coord)
+        if chunk is None:
+            chunk = self._index.create(coord)
+            self._index.set_level(chunk, level)
+            self._loader.hold(chunk.coord)
+            if coord in self._world.voxels.table.chunks:
+                self._world.voxels.arrived.append(chunk.coord)
+            elif coord in self._loader.failed:
+                chunk.error = self._loader.failed[coord]
+                self._index.set_phase(chunk, Phase.FAILED)
+        elif level > chunk.level:
+            self._index.set_level(chunk, level)
+            if chunk.arrived:
+                self._changed(chunk, False)
+        else:
+            return
+        if level is Level.MESHED:
+            self._world.stagehand.expect(chunk)
+
+    def lower(self, chunk: Chunk, level: Level) -> None:
+        """Take away what a lower level does not have. `NONE` unloads the chunk."""
+        if level is Level.NONE and chunk.arrived:
+            self.emit(self._world.signals.unloaded, chunk)
+        if chunk.level is Level.MESHED:
+            self._drop_mesh(chunk)
+        if level < Level.ACTIVE:
+            for extension in self._world.extensions:
+                extension.chunk_left(chunk)
+        if level is Level.NONE:
+            self._index.remove(chunk)
+            self._failed_before.discard(chunk.coord)
+            self._loader.release(chunk.coord)
+        else:
+            self._index.set_level(chunk, level)
+
+    def arrive(self, coord: Voxel) -> None:
+        """A held chunk's voxels are in memory."""
+        world = self._world
+        if coord not in world.voxels.table.chunks:  # it was let go again before its turn came
+            return
+        if self._loader.failed.pop(coord, None) is not None or coord in self._failed_before:
+            self._failed_before.discard(coord)
+            world.dirty.note(coord, *chunk_box(coord, world.voxels.shift), True)  # others took it for air
+            world.dirty.end_edit()
+        self._loader.end(coord)
+        chunk = self._index.chunks.get(coord)
+        if chunk is not None and not chunk.arrived:
+            chunk.arrived, chunk.error = True, None
+            chunk.version.voxels += 1
+            self._changed(chunk, False)
+            world.stats.chunks_generated += 1
+            self.emit(world.signals.generated, chunk)
+
+    def changed(self, chunk: Chunk) -> None:
+        """An edit has reached a chunk, or the game wants it meshed again."""
+        if chunk.arrived:
+            self._changed(chunk, True)
+
+    def fail(self, coord: Voxel, error: ChunkError) -> None:
+        """A job on a held chunk has raised."""
+        chunk = self._index.chunks.get(coord)
+        if chunk is not None:
+            chunk.error = error
+            self._index.set_phase(chunk, Phase.FAILED)
+            if chunk.level is Level.MESHED:
+                self._world.stagehand.enter(chunk)
+        if chunk is None or not chunk.arrived:
+            self._loader.failed[coord] = error
+            self._loader.end(coord)
+        self.report(coord, error)
+
+    def report(self, coord: Voxel, error: ChunkError) -> None:
+        error.coord = ChunkCoord(*coord)
+        self._world.first_error = self._world.first_error or error
+        chunk = self._index.chunks.get(coord)
+        self._world.signals.report(
+            ErrorEvent(error, error.coord, None if chunk is None else self.entity(chunk))
+        )
+
+    def retry(self, coord: Voxel) -> None:
+        """Try a failed chunk again. Any other is left alone."""
+        chunk = self._index.chunks.get(coord)
+        if self._loader.failed.pop(coord, None) is not None:
+            self._failed_before.add(coord)
+            if chunk is not None:
+                chunk.error = None
+                self._index.set_phase(chunk, Phase.WAITING)
+            self._loader.restart(coord)
+        elif chunk is not None and chunk.state.phase is Phase.FAILED:
+            self.changed(chunk)
+
+    def await_neighbours(self, chunk: Chunk, then: Callable[[Chunk], None]) -> bool:
+        """Have a chunk's absent neighbours loaded, and `then` called. False if it need not wait."""
+        x, y, z = chunk.coord
+        resident, indexed = self._world.voxels.table.chunks, self._index.chunks
+        around = [coord for i, j, k in NEIGHBOUR_OFFSETS if (coord := (x + i, y + j, z + k)) not in resident]
+        absent = [coord for coord in around if self._loader.is_absent(coord)]
+        for coord in absent:
+            if coord not in indexed:
+                self.want(coord, Level.SUPPORT)
+        if absent:
+            self._loader.wait_for(absent, functools.partial(then, chunk))
+        return bool(absent)
+
+    def entity(self, chunk: Chunk) -> int:
+        """A chunk's entity, made again if the game has deleted it."""
+        if not chunk.is_intact():
+            chunk.revive()
+            if chunk.arrived:  # the game's own components went with the old entity
+                self._world.calls.append(functools.partial(self._announce_again, chunk))
+        return chunk.entity
+
+    def emit(self, signal: Signal[ChunkEvent], chunk: Chunk) -> None:
+        if signal._handlers:
+            edited = self._world.voxels.vault.is_edited(chunk.coord)
+            signal._emit(ChunkEvent(chunk.coord, self.entity(chunk), edited, chunk.mesh.current))
+
+    def _announce_again(self, chunk: Chunk) -> None:
+        if chunk.level:
+            self.emit(self._world.signals.generated, chunk)
+
+    def _changed(self, chunk: Chunk, urgent: bool) -> None:
+        self._meshes.mark(chunk, urgent)
+        if chunk.level >= Level.ACTIVE:
+            for extension in self._world.extensions:
+                extension.chunk_changed(chunk)
+
+    def _drop_mesh(self, chunk: Chunk) -> None:
+        world = self._world
+        self._meshes.dequeue(chunk)
+        self._meshes.lane.cancel(chunk.coord)
+        if world.sky is not None:
+            world.sky.forget(chunk)
+        world.stagehand.leave(chunk)
+        world.stats.meshes_disposed += chunk.mesh.current is not None
+        chunk.mesh.current = chunk.mesh.pending = chunk.node = None
+        chunk.shown = chunk.urgent = False
+        chunk.version.mesh = chunk.shown_version = chunk.version.data
+        if chunk.arrived:
+            chunk.error = None
+            self._index.set_phase(chunk, Phase.CLEAN)

@@ -1,0 +1,1 @@
+"""Which chunks are wanted, in what order, and the jobs that work on them."""

@@ -1,0 +1,1 @@
+"""What belongs to a tick: its budget, its figures and its signals."""

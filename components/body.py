@@ -110,9 +110,10 @@ class Body:
         careful: bool = False,
         node: Any = None,
     ) -> None:
-        if not hasattr(type(world), "move_box"):
+        if not hasattr(type(world), "bodies"):
             raise TypeError(f"world must be a VoxelWorld, not {world!r}")
         self.world = world
+        _ = world.bodies  # a world looks for bodies only once it has been asked for them
         self.row: NDArray[np.float64] = np.zeros(state.COLUMNS)
         self.row[state.UP] = state.UNDECIDED
         self.followers: set[Body] = set()  # its world's bodies that have a node, once it is among them

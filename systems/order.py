@@ -10,7 +10,9 @@ from __future__ import annotations
 import enum
 
 from voxelecs.systems.base import WorldSystem
+from voxelecs.systems.bodies import BodySystem
 from voxelecs.systems.chunk_jobs import ChunkJobSystem
+from voxelecs.systems.colliders import ColliderSystem
 from voxelecs.systems.dirty import DirtySystem
 from voxelecs.systems.generate import GenerateSystem
 from voxelecs.systems.mesh import MeshSystem
@@ -47,5 +49,7 @@ SYSTEMS: tuple[tuple[type[WorldSystem], Stage, float], ...] = (
     (SwapSystem, Stage.SWAP, 0.05),
     (UploadSystem, Stage.UPLOAD, 0.2),
     (ChunkJobSystem, Stage.CHUNK_JOBS, 0.05),
+    (BodySystem, Stage.BODIES, 0.0),
+    (ColliderSystem, Stage.COLLIDERS, 0.05),
     (SaveSystem, Stage.SAVE, 0.02),
 )

@@ -10,6 +10,7 @@ from .components import ChunkState as ChunkState
 from .components import ChunkVersion as ChunkVersion
 from .components import ChunkVoxels as ChunkVoxels
 from .components import Phase as Phase
+from .components.body import Body as Body
 from .editing.record import EditRecord as EditRecord
 from .errors import AllocationFailed as AllocationFailed
 from .errors import ChunkError as ChunkError
@@ -50,6 +51,9 @@ from .pipeline.tick.signals import ErrorEvent as ErrorEvent
 from .pipeline.tick.signals import RebaseEvent as RebaseEvent
 from .pipeline.tick.signals import Signal as Signal
 from .pipeline.tick.stats import FrameStats as FrameStats
+from .play.bodies import Bodies as Bodies
+from .play.colliders import Colliders as Colliders
+from .play.first_person import FirstPerson as FirstPerson
 from .play.queries import Queries as Queries
 from .play.results import Hit as Hit
 from .play.results import Hits as Hits

@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from voxelecs.facade.attachment import Attachment
     from voxelecs.formats.model import BlockMapping, Model
     from voxelecs.meshing.custom import Mesher
+    from voxelecs.play.bodies import Bodies
+    from voxelecs.play.colliders import Colliders
     from voxelecs.play.queries import Queries
     from voxelecs.play.results import Hit, Move
     from voxelecs.rendering.scene import Scene
@@ -141,6 +143,7 @@ class VoxelWorld:
         self._light = None if world.sky is None else LightProbe(world.sky.geometry)
         self._attachment: Attachment | None = None
         self._queries: Queries | None = None
+        self._bodies: Bodies | None = None
         assert identity.generator is not None
         self.generator, self.seed = identity.generator, identity.seed or 0
         self.chunk_size, self.bounds, self.voxel_size = world.voxels.size, identity.bounds, world.voxel_size
@@ -479,10 +482,39 @@ class VoxelWorld:
         return self.query.move_box(lo, hi, motion, step_height, **options)
 
     def find_path(
-        self, start: Sequence[int], goal: Sequence[int], width: int = 1, height: int = 2, **options: Any
+        self, start: Sequence[int], goal: Sequence[int], width: float = 1, height: float = 2, **options: Any
     ) -> Job[list[Voxel] | None]:
         """A future of the voxels for the feet, or of None. Unloaded space is solid. See `Queries.find_path`."""
         return self.query.find_path(start, goal, width, height, **options)
+
+    @property
+    def bodies(self) -> Bodies:
+        """What moves this world's `Body` components: see `Bodies`."""
+        if self._bodies is None:
+            from voxelecs.play.bodies import Bodies
+
+            self._bodies = Bodies(self, self._pipeline, self.query)
+        return self._bodies
+
+    def entities_near(self, point: Sequence[float], radius: float) -> list[int]:
+        """The entities whose `Body` stands within `radius` of a point, nearest first."""
+        return self.bodies.near(point, radius)
+
+    def attach_bullet(
+        self, physics: Any, *, margin: float = 2.0, friction: float = 0.8, mask: Any = None
+    ) -> Colliders:
+        """Keep shapes of the terrain in a `BulletWorld`, near its moving bodies. See `Colliders`.
+
+        Args:
+            physics: The game's `BulletWorld`, which the game goes on stepping.
+            margin: How many voxels around each body to have shapes for, at most 32.
+            friction: The terrain's.
+            mask: The terrain's collide mask, a `BitMask32`; all bits by default.
+        """
+        from voxelecs.play.colliders import Colliders
+
+        self._check()
+        return Colliders(self._pipeline, self.query, physics, margin, friction, mask)
 
     # Saving and closing
 
@@ -514,6 +546,8 @@ class VoxelWorld:
         return self._pipeline.thread is None
 
     def _detach(self) -> None:
+        if self._bodies is not None:
+            self._bodies.release()
         for part in (self._queries, self._attachment):
             if part is not None:
                 part.close()

@@ -1,0 +1,160 @@
+"""The Bullet side of a world's colliders: its nodes and shapes, and where its moving bodies are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from panda3d.bullet import BulletBoxShape, BulletRigidBodyNode, BulletWorld
+from panda3d.core import BitMask32, LMatrix4, LPoint3, LVecBase3d, LVector3, NodePath, TransformState
+
+from voxelecs.checks import Point, Voxel
+from voxelecs.rendering.frame import Frame
+
+NODE_NAME = "voxel-terrain"
+_MARGIN = 0.04  # Bullet's own, for a shape one unit across
+
+
+class Mover:
+    """One of the game's rigid bodies or characters."""
+
+    def __init__(self, node: Any) -> None:
+        self._node = node
+        self._path = NodePath.any_path(node)
+        self._rigid = isinstance(node, BulletRigidBodyNode)
+        self._held: tuple[LVector3, LVector3] | None = None
+
+    @property
+    def held(self) -> bool:
+        return self._held is not None
+
+    def reach(self, frame: Frame, seconds: float) -> tuple[Point, Point, float] | None:
+        """In voxels: its middle, its middle in so many seconds, and its radius. None if it has no place."""
+        node = self._node
+        sphere = (node if self._rigid else node.get_shape()).get_shape_bounds()
+        if sphere.is_empty() or sphere.is_infinite() or not frame.unit:
+            return None
+        placed = self._path.get_net_transform()
+        now = placed.get_pos() + placed.get_norm_quat().xform(sphere.get_center())
+        soon = now + node.get_linear_velocity() * seconds if self._rigid else now
+        try:
+            return frame.to_voxel(now), frame.to_voxel(soon), sphere.get_radius() / frame.unit
+        except ValueError:  # it has been thrown out of the world, or its simulation has blown up
+            return None
+
+    def hold(self, held: bool) -> None:
+        """Put a rigid body to sleep, or let it go on as it was moving."""
+        node = self._node
+        if not self._rigid or node.is_kinematic():
+            return
+        if held:
+            self._held = self._held or (node.get_linear_velocity(), node.get_angular_velocity())
+            node.set_active(False)
+        elif self._held is not None:
+            (linear, angular), self._held = self._held, None
+            node.set_active(True)
+            node.set_linear_velocity(linear)
+            node.set_angular_velocity(angular)
+
+    def wake(self) -> None:
+        if self._rigid and self._held is None:
+            self._node.set_active(True)
+
+
+class BulletTerrain:
+    """Static pieces of terrain in a game's `BulletWorld`, kept where the frame puts their voxels."""
+
+    def __init__(self, physics: Any, frame: Frame, friction: float, mask: Any) -> None:
+        if not isinstance(physics, BulletWorld):
+            raise TypeError(f"physics must be a panda3d.bullet.BulletWorld, not {physics!r}")
+        if mask is not None and not isinstance(mask, BitMask32):
+            raise TypeError(f"mask must be a BitMask32, not {mask!r}")
+        self._physics, self._frame, self._friction = physics, frame, friction
+        self._mask = BitMask32.all_on() if mask is None else mask
+        self._pieces: dict[Voxel, tuple[BulletRigidBodyNode, bytes]] = {}
+        self._shapes: dict[tuple[float, ...], BulletBoxShape] = {}
+        self._placement: tuple[object, ...] = ()
+        self._turn = TransformState.make_identity().get_quat()
+        self._axes = np.zeros((3, 3), np.float32)  # from voxels to a piece's own coordinates
+        self._counted = -1
+
+    def __len__(self) -> int:
+        return len(self._pieces)
+
+    @property
+    def has_news(self) -> bool:
+        """Whether the game has added or removed bodies since `movers` was last asked."""
+        return self._counted != self._count()
+
+    def movers(self) -> Iterator[tuple[int, Any]]:
+        """Each node that can move, with a key that lasts as long as it does."""
+        self._counted = self._count()
+        for node in self._physics.get_characters():
+            yield node.this, node
+        for body in self._physics.get_rigid_bodies():
+            if body.is_kinematic() or not body.is_static():
+                yield body.this, body
+
+    def follow_frame(self) -> tuple[bool, bool]:
+        """Move the pieces after the root or the origin. Says whether they moved, and were resized too."""
+        frame = self._frame
+        placed = frame.root.get_net_transform()
+        placement = (placed, frame.origin, frame.space.get_transform())
+        if placement == self._placement:
+            return False, False
+        self._placement, self._turn = placement, placed.get_norm_quat()
+        local = frame.space.get_mat() * LMatrix4.scale_mat(placed.get_scale())
+        axes = np.array([list(local.get_row3(row)) for row in range(3)], np.float32)
+        resized = not np.allclose(axes, self._axes, rtol=1e-4, atol=0)
+        if resized:
+            self._axes = axes
+            self.clear()
+        for corner, (node, _) in self._pieces.items():
+            self._place(node, corner)
+        return True, resized
+
+    def put(self, corner: Voxel, boxes: NDArray[np.float32]) -> bool:
+        """Make the piece at a voxel these (N, 6) boxes. Returns whether that changed it."""
+        old = self._pieces.get(corner)
+        if boxes.tobytes() == (b"" if old is None else old[1]):
+            return False
+        self.remove(corner)
+        if len(boxes) and self._axes.any(axis=0).all():
+            node = BulletRigidBodyNode(NODE_NAME)
+            middles = ((boxes[:, :3] + boxes[:, 3:]) / 2 @ self._axes).tolist()
+            halves = np.abs((boxes[:, 3:] - boxes[:, :3]) / 2 @ self._axes).tolist()
+            for middle, half in zip(middles, halves, strict=True):
+                node.add_shape(self._shape(tuple(half)), TransformState.make_pos(LPoint3(*middle)))
+            node.set_friction(self._friction)
+            node.set_into_collide_mask(self._mask)
+            self._place(node, corner)
+            self._physics.attach(node)
+            self._pieces[corner] = node, boxes.tobytes()
+        return True
+
+    def remove(self, corner: Voxel) -> None:
+        if corner in self._pieces:
+            self._physics.remove(self._pieces.pop(corner)[0])
+
+    def clear(self) -> None:
+        for corner in list(self._pieces):
+            self.remove(corner)
+        self._shapes.clear()
+
+    def _count(self) -> int:
+        physics = self._physics
+        return physics.get_num_rigid_bodies() + physics.get_num_characters() - len(self._pieces)
+
+    def _shape(self, half: tuple[float, ...]) -> BulletBoxShape:
+        shape = self._shapes.get(half)
+        if shape is None:
+            shape = self._shapes[half] = BulletBoxShape(LVector3(*half))
+            shape.set_margin(min(_MARGIN, min(half) / 4))
+        return shape
+
+    def _place(self, node: BulletRigidBodyNode, corner: Voxel) -> None:
+        offset = LVecBase3d(*(a - b for a, b in zip(corner, self._frame.origin, strict=True)))
+        position = LPoint3(*self._frame.matrix().xform_point(offset))
+        node.set_transform(TransformState.make_pos_quat_scale(position, self._turn, LVector3(1, 1, 1)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
 import logging
 import re
 import threading
@@ -49,7 +50,8 @@ def present(name: str, args: argparse.Namespace, build: Callable[[ShowBase], Any
         OSError: Panda3D cannot draw at all.
     """
     picture = None if args.screenshot is None else _checked_picture(args.screenshot)
-    base = _open(name, args, onscreen=picture is None)
+    with _collecting_rarely():
+        base = _open(name, args, onscreen=picture is None)
     onscreen = hasattr(base.win, "request_properties")
     if picture is None and not onscreen:
         picture = _checked_picture(f"voxelecs-{name}.png")
@@ -57,7 +59,7 @@ def present(name: str, args: argparse.Namespace, build: Callable[[ShowBase], Any
     if base.pipe.get_interface_name() != "OpenGL" and args.renderer != "software":
         _log.info("there is no OpenGL, so Panda3D's software renderer draws")
 
-    with _messages_on_screen(base) if onscreen else contextlib.nullcontext():
+    with _collecting_rarely(), _messages_on_screen(base) if onscreen else contextlib.nullcontext():
         world = build(base)
     try:
         if picture is not None:
@@ -101,6 +103,18 @@ def _open(name: str, args: argparse.Namespace, onscreen: bool) -> ShowBase:
 
 
 @contextlib.contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Imports make many objects and little garbage. Frozen, they cost later collections nothing either."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(500_000)
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(*thresholds)
+
+
+@contextlib.contextmanager
 def _messages_on_screen(base: ShowBase) -> Iterator[None]:
     """Shows the log in the window, which would stay blank for as long as a first start compiles."""
     from panda3d.core import TextNode
@@ -141,7 +155,10 @@ def _photograph(base: ShowBase, world: Any, frames: int, path: Path, size: tuple
             base.task_mgr.step()
         _settle(base, world)
     base.win.set_active(True)
-    for _ in range(2):  # a shadow map or a filter's buffer is made during the first
+    # A shadow map is made during a first frame, which is kept small because nobody sees it.
+    region = base.camNode.get_display_region(0)
+    for share in (0.05, 1.0):
+        region.set_dimensions(0, share, 0, share)
         base.task_mgr.step()
 
     shot = base.win.get_screenshot()

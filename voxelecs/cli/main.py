@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")):
         words = [*DEFAULT, *words]
-    args = _parser().parse_args(words)
+    args = _parser(words[0]).parse_args(words)
 
     logger = logging.getLogger("voxelecs")
     handler, level = logging.StreamHandler(), logger.level
@@ -57,11 +57,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         logger.setLevel(level)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(chosen: str) -> argparse.ArgumentParser:
     parser = _Parser(prog="voxelecs", description="Voxel worlds for Panda3D. Alone, it runs the sandbox.")
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in SUBCOMMANDS:
+    for name in [chosen] if chosen in SUBCOMMANDS else SUBCOMMANDS:  # the others' imports cost time
         if importlib.util.find_spec(f"voxelecs.cli.{name}") is None:
             continue
         module = importlib.import_module(f"voxelecs.cli.{name}")

@@ -146,7 +146,7 @@ class Sky:
 
 # Brightness is a light level's share of 15, raised to these powers.
 SKY_CURVE = 2.0
-LAMP_CURVE = 1.5
+LAMP_CURVE = 1.2
 
 
 def daylight(palette: Palette) -> Color:

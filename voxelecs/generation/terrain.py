@@ -102,7 +102,7 @@ def _vista(seed: int) -> tuple[int, int, int, int]:
     """Place mountains ahead of a camera that looks along +y from the origin, and a bay to one side."""
     dice = hashlib.sha256(str(seed).encode()).digest()
     side = 1 if dice[0] & 1 else -1
-    return side * (20 + dice[1] * 3 // 4), 330 + dice[2] // 3, -side * (190 + dice[3] // 3), dice[4] - 70
+    return side * (30 + dice[1] // 2), 300 + dice[2] // 4, -side * (210 + dice[3] // 3), dice[4] // 3 + 30
 
 
 class _TerrainBound(LevelBound):

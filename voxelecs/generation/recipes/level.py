@@ -29,6 +29,8 @@ _POINTS_A_CALL = 4096
 class Level(Staged):
     """A staged generator whose columns can be asked about without generating them."""
 
+    sea_level: int | None = 0
+
     def height_at(self, x: ArrayLike, y: ArrayLike, seed: int = 0) -> Any:
         """Return the z just above the ground, or the sea bed, of a column. Caves and trees are left out.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +23,10 @@ def write_biomes(plan: Any, biomes: Sequence[Biome], block_id: BlockId) -> None:
     plan["biome_count"] = len(biomes)
     for row, biome in zip(plan["biomes"], biomes, strict=False):
         row["ranges"] = [ends(r) for r in (biome.height, biome.temperature, biome.moisture, biome.inland)]
-        row["top"], row["soil"] = block_id(biome.top), block_id(biome.soil)
-        row["soil_depth"], row["max_slope"] = biome.soil_depth, biome.max_slope
+        soil = [block_id(block) for block in cast(Sequence[BlockName], biome.soil)]
+        row["soil"][: len(soil)], row["soil_depth"] = soil, len(soil)
+        row["top"], row["max_slope"] = block_id(biome.top), biome.max_slope
+        row["bank"] = row["top"] if biome.bank is None else block_id(biome.bank)
         row["lid"] = 0 if biome.lid is None else block_id(biome.lid)
         strata = [block_id(block) for block in biome.strata] or [plan["rock"]]
         row["strata"][: len(strata)], row["strata_count"] = strata, len(strata)

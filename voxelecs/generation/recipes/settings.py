@@ -12,7 +12,7 @@ from typing import Any
 
 from voxelecs import checks
 from voxelecs.generation.generator import checked_block
-from voxelecs.generation.stages.plan import MOST_HEIGHT, MOST_PLANTS, MOST_STRATA
+from voxelecs.generation.stages.plan import MOST_HEIGHT, MOST_PLANTS, MOST_SOIL, MOST_STRATA
 
 Range = tuple[float | None, float | None]
 BlockName = str | int
@@ -56,7 +56,8 @@ class Biome:
     Attributes:
         name: What `biome_at` returns, and what structures call it.
         top: The surface block.
-        soil: The block under it, `soil_depth` deep.
+        soil: The blocks under it, one for each voxel of depth and at most 64. One block means three of it.
+        bank: The surface block on slopes over 0.55, where the sides of blocks show. By default, `top`.
         strata: The blocks of the rock just below, which shows where the ground is steep. Several make
             level bands. By default it is the generator's rock.
         max_slope: Rise over run beyond which the ground is bare rock.
@@ -70,9 +71,9 @@ class Biome:
 
     name: str
     top: BlockName = "grass"
-    soil: BlockName = "dirt"
+    soil: BlockName | Sequence[BlockName] = "dirt"
     _: KW_ONLY
-    soil_depth: int = 3
+    bank: BlockName | None = None
     strata: Sequence[BlockName] = ()
     max_slope: float = 1.25
     lid: BlockName | None = None
@@ -86,8 +87,8 @@ class Biome:
         if not isinstance(self.name, str) or not self.name:
             raise TypeError(f"name must be a string that is not empty, not {self.name!r}")
         _check_numbers(self, max_slope=(0, None))
-        _set(self, top=checked_block(self.top, "top"), soil=checked_block(self.soil, "soil"))
-        _set(self, soil_depth=checks.integer(self.soil_depth, "soil_depth", 0, 64))
+        _set(self, top=checked_block(self.top, "top"), soil=_checked_soil(self.soil))
+        _set(self, bank=None if self.bank is None else checked_block(self.bank, "bank"))
         _set(self, lid=None if self.lid is None else checked_block(self.lid, "lid"))
         _set(
             self, strata=tuple(checked_block(b, "strata") for b in listed(self.strata, "strata", MOST_STRATA))
@@ -160,6 +161,11 @@ def checked_range(value: Any, argument: str, least: float = -MOST_HEIGHT) -> Ran
 def ends(limits: Range) -> tuple[float, float]:
     """Return a range with numbers in place of None."""
     return -1e9 if limits[0] is None else limits[0], 1e9 if limits[1] is None else limits[1]
+
+
+def _checked_soil(soil: Any) -> tuple[BlockName, ...]:
+    blocks = listed(soil, "soil", MOST_SOIL) if isinstance(soil, list | tuple) else (soil,) * 3
+    return tuple(checked_block(block, "soil") for block in blocks)
 
 
 def _checked_plants(plants: Any) -> tuple[tuple[BlockName, float], ...]:

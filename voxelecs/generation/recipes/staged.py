@@ -159,8 +159,11 @@ class Staged(BuiltIn):
 class _AnyBlocks(Blocks):
     """A registry in which every block is air, so that a game's own names need not be known."""
 
-    def ensure(self, name: str) -> int:
-        return 0
+    def __contains__(self, name: object) -> bool:
+        return True
+
+    def is_placeholder(self, block: object) -> bool:
+        return False
 
     def id_of(self, block: object, argument: str = "block") -> int:
         return 0

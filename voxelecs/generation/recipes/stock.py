@@ -9,23 +9,32 @@ from voxelecs.generation.recipes.structure import Structure
 _WET = (None, -0.5)  # the heights that round to below the sea's surface
 _FROZEN = (None, -0.72)
 _HOT = (0.4, None)
-_BANDS = ("red_sand", "sandstone", "red_sand", "red_sand", "clay", "red_sand", "sandstone")
+_BANDS = ("red_sand", "sandstone", "red_sand", "red_sand", "dirt", "red_sand", "sandstone")
 
 BIOMES = (
     Biome("frozen_sea", "gravel", "gravel", lid="ice", height=_WET, temperature=(None, -0.85)),
+    Biome(
+        "swamp",
+        "moss",
+        "mud",
+        plants={"fern": 0.03, "mushroom": 0.006},
+        height=(-2.5, 4),
+        temperature=(-0.3, None),
+        moisture=(0.55, None),
+        inland=(0.02, None),
+    ),
     Biome("river", "sand", "clay", height=_WET, inland=(0.02, None)),
     Biome("ocean", "sand", "sand", height=_WET),
-    Biome("peaks", "snow", "snow", soil_depth=2, max_slope=1.55, height=(84, None), temperature=_FROZEN),
+    Biome("peaks", "snow", ["snow"] * 2, max_slope=1.55, height=(70, None), temperature=_FROZEN),
     Biome("tundra", "snow", "dirt", temperature=_FROZEN),
     Biome("beach", "sand", "sand", height=(None, 2.5), inland=(None, 0.05)),
-    Biome("taiga", plants={"fern": 0.02, "mushroom": 0.002}, temperature=(None, -0.3), max_slope=1.15),
+    Biome("taiga", bank="moss", plants={"fern": 0.02, "mushroom": 0.002}, temperature=(None, -0.3)),
     Biome(
         "badlands",
         "red_sand",
-        "red_sand",
-        soil_depth=1,
+        ["red_sand"],
         strata=_BANDS,
-        max_slope=0.9,
+        max_slope=0.7,
         plants={"dead_bush": 0.004},
         temperature=(0.25, None),
         moisture=(None, -0.45),
@@ -42,16 +51,15 @@ BIOMES = (
     Biome("savanna", "dry_grass", plants={"tall_grass": 0.02}, temperature=_HOT, moisture=(None, 0.28)),
     Biome("jungle", "moss", plants={"fern": 0.03, "flower_red": 0.003}, temperature=_HOT, max_slope=1.6),
     Biome(
-        "swamp",
-        "moss",
-        "mud",
-        plants={"fern": 0.02, "mushroom": 0.005},
-        height=(None, 5),
-        moisture=(0.55, None),
+        "forest",
+        bank="moss",
+        plants={"tall_grass": 0.015, "fern": 0.006, "mushroom": 0.001},
+        moisture=(0.25, None),
     ),
-    Biome("forest", plants={"tall_grass": 0.015, "fern": 0.006, "mushroom": 0.001}, moisture=(0.25, None)),
-    Biome("birch_wood", plants={"tall_grass": 0.02, "flower_yellow": 0.006}, moisture=(0.02, None)),
-    Biome("meadow", plants={"tall_grass": 0.035, "flower_red": 0.005, "flower_yellow": 0.006}),
+    Biome(
+        "birch_wood", bank="moss", plants={"tall_grass": 0.02, "flower_yellow": 0.006}, moisture=(0.02, None)
+    ),
+    Biome("meadow", bank="moss", plants={"tall_grass": 0.06, "flower_red": 0.007, "flower_yellow": 0.008}),
 )
 
 ORES = (
@@ -82,11 +90,12 @@ def _wild(
 TREES = (
     _wild(trees.boulder, 0.25, 44, "meadow", "taiga", "tundra", sink=1),
     _wild(trees.cactus, 0.45, 20, "desert", "badlands"),
-    _wild(trees.oak, 0.85, 9, "forest"),
+    _wild(trees.oak, 0.95, 8, "forest"),
     _wild(trees.oak, 0.3, 26, "meadow", "birch_wood", "jungle", "swamp"),
-    _wild(trees.birch, 0.7, 10, "birch_wood"),
-    _wild(trees.pine, 0.8, 9, "taiga"),
+    _wild(trees.birch, 0.8, 9, "birch_wood"),
+    _wild(trees.pine, 0.9, 8, "taiga"),
     _wild(trees.pine, 0.3, 20, "tundra"),
-    _wild(trees.jungle_tree, 0.9, 10, "jungle"),
-    _wild(trees.acacia, 0.5, 20, "savanna", "swamp"),
+    _wild(trees.jungle_tree, 1.0, 9, "jungle"),
+    _wild(trees.acacia, 0.5, 20, "savanna"),
+    _wild(trees.acacia, 0.7, 11, "swamp"),
 )

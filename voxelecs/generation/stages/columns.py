@@ -65,15 +65,20 @@ def cave_roof(plan: Any, glade: float, slope: float, above_sea: float) -> float:
 @linked(*CHOOSE_ARGUMENTS)
 def choose_biomes(plan: Any, planes: Floats) -> None:
     """Set `planes[BIOME, n]` to the first biome whose ranges hold point n, or else to the last."""
-    for index in range(plan.biome_count - 1, -1, -1):
-        r, last = plan.biomes[index].ranges, index == plan.biome_count - 1
+    last = np.float32(plan.biome_count - 1)
+    for n in range(planes.shape[1]):
+        planes[BIOME, n] = last
+    for index in range(plan.biome_count - 1):
+        r = plan.biomes[index].ranges
         low, high = (r[0, 0], r[1, 0], r[2, 0], r[3, 0]), (r[0, 1], r[1, 1], r[2, 1], r[3, 1])
         for n in range(planes.shape[1]):
             inside = (low[0] <= planes[0, n]) & (planes[0, n] < high[0])
             inside &= (low[1] <= planes[1, n]) & (planes[1, n] < high[1])
             inside &= (low[2] <= planes[2, n]) & (planes[2, n] < high[2])
             inside &= (low[3] <= planes[3, n]) & (planes[3, n] < high[3])
-            planes[BIOME, n] = np.float32(index) if inside | last else planes[BIOME, n]
+            # As arithmetic, because a conditional store is slow in vector form.
+            offer, held = np.float32(index) + last * np.float32(not inside), planes[BIOME, n]
+            planes[BIOME, n] = offer if offer < held else held
 
 
 @inline

@@ -21,19 +21,19 @@ from voxelecs.generation.stages.plan import (
     clamp,
 )
 from voxelecs.generation.stages.stamping import (
+    CANOPY_STEP,
     SITE_FIELDS,
     SOUND_ROOF,
     UP_Z,
     Sites,
     anchor_in_cell,
+    is_stamped,
     stamp_sites,
     suits,
 )
 from voxelecs.noise.hashing import fraction, stir
 from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import linked
-
-CANOPY_STEP = 4  # from this step on, trees are too small to stamp and become patches of leaves
 
 
 @inline
@@ -106,13 +106,6 @@ def _list_sites(
     return count
 
 
-@inline
-def _is_stamped(kind: Any, step: int) -> bool:
-    if kind.canopy:
-        return step < CANOPY_STEP
-    return bool(step == 1 or (step <= kind.spacing and 2 * step <= 2 * kind.reach + kind.above))
-
-
 @linked(*DECORATE_ARGUMENTS)
 def decorate_flatland(plan: Any, tables: Tables, out: Voxels, region: Region, planes: Floats) -> None:
     """Add plants, then structures. `planes` covers `out` and an equal margin on each side."""
@@ -127,12 +120,12 @@ def decorate_flatland(plan: Any, tables: Tables, out: Voxels, region: Region, pl
     room = 0
     for index in range(plan.structure_count):
         kind = plan.structures[index]
-        if _is_stamped(kind, step):
+        if is_stamped(kind, step):
             room += (planes.shape[1] * step // kind.spacing + 2) * (
                 planes.shape[2] * step // kind.spacing + 2
             )
     sites, count = np.empty((room, SITE_FIELDS), np.int64), 0
     for index in range(plan.structure_count):
-        if _is_stamped(plan.structures[index], step):
+        if is_stamped(plan.structures[index], step):
             count = _list_sites(plan, index, region, planes, pad, sites, count)
     stamp_sites(plan, tables, out, sites, count, step)

@@ -50,7 +50,7 @@ def _fill_column(plan: Any, out: Voxels, i: int, j: int, z: int, step: int, plan
     layers = covered_depth(plan, biome)
     layers = layers if step == 1 else (layers + step - 1) // step
     for k in range(clamp(solid - layers, 0, nz), clamp(solid, 0, nz)):
-        out[i, j, k] = soil_block(biome, (solid - 1 - k) * step, z + k * step, slope > biome.max_slope)
+        out[i, j, k] = soil_block(biome, (solid - 1 - k) * step, z + k * step, np.float64(slope))
     size = notch_size(plan, np.float64(slope))
     if step == 1 and size > 0.0:
         height, glade = (

@@ -43,11 +43,11 @@ _FIELDS = np.array(
         (360, 3, 0.42, 0, 0.0),
         (58, 2, 0.35, 0, 0.0),
         (190, 4, 0.40, 0, 0.0),
-        (105, 3, 0.42, 1, 0.3),
-        (400, 2, 0.50, 1, 0.3),
-        (280, 4, 0.42, 0, 0.3),
+        (130, 3, 0.45, 1, 0.3),
+        (460, 2, 0.50, 1, 0.3),
+        (230, 4, 0.42, 0, 0.3),
         (2600, 5, 0.52, 0, 1.0),
-        (1250, 2, 0.40, 0, 1.0),
+        (1500, 2, 0.40, 0, 1.0),
         (1000, 2, 0.40, 0, 1.0),
         (1700, 2, 0.40, 0, 1.0),
         (950, 2, 0.45, 0, 1.0),
@@ -71,20 +71,29 @@ def _mix(start: float, end: float, share: float) -> float:
 
 
 @inline
-def _compose_vista(plan: Any, fields: Floats, n: int, x: float, y: float) -> None:
-    """Bend the fields near the origin, so that a game starts on open land, between mountains and a bay."""
-    peak = _bump(x - plan.vista[0], y - plan.vista[1], 420.0)
-    bay = _bump(x - plan.vista[2], y - plan.vista[3], 300.0)
-    home = _bump(x, y, 170.0)
-    inland = _mix(fields[_CONTINENTS, n] + plan.land, 0.17, 0.8 * _bump(x, y - 150.0, 800.0))
-    fields[_CONTINENTS, n] = (
-        _mix(_mix(_mix(inland, 0.3, 0.7 * peak), -0.14, 0.9 * bay), 0.14, home) - plan.land
-    )
-    fields[_RANGES, n] = _mix(_mix(fields[_RANGES, n], 0.42, 0.92 * peak), -0.02, home)
-    fields[_HEAT, n] *= 1.0 - 0.7 * _bump(x, y, 800.0)
-    fields[_HILLS, n] = _mix(fields[_HILLS, n], 0.3, 0.7 * _bump(x, y, 90.0))
+def _compose_vista(plan: Any, fields: Floats, n: int, x: float, y: float) -> float:
+    """Bend the fields near the origin, so that a game starts on open land, between mountains and a bay.
+
+    Returns the strength of those mountains.
+    """
+    # Measured from a point that noise has pushed about, the bay loses its roundness.
+    wander_x = x + 190.0 * fields[_WARP_X, n] + 150.0 * fields[_MESAS, n]
+    wander_y = y + 190.0 * fields[_WARP_Y, n] + 130.0 * fields[_HILLS, n]
+    bay = _bump(0.55 * (wander_x - plan.vista[2]), wander_y - plan.vista[3], 250.0)
+    along, ahead = 0.62 * (x - plan.vista[0]), y - plan.vista[1]
+    peak = smooth(300.0, -30.0, np.sqrt(along * along + ahead * ahead))
+    home = _bump(x, y, 130.0)
+    inland = _mix(fields[_CONTINENTS, n] + plan.land, 0.13, 0.85 * _bump(x, y - 100.0, 850.0))
+    inland = _mix(_mix(inland, 0.2, peak), -0.1 + 0.2 * fields[_MESAS, n], 0.9 * bay)
+    fields[_CONTINENTS, n] = _mix(inland, 0.13, home) - plan.land
+    fields[_RANGES, n] = _mix(fields[_RANGES, n], -0.05, _bump(x, y - 100.0, 880.0))
+    fields[_RIDGES, n] = _mix(fields[_RIDGES, n], 0.8, 0.4 * peak)
+    fields[_HEAT, n] *= 1.0 - 0.7 * _bump(x, y - 100.0, 880.0)
+    fields[_HEAT, n] -= 0.15 * peak * peak
+    fields[_HILLS, n] = _mix(fields[_HILLS, n], 0.4, 0.8 * _bump(x, y, 90.0))
     fields[_RIVERS, n] = abs(fields[_RIVERS, n]) + 0.08 * _bump(x, y, 90.0)
-    fields[_GLADES, n] = _mix(fields[_GLADES, n], GLADE_EDGE, smooth(0.0, 0.6, _bump(x, y, 44.0)))
+    fields[_GLADES, n] = _mix(fields[_GLADES, n], GLADE_EDGE, smooth(0.0, 0.6, _bump(x, y, 56.0)))
+    return 0.72 * peak * (1.0 - bay)
 
 
 @inline
@@ -97,18 +106,18 @@ def _coast_and_hills(inland: float, ranges: float, hills: float) -> float:
 
 
 @inline
-def _mountains(ridges: float, crags: float) -> float:
+def _mountains(alpine: float, ridges: float, crags: float) -> float:
     crest = 0.5 + 0.5 * ridges
     crest *= crest
-    return 14.0 + 165.0 * crest * (0.45 + 0.55 * crest) + (8.0 + 34.0 * crest) * (crags - 0.35)
+    bulk = alpine * (16.0 + 150.0 * crest * (0.55 + 0.45 * crest))
+    # Spurs and gullies keep their strength further down the flanks than the bulk does.
+    return bulk + np.sqrt(alpine) * smooth(0.0, 0.2, alpine) * (7.0 + 36.0 * crest) * (crags - 0.45)  # type: ignore[no-any-return]
 
 
 @inline
 def _cliffs(mesas: float) -> float:
     return (
-        22.0 * smooth(0.05, 0.085, mesas)
-        + 17.0 * smooth(0.21, 0.245, mesas)
-        + 8.0 * smooth(-0.1, 0.07, mesas)
+        24.0 * smooth(0.03, 0.07, mesas) + 17.0 * smooth(0.2, 0.24, mesas) + 8.0 * smooth(-0.12, 0.05, mesas)
     )
 
 
@@ -118,33 +127,37 @@ def _with_river(height: float, distance: float) -> float:
     bed = -4.5 + 6.5 * smooth(0.0, 0.022, distance)
     if height <= bed:
         return height
-    return _mix(bed, height, smooth(0.012, 0.05 + 0.0016 * clamp(height, 0.0, 100.0), distance))
+    return _mix(bed, height, smooth(0.012, 0.06 + 0.003 * clamp(height, 0.0, 100.0), distance))
 
 
 @inline
-def _shape_point(plan: Any, fields: Floats, out: Floats, n: int, contrast: float) -> None:
+def _shape_point(plan: Any, fields: Floats, out: Floats, n: int, contrast: float, peak: float) -> None:
     inland = contrast * fields[_CONTINENTS, n] + plan.land
     ranges, glade = contrast * fields[_RANGES, n], contrast * fields[_GLADES, n]
     heat = 2.5 * contrast * fields[_HEAT, n] + plan.warmth
     rain = 2.5 * contrast * fields[_RAIN, n] + plan.wetness
-    alpine = smooth(0.08, 0.44, ranges) * smooth(-0.03, 0.2, inland) * plan.mountains
+    alpine = _mix(smooth(-0.02, 0.48, ranges) * smooth(-0.04, 0.26, inland), 1.0, peak) * plan.mountains
     # Mesas stand in hot, dry country; elsewhere the same terraces make bluffs on the mountains' flanks.
-    arid = smooth(0.25, 0.5, heat) * smooth(-0.25, -0.55, rain)
-    bluffs = 0.8 * smooth(0.05, 0.3, alpine) * smooth(-0.2, 0.3, rain)
+    arid = smooth(0.2, 0.36, heat) * smooth(-0.38, -0.52, rain) * (1.0 - smooth(0.2, 0.6, alpine))
+    bluffs = 0.6 * smooth(0.03, 0.3, alpine) * smooth(-0.1, 0.4, rain)
     height = _coast_and_hills(inland, ranges, contrast * fields[_HILLS, n])
-    height += alpine * _mountains(np.float64(fields[_RIDGES, n]), np.float64(fields[_CRAGS, n]))
+    height += _mountains(alpine, np.float64(fields[_RIDGES, n]), np.float64(fields[_CRAGS, n]))
     height += (
         (arid if arid > bluffs else bluffs)
         * smooth(0.0, 0.08, inland)
         * _cliffs(contrast * fields[_MESAS, n])
     )
+    dunes = smooth(0.35, 0.6, heat) * smooth(0.0, -0.2, rain) * smooth(0.02, 0.08, inland) * (1.0 - arid)
+    height += dunes * 11.0 * (fields[_CRAGS, n] - 0.2)
+    marsh = smooth(0.42, 0.62, rain) * smooth(17.0, 7.0, height) * smooth(0.0, 0.03, inland)
+    height = _mix(height, 0.2 + 4.0 * glade, marsh)
     if plan.rivers > 0.0:
-        height = _with_river(height, abs(contrast * fields[_RIVERS, n]) / plan.rivers + 0.2 * alpine)
+        height = _with_river(height, abs(contrast * fields[_RIVERS, n]) / plan.rivers + 0.45 * alpine)
     if height > 150.0:
         height = 150.0 + (height - 150.0) * 150.0 / height
     height = clamp(height, LOWEST, HIGHEST)
     out[HEIGHT, n] = height * plan.relief
-    out[TEMPERATURE, n] = heat + 0.09 * glade - clamp(height - 36.0, 0.0, HIGHEST) * (1.0 / 105.0)
+    out[TEMPERATURE, n] = heat + 0.09 * glade - clamp(height - 30.0, 0.0, HIGHEST) * (1.0 - 0.8 * arid) / 85.0
     out[MOISTURE, n] = rain + 0.1 * glade
     out[INLAND, n] = inland
     out[GLADE, n] = glade
@@ -168,6 +181,5 @@ def shape_land(plan: Any, out: Floats, points: NDArray[np.float64]) -> None:
         _sample(plan.links[SAMPLE_NOISE], (fields[field], warped, layers))
     for n in range(count):
         x, y = points[0, n] / plan.scale, points[1, n] / plan.scale
-        if axes == 2 and x * x + y * y < 1000.0 * 1000.0:
-            _compose_vista(plan, fields, n, x, y)
-        _shape_point(plan, fields, out, n, 1.0 if axes == 2 else _CONTRAST_3D)
+        peak = _compose_vista(plan, fields, n, x, y) if axes == 2 and x * x + y * y < 1000.0 * 1000.0 else 0.0
+        _shape_point(plan, fields, out, n, 1.0 if axes == 2 else _CONTRAST_3D, peak)

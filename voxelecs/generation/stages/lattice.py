@@ -32,18 +32,18 @@ LOWER, UPPER, OFFSET, NODE = range(4)
 
 
 @inline
-def find_nodes(table: Indices, axis: int, origin: int, step: int, count: int, shift: int) -> int:
+def _find_nodes(table: Indices, axis: int, origin: int, step: int, count: int) -> int:
     """List the lattice nodes that a line of samples needs, each once, and return how many there are."""
     nodes = 0
     for n in range(count):
         position = origin + n * step
-        below = position >> shift << shift
+        below = position & -_LATTICE
         if nodes == 0 or table[axis, NODE, nodes - 1] < below:
             table[axis, NODE, nodes] = below
             nodes += 1
         lower = nodes - 1 if table[axis, NODE, nodes - 1] == below else nodes - 2
         if position > below and lower == nodes - 1:
-            table[axis, NODE, nodes] = below + (1 << shift)
+            table[axis, NODE, nodes] = below + _LATTICE
             nodes += 1
         table[axis, LOWER, n], table[axis, OFFSET, n] = lower, position - below
         table[axis, UPPER, n] = lower + 1 if position > below else lower
@@ -60,8 +60,8 @@ def interpolate_land(plan: Any, tables: Tables, planes: Floats, place: Place) ->
     """Fill the landform planes for a grid of columns."""
     _, nx, ny = planes.shape
     table = np.empty((2, 4, 2 * (nx + ny)), np.int64)
-    across = find_nodes(table, 0, place[0], place[2], nx, LATTICE_SHIFT)
-    along = find_nodes(table, 1, place[1], place[2], ny, LATTICE_SHIFT)
+    across = _find_nodes(table, 0, place[0], place[2], nx)
+    along = _find_nodes(table, 1, place[1], place[2], ny)
     points = np.empty((2, across * along), np.float64)
     for a in range(across):
         for b in range(along):

@@ -19,13 +19,14 @@ MOST_BIOMES = 62
 MOST_ORES = 32
 MOST_STRUCTURES = 64
 MOST_PLANTS = 6
+MOST_SOIL = 64
 MOST_STRATA = 8
 MOST_HEIGHT = 8192
 NO_SEA = -(2**30) * 4
 ROOF = 5  # voxels of rock that caves leave under the surface, outside the glades where they may open
 
 # Planes of per-column numbers. The first `LANDFORM_PLANES` are interpolated from the lattice.
-HEIGHT, TEMPERATURE, MOISTURE, INLAND, GLADE, SLOPE, TOP, CAVE_ROOF, BIOME, PLANES = range(10)
+HEIGHT, TEMPERATURE, MOISTURE, INLAND, GLADE, SLOPE, CAVE_ROOF, BIOME, TOP, PLANES = range(10)
 LANDFORM_PLANES = GLADE + 1
 
 # Indices into `plan.links`.
@@ -53,7 +54,8 @@ _BIOME = np.dtype(
         ("ranges", "f4", (4, 2)),  # (least, beyond) for HEIGHT, TEMPERATURE, MOISTURE and INLAND
         ("max_slope", "f8"),
         ("top", "i8"),
-        ("soil", "i8"),
+        ("bank", "i8"),
+        ("soil", "u2", (MOST_SOIL,)),  # the block at each depth from 1
         ("soil_depth", "i8"),
         ("lid", "i8"),
         ("strata", "i8", (MOST_STRATA,)),
@@ -97,7 +99,8 @@ class Ground(NamedTuple):
     Attributes:
         depth: Voxels below the surface: 0 in the top voxel of the ground, -1 just above it. int16, saturating.
         roof: The least `depth` at which a cave neither floods nor undermines a tree. int16.
-        biome: The index of the biome in the generator's `biomes`. uint8.
+        biome: The index of the biome in the generator's `biomes`. uint8. On a planet it is known only
+            for depths from -1 to 4, and is 0 elsewhere.
     """
 
     depth: NDArray[np.int16]

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from voxelecs.generation.region import Region
 from voxelecs.generation.stages.plan import (
     CAVES,
@@ -16,6 +18,7 @@ from voxelecs.generation.stages.plan import (
 )
 from voxelecs.noise.inlining import inline
 
+BANK_SLOPE = 0.55
 STRATA_DEPTH = 32
 MOST_DEPTH = 30000  # `Ground.depth` saturates here
 
@@ -28,11 +31,13 @@ def covered_depth(plan: Any, biome: Any) -> int:
 
 
 @inline
-def soil_block(biome: Any, depth: int, altitude: int, bare: bool) -> int:
-    """Return the block at a depth less than `covered_depth`. `bare` ground is too steep to hold soil."""
-    if bare or depth > biome.soil_depth:
+def soil_block(biome: Any, depth: int, altitude: int, slope: float) -> int:
+    """Return the block at a depth less than `covered_depth`."""
+    if slope > biome.max_slope or depth > biome.soil_depth:
         return int(biome.strata[(altitude // 3) % biome.strata_count])
-    return int(biome.soil if depth else biome.top)
+    if depth:
+        return np.int64(biome.soil[depth - 1])  # type: ignore[return-value]
+    return int(biome.bank if slope > BANK_SLOPE else biome.top)
 
 
 @inline

@@ -18,9 +18,18 @@ from voxelecs.noise.inlining import inline
 # A site is a row (kind, model, i, j, k, face): the anchor as an index into `out`, and which way is up.
 KIND, MODEL, ANCHOR, FACE, SITE_FIELDS = 0, 1, 2, 5, 6
 UP_Z = 4
+CANOPY_STEP = 4  # from this step on, trees are too small to stamp and become patches of leaves
 SOUND_ROOF = 3  # the least cave roof that carries a structure or a plant
 
 Sites = NDArray[np.int64]
+
+
+@inline
+def is_stamped(kind: Any, step: int) -> bool:
+    """Whether a kind is large enough to be drawn, cell by cell, at this step."""
+    if kind.canopy:
+        return step < CANOPY_STEP
+    return bool(step == 1 or (step <= kind.spacing and 2 * step <= 2 * kind.reach + kind.above))
 
 
 @inline

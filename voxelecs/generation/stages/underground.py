@@ -24,8 +24,12 @@ CAVE_FIELDS = 3
 VEIN_CELL = 16  # a vein stays in its cube of this size, so no chunk needs a neighbour's veins
 
 _F = np.float32
-_WAVELENGTHS = (70.0, 92.0, 54.0)  # of the fields `sway`, `wall` and `swell`
+_WAVELENGTHS = (84.0, 116.0, 64.0)  # of the fields `sway`, `wall` and `swell`
 _LEVEL_SPACING = 46.0
+_WALL_WIDTH = _F(130.0)  # turns `wall` into about the distance from its zeros
+_GIRTH = _F(8.0)  # a tunnel's radius, squared
+_PINCH = _F(-0.15)
+_CAVERN, _CAVERN_SPREAD = _F(0.46), _F(0.6)
 _SLAB = 16  # layers of x whose noise is made and used together, while it is in the cache
 
 _fill_noise = caller(FLOATS_3, types.UniTuple(types.int64, 4), types.boolean, SUM)
@@ -40,17 +44,27 @@ def _is_hollow(sway: Any, wall: Any, swell: Any, depth: Any, room: Any, tunnels:
     """
     level = (depth + sway * _F(46.0) - _F(8.0)) * _F(1.0 / _LEVEL_SPACING)
     upright = (level - np.floor(level + _F(0.5))) * _F(_LEVEL_SPACING * 1.15)
-    across = wall * _F(100.0)
+    across = wall * _WALL_WIDTH
     taper = clamp((room + _F(1.0)) * _F(0.3), _F(0.0), _F(1.0))
-    girth = clamp((swell + _F(0.12)) * _F(70.0), _F(0.0), _F(9.5)) * taper * tunnels
+    girth = clamp((swell - _PINCH) * _F(90.0), _F(0.0), _GIRTH) * taper * tunnels
     tunnel = upright * upright + across * across < girth
-    sideways = sway * _F(80.0)
+    sideways = sway * _F(100.0)
     shaft = sideways * sideways + across * across < girth * clamp(
         (swell - _F(0.15)) * _F(8.0), _F(0.0), _F(0.8)
     )
     buried = clamp((room - _F(10.0)) * _F(0.07), _F(0.0), _F(1.0))
-    cavern = (swell - _F(0.45) * abs(wall)) * buried * caverns > _F(0.43)
+    cavern = (swell - _CAVERN_SPREAD * abs(wall)) * buried * caverns > _CAVERN
     return tunnel | shaft | cavern
+
+
+@inline
+def _may_be_hollow(plan: Any, fields: Any, row: int, j: int) -> bool:
+    """A cheap test that most rows fail: caves lie only near a wall, or where the swell is high."""
+    near, caverns, found = _F(plan.tunnels * 1.01 * np.sqrt(_GIRTH) / _WALL_WIDTH), _F(plan.caverns), False
+    for n in range(fields.shape[3]):
+        wall, swell = abs(fields[1, row, j, n]), fields[2, row, j, n]
+        found |= ((wall < near) & (swell > _PINCH)) | ((swell - _CAVERN_SPREAD * wall) * caverns > _CAVERN)
+    return found
 
 
 @inline
@@ -83,7 +97,8 @@ def carve_caves(
             _fill_noise(plan.links[GRID_NOISE], (fields[field], place, False, settings))
         for row in range(rows):
             for j in range(ny):
-                _carve_row(plan, out, ground, start + row, j, span[0], fields, row)
+                if _may_be_hollow(plan, fields, row, j):
+                    _carve_row(plan, out, ground, start + row, j, span[0], fields, row)
 
 
 @inline

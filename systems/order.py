@@ -14,6 +14,7 @@ from voxelecs.systems.bodies import BodySystem
 from voxelecs.systems.chunk_jobs import ChunkJobSystem
 from voxelecs.systems.colliders import ColliderSystem
 from voxelecs.systems.dirty import DirtySystem
+from voxelecs.systems.far import FarSystem
 from voxelecs.systems.generate import GenerateSystem
 from voxelecs.systems.mesh import MeshSystem
 from voxelecs.systems.save import SaveSystem
@@ -48,6 +49,7 @@ SYSTEMS: tuple[tuple[type[WorldSystem], Stage, float], ...] = (
     (MeshSystem, Stage.MESH, 0.3),
     (SwapSystem, Stage.SWAP, 0.05),
     (UploadSystem, Stage.UPLOAD, 0.2),
+    (FarSystem, Stage.FAR, 0.2),
     (ChunkJobSystem, Stage.CHUNK_JOBS, 0.05),
     (BodySystem, Stage.BODIES, 0.0),
     (ColliderSystem, Stage.COLLIDERS, 0.05),

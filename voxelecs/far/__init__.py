@@ -1,0 +1,1 @@
+"""The far view: rings of coarser tiles around the full-detail chunks."""

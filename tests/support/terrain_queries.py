@@ -1,5 +1,6 @@
 """Queries over a dense array with no world, and slow, obvious twins of the query kernels."""
 
+import functools
 import heapq
 import itertools
 import math
@@ -21,6 +22,7 @@ class Terrain:
     def __init__(self, voxels, corner, size=16, pool=None, bounds=None, blocks=None):
         self.voxels, self.corner = voxels, tuple(corner)
         self.blocks = blocks or Blocks.default()
+        self.at, self.has = functools.cache(self.at), functools.cache(self.has)
         self.table = ChunkTable(size)
         for index in np.ndindex(*(n // size for n in voxels.shape)):
             part = voxels[tuple(slice(i * size, (i + 1) * size) for i in index)]
@@ -76,8 +78,8 @@ def slow_ray(terrain, origin, direction, reach, wanted):
     voxel = [math.ceil(o[a]) - 1 if d[a] < 0 else math.floor(o[a]) for a in range(3)]
     time = 0
     while time * length <= reach:
-        if terrain.at(voxel) in wanted:
-            entries = [entry for box in terrain.boxes(voxel) if (entry := _entry(o, d, box))]
+        if terrain.at(tuple(voxel)) in wanted:
+            entries = [entry for box in terrain.boxes(tuple(voxel)) if (entry := _entry(o, d, box))]
             if entries:
                 time, axis = min(entries, key=lambda entry: entry[0])
                 normal = tuple(-int(np.sign(d[a])) if a == axis and time >= 0 else 0 for a in range(3))
@@ -123,7 +125,7 @@ class SlowWalker:
     def __init__(self, terrain, width, height, step, jump, drop, costs, diagonal, swim):
         self.__dict__.update(locals())
         self.prices = {terrain.blocks[name]: cost for name, cost in costs.items()}
-        self.known = {}
+        self.known, self.moves = {}, functools.cache(self.moves)
 
     def cells(self, x, y, bottom, top):
         span = range(-((self.width - 1) // 2), self.width // 2 + 1)

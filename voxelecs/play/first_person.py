@@ -179,7 +179,7 @@ class FirstPerson:
 
     @property
     def captured(self) -> bool:
-        """Whether it has the mouse. Without it the player ignores the keyboard too, so a menu can have both."""
+        """Whether it has the mouse. Without it the player ignores the keyboard too, as a menu needs."""
         return self._pointer.captured
 
     @captured.setter
@@ -308,7 +308,8 @@ class FirstPerson:
         if wanted and standing is None:
             self._standing_height, body.height, body.careful = body.height, body.height * _CROUCH, True
         elif not wanted and standing is not None:
-            if not self._world.move_box(*body.box, self._head.up * (standing - body.height)).blocked:
+            rise = self._head.up * (standing - body.height)
+            if not self._world.move_box(*body.box, rise).blocked:
                 self._standing_height, body.height, body.careful = None, standing, False
 
     def _listen(self) -> None:

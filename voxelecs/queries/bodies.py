@@ -32,6 +32,7 @@ Rows = NDArray[np.float64]
 _EDGE = 2.0**30 - 256  # a body stops here, so that its box and its eye are still valid coordinates
 _LEAST_BOUNCE = 1.0  # voxels a second; anything slower comes to rest
 _LEAN = 1.0  # how far past a planet's edge a body goes before it turns, so that it cannot flicker there
+_STILL = 1e-4  # voxels a second; a slowing body would otherwise creep for ever
 _Z_UP = 4
 
 
@@ -114,15 +115,21 @@ def _submerged(grid: Grid, lo: Vector, hi: Vector, up: int) -> float:
 @inline
 def _steered(rows: Rows, i: int, up: int, weightless: bool, dt: float) -> Vector:
     """The velocity after ground, air and liquid have drawn it towards the body's `walk`."""
-    drag = rows[i, state.DRAG] * rows[i, state.SUBMERGED]
+    drag = rows[i, state.DRAG] * math.sqrt(rows[i, state.SUBMERGED])  # the root calms things that float high
     grip = rows[i, state.FRICTION if rows[i, state.ON_GROUND] else state.AIR_CONTROL]
     sideways = math.exp(-(grip + drag) * dt)
     upright = sideways if weightless else math.exp(-drag * dt)
     walk, velocity = _read(rows, i, state.WALK), _read(rows, i, state.VELOCITY)
     for axis in range(3):
         excess = (pick(velocity, axis) - pick(walk, axis)) * (upright if axis == up >> 1 else sideways)
-        velocity = replaced(velocity, axis, pick(walk, axis) + (excess if abs(excess) > 1e-6 else 0.0))
+        velocity = replaced(velocity, axis, pick(walk, axis) + (excess if abs(excess) > _STILL else 0.0))
     return velocity
+
+
+@inline
+def _kicked(rows: Rows, i: int, velocity: Vector, gravity: Vector, dt: float) -> Vector:
+    weight = 1 - rows[i, state.BUOYANCY] * rows[i, state.SUBMERGED]
+    return _clamped(added(velocity, scaled(gravity, weight * dt)), state.MAX_SPEED)
 
 
 @inline
@@ -150,11 +157,9 @@ def _step(grid: Grid, rows: Rows, i: int, radial: bool, dt: float) -> None:
     if missing:
         return
 
-    rows[i, state.SUBMERGED] = _submerged(grid, lo, hi, up)
     gravity = added(_read(rows, i, state.GRAVITY), along(up >> 1, -sign_of(up) * rows[i, state.PULL]))
     weightless = gravity[0] == 0 and gravity[1] == 0 and gravity[2] == 0
-    half_kick = scaled(gravity, (1 - rows[i, state.BUOYANCY] * rows[i, state.SUBMERGED]) * dt / 2)
-    velocity = _clamped(added(_steered(rows, i, up, weightless, dt), half_kick), state.MAX_SPEED)
+    velocity = _kicked(rows, i, _steered(rows, i, up, weightless, dt), gravity, dt / 2)
     motion = scaled(velocity, dt)
     falling = pick(motion, up >> 1) * sign_of(up) < 0
     if rows[i, state.CAREFUL] and rows[i, state.ON_GROUND] and falling:
@@ -162,7 +167,9 @@ def _step(grid: Grid, rows: Rows, i: int, radial: bool, dt: float) -> None:
         velocity = scaled(motion, 1 / dt)
     offset, blocked = slide(grid, lo, hi, motion, rows[i, state.STEP_HEIGHT], up)
 
-    velocity = _clamped(added(velocity, half_kick), state.MAX_SPEED)
+    # The second half of the pull is that of the new place; otherwise a cork would bob ever higher.
+    rows[i, state.SUBMERGED] = _submerged(grid, added(lo, offset), added(hi, offset), up)
+    velocity = _kicked(rows, i, velocity, gravity, dt / 2)
     for axis in range(3):
         if blocked >> axis & 1:
             rebound = -pick(velocity, axis) * rows[i, state.BOUNCE]

@@ -1,0 +1,87 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+class Session:
+    def __init__(self, process, environment):
+        self.process, self.environment = process, environment
+
+    def until(self, condition):
+        """Waits for a frame in which an expression is true, and returns its value."""
+        print(condition, file=self.process.stdin, flush=True)
+        line = next((line for line in self.process.stdout if line.startswith("answer ")), None)
+        assert line, "the sandbox has exited"
+        answer = json.loads(line.removeprefix("answer "))
+        assert answer, f"never true: {condition}"
+        return answer
+
+    def run(self, code):
+        self.until(f"exec({code!r}) or True")
+
+    def send(self, command):
+        subprocess.run(["xdotool", *command.split()], env=self.environment, check=True, timeout=30)
+
+
+@pytest.fixture
+def session(x_display, request):
+    environment = {**os.environ, "DISPLAY": x_display}
+    command = [sys.executable, "-m", "tests.support.watched_sandbox"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=environment, cwd=request.config.rootpath, **pipes) as process:
+        try:
+            yield Session(process, environment)
+        finally:
+            process.kill()
+
+
+def test_a_player_walks_jumps_digs_builds_and_undoes(session):
+    until, run, send = session.until, session.run, session.send
+    until("player.body.on_ground and world.settled")
+    run("x, y, z = (int(v // 1) for v in player.position)")
+    run("world[x-9:x+9, y-9:y+9, z:z+6] = 'air'; world[x-9:x+9, y-9:y+9, z-2:z] = 'stone'")
+    run("world[x-9:x+9, y+5, z:z+4] = 'brick'; player.heading = player.pitch = 0")
+    until("base.win.get_properties().cursor_hidden and base.win.get_properties().mouse_mode != 0")
+    until("base.win.get_pointer(0).in_window and player.captured")
+    run("player.heading = player.pitch = 0")
+
+    send("keydown w")
+    until("abs(player.position[1] - (y + 4.7)) < 1e-6")
+    send("keyup w")
+    until("player.body.walk == (0, 0, 0)")
+
+    send("key space")
+    until("player.position[2] > z + 0.2")
+    until("player.position[2] == z and player.body.on_ground and abs(player.eye[2] - z - 1.62) < 0.01")
+
+    aimed = tuple(until("player.aim().voxel"))
+    assert until(f"world.blocks.name(world[{aimed}])") == "brick"
+    until(f"game.outline.get_pos() == {aimed}")
+    send("click 1")
+    until(f"world[{aimed}] == 0")
+
+    send("mousemove_relative -- 0 100")
+    until("player.pitch < -5")
+    send("mousemove_relative -- 100 0")
+    until("270 < player.heading < 355")
+
+    run("player.heading, player.pitch = 180, -45")
+    spot = tuple(until("player.aim().adjacent"))
+    send("key 8 click 3")
+    until(f"world[{spot}] == world.blocks['lamp']")
+
+    send("key z")
+    until(f"world[{spot}] == 0 and world[{aimed}] == 0")
+    send("key z")
+    until(f"world[{aimed}] == world.blocks['brick']")
+
+    send("key F3")
+    until("game.overlay is not None")
+    send("key Escape")
+    until("not base.win.get_properties().cursor_hidden and base.win.get_properties().mouse_mode == 0")
+    send("click 1")
+    until("player.captured and base.win.get_properties().cursor_hidden")
+    assert until("world.query.count('stone', (x-9, y-9, z-2), (x+9, y+9, z))") == 18 * 18 * 2

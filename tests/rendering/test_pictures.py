@@ -199,7 +199,7 @@ def test_a_games_model_matches_the_terrain_in_the_same_light(studio, blocks, lev
 def around_a_planet(stage, mesh):
     stage.show(mesh, (-8, -8, -8))
     stage.scene.sky.time_of_day = 0.25  # the sun is towards +x
-    return [stage.look((x, 0, 0), (0, 0, 0)) for x in (40, -40)]
+    return [stage.look((x, 0, 0), (0, 0, 0)) for x in (60, -60)]
 
 
 def test_a_planet_has_a_day_side_and_a_night_side_in_black_space(studio, blocks):
@@ -270,6 +270,16 @@ def test_a_moved_world_is_drawn_where_its_frame_says_and_survives_flattening(stu
     assert (before == after).all()
 
 
+def tinted(stage, mesh):
+    stage.show(mesh)
+    stage.frame.root.set_color_scale(0, 1, 0, 1)
+    return centre(stage.look(*ABOVE))
+
+
+def test_the_roots_colour_scale_tints_the_world(studio, blocks, floor):
+    assert studio.run(tinted, blocks, floor) == pytest.approx([0, 250, 0], abs=10)
+
+
 def checkerboard_pixels(stage, mesh):
     stage.show(mesh)
     return stage.look((39.5, 45, 39.5), (39.5, 0, 39.5))
@@ -283,3 +293,20 @@ def test_a_mesh_too_large_for_16_bit_indices_is_drawn_to_its_last_quad(studio, b
     assert mesh.vertex_count > 2**16
     red, green, _ = centre(studio.run(checkerboard_pixels, blocks, mesh))
     assert red < 5 < 100 < green
+
+
+def before_and_after_rebase(stage, mesh):
+    stage.show(mesh)
+    before = stage.look(*ABOVE)
+    stage.frame.rebase((1000, -77, 13))
+    return before, stage.look(*ABOVE)
+
+
+def test_variation_mottles_a_field_and_stays_put_when_the_origin_moves(shader_studio, blocks, floor):
+    blocks.add("meadow", color=(0.5, 0.5, 0.5), variation=1)
+    before, after = shader_studio.run(
+        before_and_after_rebase, blocks, mesh_of(blocks, (s_[:, :, 0], "meadow"))
+    )
+    assert before[:, 20:140, 1].std() > 2
+    assert np.abs(before - after).max() <= 2
+    assert shader_studio.shoot(blocks, floor, *ABOVE)[:, 20:140, 1].std() < 1

@@ -99,7 +99,7 @@ def ice() -> Pixels:
 
 @cache
 def water() -> Pixels:
-    return ramp(clouds(31, 2.2, 0.9, 0.05), "1f62a8b8", "2f7cc0b8")
+    return ramp(clouds(31, 2.2, 0.9, 0.05), "1763a6c8", "237ab8c8")
 
 
 def lamp(dark: str, light: str) -> Pixels:

@@ -124,13 +124,17 @@ def _messages_on_screen(base: ShowBase) -> Iterator[None]:
     label = base.aspect2d.attach_new_node(text)
     label.set_scale(0.06)
 
+    def show(message: str) -> None:
+        text.set_text(message)
+        base.graphics_engine.render_frame()
+        base.graphics_engine.flip_frame()
+
     class Painter(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             if threading.current_thread() is threading.main_thread():
-                text.set_text(record.getMessage())
-                for _ in range(2):  # the second shows the first
-                    base.graphics_engine.render_frame()
+                show(f"A first start compiles for this machine.\n\n{record.getMessage()}")
 
+    show("Starting")
     handler = Painter()
     _log.addHandler(handler)
     try:

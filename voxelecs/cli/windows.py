@@ -59,6 +59,7 @@ def open_base(
                     requireWindow=False,
                 )
                 if base.win is not None:
+                    base.adjustWindowAspectRatio(base.get_aspect_ratio())  # a buffer sends no event for it
                     return base
     raise OSError("Panda3D could open neither a window nor an offscreen buffer")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from panda3d.core import (
@@ -137,7 +138,7 @@ class Scene:
         side = REGION_SIDE * step
         x, y, z = corner
         inside = x % side, y % side, z % side
-        node.set_transform(TransformState.make_pos_hpr_scale(inside, (0, 0, 0), (step, step, step)))
+        node.set_transform(_placement(inside, step))
         return ChunkNode(node, (x - inside[0], y - inside[1], z - inside[2], step))
 
     def show(self, chunk: ChunkNode) -> None:
@@ -286,6 +287,11 @@ class Scene:
             linear=linear,
             pixel=pixel,
         )
+
+
+@lru_cache(maxsize=4096)
+def _placement(position: Voxel, scale: int) -> TransformState:
+    return TransformState.make_pos_hpr_scale(position, (0, 0, 0), (scale, scale, scale))
 
 
 def _check_place(base: Any, parent: object) -> None:

@@ -118,8 +118,8 @@ class Dome:
         colors += np.array([0.42, 0.14, -0.16]) * twilight * near_sun * low
         if now.planet:
             centre, radius = now.planet
-            height = (self._camera.get_pos(self._render) - centre).length() / max(radius, 1e-9)
-            colors += (_SPACE - colors) * smoothstep(1.1, 1.5, height)
+            altitude = (self._camera.get_pos(self._render) - centre).length() - radius - 40 * now.unit
+            colors += (_SPACE - colors) * smoothstep(0, 0.4 * radius + 1e-9, altitude)
         return colors
 
 

@@ -41,6 +41,7 @@ LAYOUT = vertex_format(
 )
 _VARIANTS = ("OPAQUE", "CUT_OUT", "BLENDED", "LIQUID", "CUT_OUT")
 _OVERRIDE = 2  # simplepbr's shadow pass forces its own shader, at 1, which cannot read our vertices
+_WORTH_SHARING = 128  # quads; a smaller mesh keeps its own copy, since making the view takes time
 _SHADOW_TAG = "voxelecs-shadow"
 
 
@@ -95,7 +96,7 @@ class ShadedPainter:
                 geom.set_bounds(bounds)
                 node.add_geom(geom, state)
                 first += count
-        uploaded = view_of(data, VERTEX)
+        uploaded = view_of(data, VERTEX) if first >= _WORTH_SHARING else None
         if uploaded is not None:
             mesh.vertices = uploaded  # the same bytes, held once
         return node

@@ -26,7 +26,9 @@ vec4 air(vec3 direction) {
     float sun_height = dot(nearest, SUN) / reach;
     float low = thickness * pow(1.0 - 0.999 * rise, 3.0);
     vec3 color = daylit_air(palette_at(0, sun_height), palette_at(1, sun_height), low, sun_height, dot(direction, SUN));
-    float cover = smoothstep(0.0, 0.55, thickness);
+    // Hills on a small planet stand above so thin an air, and must still have a sky.
+    float altitude = length(start) - PLANET_RADIUS - 40.0 * UNIT;
+    float cover = max(smoothstep(0.0, 0.55, thickness), 1.0 - smoothstep(0.0, 0.4 * PLANET_RADIUS, altitude));
     return vec4(mix(vec3(0.004, 0.006, 0.016), color, cover), cover * smoothstep(-0.22, 0.02, sun_height));
 #else
     float sun_height = dot(SUN, UP);

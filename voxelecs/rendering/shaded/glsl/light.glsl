@@ -2,6 +2,7 @@
 uniform mat4 p3d_ModelViewProjectionMatrix;
 uniform mat4 p3d_ModelMatrix;
 uniform mat4 p3d_ViewMatrixInverse;
+uniform vec4 p3d_ColorScale;
 
 VARYING vec4 v_tint;
 VARYING vec3 v_uv;       // z is the layer

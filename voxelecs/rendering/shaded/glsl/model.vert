@@ -6,7 +6,6 @@ ATTRIBUTE vec2 p3d_MultiTexCoord0;
 
 uniform mat4 p3d_ModelMatrixInverseTranspose;
 uniform mat4 p3d_TextureMatrix;
-uniform vec4 p3d_ColorScale;
 uniform struct p3d_MaterialParameters {
     vec4 diffuse;
 } p3d_Material;

@@ -96,7 +96,8 @@ vec4 reflecting(vec4 color, vec3 direction, float sunlit) {
     float glint = pow(max(abs(dot(mirrored, SUN)), 1e-4), 260.0);
     vec3 sky = air(mirrored).rgb;
 #ifndef PLANET
-    sky = clouded(sky, mirrored, dot(mirrored, UP));
+    // Far off, ripples too fine to draw would scatter the clouds' image.
+    sky = mix(clouded(sky, mirrored, dot(mirrored, UP)), sky, smoothstep(0.1, 1.2, blur));
 #endif
     color.rgb = mix(color.rgb, sky, (0.07 + 0.7 * pow(max(grazing, 1e-4), 4.0)) * v_ray.w);
     return color + vec4(DIRECT * 1.8, 0.3) * glint * sunlit * v_ray.w;

@@ -54,7 +54,7 @@ void main() {
     vec2 high = 2.0 * flags.xy - 1.0;
     vec3 corner = face < 1.5 ? vec3(0.0, high) : face < 3.5 ? vec3(high.x, 0.0, high.y) : vec3(high, 0.0);
 
-    v_tint = block_texel(voxel_position.w, 2.0 * face);
+    v_tint = block_texel(voxel_position.w, 2.0 * face) * p3d_ColorScale;
     // Starting just inside the quad keeps rounding from showing the texture's opposite edge.
     v_uv.xy = is_model ? voxel_face.zw / 240.0 : tiled_uv(point * cell - corner / 1024.0, outwards);
     v_uv.z = look.x + 256.0 * look.y + (is_model ? 0.25 : 0.0);
@@ -70,6 +70,7 @@ void main() {
     if (!is_model) point -= outwards * (0.05 * pixel + 0.001);
 #endif
 #ifdef LIQUID
+    point += corner * (0.015 * pixel);  // less, since an overlap blends twice
     point.z += flags.w * 0.02 * (sin(14.0 * WAVE_PHASE) - 1.0) / cell;
     v_normal = normalize(mat3(p3d_ModelMatrix) * outwards);
     v_across = normalize(mat3(p3d_ModelMatrix) * (face < 1.5 ? vec3(0.0, 1.0, 0.0) : vec3(1.0, 0.0, 0.0)));
@@ -82,18 +83,17 @@ void main() {
     if (look.w < FOLIAGE_KIND) v_tint.a = 1e4;  // an opaque block ignores its texture's alpha
 #else
     float thin = look.w == FOLIAGE_KIND ? 0.5 : 0.0;
-    if (is_model && outwards.z == 0.0 && face > 3.5) {  // an upright picture with the top's texture: a plant
-        outwards = vec3(0.0, 0.0, 1.0);
-    }
+    // An upright picture with the top's texture is a plant, and is lit like the ground that it stands on.
+    if (is_model && outwards.z == 0.0 && face > 3.5) outwards = vec3(0.0, 0.0, 1.0);
     vec3 normal = normalize(mat3(p3d_ModelMatrix) * outwards);
     // From afar a hillside's steps are a few pixels each. Full contrast between them would make stripes.
-    float afar = smoothstep(0.02, 0.3, pixel * cell);
+    float afar = smoothstep(15.0, 170.0, pixel * cell / PIXEL_ANGLE);
 #if defined(OPAQUE) || defined(CUT_OUT)
     vec4 top = block_texel(voxel_position.w, 12.0);
-    v_top = vec4(top.rgb, top.a > 0.0 && !is_model ? (cell < 1.5 ? 0.7 * afar : 0.85) : 0.0);
+    v_top = vec4(top.rgb * p3d_ColorScale.rgb, top.a > 0.0 && !is_model ? (cell < 1.5 ? 0.7 * afar : 0.85) : 0.0);
     v_variation = vec3(dot(TO_NOISE_U, vec4(position, 1.0)), dot(TO_NOISE_V, vec4(position, 1.0)), top.a);
 #endif
-    float occlusion = 1.0 - (3.0 - shade.x) * mix(0.165, 0.09, afar);
+    float occlusion = 1.0 - (3.0 - shade.x) * mix(0.155, 0.07, afar);
     light_vertex(position, normal, voxel_light / 255.0, occlusion, look.z / 255.0, thin);
 #endif
 }

@@ -1,8 +1,9 @@
 """Reads a bit for each voxel out of packed chunks, and lays out the memory in which light is worked out.
 
-Coordinates here run from 0 to 3n across a neighbourhood of 27 chunks. A *column* is one chunk's n voxels along z,
-as the low bits of a word. Light spreads in a *window*: one or two layers of words that hold 64 voxels along z
-each, whatever chunks those belong to, and that reach ``MARGIN`` beyond the middle chunk in x and y.
+Coordinates here run from 0 to 3n across a neighbourhood of 27 chunks. A *column* is one chunk's n voxels
+along z, as the low bits of a word. Light spreads in a *window*: one or two layers of words that hold 64
+voxels along z each, whatever chunks those belong to, and that reach ``MARGIN`` beyond the middle chunk in x
+and y.
 """
 
 from __future__ import annotations
@@ -11,9 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.lighting.compiling import helper, stage
-from voxelecs.lighting.lanes import LANES, Words, load, load_spaced, shifted, splat, store, union
+from voxelecs.lighting.lanes import (
+    LANES,
+    Words,
+    bit_of_lanes,
+    load,
+    load_at,
+    load_spaced,
+    shifted,
+    splat,
+    store,
+    union,
+)
 from voxelecs.lighting.operations import bit_of, get, low_bits, put, shift_down
-from voxelecs.storage.planes import BITS, START, header, is_packed, palette_of, row_mask
+from voxelecs.storage.planes import BITS, START, header, is_packed, palette_of
 
 Work = NDArray[np.int64]
 Triple = tuple[int, int, int]
@@ -29,13 +41,9 @@ SLABS = 64 + 2 * MARGIN
 WINDOW_ROW = SLABS + LANES
 WINDOW_LAYER = (SLABS + 1) * WINDOW_ROW
 
-# Beyond this many palette entries, going by the ids that are really in each row is quicker than testing all.
-_MOST_PATTERNS = 16
-
 # The parts of the work array.
-_PLANES = 0
-_PATTERNS = _PLANES + 16 * LANES
-_ROWS = _PATTERNS + 16 * _MOST_PATTERNS
+_PATTERNS = 0
+_ROWS = _PATTERNS + 8 * 128
 COLUMNS = _ROWS + 64
 SUN = COLUMNS + 3 * COLUMN_LAYER  # columns again, for planets
 OPEN = SUN + 3 * COLUMN_LAYER  # a window: the voxels that are not opaque
@@ -69,7 +77,8 @@ def part_in(chunk: int, span: Range, n: int) -> Range:
 def _list_patterns(handle: int, flags: NDArray[np.uint8], bit: int, work: Work) -> tuple[int, bool]:
     """Counts the palette entries with the flag or, if they are fewer, those without; says which.
 
-    For each it lists the words that, XORed with the planes, leave all ones where a voxel has that entry.
+    For each it lists eight words that, XORed with the planes, leave all ones where a voxel has that entry.
+    The last plane stands in for those that the chunk lacks.
     """
     if not is_packed(handle):
         return 0, get(flags, max(handle, 0)) & bit != 0
@@ -80,23 +89,50 @@ def _list_patterns(handle: int, flags: NDArray[np.uint8], bit: int, work: Work) 
     inverted, count, bits = 2 * flagged > length, 0, header(handle, BITS)
     for position in range(length):
         if (get(flags, palette[position]) & bit != 0) != inverted:
-            for plane in range(bits if count < _MOST_PATTERNS else 0):
-                put(work, _PATTERNS + count * bits + plane, bit_of(position, plane) - 1)
+            for plane in range(8 if bits <= 8 else 0):
+                put(work, _PATTERNS + 8 * count + plane, bit_of(position, min(plane, bits - 1)) - 1)
             count += 1
     return count, inverted
 
 
 @helper
+def position_at(rows: int, bits: int, index: int) -> int:
+    """The palette position of a voxel, given the address of a chunk's rows."""
+    end, position = rows + 8 * bits * ((index >> 6) + 1), 0
+    # Four planes at a time, from the last: what is read too much then lies before the row, inside the chunk.
+    for group in range((bits + 3) >> 2):
+        position = position << 4 | bit_of_lanes(load_at(end - 32 * group - 32), index & 63)
+    return position >> (-bits & 3)
+
+
+@helper
+def _four_planes(address: int, bits: int, first: int) -> tuple[Words, Words, Words, Words]:
+    last, spacing = address + 8 * bits - 8, 8 * bits
+    address += 8 * first
+    return (
+        load_spaced(address, spacing),
+        load_spaced(min(address + 8, last), spacing),
+        load_spaced(min(address + 16, last), spacing),
+        load_spaced(min(address + 24, last), spacing),
+    )
+
+
+@helper
+def _fitting(planes: tuple[Words, Words, Words, Words], work: Work, pattern: int) -> Words:
+    a, b, c, d = planes
+    fits = (a ^ splat(get(work, pattern))) & (b ^ splat(get(work, pattern + 1)))
+    return fits & (c ^ splat(get(work, pattern + 2))) & (d ^ splat(get(work, pattern + 3)))
+
+
+@helper
 def _matching(address: int, bits: int, patterns: int, work: Work) -> Words:
     """The voxels of four rows that match any listed pattern."""
-    for plane in range(bits):
-        store(work, _PLANES + LANES * plane, load_spaced(address + 8 * plane, 8 * bits))
+    low = _four_planes(address, bits, 0)
+    high = _four_planes(address, bits, 4) if bits > 4 else low
     found = splat(0)
-    for first in range(_PATTERNS, _PATTERNS + patterns * bits, bits):
-        match = splat(-1)
-        for plane in range(bits):
-            match &= load(work, _PLANES + LANES * plane) ^ splat(get(work, first + plane))
-        found |= match
+    for index in range(patterns):
+        fits = _fitting(low, work, _PATTERNS + 8 * index)
+        found |= fits & _fitting(high, work, _PATTERNS + 8 * index + 4) if bits > 4 else fits
     return found
 
 
@@ -104,7 +140,7 @@ def _matching(address: int, bits: int, patterns: int, work: Work) -> Words:
 def read_columns(
     handle: int, n: int, flags: NDArray[np.uint8], bit: int, xs: Range, ys: Range, work: Work, at: int
 ) -> None:
-    """Writes a chunk's columns in these ranges, or a few more, with ``flags[id] & bit``. (0, 0) goes to ``at``."""
+    """Writes ``flags[id] & bit`` for at least these of a chunk's columns. Column (0, 0) goes to ``at``."""
     patterns, inverted = _list_patterns(handle, flags, bit, work)
     if patterns == 0:
         for x in range(xs[0], xs[1]):
@@ -116,13 +152,17 @@ def read_columns(
     for x in range(xs[0], xs[1]):
         slab = x * n * n >> 6
         target = at + x * COLUMN_ROW if n == 64 else _ROWS
-        if patterns <= _MOST_PATTERNS:
+        if bits <= 8:
             for row in range(first, last, LANES):
                 found = _matching(rows + 8 * bits * (slab + row), bits, patterns, work)
                 store(work, target + row, ~found if inverted else found)
         else:
             for row in range(first, last):
-                put(work, target + row, row_mask(handle, slab + row, flags, bit))
+                word = 0
+                for z in range(64):
+                    block = palette_of(handle)[0][position_at(rows, bits, (slab + row) * 64 + z)]
+                    word |= (get(flags, block) & bit != 0) << z
+                put(work, target + row, word)
         if n < 64:  # a row holds several columns
             for y in range(ys[0], ys[1]):
                 column = shift_down(get(work, _ROWS + (y * n >> 6)), y * n & 63) & low_bits(n)
@@ -148,4 +188,4 @@ def fill_window(
                 words = (words ^ splat(flip)) & kept
                 store(work, target + window_index(x, y, layer, n), words)
                 written |= words
-    return union(written)  # type: ignore[no-any-return]
+    return union(written)

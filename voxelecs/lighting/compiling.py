@@ -1,7 +1,8 @@
-"""Decorators for the parts of the light and meshing kernels, which compile in a fraction of numba's usual time.
+"""Decorators for the parts of the light and meshing kernels, which halve the time to compile them.
 
 numba optimises and assembles every function on its own, and again inside each of its callers. These parts are
-only ever linked into an entry, so they leave both steps to it. They count no references and cannot make arrays.
+only ever linked into an entry, so they leave both steps to it. They count no references and cannot make
+arrays.
 """
 
 from __future__ import annotations
@@ -63,6 +64,11 @@ class _Typing(typed_passes.NopythonTypeInference):  # type: ignore[misc]
 
 class _Lower(lowering.Lower):  # type: ignore[misc]
     """Lowers operators without searching, at each use, for versions that take constants."""
+
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        if not self.flags.forceinline:  # one huge function is slower to compile, and to run
+            self.function.attributes.add("noinline")
 
     def lower_binop(self, result_type: Any, expression: Any, operator: Any) -> Any:
         context, builder, signature = self.context, self.builder, self.fndesc.calltypes[expression]

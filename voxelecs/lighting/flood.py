@@ -1,8 +1,8 @@
 """The light in a chunk: a pure function of its 27 chunks and of where they see the sky.
 
-There are four channels, sky, red, green and blue, from 0 to 15. Light falls by one with each step through voxels
-that are not opaque. A lamp holds its own level even if it is opaque. Nothing is kept between calls, so there is
-no light to take back after an edit, and the order in which chunks load cannot matter.
+There are four channels, sky, red, green and blue, from 0 to 15. Light falls by one with each step through
+voxels that are not opaque. A lamp holds its own level even if it is opaque. Nothing is kept between calls, so
+there is no light to take back after an edit, and the order in which chunks load cannot matter.
 """
 
 from __future__ import annotations
@@ -96,7 +96,7 @@ def list_lamps(
     work: Work,
     end: int,
 ) -> int:
-    """Appends to LAMPS, at ``end``, those in one chunk's COLUMNS that can reach the box. Returns the new end."""
+    """Adds to LAMPS at ``end`` those in one chunk's COLUMNS that can reach the box. Returns the new end."""
     xs = part_in(chunk[0], (lo[0] - REACH, hi[0] + REACH), n)
     ys = part_in(chunk[1], (lo[1] - REACH, hi[1] + REACH), n)
     for x in range(xs[0], xs[1]):
@@ -142,7 +142,7 @@ def _sees_sky(openings: Openings) -> bool:
     seen = splat(0)
     for word in range(0, openings.size, LANES):
         seen |= load(openings, word)
-    return union(seen) != 0  # type: ignore[no-any-return]
+    return union(seen) != 0
 
 
 @helper

@@ -1,8 +1,8 @@
 """``Words``: four 64-bit words in one vector register, for kernels.
 
-It has ``& | ^ ~ + -``, and ``<<`` and ``>>`` (zeros shifted in) by an integer from 0 to 63. Spelling the vectors
-out is quicker to compile than leaving them to LLVM's vectoriser, and cannot silently fall back to scalars.
-Some operations see each word as four 16-bit *fields*.
+It has ``& | ^ ~ + -``, and ``<<`` and ``>>`` (zeros shifted in) by an integer from 0 to 63. Spelling the
+vectors out is quicker to compile than leaving them to LLVM's vectoriser, and cannot silently fall back to
+scalars. Some operations see each word as four 16-bit *fields*.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.typing.templates import ConcreteTemplate, infer_global
+from numba.core.typing.templates import ConcreteTemplate, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 
 from voxelecs.lighting.operations import (
@@ -46,14 +46,14 @@ class _WordsModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, numba_type, VECTOR)
 
 
-WORDS = WordsType()
+WORDS: object = WordsType()
 
 
 def _define(name: str, parameters: tuple[Any, ...], emit: Callable[..., Any]) -> None:
     """Gives ``Words`` an operator, and its in-place form if there is one."""
     for function in filter(None, (getattr(operator, f"__{form}{name}__", None) for form in ("", "i"))):
-        infer_global(function)(type(name, (ConcreteTemplate,), {"cases": [WORDS(*parameters)]}))
-        lower_builtin(function, *parameters)(lambda context, builder, signature, args: emit(builder, *args))
+        infer_global(function)(type(name, (ConcreteTemplate,), {"cases": [signature(WORDS, *parameters)]}))
+        lower_builtin(function, *parameters)(lambda context, builder, _, args: emit(builder, *args))
 
 
 _define("and", (WORDS, WORDS), ir.IRBuilder.and_)
@@ -91,6 +91,30 @@ def load_spaced(builder: Any, address: Any, spacing: Any) -> Any:
         at = builder.inttoptr(builder.add(address, builder.mul(spacing, I64(index))), I64.as_pointer())
         words = builder.insert_element(words, builder.load(at), I64(index))
     return words
+
+
+@operation(WORDS, INT)
+def load_at(builder: Any, address: Any) -> Any:
+    """The four words at an unchecked address."""
+    return builder.load(builder.inttoptr(address, VECTOR.as_pointer()), align=8)
+
+
+@operation(WORDS, ARRAY, INT, INT, INT, INT)
+def load_each(builder: Any, array: Memory, *indices: Any) -> Any:
+    """Four words from anywhere in an array."""
+    words = VECTOR(None)
+    for position, index in enumerate(indices):
+        words = builder.insert_element(words, array.load(index, I64), I64(position))
+    return words
+
+
+@operation(INT, WORDS, INT)
+def bit_of_lanes(builder: Any, words: Any, index: Any) -> Any:
+    """Four bits: bit ``index`` of each lane."""
+    on_top = builder.shl(words, repeat(builder, builder.xor(index, I64(63)), LANES))
+    return builder.zext(
+        builder.bitcast(builder.icmp_signed("<", on_top, VECTOR(None)), ir.IntType(LANES)), I64
+    )
 
 
 @operation(INT, WORDS, INT)

@@ -1,13 +1,14 @@
 """A short way to define a kernel operation in LLVM IR, and the scalar operations on 64-bit words.
 
-Light and meshing keep every word in an int64, so that literals need no casts. Arrays are indexed flat, whatever
-their shape, with no wrap-around; under ``NUMBA_BOUNDSCHECK=1`` every access is checked, vectors included.
+Light and meshing keep every word in an int64, so that literals need no casts. Arrays are indexed flat,
+whatever their shape, with no wrap-around; under ``NUMBA_BOUNDSCHECK=1`` every access is checked, vectors
+included.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NewType, overload
 
 from llvmlite import ir
 from numba import types
@@ -16,10 +17,12 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
-INT, VOID = types.int64, types.void
-ARRAY = types.Array
+Emit = Callable[..., Any]
+IntResult = NewType("IntResult", object)  # lets a type checker see which operations give an int
 
-Operation = Callable[..., Any]
+INT = IntResult(types.int64)
+VOID: object = types.void
+ARRAY = types.Array
 
 
 class Memory:
@@ -50,13 +53,17 @@ class Memory:
         return self._builder.bitcast(self.pointer(index, I64(bits // self.element.width)), kind.as_pointer())
 
 
-def operation(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Operation]:
+@overload
+def operation(result: IntResult, *parameters: Any) -> Callable[[Emit], Callable[..., int]]: ...
+@overload
+def operation(result: object, *parameters: Any) -> Callable[[Emit], Callable[..., Any]]: ...
+def operation(result: Any, *parameters: Any) -> Callable[[Emit], Callable[..., Any]]:
     """Turns ``emit(builder, *values)`` into a function of the values that kernels can call.
 
     A parameter given as ``ARRAY`` takes any contiguous integer array, and reaches ``emit`` as a `Memory`.
     """
 
-    def define(emit: Callable[..., Any]) -> Operation:
+    def define(emit: Emit) -> Callable[..., Any]:
         def function(*args: Any) -> Any:
             raise TypeError(f"{emit.__name__} can only be called from a kernel")
 
@@ -117,11 +124,10 @@ def clear(builder: Any, array: Memory, start: Any, count: Any) -> None:
     cgutils.memset(builder, array.pointer(start, count), builder.mul(count, I64(array.element.width // 8)), 0)
 
 
-@operation(VOID, ARRAY, ARRAY, INT, INT)
-def copy_from(builder: Any, target: Memory, source: Memory, start: Any, count: Any) -> None:
-    """Copies at least one element to the beginning of ``target``."""
-    size = source.element.width // 8
-    cgutils.raw_memcpy(builder, target.pointer(I64(0), count), source.pointer(start, count), count, size)
+@operation(INT, INT)
+def word_at(builder: Any, address: Any) -> Any:
+    """The word at an unchecked address."""
+    return builder.load(builder.inttoptr(address, I64.as_pointer()))
 
 
 @operation(INT, INT)

@@ -1,9 +1,9 @@
 """What light needs to know about the world beyond a chunk's neighbours: where the sky can be seen.
 
 A voxel is sunlit if it is at or above ``sky_top``, or is not opaque and has nothing opaque above it below
-``sky_top``. On a planet, up is outwards along the axis on which the voxel's centre is farthest from the origin
-(z wins a tie, then x), and ``sky_top`` is a distance along that axis: the sky begins at ``sky_top`` and at
-``-sky_top - 1``.
+``sky_top``. On a planet, up is outwards along the axis on which the voxel's centre is farthest from the
+origin (z wins a tie, then x), and ``sky_top`` is a distance along that axis: the sky begins at ``sky_top``
+and at ``-sky_top - 1``.
 """
 
 from __future__ import annotations
@@ -31,10 +31,10 @@ class SkyBatch(NamedTuple):
 
     Attributes:
         coords: int64 (B, 3): each chunk's coordinate, in chunks.
-        openings: uint64 (B, D, 3, 3, 64), where D is 1 (the direction +z), or 6 when radial. ``[b, d, i, j]`` is
-            for the line of chunks along d at offsets ``i - 1`` and ``j - 1`` on the other two axes, in ascending
-            order. Its word u, bit v, on the same two axes, says that no opaque voxel lies on that line between
-            the 27 chunks and the sky.
+        openings: uint64 (B, D, 3, 3, 64), where D is 1 (the direction +z), or 6 when radial. ``[b, d, i, j]``
+            is for the line of chunks along d at offsets ``i - 1`` and ``j - 1`` on the other two axes, in
+            ascending order. Its word u, bit v, on the same two axes, says that no opaque voxel lies on that
+            line between the 27 chunks and the sky.
         sky_top: The height at which the sky begins.
         radial: Whether the world is a planet.
     """
@@ -71,7 +71,12 @@ def shaped(value: Any, dtype: Any, shape: tuple[int, ...], name: str) -> NDArray
 
 def light_work() -> Work:
     """This thread's memory for working out light."""
-    return scratch("light work", WORK_WORDS, np.int64)
+    return aligned(scratch("light work", WORK_WORDS + 8, np.int64))
+
+
+def aligned(words: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The array from its first cache line on, which costs up to seven words. Vectors then straddle fewer."""
+    return words[-words.ctypes.data % 64 // 8 :]
 
 
 def _checked_top(sky_top: int) -> int:
@@ -97,8 +102,8 @@ def clear_masks(
         sky_top: The height, along the direction, from which on nothing casts shade.
 
     Returns:
-        (N, 64): word u, bit v is set if the line there has no opaque voxel below the sky. u and v are the other
-        two axes in ascending order. Words and bits beyond ``size`` are zero.
+        (N, 64): word u, bit v is set if the line there has no opaque voxel below the sky. u and v are the
+        other two axes in ascending order. Words and bits beyond ``size`` are zero.
     """
     count = len(handles)
     directions = shaped(directions, np.int64, (count,), "directions")

@@ -1,10 +1,12 @@
 """Spreads one channel of light through the window, a level at a time and 256 voxels at once.
 
-The voxels of level k are the open ones that are next to a brighter one and have no light yet. Only vectors beside
-those that the last step reached are looked at, so the cost follows the light's front and not the volume.
+The voxels of level k are the open ones that are next to a brighter one and have no light yet. Only vectors
+beside those that the last step reached are looked at, so the cost follows the light's front and not the
+volume.
 
-The result is painted into *cells*: a padded cube of uint16, with the nibbles blue, green, red, sky from high to
-low. Only the cells of the *box* ``lo`` to ``hi`` are written; the window's first bit lies ``MARGIN`` below it.
+The result is painted into *cells*: a padded cube of uint16, with the nibbles blue, green, red, sky from high
+to low. Only the cells of the *box* ``lo`` to ``hi`` are written; the window's first bit lies ``MARGIN`` below
+it.
 """
 
 from __future__ import annotations

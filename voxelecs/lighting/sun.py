@@ -15,8 +15,8 @@ Openings = NDArray[np.uint64]
 
 @helper
 def opening_word(openings: Openings, direction: int, u: int, chunk_v: int, n: int) -> int:
-    """The openings of the lines at ``u`` in one chunk along v. ``direction`` indexes the array's first axis."""
-    return get(openings, ((direction * 3 + u // n) * 3 + chunk_v) * 64 + (u & (n - 1)))  # type: ignore[no-any-return]
+    """The openings at ``u`` of one chunk along v. ``direction`` indexes the array's first axis."""
+    return get(openings, ((direction * 3 + u // n) * 3 + chunk_v) * 64 + (u & (n - 1)))
 
 
 @stage

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+import threading
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,22 +11,36 @@ from numpy.typing import NDArray
 from voxelecs import checks
 from voxelecs.blocks.tables import BlockTables
 from voxelecs.lighting.flood import light_cells
-from voxelecs.lighting.sky import SkyBatch, find_clear_lines, light_work, shaped
-from voxelecs.meshing.cubes import COUNTS, HIGHEST, LOWEST, TALLY_WORDS, Tally, Vertices
-from voxelecs.meshing.kernel import mesh_chunks
-from voxelecs.meshing.masks import MASK_WORDS, SWEEPS
-from voxelecs.meshing.mesh import Mesh
-from voxelecs.meshing.models import templates_of
+from voxelecs.lighting.sky import SkyBatch, aligned, find_clear_lines, light_work, shaped
+from voxelecs.meshing.greedy.cubes import COUNTS, GREATEST_ID, HIGHEST, LOWEST, TALLY_WORDS
+from voxelecs.meshing.greedy.gather import VOXEL_BYTES
+from voxelecs.meshing.greedy.kernel import mesh_chunks
+from voxelecs.meshing.greedy.masks import MASK_WORDS, SWEEPS
+from voxelecs.meshing.greedy.models import templates_of
+from voxelecs.meshing.mesh import Mesh, Point
 from voxelecs.meshing.vertex import PASS_COUNT, POSITION_UNIT, VERTEX
-from voxelecs.native.scratch import scratch
+
+if TYPE_CHECKING:
+    from voxelecs.meshing.custom import Mesher
 
 LARGEST_CUBE = 64
 
 _NO_HANDLES = np.empty((0, 27), np.int64)
 _NO_CUBES = np.empty((0, 3, 3, 3), np.uint16)
 _NO_SKY = SkyBatch(np.empty((0, 3), np.int64), np.empty((0, 1, 3, 3, 64), np.uint64), 0, False)
-_NO_WORK = np.empty(0, np.int64)
-_NO_LIGHT = np.empty(0, np.uint16)
+_NO_LIGHT = np.empty(0, np.uint16), np.empty(0, np.int64)
+
+
+class _Room(threading.local):
+    """Each thread's scratch, sized for the worst chunk. Only the pages that get used take memory."""
+
+    def __init__(self) -> None:
+        self.voxels = np.zeros(VOXEL_BYTES, np.uint8)
+        self.masks = aligned(np.zeros(MASK_WORDS + 8, np.int64))
+        self.quads = np.empty(SWEEPS * (1 + LARGEST_CUBE**3), np.int64)
+
+
+_room = _Room()
 
 
 def warm_up() -> None:
@@ -41,37 +56,42 @@ def mesh_batch(
     *,
     ambient_occlusion: bool = True,
     sky: SkyBatch | None = None,
+    mesher: Mesher | None = None,
 ) -> list[Mesh | None]:
     """Gathers, lights and meshes chunks.
 
     Args:
-        handles: (B, 27): each chunk's neighbourhood. The caller keeps those chunks alive and unchanged, and they
-            must be of this size. A missing one counts as air.
+        handles: (B, 27): each chunk's neighbourhood. They must be of this size, and the caller keeps them
+            alive and unchanged. A missing one counts as air.
         size: The chunk size.
         tables: The blocks.
-        ambient_occlusion: Whether corners are darkened.
+        ambient_occlusion: Whether the built-in mesher darkens corners.
         sky: Where these chunks see the sky. With ``None`` all is in daylight and no light is worked out.
+        mesher: A game's own mesher, in place of the built-in one.
 
     Returns:
         A mesh for each chunk, or ``None`` where it has no face.
     """
     n = checks.chunk_size(size, "size")
     handles = shaped(handles, np.int64, (len(handles), 27), "handles")
-    occlusion = checks.flag(ambient_occlusion, "ambient_occlusion")
-    return _mesh(
-        handles, _NO_CUBES, n, tables, occlusion, _NO_SKY if sky is None else sky.checked(len(handles))
-    )
+    sky = _NO_SKY if sky is None else sky.checked(len(handles))
+    return _mesh(handles, _NO_CUBES, n, tables, ambient_occlusion, sky, mesher)[0]
 
 
 def mesh_tiles(
-    padded: NDArray[np.uint16], tables: BlockTables, *, ambient_occlusion: bool = True
+    padded: NDArray[np.uint16],
+    tables: BlockTables,
+    *,
+    ambient_occlusion: bool = True,
+    mesher: Mesher | None = None,
 ) -> list[Mesh | None]:
     """Meshes dense cubes in full daylight.
 
     Args:
-        padded: uint16 (B, n + 2, n + 2, n + 2) with n from 1 to 64. Each cube's outer layer is only neighbours.
+        padded: uint16 (B, n + 2, n + 2, n + 2) with n from 1 to 64. Each outer layer is only neighbours.
         tables: The blocks.
-        ambient_occlusion: Whether corners are darkened.
+        ambient_occlusion: Whether the built-in mesher darkens corners.
+        mesher: A game's own mesher, in place of the built-in one.
 
     Returns:
         A mesh for each cube, or ``None`` where it has no face.
@@ -79,11 +99,17 @@ def mesh_tiles(
     padded = np.asarray(padded)
     if padded.dtype != np.uint16:
         raise TypeError(f"padded must hold uint16, not {padded.dtype}")
+    return mesh_cubes(padded, tables, ambient_occlusion, mesher)[0]
+
+
+def mesh_cubes(
+    padded: NDArray[np.uint16], tables: BlockTables, ambient_occlusion: bool, mesher: Mesher | None
+) -> tuple[list[Mesh | None], int]:
+    """`mesh_tiles`, and the greatest id met on the way: a search of its own would add a tenth."""
     n = cube_size(padded.shape[1:])
-    occlusion = checks.flag(ambient_occlusion, "ambient_occlusion")
     if not (padded.flags.c_contiguous and padded.flags.aligned):
         padded = padded.copy()
-    return _mesh(_NO_HANDLES, padded, n, tables, occlusion, _NO_SKY)
+    return _mesh(_NO_HANDLES, padded, n, tables, ambient_occlusion, _NO_SKY, mesher)
 
 
 def cube_size(shape: tuple[int, ...]) -> int:
@@ -98,49 +124,49 @@ def _mesh(
     cubes: NDArray[np.uint16],
     n: int,
     tables: BlockTables,
-    occlusion: bool,
+    ambient_occlusion: bool,
     sky: SkyBatch,
-) -> list[Mesh | None]:
-    side, lit = n + 2, len(sky.coords) > 0
-    voxels = scratch("mesher voxels", (side + 1) * side * side + 128, np.uint16)
+    mesher: Mesher | None,
+) -> tuple[list[Mesh | None], int]:
+    occlusion = checks.flag(ambient_occlusion, "ambient_occlusion")
+    cells, work = (light_cells(n), light_work()) if len(sky.coords) else _NO_LIGHT
     tallies = np.zeros((len(handles) or len(cubes), TALLY_WORDS), np.int64)
-    arrays = mesh_chunks(
+    batch = (
         handles,
         cubes,
         n,
         tables,
-        templates_of(tables),
-        occlusion,
         sky.coords,
         sky.openings,
         sky.sky_top,
-        voxels,
-        voxels[: side**3].reshape(side, side, side),
-        light_cells(n) if lit else _NO_LIGHT,
-        light_work() if lit else _NO_WORK,
-        scratch("mesher masks", MASK_WORDS, np.int64),
-        scratch("mesher quads", SWEEPS * (1 + n**3), np.int64),
+        _room.voxels,
+        cells,
+        work,
         tallies,
     )
-    return _wrap(arrays, tallies, tables)
+    if mesher is None:
+        arrays = mesh_chunks(*batch, templates_of(tables), occlusion, _room.masks, _room.quads)
+    else:
+        from voxelecs.meshing.custom import Mesher
+        from voxelecs.meshing.custom_kernel import mesh_with, room_for
 
+        if not isinstance(mesher, Mesher):
+            raise TypeError(f"mesher must be a Mesher, not {mesher!r}")
+        padded, quads = room_for(n)
+        arrays = mesh_with(*batch, mesher.kernel, padded, quads)
 
-def _wrap(arrays: list[Vertices], tallies: Tally, tables: BlockTables) -> list[Mesh | None]:
     meshes: list[Mesh | None] = []
-    remaining = iter(arrays)
+    remaining, greatest = iter(arrays), 0
     for tally in tallies.tolist():
-        counts = tuple(tally[COUNTS : COUNTS + PASS_COUNT])
+        counts, greatest = tuple(tally[COUNTS : COUNTS + PASS_COUNT]), max(greatest, tally[GREATEST_ID])
         if any(counts):
             bounds = _point(~tally[LOWEST]), _point(tally[HIGHEST])
             meshes.append(Mesh(next(remaining).view(VERTEX), counts, bounds, tables.color))
         else:
             meshes.append(None)
-    return meshes
+    return meshes, greatest
 
 
-def _point(word: Any) -> tuple[float, float, float]:
-    return (
-        (word & 0xFFFF) / POSITION_UNIT,
-        (word >> 16 & 0xFFFF) / POSITION_UNIT,
-        (word >> 32 & 0xFFFF) / POSITION_UNIT,
-    )
+def _point(word: int) -> Point:
+    x, y, z = word & 0xFFFF, word >> 16 & 0xFFFF, word >> 32 & 0xFFFF
+    return x / POSITION_UNIT, y / POSITION_UNIT, z / POSITION_UNIT

@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 
 from voxelecs.meshing.vertex import (
     FACE_MASK,
-    FACE_NORMALS,
     LIGHT_FALLOFF,
     LIGHT_UNIT,
-    MODEL,
     OPENNESS_BRIGHTNESS,
     OPENNESS_MASK,
     PASS_COUNT,
@@ -23,7 +21,6 @@ from voxelecs.meshing.vertex import (
 
 Point = tuple[float, float, float]
 
-_NORMALS = np.array(FACE_NORMALS, np.float32)
 _OPENNESS = np.array(OPENNESS_BRIGHTNESS, np.float32)
 _LIGHT = (LIGHT_FALLOFF ** (15 - np.arange(256) / LIGHT_UNIT)).astype(np.float32)
 
@@ -111,10 +108,7 @@ class Mesh:
         vertices = self.vertices
         positions = vertices["position"].astype(np.float32) / np.float32(POSITION_UNIT)
         faces = vertices["flags"] & FACE_MASK
-
-        normals = _NORMALS[faces]
-        free = (vertices["flags"] & MODEL) != 0
-        normals[free] = np.repeat(quad_normals(positions[free].reshape(-1, 4, 3)), 4, axis=0)
+        normals = np.repeat(quad_normals(positions.reshape(-1, 4, 3)), 4, axis=0)
 
         light = vertices["light"]
         colors = self._colors[vertices["block"], faces].astype(np.float32) / np.float32(255)
@@ -134,4 +128,5 @@ def quad_normals(corners: NDArray[np.float32]) -> NDArray[np.float32]:
     normals = np.cross(corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1]).astype(np.float32)
     normals[~normals.any(axis=1), 2] = 1
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    normals += 0  # turns -0.0 into 0.0
     return normals

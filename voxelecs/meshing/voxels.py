@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelecs.blocks.registry import Blocks
-from voxelecs.meshing.batch import cube_size, mesh_tiles
+from voxelecs.meshing.batch import cube_size, mesh_cubes
 from voxelecs.meshing.mesh import Mesh
 
+if TYPE_CHECKING:
+    from voxelecs.meshing.custom import Mesher
 
-def mesh_voxels(padded: ArrayLike, blocks: Blocks, ambient_occlusion: bool = True) -> Mesh:
+
+def mesh_voxels(
+    padded: ArrayLike, blocks: Blocks, ambient_occlusion: bool = True, *, mesher: Mesher | None = None
+) -> Mesh:
     """Meshes a cube of voxels in full daylight, without holding the GIL.
 
     Args:
-        padded: Block ids of any integer type, indexed ``[x, y, z]``, of shape (n + 2, n + 2, n + 2) with n from
-            1 to 64. The outer layer hides and shades faces, but gets none. It is only read.
+        padded: Block ids of any integer type, indexed ``[x, y, z]``, of shape (n + 2, n + 2, n + 2) with n
+            from 1 to 64. The outer layer hides and shades faces, but gets none. It is only read.
         blocks: What the ids mean.
         ambient_occlusion: Whether corners are darkened. Without it more faces merge.
+        mesher: A game's own mesher, in place of the built-in one.
 
     Returns:
         The mesh, which may be empty. ``padded[1, 1, 1]`` fills the unit cube at its origin.
@@ -33,5 +41,7 @@ def mesh_voxels(padded: ArrayLike, blocks: Blocks, ambient_occlusion: bool = Tru
     except ValueError:
         raise ValueError("padded must be a cube, but its rows differ in length") from None
     cube_size(array.shape)
-    ids = blocks.check_ids(array, "padded")
-    return mesh_tiles(ids[np.newaxis], blocks.tables, ambient_occlusion=ambient_occlusion)[0] or Mesh.empty()
+    ids = array if array.dtype == np.uint16 else blocks.check_ids(array, "padded")
+    meshes, greatest = mesh_cubes(ids[np.newaxis], blocks.tables, ambient_occlusion, mesher)
+    blocks.id_of(greatest, "padded")  # any uint16 is safe to mesh, so this can wait
+    return meshes[0] or Mesh.empty()

@@ -8,10 +8,11 @@ shades exactly as its unit faces would, and the picture does not depend on where
 from __future__ import annotations
 
 from voxelecs.lighting.compiling import helper, stage
-from voxelecs.lighting.lanes import LANES, Words, load, nonzero_lanes, splat, store
-from voxelecs.lighting.operations import bit_length, bit_of, get, low_bits, lowest_bit, put, without_lowest
-from voxelecs.meshing.faces import Quads, corner_word, first_quad
-from voxelecs.meshing.masks import (
+from voxelecs.lighting.lanes import LANES, Words, bit_of_lanes, load, load_each, nonzero_lanes, splat, store
+from voxelecs.lighting.operations import bit_length, get, low_bits, lowest_bit, put, without_lowest
+from voxelecs.meshing.greedy.faces import UNIT, Quads, corner_word, first_quad
+from voxelecs.meshing.greedy.gather import Voxels, block_at
+from voxelecs.meshing.greedy.masks import (
     OPAQUE,
     PLANE,
     ROOFED,
@@ -20,7 +21,6 @@ from voxelecs.meshing.masks import (
     SHOWN,
     UNEVEN,
     WORK,
-    Cells,
     Masks,
     cell_index,
     mask_step,
@@ -33,6 +33,7 @@ _JOINED = WORK  # the face joins the next one of its run
 _STACKABLE = WORK + PLANE  # the face's shading does not change across its run
 _STACKED = WORK + 2 * PLANE  # at a run's head: the next row's run joins it
 _CARRIED = WORK + 3 * PLANE  # what one slab hands to the one before, for runs along x
+_HEADS = WORK + 4 * PLANE + 1  # one slab: the heads of the quads that are still to be listed
 
 # What can make shading change.
 PLAIN, OCCLUDED, LIT = range(3)
@@ -59,14 +60,13 @@ def join_sides(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> 
     axis = 1 - (sweep >> 1)
     step, front = mask_step(axis), mask_step(1 - axis) * (1 - 2 * (sweep & 1))
     shown_at = SHOWN + sweep * PLANE
-    for x in range(xs[0], xs[1]):
+    for x in range(xs[1] - 1, xs[0] - 1, -1):
         for y in range(ys[0], ys[1], LANES):
             row = (x + 1) * ROW + y + 1
             shown = load(masks, shown_at + row)
             even = shown & _even(masks, row + front, 2, step, shading)
             store(masks, _JOINED + row, even & even >> 1 & load(masks, SAME + 2 * PLANE + row))
             store(masks, _STACKABLE + row, shown & _even(masks, row + front, axis, PLANE, shading))
-    for x in range(xs[0], xs[1]):
         for y in range(ys[0], ys[1], LANES):
             row = (x + 1) * ROW + y + 1
             shown, joined = load(masks, shown_at + row), load(masks, _JOINED + row)
@@ -84,17 +84,16 @@ def join_tops(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> N
     """For faces towards z: runs along x, whose head is their first face."""
     front = 0 if sweep == ROOFED else PLANE * (1 - 2 * (sweep & 1))
     shown_at = SHOWN + sweep * PLANE
-    for x in range(xs[1], xs[0], -1):
-        for y in range(ys[0], ys[1], LANES):
+    for x in range(xs[1], xs[0] - 1, -1):
+        for y in range(ys[0], ys[1] if x > xs[0] else 0, LANES):
             row = x * ROW + y + 1
             shown = load(masks, shown_at + row)
             even = shown & _even(masks, row + front, 0, 1, shading)
             store(masks, _CARRIED + row, even)
             store(masks, _JOINED + row, even & load(masks, _CARRIED + row + ROW) & load(masks, SAME + row))
             store(masks, _STACKABLE + row, shown & _even(masks, row + front, 1, ROW, shading))
-    for x in range(xs[1], xs[0], -1):
-        for y in range(ys[0], ys[1], LANES):
-            row = x * ROW + y + 1
+        for y in range(ys[0], ys[1] if x < xs[1] else 0, LANES):  # a slab behind, where runs' heads are known
+            row = (x + 1) * ROW + y + 1
             joined, before = load(masks, _JOINED + row), load(masks, _JOINED + row - ROW)
             fits = load(masks, _STACKABLE + row) & load(masks, _STACKABLE + row + 1)
             fits &= load(masks, SAME + PLANE + row) & ~(joined ^ load(masks, _JOINED + row + 1))
@@ -105,52 +104,61 @@ def join_tops(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> N
 
 
 @helper
-def _length(masks: Masks, at: int, step: int, z: int) -> int:
-    """One more than the number of words in a line that have bit z."""
-    first = get(masks, at)
-    second = first & get(masks, at + step)
-    length = 1 + bit_of(first, z)
-    if bit_of(second, z):  # most quads are short, and counting those without a branch is quicker
-        length = 3
-        at += 2 * step
-        while bit_of(get(masks, at), z):
-            length += 1
-            at += step
-    return length  # type: ignore[no-any-return]
+def _count_set(masks: Masks, at: int, step: int, z: int) -> int:
+    """How many words in a line have bit z, up to the first that does not."""
+    length = 0
+    while True:  # four at a time, as most quads are short and a branch on each face would be mispredicted
+        more = lowest_bit(~bit_of_lanes(load_each(masks, at, at + step, at + 2 * step, at + 3 * step), z))
+        length += more
+        if more < LANES:
+            return length
+        at += LANES * step
+
+
+@helper
+def _list_slab(
+    voxels: Voxels, n: int, masks: Masks, heads_at: int, axis: int, x: int, ys: Range, quads: Quads, end: int
+) -> int:
+    """Lists one slab's quads that face along an axis, from ``end`` on. Returns the new end."""
+    slab, step, waiting = (x + 1) * ROW + 1, ROW if axis == 1 else 1, 0
+    for y in range(ys[0], ys[1], LANES):
+        heads = load(masks, heads_at + slab + y) & ~load(masks, _STACKED + slab + y - step)
+        store(masks, _HEADS + y, heads)
+        waiting |= nonzero_lanes(heads) << y
+    first_cell, common = cell_index(x, 0, 0, n), corner_word(x, 0, 0, 0) + UNIT
+    # Each round takes one quad from every row that has one: a loop for each row would be mispredicted.
+    while waiting:
+        rows = waiting
+        while rows:
+            y = lowest_bit(rows)
+            rows = without_lowest(rows)
+            left = get(masks, _HEADS + y)
+            z = lowest_bit(left)
+            put(masks, _HEADS + y, without_lowest(left))
+            waiting ^= (without_lowest(left) == 0) << y
+            quad = common + (_count_set(masks, _STACKED + slab + y, step, z) << (0 if axis == 1 else 16))
+            block = block_at(voxels, first_cell + y * (n + 2) + z)
+            if axis == 2:
+                quad += _count_set(masks, _JOINED + slab + y, ROW, z)
+            else:
+                foot = bit_length(~get(masks, _JOINED + slab + y) & low_bits(z & 63))
+                quad, z = quad + ((z - foot) << 32), foot
+            put(quads, end, quad + corner_word(0, y, z, block))
+            end += 1
+    return end
 
 
 @stage
-def list_quads(voxels: Cells, n: int, masks: Masks, sweep: int, xs: Range, ys: Range, quads: Quads) -> None:
-    """Appends a quad for the first run of each stack. Uses up the sweep's plane of SHOWN."""
-    heads_at = SHOWN + sweep * PLANE
-    step, stack_shift = (ROW, 0) if sweep >> 1 == 1 else (1, 16)
-    first = first_quad(sweep, n)
+def list_quads(voxels: Voxels, n: int, masks: Masks, sweep: int, xs: Range, ys: Range, quads: Quads) -> None:
+    """Appends a quad for the first run of each stack."""
+    heads_at, first = SHOWN + sweep * PLANE, first_quad(sweep, n)
     end = first + get(quads, sweep)
     for x in range(xs[0], xs[1]):
-        slab, waiting = (x + 1) * ROW + 1, 0
-        for y in range(ys[0], ys[1], LANES):
-            heads = load(masks, heads_at + slab + y) & ~load(masks, _STACKED + slab + y - step)
-            store(masks, heads_at + slab + y, heads)
-            waiting |= nonzero_lanes(heads) << y
-        # Each round takes one quad from every row that has one: a loop for each row would be mispredicted.
-        while waiting:
-            rows, waiting = waiting, 0
-            while rows:
-                y = lowest_bit(rows)
-                rows = without_lowest(rows)
-                row = slab + y
-                left = get(masks, heads_at + row)
-                z = lowest_bit(left)
-                left = without_lowest(left)
-                put(masks, heads_at + row, left)
-                waiting |= (left != 0) << y
-                sizes = _length(masks, _STACKED + row, step, z) << stack_shift
-                if sweep < 4:
-                    foot = bit_length(~get(masks, _JOINED + row) & low_bits(z & 63))
-                    sizes |= (z + 1 - foot) << 32 | 1 << (16 - stack_shift)
-                    z = foot
-                else:
-                    sizes |= _length(masks, _JOINED + row, ROW, z) | 1 << 32
-                put(quads, end, corner_word(x, y, z, get(voxels, cell_index(x, y, z, n))) | sizes)
-                end += 1
+        # With the axis as a constant, each copy of the loop is a third shorter.
+        if sweep < 2:
+            end = _list_slab(voxels, n, masks, heads_at, 0, x, ys, quads, end)
+        elif sweep < 4:
+            end = _list_slab(voxels, n, masks, heads_at, 1, x, ys, quads, end)
+        else:
+            end = _list_slab(voxels, n, masks, heads_at, 2, x, ys, quads, end)
     put(quads, sweep, end - first)

@@ -14,11 +14,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.lighting.compiling import helper
-from voxelecs.lighting.lanes import LANES, Words, high_bytes, load, multiply_fields, previous_lanes, splat
-from voxelecs.lighting.operations import bit_of, get
+from voxelecs.lighting.lanes import (
+    LANES,
+    Words,
+    bit_of_lanes,
+    high_bytes,
+    load,
+    load_each,
+    multiply_fields,
+    previous_lanes,
+    splat,
+)
+from voxelecs.lighting.operations import get
 from voxelecs.meshing import vertex
-from voxelecs.meshing.masks import OPAQUE, Cells, Masks
-from voxelecs.meshing.vectors import diagonal_balance, fields_as_bytes, load_levels
+from voxelecs.meshing.greedy.masks import OPAQUE, Cells, Masks
+from voxelecs.meshing.greedy.vectors import diagonal_balance, fields_as_bytes, load_levels
 
 EACH_FIELD = 0x0001_0001_0001_0001
 # Where the vertex's bytes lie in its second word.
@@ -33,9 +43,9 @@ def _openness() -> NDArray[np.int64]:
 
 
 _OPENNESS = _openness()
-_TURNS = (_OPENNESS @ [1, -1, 1, -1] < 0).astype(np.uint8)
-# By ring and corner: 256 times the factor from a sum of levels to their mean as a byte. A corner sees one cell
-# more than its openness. Rounding up makes the truncated product exact.
+_TURNS = _OPENNESS @ [1, -1, 1, -1]
+# By ring and corner: 256 times the factor from a sum of levels to their mean as a byte. A corner sees one
+# cell more than its openness. Rounding up makes the truncated product exact.
 _MEANS = -(-256 * vertex.LIGHT_UNIT // (_OPENNESS + 1)) * EACH_FIELD
 _DIAGONAL_SEEN = np.where(_OPENNESS > 0, -1, 0).astype(np.int64)
 
@@ -50,11 +60,9 @@ def normal_code(normal: NDArray[np.int64]) -> NDArray[np.int64]:
 def ring_of(masks: Masks, front: int, z: int, u: int, v: int) -> int:
     """A bit for each opaque cell of the ring around bit z of the row ``front``. u and v are mask steps."""
     at = OPAQUE + front
-    edges = bit_of(get(masks, at - v), z) + 2 * bit_of(get(masks, at + u), z)
-    edges += 4 * (bit_of(get(masks, at + v), z) + 2 * bit_of(get(masks, at - u), z))
-    corners = bit_of(get(masks, at - u - v), z) + 2 * bit_of(get(masks, at + u - v), z)
-    corners += 4 * (bit_of(get(masks, at + u + v), z) + 2 * bit_of(get(masks, at - u + v), z))
-    return edges + 16 * corners  # type: ignore[no-any-return]
+    edges = load_each(masks, at - v, at + u, at + v, at - u)
+    diagonals = load_each(masks, at - u - v, at + u - v, at + u + v, at - u + v)
+    return bit_of_lanes(edges, z) | bit_of_lanes(diagonals, z) << 4
 
 
 @helper
@@ -83,15 +91,15 @@ def glow_of(lights: NDArray[np.uint8], block: int) -> Words:
 
 
 @helper
-def turn_of_ring(ring: int) -> int:
+def turn_of_ring(ring: int) -> Words:
     """`turn_of` where the light is even."""
-    return get(_TURNS, ring)  # type: ignore[no-any-return]
+    return splat(get(_TURNS, ring))
 
 
 @helper
-def turn_of(openness: Words, light: Words) -> int:
-    """1 if the diagonal should join corners 1 and 3: it joins the more open pair, or else the brighter."""
-    return 1 if diagonal_balance((openness << 11) + light) < 0 else 0
+def turn_of(openness: Words, light: Words) -> Words:
+    """Negative if the diagonal is 1 to 3. It joins the more open pair of corners, or else the brighter."""
+    return diagonal_balance((openness << 11) + light)
 
 
 @helper

@@ -1,9 +1,9 @@
 """Boils a padded cube of voxels down to words with a bit for each voxel.
 
-The *masks* are one int64 array of planes. In each, the word at ``x * ROW + y`` is the row of voxels along z at
-that padded x and y, and its bit z is the voxel at unpadded z. A row and its padding need 66 bits, so masks that
-neighbours read come as three planes: the one before holds each voxel's lower neighbour, and the one after its
-upper one. A step along any axis is then just an offset: ``ROW``, 1 or ``PLANE``.
+The *masks* are one int64 array of planes. In each, the word at ``x * ROW + y`` is the row of voxels along z
+at that padded x and y, and its bit z is the voxel at unpadded z. A row and its padding need 66 bits, so masks
+that neighbours read come as three planes: the one before holds each voxel's lower neighbour, and the one
+after its upper one. A step along any axis is then just an offset: ``ROW``, 1 or ``PLANE``.
 """
 
 from __future__ import annotations
@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.lighting.compiling import helper, stage
-from voxelecs.lighting.lanes import LANES, Words, load, splat, store
+from voxelecs.lighting.lanes import LANES, Words, chosen_lanes, load, splat, store, union, zero_lanes
 from voxelecs.lighting.operations import clear, get, low_bits, lowest_bit, put, shift_down
-from voxelecs.meshing.vectors import row_holds, row_in_sieve, rows_equal
+from voxelecs.meshing.greedy.gather import HIGH, Voxels, block_at
+from voxelecs.meshing.greedy.vectors import row_holds, row_in_sieve, rows_equal
 
 Masks = NDArray[np.int64]
 Cells = NDArray[np.uint16]
@@ -31,11 +32,11 @@ SHEER = MODELS + 2 * PLANE  # foliage, transparent and liquid cubes
 SAME = SHEER + PLANE  # for each axis: the next voxel along it has the same id
 UNEVEN = SAME + 4 * PLANE  # for each axis, three planes: light differs between the two neighbours along it
 SHOWN = UNEVEN + 8 * PLANE  # for each sweep: the faces to merge
-WORK = SHOWN + 7 * PLANE  # four planes for merging
-MASK_WORDS = WORK + 4 * PLANE
+WORK = SHOWN + 7 * PLANE  # four planes and a slab, for merging
+MASK_WORDS = WORK + 4 * PLANE + ROW
 
-# A sweep is a face's direction, or this one: the tops of liquids under opaque blocks. Nothing in front of those
-# holds any light, so they are shaded in their own layer.
+# A sweep is a face's direction, or this one: the tops of liquids under opaque blocks. Nothing in front of
+# those holds any light, so they are shaded in their own layer.
 ROOFED = 6
 SWEEPS = 7
 
@@ -91,43 +92,67 @@ def _put_three(masks: Masks, at: int, word: int, below: bool, above: bool, n: in
     put(masks, at + PLANE, shift_down(word, 1) | above << (n - 1))
 
 
-@stage
-def classify(voxels: Cells, n: int, kinds: NDArray[np.uint8], sieve: Words, masks: Masks) -> bool:
-    """Fills OPAQUE, MODELS, SHEER and SAME. Returns whether there may be more than air and opaque blocks.
+@helper
+def _holding(voxels: Voxels, start: int, block: int) -> int:
+    same = row_holds(voxels, start, block)
+    return same & row_holds(voxels, HIGH + start, block >> 8) if voxels.size > HIGH else same
 
-    Rows are read 64 cells wide, so ``voxels`` must go on for a slab and a row beyond the cube.
-    """
+
+@helper
+def _same(voxels: Voxels, start: int, step: int) -> int:
+    same = rows_equal(voxels, start, start + step)
+    return same & rows_equal(voxels, HIGH + start, HIGH + start + step) if voxels.size > HIGH else same
+
+
+@helper
+def _shift_planes(masks: Masks, at: int, ends: Words, kind: int, n: int) -> None:
+    """Fills the planes around a middle one. ``ends`` has the kinds of the voxels below and above each row."""
+    words, unlike = load(masks, at), ends ^ splat(kind | kind << 8)
+    store(masks, at - PLANE, words << 1 | zero_lanes(unlike << 56) >> 63)
+    store(masks, at + PLANE, words >> 1 | zero_lanes(unlike >> 8) & splat(1 << (n - 1)))
+
+
+@stage
+def classify(voxels: Voxels, n: int, kinds: NDArray[np.uint8], sieve: Words, masks: Masks) -> bool:
+    """Fills OPAQUE, MODELS, SHEER and SAME. Returns whether there is more than air and opaque blocks."""
     side, inside = n + 2, low_bits(n)
-    others = 0
+    others = splat(0)
     for x in range(side):
-        for y in range(side):
-            start, row = (x * side + y) * side + 1, x * ROW + y
-            opaque = ~row_holds(voxels, start, 0) & inside
-            doubtful = row_in_sieve(voxels, start, sieve) & opaque
-            put(masks, SAME + row, rows_equal(voxels, start, start + side * side))
-            put(masks, SAME + PLANE + row, rows_equal(voxels, start, start + side))
-            put(masks, SAME + 2 * PLANE + row, rows_equal(voxels, start, start + 1))
+        start = x * side * side + 1
+        for row in range(x * ROW, x * ROW + side):
+            visible = ~_holding(voxels, start, 0) & inside
+            doubtful = row_in_sieve(voxels, start, sieve) & visible
+            same = _same(voxels, start, side * side), _same(voxels, start, side), _same(voxels, start, 1)
+            ends = get(kinds, block_at(voxels, start - 1)) | get(kinds, block_at(voxels, start + n)) << 8
             sheer = models = 0
             while doubtful:
-                block = get(voxels, start + lowest_bit(doubtful))
-                alike = row_holds(voxels, start, block) & doubtful
-                doubtful ^= alike
+                block = block_at(voxels, start + lowest_bit(doubtful))
+                alike = _holding(voxels, start, block) & doubtful
+                doubtful &= ~alike
                 kind = get(kinds, block)
                 if kind == t.MODEL:
                     models |= alike
                 elif kind != t.OPAQUE:
                     sheer |= alike
-            below, above = get(kinds, get(voxels, start - 1)), get(kinds, get(voxels, start + n))
-            _put_three(masks, OPAQUE + row, opaque ^ sheer ^ models, below == t.OPAQUE, above == t.OPAQUE, n)
-            _put_three(masks, MODELS + row, models, below == t.MODEL, above == t.MODEL, n)
+            for axis in range(3):
+                put(masks, SAME + axis * PLANE + row, same[axis])
+            put(masks, OPAQUE + row, visible ^ sheer ^ models)
+            put(masks, MODELS + row, models)
             put(masks, SHEER + row, sheer)
-            others |= sheer | models | (below | above) >> 1
-    return others != 0
+            put(masks, WORK + row - x * ROW, ends)
+            start += side
+        for y in range(0, side, LANES):
+            row, end_kinds = x * ROW + y, load(masks, WORK + y)
+            _shift_planes(masks, OPAQUE + row, end_kinds, t.OPAQUE, n)
+            _shift_planes(masks, MODELS + row, end_kinds, t.MODEL, n)
+            found = load(masks, SHEER + row) | load(masks, MODELS + row) | end_kinds & splat(0xFEFE)
+            others |= found & chosen_lanes(low_bits(side - y))
+    return union(others) != 0
 
 
 @stage
 def mark_uneven(light: Cells, n: int, xs: tuple[int, int], ys: tuple[int, int], masks: Masks) -> None:
-    """Fills UNEVEN around the faces in these ranges. ``light`` needs as much room as `classify`'s voxels."""
+    """Fills UNEVEN around the faces in these ranges. ``light`` is read a slab and a row past its cube."""
     side, inside = n + 2, low_bits(n)
     for x in range(xs[0], xs[1] + 2):
         for y in range(ys[0], ys[1] + 2):

@@ -8,12 +8,22 @@ from numpy.typing import NDArray
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import BlockTables
 from voxelecs.lighting.compiling import helper, stage
-from voxelecs.lighting.lanes import LANES, Words, load, max_fields, previous_lanes, splat, store, zero_lanes
+from voxelecs.lighting.lanes import (
+    LANES,
+    Words,
+    lane,
+    load,
+    max_fields,
+    previous_lanes,
+    splat,
+    zero_lanes,
+)
 from voxelecs.lighting.operations import get, put, shift_down
 from voxelecs.meshing import vertex
-from voxelecs.meshing.faces import CORNER, SIZES, Quads, first_quad, liquid_span
-from voxelecs.meshing.masks import ROW, Cells, Masks, cell_index, cell_step, mask_step, sweep_axes
-from voxelecs.meshing.shading import (
+from voxelecs.meshing.greedy.faces import CORNER, SIZES, Quads, first_quad, liquid_span
+from voxelecs.meshing.greedy.gather import Voxels
+from voxelecs.meshing.greedy.masks import ROW, Cells, Masks, cell_index, cell_step, mask_step, sweep_axes
+from voxelecs.meshing.greedy.shading import (
     FLAGS_SHIFT,
     SHADE_SHIFT,
     glow_of,
@@ -25,14 +35,14 @@ from voxelecs.meshing.shading import (
     turn_of,
     turn_of_ring,
 )
-from voxelecs.meshing.vectors import store_quad
+from voxelecs.meshing.greedy.vectors import store_quad
 
 Vertices = NDArray[np.int64]
 Tally = NDArray[np.int64]
 
-# A mesh's tally: the quads of each pass, the place for each pass's next quad, and for each corner the greatest
-# fields of its first word and of that word's complement, which give the bounds.
-COUNTS, NEXT, HIGHEST, LOWEST, TALLY_WORDS = 0, 5, 10, 14, 18
+# A mesh's tally: the quads of each pass; the place for each pass's next quad; the greatest fields of the
+# vertices' first words and of their complements, which give the bounds; and the greatest id among the voxels.
+COUNTS, NEXT, HIGHEST, LOWEST, GREATEST_ID, TALLY_WORDS = 0, 5, 10, 11, 12, 13
 
 # In place of one even light for the whole chunk: read it from the cells.
 VARYING = -1
@@ -48,8 +58,9 @@ def unit_corners(face: int) -> NDArray[np.int64]:
 
 
 def _looks(face: int) -> NDArray[np.int64]:
-    flags = face | unit_corners(face)[:, vertex.FACE_AXES[face]] @ [vertex.HIGH_U, vertex.HIGH_V]
-    return flags << FLAGS_SHIFT | normal_code(np.array(vertex.FACE_NORMALS[face])) << SHADE_SHIFT  # type: ignore[no-any-return]
+    high_u, high_v = unit_corners(face)[:, vertex.FACE_AXES[face]].T
+    flags: NDArray[np.int64] = face | high_u * vertex.HIGH_U | high_v * vertex.HIGH_V
+    return flags << FLAGS_SHIFT | normal_code(np.array(vertex.FACE_NORMALS[face])) << SHADE_SHIFT
 
 
 # By sweep and corner: the fields that the quad's size moves, the corners on top, and the fixed second word.
@@ -60,17 +71,21 @@ _LOOKS = np.array([_looks(face) for face in _FACES])
 
 
 @helper
-def widen_bounds(tally: Tally, places: Words) -> None:
-    store(tally, HIGHEST, max_fields(load(tally, HIGHEST), places))
-    store(tally, LOWEST, max_fields(load(tally, LOWEST), ~places))
+def widen_bounds(tally: Tally, at: int, extremes: Words) -> None:
+    """Takes the greatest fields of four corners into HIGHEST or LOWEST."""
+    extremes = max_fields(extremes, previous_lanes(extremes))
+    extremes = max_fields(extremes, previous_lanes(previous_lanes(extremes)))
+    put(tally, at, lane(max_fields(extremes, splat(get(tally, at))), 0))
 
 
 @helper
-def finish_bounds(tally: Tally) -> None:
-    """Gathers the four corners' extremes in the first word of each."""
-    for at in (HIGHEST, LOWEST):
-        extreme = max_fields(load(tally, at), previous_lanes(load(tally, at)))
-        store(tally, at, max_fields(extreme, previous_lanes(previous_lanes(extreme))))
+def place_passes(tally: Tally) -> int:
+    """Lays the counted passes end to end, and returns the number of all their quads."""
+    total = 0
+    for render_pass in range(vertex.PASS_COUNT):
+        put(tally, NEXT + render_pass, total)
+        total += get(tally, COUNTS + render_pass)
+    return total
 
 
 @helper
@@ -78,18 +93,18 @@ def claim_quad(tally: Tally, render_pass: int, vertices: Vertices) -> int:
     """The place of a pass's next quad. It lies in the array even if a block was defined since the count."""
     quad = get(tally, NEXT + render_pass)
     put(tally, NEXT + render_pass, quad + 1)
-    return min(quad, (vertices.size >> 3) - 1)  # type: ignore[no-any-return]
+    return min(quad, (vertices.size >> 3) - 1)
 
 
 @helper
 def pass_of(kinds: NDArray[np.uint8], block: int) -> int:
-    return max(get(kinds, block) - 1, 0)  # type: ignore[no-any-return]
+    return max(get(kinds, block) - 1, 0)
 
 
 @stage
 def write_cubes(
     tables: BlockTables,
-    voxels: Cells,
+    voxels: Voxels,
     light: Cells,
     n: int,
     masks: Masks,
@@ -106,6 +121,7 @@ def write_cubes(
     front_cell, cell_u, cell_v = sign * cell_step(axis, n), cell_step(u, n), cell_step(v, n)
     moved, fixed_looks = load(_MOVED, LANES * sweep), load(_LOOKS, LANES * sweep)
     flags, first = tables.flags, first_quad(sweep, n)
+    highest = lowest = splat(0)
     for index in range(first, first + get(quads, sweep)):
         quad = get(quads, index)
         x, y, z, block = (quad >> 8) & 255, (quad >> 24) & 255, (quad >> 40) & 255, shift_down(quad, 48)
@@ -135,4 +151,6 @@ def write_cubes(
         turn = turn_of(openness, levels) if even_light == VARYING else turn_of_ring(ring)
         looks |= shading_bits(openness, levels)
         store_quad(vertices, claim_quad(tally, render_pass, vertices), places, looks, turn)
-        widen_bounds(tally, places)
+        highest, lowest = max_fields(highest, places), max_fields(lowest, ~places)
+    widen_bounds(tally, HIGHEST, highest)
+    widen_bounds(tally, LOWEST, lowest)

@@ -1,6 +1,6 @@
 """Decides which unit faces of cubes are shown.
 
-Each function returns the *reach* of what it found: three words with a bit for each x, y and z that has a face.
+A search returns the *reach* of what it found: three words with a bit for each x, y and z that has a face.
 """
 
 from __future__ import annotations
@@ -13,7 +13,8 @@ from voxelecs.blocks.tables import BlockTables
 from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import LANES, Words, chosen_lanes, load, nonzero_lanes, splat, store, union
 from voxelecs.lighting.operations import clear, get, low_bits, lowest_bit, put, without_lowest
-from voxelecs.meshing.masks import (
+from voxelecs.meshing.greedy.gather import Voxels, block_at
+from voxelecs.meshing.greedy.masks import (
     MODELS,
     OPAQUE,
     PLANE,
@@ -24,7 +25,6 @@ from voxelecs.meshing.masks import (
     SHOWN,
     SWEEPS,
     WORK,
-    Cells,
     Masks,
     cell_index,
     cell_step,
@@ -90,13 +90,15 @@ def are_kin(tables: BlockTables, block: int, other: int) -> bool:
 
 
 @helper
-def liquid_span(tables: BlockTables, voxels: Cells, cell: int, front: int) -> tuple[int, int]:
+def liquid_span(tables: BlockTables, voxels: Voxels, cell: int, front: int) -> tuple[int, int]:
     """The heights at which a liquid's side begins and ends, from its voxel's floor, in 1/256 voxel."""
-    block, other = get(voxels, cell), get(voxels, front)
+    block, other = block_at(voxels, cell), block_at(voxels, front)
     top = bottom = 0
     for side in range(2):
         liquid, above = (other, front + 1) if side else (block, cell + 1)
-        height = POSITION_UNIT if are_kin(tables, block, get(voxels, above)) else get(tables.height, liquid)
+        height = (
+            POSITION_UNIT if are_kin(tables, block, block_at(voxels, above)) else get(tables.height, liquid)
+        )
         if side == 0:
             top = height
         elif are_kin(tables, block, other):
@@ -106,13 +108,13 @@ def liquid_span(tables: BlockTables, voxels: Cells, cell: int, front: int) -> tu
 
 @helper
 def _covers_side(tables: BlockTables, model: int, side: int) -> bool:
-    return nonzero_lanes(~load(tables.cover, (get(tables.shape, model) * 6 + side) * 4)) == 0  # type: ignore[no-any-return]
+    return nonzero_lanes(~load(tables.cover, (get(tables.shape, model) * 6 + side) * 4)) == 0
 
 
 @helper
-def _judge(tables: BlockTables, voxels: Cells, cell: int, front: int, sweep: int) -> int:
+def _judge(tables: BlockTables, voxels: Voxels, cell: int, front: int, sweep: int) -> int:
     """The rules for a cube's face whose neighbour, in all sweeps but ROOFED, is not opaque."""
-    block, other = get(voxels, cell), get(voxels, front)
+    block, other = block_at(voxels, cell), block_at(voxels, front)
     kind, other_kind = get(tables.kind, block), get(tables.kind, other)
     if sweep == ROOFED:
         return _MERGED if kind == t.LIQUID else _HIDDEN
@@ -149,7 +151,7 @@ def _doubtful_faces(masks: Masks, row: int, front: int, sweep: int) -> Words:
 
 
 @stage
-def find_other_faces(tables: BlockTables, voxels: Cells, n: int, masks: Masks, quads: Quads) -> Reach:
+def find_other_faces(tables: BlockTables, voxels: Voxels, n: int, masks: Masks, quads: Quads) -> Reach:
     """Corrects SHOWN for see-through cubes and models, and lists the faces that must not be merged."""
     xs = ys = zs = 0
     clear(masks, SHOWN + ROOFED * PLANE, (n + 2) * ROW)
@@ -177,7 +179,7 @@ def find_other_faces(tables: BlockTables, voxels: Cells, n: int, masks: Masks, q
                     merged |= (verdict == _MERGED) << z
                     found |= (verdict != _HIDDEN) << z
                     if verdict == _ALONE:
-                        put(quads, first + count, corner_word(x, y, z, get(voxels, cell)) | UNIT)
+                        put(quads, first + count, corner_word(x, y, z, block_at(voxels, cell)) | UNIT)
                         count += 1
                 put(masks, shown + slab + y, merged)
                 xs, ys, zs = xs | (found != 0) << x, ys | (found != 0) << y, zs | found

@@ -1,8 +1,8 @@
 """Bakes model blocks into a chunk's mesh.
 
-A quad that faces along an axis is shaded like the cube's face in that direction, interpolated to its corners: by
-the neighbour's layer if it lies in the voxel's side, or else by the voxel's own. A slanted quad takes the light of
-its voxel and no occlusion.
+A quad that faces along an axis is shaded like the cube's face in that direction, interpolated to its corners:
+by the neighbour's layer if it lies in the voxel's side, or else by the voxel's own. A slanted quad takes the
+light of its voxel and no occlusion.
 """
 
 from __future__ import annotations
@@ -26,11 +26,29 @@ from voxelecs.lighting.lanes import (
 )
 from voxelecs.lighting.operations import get, lowest_bit, put, shift_down, without_lowest
 from voxelecs.meshing import vertex
-from voxelecs.meshing.cubes import VARYING, Tally, Vertices, claim_quad, unit_corners, widen_bounds
-from voxelecs.meshing.faces import CORNER, Reach, corner_word
-from voxelecs.meshing.masks import MODELS, ROW, Cells, Masks, cell_index, cell_step, mask_step, sweep_axes
-from voxelecs.meshing.mesh import quad_normals
-from voxelecs.meshing.shading import (
+from voxelecs.meshing.greedy.cubes import (
+    HIGHEST,
+    LOWEST,
+    VARYING,
+    Tally,
+    Vertices,
+    claim_quad,
+    unit_corners,
+    widen_bounds,
+)
+from voxelecs.meshing.greedy.faces import CORNER, Reach, corner_word
+from voxelecs.meshing.greedy.gather import Voxels, block_at
+from voxelecs.meshing.greedy.masks import (
+    MODELS,
+    ROW,
+    Cells,
+    Masks,
+    cell_index,
+    cell_step,
+    mask_step,
+    sweep_axes,
+)
+from voxelecs.meshing.greedy.shading import (
     EACH_FIELD,
     FLAGS_SHIFT,
     SHADE_SHIFT,
@@ -43,13 +61,14 @@ from voxelecs.meshing.shading import (
     smooth_light,
     turn_of,
 )
-from voxelecs.meshing.vectors import load_levels, store_quad
+from voxelecs.meshing.greedy.vectors import load_levels, store_quad
+from voxelecs.meshing.mesh import quad_normals
 
 Templates = NDArray[np.int64]
 
-# A template is one quad of a shape, ready to add to a voxel's corner: its vertices' two words, their sway bits,
-# how much each corner of the cube's face weighs at each of them, the face that it is parallel to, and the side
-# that it lies in. The last two may be -1.
+# A template is one quad of a shape, ready to add to a voxel's corner: its vertices' two words, their sway
+# bits, how much each corner of the cube's face weighs at each of them, the face that it is parallel to, and
+# the side that it lies in. The last two may be -1.
 _PLACES, _LOOKS, _SWAYING, _WEIGHTS, _FACING, _SIDE, _TEMPLATE_WORDS = 0, 4, 8, 12, 28, 29, 30
 _MODEL_PASS = int(vertex.RenderPass.MODEL)
 _UNITS = vertex.LIGHT_UNIT * EACH_FIELD
@@ -75,7 +94,7 @@ def _make_templates(tables: BlockTables) -> Templates:
     normals = quad_normals(corners)
     rough = (np.sign(normals) * (np.abs(normals) > NORMAL_THRESHOLD)).astype(np.int64)
     places = np.rint(corners * vertex.POSITION_UNIT).astype(np.int64)
-    uv = np.rint(tables.quads[..., 3:] * vertex.UV_UNIT).astype(np.int64) @ [1, 256]
+    uv = np.rint(tables.quads[..., 3:] * vertex.UV_UNIT).astype(np.int64) @ np.array([1, 256])
     flags = tables.quad_face.astype(np.int64) | vertex.MODEL
 
     templates = np.zeros((len(corners), _TEMPLATE_WORDS), np.int64)
@@ -101,14 +120,14 @@ def _make_templates(tables: BlockTables) -> Templates:
 def _is_hidden(tables: BlockTables, quad: int, side: int, other: int) -> bool:
     kind = get(tables.kind, other)
     if kind != t.MODEL:
-        return kind == t.OPAQUE  # type: ignore[no-any-return]
+        return kind == t.OPAQUE
     cover = load(tables.cover, (get(tables.shape, other) * 6 + (side ^ 1)) * 4)
-    return nonzero_lanes(load(tables.quad_span, 4 * quad) & ~cover) == 0  # type: ignore[no-any-return]
+    return nonzero_lanes(load(tables.quad_span, 4 * quad) & ~cover) == 0
 
 
 @stage
 def list_models(
-    tables: BlockTables, templates: Templates, voxels: Cells, n: int, masks: Masks, listed: NDArray[np.int64]
+    tables: BlockTables, templates: Templates, voxels: Voxels, n: int, masks: Masks, listed: NDArray[np.int64]
 ) -> tuple[int, Reach]:
     """Lists the model quads that are shown, as far as there is room, and counts them all.
 
@@ -123,12 +142,12 @@ def list_models(
                 z = lowest_bit(left)
                 left = without_lowest(left)
                 cell = cell_index(x, y, z, n)
-                block = get(voxels, cell)
+                block = block_at(voxels, cell)
                 shape = get(tables.shape, block)
                 for quad in range(get(tables.quad_start, shape), get(tables.quad_start, shape + 1)):
                     side = get(templates, quad * _TEMPLATE_WORDS + _SIDE)
                     front = cell + cell_step(side >> 1, n) * (1 - 2 * (side & 1))
-                    if side < 0 or not _is_hidden(tables, quad, side, get(voxels, front)):
+                    if side < 0 or not _is_hidden(tables, quad, side, block_at(voxels, front)):
                         if count < listed.size:
                             index = quad & 255 | (quad & 0xFF00) << 8 | (quad & 0xFF0000) << 16
                             put(listed, count, corner_word(x, y, z, block) | index)
@@ -160,6 +179,7 @@ def write_models(
     tally: Tally,
 ) -> None:
     """Turns listed model quads into vertices."""
+    highest = lowest = splat(0)
     for index in range(count):
         entry = get(listed, index)
         x, y, z, block = (entry >> 8) & 255, (entry >> 24) & 255, (entry >> 40) & 255, shift_down(entry, 48)
@@ -190,4 +210,6 @@ def write_models(
         store_quad(
             vertices, claim_quad(tally, _MODEL_PASS, vertices), places, looks, turn_of(openness, levels)
         )
-        widen_bounds(tally, places)
+        highest, lowest = max_fields(highest, places), max_fields(lowest, ~places)
+    widen_bounds(tally, HIGHEST, highest)
+    widen_bounds(tally, LOWEST, lowest)

@@ -12,21 +12,21 @@ from voxelecs.lighting.columns import Triple, Work
 from voxelecs.lighting.compiling import helper
 from voxelecs.lighting.flood import DARK, DAYLIT, MIXED, light_box
 from voxelecs.lighting.lanes import LANES
-from voxelecs.lighting.operations import bit_length, clear, copy_from, get, lowest_bit, put, shift_down
+from voxelecs.lighting.operations import bit_length, clear, get, lowest_bit, put, shift_down
 from voxelecs.lighting.sky import OPENINGS_TYPE
-from voxelecs.meshing.cubes import (
+from voxelecs.meshing.greedy.cubes import (
     COUNTS,
-    NEXT,
-    TALLY_WORDS,
+    GREATEST_ID,
     VARYING,
     Tally,
     Vertices,
-    finish_bounds,
     pass_of,
+    place_passes,
     write_cubes,
 )
-from voxelecs.meshing.faces import Quads, Reach, find_opaque_faces, find_other_faces, first_quad
-from voxelecs.meshing.masks import (
+from voxelecs.meshing.greedy.faces import Quads, Reach, find_opaque_faces, find_other_faces, first_quad
+from voxelecs.meshing.greedy.gather import HIGH, Voxels, gather_chunk, greatest_listed, split_cube
+from voxelecs.meshing.greedy.masks import (
     PLANE,
     ROOFED,
     ROW,
@@ -38,11 +38,10 @@ from voxelecs.meshing.masks import (
     make_sieve,
     mark_uneven,
 )
-from voxelecs.meshing.merge import LIT, OCCLUDED, PLAIN, join_sides, join_tops, list_quads
-from voxelecs.meshing.models import Templates, list_models, write_models
-from voxelecs.meshing.vertex import PASS_COUNT
+from voxelecs.meshing.greedy.merge import LIT, OCCLUDED, PLAIN, join_sides, join_tops, list_quads
+from voxelecs.meshing.greedy.models import Templates, list_models, write_models
 from voxelecs.native.jit import entry
-from voxelecs.storage.planes import gather_padded, is_packed, palette_of
+from voxelecs.storage.planes import is_packed, palette_of
 
 DAYLIGHT = 255  # sky light 15 and no other, as the four fields of a corner
 
@@ -50,7 +49,7 @@ DAYLIGHT = 255  # sky light 15 and no other, as the four fields of a corner
 @helper
 def _is_all_opaque(handle: int, kinds: NDArray[np.uint8]) -> bool:
     if not is_packed(handle):
-        return get(kinds, max(handle, 0)) == t.OPAQUE  # type: ignore[no-any-return]
+        return get(kinds, max(handle, 0)) == t.OPAQUE
     palette, count = palette_of(handle)
     position = 0
     while position < count and get(kinds, palette[position]) == t.OPAQUE:
@@ -73,6 +72,21 @@ def _is_faceless(handles: NDArray[np.int64], kinds: NDArray[np.uint8]) -> bool:
 
 
 @helper
+def fill_voxels(handles: NDArray[np.int64], cubes: Cells, chunk: int, n: int, room: Voxels) -> int:
+    """Fills ``room`` from a neighbourhood or, if there are none, a cube. Returns a bound on its ids."""
+    greatest, cells = greatest_listed(handles[chunk]) if len(handles) else 0, (n + 2) * (n + 2) * (n + 2)
+    for byte in range(2):
+        if len(handles):
+            for neighbour in range(27):
+                gather_chunk(get(handles, 27 * chunk + neighbour), neighbour, n, byte, room)
+        else:
+            greatest = split_cube(cubes, chunk * cells, cells, byte, room)
+        if greatest <= 255:
+            break
+    return greatest
+
+
+@helper
 def _either(first: Reach, second: Reach) -> Reach:
     return first[0] | second[0], first[1] | second[1], first[2] | second[2]
 
@@ -90,7 +104,6 @@ def _count_quads(
     kinds: NDArray[np.uint8], quads: Quads, n: int, mixed: bool, models: int, tally: Tally
 ) -> int:
     """Fills the tally's counts and places, and returns the total."""
-    clear(tally, 0, TALLY_WORDS)
     put(tally, COUNTS + t.MODEL - 1, models)
     for sweep in range(SWEEPS):
         first, count = first_quad(sweep, n), get(quads, sweep)
@@ -100,65 +113,59 @@ def _count_quads(
                 put(tally, counter, get(tally, counter) + 1)
         else:
             put(tally, COUNTS, get(tally, COUNTS) + count)
-    total = 0
-    for render_pass in range(PASS_COUNT):
-        put(tally, NEXT + render_pass, total)
-        total += get(tally, COUNTS + render_pass)
-    return total
+    return place_passes(tally)
 
 
-@entry(
+# The arguments that this kernel shares with the one for games' own meshers, from ``handles`` to ``tallies``.
+BATCH_TYPES = (
     types.int64[:, ::1],
     types.Array(types.uint16, 4, "C", readonly=True),
     types.int64,
     TABLES_TYPE,
     types.int64[:, ::1],
-    types.boolean,
-    types.int64[:, ::1],
     OPENINGS_TYPE,
     types.int64,
+    types.uint8[::1],
     types.uint16[::1],
-    types.uint16[:, :, ::1],
-    types.uint16[::1],
-    types.int64[::1],
-    types.int64[::1],
     types.int64[::1],
     types.int64[:, ::1],
 )
+
+
+@entry(*BATCH_TYPES, types.int64[:, ::1], types.boolean, types.int64[::1], types.int64[::1])
 def mesh_chunks(
     handles: NDArray[np.int64],
     cubes: Cells,
     n: int,
     tables: BlockTables,
-    templates: Templates,
-    occlusion: bool,
     coords: NDArray[np.int64],
     openings: NDArray[np.uint64],
     sky_top: int,
-    voxels: Cells,
-    padded: Cells,
+    room: Voxels,
     light: Cells,
     work: Work,
+    tallies: Tally,
+    templates: Templates,
+    occlusion: bool,
     masks: Masks,
     quads: Quads,
-    tallies: Tally,
 ) -> list[Vertices]:
     """Meshes the neighbourhoods in ``handles`` or, if there are none, the padded ``cubes``.
 
     With no ``coords`` all is in daylight. Returns the vertices of each chunk that has any, and fills that
-    chunk's row of the zeroed ``tallies``. The arguments from ``voxels`` to ``quads`` are scratch.
+    chunk's row of the zeroed ``tallies``. Scratch: ``room``, ``light``, ``work``, ``masks``, ``quads``.
     """
     meshes = []
     kinds = tables.kind
     sieve = make_sieve(kinds, masks)
     listed = np.empty(4096, np.int64)
     for chunk in range(len(tallies)):
-        if len(handles) == 0:
-            copy_from(voxels, cubes, chunk * padded.size, padded.size)
-        elif _is_faceless(handles[chunk], kinds):
+        if len(handles) and _is_faceless(handles[chunk], kinds):
             continue
-        else:
-            gather_padded(handles[chunk], n, 1, padded)
+        tally = tallies[chunk]
+        greatest = fill_voxels(handles, cubes, chunk, n, room)
+        put(tally, GREATEST_ID, greatest)
+        voxels = room if greatest > 255 else room[:HIGH]
 
         mixed = classify(voxels, n, kinds, sieve, masks)
         reach, models = find_opaque_faces(masks, n), 0
@@ -196,14 +203,12 @@ def mesh_chunks(
                 join_tops(masks, sweep, xs, ys, shading)
             list_quads(voxels, n, masks, sweep, xs, ys, quads)
 
-        tally = tallies[chunk]
         vertices = np.empty(8 * _count_quads(kinds, quads, n, mixed, models, tally), np.int64)
         for sweep in range(SWEEPS):
             write_cubes(tables, voxels, light, n, masks, quads, sweep, occlusion, even_light, vertices, tally)
         write_models(
             tables, templates, light, n, masks, listed, models, occlusion, even_light, vertices, tally
         )
-        finish_bounds(tally)
         if len(vertices):
             meshes.append(vertices)
     return meshes

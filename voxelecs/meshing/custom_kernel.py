@@ -1,0 +1,205 @@
+"""The batch kernel that calls a game's mesher, and turns its quads into vertices.
+
+The game's function fills an int32 array. Its first row starts with the count; each further row is a block and
+four corners in 1/256 voxel. The function could write anything there, so nothing in it is trusted as an index.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from voxelecs.blocks.tables import BlockTables
+from voxelecs.lighting.columns import Triple, Work
+from voxelecs.lighting.compiling import helper, stage
+from voxelecs.lighting.flood import DARK, DAYLIT, MIXED, light_box
+from voxelecs.lighting.lanes import lane, max_fields, multiply_fields, splat
+from voxelecs.lighting.operations import get, put
+from voxelecs.meshing import vertex
+from voxelecs.meshing.greedy.cubes import (
+    COUNTS,
+    GREATEST_ID,
+    HIGHEST,
+    LOWEST,
+    Tally,
+    Vertices,
+    claim_quad,
+    pass_of,
+    place_passes,
+    widen_bounds,
+)
+from voxelecs.meshing.greedy.gather import HIGH, Voxels, block_at
+from voxelecs.meshing.greedy.kernel import BATCH_TYPES, DAYLIGHT, fill_voxels
+from voxelecs.meshing.greedy.masks import Cells, cell_index
+from voxelecs.meshing.greedy.models import NORMAL_THRESHOLD
+from voxelecs.meshing.greedy.shading import (
+    EACH_FIELD,
+    FLAGS_SHIFT,
+    SHADE_SHIFT,
+    glow_of,
+    openness_of,
+    shading_bits,
+)
+from voxelecs.meshing.greedy.vectors import load_levels
+from voxelecs.native.jit import entry
+from voxelecs.native.scratch import scratch
+
+Listed = NDArray[np.int32]
+
+QUAD_COLUMNS = 13
+ARGUMENT_TYPES = (
+    types.Array(types.uint16, 3, "C", readonly=True),
+    types.Array(types.uint8, 1, "C", readonly=True),
+    types.int32[:, ::1],
+)
+_FIRST_ROOM = 65536
+_MOST_QUADS = 2**24
+
+
+def room_for(n: int) -> tuple[Cells, Listed]:
+    """This thread's padded cube and quads. A kernel would leak its own whenever the function raised."""
+    padded = scratch("own mesher's voxels", (n + 2,) * 3, np.uint16)
+    return padded, scratch("own mesher's quads", (1 + _FIRST_ROOM, QUAD_COLUMNS), np.int32)
+
+
+@helper
+def _block(quads: Listed, quad: int) -> int:
+    return get(quads, QUAD_COLUMNS * (quad + 1)) & 0xFFFF
+
+
+@helper
+def _corner(quads: Listed, quad: int, corner: int) -> Triple:
+    at = QUAD_COLUMNS * (quad + 1) + 1 + 3 * corner
+    return get(quads, at) & 0xFFFF, get(quads, at + 1) & 0xFFFF, get(quads, at + 2) & 0xFFFF
+
+
+@helper
+def _orientation(a: Triple, b: Triple, c: Triple, d: Triple) -> tuple[int, int]:
+    """The face that a quad is nearest to, and the bits of its normal."""
+    p, q = (c[0] - a[0], c[1] - a[1], c[2] - a[2]), (d[0] - b[0], d[1] - b[1], d[2] - b[2])
+    normal = p[1] * q[2] - p[2] * q[1], p[2] * q[0] - p[0] * q[2], p[0] * q[1] - p[1] * q[0]
+    length = (float(normal[0]) ** 2 + float(normal[1]) ** 2 + float(normal[2]) ** 2) ** 0.5
+    nearest, bits = 2, 0
+    for axis in range(3):
+        if abs(normal[axis]) > abs(normal[nearest]):
+            nearest = axis
+        rough = 1 + (normal[axis] > NORMAL_THRESHOLD * length) - (normal[axis] < -NORMAL_THRESHOLD * length)
+        bits |= rough << 2 * axis
+    return 2 * nearest + (normal[nearest] < 0), bits if length else 0b10_01_01
+
+
+@helper
+def _brightest_around(light: Cells, n: int, point: Triple) -> int:
+    """The greatest light among the eight cells nearest to a point, as four fields."""
+    half = vertex.POSITION_UNIT // 2
+    x, y, z = (
+        min((point[0] - half) >> 8, n - 1),
+        min((point[1] - half) >> 8, n - 1),
+        min((point[2] - half) >> 8, n - 1),
+    )
+    levels = splat(0)
+    for index in range(8):
+        cell = cell_index(x + (index >> 2), y + (index >> 1 & 1), z + (index & 1), n)
+        levels = max_fields(levels, load_levels(light, cell, cell, cell, cell))
+    return lane(multiply_fields(levels, splat(vertex.LIGHT_UNIT * EACH_FIELD)), 0)
+
+
+@stage
+def _write_quads(
+    tables: BlockTables, quads: Listed, light: Cells, n: int, found: int, vertices: Vertices, tally: Tally
+) -> None:
+    for quad in range(vertices.size >> 3):
+        block = _block(quads, quad)
+        a, b, c, d = (
+            _corner(quads, quad, 0),
+            _corner(quads, quad, 1),
+            _corner(quads, quad, 2),
+            _corner(quads, quad, 3),
+        )
+        face, normal = _orientation(a, b, c, d)
+        u, v = 1 if face < 2 else 0, 2 if face < 4 else 1
+        at = 8 * claim_quad(tally, pass_of(tables.kind, block), vertices)
+        for corner in range(4):
+            point = _corner(quads, quad, corner)
+            levels = (
+                _brightest_around(light, n, point) if found == MIXED else 0 if found == DARK else DAYLIGHT
+            )
+            shading = lane(
+                shading_bits(openness_of(0), max_fields(splat(levels), glow_of(tables.light, block))), 0
+            )
+            flags = face | vertex.HIGH_U * (4 * point[u] > a[u] + b[u] + c[u] + d[u])
+            flags |= vertex.HIGH_V * (4 * point[v] > a[v] + b[v] + c[v] + d[v])
+            place = point[0] | point[1] << 16 | point[2] << 32 | block << 48
+            put(vertices, at + 2 * corner, place)
+            put(
+                vertices,
+                at + 2 * corner + 1,
+                shading | flags << FLAGS_SHIFT | normal << vertex.NORMAL_SHIFT << SHADE_SHIFT,
+            )
+            widen_bounds(tally, HIGHEST, splat(place))
+            widen_bounds(tally, LOWEST, splat(~place))
+
+
+@entry(
+    *BATCH_TYPES,
+    types.FunctionType(types.void(*ARGUMENT_TYPES)),
+    types.uint16[:, :, ::1],
+    types.int32[:, ::1],
+)
+def mesh_with(
+    handles: NDArray[np.int64],
+    cubes: Cells,
+    n: int,
+    tables: BlockTables,
+    coords: NDArray[np.int64],
+    openings: NDArray[np.uint64],
+    sky_top: int,
+    room: Voxels,
+    light: Cells,
+    work: Work,
+    tallies: Tally,
+    function: Callable[[Cells, NDArray[np.uint8], Listed], None],
+    padded: Cells,
+    quads: Listed,
+) -> list[Vertices]:
+    """As `mesh_chunks`, with a game's function in place of the greedy mesher."""
+    meshes = []
+    for chunk in range(len(tallies)):
+        tally = tallies[chunk]
+        greatest = fill_voxels(handles, cubes, chunk, n, room)
+        put(tally, GREATEST_ID, greatest)
+        if greatest == 0:
+            continue
+        voxels = room if greatest > 255 else room[:HIGH]
+        for cell in range(padded.size):
+            put(padded, cell, block_at(voxels, cell))
+
+        while True:
+            put(quads, 0, 0)
+            function(padded, tables.kind, quads)
+            count = get(quads, 0)
+            if count < len(quads):
+                break
+            if count > _MOST_QUADS or len(quads) > _MOST_QUADS:
+                raise ValueError("a mesher may add at most 16,777,216 quads to a chunk")
+            quads = np.empty((1 + min(count + count // 2, _MOST_QUADS), QUAD_COLUMNS), np.int32)
+        if count == 0:
+            continue
+
+        found = DAYLIT
+        if len(coords):
+            coord = get(coords, 3 * chunk), get(coords, 3 * chunk + 1), get(coords, 3 * chunk + 2)
+            found = light_box(
+                handles[chunk], n, tables.flags, tables.light, coord, openings[chunk], sky_top,
+                (-1, -1, -1), (n + 1, n + 1, n + 1), False, work, light,
+            )  # fmt: skip
+        for quad in range(count):
+            counter = COUNTS + pass_of(tables.kind, _block(quads, quad))
+            put(tally, counter, get(tally, counter) + 1)
+        vertices = np.empty(8 * place_passes(tally), np.int64)
+        _write_quads(tables, quads, light, n, found, vertices, tally)
+        meshes.append(vertices)
+    return meshes

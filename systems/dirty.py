@@ -45,7 +45,7 @@ def mark_edits(world: Pipeline, budget: Budget) -> None:
 def _mark_touched(world: Pipeline) -> Iterator[None]:
     """A round marks each chunk once. No mesh job starts during it, so none can see half of it."""
     touched, links = world.dirty.take()
-    marked: set[Chunk] = set()
+    marked: dict[Chunk, bool] = {}  # whether for its voxels, or only for its light
     together = _Together()
     for count, (coord, touch) in enumerate(touched.items()):
         if count:
@@ -62,7 +62,7 @@ def _mark_touched(world: Pipeline) -> Iterator[None]:
             world.meshes.groups.add(shown)
 
 
-def _mark_touch(world: Pipeline, coord: Voxel, touch: Touch, marked: set[Chunk]) -> list[Chunk]:
+def _mark_touch(world: Pipeline, coord: Voxel, touch: Touch, marked: dict[Chunk, bool]) -> list[Chunk]:
     """Returns the chunks whose faces may have changed. Others are marked only for their light."""
     chunks = world.index.chunks
     chunk = chunks.get(coord)
@@ -71,11 +71,17 @@ def _mark_touch(world: Pipeline, coord: Voxel, touch: Touch, marked: set[Chunk])
     elif chunk is not None and chunk.arrived:
         chunk.version.voxels += 1
     reshaped = [chunks[reader] for reader in world.dirty.readers(touch) if reader in chunks]
-    relit = world.sky.relight(coord, touch.lo, touch.hi) if world.sky is not None and touch.light else ()
-    for reader in (*reshaped, *relit):
+    for reader in reshaped:
         if reader not in marked:
-            marked.add(reader)
             world.chunks.changed(reader)
+        elif not marked[reader]:
+            world.chunks.tell_extensions(reader)
+        marked[reader] = True
+    if world.sky is not None and touch.light:
+        for reader in world.sky.relight(coord, touch.lo, touch.hi):
+            if reader not in marked:
+                marked[reader] = False
+                world.meshes.mark(reader, True)
     return reshaped
 
 

@@ -39,17 +39,30 @@ class MeshSystem(WorldSystem):
 
     def run(self, world: Pipeline, budget: Budget) -> None:
         meshes = world.meshes
-        if world.marking is None and 0 < len(world.dirty.touched) <= _FEW_TOUCHES:
-            mark_edits(world, Budget())  # the game edited after step 1; a job must not see that unmarked
+        if world.marking is None and world.dirty.touched:
+            _mark_late_edits(world, budget)
         if world.marking is not None:
             meshes.lane.collect(budget, functools.partial(_receive, world))
             return
+        meshes.dispatch_waited = False
         if meshes.reshaped:
             _mesh_in_tick(world, budget)
         if meshes.lane.is_active or len(meshes.edited) or len(meshes.streaming):
             meshes.lane.pump(
                 budget, lambda: _dispatch_both(world, budget), functools.partial(_receive, world)
             )
+
+
+def _mark_late_edits(world: Pipeline, budget: Budget) -> None:
+    """The game has edited since step 1. A job that saw that unmarked would show half of it, in stale light.
+
+    A large edit may take this turn to mark, but never two running: then no job would ever start.
+    """
+    if len(world.dirty.touched) <= _FEW_TOUCHES:
+        mark_edits(world, Budget())
+    elif not world.meshes.dispatch_waited:
+        world.meshes.dispatch_waited = True
+        mark_edits(world, budget)
 
 
 def _mesh_in_tick(world: Pipeline, budget: Budget) -> None:

@@ -52,7 +52,7 @@ class Runner:
         self._guests: dict[esper.Processor, bool] = {}  # the game's systems, and whether each takes dt
         self._budget = Budget()
         self._ticking = self._in_turn = False
-        self._dt: float | None = None
+        self._books_closed = False
         self._began = perf_counter()
         self._seconds = self._left = math.inf
         self._reserved = 0.0
@@ -93,7 +93,8 @@ class Runner:
         outer = esper.current_world
         if outer != self.context:
             esper.switch_world(self.context)
-        self._ticking, self._dt, self._budget.blocking = True, dt, blocking
+        self._ticking, self._books_closed, self._budget.blocking = True, False, blocking
+        self._set_dt(dt)  # here, since one of the game's systems may come before the first of ours
         try:
             self._register()
             systems: list[esper.Processor] = [seat.system for seat in self._seats.values()]
@@ -132,7 +133,8 @@ class Runner:
         start = perf_counter()
         guest.process(*[self._budget.dt][: self._guests[guest]])
         for world in self.worlds:
-            world.stats.system_ms[type(guest).__name__] = 1000 * (perf_counter() - start)
+            stats = world.last_stats if self._books_closed else world.stats
+            stats.system_ms[type(guest).__name__] = 1000 * (perf_counter() - start)
 
     def _take_turn(self, system: WorldSystem, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         """Run one system for every world, in what the systems after it can spare."""
@@ -140,7 +142,7 @@ class Runner:
             return
         seat, budget, start = self._seats[type(system)], self._budget, perf_counter()
         if seat is self._first:
-            self._begin(start, args, kwargs)
+            self._begin(args, kwargs)
         if self._left != math.inf:
             self._reserved -= self._reserve(seat)
         budget.deadline = start + self._left - self._reserved
@@ -170,17 +172,20 @@ class Runner:
         self._left -= seat.spent
         if seat is self._last:
             books.close(self.worlds, self._seconds, over=self._left < 0)
+            self._books_closed = True
 
-    def _begin(self, now: float, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def _set_dt(self, dt: float | None) -> None:
+        now = perf_counter()
+        self._budget.dt = min(now - self._began, _LONGEST_DT) if dt is None else dt
+        self._began = now
+
+    def _begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.worlds[0].check()
         if self._in_turn:  # a handler has called `esper.process`
             self.refuse_in_tick()
         budget = self._budget
-        dt = self._dt if self._ticking else kwargs.get("dt", args[0] if args else None)
-        # `esper.process` may be given anything. What does not look like seconds is left to the clock.
-        if not (self._ticking and dt is not None) and not _looks_like_seconds(dt):
-            dt = min(now - self._began, _LONGEST_DT)
-        self._began, budget.dt = now, float(dt)  # type: ignore[arg-type]
+        if not self._ticking:
+            self._set_dt(_as_seconds(kwargs.get("dt", args[0] if args else None)))
         self.ticks += not budget.blocking
         self.worlds = self.worlds[1:] + self.worlds[:1]  # each gets its turn at the front of the budget
         most = max(math.inf if w.settings.budget_ms is None else w.settings.budget_ms for w in self.worlds)
@@ -236,8 +241,11 @@ def remove_system(processor: esper.Processor | type[esper.Processor]) -> None:
     Runner.of(esper.current_world).remove_guest(kind)
 
 
-def _looks_like_seconds(value: object) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 <= float(value) < _LONGEST_DT
+def _as_seconds(value: object) -> float | None:
+    """`esper.process` may be given anything. What does not look like seconds is left to the clock."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 <= float(value) < _LONGEST_DT:
+        return float(value)
+    return None
 
 
 def _takes_an_argument(method: Callable[..., object]) -> bool:

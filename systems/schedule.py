@@ -29,7 +29,7 @@ class ScheduleSystem(WorldSystem):
             if plan.lowering:
                 coord, level = plan.lowering.pop()
                 world.chunks.lower(world.index.chunks[coord], level)
-            if plan.raising:
+            if plan.raising and plan.may_raise():
                 world.chunks.want(*plan.raising.pop())
             if budget.spent:
                 return

@@ -17,15 +17,16 @@ class SwapSystem(WorldSystem):
         meshes = world.meshes
         if len(meshes.groups) and (released := meshes.groups.release()):
             meshes.units.append(Unit([_swap(world, chunk) for chunk in released]))
-        while meshes.built:
-            chunk = meshes.built.popleft()
-            if chunk.state.phase is Phase.READY_TO_SWAP and chunk.level and not meshes.groups.holds(chunk):
-                if chunk.urgent or chunk.shown:
-                    meshes.units.append(Unit([_swap(world, chunk)]))
-                else:
-                    meshes.uploads.append(_swap(world, chunk))
-            if budget.spent:
-                break
+        for built in (meshes.built_edits, meshes.built):  # each gets a step, so neither starves the other
+            while built:
+                chunk = built.popleft()
+                if chunk.state.phase is Phase.READY_TO_SWAP and not meshes.groups.holds(chunk):
+                    if chunk.urgent or chunk.shown:
+                        meshes.units.append(Unit([_swap(world, chunk)]))
+                    else:
+                        meshes.uploads.append(_swap(world, chunk))
+                if budget.spent:
+                    break
 
 
 def _swap(world: Pipeline, chunk: Chunk) -> Upload:

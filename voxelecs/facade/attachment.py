@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from voxelecs import checks
 from voxelecs.facade.lifetime import entered
-from voxelecs.pipeline.meshes import Upload
 from voxelecs.pipeline.pipeline import Pipeline
 from voxelecs.pipeline.tick.signals import RebaseEvent
 from voxelecs.rendering.origin import move_origin
@@ -53,10 +52,7 @@ class Attachment:
         self._distance = -1.0
         self._task = base.task_mgr.add(self._frame, "voxelecs", sort=TASK_SORT)
         self._update_scene(0.0)
-        for chunk in world.index.listed:  # what was meshed while there was no window
-            if chunk.mesh.current is not None:
-                chunk.shown_version = chunk.version.mesh - 1
-                world.meshes.uploads.append(Upload(chunk, chunk.mesh.current, chunk.version.mesh))
+        world.meshes.upload_again()
 
     def close(self) -> None:
         self._base.task_mgr.remove(self._task)

@@ -115,13 +115,14 @@ def close_world(world: Pipeline, save: bool, detach: Callable[[], None]) -> None
 def entered(world: Pipeline) -> Iterator[None]:
     """Be in a world's esper context, outside a tick."""
     outer, existed = esper.current_world, world.context in esper.list_worlds()
+    earlier, world.switch_to = world.switch_to, None  # a switch that waits for the end of a system's turn
     if outer != world.context:
         esper.switch_world(world.context)
     try:
         with contextlib.suppress(WorldClosed):
             yield
     finally:
-        outer, world.switch_to = world.switch_to or outer, None
+        outer, world.switch_to = world.switch_to or outer, earlier
         if outer != world.context:
             esper.switch_world(outer)
             if not existed:

@@ -33,8 +33,17 @@ def tick_until(world: Pipeline, done: Callable[[], bool], timeout: float | None)
         left = deadline - time.monotonic()
         if left <= 0:
             return False
-        if world.last_stats.jobs_in_flight or any(extension.busy for extension in world.extensions):
+        if _waits_for_pool(world):
             world.pool.wait_for_progress(min(left, _LONGEST_WAIT))
+
+
+def _waits_for_pool(world: Pipeline) -> bool:
+    """Whether the world has jobs there, or may be kept out by other users' jobs."""
+    return (
+        world.last_stats.jobs_in_flight > 0
+        or any(extension.busy for extension in world.extensions)
+        or not all(world.pool.has_room(lane.category) for lane in world.lanes)
+    )
 
 
 def settle(world: Pipeline, timeout: float | None) -> None:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from voxelecs.checks import Voxel
 from voxelecs.components import ChunkCoord, Phase
-from voxelecs.editing.writes import chunk_box
 from voxelecs.errors import ChunkError
 from voxelecs.pipeline.index import NEIGHBOUR_OFFSETS, Chunk
 from voxelecs.pipeline.streaming.zones import Level
@@ -24,7 +23,6 @@ class Chunks:
     def __init__(self, world: Pipeline) -> None:
         self._world = world
         self._index, self._loader, self._meshes = world.index, world.loader, world.meshes
-        self._failed_before: set[Voxel] = set()
 
     def want(self, coord: Voxel, level: Level) -> None:
         """Create a chunk, or raise its level."""
@@ -39,13 +37,18 @@ class Chunks:
                 chunk.error = self._loader.failed[coord]
                 self._index.set_phase(chunk, Phase.FAILED)
         elif level > chunk.level:
+            was_active = chunk.level is Level.ACTIVE
             self._index.set_level(chunk, level)
-            if chunk.arrived:
+            if chunk.arrived and was_active:
+                self._meshes.mark(chunk, False)
+            elif chunk.arrived:
                 self._changed(chunk, False)
         else:
             return
         if level is Level.MESHED:
             self._world.stagehand.expect(chunk)
+            if chunk.state.phase is Phase.FAILED:
+                self._world.stagehand.enter(chunk)
 
     def lower(self, chunk: Chunk, level: Level) -> None:
         """Take away what a lower level does not have. `NONE` unloads the chunk."""
@@ -58,7 +61,6 @@ class Chunks:
                 extension.chunk_left(chunk)
         if level is Level.NONE:
             self._index.remove(chunk)
-            self._failed_before.discard(chunk.coord)
             self._loader.release(chunk.coord)
         else:
             self._index.set_level(chunk, level)
@@ -68,10 +70,7 @@ class Chunks:
         world = self._world
         if coord not in world.voxels.table.chunks:  # it was let go again before its turn came
             return
-        if self._loader.failed.pop(coord, None) is not None or coord in self._failed_before:
-            self._failed_before.discard(coord)
-            world.dirty.note(coord, *chunk_box(coord, world.voxels.shift), True)  # others took it for air
-            world.dirty.end_edit()
+        self._loader.forget_failure(coord)
         self._loader.end(coord)
         chunk = self._index.chunks.get(coord)
         if chunk is not None and not chunk.arrived:
@@ -86,6 +85,12 @@ class Chunks:
         if chunk.arrived:
             self._changed(chunk, True)
 
+    def tell_extensions(self, chunk: Chunk) -> None:
+        """The voxels of an arrived chunk, or those around it, are new. A change of light is not told."""
+        if chunk.level >= Level.ACTIVE:
+            for extension in self._world.extensions:
+                extension.chunk_changed(chunk)
+
     def fail(self, coord: Voxel, error: ChunkError) -> None:
         """A job on a held chunk has raised."""
         chunk = self._index.chunks.get(coord)
@@ -95,8 +100,7 @@ class Chunks:
             if chunk.level is Level.MESHED:
                 self._world.stagehand.enter(chunk)
         if chunk is None or not chunk.arrived:
-            self._loader.failed[coord] = error
-            self._loader.end(coord)
+            self._loader.fail(coord, error)
         self.report(coord, error)
 
     def report(self, coord: Voxel, error: ChunkError) -> None:
@@ -111,7 +115,6 @@ class Chunks:
         """Try a failed chunk again. Any other is left alone."""
         chunk = self._index.chunks.get(coord)
         if self._loader.failed.pop(coord, None) is not None:
-            self._failed_before.add(coord)
             if chunk is not None:
                 chunk.error = None
                 self._index.set_phase(chunk, Phase.WAITING)
@@ -151,9 +154,7 @@ class Chunks:
 
     def _changed(self, chunk: Chunk, urgent: bool) -> None:
         self._meshes.mark(chunk, urgent)
-        if chunk.level >= Level.ACTIVE:
-            for extension in self._world.extensions:
-                extension.chunk_changed(chunk)
+        self.tell_extensions(chunk)
 
     def _drop_mesh(self, chunk: Chunk) -> None:
         world = self._world

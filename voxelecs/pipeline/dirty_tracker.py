@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterator
 
 from voxelecs.checks import Voxel
+from voxelecs.editing.writes import chunk_box
 
 
 class Touch:
@@ -43,6 +44,12 @@ class DirtyTracker:
         if self._last is not None and self._last != coord:
             self._links.add((self._last, coord))
         self._last = coord
+
+    def note_chunk(self, coord: Voxel) -> None:
+        """Any voxel of a chunk may have changed, though not by an edit."""
+        self.end_edit()
+        self.note(coord, *chunk_box(coord, self._shift), True)
+        self.end_edit()
 
     def end_edit(self) -> None:
         """Later notes belong to another edit."""

@@ -44,7 +44,9 @@ class Meshes:
         edited: Dirty chunks that an edit has reached.
         streaming: The other dirty chunks.
         reshaped: Shown chunks whose faces have just changed, which the main thread may mesh itself.
-        built: Chunks with a pending mesh that `SwapSystem` has not seen.
+        built_edits: Chunks with an edit's pending mesh that `SwapSystem` has not seen.
+        built: The same for the other pending meshes.
+        dispatch_waited: Whether the last chance to dispatch was given up, to mark a late edit first.
         units: Edits' meshes to upload, strictly in order.
         uploads: The other meshes to upload.
         uploads_waited: Whether edits used up the last tick's cap on uploads.
@@ -56,11 +58,12 @@ class Meshes:
         self.edited, self.streaming = RebuildQueue(ranking), RebuildQueue(ranking)
         self.reshaped: list[Chunk] = []
         self.lane: Lane[Voxel] = Lane(pool, PoolCategory.MESH_BUILDING)
+        self.built_edits: deque[Chunk] = deque()
         self.built: deque[Chunk] = deque()
         self.groups = SwapGroups()
         self.units: deque[Unit] = deque()
         self.uploads: deque[Upload] = deque()
-        self.uploads_waited = False
+        self.dispatch_waited = self.uploads_waited = False
         self.seconds_in_tick = 0.0003
 
     def mark(self, chunk: Chunk, urgent: bool) -> None:
@@ -95,10 +98,19 @@ class Meshes:
         """Give a chunk its pending mesh."""
         chunk.mesh.pending, chunk.pending_version = mesh, version
         self._index.set_phase(chunk, Phase.READY_TO_SWAP)
-        self.built.append(chunk)
+        (self.built_edits if chunk.urgent else self.built).append(chunk)
+
+    def upload_again(self) -> None:
+        """The world has gained a scene: build nodes for what was shown, or half shown, without one."""
+        for unit in self.units:
+            unit.nodes.clear()
+        for chunk in self._index.listed:
+            if chunk.mesh.current is not None:
+                chunk.shown_version = chunk.version.mesh - 1
+                self.uploads.append(Upload(chunk, chunk.mesh.current, chunk.version.mesh))
 
     def close(self) -> None:
         self.lane.close()
-        for work in (self.reshaped, self.built, self.units, self.uploads):
+        for work in (self.reshaped, self.built_edits, self.built, self.units, self.uploads):
             work.clear()
         self.groups = SwapGroups()

@@ -121,9 +121,10 @@ class Pipeline:
         self.viewers = Viewers(voxels.size, self.check, self.frame, lambda: settings.view_distance)
         self.index = ChunkIndex(voxels.table, owner)
         self.plan = Plan(self.viewers, self.index, voxels)
-        self.loader = Loader(voxels, pool, self.viewers)
+        self.loader = Loader(voxels, pool, self.viewers, self.dirty.note_chunk)
         self.meshes = Meshes(self.index, pool, self.viewers)
         self.sky = None if sky_top is None else SkyLines(SkyGeometry(voxels, sky_top), self.loader)
+        self.lanes = self.loader.disk.lane, self.loader.generation.lane, self.meshes.lane
         self.chunks = Chunks(self)
         self.saves = Saves(self.editor, path, self.check, self.chunks.retry)
 

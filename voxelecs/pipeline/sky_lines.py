@@ -28,6 +28,7 @@ _UP = 4
 _ACROSS = ((1, 2), (0, 2), (0, 1))
 _AROUND = list(itertools.product((-1, 0, 1), repeat=2))
 _MASK_BYTES = 512
+_LEAST_ROOM = 48
 _DARK = bytes(9 * _MASK_BYTES)
 
 
@@ -109,13 +110,22 @@ class SkyGeometry:
 
 
 class _Line:
-    __slots__ = ("held", "masks", "openings", "readers")
+    """What is known of one line, by place.
+
+    Attributes:
+        ends: For each start of an opening, the last place that it has read.
+        room: How much it may keep before it is swept.
+    """
+
+    __slots__ = ("ends", "held", "masks", "openings", "readers", "room")
 
     def __init__(self) -> None:
         self.readers: set[Chunk] = set()
         self.held: set[int] = set()
         self.masks: dict[int, int] = {}
         self.openings: dict[int, bytes] = {}
+        self.ends: dict[int, int] = {}
+        self.room = _LEAST_ROOM
 
 
 class SkyLines:
@@ -175,9 +185,8 @@ class SkyLines:
             for reader in line.readers:
                 steps = 0
                 for place, first, last in zip(reader.coord, low, high, strict=True):
-                    steps += max(
-                        first - (place + 1) * size, place * size - last, 0
-                    )  # a mesh reads one beyond
+                    # A mesh reads one voxel beyond its chunk.
+                    steps += max(first - (place + 1) * size, place * size - last, 0)
                 if steps <= REACH:
                     yield reader
 
@@ -193,8 +202,22 @@ class SkyLines:
             if (line := self._lines.get((direction, coord[first], coord[second]))) is not None:
                 yield direction, line
 
+    def _sweep(self, key: LineKey, line: _Line) -> None:
+        """Let go of what no reader needs. A viewer that moves along a line never leaves it without one."""
+        starts = {_place(key[0], reader.coord[key[0] >> 1]) + 2 for reader in line.readers}
+        line.ends = {start: end for start, end in line.ends.items() if start in starts}
+        line.openings = {start: opening for start, opening in line.openings.items() if start in starts}
+        spare = [k for k in line.held if not any(start <= k <= end for start, end in line.ends.items())]
+        for k in spare:
+            line.held.remove(k)
+            line.masks.pop(k, None)
+            self._loader.release(_coord(key, k))
+        line.room = max(_LEAST_ROOM, 2 * (len(line.held) + len(line.ends)))
+
     def _open(self, key: LineKey, line: _Line, start: int, absent: list[Voxel]) -> bytes:
-        opening, lacking = self.geometry.open, 0
+        if len(line.held) + len(line.ends) > line.room:
+            self._sweep(key, line)
+        opening, lacking, k = self.geometry.open, 0, start
         for k in self.geometry.casters(key, start):
             mask = line.masks.get(k)
             if mask is None:
@@ -212,6 +235,7 @@ class SkyLines:
             opening &= mask
             if not opening:
                 break
+        line.ends[start] = k
         if lacking:
             return b""
         result = line.openings[start] = opening.to_bytes(_MASK_BYTES, "little")

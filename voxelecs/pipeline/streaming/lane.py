@@ -31,6 +31,9 @@ class _Batch(Generic[K]):
         self.outcome: BaseException | None = None
 
 
+_Results = deque[tuple[_Batch[K], K, Any, Any]]  # with each key's tag and result
+
+
 class Lane(Generic[K]):
     """Keeps a bounded number of batches in flight, and matches results by batch, never by key alone.
 
@@ -48,7 +51,8 @@ class Lane(Generic[K]):
         self.running: dict[K, _Batch[K]] = {}
         self.completed = 0
         self._batches: list[_Batch[K]] = []
-        self._results: deque[tuple[_Batch[K], K, Any, Any]] = deque()
+        self._urgent_results: _Results[K] = deque()
+        self._results: _Results[K] = deque()
 
     @property
     def in_flight(self) -> int:
@@ -57,7 +61,7 @@ class Lane(Generic[K]):
     @property
     def is_active(self) -> bool:
         """Whether there is anything to collect, now or later."""
-        return bool(self._batches or self._results)
+        return bool(self._batches or self._urgent_results or self._results)
 
     def has_room(self, urgent: bool = False) -> bool:
         """Whether to dispatch. Three batches a worker keep it busy through a slow frame."""
@@ -67,7 +71,8 @@ class Lane(Generic[K]):
             room = sum(batch.urgent for batch in self._batches) < _URGENT_BATCHES + threads
         else:
             room = sum(not batch.urgent for batch in self._batches) < most
-        return room and len(self._results) < most * self.sizer.size and self.pool.has_room(self.category)
+        uncollected = len(self._urgent_results if urgent else self._results)
+        return room and uncollected < most * self.sizer.size and self.pool.has_room(self.category)
 
     def batch_size(self, budget: Budget) -> int:
         """With no threads a batch runs in the tick, and must fit what is left of the budget."""
@@ -110,6 +115,7 @@ class Lane(Generic[K]):
         for key in list(self.running):
             self.cancel(key)
         self._batches.clear()
+        self._urgent_results.clear()
         self._results.clear()
 
     def pump(
@@ -129,16 +135,18 @@ class Lane(Generic[K]):
                 break
 
     def collect(self, budget: Budget, receive: Callable[[K, Any, Any], None]) -> None:
+        """Urgent results go first. The others still get a step, or endless edits would starve them."""
         for batch in [batch for batch in self._batches if batch.job is None or batch.job.done()]:
             self._batches.remove(batch)
             self._finish(batch)
-        while self._results:
-            batch, key, tag, result = self._results.popleft()
-            if self.running.get(key) is batch:
-                del self.running[key]
-                receive(key, tag, result)
-                if budget.spent:
-                    break
+        for results in (self._urgent_results, self._results):
+            while results:
+                batch, key, tag, result = results.popleft()
+                if self.running.get(key) is batch:
+                    del self.running[key]
+                    receive(key, tag, result)
+                    if budget.spent:
+                        break
 
     def _finish(self, batch: _Batch[K]) -> None:
         job, error = batch.job, batch.outcome
@@ -151,10 +159,7 @@ class Lane(Generic[K]):
             results = [error] * len(batch.keys)
         self.completed += 1
         items = [(batch, *item) for item in zip(batch.keys, batch.tags, results, strict=True)]
-        if batch.urgent:
-            self._results.extendleft(reversed(items))
-        else:
-            self._results.extend(items)
+        (self._urgent_results if batch.urgent else self._results).extend(items)
 
 
 def one_by_one_on_failure(count: int, work: Callable[[slice], Sequence[Any]]) -> Sequence[Any]:

@@ -69,6 +69,9 @@ class Loader:
 
         disk -> unsurveyed -> generation -> laying -> VoxelMap.arrived
 
+    Args:
+        changed: Told of a chunk whose voxels may differ from what its readers took them to be.
+
     Attributes:
         loads: The attempt under way for each chunk.
         disk: Chunks that the save may hold.
@@ -76,16 +79,20 @@ class Loader:
         generation: Chunks that need the generator.
         laying: Chunks that only lack their pending writes.
         failed: Wanted chunks that could not be had. They count as air.
+        taken_for_air: Those that have failed and not arrived since, even if they are being tried again.
     """
 
-    def __init__(self, voxels: VoxelMap, pool: ThreadPoolManager, ranking: Ranking) -> None:
-        self._voxels = voxels
+    def __init__(
+        self, voxels: VoxelMap, pool: ThreadPoolManager, ranking: Ranking, changed: Callable[[Voxel], None]
+    ) -> None:
+        self._voxels, self._changed = voxels, changed
         self.loads: dict[Voxel, Load] = {}
         self.disk = Route(pool, PoolCategory.FILE_IO, ranking)
         self.unsurveyed: deque[Load] = deque()
         self.generation = Route(pool, PoolCategory.WORLD_GENERATION, ranking)
         self.laying: deque[Load] = deque()
         self.failed: dict[Voxel, ChunkError] = {}
+        self.taken_for_air: set[Voxel] = set()
         self._waits: dict[Voxel, list[_Wait]] = {}
 
     @property
@@ -108,8 +115,21 @@ class Loader:
 
     def release(self, coord: Voxel) -> None:
         if self._voxels.release(coord):
-            self.failed.pop(coord, None)
+            self.forget_failure(coord)
             self.end(coord)
+
+    def fail(self, coord: Voxel, error: ChunkError) -> None:
+        """A held chunk cannot be had."""
+        self.failed[coord] = error
+        self.taken_for_air.add(coord)
+        self.end(coord)
+
+    def forget_failure(self, coord: Voxel) -> None:
+        """A chunk has arrived or been let go. If it had failed, whatever took it for air is out of date."""
+        if coord in self.taken_for_air:
+            self.taken_for_air.remove(coord)
+            self.failed.pop(coord, None)
+            self._changed(coord)
 
     def is_absent(self, coord: Voxel) -> bool:
         """Whether a reader must wait for a chunk."""
@@ -169,5 +189,7 @@ class Loader:
         self._waits.clear()
         for coord in list(self.loads):
             self.end(coord)
+        self.disk.lane.close()
+        self.generation.lane.close()
         self.unsurveyed.clear()
         self.laying.clear()

@@ -15,6 +15,7 @@ from voxelecs.state.voxel_map import VoxelMap
 
 _MOST_PLANNED = 4096
 _AT_A_TIME = 64
+_SPARE_CHUNKS = 256
 
 
 class Steps:
@@ -57,7 +58,7 @@ class Plan:
         self._first, self._last = voxels.coord_of(lo), voxels.coord_of((hi[0] - 1, hi[1] - 1, hi[2] - 1))
         self.raising = self.lowering = Steps(np.empty((0, 4), np.int64))
         self.stale = False
-        self._unplanned = 0
+        self._unplanned = self._usual = 0
         self.suspects = 0
         self._audited = 0
         self.began: float | None = None
@@ -72,7 +73,13 @@ class Plan:
     def to_create(self) -> int:
         return len(self.raising) + self._unplanned
 
+    def may_raise(self) -> bool:
+        """False while unloading has fallen so far behind a fast viewer that chunks would pile up."""
+        return not self.lowering or len(self._index.chunks) <= 2 * self._usual + _SPARE_CHUNKS
+
     def make(self) -> None:
+        if not self.lowering:
+            self._usual = len(self._index.chunks)
         now, levels = self._viewers.zones, self._index.levels
         rows, count = zones.wanted(now, levels, self._size, self._first, self._last, _MOST_PLANNED)
         self.raising, self._unplanned = Steps(rows), count - len(rows)

@@ -33,11 +33,7 @@ def checked_distance(value: object, name: str, size: int) -> float:
 
 
 class Viewer:
-    """A place around which chunks are loaded, made by `world.add_viewer`.
-
-    Attributes:
-        meshes: Whether its chunks get meshes.
-    """
+    """A place around which chunks are loaded, made by `world.add_viewer`."""
 
     def __init__(
         self, viewers: Viewers, target: Any, distance: float | None, vertical: float | None, meshes: bool
@@ -48,7 +44,7 @@ class Viewer:
         self._forward: Point = _NO_DIRECTION
         self._planned_at: Point | None = None
         self._ranked_facing: Point = _NO_DIRECTION
-        self.meshes = checks.flag(meshes, "meshes")
+        self.meshes = meshes
         self.distance, self.vertical_distance = distance, vertical
         if not hasattr(target, "get_net_transform"):
             self._position = checks.point(target, "target")
@@ -87,6 +83,17 @@ class Viewer:
     @vertical_distance.setter
     def vertical_distance(self, value: float | None) -> None:
         self._vertical = self._changed_distance(value, "vertical_distance")
+
+    @property
+    def meshes(self) -> bool:
+        """Whether its chunks get meshes."""
+        return self._meshes
+
+    @meshes.setter
+    def meshes(self, value: bool) -> None:
+        self._viewers.check()
+        self._meshes = checks.flag(value, "meshes")
+        self._viewers.changed |= self in self._viewers.viewers
 
     def remove(self) -> None:
         """Stop loading chunks for it. Twice is harmless."""

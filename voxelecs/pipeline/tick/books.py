@@ -27,7 +27,7 @@ def close(worlds: Sequence[Pipeline], budget_seconds: float, over: bool) -> None
         )
     for world in worlds:
         stats, plan = world.stats, world.plan
-        for lane in (world.loader.disk.lane, world.loader.generation.lane, world.meshes.lane):
+        for lane in world.lanes:
             stats.jobs_in_flight += lane.in_flight
             stats.jobs_completed += lane.completed
             lane.completed = 0
@@ -68,7 +68,7 @@ def progress(world: Pipeline) -> float:
 
 def debug_info(world: Pipeline) -> dict[str, Any]:
     """See `VoxelWorld.debug_info`. It looks at every chunk."""
-    loader, meshes, vault = world.loader, world.meshes, world.voxels.vault
+    vault = world.voxels.vault
     current = [chunk.mesh.current for chunk in world.index.listed if chunk.mesh.current is not None]
     voxel_bytes = sum(packed.nbytes for packed in world.voxels.table.chunks.values())
     mesh_bytes = sum(mesh.nbytes for mesh in current)
@@ -76,9 +76,7 @@ def debug_info(world: Pipeline) -> dict[str, Any]:
         "chunks": len(world.index.chunks),
         "phases": {phase.name: count for phase, count in world.index.phases.items()},
         "queues": queue_sizes(world),
-        "jobs_in_flight": loader.disk.lane.in_flight
-        + loader.generation.lane.in_flight
-        + meshes.lane.in_flight,
+        "jobs_in_flight": sum(lane.in_flight for lane in world.lanes),
         "chunks_in_memory": len(world.voxels.table.chunks),
         "unsaved_chunks": len(vault.wholes) + len(vault.pending),
         "meshes": len(current),
@@ -98,6 +96,6 @@ def queue_sizes(world: Pipeline) -> dict[str, int]:
         "load": len(loader.disk),
         "generate": len(loader.generation) + len(loader.unsurveyed),
         "mesh": len(meshes.edited) + len(meshes.streaming),
-        "swap": len(meshes.built),
+        "swap": len(meshes.built_edits) + len(meshes.built),
         "upload": len(meshes.units) + len(meshes.uploads),
     }

@@ -108,8 +108,10 @@ class Signals:
         try:
             fn(*args)
         except Exception as error:
+            # Logged first, since nothing after `_after` runs if `fn` has closed the world.
+            log.exception("%s raised in the tick", getattr(fn, "__qualname__", fn))
             self._after()
-            self.report(ErrorEvent(error), f"{getattr(fn, '__qualname__', fn)} raised in the tick")
+            self.error._emit(ErrorEvent(error))
         else:
             self._after()
 

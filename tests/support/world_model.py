@@ -1,0 +1,290 @@
+"""A world's plain twin, a scene that only keeps lists, and the checks that hold a world to them."""
+
+import itertools
+from collections import Counter
+
+import esper
+import numpy as np
+
+import voxelecs
+from tests.support import oracle
+from voxelecs import Blocks, ChunkOwner, ChunkState, ChunkVersion, Generator, Phase
+from voxelecs.pipeline import sky_lines
+from voxelecs.pipeline.streaming.zones import Level
+from voxelecs.testing import ManualPool
+
+BLOCKS = Blocks.default()
+STONE, DIRT = BLOCKS["stone"], BLOCKS["dirt"]
+PALETTE = ("air", "air", "air", "stone", "stone", "lamp", "lamp_red", "glass", "leaves", "water", "slab")
+LIGHT_REACH = 15
+
+
+def grid(out, region):
+    """The x, y and z of a generator's cells, ready to broadcast."""
+    cells = np.indices(out.shape, sparse=True)
+    return [start + region.step * index for start, index in zip(region[:3], cells, strict=True)]
+
+
+def hills(out, region):
+    """Stepped ground about z = 0 with tunnels in it, under floating slabs at z = 70."""
+    x, y, z = grid(out, region)
+    ground = (z < (x // 5 + y // 7) % 4 - 2) & ~((z % 16 == 9) & (y % 9 < 2))
+    out[...] = STONE * (ground | ((z == 70) & (x % 40 < 22) & (y % 50 < 30)))
+
+
+def ball(out, region):
+    x, y, z = grid(out, region)
+    out[...] = STONE * (x * x + y * y + z * z < 11**2)
+
+
+def solid(out, region):
+    out[...] = DIRT
+
+
+class Radial(Generator):
+    radial = True
+
+    def bind(self, blocks, seed):
+        bound = super().bind(blocks, seed)
+        bound.radial = True
+        return bound
+
+
+def steady_pool(seconds=0.02, **options):
+    """A ManualPool on which every job takes as long, so that batches do not depend on the machine.
+
+    At 0.02 seconds a batch is one chunk; at much less, batches grow.
+    """
+    readings = itertools.count()
+    return ManualPool(clock=lambda: seconds * next(readings), **options)
+
+
+def component(world, coord, kind):
+    return esper.component_for_entity(world.chunk_at(coord), kind)
+
+
+def phase(world, coord):
+    return component(world, coord, ChunkState).phase
+
+
+def version(world, coord):
+    return component(world, coord, ChunkVersion)
+
+
+def run_until(world, done, most=5000):
+    """Ticks, with every job finishing between ticks, until `done()`. Returns how many ticks it took."""
+    for count in range(most):
+        if done():
+            return count
+        world.pool.run_all()
+        voxelecs.tick(0)
+    raise AssertionError(f"not done after {most} ticks: {world.debug_info()}")
+
+
+def job_of(lane, coord):
+    """The pool's job that has a chunk in its batch."""
+    return lane.running[coord].job
+
+
+def mesh_job(world, coord):
+    return job_of(world._pipeline.meshes.lane, coord)
+
+
+def generation_job(world, coord):
+    return job_of(world._pipeline.loader.generation.lane, coord)
+
+
+def record(signal):
+    """The list to which a signal's events are added from now on."""
+    events = []
+    signal.connect(lambda event: events.append(event))
+    return events
+
+
+class Model:
+    """What a world must hold: its generator's voxels, with every edit laid over them in order."""
+
+    def __init__(self, generator, bounds=None):
+        self.generator, self.bounds = generator, bounds
+        self.edits = []  # (lo, hi, id)
+
+    def fill(self, world, lo, hi, name):
+        """Writes a box, cut to the bounds, here and in the world."""
+        if self.bounds is not None:
+            lo, hi = np.maximum(lo, self.bounds[0]), np.minimum(hi, self.bounds[1])
+        if np.all(np.less(lo, hi)):
+            world[tuple(map(slice, lo, hi))] = name
+            self.edits.append((lo, hi, BLOCKS[name]))
+
+    def voxels(self, lo, hi):
+        lo = np.asarray(lo)
+        out = self.generator.generate(lo, hi, blocks=BLOCKS)
+        if self.bounds is not None:
+            inside = np.zeros(out.shape, np.uint16)
+            inside[_slices(*self.bounds, lo)] = 1
+            out *= inside
+        for first, last, block in self.edits:
+            out[_slices(first, last, lo)] = block
+        return out
+
+    def light(self, lo, hi):
+        """The light in a box, by flooding a wider one."""
+        sky_top, radial = self.generator.sky_top, self.generator.radial
+        first, last = np.subtract(lo, LIGHT_REACH), np.add(hi, LIGHT_REACH)
+        if radial:
+            first, last = np.minimum(first, -sky_top), np.maximum(last, sky_top)
+        voxels = self.voxels(first, last)
+        if not radial and last[2] < sky_top:  # one layer stands for everything between here and the sky
+            above = self.voxels((*first[:2], last[2]), (*last[:2], sky_top))
+            shade = (BLOCKS.tables.kind[above] == BLOCKS.tables.kind[STONE]).any(axis=2)
+            voxels = np.dstack([voxels, (STONE * shade).astype(np.uint16)])
+        return oracle.flood_light(voxels, first, BLOCKS.tables, sky_top, radial)[_slices(lo, hi, first)]
+
+
+def _slices(lo, hi, corner):
+    return tuple(slice(max(a - c, 0), max(b - c, 0)) for a, b, c in zip(lo, hi, corner, strict=True))
+
+
+class Node:
+    def __init__(self, mesh, corner):
+        self.mesh, self.corner = mesh, corner
+
+
+class ListScene:
+    """Stands in for a world's `Scene`.
+
+    Attributes:
+        built: The nodes that have not been let go, shown or not.
+        shown: The nodes in the scene, by chunk.
+    """
+
+    def __init__(self, world):
+        self.size = world.chunk_size
+        self.built, self.shown = set(), {}
+        world._pipeline.stagehand.scene = self
+
+    def build(self, mesh, corner, step=1):
+        node = Node(mesh, corner)
+        self.built.add(node)
+        return node
+
+    def show(self, node):
+        assert node in self.built, "a node was shown after it had been let go"
+        nodes = self.shown.setdefault(self._coord(node), [])
+        if node not in nodes:
+            nodes.append(node)
+
+    def hide(self, node):
+        self.built.remove(node)
+        coord = self._coord(node)
+        if node in self.shown.get(coord, ()):
+            self.shown[coord].remove(node)
+            if not self.shown[coord]:
+                del self.shown[coord]
+
+    def node(self, coord):
+        """A chunk's one node, or None."""
+        (node,) = self.shown.get(coord, [None])
+        return node
+
+    def faces(self, coords=None):
+        nodes = [self.node(coord) for coord in (self.shown if coords is None else coords)]
+        return set().union(*(oracle.mesh_faces(node.mesh, node.corner) for node in nodes if node))
+
+    def _coord(self, node):
+        return tuple(part // self.size for part in node.corner)
+
+
+def chunks_of(lo, hi, size):
+    return list(
+        itertools.product(*(range(a // size, (b - 1) // size + 1) for a, b in zip(lo, hi, strict=True)))
+    )
+
+
+def assert_shows(world, scene, model, lo, hi, probes=()):
+    """In a box that is in view, the voxels and shown faces, and the light at `probes`, are the model's."""
+    first, last = np.subtract(lo, 1), np.add(hi, 1)
+    voxels, light = model.voxels(first, last), model.light(first, last)
+    expected = oracle.expected_faces(voxels, BLOCKS.tables, light, offset=lo)
+    (a, b, c), (d, e, f) = lo, hi
+    found = {
+        face
+        for face in scene.faces(chunks_of(lo, hi, world.chunk_size))
+        if a <= face.voxel[0] < d and b <= face.voxel[1] < e and c <= face.voxel[2] < f
+    }
+    difference = oracle.difference(found, expected)
+    assert not difference, difference
+    assert np.array_equal(world[tuple(map(slice, first, last))], voxels)
+    for voxel in probes:
+        assert world.light_at(*voxel) == tuple(light[tuple(voxel - first)]), voxel
+    return len(expected)
+
+
+def chunk_entities(world):
+    return [
+        entity
+        for entity, (owner, _) in esper.get_components(ChunkOwner, ChunkState)
+        if owner.world is world and esper.entity_exists(entity)
+    ]
+
+
+def assert_nothing_leaked(world, scene=None):
+    """Between ticks, everything that the pipeline keeps is there for a chunk that is wanted."""
+    pipeline = world._pipeline
+    chunks, loader, meshes, voxels = pipeline.index.chunks, pipeline.loader, pipeline.meshes, pipeline.voxels
+    assert set(chunk_entities(world)) <= {chunk.entity for chunk in chunks.values()}
+    assert +Counter(pipeline.index.phases) == Counter(chunk.state.phase for chunk in chunks.values())
+
+    held_for_sky = [sky_lines._coord(key, k) for key, line in pipeline.sky._lines.items() for k in line.held]
+    assert Counter(voxels.holds) == Counter([*chunks, *held_for_sky])
+    assert len(voxels.table.chunks.keys() - voxels.holds.keys()) <= voxels._most_spare
+    for waiting in (loader.loads, loader.failed, loader.taken_for_air, loader._waits):
+        assert set(waiting) <= voxels.holds.keys()
+    for route in (loader.disk, loader.generation):
+        assert len(route) + len(route.lane.running) <= len(loader.loads)
+        assert route.lane.running.keys() <= loader.loads.keys()
+
+    in_phase = {each: {c for c, chunk in chunks.items() if chunk.state.phase is each} for each in Phase}
+    assert meshes.lane.running.keys() == in_phase[Phase.MESHING]
+    queued = sum((coord in meshes.edited) + (coord in meshes.streaming) for coord in in_phase[Phase.DIRTY])
+    assert queued == len(meshes.edited) + len(meshes.streaming)
+    meshed = {chunk for chunk in chunks.values() if chunk.level is Level.MESHED}
+    assert pipeline.sky._readers <= meshed
+    assert all(chunk.mesh.current is None for chunk in chunks.values() if chunk not in meshed)
+    if scene is not None:
+        nodes = {chunk.coord: [chunk.node] for chunk in meshed if chunk.node is not None}
+        assert scene.shown == nodes
+        waiting = {node for unit in meshes.units for node in unit.nodes if node is not None}
+        assert scene.built == waiting | {node for (node,) in nodes.values()}
+
+
+def assert_empty(world, scene):
+    """With no viewer, a settled world keeps nothing but its edits."""
+    assert_nothing_leaked(world, scene)
+    pipeline = world._pipeline
+    assert not pipeline.index.chunks
+    assert not pipeline.voxels.holds
+    assert not len(pipeline.sky)
+    assert not scene.built
+    assert not any(world.debug_info()["queues"].values())
+
+
+class VersionWatch:
+    """Fails if a chunk's versions, or the version that it shows, have fallen since the last look."""
+
+    def __init__(self, world):
+        self._chunks, self._seen = world._pipeline.index.chunks, {}
+
+    def look(self):
+        seen = {}
+        for chunk in self._chunks.values():
+            now = seen[chunk] = (
+                chunk.version.voxels,
+                chunk.version.data,
+                chunk.version.mesh,
+                chunk.shown_version,
+            )
+            assert now[1] >= now[2] >= now[3], (chunk.coord, now)
+            before = self._seen.get(chunk, now)
+            assert all(new >= old for new, old in zip(now, before, strict=True)), (chunk.coord, before, now)
+        self._seen = seen

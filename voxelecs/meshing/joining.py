@@ -1,0 +1,30 @@
+"""Joins the meshes of neighbouring chunks into one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.checks import Voxel
+from voxelecs.meshing.mesh import Mesh
+from voxelecs.meshing.vertex import PASS_COUNT, POSITION_UNIT, VERTEX
+
+
+def join_meshes(parts: Sequence[tuple[Mesh, Voxel]], colors: NDArray[np.uint8]) -> Mesh:
+    """One mesh with the quads of each part, moved by its offset. They must fit in 255 voxels a side."""
+    # A vertex is two words here, and the first begins with its three 16-bit coordinates.
+    words = np.empty((sum(mesh.vertex_count for mesh, _ in parts), 2), "<u8")
+    counts, end = [0] * PASS_COUNT, 0
+    for render_pass in range(PASS_COUNT):
+        for mesh, (x, y, z) in parts:
+            if quads := mesh.quad_counts[render_pass]:
+                start, end = end, end + 4 * quads
+                words[start:end] = mesh.pass_vertices(render_pass).view("<u8").reshape(-1, 2)
+                words[start:end, 0] += np.uint64((x | y << 16 | z << 32) * POSITION_UNIT)
+                counts[render_pass] += quads
+    lo: Any = tuple(min(mesh.bounds[0][axis] + offset[axis] for mesh, offset in parts) for axis in range(3))
+    hi: Any = tuple(max(mesh.bounds[1][axis] + offset[axis] for mesh, offset in parts) for axis in range(3))
+    return Mesh(words.reshape(-1).view(VERTEX), tuple(counts), (lo, hi), colors)

@@ -73,7 +73,8 @@ class WalkSystem(esper.Processor):
 
     def draw(self, walker: Walker) -> None:
         lines = LineSegs()
-        lines.set_color(*(channel / 255 for channel in walker.color), 1)
+        red, green, blue = walker.color
+        lines.set_color(red / 255, green / 255, blue / 255)
         lines.set_thickness(2)
         aside = self.random.uniform(0.25, 0.75)  # so that shared stretches lie side by side
         for x, y, z in walker.path:
@@ -87,8 +88,9 @@ def plant_garden(world: VoxelWorld, rng: random.Random) -> list[Voxel]:
     for ring in (HALF - 1, 12):
         world[-ring : ring + 1, -ring : ring + 1, 0:2] = "leaves"
         world[1 - ring : ring, 1 - ring : ring, 0:2] = "air"
-    for x, y in (np.s_[2 - HALF : HALF - 1, -1:2], np.s_[-1:2, 2 - HALF : HALF - 1]):
-        world[x, y, 0:2], world[x, y, -1] = "air", "gravel"
+    along, across = slice(2 - HALF, HALF - 1), slice(-1, 2)
+    for xs, ys in ((along, across), (across, along)):
+        world[xs, ys, 0:2], world[xs, ys, -1] = "air", "gravel"
     for level in range(4):
         side = 7 - 2 * level
         world[-side : side + 1, -side : side + 1, level] = "brick" if level % 2 else "cobblestone"
@@ -98,7 +100,7 @@ def plant_garden(world: VoxelWorld, rng: random.Random) -> list[Voxel]:
     for x, y in ((-18, 17), (17, 18), (-17, -18), (-7, 18), (18, 7)):
         world[x - 2 : x + 3, y - 2 : y + 3, 4:6] = world[x - 1 : x + 2, y - 1 : y + 2, 6] = "birch_leaves"
         world[x, y, 0:5] = "birch_log"
-    ground = world[2 - HALF : HALF - 1, 2 - HALF : HALF - 1, -1:1]
+    ground = world[along, along, -1:1]
     lawn = np.argwhere((ground[:, :, 0] == world.blocks["grass"]) & (ground[:, :, 1] == 0)) + 2 - HALF
     places = [(x, y, 0) for x, y in lawn.tolist()]
     for place in rng.sample(places, 150):

@@ -82,7 +82,7 @@ class Hotbar:
         self.blocks, self.held, self.slot = blocks, [blocks.ensure(name) for name in HOTBAR], 0
         self.root = base.a2dBottomCenter.attach_new_node("hotbar")
         self.root.set_pos(-SLOT * (len(HOTBAR) - 1) / 2, 0, SLOT * 0.8)
-        self.icons = [NodePath()] * len(HOTBAR)
+        self.icons: list[NodePath[Any]] = [NodePath()] * len(HOTBAR)
         half = SLOT * 0.47
         for slot, block in enumerate(self.held):
             card(self.root, (-half, half, -half, half), PANEL).set_x(slot * SLOT)
@@ -107,6 +107,7 @@ class Hotbar:
         icon.set_pos_hpr_scale((slot * SLOT, 0, -0.003), (0, 30, 0), (SLOT * 0.46,) * 3)
         model.reparent_to(icon)
         model.set_h(-45)
+        model.set_two_sided(False)  # the 2-D scene has no depth test, and would show its back
 
 
 class Sandbox:
@@ -117,10 +118,10 @@ class Sandbox:
         player.heading, player.pitch = heading, pitch
         self.hotbar = hotbar = Hotbar(base, world.blocks)
         self.help = self.make_help()
-        self.overlay: Overlay | None = None
+        self.overlay = Overlay(world, base)  # F3
         self.outline: NodePath[Any] = NodePath()
         self.outlined: int | None = None
-        for frame in ((-0.018, 0.018, -0.002, 0.002), (-0.002, 0.002, -0.018, 0.018)):
+        for frame in ((-0.022, 0.022, -0.003, 0.003), (-0.003, 0.003, -0.022, 0.022)):
             card(base.aspect2d, frame, (1, 1, 1, 0.85))
         self.notice = label(base.aspect2d, "", (0, 0.2), scale=0.06, align=TextNode.A_center, bg=PANEL)
 
@@ -135,7 +136,6 @@ class Sandbox:
         player.on("y", world.redo)
         player.on("t", self.pass_time)
         player.on("h", lambda: self.help.show() if self.help.is_hidden() else self.help.hide())
-        player.on("f3", self.toggle_overlay)
         base.task_mgr.add(self.update, "sandbox", sort=49)
         base.task_mgr.do_method_later(1, self.remember_place, "sandbox-place")
 
@@ -192,14 +192,6 @@ class Sandbox:
 
     def pass_time(self) -> None:
         self.world.sky.time_of_day += 1 / 8
-
-    def toggle_overlay(self) -> None:
-        if self.overlay is None:
-            self.overlay = Overlay(self.world, self.base)
-            self.help.hide()
-        else:
-            self.overlay.close()
-            self.overlay = None
 
     def remember_place(self, task: Any) -> Any:
         """Notes are saved with the world, so a game run with --save goes on where it stopped."""
@@ -278,7 +270,9 @@ def start(
     world.blocks.add(
         "lantern", texture=world.blocks.image("lamp"), shape=lantern, light=(15, 11, 6), turns=False
     )
-    world.attach(base, shadows=True, floating_origin=2048)
+    # Without a graphics card, shadows are worth their cost only in a still picture.
+    slow = "llvmpipe" in base.win.get_gsg().get_driver_renderer() and hasattr(base.win, "get_pointer")
+    world.attach(base, shadows=not slow, floating_origin=2048)
     if "player" not in world.notes and isinstance(world.generator, Terrain):
         x, y = find_lookout(world.generator, world.seed)
         z = world.generator.height_at(x, y, world.seed) + DECK

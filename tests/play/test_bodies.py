@@ -6,8 +6,7 @@ import esper
 import numpy as np
 import pytest
 
-from voxelecs import Body, Empty, VoxelError, tick
-from voxelecs.generation.planet import Planet
+from voxelecs import Body, Empty, Planet, VoxelError, tick
 
 
 def spawn(world, position, **options):

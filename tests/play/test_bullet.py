@@ -1,6 +1,13 @@
 import numpy as np
 import pytest
-from panda3d.bullet import BulletBoxShape, BulletRigidBodyNode, BulletWorld
+from panda3d.bullet import (
+    BulletBoxShape,
+    BulletCapsuleShape,
+    BulletCharacterControllerNode,
+    BulletRigidBodyNode,
+    BulletWorld,
+    ZUp,
+)
 from panda3d.core import NodePath
 
 from tests.support.terrain_queries import Terrain
@@ -119,6 +126,20 @@ def test_shapes_follow_a_root_that_is_moved_turned_and_scaled(make_world, physic
         physics.do_physics(1 / 60)
         hit = physics.ray_test_closest(world.to_scene((3.5, 0.5, 9)), world.to_scene((3.5, 0.5, -1)))
         assert world.to_voxel(hit.get_hit_pos()) == pytest.approx((3.5, 0.5, 3), abs=0.02)
+
+
+def test_a_character_gets_ground_and_keeps_it_when_the_origin_moves(make_world, physics):
+    world = make_world(at=(5_000_000, 0, 0), budget_ms=None)
+    world.rebase((5_000_000, 0, 0))
+    world.attach_bullet(physics)
+    walker = NodePath(BulletCharacterControllerNode(BulletCapsuleShape(0.3, 1.2, ZUp), 0.4, "walker"))
+    walker.set_pos(0, 0, 3)
+    physics.attach(walker.node())
+    world.on_rebase.connect(lambda event: walker.set_pos(walker.get_pos() + event.shift))
+    for origin in ((5_000_000, 0, 0), (5_000_100, 0, 30)):
+        world.rebase(origin)
+        simulate(physics, 1.5)
+        assert world.to_voxel(walker.get_pos()) == pytest.approx((5_000_000, 0, 0.9), abs=0.1)
 
 
 def test_only_a_bullet_world_is_accepted(make_world):

@@ -53,8 +53,9 @@ def test_a_player_walks_jumps_digs_builds_and_undoes(session):
     send("keyup w")
     until("player.body.walk == (0, 0, 0)")
 
+    run("heights = [z]; base.task_mgr.add(lambda task: heights.append(player.position[2]) or task.cont)")
     send("key space")
-    until("player.position[2] > z + 0.2")
+    until("max(heights) > z + 0.5")
     until("player.position[2] == z and player.body.on_ground and abs(player.eye[2] - z - 1.62) < 0.01")
 
     aimed = tuple(until("player.aim().voxel"))
@@ -78,8 +79,9 @@ def test_a_player_walks_jumps_digs_builds_and_undoes(session):
     send("key z")
     until(f"world[{aimed}] == world.blocks['brick']")
 
+    until("not game.overlay.visible")
     send("key F3")
-    until("game.overlay is not None")
+    until("game.overlay.visible")
     send("key Escape")
     until("not base.win.get_properties().cursor_hidden and base.win.get_properties().mouse_mode == 0")
     send("click 1")

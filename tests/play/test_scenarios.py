@@ -4,7 +4,8 @@ import esper
 import numpy as np
 import pytest
 
-from voxelecs import Body, Empty, Flat, tick
+from tests.support.graphics import pixels
+from voxelecs import Body, Empty, FirstPerson, Flat, tick
 from voxelecs.testing import ManualPool
 
 
@@ -76,3 +77,24 @@ def test_far_from_the_origin(make_world):
     assert [move.offset[0] for move in far[5]] == [0.01, 2**-8]
     assert walked_far == pytest.approx(walked_near, abs=1e-6)
     assert walked_far[2] == 0.5
+
+
+def test_far_from_the_origin_a_player_sees_the_same_picture(make_world, base):
+    def pictures(x):
+        with make_world(at=None) as world:
+            world.attach(base, floating_origin=64, sky=False)
+            player = FirstPerson(world, base, position=(x + 0.25, -3, 0))
+            plain = world.blocks.add("plain", color=(0.8, 0.2, 0.1))
+            world[x - 24 : x + 24, -24:24, -1], world[x + 1, 0, 0:2] = plain, plain
+            base.task_mgr.step()
+            world.settle()
+            for position in ((x + 0.25, -3, 0), (x + 0.26, -3, 0)):
+                player.position = position
+                base.task_mgr.step()
+                yield pixels(base).astype(int), base.camera.get_x() + world.origin[0] - x
+
+    near, far = list(pictures(0)), list(pictures(5_000_000))
+    assert [x for _, x in far] == pytest.approx([0.25, 0.26], abs=1e-6)
+    assert (near[0][0] != near[1][0]).any()
+    for (expected, _), (found, _) in zip(near, far, strict=True):
+        assert (abs(expected - found) > 8).mean() < 0.001

@@ -119,6 +119,7 @@ def test_unloaded_space_is_solid_and_space_beyond_the_bounds_is_air():
     ("arguments", "options", "word"),
     [
         (((0, 0, 0), (1, -1, 1), (0, 0, 0)), {}, "inverted"),
+        (((0, 0, 0), (1, 1e-9, 1), (0, 0, 0)), {}, "thick"),
         (((0, 0, 0), (1, 1, 1), (0, math.nan, 0)), {}, "motion"),
         (((0, 0, 0), (1e4, 1e4, 1e4), (0, 0, 0)), {}, "limit"),
         (((0, 0, 0), (1, 1, 1), (1e9, 0, 0)), {}, "limit"),

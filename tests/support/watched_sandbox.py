@@ -14,7 +14,7 @@ import time
 PATIENCE = 60
 
 
-def main(size="320 240", view_distance="32"):
+def main(size="240 180", view_distance="32"):
     from panda3d.core import load_prc_file_data
 
     load_prc_file_data("", f"win-size {size}\nwin-origin 0 0\naudio-library-name null\ndepth-bits 24")

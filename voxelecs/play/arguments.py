@@ -14,6 +14,7 @@ from voxelecs.queries.search import Region
 
 MAX_DISTANCE = 2**20
 MAX_RADIUS = 320  # the sphere's box is just within the limit for one call
+THINNEST = 1e-4
 MAX_SWEPT = 2**26
 _PLAIN = (float, int)
 DIRECTIONS = ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1))
@@ -50,6 +51,8 @@ def swept_box(lo: Any, hi: Any, motion: Any, step: float) -> tuple[Point, Point,
     thin, middle, long = sorted((high[0] - low[0], high[1] - low[1], high[2] - low[2]))
     if thin <= 0:
         raise ValueError(f"the box is inverted or empty: lo {low} must lie below hi {high} on every axis")
+    if thin < THINNEST:  # it could slip between two blocks, touching both
+        raise ValueError(f"the box from lo to hi must be at least {THINNEST} thick, not {thin}")
     volume = (middle + 2) * (long + 2) * (thin + 2 + step + max(map(abs, moved)))
     if volume > MAX_SWEPT:
         raise ValueError(f"the box sweeps {volume:,.0f} voxels in this motion; the limit is {MAX_SWEPT:,}")

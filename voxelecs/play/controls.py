@@ -1,4 +1,4 @@
-"""The keyboard and the captured mouse, as a first-person game needs them."""
+"""What a first-person player takes over from ShowBase: keys, the mouse and the camera."""
 
 from __future__ import annotations
 
@@ -115,3 +115,20 @@ class Pointer:
         properties.set_cursor_hidden(hidden)
         assert self._window is not None
         self._window.request_properties(properties)
+
+
+def take_camera(base: Any, fov: float | None) -> Callable[[], None]:
+    """Switch off ShowBase's own mouse control and widen the lens. Returns what undoes it."""
+    interface, lens = getattr(base, "mouse2cam", None), base.camLens
+    had_control, old_fov = interface is not None and interface.has_parent(), lens.get_min_fov()
+    base.disable_mouse()
+    if fov is not None:
+        lens.set_min_fov(fov)
+
+    def restore() -> None:
+        if fov is not None:
+            lens.set_min_fov(old_fov)
+        if had_control and base.win is not None:
+            base.enable_mouse()
+
+    return restore

@@ -14,7 +14,7 @@ from voxelecs import checks
 from voxelecs.checks import Point
 from voxelecs.components.body import Body
 from voxelecs.pipeline.tick.signals import log
-from voxelecs.play.controls import Buttons, Keys, Pointer, key_names
+from voxelecs.play.controls import Buttons, Keys, Pointer, key_names, take_camera
 from voxelecs.play.head import Head
 from voxelecs.play.queries import Triple
 from voxelecs.play.results import Hit
@@ -112,7 +112,7 @@ class FirstPerson:
         self._was_grounded = False
         with _in_context(self._bodies.context):
             self.entity = esper.create_entity(self.body)
-        self._restore = _take_camera(base, fov)
+        self._restore = take_camera(base, fov)
         self._bodies.controllers.append(self)
         self._listen()
         self._pointer.capture(True)
@@ -358,20 +358,3 @@ def _warm_up() -> None:
         kernel.warm_up()
     if (seconds := time.perf_counter() - start) > 1.5:
         log.info("compiled the player's physics in %.1f s", seconds)
-
-
-def _take_camera(base: Any, fov: float | None) -> Callable[[], None]:
-    """Switch off ShowBase's own mouse control and widen the lens. Returns what undoes it."""
-    interface, lens = getattr(base, "mouse2cam", None), base.camLens
-    had_control, old_fov = interface is not None and interface.has_parent(), lens.get_min_fov()
-    base.disable_mouse()
-    if fov is not None:
-        lens.set_min_fov(fov)
-
-    def restore() -> None:
-        if fov is not None:
-            lens.set_min_fov(old_fov)
-        if had_control and base.win is not None:
-            base.enable_mouse()
-
-    return restore

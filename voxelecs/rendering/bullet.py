@@ -91,9 +91,10 @@ class BulletTerrain:
     def movers(self) -> Iterator[tuple[int, Any]]:
         """Each node that can move, with a key that lasts as long as it does."""
         self._counted = self._count()
-        for node in self._physics.get_characters():
+        physics: Any = self._physics  # the stubs lack `this`
+        for node in physics.get_characters():
             yield node.this, node
-        for body in self._physics.get_rigid_bodies():
+        for body in physics.get_rigid_bodies():
             if body.is_kinematic() or not body.is_static():
                 yield body.this, body
 

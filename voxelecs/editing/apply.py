@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import EMITS, IS_OPAQUE
 from voxelecs.checks import Voxel
-from voxelecs.editing.writes import BoxWrite, DataWrite, PointWrite, Write, moved, shape_of, window
+from voxelecs.editing.writes import (
+    BoxWrite,
+    DataWrite,
+    PointWrite,
+    Write,
+    marked_box,
+    moved,
+    nbytes,
+    shape_of,
+    window,
+)
 from voxelecs.storage import changes
 from voxelecs.storage.packed import Packed, read_voxel, unpack
 
@@ -31,7 +41,7 @@ class Restore(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return self.before.nbytes
+        return self.before.nbytes + nbytes(self.write)
 
     def inverse(self) -> BoxWrite:
         lo, hi, values, mask = self.write
@@ -70,8 +80,12 @@ def apply_voxel(packed: Packed, writable: bool, size: int, write: BoxWrite, flag
     if old == changes.NEEDS_COPY:
         packed = _copy_with_room(packed, size, block)
         old = changes.set_voxel(packed.handle, index, block, True)
-    was, now = flags.item(old), flags.item(block)
-    return Change(packed, lo, hi, bool((was ^ now) & IS_OPAQUE or (was | now) & EMITS), BoxWrite(lo, hi, old))
+    return Change(packed, lo, hi, relights(flags.item(old), flags.item(block)), BoxWrite(lo, hi, old))
+
+
+def relights(was: int, now: int) -> bool:
+    """Whether light may spread differently once a voxel's flags have changed like this."""
+    return bool((was ^ now) & IS_OPAQUE or (was | now) & EMITS)
 
 
 def apply_write(
@@ -158,14 +172,11 @@ def _apply_array(packed: Packed, size: int, write: BoxWrite) -> Change | None:
     differs = part != write.values
     if write.mask is not None:
         differs &= write.mask
-    columns = differs.any(2)
-    if not columns.any():
+    changed = marked_box(differs, write.lo)
+    if changed is None:
         return None
     np.copyto(part, np.asarray(write.values, np.uint16), where=differs)
-    xs, ys, zs = (np.flatnonzero(line) for line in (columns.any(1), columns.any(0), differs.any(0).any(0)))
-    lo = moved(write.lo, (int(xs[0]), int(ys[0]), int(zs[0])))
-    hi = moved(write.lo, (int(xs[-1]) + 1, int(ys[-1]) + 1, int(zs[-1]) + 1))
-    return Change(Packed.from_dense(dense), lo, hi, True, Restore(packed, size, write))
+    return Change(Packed.from_dense(dense), *changed, True, Restore(packed, size, write))
 
 
 def _apply_points(packed: Packed, size: int, write: PointWrite, flags: Flags) -> Change | None:

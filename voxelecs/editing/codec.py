@@ -4,42 +4,41 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import struct
 import zlib
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.checks import COORDINATE_LIMIT, VOLUME_LIMIT
-from voxelecs.editing.writes import BoxWrite, DataWrite, PointWrite, Write, shape_of
+from voxelecs.editing.writes import BoxWrite, DataWrite, Ids, PointWrite, Write, shape_of
 from voxelecs.errors import FormatError
+
+TEXT_LIMIT = 2**20  # of one JSON value that a game stores
+DEPTH_LIMIT = 100  # Python's own depends on its version and on the stack, so what it wrote it might not read
 
 _HAS_ARRAY, _HAS_MASK = 1, 2  # the tags of a box are 0 to 3
 _POINTS, _DATA = 4, 5
+_ESCAPE = re.compile(r"\\.", re.DOTALL)
+_BRACKET = re.compile(r"[][{}]")
 
 
-def encode_writes(writes: Iterable[Write]) -> bytes:
-    """The writes one after another, not compressed."""
-    parts = []
-    for write in writes:
-        if isinstance(write, DataWrite):
-            text = (write.text or "").encode()
-            parts += [struct.pack("<B3iI", _DATA, *write.voxel, len(text)), text]
-        elif isinstance(write, PointWrite):
-            steps = np.diff(write.positions, axis=0, prepend=0)  # small steps compress well
-            parts += [struct.pack("<BI", _POINTS, len(steps)), steps.T.astype("<i4").tobytes()]
-            parts.append(write.values.astype("<u2").tobytes())
-        else:
-            tag = _HAS_ARRAY * (not isinstance(write.values, int)) + _HAS_MASK * (write.mask is not None)
-            parts += [
-                struct.pack("<B6i", tag, *write.lo, *write.hi),
-                np.asarray(write.values, "<u2").tobytes(),
-            ]
-            if write.mask is not None:
-                parts.append(np.packbits(write.mask).tobytes())
-    return b"".join(parts)
+def encode_write(write: Write) -> bytes:
+    """One write, not compressed."""
+    if isinstance(write, DataWrite):
+        text = (write.text or "").encode()
+        return struct.pack("<B3iI", _DATA, *write.voxel, len(text)) + text
+    if isinstance(write, PointWrite):
+        steps = np.diff(write.positions, axis=0, prepend=0)  # small steps compress well
+        head = struct.pack("<BI", _POINTS, len(steps))
+        return head + steps.T.astype("<i4").tobytes() + write.values.astype("<u2").tobytes()
+    lo, hi, values, mask = write
+    tag, tail = (0, b"") if mask is None else (_HAS_MASK, np.packbits(mask).tobytes())
+    if isinstance(values, int):
+        return struct.pack("<B6iH", tag, *lo, *hi, values) + tail
+    return struct.pack("<B6i", tag | _HAS_ARRAY, *lo, *hi) + np.asarray(values, "<u2").tobytes() + tail
 
 
 def decode_writes(reader: Reader) -> list[Write]:
@@ -52,9 +51,7 @@ def decode_writes(reader: Reader) -> list[Write]:
     while reader.left:
         (tag,) = reader.fields("<B")
         if tag == _DATA:
-            x, y, z, length = reader.fields("<3iI")
-            _check_coordinates(min(x, y, z), max(x, y, z))
-            writes.append(DataWrite((x, y, z), canonical_json(reader.json(length)) if length else None))
+            writes.append(_data(reader))
         elif tag == _POINTS:
             writes.append(_points(reader))
         elif tag <= _HAS_ARRAY | _HAS_MASK:
@@ -65,8 +62,19 @@ def decode_writes(reader: Reader) -> list[Write]:
 
 
 def canonical_json(value: object) -> str:
-    """The one text for a JSON value, so that equal values are equal edits."""
-    return json.dumps(value, allow_nan=False, separators=(",", ":"))
+    """A JSON value as compact ASCII. Raises `TypeError`, `ValueError` or `RecursionError` if it is none."""
+    text = json.dumps(value, allow_nan=False, separators=(",", ":"))
+    _check_depth(text)
+    return text
+
+
+def parse_json(text: str) -> Any:
+    """The value of JSON text from a file or a stranger, or `FormatError`."""
+    try:
+        _check_depth(text)
+        return json.loads(text, parse_float=_finite, parse_constant=_finite)
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"the data holds text that is not JSON ({error})") from None
 
 
 def inflate(data: bytes, limit: int) -> bytes:
@@ -107,16 +115,41 @@ class Reader:
 
     def json(self, length: int) -> Any:
         try:
-            value = json.loads(str(self.take(length), "utf-8"))
-            canonical_json(value)  # refuses NaN and infinities, which `loads` lets through
-        except (ValueError, RecursionError) as error:
-            raise FormatError(f"the data holds text that is not JSON ({error})") from None
-        return value
+            return parse_json(str(self.take(length), "utf-8"))
+        except UnicodeDecodeError:
+            raise FormatError("the data holds text that is not UTF-8") from None
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text:.20} is not a finite number")
+    return number
+
+
+def _check_depth(text: str) -> None:
+    if text.count("[") + text.count("{") <= DEPTH_LIMIT:
+        return
+    depth = 0
+    for bracket in _BRACKET.findall("".join(_ESCAPE.sub("", text).split('"')[::2])):
+        depth += 1 if bracket in "[{" else -1
+        if depth > DEPTH_LIMIT:
+            raise ValueError(f"it is nested more than {DEPTH_LIMIT} deep")
 
 
 def _check_coordinates(least: int, most: int) -> None:
     if least < -COORDINATE_LIMIT or most > COORDINATE_LIMIT:
         raise FormatError("a write lies beyond ±2**30")
+
+
+def _data(reader: Reader) -> DataWrite:
+    x, y, z, length = reader.fields("<3iI")
+    _check_coordinates(min(x, y, z), max(x, y, z))
+    if length == 0:
+        return DataWrite((x, y, z), None)
+    # Written again, text can grow: it is measured as it will be saved.
+    if length > TEXT_LIMIT or len(text := canonical_json(reader.json(length))) > TEXT_LIMIT:
+        raise FormatError(f"a voxel's data is longer than the limit of {TEXT_LIMIT:,} bytes")
+    return DataWrite((x, y, z), text)
 
 
 def _points(reader: Reader) -> PointWrite:
@@ -137,6 +170,7 @@ def _box(reader: Reader, tag: int) -> BoxWrite:
     count = math.prod(shape)
     if min(shape) <= 0 or count > VOLUME_LIMIT:
         raise FormatError(f"a write's box from {lo} to {hi} is empty or too large")
+    values: int | Ids
     if tag & _HAS_ARRAY:
         values = reader.array("<u2", count).astype(np.uint16).reshape(shape)
     else:

@@ -11,7 +11,7 @@ import numpy as np
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
-from voxelecs.editing.codec import Reader, canonical_json, decode_writes, encode_writes, inflate
+from voxelecs.editing.codec import Reader, canonical_json, decode_writes, encode_write, inflate
 from voxelecs.editing.writes import Write, around, extent, ids_in, translated, volume
 from voxelecs.errors import FormatError
 from voxelecs.formats.materials import color_block
@@ -23,18 +23,26 @@ class EditRecord:
     """One edit, or one batch of them, as `on_edit` gives it. `world.apply(record)` replays it.
 
     It names blocks, so it means the same in a world with other ids or another chunk size. It never
-    changes, and any thread may use it.
-
-    Attributes:
-        source: The `source` of the world in which the edit was first made.
+    changes, and any thread may use it. Worlds and `from_bytes` make records.
     """
 
-    __slots__ = ("_names", "_writes", "source")
+    __slots__ = ("_names", "_source", "_writes")
 
     def __init__(self, writes: Sequence[Write], names: Mapping[int, str], source: str) -> None:
         self._writes = tuple(writes)
         self._names = names
-        self.source = source
+        self._source = source
+
+    @property
+    def source(self) -> str:
+        """The `source` of the world in which the edit was first made."""
+        return self._source
+
+    def with_source(self, source: str) -> EditRecord:
+        """The same edit under another source: a server passes a client's edit on as its own."""
+        if not isinstance(source, str):
+            raise TypeError(f"source must be a string, not {source!r}")
+        return EditRecord(self._writes, self._names, source)
 
     @property
     def box(self) -> tuple[Voxel, Voxel]:
@@ -54,7 +62,8 @@ class EditRecord:
     def to_bytes(self) -> bytes:
         """A compact form, with a checksum, that holds no code."""
         header = canonical_json({"source": self.source, "blocks": list(self._names.items())}).encode()
-        return _MAGIC + zlib.compress(struct.pack("<I", len(header)) + header + encode_writes(self._writes))
+        parts = [struct.pack("<I", len(header)), header, *map(encode_write, self._writes)]
+        return _MAGIC + zlib.compress(b"".join(parts))
 
     @classmethod
     def from_bytes(cls, data: bytes | bytearray | memoryview, max_bytes: int = 2**26) -> EditRecord:
@@ -95,9 +104,13 @@ def writes_of(record: EditRecord, blocks: Blocks) -> list[Write]:
         raise TypeError(
             f"record must be an EditRecord, not {type(record).__name__}; see EditRecord.from_bytes"
         )
-    table = np.zeros(max(record._names, default=0) + 1, np.uint16)
-    for block, name in record._names.items():
-        table[block] = color_block(blocks, name) or blocks.id_of(name, "record")
+    names = record._names
+    for name in names.values():  # before any block is made from a colour, so that a refusal changes nothing
+        if name not in blocks and color_block(Blocks(), name) is None:
+            blocks.id_of(name, "record")
+    table = np.zeros(max(names, default=0) + 1, np.uint16)
+    for block, name in names.items():
+        table[block] = color_block(blocks, name) or blocks[name]
     return [translated(write, table) for write in record._writes]
 
 

@@ -15,6 +15,7 @@ from voxelecs.checks import Voxel
 Ids = NDArray[np.uint16]
 Box = tuple[Voxel, Voxel]
 
+_OVERHEAD = 400  # bytes: a write's tuples and numbers, and its place in a list
 CHUNK_LIMIT = 2**21  # a long, thin box is within the volume limit, yet has a piece in millions of chunks
 
 
@@ -44,10 +45,6 @@ class DataWrite(NamedTuple):
 Write = BoxWrite | PointWrite | DataWrite
 
 
-def voxel_write(x: int, y: int, z: int, block: int) -> BoxWrite:
-    return BoxWrite((x, y, z), (x + 1, y + 1, z + 1), block)
-
-
 def shape_of(lo: Voxel, hi: Voxel) -> Voxel:
     return hi[0] - lo[0], hi[1] - lo[1], hi[2] - lo[2]
 
@@ -68,6 +65,20 @@ def overlap(first: Box, second: Box) -> Box | None:
     lo = max(a[0], c[0]), max(a[1], c[1]), max(a[2], c[2])
     hi = min(b[0], d[0]), min(b[1], d[1]), min(b[2], d[2])
     return (lo, hi) if lo[0] < hi[0] and lo[1] < hi[1] and lo[2] < hi[2] else None
+
+
+def outside(box: Box, bounds: Box) -> Iterator[Box]:
+    """Up to six boxes, which may overlap, that cover the part of `box` beyond `bounds`."""
+    (lo, hi), (first, last) = box, bounds
+    for axis in range(3):
+        for side in ((lo, _with(hi, axis, first[axis])), (_with(lo, axis, last[axis]), hi)):
+            if (part := overlap(side, box)) is not None:
+                yield part
+
+
+def _with(voxel: Voxel, axis: int, value: int) -> Voxel:
+    x, y, z = (value if i == axis else part for i, part in enumerate(voxel))
+    return x, y, z
 
 
 def around(boxes: Iterable[Box]) -> Box:
@@ -113,7 +124,30 @@ def volume(write: Write) -> int:
 
 def nbytes(write: Write) -> int:
     """Roughly the memory that a write keeps alive."""
-    return 200 + sum(len(part) if isinstance(part, str) else getattr(part, "nbytes", 0) for part in write)
+    if isinstance(write, DataWrite):
+        return _OVERHEAD + len(write.text or "")
+    if isinstance(write, PointWrite):
+        return 2 * _OVERHEAD + write.positions.nbytes + write.values.nbytes
+    _, _, values, mask = write
+    return (
+        _OVERHEAD + (0 if isinstance(values, int) else values.nbytes) + (0 if mask is None else mask.nbytes)
+    )
+
+
+def marked_box(mask: NDArray[np.bool_], origin: Voxel) -> Box | None:
+    """The box around the true cells of an array whose first cell is at `origin`, or None if it has none."""
+    columns = mask.any(2)
+    if not columns.any():
+        return None
+    xs, ys, zs = (np.flatnonzero(line) for line in (columns.any(1), columns.any(0), mask.any(0).any(0)))
+    first, last = (int(xs[0]), int(ys[0]), int(zs[0])), (int(xs[-1]) + 1, int(ys[-1]) + 1, int(zs[-1]) + 1)
+    return moved(origin, first), moved(origin, last)
+
+
+def tightened(write: BoxWrite) -> BoxWrite | None:
+    """The same write in the smallest box, or None if its mask is empty."""
+    box = (write.lo, write.hi) if write.mask is None else marked_box(write.mask, write.lo)
+    return box and clipped(write, box)
 
 
 def clipped(write: BoxWrite, box: Box) -> BoxWrite | None:
@@ -156,6 +190,8 @@ def ids_in(writes: Iterable[Write]) -> list[int]:
             continue
         if isinstance(write.values, int):
             found.add(write.values)
+        elif write.values.size < 512:
+            found.update(write.values.ravel().tolist())
         else:
             seen = np.zeros(65536, np.bool_)
             seen[write.values] = True
@@ -163,11 +199,13 @@ def ids_in(writes: Iterable[Write]) -> list[int]:
     return sorted(found)
 
 
-def translated(write: Write, table: Ids) -> Write:
+def translated(write: Write, table: NDArray[np.integer[Any]]) -> Write:
     """The same write with each id replaced by `table[id]`."""
     if isinstance(write, DataWrite):
         return write
     if isinstance(write, PointWrite):
-        return PointWrite(write.positions, table[write.values])
-    values = write.values
-    return write._replace(values=int(table[values]) if isinstance(values, int) else table[values])
+        return PointWrite(write.positions, table[write.values].astype(np.uint16, copy=False))
+    lo, hi, values, mask = write
+    if isinstance(values, int):
+        return BoxWrite(lo, hi, table.item(values), mask)
+    return BoxWrite(lo, hi, table[values].astype(np.uint16, copy=False), mask)

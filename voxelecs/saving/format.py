@@ -1,8 +1,10 @@
-"""The tables of a save and its migrations. docs/save-format.md specifies them."""
+"""The tables of a save, its checksums and its migrations. docs/save-format.md specifies them."""
 
 from __future__ import annotations
 
 import sqlite3
+import struct
+import zlib
 from collections.abc import Callable
 
 from voxelecs.checks import Voxel
@@ -10,15 +12,19 @@ from voxelecs.checks import Voxel
 APPLICATION_ID = int.from_bytes(b"VXCS", "big")
 VERSION = 1
 REGION_SHIFT = 3  # a region is 8 x 8 columns of chunks: the unit in which a world learns what is saved
+WHOLE = 0  # in the column `part`: the row holds a whole chunk, and not writes that wait for one
 
+_PLACE = (
+    "rx INTEGER NOT NULL, ry INTEGER NOT NULL, x INTEGER NOT NULL, y INTEGER NOT NULL, z INTEGER NOT NULL"
+)
 TABLES = (
-    "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    "CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    "CREATE TABLE blocks (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE)",
-    "CREATE TABLE chunks (rx INTEGER, ry INTEGER, x INTEGER, y INTEGER, z INTEGER,"
-    " checksum INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (rx, ry, x, y, z))",
-    "CREATE TABLE pending (rx INTEGER, ry INTEGER, x INTEGER, y INTEGER, z INTEGER, save INTEGER,"
-    " checksum INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (rx, ry, x, y, z, save))",
+    "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL, checksum INTEGER NOT NULL)",
+    "CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL, checksum INTEGER NOT NULL)",
+    "CREATE TABLE blocks (id INTEGER PRIMARY KEY, name TEXT NOT NULL, checksum INTEGER NOT NULL)",
+    f"CREATE TABLE chunks ({_PLACE}, save INTEGER NOT NULL, part INTEGER NOT NULL,"
+    " checksum INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (rx, ry, x, y, z, save, part))",
+    # A checksum cannot tell of a row that damage has hidden. This second list of the keys can.
+    f"CREATE TABLE catalog ({_PLACE}, count INTEGER NOT NULL, PRIMARY KEY (rx, ry, x, y, z)) WITHOUT ROWID",
 )
 
 # MIGRATIONS[v] turns a file of version v into one of version v + 1. They all run in one transaction.
@@ -33,3 +39,13 @@ def region_of(coord: Voxel) -> Region:
 
 def row_key(coord: Voxel) -> tuple[int, int, int, int, int]:
     return (*region_of(coord), *coord)
+
+
+def body_checksum(coord: Voxel, save: int, part: int, body: bytes) -> int:
+    """It covers the row's key too, so that a body in the wrong place or order is noticed."""
+    return zlib.crc32(body, zlib.crc32(struct.pack("<5q", *coord, save, part)))
+
+
+def text_row(key: object, text: object) -> tuple[object, object, int]:
+    """A row of `meta`, `notes` or `blocks`, with its checksum."""
+    return key, text, zlib.crc32(f"{key}\0{text}".encode())

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
+from voxelecs.checks import Voxel
 from voxelecs.errors import QueueFull, StorageError
 from voxelecs.jobs import AwaitableFuture, Job, PoolCategory, PoolError, ThreadPoolManager
 from voxelecs.saving.store import Snapshot, Store
@@ -52,7 +52,7 @@ class Writer:
         self._waiting: deque[tuple[SaveFuture, Callable[[Store], None] | None]] = deque()
         self._job: Job[Any] | None = None
         self.written: deque[Snapshot] = deque()
-        self.failures: deque[StorageError] = deque()
+        self.failures: deque[StorageError] = deque(maxlen=8)
 
     @property
     def behind(self) -> bool:
@@ -72,39 +72,59 @@ class Writer:
             future.set_result(None)
             return future
         self._waiting.append((future, then))
-        with contextlib.suppress(QueueFull, PoolError):  # the next autosave, or a waiter, does it
+        try:
             future.job = self._job = self._pool.spawn(PoolCategory.FILE_IO, self.drain)
+        except QueueFull:
+            pass  # the next autosave, or a waiter, does it
+        except PoolError:  # closed: no worker will ever come
+            self.drain()
         return future
 
     def drain(self) -> None:
         """Write all that is queued, on this thread."""
         with self._turn:
-            # Callers first: each one's snapshot was queued before it was.
-            waiting = [self._waiting.popleft() for _ in range(len(self._waiting))]
-            failure = self._attempt(self._write_queue)
+            # Callers first: each one's snapshot was queued before it was. They stay listed until they have
+            # an answer, in case Ctrl-C interrupts this.
+            waiting = [self._waiting[i] for i in range(len(self._waiting))]
+            failure = self._attempt(self._write_queue) if self._queue else None
             if failure is not None:
                 self.failures.append(failure)
-            outcomes = [
-                (future, failure or (then and self._attempt(lambda then=then: then(self._store()))))  # type: ignore[misc]
-                for future, then in waiting
-            ]
-        for future, error in outcomes:  # outside the lock, since a callback may wait for another save
+            errors = [failure or (then and self._attempt(then)) for _, then in waiting]
+            for _ in waiting:
+                self._waiting.popleft()
+        # Outside the lock, since a callback may wait for another save.
+        for (future, _), error in zip(waiting, errors, strict=True):
             if error:
                 future.set_exception(error)
             else:
                 future.set_result(None)
 
-    def _write_queue(self) -> None:
-        snapshots = [self._queue[i] for i in range(len(self._queue))]
-        if snapshots:
-            self._store().write(snapshots)
-            for _ in snapshots:
-                self.written.append(self._queue.popleft())
+    def close(self) -> None:
+        """Finish the backups that were asked for, wait for a write under way, and give up the rest."""
+        if any(then is not None for _, then in self._waiting.copy()):
+            self.drain()
+        with self._turn:
+            waiting = list(self._waiting)
+            for work in (self._queue, self._waiting, self.written):
+                work.clear()
+        for future, _ in waiting:
+            future.set_exception(StorageError("the world was closed without saving"))
 
-    @staticmethod
-    def _attempt(work: Callable[[], None]) -> StorageError | None:
+    def _write_queue(self, store: Store) -> None:
+        snapshots = [self._queue[i] for i in range(len(self._queue))]
+        newer: set[Voxel] = set()
+        for snapshot in reversed(snapshots):  # or a full disk would pile up every state of every chunk
+            for coord in newer.intersection(snapshot.chunks):
+                del snapshot.chunks[coord]
+                snapshot.pending.pop(coord, None)
+            newer.update(snapshot.chunks)
+        store.write(snapshots)
+        for _ in snapshots:
+            self.written.append(self._queue.popleft())
+
+    def _attempt(self, work: Callable[[Store], None]) -> StorageError | None:
         try:
-            work()
+            work(self._store())
         except StorageError as error:
             return error
         except Exception as error:

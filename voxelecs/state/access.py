@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from voxelecs.checks import Voxel, coordinate
 from voxelecs.editing.writes import BoxWrite, Ids, PointWrite, shape_of
 from voxelecs.state.editor import Editor
 from voxelecs.storage.packed import read_voxel
+
+_LOW, _HIGH = 1 - checks.COORDINATE_LIMIT, checks.COORDINATE_LIMIT - 1  # Python compares these quickest
 
 
 class VoxelAccess:
@@ -23,7 +26,7 @@ class VoxelAccess:
         self._blocks = editor.voxels.blocks
         self._shift = editor.voxels.shift
         self._last = editor.voxels.size - 1
-        self._read_voxel = read_voxel.warm_up()
+        self._read_voxel: Callable[[int, int], int] = read_voxel.warm_up()
 
     def get(self, key: Any) -> Any:
         x, y, z = key if type(key) is tuple and len(key) == 3 else _three_indices(key)
@@ -33,7 +36,13 @@ class VoxelAccess:
         return self.voxel(x, y, z, True)
 
     def voxel(self, x: Any, y: Any, z: Any, load: bool) -> int | None:
-        x, y, z = coordinate(x, "x"), coordinate(y, "y"), coordinate(z, "z")
+        if not (
+            type(x) is type(y) is type(z) is int
+            and _LOW < x < _HIGH
+            and _LOW < y < _HIGH
+            and _LOW < z < _HIGH
+        ):
+            x, y, z = coordinate(x, "x"), coordinate(y, "y"), coordinate(z, "z")
         shift, last = self._shift, self._last
         coord = x >> shift, y >> shift, z >> shift
         packed = self._chunks.get(coord)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,11 +15,13 @@ from voxelecs.editing.apply import Restore
 from voxelecs.editing.record import EditRecord, record_of
 from voxelecs.editing.writes import BoxWrite, PointWrite, Write
 from voxelecs.errors import OutOfBounds, UsageError
-from voxelecs.state.history import History, Step, withdraw
+from voxelecs.state.history import History, Step, Steps, withdraw
+from voxelecs.state.saver import Saver
 from voxelecs.state.vault import Promise
 from voxelecs.state.voxel_map import VoxelMap
 
-_MOST_UNSAVED = 512  # chunks; a tool that edits and never ticks must spill to disk too
+_log = logging.getLogger("voxelecs")
+_new = tuple.__new__  # makes a named tuple in a third of the time
 
 
 class Audience(Protocol):
@@ -38,24 +41,28 @@ class Editor:
 
     Attributes:
         source: A random name for this world, which its records carry.
+        saver: Decides when the edits go to disk.
     """
 
     def __init__(self, voxels: VoxelMap, audience: Audience) -> None:
         self.voxels = voxels
-        self.history = History(voxels.vault)
+        self._steps = Steps(voxels.vault)
+        self.history = History(self._steps)
+        self.saver = Saver(voxels, lambda: self._batch is not None)
         self.source = secrets.token_hex(8)
         self._audience = audience
         self._batch: _Batch | None = None
+        voxels.vault.before_saving.append(self._abandon_batch)
 
     def set_voxel(self, x: int, y: int, z: int, block: int) -> None:
         """`write` for one voxel, which games call in loops."""
-        voxels = self.voxels
-        write = BoxWrite((x, y, z), (x + 1, y + 1, z + 1), block)
-        if voxels.bounds is not None:
-            self._check_bounds(write)
-        shift = voxels.shift
-        if undo := voxels.write((x >> shift, y >> shift, z >> shift), write):
-            self._commit((write,), undo, self.source, True)
+        lo, hi, bounds = (x, y, z), (x + 1, y + 1, z + 1), self.voxels.bounds
+        if bounds is not None:
+            (x0, y0, z0), (x1, y1, z1) = bounds
+            if not (x0 <= x < x1 and y0 <= y < y1 and z0 <= z < z1):
+                self.check_bounds(BoxWrite(lo, hi, block))
+        if undo := self.voxels.write_voxel(lo, hi, block):
+            self._commit((_new(BoxWrite, (lo, hi, block, None)),), undo, self.source, True)
 
     def write(self, writes: Sequence[Write], source: str | None = None, undoable: bool = True) -> None:
         """Make one edit of these writes, whose arrays the editor now owns.
@@ -64,12 +71,12 @@ class Editor:
             OutOfBounds: If any lies outside the bounds. Nothing is written.
         """
         for write in writes:
-            self._check_bounds(write)
+            self.check_bounds(write)
             if isinstance(write, BoxWrite):
                 shapes.chunks_in(write.lo, write.hi, self.voxels.shift)  # refuses too many
         effective, undo = self._apply(writes)
         if undo:
-            self._commit(effective, undo, source or self.source, undoable)
+            self._commit(effective, undo, self.source if source is None else source, undoable)
 
     @contextlib.contextmanager
     def batch(self, undoable: bool = True) -> Iterator[None]:
@@ -79,9 +86,7 @@ class Editor:
         try:
             yield
         except BaseException:
-            undone = batch.undo[steps:]
-            del batch.writes[writes:], batch.undo[steps:]
-            withdraw(self.voxels.vault, undone + self._apply(self._inverse(undone))[1])
+            self._roll_back_to(batch, writes, steps)
             raise
         finally:
             if outermost:
@@ -100,28 +105,51 @@ class Editor:
     def travel(self, back: bool) -> bool:
         """Undo or redo one step. Returns False if there is none."""
         self.refuse_in_batch("undo()" if back else "redo()")
-        history = self.history
-        steps, others = (history._past, history._future) if back else (history._future, history._past)
-        if not steps:
+        step = self._steps.top(back)
+        if step is None:
             return False
-        inverse = self._inverse(steps[-1][0])  # it may raise, and then the step stays
-        history._pop(steps)
-        effective, undo = self._apply(inverse)
-        history._push(others, undo)
+        effective, undo = self._apply(self._inverse(step))  # either may raise, and then the step stays
+        self._steps.pop(back)
+        self._steps.push(undo, not back)
         if undo:
             self._announce(effective, self.source)
         return True
 
     def _apply(self, writes: Sequence[Write]) -> tuple[list[Write], Step]:
+        """Returns the writes that changed something, and how to undo them."""
         effective: list[Write] = []
         undo: Step = []
-        for write in writes:
-            before = len(undo)
-            for coord, piece in shapes.split(write, self.voxels.shift):
-                undo += self.voxels.write(coord, piece)
-            if len(undo) > before:
-                effective.append(write)
+        try:
+            for write in writes:
+                before = len(undo)
+                for coord, piece in shapes.split(write, self.voxels.shift):
+                    undo += self.voxels.write(coord, piece)
+                if len(undo) > before:
+                    effective.append(write)
+        except BaseException:  # Ctrl-C, or no memory: the save at exit must not hold half an edit
+            self._roll_back(undo)
+            raise
         return effective, undo
+
+    def _roll_back(self, step: Step) -> None:
+        vault, shift = self.voxels.vault, self.voxels.shift
+        for part in reversed(step):
+            if not (isinstance(part, Promise) and vault.retract(part)):
+                for write in self._inverse([part]):
+                    for coord, piece in shapes.split(write, shift):
+                        withdraw(vault, self.voxels.write(coord, piece))
+        withdraw(vault, step)
+
+    def _roll_back_to(self, batch: _Batch, writes: int, steps: int) -> None:
+        undone = batch.undo[steps:]
+        del batch.writes[writes:], batch.undo[steps:]
+        self._roll_back(undone)
+
+    def _abandon_batch(self) -> None:
+        """Only closing the world, or the program's end, saves inside a batch."""
+        if self._batch is not None and self._batch.undo:
+            _log.warning("the world was closed inside world.batch(), so that batch is rolled back")
+            self._roll_back_to(self._batch, 0, 0)
 
     def _commit(self, writes: Sequence[Write], undo: Step, source: str, undoable: bool) -> None:
         if self._batch is not None:
@@ -129,18 +157,14 @@ class Editor:
             self._batch.undo += undo
             return
         if undoable:
-            self.history._add(undo)
+            self._steps.add(undo)
         else:
             withdraw(self.voxels.vault, undo)
         self._announce(writes, source)
 
     def _announce(self, writes: Sequence[Write], source: str) -> None:
-        voxels, vault = self.voxels, self.voxels.vault
-        self._audience.edit_ended(lambda: record_of(writes, voxels.blocks, source))
-        if vault.unsaved > _MOST_UNSAVED and not vault.writer.behind:
-            while vault.can_forget:
-                vault.forget_some()
-            voxels.flush()
+        self._audience.edit_ended(lambda: record_of(writes, self.voxels.blocks, source))
+        self.saver.spill()
 
     def _inverse(self, step: Step) -> list[Write]:
         """The writes that undo a step. Chunks that were unloaded when it was made are loaded for this."""
@@ -154,7 +178,8 @@ class Editor:
                 inverse.append(part.inverse() if isinstance(part, Restore) else part)
         return inverse
 
-    def _check_bounds(self, write: Write) -> None:
+    def check_bounds(self, write: Write) -> None:
+        """Raise `OutOfBounds` unless the box or the points of a write lie within the bounds."""
         bounds = self.voxels.bounds
         if bounds is None:
             return

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Collection, Iterator, MutableMapping, Sequence
 from typing import Any
 
 from voxelecs import checks
 from voxelecs.checks import Voxel
-from voxelecs.editing.codec import canonical_json
+from voxelecs.editing.codec import TEXT_LIMIT, canonical_json
 from voxelecs.editing.writes import DataWrite, chunks_in, moved, overlap
+from voxelecs.errors import StorageError
 from voxelecs.state.editor import Editor
 from voxelecs.state.vault import Vault
 
-TEXT_LIMIT = 2**20
-_GAME = "game:"
+GAME = "game:"
 
 
 def _text(value: object) -> str:
@@ -86,7 +86,8 @@ class VoxelData:
 class Notes(MutableMapping[str, Any]):
     """The game's own JSON values by name, as `world.notes`. They are saved with the edits made beside them.
 
-    A read gives a fresh copy, so assign the value again after changing it.
+    A read gives a fresh copy, so assign the value again after changing it. Reading a note that is damaged in
+    the save raises `StorageError`, until it is replaced or deleted.
     """
 
     def __init__(self, vault: Vault, check: Callable[[], None]) -> None:
@@ -94,7 +95,10 @@ class Notes(MutableMapping[str, Any]):
         self._check = check
 
     def __getitem__(self, key: str) -> Any:
-        text = self._vault.notes.get(self._stored_key(key))
+        stored = self._stored_key(key)
+        if stored in self._vault.damaged_notes:
+            raise StorageError(f"the note {key!r} is damaged in the save; assign it or delete it")
+        text = self._vault.notes.get(stored)
         if text is None:
             raise KeyError(key)
         return json.loads(text)
@@ -107,12 +111,19 @@ class Notes(MutableMapping[str, Any]):
             raise KeyError(key)
         self._vault.set_note(self._stored_key(key), None)
 
+    def __contains__(self, key: object) -> bool:
+        self._check()
+        return isinstance(key, str) and any(GAME + key in keys for keys in self._keys())
+
     def __iter__(self) -> Iterator[str]:
         self._check()
-        return iter([key.removeprefix(_GAME) for key in self._vault.notes if str(key).startswith(_GAME)])
+        return iter([key.removeprefix(GAME) for keys in self._keys() for key in keys if key.startswith(GAME)])
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+    def _keys(self) -> tuple[Collection[str], ...]:
+        return self._vault.notes, self._vault.damaged_notes
 
     def _stored_key(self, key: str) -> str:
         self._check()
@@ -120,4 +131,4 @@ class Notes(MutableMapping[str, Any]):
             raise TypeError(f"a note's key must be a string, not {key!r}")
         if not key.isprintable():  # SQLite cannot hold a lone surrogate, and would refuse every later save
             raise ValueError(f"a note's key must be printable text, not {key!r}")
-        return _GAME + key
+        return GAME + key

@@ -1,9 +1,8 @@
-"""`Saves`: when a world is written to disk."""
+"""`Saves`: what a game can ask of its save, beyond `save` and `close`."""
 
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
@@ -12,9 +11,6 @@ from voxelecs import checks
 from voxelecs.checks import Voxel
 from voxelecs.errors import DamagedChunk
 from voxelecs.state.editor import Editor
-
-_LEAST_GAP = 0.5  # seconds between the saves that unloading asks for
-_RETRY_GAP = 2.0
 
 
 def checked_path(path: object, name: str = "path") -> Path:
@@ -39,18 +35,16 @@ class Saves:
         self.path = path
         self._editor, self._voxels, self._vault = editor, editor.voxels, editor.voxels.vault
         self._check, self._reload = check, reload
-        self._interval: float | None = 3.0
-        self._clock: Callable[[], float] = time.monotonic
-        self._last = self._clock()
+        self._saver = editor.saver
 
     @property
     def interval(self) -> float | None:
         """Seconds between autosaves: 3 at first. With None, only unloading, `save` and `close` write."""
-        return self._interval
+        return self._saver.interval
 
     @interval.setter
     def interval(self, seconds: float | None) -> None:
-        self._interval = None if seconds is None else checks.number(seconds, "interval", 0)
+        self._saver.interval = None if seconds is None else checks.number(seconds, "interval", 0)
 
     @property
     def unsaved(self) -> bool:
@@ -64,9 +58,8 @@ class Saves:
         a file that was at `path` is untouched.
         """
         self._check()
-        self._editor.refuse_in_batch("backup()")
         target = checked_path(path).absolute()
-        return self._voxels.flush(lambda store: store.backup(target))
+        return self._saver.save("backup()", lambda store: store.backup(target))
 
     def discard(self, coord: Sequence[int]) -> None:
         """Give up a damaged chunk: delete its rows from the save, for good, and generate it afresh.
@@ -90,23 +83,7 @@ class Saves:
             raise ValueError(f"coord {chunk} is not a damaged chunk")
 
     def _save(self) -> Future[None]:
-        self._editor.refuse_in_batch("save()")
-        self._last = self._clock()
-        return self._voxels.flush()
+        return self._saver.save()
 
     def _autosave(self) -> None:
-        """Start a save if one is due. It never waits."""
-        writer = self._vault.writer
-        if not (self._vault.unsaved or writer.behind or self._vault.before_saving):
-            return
-        gap = None if self.path is None and not self._vault.pending else self._interval
-        if writer.behind:
-            gap = _RETRY_GAP
-        elif self._voxels.unloaded_unsaved:
-            gap = _LEAST_GAP if gap is None else min(gap, _LEAST_GAP)
-        if (
-            gap is not None
-            and self._clock() - self._last >= gap
-            and not (writer.busy or self._editor.in_batch)
-        ):
-            self._save()
+        self._saver.autosave()

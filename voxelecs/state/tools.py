@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from voxelecs import checks
-from voxelecs.checks import Point
+from voxelecs.checks import Point, Voxel
 from voxelecs.editing import brushes
-from voxelecs.editing.writes import BoxWrite, PointWrite, clipped, moved, overlap, shape_of
+from voxelecs.editing.record import EditRecord, record_of
+from voxelecs.editing.writes import (
+    Box,
+    BoxWrite,
+    DataWrite,
+    PointWrite,
+    chunk_box,
+    clipped,
+    moved,
+    overlap,
+    shape_of,
+    tightened,
+)
 from voxelecs.state.editor import Editor
 
 if TYPE_CHECKING:
@@ -18,6 +31,10 @@ if TYPE_CHECKING:
 
 Block = int | str
 Only = Block | Iterable[Block] | None
+
+_LAST = checks.COORDINATE_LIMIT
+_EVERYWHERE: Box = (-_LAST, -_LAST, -_LAST), (_LAST + 1, _LAST + 1, _LAST + 1)
+_SPARSE = 16  # a model that fills less than this share of its box is pasted as points
 
 
 class Tools:
@@ -79,7 +96,7 @@ class Tools:
     def replace(self, lo: Sequence[int], hi: Sequence[int], old: Block | Iterable[Block], new: Block) -> None:
         """In a box, turn each of the blocks `old` into `new`."""
         write = BoxWrite(*checks.box(lo, hi), self._id(new, "new"))
-        self._paint(write, self._allowed([old] if old is None else old, "old"))  # type: ignore[list-item, redundant-expr]
+        self._paint(write, self._ids(old, "old"))
 
     def flood_fill(
         self, start: Sequence[int], block: Block, *, radius: int = 32, limit: int = 1_000_000
@@ -100,8 +117,9 @@ class Tools:
         """
         value, origin = self._id(block), checks.voxel(start, "start")
         reach, limit = checks.integer(radius, "radius", 0), checks.integer(limit, "limit", 1)
-        box = checks.box(moved(origin, (-reach,) * 3), moved(origin, (reach + 1,) * 3), "the fill's radius")
-        inside = box if self._voxels.bounds is None else overlap(box, self._voxels.bounds)
+        checks.box((0, 0, 0), [min(2 * reach + 1, _LAST)] * 3, "the box of this radius")
+        box = moved(origin, (-reach,) * 3), moved(origin, (reach + 1,) * 3)
+        inside = overlap(box, self._voxels.bounds or _EVERYWHERE)
         if inside is None or overlap((origin, moved(origin, (1, 1, 1))), inside) is None:
             return 0
         voxels, first = self._voxels.read(*inside), shape_of(inside[0], origin)
@@ -110,30 +128,43 @@ class Tools:
         mask = brushes.connected(voxels, first, limit)
         if mask is None:
             raise ValueError(f"the fill would pass its limit of {limit:,} voxels")
-        self._editor.write([BoxWrite(*inside, value, mask)])
+        self._paint(BoxWrite(*inside, value, mask), None)
         return int(mask.sum())
 
+    def records(self) -> Iterator[EditRecord]:
+        """The whole of each edited chunk as a record, with its voxel data: what a late joiner needs.
+
+        Applied to an unedited world with the same generator and seed, they make it equal to this one. Each
+        is made when it is asked for, from the chunk as it is then, which is loaded on the spot if need be.
+        """
+        self._check()
+        return filter(None, map(self._chunk_record, self._voxels.vault.all_edited()))
+
+    def _chunk_record(self, coord: Voxel) -> EditRecord | None:
+        self._check()
+        self._editor.refuse_in_batch("records()")
+        box = overlap(chunk_box(coord, self._voxels.shift), self._voxels.bounds or _EVERYWHERE)
+        if box is None:
+            return None
+        packed = self._voxels.fetch(coord)
+        voxels = BoxWrite(*box, packed.handle if packed.words is None else self._voxels.read(*box))
+        data = [DataWrite(*item) for item in self._voxels.data_in(coord).items()]
+        return record_of([voxels, *data], self._blocks, self._editor.source)
+
     def _paste(self, model: Model, at: Sequence[int], air: bool, mapping: BlockMapping | None) -> None:
-        corner = checks.voxel(at, "at")
-        if checks.flag(air, "air"):
-            box = checks.box(corner, moved(corner, model.size), "the model")
-            self._editor.write([BoxWrite(*box, np.array(model.to_array(self._blocks, mapping=mapping)))])
-        elif len(model):
-            positions, ids = model.resolve(self._blocks, corner, air=False, mapping=mapping)
-            if len(ids):
-                self._editor.write(
-                    [PointWrite(checks.voxels(positions, "the model"), np.array(ids, np.uint16))]
-                )
+        paste(self._editor, model, at, air, mapping)
 
     def _id(self, block: Block, name: str = "block") -> int:
         self._check()
         return self._blocks.id_of(block, name)
 
-    def _allowed(self, only: Only, name: str = "only") -> list[int] | None:
-        if only is None:
-            return None
-        several = isinstance(only, Iterable) and not isinstance(only, str)
-        return [self._blocks.id_of(block, name) for block in (only if several else [only])]  # type: ignore[union-attr]
+    def _ids(self, blocks: Block | Iterable[Block], name: str) -> list[int]:
+        if isinstance(blocks, Iterable) and not isinstance(blocks, str | bytes):
+            return [self._blocks.id_of(block, name) for block in blocks]
+        return [self._blocks.id_of(blocks, name)]
+
+    def _allowed(self, only: Only) -> list[int] | None:
+        return None if only is None else self._ids(only, "only")
 
     def _rod(
         self, start: Point, end: Point, radius: float, round_ends: bool, name: str, block: Block, only: Only
@@ -150,4 +181,26 @@ class Tools:
         if allowed is not None:
             mask = np.isin(self._voxels.read(inside.lo, inside.hi), allowed)
             inside = inside._replace(mask=mask if inside.mask is None else mask & inside.mask)
-        self._editor.write([inside])
+        if (tight := tightened(inside)) is not None:
+            self._editor.write([tight])
+
+
+def paste(editor: Editor, model: Model, at: Sequence[int], air: bool, mapping: BlockMapping | None) -> None:
+    """Place a model, already turned and mirrored, with its box's lowest corner at `at`."""
+    corner, blocks = checks.voxel(at, "at"), editor.voxels.blocks
+    end, size = moved(corner, model.size), math.prod(model.size)
+    # The place is checked first, since looking the model's blocks up may add to the registry.
+    if checks.flag(air, "air"):
+        editor.check_bounds(BoxWrite(*checks.box(corner, end, "the model"), 0))
+        editor.write([BoxWrite(corner, end, model.to_array(blocks, mapping=mapping))])
+    elif len(model):
+        cells = np.subtract(model.cells, model.lo, dtype=np.int64)
+        positions = checks.voxels(cells + corner, "at plus the model's cells")
+        editor.check_bounds(PointWrite(positions, np.empty(0, np.uint16)))
+        if size > min(_SPARSE * len(model), checks.VOLUME_LIMIT):
+            editor.write([PointWrite(positions, model.resolve(blocks, mapping=mapping)[1])])
+            return
+        mask = np.zeros(model.size, np.bool_)
+        mask[tuple(cells.T)] = True
+        if write := tightened(BoxWrite(corner, end, model.to_array(blocks, mapping=mapping), mask)):
+            editor.write([write])

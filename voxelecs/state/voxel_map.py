@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.editing import writes
-from voxelecs.editing.apply import NO_DATA, Data, Undo, apply_with_data, apply_write
+from voxelecs.editing.apply import NO_DATA, Data, Flags, Undo, apply_with_data, apply_write, relights
 from voxelecs.editing.writes import Box, BoxWrite, DataWrite, Ids, Write, chunk_box, overlap, shape_of
 from voxelecs.errors import AllocationFailed, ChunkError, GenerationFailed
 from voxelecs.generation.bound import Bound
@@ -20,7 +20,8 @@ from voxelecs.jobs import ThreadPoolManager
 from voxelecs.saving.format import Region, region_of
 from voxelecs.saving.store import Store, Stored, Whole
 from voxelecs.state.arrival import Arrival
-from voxelecs.state.vault import Promise, Vault
+from voxelecs.state.vault import Pending, Promise, Vault
+from voxelecs.storage import changes
 from voxelecs.storage.packed import Packed, unpack
 from voxelecs.storage.table import ChunkTable
 
@@ -29,6 +30,7 @@ Watcher = Callable[[Voxel, Voxel, Voxel, bool], None]
 
 _SPARE_VOXELS = 2**26  # chunks that only blocking reads have brought in
 _AIR = Packed.uniform(0)
+_new = tuple.__new__  # makes a named tuple in a third of the time
 
 
 def chunk_error(kind: type[ChunkError], coord: Voxel, size: int, cause: BaseException) -> ChunkError:
@@ -42,6 +44,16 @@ def chunk_error(kind: type[ChunkError], coord: Voxel, size: int, cause: BaseExce
         error = kind(coord, f"{type(cause).__name__}: {cause}")
     error.__cause__ = cause
     return error
+
+
+class Capture(NamedTuple):
+    """Call it, on any thread, for a chunk's voxels. It raises what `VoxelMap.fetch` would."""
+
+    read: Callable[[], Packed]
+    needs_disk: bool = False
+
+    def __call__(self) -> Packed:
+        return self.read()
 
 
 class VoxelMap:
@@ -76,6 +88,7 @@ class VoxelMap:
         self.watchers: list[Watcher] = []
         self.unloaded_unsaved = False
         self._data: dict[Voxel, Data] = {}
+        self._set_voxel: Callable[[int, int, int, bool], int] = changes.set_voxel.warm_up()
         self._spare: dict[Voxel, None] = {}
         self._most_spare = min(_SPARE_VOXELS // size**3, 4096)
 
@@ -122,6 +135,33 @@ class VoxelMap:
             pass
         return arrival.whole.packed
 
+    def capture(self, coord: Voxel) -> Capture:
+        """A way for a job to get a chunk as it is now, or later, without bringing it into memory.
+
+        The caller must take a lease of the table before the next write.
+        """
+        whole = self.vault.wholes.get(coord)
+        packed = self.table.chunks.get(coord) or (whole and whole.packed)
+        if packed:
+            return Capture(lambda: packed)
+        needs_disk, flags = self.vault.may_be_on_disk(coord), self.blocks.tables.flags
+        waiting = None
+        if (pending := self.vault.pending.get(coord)) is not None:
+            waiting = Pending(pending.first)
+            waiting.writes += pending.writes
+
+        def read() -> Packed:
+            stored = self.vault.read(coord) if needs_disk else Stored()
+            # If the chunk has been loaded and saved meanwhile, it holds those writes and perhaps later ones.
+            writes = waiting if waiting and stored.whole_number < waiting.first else None
+            base = stored.whole or Whole(self._clipped(coord, self._generate(coord), flags))
+            arrival = Arrival(coord, self.size, base, stored, writes)
+            while arrival.lay_next(writes, flags):
+                pass
+            return arrival.whole.packed
+
+        return Capture(read, needs_disk)
+
     def fetch_region(self, region: Region) -> None:
         """Learn, on the spot if need be, which chunks of a region hold edits."""
         if not self.vault.knows(region):
@@ -151,8 +191,11 @@ class VoxelMap:
         return self._data.get(coord, NO_DATA)
 
     def write(self, coord: Voxel, write: Write) -> list[Undo | Promise]:
-        """Apply a write that lies in one chunk, without blocking. Returns how to undo it; nothing if it
-        was no edit. The caller must `vault.withdraw` a promise that it drops."""
+        """Apply a write that lies in one chunk, without blocking.
+
+        Returns how to undo it; nothing if it was no edit. The caller must `vault.withdraw` a promise that it
+        drops.
+        """
         table = self.table
         packed = table.chunks.get(coord)
         if packed is None:
@@ -176,11 +219,30 @@ class VoxelMap:
             self.vault.keep(coord, Whole(change.packed, data))
             for watcher in self.watchers:
                 watcher(coord, change.lo, change.hi, change.light)
-        return undo  # type: ignore[return-value]
+        return [*undo]
+
+    def write_voxel(self, lo: Voxel, hi: Voxel, block: int) -> list[Undo | Promise]:
+        """`write` for one voxel, with a short way for the commonest case: a chunk that was just edited."""
+        (x, y, z), shift, last = lo, self.shift, self.size - 1
+        coord = x >> shift, y >> shift, z >> shift
+        packed = self.table.chunks.get(coord)
+        if packed is not None and lo not in self._data.get(coord, ()):
+            index = ((x & last) << shift | y & last) << shift | z & last
+            # A writable chunk was copied since the last flush, so the vault has this very object already.
+            old = self._set_voxel(packed.handle, index, block, self.table.writable(packed))
+            if old == block:
+                return []
+            if old != changes.NEEDS_COPY:
+                flags = self.blocks.tables.flags
+                light = relights(flags.item(old), flags.item(block))
+                for watcher in self.watchers:
+                    watcher(coord, lo, hi, light)
+                return [_new(BoxWrite, (lo, hi, old, None))]
+        return self.write(coord, BoxWrite(lo, hi, block))
 
     def begin(self, coord: Voxel, stored: Stored, generated: Packed | None) -> Arrival:
         """Start to bring in a chunk from its rows and, if they hold no whole chunk, its generated voxels."""
-        base = stored.whole or Whole(self._clipped(coord, generated or _AIR))
+        base = stored.whole or Whole(self._clipped(coord, generated or _AIR, self.blocks.tables.flags))
         return Arrival(coord, self.size, base, stored, self.vault.pending.get(coord))
 
     def advance(self, arrival: Arrival) -> bool:
@@ -198,7 +260,10 @@ class VoxelMap:
 
     def flush(self, then: Callable[[Store], None] | None = None) -> Future[None]:
         """Start to save everything as it is now."""
-        self.table.lease()  # later writes copy a chunk, and leave the writer's alone
+        for update in self.vault.before_saving:
+            update()
+        if self.vault.unsaved:
+            self.table.lease()  # later writes copy a chunk, and leave the writer's alone
         self.unloaded_unsaved = False
         return self.vault.flush(then)
 
@@ -208,10 +273,7 @@ class VoxelMap:
         self._spare.clear()
 
     def _defer(self, coord: Voxel, write: Write) -> Promise:
-        pending = self.vault.defer(coord, write)
-        index = len(pending.writes) - 1
-        cost = writes.nbytes(write) + min(16 * writes.volume(write), self.size**3 // 2)
-        promise = pending.promises[index] = Promise(coord, index, cost)
+        promise = self.vault.defer(coord, write, min(16 * writes.volume(write), self.size**3 // 2))
         if not isinstance(write, DataWrite):
             for watcher in self.watchers:
                 watcher(coord, *writes.extent(write), True)
@@ -223,20 +285,13 @@ class VoxelMap:
             raise chunk_error(GenerationFailed, coord, self.size, result)
         return result
 
-    def _clipped(self, coord: Voxel, packed: Packed) -> Packed:
+    def _clipped(self, coord: Voxel, packed: Packed, flags: Flags) -> Packed:
         """The chunk with air in the part that lies outside the bounds."""
         if self.bounds is None:
             return packed
-        lo, hi = chunk_box(coord, self.shift)
-        for axis in range(3):
-            below = lo, (*hi[:axis], self.bounds[0][axis], *hi[axis + 1 :])
-            above = (*lo[:axis], self.bounds[1][axis], *lo[axis + 1 :]), hi
-            for side in (below, above):
-                if (outside := overlap(side, (lo, hi))) is not None:  # type: ignore[arg-type]
-                    change = apply_write(
-                        packed, False, self.size, BoxWrite(*outside, 0), self.blocks.tables.flags
-                    )
-                    packed = packed if change is None else change.packed
+        for outside in writes.outside(chunk_box(coord, self.shift), self.bounds):
+            change = apply_write(packed, False, self.size, BoxWrite(*outside, 0), flags)
+            packed = packed if change is None else change.packed
         return packed
 
     def _install(self, coord: Voxel, whole: Whole) -> None:

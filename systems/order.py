@@ -17,6 +17,7 @@ from voxelecs.systems.dirty import DirtySystem
 from voxelecs.systems.far import FarSystem
 from voxelecs.systems.generate import GenerateSystem
 from voxelecs.systems.mesh import MeshSystem
+from voxelecs.systems.rules import RuleSystem
 from voxelecs.systems.save import SaveSystem
 from voxelecs.systems.schedule import ScheduleSystem
 from voxelecs.systems.swap import SwapSystem
@@ -51,6 +52,7 @@ SYSTEMS: tuple[tuple[type[WorldSystem], Stage, float], ...] = (
     (UploadSystem, Stage.UPLOAD, 0.2),
     (FarSystem, Stage.FAR, 0.2),
     (ChunkJobSystem, Stage.CHUNK_JOBS, 0.05),
+    (RuleSystem, Stage.RULES, 0.25),
     (BodySystem, Stage.BODIES, 0.0),
     (ColliderSystem, Stage.COLLIDERS, 0.05),
     (SaveSystem, Stage.SAVE, 0.02),

@@ -53,6 +53,7 @@ from .jobs import PoolMetrics as PoolMetrics
 from .jobs import ThreadPoolManager as ThreadPoolManager
 from .jobs import cancel_requested as cancel_requested
 from .jobs import current_job as current_job
+from .living.rules import Rules as Rules
 from .meshing.mesh import Mesh as Mesh
 from .meshing.voxels import mesh_voxels as mesh_voxels
 from .pipeline.chunk_jobs import ChunkJobs as ChunkJobs

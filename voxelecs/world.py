@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
     from voxelecs.facade.attachment import Attachment
     from voxelecs.formats.model import BlockMapping, Model
+    from voxelecs.living.rules import Rules
     from voxelecs.meshing.custom import Mesher
     from voxelecs.play.bodies import Bodies
     from voxelecs.play.colliders import Colliders
@@ -143,6 +144,7 @@ class VoxelWorld:
         self._light = None if world.sky is None else LightProbe(world.sky.geometry)
         self._attachment: Attachment | None = None
         self._queries: Queries | None = None
+        self._rules: Rules | None = None
         self._bodies: Bodies | None = None
         assert identity.generator is not None
         self.generator, self.seed = identity.generator, identity.seed or 0
@@ -515,6 +517,18 @@ class VoxelWorld:
 
         self._check()
         return Colliders(self._pipeline, self.query, physics, margin, friction, mask)
+
+    # Living blocks
+
+    @property
+    def rules(self) -> Rules:
+        """Scheduled ticks, random ticks, neighbour-changed calls, falling and spreading: see `Rules`."""
+        self._check()
+        if self._rules is None:
+            from voxelecs.living.rules import Rules
+
+            self._rules = Rules(self._pipeline, self.seed)
+        return self._rules
 
     # Saving and closing
 

@@ -54,6 +54,9 @@ from .jobs import ThreadPoolManager as ThreadPoolManager
 from .jobs import cancel_requested as cancel_requested
 from .jobs import current_job as current_job
 from .living.rules import Rules as Rules
+from .meshing.custom import Mesher as Mesher
+from .meshing.custom import add_face as add_face
+from .meshing.custom import add_quad as add_quad
 from .meshing.mesh import Mesh as Mesh
 from .meshing.voxels import mesh_voxels as mesh_voxels
 from .pipeline.chunk_jobs import ChunkJobs as ChunkJobs
@@ -78,6 +81,11 @@ from .rendering.models import model_node as model_node
 from .rendering.options import RenderOptions as RenderOptions
 from .rendering.sky import Palette as Palette
 from .rendering.sky import Sky as Sky
+from .state.history import History as History
+from .state.mappings import Notes as Notes
+from .state.mappings import VoxelData as VoxelData
+from .state.saves import Saves as Saves
+from .state.tools import Tools as Tools
 from .systems import DirtySystem as DirtySystem
 from .systems import GenerateSystem as GenerateSystem
 from .systems import MeshSystem as MeshSystem

@@ -30,7 +30,7 @@ from voxelecs.pipeline.tick.stats import FrameStats
 from voxelecs.state.access import VoxelAccess
 from voxelecs.state.mappings import Notes, VoxelData
 from voxelecs.state.saves import checked_path
-from voxelecs.state.tools import Tools
+from voxelecs.state.tools import Tools, paste
 
 if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
@@ -434,7 +434,7 @@ class VoxelWorld:
         from voxelecs.formats.model import checked_model
 
         self._check()
-        self.edit._paste(checked_model(model).oriented(turns, mirror), at, air, mapping)
+        paste(self._editor, checked_model(model).oriented(turns, mirror), at, air, mapping)
 
     def export(
         self,
@@ -539,7 +539,7 @@ class VoxelWorld:
         With no `path` they go to a temporary file, which `saves.backup` can copy.
         """
         self._check()
-        return self.saves._save()
+        return self._editor.saver.save()
 
     def close(self, *, save: bool = True) -> None:
         """Save, cancel all work, delete the chunk entities and detach. Twice is harmless.

@@ -17,12 +17,8 @@ LAMPS = {"1": ("lamp_red", (-4, 0, 0)), "2": ("lamp_green", (0, 5, 0)), "3": ("l
 
 def cavern(out: NDArray[np.uint16], region: Region) -> None:
     """Endless low halls between pillars, under solid rock, with a level clearing at the origin."""
-    x, y, z = (
-        start + index * region.step
-        for start, index in zip(
-            (region.x, region.y, region.z), np.indices(out.shape, sparse=True), strict=True
-        )
-    )
+    i, j, k = np.ix_(*map(np.arange, out.shape))
+    x, y, z = region.x + i * region.step, region.y + j * region.step, region.z + k * region.step
     if z.min() > 20 or z.max() < -12:
         out[:] = CHALK
         return

@@ -129,7 +129,7 @@ def _as_rgba(array: NDArray[Any]) -> Pixels:
 
 def _as_bytes(array: NDArray[Any]) -> NDArray[Any]:
     if array.dtype == np.uint16:
-        return array >> 8
+        return np.asarray(array >> 8)
     if array.dtype.kind not in "fbiu":
         raise TypeError(f"an array must hold real numbers, not {array.dtype}")
     top = 255 if array.dtype.kind in "iu" else 1

@@ -81,7 +81,7 @@ def _size(text: str) -> tuple[int, int]:
 
 
 def _checked_picture(name: str) -> Path:
-    path = Path(name).absolute()
+    path = Path(name).resolve()
     if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise ValueError(f"--screenshot must end in .png or .jpg, not {name!r}")
     if path.is_dir() or not path.parent.is_dir():

@@ -87,6 +87,6 @@ def _quad_indices(dtype: Any, count: int) -> NDArray[Any]:
     indices = _indices.get(dtype)
     if indices is None or len(indices) < 6 * count:
         count = _SHORT_QUADS if dtype is np.uint16 else 2 * count
-        indices = (np.arange(0, 4 * count, 4, dtype)[:, None] + np.array(QUAD_INDICES, dtype)).ravel()
+        indices = (np.arange(0, 4 * count, 4, dtype=dtype)[:, None] + np.array(QUAD_INDICES, dtype)).ravel()
         _indices[dtype] = indices
     return indices

@@ -83,14 +83,14 @@ vec2 ripple(vec2 waves, float speed, float blur) {
     return normalize(waves) * cos(phase) * max(1.0 - blur * length(waves) * 0.16, 0.0);
 }
 
-vec4 reflecting(vec4 color, vec3 direction, float sunlit) {
+vec4 reflecting(vec4 color, vec3 direction, float range, float sunlit) {
     float blur = length(fwidth(v_uv.xy));
     vec2 slope = ripple(vec2(3.0, 1.0), 13.0, blur) + ripple(vec2(-2.0, 5.0), 17.0, blur)
         + ripple(vec2(7.0, -4.0), 22.0, blur) + ripple(vec2(-9.0, -8.0), 27.0, blur)
         + ripple(vec2(5.0, 17.0), 31.0, blur) + ripple(vec2(23.0, -6.0), 37.0, blur);
     vec3 normal = normalize(v_normal + 0.02 * (slope.x * v_across + slope.y * v_along));
     float grazing = 1.0 - abs(dot(normal, direction));
-    color.a = mix(color.a, 1.0, grazing * grazing * grazing);
+    color.a = mix(color.a, 1.0, max(grazing * grazing * grazing, 0.8 * smoothstep(40.0, 500.0, range / UNIT)));
     if (!gl_FrontFacing) return color;
     vec3 mirrored = reflect(direction, normal);
     float glint = pow(max(abs(dot(mirrored, SUN)), 1e-4), 260.0);
@@ -114,14 +114,16 @@ vec3 fogged(vec3 color, vec3 direction, float range) {
         return mix(color, murk(direction) * mix(v_ray.w, 1.0, far * far), far);
     }
     // Haze is lit by the sky, so caves have none.
-    float haze = 0.42 * min(share, 1.0) * share * v_ray.w;
+    float haze = 0.42 * min(share, 1.0) * share;
 #ifdef PLANET
     haze *= 0.5;
+#else
+    if (share > 0.0) haze = max(haze, 0.62 * (1.0 - exp(-range / (1900.0 * UNIT))));
 #endif
     vec4 sky = air(direction);
     // At the very edge even the clouds must show, or a mountain lost in fog would cut a hole in them.
     if (share > 0.85) sky.rgb = mix(sky.rgb, heavens(direction, sky), smoothstep(0.86, 1.0, share));
-    return mix(color, mix(sky.rgb, BACKDROP.rgb, BACKDROP.a), mix(min(haze, 1.0), 1.0, edge));
+    return mix(color, mix(sky.rgb, BACKDROP.rgb, BACKDROP.a), mix(min(haze * v_ray.w, 1.0), 1.0, edge));
 }
 
 void main() {
@@ -142,7 +144,7 @@ void main() {
     float range = length(v_ray.xyz);
     vec3 direction = v_ray.xyz / range;
 #ifdef LIQUID
-    color = reflecting(color, direction, sunlit);
+    color = reflecting(color, direction, range, sunlit);
 #endif
     RESULT = finish(fogged(color.rgb, direction, range), min(color.a, 1.0));
 }

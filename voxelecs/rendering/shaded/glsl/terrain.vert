@@ -86,11 +86,18 @@ void main() {
     // An upright picture with the top's texture is a plant, and is lit like the ground that it stands on.
     if (is_model && outwards.z == 0.0 && face > 3.5) outwards = vec3(0.0, 0.0, 1.0);
     vec3 normal = normalize(mat3(p3d_ModelMatrix) * outwards);
+#if defined(LIQUID) && defined(PLANET)
+    // A planet's sea is made of steps. Shaded as one smooth ball, it shows no rings.
+    normal = v_normal = normalize(position - PLANET_CENTRE + 0.01 * UNIT * normal);
+#endif
     // From afar a hillside's steps are a few pixels each. Full contrast between them would make stripes.
     float afar = smoothstep(15.0, 170.0, pixel * cell / PIXEL_ANGLE);
 #if defined(OPAQUE) || defined(CUT_OUT)
     vec4 top = block_texel(voxel_position.w, 12.0);
     v_top = vec4(top.rgb * p3d_ColorScale.rgb, top.a > 0.0 && !is_model ? (cell < 1.5 ? 0.7 * afar : 0.85) : 0.0);
+#if defined(OPAQUE) && !defined(PLANET)
+    normal = normalize(normal + UP * (0.75 * v_top.a));
+#endif
     v_variation = vec3(dot(TO_NOISE_U, vec4(position, 1.0)), dot(TO_NOISE_V, vec4(position, 1.0)), top.a);
 #endif
     float occlusion = 1.0 - (3.0 - shade.x) * mix(0.155, 0.07, afar);

@@ -28,8 +28,8 @@ class WorldIdentity(NamedTuple):
         return result
 
 
-def saved_identity(meta: Mapping[str, Any], name: str) -> WorldIdentity:
-    """What a save says. The generator is None if it is the game's own.
+def saved_identity(meta: Mapping[str, Any], name: str, with_generator: bool = True) -> WorldIdentity:
+    """What a save says. The generator is None if it is the game's own, or is not asked for.
 
     Raises:
         StorageError: If the header is damaged.
@@ -37,10 +37,14 @@ def saved_identity(meta: Mapping[str, Any], name: str) -> WorldIdentity:
     try:
         checks.integer(meta["saves"], "saves", 0, 2**62)
         bounds = None if meta["bounds"] is None else checks.box(*meta["bounds"], most=None)
-        generator = Generator.from_identity(meta["generator"])
+        if not {"name", "version", "parameters"} <= meta["generator"].keys():
+            raise ValueError("the generator is not described")
+        generator = Generator.from_identity(meta["generator"]) if with_generator else None
         return WorldIdentity(generator, int(meta["seed"], 16), checks.chunk_size(meta["chunk_size"]), bounds)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise StorageError(f"cannot open {name}: its header cannot be used ({error!r})") from error
+        raise StorageError(
+            f"cannot open {name}: its header cannot be used ({type(error).__name__}: {error})"
+        ) from error
 
 
 def reconcile(asked: WorldIdentity, meta: Mapping[str, Any], name: str) -> WorldIdentity:
@@ -49,7 +53,7 @@ def reconcile(asked: WorldIdentity, meta: Mapping[str, Any], name: str) -> World
     Raises:
         StorageError: If something does, or if the save needs the game's generator and none was given.
     """
-    saved = saved_identity(meta, name)
+    saved = saved_identity(meta, name, with_generator=asked.generator is None)
     for key, value in asked.as_meta().items():
         if value is not None and value != meta[key]:
             was, now = (saved.seed, asked.seed) if key == "seed" else (meta[key], value)

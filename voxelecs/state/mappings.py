@@ -11,10 +11,9 @@ from voxelecs.checks import Voxel
 from voxelecs.editing.codec import TEXT_LIMIT, canonical_json
 from voxelecs.editing.writes import DataWrite, chunks_in, moved, overlap
 from voxelecs.errors import StorageError
+from voxelecs.saving.format import GAME_NOTE
 from voxelecs.state.editor import Editor
 from voxelecs.state.vault import Vault
-
-GAME = "game:"
 
 
 def _text(value: object) -> str:
@@ -113,11 +112,18 @@ class Notes(MutableMapping[str, Any]):
 
     def __contains__(self, key: object) -> bool:
         self._check()
-        return isinstance(key, str) and any(GAME + key in keys for keys in self._keys())
+        return isinstance(key, str) and any(GAME_NOTE + key in keys for keys in self._keys())
 
     def __iter__(self) -> Iterator[str]:
         self._check()
-        return iter([key.removeprefix(GAME) for keys in self._keys() for key in keys if key.startswith(GAME)])
+        return iter(
+            [
+                key.removeprefix(GAME_NOTE)
+                for keys in self._keys()
+                for key in keys
+                if key.startswith(GAME_NOTE)
+            ]
+        )
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -131,4 +137,4 @@ class Notes(MutableMapping[str, Any]):
             raise TypeError(f"a note's key must be a string, not {key!r}")
         if not key.isprintable():  # SQLite cannot hold a lone surrogate, and would refuse every later save
             raise ValueError(f"a note's key must be printable text, not {key!r}")
-        return GAME + key
+        return GAME_NOTE + key

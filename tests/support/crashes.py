@@ -1,0 +1,116 @@
+"""Kills a program that edits and saves, at random moments, and checks what its save holds.
+
+    python -m tests.support.crashes FOLDER RUNS [SEED]
+
+Each victim is forked from this warm process, which starts no thread. Edit number n writes n into the notes, and
+into voxels and data of several chunks, loaded and not; and it adds one voxel to a trail.
+"""
+
+import collections
+import os
+import random
+import signal
+import struct
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import numpy as np
+
+from voxelecs import Empty, ThreadPoolManager, VoxelWorld, tick
+from voxelecs.saving.report import examine
+
+NEAR, FAR = (slice(-20, 20), slice(-20, 20), slice(-4, 4)), (slice(990, 1030), slice(0, 20), slice(0, 2))
+RUNS_A_FILE = 5
+
+
+def opened(path, threads):
+    return VoxelWorld(
+        Empty(), chunk_size=16, path=path, view_distance=16, light=False, pool=ThreadPoolManager(threads)
+    )
+
+
+def pattern(number, box):
+    shape = [part.stop - part.start for part in box]
+    return np.random.default_rng(number).integers(1, 9, shape) * (number > 0)
+
+
+def trail(number):
+    return 3 * number, -100, 0
+
+
+def play(path, pipe, rng):
+    """Reports each acknowledged save down the pipe. It never returns."""
+    world = opened(path, 1)
+    world.saves.interval = 0.01
+    viewer = world.add_viewer((0, 0, 0), 24, meshes=False)
+    number = world.notes.get("number", 0)
+    while True:
+        number += 1
+        with world.batch():
+            world[NEAR], world[FAR] = pattern(number, NEAR), pattern(number, FAR)
+            world.data[0, 0, 0] = world.data[1000, 0, 0] = number
+            world[trail(number)] = "stone"
+        world.notes["number"] = number
+        if rng.random() < 0.4:
+            saved = world.save()
+            saved.add_done_callback(lambda f, n=number: f.exception() or os.write(pipe, struct.pack("I", n)))
+            if rng.random() < 0.5:
+                saved.result()
+        if rng.random() < 0.2:
+            viewer.position = (rng.choice((0, 500, 1000)), 0, 0)
+        tick(0)
+
+
+def check(path, acknowledged):
+    """Returns the number of the last edit that the save holds."""
+    world = opened(path, 0)
+    number = world.notes.get("number", 0)
+    assert number >= acknowledged, f"edit {acknowledged} was acknowledged, and the save ends at {number}"
+    for box in (NEAR, FAR):
+        np.testing.assert_array_equal(world[box], pattern(number, box))
+    assert world.data.get((0, 0, 0), 0) == world.data.get((1000, 0, 0), 0) == number
+    assert [bool(world[trail(n)]) for n in range(1, number + 9)] == [True] * number + [False] * 8
+    world.close(save=False)
+    assert examine(path).problems == []
+    return number
+
+
+def kill_once(path, rng):
+    """Returns the last acknowledged edit, and whether the kill fell inside a transaction."""
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            play(path, writer, random.Random(rng.random()))
+        finally:
+            traceback.print_exc()
+            os._exit(1)
+    os.close(writer)
+    with open(reader, "rb", buffering=0) as pipe:
+        heard = pipe.read(4) if rng.random() < 0.8 else b""  # the others may die as they open or create it
+        time.sleep(rng.uniform(0, 0.12 if heard else 0.03))
+        os.kill(child, signal.SIGKILL)
+        assert os.WIFSIGNALED(os.waitpid(child, 0)[1]), "the victim died by itself"
+        heard += pipe.readall()
+    journal = Path(f"{path}-journal")
+    hot = journal.exists() and any(journal.read_bytes()[:28])
+    return max(np.frombuffer(heard, "I"), default=0), hot
+
+
+def run(folder, runs, seed=0):
+    rng, tally, number = random.Random(seed), collections.Counter(), 0
+    with opened(Path(folder, "warm.db"), 0) as world:
+        world.add_viewer((0, 0, 0), 24, meshes=False)
+        world.settle()
+        world[NEAR], world[0, 0, 0] = pattern(1, NEAR), 0
+    for count in range(runs):
+        path = Path(folder, f"{count // RUNS_A_FILE}.db")
+        acknowledged, hot = kill_once(path, rng)
+        number = check(path, max(acknowledged, number if count % RUNS_A_FILE else 0))
+        tally.update(kills=1, after_a_save=bool(acknowledged), inside_a_transaction=hot)
+    return tally
+
+
+if __name__ == "__main__":
+    print(dict(run(sys.argv[1], *map(int, sys.argv[2:]))))

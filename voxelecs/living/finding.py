@@ -87,7 +87,7 @@ def draw_at_random(
     chunks: Rows,
     out: Rows,
 ) -> int:
-    """Write the random calls of some chunks. `chances` is by rule, for a voxel in a step; `most` its largest."""
+    """Write the random calls of some chunks. `chances` is by rule, for a voxel, and at most `most`."""
     count, shift = 0, view[2][0]
     bits = shift - 4
     for i in range(len(chunks)):

@@ -155,9 +155,11 @@ class Life(Extension):
         book, blocks = self.stepper.book, self._world.voxels.blocks
         if ticks.block is None:
             block, wanted = ANY, bool(book.listening >> ticks.event & 1)
+        elif ticks.block in blocks:
+            block = blocks[ticks.block]
+            wanted = book.find(ticks.event, block) is not None
         else:
-            block = blocks[ticks.block] if ticks.block in blocks else ANY
-            wanted = block != ANY and book.find(ticks.event, block) is not None
+            return False
         if wanted and len(ticks.voxels):
             calls = np.empty((len(ticks.voxels), CALL_WIDTH), np.int64)
             calls[:, :3], calls[:, BLOCK], calls[:, EVENT] = ticks.voxels, block, ticks.event

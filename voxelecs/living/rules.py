@@ -36,10 +36,10 @@ class Rules:
     - A function of `(x, y, z)`, called in the tick, which reads and writes the world as it likes. If it
       raises, its writes are rolled back and the error goes to `on_error`.
     - A `@kernel` of `(near, x, y, z, random)`, run on the pool. `near` is an int32 cube of the ids within
-      `reach` of the voxel, which is in its middle, with -1 outside the world's bounds. What the kernel
-      changes there is written to the world, unless any of the cube has changed meanwhile; then it runs
-      again. `random` is below 2**31, and depends on the seed, the step and the voxel. It may return the
-      number of steps after which the voxel gets a scheduled tick.
+      `reach` of the voxel, which is in its middle, with -1, which must stay, outside the world's bounds.
+      What the kernel changes there is written to the world, unless any of the cube has changed meanwhile;
+      then it runs again. `random` is below 2**31, and depends on the seed, the step and the voxel. The
+      kernel may return the number of steps after which the voxel gets a scheduled tick.
 
     Giving a rule compiles what it needs, so do that while the game loads.
     """

@@ -15,7 +15,7 @@ from direct.gui.OnscreenText import OnscreenText
 from direct.showbase.ShowBase import ShowBase
 from panda3d.core import LineSegs, NodePath
 
-from voxelecs import Body, Flat, FlyCamera, Model, VoxelWorld, add_system, model_node
+from voxelecs import Body, Flat, FlyCamera, Model, Overlay, VoxelWorld, add_system, model_node
 
 Voxel = tuple[int, int, int]
 
@@ -140,6 +140,7 @@ def build(
     base.camera.set_pos(21, -37, 22)
     base.camera.look_at(2, -6, 0)
     FlyCamera(base, speed=15, fov=50)
+    Overlay(world, base)
     OnscreenText(
         "W A S D to fly, drag to look",
         parent=base.a2dBottomCenter,

@@ -132,7 +132,7 @@ def _messages_on_screen(base: ShowBase) -> Iterator[None]:
     class Painter(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             if threading.current_thread() is threading.main_thread():
-                show(f"A first start compiles for this machine.\n\n{record.getMessage()}")
+                show(f"Starting\n\n{record.getMessage()}")
 
     show("Starting")
     handler = Painter()

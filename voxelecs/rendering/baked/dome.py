@@ -110,7 +110,7 @@ class Dome:
         if now.liquid:
             murk: NDArray[np.float64] = np.multiply(now.liquid, daylight(now.palette)) * (0.8 + 0.3 * rise)
             return murk
-        low = (1 - np.maximum(rise, 0)) ** 3
+        low = (1 - np.where(rise > 0, rise, 0.35 * rise**2)) ** 3
         zenith, horizon = np.array(now.palette.zenith), np.array(now.palette.horizon)
         twilight = 1 - smoothstep(0, 0.3, abs(now.sun.dot(now.up) - 0.02))
         near_sun = np.maximum(directions @ tuple(now.sun), 0)[:, None] ** 2

@@ -32,7 +32,8 @@ vec4 air(vec3 direction) {
     return vec4(mix(vec3(0.004, 0.006, 0.016), color, cover), cover * smoothstep(-0.22, 0.02, sun_height));
 #else
     float sun_height = dot(SUN, UP);
-    float low = 1.0 - clamp(dot(direction, UP), 0.0, 1.0);
+    float rise = dot(direction, UP);
+    float low = 1.0 - (rise > 0.0 ? rise : 0.35 * rise * rise);  // the void below deepens a little too
     vec3 color = daylit_air(ZENITH, HORIZON, low * low * low, sun_height, dot(direction, SUN));
     return vec4(color, smoothstep(-0.22, 0.02, sun_height));
 #endif

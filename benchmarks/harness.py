@@ -40,3 +40,8 @@ def measure(work: Callable[[], object], repeats: int = 7, calls: int = 1) -> lis
             work()
         samples.append((time.perf_counter() - start) / calls)
     return samples
+
+
+def ratios(over: Sequence[float], under: Sequence[float]) -> list[float]:
+    """Each sample of one run divided by its counterpart in another."""
+    return [first / second for first, second in zip(over, under, strict=True)]

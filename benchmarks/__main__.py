@@ -1,0 +1,69 @@
+"""Runs the benchmarks and prints each figure with its spread. Run it on an otherwise idle machine."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import importlib.metadata
+import json
+import os
+import pkgutil
+import platform
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding
+
+from benchmarks.harness import Row
+
+_SUPPORT = {"__main__", "chart", "games", "harness"}
+AREAS = sorted({module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])} - _SUPPORT)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("areas", nargs="*", metavar="AREA", help=f"any of {', '.join(AREAS)}; all by default")
+    parser.add_argument("--quick", action="store_true", help="fewer seeds and repeats")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write every sample to this file")
+    args = parser.parse_args()
+    if unknown := set(args.areas) - set(AREAS):
+        parser.error(f"no such area: {', '.join(sorted(unknown))}")
+
+    report: dict[str, Any] = {"machine": _machine(), "rows": []}
+    print(", ".join(f"{key} {value}" for key, value in report["machine"].items()))
+    for area in args.areas or AREAS:
+        print(f"\n{area}")
+        for row in importlib.import_module(f"benchmarks.{area}").rows(args.quick):
+            print(_line(row), flush=True)
+            report["rows"].append({"area": area, **vars(row), "value": row.value, "met": row.met})
+            if args.json:
+                args.json.write_text(json.dumps(report, indent=1, default=list), encoding="utf-8")
+
+
+def _machine() -> dict[str, Any]:
+    versions = {name: importlib.metadata.version(name) for name in ("numba", "numpy", "panda3d")}
+    cpu = llvmlite.binding.get_host_cpu_name()
+    return {
+        "system": platform.system(),
+        "cpu": cpu,
+        "cores": os.cpu_count(),
+        "python": platform.python_version(),
+        **versions,
+    }
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _line(row: Row) -> str:
+    spread = f"({_number(min(row.samples))} to {_number(max(row.samples))})" if len(row.samples) > 1 else ""
+    target = ""
+    if row.met is not None:
+        limit = f"at most {row.at_most:,g}" if row.at_least is None else f"at least {row.at_least:,g}"
+        target = f"{'met' if row.met else 'MISSED'}: {limit}"
+    return f"  {row.name:<68} {_number(row.value):>9} {row.unit:<10} {spread:<22} {target}".rstrip()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""From the command to the first frame with terrain in it."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+
+from benchmarks.harness import Row
+
+# The real command, which leaves at the end of the first frame that has drawn a chunk.
+_COMMAND = """
+import builtins, os, sys
+from voxelecs.cli.main import main
+from voxelecs.rendering.scene import Scene
+
+def show(scene, node, show=Scene.show):
+    show(scene, node)
+    builtins.base.task_mgr.add(lambda task: os._exit(0), sort=100)
+
+Scene.show = show
+main(["run", "sandbox", "--frames", "100000", "--size", "640x360", "--no-antialias"])
+sys.exit("no terrain was shown")
+"""
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Row("command to first terrain, nothing compiled", [_start(folder)], "s", at_most=25)
+        warm = [_start(folder) for _ in range(1 if quick else 5)]
+        yield Row("command to first terrain, from the cache", warm, "s", at_most=1.5)
+
+
+def _start(folder: str) -> float:
+    environment = {**os.environ, "NUMBA_CACHE_DIR": folder, "PYTHONDONTWRITEBYTECODE": ""}
+    start = time.perf_counter()
+    subprocess.run(
+        [sys.executable, "-c", _COMMAND], env=environment, cwd=folder, check=True, capture_output=True
+    )
+    return time.perf_counter() - start

@@ -1,0 +1,66 @@
+site_name: voxelecs
+site_description: An endless, editable voxel world for Panda3D games
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+nav:
+  - index.md
+  - tutorial.md
+  - gallery.md
+  - Guides:
+      - your-game.md
+      - blocks.md
+      - rendering.md
+      - generators.md
+      - noise.md
+      - editing.md
+      - living-blocks.md
+      - physics.md
+      - saves.md
+      - models.md
+      - multiplayer.md
+      - far-view.md
+      - custom-systems.md
+      - pool.md
+  - How it works:
+      - architecture.md
+      - pipeline.md
+      - meshing.md
+      - save-format.md
+      - performance.md
+  - Reference:
+      - api.md
+      - command.md
+      - troubleshooting.md
+validation:
+  omitted_files: warn
+  anchors: warn
+markdown_extensions:
+  - tables
+  - toc:
+      permalink: true
+  - pymdownx.highlight
+  - pymdownx.superfences:
+      custom_fences:
+        - name: mermaid
+          class: mermaid
+          format: !!python/name:pymdownx.superfences.fence_code_format
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_options:
+              warn_missing_types: false
+              warn_unknown_params: false
+            filters: ["!^_", "^__(get|set)item__$"]
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false

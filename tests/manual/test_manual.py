@@ -1,0 +1,51 @@
+"""Slower checks of the docs and samples, which CI runs with `pytest -m manual`."""
+
+import os
+import pkgutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import voxelecs.samples
+from tests.support.run_page import blocks
+
+pytestmark = pytest.mark.manual
+
+ROOT = Path(__file__).parents[2]
+PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if blocks(page)]
+SAMPLES = [module.name for module in pkgutil.iter_modules(voxelecs.samples.__path__) if module.name[0] != "_"]
+
+
+def python(folder, *arguments):
+    """Runs Python in a folder, where it finds the tests' helpers but not the checkout's `systems`."""
+    start = f"import runpy, sys; sys.path.append({str(ROOT)!r}); runpy.run_module(sys.argv.pop(1), run_name='__main__')"
+    environment = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
+    command = [sys.executable, "-c", start, *map(str, arguments)]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_code_of_a_page_runs(page, tmp_path):
+    python(tmp_path, "tests.support.run_page", page)
+
+
+def test_a_page_with_a_failing_block_fails(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```python\nx = 1\n```\n\ntext\n\n```python\nassert x == 2\n```\n")
+    with pytest.raises(AssertionError, match=r'page\.md", line 8'):
+        python(tmp_path, "tests.support.run_page", page)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_sample_runs_and_draws_something(name, tmp_path):
+    options = ["--frames", 10, "--size", "320x180", "--no-antialias", "--screenshot", "picture.png"]
+    done = python(tmp_path, "voxelecs", "run", name, *options)
+    assert "Traceback" not in done.stderr
+    pixels = np.asarray(Image.open(tmp_path / "picture.png")).astype(int)
+    assert (np.abs(np.diff(pixels, axis=1)).sum(axis=2) > 12).mean() > 0.02

@@ -53,8 +53,9 @@ class GenerateSystem(WorldSystem):
                 break
             if budget.spent:
                 break
-        if len(loader.generation) and not budget.spent:  # what the survey has just found
-            _dispatch_generation(world, budget)
+        while len(loader.generation) and not budget.spent:  # what the survey has just found
+            if not _dispatch_generation(world, budget):
+                break
 
 
 def _dispatch_reads(world: Pipeline, budget: Budget) -> bool:

@@ -66,7 +66,7 @@ def _mark_late_edits(world: Pipeline, budget: Budget) -> None:
 
 
 def _mesh_in_tick(world: Pipeline, budget: Budget) -> None:
-    """Mesh a small edit here and now, if it fits the budget: a worker would have to finish its batch first."""
+    """Mesh a small edit here and now, if it fits the budget: a worker must finish its batch first."""
     meshes = world.meshes
     chunks, meshes.reshaped = meshes.reshaped, []
     if (
@@ -81,7 +81,6 @@ def _mesh_in_tick(world: Pipeline, budget: Budget) -> None:
             return
         if chunk.shown and chunk.state.phase in (Phase.DIRTY, Phase.MESHING):
             meshes.redo(chunk)
-            meshes.dequeue(chunk)
             if ready := _triage(world, [chunk]):
                 start = perf_counter()
                 (result,) = _job(world, ready)()
@@ -124,16 +123,21 @@ def _triage(world: Pipeline, chunks: list[Chunk]) -> list[_Ready]:
     triage.triage(handles, table.size, tables.flags, tables.kind, verdicts)
     ready = []
     for row, (chunk, verdict) in enumerate(zip(chunks, verdicts.tolist(), strict=True)):
+        meshes.dequeue(chunk)  # an old wait of its own may end, and queue it again, while the sky is read
         if verdict & triage.LACKS_NEIGHBOURS and world.chunks.await_neighbours(chunk, meshes.enqueue):
             continue
         if not verdict & triage.EXPOSED:
             meshes.offer(chunk, None, chunk.version.data)
+            continue
+        is_new = not chunk.shown and chunk.mesh.current is None
+        if is_new and any(extension.defers(chunk, handles[row]) for extension in world.extensions):
             continue
         absent: list[Voxel] = []
         openings = b"" if world.sky is None else world.sky.openings(chunk, absent)
         if absent:
             world.loader.wait_for(absent, functools.partial(meshes.enqueue, chunk))
         else:
+            meshes.dequeue(chunk)
             world.index.set_phase(chunk, Phase.MESHING)
             ready.append((chunk, handles[row], openings))
     return ready
@@ -145,13 +149,11 @@ def _job(world: Pipeline, ready: list[_Ready]) -> Callable[[], Sequence[Any]]:
     handles = np.array([row for _, row, _ in ready])
     coords, openings = [chunk.coord for chunk, _, _ in ready], [opening for _, _, opening in ready]
     sky = None if world.sky is None else world.sky.geometry.batch(coords, openings)
-    options = {"ambient_occlusion": settings.ambient_occlusion}
-    if settings.mesher is not None:
-        options["mesher"] = settings.mesher
+    mesh = functools.partial(mesh_batch, ambient_occlusion=settings.ambient_occlusion, mesher=settings.mesher)
 
     def work(part: slice, lease: object = table.lease()) -> list[Mesh | None]:
         lit = sky._replace(coords=sky.coords[part], openings=sky.openings[part]) if sky else None
-        return mesh_batch(handles[part], table.size, tables, sky=lit, **options)
+        return mesh(handles[part], table.size, tables, sky=lit)
 
     return functools.partial(one_by_one_on_failure, len(ready), work)
 

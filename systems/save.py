@@ -13,7 +13,7 @@ class SaveSystem(WorldSystem):
 
     def run(self, world: Pipeline, budget: Budget) -> None:
         vault = world.voxels.vault
-        world.saves._autosave()
+        world.editor.saver.autosave()
         while vault.can_forget:
             vault.forget_some()
             if budget.spent:

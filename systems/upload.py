@@ -11,7 +11,7 @@ from voxelecs.pipeline.tick.budget import Budget
 from voxelecs.systems.base import WorldSystem
 
 if TYPE_CHECKING:
-    from voxelecs.rendering.scene import ChunkNode
+    from voxelecs.rendering.merging import Piece
 
 
 class UploadSystem(WorldSystem):
@@ -46,7 +46,7 @@ def _is_new(upload: Upload) -> bool:
     return upload.chunk.level is Level.MESHED and upload.version > upload.chunk.shown_version
 
 
-def _build(world: Pipeline, upload: Upload) -> ChunkNode | None:
+def _build(world: Pipeline, upload: Upload) -> Piece | None:
     if upload.mesh is None or not _is_new(upload):
         return None
     world.stats.meshes_uploaded += 1
@@ -54,7 +54,7 @@ def _build(world: Pipeline, upload: Upload) -> ChunkNode | None:
     return None if scene is None else scene.build(upload.mesh, (x * size, y * size, z * size))
 
 
-def _show(world: Pipeline, uploads: list[Upload], nodes: list[ChunkNode | None]) -> None:
+def _show(world: Pipeline, uploads: list[Upload], nodes: list[Piece | None]) -> None:
     """Each old node stays until its successor is attached. Handlers hear of it once all are in place."""
     shown = []
     for upload, node in zip(uploads, nodes, strict=True):

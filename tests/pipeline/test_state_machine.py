@@ -3,6 +3,7 @@
 import os
 import random
 import tempfile
+import time
 from pathlib import Path
 
 import esper
@@ -27,6 +28,7 @@ seeds = st.integers(0, 2**16)
 
 class WorldMachine(RuleBasedStateMachine):
     world = None
+    seconds = time.monotonic()
 
     @initialize(
         generator=st.sampled_from([Flat(), Generator(m.hills, sky_top=80)]),
@@ -47,6 +49,7 @@ class WorldMachine(RuleBasedStateMachine):
         world = self.world = VoxelWorld(
             model.generator, bounds=model.bounds, chunk_size=16, path=path, pool=self.pool, budget_ms=None
         )
+        world._pipeline.editor.saver.clock = lambda: self.seconds
         self.scene, self.watch = m.ListScene(world), m.VersionWatch(world)
         self.viewers = [world.add_viewer((0, 0, 0), 1), world.add_viewer((0, 0, 0), 0, meshes=False)]
         self.errors = m.record(world.on_error)
@@ -142,9 +145,13 @@ class WorldMachine(RuleBasedStateMachine):
         if entities := sorted(m.chunk_entities(self.world)):
             esper.delete_entity(random.Random(seed).choice(entities), immediate)
 
-    @rule()
-    def save(self):
-        self.world.save()
+    @rule(autosave=st.booleans())
+    def save(self, autosave):
+        if autosave:
+            self.seconds += 10**6
+            voxelecs.tick(0)
+        else:
+            self.world.save()
 
     @rule()
     def close_and_reopen(self):

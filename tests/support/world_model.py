@@ -159,7 +159,7 @@ class ListScene:
     """
 
     def __init__(self, world):
-        self.size = world.chunk_size
+        self.size, self.now = world.chunk_size, 0
         self.built, self.shown = set(), {}
         world._pipeline.stagehand.scene = self
 
@@ -181,6 +181,9 @@ class ListScene:
             self.shown[coord].remove(node)
             if not self.shown[coord]:
                 del self.shown[coord]
+
+    def merge_next(self):
+        return False
 
     def node(self, coord):
         """A chunk's one node, or None."""

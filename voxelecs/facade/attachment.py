@@ -10,6 +10,7 @@ from voxelecs import checks
 from voxelecs.facade.lifetime import entered
 from voxelecs.pipeline.pipeline import Pipeline
 from voxelecs.pipeline.tick.signals import RebaseEvent
+from voxelecs.rendering.merging import MergedScene
 from voxelecs.rendering.origin import move_origin
 from voxelecs.rendering.scene import Scene
 from voxelecs.storage.table import peek_voxel
@@ -42,10 +43,8 @@ class Attachment:
             None if floating_origin is None else checks.number(floating_origin, "floating_origin", 16)
         )
         self._world, self._base = world, base
-        peek_voxel.warm_up()
-        self.scene = world.stagehand.scene = Scene(
-            world.frame(), world.voxels.blocks, base, parent, **options
-        )
+        self.scene = Scene(world.frame(), world.voxels.blocks, base, parent, **options)
+        world.stagehand.scene = MergedScene(self.scene, world.voxels.blocks)
         self.viewer = world.viewers.add(base.cam, None, None, True) if viewer else None
         self._runner = Runner.of(world.context)
         self._ticks = self._runner.ticks

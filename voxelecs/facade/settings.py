@@ -58,6 +58,11 @@ def switch(value: Any, name: str, size: int) -> bool:
 
 def first_settings(view: Any, far: Any, budget_ms: Any, ambient_occlusion: Any, mesher: Any) -> Settings:
     """The settings that `VoxelWorld` takes. `view` is checked again once the chunk size is known."""
+    if mesher is not None:
+        from voxelecs.meshing.custom import Mesher
+
+        if not isinstance(mesher, Mesher):
+            raise TypeError(f"mesher must be a Mesher, as in Mesher(kernel), not {mesher!r}")
     return Settings(
         view_distance=checked_distance(view, "view_distance", max(checks.CHUNK_SIZES)),
         far_distance=far_distance(far, "far_distance", 0),

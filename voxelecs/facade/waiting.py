@@ -49,6 +49,7 @@ def _waits_for_pool(world: Pipeline) -> bool:
 def settle(world: Pipeline, timeout: float | None) -> None:
     world.check()
     Runner.of(world.context).refuse_in_tick()
+    timeout = None if timeout is None else checks.number(timeout, "timeout", 0)
     world.first_error = None
     world.plan.suspect()
     settled = tick_until(world, lambda: world.settled, timeout)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from voxelecs.blocks.registry import Blocks
+from voxelecs.far import sweep
 from voxelecs.generation.bound import Bound
 from voxelecs.generation.generator import as_generator
 from voxelecs.meshing import batch
@@ -60,7 +61,7 @@ def _steps(generator: Bound) -> Iterator[tuple[str, float, Callable[[], object]]
 
 def _storage() -> None:
     table.warm_up()
-    for kernel in (packed.words_address, packed.pack, packed.unpack, packed.read_voxel):
+    for kernel in (packed.words_address, packed.pack, packed.unpack, packed.read_voxel, table.peek_voxel):
         kernel.warm_up()
     for change in (changes.copy_with_room, changes.set_voxel, changes.fill_box):
         change.warm_up()
@@ -68,5 +69,6 @@ def _storage() -> None:
 
 def _scheduler() -> None:
     zones.warm_up()
+    sweep.warm_up()
     for kernel in (rebuild_queue.find_best, triage.triage, shafts.shaft_end):
         kernel.warm_up()

@@ -29,6 +29,8 @@ from voxelecs.state.voxel_map import chunk_error
 if TYPE_CHECKING:
     from voxelecs.world import VoxelWorld
 
+_KERNEL_DTYPES = "?fd" + np.typecodes["AllInteger"]  # numba has no floats of other widths
+
 
 @dataclass(frozen=True, slots=True)
 class ChunkResult:
@@ -143,7 +145,7 @@ def _runner(fn: Any, shape: Any, dtype: DTypeLike) -> Callable[[int, int, snapsh
     if shape is None:
         raise TypeError("shape is needed for a @kernel: it is the shape of `out`")
     sides = tuple(checks.integer(side, "shape", 1, 2**24) for side in np.atleast_1d(shape).tolist())
-    if np.dtype(dtype).kind not in "biuf" or not sides:
+    if np.dtype(dtype).char not in _KERNEL_DTYPES or not sides:
         raise TypeError(f"out must be an array of numbers, not of dtype {dtype!r} and shape {shape!r}")
     return snapshots.KernelRunner(kernel(fn), sides, np.dtype(dtype))
 

@@ -158,10 +158,10 @@ class Chunks:
 
     def _drop_mesh(self, chunk: Chunk) -> None:
         world = self._world
+        if world.sky is not None:
+            world.sky.forget(chunk)  # first, since letting go of what the chunk waits for queues it again
         self._meshes.dequeue(chunk)
         self._meshes.lane.cancel(chunk.coord)
-        if world.sky is not None:
-            world.sky.forget(chunk)
         world.stagehand.leave(chunk)
         world.stats.meshes_disposed += chunk.mesh.current is not None
         chunk.mesh.current = chunk.mesh.pending = chunk.node = None

@@ -22,7 +22,7 @@ from voxelecs.storage.planes import MISSING
 from voxelecs.storage.table import ChunkTable, new_slots, put_slot
 
 if TYPE_CHECKING:
-    from voxelecs.rendering.scene import ChunkNode
+    from voxelecs.rendering.merging import Piece
 
 NEIGHBOUR_OFFSETS = [(x, y, z) for x in (-1, 0, 1) for y in (-1, 0, 1) for z in (-1, 0, 1)]
 
@@ -80,7 +80,7 @@ class Chunk(Entity):
         self.level = Level.NONE
         self.arrived = self.urgent = self.shown = False
         self.pending_version = self.shown_version = self.place = 0
-        self.node: ChunkNode | None = None
+        self.node: Piece | None = None
         self.error: ChunkError | None = None
         self.entity = esper.create_entity(*self.components())
 

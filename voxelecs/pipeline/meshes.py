@@ -16,7 +16,7 @@ from voxelecs.pipeline.streaming.zones import Level
 from voxelecs.pipeline.swap_groups import SwapGroups
 
 if TYPE_CHECKING:
-    from voxelecs.rendering.scene import ChunkNode
+    from voxelecs.rendering.merging import Piece
 
 
 class Upload(NamedTuple):
@@ -32,7 +32,7 @@ class Unit:
 
     def __init__(self, uploads: list[Upload]) -> None:
         self.uploads = uploads
-        self.nodes: list[ChunkNode | None] = []
+        self.nodes: list[Piece | None] = []
 
 
 class Meshes:
@@ -55,7 +55,7 @@ class Meshes:
 
     def __init__(self, index: ChunkIndex, pool: ThreadPoolManager, ranking: Ranking) -> None:
         self._index = index
-        self.edited, self.streaming = RebuildQueue(ranking), RebuildQueue(ranking)
+        self.edited, self.streaming = RebuildQueue(ranking, fair=True), RebuildQueue(ranking)
         self.reshaped: list[Chunk] = []
         self.lane: Lane[Voxel] = Lane(pool, PoolCategory.MESH_BUILDING)
         self.built_edits: deque[Chunk] = deque()

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import esper
 
@@ -34,6 +34,10 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from pathlib import Path
 
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from voxelecs.meshing.custom import Mesher
     from voxelecs.rendering.frame import Frame
 
 
@@ -49,11 +53,12 @@ class Settings:
     far_distance: float
     budget_ms: float | None
     ambient_occlusion: bool
-    mesher: Any
+    mesher: Mesher | None
     max_chunks_per_tick: int | None = None
     max_uploads_per_tick: int | None = None
     log_overruns: bool = False
     mesh_edits_in_tick: bool = True
+    cull_caves: bool = True
 
 
 class Extension:
@@ -64,6 +69,10 @@ class Extension:
 
     def chunk_left(self, chunk: Chunk) -> None:
         """A chunk is no longer in any zone."""
+
+    def defers(self, chunk: Chunk, handles: NDArray[np.int64]) -> bool:
+        """Whether it has put aside a dirty chunk that has never been shown, given its 27 handles."""
+        return False
 
     @property
     def busy(self) -> bool:

@@ -9,7 +9,7 @@ without becoming entities, so shade never depends on what a viewer happens to se
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -86,7 +86,7 @@ class SkyGeometry:
         masks = clear_masks(*arrays, self.voxels.size, self.voxels.blocks.tables, self.sky_top)
         return int.from_bytes(masks.astype("<u8").tobytes(), "little")
 
-    def batch(self, coords: list[Voxel], openings: list[bytes]) -> SkyBatch:
+    def batch(self, coords: Sequence[Voxel], openings: list[bytes]) -> SkyBatch:
         words = np.frombuffer(bytearray().join(openings), "<u8").reshape(len(coords), -1, 3, 3, 64)
         return SkyBatch(np.array(coords, np.int64), words, self.sky_top, self.radial)
 

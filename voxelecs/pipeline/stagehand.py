@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from voxelecs.pipeline.index import Chunk
 
 if TYPE_CHECKING:
-    from voxelecs.rendering.scene import ChunkNode, Scene
+    from voxelecs.rendering.merging import MergedScene, Piece
 
 
 class Stagehand:
@@ -17,7 +17,7 @@ class Stagehand:
         scene: None while the world has no window.
     """
 
-    def __init__(self, scene: Scene | None = None) -> None:
+    def __init__(self, scene: MergedScene | None = None) -> None:
         self.scene = scene
 
     def expect(self, chunk: Chunk) -> None:
@@ -31,10 +31,10 @@ class Stagehand:
         """A chunk is no longer wanted with a mesh."""
         self.hide(chunk.node)
 
-    def show(self, node: ChunkNode | None) -> None:
+    def show(self, node: Piece | None) -> None:
         if node is not None and self.scene is not None:
             self.scene.show(node)
 
-    def hide(self, node: ChunkNode | None) -> None:
+    def hide(self, node: Piece | None) -> None:
         if node is not None and self.scene is not None:
             self.scene.hide(node)

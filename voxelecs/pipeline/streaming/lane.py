@@ -65,6 +65,8 @@ class Lane(Generic[K]):
 
     def has_room(self, urgent: bool = False) -> bool:
         """Whether to dispatch. Three batches a worker keep it busy through a slow frame."""
+        if self.pool.closed:  # `submit` then fails the work, which would otherwise wait for ever
+            return True
         threads = self.pool.threads
         most = 3 * threads + 1 if threads else 1
         if urgent:

@@ -14,6 +14,7 @@ from voxelecs.native.jit import entry
 from voxelecs.pipeline.streaming.zones import ZONES_TYPE, Zones, is_kept, rank_of
 
 _UNRANKED = -1.0
+_OLDEST_EVERY = 4  # takes
 
 
 class Ranking(Protocol):
@@ -29,11 +30,13 @@ class RebuildQueue:
     Args:
         ranking: The viewers' zones.
         anywhere: Also give out chunks that no zone keeps. Otherwise they wait to be discarded.
+        fair: Now and then give out the oldest first, for members that keep coming back. A near chunk that is
+            edited in every tick would otherwise keep a farther one waiting for ever.
     """
 
-    def __init__(self, ranking: Ranking, anywhere: bool = False) -> None:
+    def __init__(self, ranking: Ranking, anywhere: bool = False, fair: bool = False) -> None:
         self._ranking = ranking
-        self._anywhere = anywhere
+        self._anywhere, self._fair, self._takes = anywhere, fair, 0
         self._ranked_by: Zones | None = None
         self._places: dict[Voxel, int] = {}
         self._coords: list[Voxel] = []
@@ -65,6 +68,12 @@ class RebuildQueue:
         """Remove and return the first `most`, best first."""
         if not self._coords or most <= 0:
             return []
+        if self._fair and len(self._coords) > most:
+            self._takes += 1
+            if not self._takes % _OLDEST_EVERY:
+                oldest = next(iter(self._places))
+                self.discard(oldest)
+                return [oldest, *self.take(most - 1)]
         zones = self._ranking.zones
         best = np.empty(most, np.int64)
         rows = self._rows[: len(self._coords)]

@@ -81,11 +81,11 @@ def build(
     base.accept("1", switch, [SPRING, "water", "air"])
     base.accept("2", switch, [DRAIN, "drain", "stone"])
 
-    world.attach(base)
+    world.attach(base, shadows=True)
     Overlay(world, base)
     FlyCamera(base, speed=25)
-    base.camera.set_pos(13, -56, 27)
-    base.camera.look_at(5, 0, 17)
+    base.camera.set_pos(13, -60, 27)
+    base.camera.look_at(5, 0, 18)
     return world
 
 

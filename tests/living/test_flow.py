@@ -33,6 +33,14 @@ def test_a_column_falls_a_voxel_a_step_in_one_piece_across_chunk_borders():
     assert not world.undo()
 
 
+def test_a_block_of_several_batches_falls_in_one_piece():
+    world = living_world(distance=40)
+    world.rules.falling("sand", slide=True)
+    world[-10:10, -10:10, 5:22] = "sand"
+    run(world, 4)
+    assert (world[-10:10, -10:10, 1:18] == BLOCKS["sand"]).all()
+
+
 def test_sand_that_was_there_before_sleeps_until_it_is_disturbed():
     world = living_world()
     world.set_many([(0, 0, 5), (5, 0, 5), (9, 0, 5)], "sand")

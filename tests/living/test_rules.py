@@ -252,3 +252,13 @@ def test_bad_arguments_are_refused_at_the_call():
 def test_a_world_without_rules_does_not_import_them():
     program = "import sys, voxelecs.world; assert not [name for name in sys.modules if '.living' in name]"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_fill_is_heard_across_the_borders_of_a_chunk_that_has_no_rules():
+    world = living_world(Empty(), 40)
+    outside = [(-1, 5, 5), (16, 5, 5), (5, 5, 16), (5, -1, 5)]
+    world.set_many([*outside, (17, 9, 9)], "moss")
+    calls = listen(world.rules.on_neighbour_changed, "moss")
+    world[0:16, 0:16, 0:16] = "brick"
+    run(world)
+    assert sorted(calls) == sorted(outside)

@@ -25,16 +25,17 @@ ANY = -1  # as a call's block: whatever is there
 
 UNLOADED = -2  # in place of an id: the chunk is in no viewer's zone, or has not arrived
 OUTSIDE = -1  # beyond the world's bounds
+UNREAD = -4  # the rule had no need to look
 
 # The chunks' handles, their levels, and `shift, least level, lo x y z, hi x y z`.
 View = tuple[Slots, Slots, NDArray[np.int64]]
 VIEW = types.Tuple((SLOTS_TYPE, SLOTS_TYPE, INTS))
 
-# What falling and spreading read around a voxel: itself, above, below, four sides, and below those.
-SELF, ABOVE, BELOW, SIDES, SIDES_BELOW = 0, 1, 2, 3, 7
+# What falling and spreading read around a voxel: itself, below, above, four sides, and below those.
+SELF, BELOW, ABOVE, SIDES, SIDES_BELOW = 0, 1, 2, 3, 7
 _RING = [(1, 0), (0, 1), (-1, 0), (0, -1)]
 FLOW_OFFSETS = np.array(
-    [(0, 0, 0), (0, 0, 1), (0, 0, -1), *[(x, y, z) for z in (0, -1) for x, y in _RING]], np.int64
+    [(0, 0, 0), (0, 0, -1), (0, 0, 1), *[(x, y, z) for z in (0, -1) for x, y in _RING]], np.int64
 )
 
 UNMARKED = -3

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from voxelecs.checks import Voxel
-from voxelecs.editing.writes import Box, PointWrite, around, moved, shape_of
+from voxelecs.editing.writes import Box, BoxWrite, PointWrite, around, moved, shape_of
 from voxelecs.living.cells import Rows
 from voxelecs.state.voxel_map import VoxelMap
 from voxelecs.storage.packed import Packed, unpack
@@ -68,6 +68,8 @@ class Changes:
             return
         if hi == (lo[0] + 1, lo[1] + 1, lo[2] + 1):
             self._singles.add(lo)
+        elif before is self.living[coord]:  # changed in place, so there is nothing to compare with
+            self._added.append(Region(lo, hi))
         elif (earlier := self._regions.get(coord)) is None:
             self._regions[coord] = Region(lo, hi, before)
         else:
@@ -148,8 +150,11 @@ class Changes:
     def _note_asleep(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
         pending = None if coord in self._voxels.table.chunks else self._voxels.vault.pending.get(coord)
         write = pending.writes[-1] if pending else None
-        if isinstance(write, PointWrite) and len(write.values) <= _MOST_ASLEEP:
-            for x, y, z in write.positions.tolist():
+        voxels = write.positions if isinstance(write, PointWrite) else None
+        if isinstance(write, BoxWrite) and write.mask is not None and write.mask.sum() <= _MOST_ASLEEP:
+            voxels = np.argwhere(write.mask) + write.lo
+        if voxels is not None and len(voxels) <= _MOST_ASLEEP:
+            for x, y, z in voxels.tolist():
                 self.add_box((x, y, z), (x + 1, y + 1, z + 1))
         else:
             self.add_box(lo, hi)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from voxelecs.living.cells import (
     ANY,
     BLOCK,
+    CALL_WIDTH,
     EVENT,
     FLOW,
     INTS,
@@ -69,7 +70,7 @@ def find_listeners(
             a, b, c = x + offsets[k, 0], y + offsets[k, 1], z + offsets[k, 2]
             for event in range(NEIGHBOUR, RANDOM):
                 if heard >> event & 1 and (block == UNLOADED or (block >= 0 and rule_of[event, block] >= 0)):
-                    called = max(np.int64(seen[mark_slot(seen, a, b, c), 3]), 0)
+                    called = max(int(np.int64(seen[mark_slot(seen, a, b, c), 3])), 0)
                     if not called >> event & 1:
                         set_mark(seen, a, b, c, called | 1 << event)
                         set_call(out, count, a, b, c, max(block, ANY), event)
@@ -112,15 +113,14 @@ def draw_at_random(
 
 @inline
 def _compare(calls: Rows, rules: NDArray[np.int64], i: int, j: int) -> int:
-    """Negative if call `i` runs first, and 0 if the two are the same. Lower voxels go first, as they fall."""
+    """Negative if call `i` runs first, and 0 if the two are the same. A column runs upwards, to fall as one."""
     order = rules[i] - rules[j]
     for axis in range(2):
         if order == 0:
             order = (calls[i, axis] >> _TILE) - (calls[j, axis] >> _TILE)
-    for place in range(5):
+    for field in range(CALL_WIDTH):
         if order == 0:
-            column = (place + 2) % 3 if place < 3 else place
-            order = calls[i, column] - calls[j, column]
+            order = calls[i, field] - calls[j, field]
     return int(order)
 
 

@@ -29,6 +29,14 @@ def _lacks(near: Near, k: int, flags: Flags, bits: int) -> bool:
 
 
 @inline
+def looks_aside(near: Near, flags: Flags, settings: Settings) -> bool:
+    """Whether a rule needs more than `SELF` and `BELOW`. The less it reads, the less can conflict."""
+    if settings[KIND] != FALLS:
+        return True
+    return bool(near[BELOW] >= 0 and flags[near[BELOW]] & (IS_LIQUID | IS_SOLID * settings[OPTION]))
+
+
+@inline
 def fall(near: Near, flags: Flags, slides: int, random: int) -> None:
     """Drop into what is not solid; failing that, perhaps slide down to one side."""
     target = BELOW if _lacks(near, BELOW, flags, IS_SOLID) else SELF

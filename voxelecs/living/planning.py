@@ -22,6 +22,16 @@ _DRAWS_A_BATCH = 2**15
 _WAITING_A_BATCH = 2**11
 
 
+def _in_whole_columns(calls: Rows, most: int) -> Iterator[Rows]:
+    """Cut calls into batches. One does not see another's writes, so a column that was cut would tear."""
+    while len(calls) > most:
+        others = np.flatnonzero((calls[:most, :2] != calls[most, :2]).any(1))
+        end = int(others[-1]) + 1 if len(others) else most
+        yield calls[:end]
+        calls = calls[end:]
+    yield calls
+
+
 class Proposals(NamedTuple):
     """For each call of a compiled rule: what it read, what it made of that, and the steps until its tick."""
 
@@ -90,13 +100,12 @@ class Plan:
         for first, end in itertools.pairwise([0, *borders.tolist(), count]):
             rule = None if numbers[first] == WAITING else self.book.rules[numbers[first]]
             size = _WAITING_A_BATCH if rule is None else _VOXELS_A_BATCH // len(rule.offsets)
-            for start in range(first, end, size):
-                part = calls[start : min(start + size, end)]
+            for part in _in_whole_columns(calls[first:end], size):
                 yield Batch(rule, part) if rule is None or rule.function else self._propose(rule, part)
 
     def _draws_a_chunk(self) -> int:
-        sections = ((1 << int(self.view[2][0])) // SECTION) ** 3
-        return sections * (math.floor(self.chances.max(initial=0) * SECTION**3) + 2)
+        sections: int = ((1 << int(self.view[2][0])) // SECTION) ** 3
+        return sections * (math.floor(float(self.chances.max(initial=0)) * SECTION**3) + 2)
 
     def _draw(self) -> Iterator[Rows]:
         draws, most = self._draws_a_chunk(), float(self.chances.max())

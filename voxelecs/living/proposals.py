@@ -14,12 +14,15 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.living.cells import (
+    BELOW,
     BLOCK,
     INTS,
     MARKS,
     ROWS,
+    SELF,
     UNLOADED,
     UNMARKED,
+    UNREAD,
     VIEW,
     Rows,
     View,
@@ -29,7 +32,7 @@ from voxelecs.living.cells import (
     scramble,
     set_mark,
 )
-from voxelecs.living.flow import FALLS, KIND, OPTION, Flags, Near, Settings, fall, spread
+from voxelecs.living.flow import FALLS, KIND, OPTION, Flags, Near, Settings, fall, looks_aside, spread
 from voxelecs.native.jit import entry, inline
 
 Ids = NDArray[np.int32]
@@ -44,11 +47,13 @@ MOST_STEPS = 2**31
 
 
 @inline
-def _read(view: View, written: Marks, calls: Rows, i: int, offsets: Rows, out: Near) -> bool:
-    """Fill `out` with the ids around a call. Returns whether any of them is only in `written`."""
+def _read(view: View, written: Marks, calls: Rows, i: int, offsets: Rows, reads: int, out: Near) -> bool:
+    """Fill `out` with the ids at a call's first offsets. Returns whether any is only in `written`."""
     x, y, z = calls[i, 0], calls[i, 1], calls[i, 2]
     home, depends = living_chunk(view, x, y, z), False
-    for k in range(len(offsets)):
+    for k in range(reads, len(offsets)):
+        out[k] = UNREAD
+    for k in range(reads):
         out[k] = written[mark_slot(written, x + offsets[k, 0], y + offsets[k, 1], z + offsets[k, 2]), 3]
         if out[k] == UNMARKED:
             out[k] = block_beside(view, home, x, y, z, offsets, k)
@@ -64,7 +69,7 @@ def _write(written: Marks, calls: Rows, i: int, offsets: Rows, before: Ids, afte
     for k in range(len(offsets)):
         if after[i, k] != before[i, k]:
             x, y, z = calls[i, 0] + offsets[k, 0], calls[i, 1] + offsets[k, 1], calls[i, 2] + offsets[k, 2]
-            set_mark(written, x, y, z, np.int64(after[i, k]))
+            set_mark(written, x, y, z, int(np.int64(after[i, k])))
         matters |= after[i, k] != before[i, k] or before[i, k] == UNLOADED
     return matters
 
@@ -84,10 +89,12 @@ def propose_flow(
 ) -> None:
     """Run a built-in rule for a batch. `matters` marks the proposals that `accept` has to see."""
     for i in range(len(calls)):
-        depends = _read(view, written, calls, i, offsets, before[i])
+        depends = _read(view, written, calls, i, offsets, BELOW + 1, before[i])
+        if looks_aside(before[i], flags, settings):
+            depends = _read(view, written, calls, i, offsets, len(offsets), before[i])
         for k in range(len(offsets)):
             after[i, k] = before[i, k]
-        if before[i, 0] == calls[i, BLOCK]:
+        if before[i, SELF] == calls[i, BLOCK]:
             if settings[KIND] == FALLS:
                 fall(after[i], flags, settings[OPTION], scramble(salt, calls[i, 0], calls[i, 1], calls[i, 2]))
             else:
@@ -114,7 +121,7 @@ def propose_custom(
     for i in range(cursor[0], len(calls)):
         cursor[0] = i + 1
         x, y, z = calls[i, 0], calls[i, 1], calls[i, 2]
-        depends = _read(view, written, calls, i, offsets, before[i])
+        depends = _read(view, written, calls, i, offsets, len(offsets), before[i])
         runs = before[i, len(offsets) // 2] == calls[i, BLOCK]
         for k in range(len(offsets)):
             after[i, k] = before[i, k]
@@ -143,6 +150,14 @@ def _note_chunk(chunks: Rows, count: int, x: int, y: int, z: int) -> int:
     return count + 1
 
 
+@inline
+def _holds(now: Near, before: Ids, i: int) -> bool:
+    same = True
+    for k in range(len(now)):
+        same &= now[k] == before[i, k]
+    return same
+
+
 @entry(VIEW, ROWS, ROWS, MARKS, _IDS, _IDS, ROWS, _BOOLS, ROWS, nogil=False)
 def accept(
     view: View,
@@ -157,26 +172,26 @@ def accept(
 ) -> tuple[int, int]:
     """Check proposals until they have written to `len(chunks)` chunks.
 
-    Returns how many were checked, and how many rows of `x, y, z, id` the accepted ones put in `writes`.
+    Each voxel that the accepted ones wrote gets a row of `writes`: `x, y, z, the id now, the new id`.
+    Returns how many proposals were checked, and how many rows there are.
     """
     now = np.empty(len(offsets), np.int32)
-    count, touched, shift = 0, 0, view[2][0]
-    for i in range(len(calls)):
-        _read(view, written, calls, i, offsets, now)
-        accepted[i] = True
-        for k in range(len(offsets)):
-            accepted[i] &= now[k] == before[i, k]
+    i, count, touched, shift = 0, 0, 0, view[2][0]
+    while i < len(calls) and touched < len(chunks):
+        reads = BELOW + 1 if before[i, len(offsets) - 1] == UNREAD else len(offsets)
+        _read(view, written, calls, i, offsets, reads, now)
+        accepted[i] = _holds(now, before, i)
         for k in range(len(offsets)):
             if accepted[i] and after[i, k] != before[i, k]:
-                x, y, z = (
-                    calls[i, 0] + offsets[k, 0],
-                    calls[i, 1] + offsets[k, 1],
-                    calls[i, 2] + offsets[k, 2],
-                )
-                set_mark(written, x, y, z, np.int64(after[i, k]))
-                writes[count, 0], writes[count, 1], writes[count, 2], writes[count, 3] = x, y, z, after[i, k]
-                count += 1
-                touched = _note_chunk(chunks, touched, x >> shift, y >> shift, z >> shift)
-        if touched == len(chunks):
-            return i + 1, count
-    return len(calls), count
+                x, y = calls[i, 0] + offsets[k, 0], calls[i, 1] + offsets[k, 1]
+                z = calls[i, 2] + offsets[k, 2]
+                if written[mark_slot(written, x, y, z), 3] == UNMARKED:
+                    writes[count, 0], writes[count, 1], writes[count, 2] = x, y, z
+                    writes[count, 3] = before[i, k]
+                    count += 1
+                    touched = _note_chunk(chunks, touched, x >> shift, y >> shift, z >> shift)
+                set_mark(written, x, y, z, int(np.int64(after[i, k])))
+        i += 1
+    for j in range(count):
+        writes[j, 4] = written[mark_slot(written, writes[j, 0], writes[j, 1], writes[j, 2]), 3]
+    return i, count

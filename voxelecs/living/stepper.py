@@ -102,7 +102,11 @@ class Stepper:
             elif (coord := self._voxels.coord_of(item.lo)) not in self.changes.living:
                 self.changes.add_box(item.lo, item.hi)
             elif self._may_be_heard(coord):
+                last = self._voxels.size - 1
+                heard_within = self.book.listeners[self.changes.living[coord].listed_ids()].any()
                 for voxels in self.changes.voxels_in(item):
+                    if not heard_within:  # only the chunk's outer layer can matter
+                        voxels = voxels[((voxels + 1) & last <= 1).any(1)]
                     yield from self._call_listeners(voxels)
                     yield False
             queue.popleft()
@@ -194,7 +198,7 @@ class Stepper:
         part = slice(batch.done, batch.done + _READS_A_PIECE // len(rule.offsets))
         calls, before, after = batch.calls[part], proposals.before[part], proposals.after[part]
         most = int(np.count_nonzero(before != after))
-        accepted, writes = np.zeros(len(calls), np.bool_), np.empty((most, 4), np.int64)
+        accepted, writes = np.zeros(len(calls), np.bool_), np.empty((most, 5), np.int64)
         chunks = np.empty((_CHUNKS_A_PIECE[self._voxels.size], 3), np.int64)
         checked, count = accept(
             self._view(), calls, rule.offsets, new_marks(most), before, after, chunks, accepted, writes
@@ -206,17 +210,21 @@ class Stepper:
             ticks = calls[later]
             ticks[:, BLOCK], ticks[:, EVENT] = after[later, len(rule.offsets) // 2], TICK
             self.agenda.add(ticks, self.step + proposals.delays[part][later])
-        if before.min() == UNLOADED:
-            self._wait_beside(rule, calls[accepted], before[accepted] == UNLOADED)
+        if (unloaded := before[accepted] == UNLOADED).any():
+            self._wait_beside(rule, calls[accepted], unloaded)
         if count:
-            voxels = writes[:count, :3].copy()
-            if self.book.listening:
-                self.changes.add(voxels)
+            self._write(writes[:count])
+
+    def _write(self, writes: Rows) -> None:
+        # A voxel that one grain left and another filled needs no write, yet the new grain must be told.
+        if self.book.listening:
+            self.changes.add(writes[:, :3].copy())
+        writes = writes[writes[:, 3] != writes[:, 4]]
+        if len(writes):
             self.changes.muted = True
             try:
-                self._world.editor.write(
-                    [PointWrite(voxels, writes[:count, 3].astype(np.uint16))], None, False
-                )
+                write = PointWrite(writes[:, :3].copy(), writes[:, 4].astype(np.uint16))
+                self._world.editor.write([write], undoable=False)
             finally:
                 self.changes.muted = False
 

@@ -226,7 +226,8 @@ def test_after_clear_database_the_chunks_return_and_the_games_new_entities_are_s
         games = [esper.create_entity("mine") for _ in range(200)]
         if leave:
             viewer.remove()
-        m.run_until(world, lambda ticks=iter(range(3, -1, -1)): not next(ticks))
+        for _ in range(3):
+            voxelecs.tick(0)
         assert len(m.chunk_entities(world)) == (0 if leave else count)
         assert all(esper.components_for_entity(entity) == ("mine",) for entity in games)
     m.assert_empty(world, scene)

@@ -228,7 +228,7 @@ def test_writing_what_is_there_is_no_edit(shown_world):
 
 
 def test_an_edit_outlives_its_chunk_with_no_path(shown_world):
-    world, scene, viewer = shown_world(Flat(4))
+    world, _, viewer = shown_world(Flat(4))
     world[8, 8, 4] = "glass"
     arrivals = m.record(world.on_generated)
     for x in (1000, 16):

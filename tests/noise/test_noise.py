@@ -1,3 +1,4 @@
+import hashlib
 import math
 
 import numpy as np
@@ -82,6 +83,14 @@ def test_a_spline_meets_its_points_and_never_overshoots():
     assert (values[0], values[-1]) == (-30, 50)
 
 
+def test_the_noise_never_changes_because_games_saves_depend_on_it():
+    digest = hashlib.sha256()
+    for kind in RANGES:
+        for shape in ((16, 16), (8, 8, 8)):
+            digest.update(grid(kind, shape, (-5, 2**29, 3), 0.21).astype("<f4").tobytes())
+    assert (digest.hexdigest()[:16], noise.hash3(1, -2, 3, 4)) == ("9fce49251edaaf81", 5563102636301223036)
+
+
 def test_random_numbers_are_uniform_and_tell_axes_apart():
     values = [noise.random3(x, y, 0, 9) for x in range(-30, 30) for y in range(-30, 30)]
     assert len(set(values)) == len(values)
@@ -115,7 +124,7 @@ def test_a_kernel_gets_the_same_values_and_the_same_refusals():
 def test_views_and_empty_arrays_are_filled_like_any_other():
     whole = np.zeros((8, 8, 8), np.float32)
     noise.perlin3(whole[::2].T, 0, 0, 0, 0.1, 5)
-    assert (whole[::2].T == grid("perlin", (8, 8, 4), (0, 0, 0), 0.1)).all()
+    assert (grid("perlin", (8, 8, 4), (0, 0, 0), 0.1) == whole[::2].T).all()
     assert not whole[1::2].any()
     for kind in RANGES:
         assert grid(kind, (3, 0, 2), (0, 0, 0), 0.1).size == grid(kind, (3, 0), (0, 0), 0.1).size == 0

@@ -94,7 +94,7 @@ def draw_map(
 
 
 def _palette(generator: Level) -> NDArray[np.float64]:
-    """The stock biomes have their own colours; a game's take that of their top block, if it is a stock one."""
+    """Stock biomes have their own colours; a game's take that of their top block, if it is a stock one."""
     from voxelecs.blocks.registry import Blocks
 
     blocks = Blocks.default()

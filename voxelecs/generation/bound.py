@@ -66,7 +66,7 @@ class Bound(abc.ABC):
     def survey(self, origins: NDArray[np.int64], extent: int, step: int = 1) -> NDArray[np.int32]:
         """For each cube `[origin, origin + extent)`, the id that must fill it, or `MIXED` if in doubt.
 
-        The answer is for the cube as generated at `step`. Air and buried rock at step 1 stay so at any step.
+        The answer is for the cube as generated at `step`.
         """
         extent = checks.integer(extent, "extent", 1, 2**30)
         return self._survey(_origins(origins), extent, checks.integer(step, "step", 1, MOST_STEP))
@@ -119,4 +119,4 @@ def _origins(origins: Any) -> NDArray[np.int64]:
         return np.empty((0, 3), np.int64)
     if array.ndim != 2 or array.shape[1] != 3 or array.dtype.kind not in "iu":
         raise ValueError(f"origins must be an (N, 3) array of integers, not {array.dtype} {array.shape}")
-    return np.require(array, np.int64, "CAW")
+    return np.require(array, np.int64, ["C", "A", "W"])

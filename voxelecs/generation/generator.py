@@ -89,7 +89,7 @@ class Generator:
         return out
 
     def __call__(self, out: NDArray[np.uint16], region: Region) -> None:
-        """Fill `out` with the ids of `Blocks.default()`, so that a plain function can build on a generator."""
+        """Fill `out` with the ids of `Blocks.default()`, so that a plain function can build on this."""
         self._with_default_blocks(region.seed).fill(out, region.x, region.y, region.z, region.step)
 
     def identity(self) -> dict[str, Any]:

@@ -76,8 +76,9 @@ class Heightmap(Level):
         if layers is not None and biomes is not None:
             raise ValueError("give layers or biomes, not both")
         super().__init__(
-            version, biomes=[_layered(layers)] if biomes is None else biomes, caves=caves, ores=ores, trees=(),
-            structures=structures, decorate=decorate, depth=depth, rock=rock, water=water, params=params,
+            version, biomes=[_layered(layers)] if biomes is None else biomes, caves=caves, ores=ores,
+            trees=(), structures=structures, decorate=decorate, depth=depth, rock=rock, water=water,
+            params=params,
         )  # fmt: skip
         self.scale = checks.number(scale, "scale", 1 / 64, 4096)
         self.repeat = checks.flag(repeat, "repeat")

@@ -23,7 +23,7 @@ from voxelecs.generation.stages import plan as layout
 from voxelecs.noise.scattered import sample_perlin3
 
 _CAVES = Caves()
-_ROOTS = 5  # the ground is interpolated and a tree's foot is not, so trunks reach down to meet it
+_ROOTS = 7  # the ground is interpolated and a tree's foot is not, so trunks reach down to meet it
 # Grass has an earthy underside, which on a planet would face the sky.
 _TURFS = {"grass": "turf", "dry_grass": "dry_turf"}
 _BIOMES = tuple(
@@ -39,7 +39,7 @@ class Planet(Staged):
     sky light falls along. There are no small plants and no overhangs.
 
     Args:
-        radius: From the origin to the surface of the sea, 16 to 2**20 voxels.
+        radius: From the origin to the surface of the sea, a whole number from 16 to 2**20.
         height: A `Landform`. By default, one scaled to the radius.
         depth: How far below the surface caves and ores reach. By default 128, or half the radius if less.
 
@@ -54,7 +54,7 @@ class Planet(Staged):
 
     def __init__(
         self,
-        radius: int = 256,
+        radius: float = 256,
         *,
         height: Landform | None = None,
         biomes: Sequence[Biome] = BIOMES,
@@ -73,8 +73,9 @@ class Planet(Staged):
         self.radius = checks.integer(int(radius) if whole else radius, "radius", 16, 2**20)
         self._fitted = {"height": _fitted_landform(self.radius), "depth": min(128, self.radius // 2)}
         super().__init__(
-            version, biomes=biomes, caves=caves, ores=ores, trees=trees, structures=structures, decorate=decorate,
-            depth=min(128, self.radius // 2) if depth is None else depth, rock=rock, water=water, params=params,
+            version, biomes=biomes, caves=caves, ores=ores, trees=trees, structures=structures,
+            decorate=decorate, depth=min(128, self.radius // 2) if depth is None else depth,
+            rock=rock, water=water, params=params,
         )  # fmt: skip
         if height is not None and not isinstance(height, Landform):
             raise TypeError(f"height must be a Landform, not {height!r}")
@@ -131,7 +132,9 @@ class Planet(Staged):
         recipe = self._plan(blocks, seed, self.height, roots=_ROOTS)
         recipe.plans[0]["radius"] = self.radius
         return _PlanetBound(
-            recipe, self.radius + math.floor(landform.LOWEST * self.height.relief), self.sky_top
+            recipe,
+            self.radius + math.floor(landform.LOWEST * self.height.relief - landform.SHORE),
+            self.sky_top,
         )
 
     def _parameters(self) -> dict[str, Any]:
@@ -142,7 +145,11 @@ def _fitted_landform(radius: int) -> Landform:
     """Shrink the land so that a small planet still has several continents, and mountains in proportion."""
     scale = min(max(radius / 1500, 0.02), 1.0)
     return Landform(
-        scale=scale, relief=min(1.4 * scale, 1.0), land=0.03, rivers=min(2.0, 1 / math.sqrt(scale))
+        scale=scale,
+        relief=min(1.4 * scale, 1.0),
+        land=0.0,
+        warmth=0.12,
+        rivers=min(2.0, 1 / math.sqrt(scale)),
     )
 
 
@@ -170,7 +177,7 @@ class _PlanetBound(StagedBound):
         return planes
 
     def spawn_hint(self, x: int, y: int) -> tuple[int, int, int] | None:
-        """Dry land on the upper half, where down is about -z, as near as there is to the line above (x, y)."""
+        """The dry land nearest to (x, y) on the upper half, where down is about -z."""
         u, v = np.mgrid[-40:41, -40:41].reshape(2, -1) / 41
         on_ball = u * u + v * v < 0.8
         directions = np.column_stack([u[on_ball], v[on_ball], np.sqrt(1 - (u * u + v * v)[on_ball])])

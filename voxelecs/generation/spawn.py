@@ -68,7 +68,8 @@ def find_spawn(
     if best is None or best[0] == _UNFIT:
         raise VoxelError(
             f"no spawn point: found no dry ground with headroom in {len(seen)} squares of {_PATCH} columns "
-            f"within {_FARTHEST} voxels of ({wanted[0]}, {wanted[1]}), from z = {level - _BELOW} to {level + _ABOVE}"
+            f"within {_FARTHEST} voxels of ({wanted[0]}, {wanted[1]}), "
+            f"from z = {level - _BELOW} to {level + _ABOVE}"
         )
     return best[1][0] + 0.5, best[1][1] + 0.5, float(best[1][2])
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from voxelecs.native.jit import entry
 from voxelecs.noise.grids import GRID, PLACE, Floats, Place
-from voxelecs.noise.hashing import KEY_X, KEY_Y, KEY_Z, scramble
+from voxelecs.noise.hashing import KEY_X, KEY_Y, KEY_Z, as_int, scramble
 from voxelecs.noise.inlining import inline
 from voxelecs.noise.perlin import check_sum, locate, octave_of
 from voxelecs.noise.scattered import POINTS, VALUES
@@ -77,7 +77,7 @@ def cellular_at(x: float, y: float, z: float, flat: bool, cells: Cells) -> Any:
     key_z, w = locate(z * frequency + shift_z, KEY_Z)
     first, second, best = _FAR, _FAR, _FAR
     for neighbour in range(9 if flat else 27):
-        site_x, site_y, site_z, value = _site(np.int64(key_x + key_y + key_z), salt, neighbour, flat)
+        site_x, site_y, site_z, value = _site(as_int(key_x + key_y + key_z), salt, neighbour, flat)
         first, second, best = _closer(site_x - u, site_y - v, site_z - w, value, first, second, best)
     return _measured(first, second, best, measure)
 
@@ -134,7 +134,7 @@ def fill_cellular(out: Floats, place: Place, flat: bool, cells: Cells) -> None:
                     key_y, v = locate(0.0 if flat else np.float64(y + j * step) * frequency + shift_y, KEY_Y)
                     for n in range(len(sites) if i == i0 and j == j0 else 0):
                         for k in range(nz):
-                            site = _site(np.int64(key_x + key_y + keys[k]), salt, n, flat)
+                            site = _site(as_int(key_x + key_y + keys[k]), salt, n, flat)
                             sites[n, 0, k], sites[n, 1, k], sites[n, 3, k] = site[0], site[1], site[3]
                             sites[n, 2, k] = site[2] - work[3, k]
                     _fill_row(out, i, j, u, v, sites, work, measure)

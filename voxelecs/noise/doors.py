@@ -17,7 +17,7 @@ from numba.extending import overload, register_jitable
 from voxelecs import checks
 from voxelecs.native.jit import entry
 from voxelecs.noise import cellular, grids, perlin, scattered, splines
-from voxelecs.noise.hashing import fold_seed, hash_cell
+from voxelecs.noise.hashing import as_int, fold_seed, hash_cell
 from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import direct_caller
 
@@ -108,11 +108,11 @@ def _grid_for_kernels(out: Any, corner: Any, fill: Any, convert: Any) -> Any:
     call = direct_caller(fill.warm_up())
 
     def fill2(out, corner, step, settings):
-        place = np.int64(corner[0]), np.int64(corner[1]), np.int64(0), _step(step)
+        place = as_int(corner[0]), as_int(corner[1]), as_int(0), _step(step)
         call((out.reshape(out.shape[0], 1, out.shape[1]), place, True, convert(settings)))
 
     def fill3(out, corner, step, settings):
-        place = np.int64(corner[0]), np.int64(corner[1]), np.int64(corner[2]), _step(step)
+        place = as_int(corner[0]), as_int(corner[1]), as_int(corner[2]), _step(step)
         call((out, place, False, convert(settings)))
 
     return fill2 if len(corner) == 2 else fill3
@@ -122,17 +122,17 @@ def _grid_for_kernels(out: Any, corner: Any, fill: Any, convert: Any) -> Any:
 def _step(step: int) -> Any:
     if step < 1:
         raise ValueError("step must be at least 1")
-    return np.int64(step)
+    return as_int(step)
 
 
 @inline
 def _as_sum(s: Any) -> Any:
-    return np.float64(s[0]), np.int64(s[1]), np.int64(s[2]), np.float64(s[3]), np.float64(s[4]), bool(s[5])
+    return np.float64(s[0]), as_int(s[1]), as_int(s[2]), np.float64(s[3]), np.float64(s[4]), bool(s[5])
 
 
 @inline
 def _as_cells(s: Any) -> Any:
-    return np.float64(s[0]), np.int64(s[1]), np.int64(s[2])
+    return np.float64(s[0]), as_int(s[1]), as_int(s[2])
 
 
 def perlin_grid(out: Any, corner: Any, step: Any, settings: Any) -> None:
@@ -219,7 +219,7 @@ def _warped_grid(out, corner, step, strength, settings):
         layers = _as_sum(settings)
         perlin.check_sum(layers)
         values, points, stride = out.reshape(out.size), np.empty((out.ndim, out.size)), out.size
-        start = np.int64(corner[0]), np.int64(corner[1]), np.int64(corner[-1])
+        start = as_int(corner[0]), as_int(corner[1]), as_int(corner[-1])
         for axis in range(out.ndim if out.size else 0):
             perlin_grid(out, corner, step, (layers[0], cell_bits(axis, 0, 0, layers[1]), 2, 2.0, 0.5, False))
             stride //= out.shape[axis]
@@ -246,7 +246,7 @@ def cell_bits(x: Any, y: Any, z: Any, seed: Any) -> int:
 def _cell_bits(x, y, z, seed):
     if not all(isinstance(value, types.Integer) for value in (x, y, z, seed)):
         raise TypingError("x, y, z and seed must be integers")
-    return lambda x, y, z, seed: hash_cell(np.int64(seed), np.int64(x), np.int64(y), np.int64(z))
+    return lambda x, y, z, seed: hash_cell(as_int(seed), as_int(x), as_int(y), as_int(z))
 
 
 def spline_point(value: Any, xs: Any, ys: Any) -> Any:

@@ -2,10 +2,15 @@
 
 import hashlib
 import operator
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 
 from voxelecs.noise.inlining import inline
+
+# In a kernel, `int()` keeps a narrow or unsigned type as it is.
+as_int = cast(Callable[[Any], int], np.int64)
 
 # Odd multipliers that spread each axis over the 32 bits of a lattice key.
 KEY_X = 0x9E3779B1
@@ -35,7 +40,7 @@ def stir(state: int, value: int) -> int:
     bits = np.uint64(state) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(value) + np.uint64(0x632BE59BD9B4E019)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(bits ^ (bits >> np.uint64(31)))  # type: ignore[return-value]
+    return as_int(bits ^ (bits >> np.uint64(31)))
 
 
 @inline
@@ -51,7 +56,7 @@ def fraction(bits: int, field: int) -> float:
 
 
 @inline
-def scramble(key: int, salt: int) -> np.uint32:
+def scramble(key: Any, salt: int) -> np.uint32:
     """Hash a lattice key in 32 bits, which vector units multiply quickly. The upper half is the good one."""
     bits = np.uint32(np.uint32(key) ^ np.uint32(salt))
     return np.uint32(np.uint32(bits ^ (bits >> np.uint32(15))) * np.uint32(0x846CA68B))

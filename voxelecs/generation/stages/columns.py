@@ -34,6 +34,7 @@ from voxelecs.generation.stages.plan import (
     call_land,
     clamp,
 )
+from voxelecs.noise.hashing import as_int
 from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import linked
 
@@ -58,7 +59,7 @@ def is_notched(size: float, height: float, glade: float, z: int) -> bool:
 @inline
 def cave_roof(plan: Any, glade: float, slope: float, above_sea: float) -> float:
     """Return the least depth of caves. It is negative where they may open: in glades and on dry cliffs."""
-    opening = clamp((glade - GLADE_EDGE) * 90.0, 0.0, 10.0) + clamp((slope - 1.3) * 12.0, 0.0, 10.0)
+    opening = clamp((glade - GLADE_EDGE) * 150.0, 0.0, 10.0) + clamp((slope - 1.3) * 12.0, 0.0, 10.0)
     return float(np.floor(ROOF - opening * plan.openings * clamp((above_sea - 5.0) * 0.25, 0.0, 1.0)))
 
 
@@ -100,7 +101,7 @@ def _lowest_neighbour(planes: Floats, i: int, j: int) -> float:
 def _finish_column(plan: Any, planes: Floats, i: int, j: int, step: int) -> None:
     height, glade = np.float64(planes[HEIGHT, i, j]), np.float64(planes[GLADE, i, j])
     slope = np.float64(np.float32(_slope(planes, i, j, step)))
-    top, size = np.int64(np.floor(height + 0.5)), notch_size(plan, slope)
+    top, size = as_int(np.floor(height + 0.5)), notch_size(plan, slope)
     while step == 1 and size > 0.0 and is_notched(size, height, glade, top - 1):
         top -= 1
     roof = cave_roof(plan, glade, slope, np.float64(top - plan.sea))

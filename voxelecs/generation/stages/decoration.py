@@ -31,7 +31,7 @@ from voxelecs.generation.stages.stamping import (
     stamp_sites,
     suits,
 )
-from voxelecs.noise.hashing import fraction, stir
+from voxelecs.noise.hashing import as_int, fraction, stir
 from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import linked
 
@@ -40,14 +40,14 @@ from voxelecs.noise.linking import linked
 def _suits_column(kind: Any, chance: float, planes: Floats, i: int, j: int) -> bool:
     height, slope = np.float64(planes[TOP, i, j]), np.float64(planes[SLOPE, i, j])
     glade, roof = np.float64(planes[GLADE, i, j]), np.float64(planes[CAVE_ROOF, i, j])
-    return suits(kind, chance, np.int64(planes[BIOME, i, j]), height, slope, glade, roof)
+    return suits(kind, chance, as_int(planes[BIOME, i, j]), height, slope, glade, roof)
 
 
 @inline
 def _sow(plan: Any, out: Voxels, i: int, j: int, z: int, planes: Floats, pad: int, bits: int) -> None:
     biome, top = (
-        plan.biomes[np.int64(planes[BIOME, i + pad, j + pad])],
-        np.int64(planes[TOP, i + pad, j + pad]),
+        plan.biomes[as_int(planes[BIOME, i + pad, j + pad])],
+        as_int(planes[TOP, i + pad, j + pad]),
     )
     chance = fraction(bits, 0)
     if chance < biome.plant_chances[MOST_PLANTS - 1] and 0 <= top - z < out.shape[2] and top >= plan.sea:
@@ -69,7 +69,7 @@ def _paint_canopy(
         if kind.canopy and _suits_column(
             kind, fraction(stir(bits, index), 0) / kind.cover, planes, i + pad, j + pad
         ):
-            solid = cells_below(np.int64(planes[TOP, i + pad, j + pad]), z, step)
+            solid = cells_below(as_int(planes[TOP, i + pad, j + pad]), z, step)
             cells = (kind.above * 3 // 4 + step // 2) // step
             # A tree much smaller than a cell colours the ground's top cell instead of standing on it.
             for k in range(
@@ -97,8 +97,8 @@ def _list_sites(
                 & (j < planes.shape[2] - BORDER)
             )
             if known and _suits_column(kind, fraction(bits, 2) / kind.density, planes, i, j):
-                model = kind.first_model + np.int64(fraction(bits, 3) * kind.models)
-                k = cells_below(np.int64(planes[TOP, i, j]), region.z, step)
+                model = kind.first_model + as_int(fraction(bits, 3) * kind.models)
+                k = cells_below(as_int(planes[TOP, i, j]), region.z, step)
                 site = index, model, i - pad, j - pad, k, UP_Z + 0
                 for field in range(SITE_FIELDS):
                     sites[count, field] = site[field]

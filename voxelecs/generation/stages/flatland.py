@@ -29,14 +29,15 @@ from voxelecs.generation.stages.plan import (
     clamp,
 )
 from voxelecs.generation.stages.soil import MOST_DEPTH, covered_depth, dig, has_game_stage, soil_block
+from voxelecs.noise.hashing import as_int
 from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import linked
 
 
 @inline
 def _fill_column(plan: Any, out: Voxels, i: int, j: int, z: int, step: int, planes: Floats, pad: int) -> None:
-    nz, top, slope = out.shape[2], np.int64(planes[TOP, i + pad, j + pad]), planes[SLOPE, i + pad, j + pad]
-    biome = plan.biomes[np.int64(planes[BIOME, i + pad, j + pad])]
+    nz, top, slope = out.shape[2], as_int(planes[TOP, i + pad, j + pad]), planes[SLOPE, i + pad, j + pad]
+    biome = plan.biomes[as_int(planes[BIOME, i + pad, j + pad])]
     solid, wet = cells_below(top, z, step), cells_below(plan.sea, z, step)
     if top < plan.sea and solid >= wet:  # a sea shallower than one far cell is still a sea
         solid = wet - 1
@@ -57,14 +58,14 @@ def _fill_column(plan: Any, out: Voxels, i: int, j: int, z: int, step: int, plan
             np.float64(planes[HEIGHT, i + pad, j + pad]),
             np.float64(planes[GLADE, i + pad, j + pad]),
         )
-        for k in range(clamp(solid - np.int64(size) - 1, 0, nz), clamp(solid, 0, nz)):
+        for k in range(clamp(solid - as_int(size) - 1, 0, nz), clamp(solid, 0, nz)):
             if is_notched(size, height, glade, z + k):
                 out[i, j, k] = 0
 
 
 @inline
 def _describe_column(ground: Ground, i: int, j: int, z: int, step: int, planes: Floats, pad: int) -> None:
-    depth = (cells_below(np.int64(planes[TOP, i + pad, j + pad]), z, step) - 1) * step
+    depth = (cells_below(as_int(planes[TOP, i + pad, j + pad]), z, step) - 1) * step
     # In 32 bits, which vectorises well: a row is at most 64 cells of 4096 voxels.
     first, stride = np.int32(clamp(depth, -(2**20), 2**20)), np.int32(step)
     roof, biome = np.int16(planes[CAVE_ROOF, i + pad, j + pad]), np.uint8(planes[BIOME, i + pad, j + pad])
@@ -89,11 +90,11 @@ def fill_flatland(
     call_land(
         plan.links[COLUMNS], (plan, tables, planes, (region.x - pad * step, region.y - pad * step, step))
     )
-    lowest = highest = np.int64(planes[TOP, pad, pad])
+    lowest = highest = as_int(planes[TOP, pad, pad])
     for i in range(nx):
         for j in range(ny):
             _fill_column(plan, out, i, j, z, step, planes, pad)
-            top = np.int64(planes[TOP, i + pad, j + pad])
+            top = as_int(planes[TOP, i + pad, j + pad])
             lowest, highest = top if top < lowest else lowest, top if top > highest else highest
     # The layers that caves and ores can reach, widened to whole vectors.
     span = clamp((lowest - plan.depth - z) & -16, 0, nz), clamp((highest - z + 15) & -16, 0, nz)

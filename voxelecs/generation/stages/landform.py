@@ -22,7 +22,7 @@ from voxelecs.generation.stages.plan import (
     clamp,
     smooth,
 )
-from voxelecs.noise.hashing import stir
+from voxelecs.noise.hashing import as_int, stir
 from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import caller, linked
 from voxelecs.noise.perlin import SUM
@@ -30,6 +30,7 @@ from voxelecs.noise.perlin import SUM
 # No height passes these, times the relief.
 HIGHEST = 224.0
 LOWEST = -56.0
+SHORE = 2.0  # voxels by which a planet's seas are deeper
 # Trees thin out as the glade field rises to this, and beyond it caves may open to the sky.
 GLADE_EDGE = 0.26
 
@@ -156,7 +157,9 @@ def _shape_point(plan: Any, fields: Floats, out: Floats, n: int, contrast: float
     if height > 150.0:
         height = 150.0 + (height - 150.0) * 150.0 / height
     height = clamp(height, LOWEST, HIGHEST)
-    out[HEIGHT, n] = height * plan.relief
+    # On a sphere, water under a voxel deep breaks up into specks, so a planet's shores are made steeper.
+    shore = clamp(0.7 * height, -SHORE, SHORE / 2) if plan.radius else 0.0
+    out[HEIGHT, n] = clamp(height * plan.relief + shore, LOWEST * plan.relief - SHORE, HIGHEST * plan.relief)
     out[TEMPERATURE, n] = heat + 0.09 * glade - clamp(height - 30.0, 0.0, HIGHEST) * (1.0 - 0.8 * arid) / 85.0
     out[MOISTURE, n] = rain + 0.1 * glade
     out[INLAND, n] = inland
@@ -176,7 +179,7 @@ def shape_land(plan: Any, out: Floats, points: NDArray[np.float64]) -> None:
                     warped[axis, n] = points[axis, n] + (warp * fields[axis & 1, n] if field else 0.0)
         # Glades are sized for trees, which do not scale with the land.
         frequency = 1.0 / (_FIELDS[field, 0] * (1.0 if field == _GLADES else plan.scale))
-        octaves, gain, ridged = np.int64(_FIELDS[field, 1]), _FIELDS[field, 2], _FIELDS[field, 3] > 0.0
+        octaves, gain, ridged = as_int(_FIELDS[field, 1]), _FIELDS[field, 2], _FIELDS[field, 3] > 0.0
         layers = frequency, stir(plan.seed, 100 + field), octaves, 2.07, gain, ridged
         _sample(plan.links[SAMPLE_NOISE], (fields[field], warped, layers))
     for n in range(count):

@@ -4,7 +4,7 @@ A plan is one numpy record, so that a kernel passes all of a generator's setting
 call each other through the addresses in `plan.links`; an address of 0 switches a stage off.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numba
 import numpy as np
@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from voxelecs.generation.region import PARAMS, REGION, VOXELS
 from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import caller
+
+_T = TypeVar("_T")
 
 MOST_BIOMES = 62
 MOST_ORES = 32
@@ -28,6 +30,9 @@ ROOF = 5  # voxels of rock that caves leave under the surface, outside the glade
 # Planes of per-column numbers. The first `LANDFORM_PLANES` are interpolated from the lattice.
 HEIGHT, TEMPERATURE, MOISTURE, INLAND, GLADE, SLOPE, CAVE_ROOF, BIOME, TOP, PLANES = range(10)
 LANDFORM_PLANES = GLADE + 1
+
+# The manner in which a structure's cell is written: over anything, into air, or into air and water.
+REPLACES, FILLS_AIR, TAKES_ROOT = range(3)
 
 # Indices into `plan.links`.
 (
@@ -97,7 +102,7 @@ class Ground(NamedTuple):
     """What a cave, ore or decoration stage is told about each cell of `out`. All are indexed like `out`.
 
     Attributes:
-        depth: Voxels below the surface: 0 in the top voxel of the ground, -1 just above it. int16, saturating.
+        depth: Voxels below the surface: 0 in the ground's top voxel, -1 just above it. int16, saturating.
         roof: The least `depth` at which a cave neither floods nor undermines a tree. int16.
         biome: The index of the biome in the generator's `biomes`. uint8. On a planet it is known only
             for depths from -1 to 4, and is 0 elsewhere.
@@ -125,7 +130,7 @@ class Climate(NamedTuple):
 class Tables(NamedTuple):
     """The parts of a plan whose size varies."""
 
-    cells: NDArray[np.int32]  # (N, 5): x, y, z from the anchor, block, and whether it fills only air
+    cells: NDArray[np.int32]  # (N, 5): x, y, z from the anchor, block, manner
     models: NDArray[np.int32]  # model m is cells[models[m] : models[m + 1]]
     heights: NDArray[np.float32]  # a Heightmap's samples
     params: NDArray[np.float64]
@@ -167,7 +172,7 @@ call_game_stage = caller(*GAME_STAGE_ARGUMENTS)
 
 
 @inline
-def clamp(value: Any, least: Any, most: Any) -> Any:
+def clamp(value: Any, least: _T, most: _T) -> _T:
     """Keep a value within two others of its type. NaN gives `least`."""
     value = value if value > least else least
     return value if value < most else most

@@ -13,6 +13,7 @@ from voxelecs.generation.stages.plan import (
     Tables,
     clamp,
 )
+from voxelecs.noise.hashing import as_int
 from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import linked
 
@@ -21,10 +22,10 @@ from voxelecs.noise.linking import linked
 def _between(plan: Any, position: int, count: int) -> tuple[int, int, float]:
     """Return the two samples on either side of a voxel, and the share of the second."""
     at = position / plan.scale
-    low = np.int64(np.floor(at))
+    low = as_int(np.floor(at))
     if plan.repeat:
-        return low % count, (low + 1) % count, at - low  # type: ignore[return-value]
-    return clamp(low, 0, count - 1), clamp(low + 1, 0, count - 1), at - low  # type: ignore[return-value]
+        return low % count, (low + 1) % count, at - low
+    return clamp(low, 0, count - 1), clamp(low + 1, 0, count - 1), at - low
 
 
 @linked(*LAND_ARGUMENTS)

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from voxelecs.generation.region import Region
 from voxelecs.generation.stages.plan import (
     CAVES,
@@ -16,6 +14,7 @@ from voxelecs.generation.stages.plan import (
     call_game_stage,
     call_underground,
 )
+from voxelecs.noise.hashing import as_int
 from voxelecs.noise.inlining import inline
 
 BANK_SLOPE = 0.55
@@ -36,7 +35,7 @@ def soil_block(biome: Any, depth: int, altitude: int, slope: float) -> int:
     if slope > biome.max_slope or depth > biome.soil_depth:
         return int(biome.strata[(altitude // 3) % biome.strata_count])
     if depth:
-        return np.int64(biome.soil[depth - 1])  # type: ignore[return-value]
+        return as_int(biome.soil[depth - 1])
     return int(biome.bank if slope > BANK_SLOPE else biome.top)
 
 

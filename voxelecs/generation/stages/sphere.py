@@ -41,7 +41,7 @@ from voxelecs.generation.stages.plan import (
 from voxelecs.generation.stages.soil import MOST_DEPTH, covered_depth, dig, soil_block
 from voxelecs.generation.stages.stamping import CANOPY_STEP, suits
 from voxelecs.native.jit import entry
-from voxelecs.noise.hashing import fraction, hash_cell, stir
+from voxelecs.noise.hashing import as_int, fraction, hash_cell, stir
 from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import linked
 
@@ -183,7 +183,7 @@ def _canopy(plan: Any, planes: Floats, n: int, bits: int, block: int) -> int:
         height, slope = np.floor(planes[HEIGHT, n] + 0.5), np.float64(planes[SLOPE, n])
         glade, roof = np.float64(planes[GLADE, n]), np.float64(planes[CAVE_ROOF, n])
         chance = fraction(stir(bits, index), 0) / kind.cover
-        if kind.canopy and suits(kind, chance, np.int64(planes[BIOME, n]), height, slope, glade, roof):
+        if kind.canopy and suits(kind, chance, as_int(planes[BIOME, n]), height, slope, glade, roof):
             return int(kind.canopy)
     return block
 
@@ -197,7 +197,7 @@ def _clothe(
     for n in range(planes.shape[1]):
         j, k, altitude = cells[n, 0], cells[n, 1], cells[n, 2]
         ground.biome[i, j, k] = planes[BIOME, n]
-        biome, depth = plan.biomes[np.int64(planes[BIOME, n])], np.int64(ground.depth[i, j, k])
+        biome, depth = plan.biomes[as_int(planes[BIOME, n])], as_int(ground.depth[i, j, k])
         if depth < 0:
             if biome.lid and -step <= altitude < 0:
                 out[i, j, k] = biome.lid

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from voxelecs.generation.region import Region
 from voxelecs.generation.stages.columns import cave_roof
-from voxelecs.generation.stages.landform import HIGHEST, LOWEST
+from voxelecs.generation.stages.landform import HIGHEST, LOWEST, SHORE
 from voxelecs.generation.stages.plan import (
     BIOME,
     CHOOSE_BIOMES,
@@ -29,13 +29,14 @@ from voxelecs.generation.stages.plan import (
 )
 from voxelecs.generation.stages.sphere import length
 from voxelecs.generation.stages.stamping import SITE_FIELDS, Sites, is_stamped, stamp_sites, suits
-from voxelecs.noise.hashing import fraction, hash_cell, stir
+from voxelecs.noise.hashing import as_int, fraction, hash_cell, stir
 from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import linked
 
 Doubles = NDArray[np.float64]
 
 _PROBE = 2.0  # voxels between the points from which a slope is measured
+_LEAST_FOOTING = 0.5  # height gained over the ground for each voxel up a trunk
 _PROBES = 4  # the site, and a step along each axis
 
 
@@ -51,7 +52,7 @@ def _shadow(plan: Any, out: Voxels, region: Region, box: Doubles) -> bool:
         box[axis, 0], box[axis, 1] = low, high
         near, far = clamp(0.0, low, high), high if high > -low else low
         nearest, farthest = nearest + near * near, farthest + far * far
-    inner = clamp(np.sqrt(nearest), plan.radius + LOWEST * plan.relief, np.inf)
+    inner = clamp(np.sqrt(nearest), plan.radius + LOWEST * plan.relief - SHORE, np.inf)
     outer = clamp(np.sqrt(farthest), 0.0, plan.radius + HIGHEST * plan.relief + 1.0)
     for axis in range(3):
         low, high = box[axis, 0] * plan.radius, box[axis, 1] * plan.radius
@@ -62,7 +63,7 @@ def _shadow(plan: Any, out: Voxels, region: Region, box: Doubles) -> bool:
 
 @inline
 def _cells(box: Doubles, axis: int, spacing: int) -> tuple[int, int]:
-    return np.int64(np.floor(box[axis, 0] / spacing - 0.5)), np.int64(np.floor(box[axis, 1] / spacing + 1.5))  # type: ignore[return-value]
+    return as_int(np.floor(box[axis, 0] / spacing - 0.5)), as_int(np.floor(box[axis, 1] / spacing + 1.5))
 
 
 @inline
@@ -116,7 +117,7 @@ def _keep_in_biome(plan: Any, places: Doubles, picks: Sites, planes: Floats) -> 
     """Move the candidates that are in one of their kind's biomes to the front, and count them."""
     kept = 0
     for n in range(planes.shape[1]):
-        if plan.structures[picks[n, 0]].biomes >> np.int64(planes[BIOME, n]) & 1:
+        if plan.structures[picks[n, 0]].biomes >> as_int(planes[BIOME, n]) & 1:
             places[kept, 0], places[kept, 1], places[kept, 2] = places[n, 0], places[n, 1], places[n, 2]
             picks[kept, 0], picks[kept, 1] = picks[n, 0], picks[n, 1]
             kept += 1
@@ -135,17 +136,18 @@ def _add_site(
     )
     # The ground is interpolated and this point is not, so the rule keeps further from cave mouths.
     slope, roof = slope / _PROBE, cave_roof(plan, glade + 0.05, slope / _PROBE + 0.3, height)
-    if not suits(
-        kind, fraction(picks[n, 1], 0), np.int64(planes[BIOME, at]), np.floor(height), slope, glade, roof
-    ):
+    footing = np.floor(height - 1.0) if 0.0 <= height < 2.0 else np.floor(height)  # clear of the waterline
+    if not suits(kind, fraction(picks[n, 1], 0), as_int(planes[BIOME, at]), footing, slope, glade, roof):
         return False
-    site[0], site[1], up = picks[n, 0], kind.first_model + np.int64(fraction(picks[n, 1], 1) * kind.models), 2
+    site[0], site[1], up = picks[n, 0], kind.first_model + as_int(fraction(picks[n, 1], 1) * kind.models), 2
     for axis in range(3):
-        position = np.int64(np.floor(places[n, axis] * (plan.radius + height + 0.5 * region.step)))
+        position = as_int(np.floor(places[n, axis] * (plan.radius + height + 0.5 * region.step)))
         site[2 + axis] = (position - (region.x, region.y, region.z)[axis]) // region.step
         up = axis if abs(places[n, axis]) > abs(places[n, up]) else up
     site[5] = 2 * up + (places[n, up] < 0.0)
-    return True
+    # Where the ground falls away almost along the trunk, no roots would reach it.
+    climb = places[n, up] - (planes[HEIGHT, at + 1 + up] - height) / _PROBE
+    return bool(climb * places[n, up] > _LEAST_FOOTING * abs(places[n, up]))
 
 
 @linked(*DECORATE_ARGUMENTS)

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.generation.stages.landform import GLADE_EDGE
-from voxelecs.generation.stages.plan import Tables, Voxels, smooth
-from voxelecs.noise.hashing import fraction
+from voxelecs.generation.stages.plan import REPLACES, TAKES_ROOT, Tables, Voxels, smooth
+from voxelecs.noise.hashing import as_int, fraction
 from voxelecs.noise.inlining import inline
 
 # A site is a row (kind, model, i, j, k, face): the anchor as an index into `out`, and which way is up.
@@ -34,9 +34,9 @@ def is_stamped(kind: Any, step: int) -> bool:
 
 @inline
 def anchor_in_cell(kind: Any, bits: int, field: int) -> int:
-    """Return an offset within a cell. A kind with a clearing keeps inside it, and so never overlaps itself."""
+    """Return an offset within a cell. A kind with a clearing keeps inside, so it never overlaps itself."""
     inset = kind.reach if kind.clearing else 1
-    return int(inset + np.int64(fraction(bits, field) * (kind.spacing - 2 * inset)))
+    return int(inset + as_int(fraction(bits, field) * (kind.spacing - 2 * inset)))
 
 
 @inline
@@ -68,10 +68,10 @@ def _is_crowded_out(plan: Any, sites: Sites, index: int, step: int) -> bool:
 
 
 @inline
-def _stamp(tables: Tables, out: Voxels, sites: Sites, index: int, step: int) -> None:
+def _stamp(plan: Any, tables: Tables, out: Voxels, sites: Sites, index: int, step: int) -> None:
     cells, face = tables.cells, sites[index, FACE]
     for n in range(tables.models[sites[index, MODEL]], tables.models[sites[index, MODEL] + 1]):
-        x, y, z = np.int64(cells[n, 0]), np.int64(cells[n, 1]), np.int64(cells[n, 2])
+        x, y, z = as_int(cells[n, 0]), as_int(cells[n, 1]), as_int(cells[n, 2])
         if step > 1:
             x, y, z = (x + step // 2) // step, (y + step // 2) // step, z // step
         if face & 1:
@@ -82,8 +82,10 @@ def _stamp(tables: Tables, out: Voxels, sites: Sites, index: int, step: int) -> 
             x, y, z = y, z, x
         i, j, k = sites[index, ANCHOR] + x, sites[index, ANCHOR + 1] + y, sites[index, ANCHOR + 2] + z
         inside = (i >= 0) & (i < out.shape[0]) & (j >= 0) & (j < out.shape[1]) & (k >= 0) & (k < out.shape[2])
-        if inside and (cells[n, 3] != 0 or step == 1) and (cells[n, 4] == 0 or out[i, j, k] == 0):
-            out[i, j, k] = cells[n, 3]
+        if inside and (cells[n, 3] != 0 or step == 1):
+            manner, held = cells[n, 4], out[i, j, k]
+            if (manner == REPLACES) | (held == 0) | ((manner == TAKES_ROOT) & (held == plan.water)):
+                out[i, j, k] = cells[n, 3]
 
 
 @inline
@@ -95,4 +97,4 @@ def stamp_sites(plan: Any, tables: Tables, out: Voxels, sites: Sites, count: int
         for axis in range(3):
             near &= -reach <= sites[index, ANCHOR + axis] < out.shape[axis] + reach
         if near and not _is_crowded_out(plan, sites, index, step):
-            _stamp(tables, out, sites, index, step)
+            _stamp(plan, tables, out, sites, index, step)

@@ -15,7 +15,7 @@ from voxelecs.generation.stages.plan import (
     Voxels,
     clamp,
 )
-from voxelecs.noise.hashing import fraction, hash_cell, stir
+from voxelecs.noise.hashing import as_int, fraction, hash_cell, stir
 from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import caller, linked
 from voxelecs.noise.perlin import SUM
@@ -42,7 +42,7 @@ def _is_hollow(sway: Any, wall: Any, swell: Any, depth: Any, room: Any, tunnels:
     Tunnels run where winding walls (the zeros of `wall`) cross rolling levels, and shafts climb the same
     walls between levels. `swell` pinches both shut where it is low, and opens caverns where it is high.
     """
-    level = (depth + sway * _F(46.0) - _F(8.0)) * _F(1.0 / _LEVEL_SPACING)
+    level = (depth + sway * _F(46.0) - _F(4.0)) * _F(1.0 / _LEVEL_SPACING)
     upright = (level - np.floor(level + _F(0.5))) * _F(_LEVEL_SPACING * 1.15)
     across = wall * _WALL_WIDTH
     taper = clamp((room + _F(1.0)) * _F(0.3), _F(0.0), _F(1.0))
@@ -133,5 +133,5 @@ def lay_ores(
                 cell = hash_cell(seed, region.x + i, region.y + j, region.z + k)
                 for index in range(plan.ore_count):
                     ore, bits = plan.ores[index], stir(cell, index)
-                    for vein in range(np.int64(ore.veins + fraction(bits, 0))):
+                    for vein in range(as_int(ore.veins + fraction(bits, 0))):
                         _grow_vein(plan, ore, out, ground.depth, (i, j, k), stir(bits, vein))

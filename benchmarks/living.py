@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import voxelecs
-from benchmarks.harness import Row, measure
+from benchmarks.harness import Row
 from voxelecs import Flat, ThreadPoolManager, VoxelWorld
 
 STEP = 1 / 20
@@ -27,6 +27,13 @@ def step_ms(world: VoxelWorld) -> float:
     return world.stats.system_ms["RuleSystem"]
 
 
+def save_ms(world: VoxelWorld) -> float:
+    step_ms(world)
+    start = time.perf_counter()
+    world.save()
+    return 1000 * (time.perf_counter() - start)
+
+
 def rows(quick: bool) -> Iterator[Row]:
     with ThreadPoolManager(0) as pool:
         with loaded_world(pool) as world:
@@ -38,14 +45,12 @@ def rows(quick: bool) -> Iterator[Row]:
 
             for side in (10, 40):
                 world[0:side, 0:side, 30 : 30 + side] = "sand"
-                times = [step_ms(world) for _ in range(6 if quick else 25)][1:]
+                times = [step_ms(world) for _ in range(6 if quick else 20)][1:]
                 yield Row(
                     f"living blocks: a step of {side**3:,} falling grains, all on one core", times, "ms"
                 )
-                save = measure(lambda: (step_ms(world), world.save()), 3)
-                yield Row(
-                    "living blocks: the same, and taking a save's snapshot", np.multiply(save, 1000), "ms"
-                )
+                times = [save_ms(world) for _ in range(3)]
+                yield Row(f"living blocks: starting a save amid {side**3:,} falling grains", times, "ms")
                 world[0:side, 0:side, 0:80] = "air"
                 step_ms(world)
 

@@ -262,3 +262,15 @@ def test_a_fill_is_heard_across_the_borders_of_a_chunk_that_has_no_rules():
     world[0:16, 0:16, 0:16] = "brick"
     run(world)
     assert sorted(calls) == sorted(outside)
+
+
+def test_a_few_points_written_in_place_are_told_exactly():
+    world = living_world(distance=40)
+    calls = listen(world.rules.on_neighbour_changed, "stone")
+    for z, last in ((-3, "dirt"), (-7, "moss"), (-11, "clay")):  # a new block outgrows the palette midway
+        voxels = [(2, 2, z), (5, 13, z), (13, 5, z), (9, 9, z)]
+        world[voxels[0]] = "dirt"
+        world.set_many(voxels[1:], ["dirt", "dirt", last])
+        run(world, 2)
+        assert sorted(calls) == sorted(beside(*voxels))
+        calls.clear()

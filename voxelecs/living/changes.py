@@ -20,18 +20,19 @@ _MOST_COMPARED_TO_SAVE = 8
 
 
 class Region(NamedTuple):
-    """A box in one chunk, and that chunk before it changed. With no `before`, all of the box counts."""
+    """A box in one chunk, and that chunk before and after. Without those, all of the box counts."""
 
     lo: Voxel
     hi: Voxel
     before: Packed | None = None
+    after: Packed | None = None
 
 
 class Changes:
     """Main thread only.
 
-    A watcher hears only of the box around a write. Any write of several voxels replaces the chunk's
-    `Packed`, though, so comparing with the one that it had gives the voxels themselves.
+    A watcher hears only of the box around a write. The voxels themselves are found by comparing the
+    chunk with what it was at the last `seal`.
 
     Attributes:
         living: The chunks in which rules run, as they were after their last write.
@@ -45,16 +46,13 @@ class Changes:
         self.queue: deque[Region | Rows] = deque()
         self.muted = False
         self._singles: set[Voxel] = set()
-        self._regions: dict[Voxel, Region] = {}
+        self._boxes: dict[Voxel, Box] = {}
+        self._baselines: dict[Voxel, Packed] = {}
         self._added: list[Region | Rows] = []
         self._asleep: dict[Voxel, set[Box]] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._singles or self._regions or self._added or self.queue)
-
-    @property
-    def any_asleep(self) -> bool:
-        return bool(self._asleep)
+        return bool(self._singles or self._boxes or self._added or self.queue)
 
     def note(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
         """A write has changed voxels in a box."""
@@ -63,17 +61,19 @@ class Changes:
             if not self.muted:
                 self._note_asleep(coord, lo, hi)
             return
+        self._baselines.setdefault(coord, before)
         self.living[coord] = self._voxels.table.chunks[coord]
         if self.muted:
             return
         if hi == (lo[0] + 1, lo[1] + 1, lo[2] + 1):
             self._singles.add(lo)
-        elif before is self.living[coord]:  # changed in place, so there is nothing to compare with
-            self._added.append(Region(lo, hi))
-        elif (earlier := self._regions.get(coord)) is None:
-            self._regions[coord] = Region(lo, hi, before)
         else:
-            self._regions[coord] = Region(*around([(lo, hi), (earlier.lo, earlier.hi)]), earlier.before)
+            earlier = self._boxes.get(coord)
+            self._boxes[coord] = (lo, hi) if earlier is None else around([(lo, hi), earlier])
+
+    def freeze(self) -> None:
+        """Have the next write to each chunk copy it, so that the one in `living` stays to compare with."""
+        self._voxels.table.lease()
 
     def add(self, voxels: Rows) -> None:
         self._added.append(voxels)
@@ -92,29 +92,38 @@ class Changes:
     def enter(self, coord: Voxel) -> None:
         """Rules now run in a chunk. What happened to it meanwhile happens to them now."""
         self.living[coord] = self._voxels.table.chunks[coord]
+        self.freeze()
         for lo, hi in self._asleep.pop(coord, ()):
             if shape_of(lo, hi) == (1, 1, 1):
                 self._singles.add(lo)
             else:
                 self._added.append(Region(lo, hi))
 
+    def leave(self, coord: Voxel) -> None:
+        if coord in self._boxes:
+            self._added.append(self._region(coord))
+            del self._boxes[coord]
+        self._baselines.pop(coord, None)
+        self.living.pop(coord, None)
+
     def seal(self) -> None:
         """Queue all so far. What comes later is for the next step."""
         self.queue += self._unsealed()
-        self._singles, self._regions, self._added = set(), {}, []
+        if self._baselines:
+            self.freeze()
+        self._singles, self._boxes, self._baselines, self._added = set(), {}, {}, []
 
     def voxels_in(self, region: Region) -> Iterator[Rows]:
         """The changed voxels of a region, a slab at a time."""
-        size, coord = self._voxels.size, self._voxels.coord_of(region.lo)
-        now = self.living.get(coord)
+        size = self._voxels.size
         width, depth, height = shape_of(region.lo, region.hi)
         thickness = max(_VOXELS_A_SLAB // (depth * height), 1)
         for x in range(0, width, thickness):
             lo, shape = moved(region.lo, (x, 0, 0)), (min(thickness, width - x), depth, height)
             differs = np.ones(shape, np.bool_)
-            if region.before is not None and now is not None:
+            if region.before is not None and region.after is not None:
                 old, new = np.empty((2, *shape), np.uint16)
-                for packed, out in ((region.before, old), (now, new)):
+                for packed, out in ((region.before, old), (region.after, new)):
                     unpack(
                         packed.handle, size, (lo[0] % size, lo[1] % size, lo[2] % size), shape, out, (0, 0, 0)
                     )
@@ -145,7 +154,10 @@ class Changes:
 
     def _unsealed(self) -> list[Region | Rows]:
         singles = [np.array(list(self._singles), np.int64)] if self._singles else []
-        return [*singles, *self._regions.values(), *self._added]
+        return [*singles, *map(self._region, self._boxes), *self._added]
+
+    def _region(self, coord: Voxel) -> Region:
+        return Region(*self._boxes[coord], self._baselines[coord], self.living[coord])
 
     def _note_asleep(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
         pending = None if coord in self._voxels.table.chunks else self._voxels.vault.pending.get(coord)

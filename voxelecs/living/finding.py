@@ -113,7 +113,7 @@ def draw_at_random(
 
 @inline
 def _compare(calls: Rows, rules: NDArray[np.int64], i: int, j: int) -> int:
-    """Negative if call `i` runs first, and 0 if the two are the same. A column runs upwards, to fall as one."""
+    """Negative if call `i` runs first, and 0 if they are the same. A column runs upwards, to fall as one."""
     order = rules[i] - rules[j]
     for axis in range(2):
         if order == 0:

@@ -55,6 +55,7 @@ class Life(Extension):
 
     def set_book(self, book: Rulebook) -> None:
         self.stepper.book = book
+        self._changes.freeze()
         self._growing, self._growing_rows = set(), None
         self._unsurveyed = set(self._changes.living) if book.grows else set()
         self._saved_ticks = [ticks for ticks in self._saved_ticks if not self._adopt(ticks)]
@@ -84,7 +85,7 @@ class Life(Extension):
                 self._unsurveyed.add(chunk.coord)
 
     def chunk_left(self, chunk: Chunk) -> None:
-        self._changes.living.pop(chunk.coord, None)
+        self._changes.leave(chunk.coord)
         if chunk.coord in self._growing:
             self._unsurveyed.add(chunk.coord)
 

@@ -42,8 +42,8 @@ Pieces = Iterator[bool]  # a pause after each small piece of work: True while a 
 
 _HEARERS = -FLOW_OFFSETS
 _CHANGES_A_PIECE = 1024
-_READS_A_PIECE = 2**13
-_CHUNKS_A_PIECE = {16: 9, 32: 5, 64: 3}  # an edit unpacks and packs each chunk that it touches
+_READS_A_PIECE = 2**14
+_CHUNKS_A_PIECE = {16: 9, 32: 5, 64: 3}  # an edit may unpack and pack each chunk that it touches
 _SMALL_STEP = 512  # calls; planning so few is quicker than waiting a frame for a worker
 
 

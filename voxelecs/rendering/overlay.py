@@ -90,6 +90,7 @@ class Panel:
         self._texture.setup_2d_texture(_COLUMNS, _ROWS, Texture.T_unsigned_byte, Texture.F_rgb8)
         self._texture.set_compression(Texture.CM_off)
         self._texture.minfilter = self._texture.magfilter = SamplerState.FT_nearest
+        self._texture.wrap_u = self._texture.wrap_v = SamplerState.WM_clamp
         self._card(0, _WIDTH, _GRAPH_HEIGHT).set_texture(self._texture)
         self._labels: dict[tuple[int, int], TextNode] = {}
 

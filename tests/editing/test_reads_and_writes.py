@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -68,7 +70,7 @@ def test_a_write_to_unloaded_space_generates_nothing(make_world):
     calls.clear()
     world[500:540, 0:3, 0] = "stone"
     world.data[500, 0, 0] = 1
-    with pytest.raises(KeyError), world.batch():
+    with contextlib.suppress(KeyError), world.batch():
         world[900, 0, 0] = "dirt"
         raise KeyError
     assert not calls

@@ -64,7 +64,8 @@ def test_a_record_that_cannot_be_applied_changes_nothing(make_world):
     small = make_world(blocks=world.blocks, bounds=((0, 0, 0), (8, 8, 8)))
     with pytest.raises(OutOfBounds):
         small.apply(record)
-    assert not (lacking.saves.unsaved or small.saves.unsaved)
+    assert not lacking.saves.unsaved
+    assert not small.saves.unsaved
 
 
 def test_every_truncation_and_flipped_byte_is_refused_or_harmless(make_world):

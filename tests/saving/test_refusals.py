@@ -132,7 +132,8 @@ with tempfile.TemporaryDirectory() as folder:
     path = pathlib.Path(folder, "w.db")
     VoxelWorld(Flat(), path=path).close()
     before, user = path.read_bytes(), os.geteuid()
-    for folder_mode, file_mode, name in ((0o555, 0o666, "w.db"), (0o555, 0o666, "new.db"), (0o777, 0o444, "w.db")):
+    cases = (0o555, 0o666, "w.db"), (0o555, 0o666, "new.db"), (0o777, 0o444, "w.db")
+    for folder_mode, file_mode, name in cases:
         os.chmod(folder, folder_mode), os.chmod(path, file_mode)
         if user == 0:  # to whom nothing is read-only
             os.setreuid(65534, 65534) if os.fork() == 0 else None

@@ -253,9 +253,10 @@ def test_ctrl_c_just_after_a_commit_does_not_spoil_later_saves(make_world, path,
         raise KeyboardInterrupt
 
     world[0, 0, 0] = "dirt"
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch:
         patch.setattr(Store, "write", interrupted)
-        world.save().result()
+        with pytest.raises(KeyboardInterrupt):
+            world.save().result()
     world[1, 0, 0] = "dirt"
     world.close()
     assert make_world(path=path)[0:2, 0, 0].tolist() == [2, 2]

@@ -2,8 +2,8 @@
 
     python -m tests.support.crashes FOLDER RUNS [SEED]
 
-Each victim is forked from this warm process, which starts no thread. Edit number n writes n into the notes, and
-into voxels and data of several chunks, loaded and not; and it adds one voxel to a trail.
+Each victim is forked from this warm process, which starts no thread. Edit number n writes n into the notes,
+and into voxels and data of several chunks, loaded and not; and it adds one voxel to a trail.
 """
 
 import collections

@@ -98,7 +98,7 @@ class PlainWorld:
         world[box] = np.array([world.blocks[name] for name in NAMES])[values]
 
     def _points(self, world, rng, block):
-        places = [self._place(rng) for _ in range(rng.integers(1, 12))] * 2
+        places = [self._place(rng) for _ in range(rng.choice((1, 9, 300)))] * 2
         values = rng.integers(len(NAMES), size=len(places))
         world.set_many(places, [NAMES[value] for value in values])
         for voxel, value in zip(places, values, strict=True):

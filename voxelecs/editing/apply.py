@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
@@ -11,14 +12,14 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import EMITS, IS_OPAQUE
 from voxelecs.checks import Voxel
+from voxelecs.editing import painting
 from voxelecs.editing.writes import (
     BoxWrite,
     DataWrite,
+    Ids,
     PointWrite,
     Write,
-    marked_box,
     moved,
-    nbytes,
     shape_of,
     window,
 )
@@ -29,6 +30,8 @@ Data = Mapping[Voxel, str]  # JSON text by voxel; replaced, never changed, so th
 NO_DATA: Data = MappingProxyType({})
 Flags = NDArray[np.uint8]
 
+_FEW_POINTS = 64  # up to this many are set one by one, which beats unpacking the chunk
+_SMALL_BOX = 4096  # voxels: its undo step copies them at once, and does not keep the whole chunk
 _TIDY_BEYOND = 16  # a larger palette sheds its unused entries before it takes another bit plane
 
 
@@ -41,7 +44,7 @@ class Restore(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return self.before.nbytes + nbytes(self.write)
+        return self.before.nbytes + self.write.nbytes
 
     def inverse(self) -> BoxWrite:
         lo, hi, values, mask = self.write
@@ -96,10 +99,12 @@ def apply_write(
     `packed` is changed in place only if `writable`.
     """
     if isinstance(write, PointWrite):
+        if len(write.values) <= _FEW_POINTS:
+            return _apply_few_points(packed, writable, size, write, flags)
         return _apply_points(packed, size, write, flags)
-    if write.mask is not None or not isinstance(write.values, int):
-        return _apply_array(packed, size, write)
-    if shape_of(write.lo, write.hi) == (1, 1, 1):
+    if not isinstance(write.values, int):
+        return _apply_array(packed, size, write, write.values)
+    if write.mask is None and shape_of(write.lo, write.hi) == (1, 1, 1):
         return apply_voxel(packed, writable, size, write, flags)
     return _apply_fill(packed, size, write, write.values)
 
@@ -152,31 +157,61 @@ def _copy_with_room(packed: Packed, size: int, block: int) -> Packed:
     return Packed.from_words(changes.copy_with_room(packed.handle, size, block))
 
 
+def _box_change(before: Packed, after: Packed, size: int, write: BoxWrite, box: painting.Changed) -> Change:
+    corner, restore = _corner(write.lo, size), Restore(before, size, write)
+    small = before.words is not None and math.prod(shape_of(write.lo, write.hi)) <= min(
+        _SMALL_BOX, before.nbytes // 3
+    )
+    lo, hi = moved(corner, box[:3]), moved(corner, box[3:])
+    return Change(after, lo, hi, True, restore.inverse() if small else restore)
+
+
 def _apply_fill(packed: Packed, size: int, write: BoxWrite, block: int) -> Change | None:
     if packed.handle == block:
         return None
-    undo, shape = Restore(packed, size, write), shape_of(write.lo, write.hi)
-    if shape == (size, size, size):
-        if len(packed.listed_ids()) > 1 and packed.used_ids().tolist() == [block]:
+    lo, shape = _local(write.lo, size), shape_of(write.lo, write.hi)
+    if shape == (size, size, size) and write.mask is None:
+        if block in packed.listed_ids() and packed.used_ids().tolist() == [block]:
             return None
-        return Change(Packed.uniform(block), write.lo, write.hi, True, undo)
-    lo, corner = _local(write.lo, size), _corner(write.lo, size)
+        return _box_change(packed, Packed.uniform(block), size, write, (*lo, *shape))
     copy = _copy_with_room(packed, size, block)
-    x0, y0, z0, x1, y1, z1 = changes.fill_box(copy.handle, size, lo, moved(lo, shape), block)
-    return Change(copy, moved(corner, (x0, y0, z0)), moved(corner, (x1, y1, z1)), True, undo) if x1 else None
+    if write.mask is None:
+        box = changes.fill_box(copy.handle, size, lo, moved(lo, shape), block)
+    else:
+        position = copy.listed_ids().tolist().index(block)
+        box = painting.paint_mask(copy.handle, size, lo, np.require(write.mask, None, ("C", "W")), position)
+    return _box_change(packed, copy, size, write, box) if box[3] else None
 
 
-def _apply_array(packed: Packed, size: int, write: BoxWrite) -> Change | None:
+def _apply_array(packed: Packed, size: int, write: BoxWrite, values: Ids) -> Change | None:
     dense = packed.dense(size)
-    part = dense[window(write.lo, write.hi, _corner(write.lo, size))]
-    differs = part != write.values
     if write.mask is not None:
-        differs &= write.mask
-    changed = marked_box(differs, write.lo)
-    if changed is None:
+        values = np.where(write.mask, values, dense[window(write.lo, write.hi, _corner(write.lo, size))])
+    box = painting.overlay(dense, _local(write.lo, size), np.require(values, np.uint16, ("C", "A", "W")))
+    return _box_change(packed, Packed.from_dense(dense), size, write, box) if box[3] else None
+
+
+def _apply_few_points(
+    packed: Packed, writable: bool, size: int, write: PointWrite, flags: Flags
+) -> Change | None:
+    olds: dict[Voxel, int] = {}
+    light = False
+    for voxel, block in dict(
+        zip(map(tuple, write.positions.tolist()), write.values.tolist(), strict=True)
+    ).items():
+        index = _index(voxel, size)
+        old = changes.set_voxel(packed.handle, index, block, writable)
+        if old == changes.NEEDS_COPY:
+            packed, writable = _copy_with_room(packed, size, block), True
+            old = changes.set_voxel(packed.handle, index, block, True)
+        if old != block:
+            olds[voxel] = old
+            light = light or relights(flags.item(old), flags.item(block))
+    if not olds:
         return None
-    np.copyto(part, np.asarray(write.values, np.uint16), where=differs)
-    return Change(Packed.from_dense(dense), *changed, True, Restore(packed, size, write))
+    xs, ys, zs = zip(*olds, strict=True)
+    undo = PointWrite(np.array(list(olds), np.int64), np.array(list(olds.values()), np.uint16))
+    return Change(packed, (min(xs), min(ys), min(zs)), (max(xs) + 1, max(ys) + 1, max(zs) + 1), light, undo)
 
 
 def _apply_points(packed: Packed, size: int, write: PointWrite, flags: Flags) -> Change | None:

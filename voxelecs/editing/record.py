@@ -105,9 +105,11 @@ def writes_of(record: EditRecord, blocks: Blocks) -> list[Write]:
             f"record must be an EditRecord, not {type(record).__name__}; see EditRecord.from_bytes"
         )
     names = record._names
-    for name in names.values():  # before any block is made from a colour, so that a refusal changes nothing
-        if name not in blocks and color_block(Blocks(), name) is None:
-            blocks.id_of(name, "record")
+    if lacking := [name for name in names.values() if name not in blocks]:
+        trial = Blocks()  # so that a refusal adds no block made from a colour
+        for name in lacking:
+            if color_block(trial, name) is None:
+                blocks.id_of(name, "record")
     table = np.zeros(max(names, default=0) + 1, np.uint16)
     for block, name in names.items():
         table[block] = color_block(blocks, name) or blocks[name]

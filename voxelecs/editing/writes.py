@@ -27,6 +27,16 @@ class BoxWrite(NamedTuple):
     values: int | Ids
     mask: NDArray[np.bool_] | None = None
 
+    @property
+    def nbytes(self) -> int:
+        """Roughly the memory that it keeps alive; so too for the other writes."""
+        _, _, values, mask = self
+        return (
+            _OVERHEAD
+            + (0 if isinstance(values, int) else values.nbytes)
+            + (0 if mask is None else mask.nbytes)
+        )
+
 
 class PointWrite(NamedTuple):
     """An id for each of (N, 3) positions, N > 0. The last for a voxel wins."""
@@ -34,12 +44,20 @@ class PointWrite(NamedTuple):
     positions: NDArray[np.int64]
     values: Ids
 
+    @property
+    def nbytes(self) -> int:
+        return 2 * _OVERHEAD + self.positions.nbytes + self.values.nbytes
+
 
 class DataWrite(NamedTuple):
     """JSON text for a voxel, or None to remove it."""
 
     voxel: Voxel
     text: str | None
+
+    @property
+    def nbytes(self) -> int:
+        return _OVERHEAD + len(self.text or "")
 
 
 Write = BoxWrite | PointWrite | DataWrite
@@ -122,24 +140,12 @@ def volume(write: Write) -> int:
     return len(write.values) if isinstance(write, PointWrite) else math.prod(shape_of(*extent(write)))
 
 
-def nbytes(write: Write) -> int:
-    """Roughly the memory that a write keeps alive."""
-    if isinstance(write, DataWrite):
-        return _OVERHEAD + len(write.text or "")
-    if isinstance(write, PointWrite):
-        return 2 * _OVERHEAD + write.positions.nbytes + write.values.nbytes
-    _, _, values, mask = write
-    return (
-        _OVERHEAD + (0 if isinstance(values, int) else values.nbytes) + (0 if mask is None else mask.nbytes)
-    )
-
-
 def marked_box(mask: NDArray[np.bool_], origin: Voxel) -> Box | None:
     """The box around the true cells of an array whose first cell is at `origin`, or None if it has none."""
-    columns = mask.any(2)
+    columns: NDArray[np.bool_] = np.logical_or.reduce(mask, 2)
     if not columns.any():
         return None
-    xs, ys, zs = (np.flatnonzero(line) for line in (columns.any(1), columns.any(0), mask.any(0).any(0)))
+    xs, ys, zs = (np.flatnonzero(line) for line in (columns.any(1), columns.any(0), mask.any((0, 1))))
     first, last = (int(xs[0]), int(ys[0]), int(zs[0])), (int(xs[-1]) + 1, int(ys[-1]) + 1, int(zs[-1]) + 1)
     return moved(origin, first), moved(origin, last)
 

@@ -6,6 +6,7 @@ import contextlib
 import os
 import sqlite3
 import tempfile
+import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -26,7 +27,7 @@ _PAGES_A_STEP = 256
 
 # The files that this process writes, by device and inode. They are looked up before a file is so much as
 # read, because on POSIX closing any descriptor of a file drops all the locks that the process has on it.
-_claimed: set[tuple[int, int]] = set()
+_claimed: weakref.WeakValueDictionary[object, Database] = weakref.WeakValueDictionary()
 
 
 class Database:
@@ -37,7 +38,7 @@ class Database:
 
     Args:
         path: The file, or None for a temporary one that the system deletes even after a crash.
-        read_only: Change nothing, create nothing and take no lasting lock.
+        read_only: Change nothing and create nothing. The lock then keeps out only writers.
 
     Attributes:
         is_new: Whether the file has no tables yet.
@@ -49,7 +50,7 @@ class Database:
 
     def __init__(self, path: Path | None, read_only: bool = False) -> None:
         self.name = "the temporary save" if path is None else f"the save {str(path)!r}"
-        self._claim: tuple[int, int] | None = None
+        self._claim: object = None
         with self.explaining("open"):
             self._path = None if path is None else Path(os.path.realpath(path))
             if self._path is not None and (problem := _problem_with(self._path, read_only)):
@@ -112,24 +113,23 @@ class Database:
     def close(self) -> None:
         self.connection.close()
         if self._claim is not None:
-            _claimed.discard(self._claim)
+            del _claimed[self._claim]
             self._claim = None
 
     def _prepare(self, read_only: bool) -> None:
         execute = self.connection.execute
+        execute("PRAGMA locking_mode = EXCLUSIVE")  # a lock, once taken, is kept
         if read_only:
             execute("PRAGMA query_only = ON")
         else:
-            # The lock of this empty transaction is kept, so a second writer fails at once.
-            execute("PRAGMA locking_mode = EXCLUSIVE")
             execute(f"PRAGMA synchronous = {'OFF' if self._path is None else 'FULL'}")
             execute("PRAGMA fullfsync = ON")  # on macOS, plain fsync stops at the drive's cache
             execute(f"PRAGMA journal_size_limit = {2**22}")  # a locked file keeps its journal between saves
-            execute("BEGIN EXCLUSIVE")
+            execute("BEGIN EXCLUSIVE")  # so that a second writer fails at once
             execute("ROLLBACK")
             if self._path is not None:
                 self._claim = _identity(self._path)
-                _claimed.add(self._claim)
+                _claimed[self._claim] = self
         (application,), (version,), (pages,) = (
             execute(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version", "page_count")
         )
@@ -189,9 +189,9 @@ def _copy(source: sqlite3.Connection, target: sqlite3.Connection, between_steps:
     source.backup(target, pages=_PAGES_A_STEP, progress=progress)
 
 
-def _identity(path: Path) -> tuple[int, int]:
+def _identity(path: Path) -> object:
     status = path.stat()
-    return status.st_dev, status.st_ino
+    return (status.st_dev, status.st_ino) if status.st_ino else path  # some file systems have no inodes
 
 
 def _journal(path: Path) -> Path:

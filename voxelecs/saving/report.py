@@ -1,8 +1,9 @@
-"""Describes a save and checks it for damage, with no world and without changing it."""
+"""Looking at a save without changing it: describing it, checking it and copying it."""
 
 from __future__ import annotations
 
 import contextlib
+import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +12,9 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.editing.writes import around, chunk_box
 from voxelecs.errors import DamagedChunk
-from voxelecs.saving.format import GAME_NOTE
+from voxelecs.generation.simple import Empty
+from voxelecs.saving.database import Database
+from voxelecs.saving.format import GAME_NOTE, text_row
 from voxelecs.saving.settings import saved_identity
 from voxelecs.saving.store import Store
 
@@ -63,6 +66,22 @@ def examine(path: Path, progress: Callable[[float], object] = lambda fraction: N
         "notes": _listed(notes),
     }
     return Report(facts, problems)
+
+
+def copy_to_view(path: Path, copy: Path) -> tuple[list[Voxel], bool]:
+    """Copy a save so that it opens without its game: over empty space, if the generator is the game's own.
+
+    Returns its edited chunks, and whether it has kept its generator.
+    """
+    with contextlib.closing(Store(path, read_only=True)) as store:
+        has_ground = saved_identity(store.meta, store.name).generator is not None
+        store.backup(copy)
+        edited = sorted(store.all_coords())
+    if not has_ground:
+        with contextlib.closing(Database(copy)) as database, database.transaction("write") as connection:
+            row = text_row("generator", json.dumps(Empty().identity()))
+            connection.execute("INSERT OR REPLACE INTO meta VALUES (?, ?, ?)", row)
+    return edited, has_ground
 
 
 def _edited_box(coords: list[Voxel], size: int) -> str:

@@ -36,12 +36,14 @@ def saved_identity(meta: Mapping[str, Any], name: str, with_generator: bool = Tr
     """
     try:
         checks.integer(meta["saves"], "saves", 0, 2**62)
-        bounds = None if meta["bounds"] is None else checks.box(*meta["bounds"], most=None)
+        bounds = meta["bounds"]
+        if bounds is not None:
+            bounds = checks.box(bounds[0], bounds[1], "bounds", most=None)
         if not {"name", "version", "parameters"} <= meta["generator"].keys():
             raise ValueError("the generator is not described")
         generator = Generator.from_identity(meta["generator"]) if with_generator else None
         return WorldIdentity(generator, int(meta["seed"], 16), checks.chunk_size(meta["chunk_size"]), bounds)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise StorageError(
             f"cannot open {name}: its header cannot be used ({type(error).__name__}: {error})"
         ) from error
@@ -56,8 +58,10 @@ def reconcile(asked: WorldIdentity, meta: Mapping[str, Any], name: str) -> World
     saved = saved_identity(meta, name, with_generator=asked.generator is None)
     for key, value in asked.as_meta().items():
         if value is not None and value != meta[key]:
-            was, now = (saved.seed, asked.seed) if key == "seed" else (meta[key], value)
-            if key == "generator":
+            was, now = meta[key], value
+            if key == "seed":
+                was, now = saved.seed, asked.seed
+            elif key == "generator":
                 was, now = _generator_difference(was, now)
             raise StorageError(f"cannot open {name}: it was made with {key} {was}, not {now}")
     if asked.generator is None and saved.generator is None:

@@ -113,7 +113,8 @@ class Store:
     def load(self, coord: Voxel) -> Stored:
         """Raises `DamagedChunk` if any of its rows is missing or cannot be read."""
         try:
-            whole, pending, number = None, [], 0
+            whole, number = None, 0
+            pending: list[tuple[int, list[Write]]] = []
             for save, part, checksum, body in self._chunk_rows(coord):
                 typed = isinstance(save, int) and isinstance(part, int) and isinstance(body, bytes)
                 if not typed or body_checksum(coord, save, part, body) != checksum:

@@ -24,47 +24,62 @@ class VoxelAccess:
         self._voxels = editor.voxels
         self._chunks = editor.voxels.table.chunks
         self._blocks = editor.voxels.blocks
+        self._known_ids = 0
         self._shift = editor.voxels.shift
         self._last = editor.voxels.size - 1
         self._read_voxel: Callable[[int, int], int] = read_voxel.warm_up()
 
-    def get(self, key: Any) -> Any:
+    def get(self, key: Any, load: bool = True) -> Any:
+        """Games read in loops, so plain integers go straight through, with no other call."""
         x, y, z = key if type(key) is tuple and len(key) == 3 else _three_indices(key)
-        if type(x) is slice or type(y) is slice or type(z) is slice:
-            lo, hi, shape = _box(x, y, z)
-            return self._voxels.read(lo, hi).reshape(shape)
-        return self.voxel(x, y, z, True)
-
-    def voxel(self, x: Any, y: Any, z: Any, load: bool) -> int | None:
         if not (
             type(x) is type(y) is type(z) is int
             and _LOW < x < _HIGH
             and _LOW < y < _HIGH
             and _LOW < z < _HIGH
         ):
+            if load and slice in (type(x), type(y), type(z)):
+                lo, hi, shape = _box(x, y, z)
+                return self._voxels.read(lo, hi).reshape(shape)
             x, y, z = coordinate(x, "x"), coordinate(y, "y"), coordinate(z, "z")
-        shift, last = self._shift, self._last
-        coord = x >> shift, y >> shift, z >> shift
-        packed = self._chunks.get(coord)
+        shift = self._shift
+        packed = self._chunks.get((x >> shift, y >> shift, z >> shift))
         if packed is None:
             if not load:
                 return None
-            packed = self._voxels.fetch(coord)
+            packed = self._voxels.fetch((x >> shift, y >> shift, z >> shift))
         if packed.words is None:
             return packed.handle
+        last = self._last
         return self._read_voxel(packed.handle, ((x & last) << shift | y & last) << shift | z & last)
+
+    def voxel(self, x: Any, y: Any, z: Any, load: bool) -> int | None:
+        block: int | None = self.get((x, y, z), load)
+        return block
 
     def set(self, key: Any, value: Any) -> None:
         x, y, z = key if type(key) is tuple and len(key) == 3 else _three_indices(key)
-        if type(x) is slice or type(y) is slice or type(z) is slice:
-            lo, hi, shape = _box(x, y, z)
-            values = self._values(value, shape, "the value")
-            if not isinstance(values, int):
-                values = values.reshape(shape_of(lo, hi))
-            self._editor.write([BoxWrite(lo, hi, values)])
-        else:
-            block = self._blocks.id_of(value[()] if type(value) is np.ndarray else value)
-            self._editor.set_voxel(coordinate(x, "x"), coordinate(y, "y"), coordinate(z, "z"), block)
+        if not (
+            type(x) is type(y) is type(z) is int
+            and _LOW < x < _HIGH
+            and _LOW < y < _HIGH
+            and _LOW < z < _HIGH
+        ):
+            if slice in (type(x), type(y), type(z)):
+                self._set_box(*_box(x, y, z), value)
+                return
+            x, y, z = coordinate(x, "x"), coordinate(y, "y"), coordinate(z, "z")
+        if type(value) is not int or not 0 <= value < self._known_ids:
+            value = self._blocks.id_of(value[()] if type(value) is np.ndarray else value)
+            if value >= self._known_ids:
+                self._known_ids = len(self._blocks)  # a registry only grows
+        self._editor.set_voxel(x, y, z, value)
+
+    def _set_box(self, lo: Voxel, hi: Voxel, shape: tuple[int, ...], value: Any) -> None:
+        values = self._values(value, shape, "the value")
+        self._editor.write(
+            [BoxWrite(lo, hi, values if isinstance(values, int) else values.reshape(shape_of(lo, hi)))]
+        )
 
     def set_many(self, positions: Any, blocks: Any) -> None:
         voxels = checks.voxels(positions, "positions")

@@ -13,7 +13,7 @@ from voxelecs.checks import Voxel
 from voxelecs.editing import writes as shapes
 from voxelecs.editing.apply import Restore
 from voxelecs.editing.record import EditRecord, record_of
-from voxelecs.editing.writes import BoxWrite, PointWrite, Write
+from voxelecs.editing.writes import BoxWrite, DataWrite, PointWrite, Write
 from voxelecs.errors import OutOfBounds, UsageError
 from voxelecs.state.history import History, Step, Steps, withdraw
 from voxelecs.state.saver import Saver
@@ -34,6 +34,11 @@ class Audience(Protocol):
 class _Batch:
     writes: list[Write] = field(default_factory=list)
     undo: Step = field(default_factory=list)
+
+
+def _removals(undo: Step) -> list[Write]:
+    """The data that went with its block. A record says so, for a world that has the new block already."""
+    return [DataWrite(part.voxel, None) for part in undo if isinstance(part, DataWrite)]
 
 
 class Editor:
@@ -62,7 +67,8 @@ class Editor:
             if not (x0 <= x < x1 and y0 <= y < y1 and z0 <= z < z1):
                 self.check_bounds(BoxWrite(lo, hi, block))
         if undo := self.voxels.write_voxel(lo, hi, block):
-            self._commit((_new(BoxWrite, (lo, hi, block, None)),), undo, self.source, True)
+            write = _new(BoxWrite, (lo, hi, block, None))
+            self._commit((write, *_removals(undo)) if len(undo) > 1 else (write,), undo, self.source, True)
 
     def write(self, writes: Sequence[Write], source: str | None = None, undoable: bool = True) -> None:
         """Make one edit of these writes, whose arrays the editor now owns.
@@ -126,6 +132,8 @@ class Editor:
                     undo += self.voxels.write(coord, piece)
                 if len(undo) > before:
                     effective.append(write)
+                    if not isinstance(write, DataWrite):
+                        effective += _removals(undo[before:])
         except BaseException:  # Ctrl-C, or no memory: the save at exit must not hold half an edit
             self._roll_back(undo)
             raise

@@ -6,8 +6,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from voxelecs import checks
-from voxelecs.editing import writes
-from voxelecs.editing.apply import Restore, Undo
+from voxelecs.editing.apply import Undo
 from voxelecs.state.vault import Promise, Vault
 
 Step = list[Undo | Promise]  # in the order of the writes; undone from the end
@@ -34,7 +33,7 @@ class Steps:
     def push(self, step: Step, back: bool) -> None:
         size = _STEP_BYTES
         for part in step:
-            size += part.nbytes if isinstance(part, (Restore, Promise)) else writes.nbytes(part)
+            size += part.nbytes
         (self._past if back else self._future).append((step, size))
         self.nbytes += size
         if self.nbytes > self.limit:
@@ -54,7 +53,8 @@ class Steps:
 
     def _drop(self, entry: tuple[Step, int]) -> None:
         self.nbytes -= entry[1]
-        withdraw(self._vault, entry[0])
+        if self._vault.pending:
+            withdraw(self._vault, entry[0])
 
 
 class History:

@@ -27,7 +27,8 @@ from voxelecs.editing.writes import (
 from voxelecs.state.editor import Editor
 
 if TYPE_CHECKING:
-    from voxelecs.formats.model import BlockMapping, Model
+    from voxelecs.formats.materials import BlockMapping
+    from voxelecs.formats.model import Model
 
 Block = int | str
 Only = Block | Iterable[Block] | None

@@ -11,7 +11,7 @@ from typing import Any
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.editing.apply import Undo
-from voxelecs.editing.writes import Write, nbytes
+from voxelecs.editing.writes import Write
 from voxelecs.jobs import ThreadPoolManager
 from voxelecs.saving.format import Region, region_of
 from voxelecs.saving.store import Snapshot, Store, Stored, Whole
@@ -127,7 +127,7 @@ class Vault:
 
     def defer(self, coord: Voxel, write: Write, undo_bytes: int) -> Promise:
         """Note a write to a chunk that is not in memory. The caller must later `withdraw` the promise."""
-        pending, number, size = self.pending.get(coord), self._changes.number, nbytes(write)
+        pending, number, size = self.pending.get(coord), self._changes.number, write.nbytes
         if pending is None:
             pending = self.pending[coord] = Pending(number)
             self._edited.setdefault(region_of(coord), set()).add(coord)

@@ -25,7 +25,7 @@ _MOST_BUILT = 64
 
 
 class FarSystem(WorldSystem):
-    """Keeps rings of coarser tiles around the viewers. It starts a job only while no near chunk waits."""
+    """Keeps rings of coarser tiles around the viewers. Near work always goes first."""
 
     def run(self, world: Pipeline, budget: Budget) -> None:
         view = _view_for_settings(world)
@@ -87,9 +87,8 @@ def _schedule(world: Pipeline, view: FarView, budget: Budget) -> None:
 
 def _dispatch(world: Pipeline, view: FarView, budget: Budget) -> bool:
     voxels, lane = world.voxels, view.lane
-    near_work = world.plan.to_create or world.loader.loads or len(world.meshes.streaming)
     full = lane.in_flight > world.pool.threads or len(view.built) > _MOST_BUILT or not lane.has_room()
-    if near_work or full or not view.queued:
+    if full or not view.queued:
         return False
     if not voxels.vault.knows_all:
         if not view.index_lane.is_active:
@@ -97,12 +96,14 @@ def _dispatch(world: Pipeline, view: FarView, budget: Budget) -> bool:
         return False
     leaves: list[Tile] = []
     families: list[Family] = []
-    while len(leaves) < lane.batch_size(budget) and (first := view.queue.take(1)):
+    while len(leaves) < lane.batch_size(budget) and (first := _next_leaf(world, view)):
         # With no threads the job runs in this tick, and one tile is step enough.
-        members = _with_siblings(view, view.queued.pop(first[0]), bool(world.pool.threads) or budget.blocking)
+        members = _with_siblings(view, first, bool(world.pool.threads) or budget.blocking)
         edited = voxels.vault.edited_between(*_chunks_around([leaf.place for leaf in members]))
         families.append(Family([leaf.place for leaf in members], {c: voxels.capture(c) for c in edited}))
         leaves += members
+    if not leaves:
+        return False
     for leaf in leaves:
         leaf.state.move_to(Phase.MESHING)
     occlusion = world.settings.ambient_occlusion
@@ -118,6 +119,16 @@ def _dispatch(world: Pipeline, view: FarView, budget: Budget) -> bool:
         category=PoolCategory.FILE_IO if on_disk else None,
     )
     return True
+
+
+def _next_leaf(world: Pipeline, view: FarView) -> Tile | None:
+    """Take a leaf that near chunks wait for or, while no near chunk has work left, the nearest."""
+    for leaf in view.tree.awaited_by_chunks():
+        if view.take(leaf.place) is not None:
+            return leaf
+    if world.plan.to_create or world.loader.loads or len(world.meshes.streaming):
+        return None
+    return next((view.queued.pop(coord) for coord in view.queue.take(1)), None)
 
 
 def _with_siblings(view: FarView, leaf: Tile, together: bool) -> list[Tile]:

@@ -13,6 +13,7 @@ from voxelecs.systems.base import WorldSystem
 from voxelecs.systems.bodies import BodySystem
 from voxelecs.systems.chunk_jobs import ChunkJobSystem
 from voxelecs.systems.colliders import ColliderSystem
+from voxelecs.systems.culling import CullingSystem
 from voxelecs.systems.dirty import DirtySystem
 from voxelecs.systems.far import FarSystem
 from voxelecs.systems.generate import GenerateSystem
@@ -35,6 +36,7 @@ class Stage(enum.IntEnum):
     SWAP = 2000
     UPLOAD = 1000
     FAR = 900
+    CULLING = 850
     CHUNK_JOBS = 800
     RULES = 700
     BODIES = 600
@@ -51,6 +53,7 @@ SYSTEMS: tuple[tuple[type[WorldSystem], Stage, float], ...] = (
     (SwapSystem, Stage.SWAP, 0.05),
     (UploadSystem, Stage.UPLOAD, 0.2),
     (FarSystem, Stage.FAR, 0.2),
+    (CullingSystem, Stage.CULLING, 0.05),
     (ChunkJobSystem, Stage.CHUNK_JOBS, 0.05),
     (RuleSystem, Stage.RULES, 0.25),
     (BodySystem, Stage.BODIES, 0.0),

@@ -21,6 +21,7 @@ from voxelecs.editing.record import EditRecord, writes_of
 from voxelecs.errors import UsageError
 from voxelecs.facade import lifetime, settings, waiting
 from voxelecs.facade.settings import Setting
+from voxelecs.far.sight import Sight
 from voxelecs.generation.generator import Generator
 from voxelecs.jobs import Job, ThreadPoolManager
 from voxelecs.pipeline.light_probe import LightProbe
@@ -108,6 +109,8 @@ class VoxelWorld:
     """The most meshes that may be uploaded in one tick; None at first."""
     log_overruns = Setting(settings.switch)
     """Whether to log a warning, which names the slowest system, for each tick over budget."""
+    cull_caves = Setting(settings.switch)
+    """Whether chunks beyond 128 voxels that no viewer could see go without a mesh; True at first."""
     mesh_edits_in_tick = Setting(settings.switch)
     """Whether a small edit may be meshed on the main thread, within the budget, to show a frame sooner."""
 
@@ -140,6 +143,7 @@ class VoxelWorld:
             settings.first_settings(view_distance, far_distance, budget_ms, ambient_occlusion, mesher),
         )
         self._pipeline, self._check, self._editor = world, world.check, world.editor
+        world.extensions.append(Sight(world))
         self._access = VoxelAccess(world.editor)
         self._light = None if world.sky is None else LightProbe(world.sky.geometry)
         self._attachment: Attachment | None = None

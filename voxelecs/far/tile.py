@@ -11,7 +11,7 @@ from voxelecs.components.far_tile import FarTile
 from voxelecs.pipeline.index import Chunk, Entity
 
 if TYPE_CHECKING:
-    from voxelecs.rendering.scene import ChunkNode
+    from voxelecs.rendering.merging import Piece
 
 
 class Tile(Entity):
@@ -37,14 +37,14 @@ class Tile(Entity):
         self.place, self.parent, self.owner = place, parent, owner
         self.is_leaf = self.built = False
         self.lacking = self.near = self.pending_version = 0
-        self.node: ChunkNode | None = None
+        self.node: Piece | None = None
         self.version = ChunkVersion()
         # Most tiles are leaves and need none of these.
         self.children: dict[FarTile, Tile] | None = None
         self.chunks: dict[Voxel, Chunk] | None = None
         self.awaited: set[Voxel] | None = None
-        self.orphans: dict[Voxel, ChunkNode] | None = None
-        self.stand_ins: list[ChunkNode] | None = None
+        self.orphans: dict[Voxel, Piece] | None = None
+        self.stand_ins: list[Piece] | None = None
 
     def components(self) -> tuple[Any, ...]:
         return self.place, self.state, self.version, self.mesh, self.owner

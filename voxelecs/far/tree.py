@@ -20,7 +20,7 @@ from voxelecs.pipeline.index import Chunk
 from voxelecs.pipeline.stagehand import Stagehand
 
 if TYPE_CHECKING:
-    from voxelecs.rendering.scene import ChunkNode
+    from voxelecs.rendering.merging import Piece
 
 
 class TileTree(Stagehand):
@@ -33,6 +33,7 @@ class TileTree(Stagehand):
 
     Attributes:
         incomplete: Divided tiles of step 2 of which only some chunks are wanted.
+        in_the_way: Tiles whose stand-ins have kept wanted chunks hidden, and may still.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class TileTree(Stagehand):
         self._request, self._cancel = request, cancel
         self.roots: dict[FarTile, Tile] = {}
         self.incomplete: set[Tile] = set()
+        self.in_the_way: set[Tile] = set()
 
     def exists(self, place: FarTile) -> bool:
         return overlap(place.box(self._size), self._bounds) is not None
@@ -63,6 +65,12 @@ class TileTree(Stagehand):
         while tile is not None and tile.children is not None:
             tile = tile.children.get(place_of(coord, tile.place.step // 2))
         return tile
+
+    def awaited_by_chunks(self) -> Iterator[Tile]:
+        """The unbuilt leaves that keep near chunks from being shown."""
+        self.in_the_way = {tile for tile in self.in_the_way if tile.stand_ins and tile.near}
+        for tile in self.in_the_way:
+            yield from (leaf for leaf in tile.downwards() if leaf.is_leaf and not leaf.built)
 
     def plant(self, place: FarTile) -> Tile:
         root = self.roots[place] = Tile(place, None, self._owner)
@@ -93,7 +101,7 @@ class TileTree(Stagehand):
         tile.stand_ins = self._clear(tile)
         self._make_leaf(tile)
 
-    def finish(self, leaf: Tile, node: ChunkNode | None) -> None:
+    def finish(self, leaf: Tile, node: Piece | None) -> None:
         """A leaf has a new node, or none."""
         old, leaf.node = leaf.node, node
         if not leaf.is_hidden:
@@ -122,6 +130,8 @@ class TileTree(Stagehand):
         tile.chunks[chunk.coord] = chunk
         for above in tile.upwards():
             above.near += 1
+            if above.stand_ins and above.children:
+                self.in_the_way.add(above)
         self._note_completeness(tile)
         if chunk.shown or chunk.error is not None:
             self.enter(chunk)
@@ -166,9 +176,9 @@ class TileTree(Stagehand):
         self._count(tile, 1)
         self._request(tile)
 
-    def _clear(self, tile: Tile) -> list[ChunkNode]:
+    def _clear(self, tile: Tile) -> list[Piece]:
         """Empty a tile of everything at and below it. Returns those of its nodes that are in the scene."""
-        nodes: list[ChunkNode] = []
+        nodes: list[Piece] = []
         for below in list(tile.downwards()):
             nodes += [*(below.stand_ins or ()), *(below.orphans or {}).values()]
             if below.node is not None:

@@ -123,3 +123,18 @@ def test_an_unreadable_note_is_reported_and_set_aside(text):
     run(world, 2, errors=True)
     assert [type(error) for error in world.errors] == [StorageError]
     assert vault_of(world).notes == {"rules:unreadable": text}
+
+
+def test_changes_that_no_step_has_seen_are_saved_exactly(path):
+    lamps = [(2, 2, z) for z in (-2, -1, 0, 1, 3)] + [(2, 3, 4), (9, 9, 9)]
+    with living_world(path=path) as world:
+        world[5, 5, 5] = "lamp"
+        world.rules.on_placed("lamp", lambda x, y, z: None)
+        for lamp in lamps[:4]:
+            world[lamp] = "lamp"
+        world.set_many(lamps[4:], "lamp")
+    with living_world(path=path) as world:
+        calls = []
+        world.rules.on_placed("lamp", lambda *voxel: calls.append(voxel))
+        run(world, 2)
+        assert sorted(calls) == lamps

@@ -28,6 +28,15 @@ class Region(NamedTuple):
     after: Packed | None = None
 
 
+def _runs(voxels: Rows, size: int) -> Rows:
+    """The same voxels as boxes: vertical runs, each in one chunk. Falling sand makes long ones."""
+    if not len(voxels):
+        return np.empty((0, 6), np.int64)
+    voxels = voxels[np.lexsort(voxels.T[::-1])]
+    breaks = (voxels[1:] - voxels[:-1] != (0, 0, 1)).any(1) | (voxels[1:, 2] % size == 0)
+    return np.hstack([voxels[np.append(True, breaks)], voxels[np.append(breaks, True)] + 1])
+
+
 class Changes:
     """Main thread only.
 
@@ -136,13 +145,13 @@ class Changes:
         compared = 0
         for item in [*self.queue, *self._unsealed()]:
             if not isinstance(item, Region):
-                found.append(np.hstack([item, item + 1]))
+                found.append(_runs(item, self._voxels.size))
                 continue
             compared += item.before is not None
             if item.before is not None and compared <= _MOST_COMPARED_TO_SAVE:
                 voxels = np.concatenate(list(self.voxels_in(item)))
                 if len(voxels) <= _MOST_ASLEEP:
-                    found.append(np.hstack([voxels, voxels + 1]))
+                    found.append(_runs(voxels, self._voxels.size))
                     continue
             found.append(np.array([(*item.lo, *item.hi)], np.int64))
         return found

@@ -27,12 +27,13 @@ _runners: dict[str, Runner] = {}
 class _Seat:
     """A built-in system, and how much of the budget to keep for it."""
 
-    __slots__ = ("collector", "name", "share", "spent", "stage", "system")
+    __slots__ = ("collector", "name", "reserve", "share", "spent", "stage", "system")
 
     def __init__(self, system: WorldSystem, stage: int, share: float) -> None:
         self.system, self.stage, self.share = system, stage, share
         self.name = type(system).__name__
         self.spent = 0.0  # seconds, in the last tick
+        self.reserve = 0.0  # seconds of this tick that earlier systems must leave to it
         self.collector: Any = None
 
 
@@ -143,8 +144,7 @@ class Runner:
         seat, budget, start = self._seats[type(system)], self._budget, perf_counter()
         if seat is self._first:
             self._begin(args, kwargs)
-        if self._left != math.inf:
-            self._reserved -= self._reserve(seat)
+        self._reserved -= seat.reserve
         budget.deadline = start + self._left - self._reserved
         after = esper.current_world  # a processor before this one may have switched
         if after != self.context:
@@ -190,17 +190,20 @@ class Runner:
         self.worlds = self.worlds[1:] + self.worlds[:1]  # each gets its turn at the front of the budget
         most = max(math.inf if w.settings.budget_ms is None else w.settings.budget_ms for w in self.worlds)
         self._seconds = self._left = math.inf if budget.blocking else most / 1000
-        self._reserved = 0.0 if self._left == math.inf else sum(map(self._reserve, self._seats.values()))
+        self._set_reserves(0.0 if self._seconds == math.inf else self._seconds)
         if self._first.collector is None and "panda3d.core" in sys.modules:
             from voxelecs.rendering.profiling import collector
 
             for seat in self._seats.values():
                 seat.collector = collector(seat.name)
 
-    def _reserve(self, seat: _Seat) -> float:
+    def _set_reserves(self, seconds: float) -> None:
         """Twice what a system took in the last tick, up to its share: an idle one leaves it to the others."""
-        share = seat.share * self._seconds
-        return min(share, 2 * seat.spent + 0.15 * share)
+        self._reserved = 0.0
+        for seat in self._seats.values():
+            share = seat.share * seconds
+            seat.reserve = min(share, 2 * seat.spent + 0.15 * share)
+            self._reserved += seat.reserve
 
 
 def tick(dt: float | None = None) -> None:

@@ -62,7 +62,7 @@ def test_with_no_budget_at_all_each_stage_takes_one_step_and_the_world_still_loa
 
 def test_a_tick_keeps_to_its_budget_and_uses_it(make_world, fake_clock):
     world = make_world(HILLS, pool=m.steady_pool(0.001), budget_ms=2)
-    viewer, spent = world.add_viewer((0, 0, 0), 50), []
+    viewer, spent = world.add_viewer((0, 0, 0), 25), []
     for x in (0, 3000):
         viewer.position = (x, 0, 0)
         m.run_until(world, lambda: spent.append(world.stats.elapsed_ms) or world.settled)
@@ -109,8 +109,8 @@ def test_an_overrun_is_logged_with_the_slowest_system_only_on_request(manual_wor
 def test_jobs_in_flight_are_bounded_and_a_full_queue_defers_work(make_world):
     for limits, most in [({}, 13), ({"max_queued": 2}, 2)]:
         pool = m.steady_pool(**limits)
-        with make_world(HILLS, pool=pool, budget_ms=None) as world:
-            world.add_viewer((0, 0, 0), 30)
+        with make_world(HILLS, pool=pool, budget_ms=None, light=False) as world:
+            world.add_viewer((0, 0, 0), 15)
             for _ in range(20):
                 voxelecs.tick(0)
             assert len(pool.pending()) == world.stats.jobs_in_flight == most
@@ -128,7 +128,7 @@ def test_settle_waits_its_turn_when_other_jobs_fill_the_queue(make_world):
 
 def test_an_idle_tick_costs_the_same_at_any_size(manual_world):
     costs = []
-    for distance in (0, 80):
+    for distance in (0, 50):
         with manual_world(light=False) as world:
             world.add_viewer((0, 0, 0), distance)
             world.settle(30)

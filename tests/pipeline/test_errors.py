@@ -259,7 +259,7 @@ def test_a_bad_argument_makes_no_world(tmp_path, name, value):
 
 def test_a_bad_argument_names_itself_and_changes_nothing(shown_world, base):
     world, _, viewer = shown_world(Flat(4))
-    before = world.debug_info(), base.task_mgr.getAllTasks(), base.render.get_num_children()
+    before = world.debug_info(), set(base.task_mgr.getAllTasks()), base.render.get_num_children()
     for name, call in [
         ("target", lambda: world.add_viewer((0, 0))),
         ("target", lambda: world.add_viewer((0, math.nan, 0))),
@@ -296,5 +296,5 @@ def test_a_bad_argument_names_itself_and_changes_nothing(shown_world, base):
         with pytest.raises((TypeError, ValueError), match=name):
             call()
         assert world.settled, name
-    assert (world.debug_info(), base.task_mgr.getAllTasks(), base.render.get_num_children()) == before
+    assert (world.debug_info(), set(base.task_mgr.getAllTasks()), base.render.get_num_children()) == before
     assert (world.view_distance, world.budget_ms, viewer.position) == (16, None, (16, 8, 8))

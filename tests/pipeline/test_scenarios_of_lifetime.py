@@ -152,6 +152,7 @@ def test_attaching_shows_what_was_meshed_or_half_uploaded_before(manual_world, p
     world.settle(30)
     world[15, 8, 3] = "air"
     world.max_uploads_per_tick = 1
+    voxelecs.tick(0)
     m.run_until(world, lambda: world.stats.meshes_swapped)
     world.attach(base, viewer=False, sky=False)
     world.settle(30)

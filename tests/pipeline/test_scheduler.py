@@ -266,11 +266,35 @@ def test_ready_can_be_awaited_cancelled_or_cut_short_by_close(manual_world, pool
         pool.run_all()
     assert steps == [m.STONE]
     cancelled = world.ready((500, 0, 0), (501, 1, 1))
+    voxelecs.tick(0)
     assert cancelled.cancel()
     world.settle(30)
+    assert world.chunk_at((31, 0, 0)) is None
     late = world.ready((900, 0, 0), (901, 1, 1))
     world.close()
     assert late.cancelled()
+
+
+def test_ready_boxes_do_not_pile_up_in_a_world_with_no_viewer(manual_world):
+    world = manual_world(Flat(4))
+    for x in range(30):
+        world.ready((16 * x, 0, 0), (16 * x + 1, 1, 1), meshes=False).result(30)
+    world.settle(30)
+    assert (29, 0, 0) in loaded()
+    assert len(loaded()) <= 12
+
+
+def test_a_placeholder_that_becomes_a_block_is_meshed_and_lit_again(shown_world):
+    world, scene, _ = shown_world(Flat(4))
+    world[-20:50, -20:40, 100] = world.blocks.placeholder("skylight")
+    world.settle(30)
+    dark = scene.faces()
+    assert world.light_at(8, 8, 4)[0] == 0
+    world.blocks.add("skylight", kind="transparent")
+    assert not world.settled
+    world.settle(30)
+    assert world.light_at(8, 8, 4)[0] == 15
+    assert not scene.faces() & dark
 
 
 def test_progress_rises_from_nothing_to_one(manual_world):

@@ -4,9 +4,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from voxelecs import PoolCategory
 from voxelecs.pipeline.dirty_tracker import DirtyTracker
+from voxelecs.pipeline.streaming.lane import Lane
 from voxelecs.pipeline.streaming.rebuild_queue import RebuildQueue
 from voxelecs.pipeline.streaming.zones import Level
+from voxelecs.pipeline.tick.budget import Budget
 
 
 def zones_at(position, distance=400):
@@ -67,6 +70,16 @@ def test_the_queue_gives_each_member_once_nearest_first_as_the_viewer_moves():
         assert [math.dist(coord, centre) for coord in taken] == nearest
         members -= set(taken)
         assert len(queue) == len(members)
+
+
+def test_a_lane_collects_urgent_results_first_but_gives_the_others_a_step(pool):
+    lane, received = Lane(pool, PoolCategory.COMPUTE), []
+    for keys, urgent in [("ab", False), ("XYZ", True)]:
+        lane.submit(keys, keys, lambda keys=keys: keys, urgent)
+    pool.run_all()
+    for _ in range(3):
+        lane.collect(Budget(deadline=0), lambda key, tag, result: received.append(result))
+    assert "".join(received) == "XaYbZ"
 
 
 def test_what_no_zone_keeps_waits_unless_the_queue_gives_out_anything():

@@ -5,6 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 
+import numba
+import numpy as np
+
 from voxelecs.blocks.registry import Blocks
 from voxelecs.far import sweep
 from voxelecs.generation.bound import Bound
@@ -60,6 +63,7 @@ def _steps(generator: Bound) -> Iterator[tuple[str, float, Callable[[], object]]
 
 
 def _storage() -> None:
+    numba.typeof(np.empty(0))  # the first array that numba is given makes it import numpy.ma
     table.warm_up()
     for kernel in (packed.words_address, packed.pack, packed.unpack, packed.read_voxel, table.peek_voxel):
         kernel.warm_up()

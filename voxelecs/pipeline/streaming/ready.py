@@ -48,12 +48,14 @@ class ReadyBox:
     Attributes:
         waiting: The chunks that have not been seen ready.
         pending: The future, until it is done.
+        cancelled: Whether the game has cancelled the future, and so wants none of the box.
     """
 
     def __init__(self, box: Box, coords: list[Voxel], level: Level, future: ReadyFuture) -> None:
         self.waiting = coords
         self.level = level
         self.pending: ReadyFuture | None = future
+        self.cancelled = False
         self._future = weakref.ref(future)
         lo, hi = box
         self.zone = [*(a + 0.5 for a in lo), *(b - 0.5 for b in hi), 0.0, -1.0, level, 0.0, 0.0, 0.0]
@@ -76,7 +78,7 @@ class ReadyBox:
             self.waiting.pop()
         self.pending, self.waiting = None, []
         if not future.set_running_or_notify_cancel():
-            self._future = lambda: None  # type: ignore[assignment]
+            self.cancelled = True
             return None
         return (
             functools.partial(future.set_exception, error)

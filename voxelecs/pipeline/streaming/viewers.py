@@ -164,8 +164,9 @@ class Viewers:
         return self.changed or any(viewer._has_moved() for viewer in self.viewers)
 
     def drop_idle_boxes(self) -> None:
-        """With no viewer to move, ready boxes would pile up."""
-        for box in [box for box in self.boxes if not box.wanted][:-_MOST_IDLE_BOXES]:
+        """Drop the cancelled boxes, and the oldest idle ones: with no viewer to move, those would pile up."""
+        idle = [box for box in self.boxes if not box.wanted and not box.cancelled]
+        for box in idle[:-_MOST_IDLE_BOXES] + [box for box in self.boxes if box.cancelled]:
             self.boxes.remove(box)
             self.changed = True
 

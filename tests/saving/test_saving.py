@@ -2,6 +2,7 @@ import concurrent.futures
 import gc
 import threading
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ from voxelecs import (
     tick,
 )
 from voxelecs.pipeline.chunk_jobs import pipeline_of
-from voxelecs.saving import bodies
+from voxelecs.saving import bodies, store
 from voxelecs.saving.store import Store
 from voxelecs.testing import ManualPool
 
@@ -36,11 +37,11 @@ def slow_disk(monkeypatch):
     """Writes on workers wait at `open` once they have set `reached`."""
     write = Store.write
 
-    def gated(store, snapshots):
+    def gated(self, snapshots):
         if threading.current_thread() is not threading.main_thread():
             gated.reached.set()
             assert gated.open.wait(60)
-        write(store, snapshots)
+        write(self, snapshots)
 
     gated.reached, gated.open = threading.Event(), threading.Event()
     monkeypatch.setattr(Store, "write", gated)
@@ -248,8 +249,8 @@ def test_a_full_disk_keeps_the_edits_tells_the_game_and_is_tried_again(make_worl
 def test_ctrl_c_just_after_a_commit_does_not_spoil_later_saves(make_world, path, monkeypatch):
     world, write = make_world(path=path, pool=ManualPool()), Store.write
 
-    def interrupted(store, snapshots):
-        write(store, snapshots)
+    def interrupted(self, snapshots):
+        write(self, snapshots)
         raise KeyboardInterrupt
 
     world[0, 0, 0] = "dirt"
@@ -360,3 +361,19 @@ def test_a_capture_gives_a_chunk_as_it_was_or_later(make_world, path):
     unload(world, (0, 0, 0), (8, 8, 8))
     world.save().result()
     assert capture().dense(16)[:3, 0, 0].tolist() == [2, 1, 1]
+
+
+def test_chunks_load_while_a_large_backup_is_copied(make_world, path, monkeypatch):
+    noise = np.random.default_rng(0).integers(40, size=(128, 128, 128))
+    with make_world(path=path) as world:
+        world[0:128, 0:128, 0:128] = noise
+    world, between, loaded = make_world(path=path), threading.Event(), threading.Event()
+    monkeypatch.setattr(store, "time", SimpleNamespace(sleep=lambda _: (between.set(), loaded.wait(60))))
+    done = world.saves.backup(path.with_name("copy.db"))
+    assert between.wait(60)
+    world[0, 0, 0] = world[0, 0, 0] + 1
+    saved = world.save()
+    assert not done.done()
+    loaded.set()
+    assert not concurrent.futures.wait([done, saved], 60).not_done
+    np.testing.assert_array_equal(make_world(path=path.with_name("copy.db"))[0:128, 0:128, 0:128], noise)

@@ -81,9 +81,3 @@ class Saves:
             self._reload(chunk)
         else:
             raise ValueError(f"coord {chunk} is not a damaged chunk")
-
-    def _save(self) -> Future[None]:
-        return self._saver.save()
-
-    def _autosave(self) -> None:
-        self._saver.autosave()

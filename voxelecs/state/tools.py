@@ -152,9 +152,6 @@ class Tools:
         data = [DataWrite(*item) for item in self._voxels.data_in(coord).items()]
         return record_of([voxels, *data], self._blocks, self._editor.source)
 
-    def _paste(self, model: Model, at: Sequence[int], air: bool, mapping: BlockMapping | None) -> None:
-        paste(self._editor, model, at, air, mapping)
-
     def _id(self, block: Block, name: str = "block") -> int:
         self._check()
         return self._blocks.id_of(block, name)

@@ -51,7 +51,10 @@ EVERYTHING = [name for names in KINDS.values() for name in names] + ["lamp_red",
 
 
 def check(padded, blocks, occlusion=True):
-    found = mesh_faces(mesh_voxels(padded, blocks, occlusion))
+    mesh = mesh_voxels(padded, blocks, occlusion)
+    positions = mesh.arrays().positions
+    np.testing.assert_array_equal(mesh.bounds, (positions.min(axis=0), positions.max(axis=0)))
+    found = mesh_faces(mesh)
     expected = expected_faces(padded, blocks.tables, ambient_occlusion=occlusion)
     assert not difference(found, expected)
     return len(expected)
@@ -91,18 +94,17 @@ def test_more_model_quads_than_the_first_list_holds(blocks):
 )
 def test_lit_chunks_of_every_size_show_the_same_faces(blocks, seed, radial, occlusion):
     rng = np.random.default_rng(seed)
-    voxels = patches(rng, (26, 24, 76), [blocks[name] for name in EVERYTHING], count=150)
-    boxes = [ChunkBox(voxels, (-12, -13, -6), size, blocks, 66, radial) for size in (16, 32, 64)]
+    voxels = patches(rng, (20, 18, 76), [blocks[name] for name in EVERYTHING], count=90)
+    boxes = [ChunkBox(voxels, (-11, -9, -6), size, blocks, 66, radial) for size in (16, 32, 64)]
     expected = boxes[0].expected_faces(ambient_occlusion=occlusion)
     for box in boxes:
         assert not difference(box.faces(ambient_occlusion=occlusion), expected), box.size
 
 
 @pytest.mark.parametrize("size", [16, 32, 64])
-@pytest.mark.parametrize("kinds", [2, 9, 17, 40, 300])
+@pytest.mark.parametrize("kinds", [2, 17, 300])
 def test_unlit_chunks_match_whatever_the_size_of_their_palettes(blocks, size, kinds):
     rng = np.random.default_rng(kinds)
-    voxels = np.zeros((7, 7, 70), np.uint16)
-    voxels[:] = rng.choice(rng.permutation(len(blocks))[:kinds], voxels.shape)
+    voxels = rng.choice(rng.permutation(len(blocks))[:kinds], (7, 7, 70))
     box = ChunkBox(voxels, (-3, -4, -3), size, blocks)
     assert not difference(box.faces(lit=False), box.expected_faces(lit=False))

@@ -11,7 +11,6 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import (
     LANES,
     Words,
@@ -24,7 +23,8 @@ from voxelecs.lighting.lanes import (
     store,
     union,
 )
-from voxelecs.lighting.operations import bit_of, get, low_bits, put, shift_down
+from voxelecs.lighting.operations import bit_of, get, low_bits, prefetch, put, shift_down
+from voxelecs.native.jit import inline, stage
 from voxelecs.storage.planes import BITS, START, header, is_packed, palette_of
 
 Work = NDArray[np.int64]
@@ -57,23 +57,23 @@ LAMPS = STROKES + 2 * WINDOW_LAYER * 2
 WORK_WORDS = LAMPS + SLABS**3
 
 
-@helper
+@inline
 def column_index(x: int, y: int, layer: int) -> int:
     return layer * COLUMN_LAYER + x * COLUMN_ROW + y
 
 
-@helper
+@inline
 def window_index(x: int, y: int, layer: int, n: int) -> int:
     return layer * WINDOW_LAYER + (x - n + MARGIN) * WINDOW_ROW + y - n + MARGIN
 
 
-@helper
+@inline
 def part_in(chunk: int, span: Range, n: int) -> Range:
     """The part of a range that lies in chunk 0, 1 or 2 of an axis, in that chunk's coordinates."""
     return max(span[0] - chunk * n, 0), min(span[1] - chunk * n, n)
 
 
-@helper
+@inline
 def _list_patterns(handle: int, flags: NDArray[np.uint8], bit: int, work: Work) -> tuple[int, bool]:
     """Counts the palette entries with the flag or, if they are fewer, those without; says which.
 
@@ -95,7 +95,7 @@ def _list_patterns(handle: int, flags: NDArray[np.uint8], bit: int, work: Work) 
     return count, inverted
 
 
-@helper
+@inline
 def position_at(rows: int, bits: int, index: int) -> int:
     """The palette position of a voxel, given the address of a chunk's rows."""
     end, position = rows + 8 * bits * ((index >> 6) + 1), 0
@@ -105,7 +105,7 @@ def position_at(rows: int, bits: int, index: int) -> int:
     return position >> (-bits & 3)
 
 
-@helper
+@inline
 def _four_planes(address: int, bits: int, first: int) -> tuple[Words, Words, Words, Words]:
     last, spacing = address + 8 * bits - 8, 8 * bits
     address += 8 * first
@@ -117,14 +117,14 @@ def _four_planes(address: int, bits: int, first: int) -> tuple[Words, Words, Wor
     )
 
 
-@helper
+@inline
 def _fitting(planes: tuple[Words, Words, Words, Words], work: Work, pattern: int) -> Words:
     a, b, c, d = planes
     fits = (a ^ splat(get(work, pattern))) & (b ^ splat(get(work, pattern + 1)))
     return fits & (c ^ splat(get(work, pattern + 2))) & (d ^ splat(get(work, pattern + 3)))
 
 
-@helper
+@inline
 def _matching(address: int, bits: int, patterns: int, work: Work) -> Words:
     """The voxels of four rows that match any listed pattern."""
     low = _four_planes(address, bits, 0)
@@ -154,6 +154,8 @@ def read_columns(
         target = at + x * COLUMN_ROW if n == 64 else _ROWS
         if bits <= 8:
             for row in range(first, last, LANES):
+                for line in range(0, 32 * bits, 64):  # the same rows, two slabs on
+                    prefetch(rows + 8 * bits * (slab + (n * n >> 5) + row) + line)
                 found = _matching(rows + 8 * bits * (slab + row), bits, patterns, work)
                 store(work, target + row, ~found if inverted else found)
         else:

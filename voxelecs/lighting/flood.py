@@ -29,13 +29,12 @@ from voxelecs.lighting.columns import (
     part_in,
     read_columns,
 )
-from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import LANES, load, nonzero_lanes, splat, union
 from voxelecs.lighting.operations import get, low_bits, lowest_bit, put, without_lowest
 from voxelecs.lighting.sky import SkyBatch, light_work, shaped
 from voxelecs.lighting.spread import Cells, lamp_word, paint_sun, spread
 from voxelecs.lighting.sun import Openings, sun_from_above, sun_from_around, upward_directions
-from voxelecs.native.jit import entry
+from voxelecs.native.jit import entry, inline, stage
 from voxelecs.native.scratch import scratch
 from voxelecs.storage.planes import any_flag, voxel_at
 
@@ -80,7 +79,7 @@ def light_cells(n: int) -> Cells:
     return scratch("light cells", (n + 3) * (n + 2) ** 2 + 128, np.uint16)
 
 
-@helper
+@inline
 def _distance(position: int, lo: int, hi: int) -> int:
     return max(lo - position, position - hi + 1, 0)
 
@@ -125,7 +124,7 @@ def list_lamps(
     return end
 
 
-@helper
+@inline
 def _alike_channels(work: Work, lamps: int, channel: int) -> int:
     """The lowest bit of each nibble in which all lamps are as in this one; 0 if they are all dark in it."""
     differing = lit = 0
@@ -137,7 +136,7 @@ def _alike_channels(work: Work, lamps: int, channel: int) -> int:
     return ~differing & 0x1110 if lit else 0
 
 
-@helper
+@inline
 def _sees_sky(openings: Openings) -> bool:
     seen = splat(0)
     for word in range(0, openings.size, LANES):
@@ -145,7 +144,7 @@ def _sees_sky(openings: Openings) -> bool:
     return union(seen) != 0
 
 
-@helper
+@inline
 def _to_edges(span: Range, directions: int, n: int) -> Range:
     return 0 if directions & 2 else span[0], 3 * n if directions & 1 else span[1]
 

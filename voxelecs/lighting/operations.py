@@ -130,6 +130,13 @@ def word_at(builder: Any, address: Any) -> Any:
     return builder.load(builder.inttoptr(address, I64.as_pointer()))
 
 
+@operation(VOID, INT)
+def prefetch(builder: Any, address: Any) -> None:
+    """Asks for a cache line ahead of its use. Any address is safe."""
+    pointer = builder.inttoptr(address, I8.as_pointer())
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
+
+
 @operation(INT, INT)
 def lowest_bit(builder: Any, word: Any) -> Any:
     """The index of the lowest set bit, or 64."""

@@ -30,7 +30,6 @@ from voxelecs.lighting.columns import (
     Work,
     window_index,
 )
-from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import LANES, Words, chosen_fields, load, nonzero_lanes, splat, store
 from voxelecs.lighting.operations import (
     bit_of,
@@ -42,6 +41,7 @@ from voxelecs.lighting.operations import (
     shift_down,
     without_lowest,
 )
+from voxelecs.native.jit import inline, stage
 
 Cells = NDArray[np.uint16]
 
@@ -49,17 +49,17 @@ EACH_FIELD = 0x0001_0001_0001_0001
 _FRESH_WORDS = 2 * LANES
 
 
-@helper
+@inline
 def layers_of(lo: Triple, hi: Triple) -> int:
     return (MARGIN + hi[2] - lo[2] + REACH + 63) >> 6
 
 
-@helper
+@inline
 def _cell(x: int, y: int, z: int, n: int) -> int:
     return ((x - n + 1) * (n + 2) + y - n + 1) * (n + 2) + z - n + 1
 
 
-@helper
+@inline
 def _changed_index(x: int, layer: int, n: int) -> int:
     return CHANGED + layer * WINDOW_ROW + x - n + MARGIN
 
@@ -92,13 +92,13 @@ def paint_sun(work: Work, n: int, lo: Triple, hi: Triple, any_sun: bool, mask: i
     return shade != 0
 
 
-@helper
+@inline
 def _from_box_floor(work: Work, at: int) -> tuple[int, int]:
     upper = get(work, at + WINDOW_LAYER)
     return shift_down(get(work, at), MARGIN) | upper << (64 - MARGIN), upper >> MARGIN
 
 
-@helper
+@inline
 def _next_to_reached(work: Work, at: int, layer: int, layers: int) -> Words:
     reached = load(work, REACHED + at)
     near = reached << 1 | reached >> 1 | load(work, REACHED + at - 1) | load(work, REACHED + at + 1)
@@ -110,7 +110,7 @@ def _next_to_reached(work: Work, at: int, layer: int, layers: int) -> Words:
     return near & load(work, OPEN + at) & ~reached
 
 
-@helper
+@inline
 def _find_front(work: Work, n: int, lo: Triple, hi: Triple, level: int) -> int:
     """Lists in FRESH the vectors that get this level, as far out as it can still matter. Returns their end.
 
@@ -136,7 +136,7 @@ def _find_front(work: Work, n: int, lo: Triple, hi: Triple, level: int) -> int:
     return end
 
 
-@helper
+@inline
 def _advance(work: Work, n: int, lo: Triple, hi: Triple, fresh_end: int) -> int:
     """Marks the listed vectors as reached, and lists their words in the box as STROKES. Returns their end."""
     end = STROKES
@@ -157,7 +157,7 @@ def _advance(work: Work, n: int, lo: Triple, hi: Triple, fresh_end: int) -> int:
     return end
 
 
-@helper
+@inline
 def _paint(work: Work, end: int, value: int, cells: Cells) -> None:
     """ORs a value into the cells of the listed strokes, 16 of each in every round."""
     while end > STROKES:
@@ -173,13 +173,13 @@ def _paint(work: Work, end: int, value: int, cells: Cells) -> None:
         end = kept
 
 
-@helper
+@inline
 def lamp_word(x: int, y: int, z: int, levels: int) -> int:
     """An entry of LAMPS. ``levels`` is laid out as a cell."""
     return levels | x << 16 | y << 24 | z << 32
 
 
-@helper
+@inline
 def _light_lamp(
     work: Work, n: int, lo: Triple, hi: Triple, lamp: int, value: int, mask: int, cells: Cells
 ) -> None:

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.lighting.columns import COLUMNS, SUN, Range, Triple, Work, column_index
-from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import LANES, chosen_lanes, load, splat, store, zero_lanes
 from voxelecs.lighting.operations import bit_length, bit_of, clear, get, low_bits, lowest_bit, put
+from voxelecs.native.jit import inline, stage
 
 Openings = NDArray[np.uint64]
 
 
-@helper
+@inline
 def opening_word(openings: Openings, direction: int, u: int, chunk_v: int, n: int) -> int:
     """The openings at ``u`` of one chunk along v. ``direction`` indexes the array's first axis."""
     return get(openings, ((direction * 3 + u // n) * 3 + chunk_v) * 64 + (u & (n - 1)))
@@ -37,18 +37,18 @@ def sun_from_above(work: Work, n: int, openings: Openings, sky: int, xs: Range, 
                     lit &= zero_lanes(shade)
 
 
-@helper
+@inline
 def _height(coordinate: int) -> int:
     """How many whole voxels lie between a voxel and the plane through the planet's centre."""
     return coordinate if coordinate >= 0 else ~coordinate
 
 
-@helper
+@inline
 def _least_height(start: int, span: Range) -> int:
     return max(start + span[0], -start - span[1], 0)
 
 
-@helper
+@inline
 def upward_directions(corner: Triple, xs: Range, ys: Range, zs: Range) -> int:
     """A bit for each direction that may be up somewhere in these ranges, on a planet."""
     least = max(_least_height(corner[0], xs), _least_height(corner[1], ys), _least_height(corner[2], zs))
@@ -59,7 +59,7 @@ def upward_directions(corner: Triple, xs: Range, ys: Range, zs: Range) -> int:
     return found
 
 
-@helper
+@inline
 def _sun_sideways(
     work: Work, n: int, openings: Openings, direction: int, corner: Triple, sky_top: int, xs: Range, ys: Range
 ) -> None:
@@ -82,7 +82,7 @@ def _sun_sideways(
                 put(work, SUN + at, get(work, SUN + at) | lit & between)
 
 
-@helper
+@inline
 def _sun_along_z(
     work: Work, n: int, openings: Openings, direction: int, corner: Triple, sky_top: int, xs: Range, ys: Range
 ) -> None:

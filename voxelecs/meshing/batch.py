@@ -38,6 +38,7 @@ class _Room(threading.local):
         self.voxels = np.zeros(VOXEL_BYTES, np.uint8)
         self.masks = aligned(np.zeros(MASK_WORDS + 8, np.int64))
         self.quads = np.empty(SWEEPS * (1 + LARGEST_CUBE**3), np.int64)
+        self.rings = np.empty(LARGEST_CUBE**3, np.uint8)
 
 
 _room = _Room()
@@ -145,7 +146,7 @@ def _mesh(
         tallies,
     )
     if mesher is None:
-        arrays = mesh_chunks(*batch, templates_of(tables), occlusion, _room.masks, _room.quads)
+        arrays = mesh_chunks(*batch, templates_of(tables), occlusion, _room.masks, _room.quads, _room.rings)
     else:
         from voxelecs.meshing.custom import Mesher
         from voxelecs.meshing.custom_kernel import mesh_with, room_for
@@ -161,7 +162,7 @@ def _mesh(
         counts, greatest = tuple(tally[COUNTS : COUNTS + PASS_COUNT]), max(greatest, tally[GREATEST_ID])
         if any(counts):
             bounds = _point(~tally[LOWEST]), _point(tally[HIGHEST])
-            meshes.append(Mesh(next(remaining).view(VERTEX), counts, bounds, tables.color))
+            meshes.append(Mesh(np.frombuffer(next(remaining), VERTEX), counts, bounds, tables.color))
         else:
             meshes.append(None)
     return meshes, greatest

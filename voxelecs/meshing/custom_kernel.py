@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import BlockTables
 from voxelecs.lighting.columns import Triple, Work
-from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.flood import DARK, DAYLIT, MIXED, light_box
 from voxelecs.lighting.lanes import lane, max_fields, multiply_fields, splat
 from voxelecs.lighting.operations import get, put
@@ -22,8 +21,6 @@ from voxelecs.meshing import vertex
 from voxelecs.meshing.greedy.cubes import (
     COUNTS,
     GREATEST_ID,
-    HIGHEST,
-    LOWEST,
     Tally,
     Vertices,
     claim_quad,
@@ -44,7 +41,7 @@ from voxelecs.meshing.greedy.shading import (
     shading_bits,
 )
 from voxelecs.meshing.greedy.vectors import load_levels
-from voxelecs.native.jit import entry
+from voxelecs.native.jit import entry, inline, stage
 from voxelecs.native.scratch import scratch
 
 Listed = NDArray[np.int32]
@@ -65,18 +62,18 @@ def room_for(n: int) -> tuple[Cells, Listed]:
     return padded, scratch("own mesher's quads", (1 + _FIRST_ROOM, QUAD_COLUMNS), np.int32)
 
 
-@helper
+@inline
 def _block(quads: Listed, quad: int) -> int:
     return get(quads, QUAD_COLUMNS * (quad + 1)) & 0xFFFF
 
 
-@helper
+@inline
 def _corner(quads: Listed, quad: int, corner: int) -> Triple:
     at = QUAD_COLUMNS * (quad + 1) + 1 + 3 * corner
     return get(quads, at) & 0xFFFF, get(quads, at + 1) & 0xFFFF, get(quads, at + 2) & 0xFFFF
 
 
-@helper
+@inline
 def _orientation(a: Triple, b: Triple, c: Triple, d: Triple) -> tuple[int, int]:
     """The face that a quad is nearest to, and the bits of its normal."""
     p, q = (c[0] - a[0], c[1] - a[1], c[2] - a[2]), (d[0] - b[0], d[1] - b[1], d[2] - b[2])
@@ -91,7 +88,7 @@ def _orientation(a: Triple, b: Triple, c: Triple, d: Triple) -> tuple[int, int]:
     return 2 * nearest + (normal[nearest] < 0), bits if length else 0b10_01_01
 
 
-@helper
+@inline
 def _brightest_around(light: Cells, n: int, point: Triple) -> int:
     """The greatest light among the eight cells nearest to a point, as four fields."""
     half = vertex.POSITION_UNIT // 2
@@ -139,8 +136,7 @@ def _write_quads(
                 at + 2 * corner + 1,
                 shading | flags << FLAGS_SHIFT | normal << vertex.NORMAL_SHIFT << SHADE_SHIFT,
             )
-            widen_bounds(tally, HIGHEST, splat(place))
-            widen_bounds(tally, LOWEST, splat(~place))
+            widen_bounds(tally, splat(place), splat(~place))
 
 
 @entry(

@@ -1,11 +1,13 @@
-"""The three ways in which voxelecs compiles a function.
+"""The ways in which voxelecs compiles a function.
 
-`entry` is a door from Python; `routine` and `inline` are for code that only kernels call.
+`entry` is a door from Python; `inline`, `helper`, `stage` and `routine` are for code that only kernels call,
+which may hold no closure or comprehension.
 Division follows numpy: dividing by zero gives an infinity or a NaN and does not raise.
 """
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
@@ -19,10 +21,17 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 _COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
+try:
+    import voxelecs.native.compiling
+
+    _LINKED_ONLY = {"pipeline_class": voxelecs.native.compiling.LinkedOnlyCompiler}
+except (ImportError, AttributeError):  # a numba whose internals have moved only compiles more slowly
+    _LINKED_ONLY = {}
+
 
 def _for_kernels(function: _F, **options: bool) -> _F:
     # Leaving out the Python wrapper saves a third of the compile time.
-    compiled = numba.njit(no_cpython_wrapper=True, **_COMMON, **options)(function)
+    compiled = numba.njit(no_cpython_wrapper=True, **_COMMON, **_LINKED_ONLY, **options)(function)
 
     def refuse(*args: Any, **kwargs: Any) -> None:
         raise TypeError(f"{function.__name__} can only be called from a kernel")
@@ -42,8 +51,19 @@ def inline(function: _F) -> _F:
     return _for_kernels(function, forceinline=True, _nrt=False)
 
 
+def helper(function: _F) -> _F:
+    """A larger one, which LLVM may inline. It counts no references either."""
+    return _for_kernels(function, _nrt=False)
+
+
+def stage(function: _F) -> _F:
+    """A `helper` with loops of its own, never inlined: one huge function is slower to compile and to run."""
+    vars(function)["never_inlined"] = True
+    return _for_kernels(function, forceinline=False, _nrt=False)
+
+
 def routine(function: _F) -> _F:
-    """A larger helper, which may allocate and return arrays."""
+    """A helper that may allocate and return arrays. A call costs two atomic operations for each array."""
     return _for_kernels(function)
 
 
@@ -63,7 +83,13 @@ class Entry(Generic[_P, _R]):
         if self._compiled is None:
             dispatcher = numba.njit(**{**_COMMON, "nogil": self._nogil})(self._function)
             dispatcher._cache = cache_for(self._function)
-            dispatcher.compile(self._argument_types)
+            collecting = gc.isenabled()
+            gc.disable()  # collections would take a tenth of the time, and find little
+            try:
+                dispatcher.compile(self._argument_types)
+            finally:
+                if collecting:
+                    gc.enable()
             dispatcher.disable_compile()  # a sliced or transposed array is an error, not a second compile
             self._compiled = dispatcher
         return self._compiled

@@ -15,10 +15,9 @@ from numba.core.errors import TypingError
 from numba.extending import overload, register_jitable
 
 from voxelecs import checks
-from voxelecs.native.jit import entry
+from voxelecs.native.jit import entry, inline
 from voxelecs.noise import cellular, grids, perlin, scattered, splines
 from voxelecs.noise.hashing import as_int, fold_seed, hash_cell
-from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import direct_caller
 
 _F = TypeVar("_F", bound=Callable[..., Any])

@@ -11,9 +11,8 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.native.jit import entry
+from voxelecs.native.jit import entry, inline
 from voxelecs.noise.hashing import KEY_X, KEY_Y, KEY_Z
-from voxelecs.noise.inlining import inline
 from voxelecs.noise.perlin import (
     SCALE_2D,
     SCALE_3D,

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from voxelecs.native.jit import inline
 from voxelecs.noise.hashing import KEY_X, KEY_Y, KEY_Z, fraction, scramble, stir
-from voxelecs.noise.inlining import inline
 
 Weights = tuple[Any, Any, Any, Any]
 Octave = tuple[int, float, float, float]

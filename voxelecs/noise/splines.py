@@ -6,8 +6,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.native.jit import entry
-from voxelecs.noise.inlining import inline
+from voxelecs.native.jit import entry, inline
 
 
 @inline

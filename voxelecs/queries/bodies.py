@@ -9,9 +9,8 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import IS_LIQUID
-from voxelecs.native.jit import entry
+from voxelecs.native.jit import entry, helper, inline
 from voxelecs.queries import body_state as state
-from voxelecs.queries.compiling import helper, inline
 from voxelecs.queries.grid import (
     GRID,
     Grid,

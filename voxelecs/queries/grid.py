@@ -9,7 +9,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import BlockTables
-from voxelecs.queries.compiling import inline
+from voxelecs.native.jit import inline
 from voxelecs.storage.planes import MISSING, voxel_at
 from voxelecs.storage.table import SLOTS_TYPE, Slots, find_chunk
 

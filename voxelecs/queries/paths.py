@@ -14,8 +14,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID
-from voxelecs.native.jit import entry
-from voxelecs.queries.compiling import helper, inline
+from voxelecs.native.jit import entry, helper, inline
 from voxelecs.queries.grid import CELL, GRID, Cell, Grid, block_at, wide
 from voxelecs.storage.planes import MISSING
 

@@ -19,8 +19,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.native.bits import ALL, NONE, ONE, leading_zeros, trailing_zeros
-from voxelecs.native.jit import entry
-from voxelecs.queries.compiling import helper, inline
+from voxelecs.native.jit import entry, helper, inline
 from voxelecs.queries.grid import (
     GRID,
     VECTOR,

@@ -10,8 +10,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.native.bits import ALL, ONE, popcount, trailing_zeros
-from voxelecs.native.jit import entry
-from voxelecs.queries.compiling import helper, inline
+from voxelecs.native.jit import entry, helper, inline
 from voxelecs.queries.grid import CELL, GRID, VECTOR, WANTED, Cell, Grid, Vector, floor
 from voxelecs.storage.planes import MISSING, any_flag, is_packed, row_mask
 from voxelecs.storage.table import find_chunk

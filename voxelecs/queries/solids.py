@@ -7,8 +7,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import IS_SOLID
-from voxelecs.native.jit import entry
-from voxelecs.queries.compiling import inline
+from voxelecs.native.jit import entry, inline
 from voxelecs.queries.grid import CELL, GRID, Cell, Grid, block_at
 from voxelecs.storage.planes import MISSING
 

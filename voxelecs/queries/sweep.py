@@ -11,8 +11,7 @@ import math
 from numba import types
 
 from voxelecs.blocks.tables import IS_SOLID
-from voxelecs.native.jit import entry
-from voxelecs.queries.compiling import helper, inline
+from voxelecs.native.jit import entry, helper, inline
 from voxelecs.queries.grid import (
     GRID,
     VECTOR,

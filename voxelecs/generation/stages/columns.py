@@ -34,8 +34,8 @@ from voxelecs.generation.stages.plan import (
     call_land,
     clamp,
 )
+from voxelecs.native.jit import inline
 from voxelecs.noise.hashing import as_int
-from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import linked
 
 BORDER = 2  # columns at each edge of a grid that serve only as neighbours

@@ -31,8 +31,8 @@ from voxelecs.generation.stages.stamping import (
     stamp_sites,
     suits,
 )
+from voxelecs.native.jit import inline
 from voxelecs.noise.hashing import as_int, fraction, stir
-from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import linked
 
 

@@ -22,8 +22,8 @@ from voxelecs.generation.stages.plan import (
     clamp,
     smooth,
 )
+from voxelecs.native.jit import inline
 from voxelecs.noise.hashing import as_int, stir
-from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import caller, linked
 from voxelecs.noise.perlin import SUM
 

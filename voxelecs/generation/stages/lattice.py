@@ -17,9 +17,8 @@ from voxelecs.generation.stages.plan import (
     Tables,
     call_landform,
 )
-from voxelecs.native.jit import entry
+from voxelecs.native.jit import entry, inline
 from voxelecs.noise.hashing import stir
-from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import linked
 
 Indices = NDArray[np.int64]

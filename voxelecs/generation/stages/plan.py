@@ -12,7 +12,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.generation.region import PARAMS, REGION, VOXELS
-from voxelecs.noise.inlining import inline
+from voxelecs.native.jit import inline
 from voxelecs.noise.linking import caller
 
 _T = TypeVar("_T")

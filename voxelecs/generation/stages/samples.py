@@ -13,8 +13,8 @@ from voxelecs.generation.stages.plan import (
     Tables,
     clamp,
 )
+from voxelecs.native.jit import inline
 from voxelecs.noise.hashing import as_int
-from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import linked
 
 

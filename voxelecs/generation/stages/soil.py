@@ -14,8 +14,8 @@ from voxelecs.generation.stages.plan import (
     call_game_stage,
     call_underground,
 )
+from voxelecs.native.jit import inline
 from voxelecs.noise.hashing import as_int
-from voxelecs.noise.inlining import inline
 
 BANK_SLOPE = 0.55
 STRATA_DEPTH = 32

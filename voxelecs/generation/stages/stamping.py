@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from voxelecs.generation.stages.landform import GLADE_EDGE
 from voxelecs.generation.stages.plan import REPLACES, TAKES_ROOT, Tables, Voxels, smooth
+from voxelecs.native.jit import inline
 from voxelecs.noise.hashing import as_int, fraction
-from voxelecs.noise.inlining import inline
 
 # A site is a row (kind, model, i, j, k, face): the anchor as an index into `out`, and which way is up.
 KIND, MODEL, ANCHOR, FACE, SITE_FIELDS = 0, 1, 2, 5, 6

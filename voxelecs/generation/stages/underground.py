@@ -15,8 +15,8 @@ from voxelecs.generation.stages.plan import (
     Voxels,
     clamp,
 )
+from voxelecs.native.jit import inline
 from voxelecs.noise.hashing import as_int, fraction, hash_cell, stir
-from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import caller, linked
 from voxelecs.noise.perlin import SUM
 

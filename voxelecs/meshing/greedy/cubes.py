@@ -7,20 +7,21 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import BlockTables
-from voxelecs.lighting.compiling import helper, stage
+from voxelecs.lighting.columns import Triple
 from voxelecs.lighting.lanes import (
     LANES,
     Words,
     lane,
     load,
     max_fields,
+    multiply_fields,
     previous_lanes,
     splat,
     zero_lanes,
 )
-from voxelecs.lighting.operations import get, put, shift_down
+from voxelecs.lighting.operations import get, put
 from voxelecs.meshing import vertex
-from voxelecs.meshing.greedy.faces import CORNER, SIZES, Quads, first_quad, liquid_span
+from voxelecs.meshing.greedy.faces import CORNER, Quads, first_quad, liquid_span, voxel_of
 from voxelecs.meshing.greedy.gather import Voxels
 from voxelecs.meshing.greedy.masks import ROW, Cells, Masks, cell_index, cell_step, mask_step, sweep_axes
 from voxelecs.meshing.greedy.shading import (
@@ -36,9 +37,11 @@ from voxelecs.meshing.greedy.shading import (
     turn_of_ring,
 )
 from voxelecs.meshing.greedy.vectors import store_quad
+from voxelecs.native.jit import inline, stage
 
 Vertices = NDArray[np.int64]
 Tally = NDArray[np.int64]
+Rings = NDArray[np.uint8]
 
 # A mesh's tally: the quads of each pass; the place for each pass's next quad; the greatest fields of the
 # vertices' first words and of their complements, which give the bounds; and the greatest id among the voxels.
@@ -63,22 +66,23 @@ def _looks(face: int) -> NDArray[np.int64]:
     return flags << FLAGS_SHIFT | normal_code(np.array(vertex.FACE_NORMALS[face])) << SHADE_SHIFT
 
 
-# By sweep and corner: the fields that the quad's size moves, the corners on top, and the fixed second word.
+# By sweep and corner: what a quad's sizes are multiplied by, the corners on top, and the fixed second word.
 _FACES = (0, 1, 2, 3, 4, 5, 4)
-_MOVED = np.array([unit_corners(face) @ [0xFFFF, 0xFFFF << 16, 0xFFFF << 32] for face in _FACES])
+_MOVED = np.array([unit_corners(face) @ [1, 1 << 16, 1 << 32] * vertex.POSITION_UNIT for face in _FACES])
 _UPPER = np.array([-unit_corners(face)[:, 2] for face in _FACES])
 _LOOKS = np.array([_looks(face) for face in _FACES])
 
 
-@helper
-def widen_bounds(tally: Tally, at: int, extremes: Words) -> None:
-    """Takes the greatest fields of four corners into HIGHEST or LOWEST."""
-    extremes = max_fields(extremes, previous_lanes(extremes))
-    extremes = max_fields(extremes, previous_lanes(previous_lanes(extremes)))
-    put(tally, at, lane(max_fields(extremes, splat(get(tally, at))), 0))
+@inline
+def widen_bounds(tally: Tally, highest: Words, lowest: Words) -> None:
+    """Takes the greatest fields of four first words, and of four complements, into the tally."""
+    for at, extremes in ((HIGHEST, highest), (LOWEST, lowest)):
+        pairs = max_fields(extremes, previous_lanes(extremes))
+        all_four = max_fields(pairs, previous_lanes(previous_lanes(pairs)))
+        put(tally, at, lane(max_fields(all_four, splat(get(tally, at))), 0))
 
 
-@helper
+@inline
 def place_passes(tally: Tally) -> int:
     """Lays the counted passes end to end, and returns the number of all their quads."""
     total = 0
@@ -88,7 +92,7 @@ def place_passes(tally: Tally) -> int:
     return total
 
 
-@helper
+@inline
 def claim_quad(tally: Tally, render_pass: int, vertices: Vertices) -> int:
     """The place of a pass's next quad. It lies in the array even if a block was defined since the count."""
     quad = get(tally, NEXT + render_pass)
@@ -96,9 +100,56 @@ def claim_quad(tally: Tally, render_pass: int, vertices: Vertices) -> int:
     return min(quad, (vertices.size >> 3) - 1)
 
 
-@helper
+@inline
 def pass_of(kinds: NDArray[np.uint8], block: int) -> int:
     return max(get(kinds, block) - 1, 0)
+
+
+@inline
+def _places(quad: int, moved: Words) -> Words:
+    """The first words of a quad's vertices. Multiplying a field by 256 keeps only its size byte."""
+    return (splat(quad) & splat(CORNER)) + multiply_fields(splat(quad), moved)
+
+
+@stage
+def find_rings(masks: Masks, quads: Quads, n: int, sweep: int, rings: Rings) -> None:
+    """Finds the ring of each of a sweep's quads. A merged quad is shaded as its first unit face.
+
+    In the loop that writes vertices, waiting for each ring would keep the processor from working ahead.
+    """
+    axis, sign, u, v = sweep_axes(sweep)
+    front, along_u, along_v = ROW + 1 + sign * mask_step(axis), mask_step(u), mask_step(v)
+    first = first_quad(sweep, n)
+    for index in range(get(quads, sweep)):
+        x, y, z, _ = voxel_of(get(quads, first + index))
+        put(rings, index, ring_of(masks, front + x * ROW + y, z, along_u, along_v))
+
+
+@inline
+def _cell_steps(sweep: int, n: int) -> Triple:
+    """The steps to the cell in front of a face, and along its u and v."""
+    axis, sign, u, v = sweep_axes(sweep)
+    return sign * cell_step(axis, n), cell_step(u, n), cell_step(v, n)
+
+
+@inline
+def _lower_liquid(tables: BlockTables, voxels: Voxels, cell: int, front: int, sweep: int) -> Words:
+    """How far each corner of a liquid's quad moves along z."""
+    upper = load(_UPPER, LANES * sweep)
+    bottom, top = liquid_span(tables, voxels, cell, front if sweep < 4 else cell)
+    return upper & splat(top - vertex.POSITION_UNIT) | ~upper & splat(bottom if sweep < 4 else 0)
+
+
+@inline
+def _dress(
+    tables: BlockTables, voxels: Voxels, cell: int, front: int, sweep: int, block: int
+) -> tuple[Words, Words]:
+    """What being a liquid, or swaying, adds to a quad's first and second words."""
+    traits = get(tables.flags, block)
+    if traits & t.IS_LIQUID:
+        moves = _lower_liquid(tables, voxels, cell, front, sweep)
+        return moves << 32, ~zero_lanes(moves) & splat(vertex.WAVE << FLAGS_SHIFT)
+    return splat(0), splat(vertex.SWAY << FLAGS_SHIFT if traits & t.SWAYS else 0)
 
 
 @stage
@@ -107,7 +158,7 @@ def write_cubes(
     voxels: Voxels,
     light: Cells,
     n: int,
-    masks: Masks,
+    rings: Rings,
     quads: Quads,
     sweep: int,
     occlusion: bool,
@@ -115,42 +166,27 @@ def write_cubes(
     vertices: Vertices,
     tally: Tally,
 ) -> None:
-    """Turns one sweep's quads into vertices. A merged quad is shaded as its first unit face."""
-    axis, sign, u, v = sweep_axes(sweep)
-    front, along_u, along_v = ROW + 1 + sign * mask_step(axis), mask_step(u), mask_step(v)
-    front_cell, cell_u, cell_v = sign * cell_step(axis, n), cell_step(u, n), cell_step(v, n)
+    """Turns one sweep's quads into vertices."""
+    front, u, v = _cell_steps(sweep, n)
     moved, fixed_looks = load(_MOVED, LANES * sweep), load(_LOOKS, LANES * sweep)
-    flags, first = tables.flags, first_quad(sweep, n)
+    first, occluding, even_levels = first_quad(sweep, n), 255 if occlusion else 0, splat(even_light)
     highest = lowest = splat(0)
-    for index in range(first, first + get(quads, sweep)):
-        quad = get(quads, index)
-        x, y, z, block = (quad >> 8) & 255, (quad >> 24) & 255, (quad >> 40) & 255, shift_down(quad, 48)
-        places = splat(quad & CORNER) + (splat((quad & SIZES) << 8) & moved)
-        looks, levels, ring = fixed_looks, splat(even_light), 0
-        if occlusion or even_light == VARYING:
-            ring = ring_of(masks, front + x * ROW + y, z, along_u, along_v)
+    for index in range(get(quads, sweep)):
+        quad, ring = get(quads, first + index), get(rings, index)
+        x, y, z, block = voxel_of(quad)
+        places, looks, levels, render_pass = _places(quad, moved), fixed_looks, even_levels, 0
         if even_light == VARYING:
-            levels = smooth_light(light, cell_index(x, y, z, n) + front_cell, cell_u, cell_v, ring)
-        ring = ring if occlusion else 0
-
-        render_pass, traits = 0, get(flags, block)
-        if traits & (t.IS_OPAQUE | t.EMITS) != t.IS_OPAQUE:
-            render_pass = pass_of(tables.kind, block)
-            if traits & t.EMITS:
+            levels = smooth_light(light, cell_index(x, y, z, n) + front, u, v, ring)
+        ring &= occluding
+        if get(tables.flags, block) & (t.IS_OPAQUE | t.EMITS) != t.IS_OPAQUE:
+            cell = cell_index(x, y, z, n)
+            lowered, marks = _dress(tables, voxels, cell, cell + front, sweep, block)
+            places, looks, render_pass = places + lowered, looks | marks, pass_of(tables.kind, block)
+            if get(tables.flags, block) & t.EMITS:
                 levels, ring = max_fields(levels, glow_of(tables.light, block)), 0
-            if traits & t.SWAYS:
-                looks |= splat(vertex.SWAY << FLAGS_SHIFT)
-            if traits & t.IS_LIQUID:
-                cell, upper = cell_index(x, y, z, n), load(_UPPER, LANES * sweep)
-                bottom, top = liquid_span(tables, voxels, cell, cell + front_cell if sweep < 4 else cell)
-                moves = upper & splat(top - vertex.POSITION_UNIT) | ~upper & splat(bottom if sweep < 4 else 0)
-                places += moves << 32
-                looks |= ~zero_lanes(moves) & splat(vertex.WAVE << FLAGS_SHIFT)
-
         openness = openness_of(ring)
         turn = turn_of(openness, levels) if even_light == VARYING else turn_of_ring(ring)
         looks |= shading_bits(openness, levels)
         store_quad(vertices, claim_quad(tally, render_pass, vertices), places, looks, turn)
         highest, lowest = max_fields(highest, places), max_fields(lowest, ~places)
-    widen_bounds(tally, HIGHEST, highest)
-    widen_bounds(tally, LOWEST, lowest)
+    widen_bounds(tally, highest, lowest)

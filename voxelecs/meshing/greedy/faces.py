@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import BlockTables
-from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import LANES, Words, chosen_lanes, load, nonzero_lanes, splat, store, union
-from voxelecs.lighting.operations import clear, get, low_bits, lowest_bit, put, without_lowest
+from voxelecs.lighting.operations import clear, get, low_bits, lowest_bit, put, shift_down, without_lowest
 from voxelecs.meshing.greedy.gather import Voxels, block_at
 from voxelecs.meshing.greedy.masks import (
     MODELS,
@@ -31,6 +30,7 @@ from voxelecs.meshing.greedy.masks import (
     mask_step,
 )
 from voxelecs.meshing.vertex import POSITION_UNIT
+from voxelecs.native.jit import inline, stage
 
 Reach = tuple[int, int, int]
 Quads = NDArray[np.int64]
@@ -43,19 +43,24 @@ _HIDDEN, _MERGED, _ALONE = range(3)
 #          | block | z | z size | y | y size | x | x size |
 #
 # `quads[sweep]` is the number of a sweep's quads, which are listed from `first_quad(sweep, n)` on.
-SIZES = 0x00FF_00FF_00FF
-CORNER = ~SIZES
+CORNER = ~0x00FF_00FF_00FF
 UNIT = 0x0001_0001_0001
 
 
-@helper
+@inline
 def first_quad(sweep: int, n: int) -> int:
     return SWEEPS + sweep * n * n * n
 
 
-@helper
+@inline
 def corner_word(x: int, y: int, z: int, block: int) -> int:
     return x << 8 | y << 24 | z << 40 | block << 48
+
+
+@inline
+def voxel_of(quad: int) -> tuple[int, int, int, int]:
+    """The x, y, z and block of a corner word."""
+    return (quad >> 8) & 255, (quad >> 24) & 255, (quad >> 40) & 255, shift_down(quad, 48)
 
 
 @stage
@@ -80,7 +85,7 @@ def find_opaque_faces(masks: Masks, n: int) -> Reach:
     return xs, ys, union(zs)
 
 
-@helper
+@inline
 def are_kin(tables: BlockTables, block: int, other: int) -> bool:
     """Whether two blocks are of one kind and one family."""
     return bool(
@@ -89,7 +94,7 @@ def are_kin(tables: BlockTables, block: int, other: int) -> bool:
     )
 
 
-@helper
+@inline
 def liquid_span(tables: BlockTables, voxels: Voxels, cell: int, front: int) -> tuple[int, int]:
     """The heights at which a liquid's side begins and ends, from its voxel's floor, in 1/256 voxel."""
     block, other = block_at(voxels, cell), block_at(voxels, front)
@@ -106,12 +111,12 @@ def liquid_span(tables: BlockTables, voxels: Voxels, cell: int, front: int) -> t
     return bottom, top
 
 
-@helper
+@inline
 def _covers_side(tables: BlockTables, model: int, side: int) -> bool:
     return nonzero_lanes(~load(tables.cover, (get(tables.shape, model) * 6 + side) * 4)) == 0
 
 
-@helper
+@inline
 def _judge(tables: BlockTables, voxels: Voxels, cell: int, front: int, sweep: int) -> int:
     """The rules for a cube's face whose neighbour, in all sweeps but ROOFED, is not opaque."""
     block, other = block_at(voxels, cell), block_at(voxels, front)
@@ -131,7 +136,7 @@ def _judge(tables: BlockTables, voxels: Voxels, cell: int, front: int, sweep: in
     return _ALONE if get(tables.flags, block) & t.SWAYS else _MERGED
 
 
-@helper
+@inline
 def _surely_inner(masks: Masks, row: int, front: int, face: int) -> Words:
     """Faces against the same block that cannot be a step between two heights of liquid."""
     same_above = load(masks, SAME + 2 * PLANE + row)
@@ -141,7 +146,7 @@ def _surely_inner(masks: Masks, row: int, front: int, face: int) -> Words:
     return same & (same >> 1 | same_above & load(masks, SAME + 2 * PLANE + row + front))
 
 
-@helper
+@inline
 def _doubtful_faces(masks: Masks, row: int, front: int, sweep: int) -> Words:
     sheer, blocked = load(masks, SHEER + row), load(masks, OPAQUE + row + front)
     if sweep == ROOFED:

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.lighting.columns import position_at
-from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import Words, lane, load, max_fields, splat, store
-from voxelecs.lighting.operations import get, put, word_at
+from voxelecs.lighting.operations import get, prefetch, put, word_at
 from voxelecs.meshing.greedy.vectors import bits_as_bytes, equal_bytes, load_bytes_of, look_up, store_half
+from voxelecs.native.bits import address_of
+from voxelecs.native.jit import inline, stage
 from voxelecs.storage.planes import BITS, LAST_ID, START, header, palette_of
 
 Voxels = NDArray[np.uint8]
@@ -26,14 +27,14 @@ VOXEL_BYTES = _PALETTE + 256 + 32
 _EACH_BYTE = 0x0101_0101_0101_0101
 
 
-@helper
+@inline
 def block_at(voxels: Voxels, cell: int) -> int:
     if voxels.size > HIGH:
         return get(voxels, cell) | get(voxels, HIGH + cell) << 8
     return get(voxels, cell)
 
 
-@helper
+@inline
 def greatest_listed(handles: NDArray[np.int64]) -> int:
     """The greatest id in any of the chunks' palettes."""
     greatest = 0
@@ -53,6 +54,8 @@ def split_cube(cubes: NDArray[np.uint16], start: int, count: int, byte: int, vox
     """Copies byte 0 or 1 of ``count`` ids. Returns the greatest of them."""
     seen, whole = splat(0), count & -32
     for cell in range(0, whole, 32):
+        # The processor's own prefetching stops at each page.
+        prefetch(address_of(cubes) + 2 * (start + cell) + 2048)
         seen = max_fields(seen, max_fields(load(cubes, start + cell), load(cubes, start + cell + 16)))
         store(voxels, byte * HIGH + cell, load_bytes_of(cubes, start + cell, 8 * byte))
     greatest = 0
@@ -64,7 +67,7 @@ def split_cube(cubes: NDArray[np.uint16], start: int, count: int, byte: int, vox
     return greatest
 
 
-@helper
+@inline
 def _through_palette(positions: Words, count: int, voxels: Voxels) -> Words:
     if count <= 16:
         return look_up(load(voxels, _PALETTE), positions)
@@ -75,7 +78,7 @@ def _through_palette(positions: Words, count: int, voxels: Voxels) -> Words:
     return found
 
 
-@helper
+@inline
 def _unpack_column(planes: int, bits: int, skip: int, count: int, voxels: Voxels) -> tuple[Words, Words]:
     """64 bytes for the voxels of a row from bit ``skip`` on. ``planes`` is the row's address."""
     lower = upper = splat(0)
@@ -86,7 +89,7 @@ def _unpack_column(planes: int, bits: int, skip: int, count: int, voxels: Voxels
     return _through_palette(lower, count, voxels), _through_palette(upper, count, voxels)
 
 
-@helper
+@inline
 def _store_column(voxels: Voxels, cell: int, n: int, lower: Words, upper: Words) -> None:
     if n == 16:
         store_half(voxels, cell, lower)
@@ -96,7 +99,7 @@ def _store_column(voxels: Voxels, cell: int, n: int, lower: Words, upper: Words)
         store(voxels, cell + 32, upper)
 
 
-@helper
+@inline
 def _padding_span(side: int, n: int) -> tuple[int, int]:
     """What neighbour 0, 1 or 2 along an axis gives to the padded cube, in its own coordinates."""
     return n - 1 if side == 0 else 0, 1 if side == 2 else n
@@ -127,10 +130,12 @@ def gather_chunk(handle: int, neighbour: int, n: int, byte: int, voxels: Voxels)
         if c == 1 and bits <= 8:
             for y in range(ys[0], ys[1]):
                 index = (x * n + y) * n
+                prefetch(rows + 8 * bits * (index >> 6) + 2048)
                 lower, upper = _unpack_column(rows + 8 * bits * (index >> 6), bits, index & 63, count, voxels)
                 _store_column(voxels, slab + y * side, n, lower, upper)
         else:
             for z in range(zs[0], zs[1]):
                 for y in range(ys[0], ys[1]):
+                    prefetch(rows + 8 * bits * (((x + 1) * n + y) * n >> 6))
                     position = position_at(rows, bits, (x * n + y) * n + z)
                     put(voxels, slab + y * side + z, palette[position] >> 8 * byte)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import TABLES_TYPE, BlockTables
 from voxelecs.lighting.columns import Triple, Work
-from voxelecs.lighting.compiling import helper
 from voxelecs.lighting.flood import DARK, DAYLIT, MIXED, light_box
 from voxelecs.lighting.lanes import LANES
 from voxelecs.lighting.operations import bit_length, clear, get, lowest_bit, put, shift_down
@@ -18,8 +17,10 @@ from voxelecs.meshing.greedy.cubes import (
     COUNTS,
     GREATEST_ID,
     VARYING,
+    Rings,
     Tally,
     Vertices,
+    find_rings,
     pass_of,
     place_passes,
     write_cubes,
@@ -27,26 +28,23 @@ from voxelecs.meshing.greedy.cubes import (
 from voxelecs.meshing.greedy.faces import Quads, Reach, find_opaque_faces, find_other_faces, first_quad
 from voxelecs.meshing.greedy.gather import HIGH, Voxels, gather_chunk, greatest_listed, split_cube
 from voxelecs.meshing.greedy.masks import (
-    PLANE,
     ROOFED,
-    ROW,
     SWEEPS,
-    WORK,
     Cells,
     Masks,
     classify,
     make_sieve,
     mark_uneven,
 )
-from voxelecs.meshing.greedy.merge import LIT, OCCLUDED, PLAIN, join_sides, join_tops, list_quads
+from voxelecs.meshing.greedy.merge import LIT, OCCLUDED, PLAIN, merge_faces
 from voxelecs.meshing.greedy.models import Templates, list_models, write_models
-from voxelecs.native.jit import entry
+from voxelecs.native.jit import entry, inline
 from voxelecs.storage.planes import is_packed, palette_of
 
 DAYLIGHT = 255  # sky light 15 and no other, as the four fields of a corner
 
 
-@helper
+@inline
 def _is_all_opaque(handle: int, kinds: NDArray[np.uint8]) -> bool:
     if not is_packed(handle):
         return get(kinds, max(handle, 0)) == t.OPAQUE
@@ -57,7 +55,7 @@ def _is_all_opaque(handle: int, kinds: NDArray[np.uint8]) -> bool:
     return position == count
 
 
-@helper
+@inline
 def _is_faceless(handles: NDArray[np.int64], kinds: NDArray[np.uint8]) -> bool:
     """Whether the palettes alone rule out any face: all air, buried, or deep in one see-through block."""
     own = get(handles, 13)
@@ -71,7 +69,7 @@ def _is_faceless(handles: NDArray[np.int64], kinds: NDArray[np.uint8]) -> bool:
     return buried or alike
 
 
-@helper
+@inline
 def fill_voxels(handles: NDArray[np.int64], cubes: Cells, chunk: int, n: int, room: Voxels) -> int:
     """Fills ``room`` from a neighbourhood or, if there are none, a cube. Returns a bound on its ids."""
     greatest, cells = greatest_listed(handles[chunk]) if len(handles) else 0, (n + 2) * (n + 2) * (n + 2)
@@ -86,12 +84,12 @@ def fill_voxels(handles: NDArray[np.int64], cubes: Cells, chunk: int, n: int, ro
     return greatest
 
 
-@helper
+@inline
 def _either(first: Reach, second: Reach) -> Reach:
     return first[0] | second[0], first[1] | second[1], first[2] | second[2]
 
 
-@helper
+@inline
 def _box_around(reach: Reach) -> tuple[Triple, Triple]:
     """The voxels that have faces, and the cells that shade them."""
     x, y, z = reach
@@ -99,7 +97,7 @@ def _box_around(reach: Reach) -> tuple[Triple, Triple]:
     return low, (bit_length(x) + 1, bit_length(y) + 1, bit_length(z) + 1)
 
 
-@helper
+@inline
 def _count_quads(
     kinds: NDArray[np.uint8], quads: Quads, n: int, mixed: bool, models: int, tally: Tally
 ) -> int:
@@ -132,7 +130,7 @@ BATCH_TYPES = (
 )
 
 
-@entry(*BATCH_TYPES, types.int64[:, ::1], types.boolean, types.int64[::1], types.int64[::1])
+@entry(*BATCH_TYPES, types.int64[:, ::1], types.boolean, types.int64[::1], types.int64[::1], types.uint8[::1])
 def mesh_chunks(
     handles: NDArray[np.int64],
     cubes: Cells,
@@ -149,11 +147,12 @@ def mesh_chunks(
     occlusion: bool,
     masks: Masks,
     quads: Quads,
+    rings: Rings,
 ) -> list[Vertices]:
     """Meshes the neighbourhoods in ``handles`` or, if there are none, the padded ``cubes``.
 
     With no ``coords`` all is in daylight. Returns the vertices of each chunk that has any, and fills that
-    chunk's row of the zeroed ``tallies``. Scratch: ``room``, ``light``, ``work``, ``masks``, ``quads``.
+    chunk's row of the zeroed ``tallies``. ``room``, ``light``, ``work`` and the last three are scratch.
     """
     meshes = []
     kinds = tables.kind
@@ -194,18 +193,13 @@ def mesh_chunks(
             even_light, shading = VARYING, LIT
             mark_uneven(light, n, xs, ys, masks)
 
-        for plane in range(4):
-            clear(masks, WORK + plane * PLANE + xs[0] * ROW, (xs[1] - xs[0] + 2) * ROW)
-        for sweep in range(SWEEPS if mixed else ROOFED):
-            if sweep < 4:
-                join_sides(masks, sweep, xs, ys, shading)
-            else:
-                join_tops(masks, sweep, xs, ys, shading)
-            list_quads(voxels, n, masks, sweep, xs, ys, quads)
+        merge_faces(voxels, n, masks, SWEEPS if mixed else ROOFED, xs, ys, shading, quads)
 
         vertices = np.empty(8 * _count_quads(kinds, quads, n, mixed, models, tally), np.int64)
         for sweep in range(SWEEPS):
-            write_cubes(tables, voxels, light, n, masks, quads, sweep, occlusion, even_light, vertices, tally)
+            if shading != PLAIN:
+                find_rings(masks, quads, n, sweep, rings)
+            write_cubes(tables, voxels, light, n, rings, quads, sweep, occlusion, even_light, vertices, tally)
         write_models(
             tables, templates, light, n, masks, listed, models, occlusion, even_light, vertices, tally
         )

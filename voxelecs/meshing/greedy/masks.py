@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
-from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import LANES, Words, chosen_lanes, load, splat, store, union, zero_lanes
 from voxelecs.lighting.operations import clear, get, low_bits, lowest_bit, put, shift_down
 from voxelecs.meshing.greedy.gather import HIGH, Voxels, block_at
 from voxelecs.meshing.greedy.vectors import row_holds, row_in_sieve, rows_equal
+from voxelecs.native.jit import inline, stage
 
 Masks = NDArray[np.int64]
 Cells = NDArray[np.uint16]
@@ -41,24 +41,24 @@ ROOFED = 6
 SWEEPS = 7
 
 
-@helper
+@inline
 def mask_step(axis: int) -> int:
     return ROW if axis == 0 else 1 if axis == 1 else PLANE
 
 
-@helper
+@inline
 def cell_step(axis: int, n: int) -> int:
     """The same step in a padded cube of cells."""
     return (n + 2) * (n + 2) if axis == 0 else n + 2 if axis == 1 else 1
 
 
-@helper
+@inline
 def cell_index(x: int, y: int, z: int, n: int) -> int:
     """Where a padded cube holds the voxel at unpadded coordinates."""
     return ((x + 1) * (n + 2) + y + 1) * (n + 2) + z + 1
 
 
-@helper
+@inline
 def sweep_axes(sweep: int) -> tuple[int, int, int, int]:
     """The axis of a sweep's normal, the step along it to the layer that shades it, and u and v.
 
@@ -85,26 +85,26 @@ def make_sieve(kinds: NDArray[np.uint8], masks: Masks) -> Words:
     return load(masks, WORK)
 
 
-@helper
+@inline
 def _put_three(masks: Masks, at: int, word: int, below: bool, above: bool, n: int) -> None:
     put(masks, at - PLANE, word << 1 | below)
     put(masks, at, word)
     put(masks, at + PLANE, shift_down(word, 1) | above << (n - 1))
 
 
-@helper
+@inline
 def _holding(voxels: Voxels, start: int, block: int) -> int:
     same = row_holds(voxels, start, block)
     return same & row_holds(voxels, HIGH + start, block >> 8) if voxels.size > HIGH else same
 
 
-@helper
+@inline
 def _same(voxels: Voxels, start: int, step: int) -> int:
     same = rows_equal(voxels, start, start + step)
     return same & rows_equal(voxels, HIGH + start, HIGH + start + step) if voxels.size > HIGH else same
 
 
-@helper
+@inline
 def _shift_planes(masks: Masks, at: int, ends: Words, kind: int, n: int) -> None:
     """Fills the planes around a middle one. ``ends`` has the kinds of the voxels below and above each row."""
     words, unlike = load(masks, at), ends ^ splat(kind | kind << 8)

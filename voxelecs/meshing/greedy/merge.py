@@ -7,9 +7,8 @@ shades exactly as its unit faces would, and the picture does not depend on where
 
 from __future__ import annotations
 
-from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import LANES, Words, bit_of_lanes, load, load_each, nonzero_lanes, splat, store
-from voxelecs.lighting.operations import bit_length, get, low_bits, lowest_bit, put, without_lowest
+from voxelecs.lighting.operations import bit_length, clear, get, low_bits, lowest_bit, put, without_lowest
 from voxelecs.meshing.greedy.faces import UNIT, Quads, corner_word, first_quad
 from voxelecs.meshing.greedy.gather import Voxels, block_at
 from voxelecs.meshing.greedy.masks import (
@@ -25,6 +24,7 @@ from voxelecs.meshing.greedy.masks import (
     cell_index,
     mask_step,
 )
+from voxelecs.native.jit import inline, stage
 
 Range = tuple[int, int]
 
@@ -39,7 +39,7 @@ _HEADS = WORK + 4 * PLANE + 1  # one slab: the heads of the quads that are still
 PLAIN, OCCLUDED, LIT = range(3)
 
 
-@helper
+@inline
 def _even(masks: Masks, front: int, axis: int, across: int, shading: int) -> Words:
     """Faces whose shading does not change along an axis: the cells ahead of them match those behind."""
     differs = splat(0)
@@ -55,7 +55,7 @@ def _even(masks: Masks, front: int, axis: int, across: int, shading: int) -> Wor
 
 
 @stage
-def join_sides(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> None:
+def _join_sides(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> None:
     """For faces towards x or y: runs along z, whose head is their top face."""
     axis = 1 - (sweep >> 1)
     step, front = mask_step(axis), mask_step(1 - axis) * (1 - 2 * (sweep & 1))
@@ -80,7 +80,7 @@ def join_sides(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> 
 
 
 @stage
-def join_tops(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> None:
+def _join_tops(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> None:
     """For faces towards z: runs along x, whose head is their first face."""
     front = 0 if sweep == ROOFED else PLANE * (1 - 2 * (sweep & 1))
     shown_at = SHOWN + sweep * PLANE
@@ -103,7 +103,7 @@ def join_tops(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> N
             store(masks, shown_at + row, load(masks, shown_at + row) & ~before)
 
 
-@helper
+@inline
 def _count_set(masks: Masks, at: int, step: int, z: int) -> int:
     """How many words in a line have bit z, up to the first that does not."""
     length = 0
@@ -115,7 +115,7 @@ def _count_set(masks: Masks, at: int, step: int, z: int) -> int:
         at += LANES * step
 
 
-@helper
+@inline
 def _list_slab(
     voxels: Voxels, n: int, masks: Masks, heads_at: int, axis: int, x: int, ys: Range, quads: Quads, end: int
 ) -> int:
@@ -149,7 +149,7 @@ def _list_slab(
 
 
 @stage
-def list_quads(voxels: Voxels, n: int, masks: Masks, sweep: int, xs: Range, ys: Range, quads: Quads) -> None:
+def _list_quads(voxels: Voxels, n: int, masks: Masks, sweep: int, xs: Range, ys: Range, quads: Quads) -> None:
     """Appends a quad for the first run of each stack."""
     heads_at, first = SHOWN + sweep * PLANE, first_quad(sweep, n)
     end = first + get(quads, sweep)
@@ -162,3 +162,30 @@ def list_quads(voxels: Voxels, n: int, masks: Masks, sweep: int, xs: Range, ys: 
         else:
             end = _list_slab(voxels, n, masks, heads_at, 2, x, ys, quads, end)
     put(quads, sweep, end - first)
+
+
+@inline
+def _any_shown(masks: Masks, sweep: int, xs: Range, ys: Range) -> bool:
+    for x in range(xs[0], xs[1]):
+        shown = splat(0)
+        for y in range(ys[0], ys[1], LANES):
+            shown |= load(masks, SHOWN + sweep * PLANE + (x + 1) * ROW + y + 1)
+        if nonzero_lanes(shown):
+            return True
+    return False
+
+
+@stage
+def merge_faces(
+    voxels: Voxels, n: int, masks: Masks, sweeps: int, xs: Range, ys: Range, shading: int, quads: Quads
+) -> None:
+    """Merges the first so many planes of SHOWN, and adds them to the quads. ``ys`` starts on a vector."""
+    for plane in range(4):
+        clear(masks, WORK + plane * PLANE + xs[0] * ROW, (xs[1] - xs[0] + 2) * ROW)
+    for sweep in range(sweeps):
+        if _any_shown(masks, sweep, xs, ys):
+            if sweep < 4:
+                _join_sides(masks, sweep, xs, ys, shading)
+            else:
+                _join_tops(masks, sweep, xs, ys, shading)
+            _list_quads(voxels, n, masks, sweep, xs, ys, quads)

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import BlockTables
-from voxelecs.lighting.compiling import helper, stage
 from voxelecs.lighting.lanes import (
     LANES,
     Words,
@@ -24,11 +23,9 @@ from voxelecs.lighting.lanes import (
     nonzero_lanes,
     splat,
 )
-from voxelecs.lighting.operations import get, lowest_bit, put, shift_down, without_lowest
+from voxelecs.lighting.operations import get, lowest_bit, put, without_lowest
 from voxelecs.meshing import vertex
 from voxelecs.meshing.greedy.cubes import (
-    HIGHEST,
-    LOWEST,
     VARYING,
     Tally,
     Vertices,
@@ -36,7 +33,7 @@ from voxelecs.meshing.greedy.cubes import (
     unit_corners,
     widen_bounds,
 )
-from voxelecs.meshing.greedy.faces import CORNER, Reach, corner_word
+from voxelecs.meshing.greedy.faces import CORNER, Reach, corner_word, voxel_of
 from voxelecs.meshing.greedy.gather import Voxels, block_at
 from voxelecs.meshing.greedy.masks import (
     MODELS,
@@ -63,6 +60,7 @@ from voxelecs.meshing.greedy.shading import (
 )
 from voxelecs.meshing.greedy.vectors import load_levels, store_quad
 from voxelecs.meshing.mesh import quad_normals
+from voxelecs.native.jit import inline, stage
 
 Templates = NDArray[np.int64]
 
@@ -116,7 +114,7 @@ def _make_templates(tables: BlockTables) -> Templates:
     return templates
 
 
-@helper
+@inline
 def _is_hidden(tables: BlockTables, quad: int, side: int, other: int) -> bool:
     kind = get(tables.kind, other)
     if kind != t.MODEL:
@@ -155,7 +153,7 @@ def list_models(
     return count, (xs, ys, zs)
 
 
-@helper
+@inline
 def _interpolate(templates: Templates, template: int, corners: Words) -> Words:
     total = splat(128 * EACH_FIELD)
     for corner in range(4):
@@ -182,7 +180,7 @@ def write_models(
     highest = lowest = splat(0)
     for index in range(count):
         entry = get(listed, index)
-        x, y, z, block = (entry >> 8) & 255, (entry >> 24) & 255, (entry >> 40) & 255, shift_down(entry, 48)
+        x, y, z, block = voxel_of(entry)
         template = (entry & 255 | (entry >> 8) & 0xFF00 | (entry >> 16) & 0xFF0000) * _TEMPLATE_WORDS
         cell, facing = cell_index(x, y, z, n), get(templates, template + _FACING)
         openness, levels = openness_of(0), splat(even_light)
@@ -211,5 +209,4 @@ def write_models(
             vertices, claim_quad(tally, _MODEL_PASS, vertices), places, looks, turn_of(openness, levels)
         )
         highest, lowest = max_fields(highest, places), max_fields(lowest, ~places)
-    widen_bounds(tally, HIGHEST, highest)
-    widen_bounds(tally, LOWEST, lowest)
+    widen_bounds(tally, highest, lowest)

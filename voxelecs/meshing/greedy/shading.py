@@ -13,7 +13,6 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.lighting.compiling import helper
 from voxelecs.lighting.lanes import (
     LANES,
     Words,
@@ -29,6 +28,7 @@ from voxelecs.lighting.operations import get
 from voxelecs.meshing import vertex
 from voxelecs.meshing.greedy.masks import OPAQUE, Cells, Masks
 from voxelecs.meshing.greedy.vectors import diagonal_balance, fields_as_bytes, load_levels
+from voxelecs.native.jit import inline
 
 EACH_FIELD = 0x0001_0001_0001_0001
 # Where the vertex's bytes lie in its second word.
@@ -43,7 +43,7 @@ def _openness() -> NDArray[np.int64]:
 
 
 _OPENNESS = _openness()
-_TURNS = _OPENNESS @ [1, -1, 1, -1]
+_TURNS = np.repeat(_OPENNESS @ [1, -1, 1, -1], LANES)
 # By ring and corner: 256 times the factor from a sum of levels to their mean as a byte. A corner sees one
 # cell more than its openness. Rounding up makes the truncated product exact.
 _MEANS = -(-256 * vertex.LIGHT_UNIT // (_OPENNESS + 1)) * EACH_FIELD
@@ -56,7 +56,7 @@ def normal_code(normal: NDArray[np.int64]) -> NDArray[np.int64]:
     return code
 
 
-@helper
+@inline
 def ring_of(masks: Masks, front: int, z: int, u: int, v: int) -> int:
     """A bit for each opaque cell of the ring around bit z of the row ``front``. u and v are mask steps."""
     at = OPAQUE + front
@@ -65,12 +65,12 @@ def ring_of(masks: Masks, front: int, z: int, u: int, v: int) -> int:
     return bit_of_lanes(edges, z) | bit_of_lanes(diagonals, z) << 4
 
 
-@helper
+@inline
 def openness_of(ring: int) -> Words:
     return load(_OPENNESS, LANES * ring)
 
 
-@helper
+@inline
 def smooth_light(light: Cells, front: int, u: int, v: int, ring: int) -> Words:
     """For each corner, the mean light of the cells that it sees, as four fields of 0 to 255.
 
@@ -83,26 +83,26 @@ def smooth_light(light: Cells, front: int, u: int, v: int, ring: int) -> Words:
     return high_bytes(multiply_fields(total, load(_MEANS, LANES * ring)))
 
 
-@helper
+@inline
 def glow_of(lights: NDArray[np.uint8], block: int) -> Words:
     """The light that a block gives, as `smooth_light` would return it."""
     red, green, blue = get(lights, 3 * block), get(lights, 3 * block + 1), get(lights, 3 * block + 2)
     return splat((red << 16 | green << 32 | blue << 48) * vertex.LIGHT_UNIT)
 
 
-@helper
+@inline
 def turn_of_ring(ring: int) -> Words:
     """`turn_of` where the light is even."""
-    return splat(get(_TURNS, ring))
+    return load(_TURNS, LANES * ring)
 
 
-@helper
+@inline
 def turn_of(openness: Words, light: Words) -> Words:
     """Negative if the diagonal is 1 to 3. It joins the more open pair of corners, or else the brighter."""
     return diagonal_balance((openness << 11) + light)
 
 
-@helper
+@inline
 def shading_bits(openness: Words, light: Words) -> Words:
     """What shading adds to the vertices' second words."""
     return openness << SHADE_SHIFT | fields_as_bytes(light)

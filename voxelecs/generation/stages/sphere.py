@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from voxelecs.generation.region import Region
+from voxelecs.generation.region import REGION, VOXELS, Region
 from voxelecs.generation.stages.columns import cave_roof
 from voxelecs.generation.stages.landform import HIGHEST, LOWEST
 from voxelecs.generation.stages.lattice import LATTICE_SHIFT, blend
@@ -23,27 +23,30 @@ from voxelecs.generation.stages.plan import (
     HEIGHT,
     LANDFORM,
     LANDFORM_PLANES,
+    PLAN,
     PLANES,
     PLANS,
     POINTS,
     ROOF,
     SLOPE,
+    TABLES,
     Floats,
     Ground,
     Tables,
     Voxels,
     call_choose,
-    call_decorate,
     call_game_stage,
     call_landform,
     clamp,
 )
 from voxelecs.generation.stages.soil import MOST_DEPTH, covered_depth, dig, soil_block
 from voxelecs.generation.stages.stamping import CANOPY_STEP, suits
-from voxelecs.native.jit import entry
+from voxelecs.native.jit import entry, inline
 from voxelecs.noise.hashing import as_int, fraction, hash_cell, stir
-from voxelecs.noise.inlining import inline
-from voxelecs.noise.linking import linked
+from voxelecs.noise.linking import caller, linked
+
+SPHERE_DECORATE_ARGUMENTS = (PLAN, TABLES, VOXELS, REGION)
+_call_decorate = caller(*SPHERE_DECORATE_ARGUMENTS)
 
 CRUST = 5  # cells of soil and strata
 
@@ -261,7 +264,7 @@ def fill_sphere(plan: Any, tables: Tables, out: Voxels, region: Region, ground: 
         _clothe(plan, out, region, ground, i, planes, crust[1])
 
     dig(plan, out, region, ground, work, (0, out.shape[2]))
-    call_decorate(plan.links[DECORATE], (plan, tables, out, region, nodes.reshape(PLANES, total, 1)))
+    _call_decorate(plan.links[DECORATE], (plan, tables, out, region))
     if plan.links[GAME_DECORATE]:
         call_game_stage(plan.links[GAME_DECORATE], (out, region, ground))
 

@@ -15,7 +15,6 @@ from voxelecs.generation.stages.landform import HIGHEST, LOWEST, SHORE
 from voxelecs.generation.stages.plan import (
     BIOME,
     CHOOSE_BIOMES,
-    DECORATE_ARGUMENTS,
     GLADE,
     HEIGHT,
     LANDFORM,
@@ -27,10 +26,10 @@ from voxelecs.generation.stages.plan import (
     call_landform,
     clamp,
 )
-from voxelecs.generation.stages.sphere import length
+from voxelecs.generation.stages.sphere import SPHERE_DECORATE_ARGUMENTS, length
 from voxelecs.generation.stages.stamping import SITE_FIELDS, Sites, is_stamped, stamp_sites, suits
+from voxelecs.native.jit import inline
 from voxelecs.noise.hashing import as_int, fraction, hash_cell, stir
-from voxelecs.noise.inlining import inline
 from voxelecs.noise.linking import linked
 
 Doubles = NDArray[np.float64]
@@ -150,8 +149,8 @@ def _add_site(
     return bool(climb * places[n, up] > _LEAST_FOOTING * abs(places[n, up]))
 
 
-@linked(*DECORATE_ARGUMENTS)
-def decorate_sphere(plan: Any, tables: Tables, out: Voxels, region: Region, unused: Floats) -> None:
+@linked(*SPHERE_DECORATE_ARGUMENTS)
+def decorate_sphere(plan: Any, tables: Tables, out: Voxels, region: Region) -> None:
     """Stand structures on the ground, upright along the axis that is nearest to their direction."""
     box = np.empty((3, 2), np.float64)
     if not _shadow(plan, out, region, box):

@@ -49,7 +49,7 @@ def build(base: ShowBase, seed: int = 7, view_distance: int = 256, path: str | N
     ChunkJobs(world, from_above, draw)
     world.on_unloaded.connect(erase)
     base.task_mgr.add(lambda task: (cards.set_pos(-eye.get_x(), 0, -eye.get_y()), task.cont)[1], "scroll")
-    base.accept("b", lambda: world.edit.sphere(base.render.get_relative_point(eye, (0, 40, 0)), 9, "brick"))
+    base.accept("b", lambda: world.edit.sphere([*eye.get_mat().xform_point((0, 40, 0))], 9, "brick"))
     return world
 
 

@@ -94,6 +94,7 @@ def test_a_small_edit_shows_in_the_same_tick_only_if_it_fits(shown_world, fake_c
 
 def test_an_overrun_is_logged_with_the_slowest_system_only_on_request(manual_world, fake_clock, caplog):
     world = manual_world(budget_ms=3)
+    caplog.clear()
     for world.log_overruns in (False, True):
         voxelecs.tick(0)
         assert not world.stats.budget_exceeded

@@ -6,8 +6,18 @@ import pytest
 
 import voxelecs
 from tests.support import world_model as m
-from voxelecs import ChunkCoord, ChunkError, ChunkJobs, Flat, MeshingFailed, Phase, PoolCategory
-from voxelecs.meshing.custom import Mesher, add_face
+from voxelecs import (
+    ChunkCoord,
+    ChunkError,
+    ChunkJobs,
+    Flat,
+    Mesher,
+    MeshingFailed,
+    Phase,
+    PoolCategory,
+    add_face,
+)
+from voxelecs.pipeline.chunk_jobs import ChunkWork
 
 A, B = (0, 0, 0), (1, 0, 0)
 COMPUTE = PoolCategory.COMPUTE
@@ -130,7 +140,7 @@ def test_a_bad_argument_is_named(manual_world, name, arguments):
     world = manual_world()
     with pytest.raises((TypeError, ValueError), match=name):
         ChunkJobs(**{"world": world, "fn": np.sum, "on_result": print, **arguments})
-    assert not world._pipeline.extensions
+    assert world._pipeline.extension(ChunkWork) is None
 
 
 def test_a_games_mesher_replaces_ours_and_fails_only_its_own_chunk(make_world):

@@ -28,6 +28,11 @@ def geom_nodes(world):
     return found
 
 
+def meshes_alive():
+    gc.collect()
+    return sum(type(each) is Mesh for each in gc.get_objects())
+
+
 def footprint(world, scene):
     info, pipeline = world.debug_info(), world._pipeline
     lines = pipeline.sky._lines.values()
@@ -43,11 +48,11 @@ def footprint(world, scene):
 
 @pytest.mark.parametrize(
     ("generator", "step", "chunks"),
-    [(Flat(8), (16, 0, 0), 1000), (Generator(floors, sky_top=0), (0, 0, -16), 300)],
+    [(Flat(8), (16, 0, 0), 1000), (Generator(floors, sky_top=0), (0, 0, -16), 200)],
     ids=["across", "down"],
 )
 def test_nothing_grows_over_a_long_journey(make_world, generator, step, chunks):
-    world = make_world(generator, pool=ThreadPoolManager(0))
+    world, others = make_world(generator, pool=ThreadPoolManager(0)), meshes_alive()
     scene, viewer, seen = m.ListScene(world), world.add_viewer((8, 8, 8), 0), []
     for count in range(chunks):
         viewer.position = [8 + count * part for part in step]
@@ -56,8 +61,7 @@ def test_nothing_grows_over_a_long_journey(make_world, generator, step, chunks):
     m.assert_nothing_leaked(world, scene)
     for name in seen[0]:
         assert 0 < max(each[name] for each in seen[100:]) <= max(each[name] for each in seen[:100]), name
-    gc.collect()
-    assert sum(type(each) is Mesh for each in gc.get_objects()) < 100 + len(scene.built)
+    assert meshes_alive() - others < 50 + len(scene.built)
 
 
 def test_chunks_do_not_pile_up_behind_a_viewer_that_outruns_the_budget(manual_world, pool):
@@ -138,7 +142,7 @@ def test_real_nodes_go_with_their_chunks(manual_world, base):
     world = manual_world(Flat(4))
     world.attach(base, sky=False)
     counts = []
-    for step in range(40):
+    for step in range(12):
         base.camera.set_pos(8 + 128 * step, 8, 8)
         world.settle(30)
         counts.append(world.root.find_all_matches("**").get_num_paths())

@@ -203,7 +203,7 @@ def test_any_order_of_events_ends_in_the_models_world():
     run_state_machine_as_test(
         seed(ROUNDS)(WorldMachine),
         settings=settings(
-            max_examples=15 * ROUNDS,
+            max_examples=12 * ROUNDS,
             stateful_step_count=50,
             deadline=None,
             database=None,

@@ -147,7 +147,7 @@ def _slices(lo, hi, corner):
 
 class Node:
     def __init__(self, mesh, corner):
-        self.mesh, self.corner = mesh, corner
+        self.mesh, self.corner, self.shown = mesh, corner, False
 
 
 class ListScene:
@@ -170,14 +170,15 @@ class ListScene:
 
     def show(self, node):
         assert node in self.built, "a node was shown after it had been let go"
-        nodes = self.shown.setdefault(self._coord(node), [])
-        if node not in nodes:
-            nodes.append(node)
+        if not node.shown:
+            node.shown = True
+            self.shown.setdefault(self._coord(node), []).append(node)
 
     def hide(self, node):
         self.built.remove(node)
         coord = self._coord(node)
-        if node in self.shown.get(coord, ()):
+        if node.shown:
+            node.shown = False
             self.shown[coord].remove(node)
             if not self.shown[coord]:
                 del self.shown[coord]

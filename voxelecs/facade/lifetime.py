@@ -100,6 +100,8 @@ def close_world(world: Pipeline, save: bool, detach: Callable[[], None]) -> None
         world.thread = None
         del _open[world]
         _cancel_jobs(world)
+        for extension in tuple(world.extensions):
+            extension.close()
         detach()
         for chunk in world.index.listed:
             chunk.delete()
@@ -141,8 +143,6 @@ def _save_now(world: Pipeline) -> None:
 def _cancel_jobs(world: Pipeline) -> None:
     world.loader.close()
     world.meshes.close()
-    for extension in world.extensions:
-        extension.close()
 
 
 @atexit.register  # after the pool's own hook, and so run before it

@@ -66,14 +66,15 @@ def voxels(world: VoxelWorld, repeats: int) -> Iterator[Row]:
             write(target)
 
     array, points = np.zeros((64, 64, 64), np.uint16), np.array(places)
-    for name, work in {
+    loops: dict[str, Callable[[], object]] = {
         "numpy: read a[x, y, z]": partial(read, array),
         "numpy: write a[x, y, z]": partial(write, array),
         "write world[x, y, z], with undo": partial(write, world),
         "write world[x, y, z], in a batch": partial(batched, world),
         "read world[x, y, z]": partial(read, world),
         "set_many, a voxel": lambda: world.set_many(points, next(blocks)),
-    }.items():
+    }
+    for name, work in loops.items():
         yield Row(name, [s * 1e6 / len(places) for s in measure(work, repeats)], "µs")
 
 

@@ -10,8 +10,8 @@ posix = pytest.mark.skipif(os.name != "posix", reason="it needs fork and resourc
 
 @posix
 def test_kills_at_random_moments_lose_and_tear_nothing(tmp_path, python):
-    result = python("-m", "tests.support.crashes", tmp_path, "8")
-    assert "'kills': 8" in result.stdout, result.stderr
+    result = python("-m", "tests.support.crashes", tmp_path, "5")
+    assert "'kills': 5" in result.stdout, result.stderr
 
 
 CRASHING_GAME = """

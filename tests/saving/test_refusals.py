@@ -207,7 +207,7 @@ def test_damage_to_one_list_of_the_chunks_hides_none(saved, path, sql, table):
         file.write(bytes(size))
     assert examine(path).problems
     world = VoxelWorld(path=path)
-    assert world[50, 0, 0] == 0 or table != "catalog"
+    assert world[50, 0, 0] == 0
     with contextlib.nullcontext() if table == "catalog" else pytest.raises(DamagedChunk):
         assert world[0, 0, 0] == world.blocks["dirt"]
 

@@ -114,7 +114,9 @@ class VoxelAccess:
 def _three_indices(key: Any) -> tuple[Any, Any, Any]:
     """Accept any sequence of three, such as a row of an array."""
     try:
-        x, y, z = () if isinstance(key, str | bytes) else key  # type: ignore[misc]
+        if isinstance(key, str | bytes):
+            raise TypeError
+        x, y, z = key
     except (TypeError, ValueError):
         raise TypeError(f"a world takes three indices, as in world[x, y, z], not {key!r}") from None
     return x, y, z

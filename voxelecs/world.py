@@ -205,6 +205,16 @@ class VoxelWorld:
         return self._attachment.scene
 
     @property
+    def renderer(self) -> str:
+        """How the attached world is drawn: `"glsl 150"`, `"glsl 120"` or, with no shaders, `"baked"`."""
+        return self.scene.renderer
+
+    @property
+    def sun(self) -> NodePath[Any] | None:
+        """The sun's DirectionalLight, if the `shadows` or `sun_light` option of `attach` made one."""
+        return self.scene.sun
+
+    @property
     def sky(self) -> Sky:
         """The day cycle, once the world is attached."""
         return self.scene.sky

@@ -28,24 +28,24 @@ class _Column:
 
 class _Number(_Column):
     def __get__(self, body: Body | None, owner: type | None = None) -> float:
-        return self if body is None else body.row.item(self._column)  # type: ignore[return-value]
+        return self if body is None else body._row.item(self._column)  # type: ignore[return-value]
 
     def __set__(self, body: Body, value: float) -> None:
-        body.row[self._column] = checks.number(value, self._name, self._least, self._most)
+        body._row[self._column] = checks.number(value, self._name, self._least, self._most)
 
 
 class _Vector(_Column):
     def __get__(self, body: Body | None, owner: type | None = None) -> Point:
         if body is None:
             return self  # type: ignore[return-value]
-        x, y, z = body.row[self._column : self._column + 3].tolist()
+        x, y, z = body._row[self._column : self._column + 3].tolist()
         return x, y, z
 
     def __set__(self, body: Body, value: Iterable[float]) -> None:
         vector = checks.point(value, self._name)
         if min(vector) < self._least or max(vector) > self._most:
             raise ValueError(f"{self._name} must be within ±{self._most:,.0f} on each axis, not {vector}")
-        body.row[self._column : self._column + 3] = vector
+        body._row[self._column : self._column + 3] = vector
 
 
 class Body:
@@ -72,13 +72,9 @@ class Body:
         bounce: The share of its speed that it keeps, reversed, when it hits something.
         careful: Whether it refuses to walk off a ledge higher than `step_height`.
         node: A NodePath to keep at its feet, moving smoothly between steps.
-
-    Attributes:
-        row: Its state, laid out as in `voxelecs.queries.body_state`. While an entity has the body this
-            is a view of one array for all the world's bodies. Do not write to it.
     """
 
-    __slots__ = ("_node", "followers", "row", "world")
+    __slots__ = ("_followers", "_node", "_row", "world")
 
     velocity = _Vector(state.VELOCITY, -state.MAX_SPEED, state.MAX_SPEED)
     walk = _Vector(state.WALK, -state.MAX_SPEED, state.MAX_SPEED)
@@ -114,9 +110,11 @@ class Body:
             raise TypeError(f"world must be a VoxelWorld, not {world!r}")
         self.world = world
         _ = world.bodies  # a world looks for bodies only once it has been asked for them
-        self.row: NDArray[np.float64] = np.zeros(state.COLUMNS)
-        self.row[state.UP] = state.UNDECIDED
-        self.followers: set[Body] = set()  # its world's bodies that have a node, once it is among them
+        world.query.warm_up("bodies")  # here, and not in the middle of a tick
+        # While an entity has the body, this is a view of one array for all the world's bodies.
+        self._row: NDArray[np.float64] = np.zeros(state.COLUMNS)
+        self._row[state.UP] = state.UNDECIDED
+        self._followers: set[Body] = set()  # its world's bodies that have a node, once it is among them
         self.position, self.velocity, self.walk, self.gravity = position, velocity, walk, gravity
         self.width, self.height, self.step_height = width, height, step_height
         self.friction, self.air_control, self.drag = friction, air_control, drag
@@ -125,19 +123,19 @@ class Body:
     @property
     def position(self) -> Point:
         """Its feet. Setting it teleports the body."""
-        x, y, z = self.row[state.POSITION : state.POSITION + 3].tolist()
+        x, y, z = self._row[state.POSITION : state.POSITION + 3].tolist()
         return x, y, z
 
     @position.setter
     def position(self, value: Iterable[float]) -> None:
-        self.row[state.POSITION : state.PREVIOUS + 3] = checks.point(value, "position") * 2
-        self.row[state.UP], self.row[state.ON_GROUND] = state.UNDECIDED, False
+        self._row[state.POSITION : state.PREVIOUS + 3] = checks.point(value, "position") * 2
+        self._row[state.UP], self._row[state.ON_GROUND] = state.UNDECIDED, False
 
     @property
     def gravity(self) -> float | Point:
         """A strength along the world's down, or a vector."""
-        x, y, z = self.row[state.GRAVITY : state.GRAVITY + 3].tolist()
-        return (x, y, z) if x or y or z else self.row.item(state.PULL)
+        x, y, z = self._row[state.GRAVITY : state.GRAVITY + 3].tolist()
+        return (x, y, z) if x or y or z else self._row.item(state.PULL)
 
     @gravity.setter
     def gravity(self, value: float | Iterable[float]) -> None:
@@ -145,16 +143,16 @@ class Body:
             pull, vector = checks.number(value, "gravity", 0, 1e6), (0.0, 0.0, 0.0)
         else:
             pull, vector = 0.0, checks.point(value, "gravity")
-        self.row[state.PULL], self.row[state.GRAVITY : state.GRAVITY + 3] = pull, vector
+        self._row[state.PULL], self._row[state.GRAVITY : state.GRAVITY + 3] = pull, vector
 
     @property
     def careful(self) -> bool:
         """Whether it refuses to walk off ledges."""
-        return bool(self.row[state.CAREFUL])
+        return bool(self._row[state.CAREFUL])
 
     @careful.setter
     def careful(self, value: bool) -> None:
-        self.row[state.CAREFUL] = checks.flag(value, "careful")
+        self._row[state.CAREFUL] = checks.flag(value, "careful")
 
     @property
     def node(self) -> Any:
@@ -166,12 +164,12 @@ class Body:
         if value is not None and not hasattr(value, "set_pos"):
             raise TypeError(f"node must be a NodePath or None, not {value!r}")
         self._node = value
-        (self.followers.discard if value is None else self.followers.add)(self)
+        (self._followers.discard if value is None else self._followers.add)(self)
 
     @property
     def up(self) -> Voxel:
         """The axis along which it stands, as of its last step; +z before the first."""
-        side = int(self.row.item(state.UP))
+        side = int(self._row.item(state.UP))
         return (0, 0, 1) if side == state.UNDECIDED else _SIDES[side]
 
     @property
@@ -187,23 +185,23 @@ class Body:
     @property
     def on_ground(self) -> bool:
         """Whether its last step ended on something."""
-        return bool(self.row[state.ON_GROUND])
+        return bool(self._row[state.ON_GROUND])
 
     @property
     def blocked(self) -> tuple[bool, bool, bool]:
         """Whether its last step was stopped on x, y and z."""
-        bits = int(self.row.item(state.BLOCKED))
+        bits = int(self._row.item(state.BLOCKED))
         return bool(bits & 1), bool(bits & 2), bool(bits & 4)
 
     @property
     def submerged(self) -> float:
         """The share of its height that is in a liquid, 0 to 1."""
-        return self.row.item(state.SUBMERGED)
+        return self._row.item(state.SUBMERGED)
 
     @property
     def waiting(self) -> bool:
         """Whether it is held still because its box reaches into space that is not loaded."""
-        return bool(self.row[state.WAITING])
+        return bool(self._row[state.WAITING])
 
     def jump(self, speed: float = 8.5) -> None:
         """Sets its speed along `up`, wherever it is. Under the default gravity 8.5 clears one voxel."""

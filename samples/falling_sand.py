@@ -60,7 +60,7 @@ def build(
     rules.on_placed(spout, pour)
     rules.on_tick(spout, pour)
     rules.on_placed(drain, swallow)
-    rules.on_neighbour_changed(drain, swallow)
+    rules.on_neighbor_changed(drain, swallow)
     rules.on_random_tick(["sandstone", "stone"], grow_moss, every=40)
 
     def drop_ball() -> None:

@@ -11,8 +11,8 @@ class BodySystem(WorldSystem):
     """Steps all of a world's bodies in one kernel call. Its one step is never put off for the budget."""
 
     def run(self, world: Pipeline, budget: Budget) -> None:
-        if world.extensions:  # a game with no bodies does not even import their kernels
-            from voxelecs.play.bodies import Bodies
-
-            if (bodies := world.extension(Bodies)) is not None:
-                bodies.advance(budget.dt)
+        for extension in world.extensions:
+            # Found by name, so that a game with no bodies never imports their kernels.
+            if (move_bodies := getattr(extension, "move_bodies", None)) is not None:
+                move_bodies(budget.dt)
+                break

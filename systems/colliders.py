@@ -12,7 +12,6 @@ class ColliderSystem(WorldSystem):
 
     def run(self, world: Pipeline, budget: Budget) -> None:
         for extension in world.extensions:
-            from voxelecs.play.colliders import Colliders  # a game with none does not import their kernels
-
-            if isinstance(extension, Colliders):
-                extension.update(budget)
+            # Found by name, so that a game with no colliders never imports their kernels.
+            if (build_colliders := getattr(extension, "build_colliders", None)) is not None:
+                build_colliders(budget)

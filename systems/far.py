@@ -48,7 +48,7 @@ def _view_for_settings(world: Pipeline) -> FarView | None:
     view = world.extension(FarView) if world.viewers.paired else None
     wanted = world.settings.far_distance > world.settings.view_distance
     if view is not None and not (
-        wanted and view.rings == rings(world) and view.redefinitions == world.voxels.blocks.redefinitions
+        wanted and view.rings == rings(world) and view.redefinitions == world.voxels.blocks._redefinitions
     ):
         world.extensions.remove(view)
         view.close()

@@ -46,6 +46,7 @@ from .generation.stages.plan import Ground as Ground
 from .generation.terrain import Terrain as Terrain
 from .generation.user_kernels import kernel as kernel
 from .jobs import BatchSizer as BatchSizer
+from .jobs import CategoryMetrics as CategoryMetrics
 from .jobs import Job as Job
 from .jobs import PoolCategory as PoolCategory
 from .jobs import PoolError as PoolError
@@ -58,6 +59,8 @@ from .meshing.custom import Mesher as Mesher
 from .meshing.custom import add_face as add_face
 from .meshing.custom import add_quad as add_quad
 from .meshing.mesh import Mesh as Mesh
+from .meshing.mesh import MeshArrays as MeshArrays
+from .meshing.vertex import RenderPass as RenderPass
 from .meshing.voxels import mesh_voxels as mesh_voxels
 from .pipeline.chunk_jobs import ChunkJobs as ChunkJobs
 from .pipeline.chunk_jobs import ChunkResult as ChunkResult

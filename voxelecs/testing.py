@@ -121,7 +121,7 @@ class ManualPool(ThreadPoolManager):
             ValueError: No such job is queued.
         """
         job = self._claim(which)
-        self._dispatcher.held[job] = job.call()
+        self._dispatcher.held[job] = job._call()
         return job
 
     def release(self, job: Job[Any]) -> Job[Any]:

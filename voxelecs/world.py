@@ -575,10 +575,11 @@ class VoxelWorld:
 
     def _detach(self) -> None:
         if self._bodies is not None:
-            self._bodies.release()
-        for part in (self._queries, self._attachment):
-            if part is not None:
-                part.close()
+            self._bodies._simulation.release()
+        if self._queries is not None:
+            self._queries._close()
+        if self._attachment is not None:
+            self._attachment.close()
         self._attachment = self._light = None
 
     def __enter__(self) -> VoxelWorld:

@@ -29,7 +29,7 @@ def test_default_registries_are_independent():
     assert added in one
     assert "ruby" not in other
     assert other.tables.kind[added] == t.OPAQUE
-    assert len(other.images) == len(one.images) - 1
+    assert len(other._images) == len(one._images) - 1
     assert len(other.tables.cover) == len(one.tables.cover) - 1
 
 
@@ -89,12 +89,12 @@ def test_a_bad_id_is_refused(block, error):
 
 def test_an_array_of_ids_is_checked_before_it_is_narrowed():
     blocks = Blocks.default()
-    assert blocks.check_ids([[1, 2]]).dtype == np.uint16
+    assert blocks._check_ids([[1, 2]]).dtype == np.uint16
     for bad in ([65537], [-65535], [len(blocks)]):
         with pytest.raises(ValueError, match="no block"):
-            blocks.check_ids(np.array(bad))
+            blocks._check_ids(np.array(bad))
     with pytest.raises(TypeError, match="integer"):
-        blocks.check_ids(np.ones(3))
+        blocks._check_ids(np.ones(3))
 
 
 @pytest.mark.parametrize(
@@ -106,11 +106,11 @@ def test_an_array_of_ids_is_checked_before_it_is_narrowed():
         ({"color": (255, 0, 0)}, ValueError, "color"),
         ({"color": (0.1, float("nan"), 0.1)}, ValueError, "color"),
         ({"color": (1, 1)}, ValueError, "color"),
-        ({"color": "red"}, TypeError, "color"),
+        ({"color": 0.5}, TypeError, "color"),
         ({"kind": "air"}, ValueError, "kind"),
         ({"light": (16, 0, 0)}, ValueError, "light"),
         ({"light": (0.5, 0, 0)}, TypeError, "light"),
-        ({"light": 15}, TypeError, "light"),
+        ({"light": 1.5}, TypeError, "light"),
         ({"shape": "dome"}, ValueError, "shape"),
         ({"shape": "slab", "kind": "liquid"}, ValueError, "shape"),
         ({"sway": True}, ValueError, "sway"),
@@ -120,14 +120,20 @@ def test_an_array_of_ids_is_checked_before_it_is_narrowed():
         ({"family": "wine", "kind": "liquid"}, ValueError, "family"),
         ({"family": "stone", "kind": "liquid"}, ValueError, "family"),
         ({"texture": 7}, TypeError, "texture"),
+        ({"texture": "nowhere.png"}, ValueError, "nowhere.png.*model path"),
+        ({"color": (255, 0, 0)}, ValueError, "color.*divide bytes by 255"),
+        ({"color": "reddish"}, ValueError, "color.*reddish"),
+        ({"light": 16}, ValueError, "light"),
+        ({"light": True}, TypeError, "light"),
+        ({"light": (1.0, 0.5, 0.2)}, TypeError, "light.*0 to 15"),
     ],
 )
 def test_a_bad_argument_is_named_and_adds_nothing(arguments, error, named):
     blocks = Blocks.default()
-    before = len(blocks), blocks.revision, len(blocks.images)
+    before = len(blocks), blocks.revision, len(blocks._images)
     with pytest.raises(error, match=named):
         blocks.add(**{"name": "new", **arguments})
-    assert (len(blocks), blocks.revision, len(blocks.images)) == before
+    assert (len(blocks), blocks.revision, len(blocks._images)) == before
 
 
 def test_every_id_can_be_used_and_no_more():
@@ -175,7 +181,7 @@ def test_adding_a_placeholders_name_takes_its_id_and_leaves_old_tables_alone():
     assert blocks.is_placeholder("window")
     assert blocks.add("window", kind="transparent") == saved
     assert not blocks.is_placeholder("window")
-    assert blocks.redefinitions == 1
+    assert blocks._redefinitions == 1
     assert (held_by_a_job.kind[saved], blocks.tables.kind[saved]) == (t.OPAQUE, t.TRANSPARENT)
 
 
@@ -193,3 +199,18 @@ def test_blocks_do_not_import_panda3d_or_pillow():
         "assert not {'panda3d', 'PIL'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_colour_may_be_css_and_a_light_one_level():
+    blocks = Blocks()
+    lamp = blocks.definition(blocks.add("lamp", color="#ff0033", light=np.uint8(12)))
+    assert (lamp.color, lamp.light) == ((1, 0, 0.2, 1), (12, 12, 12))
+    assert blocks.definition(blocks.add("pane", color="lime", kind="transparent")).color == (0, 1, 0, 0.5)
+
+
+def test_a_mirror_names_its_axis_as_a_model_does():
+    blocks = Blocks.default()
+    mirrored = [blocks.name(blocks.mirrored("stairs", axis)) for axis in "xyz"]
+    assert mirrored == ["stairs", "stairs@180", "stairs"]
+    with pytest.raises(ValueError, match="axis"):
+        blocks.mirrored("stairs", "w")

@@ -33,7 +33,7 @@ def test_faces_wind_outwards(quarters):
 
 
 def test_a_slab_covers_its_floor_and_the_lower_half_of_its_sides():
-    cover = Shape.slab().side_masks[2]
+    cover = Shape.slab()._side_masks[2]
     assert cells(cover[5]).all()
     assert not cells(cover[4]).any()
     for side in range(4):
@@ -43,7 +43,7 @@ def test_a_slab_covers_its_floor_and_the_lower_half_of_its_sides():
 
 def test_a_triangle_covers_only_the_cells_wholly_inside_it():
     y, z = np.indices((16, 16))
-    assert (cells(Shape.from_mesh(RAMP, RAMP_FACES).side_masks[2][0]) == (z < y)).all()
+    assert (cells(Shape.from_mesh(RAMP, RAMP_FACES)._side_masks[2][0]) == (z < y)).all()
 
 
 def test_a_cut_out_texture_hides_no_neighbour():

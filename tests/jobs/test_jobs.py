@@ -304,3 +304,8 @@ def test_under_real_contention_each_job_runs_once_or_is_cancelled(make_pool):
     assert len(spawned) == 4800
     assert sorted(ran) == sorted(name for name, job in spawned if not job.cancelled())
     assert all(row.submitted == row.completed + row.cancelled for row in pool.metrics().values())
+
+
+def test_a_forgotten_category_is_what_the_error_names():
+    with ThreadPoolManager(0) as pool, pytest.raises(TypeError, match="category"):
+        pool.spawn(sum, [1, 2])

@@ -86,7 +86,7 @@ def test_a_spent_budget_puts_calls_off_and_loses_none():
 @pytest.mark.parametrize("voxel", [(3, 4, -5), (0, 0, -16), (-1, 15, -17)])
 def test_one_write_calls_exactly_its_six_neighbours(voxel):
     world = living_world(distance=40)
-    calls = listen(world.rules.on_neighbour_changed, "stone")
+    calls = listen(world.rules.on_neighbor_changed, "stone")
     placed = listen(world.rules.on_placed, "dirt")
     world[voxel] = "dirt"
     world[9, 9, -9] = "stone"  # no edit
@@ -98,7 +98,7 @@ def test_one_write_calls_exactly_its_six_neighbours(voxel):
 @pytest.mark.parametrize("seed", range(4))
 def test_large_writes_call_the_neighbours_of_what_differs_and_no_others(seed):
     world, rng = living_world(distance=40), np.random.default_rng(seed)
-    calls = listen(world.rules.on_neighbour_changed, "stone")
+    calls = listen(world.rules.on_neighbor_changed, "stone")
     world.set_many(rng.integers(-14, 14, (30, 3)), "dirt")
     array = world[-12:12, -12:12, -12:12]
     array[rng.random(array.shape) < 0.002] = world.blocks["dirt"]
@@ -111,7 +111,7 @@ def test_large_writes_call_the_neighbours_of_what_differs_and_no_others(seed):
 
 def test_changes_in_unloaded_space_are_told_when_it_loads():
     world = living_world()
-    calls = listen(world.rules.on_neighbour_changed, "stone")
+    calls = listen(world.rules.on_neighbor_changed, "stone")
     world.set_many([(500, 1, -9), (508, 9, -3)], "dirt")
     run(world, 2)
     assert calls == []
@@ -258,7 +258,7 @@ def test_a_fill_is_heard_across_the_borders_of_a_chunk_that_has_no_rules():
     world = living_world(Empty(), 40)
     outside = [(-1, 5, 5), (16, 5, 5), (5, 5, 16), (5, -1, 5)]
     world.set_many([*outside, (17, 9, 9)], "moss")
-    calls = listen(world.rules.on_neighbour_changed, "moss")
+    calls = listen(world.rules.on_neighbor_changed, "moss")
     world[0:16, 0:16, 0:16] = "brick"
     run(world)
     assert sorted(calls) == sorted(outside)
@@ -266,7 +266,7 @@ def test_a_fill_is_heard_across_the_borders_of_a_chunk_that_has_no_rules():
 
 def test_a_few_points_written_in_place_are_told_exactly():
     world = living_world(distance=40)
-    calls = listen(world.rules.on_neighbour_changed, "stone")
+    calls = listen(world.rules.on_neighbor_changed, "stone")
     for z, last in ((-3, "dirt"), (-7, "moss"), (-11, "clay")):  # a new block outgrows the palette midway
         voxels = [(2, 2, z), (5, 13, z), (13, 5, z), (9, 9, z)]
         world[voxels[0]] = "dirt"
@@ -274,3 +274,8 @@ def test_a_few_points_written_in_place_are_told_exactly():
         run(world, 2)
         assert sorted(calls) == sorted(beside(*voxels))
         calls.clear()
+
+
+def test_a_misspelt_setting_raises(make_world):
+    with pytest.raises(AttributeError, match="pause"):
+        make_world().rules.pause = True

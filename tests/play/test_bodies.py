@@ -219,3 +219,8 @@ def test_queries_refuse_other_threads_and_closed_worlds(make_world):
     try_all()
     assert refused == calls * 2
     assert path.cancelled()
+
+
+def test_a_misspelt_setting_of_the_bodies_raises(make_world):
+    with pytest.raises(AttributeError, match="pause"):
+        make_world().bodies.pause = True

@@ -42,7 +42,7 @@ def simulate(physics, seconds):
 def test_merged_boxes_fill_exactly_the_solid_space():
     terrain = Terrain.scattered(np.random.default_rng(0), ["stone", "glass", "stone", "stairs", "water"], 0.9)
     boxes, columns = np.empty((999, 6), np.float32), np.empty((SIDE, SIDE), np.int64)
-    count = solid_boxes(terrain.query.grid(), (-8, 0, 0), columns, boxes)
+    count = solid_boxes(terrain.query._grid(), (-8, 0, 0), columns, boxes)
     expected = terrain.solid_boxes((-8, 0, 0), (-1, 7, 7)).reshape(-1, 6) + np.array([8, 0, 0, 8, 0, 0])
     filled = np.zeros((2, 16, 16, 16), int)
     for grid, rows in zip(filled, (boxes[:count], expected), strict=True):
@@ -110,7 +110,7 @@ def test_a_spent_budget_builds_one_cell_a_tick(make_world, physics):
     for _ in range(70):
         tick(0)
         counts.append(colliders.pieces)
-    assert (max(np.diff(counts)), counts[-1], colliders.busy) == (1, 32, False)
+    assert (max(np.diff(counts)), counts[-1], world.settled) == (1, 32, True)
 
 
 def test_shapes_follow_a_root_that_is_moved_turned_and_scaled(make_world, physics):

@@ -197,3 +197,16 @@ def test_the_player_works_with_ursinas_axes(request):
     assert np.array([forward, right, up]) == pytest.approx(
         np.array([(-1, 0, 0), (0, 0, 1), (0, 1, 0)]), abs=1e-5
     )
+
+
+@pytest.mark.parametrize("key", ["Space", "W", "ctrl", "left_click"])
+def test_a_button_that_panda3d_never_sends_is_refused(player, key):
+    with pytest.raises(ValueError, match=f"no button '{key}'"):
+        player.bind("jump", key)
+    assert player.keys["jump"] == ("space",)
+
+
+def test_buttons_of_other_layouts_and_devices_are_taken(player):
+    keys = ("é", "raw-w", "gamepad-face_a", "lshift", "f5", "wheel_up")
+    player.bind("jump", keys)
+    assert player.keys["jump"] == keys

@@ -46,3 +46,8 @@ def test_offscreen_it_only_widens_the_view_until_closed(base):
     camera.close()
     assert base.camLens.get_min_fov() == pytest.approx(before)
     assert not base.task_mgr.hasTaskNamed("voxelecs-fly-camera")
+
+
+def test_a_world_in_place_of_the_base_is_refused(make_world):
+    with pytest.raises(TypeError, match="base must be a ShowBase"):
+        FlyCamera(make_world())

@@ -190,10 +190,10 @@ def test_sun_light_follows_the_day(base, attach):
 
 def test_the_day_wraps_and_stands_still_by_default():
     sky = Sky(time_of_day=0.9)
-    sky.advance(100)
+    sky._advance(100)
     assert sky.time_of_day == 0.9
     sky.day_length = 10
-    sky.advance(2)
+    sky._advance(2)
     assert sky.time_of_day == pytest.approx(0.1)
 
 
@@ -213,3 +213,8 @@ def test_a_bad_sky_setting_is_refused(name, value):
 def test_a_bad_light_is_refused(light):
     with pytest.raises(ValueError, match="light"):
         Sky().tint(light)
+
+
+def test_a_misspelt_setting_of_the_sky_raises():
+    with pytest.raises(AttributeError, match="time"):
+        Sky().time = 0.5

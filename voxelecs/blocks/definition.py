@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, SupportsIndex
+
+import numpy as np
 
 from voxelecs import checks
 from voxelecs.blocks.shapes import TURNED_FACE, Shape
 from voxelecs.blocks.tables import KIND_NAMES
 
+BlockLike = SupportsIndex | str  # an id of any integer type, or a name
+
 _NAMED_SHAPES = ("cube", "slab", "stairs", "cross")
 _DEFAULT_ALPHA = {"transparent": 0.5, "liquid": 0.7}
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Block:
     """What `Blocks.definition` tells about a kind of block.
 
     Attributes:
         name: Its name.
         kind: ``"air"``, ``"opaque"``, ``"foliage"``, ``"transparent"``, ``"liquid"`` or ``"model"``.
         color: RGBA from 0 to 1. It multiplies the textures.
-        images: For each face, an index into `Blocks.images`.
         light: The red, green and blue light that it gives, 0 to 15.
         shape: A model's geometry, else ``None``.
         solid: Whether it stops bodies.
@@ -35,7 +40,6 @@ class Block(NamedTuple):
     name: str
     kind: str
     color: tuple[float, float, float, float]
-    images: tuple[int, ...] = (0, 0, 0, 0, 0, 0)
     light: tuple[int, int, int] = (0, 0, 0)
     shape: Shape | None = None
     solid: bool = True
@@ -43,11 +47,12 @@ class Block(NamedTuple):
     height: float = 1.0
     variation: float = 0.0
     family: int | None = None
+    _images: tuple[int, ...] = field(default=(0,) * 6, repr=False)  # by face, among the registry's
 
-    def turned(self, name: str) -> Block:
+    def _turned(self, name: str) -> Block:
         """This block after a quarter turn about z, under another name."""
-        images = tuple(self.images[TURNED_FACE.index(face)] for face in range(6))
-        return self._replace(name=name, images=images, shape=self.shape and self.shape.turned())
+        images = tuple(self._images[TURNED_FACE.index(face)] for face in range(6))
+        return replace(self, name=name, _images=images, shape=self.shape and self.shape.turned())
 
 
 def checked_name(name: object) -> str:
@@ -77,18 +82,28 @@ def checked_kind_and_shape(kind: object, shape: object) -> tuple[str, Shape | No
 def checked_color(color: object, kind: str, textured: bool) -> tuple[float, float, float, float]:
     if color is None:
         color = (1.0, 1.0, 1.0) if textured else (0.7, 0.7, 0.7)
-    values = _numbers(color, "color", float, Real)
+    values = _css_color(color) if isinstance(color, str) else _numbers(color, "color", float, Real)
     if len(values) not in (3, 4) or not all(0 <= value <= 1 for value in values):
-        raise ValueError(f"color must be 3 or 4 numbers from 0 to 1, not {color!r}")
+        hint = "; divide bytes by 255" if any(value > 1 for value in values) else ""
+        raise ValueError(f"color must be 3 or 4 numbers from 0 to 1, not {color!r}{hint}")
     alpha = values[3] if len(values) == 4 else 1.0 if textured else _DEFAULT_ALPHA.get(kind, 1.0)
     return float(values[0]), float(values[1]), float(values[2]), float(alpha)
 
 
 def checked_light(light: object) -> tuple[int, int, int]:
-    values = _numbers(light, "light", int, Integral)
+    is_level = isinstance(light, int | np.integer) and not isinstance(light, bool)
+    values: Sequence[Any] = (light,) * 3 if is_level else _numbers(light, "light", int, Integral)
     if len(values) != 3 or min(values) < 0 or max(values) > 15:
-        raise ValueError(f"light must be 3 integers from 0 to 15, not {light!r}")
+        raise ValueError(f"light must be 1 or 3 integers from 0 to 15, not {light!r}")
     return int(values[0]), int(values[1]), int(values[2])
+
+
+def checked_axis(axis: object, name: str) -> int:
+    if not isinstance(axis, str):
+        return checks.integer(axis, name, 0, 2)
+    if axis not in ("x", "y", "z"):
+        raise ValueError(f"{name} must be 'x', 'y' or 'z', not {axis!r}")
+    return "xyz".index(axis)
 
 
 def checked_height(height: float | None, kind: str) -> float:
@@ -99,6 +114,15 @@ def checked_height(height: float | None, kind: str) -> float:
     return checks.number(height, "height", 1 / 256, 1)
 
 
+def _css_color(text: str) -> Sequence[float]:
+    from PIL import ImageColor  # imported late: the stock blocks name no colour
+
+    try:
+        return [channel / 255 for channel in ImageColor.getrgb(text)]
+    except ValueError:
+        raise ValueError(f"color must be a CSS colour such as 'teal' or '#cc1133', not {text!r}") from None
+
+
 def _numbers(values: Any, argument: str, common: type, accepted: type) -> Sequence[Any]:
     try:
         numbers = tuple(values)
@@ -106,7 +130,7 @@ def _numbers(values: Any, argument: str, common: type, accepted: type) -> Sequen
         numbers = (None,)
     # The exact type is tried first, because an abstract base class is slow to test.
     if not all(type(number) is common or isinstance(number, accepted) for number in numbers):
-        wanted = "integers" if common is int else "numbers"
+        wanted = "integers from 0 to 15" if common is int else "numbers from 0 to 1"
         raise TypeError(f"{argument} must be a sequence of {wanted}, not {values!r}")
     return numbers
 

@@ -88,7 +88,10 @@ def _from_file(path: str) -> Pixels:
         with Image.open(path) as image:
             return _from_pillow(image)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise ValueError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+        cause = str(getattr(error, "strerror", None) or error)
+        if isinstance(error, FileNotFoundError) and not os.path.isabs(path):
+            cause += f" (from {os.getcwd()}; to search Panda3D's model path, pass loader.load_texture(...))"
+        raise ValueError(f"cannot read {path}: {cause}") from error
 
 
 def _from_pillow(image: Any) -> Pixels:

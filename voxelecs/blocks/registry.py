@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks import definition, stock
-from voxelecs.blocks.definition import Block
+from voxelecs.blocks.definition import Block, BlockLike
 from voxelecs.blocks.images import Pixels, read_faces
 from voxelecs.blocks.shapes import Shape
 from voxelecs.blocks.table_builder import TableBuilder
@@ -29,7 +30,6 @@ class Blocks:
 
     Attributes:
         revision: Rises with every change.
-        redefinitions: Rises when a placeholder is given its real definition, which outdates meshes.
     """
 
     def __init__(self) -> None:
@@ -39,7 +39,7 @@ class Blocks:
         self._turns: dict[int, tuple[int, ...]] = {}  # each turn's id -> the ids of all four
         self._builder = TableBuilder()
         self.revision = 0
-        self.redefinitions = 0
+        self._redefinitions = 0  # placeholders that got their definitions, which outdates meshes
         self._define(Block("air", "air", (0.0, 0.0, 0.0, 0.0), solid=False))
 
     @staticmethod
@@ -58,29 +58,30 @@ class Blocks:
         self,
         name: str,
         *,
-        color: Sequence[float] | None = None,
+        color: Iterable[float] | str | None = None,
         texture: object = None,
         kind: str = "opaque",
-        light: Sequence[int] = (0, 0, 0),
+        light: SupportsIndex | Iterable[SupportsIndex] = (0, 0, 0),
         shape: Shape | str | None = None,
         solid: bool | None = None,
         sway: bool = False,
         height: float | None = None,
         variation: float = 0.0,
-        family: int | str | None = None,
+        family: BlockLike | None = None,
         turns: bool | None = None,
     ) -> int:
         """Adds a kind of block and returns its id. It works on a running world too.
 
         Args:
             name: A name not yet in use.
-            color: sRGB or sRGB and alpha, from 0 to 1. With a texture it is a tint.
+            color: sRGB or sRGB and alpha, from 0 to 1; or CSS, such as ``"teal"`` or ``"#cc1133"``. With a
+                texture it is a tint.
             texture: A path, a Panda3D ``Texture``, a Pillow image or a numpy array (top row first); or
                 three of them (top, side, bottom); or six (+x, -x, +y, -y, +z, -z); or a mapping with
                 keys among ``"all"``, ``"top"``, ``"side"``, ``"bottom"`` and ``"+x"`` to ``"-z"``.
             kind: ``"opaque"``, ``"foliage"`` (cut out by alpha), ``"transparent"`` (blended),
                 ``"liquid"`` or ``"model"``.
-            light: The red, green and blue light that it gives, 0 to 15 each.
+            light: The red, green and blue light that it gives, 0 to 15 each; or one level, for white.
             shape: A `Shape`, or ``"slab"``, ``"stairs"``, ``"cross"`` or ``"cube"``. It makes a model.
             solid: Whether it stops bodies. By default all but liquids and crossed plants do.
             sway: Whether foliage or a model moves in the wind.
@@ -114,15 +115,16 @@ class Blocks:
             family=None if family is None else self._family_of(family, kind),
         )
         if turns is None:
-            turns = model is not None and not model.looks_the_same_turned
+            turns = model is not None and not model._looks_the_same_turned
         turn_names = [name + suffix for suffix in _TURN_SUFFIXES] if checks.flag(turns, "turns") else []
         self._check_room([name, *turn_names])
         if texture is not None:
-            block = block._replace(images=tuple(map(self._builder.image_index, read_faces(texture, name))))
+            faces = tuple(map(self._builder.image_index, read_faces(texture, name)))
+            block = dataclasses.replace(block, _images=faces)
 
         ids = [self._define(block)]
         for turn_name in turn_names:
-            block = block.turned(turn_name)
+            block = block._turned(turn_name)
             ids.append(self._define(block))
         if turns:
             self._turns.update(dict.fromkeys(ids, tuple(ids)))
@@ -154,7 +156,7 @@ class Blocks:
             self._placeholders.add(name)
         return self._ids[name]
 
-    def is_placeholder(self, block: int | str) -> bool:
+    def is_placeholder(self, block: BlockLike) -> bool:
         """Whether a block still waits for its definition."""
         return self.name(self.id_of(block)) in self._placeholders
 
@@ -178,7 +180,7 @@ class Blocks:
             raise ValueError(f"{argument}: there is no block {block}; ids run from 0 to {len(self) - 1}")
         return int(block)
 
-    def check_ids(self, ids: ArrayLike, argument: str = "blocks") -> NDArray[np.uint16]:
+    def _check_ids(self, ids: ArrayLike, argument: str = "blocks") -> NDArray[np.uint16]:
         """The array as uint16 (not copied if it already is), once all its ids are known to exist.
 
         Raises:
@@ -194,22 +196,22 @@ class Blocks:
                 self.id_of(array.min(), argument)
         return array.astype(np.uint16, copy=False)
 
-    def name(self, block: int) -> str:
+    def name(self, block: BlockLike) -> str:
         """The name of an id."""
         return self._blocks[self.id_of(block)].name
 
-    def definition(self, block: int | str) -> Block:
+    def definition(self, block: BlockLike) -> Block:
         """A block's kind, colour, light, shape and the rest."""
         return self._blocks[self.id_of(block)]
 
-    def image(self, block: int | str, face: int = 3) -> Pixels:
+    def image(self, block: BlockLike, face: int = 3) -> Pixels:
         """The texture of a face (0 +x, 1 -x, 2 +y, 3 -y, 4 +z, 5 -z), before its tint.
 
         It is read-only RGBA with the top row first, and can be another block's ``texture``.
         """
-        return self.images[self.definition(block).images[checks.integer(face, "face", 0, 5)]]
+        return self._images[self.definition(block)._images[checks.integer(face, "face", 0, 5)]]
 
-    def turned(self, block: int | str, quarters: int = 1) -> int:
+    def turned(self, block: BlockLike, quarters: SupportsIndex = 1) -> int:
         """The id of a block after quarter turns about z, counter-clockwise from above.
 
         A block that was added without turns is returned as it is.
@@ -219,16 +221,16 @@ class Blocks:
         turns = self._turns.get(block)
         return block if turns is None else turns[(turns.index(block) + quarters) % 4]
 
-    def mirrored(self, block: int | str, axis: int) -> int:
-        """The turn of a block that is its mirror image along an axis (0 x, 1 y, 2 z), or the nearest."""
-        axis = checks.integer(axis, "axis", 0, 2)
+    def mirrored(self, block: BlockLike, axis: str | int) -> int:
+        """The turn of a block that is nearest its mirror image along "x", "y" or "z" (or 0, 1 or 2)."""
+        axis = definition.checked_axis(axis, "axis")
         block = self.id_of(block)
         turns = self._turns.get(block)
         if turns is None or axis == 2:
             return block
         shape = self._blocks[turns[0]].shape
         # Mirroring in y is mirroring in x and then a half turn.
-        return turns[((shape.mirror_turn if shape else 0) - turns.index(block) + 2 * axis) % 4]
+        return turns[((shape._mirror_turn if shape else 0) - turns.index(block) + 2 * axis) % 4]
 
     @property
     def tables(self) -> BlockTables:
@@ -236,13 +238,13 @@ class Blocks:
         return self._builder.tables()
 
     @property
-    def images(self) -> Sequence[Pixels]:
+    def _images(self) -> Sequence[Pixels]:
         """Every distinct texture as read-only RGBA, top row first. The first is one white pixel."""
         return self._builder.images
 
     @property
-    def face_images(self) -> NDArray[np.int32]:
-        """``[id, face]``: an index into `images`. Do not write to it."""
+    def _face_images(self) -> NDArray[np.int32]:
+        """``[id, face]``: an index into `_images`. Do not write to it."""
         return self._builder.face_images[: len(self)]
 
     @property
@@ -251,11 +253,11 @@ class Blocks:
         return self._builder.tints[: len(self)]
 
     @property
-    def variations(self) -> NDArray[np.uint8]:
+    def _variations(self) -> NDArray[np.uint8]:
         """``[id]``: each block's variation, from 0 to 255. Do not write to it."""
         return self._builder.variations[: len(self)]
 
-    def __getitem__(self, block: str) -> int:
+    def __getitem__(self, block: BlockLike) -> int:
         return self.id_of(block)
 
     def __contains__(self, block: object) -> bool:
@@ -272,7 +274,7 @@ class Blocks:
     def __repr__(self) -> str:
         return f"<Blocks: {len(self)} kinds>"
 
-    def _family_of(self, relative: int | str, kind: str) -> int:
+    def _family_of(self, relative: BlockLike, kind: str) -> int:
         block = self.id_of(relative, "family")
         if kind not in ("liquid", "transparent") or self._blocks[block].kind != kind:
             raise ValueError("family must name a block of the same kind, either liquid or transparent")
@@ -296,7 +298,7 @@ class Blocks:
             self._placeholders.remove(block.name)
             self._builder.detach()
             self._blocks[block_id] = block
-            self.redefinitions += 1
+            self._redefinitions += 1
         self._builder.write(block_id, block)
         self.revision += 1
         return block_id

@@ -160,19 +160,19 @@ class Shape:
         return Shape(quads, faces, boxes, self.solid)
 
     @cached_property
-    def looks_the_same_turned(self) -> bool:
+    def _looks_the_same_turned(self) -> bool:
         """Whether a quarter turn leaves the geometry as it was."""
         return _outline(self.turned().quads) == _outline(self.quads)
 
     @cached_property
-    def mirror_turn(self) -> int:
+    def _mirror_turn(self) -> int:
         """The quarter turn that has the geometry of this shape mirrored in x; 0 if none has."""
         mirrored = self.quads.copy()
         mirrored[..., 0] = 1 - mirrored[..., 0]
         return next((q for q in range(4) if _outline(self.turned(q).quads) == _outline(mirrored)), 0)
 
     @cached_property
-    def side_masks(self) -> tuple[NDArray[np.int8], NDArray[np.uint64], NDArray[np.uint64]]:
+    def _side_masks(self) -> tuple[NDArray[np.int8], NDArray[np.uint64], NDArray[np.uint64]]:
         """This shape's ``quad_side``, ``quad_span`` and ``cover``, as `BlockTables` defines them."""
         sides = np.full(len(self.quads), -1, np.int8)
         spans = np.zeros((len(self.quads), 16, 16), bool)

@@ -73,7 +73,7 @@ class TableBuilder:
 
     def write(self, block_id: int, block: Block) -> None:
         if block.shape is not None:
-            cut_out = block.color[3] < 1 or any(self._cut_out[image] for image in block.images)
+            cut_out = block.color[3] < 1 or any(self._cut_out[image] for image in block._images)
             index = self._index_of_shape(block.shape, cut_out)
             self.shape[block_id] = index
         self.kind[block_id] = t.KIND_NAMES.index(block.kind)
@@ -89,9 +89,9 @@ class TableBuilder:
         self.family[block_id] = block_id if block.family is None else block.family
         self.variations[block_id] = round(block.variation * 255)
         self.tints[block_id] = [round(channel * 255) for channel in block.color]
-        if any(block.images):
-            self.face_images[block_id] = block.images
-            self.color[block_id] = np.rint([self._means[i] * self.tints[block_id] for i in block.images])
+        if any(block._images):
+            self.face_images[block_id] = block._images
+            self.color[block_id] = np.rint([self._means[i] * self.tints[block_id] for i in block._images])
         else:
             self.color[block_id] = self.tints[block_id]
         if block.kind in ("opaque", "foliage", "model"):
@@ -122,10 +122,10 @@ def _shape_arrays(shapes: tuple[tuple[Shape, bool], ...]) -> tuple[np.typing.NDA
     return (
         np.cumsum([0] + [len(shape.quads) for shape, _ in shapes], dtype=np.int32),
         np.cumsum([0] + [len(shape.boxes) for shape, _ in shapes], dtype=np.int32),
-        np.stack([shape.side_masks[2] * np.uint64(not cut_out) for shape, cut_out in shapes]),
+        np.stack([shape._side_masks[2] * np.uint64(not cut_out) for shape, cut_out in shapes]),
         np.concatenate([shape.quads for shape, _ in shapes]),
         np.concatenate([shape.faces for shape, _ in shapes]),
-        np.concatenate([shape.side_masks[0] for shape, _ in shapes]),
-        np.concatenate([shape.side_masks[1] for shape, _ in shapes]),
+        np.concatenate([shape._side_masks[0] for shape, _ in shapes]),
+        np.concatenate([shape._side_masks[1] for shape, _ in shapes]),
         np.ascontiguousarray(np.concatenate([shape.boxes for shape, _ in shapes])),
     )

@@ -48,7 +48,7 @@ class Material(NamedTuple):
 
 
 BlockMapping = Mapping[Any, int | str | None] | Callable[[Material], int | str | None]
-"""Which block each material becomes. See `Model.resolve`."""
+"""Which block each material becomes. See `Model.to_array`."""
 
 
 def material_of(blocks: Blocks, block: int) -> Material:

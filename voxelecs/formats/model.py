@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
+from voxelecs.blocks.definition import checked_axis
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.formats.cells import (
@@ -44,8 +45,6 @@ class Model:
 
     Attributes:
         cells: int32 (N, 3), read-only.
-        materials: The distinct materials in use.
-        indices: uint16 (N,), read-only: each cell's place in `materials`.
         lo: The box's lowest corner, which is what `paste` puts at the place given.
         hi: The box's highest corner, excluded.
     """
@@ -57,6 +56,8 @@ class Model:
     hi: Voxel
 
     # How blocks such as stairs must be turned once the registry is known: mirrored in x, then turned.
+    _materials: tuple[Material, ...]
+    _indices: NDArray[np.uint16]  # each cell's place among them
     _flipped = False
     _quarters = 0
 
@@ -90,12 +91,12 @@ class Model:
         """
         ids = checked_grid(voxels, blocks)
         x, y, z = ids.shape
-        return cls.assemble(
+        return cls._assemble(
             *filled_cells(ids), lambda block: material_of(blocks, block), ((0, 0, 0), (x, y, z))
         )
 
     @classmethod
-    def assemble(
+    def _assemble(
         cls,
         cells: Cells,
         numbers: NDArray[Any],
@@ -115,23 +116,23 @@ class Model:
     @cached_property
     def colors(self) -> NDArray[np.uint8]:
         """uint8 (N, 4): each cell's sRGB colour and opacity."""
-        palette = np.array([material.color for material in self.materials], np.uint8).reshape(-1, 4)
-        return _frozen(palette.take(self.indices, axis=0))
+        palette = np.array([material.color for material in self._materials], np.uint8).reshape(-1, 4)
+        return _frozen(palette.take(self._indices, axis=0))
 
     @cached_property
     def glass(self) -> NDArray[np.bool_]:
         """bool (N,): whether each cell is see-through."""
-        return _frozen(np.array([material.glass for material in self.materials], np.bool_)[self.indices])
+        return _frozen(np.array([material.glass for material in self._materials], np.bool_)[self._indices])
 
     @cached_property
     def glow(self) -> NDArray[np.uint8]:
         """uint8 (N,): the level of light that each cell gives, from 0 to 15."""
-        return _frozen(np.array([material.glow for material in self.materials], np.uint8)[self.indices])
+        return _frozen(np.array([material.glow for material in self._materials], np.uint8)[self._indices])
 
     @cached_property
     def names(self) -> NDArray[np.object_]:
         """object (N,): the name of the block that each cell was copied from, or None."""
-        return _frozen(np.array([material.name for material in self.materials], object)[self.indices])
+        return _frozen(np.array([material.name for material in self._materials], object)[self._indices])
 
     def turned(self, quarters: int = 1) -> Model:
         """Return the model turned about z, counter-clockwise from above, with `lo` where it was.
@@ -154,14 +155,14 @@ class Model:
 
     def mirrored(self, axis: str | int) -> Model:
         """Return the model reversed along `"x"`, `"y"` or `"z"` (or 0, 1 or 2), in the same box."""
-        return self._mirrored(_checked_axis(axis, "axis"))
+        return self._mirrored(checked_axis(axis, "axis"))
 
     def oriented(self, turns: int = 0, mirror: str | int | None = None) -> Model:
         """Return the model mirrored and then turned, as `paste` does it."""
         turns = checks.integer(turns, "turns")
-        return (self if mirror is None else self._mirrored(_checked_axis(mirror, "mirror"))).turned(turns)
+        return (self if mirror is None else self._mirrored(checked_axis(mirror, "mirror"))).turned(turns)
 
-    def resolve(
+    def _resolve(
         self,
         blocks: Blocks,
         at: Sequence[int] | None = None,
@@ -169,18 +170,7 @@ class Model:
         air: bool = False,
         mapping: BlockMapping | None = None,
     ) -> tuple[NDArray[np.int64], NDArray[np.uint16]]:
-        """Return the (N, 3) positions and N block ids that put the model in a world. Main thread only.
-
-        Each material becomes the block that `mapping` gives; failing that, the block that it was copied
-        from; failing that, a block of its colour, which is added to `blocks`.
-
-        Args:
-            blocks: The registry that the ids belong to. It is unchanged if the call raises.
-            at: Where the box's lowest corner goes. By default the cells stay where they are.
-            air: Whether to include the empty part of the box, as air.
-            mapping: A dict whose keys are names of copied blocks, `.vox` palette indices, `(r, g, b)` from 0
-                to 255 or `"#rrggbb"`; or a function of a `Material`. Either gives a block, or None.
-        """
+        """The (N, 3) positions and N ids that put the box's lowest corner at `at`, or leave it in place."""
         corner = self.lo if at is None else checks.voxel(at, "at")
         size = self.size
         checks.voxel(
@@ -198,7 +188,13 @@ class Model:
     def to_array(self, blocks: Blocks, *, mapping: BlockMapping | None = None) -> NDArray[np.uint16]:
         """Return the box as a new `[x, y, z]` array of ids, such as a generator's structure.
 
-        Blocks are chosen, and added to `blocks`, as in `resolve`.
+        Each material becomes the block that `mapping` gives; failing that, the block that it was copied
+        from; failing that, a block of its colour, which is added to `blocks`. Main thread only.
+
+        Args:
+            blocks: The registry that the ids belong to. It is unchanged if the call raises.
+            mapping: A dict whose keys are names of copied blocks, `.vox` palette indices, `(r, g, b)` from 0
+                to 255 or `"#rrggbb"`; or a function of a `Material`. Either gives a block, or None.
 
         Raises:
             ValueError: The box holds more than 2**28 voxels.
@@ -214,7 +210,7 @@ class Model:
 
     def __repr__(self) -> str:
         size = " x ".join(map(str, self.size))
-        return f"<Model of {len(self):,} cells in {size}, {len(self.materials)} materials>"
+        return f"<Model of {len(self):,} cells in {size}, {len(self._materials)} materials>"
 
     def _fill(
         self,
@@ -227,8 +223,8 @@ class Model:
         places = np.zeros(1 << 16, np.uint16)
         places[used] = np.arange(len(used))
         self.cells = _frozen(cells)
-        self.indices = _frozen(places[numbers])
-        self.materials = tuple(map(material, used.tolist()))
+        self._indices = _frozen(places[numbers])
+        self._materials = tuple(map(material, used.tolist()))
         self.lo, self.hi = box or tight_box(cells)
 
     def _with_cells(self, cells: Cells, flipped: bool, quarters: int) -> Model:
@@ -245,12 +241,12 @@ class Model:
         return self._with_cells(cells, not self._flipped, 2 * axis - self._quarters)
 
     def _ids(self, blocks: Blocks, mapping: BlockMapping | None) -> NDArray[np.uint16]:
-        ids = block_ids(self.materials, blocks, mapping)
+        ids = block_ids(self._materials, blocks, mapping)
         if self._flipped:
             ids = [blocks.mirrored(block, 0) for block in ids]
         if self._quarters:
             ids = [blocks.turned(block, self._quarters) for block in ids]
-        return np.array(ids, np.uint16)[self.indices]
+        return np.array(ids, np.uint16)[self._indices]
 
 
 def checked_model(model: object) -> Model:
@@ -268,20 +264,12 @@ def checked_grid(voxels: ArrayLike, blocks: Blocks) -> NDArray[np.uint16]:
     if array.ndim != 3:
         raise ValueError(f"voxels must be a 3D array, not shape {array.shape}")
     _check_volume(array.shape, "voxels")
-    return blocks.check_ids(array, "voxels")
+    return blocks._check_ids(array, "voxels")
 
 
 def _check_volume(size: Sequence[int], name: str) -> None:
     if math.prod(size) > checks.VOLUME_LIMIT:
         raise ValueError(f"{name} holds {math.prod(size):,} voxels; the limit is {checks.VOLUME_LIMIT:,}")
-
-
-def _checked_axis(axis: object, name: str) -> int:
-    if not isinstance(axis, str):
-        return checks.integer(axis, name, 0, 2)
-    if axis not in ("x", "y", "z"):
-        raise ValueError(f"{name} must be 'x', 'y' or 'z', not {axis!r}")
-    return "xyz".index(axis)
 
 
 def _checked_box(box: Sequence[Any] | None, cells: Cells) -> tuple[Voxel, Voxel] | None:

@@ -38,7 +38,7 @@ class Style(NamedTuple):
     """What quads must share to be drawn together.
 
     Attributes:
-        image: An index into `Blocks.images`; 0 for plain colours, which may differ from quad to quad.
+        image: An index into the registry's images; 0 for plain colours, which may differ from quad to quad.
         tint: The RGBA bytes that multiply the image; white for plain colours.
         blended: Whether it is see-through.
         two_sided: Whether its back is drawn.
@@ -97,7 +97,7 @@ def model_surfaces(
     if math.prod(model.size) <= _DENSE_VOLUME:
         tiles = _grid_tiles(model.to_array(own, mapping=mapping))
     else:
-        positions, ids = model.resolve(own, mapping=mapping)
+        positions, ids = model._resolve(own, mapping=mapping)
         tiles = _scattered_tiles(positions - model.lo, ids)
     return _surfaces(tiles, own, ambient_occlusion, progress)
 
@@ -164,7 +164,7 @@ def _surfaces(
 
 def _style(blocks: Blocks, block: int, face: int) -> Style:
     definition = blocks.definition(block)
-    image = definition.images[face]
+    image = definition._images[face]
     return Style(
         image,
         tuple(blocks.tints[block].tolist()) if image else (255, 255, 255, 255),
@@ -186,7 +186,7 @@ def _surface(style: Style, quads: NDArray[Any], offsets: NDArray[np.float32], bl
         uvs[..., 0] = np.einsum("qvi,qi->qv", positions, _RIGHT[faces])
         uvs[..., 1] = np.einsum("qvi,qi->qv", positions, _UP[faces])
         uvs[shaped] = quads["uv"][shaped] / np.float32(vertex.UV_UNIT)
-        image = np.rint(blocks.images[style.image] * np.divide(style.tint, 255)).astype(np.uint8)
+        image = np.rint(blocks._images[style.image] * np.divide(style.tint, 255)).astype(np.uint8)
         name, colors = blocks.name(int(ids[0])), np.full((len(quads), 4), 255, np.uint8)
     else:
         name, image, colors = "colors", None, blocks.tables.color[ids, faces]

@@ -128,7 +128,7 @@ class Planet(Staged):
                 name not in blocks or blocks.is_placeholder(name)
             ):
                 grass = blocks.ensure(source)
-                blocks.add(name, texture=blocks.images[blocks.face_images[grass, 4]])
+                blocks.add(name, texture=blocks.image(grass, 4))
         recipe = self._plan(blocks, seed, self.height, roots=_ROOTS)
         recipe.plans[0]["radius"] = self.radius
         return _PlanetBound(

@@ -70,7 +70,7 @@ class Dispatcher:
         """In a forked child, cancel the copies of the parent's jobs."""
         self._lock = threading.Lock()
         for job in self.unfinished:
-            job.abandon()
+            job._abandon()
 
     def submit(self, job: Job[Any], *, run_here: bool = False) -> None:
         """Queue a new job, or with `run_here` run it at once whatever the limits."""
@@ -90,27 +90,27 @@ class Dispatcher:
         if hires:
             self.hire(crew, hires)
         if run_here:
-            self.complete(job, *job.call())
+            self.complete(job, *job._call())
 
     def cancel(self, job: Job[Any]) -> bool:
         """Do `Job.cancel`."""
         with self.lock, self.timer:
-            if job.phase == ENDED:
-                return job.ended_cancelled
+            if job._phase == ENDED:
+                return job._ended_cancelled
             job.cancel_requested = True
-            if job.phase == RUNNING:
+            if job._phase == RUNNING:
                 return False
             queue = self.queues[job.category]
             queue.withdraw(job)
             queue.cancelled += 1
-            job.phase, job.ended_cancelled = ENDED, True
+            job._phase, job._ended_cancelled = ENDED, True
         self._publish(job, None, None)
         return True
 
     def reprioritize(self, job: Job[Any], priority: float) -> bool:
         """Do `Job.reprioritize`."""
         with self.lock, self.timer:
-            if job.phase != QUEUED:
+            if job._phase != QUEUED:
                 return False
             if priority != job.priority:
                 self.queues[job.category].reprioritize(job, priority)
@@ -126,7 +126,7 @@ class Dispatcher:
 
     def demand(self, job: Job[Any]) -> None:
         """Run a job that the caller is about to block on, if blocking could be for ever."""
-        if job.phase == QUEUED and (self.inside_a_job() or self.has_no_worker_for(job.category)):
+        if job._phase == QUEUED and (self.inside_a_job() or self.has_no_worker_for(job.category)):
             self.run_now(job)
 
     def inside_a_job(self) -> bool:
@@ -136,7 +136,7 @@ class Dispatcher:
     def claim(self, job: Job[Any]) -> bool:
         """Start a particular job, if it still waits. The caller must `complete` it."""
         with self.lock, self.timer:
-            if job.phase != QUEUED:
+            if job._phase != QUEUED:
                 return False
             scheduler.start(self.queues[job.category], job, self.clock())
             return True
@@ -145,7 +145,7 @@ class Dispatcher:
         """Do `Job.run_now`."""
         if not self.claim(job):
             return False
-        self.complete(job, *job.call())
+        self.complete(job, *job._call())
         return True
 
     def run_next(self) -> Job[Any] | None:
@@ -153,21 +153,21 @@ class Dispatcher:
         with self.lock, self.timer:
             job = self._take([queue for crew in self.crews if crew.absent for queue in crew.queues])
         if job is not None:
-            self.complete(job, *job.call())
+            self.complete(job, *job._call())
         return job
 
     def complete(self, job: Job[Any], value: Any, error: BaseException | None) -> None:
         """End a running job with its value or its exception."""
         queue, crew = self.queues[job.category], self.crew_of[job.category]
         with self.lock, self.timer:
-            if job.phase != RUNNING:  # It forked, and this is the child.
+            if job._phase != RUNNING:  # It forked, and this is the child.
                 return
             scheduler.finish(queue, self._rivals(crew), job, self.clock())
             if error is None:
                 queue.completed += 1
             elif job.cancel_requested and isinstance(error, CancelledError):
                 queue.cancelled += 1
-                job.ended_cancelled = True
+                job._ended_cancelled = True
             else:
                 queue.failed += 1
             at_limit = queue.queued and len(queue.running) + 1 == queue.max_running
@@ -254,7 +254,7 @@ class Dispatcher:
 
     def _publish(self, job: Job[Any], value: Any, error: BaseException | None) -> None:
         try:
-            job.publish(value, error)
+            job._publish(value, error)
         finally:
             with self.lock, self.timer:
                 self.unfinished.discard(job)
@@ -270,7 +270,7 @@ class Dispatcher:
         while (job := self._next_for_worker(crew, bell, arriving)) is not None:
             arriving = False
             try:
-                self.complete(job, *job.call())
+                self.complete(job, *job._call())
             except BaseException:
                 # Future lets a callback's SystemExit through, and that must not cost a worker.
                 logger.exception("a callback of %r raised", job)

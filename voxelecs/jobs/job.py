@@ -64,7 +64,7 @@ class AwaitableFuture(futures.Future[T]):
             yield None  # Panda3D resumes the task in the next frame.
         return self.result()
 
-    def abandon(self) -> None:
+    def _abandon(self) -> None:
         """Cancel the copy that a forked child inherited, without running the parent's callbacks."""
         if self._state in ("PENDING", "RUNNING"):
             # A thread that no longer exists may hold the old condition, so start again with a new one.
@@ -94,10 +94,10 @@ class Job(AwaitableFuture[T]):
 
     # The dispatcher's lock guards these. The base class stays pending until the job ends, so that a
     # running job can still end as cancelled.
-    phase = QUEUED
-    ended_cancelled = False
-    entry: list[Any]
-    queued_at = started_at = estimate = 0.0
+    _phase = QUEUED
+    _ended_cancelled = False
+    _entry: list[Any]
+    _queued_at = _started_at = _estimate = 0.0
 
     cancel_requested = False
     wait_seconds = run_seconds = 0.0
@@ -126,7 +126,7 @@ class Job(AwaitableFuture[T]):
 
     def running(self) -> bool:
         """Say whether the job has started and not yet finished."""
-        return self.phase != QUEUED and not self.done()
+        return self._phase != QUEUED and not self.done()
 
     def reprioritize(self, priority: float) -> bool:
         """Give a waiting job a new priority. Returns False, and does nothing, if it no longer waits."""
@@ -141,32 +141,32 @@ class Job(AwaitableFuture[T]):
 
         A job that still waits runs on the caller if the caller is a worker or the pool has no threads.
         """
-        if self.phase != ENDED:
+        if self._phase != ENDED:
             timeout = self._see_it_started(timeout)
         return super().result(timeout)
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
         """Wait as `result` does, and return the job's exception or None."""
-        if self.phase != ENDED:
+        if self._phase != ENDED:
             timeout = self._see_it_started(timeout)
         return super().exception(timeout)
 
     def __await__(self) -> Generator[Any, None, T]:
-        if self.phase == QUEUED and self._dispatcher.has_no_worker_for(self.category):
+        if self._phase == QUEUED and self._dispatcher.has_no_worker_for(self.category):
             self.run_now()
         return super().__await__()
 
     def __repr__(self) -> str:
-        state = "cancelled" if self.cancelled() else ("queued", "running", "finished")[self.phase]
+        state = "cancelled" if self.cancelled() else ("queued", "running", "finished")[self._phase]
         name = "" if self.fn is None else f" {getattr(self.fn, '__qualname__', type(self.fn).__name__)}"
         return f"<Job{name} {self.category.name} priority={self.priority} {state}>"
 
-    def abandon(self) -> None:
+    def _abandon(self) -> None:
         """Cancel the copy that a forked child inherited, without running the parent's callbacks."""
-        super().abandon()
-        self.phase, self.ended_cancelled = ENDED, self._state != "FINISHED"
+        super()._abandon()
+        self._phase, self._ended_cancelled = ENDED, self._state != "FINISHED"
 
-    def call(self) -> tuple[Any, BaseException | None]:
+    def _call(self) -> tuple[Any, BaseException | None]:
         """Call the function as the current job and return (value, exception). For the dispatcher."""
         assert self.fn is not None
         outer = this_thread.job
@@ -178,10 +178,10 @@ class Job(AwaitableFuture[T]):
         finally:
             this_thread.job = outer
 
-    def publish(self, value: Any, error: BaseException | None) -> None:
+    def _publish(self, value: Any, error: BaseException | None) -> None:
         """Wake the waiters and run the callbacks. For the dispatcher, outside its lock."""
         self.fn, self.args = None, ()
-        if self.ended_cancelled:
+        if self._ended_cancelled:
             self._end_cancelled()
         elif error is None:
             self.set_result(value)
@@ -194,7 +194,7 @@ class Job(AwaitableFuture[T]):
         while True:
             self._dispatcher.demand(self)
             left = None if deadline is None else deadline - time.monotonic()
-            if self.phase != QUEUED or (left is not None and left <= RECHECK_SECONDS):
+            if self._phase != QUEUED or (left is not None and left <= RECHECK_SECONDS):
                 return left
             with contextlib.suppress(futures.TimeoutError):
                 super().exception(RECHECK_SECONDS)

@@ -305,9 +305,10 @@ class ThreadPoolManager:
     def _new_job(
         self, category: PoolCategory, fn: Callable[..., T], args: tuple[Any, ...], priority: float
     ) -> Job[T]:
+        category = check_category(category)
         if not callable(fn):
             raise TypeError(f"fn must be callable, not {fn!r}")
-        return Job(self._dispatcher, check_category(category), fn, args, check_number(priority, "priority"))
+        return Job(self._dispatcher, category, fn, args, check_number(priority, "priority"))
 
     def _wait(self, satisfied: Callable[[], bool], timeout: float | None) -> bool:
         deadline = _deadline(timeout)
@@ -349,7 +350,7 @@ class ThreadPoolManager:
         old.abandon()
         if self._loop is not None:
             for job in self._loop.jobs:
-                job.abandon()
+                job._abandon()
             lifetime.inherited_loops.append(self._loop)
         self._start_empty()
         if old.closed:

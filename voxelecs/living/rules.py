@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, SupportsIndex
 
 import numpy as np
 
 from voxelecs import checks
+from voxelecs.blocks.definition import BlockLike
 from voxelecs.editing.writes import chunk_box, chunks_in, overlap
 from voxelecs.errors import OutOfBounds
 from voxelecs.generation.user_kernels import check_arity, is_compiled
@@ -19,7 +20,7 @@ from voxelecs.living.rulebook import Rule, compile_rule, cube_offsets
 from voxelecs.pipeline.pipeline import Pipeline
 from voxelecs.state.access import VoxelAccess
 
-SomeBlocks = int | str | Sequence[int | str]
+SomeBlocks = BlockLike | Sequence[BlockLike]
 Function = Callable[..., object]
 
 _MOST_REACH = 3
@@ -43,6 +44,9 @@ class Rules:
 
     Giving a rule compiles what it needs, so do that while the game loads.
     """
+
+    # With slots, a misspelt setting raises instead of doing nothing.
+    __slots__ = ("_access", "_blocks", "_check", "_life", "_stepper", "_world")
 
     def __init__(self, world: Pipeline, seed: int) -> None:
         self._world, self._check, self._blocks = world, world.check, world.voxels.blocks
@@ -68,7 +72,7 @@ class Rules:
         """Call a rule at each voxel of a block once in `every` seconds, on average. See `on_tick`."""
         self._give(RANDOM, block, rule, reach, checks.positive(every, "every"))
 
-    def on_neighbour_changed(self, block: SomeBlocks, rule: Function, *, reach: int = 1) -> None:
+    def on_neighbor_changed(self, block: SomeBlocks, rule: Function, *, reach: int = 1) -> None:
         """Call a rule once in the step after any of the six voxels beside a block changes. See `on_tick`."""
         self._give(NEIGHBOUR, block, rule, reach)
 
@@ -95,7 +99,7 @@ class Rules:
                 raise ValueError(f"block must be solid to fall, and {self._blocks.name(one)!r} is not")
         self._add(FLOW, ids, Rule(settings=np.array(settings, np.int64), period=period))
 
-    def spreading(self, block: int | str = "water", *, renew: bool = False, period: int = 4) -> None:
+    def spreading(self, block: BlockLike = "water", *, renew: bool = False, period: int = 4) -> None:
         """Make a liquid flow, once it or a neighbour changes.
 
         The block itself is a source. What flows from it is `name_7` down to `name_1`, which are added to the
@@ -126,7 +130,9 @@ class Rules:
                     kind="liquid",
                     family=source,
                     color=liquid.color,
-                    texture=[blocks.images[image] for image in liquid.images] if any(liquid.images) else None,
+                    texture=[blocks.image(source, face) for face in range(6)]
+                    if any(liquid._images)
+                    else None,
                     light=liquid.light,
                     height=max(liquid.height * level / flow.SOURCE, 1 / 256),
                 )
@@ -141,7 +147,7 @@ class Rules:
                 ids += rule.settings[flow.OPTION + 1 :].tolist()
         self._life.set_book(book.minus(ids))
 
-    def schedule(self, voxel: Sequence[int], steps: int = 1) -> None:
+    def schedule(self, voxel: Iterable[SupportsIndex], steps: int = 1) -> None:
         """Have the `on_tick` rule of the block at a voxel called after so many steps.
 
         The tick is dropped if another block is there by then. Several for one voxel and step are one. Like
@@ -162,7 +168,7 @@ class Rules:
         self._stepper.agenda.at(self._stepper.step + steps).add_one((x, y, z, block, TICK))
         self._life.touch()
 
-    def wake(self, lo: Sequence[int], hi: Sequence[int]) -> None:
+    def wake(self, lo: Iterable[SupportsIndex], hi: Iterable[SupportsIndex]) -> None:
         """Act as if every voxel of a box had just been placed: to set generated sand or water moving."""
         self._check()
         box, voxels = checks.box(lo, hi), self._world.voxels

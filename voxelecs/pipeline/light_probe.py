@@ -25,8 +25,8 @@ class LightProbe:
 
     def at(self, voxel: Voxel) -> tuple[int, int, int, int]:
         voxels = self._voxels
-        if self._redefinitions != voxels.blocks.redefinitions:
-            self._redefinitions = voxels.blocks.redefinitions
+        if self._redefinitions != voxels.blocks._redefinitions:
+            self._redefinitions = voxels.blocks._redefinitions
             self._lit.clear()
         coord, last = voxels.coord_of(voxel), voxels.size - 1
         light = self._lit.pop(coord, None)

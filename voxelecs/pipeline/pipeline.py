@@ -118,7 +118,7 @@ class Pipeline:
         self.calls: deque[Callable[[], object]] = deque()
         self.records: deque[EditRecord] = deque()
         self.marking: Iterator[None] | None = None
-        self.redefinitions = voxels.blocks.redefinitions
+        self.redefinitions = voxels.blocks._redefinitions
         self.first_error: ChunkError | None = None
         self.extensions: list[Extension] = []
         self.stagehand = Stagehand()
@@ -187,7 +187,7 @@ class Pipeline:
             or meshes.groups
             or self.calls
             or self.records
-            or self.redefinitions != self.voxels.blocks.redefinitions
+            or self.redefinitions != self.voxels.blocks._redefinitions
             or self.viewers.outdated
             or any(box.pending for box in self.viewers.boxes)
             or any(extension.busy for extension in self.extensions)

@@ -1,4 +1,4 @@
-"""`Bodies`: one world's `Body` components, gathered in one array so that one call steps them all."""
+"""One world's `Body` components, gathered in one array so that one call steps them all."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from voxelecs import checks
 from voxelecs.checks import Point
 from voxelecs.components.body import Body
 from voxelecs.pipeline.pipeline import Extension, Pipeline
-from voxelecs.play.queries import Queries, Triple
+from voxelecs.play.arguments import PointLike
+from voxelecs.play.queries import Queries
 from voxelecs.queries.bodies import step_bodies
 from voxelecs.queries.body_state import COLUMNS, POSITION, PREVIOUS
 
@@ -19,21 +20,46 @@ STEP = 1 / 60
 _LONGEST_TICK = 0.25  # seconds; after a stall the rest is dropped, or catching up would cause the next
 
 
+class Bodies:
+    """A world's `Body` components, as `world.bodies`; `len` counts them. Main thread only."""
+
+    __slots__ = ("_simulation",)
+
+    def __init__(self, world: object, pipeline: Pipeline, query: Queries) -> None:
+        self._simulation = Simulation(world, pipeline, query)
+
+    def __len__(self) -> int:
+        return len(self._simulation)
+
+    @property
+    def paused(self) -> bool:
+        """While true, no body moves."""
+        return self._simulation.paused
+
+    @paused.setter
+    def paused(self, paused: bool) -> None:
+        self._simulation.paused = checks.flag(paused, "paused")
+
+    def near(self, point: PointLike, radius: float) -> list[int]:
+        """The entities whose bodies' positions are within `radius` of a point, nearest first."""
+        return self._simulation.near(point, radius)
+
+
 class Controller(Protocol):
     """Something that drives a body from within the tick."""
 
-    def steer(self, dt: float) -> None:
+    def _steer(self, dt: float) -> None:
         """Called before the bodies move."""
 
-    def follow(self, dt: float) -> None:
+    def _follow(self, dt: float) -> None:
         """Called after they have."""
 
     def close(self) -> None:
         """Called when the world closes."""
 
 
-class Bodies(Extension):
-    """`world.bodies`: moves the bodies, and `len` counts them. Main thread only.
+class Simulation(Extension):
+    """Steps a world's bodies, and places their nodes.
 
     Attributes:
         paused: While true, no body moves.
@@ -65,30 +91,29 @@ class Bodies(Extension):
         """Whether an entity had this body when the bodies were last counted or moved."""
         return body in self._entities
 
-    def advance(self, dt: float) -> None:
+    def move_bodies(self, dt: float) -> None:
         """Take the fixed steps that fit in the time that has passed."""
         self._refresh()
         for controller in tuple(self.controllers):
-            controller.steer(dt)
+            controller._steer(dt)
         if self._bodies and not self.paused:
             self._owed += min(dt, _LONGEST_TICK)
             steps = int(self._owed / STEP + 1e-6)
             if steps:
                 self._owed = max(self._owed - steps * STEP, 0.0)
-                step_bodies(self._query.grid(), self._rows[: len(self._bodies)], self._radial, STEP, steps)
+                step_bodies(self._query._grid(), self._rows[: len(self._bodies)], self._radial, STEP, steps)
         if self._followers:
             self._place_nodes()
         for controller in tuple(self.controllers):
-            controller.follow(dt)
+            controller._follow(dt)
 
     def drawn_position(self, body: Body) -> Point:
         """Where to draw a body's feet: between its last two steps, so that it glides at any frame rate."""
-        x, y, z, i, j, k = body.row[POSITION : PREVIOUS + 3].tolist()
+        x, y, z, i, j, k = body._row[POSITION : PREVIOUS + 3].tolist()
         share = self._owed / STEP
         return i + (x - i) * share, j + (y - j) * share, k + (z - k) * share
 
-    def near(self, point: Triple, radius: float) -> list[int]:
-        """The entities whose bodies' positions are within `radius` of a point, nearest first."""
+    def near(self, point: PointLike, radius: float) -> list[int]:
         self._pipeline.check()
         center, reach = checks.point(point, "point"), checks.number(radius, "radius", 0)
         self._refresh()
@@ -120,8 +145,8 @@ class Bodies(Extension):
             for row in reversed([row for row, body in enumerate(bodies) if body in gone]):
                 leaving, last = bodies[row], bodies.pop()
                 self._followers.discard(leaving)
-                leaving.row, leaving.followers = (
-                    leaving.row.copy(),
+                leaving._row, leaving._followers = (
+                    leaving._row.copy(),
                     set() if leaving.node is None else {leaving},
                 )
                 if last is not leaving:
@@ -135,13 +160,13 @@ class Bodies(Extension):
             if body not in self._entities:
                 self._seat(body, len(bodies))
                 bodies.append(body)
-                self._followers |= body.followers
-                body.followers = self._followers
+                self._followers |= body._followers
+                body._followers = self._followers
         self._entities = entities
 
     def _seat(self, body: Body, row: int) -> None:
-        self._rows[row] = body.row
-        body.row = self._rows[row]
+        self._rows[row] = body._row
+        body._row = self._rows[row]
 
     def _place_nodes(self) -> None:
         space, (i, j, k) = self.frame().space, self.frame().origin

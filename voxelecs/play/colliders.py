@@ -31,12 +31,30 @@ class _Guest:
     span: Span = _NOWHERE
 
 
-class Colliders(Extension):
+class Colliders:
     """What `world.attach_bullet` returns. Main thread only.
 
     Space is cut into cells of 8³ voxels. A cell near a moving body becomes one static rigid body named
     ``"voxel-terrain"``, of merged boxes: unlike triangles they are solid inside, and quick to build.
     """
+
+    def __init__(
+        self, pipeline: Pipeline, query: Queries, physics: Any, margin: float, friction: float, mask: Any
+    ) -> None:
+        self._cells = _Cells(pipeline, query, physics, margin, friction, mask)
+
+    @property
+    def pieces(self) -> int:
+        """How many static bodies it has in the Bullet world."""
+        return self._cells.pieces
+
+    def close(self) -> None:
+        """Take the shapes out of the Bullet world. Twice is harmless, and closing the world does it."""
+        self._cells.close()
+
+
+class _Cells(Extension):
+    """The cells that bodies are near, and the queues of those to build."""
 
     def __init__(
         self, pipeline: Pipeline, query: Queries, physics: Any, margin: float, friction: float, mask: Any
@@ -62,7 +80,6 @@ class Colliders(Extension):
 
     @property
     def pieces(self) -> int:
-        """How many static bodies it has in the Bullet world."""
         return len(self._terrain)
 
     @property
@@ -71,7 +88,6 @@ class Colliders(Extension):
         return bool(self._urgent or self._later or self._terrain.has_news or self._arrived())
 
     def close(self) -> None:
-        """Take the shapes out of the Bullet world. Twice is harmless, and closing the world does it."""
         pipeline = self._pipeline
         if self._edited in pipeline.voxels.watchers:
             pipeline.voxels.watchers.remove(self._edited)
@@ -81,7 +97,7 @@ class Colliders(Extension):
             self._guests.clear()
             self._terrain.clear()
 
-    def update(self, budget: Budget) -> None:
+    def build_colliders(self, budget: Budget) -> None:
         """Look at the bodies, and build the cells that they need, for as long as the budget lasts."""
         moved, resized = self._terrain.follow_frame()
         if resized:
@@ -158,7 +174,7 @@ class Colliders(Extension):
     def _build(self, cell: Voxel) -> None:
         self._urgent.pop(cell, None)
         self._later.pop(cell, None)
-        grid, corner = self._query.grid(), _corner(cell)
+        grid, corner = self._query._grid(), _corner(cell)
         while (count := solid_boxes(grid, corner, self._columns, self._boxes)) > len(self._boxes):
             self._boxes = np.empty((count, 6), np.float32)
         if count == MISSING:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from direct.showbase.DirectObject import DirectObject
-from panda3d.core import WindowProperties
+from panda3d.core import ButtonHandle, ButtonRegistry, WindowProperties
 
 Keys = str | Iterable[str] | None
 
@@ -19,12 +19,25 @@ _PREFIXES = tuple(
 
 
 def key_names(keys: Keys, name: str) -> tuple[str, ...]:
-    names = (keys,) if isinstance(keys, str) or not isinstance(keys, Iterable) else tuple(keys)
     if keys is None:
         return ()
+    names = (keys,) if isinstance(keys, str) or not isinstance(keys, Iterable) else tuple(keys)
     if not all(isinstance(key, str) and key for key in names):
         raise TypeError(f"{name} must be Panda3D button names such as 'w' or 'mouse1', not {keys!r}")
-    return names  # type: ignore[return-value]
+    for key in names:
+        if not _is_button(key):
+            raise ValueError(
+                f"{name}: Panda3D has no button {key!r}; its names are in lower case, such as 'w', 'space', "
+                "'control', 'escape', 'enter', 'arrow_up', 'mouse1' and 'wheel_up'"
+            )
+    return names
+
+
+def _is_button(key: str) -> bool:
+    if len(key) == 1:  # any layout's letters
+        return not key.isupper()
+    # A hyphen marks a prefix, as in "raw-w" or a gamepad's, which the game chooses.
+    return "-" in key or ButtonRegistry.ptr().find_button(key) != ButtonHandle.none()
 
 
 class Buttons:

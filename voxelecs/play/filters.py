@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs import checks
+from voxelecs.blocks.definition import BlockLike
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.tables import FOLIAGE, ID_COUNT, IS_SOLID, KIND_NAMES, LIQUID, MODEL, OPAQUE
 
-BlockChoice = int | str | Iterable[int | str]
+BlockChoice = BlockLike | Iterable[BlockLike]
 KindChoice = str | Iterable[str]
 Wanted = NDArray[np.uint8]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +12,10 @@ from panda3d.core import LPoint3, LQuaternion, LVector3, LVector3d, get_default_
 from voxelecs import checks
 from voxelecs.checks import Point
 from voxelecs.components.body import Body
-from voxelecs.pipeline.tick.signals import log
+from voxelecs.play.arguments import PointLike
 from voxelecs.play.controls import Buttons, Keys, Pointer, key_names, take_camera
 from voxelecs.play.head import Head
-from voxelecs.play.queries import Triple
 from voxelecs.play.results import Hit
-from voxelecs.queries import bodies, sweep
 
 if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
@@ -71,7 +68,7 @@ class FirstPerson:
         world: Any,
         base: ShowBase,
         *,
-        position: Triple | None = None,
+        position: PointLike | None = None,
         keys: Mapping[str, Keys] | None = None,
         speed: float = 4.5,
         jump_speed: float = 8.5,
@@ -97,12 +94,11 @@ class FirstPerson:
             **DEFAULT_KEYS,
             **{_action(name): key_names(key, "keys") for name, key in (keys or {}).items()},
         }
-        world.query.grid()  # refuses another thread, or a closed world
         if position is None:
             self.body.position = world.spawn_point()
-        _warm_up()
+        world.query.warm_up("move_box", "raycast")  # now, and not at the first crouch or click
 
-        self._world, self._base, self._bodies = world, base, world.bodies
+        self._world, self._base, self._bodies = world, base, world.bodies._simulation
         self._head, self._pointer, self._buttons = Head(), Pointer(base.win), Buttons(self._pressed)
         self._calls: dict[str, Callable[[], object]] = {}
         self._scripted: set[str] = set()
@@ -116,7 +112,7 @@ class FirstPerson:
         self._bodies.controllers.append(self)
         self._listen()
         self._pointer.capture(True)
-        self.follow(0.0)
+        self._follow(0.0)
 
     @property
     def heading(self) -> float:
@@ -142,10 +138,10 @@ class FirstPerson:
         return self.body.position
 
     @position.setter
-    def position(self, value: Triple) -> None:
+    def position(self, value: PointLike) -> None:
         self.body.position, self.body.velocity = value, (0, 0, 0)
         self._head.forget()
-        self.follow(0.0)
+        self._follow(0.0)
 
     @property
     def eye(self) -> Point:
@@ -219,7 +215,7 @@ class FirstPerson:
         """Undo `press`."""
         self._scripted.discard(_action(action))
 
-    def look_at(self, point: Triple) -> None:
+    def look_at(self, point: PointLike) -> None:
         """Turn towards a point in voxels."""
         self._head.face(LVector3d(*checks.point(point, "point")) - self._head.eye)
         self.pitch = self._head.pitch
@@ -242,7 +238,7 @@ class FirstPerson:
                 if esper.entity_exists(self.entity) and esper.try_component(self.entity, Body) is self.body:
                     esper.delete_entity(self.entity, immediate=True)
 
-    def steer(self, dt: float) -> None:
+    def _steer(self, dt: float) -> None:
         """Turn input into the body's `walk`. The tick calls this before the bodies move."""
         if self.body not in self._bodies:  # the game has deleted the entity
             self.close()
@@ -260,7 +256,7 @@ class FirstPerson:
         self.body.walk = self._wish(held, afloat)
         self._jump("jump" in held, afloat, dt)
 
-    def follow(self, dt: float) -> None:
+    def _follow(self, dt: float) -> None:
         """Put the camera at the eye. The tick calls this after the bodies have moved."""
         body, head, frame = self.body, self._head, self._bodies.frame()
         up = LVector3d(*body.up)
@@ -349,12 +345,3 @@ def _in_context(name: str) -> Iterator[None]:
         yield
     finally:
         esper.switch_world(outer)
-
-
-def _warm_up() -> None:
-    """Compile now, not at the first step or crouch."""
-    start = time.perf_counter()
-    for kernel in (bodies.step_bodies, sweep.move_box):
-        kernel.warm_up()
-    if (seconds := time.perf_counter() - start) > 1.5:
-        log.info("compiled the player's physics in %.1f s", seconds)

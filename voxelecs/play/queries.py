@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import time
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,17 +15,28 @@ from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.jobs import Job, PoolCategory, ThreadPoolManager
+from voxelecs.native.jit import Entry
+from voxelecs.pipeline.tick.signals import log
 from voxelecs.play import arguments, tasks
-from voxelecs.play.arguments import MAX_DISTANCE, box_region, sphere_region
+from voxelecs.play.arguments import MAX_DISTANCE, PointLike, PointsLike, VoxelLike, box_region, sphere_region
 from voxelecs.play.filters import BlockChoice, Filters, KindChoice
 from voxelecs.play.results import BLOCKED, Hit, Hits, Move
-from voxelecs.queries import paths, rays, sweep
+from voxelecs.queries import bodies, paths, rays, search, sweep
 from voxelecs.queries.grid import Grid, make_grid
 from voxelecs.storage.table import ChunkTable
 
 _T = TypeVar("_T")
-Triple = Sequence[float] | NDArray[Any]
 _UP = (0, 0, 1)
+_SLOW_SECONDS = 1.5
+_KERNELS: dict[str, Entry[..., Any]] = {
+    "raycast": rays.cast_ray,
+    "raycast_many": rays.cast_rays,
+    "find": search.scan,
+    "find_async": search.scan_on_worker,
+    "move_box": sweep.move_box,
+    "find_path": paths.advance,
+    "bodies": bodies.step_bodies,
+}
 
 
 class Queries:
@@ -48,13 +60,13 @@ class Queries:
         self._table, self._blocks, self._pool, self._bounds, self._check = table, blocks, pool, bounds, check
         self._filters = Filters(blocks)
         self._jobs: weakref.WeakSet[Job[Any]] = weakref.WeakSet()
-        self._grid = make_grid(table.slots, table.shift, bounds, blocks.tables)
+        self._last_grid = make_grid(table.slots, table.shift, bounds, blocks.tables)
         self._revision = blocks.revision
 
     def raycast(
         self,
-        origin: Triple,
-        direction: Triple,
+        origin: PointLike,
+        direction: PointLike,
         max_distance: float = 256,
         *,
         blocks: BlockChoice | None = None,
@@ -74,7 +86,7 @@ class Queries:
             kinds: Hit only this kind of block, or these. With `blocks`, either will do.
             ignore: Pass through this block, or these.
         """
-        grid, wanted = self.grid(), self._filters.for_rays(blocks, kinds, ignore)
+        grid, wanted = self._grid(), self._filters.for_rays(blocks, kinds, ignore)
         start, way = arguments.point(origin, "origin"), arguments.direction(direction, "direction")
         reach = checks.number(max_distance, "max_distance", 0, MAX_DISTANCE)
         block, distance, voxel, normal, point = rays.cast_ray(grid, wanted, start, way, reach)
@@ -85,8 +97,8 @@ class Queries:
 
     def raycast_many(
         self,
-        origins: ArrayLike,
-        directions: ArrayLike,
+        origins: PointsLike,
+        directions: PointsLike,
         max_distance: ArrayLike = 256,
         *,
         blocks: BlockChoice | None = None,
@@ -94,13 +106,13 @@ class Queries:
         ignore: BlockChoice | None = None,
     ) -> Hits:
         """`raycast` for (N, 3) origins and directions and N distances; one of any serves for all."""
-        grid, wanted = self.grid(), self._filters.for_rays(blocks, kinds, ignore)
+        grid, wanted = self._grid(), self._filters.for_rays(blocks, kinds, ignore)
         return tasks.cast(None, grid, wanted, *arguments.rays(origins, directions, max_distance))
 
     def raycast_many_async(
         self,
-        origins: ArrayLike,
-        directions: ArrayLike,
+        origins: PointsLike,
+        directions: PointsLike,
         max_distance: ArrayLike = 256,
         *,
         blocks: BlockChoice | None = None,
@@ -113,8 +125,8 @@ class Queries:
 
     def line_of_sight(
         self,
-        a: Triple,
-        b: Triple,
+        a: PointLike,
+        b: PointLike,
         *,
         blocks: BlockChoice | None = None,
         kinds: KindChoice | None = None,
@@ -125,7 +137,7 @@ class Queries:
         Opaque blocks, foliage and solid models stand in the way; glass, liquids and plants do not.
         The filters change that as they do for `raycast`.
         """
-        grid, wanted = self.grid(), self._filters.for_rays(blocks, kinds, ignore, sight=True)
+        grid, wanted = self._grid(), self._filters.for_rays(blocks, kinds, ignore, sight=True)
         start, end = sorted((arguments.point(a, "a"), arguments.point(b, "b")))
         length = math.dist(start, end)
         if length > MAX_DISTANCE:
@@ -135,48 +147,50 @@ class Queries:
         way = (end[0] - start[0], end[1] - start[1], end[2] - start[2])
         return rays.cast_ray(grid, wanted, start, way, length - sweep.TOUCH)[0] == rays.MISS
 
-    def count(self, blocks: BlockChoice, lo: Triple, hi: Triple) -> int:
+    def count(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> int:
         """How many voxels of a box hold this block, or one of these."""
         return tasks.count(
-            None, self.grid(), self._filters.for_search(blocks), box_region(lo, hi, self._bounds)
+            None, self._grid(), self._filters.for_search(blocks), box_region(lo, hi, self._bounds)
         )
 
-    def find(self, blocks: BlockChoice, lo: Triple, hi: Triple) -> NDArray[np.int64]:
+    def find(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> NDArray[np.int64]:
         """The (N, 3) voxels of a box that hold this block, or one of these, in no promised order."""
         return tasks.find(
-            None, self.grid(), self._filters.for_search(blocks), box_region(lo, hi, self._bounds)
+            None, self._grid(), self._filters.for_search(blocks), box_region(lo, hi, self._bounds)
         )
 
-    def count_near(self, blocks: BlockChoice, center: Triple, radius: float) -> int:
+    def count_near(self, blocks: BlockChoice, center: PointLike, radius: float) -> int:
         """`count` for the voxels whose centres are within `radius` (at most 320) of a point."""
         region = sphere_region(center, radius, self._bounds)
-        return tasks.count(None, self.grid(), self._filters.for_search(blocks), region)
+        return tasks.count(None, self._grid(), self._filters.for_search(blocks), region)
 
-    def find_near(self, blocks: BlockChoice, center: Triple, radius: float) -> NDArray[np.int64]:
+    def find_near(self, blocks: BlockChoice, center: PointLike, radius: float) -> NDArray[np.int64]:
         """`find` for the voxels whose centres are within `radius` (at most 320) of a point, nearest first."""
         region = sphere_region(center, radius, self._bounds)
-        return tasks.find(None, self.grid(), self._filters.for_search(blocks), region)
+        return tasks.find(None, self._grid(), self._filters.for_search(blocks), region)
 
-    def count_async(self, blocks: BlockChoice, lo: Triple, hi: Triple) -> Job[int]:
+    def count_async(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> Job[int]:
         """A future of `count`."""
         return self._spawn(tasks.count, self._filters.for_search(blocks), box_region(lo, hi, self._bounds))
 
-    def find_async(self, blocks: BlockChoice, lo: Triple, hi: Triple) -> Job[NDArray[np.int64]]:
+    def find_async(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> Job[NDArray[np.int64]]:
         """A future of `find`."""
         return self._spawn(tasks.find, self._filters.for_search(blocks), box_region(lo, hi, self._bounds))
 
-    def count_near_async(self, blocks: BlockChoice, center: Triple, radius: float) -> Job[int]:
+    def count_near_async(self, blocks: BlockChoice, center: PointLike, radius: float) -> Job[int]:
         """A future of `count_near`."""
         region = sphere_region(center, radius, self._bounds)
         return self._spawn(tasks.count, self._filters.for_search(blocks), region)
 
-    def find_near_async(self, blocks: BlockChoice, center: Triple, radius: float) -> Job[NDArray[np.int64]]:
+    def find_near_async(
+        self, blocks: BlockChoice, center: PointLike, radius: float
+    ) -> Job[NDArray[np.int64]]:
         """A future of `find_near`."""
         region = sphere_region(center, radius, self._bounds)
         return self._spawn(tasks.find, self._filters.for_search(blocks), region)
 
     def move_box(
-        self, lo: Triple, hi: Triple, motion: Triple, step_height: float = 0, *, up: Triple = _UP
+        self, lo: PointLike, hi: PointLike, motion: PointLike, step_height: float = 0, *, up: PointLike = _UP
     ) -> Move:
         """How far a box can move. It is swept, so it never tunnels, and it slides along what it meets.
 
@@ -190,7 +204,7 @@ class Queries:
             step_height: How far it may rise in this call, from the ground, to get onto a ledge.
             up: Which way is up, for stepping and for `on_ground`: a unit vector along an axis.
         """
-        grid, step = self.grid(), checks.number(step_height, "step_height", 0)
+        grid, step = self._grid(), checks.number(step_height, "step_height", 0)
         side = 4 if up is _UP else arguments.side(up, "up")
         offset, blocked, on_ground = sweep.move_box(
             grid, *arguments.swept_box(lo, hi, motion, step), step, side
@@ -199,8 +213,8 @@ class Queries:
 
     def find_path(
         self,
-        start: Triple,
-        goal: Triple,
+        start: VoxelLike,
+        goal: VoxelLike,
         width: float = 1,
         height: float = 2,
         *,
@@ -242,21 +256,41 @@ class Queries:
         )
         return self._spawn(tasks.find_path, agent, *ends, checks.integer(limit, "limit", 1, 2**24))
 
-    def grid(self) -> Grid:
+    def warm_up(self, *names: str) -> None:
+        """Compile queries now, or load them from the cache, so that no frame stalls on a first use.
+
+        Args:
+            names: Which, or none for all: `"raycast"` (also for `line_of_sight`), `"raycast_many"`, `"find"`
+                (every `find` and `count`), `"find_async"` (their futures), `"move_box"`, `"find_path"` and
+                `"bodies"`.
+        """
+        self._check()
+        for name in names:
+            if not isinstance(name, str) or name not in _KERNELS:
+                raise ValueError(f"names must be among {', '.join(_KERNELS)}; not {name!r}")
+        for name in names or _KERNELS:
+            start = time.perf_counter()
+            _KERNELS[name].warm_up()
+            if (seconds := time.perf_counter() - start) > _SLOW_SECONDS:
+                log.info("compiled %s in %.1f s", name, seconds)
+
+    def _grid(self) -> Grid:
         """The world as kernels read it, valid until the next edit or tick."""
         self._check()
-        if self._grid.slots is not self._table.slots or self._revision != self._blocks.revision:
-            self._grid = make_grid(self._table.slots, self._table.shift, self._bounds, self._blocks.tables)
+        if self._last_grid.slots is not self._table.slots or self._revision != self._blocks.revision:
+            self._last_grid = make_grid(
+                self._table.slots, self._table.shift, self._bounds, self._blocks.tables
+            )
             self._revision = self._blocks.revision
-        return self._grid
+        return self._last_grid
 
-    def close(self) -> None:
+    def _close(self) -> None:
         """Cancel the queries that are still on the pool. The world calls this as it closes."""
         for job in list(self._jobs):
             job.cancel()
 
     def _spawn(self, task: Callable[..., _T], *args: object) -> Job[_T]:
-        grid = self.grid()
+        grid = self._grid()
         snapshot = self._table.snapshot()
         job = self._pool.spawn(
             PoolCategory.COMPUTE, task, snapshot, grid._replace(slots=snapshot.slots), *args

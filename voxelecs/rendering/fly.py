@@ -34,6 +34,8 @@ class FlyCamera:
     """
 
     def __init__(self, base: ShowBase, speed: float = 20.0, fov: float | None = 60.0) -> None:
+        if getattr(base, "camera", None) is None:
+            raise TypeError(f"base must be a ShowBase with a window or an offscreen buffer, not {base!r}")
         self.speed = checks.positive(speed, "speed")
         self._base: Any = base
         self._fov = base.camLens.get_min_fov()

@@ -65,7 +65,7 @@ def model_node(
         model: From `load_vox` or `world.copy`.
         blocks: Where to find the shapes and textures of copied and mapped blocks; by default, among the stock
             blocks. It is not changed.
-        mapping: As for `Model.resolve`.
+        mapping: As for `Model.to_array`.
         center: Put the middle of the box's floor at the origin. Otherwise cells keep their coordinates.
         ambient_occlusion: Darken the colours in corners.
     """

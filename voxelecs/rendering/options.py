@@ -69,7 +69,7 @@ class RenderOptions:
             raise ValueError("shader cannot be used with shaders=False")
 
     @classmethod
-    def from_keywords(cls, keywords: dict[str, Any]) -> RenderOptions:
+    def _from_keywords(cls, keywords: dict[str, Any]) -> RenderOptions:
         """Like the constructor, but an unknown name gets a ``TypeError`` that suggests the right one."""
         names = [field.name for field in dataclasses.fields(cls)]
         for keyword in keywords:

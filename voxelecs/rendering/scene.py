@@ -88,7 +88,7 @@ class Scene:
         parent: NodePath[PandaNode] | None = None,
         **options: Any,
     ) -> None:
-        self.options = RenderOptions.from_keywords(options)
+        self.options = RenderOptions._from_keywords(options)
         _check_place(base, parent)
         self._frame = frame
         self._blocks = blocks
@@ -175,7 +175,7 @@ class Scene:
         self._seconds += dt
         guests: list[Any] = self._host.guests
         if dt and next(guest for guest in guests if guest.sky is self.sky) is self:
-            self.sky.advance(dt)
+            self.sky._advance(dt)
         self._take_up_blocks()
         in_liquid = camera_block and self.options.fog and self._blocks.tables.kind[camera_block] == LIQUID
         self._liquid = camera_block if camera_block and in_liquid else 0
@@ -241,7 +241,7 @@ class Scene:
             None if drawers else tuple(self._window.get_clear_color())[:3],
             linear,
             math.radians(fov) / max(self._window.get_y_size(), 1),
-            self.sky.state(),
+            self.sky._state(),
             self._frame.matrix(),
             self._distance,
             self._liquid,

@@ -52,6 +52,9 @@ class Sky:
         night: The palette at night.
     """
 
+    # With slots, a misspelt setting raises instead of doing nothing.
+    __slots__ = ("_cave_light", "_clouds", "_day_length", "_time_of_day", "day", "dusk", "night")
+
     def __init__(
         self,
         time_of_day: float = 0.39,
@@ -109,7 +112,7 @@ class Sky:
         height = math.sin(angle)
         return math.cos(angle), -height * math.sin(SUN_TILT), height * math.cos(SUN_TILT)
 
-    def advance(self, seconds: float) -> None:
+    def _advance(self, seconds: float) -> None:
         """Moves the day on. An attached world does this every frame."""
         if self._day_length is not None:
             self.time_of_day = self._time_of_day + seconds / self._day_length
@@ -139,7 +142,7 @@ class Sky:
         )
         return red, green, blue
 
-    def state(self) -> tuple[object, ...]:
+    def _state(self) -> tuple[object, ...]:
         """A value that is equal for as long as the sky looks the same."""
         return self._time_of_day, self._clouds, self._cave_light, self.day, self.dusk, self.night
 

@@ -102,7 +102,7 @@ class VoxelAccess:
             if array.ndim == 0:
                 return ids[0]
             array = np.array(ids, np.uint16).reshape(items.shape)
-        checked = self._blocks.check_ids(array, name)
+        checked = self._blocks._check_ids(array, name)
         try:
             if broadcast or checked.shape == shape:
                 return np.array(np.broadcast_to(checked, shape), order="C")

@@ -148,7 +148,7 @@ class WireBoxes:
         vertices["position"] = size * (offsets + _INSET + (1 - 2 * _INSET) * _EDGES)
         vertices["color"] = np.array([(*color, 255) for color in colors], np.uint8)[:, None]
         data = GeomVertexData("boxes", GeomVertexFormat.get_v3c4(), Geom.UH_static)
-        data.modify_array_handle(0).copy_data_from(vertices.reshape(-1).view(np.uint8))  # type: ignore[call-overload]
+        data.modify_array_handle(0).copy_data_from(vertices.reshape(-1).view(np.uint8))
         lines = GeomLines(Geom.UH_static)
         lines.set_nonindexed_vertices(0, vertices.size)
         geom = Geom(data)

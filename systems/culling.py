@@ -42,7 +42,9 @@ def _is_due(world: Pipeline, sight: Sight, budget: Budget) -> bool:
     loading = world.plan.to_create or world.loader.loads or len(world.meshes.streaming)
     if budget.blocking:
         return not loading and sight.is_outdated()
-    return sight.age >= (_MOST_AGE if loading else _LEAST_AGE) and sight.is_outdated()
+    if sight.age < _LEAST_AGE:
+        return False
+    return (not loading or sight.age >= _MOST_AGE or sight.is_outrun()) and sight.is_outdated()
 
 
 def _ask(world: Pipeline, sight: Sight, budget: Budget) -> bool:

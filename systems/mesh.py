@@ -18,16 +18,17 @@ from voxelecs.meshing.batch import mesh_batch
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.pipeline import triage
 from voxelecs.pipeline.index import Chunk
+from voxelecs.pipeline.meshes import MOST_IN_TICK
 from voxelecs.pipeline.pipeline import Pipeline
 from voxelecs.pipeline.streaming.lane import one_by_one_on_failure
 from voxelecs.pipeline.streaming.rebuild_queue import RebuildQueue
 from voxelecs.pipeline.tick.budget import Budget
 from voxelecs.state.voxel_map import chunk_error
+from voxelecs.storage.planes import LAST_ID
 from voxelecs.systems.base import WorldSystem
 from voxelecs.systems.dirty import mark_edits
 
 _FEW_TOUCHES = 16
-_MOST_IN_TICK = 8
 _TRIAGED_AT_ONCE = 8
 _MOST_UNITS, _MOST_UPLOADS = 64, 512
 
@@ -46,6 +47,7 @@ class MeshSystem(WorldSystem):
             return
         meshes.dispatch_waited = False
         if meshes.reshaped:
+            meshes.lane.collect(budget, functools.partial(_receive, world))
             _mesh_in_tick(world, budget)
         if meshes.lane.is_active or len(meshes.edited) or len(meshes.streaming):
             meshes.lane.pump(
@@ -66,26 +68,32 @@ def _mark_late_edits(world: Pipeline, budget: Budget) -> None:
 
 
 def _mesh_in_tick(world: Pipeline, budget: Budget) -> None:
-    """Mesh a small edit here and now, if it fits the budget: a worker must finish its batch first."""
+    """Mesh a small edit here and now, as far as the budget goes: a worker must finish its batch first.
+
+    What is left goes to the pool as well, and is taken back in the next tick if no worker has done it.
+    """
     meshes = world.meshes
-    chunks, meshes.reshaped = meshes.reshaped, []
-    if (
-        not world.settings.mesh_edits_in_tick
-        or len(chunks) > _MOST_IN_TICK
-        or len(meshes.units) > _MOST_UNITS
-    ):
+    chunks = [c for c in dict.fromkeys(meshes.reshaped) if c.shown and c.pending_version < c.version.data]
+    meshes.reshaped = []
+    if not world.settings.mesh_edits_in_tick or len(chunks) > MOST_IN_TICK or len(meshes.units) > _MOST_UNITS:
         return
     for chunk in chunks:
-        if meshes.seconds_in_tick > budget.left:
-            meshes.seconds_in_tick *= 0.98  # so that one slow run does not rule it out for good
-            return
-        if chunk.shown and chunk.state.phase in (Phase.DIRTY, Phase.MESHING):
+        if chunk.state.phase is Phase.READY_TO_SWAP:  # with an older mesh, which must be swapped first
+            meshes.reshaped.append(chunk)
+        elif meshes.seconds_in_tick > 2 * budget.left_in_tick:  # a step may overrun, by half of itself
+            meshes.seconds_in_tick *= 0.99  # so that slow runs do not rule it out for good
+            meshes.reshaped.append(chunk)
+        elif chunk.state.phase in (Phase.DIRTY, Phase.MESHING):
             meshes.redo(chunk)
-            if ready := _triage(world, [chunk]):
-                start = perf_counter()
-                (result,) = _job(world, ready)()
-                meshes.seconds_in_tick += 0.3 * (perf_counter() - start - meshes.seconds_in_tick)
-                _receive(world, chunk.coord, chunk.version.data, result)
+            _mesh_now(world, chunk)
+
+
+def _mesh_now(world: Pipeline, chunk: Chunk) -> None:
+    if ready := _triage(world, [chunk]):
+        start, usual = perf_counter(), world.meshes.seconds_in_tick
+        (result,) = _job(world, ready)()
+        world.meshes.seconds_in_tick += 0.3 * (min(perf_counter() - start, 3 * usual) - usual)
+        _receive(world, chunk.coord, chunk.version.data, result)
 
 
 def _dispatch_both(world: Pipeline, budget: Budget) -> bool:
@@ -124,13 +132,16 @@ def _triage(world: Pipeline, chunks: list[Chunk]) -> list[_Ready]:
     ready = []
     for row, (chunk, verdict) in enumerate(zip(chunks, verdicts.tolist(), strict=True)):
         meshes.dequeue(chunk)  # an old wait of its own may end, and queue it again, while the sky is read
-        if verdict & triage.LACKS_NEIGHBOURS and world.chunks.await_neighbours(chunk, meshes.enqueue):
+        lacking = verdict & triage.LACKS_NEIGHBOURS
+        is_rock = lacking and handles[row, 13] <= LAST_ID  # deep down: not worth loading neighbours for
+        if is_rock and _is_deferred(world, chunk, handles[row]):
+            continue
+        if lacking and world.chunks.await_neighbours(chunk, meshes.enqueue):
             continue
         if not verdict & triage.EXPOSED:
             meshes.offer(chunk, None, chunk.version.data)
             continue
-        is_new = not chunk.shown and chunk.mesh.current is None
-        if is_new and any(extension.defers(chunk, handles[row]) for extension in world.extensions):
+        if _is_deferred(world, chunk, handles[row]):
             continue
         absent: list[Voxel] = []
         openings = b"" if world.sky is None else world.sky.openings(chunk, absent)
@@ -141,6 +152,14 @@ def _triage(world: Pipeline, chunks: list[Chunk]) -> list[_Ready]:
             world.index.set_phase(chunk, Phase.MESHING)
             ready.append((chunk, handles[row], openings))
     return ready
+
+
+def _is_deferred(world: Pipeline, chunk: Chunk, handles: NDArray[np.int64]) -> bool:
+    if not chunk.shown and chunk.mesh.current is None:
+        for extension in world.extensions:
+            if extension.defers(chunk, handles):
+                return True
+    return False
 
 
 def _job(world: Pipeline, ready: list[_Ready]) -> Callable[[], Sequence[Any]]:

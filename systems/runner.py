@@ -14,10 +14,12 @@ import esper
 
 from voxelecs import checks
 from voxelecs.errors import UsageError
+from voxelecs.pipeline.meshes import MOST_IN_TICK
 from voxelecs.pipeline.pipeline import Pipeline, WorldClosed
 from voxelecs.pipeline.tick import books
 from voxelecs.pipeline.tick.budget import Budget
 from voxelecs.systems.base import WorldSystem
+from voxelecs.systems.mesh import MeshSystem
 from voxelecs.systems.order import SYSTEMS
 
 _LONGEST_DT = 1.0
@@ -145,7 +147,7 @@ class Runner:
         if seat is self._first:
             self._begin(args, kwargs)
         self._reserved -= seat.reserve
-        budget.deadline = start + self._left - self._reserved
+        budget.deadline, budget.reserved = start + self._left - self._reserved, self._reserved
         after = esper.current_world  # a processor before this one may have switched
         if after != self.context:
             esper.switch_world(self.context)
@@ -170,7 +172,9 @@ class Runner:
                 esper.switch_world(after)
         seat.spent = now - start
         self._left -= seat.spent
-        if seat is self._last:
+        if seat is self._first:
+            self._make_room_for_edits()
+        elif seat is self._last:
             books.close(self.worlds, self._seconds, over=self._left < 0)
             self._books_closed = True
 
@@ -196,6 +200,17 @@ class Runner:
 
             for seat in self._seats.values():
                 seat.collector = collector(seat.name)
+
+    def _make_room_for_edits(self) -> None:
+        """Streaming yields most of a tick in which a small edit can be meshed at once."""
+        wanted = sum(
+            world.meshes.seconds_in_tick * len(world.meshes.reshaped)
+            for world in self.worlds
+            if world.settings.mesh_edits_in_tick and len(world.meshes.reshaped) <= MOST_IN_TICK
+        )
+        if wanted and self._seconds != math.inf:
+            self._seats[MeshSystem].reserve += wanted
+            self._reserved += wanted
 
     def _set_reserves(self, seconds: float) -> None:
         """Twice what a system took in the last tick, up to its share: an idle one leaves it to the others."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from voxelecs.pipeline.meshes import Upload
+from voxelecs.pipeline.meshes import MOST_IN_TICK, Upload
 from voxelecs.pipeline.pipeline import Pipeline
 from voxelecs.pipeline.streaming.zones import Level
 from voxelecs.pipeline.tick.budget import Budget
@@ -29,7 +29,9 @@ class UploadSystem(WorldSystem):
         while meshes.units and (not worked or (may_go_on() and not meshes.uploads_waited)):
             worked = True
             unit = meshes.units[0]
-            unit.nodes.append(_build(world, unit.uploads[len(unit.nodes)]))
+            at_once = cap is None and len(unit.uploads) <= MOST_IN_TICK  # a small edit is one step
+            first = len(unit.nodes)
+            unit.nodes += [_build(world, up) for up in unit.uploads[first : None if at_once else first + 1]]
             if len(unit.nodes) == len(unit.uploads):
                 meshes.units.popleft()
                 _show(world, unit.uploads, unit.nodes)

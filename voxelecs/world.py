@@ -21,7 +21,6 @@ from voxelecs.editing.record import EditRecord, writes_of
 from voxelecs.errors import UsageError
 from voxelecs.facade import lifetime, settings, waiting
 from voxelecs.facade.settings import Setting
-from voxelecs.far.sight import Sight
 from voxelecs.generation.generator import Generator
 from voxelecs.jobs import Job, ThreadPoolManager
 from voxelecs.pipeline.light_probe import LightProbe
@@ -143,7 +142,6 @@ class VoxelWorld:
             settings.first_settings(view_distance, far_distance, budget_ms, ambient_occlusion, mesher),
         )
         self._pipeline, self._check, self._editor = world, world.check, world.editor
-        world.extensions.append(Sight(world))
         self._access = VoxelAccess(world.editor)
         self._light = None if world.sky is None else LightProbe(world.sky.geometry)
         self._attachment: Attachment | None = None

@@ -9,6 +9,7 @@ from typing import Any
 
 from voxelecs import samples
 from voxelecs.cli.display import add_display_arguments, count, present
+from voxelecs.jobs.cores import usable_cores
 
 _FLAGS = {"seed": "--seed", "view_distance": "--view-distance", "path": "--save"}
 
@@ -32,6 +33,19 @@ def run(args: argparse.Namespace) -> None:
         sample = importlib.import_module(f"voxelecs.samples.{args.name}")
         for name in given.keys() - inspect.signature(sample.build).parameters.keys():
             raise ValueError(f"the {args.name} sample does not take {_FLAGS[name]}")
-        return sample.build(base, **given)
+        if not hasattr(sample, "FirstPerson"):
+            return sample.build(base, **given)
+        from voxelecs.native.ahead import compiling_ahead
+        from voxelecs.queries.bodies import step_bodies
+
+        with compiling_ahead(_physics, step_bodies, usable_cores()):  # beside the world's own kernels
+            return sample.build(base, **given)
 
     present(args.name, args, build)
+
+
+def _physics() -> None:
+    from voxelecs.queries import bodies, rays, sweep
+
+    for kernel in (bodies.step_bodies, sweep.move_box, rays.cast_ray):
+        kernel.warm_up()

@@ -17,12 +17,12 @@ from voxelecs.components import ChunkOwner
 from voxelecs.editing.writes import overlap
 from voxelecs.errors import StorageError
 from voxelecs.facade.warming import warm_up_bound
+from voxelecs.far.sight import Sight
 from voxelecs.generation.generator import as_generator
 from voxelecs.jobs import ThreadPoolManager
 from voxelecs.pipeline.pipeline import Pipeline, Settings, WorldClosed
 from voxelecs.pipeline.streaming.viewers import checked_distance
 from voxelecs.pipeline.tick.signals import log
-from voxelecs.saving import bodies
 from voxelecs.saving.settings import WorldIdentity, reconcile
 from voxelecs.saving.store import Store
 from voxelecs.state.voxel_map import VoxelMap
@@ -78,7 +78,6 @@ def open_world(
         checked_distance(settings.view_distance, "view_distance", size)
         bound = generator.bind(blocks, seed)
         warm_up_bound(bound)
-        bodies.warm_up()
         voxels = VoxelMap(size, identity.bounds, blocks, bound, store, identity.as_meta(), pool)
     except BaseException:
         if store is not None and path is not None:
@@ -87,6 +86,7 @@ def open_world(
                 path.unlink(missing_ok=True)
         raise
     world = Pipeline(owner, voxels, pool, path, generator.sky_top if light else None, voxel_size, settings)
+    world.extensions.append(Sight(world))
     Runner.of(world.context).add_world(world)
     _open[world] = os.getpid()
     return world, identity

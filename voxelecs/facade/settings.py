@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar, overload
 
 from voxelecs import checks
+from voxelecs.far import cells
 from voxelecs.pipeline.pipeline import Settings
 from voxelecs.pipeline.streaming.viewers import checked_distance
 
@@ -41,7 +42,10 @@ class Setting(Generic[_T]):
 
 
 def far_distance(value: Any, name: str, size: int) -> float:
-    return checks.number(value, name, 0, MOST_FAR)
+    distance = checks.number(value, name, 0, MOST_FAR)
+    if distance:
+        cells.warm_up()  # now, and not on a worker in mid-game
+    return distance
 
 
 def budget(value: Any, name: str, size: int) -> float | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numba
 import numpy as np
@@ -12,10 +12,14 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.far import sweep
 from voxelecs.generation.bound import Bound
 from voxelecs.generation.generator import as_generator
+from voxelecs.jobs.cores import usable_cores
 from voxelecs.meshing import batch
+from voxelecs.meshing.greedy.kernel import mesh_chunks
+from voxelecs.native.ahead import compiling_ahead
 from voxelecs.pipeline import shafts, triage
 from voxelecs.pipeline.streaming import rebuild_queue, zones
 from voxelecs.pipeline.tick.signals import log
+from voxelecs.saving import bodies
 from voxelecs.storage import changes, packed, table
 
 Progress = Callable[[float, str], object]
@@ -42,36 +46,41 @@ def warm_up(generator: object = None, *, progress: Progress | None = None) -> No
 
 
 def warm_up_bound(generator: Bound, progress: Progress | None = None) -> None:
-    done = 0.0
-    for what, share, step in _steps(generator):
-        if progress is not None:
-            progress(done, what)
-        start = time.perf_counter()
-        step()
-        done += share
-        if progress is None and (seconds := time.perf_counter() - start) > _SLOW_SECONDS:
-            log.info("compiled %s in %.1f s (%.0f%%)", what, seconds, 100 * done)
+    """This process compiles the generator, which only it has, while others compile the rest."""
+    cores = usable_cores()
+    with (
+        compiling_ahead(_pipeline, shafts.shaft_end, cores) as pipeline_compiled,
+        compiling_ahead(batch.warm_up, mesh_chunks, cores) as mesher_compiled,
+    ):
+        steps: list[tuple[str, float, list[Callable[[], object]]]] = [
+            ("the generator", 0.7, [generator.warm_up]),
+            ("storage and the scheduler", 0.15, [pipeline_compiled, _pipeline]),
+            ("the mesher and light", 0.15, [mesher_compiled, batch.warm_up]),
+        ]
+        done = 0.0
+        for what, share, calls in steps:
+            if progress is not None:
+                progress(done, what)
+            elif done == 0 and mesh_chunks.is_cold:
+                log.info("compiling for this machine; later starts use the cache")
+            start = time.perf_counter()
+            for call in calls:
+                call()
+            done += share
+            if progress is None and (seconds := time.perf_counter() - start) > _SLOW_SECONDS:
+                log.info("compiled %s in %.1f s (%.0f%%)", what, seconds, 100 * done)
     if progress is not None:
         progress(1.0, "done")
 
 
-def _steps(generator: Bound) -> Iterator[tuple[str, float, Callable[[], object]]]:
-    yield "storage", 0.1, _storage
-    yield "the scheduler", 0.1, _scheduler
-    yield "the generator", 0.4, generator.warm_up
-    yield "the mesher and light", 0.4, batch.warm_up
-
-
-def _storage() -> None:
+def _pipeline() -> None:
     numba.typeof(np.empty(0))  # the first array that numba is given makes it import numpy.ma
     table.warm_up()
     for kernel in (packed.words_address, packed.pack, packed.unpack, packed.read_voxel, table.peek_voxel):
         kernel.warm_up()
     for change in (changes.copy_with_room, changes.set_voxel, changes.fill_box):
         change.warm_up()
-
-
-def _scheduler() -> None:
+    bodies.warm_up()
     zones.warm_up()
     sweep.warm_up()
     for kernel in (rebuild_queue.find_best, triage.triage, shafts.shaft_end):

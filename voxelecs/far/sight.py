@@ -47,6 +47,7 @@ class Sight(Extension):
         self._spared: set[Chunk] = set()
         self._asked_for: list[tuple[Point, float, bool]] = []
         self._boxes = 0
+        self._planned: tuple[Zones | None, list[Point]] = None, []
         world.voxels.watchers.append(self._written)
 
     @property
@@ -54,7 +55,7 @@ class Sight(Extension):
         return bool(self.revealed) or self.lane.is_active or self.is_outdated()
 
     def defers(self, chunk: Chunk, handles: NDArray[np.int64]) -> bool:
-        """Given a dirty chunk with faces that has never been shown: put it aside, if it may be out of sight."""
+        """Put aside a dirty chunk that has never been shown, if it may be out of sight."""
         world = self._world
         self._forget(chunk.coord)
         if chunk in self._spared or not world.settings.cull_caves or self._is_near(chunk.coord):
@@ -90,20 +91,21 @@ class Sight(Extension):
         moved = any(math.dist(now[0], then[0]) > MOVED or now[1:] != then[1:] for now, then in pairs)
         return moved or hash(tuple(boxes)) != self._boxes
 
+    def is_outrun(self) -> bool:
+        """Whether a viewer has left the box that the last answer holds for, as in a teleport."""
+        eyes = (viewer.position for viewer in self._world.viewers.viewers if viewer.meshes)
+        return any(math.dist(now, then[0]) > LEEWAY for now, then in zip(eyes, self._asked_for, strict=False))
+
     def question(self) -> Callable[[], list[list[Voxel]]]:
         """The job that finds which unseen chunks may now be seen."""
         world = self._world
         eyes = self._asked_for = self._eyes()
         self.stale, self.age, self._boxes = False, 0, hash(tuple(world.viewers.boxes))
-        table, flags, waiting = (
-            world.voxels.table.snapshot(),
-            world.voxels.blocks.tables.flags,
-            self._slots.copy(),
-        )
+        table, flags = world.voxels.table.snapshot(), world.voxels.blocks.tables.flags
+        waiting = self._slots.copy()
         boxes = world.viewers.zones[len(world.viewers.viewers) :]
-        if not world.settings.cull_caves or any(
-            buried for _, _, buried in eyes
-        ):  # from inside rock, all shows
+        inside_rock = any(buried for _, _, buried in eyes)  # from there, every cave shows
+        if inside_rock or not world.settings.cull_caves:
             return lambda: [_coords(waiting[waiting[:, 3] != MISSING])]
         return lambda: [_in_sight(table, flags, waiting, [eye[:2] for eye in eyes], boxes)]
 
@@ -125,10 +127,14 @@ class Sight(Extension):
         return eyes
 
     def _is_near(self, coord: Voxel) -> bool:
-        size = self._world.voxels.size
-        middle = [(part + 0.5) * size for part in coord]
-        rows = self._world.viewers.zones[: len(self._world.viewers.viewers), zones.LO : zones.HI].tolist()
-        return not rows or any(math.dist(middle, eye) <= ALWAYS + size for eye in rows)
+        size, viewers = self._world.voxels.size, self._world.viewers
+        if self._planned[0] is not viewers.zones:
+            self._planned = viewers.zones, viewers.zones[: len(viewers.viewers), zones.LO : zones.HI].tolist()
+        middle = (coord[0] + 0.5) * size, (coord[1] + 0.5) * size, (coord[2] + 0.5) * size
+        for eye in self._planned[1]:
+            if math.dist(middle, eye) <= ALWAYS + size:
+                return True
+        return not self._planned[1]
 
     def _forget(self, coord: Voxel) -> None:
         if self.unseen.pop(coord, None) is not None:

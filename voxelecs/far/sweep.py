@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import IS_OPAQUE
 from voxelecs.checks import Voxel
+from voxelecs.lighting.columns import COLUMN_ROW, COLUMNS, WORK_WORDS, Work, read_columns
 from voxelecs.native.bits import ALL, NONE, ONE
-from voxelecs.native.jit import entry, inline, routine
+from voxelecs.native.jit import entry, inline, routine, stage
 from voxelecs.storage.packed import TRIPLE
-from voxelecs.storage.planes import is_packed, row_mask, voxel_at
+from voxelecs.storage.planes import MISSING, is_packed, voxel_at
 from voxelecs.storage.table import SLOTS_TYPE, Slots, find_chunk
 
 Words = NDArray[np.uint64]
@@ -33,6 +34,8 @@ def _low_bits(count: int) -> np.uint64:
 @inline
 def _run_on(reached: np.uint64, clear: np.uint64, up: bool) -> np.uint64:
     """Carry each reached bit along its run of clear bits."""
+    if not (reached << ONE if up else reached >> ONE) & clear & ~reached:
+        return reached
     for power in range(6):
         by = np.uint64(1 << power)
         reached |= clear & (reached << by if up else reached >> by)
@@ -40,14 +43,14 @@ def _run_on(reached: np.uint64, clear: np.uint64, up: bool) -> np.uint64:
     return reached
 
 
-@routine
+@stage
 def _cross_chunk(
-    handle: int, n: int, flags: Bytes, way: Voxel, lo: Voxel, hi: Voxel, by_x: Words, by_y: Words, by_z: Words
+    work: Work, n: int, way: Voxel, lo: Voxel, hi: Voxel, by_x: Words, by_y: Words, by_z: Words
 ) -> None:
     """Replace what enters by three faces with what leaves by the opposite three.
 
     `by_x[y]` and `by_y[x]` have a bit for each z, and `by_z[x]` one for each y. `lo` and `hi` are the box
-    that the eye may be in, from the chunk's corner.
+    that the eye may be in, from the chunk's corner. `work` holds the chunk's opaque columns.
     """
     column, eye = _low_bits(n), _low_bits(hi[2]) & ~_low_bits(lo[2])
     bottom, top = np.uint64(0), np.uint64(n - 1)
@@ -60,8 +63,7 @@ def _cross_chunk(
             if lo[0] <= x < hi[0] and lo[1] <= y < hi[1]:
                 reached |= eye
             if reached:
-                index = (x * n + y) * n
-                clear = ~(row_mask(handle, index >> 6, flags, IS_OPAQUE) >> np.uint64(index & 63)) & column
+                clear = ~np.uint64(work[COLUMNS + x * COLUMN_ROW + y]) & column
                 reached = _run_on(reached & clear, clear, way[2] > 0)
                 leaving |= ((reached >> (top if way[2] > 0 else bottom)) & ONE) << np.uint64(y)
             by_x[y] = beside = reached
@@ -84,6 +86,7 @@ def _sweep_octant(
     first: Voxel,
     seen: NDArray[np.bool_],
 ) -> None:
+    work = np.empty(WORK_WORDS, np.int64)
     by_x = np.zeros((seen.shape[1], seen.shape[2], n), np.uint64)
     by_y, by_z = np.zeros((seen.shape[0], seen.shape[2], n), np.uint64), np.zeros(n, np.uint64)
     for i in range(_start(0, way, lo, hi, n) - first[0], seen.shape[0] if way[0] > 0 else -1, way[0]):
@@ -101,7 +104,8 @@ def _sweep_octant(
                 seen[i, j, k] = True
                 handle = find_chunk(slots, first[0] + i, first[1] + j, first[2] + k)
                 if is_packed(handle):
-                    _cross_chunk(handle, n, flags, way, near, far, by_x[j, k], by_y[i, k], by_z)
+                    read_columns(handle, n, flags, IS_OPAQUE, (0, n), (0, n), work, COLUMNS)
+                    _cross_chunk(work, n, way, near, far, by_x[j, k], by_y[i, k], by_z)
                 else:
                     leaving = NONE if flags[max(handle, 0)] & IS_OPAQUE else _low_bits(n)
                     for word in range(n):
@@ -123,10 +127,12 @@ def sweep(
 
 @entry(types.int64[::1], _I, types.uint8[::1], nogil=False)
 def is_enclosed(handles: NDArray[np.int64], n: int, flags: Bytes) -> bool:
-    """Whether the six walls around a chunk are mostly opaque, by samples. Others are not worth asking about."""
+    """Whether samples find the six walls around a chunk mostly opaque. Only then may it be unseen."""
     for face in range(6):
         axis, clear = face >> 1, 0
         handle = handles[13 + (1 - 2 * (face & 1)) * (9 if axis == 0 else 3 if axis == 1 else 1)]
+        if handle == MISSING:  # take it to be like the chunk itself
+            handle = handles[13]
         for sample in range(_SAMPLES * _SAMPLES):
             u, v = (2 * (sample // _SAMPLES) + 1) * n // 16, (2 * (sample % _SAMPLES) + 1) * n // 16
             w = (n - 1) * (face & 1)

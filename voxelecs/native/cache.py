@@ -34,6 +34,15 @@ def cache_for(function: Callable[..., Any]) -> Any:
         return caching.NullCache()
 
 
+def awaits_caching(function: Callable[..., Any]) -> bool:
+    """Whether compiling the function would add it to a cache that lacks it."""
+    cache = cache_for(function)
+    try:
+        return isinstance(cache, _Cache) and not cache._cache_file._load_index()
+    except Exception:  # a damaged index
+        return True
+
+
 def source_stamp(module: str) -> str:
     """A hash of the module's source and of all the voxelecs modules below it."""
     digests: dict[str, bytes] = {}

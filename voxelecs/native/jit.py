@@ -13,7 +13,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
 
-from voxelecs.native.cache import cache_for
+from voxelecs.native.cache import awaits_caching, cache_for
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -77,6 +77,11 @@ class Entry(Generic[_P, _R]):
         self._argument_types = argument_types
         self._nogil = nogil
         self._compiled: Callable[_P, _R] | None = None
+
+    @property
+    def is_cold(self) -> bool:
+        """Whether `warm_up` would have to compile, and could then cache the result."""
+        return self._compiled is None and awaits_caching(self._function)
 
     def warm_up(self) -> Callable[_P, _R]:
         """Compile now, or load from the cache. Returns the compiled function, a little quicker to call."""

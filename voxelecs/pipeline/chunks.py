@@ -76,7 +76,15 @@ class Chunks:
         if chunk is not None and not chunk.arrived:
             chunk.arrived, chunk.error = True, None
             chunk.version.voxels += 1
-            self._changed(chunk, False)
+            # Half of all chunks are air, which needs no place in a queue to learn that it has no face.
+            is_air = chunk.level is Level.MESHED and world.voxels.table.chunks[coord].handle == 0
+            if is_air and not world.signals.generated._handlers:  # a handler may be about to build in it
+                chunk.version.data += 1
+                self._index.set_phase(chunk, Phase.DIRTY)
+                self._meshes.offer(chunk, None, chunk.version.data)
+                self.tell_extensions(chunk)
+            else:
+                self._changed(chunk, False)
             world.stats.chunks_generated += 1
             self.emit(world.signals.generated, chunk)
 

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from voxelecs.rendering.merging import Piece
 
 
+MOST_IN_TICK = 8  # chunks of one edit that the main thread may mesh, and upload in one step
+
+
 class Upload(NamedTuple):
     chunk: Chunk
     mesh: Mesh | None
@@ -64,7 +67,7 @@ class Meshes:
         self.units: deque[Unit] = deque()
         self.uploads: deque[Upload] = deque()
         self.dispatch_waited = self.uploads_waited = False
-        self.seconds_in_tick = 0.0003
+        self.seconds_in_tick = 0.0005
 
     def mark(self, chunk: Chunk, urgent: bool) -> None:
         """Something that the chunk's mesh reads has changed. One that has a job now gets another after it."""

@@ -13,14 +13,16 @@ class Budget:
         deadline: A `perf_counter` time; infinite when the tick has no budget.
         dt: The game's seconds since the last tick; 0 inside `settle`.
         blocking: Whether `settle` is ticking, so that no cap applies.
+        reserved: The seconds after the deadline that are kept for later systems.
     """
 
-    __slots__ = ("blocking", "deadline", "dt")
+    __slots__ = ("blocking", "deadline", "dt", "reserved")
 
     def __init__(self, deadline: float = math.inf, dt: float = 0.0, blocking: bool = False) -> None:
         self.deadline = deadline
         self.dt = dt
         self.blocking = blocking
+        self.reserved = 0.0
 
     @property
     def spent(self) -> bool:
@@ -30,3 +32,8 @@ class Budget:
     def left(self) -> float:
         """Seconds; negative after an overrun."""
         return self.deadline - perf_counter()
+
+    @property
+    def left_in_tick(self) -> float:
+        """`left`, with the later systems' time too: for work that the player is waiting to see."""
+        return self.left + self.reserved

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from voxelecs.pipeline.meshes import MOST_IN_TICK, Upload
+from voxelecs.pipeline.meshes import Upload
 from voxelecs.pipeline.pipeline import Pipeline
 from voxelecs.pipeline.streaming.zones import Level
 from voxelecs.pipeline.tick.budget import Budget
@@ -12,6 +12,8 @@ from voxelecs.systems.base import WorldSystem
 
 if TYPE_CHECKING:
     from voxelecs.rendering.merging import Piece
+
+_NODES_A_MS = 1.5  # an edit with so few nodes for each millisecond of the budget is one small step
 
 
 class UploadSystem(WorldSystem):
@@ -29,7 +31,7 @@ class UploadSystem(WorldSystem):
         while meshes.units and (not worked or (may_go_on() and not meshes.uploads_waited)):
             worked = True
             unit = meshes.units[0]
-            at_once = cap is None and len(unit.uploads) <= MOST_IN_TICK  # a small edit is one step
+            at_once = cap is None and len(unit.uploads) <= (world.settings.budget_ms or 0) * _NODES_A_MS
             first = len(unit.nodes)
             unit.nodes += [_build(world, up) for up in unit.uploads[first : None if at_once else first + 1]]
             if len(unit.nodes) == len(unit.uploads):

@@ -83,5 +83,5 @@ def _pipeline() -> None:
     bodies.warm_up()
     zones.warm_up()
     sweep.warm_up()
-    for kernel in (rebuild_queue.find_best, triage.triage, shafts.shaft_end):
-        kernel.warm_up()
+    for step in (rebuild_queue.find_best, triage.triage, shafts.shaft_end):
+        step.warm_up()

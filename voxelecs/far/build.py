@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ from voxelecs.generation.bound import MIXED, Bound
 from voxelecs.meshing.batch import mesh_tiles
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.native.scratch import scratch
-from voxelecs.storage.packed import Packed
+from voxelecs.state.voxel_map import Capture
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Family:
     """
 
     places: Sequence[FarTile]
-    edited: dict[Voxel, Callable[[], Packed]]
+    edited: dict[Voxel, Capture]
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,9 +96,7 @@ class TileBuilder:
             along = cells.swapaxes(0, axis)
             along[:start] = along[end:] = 0
 
-    def _sink(
-        self, coord: Voxel, voxels: Callable[[], Packed], cells: Cells, first: Voxel, step: int
-    ) -> None:
+    def _sink(self, coord: Voxel, voxels: Capture, cells: Cells, first: Voxel, step: int) -> None:
         n = self.size
         try:
             edited = voxels()

@@ -53,7 +53,7 @@ class Packed:
         """Pack an n³ array of ids."""
         if dense.ndim != 3 or dense.size % 64:
             raise ValueError(f"dense must be a chunk-sized cube, not {dense.shape}")
-        return Packed.from_words(pack(np.require(dense, np.uint16, "CAW")))
+        return Packed.from_words(pack(np.require(dense, np.uint16, ["C", "A", "W"])))
 
     @property
     def nbytes(self) -> int:

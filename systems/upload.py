@@ -13,6 +13,8 @@ from voxelecs.systems.base import WorldSystem
 if TYPE_CHECKING:
     from voxelecs.rendering.merging import Piece
 
+_NODES_A_MS = 1.5  # an edit with so few nodes for each millisecond of the budget is one small step
+
 
 class UploadSystem(WorldSystem):
     """Builds nodes for current meshes and retires the old ones. With no window it only emits `on_shown`."""
@@ -29,7 +31,9 @@ class UploadSystem(WorldSystem):
         while meshes.units and (not worked or (may_go_on() and not meshes.uploads_waited)):
             worked = True
             unit = meshes.units[0]
-            unit.nodes.append(_build(world, unit.uploads[len(unit.nodes)]))
+            at_once = cap is None and len(unit.uploads) <= (world.settings.budget_ms or 0) * _NODES_A_MS
+            first = len(unit.nodes)
+            unit.nodes += [_build(world, up) for up in unit.uploads[first : None if at_once else first + 1]]
             if len(unit.nodes) == len(unit.uploads):
                 meshes.units.popleft()
                 _show(world, unit.uploads, unit.nodes)

@@ -44,7 +44,7 @@ def rows(quick: bool) -> Iterator[Row]:
     for name, generator in generators.items():
         rates = []
         for seed in range(repeats):
-            bound = generator.bind(blocks, seed)
+            bound = generator._bind(blocks, seed)
             origins = _mixed_chunks(bound, side)
             rates.append(len(origins) / measure(partial(_generate, bound, origins), 1)[0])
         yield Row(
@@ -54,13 +54,13 @@ def rows(quick: bool) -> Iterator[Row]:
             at_least=1000 if name == "Terrain" else None,
         )
 
-    bound = Terrain().bind(blocks, 1)
+    bound = Terrain()._bind(blocks, 1)
     for step in (4, 64):
         origins = _mixed_chunks(bound, side, step)
         times = measure(partial(_generate, bound, origins, step), repeats)
         yield Row(f"Terrain: far tiles at step {step}", [len(origins) / t for t in times], "a second")
 
-    bound = generators["a game's kernel"].bind(blocks, 1)
+    bound = generators["a game's kernel"]._bind(blocks, 1)
     origins = _mixed_chunks(bound, side)
     built_in = partial(_built_in(), origins)
     assert (built_in()[0].dense(SIZE) == _generate(bound, origins)[0].dense(SIZE)).all()

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 from voxelecs import checks
+from voxelecs.checks import PointLike, VoxelLike
 
 
 class _Coord(NamedTuple):
@@ -34,13 +34,13 @@ class ChunkCoord(_Coord):
         return (self.x + 0.5) * size, (self.y + 0.5) * size, (self.z + 0.5) * size
 
     @classmethod
-    def from_voxel(cls, voxel: Sequence[int], chunk_size: int) -> ChunkCoord:
+    def from_voxel(cls, voxel: VoxelLike, chunk_size: int) -> ChunkCoord:
         """The chunk that holds a voxel."""
         size = checks.integer(chunk_size, "chunk_size", 1)
         return cls(*(part // size for part in checks.voxel(voxel, "voxel")))
 
     @classmethod
-    def from_world(cls, point: Sequence[float], chunk_size: int, voxel_size: float = 1.0) -> ChunkCoord:
+    def from_world(cls, point: PointLike, chunk_size: int, voxel_size: float = 1.0) -> ChunkCoord:
         """The chunk that holds a point, given in units of which a voxel measures `voxel_size`."""
         scale = checks.positive(voxel_size, "voxel_size")
         return cls.from_voxel([math.floor(part / scale) for part in checks.point(point, "point")], chunk_size)

@@ -5,13 +5,17 @@ from __future__ import annotations
 import math
 import numbers
 import operator
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
 
 Voxel = tuple[int, int, int]
 Point = tuple[float, float, float]
+# Panda3D's vectors and numpy's arrays are iterable, but to a type checker neither is a Sequence.
+PointLike = Iterable[float]
+VoxelLike = Iterable[SupportsIndex]
 
 COORDINATE_LIMIT = 2**30
 VOLUME_LIMIT = 2**28

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
+from voxelecs.blocks.definition import BlockLike
 from voxelecs.blocks.registry import Blocks
-from voxelecs.checks import Point, Voxel
+from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
 from voxelecs.components import ChunkOwner
 from voxelecs.editing.record import EditRecord, writes_of
 from voxelecs.errors import UsageError
@@ -37,7 +38,8 @@ if TYPE_CHECKING:
     from panda3d.core import NodePath
 
     from voxelecs.facade.attachment import Attachment
-    from voxelecs.formats.model import BlockMapping, Model
+    from voxelecs.formats.materials import BlockMapping
+    from voxelecs.formats.model import Model
     from voxelecs.living.rules import Rules
     from voxelecs.meshing.custom import Mesher
     from voxelecs.play.bodies import Bodies
@@ -75,7 +77,11 @@ class VoxelWorld:
         mesher: The game's own `Mesher`, in place of the built-in one.
 
     Attributes:
-        generator: As given, or as the save says. So too `seed`, `chunk_size` and `bounds`.
+        generator: As given, or as the save says.
+        seed: Likewise.
+        chunk_size: Likewise.
+        bounds: Likewise.
+        voxel_size: As given.
         blocks: The world's `Blocks`.
         pool: The world's pool.
         source: A random name for this world, which its edit records carry.
@@ -117,10 +123,10 @@ class VoxelWorld:
         self,
         generator: Generator | Callable[..., object] | None = None,
         *,
-        seed: int | None = None,
+        seed: SupportsIndex | None = None,
         blocks: Blocks | None = None,
         chunk_size: int | None = None,
-        bounds: tuple[Sequence[int], Sequence[int]] | None = None,
+        bounds: tuple[VoxelLike, VoxelLike] | None = None,
         path: Path | None = None,
         pool: ThreadPoolManager | None = None,
         voxel_size: float = 1.0,
@@ -155,12 +161,9 @@ class VoxelWorld:
         self.edit, self.data = Tools(world.editor, world.check), VoxelData(world.editor, world.check)
         self.notes, self.history = Notes(world.voxels.vault, world.check), world.editor.history
         self.saves, signals = world.saves, world.signals
-        self.on_generated, self.on_shown, self.on_unloaded = (
-            signals.generated,
-            signals.shown,
-            signals.unloaded,
-        )
-        self.on_edit, self.on_error, self.on_rebase = signals.edit, signals.error, signals.rebase
+        self.on_generated, self.on_shown = signals.generated, signals.shown
+        self.on_unloaded, self.on_edit = signals.unloaded, signals.edit
+        self.on_error, self.on_rebase = signals.error, signals.rebase
 
     # Showing it
 
@@ -196,8 +199,7 @@ class VoxelWorld:
         return self._pipeline.frame().root
 
     @property
-    def scene(self) -> Scene:
-        """What draws the world, once it is attached."""
+    def _scene(self) -> Scene:
         if self._attachment is None:
             raise UsageError("the world is not attached: call world.attach(base) first")
         return self._attachment.scene
@@ -205,17 +207,17 @@ class VoxelWorld:
     @property
     def renderer(self) -> str:
         """How the attached world is drawn: `"glsl 150"`, `"glsl 120"` or, with no shaders, `"baked"`."""
-        return self.scene.renderer
+        return self._scene.renderer
 
     @property
     def sun(self) -> NodePath[Any] | None:
         """The sun's DirectionalLight, if the `shadows` or `sun_light` option of `attach` made one."""
-        return self.scene.sun
+        return self._scene.sun
 
     @property
     def sky(self) -> Sky:
         """The day cycle, once the world is attached."""
-        return self.scene.sky
+        return self._scene.sky
 
     @property
     def viewer(self) -> Viewer | None:
@@ -224,15 +226,17 @@ class VoxelWorld:
 
     def light_model(self, model: NodePath[Any]) -> None:
         """Shade one of the game's models by the light where it stands. Call it again when it has moved."""
+        if not hasattr(model, "get_net_transform") or model.is_empty():
+            raise TypeError(f"model must be a NodePath that is not empty, not {model!r}")
         position = self._pipeline.frame().locate(model)
-        self.scene.light_model(model, self.light_at(*map(math.floor, position)))
+        self._scene.light_model(model, self.light_at(*map(math.floor, position)))
 
-    def to_scene(self, point: Sequence[float]) -> Point:
+    def to_scene(self, point: PointLike) -> Point:
         """Where a point in voxels lies under `render`, in double precision."""
         self._check()
         return self._pipeline.frame().to_scene(point)
 
-    def to_voxel(self, point: Sequence[float]) -> Point:
+    def to_voxel(self, point: PointLike) -> Point:
         """Where a point under `render` lies in voxels, in double precision."""
         self._check()
         return self._pipeline.frame().to_voxel(point)
@@ -242,7 +246,7 @@ class VoxelWorld:
         """The floating origin: the voxel at the origin of `root`."""
         return self._pipeline.frame().origin
 
-    def rebase(self, origin: Sequence[int]) -> None:
+    def rebase(self, origin: VoxelLike) -> None:
         """Move the floating origin, so that the scene's numbers stay small far from voxel (0, 0, 0).
 
         The camera, or the node that it rides on, is taken along. `on_rebase` gives the shift for the rest.
@@ -256,7 +260,7 @@ class VoxelWorld:
 
     def add_viewer(
         self,
-        target: NodePath[Any] | Sequence[float],
+        target: NodePath[Any] | PointLike,
         distance: float | None = None,
         *,
         vertical_distance: float | None = None,
@@ -294,7 +298,7 @@ class VoxelWorld:
         """
         waiting.settle(self._pipeline, timeout)
 
-    def ready(self, lo: Sequence[int], hi: Sequence[int], *, meshes: bool | None = None) -> Future[None]:
+    def ready(self, lo: VoxelLike, hi: VoxelLike, *, meshes: bool | None = None) -> Future[None]:
         """Load a box. A Panda3D task can `await` the future, and its `result()` ticks until it is done.
 
         The box stays loaded while the game keeps the future, and after that until a viewer moves.
@@ -307,31 +311,31 @@ class VoxelWorld:
         return waiting.ready(self._pipeline, lo, hi, meshes)
 
     def spawn_point(self, x: int = 0, y: int = 0) -> Point:
-        """A place for the feet near `(x, y)`: dry ground with headroom. Raises `VoxelError` if none is found."""
+        """Dry ground with headroom near `(x, y)`, for the feet. Raises `VoxelError` if there is none."""
         from voxelecs.generation.spawn import find_spawn
 
         self._check()
         voxels = self._pipeline.voxels
         return find_spawn(voxels.generator, self.blocks, voxels.read, x, y, self.bounds)
 
-    def chunk_at(self, coord: Sequence[int]) -> int | None:
+    def chunk_at(self, coord: VoxelLike) -> int | None:
         """The entity of the chunk at a chunk coordinate, or None."""
         chunk = self._pipeline.find(coord)
         with lifetime.entered(self._pipeline):
             return None if chunk is None else self._pipeline.chunks.entity(chunk)
 
-    def mark_dirty(self, coord: Sequence[int]) -> None:
+    def mark_dirty(self, coord: VoxelLike) -> None:
         """Have a chunk meshed again, if it is loaded."""
         if (chunk := self._pipeline.find(coord)) is not None:
             self._pipeline.chunks.changed(chunk)
 
-    def retry(self, coord: Sequence[int]) -> None:
+    def retry(self, coord: VoxelLike) -> None:
         """Try a failed chunk again. Any other is left alone."""
         self._pipeline.find(coord)
         self._pipeline.chunks.retry(checks.voxel(coord, "coord"))
 
     def call_soon(self, fn: Callable[..., object], *args: Any) -> None:
-        """Have `fn(*args)` called at the start of a coming tick. It is the one call that any thread may make."""
+        """Have `fn(*args)` called at the start of a coming tick. Any thread may call this."""
         if not callable(fn):
             raise TypeError(f"fn must be callable, not {fn!r}")
         if self.closed:
@@ -351,7 +355,7 @@ class VoxelWorld:
     # Reading and writing
 
     @overload
-    def __getitem__(self, key: tuple[SupportsIndex, SupportsIndex, SupportsIndex]) -> int: ...
+    def __getitem__(self, key: VoxelLike) -> int: ...  # type: ignore[overload-overlap]
     @overload
     def __getitem__(self, key: tuple[Index, Index, Index]) -> NDArray[np.uint16]: ...
     def __getitem__(self, key: Any) -> Any:
@@ -359,24 +363,24 @@ class VoxelWorld:
         self._check()
         return self._access.get(key)
 
-    def __setitem__(self, key: tuple[Index, Index, Index], value: int | str | ArrayLike) -> None:
+    def __setitem__(self, key: Iterable[Index], value: BlockLike | ArrayLike) -> None:
         """Write a block, or an array of ids, anywhere. It never blocks, and reads back at once."""
         self._check()
         self._access.set(key, value)
 
     __iter__ = None  # without this, Python would iterate by indexing
 
-    def peek(self, x: int, y: int, z: int) -> int | None:
+    def peek(self, x: SupportsIndex, y: SupportsIndex, z: SupportsIndex) -> int | None:
         """The id of a voxel, or None if its chunk is not in memory. It never blocks."""
         self._check()
         return self._access.voxel(x, y, z, False)
 
-    def set_many(self, positions: ArrayLike, blocks: int | str | ArrayLike) -> None:
+    def set_many(self, positions: ArrayLike, blocks: BlockLike | ArrayLike) -> None:
         """Write one block, or N, to (N, 3) positions as one edit. The last write to a voxel wins."""
         self._check()
         self._access.set_many(positions, blocks)
 
-    def light_at(self, x: int, y: int, z: int) -> tuple[int, int, int, int]:
+    def light_at(self, x: SupportsIndex, y: SupportsIndex, z: SupportsIndex) -> tuple[int, int, int, int]:
         """A voxel's `(sky, red, green, blue)`, each 0 to 15. Like a read, it loads what it needs."""
         self._check()
         voxel = checks.coordinate(x, "x"), checks.coordinate(y, "y"), checks.coordinate(z, "z")
@@ -416,7 +420,7 @@ class VoxelWorld:
 
     # Models
 
-    def copy(self, lo: Sequence[int], hi: Sequence[int]) -> Model:
+    def copy(self, lo: VoxelLike, hi: VoxelLike) -> Model:
         """A box of the world as a `Model`, which pastes back exactly. Voxel data is not copied."""
         from voxelecs.formats.model import Model
 
@@ -426,7 +430,7 @@ class VoxelWorld:
     def paste(
         self,
         model: Model,
-        at: Sequence[int],
+        at: VoxelLike,
         *,
         turns: int = 0,
         mirror: str | int | None = None,
@@ -451,8 +455,8 @@ class VoxelWorld:
     def export(
         self,
         path: Path,
-        lo: Sequence[int],
-        hi: Sequence[int],
+        lo: VoxelLike,
+        hi: VoxelLike,
         *,
         progress: Callable[[float], object] | None = None,
     ) -> None:
@@ -479,16 +483,16 @@ class VoxelWorld:
         return self._queries
 
     def raycast(
-        self, origin: Sequence[float], direction: Sequence[float], max_distance: float = 256, **filters: Any
+        self, origin: PointLike, direction: PointLike, max_distance: float = 256, **filters: Any
     ) -> Hit | None:
         """The first block along a ray through the loaded chunks, or None. See `Queries.raycast`."""
         return self.query.raycast(origin, direction, max_distance, **filters)
 
     def move_box(
         self,
-        lo: Sequence[float],
-        hi: Sequence[float],
-        motion: Sequence[float],
+        lo: PointLike,
+        hi: PointLike,
+        motion: PointLike,
         step_height: float = 0,
         **options: Any,
     ) -> Move:
@@ -496,9 +500,9 @@ class VoxelWorld:
         return self.query.move_box(lo, hi, motion, step_height, **options)
 
     def find_path(
-        self, start: Sequence[int], goal: Sequence[int], width: float = 1, height: float = 2, **options: Any
+        self, start: VoxelLike, goal: VoxelLike, width: float = 1, height: float = 2, **options: Any
     ) -> Job[list[Voxel] | None]:
-        """A future of the voxels for the feet, or of None. Unloaded space is solid. See `Queries.find_path`."""
+        """A future of the feet's voxels, or of None. Unloaded space is solid. See `Queries.find_path`."""
         return self.query.find_path(start, goal, width, height, **options)
 
     @property
@@ -510,7 +514,7 @@ class VoxelWorld:
             self._bodies = Bodies(self, self._pipeline, self.query)
         return self._bodies
 
-    def entities_near(self, point: Sequence[float], radius: float) -> list[int]:
+    def entities_near(self, point: PointLike, radius: float) -> list[int]:
         """The entities whose `Body` stands within `radius` of a point, nearest first."""
         return self.bodies.near(point, radius)
 

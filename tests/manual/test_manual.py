@@ -1,4 +1,4 @@
-"""Slower checks of the docs and samples, which CI runs with `pytest -m manual`."""
+"""Slower checks of the docs and samples, which CI runs with `pytest -m slow`."""
 
 import os
 import pkgutil
@@ -13,7 +13,7 @@ from PIL import Image
 import voxelecs.samples
 from tests.support.run_page import blocks
 
-pytestmark = pytest.mark.manual
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if blocks(page)]
@@ -22,7 +22,8 @@ SAMPLES = [module.name for module in pkgutil.iter_modules(voxelecs.samples.__pat
 
 def python(folder, *arguments):
     """Runs Python in a folder, where it finds the tests' helpers but not the checkout's `systems`."""
-    start = f"import runpy, sys; sys.path.append({str(ROOT)!r}); runpy.run_module(sys.argv.pop(1), run_name='__main__')"
+    start = f"import runpy, sys; sys.path.append({str(ROOT)!r}); "
+    start += "runpy.run_module(sys.argv.pop(1), run_name='__main__')"
     environment = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
     command = [sys.executable, "-c", start, *map(str, arguments)]
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)

@@ -44,8 +44,8 @@ def solid(out, region):
 class Radial(Generator):
     radial = True
 
-    def bind(self, blocks, seed):
-        bound = super().bind(blocks, seed)
+    def _bind(self, blocks, seed):
+        bound = super()._bind(blocks, seed)
         bound.radial = True
         return bound
 

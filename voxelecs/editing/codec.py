@@ -63,9 +63,18 @@ def decode_writes(reader: Reader) -> list[Write]:
 
 def canonical_json(value: object) -> str:
     """A JSON value as compact ASCII. Raises `TypeError`, `ValueError` or `RecursionError` if it is none."""
-    text = json.dumps(value, allow_nan=False, separators=(",", ":"))
+    text = json.dumps(value, allow_nan=False, separators=(",", ":"), default=_plain)
     _check_depth(text)
     return text
+
+
+def _plain(value: Any) -> Any:
+    """numpy's numbers and arrays, and Panda3D's vectors, as JSON's."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
+        return value.astype(np.float64).tolist() if value.dtype.kind == "f" else value.tolist()
+    if hasattr(value, "get_num_components") and hasattr(value, "get_cell"):
+        return list(value)
+    raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
 
 
 def parse_json(text: str) -> Any:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from voxelecs import checks
+from voxelecs.checks import VoxelLike
 from voxelecs.facade.lifetime import entered
 from voxelecs.pipeline.pipeline import Pipeline
 from voxelecs.pipeline.tick.signals import RebaseEvent
@@ -101,7 +101,7 @@ class Attachment:
         return self._base.camera
 
 
-def rebase(world: Pipeline, origin: Sequence[int], camera: Any) -> None:
+def rebase(world: Pipeline, origin: VoxelLike, camera: Any) -> None:
     """Move the floating origin, take the camera along, and tell the game."""
     target = checks.voxel(origin, "origin")
     shift = move_origin(world.frame(), target, camera)

@@ -32,6 +32,9 @@ _open: dict[Pipeline, int] = {}  # with the process that opened each: a forked c
 
 
 def checked_identity(generator: object, seed: object, chunk_size: object, bounds: Any) -> WorldIdentity:
+    if isinstance(generator, str | os.PathLike | int):
+        meant = "seed" if isinstance(generator, int) else "path"
+        raise TypeError(f"generator must be a Generator or a function; did you mean {meant}={generator!r}?")
     if bounds is not None:
         if not isinstance(bounds, Sized) or len(bounds) != 2:
             raise TypeError(f"bounds must be a box, (lo, hi), not {bounds!r}")
@@ -76,7 +79,7 @@ def open_world(
             generator = Terrain()
         identity = WorldIdentity(generator, seed, size, identity.bounds)
         checked_distance(settings.view_distance, "view_distance", size)
-        bound = generator.bind(blocks, seed)
+        bound = generator._bind(blocks, seed)
         warm_up_bound(bound)
         voxels = VoxelMap(size, identity.bounds, blocks, bound, store, identity.as_meta(), pool)
     except BaseException:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 
 from voxelecs import checks
+from voxelecs.checks import VoxelLike
 from voxelecs.editing.writes import chunks_in, overlap
 from voxelecs.errors import OutOfBounds
 from voxelecs.pipeline.pipeline import Pipeline
@@ -64,7 +65,7 @@ def settle(world: Pipeline, timeout: float | None) -> None:
         )
 
 
-def ready(world: Pipeline, lo: Sequence[int], hi: Sequence[int], meshes: bool | None) -> Future[None]:
+def ready(world: Pipeline, lo: VoxelLike, hi: VoxelLike, meshes: bool | None) -> Future[None]:
     world.check()
     voxels, viewers, asked = world.voxels, world.viewers, checks.box(lo, hi)
     if meshes is None:

@@ -9,6 +9,7 @@ import numba
 import numpy as np
 
 from voxelecs.blocks.registry import Blocks
+from voxelecs.editing import brushes, painting
 from voxelecs.far import sweep
 from voxelecs.generation.bound import Bound
 from voxelecs.generation.generator import as_generator
@@ -30,7 +31,8 @@ def warm_up(generator: object = None, *, progress: Progress | None = None) -> No
     """Compile the kernels that a world needs, or load them from the cache.
 
     `VoxelWorld` does this itself. Call it first to show progress: the first run after installing takes
-    many seconds.
+    many seconds. This also compiles the kernels of brushes and array writes, which a world leaves until
+    their first use.
 
     Args:
         generator: The generator that the world will use; `Terrain()` by default.
@@ -42,10 +44,10 @@ def warm_up(generator: object = None, *, progress: Progress | None = None) -> No
         from voxelecs.generation.terrain import Terrain
 
         generator = Terrain()
-    warm_up_bound(as_generator(generator).bind(Blocks.default(), 0), progress)
+    warm_up_bound(as_generator(generator)._bind(Blocks.default(), 0), progress, editing=True)
 
 
-def warm_up_bound(generator: Bound, progress: Progress | None = None) -> None:
+def warm_up_bound(generator: Bound, progress: Progress | None = None, editing: bool = False) -> None:
     """This process compiles the generator, which only it has, while others compile the rest."""
     cores = usable_cores()
     with (
@@ -55,8 +57,16 @@ def warm_up_bound(generator: Bound, progress: Progress | None = None) -> None:
         steps: list[tuple[str, float, list[Callable[[], object]]]] = [
             ("the generator", 0.7, [generator.warm_up]),
             ("storage and the scheduler", 0.15, [pipeline_compiled, _pipeline]),
-            ("the mesher and light", 0.15, [mesher_compiled, batch.warm_up]),
+            ("the mesher and light", 0.12, [mesher_compiled, batch.warm_up]),
         ]
+        if editing:
+            steps.append(
+                (
+                    "the brushes",
+                    0.03,
+                    [brushes.warm_up, painting.paint_mask.warm_up, painting.overlay.warm_up],
+                )
+            )
         done = 0.0
         for what, share, calls in steps:
             if progress is not None:

@@ -20,7 +20,7 @@ _ORIGIN_LIMIT = 2**31
 
 
 class Bound(abc.ABC):
-    """What `Generator.bind` returns. It never changes, and any thread may call it.
+    """What `Generator._bind` returns. It never changes, and any thread may call it.
 
     Attributes:
         ceiling: Everything at `z >= ceiling` is air. `NO_CEILING` if that is not known.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
+from voxelecs.checks import VoxelLike
 from voxelecs.generation.bound import MOST_STEP, Bound
 from voxelecs.generation.functions import Fill, KernelBound, PlainBound
 from voxelecs.generation.region import Region
@@ -69,14 +70,14 @@ class Generator:
         self.params = checked_params(params)
         self._function = kernel(fn) if is_compiled(fn) else fn
 
-    def bind(self, blocks: Blocks, seed: int) -> Bound:
+    def _bind(self, blocks: Blocks, seed: int) -> Bound:
         """Tie the generator to a registry and a seed, on the main thread. Adds the blocks that it lacks."""
         if not isinstance(blocks, Blocks):
             raise TypeError(f"blocks must be a Blocks, not {blocks!r}")
-        return self._bind(blocks, fold_seed(seed))
+        return self._make_bound(blocks, fold_seed(seed))
 
     def generate(
-        self, lo: Sequence[int], hi: Sequence[int], seed: int = 0, blocks: Blocks | None = None, step: int = 1
+        self, lo: VoxelLike, hi: VoxelLike, seed: int = 0, blocks: Blocks | None = None, step: int = 1
     ) -> NDArray[np.uint16]:
         """Return the ids of every `step`-th voxel of the box from `lo` to `hi`, with no world.
 
@@ -85,7 +86,7 @@ class Generator:
         step = checks.integer(step, "step", 1, MOST_STEP)
         low, high = checks.box(lo, hi, most=checks.VOLUME_LIMIT * step**3)
         out = np.empty([-((a - b) // step) for a, b in zip(low, high, strict=True)], np.uint16)
-        self.bind(Blocks.default() if blocks is None else blocks, seed).fill(out, *low, step)
+        self._bind(Blocks.default() if blocks is None else blocks, seed).fill(out, *low, step)
         return out
 
     def __call__(self, out: NDArray[np.uint16], region: Region) -> None:
@@ -115,7 +116,7 @@ class Generator:
     def __repr__(self) -> str:
         return f"<generator {self.name} version {self.version}>"
 
-    def _bind(self, blocks: Blocks, seed: int) -> Bound:
+    def _make_bound(self, blocks: Blocks, seed: int) -> Bound:
         kind = KernelBound if is_compiled(self._function) else PlainBound
         return kind(self._function, self.params, blocks, seed)
 
@@ -131,7 +132,7 @@ class Generator:
     def _with_default_blocks(self, seed: int) -> Bound:
         seed, latest = fold_seed(seed), self._latest
         if latest is None or latest[0] != seed:
-            latest = self._latest = seed, self.bind(Blocks.default(), seed)
+            latest = self._latest = seed, self._bind(Blocks.default(), seed)
         return latest[1]
 
 

@@ -95,7 +95,7 @@ class Heightmap(Level):
         self._range = math.floor(self._heights.min()), math.ceil(self._heights.max())
         self.sky_top = max(256, self._range[1] + self._tallest, self.sea_level or 0)
 
-    def _bind(self, blocks: Blocks, seed: int) -> Bound:
+    def _make_bound(self, blocks: Blocks, seed: int) -> Bound:
         sea = layout.NO_SEA if self.sea_level is None else self.sea_level
         recipe = self._plan(blocks, seed, Landform(overhangs=0), sea)
         plan = recipe.plans[0]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
-from voxelecs.checks import Point
+from voxelecs.checks import Point, PointLike
 from voxelecs.generation.bound import MIXED, NO_CEILING, Bound
 from voxelecs.generation.recipes import stock
 from voxelecs.generation.recipes.settings import Biome, BlockName, Caves, Landform, Ore
@@ -84,7 +84,7 @@ class Planet(Staged):
             raise ValueError(f"height has too much relief for a radius of {self.radius}")
         self.sky_top = self.radius + math.ceil(landform.HIGHEST * self.height.relief) + self._reach
 
-    def up_at(self, point: Sequence[float]) -> Point:
+    def up_at(self, point: PointLike) -> Point:
         """Return the unit vector away from the centre. At the centre itself it is +z."""
         x, y, z = checks.point(point, "point")
         size = math.hypot(x, y, z)
@@ -122,7 +122,7 @@ class Planet(Staged):
             layout.PLANES, *vectors.shape[:-1]
         )
 
-    def _bind(self, blocks: Blocks, seed: int) -> Bound:
+    def _make_bound(self, blocks: Blocks, seed: int) -> Bound:
         for source, name in _TURFS.items():
             if any(biome.top == name for biome in self.biomes) and (
                 name not in blocks or blocks.is_placeholder(name)

@@ -19,7 +19,7 @@ class Empty(BuiltIn):
     def __init__(self, *, version: int | None = None) -> None:
         super().__init__(version, sky_top=256)
 
-    def _bind(self, blocks: Blocks, seed: int) -> Bound:
+    def _make_bound(self, blocks: Blocks, seed: int) -> Bound:
         return _Level(-NO_CEILING, 0)
 
     def _parameters(self) -> dict[str, Any]:
@@ -38,7 +38,7 @@ class Flat(BuiltIn):
         self.block = checked_block(block, "block")
         super().__init__(version, sky_top=min(max(self.height, 0) + 256, checks.COORDINATE_LIMIT))
 
-    def _bind(self, blocks: Blocks, seed: int) -> Bound:
+    def _make_bound(self, blocks: Blocks, seed: int) -> Bound:
         return _Level(self.height, resolve_block(blocks, self.block, "block"))
 
     def _parameters(self) -> dict[str, Any]:

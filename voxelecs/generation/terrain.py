@@ -89,7 +89,7 @@ class Terrain(Level):
         self._natural_sky_top = max(256, math.ceil(landform.HIGHEST * self._land.relief) + self._tallest)
         self.sky_top = self._natural_sky_top if sky_top is None else checks.coordinate(sky_top, "sky_top")
 
-    def _bind(self, blocks: Blocks, seed: int) -> Bound:
+    def _make_bound(self, blocks: Blocks, seed: int) -> Bound:
         recipe = self._plan(blocks, seed, self._land)
         recipe.plans[0]["vista"] = _vista(seed)
         return _TerrainBound(recipe, self._land.relief)

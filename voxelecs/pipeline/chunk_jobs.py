@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from voxelecs import checks
-from voxelecs.checks import Voxel
+from voxelecs.checks import Voxel, VoxelLike
 from voxelecs.components import ChunkCoord
 from voxelecs.errors import ChunkError
 from voxelecs.generation.user_kernels import check_arity, is_compiled, kernel
@@ -97,7 +97,7 @@ class ChunkJobs:
             if chunk.arrived and chunk.level >= Level.ACTIVE:
                 self._work.chunk_changed(chunk)
 
-    def request(self, coord: Sequence[int]) -> bool:
+    def request(self, coord: VoxelLike) -> bool:
         """Have a chunk's job run, or run again. Returns False if no viewer has that chunk in view."""
         self._world.check()
         chunk = self._world.index.chunks.get(checks.voxel(coord, "coord"))
@@ -106,7 +106,7 @@ class ChunkJobs:
         self._work.request(chunk)
         return True
 
-    def cancel(self, coord: Sequence[int]) -> None:
+    def cancel(self, coord: VoxelLike) -> None:
         """Drop a chunk's job. Its result will not be delivered."""
         self._world.check()
         if (chunk := self._world.index.chunks.get(checks.voxel(coord, "coord"))) is not None:

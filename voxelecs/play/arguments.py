@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any, SupportsIndex
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
-from voxelecs.checks import COORDINATE_LIMIT, Point, Voxel
+from voxelecs.checks import COORDINATE_LIMIT, Point, PointLike, Voxel
 from voxelecs.queries.search import Region
 
-# Panda3D's vectors and numpy's arrays are iterable, but to a type checker neither is a Sequence.
-PointLike = Iterable[float]
-VoxelLike = Iterable[SupportsIndex]
 PointsLike = ArrayLike | PointLike | Sequence[PointLike]
 
 MAX_DISTANCE = 2**20

@@ -8,10 +8,9 @@ import esper
 import numpy as np
 
 from voxelecs import checks
-from voxelecs.checks import Point
+from voxelecs.checks import Point, PointLike
 from voxelecs.components.body import Body
 from voxelecs.pipeline.pipeline import Extension, Pipeline
-from voxelecs.play.arguments import PointLike
 from voxelecs.play.queries import Queries
 from voxelecs.queries.bodies import step_bodies
 from voxelecs.queries.body_state import COLUMNS, POSITION, PREVIOUS

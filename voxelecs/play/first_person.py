@@ -10,9 +10,8 @@ import esper
 from panda3d.core import LPoint3, LQuaternion, LVector3, LVector3d, get_default_coordinate_system, look_at
 
 from voxelecs import checks
-from voxelecs.checks import Point
+from voxelecs.checks import Point, PointLike
 from voxelecs.components.body import Body
-from voxelecs.play.arguments import PointLike
 from voxelecs.play.controls import Buttons, Keys, Pointer, key_names, take_camera
 from voxelecs.play.head import Head
 from voxelecs.play.results import Hit

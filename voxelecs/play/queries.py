@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
-from voxelecs.checks import Voxel
+from voxelecs.checks import PointLike, Voxel, VoxelLike
 from voxelecs.jobs import Job, PoolCategory, ThreadPoolManager
 from voxelecs.native.jit import Entry
 from voxelecs.pipeline.tick.signals import log
 from voxelecs.play import arguments, tasks
-from voxelecs.play.arguments import MAX_DISTANCE, PointLike, PointsLike, VoxelLike, box_region, sphere_region
+from voxelecs.play.arguments import MAX_DISTANCE, PointsLike, box_region, sphere_region
 from voxelecs.play.filters import BlockChoice, Filters, KindChoice
 from voxelecs.play.results import BLOCKED, Hit, Hits, Move
 from voxelecs.queries import bodies, paths, rays, search, sweep

@@ -41,7 +41,7 @@ class VoxelAccess:
             if load and slice in (type(x), type(y), type(z)):
                 lo, hi, shape = _box(x, y, z)
                 return self._voxels.read(lo, hi).reshape(shape)
-            x, y, z = coordinate(x, "x"), coordinate(y, "y"), coordinate(z, "z")
+            x, y, z = _coordinates(x, y, z)
         shift = self._shift
         packed = self._chunks.get((x >> shift, y >> shift, z >> shift))
         if packed is None:
@@ -68,7 +68,7 @@ class VoxelAccess:
             if slice in (type(x), type(y), type(z)):
                 self._set_box(*_box(x, y, z), value)
                 return
-            x, y, z = coordinate(x, "x"), coordinate(y, "y"), coordinate(z, "z")
+            x, y, z = _coordinates(x, y, z)
         if type(value) is not int or not 0 <= value < self._known_ids:
             value = self._blocks.id_of(value[()] if type(value) is np.ndarray else value)
             if value >= self._known_ids:
@@ -109,6 +109,12 @@ class VoxelAccess:
         except ValueError:
             pass
         raise ValueError(f"{name} has shape {checked.shape}, which does not fit {shape}")
+
+
+def _coordinates(x: Any, y: Any, z: Any) -> Voxel:
+    if any(isinstance(index, list) or getattr(index, "ndim", 0) for index in (x, y, z)):
+        raise TypeError("x, y and z must be integers or slices; world.set_many writes to many positions")
+    return coordinate(x, "x"), coordinate(y, "y"), coordinate(z, "z")
 
 
 def _three_indices(key: Any) -> tuple[Any, Any, Any]:

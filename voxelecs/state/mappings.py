@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Collection, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Collection, Iterator, MutableMapping
 from typing import Any
 
 from voxelecs import checks
-from voxelecs.checks import Voxel
+from voxelecs.checks import Voxel, VoxelLike
 from voxelecs.editing.codec import TEXT_LIMIT, canonical_json
 from voxelecs.editing.writes import DataWrite, chunks_in, moved, overlap
 from voxelecs.errors import StorageError
@@ -40,32 +40,32 @@ class VoxelData:
         self._editor = editor
         self._check = check
 
-    def __getitem__(self, voxel: Sequence[int]) -> Any:
+    def __getitem__(self, voxel: VoxelLike) -> Any:
         text = self._stored(voxel)
         if text is None:
             raise KeyError(voxel)
         return json.loads(text)
 
-    def __setitem__(self, voxel: Sequence[int], value: object) -> None:
+    def __setitem__(self, voxel: VoxelLike, value: object) -> None:
         self._check()
         self._editor.write([DataWrite(checks.voxel(voxel, "voxel"), _text(value))])
 
-    def __delitem__(self, voxel: Sequence[int]) -> None:
+    def __delitem__(self, voxel: VoxelLike) -> None:
         if voxel not in self:
             raise KeyError(voxel)
         self._editor.write([DataWrite(checks.voxel(voxel, "voxel"), None)])
 
-    def __contains__(self, voxel: Sequence[int]) -> bool:
+    def __contains__(self, voxel: VoxelLike) -> bool:
         return self._stored(voxel) is not None
 
     __iter__ = None  # it is endless; see `within`
 
-    def get(self, voxel: Sequence[int], default: Any = None) -> Any:
+    def get(self, voxel: VoxelLike, default: Any = None) -> Any:
         """The voxel's value, or `default`."""
         text = self._stored(voxel)
         return default if text is None else json.loads(text)
 
-    def within(self, lo: Sequence[int], hi: Sequence[int]) -> dict[Voxel, Any]:
+    def within(self, lo: VoxelLike, hi: VoxelLike) -> dict[Voxel, Any]:
         """Every value in a box, by voxel. Like any read, it loads what is not in memory."""
         self._check()
         box, voxels = checks.box(lo, hi), self._editor.voxels
@@ -76,7 +76,7 @@ class VoxelData:
             if overlap((voxel, moved(voxel, (1, 1, 1))), box)
         }
 
-    def _stored(self, voxel: Sequence[int]) -> str | None:
+    def _stored(self, voxel: VoxelLike) -> str | None:
         self._check()
         place, voxels = checks.voxel(voxel, "voxel"), self._editor.voxels
         return voxels.data_in(voxels.coord_of(place)).get(place)

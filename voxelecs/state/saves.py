@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 
 from voxelecs import checks
-from voxelecs.checks import Voxel
+from voxelecs.checks import Voxel, VoxelLike
 from voxelecs.errors import DamagedChunk
 from voxelecs.state.editor import Editor
 
@@ -61,7 +61,7 @@ class Saves:
         target = checked_path(path).absolute()
         return self._saver.save("backup()", lambda store: store.backup(target))
 
-    def discard(self, coord: Sequence[int]) -> None:
+    def discard(self, coord: VoxelLike) -> None:
         """Give up a damaged chunk: delete its rows from the save, for good, and generate it afresh.
 
         It blocks until that is on disk.

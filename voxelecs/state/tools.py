@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from voxelecs import checks
-from voxelecs.checks import Point, Voxel
+from voxelecs.blocks.definition import BlockLike
+from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
 from voxelecs.editing import brushes
 from voxelecs.editing.record import EditRecord, record_of
 from voxelecs.editing.writes import (
@@ -30,8 +31,7 @@ if TYPE_CHECKING:
     from voxelecs.formats.materials import BlockMapping
     from voxelecs.formats.model import Model
 
-Block = int | str
-Only = Block | Iterable[Block] | None
+Only = BlockLike | Iterable[BlockLike] | None
 
 _LAST = checks.COORDINATE_LIMIT
 _EVERYWHERE: Box = (-_LAST, -_LAST, -_LAST), (_LAST + 1, _LAST + 1, _LAST + 1)
@@ -50,17 +50,17 @@ class Tools:
         self._editor, self._voxels, self._blocks = editor, editor.voxels, editor.voxels.blocks
         self._check = check
 
-    def box(self, lo: Sequence[int], hi: Sequence[int], block: Block, *, only: Only = None) -> None:
+    def box(self, lo: VoxelLike, hi: VoxelLike, block: BlockLike, *, only: Only = None) -> None:
         """Fill the box from `lo` up to, but not including, `hi`."""
         self._paint(BoxWrite(*checks.box(lo, hi), self._id(block)), only)
 
-    def sphere(self, center: Sequence[float], radius: float, block: Block, *, only: Only = None) -> None:
+    def sphere(self, center: PointLike, radius: float, block: BlockLike, *, only: Only = None) -> None:
         """Fill a ball."""
         middle = checks.point(center, "center")
         self._rod(middle, middle, radius, True, "the sphere of this radius", block, only)
 
     def cylinder(
-        self, start: Sequence[float], end: Sequence[float], radius: float, block: Block, *, only: Only = None
+        self, start: PointLike, end: PointLike, radius: float, block: BlockLike, *, only: Only = None
     ) -> None:
         """Fill a cylinder with flat ends, whose axis runs from `start` to `end` in any direction."""
         first, last = checks.point(start, "start"), checks.point(end, "end")
@@ -70,9 +70,9 @@ class Tools:
 
     def line(
         self,
-        start: Sequence[float],
-        end: Sequence[float],
-        block: Block,
+        start: PointLike,
+        end: PointLike,
+        block: BlockLike,
         *,
         radius: float = 0,
         only: Only = None,
@@ -94,13 +94,15 @@ class Tools:
         if len(cells):
             self._editor.write([PointWrite(cells, np.full(len(cells), value, np.uint16))])
 
-    def replace(self, lo: Sequence[int], hi: Sequence[int], old: Block | Iterable[Block], new: Block) -> None:
+    def replace(
+        self, lo: VoxelLike, hi: VoxelLike, old: BlockLike | Iterable[BlockLike], new: BlockLike
+    ) -> None:
         """In a box, turn each of the blocks `old` into `new`."""
         write = BoxWrite(*checks.box(lo, hi), self._id(new, "new"))
         self._paint(write, self._ids(old, "old"))
 
     def flood_fill(
-        self, start: Sequence[int], block: Block, *, radius: int = 32, limit: int = 1_000_000
+        self, start: VoxelLike, block: BlockLike, *, radius: int = 32, limit: int = 1_000_000
     ) -> int:
         """Fill the voxels that are joined to `start`, face to face, by the block that it holds.
 
@@ -152,11 +154,11 @@ class Tools:
         data = [DataWrite(*item) for item in self._voxels.data_in(coord).items()]
         return record_of([voxels, *data], self._blocks, self._editor.source)
 
-    def _id(self, block: Block, name: str = "block") -> int:
+    def _id(self, block: BlockLike, name: str = "block") -> int:
         self._check()
         return self._blocks.id_of(block, name)
 
-    def _ids(self, blocks: Block | Iterable[Block], name: str) -> list[int]:
+    def _ids(self, blocks: BlockLike | Iterable[BlockLike], name: str) -> list[int]:
         if isinstance(blocks, Iterable) and not isinstance(blocks, str | bytes):
             return [self._blocks.id_of(block, name) for block in blocks]
         return [self._blocks.id_of(blocks, name)]
@@ -165,7 +167,14 @@ class Tools:
         return None if only is None else self._ids(only, "only")
 
     def _rod(
-        self, start: Point, end: Point, radius: float, round_ends: bool, name: str, block: Block, only: Only
+        self,
+        start: Point,
+        end: Point,
+        radius: float,
+        round_ends: bool,
+        name: str,
+        block: BlockLike,
+        only: Only,
     ) -> None:
         value = self._id(block)
         lo, hi, mask = brushes.rod(start, end, checks.number(radius, "radius", 0), round_ends, name)
@@ -183,7 +192,7 @@ class Tools:
             self._editor.write([tight])
 
 
-def paste(editor: Editor, model: Model, at: Sequence[int], air: bool, mapping: BlockMapping | None) -> None:
+def paste(editor: Editor, model: Model, at: VoxelLike, air: bool, mapping: BlockMapping | None) -> None:
     """Place a model, already turned and mirrored, with its box's lowest corner at `at`."""
     corner, blocks = checks.voxel(at, "at"), editor.voxels.blocks
     end, size = moved(corner, model.size), math.prod(model.size)

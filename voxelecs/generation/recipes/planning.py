@@ -91,7 +91,7 @@ def write_structures(
 def _models(kind: Structure, blocks: Blocks, block_id: BlockId, roots: int) -> list[Cells]:
     models = []
     for variant in range(len(kind.shapes)):
-        cells = kind.cells(variant, block_id)
+        cells = kind._cells(variant, block_id)
         yields = blocks.tables.kind[cells[:, 3]] == FOLIAGE
         cells = np.column_stack([cells, np.where(yields, FILLS_AIR, REPLACES)]).astype(np.int32)
         footing = cells[(cells[:, 2] == -kind.sink) & (cells[:, 3] != 0) & ~yields]

@@ -124,7 +124,7 @@ class Staged(BuiltIn):
         """Bind to a registry of its own, for questions whose answers name no block."""
         seed, latest = fold_seed(seed), self._asked
         if latest is None or latest[0] != seed:
-            latest = self._asked = seed, self._bind(_AnyBlocks(), seed)
+            latest = self._asked = seed, self._make_bound(_AnyBlocks(), seed)
         return latest[1]
 
     def _defaults(self) -> dict[str, Any]:
@@ -171,7 +171,7 @@ class _AnyBlocks(Blocks):
 
 def _describe(value: Any) -> Any:
     if isinstance(value, Structure):
-        return value.describe()
+        return value._describe()
     return {"kernel": value.__name__} if callable(value) else dataclasses.asdict(value)
 
 

@@ -75,13 +75,13 @@ class Structure:
         spacing = max(8, 4 * self.reach + 2) if spacing is None else spacing
         self.spacing = checks.integer(spacing, "spacing", least, 2**20)
 
-    def describe(self) -> dict[str, Any]:
+    def _describe(self) -> dict[str, Any]:
         """The settings and a digest of the shapes, as JSON data."""
         digest = hashlib.sha256(repr([array.tolist() for array in self.shapes]).encode()).hexdigest()
         settings = {name: value for name, value in vars(self).items() if name not in ("shapes", "reach")}
         return {"sha256": digest, **settings}
 
-    def cells(self, variant: int, block_id: Callable[[BlockName], int]) -> NDArray[np.int32]:
+    def _cells(self, variant: int, block_id: Callable[[BlockName], int]) -> NDArray[np.int32]:
         """Return a variant as rows (x, y, z, block), measured from the anchor."""
         array = self.shapes[variant]
         where = np.argwhere(array != ("" if array.dtype.kind == "U" else 0))

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from voxelecs import checks
-from voxelecs.checks import COORDINATE_LIMIT, Point
+from voxelecs.checks import COORDINATE_LIMIT, Point, PointLike
 from voxelecs.pipeline.streaming.zones import FORWARD, LEVEL, PAIRED, SLACK, ZONE_WIDTH, Level, Zones
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Viewer:
         return self._position
 
     @position.setter
-    def position(self, point: Sequence[float]) -> None:
+    def position(self, point: PointLike) -> None:
         self._viewers.check()
         self._position = checks.point(point, "position")
         self._node, self._forward = None, _NO_DIRECTION

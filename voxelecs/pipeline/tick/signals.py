@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import inspect
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -73,6 +75,12 @@ class Signal(Generic[_E]):
         """Call `fn(event)` from now on. It is kept alive, and returned, so this works as a decorator."""
         if not callable(fn):
             raise TypeError(f"fn must be callable, not {fn!r}")
+        with contextlib.suppress(ValueError):  # some built-ins publish no signature
+            signature = inspect.signature(fn, follow_wrapped=False)
+            try:
+                signature.bind(None)
+            except TypeError:
+                raise TypeError(f"fn must take one argument, the event, not {signature}") from None
         if fn not in self._handlers:
             self._handlers += (fn,)
         return fn

@@ -14,6 +14,7 @@ from benchmarks.harness import Row
 # The real command, which leaves at the end of the first frame that has drawn a chunk.
 _COMMAND = """
 import builtins, os, sys
+from voxelecs.cli import display
 from voxelecs.cli.main import main
 from voxelecs.rendering.scene import Scene
 
@@ -22,6 +23,7 @@ def show(scene, node, show=Scene.show):
     builtins.base.task_mgr.add(lambda task: os._exit(0), sort=100)
 
 Scene.show = show
+display._photograph = lambda base, *unused: base.run()  # with no display, it would load all first
 main(["run", "sandbox", "--frames", "100000", "--size", "640x360", "--no-antialias"])
 sys.exit("no terrain was shown")
 """
@@ -37,7 +39,8 @@ def rows(quick: bool) -> Iterator[Row]:
 def _start(folder: str) -> float:
     environment = {**os.environ, "NUMBA_CACHE_DIR": folder, "PYTHONDONTWRITEBYTECODE": ""}
     start = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-c", _COMMAND], env=environment, cwd=folder, check=True, capture_output=True
-    )
+    command = [sys.executable, "-X", "faulthandler", "-c", _COMMAND]
+    done = subprocess.run(command, env=environment, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"the command ended with {done.returncode}:\n{done.stderr}")
     return time.perf_counter() - start

@@ -86,7 +86,7 @@ def _flight(seeds: tuple[int, ...], duration: float) -> Iterator[Row]:
 
 
 def _small_chunks(seeds: tuple[int, ...]) -> Iterator[Row]:
-    rates = []
+    rates, arrivals = [], []
     for seed in seeds:
         with world_with_viewer(seed, chunk_size=32, view_distance=384) as (world, _):
             shown = []
@@ -94,8 +94,10 @@ def _small_chunks(seeds: tuple[int, ...]) -> Iterator[Row]:
                 shown.append(world.stats.meshes_uploaded)
                 if world.settled:
                     break
+            arrivals.append(world.debug_info()["chunks"] / len(shown))
         rates.append(sum(shown) / len(shown))
     yield Row("32³ chunks with faces shown a tick, over a whole load", rates, "chunks", at_least=16)
+    yield Row("32³ chunks of any kind finished a tick", arrivals, "chunks")
 
 
 def _edits(seeds: tuple[int, ...], count: int) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import os
 import random
 from typing import Any
@@ -278,7 +279,10 @@ def start(
         z = world.generator.height_at(x, y, world.seed) + DECK
         build_deck(world, x, y, z)
         world.notes["player"] = [x + 0.5, y + 0.7, z, 0, -2]
-    return Sandbox(base, world)
+    sandbox = Sandbox(base, world)
+    x, y, z = map(math.floor, sandbox.player.position)
+    world.ready((x, y, z - 1), (x + 1, y + 1, z)).result()  # so that the first frame has ground in it
+    return sandbox
 
 
 def build(

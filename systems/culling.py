@@ -11,6 +11,7 @@ from voxelecs.pipeline.tick.budget import Budget
 from voxelecs.systems.base import WorldSystem
 
 _LEAST_AGE, _MOST_AGE = 15, 90  # ticks between questions
+_EVERY = 5  # an idle tick need not look each time
 
 
 class CullingSystem(WorldSystem):
@@ -42,7 +43,7 @@ def _is_due(world: Pipeline, sight: Sight, budget: Budget) -> bool:
     loading = world.plan.to_create or world.loader.loads or len(world.meshes.streaming)
     if budget.blocking:
         return not loading and sight.is_outdated()
-    if sight.age < _LEAST_AGE:
+    if sight.age < _LEAST_AGE or sight.age % _EVERY:
         return False
     return (not loading or sight.age >= _MOST_AGE or sight.is_outrun()) and sight.is_outdated()
 

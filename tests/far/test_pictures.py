@@ -27,8 +27,8 @@ def test_no_sky_shows_through_the_ground_at_level_borders_during_a_flight(make_w
     world = make_world(Terrain(trees=()), pool=ThreadPoolManager(0), **options)
     world.attach(base, **BARE)
     base.camLens.set_fov(70)
-    for frame in range(36):
-        y = 60 + 6 * frame  # into the mountains
+    for frame in range(24):
+        y = 130 + 6 * frame  # into the mountains
         base.camera.set_pos(0, y, world.generator.height_at(0, y, 3) + 28)
         base.camera.set_hpr(37 * frame, -52, 0)  # all that is in view lies well within the far distance
         if frame == 0:

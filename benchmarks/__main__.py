@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import importlib.metadata
 import json
 import os
@@ -14,7 +13,7 @@ from typing import Any
 
 import llvmlite.binding
 
-from benchmarks.harness import Row
+from benchmarks.harness import Row, apart, rows_of
 
 _SUPPORT = {"__main__", "chart", "games", "harness"}
 AREAS = sorted({module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])} - _SUPPORT)
@@ -33,7 +32,7 @@ def main() -> None:
     print(", ".join(f"{key} {value}" for key, value in report["machine"].items()))
     for area in args.areas or AREAS:
         print(f"\n{area}")
-        for row in importlib.import_module(f"benchmarks.{area}").rows(args.quick):
+        for row in apart(rows_of, area, args.quick):  # no area inherits another's heap or window
             print(_line(row), flush=True)
             report["rows"].append({"area": area, **vars(row), "value": row.value, "met": row.met})
             if args.json:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from benchmarks.games import apart
-from benchmarks.harness import Row
+from benchmarks.harness import Row, apart
 from voxelecs import VoxelWorld
 
 VIEWS = {"distance 512": (512, 0), "distance 256 with far 4096": (256, 4096)}

@@ -5,10 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
-import multiprocessing
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import voxelecs
@@ -62,9 +60,3 @@ def seconds_to_load(world: VoxelWorld, rest: Callable[[float], None] = sleep_unt
         if world.settled:
             break
     return time.perf_counter() - start
-
-
-def apart(function: Callable[..., Any], *args: Any) -> Any:
-    """Call a function in a new process."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
-        return executor.submit(function, *args).result()

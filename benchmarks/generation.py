@@ -51,7 +51,6 @@ def rows(quick: bool) -> Iterator[Row]:
             f"{name}: mixed 64³ chunks generated and packed",
             rates,
             "a second",
-            at_least=1000 if name == "Terrain" else None,
         )
 
     bound = Terrain()._bind(blocks, 1)

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import importlib
+import multiprocessing
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -45,3 +49,13 @@ def measure(work: Callable[[], object], repeats: int = 7, calls: int = 1) -> lis
 def ratios(over: Sequence[float], under: Sequence[float]) -> list[float]:
     """Each sample of one run divided by its counterpart in another."""
     return [first / second for first, second in zip(over, under, strict=True)]
+
+
+def apart(function: Callable[..., Any], *args: Any) -> Any:
+    """Call a function in a new process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
+        return executor.submit(function, *args).result()
+
+
+def rows_of(area: str, quick: bool) -> list[Row]:
+    return list(importlib.import_module(f"benchmarks.{area}").rows(quick))

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import esper
 import psutil
 
-from benchmarks.games import SEEDS, apart, seconds_to_load, world_with_viewer
-from benchmarks.harness import Row, ratios
+from benchmarks.games import SEEDS, seconds_to_load, world_with_viewer
+from benchmarks.harness import Row, apart, ratios
 from benchmarks.streaming import SPEED
 from voxelecs import ChunkMesh
 

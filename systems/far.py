@@ -14,6 +14,7 @@ from voxelecs.far.tile import Tile, eighths
 from voxelecs.far.view import FarView, rings
 from voxelecs.jobs import PoolCategory
 from voxelecs.meshing.mesh import Mesh
+from voxelecs.pipeline.index import NEIGHBOUR_OFFSETS
 from voxelecs.pipeline.pipeline import Pipeline
 from voxelecs.pipeline.streaming.zones import Level
 from voxelecs.pipeline.tick.budget import Budget
@@ -61,10 +62,12 @@ def _view_for_settings(world: Pipeline) -> FarView | None:
 
 def _mark_edited(view: FarView, budget: Budget) -> None:
     while view.edited:
-        leaf = view.tree.find(view.edited.pop())
-        if leaf is not None and leaf.is_leaf:
-            leaf.version.data += 1
-            view.request(leaf)
+        x, y, z = view.edited.pop()
+        # Tiles read one cell beyond their sides, to know where a wall or a floor is needed.
+        for leaf in {view.tree.find((x + i, y + j, z + k)) for i, j, k in NEIGHBOUR_OFFSETS}:
+            if leaf is not None and leaf.is_leaf:
+                leaf.version.data += 1
+                view.request(leaf)
         if budget.spent:
             break
 

@@ -21,7 +21,7 @@ from voxelecs.state.voxel_map import chunk_error
 from voxelecs.storage.packed import Packed
 from voxelecs.systems.base import WorldSystem
 
-_SURVEYED_AT_ONCE = 24
+_SURVEYED_AT_ONCE = 16
 _MOST_LAYING = 256
 
 _Read = tuple[Stored, dict[Region, set[Voxel]]]

@@ -25,6 +25,7 @@ from voxelecs.pipeline.streaming.rebuild_queue import RebuildQueue
 from voxelecs.pipeline.tick.budget import Budget
 from voxelecs.state.voxel_map import chunk_error
 from voxelecs.storage.planes import LAST_ID
+from voxelecs.storage.table import Lease
 from voxelecs.systems.base import WorldSystem
 from voxelecs.systems.dirty import mark_edits
 
@@ -75,7 +76,7 @@ def _mesh_in_tick(world: Pipeline, budget: Budget) -> None:
     meshes = world.meshes
     chunks = [c for c in dict.fromkeys(meshes.reshaped) if c.shown and c.pending_version < c.version.data]
     meshes.reshaped = []
-    if not world.settings.mesh_edits_in_tick or len(chunks) > MOST_IN_TICK or len(meshes.units) > _MOST_UNITS:
+    if not world.settings.may_mesh_in_tick or len(chunks) > MOST_IN_TICK or len(meshes.units) > _MOST_UNITS:
         return
     for chunk in chunks:
         if chunk.state.phase is Phase.READY_TO_SWAP:  # with an older mesh, which must be swapped first
@@ -89,9 +90,10 @@ def _mesh_in_tick(world: Pipeline, budget: Budget) -> None:
 
 
 def _mesh_now(world: Pipeline, chunk: Chunk) -> None:
-    if ready := _triage(world, [chunk]):
+    lease = world.voxels.table.lease()
+    if ready := _triage(world, [chunk], Budget()):
         start, usual = perf_counter(), world.meshes.seconds_in_tick
-        (result,) = _job(world, ready)()
+        (result,) = _job(world, ready, lease)()
         world.meshes.seconds_in_tick += 0.3 * (min(perf_counter() - start, 3 * usual) - usual)
         _receive(world, chunk.coord, chunk.version.data, result)
 
@@ -109,21 +111,23 @@ def _dispatch(world: Pipeline, queue: RebuildQueue, budget: Budget, urgent: bool
     lane = world.meshes.lane
     if not len(queue) or not lane.has_room(urgent):
         return False
-    size = lane.batch_size(budget)
+    size, lease = lane.batch_size(budget), world.voxels.table.lease()
     ready: list[_Ready] = []
     took = False
     while coords := queue.take(min(size - len(ready), _TRIAGED_AT_ONCE)):
         took = True
-        ready += _triage(world, [world.index.chunks[coord] for coord in coords])
+        ready += _triage(world, [world.index.chunks[coord] for coord in coords], budget)
         if budget.spent:
             break
     if ready:
         chunks = [chunk for chunk, _, _ in ready]
-        lane.submit([c.coord for c in chunks], [c.version.data for c in chunks], _job(world, ready), urgent)
+        lane.submit(
+            [c.coord for c in chunks], [c.version.data for c in chunks], _job(world, ready, lease), urgent
+        )
     return took
 
 
-def _triage(world: Pipeline, chunks: list[Chunk]) -> list[_Ready]:
+def _triage(world: Pipeline, chunks: list[Chunk], budget: Budget) -> list[_Ready]:
     """Of some dirty chunks, finish those with no face, have those wait that must, and return the rest."""
     table, tables, meshes = world.voxels.table, world.voxels.blocks.tables, world.meshes
     handles = table.neighbourhoods(np.array([chunk.coord for chunk in chunks], np.int64))
@@ -131,6 +135,9 @@ def _triage(world: Pipeline, chunks: list[Chunk]) -> list[_Ready]:
     triage.triage(handles, table.size, tables.flags, tables.kind, verdicts)
     ready = []
     for row, (chunk, verdict) in enumerate(zip(chunks, verdicts.tolist(), strict=True)):
+        if row and budget.spent:  # reading the sky for one chunk is step enough
+            meshes.enqueue(chunk)
+            continue
         meshes.dequeue(chunk)  # an old wait of its own may end, and queue it again, while the sky is read
         lacking = verdict & triage.LACKS_NEIGHBOURS
         is_rock = lacking and handles[row, 13] <= LAST_ID  # deep down: not worth loading neighbours for
@@ -162,15 +169,18 @@ def _is_deferred(world: Pipeline, chunk: Chunk, handles: NDArray[np.int64]) -> b
     return False
 
 
-def _job(world: Pipeline, ready: list[_Ready]) -> Callable[[], Sequence[Any]]:
-    """The work for a batch, over inputs that cannot change under it."""
+def _job(world: Pipeline, ready: list[_Ready], lease: Lease) -> Callable[[], Sequence[Any]]:
+    """The work for a batch, over inputs that cannot change under it.
+
+    The lease must be older than the handles: reading the sky in `_triage` can unload a neighbour.
+    """
     table, tables, settings = world.voxels.table, world.voxels.blocks.tables, world.settings
     handles = np.array([row for _, row, _ in ready])
     coords, openings = [chunk.coord for chunk, _, _ in ready], [opening for _, _, opening in ready]
     sky = None if world.sky is None else world.sky.geometry.batch(coords, openings)
     mesh = functools.partial(mesh_batch, ambient_occlusion=settings.ambient_occlusion, mesher=settings.mesher)
 
-    def work(part: slice, lease: object = table.lease()) -> list[Mesh | None]:
+    def work(part: slice, lease: Lease = lease) -> list[Mesh | None]:
         lit = sky._replace(coords=sky.coords[part], openings=sky.openings[part]) if sky else None
         return mesh(handles[part], table.size, tables, sky=lit)
 

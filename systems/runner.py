@@ -206,7 +206,7 @@ class Runner:
         wanted = sum(
             world.meshes.seconds_in_tick * len(world.meshes.reshaped)
             for world in self.worlds
-            if world.settings.mesh_edits_in_tick and len(world.meshes.reshaped) <= MOST_IN_TICK
+            if world.settings.may_mesh_in_tick and len(world.meshes.reshaped) <= MOST_IN_TICK
         )
         if wanted and self._seconds != math.inf:
             self._seats[MeshSystem].reserve += wanted

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from voxelecs.rendering.merging import Piece
 
 _NODES_A_MS = 1.5  # an edit with so few nodes for each millisecond of the budget is one small step
+_BYTES_A_SECOND = 5e8  # a copy into memory that the system has yet to map
 
 
 class UploadSystem(WorldSystem):
@@ -40,6 +41,9 @@ class UploadSystem(WorldSystem):
         worked = cap is not None and world.stats.meshes_uploaded >= cap
         meshes.uploads_waited = worked and bool(meshes.uploads)
         while meshes.uploads and (not worked or may_go_on()):
+            mesh = meshes.uploads[0].mesh
+            if worked and mesh is not None and mesh.nbytes > budget.left_in_tick * _BYTES_A_SECOND:
+                break
             worked = True
             upload = meshes.uploads.popleft()
             if upload.version == upload.chunk.version.mesh:  # otherwise a unit has a newer one

@@ -203,20 +203,27 @@ def test_a_pit_shows_in_far_tiles(make_world):
 
 
 def test_a_games_generator_is_called_with_the_tiles_step_and_its_failure_is_reported(make_world):
-    steps = set()
+    steps, broken = set(), [True]
 
     def ground(out, region):
         steps.add(region.step)
-        if region.step == 4 and region.x > -64:
+        if broken and region.step == 4 and region.x > -64:
             raise KeyError("too coarse")
         out[:, :, region.z + region.step * np.arange(out.shape[2]) < 5] = 1
 
     world = make_world(Generator(ground, sky_top=16), **FAR)
     world.add_viewer((0, 0, 8))
+    errors = []
+    world.on_error.connect(errors.append)
     with pytest.raises(GenerationFailed, match="too coarse"):
         world.settle()
     assert steps == {1, 2, 4}
     assert world.settled
+    broken.clear()
+    for error in errors:
+        world.retry(error.coord)
+    world.settle()
+    assert {state.phase for _, state in esper.get_component(ChunkState)} == {Phase.CLEAN}
 
 
 def test_tiles_keep_to_the_bounds(make_world):
@@ -250,3 +257,16 @@ def test_a_cancelled_tile_job_is_asked_for_again(make_world):
     assert pool.metrics()[PoolCategory.WORLD_GENERATION].cancelled
     world.settle()
     assert all(column in scene.cover() for column in columns_within((0, 0), 120))
+
+
+def test_tiles_are_the_same_whether_an_edit_came_before_or_after_them(make_world):
+    def quads(edit_first):
+        with make_world(Flat(16), view_distance=32, far_distance=128) as world:
+            world.add_viewer((0, 0, 20))
+            if not edit_first:
+                world.settle()
+            world[100:124, 4:28, 0:16] = "air"  # its floor is the top of the tile below
+            world.settle()
+            return {tile: mesh.quad_count for tile, mesh in tiles().items() if mesh}
+
+    assert quads(False) == quads(True)

@@ -94,3 +94,17 @@ def test_a_settled_world_asks_no_more_questions(world):
     world.eye.position = (3, 8, 3)
     world.settle()
     assert world.pool.metrics()[PoolCategory.MESH_BUILDING].submitted == before
+
+
+def test_a_box_asked_for_in_mid_tick_is_not_taken_for_answered(world):
+    futures = []
+
+    def ask(event):
+        if not futures:
+            futures.append(world.ready((180, 4, -28), (188, 12, -20)))
+
+    world.on_shown.connect(ask)
+    world[0, 0, 0] = "stone"
+    world.settle(timeout=60)
+    assert futures[0].done()
+    assert has_mesh(world)

@@ -46,7 +46,7 @@ class Sight(Extension):
         self._slots = new_slots()
         self._spared: set[Chunk] = set()
         self._asked_for: list[tuple[Point, float, bool]] = []
-        self._boxes = 0
+        self._boxes = b""
         self._planned: tuple[Zones | None, list[Point]] = None, []
         world.voxels.watchers.append(self._written)
 
@@ -84,12 +84,12 @@ class Sight(Extension):
     def is_outdated(self) -> bool:
         if not self.unseen:
             return False
-        eyes, boxes = self._eyes(), self._world.viewers.boxes
+        eyes = self._eyes()
         if self.stale or len(eyes) != len(self._asked_for) or not self._world.settings.cull_caves:
             return True
         pairs = zip(eyes, self._asked_for, strict=True)
         moved = any(math.dist(now[0], then[0]) > MOVED or now[1:] != then[1:] for now, then in pairs)
-        return moved or hash(tuple(boxes)) != self._boxes
+        return moved or self._box_zones().tobytes() != self._boxes
 
     def is_outrun(self) -> bool:
         """Whether a viewer has left the box that the last answer holds for, as in a teleport."""
@@ -100,10 +100,10 @@ class Sight(Extension):
         """The job that finds which unseen chunks may now be seen."""
         world = self._world
         eyes = self._asked_for = self._eyes()
-        self.stale, self.age, self._boxes = False, 0, hash(tuple(world.viewers.boxes))
+        boxes = self._box_zones()
+        self.stale, self.age, self._boxes = False, 0, boxes.tobytes()
         table, flags = world.voxels.table.snapshot(), world.voxels.blocks.tables.flags
         waiting = self._slots.copy()
-        boxes = world.viewers.zones[len(world.viewers.viewers) :]
         inside_rock = any(buried for _, _, buried in eyes)  # from there, every cave shows
         if inside_rock or not world.settings.cull_caves:
             return lambda: [_coords(waiting[waiting[:, 3] != MISSING])]
@@ -111,6 +111,11 @@ class Sight(Extension):
 
     def close(self) -> None:
         self.lane.close()
+
+    def _box_zones(self) -> Zones:
+        """The boxes of `ready`. They have no radius, as a viewer has, and are never culled."""
+        now = self._world.viewers.zones
+        return now[now[:, zones.RADIUS] == 0]  # type: ignore[no-any-return]
 
     def _eyes(self) -> list[tuple[Point, float, bool]]:
         """Each meshing viewer's position and distance, and whether it is inside an opaque block."""

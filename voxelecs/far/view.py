@@ -83,6 +83,11 @@ class FarView(Extension):
         self.queued[middle(leaf.place)] = leaf
         self.queue.push(middle(leaf.place))
 
+    def retry(self, coord: Voxel) -> None:
+        leaf = self.tree.find(coord)
+        if leaf is not None and leaf.is_leaf and leaf.state.phase is Phase.FAILED:
+            self.request(leaf)
+
     def take(self, place: FarTile) -> Tile | None:
         """Take the leaf at a place off the queue, if it is there."""
         leaf = self.queued.get(middle(place))

@@ -121,6 +121,8 @@ class Chunks:
 
     def retry(self, coord: Voxel) -> None:
         """Try a failed chunk again. Any other is left alone."""
+        for extension in self._world.extensions:
+            extension.retry(coord)
         chunk = self._index.chunks.get(coord)
         if self._loader.failed.pop(coord, None) is not None:
             if chunk is not None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 import esper
 
 from voxelecs import checks
+from voxelecs.checks import Voxel
 from voxelecs.components import ChunkOwner
 from voxelecs.editing.record import EditRecord
 from voxelecs.errors import ChunkError, UsageError
@@ -60,12 +61,20 @@ class Settings:
     mesh_edits_in_tick: bool = True
     cull_caves: bool = True
 
+    @property
+    def may_mesh_in_tick(self) -> bool:
+        """A game's own mesher never runs there, since nothing bounds its time."""
+        return self.mesh_edits_in_tick and self.mesher is None
+
 
 class Extension:
     """The state of an optional feature, which its own system works on."""
 
     def chunk_changed(self, chunk: Chunk) -> None:
         """A chunk in a viewer's zone has arrived, or its voxels or those around it have changed."""
+
+    def retry(self, coord: Voxel) -> None:
+        """The game wants whatever failed at a chunk's place tried again."""
 
     def chunk_left(self, chunk: Chunk) -> None:
         """A chunk is no longer in any zone."""

@@ -84,6 +84,8 @@ class MergedScene:
             return False
         del self._changed[key]
         region = self._regions[key]
+        if any(max(piece.mesh.bounds[1]) + REGION_CELLS > 255 for piece in region.pieces):
+            return True  # a game's mesher has drawn so far outside its chunk that moving it would overflow
         mesh = join_meshes([(piece.mesh, piece.offset) for piece in region.pieces], self._blocks.tables.color)
         region.merged = self._scene.build(mesh, key[:3], key[3])
         self._scene.show(region.merged)

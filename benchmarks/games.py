@@ -60,3 +60,8 @@ def seconds_to_load(world: VoxelWorld, rest: Callable[[float], None] = sleep_unt
         if world.settled:
             break
     return time.perf_counter() - start
+
+
+def height_above(world: VoxelWorld, x: int, y: int) -> int:
+    """A height to fly at. From inside the ground every cave counts as visible, and is meshed."""
+    return max(world.generator.height_at(x, y, world.seed) + 30, 60)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import esper
 import psutil
 
-from benchmarks.games import SEEDS, seconds_to_load, world_with_viewer
+from benchmarks.games import SEEDS, height_above, seconds_to_load, world_with_viewer
 from benchmarks.harness import Row, apart, ratios
 from benchmarks.streaming import SPEED
 from voxelecs import ChunkMesh
@@ -54,7 +54,7 @@ def _long_flight(seed: int, distance: int) -> list[float]:
     with world_with_viewer(seed, 2, view_distance=512) as (world, viewer):
         empty, readings = _megabytes(), []
         for x in range(0, distance, 100):
-            viewer.position = (x, 0, 60)
+            viewer.position = (x, 0, height_above(world, x, 0))
             world.settle()
             readings.append(_megabytes() - empty)
         return readings

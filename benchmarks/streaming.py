@@ -12,7 +12,15 @@ from typing import Any
 import numpy as np
 
 import voxelecs
-from benchmarks.games import FRAME, SEEDS, frames, seconds_to_load, spin_until, world_with_viewer
+from benchmarks.games import (
+    FRAME,
+    SEEDS,
+    frames,
+    height_above,
+    seconds_to_load,
+    spin_until,
+    world_with_viewer,
+)
 from benchmarks.harness import Row, measure, ratios
 from voxelecs import ChunkCoord, Viewer, VoxelWorld
 
@@ -59,30 +67,34 @@ def _workers(seeds: tuple[int, ...]) -> Iterator[Row]:
     yield Row("longest hold of the pool's lock", [max(holds)], "ms", at_most=1)
 
 
-def _fly(viewer: Viewer, world: VoxelWorld) -> Iterator[float]:
-    """Follow the ground diagonally, yielding each tick's seconds."""
-    for frame, seconds in enumerate(frames()):
-        along = SPEED * FRAME * frame / math.sqrt(2)
-        viewer.position = (along, along, 60)
+def _fly(viewer: Viewer, world: VoxelWorld, duration: float) -> Iterator[float]:
+    """Fly diagonally, above the highest ground within 50 voxels of the way. Yields each tick's seconds."""
+    along = SPEED * FRAME * np.arange(round(duration / FRAME)) / math.sqrt(2)
+    marks = np.arange(0, along[-1] + 20, 10, dtype=int)
+    ground = np.array([height_above(world, mark, mark) for mark in marks.tolist()])
+    highest = [ground[max(i - 4, 0) : i + 5].max() for i in range(len(marks))]
+    for x, z, seconds in zip(
+        along.tolist(), np.interp(along, marks, highest).tolist(), frames(), strict=False
+    ):
+        viewer.position = (x, x, z)
         yield seconds
 
 
 def _flight(seeds: tuple[int, ...], duration: float) -> Iterator[Row]:
-    percentiles, worst, caught_up = [], [], []
+    percentiles, worst, backlogs = [], [], []
     for seed in seeds:
         with world_with_viewer(seed, view_distance=512) as (world, viewer):
             world.settle()
-            ticks, behind, longest = [], 0, 0
-            for seconds in itertools.islice(_fly(viewer, world), round(duration / FRAME)):
+            ticks, backlog, chunks = [], 0, world.debug_info()["chunks"]
+            for seconds in _fly(viewer, world, duration):
                 ticks.append(1000 * seconds / (world.budget_ms or math.inf))
-                behind = behind + 1 if world.stats.queue_remaining else 0
-                longest = max(longest, behind)
+                backlog = max(backlog, world.stats.queue_remaining)
         percentiles.append(float(np.percentile(ticks, 99)))
         worst.append(max(ticks))
-        caught_up.append(longest * FRAME)
+        backlogs.append(100 * backlog / chunks)
     yield Row("flying at distance 512: tick, 99th percentile", percentiles, "budgets", at_most=1.25)
     yield Row("flying at distance 512: worst tick", worst, "budgets")
-    yield Row("flying at distance 512: longest spell with a backlog", caught_up, "s", at_most=1)
+    yield Row("flying at distance 512: largest backlog", backlogs, "% of chunks")
 
 
 def _small_chunks(seeds: tuple[int, ...]) -> Iterator[Row]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from voxelecs.generation.bound import Bound, chunk_scratch
 from voxelecs.generation.region import ORIGINS, PARAMS, REGION, VOXELS, Region
 from voxelecs.generation.user_kernels import compile_kernel
-from voxelecs.native.jit import entry, inline
+from voxelecs.native.jit import entry, inline, routine
 from voxelecs.storage.packed import Packed
 from voxelecs.storage.planes import pack_words
 
@@ -93,6 +93,16 @@ def _clear(voxels: NDArray[np.uint16]) -> None:
                 voxels[i, j, k] = 0
 
 
+@routine
+def _raises(fill: Any, out: NDArray[np.uint16], region: Region) -> bool:
+    # A function of its own: on Python 3.14, numba lets the second exception in one call past its `try`.
+    try:
+        fill(out, region)
+    except Exception:
+        return True
+    return False
+
+
 _NO_PACKING = 0
 
 
@@ -113,13 +123,7 @@ def _run_batch(
         _clear(out)
         if block_count == _NO_PACKING:
             fill(out, region)
-            continue
-        failed = False
-        try:
-            fill(out, region)
-        except Exception:
-            failed = True
-        if failed or largest_id(out) >= block_count:
+        elif _raises(fill, out, region) or largest_id(out) >= block_count:
             results.append(np.empty(0, np.uint64))
         else:
             results.append(pack_words(out))

@@ -1,9 +1,6 @@
 """Slower checks of the docs and samples, which CI runs with `pytest -m slow`."""
 
-import os
 import pkgutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +8,7 @@ import pytest
 from PIL import Image
 
 import voxelecs.samples
+from tests.support.processes import python
 from tests.support.run_page import blocks
 
 pytestmark = pytest.mark.slow
@@ -18,17 +16,6 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if blocks(page)]
 SAMPLES = [module.name for module in pkgutil.iter_modules(voxelecs.samples.__path__) if module.name[0] != "_"]
-
-
-def python(folder, *arguments):
-    """Runs Python in a folder, where it finds the tests' helpers but not the checkout's `systems`."""
-    start = f"import runpy, sys; sys.path.append({str(ROOT)!r}); "
-    start += "runpy.run_module(sys.argv.pop(1), run_name='__main__')"
-    environment = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
-    command = [sys.executable, "-c", start, *map(str, arguments)]
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

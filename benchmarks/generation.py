@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.harness import Row, measure
 from voxelecs import Blocks, Flat, Generator, Heightmap, Planet, Region, Terrain, kernel, noise
 from voxelecs.generation.bound import Bound
-from voxelecs.storage.packed import Packed
+from voxelecs.storage.palette_chunk import Packed
 from voxelecs.storage.planes import pack_words
 
 SIZE = 64

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from benchmarks.harness import Row, measure
 from voxelecs.blocks.registry import Blocks
 from voxelecs.generation.terrain import Terrain
-from voxelecs.lighting.sky import SkyBatch, clear_masks
 from voxelecs.meshing.batch import mesh_batch
+from voxelecs.meshing.lighting.sky import SkyBatch, clear_masks
 from voxelecs.meshing.voxels import mesh_voxels
 
 STONE, DIRT, GRASS = 1, 2, 3

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.checks import Point, Voxel
-from voxelecs.queries import body_state as state
+from voxelecs.components import body_state as state
 
 _SIDES = ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1))
 

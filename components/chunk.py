@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from voxelecs.checks import Voxel
 from voxelecs.meshing.mesh import Mesh
-from voxelecs.storage.packed import Packed
+from voxelecs.storage.palette_chunk import Packed
 
 if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
+    from voxelecs.world.voxel_world import VoxelWorld
 
 
 @dataclass(slots=True)

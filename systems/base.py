@@ -7,8 +7,8 @@ from typing import Any
 
 import esper
 
-from voxelecs.pipeline.pipeline import Pipeline
-from voxelecs.pipeline.tick.budget import Budget
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.pipeline import Pipeline
 
 Turn = Callable[["WorldSystem", tuple[Any, ...], dict[str, Any]], None]
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from voxelecs.pipeline.pipeline import Pipeline
-from voxelecs.pipeline.tick.budget import Budget
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.pipeline import Pipeline
 from voxelecs.systems.base import WorldSystem
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from voxelecs.pipeline.chunk_jobs import ChunkWork
-from voxelecs.pipeline.pipeline import Pipeline
-from voxelecs.pipeline.tick.budget import Budget
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.chunk_jobs import ChunkWork
+from voxelecs.streaming.pipeline import Pipeline
 from voxelecs.systems.base import WorldSystem
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 
 from voxelecs.checks import Voxel
-from voxelecs.far.sight import Sight
-from voxelecs.pipeline.pipeline import Pipeline
-from voxelecs.pipeline.tick.budget import Budget
+from voxelecs.features.culling.occlusion import Sight
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.pipeline import Pipeline
 from voxelecs.systems.base import WorldSystem
 
 _LEAST_AGE, _MOST_AGE = 15, 90  # ticks between questions

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from voxelecs.checks import Voxel
-from voxelecs.pipeline.dirty_tracker import Touch
-from voxelecs.pipeline.index import Chunk
-from voxelecs.pipeline.pipeline import Pipeline
-from voxelecs.pipeline.tick.budget import Budget
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.dirty_tracker import Touch
+from voxelecs.streaming.index import Chunk
+from voxelecs.streaming.pipeline import Pipeline
 from voxelecs.systems.base import WorldSystem
 
 

@@ -9,18 +9,18 @@ from voxelecs.checks import Voxel
 from voxelecs.components import Phase
 from voxelecs.components.far_tile import FarTile
 from voxelecs.errors import GenerationFailed
-from voxelecs.far.build import Family, TileBuilder
-from voxelecs.far.tile import Tile, eighths
-from voxelecs.far.view import FarView, rings
+from voxelecs.features.lod.build import Family, TileBuilder
+from voxelecs.features.lod.tile import Tile, eighths
+from voxelecs.features.lod.view import FarView, rings
 from voxelecs.jobs import PoolCategory
 from voxelecs.meshing.mesh import Mesh
-from voxelecs.pipeline.index import NEIGHBOUR_OFFSETS
-from voxelecs.pipeline.pipeline import Pipeline
-from voxelecs.pipeline.streaming.zones import Level
-from voxelecs.pipeline.tick.budget import Budget
-from voxelecs.pipeline.tick.signals import ErrorEvent
-from voxelecs.state.voxel_map import chunk_error
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.index import NEIGHBOUR_OFFSETS
+from voxelecs.streaming.pipeline import Pipeline
+from voxelecs.streaming.signals import ErrorEvent
+from voxelecs.streaming.zones import Level
 from voxelecs.systems.base import WorldSystem
+from voxelecs.voxels.voxel_map import chunk_error
 
 _MOST_BUILT = 64
 

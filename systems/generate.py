@@ -11,15 +11,15 @@ from voxelecs.checks import Voxel
 from voxelecs.components import Phase
 from voxelecs.errors import ChunkError, GenerationFailed
 from voxelecs.generation.bound import MIXED
-from voxelecs.pipeline.pipeline import Pipeline
-from voxelecs.pipeline.streaming.loader import Load, Route
-from voxelecs.pipeline.tick.budget import Budget
-from voxelecs.saving.format import Region, region_of
-from voxelecs.saving.store import Stored
-from voxelecs.state.vault import Vault
-from voxelecs.state.voxel_map import chunk_error
-from voxelecs.storage.packed import Packed
+from voxelecs.storage.palette_chunk import Packed
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.loader import Load, Route
+from voxelecs.streaming.pipeline import Pipeline
 from voxelecs.systems.base import WorldSystem
+from voxelecs.voxels.edit_cache import Vault
+from voxelecs.voxels.saving.format import Region, region_of
+from voxelecs.voxels.saving.store import Stored
+from voxelecs.voxels.voxel_map import chunk_error
 
 _SURVEYED_AT_ONCE = 16
 _MOST_LAYING = 256

@@ -16,18 +16,18 @@ from voxelecs.components import Phase
 from voxelecs.errors import MeshingFailed
 from voxelecs.meshing.batch import mesh_batch
 from voxelecs.meshing.mesh import Mesh
-from voxelecs.pipeline import triage
-from voxelecs.pipeline.index import Chunk
-from voxelecs.pipeline.meshes import MOST_IN_TICK
-from voxelecs.pipeline.pipeline import Pipeline
-from voxelecs.pipeline.streaming.lane import one_by_one_on_failure
-from voxelecs.pipeline.streaming.rebuild_queue import RebuildQueue
-from voxelecs.pipeline.tick.budget import Budget
-from voxelecs.state.voxel_map import chunk_error
+from voxelecs.storage.chunk_map import Lease
 from voxelecs.storage.planes import LAST_ID
-from voxelecs.storage.table import Lease
+from voxelecs.streaming import triage
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.index import Chunk
+from voxelecs.streaming.lane import one_by_one_on_failure
+from voxelecs.streaming.meshes import MOST_IN_TICK
+from voxelecs.streaming.pipeline import Pipeline
+from voxelecs.streaming.rebuild_queue import RebuildQueue
 from voxelecs.systems.base import WorldSystem
 from voxelecs.systems.dirty import mark_edits
+from voxelecs.voxels.voxel_map import chunk_error
 
 _FEW_TOUCHES = 16
 _TRIAGED_AT_ONCE = 8

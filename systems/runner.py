@@ -14,10 +14,10 @@ import esper
 
 from voxelecs import checks
 from voxelecs.errors import UsageError
-from voxelecs.pipeline.meshes import MOST_IN_TICK
-from voxelecs.pipeline.pipeline import Pipeline, WorldClosed
-from voxelecs.pipeline.tick import books
-from voxelecs.pipeline.tick.budget import Budget
+from voxelecs.streaming import statistics
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.meshes import MOST_IN_TICK
+from voxelecs.streaming.pipeline import Pipeline, WorldClosed
 from voxelecs.systems.base import WorldSystem
 from voxelecs.systems.mesh import MeshSystem
 from voxelecs.systems.order import SYSTEMS
@@ -175,7 +175,7 @@ class Runner:
         if seat is self._first:
             self._make_room_for_edits()
         elif seat is self._last:
-            books.close(self.worlds, self._seconds, over=self._left < 0)
+            statistics.close(self.worlds, self._seconds, over=self._left < 0)
             self._books_closed = True
 
     def _set_dt(self, dt: float | None) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from voxelecs.pipeline.pipeline import Pipeline
-from voxelecs.pipeline.tick.budget import Budget
-from voxelecs.pipeline.tick.signals import ErrorEvent
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.pipeline import Pipeline
+from voxelecs.streaming.signals import ErrorEvent
 from voxelecs.systems.base import WorldSystem
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from voxelecs.components import Phase
-from voxelecs.pipeline.pipeline import Pipeline
-from voxelecs.pipeline.streaming.zones import left_behind
-from voxelecs.pipeline.tick.budget import Budget
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.pipeline import Pipeline
+from voxelecs.streaming.zones import left_behind
 from voxelecs.systems.base import WorldSystem
 
 

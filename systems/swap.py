@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from voxelecs.components import Phase
-from voxelecs.pipeline.index import Chunk
-from voxelecs.pipeline.meshes import Unit, Upload
-from voxelecs.pipeline.pipeline import Pipeline
-from voxelecs.pipeline.tick.budget import Budget
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.index import Chunk
+from voxelecs.streaming.meshes import Unit, Upload
+from voxelecs.streaming.pipeline import Pipeline
 from voxelecs.systems.base import WorldSystem
 
 

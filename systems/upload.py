@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from voxelecs.pipeline.meshes import Upload
-from voxelecs.pipeline.pipeline import Pipeline
-from voxelecs.pipeline.streaming.zones import Level
-from voxelecs.pipeline.tick.budget import Budget
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.meshes import Upload
+from voxelecs.streaming.pipeline import Pipeline
+from voxelecs.streaming.zones import Level
 from voxelecs.systems.base import WorldSystem
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import pytest
 from voxelecs.blocks.registry import Blocks
 from voxelecs.generation.generator import Generator, as_generator, from_identity
 from voxelecs.generation.simple import Empty, Flat
-from voxelecs.generation.user_kernels import kernel
+from voxelecs.jit.user_kernels import kernel
 
 
 def slope(out, region):

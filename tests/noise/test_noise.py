@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from voxelecs import noise
-from voxelecs.generation.user_kernels import kernel
+from voxelecs.jit.user_kernels import kernel
 
 RANGES = {"perlin": (-1, 1), "fractal": (-1, 1), "ridged": (-1, 1), "warped": (-1, 1), "cellular": (0, 1)}
 every_kind = pytest.mark.parametrize("kind", RANGES)

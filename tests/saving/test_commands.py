@@ -7,7 +7,7 @@ from PIL import Image
 from voxelecs import Generator, Model, VoxelWorld, export_model
 from voxelecs.cli import info
 from voxelecs.cli.main import main
-from voxelecs.saving.report import examine
+from voxelecs.voxels.saving.report import examine
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import pytest
 
 from tests.support.editing import PlainWorld, layers
 from voxelecs import Blocks, StorageError, tick
-from voxelecs.saving.report import examine
-from voxelecs.saving.store import Store
 from voxelecs.testing import ManualPool
+from voxelecs.voxels.saving.report import examine
+from voxelecs.voxels.saving.store import Store
 
 
 @pytest.mark.parametrize("seed", range(4))

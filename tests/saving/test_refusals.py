@@ -5,8 +5,8 @@ import sqlite3
 import pytest
 
 from voxelecs import DamagedChunk, Empty, Flat, Generator, StorageError, VoxelWorld
-from voxelecs.saving import format
-from voxelecs.saving.report import examine
+from voxelecs.voxels.saving import format
+from voxelecs.voxels.saving.report import examine
 
 
 @contextlib.contextmanager
@@ -104,7 +104,7 @@ def test_a_missing_folder_is_refused_and_a_failed_start_leaves_no_file(path):
 SECOND_WRITER = """
 import pathlib, sys
 from voxelecs import StorageError
-from voxelecs.saving.database import Database
+from voxelecs.voxels.saving.database import Database
 for attempt in (lambda path: Database(path), lambda path: Database(None).copy_to(path, lambda: None)):
     try:
         attempt(pathlib.Path(sys.argv[1]))
@@ -127,7 +127,7 @@ def test_a_second_writer_is_refused_here_and_in_another_program(saved, path, pyt
 READ_ONLY = """
 import os, pathlib, tempfile
 from voxelecs import Flat, StorageError, VoxelWorld
-from voxelecs.saving.report import examine
+from voxelecs.voxels.saving.report import examine
 with tempfile.TemporaryDirectory() as folder:
     path = pathlib.Path(folder, "w.db")
     VoxelWorld(Flat(), path=path).close()

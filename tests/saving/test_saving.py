@@ -20,10 +20,10 @@ from voxelecs import (
     VoxelWorld,
     tick,
 )
-from voxelecs.pipeline.chunk_jobs import pipeline_of
-from voxelecs.saving import bodies, store
-from voxelecs.saving.store import Store
+from voxelecs.streaming.chunk_jobs import pipeline_of
 from voxelecs.testing import ManualPool
+from voxelecs.voxels.saving import bodies, store
+from voxelecs.voxels.saving.store import Store
 
 
 class Clock:

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from voxelecs import Blocks, VoxelWorld, tick
-from voxelecs.saving.report import examine
+from voxelecs.voxels.saving.report import examine
 
 SAVE = Path(__file__).parent / "data" / "version-1.db"
 SEED, BOUNDS = -(2**65) - 7, ((-200, -200, -100), (200, 200, 300))

@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 
 from tests.support import oracle
-from voxelecs.lighting.flood import light_chunk
-from voxelecs.lighting.sky import SkyBatch, clear_masks
 from voxelecs.meshing.batch import mesh_batch
-from voxelecs.storage.packed import Packed
+from voxelecs.meshing.lighting.flood import light_chunk
+from voxelecs.meshing.lighting.sky import SkyBatch, clear_masks
+from voxelecs.storage.palette_chunk import Packed
 
 AROUND = list(itertools.product((-1, 0, 1), repeat=3))
 

@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from voxelecs import Empty, ThreadPoolManager, VoxelWorld, tick
-from voxelecs.saving.report import examine
+from voxelecs.voxels.saving.report import examine
 
 NEAR, FAR = (slice(-20, 20), slice(-20, 20), slice(-4, 4)), (slice(990, 1030), slice(0, 20), slice(0, 2))
 RUNS_A_FILE = 5

@@ -22,11 +22,11 @@ import numpy as np
 
 from tests.support.editing import PlainWorld, layers
 from voxelecs import Blocks, EditRecord, FormatError, StorageError, ThreadPoolManager, VoxelWorld
-from voxelecs.editing.apply import NO_DATA
-from voxelecs.saving import bodies
-from voxelecs.saving.store import Stored, Whole
-from voxelecs.state.arrival import Arrival
-from voxelecs.storage.packed import Packed
+from voxelecs.storage.palette_chunk import Packed
+from voxelecs.voxels.edits.apply import NO_DATA
+from voxelecs.voxels.replay import Arrival
+from voxelecs.voxels.saving import bodies
+from voxelecs.voxels.saving.store import Stored, Whole
 
 NUMBERS = [0, 1, 2, 3, 15, 16, 17, 255, 256, 4096, 65535, 65536, 65537, 2**30, 2**30 + 1, 2**31 - 1, 2**31]
 WORDS = [b"[", b"{", b'"', b"\\", b"NaN", b"1e999", b"\\ud800", b"null", b"true", b"-1", b"9" * 5000, b"\xff"]

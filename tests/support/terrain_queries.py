@@ -10,10 +10,10 @@ import numpy as np
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID
+from voxelecs.features.physics.queries import Queries
 from voxelecs.jobs import ThreadPoolManager
-from voxelecs.play.queries import Queries
-from voxelecs.storage.packed import Packed
-from voxelecs.storage.table import ChunkTable
+from voxelecs.storage.chunk_map import ChunkTable
+from voxelecs.storage.palette_chunk import Packed
 
 
 class Terrain:

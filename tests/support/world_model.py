@@ -9,8 +9,8 @@ import numpy as np
 import voxelecs
 from tests.support import oracle
 from voxelecs import Blocks, ChunkOwner, ChunkState, ChunkVersion, Generator, Phase
-from voxelecs.pipeline import sky_lines
-from voxelecs.pipeline.streaming.zones import Level
+from voxelecs.streaming import sky_columns
+from voxelecs.streaming.zones import Level
 from voxelecs.testing import ManualPool
 
 BLOCKS = Blocks.default()
@@ -239,7 +239,9 @@ def assert_nothing_leaked(world, scene=None):
     assert set(chunk_entities(world)) <= {chunk.entity for chunk in chunks.values()}
     assert +Counter(pipeline.index.phases) == Counter(chunk.state.phase for chunk in chunks.values())
 
-    held_for_sky = [sky_lines._coord(key, k) for key, line in pipeline.sky._lines.items() for k in line.held]
+    held_for_sky = [
+        sky_columns._coord(key, k) for key, line in pipeline.sky._lines.items() for k in line.held
+    ]
     assert Counter(voxels.holds) == Counter([*chunks, *held_for_sky])
     assert len(voxels.table.chunks.keys() - voxels.holds.keys()) <= voxels._most_spare
     for waiting in (loader.loads, loader.failed, loader.taken_for_air, loader._waits):

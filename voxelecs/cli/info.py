@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
 
         facts = describe(args.file)
     else:
-        from voxelecs.saving.report import examine
+        from voxelecs.voxels.saving.report import examine
 
         facts, problems = examine(args.file, Progress("checking"))
     facts["damage"] = f"{len(problems):,} found" if problems else "none found"

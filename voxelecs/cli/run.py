@@ -35,8 +35,8 @@ def run(args: argparse.Namespace) -> None:
             raise ValueError(f"the {args.name} sample does not take {_FLAGS[name]}")
         if not hasattr(sample, "FirstPerson"):
             return sample.build(base, **given)
-        from voxelecs.native.ahead import compiling_ahead
-        from voxelecs.queries.bodies import step_bodies
+        from voxelecs.features.physics.kernels.bodies import step_bodies
+        from voxelecs.jit.ahead import compiling_ahead
 
         with compiling_ahead(_physics, step_bodies, usable_cores()):  # beside the world's own kernels
             return sample.build(base, **given)
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _physics() -> None:
-    from voxelecs.queries import bodies, rays, sweep
+    from voxelecs.features.physics.kernels import bodies, rays, sweep
 
     for kernel in (bodies.step_bodies, sweep.move_box, rays.cast_ray):
         kernel.warm_up()

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from voxelecs.checks import Point, Voxel
     from voxelecs.formats.model import Model
-    from voxelecs.world import VoxelWorld
+    from voxelecs.world.voxel_world import VoxelWorld
 
 _FOV = 45.0
 _DEGREES_ACROSS = 180.0  # for a drag from the window's middle to its edge
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
             raise ValueError(f"{args.file} shows no voxels")
         present("view", args, lambda base: _ModelView(base, model))
         return
-    from voxelecs.saving.report import copy_to_view
+    from voxelecs.voxels.saving.report import copy_to_view
 
     # A world writes to its save even when nobody edits it, so it is given a copy.
     with tempfile.TemporaryDirectory(prefix="voxelecs-") as folder, contextlib.ExitStack() as stack:
@@ -135,7 +135,7 @@ class _ModelView:
 def _show_save(
     base: ShowBase, copy: Path, edited: list[Voxel], args: argparse.Namespace, stack: contextlib.ExitStack
 ) -> VoxelWorld:
-    from voxelecs.world import VoxelWorld
+    from voxelecs.world.voxel_world import VoxelWorld
 
     world = VoxelWorld(path=copy, view_distance=args.view_distance)
     stack.callback(world.close, save=False)

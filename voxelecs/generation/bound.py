@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs import checks
-from voxelecs.native.scratch import scratch
-from voxelecs.storage.packed import Packed
+from voxelecs.jit.scratch import scratch
+from voxelecs.storage.palette_chunk import Packed
 
 NO_CEILING = 2**31
 MIXED = -1

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from voxelecs.generation.bound import Bound, chunk_scratch
 from voxelecs.generation.region import ORIGINS, PARAMS, REGION, VOXELS, Region
-from voxelecs.generation.user_kernels import compile_kernel
-from voxelecs.native.jit import entry, inline, routine
-from voxelecs.storage.packed import Packed
+from voxelecs.jit.decorators import entry, inline, routine
+from voxelecs.jit.user_kernels import compile_kernel
+from voxelecs.storage.palette_chunk import Packed
 from voxelecs.storage.planes import pack_words
 
 if TYPE_CHECKING:

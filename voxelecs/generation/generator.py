@@ -15,7 +15,7 @@ from voxelecs.checks import VoxelLike
 from voxelecs.generation.bound import MOST_STEP, Bound
 from voxelecs.generation.functions import Fill, KernelBound, PlainBound
 from voxelecs.generation.region import Region
-from voxelecs.generation.user_kernels import check_arity, is_compiled, kernel
+from voxelecs.jit.user_kernels import check_arity, is_compiled, kernel
 from voxelecs.noise.hashing import fold_seed
 
 # By name, so that opening a save imports only the generator that it uses.

@@ -15,10 +15,10 @@ from typing import Any
 from voxelecs.errors import QueueFull
 from voxelecs.jobs import scheduler
 from voxelecs.jobs.categories import BLOCKING, PoolCategory
-from voxelecs.jobs.crew import Autoscale, Crew, start_thread
 from voxelecs.jobs.job import ENDED, QUEUED, RUNNING, Job, PoolError, this_thread
 from voxelecs.jobs.metrics import HoldTimer
 from voxelecs.jobs.scheduler import CategoryQueue
+from voxelecs.jobs.worker_group import Autoscale, Crew, start_thread
 
 logger = logging.getLogger("voxelecs.jobs")
 

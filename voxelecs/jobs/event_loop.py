@@ -11,8 +11,8 @@ from collections.abc import Coroutine, Generator
 from concurrent import futures
 from typing import Any, TypeVar
 
-from voxelecs.jobs.crew import start_thread
 from voxelecs.jobs.job import RECHECK_SECONDS, AwaitableFuture, PoolError
+from voxelecs.jobs.worker_group import start_thread
 
 T = TypeVar("T")
 

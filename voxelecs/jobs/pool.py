@@ -19,11 +19,11 @@ from voxelecs.jobs.arguments import (
 )
 from voxelecs.jobs.categories import PoolCategory
 from voxelecs.jobs.cores import default_threads
-from voxelecs.jobs.crew import Autoscale, check_stack_size
 from voxelecs.jobs.dispatcher import Dispatcher
 from voxelecs.jobs.job import RECHECK_SECONDS, AwaitableFuture, Job, PoolError
 from voxelecs.jobs.metrics import PoolMetrics
 from voxelecs.jobs.scheduler import UNLIMITED
+from voxelecs.jobs.worker_group import Autoscale, check_stack_size
 
 if TYPE_CHECKING:
     from voxelecs.jobs.event_loop import EventLoop

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.tables import BlockTables
-from voxelecs.lighting.flood import light_cells
-from voxelecs.lighting.sky import SkyBatch, aligned, find_clear_lines, light_work, shaped
 from voxelecs.meshing.greedy.cubes import COUNTS, GREATEST_ID, HIGHEST, LOWEST, TALLY_WORDS
 from voxelecs.meshing.greedy.gather import VOXEL_BYTES
 from voxelecs.meshing.greedy.kernel import mesh_chunks
 from voxelecs.meshing.greedy.masks import MASK_WORDS, SWEEPS
 from voxelecs.meshing.greedy.models import templates_of
+from voxelecs.meshing.lighting.flood import light_cells
+from voxelecs.meshing.lighting.sky import SkyBatch, aligned, find_clear_lines, light_work, shaped
 from voxelecs.meshing.mesh import Mesh, Point
 from voxelecs.meshing.vertex import PASS_COUNT, POSITION_UNIT, VERTEX
 

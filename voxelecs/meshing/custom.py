@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.generation.user_kernels import check_arity, compile_kernel
-from voxelecs.generation.user_kernels import kernel as as_kernel
+from voxelecs.jit.user_kernels import check_arity, compile_kernel
+from voxelecs.jit.user_kernels import kernel as as_kernel
 from voxelecs.meshing.custom_kernel import ARGUMENT_TYPES, mesh_with
 from voxelecs.meshing.vertex import POSITION_UNIT
 

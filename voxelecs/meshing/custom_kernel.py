@@ -13,10 +13,10 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import BlockTables
-from voxelecs.lighting.columns import Triple, Work
-from voxelecs.lighting.flood import DARK, DAYLIT, MIXED, light_box
-from voxelecs.lighting.lanes import lane, max_fields, multiply_fields, splat
-from voxelecs.lighting.operations import get, put
+from voxelecs.jit.decorators import entry, inline, stage
+from voxelecs.jit.operations import get, put
+from voxelecs.jit.scratch import scratch
+from voxelecs.jit.simd import lane, max_fields, multiply_fields, splat
 from voxelecs.meshing import vertex
 from voxelecs.meshing.greedy.cubes import (
     COUNTS,
@@ -41,8 +41,8 @@ from voxelecs.meshing.greedy.shading import (
     shading_bits,
 )
 from voxelecs.meshing.greedy.vectors import load_levels
-from voxelecs.native.jit import entry, inline, stage
-from voxelecs.native.scratch import scratch
+from voxelecs.meshing.lighting.columns import Triple, Work
+from voxelecs.meshing.lighting.flood import DARK, DAYLIT, MIXED, light_box
 
 Listed = NDArray[np.int32]
 

@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.native.jit import entry, inline
+from voxelecs.jit.decorators import entry, inline
 from voxelecs.noise.grids import GRID, PLACE, Floats, Place
 from voxelecs.noise.hashing import KEY_X, KEY_Y, KEY_Z, as_int, scramble
 from voxelecs.noise.perlin import check_sum, locate, octave_of

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from voxelecs.native.jit import inline
+from voxelecs.jit.decorators import inline
 
 # In a kernel, `int()` keeps a narrow or unsigned type as it is.
 as_int = cast(Callable[[Any], int], np.int64)

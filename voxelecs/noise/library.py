@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.noise import doors
+from voxelecs.noise import overloads
 from voxelecs.noise.cellular import DISTANCE
-from voxelecs.noise.doors import also_in_kernels
+from voxelecs.noise.overloads import also_in_kernels
 
 Grid = NDArray[np.float32]
 
@@ -24,7 +24,7 @@ Grid = NDArray[np.float32]
 @also_in_kernels
 def perlin2(out: Grid, x: int, y: int, frequency: float, seed: int, step: int = 1) -> None:
     """Fill `out` with 2D Perlin noise, in [-1, 1]."""
-    doors.perlin_grid(out, (x, y), step, (frequency, seed, 1, 2.0, 0.5, False))
+    overloads.perlin_grid(out, (x, y), step, (frequency, seed, 1, 2.0, 0.5, False))
 
 
 @also_in_kernels
@@ -43,7 +43,7 @@ def fractal2(
 
     Each octave has `lacunarity` times the frequency and `gain` times the amplitude of the one before.
     """
-    doors.perlin_grid(out, (x, y), step, (frequency, seed, octaves, lacunarity, gain, False))
+    overloads.perlin_grid(out, (x, y), step, (frequency, seed, octaves, lacunarity, gain, False))
 
 
 @also_in_kernels
@@ -59,7 +59,7 @@ def ridged2(
     gain: float = 0.5,
 ) -> None:
     """Like `fractal2`, with each octave folded into sharp crests. In [-1, 1]."""
-    doors.perlin_grid(out, (x, y), step, (frequency, seed, octaves, lacunarity, gain, True))
+    overloads.perlin_grid(out, (x, y), step, (frequency, seed, octaves, lacunarity, gain, True))
 
 
 @also_in_kernels
@@ -76,7 +76,7 @@ def warped2(
     gain: float = 0.5,
 ) -> None:
     """Fill `out` with `fractal2` sampled where `warp2_at` pushes each cell. In [-1, 1]."""
-    doors.warped_grid(out, (x, y), step, strength, (frequency, seed, octaves, lacunarity, gain, False))
+    overloads.warped_grid(out, (x, y), step, strength, (frequency, seed, octaves, lacunarity, gain, False))
 
 
 @also_in_kernels
@@ -88,13 +88,13 @@ def cellular2(
     `measure` is `DISTANCE` (to the nearest site, in cells), `EDGE` (0 on the borders between sites) or
     `CELL` (a random constant for each site).
     """
-    doors.cellular_grid(out, (x, y), step, (frequency, seed, measure))
+    overloads.cellular_grid(out, (x, y), step, (frequency, seed, measure))
 
 
 @also_in_kernels
 def perlin2_at(x: Any, y: Any, frequency: float, seed: int) -> Any:
     """Return `perlin2` at a point."""
-    return doors.perlin_point((x, y), (frequency, seed, 1, 2.0, 0.5, False))
+    return overloads.perlin_point((x, y), (frequency, seed, 1, 2.0, 0.5, False))
 
 
 @also_in_kernels
@@ -102,7 +102,7 @@ def fractal2_at(
     x: Any, y: Any, frequency: float, seed: int, octaves: int = 4, lacunarity: float = 2.0, gain: float = 0.5
 ) -> Any:
     """Return `fractal2` at a point."""
-    return doors.perlin_point((x, y), (frequency, seed, octaves, lacunarity, gain, False))
+    return overloads.perlin_point((x, y), (frequency, seed, octaves, lacunarity, gain, False))
 
 
 @also_in_kernels
@@ -110,28 +110,28 @@ def ridged2_at(
     x: Any, y: Any, frequency: float, seed: int, octaves: int = 4, lacunarity: float = 2.0, gain: float = 0.5
 ) -> Any:
     """Return `ridged2` at a point."""
-    return doors.perlin_point((x, y), (frequency, seed, octaves, lacunarity, gain, True))
+    return overloads.perlin_point((x, y), (frequency, seed, octaves, lacunarity, gain, True))
 
 
 @also_in_kernels
 def cellular2_at(x: Any, y: Any, frequency: float, seed: int, measure: int = DISTANCE) -> Any:
     """Return `cellular2` at a point."""
-    return doors.cellular_point((x, y), (frequency, seed, measure))
+    return overloads.cellular_point((x, y), (frequency, seed, measure))
 
 
 @also_in_kernels
 def warp2_at(x: Any, y: Any, frequency: float, seed: int, strength: float = 32.0) -> tuple[Any, Any]:
     """Return the point pushed smoothly by up to `strength` voxels on each axis, to sample other noise at."""
     return (
-        doors.warp_point((x, y), frequency, seed, strength, 0),
-        doors.warp_point((x, y), frequency, seed, strength, 1),
+        overloads.warp_point((x, y), frequency, seed, strength, 0),
+        overloads.warp_point((x, y), frequency, seed, strength, 1),
     )
 
 
 @also_in_kernels
 def hash2(x: int, y: int, seed: int) -> int:
     """Return a random integer in [0, 2**63) that depends only on the arguments."""
-    return doors.cell_bits(x, y, 0, seed) & 0x7FFF_FFFF_FFFF_FFFF
+    return overloads.cell_bits(x, y, 0, seed) & 0x7FFF_FFFF_FFFF_FFFF
 
 
 @also_in_kernels
@@ -143,7 +143,7 @@ def random2(x: int, y: int, seed: int) -> float:
 @also_in_kernels
 def perlin3(out: Grid, x: int, y: int, z: int, frequency: float, seed: int, step: int = 1) -> None:
     """Fill `out` with 3D Perlin noise, in [-1, 1]."""
-    doors.perlin_grid(out, (x, y, z), step, (frequency, seed, 1, 2.0, 0.5, False))
+    overloads.perlin_grid(out, (x, y, z), step, (frequency, seed, 1, 2.0, 0.5, False))
 
 
 @also_in_kernels
@@ -163,7 +163,7 @@ def fractal3(
 
     Each octave has `lacunarity` times the frequency and `gain` times the amplitude of the one before.
     """
-    doors.perlin_grid(out, (x, y, z), step, (frequency, seed, octaves, lacunarity, gain, False))
+    overloads.perlin_grid(out, (x, y, z), step, (frequency, seed, octaves, lacunarity, gain, False))
 
 
 @also_in_kernels
@@ -180,7 +180,7 @@ def ridged3(
     gain: float = 0.5,
 ) -> None:
     """Like `fractal3`, with each octave folded into sharp crests. In [-1, 1]."""
-    doors.perlin_grid(out, (x, y, z), step, (frequency, seed, octaves, lacunarity, gain, True))
+    overloads.perlin_grid(out, (x, y, z), step, (frequency, seed, octaves, lacunarity, gain, True))
 
 
 @also_in_kernels
@@ -198,7 +198,7 @@ def warped3(
     gain: float = 0.5,
 ) -> None:
     """Fill `out` with `fractal3` sampled where `warp3_at` pushes each cell. In [-1, 1]."""
-    doors.warped_grid(out, (x, y, z), step, strength, (frequency, seed, octaves, lacunarity, gain, False))
+    overloads.warped_grid(out, (x, y, z), step, strength, (frequency, seed, octaves, lacunarity, gain, False))
 
 
 @also_in_kernels
@@ -210,13 +210,13 @@ def cellular3(
     `measure` is `DISTANCE` (to the nearest site, in cells), `EDGE` (0 on the borders between sites) or
     `CELL` (a random constant for each site).
     """
-    doors.cellular_grid(out, (x, y, z), step, (frequency, seed, measure))
+    overloads.cellular_grid(out, (x, y, z), step, (frequency, seed, measure))
 
 
 @also_in_kernels
 def perlin3_at(x: Any, y: Any, z: Any, frequency: float, seed: int) -> Any:
     """Return `perlin3` at a point."""
-    return doors.perlin_point((x, y, z), (frequency, seed, 1, 2.0, 0.5, False))
+    return overloads.perlin_point((x, y, z), (frequency, seed, 1, 2.0, 0.5, False))
 
 
 @also_in_kernels
@@ -231,7 +231,7 @@ def fractal3_at(
     gain: float = 0.5,
 ) -> Any:
     """Return `fractal3` at a point."""
-    return doors.perlin_point((x, y, z), (frequency, seed, octaves, lacunarity, gain, False))
+    return overloads.perlin_point((x, y, z), (frequency, seed, octaves, lacunarity, gain, False))
 
 
 @also_in_kernels
@@ -246,13 +246,13 @@ def ridged3_at(
     gain: float = 0.5,
 ) -> Any:
     """Return `ridged3` at a point."""
-    return doors.perlin_point((x, y, z), (frequency, seed, octaves, lacunarity, gain, True))
+    return overloads.perlin_point((x, y, z), (frequency, seed, octaves, lacunarity, gain, True))
 
 
 @also_in_kernels
 def cellular3_at(x: Any, y: Any, z: Any, frequency: float, seed: int, measure: int = DISTANCE) -> Any:
     """Return `cellular3` at a point."""
-    return doors.cellular_point((x, y, z), (frequency, seed, measure))
+    return overloads.cellular_point((x, y, z), (frequency, seed, measure))
 
 
 @also_in_kernels
@@ -261,16 +261,16 @@ def warp3_at(
 ) -> tuple[Any, Any, Any]:
     """Return the point pushed smoothly by up to `strength` voxels on each axis, to sample other noise at."""
     return (
-        doors.warp_point((x, y, z), frequency, seed, strength, 0),
-        doors.warp_point((x, y, z), frequency, seed, strength, 1),
-        doors.warp_point((x, y, z), frequency, seed, strength, 2),
+        overloads.warp_point((x, y, z), frequency, seed, strength, 0),
+        overloads.warp_point((x, y, z), frequency, seed, strength, 1),
+        overloads.warp_point((x, y, z), frequency, seed, strength, 2),
     )
 
 
 @also_in_kernels
 def hash3(x: int, y: int, z: int, seed: int) -> int:
     """Return a random integer in [0, 2**63) that depends only on the arguments."""
-    return doors.cell_bits(x, y, z, seed) & 0x7FFF_FFFF_FFFF_FFFF
+    return overloads.cell_bits(x, y, z, seed) & 0x7FFF_FFFF_FFFF_FFFF
 
 
 @also_in_kernels
@@ -286,10 +286,10 @@ def spline(value: Any, xs: Any, ys: Any) -> Any:
     The curve never overshoots its points, and is level beyond the ends. `xs` must rise. In a kernel, `xs` and
     `ys` are arrays, or tuples whose numbers are all of one type.
     """
-    return doors.spline_point(value, xs, ys)
+    return overloads.spline_point(value, xs, ys)
 
 
 @also_in_kernels
 def remap(out: Grid, xs: Any, ys: Any) -> None:
     """Replace each value of `out` by its `spline`."""
-    doors.spline_grid(out, xs, ys)
+    overloads.spline_grid(out, xs, ys)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from voxelecs.native.jit import inline
+from voxelecs.jit.decorators import inline
 from voxelecs.noise.hashing import KEY_X, KEY_Y, KEY_Z, fraction, scramble, stir
 
 Weights = tuple[Any, Any, Any, Any]

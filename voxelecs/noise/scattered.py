@@ -10,7 +10,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.native.jit import entry, inline
+from voxelecs.jit.decorators import entry, inline
 from voxelecs.noise.hashing import KEY_X, KEY_Y, KEY_Z
 from voxelecs.noise.perlin import (
     SUM,

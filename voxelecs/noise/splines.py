@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.native.jit import entry, inline
+from voxelecs.jit.decorators import entry, inline
 
 
 @inline

@@ -25,12 +25,12 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.tables import LIQUID
 from voxelecs.checks import Voxel
 from voxelecs.meshing.mesh import Mesh
+from voxelecs.rendering.backend import Conditions, Painter
 from voxelecs.rendering.driver import is_panda3d_software
 from voxelecs.rendering.frame import Frame
 from voxelecs.rendering.host import Host
 from voxelecs.rendering.options import RenderOptions
-from voxelecs.rendering.painter import Conditions, Painter
-from voxelecs.rendering.shaded.painter import ShadedPainter
+from voxelecs.rendering.shaded.backend import ShadedPainter
 from voxelecs.rendering.shaded.programs import Programs
 from voxelecs.rendering.sky import Color, Sky, light_shares
 from voxelecs.rendering.sun import Sun
@@ -217,7 +217,7 @@ class Scene:
     def _choose_painter(self, programs: Programs | None) -> Painter:
         if programs is not None:
             return ShadedPainter(programs, self._frame.space, self._render, self._blocks, self._sun)
-        from voxelecs.rendering.baked.painter import BakedPainter
+        from voxelecs.rendering.baked.backend import BakedPainter
 
         software = is_panda3d_software(self._window.get_gsg())
         return BakedPainter(self._frame.space, self._render, self._camera, self._blocks, software)

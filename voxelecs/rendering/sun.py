@@ -12,8 +12,8 @@ from panda3d.core import (
     PandaNode,
 )
 
+from voxelecs.rendering.backend import Conditions
 from voxelecs.rendering.options import RenderOptions
-from voxelecs.rendering.painter import Conditions
 from voxelecs.rendering.sky import Color
 
 SHADOW_CAMERA_MASK = BitMask32.bit(27)

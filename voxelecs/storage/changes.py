@@ -6,10 +6,10 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.native.bits import ALL, NONE, ONE, address_of, ids_at, leading_zeros, trailing_zeros, words_at
-from voxelecs.native.jit import entry, inline
+from voxelecs.jit.bits import ALL, NONE, ONE, address_of, ids_at, leading_zeros, trailing_zeros, words_at
+from voxelecs.jit.decorators import entry, inline
 from voxelecs.storage import planes
-from voxelecs.storage.packed import TRIPLE, Triple
+from voxelecs.storage.palette_chunk import TRIPLE, Triple
 from voxelecs.storage.planes import BITS, COUNT, PALETTE, header, is_packed, palette_of, planes_of
 
 NEEDS_COPY = -1

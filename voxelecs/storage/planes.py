@@ -21,8 +21,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.native.bits import ALL, NONE, ONE, address_of, ids_at, trailing_zeros, words_at
-from voxelecs.native.jit import inline, routine
+from voxelecs.jit.bits import ALL, NONE, ONE, address_of, ids_at, trailing_zeros, words_at
+from voxelecs.jit.decorators import inline, routine
 from voxelecs.storage.rows import fill_row, paint_row, row_equals, stack_row
 
 MISSING = -1

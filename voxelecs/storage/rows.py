@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from voxelecs.native.bits import intrinsic
+from voxelecs.jit.bits import intrinsic
 
 _ID = ir.IntType(16)
 _ROW = ir.VectorType(_ID, 64)

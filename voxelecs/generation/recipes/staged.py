@@ -22,12 +22,12 @@ from voxelecs.generation.recipes.structure import Structure
 from voxelecs.generation.stages import columns, driver, underground
 from voxelecs.generation.stages import plan as layout
 from voxelecs.generation.stages.plan import Ground, Tables
-from voxelecs.generation.user_kernels import check_arity, compile_kernel, kernel
-from voxelecs.native.scratch import scratch
+from voxelecs.jit.linking import Linked, code_address
+from voxelecs.jit.scratch import scratch
+from voxelecs.jit.user_kernels import check_arity, compile_kernel, kernel
 from voxelecs.noise.grids import fill_perlin
 from voxelecs.noise.hashing import fold_seed
-from voxelecs.noise.linking import Linked, code_address
-from voxelecs.storage.packed import Packed
+from voxelecs.storage.palette_chunk import Packed
 
 Stage = Callable[..., None]
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from voxelecs import checks
 from voxelecs.generation.recipes.settings import BlockName, Range, checked_range, listed
 from voxelecs.generation.stages.plan import MOST_BIOMES
-from voxelecs.generation.user_kernels import check_arity
+from voxelecs.jit.user_kernels import check_arity
 
 MOST_SIZE = 64
 

@@ -34,9 +34,9 @@ from voxelecs.generation.stages.plan import (
     call_land,
     clamp,
 )
-from voxelecs.native.jit import inline
+from voxelecs.jit.decorators import inline
+from voxelecs.jit.linking import linked
 from voxelecs.noise.hashing import as_int
-from voxelecs.noise.linking import linked
 
 BORDER = 2  # columns at each edge of a grid that serve only as neighbours
 DEEPEST_NOTCH = 26

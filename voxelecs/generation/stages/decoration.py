@@ -31,9 +31,9 @@ from voxelecs.generation.stages.stamping import (
     stamp_sites,
     suits,
 )
-from voxelecs.native.jit import inline
+from voxelecs.jit.decorators import inline
+from voxelecs.jit.linking import linked
 from voxelecs.noise.hashing import as_int, fraction, stir
-from voxelecs.noise.linking import linked
 
 
 @inline

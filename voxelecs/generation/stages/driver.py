@@ -24,7 +24,7 @@ from voxelecs.generation.stages.plan import (
     call_fill,
     call_land,
 )
-from voxelecs.native.jit import entry
+from voxelecs.jit.decorators import entry
 from voxelecs.storage.planes import pack_words
 
 

@@ -29,9 +29,9 @@ from voxelecs.generation.stages.plan import (
     clamp,
 )
 from voxelecs.generation.stages.soil import MOST_DEPTH, covered_depth, dig, has_game_stage, soil_block
-from voxelecs.native.jit import inline
+from voxelecs.jit.decorators import inline
+from voxelecs.jit.linking import linked
 from voxelecs.noise.hashing import as_int
-from voxelecs.noise.linking import linked
 
 
 @inline

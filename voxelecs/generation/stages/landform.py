@@ -22,9 +22,9 @@ from voxelecs.generation.stages.plan import (
     clamp,
     smooth,
 )
-from voxelecs.native.jit import inline
+from voxelecs.jit.decorators import inline
+from voxelecs.jit.linking import caller, linked
 from voxelecs.noise.hashing import as_int, stir
-from voxelecs.noise.linking import caller, linked
 from voxelecs.noise.perlin import SUM
 
 # No height passes these, times the relief.

@@ -17,9 +17,9 @@ from voxelecs.generation.stages.plan import (
     Tables,
     call_landform,
 )
-from voxelecs.native.jit import entry, inline
+from voxelecs.jit.decorators import entry, inline
+from voxelecs.jit.linking import linked
 from voxelecs.noise.hashing import stir
-from voxelecs.noise.linking import linked
 
 Indices = NDArray[np.int64]
 

@@ -12,8 +12,8 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.generation.region import PARAMS, REGION, VOXELS
-from voxelecs.native.jit import inline
-from voxelecs.noise.linking import caller
+from voxelecs.jit.decorators import inline
+from voxelecs.jit.linking import caller
 
 _T = TypeVar("_T")
 

@@ -13,9 +13,9 @@ from voxelecs.generation.stages.plan import (
     Tables,
     clamp,
 )
-from voxelecs.native.jit import inline
+from voxelecs.jit.decorators import inline
+from voxelecs.jit.linking import linked
 from voxelecs.noise.hashing import as_int
-from voxelecs.noise.linking import linked
 
 
 @inline

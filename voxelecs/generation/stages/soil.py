@@ -14,7 +14,7 @@ from voxelecs.generation.stages.plan import (
     call_game_stage,
     call_underground,
 )
-from voxelecs.native.jit import inline
+from voxelecs.jit.decorators import inline
 from voxelecs.noise.hashing import as_int
 
 BANK_SLOPE = 0.55

@@ -41,9 +41,9 @@ from voxelecs.generation.stages.plan import (
 )
 from voxelecs.generation.stages.soil import MOST_DEPTH, covered_depth, dig, soil_block
 from voxelecs.generation.stages.stamping import CANOPY_STEP, suits
-from voxelecs.native.jit import entry, inline
+from voxelecs.jit.decorators import entry, inline
+from voxelecs.jit.linking import caller, linked
 from voxelecs.noise.hashing import as_int, fraction, hash_cell, stir
-from voxelecs.noise.linking import caller, linked
 
 SPHERE_DECORATE_ARGUMENTS = (PLAN, TABLES, VOXELS, REGION)
 _call_decorate = caller(*SPHERE_DECORATE_ARGUMENTS)

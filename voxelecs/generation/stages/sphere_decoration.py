@@ -28,9 +28,9 @@ from voxelecs.generation.stages.plan import (
 )
 from voxelecs.generation.stages.sphere import SPHERE_DECORATE_ARGUMENTS, length
 from voxelecs.generation.stages.stamping import SITE_FIELDS, Sites, is_stamped, stamp_sites, suits
-from voxelecs.native.jit import inline
+from voxelecs.jit.decorators import inline
+from voxelecs.jit.linking import linked
 from voxelecs.noise.hashing import as_int, fraction, hash_cell, stir
-from voxelecs.noise.linking import linked
 
 Doubles = NDArray[np.float64]
 

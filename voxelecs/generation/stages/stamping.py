@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from voxelecs.generation.stages.landform import GLADE_EDGE
 from voxelecs.generation.stages.plan import REPLACES, TAKES_ROOT, Tables, Voxels, smooth
-from voxelecs.native.jit import inline
+from voxelecs.jit.decorators import inline
 from voxelecs.noise.hashing import as_int, fraction
 
 # A site is a row (kind, model, i, j, k, face): the anchor as an index into `out`, and which way is up.

@@ -15,9 +15,9 @@ from voxelecs.generation.stages.plan import (
     Voxels,
     clamp,
 )
-from voxelecs.native.jit import inline
+from voxelecs.jit.decorators import inline
+from voxelecs.jit.linking import caller, linked
 from voxelecs.noise.hashing import as_int, fraction, hash_cell, stir
-from voxelecs.noise.linking import caller, linked
 from voxelecs.noise.perlin import SUM
 
 CAVE_FIELDS = 3

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import BlockTables
-from voxelecs.lighting.columns import Triple
-from voxelecs.lighting.lanes import (
+from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.operations import get, put
+from voxelecs.jit.simd import (
     LANES,
     Words,
     lane,
@@ -19,7 +20,6 @@ from voxelecs.lighting.lanes import (
     splat,
     zero_lanes,
 )
-from voxelecs.lighting.operations import get, put
 from voxelecs.meshing import vertex
 from voxelecs.meshing.greedy.faces import CORNER, Quads, first_quad, liquid_span, voxel_of
 from voxelecs.meshing.greedy.gather import Voxels
@@ -37,7 +37,7 @@ from voxelecs.meshing.greedy.shading import (
     turn_of_ring,
 )
 from voxelecs.meshing.greedy.vectors import store_quad
-from voxelecs.native.jit import inline, stage
+from voxelecs.meshing.lighting.columns import Triple
 
 Vertices = NDArray[np.int64]
 Tally = NDArray[np.int64]

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import BlockTables
-from voxelecs.lighting.lanes import LANES, Words, chosen_lanes, load, nonzero_lanes, splat, store, union
-from voxelecs.lighting.operations import clear, get, low_bits, lowest_bit, put, shift_down, without_lowest
+from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.operations import clear, get, low_bits, lowest_bit, put, shift_down, without_lowest
+from voxelecs.jit.simd import LANES, Words, chosen_lanes, load, nonzero_lanes, splat, store, union
 from voxelecs.meshing.greedy.gather import Voxels, block_at
 from voxelecs.meshing.greedy.masks import (
     MODELS,
@@ -30,7 +31,6 @@ from voxelecs.meshing.greedy.masks import (
     mask_step,
 )
 from voxelecs.meshing.vertex import POSITION_UNIT
-from voxelecs.native.jit import inline, stage
 
 Reach = tuple[int, int, int]
 Quads = NDArray[np.int64]

@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import TABLES_TYPE, BlockTables
-from voxelecs.lighting.columns import Triple, Work
-from voxelecs.lighting.flood import DARK, DAYLIT, MIXED, light_box
-from voxelecs.lighting.lanes import LANES
-from voxelecs.lighting.operations import bit_length, clear, get, lowest_bit, put, shift_down
-from voxelecs.lighting.sky import OPENINGS_TYPE
+from voxelecs.jit.decorators import entry, inline
+from voxelecs.jit.operations import bit_length, clear, get, lowest_bit, put, shift_down
+from voxelecs.jit.simd import LANES
 from voxelecs.meshing.greedy.cubes import (
     COUNTS,
     GREATEST_ID,
@@ -38,7 +36,9 @@ from voxelecs.meshing.greedy.masks import (
 )
 from voxelecs.meshing.greedy.merge import LIT, OCCLUDED, PLAIN, merge_faces
 from voxelecs.meshing.greedy.models import Templates, list_models, write_models
-from voxelecs.native.jit import entry, inline
+from voxelecs.meshing.lighting.columns import Triple, Work
+from voxelecs.meshing.lighting.flood import DARK, DAYLIT, MIXED, light_box
+from voxelecs.meshing.lighting.sky import OPENINGS_TYPE
 from voxelecs.storage.planes import is_packed, palette_of
 
 DAYLIGHT = 255  # sky light 15 and no other, as the four fields of a corner

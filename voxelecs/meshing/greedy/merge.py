@@ -7,8 +7,9 @@ shades exactly as its unit faces would, and the picture does not depend on where
 
 from __future__ import annotations
 
-from voxelecs.lighting.lanes import LANES, Words, bit_of_lanes, load, load_each, nonzero_lanes, splat, store
-from voxelecs.lighting.operations import bit_length, clear, get, low_bits, lowest_bit, put, without_lowest
+from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.operations import bit_length, clear, get, low_bits, lowest_bit, put, without_lowest
+from voxelecs.jit.simd import LANES, Words, bit_of_lanes, load, load_each, nonzero_lanes, splat, store
 from voxelecs.meshing.greedy.faces import UNIT, Quads, corner_word, first_quad
 from voxelecs.meshing.greedy.gather import Voxels, block_at
 from voxelecs.meshing.greedy.masks import (
@@ -24,7 +25,6 @@ from voxelecs.meshing.greedy.masks import (
     cell_index,
     mask_step,
 )
-from voxelecs.native.jit import inline, stage
 
 Range = tuple[int, int]
 

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import BlockTables
-from voxelecs.lighting.lanes import (
+from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.operations import get, lowest_bit, put, without_lowest
+from voxelecs.jit.simd import (
     LANES,
     Words,
     high_bytes,
@@ -23,7 +25,6 @@ from voxelecs.lighting.lanes import (
     nonzero_lanes,
     splat,
 )
-from voxelecs.lighting.operations import get, lowest_bit, put, without_lowest
 from voxelecs.meshing import vertex
 from voxelecs.meshing.greedy.cubes import (
     VARYING,
@@ -60,7 +61,6 @@ from voxelecs.meshing.greedy.shading import (
 )
 from voxelecs.meshing.greedy.vectors import load_levels, store_quad
 from voxelecs.meshing.mesh import quad_normals
-from voxelecs.native.jit import inline, stage
 
 Templates = NDArray[np.int64]
 

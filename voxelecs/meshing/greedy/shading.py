@@ -13,7 +13,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.lighting.lanes import (
+from voxelecs.jit.decorators import inline
+from voxelecs.jit.operations import get
+from voxelecs.jit.simd import (
     LANES,
     Words,
     bit_of_lanes,
@@ -24,11 +26,9 @@ from voxelecs.lighting.lanes import (
     previous_lanes,
     splat,
 )
-from voxelecs.lighting.operations import get
 from voxelecs.meshing import vertex
 from voxelecs.meshing.greedy.masks import OPAQUE, Cells, Masks
 from voxelecs.meshing.greedy.vectors import diagonal_balance, fields_as_bytes, load_levels
-from voxelecs.native.jit import inline
 
 EACH_FIELD = 0x0001_0001_0001_0001
 # Where the vertex's bytes lie in its second word.

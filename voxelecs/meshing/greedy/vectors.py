@@ -8,8 +8,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core.registry import cpu_target
 
-from voxelecs.lighting.lanes import FIELDS, VECTOR, WORDS
-from voxelecs.lighting.operations import (
+from voxelecs.jit.operations import (
     ARRAY,
     I8,
     I16,
@@ -23,6 +22,7 @@ from voxelecs.lighting.operations import (
     repeat,
     shuffle,
 )
+from voxelecs.jit.simd import FIELDS, VECTOR, WORDS
 
 _BYTES = ir.VectorType(I8, 32)
 

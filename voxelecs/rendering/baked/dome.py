@@ -25,8 +25,8 @@ from panda3d.core import (
     TransparencyAttrib,
 )
 
+from voxelecs.rendering.backend import LIQUID_VISIBILITY, Conditions
 from voxelecs.rendering.geometry import fill, quads, vertex_data, vertex_format
-from voxelecs.rendering.painter import LIQUID_VISIBILITY, Conditions
 from voxelecs.rendering.sky import daylight, smoothstep
 
 _LAYOUT = vertex_format(

@@ -9,9 +9,9 @@ from pathlib import Path
 from panda3d.core import ConfigVariableBool, GraphicsOutput, Shader
 
 from voxelecs.rendering import sky
+from voxelecs.rendering.backend import LIQUID_VISIBILITY
 from voxelecs.rendering.driver import is_software
 from voxelecs.rendering.options import RenderOptions
-from voxelecs.rendering.painter import LIQUID_VISIBILITY
 
 _log = logging.getLogger("voxelecs")
 _ALLOWED = ConfigVariableBool("voxelecs-shaders", True, "Set to false to draw voxel worlds without shaders.")

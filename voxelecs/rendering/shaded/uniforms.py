@@ -7,8 +7,8 @@ import math
 import numpy as np
 from panda3d.core import PTA_LVecBase4f
 
+from voxelecs.rendering.backend import Conditions
 from voxelecs.rendering.options import RenderOptions
-from voxelecs.rendering.painter import Conditions
 
 ROWS = 25
 _WAVE_PERIOD = 60.0  # seconds; every wave fits it a whole number of times

@@ -1,0 +1,77 @@
+import esper
+import pytest
+
+from voxelecs import Body, FirstPerson, tick
+from voxelecs.features.physics.kernels import bodies, paths, rays, search, sweep
+
+KERNELS = (
+    bodies.step_bodies,
+    paths.advance,
+    rays.cast_ray,
+    rays.cast_rays,
+    search.scan,
+    search.scan_on_worker,
+    sweep.move_box,
+)
+BOX = (0, 0, -2), (2, 2, 2)
+USES = {
+    "raycast": lambda query: (query.raycast((0, 0, 2), (0, 0, -1)), query.line_of_sight(*BOX)),
+    "raycast_many": lambda query: query.raycast_many_async((0, 0, 2), (0, 0, -1)).result(),
+    "find": lambda query: (query.find("stone", *BOX), query.count_near("stone", (0, 0, 0), 2)),
+    "find_async": lambda query: query.count_async("stone", *BOX).result(),
+    "move_box": lambda query: query.move_box(*BOX, (1, 0, 0)),
+    "find_path": lambda query: query.find_path((0, 0, 0), (3, 0, 0)).result(),
+}
+
+
+@pytest.fixture
+def loaded(monkeypatch):
+    """The query kernels that have been loaded since the test began."""
+    loaded = set()
+    for kernel in KERNELS:
+
+        def load(kernel=kernel):
+            loaded.add(kernel)
+            return compiled[kernel]
+
+        monkeypatch.setattr(kernel, "warm_up", load)
+    compiled = {kernel: type(kernel).warm_up(kernel) for kernel in KERNELS}
+    for kernel in KERNELS:
+        monkeypatch.setattr(kernel, "_compiled", None)
+    return loaded
+
+
+@pytest.mark.parametrize("name", USES)
+def test_warming_up_a_query_loads_just_what_it_uses(make_world, loaded, name):
+    query = make_world().query
+    USES[name](query)
+    used = set(loaded)
+    loaded.clear()
+    query.warm_up(name)
+    assert loaded == used != set()
+
+
+def test_warming_up_with_no_name_loads_all_and_with_a_wrong_one_none(make_world, loaded):
+    query = make_world().query
+    with pytest.raises(ValueError, match=r"find_path.*'rays'"):
+        query.warm_up("find", "rays")
+    assert not loaded
+    query.warm_up()
+    assert loaded == set(KERNELS)
+
+
+def test_a_body_compiles_when_it_is_made_and_not_in_a_tick(make_world, loaded):
+    body = Body(make_world(), (0, 0, 3))
+    ahead = set(loaded)
+    esper.create_entity(body)
+    tick(0.1)
+    assert body.position[2] < 3
+    assert loaded == ahead
+
+
+def test_a_players_first_aim_compiles_nothing(make_world, base, loaded):
+    player = FirstPerson(make_world(), base)
+    ahead = set(loaded)
+    player.pitch = -80
+    assert player.aim().name == "stone"
+    assert loaded == ahead

@@ -1,0 +1,181 @@
+"""`Changes`: exactly which voxels have changed since the last step."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from voxelecs.checks import Voxel
+from voxelecs.features.block_updates.cells import Rows
+from voxelecs.storage.palette_chunk import Packed, unpack
+from voxelecs.voxels.edits.writes import Box, BoxWrite, PointWrite, around, moved, shape_of
+from voxelecs.voxels.voxel_map import VoxelMap
+
+_VOXELS_A_SLAB = 2**15
+_MOST_ASLEEP = 4096  # boxes in one chunk; more are merged into one
+_MOST_COMPARED_TO_SAVE = 8
+
+
+class Region(NamedTuple):
+    """A box in one chunk, and that chunk before and after. Without those, all of the box counts."""
+
+    lo: Voxel
+    hi: Voxel
+    before: Packed | None = None
+    after: Packed | None = None
+
+
+def _runs(voxels: Rows, size: int) -> Rows:
+    """The same voxels as boxes: vertical runs, each in one chunk. Falling sand makes long ones."""
+    if not len(voxels):
+        return np.empty((0, 6), np.int64)
+    voxels = voxels[np.lexsort(voxels.T[::-1])]
+    breaks = (voxels[1:] - voxels[:-1] != (0, 0, 1)).any(1) | (voxels[1:, 2] % size == 0)
+    return np.hstack([voxels[np.append(True, breaks)], voxels[np.append(breaks, True)] + 1])
+
+
+class Changes:
+    """Main thread only.
+
+    A watcher hears only of the box around a write. The voxels themselves are found by comparing the
+    chunk with what it was at the last `seal`.
+
+    Attributes:
+        living: The chunks in which rules run, as they were after their last write.
+        queue: Changes that were sealed, for a step to work through: regions and (N, 3) voxels.
+        muted: Whether the writer will `add` its voxels itself.
+    """
+
+    def __init__(self, voxels: VoxelMap) -> None:
+        self._voxels = voxels
+        self.living: dict[Voxel, Packed] = {}
+        self.queue: deque[Region | Rows] = deque()
+        self.muted = False
+        self._singles: set[Voxel] = set()
+        self._boxes: dict[Voxel, Box] = {}
+        self._baselines: dict[Voxel, Packed] = {}
+        self._added: list[Region | Rows] = []
+        self._asleep: dict[Voxel, set[Box]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._singles or self._boxes or self._added or self.queue)
+
+    def note(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
+        """A write has changed voxels in a box."""
+        before = self.living.get(coord)
+        if before is None:
+            if not self.muted:
+                self._note_asleep(coord, lo, hi)
+            return
+        self._baselines.setdefault(coord, before)
+        self.living[coord] = self._voxels.table.chunks[coord]
+        if self.muted:
+            return
+        if hi == (lo[0] + 1, lo[1] + 1, lo[2] + 1):
+            self._singles.add(lo)
+        else:
+            earlier = self._boxes.get(coord)
+            self._boxes[coord] = (lo, hi) if earlier is None else around([(lo, hi), earlier])
+
+    def freeze(self) -> None:
+        """Have the next write to each chunk copy it, so that the one in `living` stays to compare with."""
+        self._voxels.table.lease()
+
+    def add(self, voxels: Rows) -> None:
+        self._added.append(voxels)
+
+    def add_box(self, lo: Voxel, hi: Voxel) -> None:
+        """Count all of a box, which lies in one chunk, as changed."""
+        coord = self._voxels.coord_of(lo)
+        if coord in self.living:
+            self._added.append(Region(lo, hi))
+            return
+        boxes = self._asleep.setdefault(coord, set())
+        boxes.add((lo, hi))
+        if len(boxes) > _MOST_ASLEEP:
+            self._asleep[coord] = {around(boxes)}
+
+    def enter(self, coord: Voxel) -> None:
+        """Rules now run in a chunk. What happened to it meanwhile happens to them now."""
+        self.living[coord] = self._voxels.table.chunks[coord]
+        self.freeze()
+        for lo, hi in self._asleep.pop(coord, ()):
+            if shape_of(lo, hi) == (1, 1, 1):
+                self._singles.add(lo)
+            else:
+                self._added.append(Region(lo, hi))
+
+    def leave(self, coord: Voxel) -> None:
+        if coord in self._boxes:
+            self._added.append(self._region(coord))
+            del self._boxes[coord]
+        self._baselines.pop(coord, None)
+        self.living.pop(coord, None)
+
+    def seal(self) -> None:
+        """Queue all so far. What comes later is for the next step."""
+        self.queue += self._unsealed()
+        if self._baselines:
+            self.freeze()
+        self._singles, self._boxes, self._baselines, self._added = set(), {}, {}, []
+
+    def voxels_in(self, region: Region) -> Iterator[Rows]:
+        """The changed voxels of a region, a slab at a time."""
+        size = self._voxels.size
+        width, depth, height = shape_of(region.lo, region.hi)
+        thickness = max(_VOXELS_A_SLAB // (depth * height), 1)
+        for x in range(0, width, thickness):
+            lo, shape = moved(region.lo, (x, 0, 0)), (min(thickness, width - x), depth, height)
+            differs = np.ones(shape, np.bool_)
+            if region.before is not None and region.after is not None:
+                old, new = np.empty((2, *shape), np.uint16)
+                for packed, out in ((region.before, old), (region.after, new)):
+                    unpack(
+                        packed.handle, size, (lo[0] % size, lo[1] % size, lo[2] % size), shape, out, (0, 0, 0)
+                    )
+                differs = old != new
+            yield np.stack(np.unravel_index(np.flatnonzero(differs), shape), 1).astype(np.int64) + lo
+
+    def boxes(self) -> list[Rows]:
+        """Everything as (N, 6) boxes, for a save. Large changes count whole."""
+        found = [np.array([(*lo, *hi) for lo, hi in boxes], np.int64) for boxes in self._asleep.values()]
+        compared = 0
+        for item in [*self.queue, *self._unsealed()]:
+            if not isinstance(item, Region):
+                found.append(_runs(item, self._voxels.size))
+                continue
+            compared += item.before is not None
+            if item.before is not None and compared <= _MOST_COMPARED_TO_SAVE:
+                voxels = np.concatenate(list(self.voxels_in(item)))
+                if len(voxels) <= _MOST_ASLEEP:
+                    found.append(_runs(voxels, self._voxels.size))
+                    continue
+            found.append(np.array([(*item.lo, *item.hi)], np.int64))
+        return found
+
+    def clear(self) -> None:
+        self.seal()
+        for collection in (self.queue, self.living, self._asleep):
+            collection.clear()
+
+    def _unsealed(self) -> list[Region | Rows]:
+        singles = [np.array(list(self._singles), np.int64)] if self._singles else []
+        return [*singles, *map(self._region, self._boxes), *self._added]
+
+    def _region(self, coord: Voxel) -> Region:
+        return Region(*self._boxes[coord], self._baselines[coord], self.living[coord])
+
+    def _note_asleep(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
+        pending = None if coord in self._voxels.table.chunks else self._voxels.vault.pending.get(coord)
+        write = pending.writes[-1] if pending else None
+        voxels = write.positions if isinstance(write, PointWrite) else None
+        if isinstance(write, BoxWrite) and write.mask is not None and write.mask.sum() <= _MOST_ASLEEP:
+            voxels = np.argwhere(write.mask) + write.lo
+        if voxels is not None and len(voxels) <= _MOST_ASLEEP:
+            for x, y, z in voxels.tolist():
+                self.add_box((x, y, z), (x + 1, y + 1, z + 1))
+        else:
+            self.add_box(lo, hi)

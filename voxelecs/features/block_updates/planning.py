@@ -1,0 +1,138 @@
+"""`Plan`: the part of a step that needs only a snapshot, and so can run on any thread."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.features.block_updates.cells import CALL_WIDTH, Rows, View, new_marks
+from voxelecs.features.block_updates.finding import SECTION, WAITING, draw_at_random, put_in_order
+from voxelecs.features.block_updates.flow import MOST_WRITES, Flags
+from voxelecs.features.block_updates.proposals import Ids, propose_custom, propose_flow
+from voxelecs.features.block_updates.rulebook import Rule, Rulebook
+
+_VOXELS_A_BATCH = 2**15  # a constant: the batches' borders must not depend on the machine
+_DRAWS_A_BATCH = 2**15
+_WAITING_A_BATCH = 2**11
+
+
+def _in_whole_columns(calls: Rows, most: int) -> Iterator[Rows]:
+    """Cut calls into batches. One does not see another's writes, so a column that was cut would tear."""
+    while len(calls) > most:
+        others = np.flatnonzero((calls[:most, :2] != calls[most, :2]).any(1))
+        end = int(others[-1]) + 1 if len(others) else most
+        yield calls[:end]
+        calls = calls[end:]
+    yield calls
+
+
+class Proposals(NamedTuple):
+    """For each call of a compiled rule: what it read, what it made of that, and the steps until its tick."""
+
+    before: Ids
+    after: Ids
+    delays: NDArray[np.int64]
+
+
+@dataclass(slots=True)
+class Batch:
+    """Calls of one rule, for the main thread to finish. With no rule, they wait for their chunks.
+
+    Attributes:
+        error: The first that the rule raised.
+        done: How many of the calls have been dealt with.
+    """
+
+    rule: Rule | None
+    calls: Rows
+    proposals: Proposals | None = None
+    error: Exception | None = None
+    done: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """All that a step reads. Nothing in it changes.
+
+    Attributes:
+        lease: Keeps the chunks of `view` as they are.
+        due: The calls that have come due.
+        growing: The chunks that may hold blocks with random rules.
+        chances: By rule, the chance of a random call.
+        salt: What the step's random numbers are made from.
+        blocks: How many kinds of block there are.
+    """
+
+    view: View
+    lease: object
+    book: Rulebook
+    due: list[Rows]
+    growing: Rows
+    chances: NDArray[np.float64]
+    salt: int
+    flags: Flags
+    blocks: int
+
+    @property
+    def effort(self) -> int:
+        """Roughly the work, in calls."""
+        return sum(map(len, self.due)) + len(self.growing) * self._draws_a_chunk() // 16
+
+    def work(self) -> Iterator[Batch | None]:
+        """The step's batches, in order. It yields None wherever a tick may pause."""
+        found = list(self.due)
+        if len(self.growing):
+            for drawn in self._draw():
+                found.append(drawn)
+                yield None
+        unordered = np.concatenate(found)
+        calls, numbers = np.empty_like(unordered), np.empty(len(unordered), np.int64)
+        count = put_in_order(self.view, self.book.rule_of, unordered, calls, numbers)
+        if not count:
+            return
+        borders = np.flatnonzero(numbers[1:count] != numbers[: count - 1]) + 1
+        for first, end in itertools.pairwise([0, *borders.tolist(), count]):
+            rule = None if numbers[first] == WAITING else self.book.rules[numbers[first]]
+            size = _WAITING_A_BATCH if rule is None else _VOXELS_A_BATCH // len(rule.offsets)
+            for part in _in_whole_columns(calls[first:end], size):
+                yield Batch(rule, part) if rule is None or rule.function else self._propose(rule, part)
+
+    def _draws_a_chunk(self) -> int:
+        sections: int = ((1 << int(self.view[2][0])) // SECTION) ** 3
+        return sections * (math.floor(float(self.chances.max(initial=0)) * SECTION**3) + 2)
+
+    def _draw(self) -> Iterator[Rows]:
+        draws, most = self._draws_a_chunk(), float(self.chances.max())
+        size = max(_DRAWS_A_BATCH // draws, 1)
+        out = np.empty((min(size, len(self.growing)) * draws, CALL_WIDTH), np.int64)
+        for start in range(0, len(self.growing), size):
+            chunks = self.growing[start : start + size]
+            count = draw_at_random(self.view, self.book.rule_of, self.chances, most, self.salt, chunks, out)
+            yield out[:count].copy()
+
+    def _propose(self, rule: Rule, calls: Rows) -> Batch:
+        count, reads = len(calls), len(rule.offsets)
+        before, after = np.empty((2, count, reads), np.int32)
+        matters, delays = np.zeros(count, np.bool_), np.zeros(count, np.int64)
+        written = new_marks(count * (reads if rule.settings is None else MOST_WRITES))
+        common = self.view, calls, rule.offsets, self.salt + 3, written, before, after, matters
+        first_error = None
+        if rule.settings is not None:
+            propose_flow(*common, self.flags, rule.settings)
+        else:
+            cursor = np.zeros(1, np.int64)
+            while (start := cursor[0]) < count:
+                try:
+                    propose_custom(*common, rule.compiled, self.blocks, delays, cursor)
+                except Exception as error:
+                    if cursor[0] == start:  # not the rule's doing
+                        raise
+                    first_error = first_error or error
+        proposals = Proposals(before[matters], after[matters], delays[matters])
+        return Batch(rule, calls[matters], proposals, first_error)

@@ -1,0 +1,248 @@
+"""`Rules`: what a game calls to make blocks live."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from voxelecs import checks
+from voxelecs.blocks.definition import BlockLike
+from voxelecs.errors import OutOfBounds
+from voxelecs.features.block_updates import finding, flow, proposals
+from voxelecs.features.block_updates.cells import EVENT_NAMES, FLOW, NEIGHBOUR, PLACED, RANDOM, TICK
+from voxelecs.features.block_updates.rulebook import Rule, compile_rule, cube_offsets
+from voxelecs.features.block_updates.ticker import Life
+from voxelecs.jit.user_kernels import check_arity, is_compiled
+from voxelecs.streaming.pipeline import Pipeline
+from voxelecs.voxels.access import VoxelAccess
+from voxelecs.voxels.edits.writes import chunk_box, chunks_in, overlap
+
+SomeBlocks = BlockLike | Sequence[BlockLike]
+Function = Callable[..., object]
+
+_MOST_REACH = 3
+_MOST_RATE = 1000
+
+
+class Rules:
+    """A world's living blocks, as `world.rules`. Main thread only.
+
+    Rules run in *steps*, `rate` times a second, in the chunks that a viewer or `world.ready` keeps loaded.
+    Elsewhere their calls wait, and are saved with the world. Their writes are edits like any other, but
+    stay out of the undo history. A block has at most one rule for each event. A rule is one of two things:
+
+    - A function of `(x, y, z)`, called in the tick, which reads and writes the world as it likes. If it
+      raises, its writes are rolled back and the error goes to `on_error`.
+    - A `@kernel` of `(near, x, y, z, random)`, run on the pool. `near` is an int32 cube of the ids within
+      `reach` of the voxel, which is in its middle, with -1, which must stay, outside the world's bounds.
+      What the kernel changes there is written to the world, unless any of the cube has changed meanwhile;
+      then it runs again. `random` is below 2**31, and depends on the seed, the step and the voxel. The
+      kernel may return the number of steps after which the voxel gets a scheduled tick.
+
+    Giving a rule compiles what it needs, so do that while the game loads.
+    """
+
+    # With slots, a misspelt setting raises instead of doing nothing.
+    __slots__ = ("_access", "_blocks", "_check", "_life", "_stepper", "_world")
+
+    def __init__(self, world: Pipeline, seed: int) -> None:
+        self._world, self._check, self._blocks = world, world.check, world.voxels.blocks
+        self._access = VoxelAccess(world.editor)
+        self._life = Life(world, seed)
+        self._stepper = self._life.stepper
+
+    def on_tick(self, block: SomeBlocks, rule: Function, *, reach: int = 1) -> None:
+        """Give a block, or several, a rule for the ticks that `schedule` asks for.
+
+        Args:
+            block: An id or a name, or a list of them.
+            rule: A function or a kernel: see `Rules`.
+            reach: How far a kernel's `near` extends on each side, from 0 to 3 voxels.
+
+        Raises:
+            ValueError: If the block already has a rule for this event.
+            TypeError: If `rule` takes the wrong arguments, or does not compile.
+        """
+        self._give(TICK, block, rule, reach)
+
+    def on_random_tick(self, block: SomeBlocks, rule: Function, *, every: float = 60, reach: int = 1) -> None:
+        """Call a rule at each voxel of a block once in `every` seconds, on average. See `on_tick`."""
+        self._give(RANDOM, block, rule, reach, checks.positive(every, "every"))
+
+    def on_neighbor_changed(self, block: SomeBlocks, rule: Function, *, reach: int = 1) -> None:
+        """Call a rule once in the step after any of the six voxels beside a block changes. See `on_tick`."""
+        self._give(NEIGHBOUR, block, rule, reach)
+
+    def on_placed(self, block: SomeBlocks, rule: Function, *, reach: int = 1) -> None:
+        """Call a rule in the step after an edit puts the block somewhere. See `on_tick`."""
+        self._give(PLACED, block, rule, reach)
+
+    def falling(self, block: SomeBlocks, *, slide: bool = False, period: int = 1) -> None:
+        """Make a block fall towards -z, through what is not solid, once it or a neighbour changes.
+
+        Args:
+            block: A solid block, or a list of them.
+            slide: Whether it also slips off edges, and so makes heaps where it would make columns.
+            period: The steps that it takes to fall one voxel.
+
+        Raises:
+            ValueError: If the block is not solid, or already falls.
+        """
+        ids = self._unclaimed(FLOW, self._ids(block))
+        settings = [flow.FALLS, checks.flag(slide, "slide")]
+        period = checks.integer(period, "period", 1, proposals.MOST_STEPS)
+        for one in ids:
+            if not self._blocks.definition(one).solid:
+                raise ValueError(f"block must be solid to fall, and {self._blocks.name(one)!r} is not")
+        self._add(FLOW, ids, Rule(settings=np.array(settings, np.int64), period=period))
+
+    def spreading(self, block: BlockLike = "water", *, renew: bool = False, period: int = 4) -> None:
+        """Make a liquid flow, once it or a neighbour changes.
+
+        The block itself is a source. What flows from it is `name_7` down to `name_1`, which are added to the
+        world's blocks if need be. It falls, runs seven voxels over level ground, washes away what is not
+        solid, and recedes when its source goes.
+
+        Args:
+            block: A liquid.
+            renew: Whether flowing liquid between two sources becomes one, so that holes in a sea close.
+            period: The steps that it takes to flow one voxel.
+
+        Raises:
+            ValueError: If the block, or one of its levels, is not a liquid or already flows.
+        """
+        self._check()
+        blocks, source = self._blocks, self._blocks.id_of(block)
+        renew, period = checks.flag(renew, "renew"), checks.integer(period, "period", 1, proposals.MOST_STEPS)
+        liquid = blocks.definition(source)
+        names = [f"{liquid.name}_{level}" for level in range(1, flow.SOURCE)]
+        known = [blocks[name] for name in names if name in blocks and not blocks.is_placeholder(name)]
+        for one in self._unclaimed(FLOW, [source, *known]):
+            if blocks.definition(one).kind != "liquid" or blocks.definition(one).solid:
+                raise ValueError(f"block must be a liquid to spread, and {blocks.name(one)!r} is not")
+        for level, name in enumerate(names, 1):
+            if name not in blocks or blocks.is_placeholder(name):
+                blocks.add(
+                    name,
+                    kind="liquid",
+                    family=source,
+                    color=liquid.color,
+                    texture=[blocks.image(source, face) for face in range(6)]
+                    if any(liquid._images)
+                    else None,
+                    light=liquid.light,
+                    height=max(liquid.height * level / flow.SOURCE, 1 / 256),
+                )
+        ids = [*(blocks[name] for name in names), source]
+        self._add(FLOW, ids, Rule(settings=np.array([flow.SPREADS, renew, *ids], np.int64), period=period))
+
+    def remove(self, block: SomeBlocks) -> None:
+        """Take away all of a block's rules. A liquid's levels go with it."""
+        book, ids = self._stepper.book, self._ids(block)
+        for rule in [book.find(FLOW, one) for one in ids]:
+            if rule is not None and rule.settings is not None:
+                ids += rule.settings[flow.OPTION + 1 :].tolist()
+        self._life.set_book(book.minus(ids))
+
+    def schedule(self, voxel: Iterable[SupportsIndex], steps: int = 1) -> None:
+        """Have the `on_tick` rule of the block at a voxel called after so many steps.
+
+        The tick is dropped if another block is there by then. Several for one voxel and step are one. Like
+        any read, this loads the voxel if it is not in memory.
+
+        Raises:
+            ValueError: If the block there has no `on_tick` rule.
+            OutOfBounds: If the voxel is outside the world's bounds.
+        """
+        self._check()
+        x, y, z = place = checks.voxel(voxel, "voxel")
+        steps, voxels = checks.integer(steps, "steps", 1, proposals.MOST_STEPS), self._world.voxels
+        if voxels.bounds is not None and overlap((place, (x + 1, y + 1, z + 1)), voxels.bounds) is None:
+            raise OutOfBounds(voxels.coord_of(place), f"voxel {place} is outside the bounds {voxels.bounds}")
+        block = self._access.voxel(x, y, z, True) or 0
+        if self._stepper.book.find(TICK, block) is None:
+            raise ValueError(f"voxel {place} holds {self._blocks.name(block)!r}, which has no on_tick rule")
+        self._stepper.agenda.at(self._stepper.step + steps).add_one((x, y, z, block, TICK))
+        self._life.touch()
+
+    def wake(self, lo: Iterable[SupportsIndex], hi: Iterable[SupportsIndex]) -> None:
+        """Act as if every voxel of a box had just been placed: to set generated sand or water moving."""
+        self._check()
+        box, voxels = checks.box(lo, hi), self._world.voxels
+        inside = overlap(box, voxels.bounds or box)
+        if inside is not None and self._stepper.book.listening:
+            for coord in chunks_in(*inside, voxels.shift):
+                self._stepper.changes.add_box(*(overlap(inside, chunk_box(coord, voxels.shift)) or inside))
+            self._life.touch()
+
+    @property
+    def rate(self) -> float:
+        """Steps a second: 20 at first. After a slow frame, at most a quarter of a second is made up."""
+        return self._life.rate
+
+    @rate.setter
+    def rate(self, rate: float) -> None:
+        self._check()
+        self._life.rate = checks.positive(rate, "rate", _MOST_RATE)
+
+    @property
+    def paused(self) -> bool:
+        """Whether no new step begins. Changes are still noted, for when it goes on."""
+        return self._life.paused
+
+    @paused.setter
+    def paused(self, paused: bool) -> None:
+        self._check()
+        self._life.paused = checks.flag(paused, "paused")
+
+    @property
+    def steps(self) -> int:
+        """How many steps have begun since the world was opened."""
+        return self._stepper.step
+
+    @property
+    def asleep(self) -> bool:
+        """Whether nothing is under way or to come, apart from random ticks and what waits for a chunk."""
+        return self._life.asleep
+
+    def _ids(self, block: SomeBlocks) -> list[int]:
+        self._check()
+        several = block if isinstance(block, list | tuple | set | frozenset | range) else [block]
+        if not several:
+            raise ValueError("block must name at least one block")
+        return [self._blocks.id_of(one) for one in several]
+
+    def _unclaimed(self, event: int, ids: list[int]) -> list[int]:
+        for one in ids:
+            if self._stepper.book.find(event, one) is not None:
+                name = self._blocks.name(one)
+                raise ValueError(f"block {name!r} already has a {EVENT_NAMES[event]} rule; remove() it first")
+        return ids
+
+    def _give(self, event: int, block: SomeBlocks, rule: Any, reach: int, every: float = math.inf) -> None:
+        ids = self._unclaimed(event, self._ids(block))
+        reach = checks.integer(reach, "reach", 0, _MOST_REACH)
+        name = f"the rule {getattr(rule, '__qualname__', rule)}"
+        if is_compiled(rule):
+            check_arity(rule, "rule", ("near", "x", "y", "z", "random"))
+            compiled = compile_rule(rule, reach)
+            self._add(
+                event, ids, Rule(compiled=compiled, offsets=cube_offsets(reach), every=every, name=name)
+            )
+        else:
+            check_arity(rule, "rule", ("x", "y", "z"))
+            self._add(event, ids, Rule(function=rule, every=every, name=name))
+
+    def _add(self, event: int, ids: list[int], rule: Rule) -> None:
+        finding.put_in_order.warm_up()
+        if event == RANDOM:
+            finding.draw_at_random.warm_up()
+        elif event != TICK:
+            finding.find_listeners.warm_up()
+        if rule.function is None:
+            proposals.accept.warm_up()
+            (proposals.propose_flow if rule.compiled is None else proposals.propose_custom).warm_up()
+        self._life.set_book(self._stepper.book.plus(event, ids, rule))

@@ -1,0 +1,259 @@
+"""`Stepper`: one step of living blocks, in pieces that fit a tick's budget."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs import checks
+from voxelecs.checks import Voxel
+from voxelecs.errors import QueueFull
+from voxelecs.features.block_updates.cells import (
+    ANY,
+    BLOCK,
+    CALL_WIDTH,
+    EVENT,
+    FLOW_OFFSETS,
+    RANDOM,
+    TICK,
+    UNLOADED,
+    Rows,
+    View,
+    new_marks,
+)
+from voxelecs.features.block_updates.changes import Changes, Region
+from voxelecs.features.block_updates.finding import MOST_CALLS_A_CHANGE, find_listeners
+from voxelecs.features.block_updates.planning import Batch, Plan, Proposals
+from voxelecs.features.block_updates.proposals import accept
+from voxelecs.features.block_updates.rulebook import Rule, Rulebook
+from voxelecs.features.block_updates.tick_queue import Agenda, grouped
+from voxelecs.jobs import Job, PoolCategory, PoolError
+from voxelecs.storage.palette_chunk import read_voxel
+from voxelecs.streaming.index import NEIGHBOUR_OFFSETS
+from voxelecs.streaming.pipeline import Pipeline
+from voxelecs.streaming.signals import ErrorEvent
+from voxelecs.streaming.zones import Level
+from voxelecs.voxels.edits.writes import PointWrite
+
+Pieces = Iterator[bool]  # a pause after each small piece of work: True while a worker is awaited
+
+_HEARERS = -FLOW_OFFSETS
+_CHANGES_A_PIECE = 1024
+_READS_A_PIECE = 2**14
+_CHUNKS_A_PIECE = {16: 9, 32: 5, 64: 3}  # an edit may unpack and pack each chunk that it touches
+_SMALL_STEP = 512  # calls; planning so few is quicker than waiting a frame for a worker
+
+
+class Stepper:
+    """Main thread only. A step ends before the next begins, so timing never changes what the steps do.
+
+    Attributes:
+        step: The number of the latest step to have begun.
+        taken: Its calls, until they have been planned.
+        batches: What is left of it after that.
+    """
+
+    def __init__(self, world: Pipeline, seed: int) -> None:
+        self._world, self._voxels, self._seed = world, world.voxels, seed
+        self.book, self.agenda, self.changes = Rulebook(), Agenda(), Changes(world.voxels)
+        self.step = 0
+        self.taken: list[Rows] = []
+        self.batches: deque[Batch] = deque()
+        self._job: Job[list[Batch]] | None = None
+        limit = checks.COORDINATE_LIMIT
+        lo, hi = world.voxels.bounds or ((-limit,) * 3, (limit,) * 3)
+        self._space = np.array([world.voxels.shift, Level.ACTIVE, *lo, *hi], np.int64)
+
+    def run(self, growing: Rows, rate: float) -> Pieces:
+        """The next step: tell the neighbours of changes, plan the calls that are due, and carry them out."""
+        self.step += 1
+        self.taken += self.agenda.take(self.step)
+        self.changes.seal()
+        yield from self._tell_neighbours()
+        self.taken += self.agenda.take(self.step)
+        if self.taken or len(growing):
+            yield from self._plan(growing, rate)
+        while self.batches:
+            batch = self.batches[0]
+            if batch.done < len(batch.calls):
+                self._advance(batch)
+                yield False
+            else:
+                self.batches.popleft()
+                if batch.rule is not None and batch.error is not None:
+                    self._world.signals.report(ErrorEvent(batch.error), f"{batch.rule.name} raised")
+
+    def close(self) -> None:
+        if self._job is not None:
+            self._job.cancel()
+
+    def _view(self) -> View:
+        return self._voxels.table.slots, self._world.index.levels, self._space
+
+    def _tell_neighbours(self) -> Pieces:
+        queue = self.changes.queue
+        while queue:
+            item = queue[0]  # it stays in the queue, where a save finds it, until it is done
+            if not isinstance(item, Region):
+                yield from self._call_listeners(item)
+            elif (coord := self._voxels.coord_of(item.lo)) not in self.changes.living:
+                self.changes.add_box(item.lo, item.hi)
+            elif self._may_be_heard(coord):
+                last = self._voxels.size - 1
+                heard_within = self.book.listeners[self.changes.living[coord].listed_ids()].any()
+                for voxels in self.changes.voxels_in(item):
+                    if not heard_within:  # only the chunk's outer layer can matter
+                        voxels = voxels[((voxels + 1) & last <= 1).any(1)]
+                    yield from self._call_listeners(voxels)
+                    yield False
+            queue.popleft()
+            yield False
+
+    def _may_be_heard(self, coord: Voxel) -> bool:
+        """False if the palettes show that no block in or around a chunk has a rule for changes."""
+        x, y, z = coord
+        around = {
+            self.changes.living.get(near)
+            for i, j, k in NEIGHBOUR_OFFSETS
+            if (near := (x + i, y + j, z + k)) in self.changes.living or self._voxels.in_bounds(near)
+        }
+        return any(packed is None or self.book.listeners[packed.listed_ids()].any() for packed in around)
+
+    def _call_listeners(self, voxels: Rows) -> Pieces:
+        for start in range(0, len(voxels), _CHANGES_A_PIECE):
+            if start:
+                yield False
+            book, part = self.book, voxels[start : start + _CHANGES_A_PIECE]
+            out = np.empty((len(part) * MOST_CALLS_A_CHANGE, CALL_WIDTH), np.int64)
+            seen = new_marks(len(part) * len(_HEARERS))
+            count = find_listeners(self._view(), book.rule_of, book.listening, part, _HEARERS, seen, out)
+            if count:
+                calls = out[:count].copy()
+                periods = book.periods[book.rule_of[calls[:, EVENT], calls[:, BLOCK]]]
+                self.agenda.add(calls, self.step + -self.step % periods)
+
+    def _plan(self, growing: Rows, rate: float) -> Pieces:
+        voxels, pool, book = self._voxels, self._world.pool, self.book
+        snapshot = voxels.table.snapshot()
+        plan = Plan(
+            (snapshot.slots, self._world.index.levels.copy(), self._space),
+            snapshot.lease,
+            book,
+            list(self.taken),
+            growing,
+            book.chances(rate),
+            (self._seed * 0x2545F4914F6CDD1D + self.step * 0x1E3779B97F4A7C15) % 2**62,
+            voxels.blocks.tables.flags,
+            len(voxels.blocks),
+        )
+        job = None
+        if pool.threads and (book.has_custom_kernels or plan.effort > _SMALL_STEP):
+            try:
+                job = self._job = pool.spawn(PoolCategory.PHYSICS, lambda: list(filter(None, plan.work())))
+            except (QueueFull, PoolError):
+                job = None
+        while job is not None and not job.done() and pool.threads:
+            yield True
+        self._job = None
+        batches: list[Batch] = []
+        try:
+            if job is None or job.cancel() or job.cancelled():  # no worker will do it, so the tick must
+                for batch in plan.work():
+                    batches += [batch] if batch else []
+                    yield False
+            else:
+                batches = job.result()
+        except Exception as error:
+            self._world.signals.report(ErrorEvent(error), "a step of living blocks failed, and is put off")
+            return
+        self.taken = []
+        self.batches += batches
+
+    def _advance(self, batch: Batch) -> None:
+        if batch.rule is None:
+            batch.done = len(batch.calls)
+            self._wait(batch.calls, batch.calls[:, :3])
+        elif batch.proposals is not None:
+            self._apply(batch, batch.rule, batch.proposals)
+        else:
+            batch.done += 1
+            self._call(batch.rule, batch.calls[batch.done - 1 : batch.done])
+
+    def _call(self, rule: Rule, call: Rows) -> None:
+        ((x, y, z, block, event),) = call.tolist()
+        shift, last = self._voxels.shift, self._voxels.size - 1
+        packed = self.changes.living.get((x >> shift, y >> shift, z >> shift))
+        if packed is None:
+            self._wait(call, call[:, :3])
+            return
+        there = read_voxel(packed.handle, ((x & last) << shift | y & last) << shift | z & last)
+        if there == block and self.book.find(event, block) is rule and rule.function is not None:
+            self._world.signals.call(_Unrecorded(self._world, rule.function, rule.name), x, y, z)
+
+    def _apply(self, batch: Batch, rule: Rule, proposals: Proposals) -> None:
+        """Make one edit of the next proposals that still hold. The others run again in the next step."""
+        part = slice(batch.done, batch.done + _READS_A_PIECE // len(rule.offsets))
+        calls, before, after = batch.calls[part], proposals.before[part], proposals.after[part]
+        most = int(np.count_nonzero(before != after))
+        accepted, writes = np.zeros(len(calls), np.bool_), np.empty((most, 5), np.int64)
+        chunks = np.empty((_CHUNKS_A_PIECE[self._voxels.size], 3), np.int64)
+        checked, count = accept(
+            self._view(), calls, rule.offsets, new_marks(most), before, after, chunks, accepted, writes
+        )
+        batch.done += checked
+        if not accepted[:checked].all():
+            self.agenda.at(self.step + 1).add(calls[:checked][~accepted[:checked]])
+        if (later := accepted & (proposals.delays[part] > 0)).any():
+            ticks = calls[later]
+            ticks[:, BLOCK], ticks[:, EVENT] = after[later, len(rule.offsets) // 2], TICK
+            self.agenda.add(ticks, self.step + proposals.delays[part][later])
+        if (unloaded := before[accepted] == UNLOADED).any():
+            self._wait_beside(rule, calls[accepted], unloaded)
+        if count:
+            self._write(writes[:count])
+
+    def _write(self, writes: Rows) -> None:
+        # A voxel that one grain left and another filled needs no write, yet the new grain must be told.
+        if self.book.listening:
+            self.changes.add(writes[:, :3].copy())
+        writes = writes[writes[:, 3] != writes[:, 4]]
+        if len(writes):
+            self.changes.muted = True
+            try:
+                write = PointWrite(writes[:, :3].copy(), writes[:, 4].astype(np.uint16))
+                self._world.editor.write([write], undoable=False)
+            finally:
+                self.changes.muted = False
+
+    def _wait_beside(self, rule: Rule, calls: Rows, unloaded: NDArray[np.bool_]) -> None:
+        """Have calls that met unloaded space run again when it comes."""
+        if rule.settings is None:  # a game's kernel has not run, and must do so only once
+            which = np.flatnonzero(unloaded.any(1))
+            beside = unloaded[which].argmax(1)
+        else:
+            which, beside = np.nonzero(unloaded)
+            calls[:, BLOCK] = ANY
+        self._wait(calls[which], calls[which, :3] + rule.offsets[beside])
+
+    def _wait(self, calls: Rows, voxels: Rows) -> None:
+        """Keep each call until the chunk of its row of `voxels` is loaded."""
+        kept = calls[:, EVENT] != RANDOM
+        for (x, y, z), part in grouped(calls[kept], voxels[kept] >> self._voxels.shift):
+            if (x, y, z) in self.changes.living:
+                self.agenda.at(self.step + 1).add(part)
+            else:
+                self.agenda.wait((x, y, z), part)
+
+
+class _Unrecorded:
+    """A Python rule whose writes are one edit, which stays out of the undo history."""
+
+    def __init__(self, world: Pipeline, function: Callable[[int, int, int], object], name: str) -> None:
+        self._editor, self._function, self.__qualname__ = world.editor, function, name
+
+    def __call__(self, x: int, y: int, z: int) -> None:
+        with self._editor.batch(undoable=False):
+            self._function(x, y, z)

@@ -1,0 +1,1 @@
+"""Occlusion culling: chunks that no viewer could see get no mesh."""

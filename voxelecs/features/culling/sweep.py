@@ -1,0 +1,148 @@
+"""Finds the chunks that an eye could possibly see.
+
+A line of sight never turns back on any axis. So whatever it reaches can also be reached by steps through
+voxels that are not opaque, all in one octant's three directions. That is a single pass over the octant, 64
+voxels a word, and it dies out quickly in a winding cave. It marks too much, and never too little.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from voxelecs.blocks.tables import IS_OPAQUE
+from voxelecs.checks import Voxel
+from voxelecs.jit.bits import ALL, NONE, ONE
+from voxelecs.jit.decorators import entry, inline, routine, stage
+from voxelecs.meshing.lighting.columns import COLUMN_ROW, COLUMNS, WORK_WORDS, Work, read_columns
+from voxelecs.storage.chunk_map import SLOTS_TYPE, Slots, find_chunk
+from voxelecs.storage.palette_chunk import TRIPLE
+from voxelecs.storage.planes import MISSING, is_packed, voxel_at
+
+Words = NDArray[np.uint64]
+Bytes = NDArray[np.uint8]
+_I = types.int64
+_SAMPLES = 8
+
+
+@inline
+def _low_bits(count: int) -> np.uint64:
+    return ALL >> np.uint64(64 - min(count, 64)) if count > 0 else NONE
+
+
+@inline
+def _run_on(reached: np.uint64, clear: np.uint64, up: bool) -> np.uint64:
+    """Carry each reached bit along its run of clear bits."""
+    if not (reached << ONE if up else reached >> ONE) & clear & ~reached:
+        return reached
+    for power in range(6):
+        by = np.uint64(1 << power)
+        reached |= clear & (reached << by if up else reached >> by)
+        clear &= clear << by if up else clear >> by
+    return reached
+
+
+@stage
+def _cross_chunk(
+    work: Work, n: int, way: Voxel, lo: Voxel, hi: Voxel, by_x: Words, by_y: Words, by_z: Words
+) -> None:
+    """Replace what enters by three faces with what leaves by the opposite three.
+
+    `by_x[y]` and `by_y[x]` have a bit for each z, and `by_z[x]` one for each y. `lo` and `hi` are the box
+    that the eye may be in, from the chunk's corner. `work` holds the chunk's opaque columns.
+    """
+    column, eye = _low_bits(n), _low_bits(hi[2]) & ~_low_bits(lo[2])
+    bottom, top = np.uint64(0), np.uint64(n - 1)
+    for i in range(n):
+        x = i if way[0] > 0 else n - 1 - i
+        beside, entering, leaving = by_y[x], by_z[x], NONE
+        for j in range(n):
+            y = j if way[1] > 0 else n - 1 - j
+            reached = by_x[y] | beside | ((entering >> np.uint64(y)) & ONE) << (bottom if way[2] > 0 else top)
+            if lo[0] <= x < hi[0] and lo[1] <= y < hi[1]:
+                reached |= eye
+            if reached:
+                clear = ~np.uint64(work[COLUMNS + x * COLUMN_ROW + y]) & column
+                reached = _run_on(reached & clear, clear, way[2] > 0)
+                leaving |= ((reached >> (top if way[2] > 0 else bottom)) & ONE) << np.uint64(y)
+            by_x[y] = beside = reached
+        by_y[x], by_z[x] = beside, leaving
+
+
+@inline
+def _start(axis: int, way: Voxel, lo: Voxel, hi: Voxel, n: int) -> int:
+    return (lo[axis] if way[axis] > 0 else hi[axis] - 1) // n
+
+
+@routine
+def _sweep_octant(
+    slots: Slots,
+    n: int,
+    flags: Bytes,
+    way: Voxel,
+    lo: Voxel,
+    hi: Voxel,
+    first: Voxel,
+    seen: NDArray[np.bool_],
+) -> None:
+    work = np.empty(WORK_WORDS, np.int64)
+    by_x = np.zeros((seen.shape[1], seen.shape[2], n), np.uint64)
+    by_y, by_z = np.zeros((seen.shape[0], seen.shape[2], n), np.uint64), np.zeros(n, np.uint64)
+    for i in range(_start(0, way, lo, hi, n) - first[0], seen.shape[0] if way[0] > 0 else -1, way[0]):
+        for j in range(_start(1, way, lo, hi, n) - first[1], seen.shape[1] if way[1] > 0 else -1, way[1]):
+            for word in range(n):
+                by_z[word] = NONE
+            for k in range(_start(2, way, lo, hi, n) - first[2], seen.shape[2] if way[2] > 0 else -1, way[2]):
+                x, y, z = (first[0] + i) * n, (first[1] + j) * n, (first[2] + k) * n
+                near, far = (lo[0] - x, lo[1] - y, lo[2] - z), (hi[0] - x, hi[1] - y, hi[2] - z)
+                reached = max(near[0], near[1], near[2]) < n and min(far[0], far[1], far[2]) > 0
+                for word in range(n):
+                    reached |= (by_x[j, k, word] | by_y[i, k, word] | by_z[word]) != NONE
+                if not reached:
+                    continue
+                seen[i, j, k] = True
+                handle = find_chunk(slots, first[0] + i, first[1] + j, first[2] + k)
+                if is_packed(handle):
+                    read_columns(handle, n, flags, IS_OPAQUE, (0, n), (0, n), work, COLUMNS)
+                    _cross_chunk(work, n, way, near, far, by_x[j, k], by_y[i, k], by_z)
+                else:
+                    leaving = NONE if flags[max(handle, 0)] & IS_OPAQUE else _low_bits(n)
+                    for word in range(n):
+                        by_x[j, k, word] = by_y[i, k, word] = by_z[word] = leaving
+
+
+@entry(SLOTS_TYPE, _I, types.uint8[::1], TRIPLE, TRIPLE, TRIPLE, types.boolean[:, :, ::1])
+def sweep(
+    slots: Slots, n: int, flags: Bytes, lo: Voxel, hi: Voxel, first: Voxel, seen: NDArray[np.bool_]
+) -> None:
+    """Mark in `seen`, whose first cell is chunk `first`, what an eye anywhere in a box may see.
+
+    The box must lie inside `seen`. A chunk that is not in the table hides nothing.
+    """
+    for octant in range(8):
+        way = 1 - 2 * (octant & 1), 1 - (octant & 2), 1 - (octant & 4) // 2
+        _sweep_octant(slots, n, flags, way, lo, hi, first, seen)
+
+
+@entry(types.int64[::1], _I, types.uint8[::1], nogil=False)
+def is_enclosed(handles: NDArray[np.int64], n: int, flags: Bytes) -> bool:
+    """Whether samples find the six walls around a chunk mostly opaque. Only then may it be unseen."""
+    for face in range(6):
+        axis, clear = face >> 1, 0
+        handle = handles[13 + (1 - 2 * (face & 1)) * (9 if axis == 0 else 3 if axis == 1 else 1)]
+        if handle == MISSING:  # take it to be like the chunk itself
+            handle = handles[13]
+        for sample in range(_SAMPLES * _SAMPLES):
+            u, v = (2 * (sample // _SAMPLES) + 1) * n // 16, (2 * (sample % _SAMPLES) + 1) * n // 16
+            w = (n - 1) * (face & 1)
+            x, y, z = (w, u, v) if axis == 0 else (u, w, v) if axis == 1 else (u, v, w)
+            clear += not flags[voxel_at(handle, (x * n + y) * n + z)] & IS_OPAQUE
+        if 4 * clear > _SAMPLES * _SAMPLES:
+            return False
+    return True
+
+
+def warm_up() -> None:
+    sweep.warm_up()
+    is_enclosed.warm_up()

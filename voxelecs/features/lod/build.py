@@ -1,0 +1,114 @@
+"""The job that generates and meshes far tiles. It runs on a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from voxelecs.blocks.tables import IS_OPAQUE, BlockTables
+from voxelecs.checks import Voxel
+from voxelecs.components.far_tile import FarTile
+from voxelecs.errors import DamagedChunk
+from voxelecs.features.lod.cells import Cells, cut_tiles, sink_edits
+from voxelecs.generation.bound import MIXED, Bound
+from voxelecs.jit.scratch import scratch
+from voxelecs.meshing.batch import mesh_tiles
+from voxelecs.meshing.mesh import Mesh
+from voxelecs.voxels.edits.writes import Box, around, shape_of
+from voxelecs.voxels.voxel_map import Capture
+
+
+@dataclass(frozen=True, slots=True)
+class Family:
+    """Up to eight tiles with one parent. They are generated in one call, which shares the work of columns.
+
+    Attributes:
+        edited: For each edited chunk in or beside them, a function that gives its voxels.
+    """
+
+    places: Sequence[FarTile]
+    edited: dict[Voxel, Capture]
+
+
+@dataclass(frozen=True, slots=True)
+class TileBuilder:
+    """Everything that the job reads, none of which changes under it."""
+
+    generator: Bound
+    size: int
+    bounds: Box | None
+    tables: BlockTables
+    ambient_occlusion: bool
+    lease: object
+
+    def __call__(self, families: Sequence[Family]) -> list[Mesh | Exception | None]:
+        results: list[Mesh | Exception | None] = []
+        for family in families:
+            try:
+                meshes = self._build(family)
+                results += [meshes.get(place) for place in family.places]
+            except Exception as error:
+                results += [error] * len(family.places)
+        return results
+
+    def _build(self, family: Family) -> dict[FarTile, Mesh | None]:
+        places = list(family.places) if family.edited else self._in_doubt(family.places)
+        if not places:
+            return {}
+        n, step = self.size, places[0].step
+        lo, hi = around((place[:3], (place.x + 1, place.y + 1, place.z + 1)) for place in places)
+        first: Any = tuple(part * n - 1 for part in lo)  # in cells
+        cells = scratch("far cells", tuple(side * n + 2 for side in shape_of(lo, hi)), np.uint16)
+        self.generator.fill(cells, first[0] * step, first[1] * step, first[2] * step, step)
+        self._clip(cells, first, step)
+        for coord, voxels in family.edited.items():
+            self._sink(coord, voxels, cells, first, step)
+        corners = np.array([shape_of(lo, place[:3]) for place in places], np.int64) * n
+        cubes = scratch("far cubes", (len(places), n + 2, n + 2, n + 2), np.uint16)
+        kept = np.empty(len(places), np.int64)
+        count = cut_tiles(cells, corners, self.tables.flags, cubes, kept)
+        if not count:
+            return {}
+        meshes = mesh_tiles(cubes[:count], self._tables_for(step), ambient_occlusion=self.ambient_occlusion)
+        return {places[index]: mesh for index, mesh in zip(kept[:count].tolist(), meshes, strict=True)}
+
+    def _in_doubt(self, places: Sequence[FarTile]) -> list[FarTile]:
+        """Those that the generator does not know to be all air, or rock inside rock."""
+        step = places[0].step
+        origins = np.array([place[:3] for place in places], np.int64) * (self.size * step)
+        own = self.generator.survey(origins, self.size * step, step).tolist()
+        padded = self.generator.survey(origins - step, (self.size + 2) * step, step).tolist()
+        return [
+            place
+            for place, inside, wide in zip(places, own, padded, strict=True)
+            if inside != 0
+            and (wide == MIXED or self.bounds is not None or not self.tables.flags[wide] & IS_OPAQUE)
+        ]
+
+    def _clip(self, cells: Cells, first: Voxel, step: int) -> None:
+        for axis in range(3) if self.bounds is not None else ():
+            start, end = (
+                max((side[axis] + step // 2) // step - first[axis], 0) for side in self.bounds or ()
+            )
+            along = cells.swapaxes(0, axis)
+            along[:start] = along[end:] = 0
+
+    def _sink(self, coord: Voxel, voxels: Capture, cells: Cells, first: Voxel, step: int) -> None:
+        n = self.size
+        try:
+            edited = voxels()
+        except DamagedChunk:  # it is reported when a viewer comes near; from afar the ground will do
+            return
+        (generated,) = self.generator.chunks(np.array([coord], np.int64) * n, n)
+        if isinstance(generated, Exception):
+            raise generated
+        at = shape_of(first, (coord[0] * n // step, coord[1] * n // step, coord[2] * n // step))
+        sink_edits(edited.handle, generated.handle, n, step, at, cells)
+
+    def _tables_for(self, step: int) -> BlockTables:
+        """A liquid's surface lies as many voxels below its cell's top at every step, so that seas meet."""
+        drop = (256 - self.tables.height.astype(np.int32)) // step
+        return self.tables._replace(height=np.minimum(256 - drop, 255).astype(np.uint8))

@@ -1,0 +1,223 @@
+"""`Overlay`: what the pipeline is doing, drawn over the game."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from direct.showbase.DirectObject import DirectObject
+
+from voxelecs import checks
+from voxelecs.checks import Voxel
+from voxelecs.components import Phase
+from voxelecs.errors import UsageError
+from voxelecs.features.overlay.drawing import (
+    BUDGET_COLOR,
+    FRAME_COLOR,
+    TICK_COLOR,
+    Color,
+    Graph,
+    Panel,
+    WireBoxes,
+)
+from voxelecs.streaming.chunk_jobs import pipeline_of
+from voxelecs.streaming.index import NEIGHBOUR_OFFSETS, Chunk
+from voxelecs.streaming.pipeline import Extension, Pipeline
+from voxelecs.streaming.statistics import queue_sizes
+
+if TYPE_CHECKING:
+    from direct.showbase.ShowBase import ShowBase
+
+    from voxelecs.world.voxel_world import VoxelWorld
+
+PHASE_COLORS: dict[Phase, Color] = {
+    Phase.WAITING: (170, 170, 170),
+    Phase.GENERATING: (80, 140, 255),
+    Phase.DIRTY: (255, 150, 30),
+    Phase.MESHING: (255, 240, 60),
+    Phase.READY_TO_SWAP: (220, 110, 255),
+    Phase.CLEAN: (60, 220, 100),
+    Phase.FAILED: (255, 50, 50),
+}
+_WHITE: Color = (235, 235, 235)
+_CHUNKS_A_FRAME = 512
+_MOST_BOXES = 512
+_TASK_SORT = 49  # with the tick, and just before Panda3D draws
+_TEXT_SECONDS, _PICTURE_SECONDS = 0.25, 0.05
+
+
+class Overlay:
+    """A frame-time graph, the queues, the last tick's `FrameStats`, and chunk boxes coloured by phase.
+
+    It starts hidden, and while hidden has no task and no nodes. Boxes are drawn around the chunks that are
+    not clean, and around the clean ones next to the camera. It closes with its world.
+
+    Args:
+        world: The world to watch.
+        base: The game's ShowBase.
+        key: The Panda3D event that shows and hides it, or None for no key.
+        boxes: Whether to draw the chunk boxes.
+    """
+
+    def __init__(
+        self, world: VoxelWorld, base: ShowBase, key: str | None = "f3", *, boxes: bool = True
+    ) -> None:
+        self._world = pipeline_of(world)
+        if not hasattr(base, "a2dTopRight"):
+            raise TypeError(f"base must be a ShowBase, not {base!r}")
+        if not isinstance(key, str | None):
+            raise TypeError(f"key must be the name of an event, or None, not {key!r}")
+        self._watcher = _Watcher(self._world, base, checks.flag(boxes, "boxes"))
+        self._world.extensions.append(self._watcher)
+        if key is not None:
+            self._watcher.keys.accept(key, self.toggle)
+
+    @property
+    def visible(self) -> bool:
+        """Whether it is shown. It can be set."""
+        return self._watcher.display is not None
+
+    @visible.setter
+    def visible(self, shown: bool) -> None:
+        self._world.check()
+        if self._watcher not in self._world.extensions:
+            raise UsageError("the overlay is closed")
+        self._watcher.show(checks.flag(shown, "visible"))
+
+    def toggle(self) -> None:
+        """Show it if it is hidden, and hide it if it is shown."""
+        self.visible = not self.visible
+
+    def close(self) -> None:
+        """Hide it and let go of the key. Twice is harmless."""
+        if self._watcher in self._world.extensions:
+            self._world.check()
+            self._world.extensions.remove(self._watcher)
+            self._watcher.close()
+
+
+class _Watcher(Extension):
+    """Ties an overlay's life to its world's."""
+
+    def __init__(self, world: Pipeline, base: ShowBase, boxes: bool) -> None:
+        self._world, self._base, self._boxes = world, base, boxes
+        self.keys = DirectObject()
+        self.display: _Display | None = None
+
+    def show(self, shown: bool) -> None:
+        if shown and self.display is None:
+            self.display = _Display(self._world, self._base, self._boxes)
+        elif not shown and self.display is not None:
+            self.display.close()
+            self.display = None
+
+    def close(self) -> None:
+        self.keys.ignore_all()
+        self.show(False)
+
+
+class _Display:
+    """An overlay for as long as it is shown."""
+
+    def __init__(self, world: Pipeline, base: ShowBase, boxes: bool) -> None:
+        self._world, self._base = world, base
+        self._graph, self._panel = Graph(), Panel(base.a2dTopRight)
+        self._boxes = WireBoxes(world.frame()) if boxes else None
+        self._sweep = self._sweeping()
+        self._last_frame = perf_counter()
+        self._text_due = self._picture_due = 0.0
+        self._refresh(self._last_frame)
+        self._task = base.task_mgr.add(self._frame, "voxelecs-overlay", sort=_TASK_SORT, priority=-1)
+
+    def close(self) -> None:
+        self._task.remove()
+        self._panel.close()
+        if self._boxes is not None:
+            self._boxes.close()
+
+    def _frame(self, task: Any) -> Any:
+        now = perf_counter()
+        self._graph.record(1000 * (now - self._last_frame), self._world.last_stats.elapsed_ms)
+        self._last_frame = now
+        self._refresh(now)
+        return task.cont
+
+    def _refresh(self, now: float) -> None:
+        if now >= self._picture_due:
+            self._picture_due = now + _PICTURE_SECONDS
+            self._panel.draw_graph(self._graph.picture(self._world.settings.budget_ms))
+        if now >= self._text_due:
+            self._text_due = now + _TEXT_SECONDS
+            self._panel.write(self._rows())
+        if self._base.cam is not None:  # it goes when the window is closed
+            next(self._sweep, None)
+
+    def _sweeping(self) -> Iterator[None]:
+        """Look at a bounded number of chunks in each frame, and draw the boxes after each round."""
+        index, size = self._world.index, self._world.voxels.size
+        drawn = None
+        while self._boxes is not None:
+            found: list[Chunk] = []
+            for start in range(0, len(index.listed), _CHUNKS_A_FRAME):
+                if len(found) >= min(index.unfinished + index.phases[Phase.FAILED], _MOST_BOXES):
+                    break
+                if start:
+                    yield
+                part = index.listed[start : start + _CHUNKS_A_FRAME]
+                found += [chunk for chunk in part if chunk.state.phase is not Phase.CLEAN]
+            x, y, z = near = self._camera_chunk()
+            around = [index.chunks.get((x + i, y + j, z + k)) for i, j, k in NEIGHBOUR_OFFSETS]
+            chunks = [chunk for chunk in (*found[:_MOST_BOXES], *around) if chunk is not None and chunk.level]
+            phases: dict[Voxel, Phase] = {chunk.coord: chunk.state.phase for chunk in chunks}
+            if phases != drawn:
+                drawn = phases
+                self._boxes.draw(list(phases), [PHASE_COLORS[phase] for phase in phases.values()], size, near)
+            yield
+
+    def _camera_voxel(self) -> Voxel:
+        camera = self._base.cam
+        here = (0.0, 0.0, 0.0) if camera is None else self._world.frame().locate(camera)
+        x, y, z = (math.floor(part) if abs(part) < checks.COORDINATE_LIMIT else 0 for part in here)
+        return x, y, z
+
+    def _camera_chunk(self) -> Voxel:
+        return self._world.voxels.coord_of(self._camera_voxel())
+
+    def _rows(self) -> list[list[tuple[str, Color]]]:
+        world, graph = self._world, self._graph
+        stats, budget = world.last_stats, world.settings.budget_ms
+        (frame, tick), (worst_frame, worst_tick) = graph.times.mean(0), graph.times.max(0)
+        slowest = max(stats.system_ms, key=stats.system_ms.__getitem__, default="none")
+        queues = [f"{name} {size}" for name, size in queue_sizes(world).items()]
+        phases = [
+            (f"{phase.name.lower().replace('ready_to_', 'to ')} {count}", PHASE_COLORS[phase])
+            for phase, count in world.index.phases.items()
+        ]
+        lines = [
+            f"slowest: {slowest} {stats.system_ms.get(slowest, 0):.2f} ms",
+            f"jobs: {stats.jobs_in_flight} in flight, {stats.jobs_completed} done;"
+            f" {stats.queue_remaining} chunks to go",
+            f"generated {stats.chunks_generated} ({stats.generation_ms_per_chunk:.2f} ms each),"
+            f" rebuilt {stats.chunks_rebuilt} ({stats.triangles:,} triangles)",
+            f"meshes: {stats.meshes_swapped} swapped, {stats.meshes_uploaded} uploaded,"
+            f" {stats.meshes_disposed} disposed, {stats.version_conflicts} late",
+            "queues: " + ", ".join(queues[:3]),
+            "    " + ", ".join(queues[3:]),
+            f"voxel {self._camera_voxel()}, chunk {self._camera_chunk()}",
+        ]
+        return [
+            [
+                (f"frame {frame:.1f} ms, worst {worst_frame:.0f}", FRAME_COLOR),
+                (f"scale {graph.top_ms:.0f} ms", FRAME_COLOR),
+            ],
+            [
+                (f"tick {tick:.2f} ms, worst {worst_tick:.2f}", TICK_COLOR),
+                ("no budget" if budget is None else f"budget {budget:g} ms", BUDGET_COLOR),
+            ],
+            *([(line, _WHITE)] for line in lines),
+            phases[:3],
+            phases[3:6],
+            phases[6:],
+        ]

@@ -1,0 +1,187 @@
+"""Stepping every body of a world in one call. A body is a row of floats; see `body_state`."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from voxelecs.blocks.tables import IS_LIQUID
+from voxelecs.components import body_state as state
+from voxelecs.features.physics.kernels.grid import (
+    GRID,
+    Grid,
+    Vector,
+    added,
+    along,
+    block_at,
+    floor,
+    pick,
+    replaced,
+    scaled,
+    sign_of,
+)
+from voxelecs.features.physics.kernels.sweep import PROBE, examine, slide, supported
+from voxelecs.jit.decorators import entry, helper, inline
+
+Rows = NDArray[np.float64]
+
+_EDGE = 2.0**30 - 256  # a body stops here, so that its box and its eye are still valid coordinates
+_LEAST_BOUNCE = 1.0  # voxels a second; anything slower comes to rest
+_LEAN = 1.0  # how far past a planet's edge a body goes before it turns, so that it cannot flicker there
+_STILL = 1e-4  # voxels a second; a slowing body would otherwise creep for ever
+_Z_UP = 4
+
+
+@inline
+def _read(rows: Rows, i: int, column: int) -> Vector:
+    return rows[i, column], rows[i, column + 1], rows[i, column + 2]
+
+
+@inline
+def _write(rows: Rows, i: int, column: int, value: Vector) -> None:
+    rows[i, column], rows[i, column + 1], rows[i, column + 2] = value
+
+
+@inline
+def _clamped(value: Vector, most: float) -> Vector:
+    return min(max(value[0], -most), most), min(max(value[1], -most), most), min(max(value[2], -most), most)
+
+
+@inline
+def _box(feet: Vector, width: float, height: float, up: int) -> tuple[Vector, Vector]:
+    half, axis = width / 2, up >> 1
+    sole, crown = pick(feet, axis), pick(feet, axis) + sign_of(up) * height
+    lo, hi = added(feet, (-half, -half, -half)), added(feet, (half, half, half))
+    return replaced(lo, axis, min(sole, crown)), replaced(hi, axis, max(sole, crown))
+
+
+@inline
+def _dominant(vector: Vector) -> int:
+    x, y, z = abs(vector[0]), abs(vector[1]), abs(vector[2])
+    axis = 2 if z >= max(x, y) else int(y > x)
+    return 2 * axis + int(pick(vector, axis) < 0)
+
+
+@inline
+def _wanted_up(rows: Rows, i: int, up: int, radial: bool) -> int:
+    gravity = _read(rows, i, state.GRAVITY)
+    if gravity[0] != 0 or gravity[1] != 0 or gravity[2] != 0:
+        return _dominant(scaled(gravity, -1.0))
+    if not radial:
+        return _Z_UP if up == state.UNDECIDED or rows[i, state.PULL] > 0 else up
+    feet = _read(rows, i, state.POSITION)
+    if up == state.UNDECIDED:
+        return _dominant(feet)
+    return _dominant(added(feet, along(up >> 1, sign_of(up) * (rows[i, state.HEIGHT] + _LEAN))))
+
+
+@helper
+def _turn(grid: Grid, rows: Rows, i: int, old: int, new: int) -> int:
+    """Turn a body about its middle, lifting it clear if need be. Without room it stays as it is."""
+    width, height = rows[i, state.WIDTH], rows[i, state.HEIGHT]
+    was, now = along(old >> 1, sign_of(old)), along(new >> 1, sign_of(new))
+    feet = added(_read(rows, i, state.POSITION), scaled(added(was, scaled(now, -1.0)), height / 2))
+    for attempt in range(25):
+        lift = added(scaled(was, attempt % 5 * height / 4), scaled(now, attempt // 5 * height / 4))
+        lo, hi = _box(added(feet, lift), width, height, new)
+        if not examine(grid, lo, hi)[2]:
+            _write(rows, i, state.POSITION, added(feet, lift))
+            return new
+    return old
+
+
+@inline
+def _submerged(grid: Grid, lo: Vector, hi: Vector, up: int) -> float:
+    """The share of the box's upright centre line that lies in liquid."""
+    axis = up >> 1
+    bottom, top = pick(lo, axis), pick(hi, axis)
+    middle = (floor((lo[0] + hi[0]) / 2), floor((lo[1] + hi[1]) / 2), floor((lo[2] + hi[2]) / 2))
+    wet = 0.0
+    for level in range(floor(bottom), floor(top) + 1):
+        x, y, z = replaced(middle, axis, level)
+        block = max(block_at(grid, x, y, z), 0)
+        if grid.flags[block] & IS_LIQUID:
+            surface = level + 1.0
+            if up == _Z_UP and not grid.flags[max(block_at(grid, x, y, z + 1), 0)] & IS_LIQUID:
+                surface = level + grid.height[block] / 256
+            wet += max(min(surface, top) - max(float(level), bottom), 0.0)
+    return min(wet / (top - bottom), 1.0)
+
+
+@inline
+def _steered(rows: Rows, i: int, up: int, weightless: bool, dt: float) -> Vector:
+    """The velocity after ground, air and liquid have drawn it towards the body's `walk`."""
+    drag = rows[i, state.DRAG] * math.sqrt(rows[i, state.SUBMERGED])  # the root calms things that float high
+    grip = rows[i, state.FRICTION if rows[i, state.ON_GROUND] else state.AIR_CONTROL]
+    sideways = math.exp(-(grip + drag) * dt)
+    upright = sideways if weightless else math.exp(-drag * dt)
+    walk, velocity = _read(rows, i, state.WALK), _read(rows, i, state.VELOCITY)
+    for axis in range(3):
+        excess = (pick(velocity, axis) - pick(walk, axis)) * (upright if axis == up >> 1 else sideways)
+        velocity = replaced(velocity, axis, pick(walk, axis) + (excess if abs(excess) > _STILL else 0.0))
+    return velocity
+
+
+@inline
+def _kicked(rows: Rows, i: int, velocity: Vector, gravity: Vector, dt: float) -> Vector:
+    weight = 1 - rows[i, state.BUOYANCY] * rows[i, state.SUBMERGED]
+    return _clamped(added(velocity, scaled(gravity, weight * dt)), state.MAX_SPEED)
+
+
+@inline
+def _short_of_ledges(grid: Grid, lo: Vector, hi: Vector, motion: Vector, up: int, depth: float) -> Vector:
+    """The motion, less the parts that would leave nothing within `depth` underfoot."""
+    shift = (0.0, 0.0, 0.0)
+    for axis in range(3):
+        further = replaced(shift, axis, pick(motion, axis))
+        if axis != up >> 1 and supported(grid, added(lo, further), added(hi, further), up, depth):
+            shift = further
+    return replaced(shift, up >> 1, pick(motion, up >> 1))
+
+
+@inline
+def _step(grid: Grid, rows: Rows, i: int, radial: bool, dt: float) -> None:
+    up = floor(rows[i, state.UP])
+    wanted = _wanted_up(rows, i, up, radial)
+    up = wanted if up in (state.UNDECIDED, wanted) else _turn(grid, rows, i, up, wanted)
+    rows[i, state.UP] = up
+    feet = _read(rows, i, state.POSITION)
+    _write(rows, i, state.PREVIOUS, feet)
+    lo, hi = _box(feet, rows[i, state.WIDTH], rows[i, state.HEIGHT], up)
+    lo, hi, _, missing = examine(grid, lo, hi)
+    rows[i, state.WAITING] = missing
+    if missing:
+        return
+
+    gravity = added(_read(rows, i, state.GRAVITY), along(up >> 1, -sign_of(up) * rows[i, state.PULL]))
+    weightless = gravity[0] == 0 and gravity[1] == 0 and gravity[2] == 0
+    velocity = _kicked(rows, i, _steered(rows, i, up, weightless, dt), gravity, dt / 2)
+    motion = scaled(velocity, dt)
+    falling = pick(motion, up >> 1) * sign_of(up) < 0
+    if rows[i, state.CAREFUL] and rows[i, state.ON_GROUND] and falling:
+        motion = _short_of_ledges(grid, lo, hi, motion, up, rows[i, state.STEP_HEIGHT] + PROBE)
+        velocity = scaled(motion, 1 / dt)
+    offset, blocked = slide(grid, lo, hi, motion, rows[i, state.STEP_HEIGHT], up)
+
+    # The second half of the pull is that of the new place; otherwise a cork would bob ever higher.
+    rows[i, state.SUBMERGED] = _submerged(grid, added(lo, offset), added(hi, offset), up)
+    velocity = _kicked(rows, i, velocity, gravity, dt / 2)
+    for axis in range(3):
+        if blocked >> axis & 1:
+            rebound = -pick(velocity, axis) * rows[i, state.BOUNCE]
+            velocity = replaced(velocity, axis, rebound if abs(rebound) > _LEAST_BOUNCE else 0.0)
+    _write(rows, i, state.POSITION, _clamped(added(feet, offset), _EDGE))
+    _write(rows, i, state.VELOCITY, velocity)
+    rows[i, state.BLOCKED] = blocked
+    rows[i, state.ON_GROUND] = falling and blocked >> (up >> 1) & 1 == 1
+
+
+@entry(GRID, types.float64[:, ::1], types.boolean, types.float64, types.int64, nogil=False)
+def step_bodies(grid: Grid, rows: Rows, radial: bool, dt: float, steps: int) -> None:
+    """Advance every row by `steps` steps of `dt` seconds. `radial` makes the world's down its centre."""
+    for i in range(len(rows)):
+        for _ in range(steps):
+            _step(grid, rows, i, radial, dt)

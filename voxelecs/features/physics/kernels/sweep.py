@@ -1,0 +1,213 @@
+"""Moving a box through the voxels: swept along its true line, sliding on what it meets, stepping up.
+
+Space that is not loaded is solid. A box is never pushed: it ignores a block that it already overlaps,
+so that it can walk out of one.
+"""
+
+from __future__ import annotations
+
+import math
+
+from numba import types
+
+from voxelecs.blocks.tables import IS_SOLID
+from voxelecs.features.physics.kernels.grid import (
+    GRID,
+    VECTOR,
+    Grid,
+    Vector,
+    added,
+    along,
+    block_in,
+    floor,
+    home_of,
+    pick,
+    replaced,
+    scaled,
+    sign_of,
+    voxel_of,
+    wide,
+)
+from voxelecs.jit.decorators import entry, helper, inline
+from voxelecs.storage.planes import MISSING
+
+TOUCH = 2.0**-20  # faces this close are touching; four times a double's spacing at the edge of the world
+PROBE = 2.0**-12  # how far a box feels for the ground or a wall
+SHALLOW = 2.0**-7  # an overlap this thin is taken for rounding, as from Panda3D's float32 positions
+FREE = -1  # in place of an axis: nothing was met
+
+# The share of the motion made, the axis, the plane that was met, and the upper face of what it belongs to.
+Contact = tuple[float, int, float, float]
+
+
+@inline
+def _solid_boxes(grid: Grid, block: int) -> tuple[int, int]:
+    """The rows of `grid.boxes` that a block collides as."""
+    if block != MISSING and not grid.flags[block] & IS_SOLID:
+        return 0, 0
+    shape = grid.shape[max(block, 0)]  # air has shape 0, the cube, which suits missing space
+    return wide(grid.box_start[shape]), wide(grid.box_start[shape + 1])
+
+
+@inline
+def _corner(grid: Grid, row: int, column: int, x: int, y: int, z: int) -> Vector:
+    boxes = grid.boxes
+    return float(x) + boxes[row, column], float(y) + boxes[row, column + 1], float(z) + boxes[row, column + 2]
+
+
+@inline
+def _impact(
+    lo: Vector, hi: Vector, motion: Vector, low: Vector, high: Vector, up: int
+) -> tuple[float, int, int]:
+    """When the box `lo, hi` meets the box `low, high`, on which axis, and how reluctantly.
+
+    Of contacts at one moment the least reluctant wins: a face before an edge, or the box would catch
+    on the seams of a flat floor; and at an edge, landing before being stopped from the side.
+    """
+    enter, leave, met, edges = -1.0, math.inf, FREE, 0
+    for axis in range(3):
+        speed = abs(pick(motion, axis))
+        gap, through = pick(low, axis) - pick(hi, axis), pick(high, axis) - pick(lo, axis)
+        if pick(motion, axis) < 0:
+            gap, through = -through, -gap
+        if through <= TOUCH or (speed == 0 and gap >= -TOUCH):
+            return math.inf, FREE, 0
+        leave = min(leave, (through - TOUCH) / speed)
+        if gap >= -TOUCH:
+            time = max(gap, 0.0) / speed
+            if time > enter or (time == enter and axis == up >> 1):
+                enter, met = time, axis
+    if met == FREE or enter >= leave:
+        return math.inf, FREE, 0
+    for axis in range(3):
+        shift = pick(motion, axis) * enter
+        overlap = min(pick(hi, axis) + shift - pick(low, axis), pick(high, axis) - pick(lo, axis) - shift)
+        edges += int(overlap <= TOUCH)
+    return enter, met, 2 * edges + int(met != up >> 1)
+
+
+@helper
+def first_contact(grid: Grid, lo: Vector, hi: Vector, motion: Vector, up: int) -> Contact:
+    """What the box meets first. A long motion is searched a stretch at a time."""
+    stretch = max(1.0, min(hi[0] - lo[0], min(hi[1] - lo[1], hi[2] - lo[2])))
+    stretches = floor(max(abs(motion[0]), max(abs(motion[1]), abs(motion[2]))) / stretch) + 1
+    contact, least = (1.0, FREE, 0.0, 0.0), -1
+    for part in range(stretches):
+        a, b = scaled(motion, part / stretches), scaled(motion, (part + 1) / stretches)
+        first = voxel_of(added(lo, (min(a[0], b[0]), min(a[1], b[1]), min(a[2], b[2]))))
+        last = voxel_of(added(hi, (max(a[0], b[0]), max(a[1], b[1]), max(a[2], b[2]))))
+        home = home_of(grid, first, last)
+        for x in range(first[0], last[0] + 1):
+            for y in range(first[1], last[1] + 1):
+                for z in range(first[2], last[2] + 1):
+                    start, end = _solid_boxes(grid, block_in(grid, home, x, y, z))
+                    for row in range(start, end):
+                        low, high = _corner(grid, row, 0, x, y, z), _corner(grid, row, 3, x, y, z)
+                        time, axis, reluctance = _impact(lo, hi, motion, low, high, up)
+                        if time < contact[0] or (time == contact[0] and reluctance < least):
+                            plane = pick(low if pick(motion, axis) > 0 else high, axis)
+                            top = pick(low if up & 1 else high, up >> 1)
+                            contact, least = (time, axis, plane, top), reluctance
+        if contact[0] < (part + 1) / stretches:
+            break
+    return contact
+
+
+@helper
+def supported(grid: Grid, lo: Vector, hi: Vector, up: int, depth: float) -> bool:
+    """Whether the box would meet something within `depth` below it."""
+    return first_contact(grid, lo, hi, along(up >> 1, -sign_of(up) * depth), up)[1] != FREE
+
+
+@inline
+def _step_up(grid: Grid, lo: Vector, hi: Vector, nudge: Vector, up: int, most: float) -> float:
+    """The least lift, up to `most`, that lets a standing box move on by `nudge`; or 0."""
+    feet, lift, rise = pick(hi if up & 1 else lo, up >> 1), (0.0, 0.0, 0.0), 0.0
+    while True:
+        _, axis, _, top = first_contact(grid, added(lo, lift), added(hi, lift), nudge, up)
+        if axis == FREE:
+            break
+        rise = abs(top - feet)
+        if rise > most + TOUCH:
+            return 0.0
+        lift = along(up >> 1, top - feet)
+    headroom = first_contact(grid, lo, hi, lift, up)[0] * rise
+    return rise if headroom >= rise - TOUCH and supported(grid, lo, hi, up, PROBE) else 0.0
+
+
+@helper
+def slide(grid: Grid, lo: Vector, hi: Vector, motion: Vector, step: float, up: int) -> tuple[Vector, int]:
+    """The offset that the box can make, and a bit for each axis on which it was stopped."""
+    offset, left, blocked = (0.0, 0.0, 0.0), motion, 0
+    while left[0] != 0 or left[1] != 0 or left[2] != 0:
+        time, axis, plane, _ = first_contact(grid, added(lo, offset), added(hi, offset), left, up)
+        if axis == FREE:
+            for i in range(3):
+                if pick(left, i) != 0:  # not the sum of its parts, which would be rounded
+                    offset = replaced(offset, i, pick(motion, i))
+            break
+        forward = pick(left, axis) > 0
+        reached = plane - pick(hi if forward else lo, axis)
+        before = pick(offset, axis)
+        offset = added(offset, scaled(left, time))
+        offset = replaced(offset, axis, max(reached, before) if forward else min(reached, before))
+        left = scaled(left, 1.0 - time)
+        if step > 0 and axis != up >> 1 and pick(left, up >> 1) * sign_of(up) <= 0:
+            nudge = along(axis, PROBE if forward else -PROBE)
+            rise = _step_up(grid, added(lo, offset), added(hi, offset), nudge, up, step)
+            if rise > 0:
+                offset, step = added(offset, along(up >> 1, sign_of(up) * rise)), step - rise
+                blocked |= int(pick(left, up >> 1) != 0) << (up >> 1)
+                left = replaced(left, up >> 1, 0.0)
+                continue
+        blocked |= 1 << axis
+        left = replaced(left, axis, 0.0)
+    return offset, blocked
+
+
+@helper
+def examine(grid: Grid, lo: Vector, hi: Vector) -> tuple[Vector, Vector, bool, bool]:
+    """Look at what a box overlaps.
+
+    Returns the box less its shallow overlaps, whether it has a deep one, and whether it reaches into
+    space that is not loaded.
+    """
+    buried = missing = False
+    first, last = voxel_of(lo), voxel_of(hi)
+    home = home_of(grid, first, last)
+    for x in range(first[0], last[0] + 1):
+        for y in range(first[1], last[1] + 1):
+            for z in range(first[2], last[2] + 1):
+                block = block_in(grid, home, x, y, z)
+                start, end = _solid_boxes(grid, block)
+                for row in range(start, end):
+                    low, high = _corner(grid, row, 0, x, y, z), _corner(grid, row, 3, x, y, z)
+                    depth, side = math.inf, 0
+                    for axis in range(3):
+                        above, below = pick(hi, axis) - pick(low, axis), pick(high, axis) - pick(lo, axis)
+                        if min(above, below) < depth:
+                            depth, side = min(above, below), 2 * axis + int(below < above)
+                    axis = side >> 1
+                    if depth > min(SHALLOW, (pick(hi, axis) - pick(lo, axis)) / 2) + TOUCH:
+                        buried, missing = True, missing or block == MISSING
+                    elif depth > TOUCH and side & 1:
+                        lo = replaced(lo, axis, pick(high, axis))
+                    elif depth > TOUCH:
+                        hi = replaced(hi, axis, pick(low, axis))
+    return lo, hi, buried, missing
+
+
+@entry(GRID, VECTOR, VECTOR, VECTOR, types.float64, types.int64, nogil=False)
+def move_box(
+    grid: Grid, lo: Vector, hi: Vector, motion: Vector, step: float, up: int
+) -> tuple[Vector, int, bool]:
+    """The offset, a bit for each blocked axis, and whether the box ends standing on something."""
+    lo, hi, _, missing = examine(grid, lo, hi)
+    if missing:
+        return (
+            (0.0, 0.0, 0.0),
+            int(motion[0] != 0) | int(motion[1] != 0) << 1 | int(motion[2] != 0) << 2,
+            True,
+        )
+    offset, blocked = slide(grid, lo, hi, motion, step, up)
+    return offset, blocked, supported(grid, added(lo, offset), added(hi, offset), up, PROBE)

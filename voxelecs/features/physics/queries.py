@@ -1,0 +1,299 @@
+"""`Queries`: rays, searches, box moves and paths over the chunks that are in memory."""
+
+from __future__ import annotations
+
+import math
+import time
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from voxelecs import checks
+from voxelecs.blocks.registry import Blocks
+from voxelecs.checks import PointLike, Voxel, VoxelLike
+from voxelecs.features.physics import arguments, tasks
+from voxelecs.features.physics.arguments import MAX_DISTANCE, PointsLike, box_region, sphere_region
+from voxelecs.features.physics.filters import BlockChoice, Filters, KindChoice
+from voxelecs.features.physics.kernels import bodies, paths, rays, search, sweep
+from voxelecs.features.physics.kernels.grid import Grid, make_grid
+from voxelecs.features.physics.results import BLOCKED, Hit, Hits, Move
+from voxelecs.jit.decorators import Entry
+from voxelecs.jobs import Job, PoolCategory, ThreadPoolManager
+from voxelecs.storage.chunk_map import ChunkTable
+from voxelecs.streaming.signals import log
+
+_T = TypeVar("_T")
+_UP = (0, 0, 1)
+_SLOW_SECONDS = 1.5
+_KERNELS: dict[str, Entry[..., Any]] = {
+    "raycast": rays.cast_ray,
+    "raycast_many": rays.cast_rays,
+    "find": search.scan,
+    "find_async": search.scan_on_worker,
+    "move_box": sweep.move_box,
+    "find_path": paths.advance,
+    "bodies": bodies.step_bodies,
+}
+
+
+class Queries:
+    """Questions about a world's voxels: `world.query`. Main thread only; voxel units throughout.
+
+    A query never loads a chunk. Rays and searches pass over space that is not in memory; to boxes and
+    paths it is solid. Outside the world's bounds all is air.
+
+    A method that returns a future works on the pool, on the world as it was at the call. A task can
+    `await` the future, and `cancel()` stops the work even once it has begun.
+    """
+
+    def __init__(
+        self,
+        table: ChunkTable,
+        blocks: Blocks,
+        pool: ThreadPoolManager,
+        bounds: tuple[Voxel, Voxel] | None,
+        check: Callable[[], None],
+    ) -> None:
+        self._table, self._blocks, self._pool, self._bounds, self._check = table, blocks, pool, bounds, check
+        self._filters = Filters(blocks)
+        self._jobs: weakref.WeakSet[Job[Any]] = weakref.WeakSet()
+        self._last_grid = make_grid(table.slots, table.shift, bounds, blocks.tables)
+        self._revision = blocks.revision
+
+    def raycast(
+        self,
+        origin: PointLike,
+        direction: PointLike,
+        max_distance: float = 256,
+        *,
+        blocks: BlockChoice | None = None,
+        kinds: KindChoice | None = None,
+        ignore: BlockChoice | None = None,
+    ) -> Hit | None:
+        """The first block along a ray, or None.
+
+        By default it passes through liquids and hits all else, plants too. A model is hit on its own
+        boxes. A ray that begins inside a block hits it at distance 0 with a zero normal.
+
+        Args:
+            origin: Where it begins.
+            direction: Of any length but zero.
+            max_distance: At most 2**20. A hit at exactly this distance counts.
+            blocks: Hit only this block, or these.
+            kinds: Hit only this kind of block, or these. With `blocks`, either will do.
+            ignore: Pass through this block, or these.
+        """
+        grid, wanted = self._grid(), self._filters.for_rays(blocks, kinds, ignore)
+        start, way = arguments.point(origin, "origin"), arguments.direction(direction, "direction")
+        reach = checks.number(max_distance, "max_distance", 0, MAX_DISTANCE)
+        block, distance, voxel, normal, point = rays.cast_ray(grid, wanted, start, way, reach)
+        if block == rays.MISS:
+            return None
+        adjacent = (voxel[0] + normal[0], voxel[1] + normal[1], voxel[2] + normal[2])
+        return Hit(voxel, normal, adjacent, point, distance, block, self._blocks.name(block))
+
+    def raycast_many(
+        self,
+        origins: PointsLike,
+        directions: PointsLike,
+        max_distance: ArrayLike = 256,
+        *,
+        blocks: BlockChoice | None = None,
+        kinds: KindChoice | None = None,
+        ignore: BlockChoice | None = None,
+    ) -> Hits:
+        """`raycast` for (N, 3) origins and directions and N distances; one of any serves for all."""
+        grid, wanted = self._grid(), self._filters.for_rays(blocks, kinds, ignore)
+        return tasks.cast(None, grid, wanted, *arguments.rays(origins, directions, max_distance))
+
+    def raycast_many_async(
+        self,
+        origins: PointsLike,
+        directions: PointsLike,
+        max_distance: ArrayLike = 256,
+        *,
+        blocks: BlockChoice | None = None,
+        kinds: KindChoice | None = None,
+        ignore: BlockChoice | None = None,
+    ) -> Job[Hits]:
+        """A future of `raycast_many`. The arrays are copied at the call."""
+        wanted = self._filters.for_rays(blocks, kinds, ignore)
+        return self._spawn(tasks.cast, wanted, *arguments.rays(origins, directions, max_distance))
+
+    def line_of_sight(
+        self,
+        a: PointLike,
+        b: PointLike,
+        *,
+        blocks: BlockChoice | None = None,
+        kinds: KindChoice | None = None,
+        ignore: BlockChoice | None = None,
+    ) -> bool:
+        """Whether nothing stands between two points. The answer is the same both ways round.
+
+        Opaque blocks, foliage and solid models stand in the way; glass, liquids and plants do not.
+        The filters change that as they do for `raycast`.
+        """
+        grid, wanted = self._grid(), self._filters.for_rays(blocks, kinds, ignore, sight=True)
+        start, end = sorted((arguments.point(a, "a"), arguments.point(b, "b")))
+        length = math.dist(start, end)
+        if length > MAX_DISTANCE:
+            raise ValueError(f"a and b are {length:,.0f} voxels apart; the limit is {MAX_DISTANCE:,}")
+        if length <= sweep.TOUCH:
+            return True
+        way = (end[0] - start[0], end[1] - start[1], end[2] - start[2])
+        return rays.cast_ray(grid, wanted, start, way, length - sweep.TOUCH)[0] == rays.MISS
+
+    def count(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> int:
+        """How many voxels of a box hold this block, or one of these."""
+        return tasks.count(
+            None, self._grid(), self._filters.for_search(blocks), box_region(lo, hi, self._bounds)
+        )
+
+    def find(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> NDArray[np.int64]:
+        """The (N, 3) voxels of a box that hold this block, or one of these, in no promised order."""
+        return tasks.find(
+            None, self._grid(), self._filters.for_search(blocks), box_region(lo, hi, self._bounds)
+        )
+
+    def count_near(self, blocks: BlockChoice, center: PointLike, radius: float) -> int:
+        """`count` for the voxels whose centres are within `radius` (at most 320) of a point."""
+        region = sphere_region(center, radius, self._bounds)
+        return tasks.count(None, self._grid(), self._filters.for_search(blocks), region)
+
+    def find_near(self, blocks: BlockChoice, center: PointLike, radius: float) -> NDArray[np.int64]:
+        """`find` for the voxels whose centres are within `radius` (at most 320) of a point, nearest first."""
+        region = sphere_region(center, radius, self._bounds)
+        return tasks.find(None, self._grid(), self._filters.for_search(blocks), region)
+
+    def count_async(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> Job[int]:
+        """A future of `count`."""
+        return self._spawn(tasks.count, self._filters.for_search(blocks), box_region(lo, hi, self._bounds))
+
+    def find_async(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> Job[NDArray[np.int64]]:
+        """A future of `find`."""
+        return self._spawn(tasks.find, self._filters.for_search(blocks), box_region(lo, hi, self._bounds))
+
+    def count_near_async(self, blocks: BlockChoice, center: PointLike, radius: float) -> Job[int]:
+        """A future of `count_near`."""
+        region = sphere_region(center, radius, self._bounds)
+        return self._spawn(tasks.count, self._filters.for_search(blocks), region)
+
+    def find_near_async(
+        self, blocks: BlockChoice, center: PointLike, radius: float
+    ) -> Job[NDArray[np.int64]]:
+        """A future of `find_near`."""
+        region = sphere_region(center, radius, self._bounds)
+        return self._spawn(tasks.find, self._filters.for_search(blocks), region)
+
+    def move_box(
+        self, lo: PointLike, hi: PointLike, motion: PointLike, step_height: float = 0, *, up: PointLike = _UP
+    ) -> Move:
+        """How far a box can move. It is swept, so it never tunnels, and it slides along what it meets.
+
+        A block that the box already overlaps does not hold it. A box that reaches into space that is
+        not loaded does not move at all.
+
+        Args:
+            lo: The box's low corner.
+            hi: Its high corner.
+            motion: How far it tries to go.
+            step_height: How far it may rise in this call, from the ground, to get onto a ledge.
+            up: Which way is up, for stepping and for `on_ground`: a unit vector along an axis.
+        """
+        grid, step = self._grid(), checks.number(step_height, "step_height", 0)
+        side = 4 if up is _UP else arguments.side(up, "up")
+        offset, blocked, on_ground = sweep.move_box(
+            grid, *arguments.swept_box(lo, hi, motion, step), step, side
+        )
+        return Move(offset, BLOCKED[blocked], on_ground)
+
+    def find_path(
+        self,
+        start: VoxelLike,
+        goal: VoxelLike,
+        width: float = 1,
+        height: float = 2,
+        *,
+        step: int = 1,
+        jump: int = 0,
+        drop: int = 3,
+        costs: Mapping[Any, float] | None = None,
+        diagonal: bool = False,
+        swim: bool = False,
+        limit: int = 100_000,
+    ) -> Job[list[Voxel] | None]:
+        """A future of the cheapest walk, as the voxels of the feet from start to goal, or of None.
+
+        Z is up, and a solid block counts as filling its voxel.
+
+        Args:
+            start: The voxel of the feet. An agent in the air first falls, by at most `drop`.
+            goal: A voxel in which the agent can stand.
+            width: In voxels, rounded up, at most 64. An even width has its extra voxel towards +x and +y.
+            height: In voxels, rounded up, at most 64.
+            step: The highest ledge that it climbs.
+            jump: The widest gap that it jumps.
+            drop: The farthest that it lets itself fall.
+            costs: By block: the cost of a voxel's travel on it or in it, in place of 1. `math.inf` bars it.
+            diagonal: Whether it may also move diagonally on level ground.
+            swim: Whether liquids hold it up. Otherwise it wades along the bottom.
+            limit: How many places to consider before giving up with None; at most 2**24.
+        """
+        ends = checks.voxel(start, "start"), checks.voxel(goal, "goal")
+        agent = paths.Agent(
+            math.ceil(checks.positive(width, "width", 64)),
+            math.ceil(checks.positive(height, "height", 64)),
+            checks.integer(step, "step", 0, 64),
+            checks.integer(jump, "jump", 0, 16),
+            checks.integer(drop, "drop", 0, 256),
+            checks.flag(diagonal, "diagonal"),
+            checks.flag(swim, "swim"),
+            *self._filters.costs(costs),
+        )
+        return self._spawn(tasks.find_path, agent, *ends, checks.integer(limit, "limit", 1, 2**24))
+
+    def warm_up(self, *names: str) -> None:
+        """Compile queries now, or load them from the cache, so that no frame stalls on a first use.
+
+        Args:
+            names: Which, or none for all: `"raycast"` (also for `line_of_sight`), `"raycast_many"`, `"find"`
+                (every `find` and `count`), `"find_async"` (their futures), `"move_box"`, `"find_path"` and
+                `"bodies"`.
+        """
+        self._check()
+        for name in names:
+            if not isinstance(name, str) or name not in _KERNELS:
+                raise ValueError(f"names must be among {', '.join(_KERNELS)}; not {name!r}")
+        for name in names or _KERNELS:
+            start = time.perf_counter()
+            _KERNELS[name].warm_up()
+            if (seconds := time.perf_counter() - start) > _SLOW_SECONDS:
+                log.info("compiled %s in %.1f s", name, seconds)
+
+    def _grid(self) -> Grid:
+        """The world as kernels read it, valid until the next edit or tick."""
+        self._check()
+        if self._last_grid.slots is not self._table.slots or self._revision != self._blocks.revision:
+            self._last_grid = make_grid(
+                self._table.slots, self._table.shift, self._bounds, self._blocks.tables
+            )
+            self._revision = self._blocks.revision
+        return self._last_grid
+
+    def _close(self) -> None:
+        """Cancel the queries that are still on the pool. The world calls this as it closes."""
+        for job in list(self._jobs):
+            job.cancel()
+
+    def _spawn(self, task: Callable[..., _T], *args: object) -> Job[_T]:
+        grid = self._grid()
+        snapshot = self._table.snapshot()
+        job = self._pool.spawn(
+            PoolCategory.COMPUTE, task, snapshot, grid._replace(slots=snapshot.slots), *args
+        )
+        self._jobs.add(job)
+        return job

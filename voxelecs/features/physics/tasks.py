@@ -1,0 +1,83 @@
+"""The longer queries, written to run on any thread and to stop soon when their job is cancelled.
+
+Each takes `keep`, the snapshot whose chunks its grid points into, only to keep it alive.
+"""
+
+from __future__ import annotations
+
+import math
+from concurrent.futures import CancelledError
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.checks import Voxel
+from voxelecs.features.physics.filters import Wanted
+from voxelecs.features.physics.kernels import paths, rays, search
+from voxelecs.features.physics.kernels.grid import Grid
+from voxelecs.features.physics.results import Hits
+from voxelecs.jobs import cancel_requested
+from voxelecs.storage.chunk_map import TableSnapshot
+
+# Slices last about 10 ms: long beside the wait for the GIL between them, short beside a player's patience.
+_RAYS_A_SLICE = 16_384
+_VOXELS_A_SLICE = 1_000_000
+_FIRST_GUESS = 4096  # found voxels; more than this takes a second pass
+
+
+def cast(
+    keep: TableSnapshot | None,
+    grid: Grid,
+    wanted: Wanted,
+    points: NDArray[np.float64],
+    directions: NDArray[np.float64],
+    distances: NDArray[np.float64],
+) -> Hits:
+    count = len(points)
+    voxels, normals = np.empty((count, 3), np.int64), np.empty((count, 3), np.int64)
+    blocks = np.empty(count, np.uint16)
+    for start in range(0, count, _RAYS_A_SLICE):
+        _stop_if_cancelled(keep)
+        i = slice(start, start + _RAYS_A_SLICE)
+        rays.cast_rays(grid, wanted, points[i], directions[i], distances[i], blocks[i], voxels[i], normals[i])
+    return Hits(voxels, normals, points, distances, blocks)
+
+
+def count(keep: TableSnapshot | None, grid: Grid, wanted: Wanted, region: search.Region) -> int:
+    scan = search.scan if keep is None else search.scan_on_worker
+    return scan(grid, wanted, region, np.empty((0, 3), np.int64))
+
+
+def find(keep: TableSnapshot | None, grid: Grid, wanted: Wanted, region: search.Region) -> NDArray[np.int64]:
+    scan = search.scan if keep is None else search.scan_on_worker
+    found = np.empty((_FIRST_GUESS, 3), np.int64)
+    total = scan(grid, wanted, region, found)
+    if total <= _FIRST_GUESS:
+        found = found[:total].copy()
+    else:
+        _stop_if_cancelled(keep)
+        found = np.empty((total, 3), np.int64)
+        scan(grid, wanted, region, found)
+    if region.radius == math.inf:
+        return found
+    squares = np.square(found + 0.5 - region.center).sum(axis=1)
+    return found[np.lexsort((found[:, 2], found[:, 1], found[:, 0], squares))]
+
+
+def find_path(
+    keep: TableSnapshot, grid: Grid, agent: paths.Agent, start: Voxel, goal: Voxel, limit: int
+) -> list[Voxel] | None:
+    state = paths.new_search(limit)
+    voxels_a_place = (
+        4 * agent.width**2 * (agent.height + 1) * (agent.step + (agent.jump + 1) * (agent.drop + 1))
+    )
+    node = paths.SEARCHING
+    while node == paths.SEARCHING:
+        _stop_if_cancelled(keep)
+        node = paths.advance(grid, agent, state, start, goal, 4 * _VOXELS_A_SLICE // voxels_a_place + 1)
+    return None if node == paths.NO_PATH else paths.path_to(state, node)
+
+
+def _stop_if_cancelled(keep: TableSnapshot | None) -> None:
+    if keep is not None and cancel_requested():
+        raise CancelledError

@@ -1,0 +1,112 @@
+"""The ways in which voxelecs compiles a function.
+
+`entry` is a door from Python; `inline`, `helper`, `stage` and `routine` are for code that only kernels call,
+which may hold no closure or comprehension.
+Division follows numpy: dividing by zero gives an infinity or a NaN and does not raise.
+"""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, TypeVar, cast
+
+import numba
+
+from voxelecs.jit.cache import awaits_caching, cache_for
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+_COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+try:
+    import voxelecs.jit.compiling
+
+    _LINKED_ONLY = {"pipeline_class": voxelecs.jit.compiling.LinkedOnlyCompiler}
+except (ImportError, AttributeError):  # a numba whose internals have moved only compiles more slowly
+    _LINKED_ONLY = {}
+
+
+def _for_kernels(function: _F, **options: bool) -> _F:
+    # Leaving out the Python wrapper saves a third of the compile time.
+    compiled = numba.njit(no_cpython_wrapper=True, **_COMMON, **_LINKED_ONLY, **options)(function)
+
+    def refuse(*args: Any, **kwargs: Any) -> None:
+        raise TypeError(f"{function.__name__} can only be called from a kernel")
+
+    def call_template(args: Any, kwargs: Any) -> Any:
+        # numba would compile one copy for each literal argument that it meets.
+        return general_template(tuple(map(numba.types.unliteral, args)), kwargs)
+
+    general_template = compiled.get_call_template
+    compiled.get_call_template = call_template
+    compiled._compile_for_args = refuse
+    return cast(_F, compiled)
+
+
+def inline(function: _F) -> _F:
+    """A small helper that LLVM always inlines. It counts no references, so it cannot make arrays."""
+    return _for_kernels(function, forceinline=True, _nrt=False)
+
+
+def helper(function: _F) -> _F:
+    """A larger one, which LLVM may inline. It counts no references either."""
+    return _for_kernels(function, _nrt=False)
+
+
+def stage(function: _F) -> _F:
+    """A `helper` with loops of its own, never inlined: one huge function is slower to compile and to run."""
+    vars(function)["never_inlined"] = True
+    return _for_kernels(function, forceinline=False, _nrt=False)
+
+
+def routine(function: _F) -> _F:
+    """A helper that may allocate and return arrays. A call costs two atomic operations for each array."""
+    return _for_kernels(function)
+
+
+class Entry(Generic[_P, _R]):
+    """A kernel that Python calls: one signature, no GIL, compiled on first use and cached on disk."""
+
+    def __init__(self, function: Callable[_P, _R], argument_types: tuple[Any, ...], nogil: bool) -> None:
+        self.__doc__ = function.__doc__
+        self.name = function.__name__
+        self._function = function
+        self._argument_types = argument_types
+        self._nogil = nogil
+        self._compiled: Callable[_P, _R] | None = None
+
+    @property
+    def is_cold(self) -> bool:
+        """Whether `warm_up` would have to compile, and could then cache the result."""
+        return self._compiled is None and awaits_caching(self._function)
+
+    def warm_up(self) -> Callable[_P, _R]:
+        """Compile now, or load from the cache. Returns the compiled function, a little quicker to call."""
+        if self._compiled is None:
+            dispatcher = numba.njit(**{**_COMMON, "nogil": self._nogil})(self._function)
+            dispatcher._cache = cache_for(self._function)
+            collecting = gc.isenabled()
+            gc.disable()  # collections would take a tenth of the time, and find little
+            try:
+                dispatcher.compile(self._argument_types)
+            finally:
+                if collecting:
+                    gc.enable()
+            dispatcher.disable_compile()  # a sliced or transposed array is an error, not a second compile
+            self._compiled = dispatcher
+        return self._compiled
+
+    def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+        return (self._compiled or self.warm_up())(*args, **kwargs)
+
+
+def entry(*argument_types: Any, nogil: bool = True) -> Callable[[Callable[_P, _R]], Entry[_P, _R]]:
+    """Make a function an `Entry` with these numba argument types.
+
+    Pass `nogil=False` for a short kernel that the main thread calls: once it has let go of the GIL,
+    it may have to wait milliseconds to get it back.
+    """
+    return lambda function: Entry(function, argument_types, nogil)

@@ -1,0 +1,88 @@
+"""Calling one compiled function from another through its address.
+
+A direct call copies the callee into the caller, where LLVM optimises it again at every level. Called by
+address, a large function is compiled and cached once, and can be swapped for a game's own.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba import types
+from numba.core import cgutils
+
+from voxelecs.jit.bits import intrinsic
+from voxelecs.jit.cache import cache_for
+
+
+class Linked:
+    """A cached kernel that only other kernels call, by `address()`. It returns nothing."""
+
+    def __init__(self, function: Callable[..., None], argument_types: tuple[Any, ...]) -> None:
+        self.__doc__ = function.__doc__
+        self._function = function
+        self._argument_types = argument_types
+        self._compiled: Any = None
+
+    def address(self) -> int:
+        """Compile now, or load from the cache, and return where the code is."""
+        if self._compiled is None:
+            options = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+            dispatcher = numba.njit(**options)(self._function)
+            dispatcher._cache = cache_for(self._function)
+            dispatcher.compile(self._argument_types)
+            self._compiled = dispatcher
+        return code_address(self._compiled)
+
+
+def linked(*argument_types: Any) -> Callable[[Callable[..., None]], Linked]:
+    """Make a function a `Linked` with these numba argument types."""
+    return lambda function: Linked(function, argument_types)
+
+
+def code_address(dispatcher: Any, argument_types: tuple[Any, ...] | None = None) -> int:
+    """Return the address of a compiled numba function, which must outlive every call to it."""
+    result = dispatcher.overloads[argument_types or dispatcher.signatures[0]]
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+def caller(*argument_types: Any) -> Callable[[int, tuple[Any, ...]], None]:
+    """Return `call(address, arguments)`, for kernels. The callee's exceptions pass through it."""
+
+    @intrinsic
+    def call(typing_context: Any, address: Any, arguments: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return _emit_call(context, builder, args[0], argument_types, args[1])
+
+        return types.void(types.int64, types.Tuple(argument_types)), generate
+
+    return call
+
+
+def direct_caller(dispatcher: Any) -> Callable[[tuple[Any, ...]], None]:
+    """Return `call(arguments)` for one compiled function. numba will not cache a kernel that uses it."""
+    argument_types, address = dispatcher.signatures[0], code_address(dispatcher)
+
+    @intrinsic
+    def call(typing_context: Any, arguments: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            pointer = context.add_dynamic_addr(builder, address, info=dispatcher.py_func.__name__)
+            return _emit_call(
+                context, builder, builder.ptrtoint(pointer, cgutils.intp_t), argument_types, args[0]
+            )
+
+        return types.void(types.Tuple(argument_types)), generate
+
+    return call
+
+
+def _emit_call(context: Any, builder: Any, address: Any, argument_types: Any, arguments: Any) -> Any:
+    convention = context.call_conv
+    function = builder.inttoptr(
+        address, convention.get_function_type(types.none, argument_types).as_pointer()
+    )
+    values = cgutils.unpack_tuple(builder, arguments, len(argument_types))
+    status, _ = convention.call_function(builder, function, types.none, argument_types, values)
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return context.get_dummy_value()

@@ -1,0 +1,161 @@
+"""What light needs to know about the world beyond a chunk's neighbours: where the sky can be seen.
+
+A voxel is sunlit if it is at or above ``sky_top``, or is not opaque and has nothing opaque above it below
+``sky_top``. On a planet, up is outwards along the axis on which the voxel's centre is farthest from the
+origin (z wins a tie, then x), and ``sky_top`` is a distance along that axis: the sky begins at ``sky_top``
+and at ``-sky_top - 1``.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from voxelecs import checks
+from voxelecs.blocks.tables import IS_OPAQUE, BlockTables
+from voxelecs.jit.decorators import entry
+from voxelecs.jit.operations import get, low_bits, put
+from voxelecs.jit.scratch import scratch
+from voxelecs.meshing.lighting.columns import COLUMN_ROW, COLUMNS, WORK_WORDS, Work, read_columns
+
+OPENINGS_TYPE = types.uint64[:, :, :, :, ::1]
+# Far beyond any coordinate, and far from overflowing.
+_HIGHEST_SKY = 2**40
+
+
+class SkyBatch(NamedTuple):
+    """The sky as a batch of chunks sees it.
+
+    Attributes:
+        coords: int64 (B, 3): each chunk's coordinate, in chunks.
+        openings: uint64 (B, D, 3, 3, 64), where D is 1 (the direction +z), or 6 when radial. ``[b, d, i, j]``
+            is for the line of chunks along d at offsets ``i - 1`` and ``j - 1`` on the other two axes, in
+            ascending order. Its word u, bit v, on the same two axes, says that no opaque voxel lies on that
+            line between the 27 chunks and the sky.
+        sky_top: The height at which the sky begins.
+        radial: Whether the world is a planet.
+    """
+
+    coords: NDArray[np.int64]
+    openings: NDArray[np.uint64]
+    sky_top: int
+    radial: bool
+
+    def checked(self, count: int) -> SkyBatch:
+        """The same batch in the form that kernels take.
+
+        Raises:
+            ValueError: If it does not describe ``count`` chunks.
+        """
+        radial = checks.flag(self.radial, "sky.radial")
+        return SkyBatch(
+            shaped(self.coords, np.int64, (count, 3), "sky.coords"),
+            shaped(self.openings, np.uint64, (count, 6 if radial else 1, 3, 3, 64), "sky.openings"),
+            _checked_top(self.sky_top),
+            radial,
+        )
+
+
+def shaped(value: Any, dtype: Any, shape: tuple[int, ...], name: str) -> NDArray[Any]:
+    """An integer array of exactly this shape, in the one layout that kernels take; copied only if need be."""
+    array = np.asarray(value)
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
+    if array.dtype.kind not in "iu":
+        raise TypeError(f"{name} must hold integers, not {array.dtype}")
+    return array if array.dtype == dtype and array.flags.carray else np.array(array, dtype, order="C")
+
+
+def light_work() -> Work:
+    """This thread's memory for working out light."""
+    return aligned(scratch("light work", WORK_WORDS + 8, np.int64))
+
+
+def aligned(words: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The array from its first cache line on, which costs up to seven words. Vectors then straddle fewer."""
+    return words[-words.ctypes.data % 64 // 8 :]
+
+
+def _checked_top(sky_top: int) -> int:
+    return min(max(checks.integer(sky_top, "sky_top"), -_HIGHEST_SKY), _HIGHEST_SKY)
+
+
+def clear_masks(
+    handles: NDArray[np.int64],
+    coords: NDArray[np.int64],
+    directions: NDArray[np.int64],
+    size: int,
+    tables: BlockTables,
+    sky_top: int,
+) -> NDArray[np.uint64]:
+    """Finds the lines through each chunk that let the sun pass, in one call without the GIL.
+
+    Args:
+        handles: (N,): chunks of this size, which the caller keeps alive. A missing one is air.
+        coords: (N, 3), in chunks.
+        directions: (N,): which way is up for each, from 0 (+x) to 5 (-z).
+        size: The chunk size.
+        tables: The blocks.
+        sky_top: The height, along the direction, from which on nothing casts shade.
+
+    Returns:
+        (N, 64): word u, bit v is set if the line there has no opaque voxel below the sky. u and v are the
+        other two axes in ascending order. Words and bits beyond ``size`` are zero.
+    """
+    count = len(handles)
+    directions = shaped(directions, np.int64, (count,), "directions")
+    if count and not 0 <= directions.min() <= directions.max() <= 5:
+        raise ValueError("directions must be from 0 to 5")
+    out = np.zeros((count, 64), np.uint64)
+    find_clear_lines(
+        shaped(handles, np.int64, (count,), "handles"),
+        shaped(coords, np.int64, (count, 3), "coords"),
+        directions,
+        checks.chunk_size(size, "size"),
+        tables.flags,
+        _checked_top(sky_top),
+        light_work(),
+        out,
+    )
+    return out
+
+
+@entry(
+    types.int64[::1],
+    types.int64[:, ::1],
+    types.int64[::1],
+    types.int64,
+    types.uint8[::1],
+    types.int64,
+    types.int64[::1],
+    types.uint64[:, ::1],
+)
+def find_clear_lines(
+    handles: NDArray[np.int64],
+    coords: NDArray[np.int64],
+    directions: NDArray[np.int64],
+    n: int,
+    flags: NDArray[np.uint8],
+    sky_top: int,
+    work: Work,
+    out: NDArray[np.uint64],
+) -> None:
+    """The kernel of `clear_masks`."""
+    for chunk in range(len(handles)):
+        read_columns(get(handles, chunk), n, flags, IS_OPAQUE, (0, n), (0, n), work, COLUMNS)
+        axis, back = get(directions, chunk) >> 1, get(directions, chunk) & 1
+        start = get(coords, 3 * chunk + axis) * n
+        under_sky = ~low_bits(-sky_top - start) if back else low_bits(sky_top - start)
+        for u in range(n):
+            shade = 0
+            if axis == 2:
+                for y in range(n):
+                    shade |= (get(work, COLUMNS + u * COLUMN_ROW + y) & under_sky != 0) << y
+            else:
+                first, step = (u * COLUMN_ROW, 1) if axis else (u, COLUMN_ROW)
+                for along in range(n):
+                    shade |= get(work, COLUMNS + first + along * step) & -((under_sky >> along) & 1)
+            put(out, 64 * chunk + u, ~shade & low_bits(n))

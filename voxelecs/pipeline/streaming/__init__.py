@@ -1,1 +1,0 @@
-"""Which chunks are wanted, in what order, and the jobs that work on them."""

@@ -1,1 +1,0 @@
-"""What belongs to a tick: its budget, its figures and its signals."""

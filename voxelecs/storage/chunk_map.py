@@ -1,0 +1,185 @@
+"""The table from chunk coordinates to handles, through which a kernel reads a world with no Python."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from voxelecs.jit.decorators import entry, inline
+from voxelecs.storage.palette_chunk import Packed, Triple
+from voxelecs.storage.planes import MISSING, voxel_at
+
+Slots = NDArray[np.int64]  # (a power of two, 4): x, y, z, handle; open addressing, at most half full
+SLOTS_TYPE = types.int64[:, ::1]
+_I = types.int64
+
+
+@inline
+def _home(slots: Slots, x: int, y: int, z: int) -> int:
+    mixed = x * 0x1E3779B97F4A7C15 + y * 0x42B2AE3D27D4EB4F + z * 0x165667B19E3779F9
+    return (mixed >> 36) & (len(slots) - 1)
+
+
+@inline
+def _slot_for(slots: Slots, x: int, y: int, z: int) -> int:
+    """The slot that holds the chunk, or the free one where it would go."""
+    slot = _home(slots, x, y, z)
+    while slots[slot, 3] != MISSING and (slots[slot, 0] != x or slots[slot, 1] != y or slots[slot, 2] != z):
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+
+@inline
+def find_chunk(slots: Slots, x: int, y: int, z: int) -> int:
+    """The handle of a chunk, or `MISSING`."""
+    return int(slots[_slot_for(slots, x, y, z), 3])
+
+
+@inline
+def find_voxel(slots: Slots, shift: int, x: int, y: int, z: int) -> int:
+    """The id of a voxel in chunks of size `1 << shift`, or `MISSING` if its chunk is not in the table."""
+    handle = find_chunk(slots, x >> shift, y >> shift, z >> shift)
+    if handle == MISSING:
+        return MISSING
+    last = (1 << shift) - 1
+    return voxel_at(handle, ((((x & last) << shift) | (y & last)) << shift) | (z & last))
+
+
+@inline
+def _place(slots: Slots, slot: int, x: int, y: int, z: int, handle: int) -> None:
+    slots[slot, 0], slots[slot, 1], slots[slot, 2], slots[slot, 3] = x, y, z, handle
+
+
+@entry(SLOTS_TYPE, _I, _I, _I, _I, nogil=False)
+def _put(slots: Slots, x: int, y: int, z: int, handle: int) -> None:
+    """Set a chunk's handle; `MISSING` removes it."""
+    hole = _slot_for(slots, x, y, z)
+    _place(slots, hole, x, y, z, handle)
+    last = len(slots) - 1
+    slot = (hole + 1) & last
+    while handle == MISSING and slots[slot, 3] != MISSING:  # pull later entries back over the hole
+        x, y, z = slots[slot, 0], slots[slot, 1], slots[slot, 2]
+        if ((slot - _home(slots, x, y, z)) & last) >= ((slot - hole) & last):
+            _place(slots, hole, x, y, z, slots[slot, 3])
+            slots[slot, 3] = MISSING
+            hole = slot
+        slot = (slot + 1) & last
+
+
+@entry(SLOTS_TYPE, SLOTS_TYPE, nogil=False)
+def _rehash(old: Slots, new: Slots) -> None:
+    for slot in range(len(old)):
+        x, y, z, handle = old[slot, 0], old[slot, 1], old[slot, 2], old[slot, 3]
+        if handle != MISSING:
+            _place(new, _slot_for(new, x, y, z), x, y, z, handle)
+
+
+@entry(SLOTS_TYPE, types.int64[:, ::1], types.int64[:, ::1], nogil=False)
+def _neighbourhoods(slots: Slots, coords: NDArray[np.int64], out: NDArray[np.int64]) -> None:
+    for i in range(len(coords)):
+        for k in range(27):
+            x, y, z = coords[i, 0] + k // 9 - 1, coords[i, 1] + k // 3 % 3 - 1, coords[i, 2] + k % 3 - 1
+            out[i, k] = find_chunk(slots, x, y, z)
+
+
+@entry(SLOTS_TYPE, _I, _I, _I, _I, nogil=False)
+def peek_voxel(slots: Slots, shift: int, x: int, y: int, z: int) -> int:
+    return find_voxel(slots, shift, x, y, z)
+
+
+def new_slots(capacity: int = 256) -> Slots:
+    return np.full((capacity, 4), MISSING, np.int64)
+
+
+def put_slot(slots: Slots, count: int, coord: Triple, value: int) -> Slots:
+    """Set a value in a table that will then hold `count` entries. Returns the table, grown if need be."""
+    if 2 * count > len(slots):
+        old, slots = slots, new_slots(2 * len(slots))
+        _rehash(old, slots)
+    _put(slots, *coord, value)
+    return slots
+
+
+class Lease:
+    """While a job holds one, every handle that was in the table when it was taken stays valid.
+
+    A replaced chunk is parked in the newest lease, and each lease refers to the next, so reference
+    counting frees the chunk when the last job that could know its address has gone.
+    """
+
+    __slots__ = ("newer", "parked")
+
+    def __init__(self) -> None:
+        self.parked: Packed | None = None
+        self.newer: Lease | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TableSnapshot:
+    """A table as it was at one moment, safe on any thread for as long as this object lives."""
+
+    slots: Slots
+    size: int
+    shift: int
+    lease: Lease
+
+
+class ChunkTable:
+    """The chunks that are in memory. Main thread only.
+
+    Attributes:
+        chunks: The same chunks for Python. Read it; change it through `put` and `remove`.
+        slots: The native table. It is replaced when it grows.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.shift = size.bit_length() - 1
+        self.chunks: dict[Triple, Packed] = {}
+        self.slots = new_slots()
+        self._lease = Lease()
+        self._leases = 0
+
+    def put(self, coord: Triple, packed: Packed, private: bool = False) -> None:
+        """Add or replace a chunk. `private` promises that nothing else refers to `packed`."""
+        self._retire(self.chunks.get(coord))
+        self.chunks[coord] = packed
+        if private and packed.words is not None:
+            packed.private_to = self._leases
+        self.slots = put_slot(self.slots, len(self.chunks), coord, packed.handle)
+
+    def remove(self, coord: Triple) -> None:
+        self._retire(self.chunks.pop(coord))
+        put_slot(self.slots, 0, coord, MISSING)
+
+    def writable(self, packed: Packed) -> bool:
+        """Whether a chunk may be changed in place, because no lease was taken since it was copied."""
+        return packed.private_to == self._leases
+
+    def lease(self) -> Lease:
+        """Freeze every chunk as it is now, in constant time, for as long as the result lives."""
+        self._leases += 1
+        return self._lease
+
+    def snapshot(self) -> TableSnapshot:
+        """The whole table, frozen, for a job that may read anywhere."""
+        return TableSnapshot(self.slots.copy(), self.size, self.shift, self.lease())
+
+    def neighbourhoods(self, coords: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The (B, 27) handles around each of (B, 3) chunks. Take a `lease` before a job reads them."""
+        out = np.empty((len(coords), 27), np.int64)
+        _neighbourhoods(self.slots, coords, out)
+        return out
+
+    def _retire(self, packed: Packed | None) -> None:
+        if packed is not None and packed.words is not None and not self.writable(packed):
+            older, self._lease = self._lease, Lease()
+            older.parked, older.newer = packed, self._lease  # with no job about, this frees it at once
+
+
+def warm_up() -> None:
+    for kernel in (_put, _rehash, _neighbourhoods):
+        kernel.warm_up()

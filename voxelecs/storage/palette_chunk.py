@@ -1,0 +1,116 @@
+"""`Packed`: one chunk's voxels, as Python holds them."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from voxelecs.jit.bits import ALL, address_of, trailing_zeros
+from voxelecs.jit.decorators import entry
+from voxelecs.storage import planes
+from voxelecs.storage.planes import BITS, COUNT, PALETTE, ROWS
+
+Triple = tuple[int, int, int]
+TRIPLE = types.UniTuple(types.int64, 3)
+DENSE = types.uint16[:, :, ::1]
+
+
+class Packed:
+    """A palette and bit planes (see `voxelecs.storage.planes`), or one id.
+
+    It does not change once a job, a save or the undo history can see it; `ChunkTable.writable`
+    decides that.
+
+    Attributes:
+        words: The packed words, or None when the chunk is uniform.
+        handle: What a kernel is given: the id, or the address of `words`.
+        private_to: The table's lease count at which the main thread alone could see it.
+    """
+
+    __slots__ = ("handle", "private_to", "words")
+
+    def __init__(self, words: NDArray[np.uint64] | None, handle: int) -> None:
+        self.words = words
+        self.handle = handle
+        self.private_to = -1
+
+    @staticmethod
+    @functools.cache
+    def uniform(block: int) -> Packed:
+        """The chunk that holds nothing but `block`. All such chunks share one object."""
+        return Packed(None, block)
+
+    @staticmethod
+    def from_words(words: NDArray[np.uint64]) -> Packed:
+        """Take over what `pack_words` returned."""
+        return Packed.uniform(int(words[0])) if len(words) == 1 else Packed(words, words_address(words))
+
+    @staticmethod
+    def from_dense(dense: NDArray[np.uint16]) -> Packed:
+        """Pack an n³ array of ids."""
+        if dense.ndim != 3 or dense.size % 64:
+            raise ValueError(f"dense must be a chunk-sized cube, not {dense.shape}")
+        return Packed.from_words(pack(np.require(dense, np.uint16, ["C", "A", "W"])))
+
+    @property
+    def nbytes(self) -> int:
+        return 0 if self.words is None else self.words.nbytes
+
+    def dense(self, size: int) -> NDArray[np.uint16]:
+        """A new [x, y, z] array of the ids of a chunk of this size."""
+        if self.words is not None and self.words[ROWS] * 64 != size**3:
+            raise ValueError(f"size {size} is not this chunk's")
+        out = np.empty((size, size, size), np.uint16)
+        unpack(self.handle, size, (0, 0, 0), (size, size, size), out, (0, 0, 0))
+        return out
+
+    def listed_ids(self) -> NDArray[np.uint16]:
+        """The palette as stored: a view of every id in use, and perhaps of some that no longer are."""
+        if self.words is None:
+            return np.array([self.handle], np.uint16)
+        return self.words[PALETTE:].view(np.uint16)[: int(self.words[COUNT])]
+
+    def used_ids(self) -> NDArray[np.uint16]:
+        """Exactly the ids in use, sorted."""
+        listed = self.listed_ids()
+        if self.words is None:
+            return listed
+        used = np.zeros(len(listed), np.bool_)
+        _mark_used(self.handle, used)
+        return np.sort(listed[used])
+
+
+@entry(types.uint64[::1], nogil=False)
+def words_address(words: NDArray[np.uint64]) -> int:
+    """Five times as quick as `words.ctypes.data`."""
+    return int(address_of(words))
+
+
+@entry(DENSE, nogil=False)
+def pack(dense: NDArray[np.uint16]) -> NDArray[np.uint64]:
+    return planes.pack_words(dense)
+
+
+@entry(types.int64, types.int64, TRIPLE, TRIPLE, DENSE, TRIPLE, nogil=False)
+def unpack(handle: int, n: int, lo: Triple, shape: Triple, out: NDArray[np.uint16], at: Triple) -> None:
+    planes.unpack_box(handle, n, lo, shape, out, at)
+
+
+@entry(types.int64, types.int64, nogil=False)
+def read_voxel(handle: int, index: int) -> int:
+    return planes.voxel_at(handle, index)
+
+
+@entry(types.int64, types.boolean[::1], nogil=False)
+def _mark_used(handle: int, used: NDArray[np.bool_]) -> None:
+    bits = planes.header(handle, BITS)
+    for row in range(planes.header(handle, ROWS)):
+        words = planes.planes_of(handle, row)
+        left = ALL
+        while left:
+            position = planes.position_at(words, bits, trailing_zeros(left))
+            left &= ~planes.holding(words, bits, position)
+            used[position] = True

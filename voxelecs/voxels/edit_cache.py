@@ -1,0 +1,307 @@
+"""`Vault`: keeps every edit, in memory until it is on disk."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections.abc import Callable, Container, Iterable, Iterator
+from concurrent.futures import Future
+from typing import Any
+
+from voxelecs.blocks.registry import Blocks
+from voxelecs.checks import Voxel
+from voxelecs.jobs import ThreadPoolManager
+from voxelecs.voxels.edits.apply import Undo
+from voxelecs.voxels.edits.writes import Write
+from voxelecs.voxels.saving.format import Region, region_of
+from voxelecs.voxels.saving.store import Snapshot, Store, Stored, Whole
+from voxelecs.voxels.saving.writer import Writer
+
+
+class Promise:
+    """Stands in the undo history for a write to an unloaded chunk. Loading the chunk fills `undo`."""
+
+    __slots__ = ("coord", "index", "nbytes", "undo")
+
+    def __init__(self, coord: Voxel, index: int, nbytes: int) -> None:
+        self.coord = coord
+        self.index = index
+        self.nbytes = nbytes
+        self.undo: list[Undo] | None = None
+
+
+class Pending:
+    """The writes that wait for an unloaded chunk: all of those from save number `first` on.
+
+    Attributes:
+        promises: By index into `writes`.
+        starts: The number of each save that has some of them, and the index of the first that it has.
+    """
+
+    __slots__ = ("promises", "starts", "writes")
+
+    def __init__(self, first: int) -> None:
+        self.writes: list[Write] = []
+        self.promises: dict[int, Promise] = {}
+        self.starts = [(first, 0)]
+
+    @property
+    def first(self) -> int:
+        return self.starts[0][0]
+
+    @property
+    def last(self) -> int:
+        return self.starts[-1][0]
+
+    def shed(self, on_disk: int) -> None:
+        """Drop the oldest saves' writes, as far as they are on disk and hold no promise."""
+        needed = min(self.promises, default=len(self.writes))
+        count = 0
+        for (number, _), (_, end) in itertools.pairwise(self.starts):
+            if number > on_disk or end > needed:
+                break
+            count += 1
+        gone = self.starts[count][1]
+        if 2 * gone >= len(self.writes):  # renumbering is paid for by what goes
+            del self.writes[:gone]
+            self.starts = [(number, start - gone) for number, start in self.starts[count:]]
+            for promise in self.promises.values():
+                promise.index -= gone
+            self.promises = {promise.index: promise for promise in self.promises.values()}
+
+
+class Vault:
+    """Main thread only, apart from `read`.
+
+    Args:
+        store: The save, or None to spill to a temporary file when there is something to write.
+        held: The chunks that may be on their way in. A load may have read the disk already, so their
+            pending writes stay in memory until it ends.
+
+    Attributes:
+        wholes: The edited chunks whose latest state is not yet known to be on disk.
+        pending: Writes to unloaded chunks, until they are on disk and nothing else needs them.
+        notes: JSON text by key, saved along with the chunks.
+        damaged_notes: The keys of the saved notes that cannot be read, until they are replaced.
+        deferred_bytes: Roughly the memory of the pending writes made since the last snapshot.
+        before_saving: Called as each snapshot is taken, to bring notes up to date.
+    """
+
+    def __init__(
+        self,
+        store: Store | None,
+        meta: dict[str, Any],
+        blocks: Blocks,
+        pool: ThreadPoolManager,
+        held: Container[Voxel],
+    ) -> None:
+        self.is_temporary = store is None
+        self.wholes: dict[Voxel, Whole] = {}
+        self.pending: dict[Voxel, Pending] = {}
+        self.notes = {} if store is None else store.notes
+        self.damaged_notes = set() if store is None else store.damaged_notes
+        self.deferred_bytes = 0
+        self.before_saving: list[Callable[[], None]] = []
+        self.writer = Writer(self._open_store, pool)
+        self._store, self._meta, self._blocks, self._held = store, meta, blocks, held
+        self._opening = threading.Lock()
+        self._on_disk: int = 0 if store is None else store.meta.get("saves", 0)
+        self._changes = Snapshot(self._on_disk + 1)
+        self._forgetting: Iterator[None] | None = None
+        self._edited: dict[Region, set[Voxel]] = {}
+        # None: the file began empty, so `_edited` is complete.
+        self._regions_read: set[Region] | None = None if store is None or store.is_new else set()
+        if store is not None:
+            store.start(meta, blocks)
+
+    @property
+    def unsaved(self) -> int:
+        """How many chunks and notes have changed since the last snapshot."""
+        return len(self._changes.chunks) + len(self._changes.pending) + len(self._changes.notes)
+
+    def keep(self, coord: Voxel, whole: Whole) -> None:
+        """Note the new state of a chunk that is in memory."""
+        if coord not in self.wholes:
+            self._edited.setdefault(region_of(coord), set()).add(coord)
+        self.wholes[coord] = self._changes.chunks[coord] = whole
+
+    def defer(self, coord: Voxel, write: Write, undo_bytes: int) -> Promise:
+        """Note a write to a chunk that is not in memory. The caller must later `withdraw` the promise."""
+        pending, number, size = self.pending.get(coord), self._changes.number, write.nbytes
+        if pending is None:
+            pending = self.pending[coord] = Pending(number)
+            self._edited.setdefault(region_of(coord), set()).add(coord)
+        index = len(pending.writes)
+        if pending.last != number:
+            pending.starts.append((number, index))
+        pending.writes.append(write)
+        self._changes.pending.setdefault(coord, []).append(write)
+        self.deferred_bytes += size
+        promise = pending.promises[index] = Promise(coord, index, size + undo_bytes)
+        return promise
+
+    def retract(self, promise: Promise) -> bool:
+        """Take back a chunk's latest pending write, if no load has laid it and no snapshot has it."""
+        pending, unsaved = self.pending.get(promise.coord), self._changes.pending.get(promise.coord)
+        if promise.undo is not None or not pending or not unsaved or promise.index != len(pending.writes) - 1:
+            return False
+        del pending.promises[promise.index], pending.writes[-1], unsaved[-1]
+        if not unsaved:
+            del self._changes.pending[promise.coord]
+        if not pending.writes:
+            del self.pending[promise.coord]
+        elif not unsaved:
+            pending.starts.pop()
+            self.trim(promise.coord)
+        return True
+
+    def set_note(self, key: str, text: str | None) -> None:
+        if self.notes.get(key) != text or key in self.damaged_notes:
+            self.damaged_notes.discard(key)
+            self._changes.notes[key] = text
+            if text is None:
+                self.notes.pop(key, None)
+            else:
+                self.notes[key] = text
+
+    def discard(self, coord: Voxel) -> None:
+        """Forget all edits of a chunk that is not in memory. It must not load before the next save ends."""
+        self._changes.discarded.add(coord)
+        self._changes.pending.pop(coord, None)
+        if (pending := self.pending.pop(coord, None)) is not None:
+            for promise in pending.promises.values():
+                promise.undo = []
+        self._edited.get(region_of(coord), set()).discard(coord)
+
+    def withdraw(self, promise: Promise) -> None:
+        """The history no longer needs this promise."""
+        pending = self.pending.get(promise.coord)
+        if pending is not None and pending.promises.get(promise.index) is promise:
+            del pending.promises[promise.index]
+            self.trim(promise.coord)
+
+    def trim(self, coord: Voxel) -> None:
+        """Drop a chunk's pending writes from memory, if nothing needs them there."""
+        pending = self.pending.get(coord)
+        if pending and pending.last <= self._on_disk and not pending.promises and coord not in self._held:
+            del self.pending[coord]
+
+    def knows(self, region: Region) -> bool:
+        """Whether `edited_in` is complete for a region."""
+        return self._regions_read is None or region in self._regions_read
+
+    def edited_in(self, region: Region) -> set[Voxel] | frozenset[Voxel]:
+        return self._edited.get(region, frozenset())
+
+    def is_edited(self, coord: Voxel) -> bool:
+        return coord in self.edited_in(region_of(coord))
+
+    @property
+    def knows_all(self) -> bool:
+        """Whether `edited_in` is complete for every region."""
+        return self._regions_read is None
+
+    def read_index(self) -> set[Voxel]:
+        """Every saved chunk. It blocks on the disk; any thread may call it."""
+        return self._open_store().all_coords()
+
+    def learn_all(self, coords: Iterable[Voxel]) -> None:
+        """Take in what `read_index` found."""
+        self._regions_read = None
+        for coord in coords:
+            self._edited.setdefault(region_of(coord), set()).add(coord)
+
+    def all_edited(self) -> list[Voxel]:
+        """Every chunk that holds edits, in order. It may block on the disk."""
+        if not self.knows_all:
+            self.learn_all(self.read_index())
+        return sorted(itertools.chain.from_iterable(self._edited.values()))
+
+    def edited_between(self, first: Voxel, last: Voxel) -> list[Voxel]:
+        """The edited chunks from `first` to `last` inclusive, as far as they are known."""
+        (x0, y0, z0), (x1, y1, z1) = first, last
+        xs, ys = (range(a, b + 1) for a, b in zip(region_of(first), region_of(last), strict=True))
+        if len(xs) * len(ys) <= len(self._edited):
+            regions: Iterable[Region] = itertools.product(xs, ys)
+        else:
+            regions = [region for region in self._edited if region[0] in xs and region[1] in ys]
+        return [
+            (x, y, z)
+            for region in regions
+            for x, y, z in self._edited.get(region, ())
+            if x0 <= x <= x1 and y0 <= y <= y1 and z0 <= z <= z1
+        ]
+
+    def may_be_on_disk(self, coord: Voxel) -> bool:
+        return self._store is not None and (self.is_edited(coord) or not self.knows(region_of(coord)))
+
+    def learn(self, regions: dict[Region, set[Voxel]]) -> None:
+        """Take in what `read_regions` found."""
+        for region, coords in regions.items():
+            if self._regions_read is not None and region not in self._regions_read:
+                self._regions_read.add(region)
+                if coords:
+                    self._edited.setdefault(region, set()).update(coords)
+
+    def read_regions(self, regions: set[Region]) -> dict[Region, set[Voxel]]:
+        """The saved chunks of each region. It blocks on the disk; any thread may call it."""
+        return self._open_store().coords_in(regions) if regions else {}
+
+    def read(self, coord: Voxel) -> Stored:
+        """A chunk's rows. It blocks on the disk; any thread may call it."""
+        return self._open_store().load(coord)
+
+    def flush(self, then: Callable[[Store], None] | None = None) -> Future[None]:
+        """Hand all changes to the writer. See `VoxelMap.flush`, which first freezes the chunks."""
+        self.deferred_bytes = 0
+        if not self._changes:
+            return self.writer.submit(None, then)
+        snapshot, self._changes = self._changes, Snapshot(self._changes.number + 1)
+        return self.writer.submit(snapshot, then)
+
+    @property
+    def can_forget(self) -> bool:
+        return self._forgetting is not None or bool(self.writer.written)
+
+    def forget_some(self) -> None:
+        """Free a little of the memory that finished saves have made spare. See `can_forget`."""
+        if self._forgetting is None:
+            self._forgetting = self._forget(self.writer.written.popleft())
+        if next(self._forgetting, True):
+            self._forgetting = None
+
+    def forget_all(self) -> None:
+        """For a program that saves and never ticks."""
+        while self.can_forget:
+            self.forget_some()
+
+    def close(self) -> None:
+        self.writer.close()
+        if self._store is not None:
+            self._store.close()
+        self.wholes.clear()
+        self.pending.clear()
+        self._edited.clear()
+        self._changes, self._forgetting = Snapshot(self._changes.number), None
+
+    def _forget(self, snapshot: Snapshot) -> Iterator[None]:
+        self._on_disk = snapshot.number
+        while snapshot.chunks:
+            coord, whole = snapshot.chunks.popitem()
+            if self.wholes.get(coord) is whole:
+                del self.wholes[coord]
+            yield
+        while snapshot.pending:
+            coord = snapshot.pending.popitem()[0]
+            self.trim(coord)
+            if coord in self.pending and coord not in self._held:
+                self.pending[coord].shed(self._on_disk)
+            yield
+
+    def _open_store(self) -> Store:
+        with self._opening:
+            if self._store is None:
+                store = Store(None)
+                store.start(self._meta, self._blocks)
+                self._store = store
+            return self._store

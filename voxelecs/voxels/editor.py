@@ -1,0 +1,207 @@
+"""`Editor`: turns checked writes into edits, with their batches, undo steps and records."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from voxelecs.checks import Voxel
+from voxelecs.errors import OutOfBounds, UsageError
+from voxelecs.voxels.edit_cache import Promise
+from voxelecs.voxels.edits import writes as shapes
+from voxelecs.voxels.edits.apply import Restore
+from voxelecs.voxels.edits.record import EditRecord, record_of
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, Write
+from voxelecs.voxels.history import History, Step, Steps, withdraw
+from voxelecs.voxels.saver import Saver
+from voxelecs.voxels.voxel_map import VoxelMap
+
+_log = logging.getLogger("voxelecs")
+_new = tuple.__new__  # makes a named tuple in a third of the time
+
+
+class Audience(Protocol):
+    """Who hears of finished edits."""
+
+    def edit_ended(self, record: Callable[[], EditRecord]) -> None: ...
+
+
+@dataclass
+class _Batch:
+    writes: list[Write] = field(default_factory=list)
+    undo: Step = field(default_factory=list)
+
+
+def _removals(undo: Step) -> list[Write]:
+    """The data that went with its block. A record says so, for a world that has the new block already."""
+    return [DataWrite(part.voxel, None) for part in undo if isinstance(part, DataWrite)]
+
+
+class Editor:
+    """Main thread only. Ids and coordinates have been checked; the bounds have not.
+
+    Attributes:
+        source: A random name for this world, which its records carry.
+        saver: Decides when the edits go to disk.
+    """
+
+    def __init__(self, voxels: VoxelMap, audience: Audience) -> None:
+        self.voxels = voxels
+        self._steps = Steps(voxels.vault)
+        self.history = History(self._steps)
+        self.saver = Saver(voxels, lambda: self._batch is not None)
+        self.source = secrets.token_hex(8)
+        self._audience = audience
+        self._batch: _Batch | None = None
+        voxels.vault.before_saving.append(self._abandon_batch)
+
+    def set_voxel(self, x: int, y: int, z: int, block: int) -> None:
+        """`write` for one voxel, which games call in loops."""
+        lo, hi, bounds = (x, y, z), (x + 1, y + 1, z + 1), self.voxels.bounds
+        if bounds is not None:
+            (x0, y0, z0), (x1, y1, z1) = bounds
+            if not (x0 <= x < x1 and y0 <= y < y1 and z0 <= z < z1):
+                self.check_bounds(BoxWrite(lo, hi, block))
+        if undo := self.voxels.write_voxel(lo, hi, block):
+            write = _new(BoxWrite, (lo, hi, block, None))
+            self._commit((write, *_removals(undo)) if len(undo) > 1 else (write,), undo, self.source, True)
+
+    def write(self, writes: Sequence[Write], source: str | None = None, undoable: bool = True) -> None:
+        """Make one edit of these writes, whose arrays the editor now owns.
+
+        Raises:
+            OutOfBounds: If any lies outside the bounds. Nothing is written.
+        """
+        for write in writes:
+            self.check_bounds(write)
+            if isinstance(write, BoxWrite):
+                shapes.chunks_in(write.lo, write.hi, self.voxels.shift)  # refuses too many
+        effective, undo = self._apply(writes)
+        if undo:
+            self._commit(effective, undo, self.source if source is None else source, undoable)
+
+    @contextlib.contextmanager
+    def batch(self, undoable: bool = True) -> Iterator[None]:
+        outermost = self._batch is None
+        batch = self._batch = self._batch or _Batch()
+        writes, steps = len(batch.writes), len(batch.undo)
+        try:
+            yield
+        except BaseException:
+            self._roll_back_to(batch, writes, steps)
+            raise
+        finally:
+            if outermost:
+                self._batch = None
+        if outermost and batch.undo:
+            self._commit(batch.writes, batch.undo, self.source, undoable)
+
+    @property
+    def in_batch(self) -> bool:
+        return self._batch is not None
+
+    def refuse_in_batch(self, call: str) -> None:
+        if self._batch is not None:
+            raise UsageError(f"{call} cannot be called inside world.batch(), which may yet be rolled back")
+
+    def travel(self, back: bool) -> bool:
+        """Undo or redo one step. Returns False if there is none."""
+        self.refuse_in_batch("undo()" if back else "redo()")
+        step = self._steps.top(back)
+        if step is None:
+            return False
+        effective, undo = self._apply(self._inverse(step))  # either may raise, and then the step stays
+        self._steps.pop(back)
+        self._steps.push(undo, not back)
+        if undo:
+            self._announce(effective, self.source)
+        return True
+
+    def _apply(self, writes: Sequence[Write]) -> tuple[list[Write], Step]:
+        """Returns the writes that changed something, and how to undo them."""
+        effective: list[Write] = []
+        undo: Step = []
+        try:
+            for write in writes:
+                before = len(undo)
+                for coord, piece in shapes.split(write, self.voxels.shift):
+                    undo += self.voxels.write(coord, piece)
+                if len(undo) > before:
+                    effective.append(write)
+                    if not isinstance(write, DataWrite):
+                        effective += _removals(undo[before:])
+        except BaseException:  # Ctrl-C, or no memory: the save at exit must not hold half an edit
+            self._roll_back(undo)
+            raise
+        return effective, undo
+
+    def _roll_back(self, step: Step) -> None:
+        vault, shift = self.voxels.vault, self.voxels.shift
+        for part in reversed(step):
+            if not (isinstance(part, Promise) and vault.retract(part)):
+                for write in self._inverse([part]):
+                    for coord, piece in shapes.split(write, shift):
+                        withdraw(vault, self.voxels.write(coord, piece))
+        withdraw(vault, step)
+
+    def _roll_back_to(self, batch: _Batch, writes: int, steps: int) -> None:
+        undone = batch.undo[steps:]
+        del batch.writes[writes:], batch.undo[steps:]
+        self._roll_back(undone)
+
+    def _abandon_batch(self) -> None:
+        """Only closing the world, or the program's end, saves inside a batch."""
+        if self._batch is not None and self._batch.undo:
+            _log.warning("the world was closed inside world.batch(), so that batch is rolled back")
+            self._roll_back_to(self._batch, 0, 0)
+
+    def _commit(self, writes: Sequence[Write], undo: Step, source: str, undoable: bool) -> None:
+        if self._batch is not None:
+            self._batch.writes += writes
+            self._batch.undo += undo
+            return
+        if undoable:
+            self._steps.add(undo)
+        else:
+            withdraw(self.voxels.vault, undo)
+        self._announce(writes, source)
+
+    def _announce(self, writes: Sequence[Write], source: str) -> None:
+        self._audience.edit_ended(lambda: record_of(writes, self.voxels.blocks, source))
+        self.saver.spill()
+
+    def _inverse(self, step: Step) -> list[Write]:
+        """The writes that undo a step. Chunks that were unloaded when it was made are loaded for this."""
+        inverse: list[Write] = []
+        for part in reversed(step):
+            if isinstance(part, Promise):
+                if part.undo is None:
+                    self.voxels.fetch(part.coord)
+                inverse += self._inverse(list(part.undo or ()))
+            else:
+                inverse.append(part.inverse() if isinstance(part, Restore) else part)
+        return inverse
+
+    def check_bounds(self, write: Write) -> None:
+        """Raise `OutOfBounds` unless the box or the points of a write lie within the bounds."""
+        bounds = self.voxels.bounds
+        if bounds is None:
+            return
+        box = shapes.extent(write)
+        if 0 in shapes.shape_of(*box) or shapes.overlap(box, bounds) == box:
+            return
+        corners = (
+            write.positions.tolist()
+            if isinstance(write, PointWrite)
+            else [box[0], shapes.moved(box[1], (-1, -1, -1))]
+        )
+        outside: Voxel = next(
+            (x, y, z)
+            for x, y, z in corners
+            if shapes.overlap(((x, y, z), (x + 1, y + 1, z + 1)), bounds) is None
+        )
+        raise OutOfBounds(self.voxels.coord_of(outside), f"voxel {outside} is outside the bounds {bounds}")

@@ -1,0 +1,230 @@
+"""What one write does to one chunk."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.blocks.tables import EMITS, IS_OPAQUE
+from voxelecs.checks import Voxel
+from voxelecs.storage import changes
+from voxelecs.storage.palette_chunk import Packed, read_voxel, unpack
+from voxelecs.voxels.edits import painting
+from voxelecs.voxels.edits.writes import (
+    BoxWrite,
+    DataWrite,
+    Ids,
+    PointWrite,
+    Write,
+    moved,
+    shape_of,
+    window,
+)
+
+Data = Mapping[Voxel, str]  # JSON text by voxel; replaced, never changed, so that a save can hold it
+NO_DATA: Data = MappingProxyType({})
+Flags = NDArray[np.uint8]
+
+_FEW_POINTS = 64  # up to this many are set one by one, which beats unpacking the chunk
+_SMALL_BOX = 4096  # voxels: its undo step copies them at once, and does not keep the whole chunk
+_TIDY_BEYOND = 16  # a larger palette sheds its unused entries before it takes another bit plane
+
+
+class Restore(NamedTuple):
+    """Undoes a box write, from the chunk as it was. Unpacking waits until someone does undo it."""
+
+    before: Packed
+    size: int
+    write: BoxWrite
+
+    @property
+    def nbytes(self) -> int:
+        return self.before.nbytes + self.write.nbytes
+
+    def inverse(self) -> BoxWrite:
+        lo, hi, values, mask = self.write
+        old = np.empty(shape_of(lo, hi), np.uint16)
+        unpack(self.before.handle, self.size, _local(lo, self.size), shape_of(lo, hi), old, (0, 0, 0))
+        return BoxWrite(lo, hi, old, old != values if mask is None else mask & (old != values))
+
+
+Undo = Write | Restore
+
+
+class Change(NamedTuple):
+    """The outcome of a write that changed a chunk's voxels.
+
+    Attributes:
+        packed: The chunk now: the same object if it was changed in place.
+        lo, hi: The box around the voxels that differ, in world coordinates.
+        light: Whether light may now spread differently.
+    """
+
+    packed: Packed
+    lo: Voxel
+    hi: Voxel
+    light: bool
+    undo: Undo
+
+
+def apply_voxel(packed: Packed, writable: bool, size: int, write: BoxWrite, flags: Flags) -> Change | None:
+    """Apply a write of one id to one voxel."""
+    lo, hi, block, _ = write
+    assert isinstance(block, int)
+    index = _index(lo, size)
+    old = changes.set_voxel(packed.handle, index, block, writable)
+    if old == block:
+        return None
+    if old == changes.NEEDS_COPY:
+        packed = _copy_with_room(packed, size, block)
+        old = changes.set_voxel(packed.handle, index, block, True)
+    return Change(packed, lo, hi, relights(flags.item(old), flags.item(block)), BoxWrite(lo, hi, old))
+
+
+def relights(was: int, now: int) -> bool:
+    """Whether light may spread differently once a voxel's flags have changed like this."""
+    return bool((was ^ now) & IS_OPAQUE or (was | now) & EMITS)
+
+
+def apply_write(
+    packed: Packed, writable: bool, size: int, write: BoxWrite | PointWrite, flags: Flags
+) -> Change | None:
+    """Apply a write that lies in one chunk. Returns None if it changes nothing.
+
+    `packed` is changed in place only if `writable`.
+    """
+    if isinstance(write, PointWrite):
+        if len(write.values) <= _FEW_POINTS:
+            return _apply_few_points(packed, writable, size, write, flags)
+        return _apply_points(packed, size, write, flags)
+    if not isinstance(write.values, int):
+        return _apply_array(packed, size, write, write.values)
+    if write.mask is None and shape_of(write.lo, write.hi) == (1, 1, 1):
+        return apply_voxel(packed, writable, size, write, flags)
+    return _apply_fill(packed, size, write, write.values)
+
+
+def apply_with_data(
+    packed: Packed, data: Data, writable: bool, size: int, write: Write, flags: Flags
+) -> tuple[Change | None, Data, list[Undo]]:
+    """Apply any write, dropping the data of voxels that change. The undo list is empty if nothing did."""
+    if isinstance(write, DataWrite):
+        old = data.get(write.voxel)
+        if old == write.text:
+            return None, data, []
+        kept = {voxel: text for voxel, text in data.items() if voxel != write.voxel}
+        if write.text is not None:
+            kept[write.voxel] = write.text
+        return None, kept, [DataWrite(write.voxel, old)]
+    if isinstance(write, BoxWrite) and write.hi == moved(write.lo, (1, 1, 1)):
+        watched = [write.lo] if write.lo in data else []
+    else:
+        watched = list(data)
+    blocks = [read_voxel(packed.handle, _index(voxel, size)) for voxel in watched]
+    change = apply_write(packed, writable, size, write, flags)
+    if change is None:
+        return None, data, []
+    handle = change.packed.handle
+    gone = {v for v, old in zip(watched, blocks, strict=True) if read_voxel(handle, _index(v, size)) != old}
+    undo: list[Undo] = [DataWrite(voxel, data[voxel]) for voxel in gone]  # undone last, after the block
+    if gone:
+        data = {voxel: text for voxel, text in data.items() if voxel not in gone}
+    return change, data, [*undo, change.undo]
+
+
+def _local(voxel: Voxel, size: int) -> Voxel:
+    return voxel[0] % size, voxel[1] % size, voxel[2] % size
+
+
+def _index(voxel: Voxel, size: int) -> int:
+    return (voxel[0] % size * size + voxel[1] % size) * size + voxel[2] % size
+
+
+def _corner(voxel: Voxel, size: int) -> Voxel:
+    return shape_of(_local(voxel, size), voxel)
+
+
+def _copy_with_room(packed: Packed, size: int, block: int) -> Packed:
+    if packed.words is not None:
+        listed = packed.listed_ids()
+        if len(listed) >= _TIDY_BEYOND and len(listed).bit_count() == 1 and block not in listed:
+            packed = Packed.from_dense(packed.dense(size))
+    return Packed.from_words(changes.copy_with_room(packed.handle, size, block))
+
+
+def _box_change(before: Packed, after: Packed, size: int, write: BoxWrite, box: painting.Changed) -> Change:
+    corner, restore = _corner(write.lo, size), Restore(before, size, write)
+    small = before.words is not None and math.prod(shape_of(write.lo, write.hi)) <= min(
+        _SMALL_BOX, before.nbytes // 3
+    )
+    lo, hi = moved(corner, box[:3]), moved(corner, box[3:])
+    return Change(after, lo, hi, True, restore.inverse() if small else restore)
+
+
+def _apply_fill(packed: Packed, size: int, write: BoxWrite, block: int) -> Change | None:
+    if packed.handle == block:
+        return None
+    lo, shape = _local(write.lo, size), shape_of(write.lo, write.hi)
+    if shape == (size, size, size) and write.mask is None:
+        if block in packed.listed_ids() and packed.used_ids().tolist() == [block]:
+            return None
+        return _box_change(packed, Packed.uniform(block), size, write, (*lo, *shape))
+    copy = _copy_with_room(packed, size, block)
+    if write.mask is None:
+        box = changes.fill_box(copy.handle, size, lo, moved(lo, shape), block)
+    else:
+        position = copy.listed_ids().tolist().index(block)
+        box = painting.paint_mask(copy.handle, size, lo, np.require(write.mask, None, ("C", "W")), position)
+    return _box_change(packed, copy, size, write, box) if box[3] else None
+
+
+def _apply_array(packed: Packed, size: int, write: BoxWrite, values: Ids) -> Change | None:
+    dense = packed.dense(size)
+    if write.mask is not None:
+        values = np.where(write.mask, values, dense[window(write.lo, write.hi, _corner(write.lo, size))])
+    box = painting.overlay(dense, _local(write.lo, size), np.require(values, np.uint16, ("C", "A", "W")))
+    return _box_change(packed, Packed.from_dense(dense), size, write, box) if box[3] else None
+
+
+def _apply_few_points(
+    packed: Packed, writable: bool, size: int, write: PointWrite, flags: Flags
+) -> Change | None:
+    olds: dict[Voxel, int] = {}
+    light = False
+    for voxel, block in dict(
+        zip(map(tuple, write.positions.tolist()), write.values.tolist(), strict=True)
+    ).items():
+        index = _index(voxel, size)
+        old = changes.set_voxel(packed.handle, index, block, writable)
+        if old == changes.NEEDS_COPY:
+            packed, writable = _copy_with_room(packed, size, block), True
+            old = changes.set_voxel(packed.handle, index, block, True)
+        if old != block:
+            olds[voxel] = old
+            light = light or relights(flags.item(old), flags.item(block))
+    if not olds:
+        return None
+    xs, ys, zs = zip(*olds, strict=True)
+    undo = PointWrite(np.array(list(olds), np.int64), np.array(list(olds.values()), np.uint16))
+    return Change(packed, (min(xs), min(ys), min(zs)), (max(xs) + 1, max(ys) + 1, max(zs) + 1), light, undo)
+
+
+def _apply_points(packed: Packed, size: int, write: PointWrite, flags: Flags) -> Change | None:
+    positions, values = write.positions[::-1], write.values[::-1]
+    indices, last = np.unique((positions & (size - 1)) @ (size * size, size, 1), return_index=True)
+    dense = packed.dense(size)
+    old, values = dense.reshape(-1)[indices], values[last]
+    differs = old != values
+    if not differs.any():
+        return None
+    dense.reshape(-1)[indices] = values
+    positions, old = positions[last[differs]], old[differs]
+    was, now = flags[old], flags[values[differs]]
+    light = bool(((was ^ now) & IS_OPAQUE | (was | now) & EMITS).any())
+    lo, hi = tuple(positions.min(0).tolist()), tuple((positions.max(0) + 1).tolist())
+    return Change(Packed.from_dense(dense), lo, hi, light, PointWrite(positions, old))

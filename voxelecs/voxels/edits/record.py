@@ -1,0 +1,124 @@
+"""`EditRecord`: an edit that can be kept, sent and replayed."""
+
+from __future__ import annotations
+
+import struct
+import zlib
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from voxelecs import checks
+from voxelecs.blocks.registry import Blocks
+from voxelecs.checks import Voxel
+from voxelecs.errors import FormatError
+from voxelecs.formats.materials import color_block
+from voxelecs.voxels.edits.codec import Reader, canonical_json, decode_writes, encode_write, inflate
+from voxelecs.voxels.edits.writes import Write, around, extent, ids_in, translated, volume
+
+_MAGIC = b"VXE\x01"
+
+
+class EditRecord:
+    """One edit, or one batch of them, as `on_edit` gives it. `world.apply(record)` replays it.
+
+    It names blocks, so it means the same in a world with other ids or another chunk size. It never
+    changes, and any thread may use it. Worlds and `from_bytes` make records.
+    """
+
+    __slots__ = ("_names", "_source", "_writes")
+
+    def __init__(self, writes: Sequence[Write], names: Mapping[int, str], source: str) -> None:
+        self._writes = tuple(writes)
+        self._names = names
+        self._source = source
+
+    @property
+    def source(self) -> str:
+        """The `source` of the world in which the edit was first made."""
+        return self._source
+
+    def with_source(self, source: str) -> EditRecord:
+        """The same edit under another source: a server passes a client's edit on as its own."""
+        if not isinstance(source, str):
+            raise TypeError(f"source must be a string, not {source!r}")
+        return EditRecord(self._writes, self._names, source)
+
+    @property
+    def box(self) -> tuple[Voxel, Voxel]:
+        """`(lo, hi)` around everything that it writes."""
+        return around(map(extent, self._writes))
+
+    @property
+    def volume(self) -> int:
+        """How many voxels its writes cover. A server can refuse a record that asks for too much."""
+        return sum(map(volume, self._writes))
+
+    @property
+    def block_names(self) -> list[str]:
+        """The blocks that it writes."""
+        return list(self._names.values())
+
+    def to_bytes(self) -> bytes:
+        """A compact form, with a checksum, that holds no code."""
+        header = canonical_json({"source": self.source, "blocks": list(self._names.items())}).encode()
+        parts = [struct.pack("<I", len(header)), header, *map(encode_write, self._writes)]
+        return _MAGIC + zlib.compress(b"".join(parts))
+
+    @classmethod
+    def from_bytes(cls, data: bytes | bytearray | memoryview, max_bytes: int = 2**26) -> EditRecord:
+        """Read what `to_bytes` made. It is safe on bytes from a stranger.
+
+        Args:
+            data: The bytes.
+            max_bytes: The most that they may unpack to: about two bytes for each voxel of an array.
+
+        Raises:
+            FormatError: If the bytes are not a record, are damaged, or unpack to too much.
+        """
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise TypeError(f"data must be bytes, not {type(data).__name__}")
+        data = bytes(data)
+        if not data.startswith(_MAGIC):
+            raise FormatError("these bytes are not an edit record of a version that this release reads")
+        reader = Reader(inflate(data[len(_MAGIC) :], checks.integer(max_bytes, "max_bytes", 0, 2**40)))
+        source, names = _checked_header(reader.json(*reader.fields("<I")))
+        writes = decode_writes(reader)
+        if not writes or ids_in(writes) != sorted(names):
+            raise FormatError("the edit record is empty, or its blocks are not the ones that it names")
+        return cls(writes, names, source)
+
+    def __repr__(self) -> str:
+        lo, hi = self.box
+        return f"<EditRecord of {self.volume:,} voxels in {lo}..{hi} from {self.source!r}>"
+
+
+def record_of(writes: Sequence[Write], blocks: Blocks, source: str) -> EditRecord:
+    """The record of writes whose ids are those of `blocks`."""
+    return EditRecord(writes, {block: blocks.name(block) for block in ids_in(writes)}, source)
+
+
+def writes_of(record: EditRecord, blocks: Blocks) -> list[Write]:
+    """A record's writes with the ids of `blocks`. Raises `ValueError` for a name that it lacks."""
+    if not isinstance(record, EditRecord):
+        raise TypeError(
+            f"record must be an EditRecord, not {type(record).__name__}; see EditRecord.from_bytes"
+        )
+    names = record._names
+    if lacking := [name for name in names.values() if name not in blocks]:
+        trial = Blocks()  # so that a refusal adds no block made from a colour
+        for name in lacking:
+            if color_block(trial, name) is None:
+                blocks.id_of(name, "record")
+    table = np.zeros(max(names, default=0) + 1, np.uint16)
+    for block, name in names.items():
+        table[block] = color_block(blocks, name) or blocks[name]
+    return [translated(write, table) for write in record._writes]
+
+
+def _checked_header(header: object) -> tuple[str, dict[int, str]]:
+    match header:
+        case {"source": str(source), "blocks": list(pairs)}:
+            if all(isinstance(pair, list) and [type(item) for item in pair] == [int, str] for pair in pairs):
+                return source, dict(pairs)
+    raise FormatError("the edit record's header is damaged")

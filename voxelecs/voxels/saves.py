@@ -1,0 +1,83 @@
+"""`Saves`: what a game can ask of its save, beyond `save` and `close`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+
+from voxelecs import checks
+from voxelecs.checks import Voxel, VoxelLike
+from voxelecs.errors import DamagedChunk
+from voxelecs.voxels.editor import Editor
+
+
+def checked_path(path: object, name: str = "path") -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"{name} must be a string or a path, not {path!r}")
+    text = os.fsdecode(path.to_os_specific() if hasattr(path, "to_os_specific") else path)
+    if not text or "\0" in text:
+        raise ValueError(f"{name} must name a file, not {text!r}")
+    return Path(text).expanduser()
+
+
+class Saves:
+    """A world's saving, as `world.saves`.
+
+    Attributes:
+        path: The save, or None if edits only spill to a temporary file.
+    """
+
+    def __init__(
+        self, editor: Editor, path: Path | None, check: Callable[[], None], reload: Callable[[Voxel], None]
+    ) -> None:
+        self.path = path
+        self._editor, self._voxels, self._vault = editor, editor.voxels, editor.voxels.vault
+        self._check, self._reload = check, reload
+        self._saver = editor.saver
+
+    @property
+    def interval(self) -> float | None:
+        """Seconds between autosaves: 3 at first. With None, only unloading, `save` and `close` write."""
+        return self._saver.interval
+
+    @interval.setter
+    def interval(self, seconds: float | None) -> None:
+        self._saver.interval = None if seconds is None else checks.number(seconds, "interval", 0)
+
+    @property
+    def unsaved(self) -> bool:
+        """Whether any change is not yet on disk."""
+        return bool(self._vault.unsaved) or self._vault.writer.behind
+
+    def backup(self, path: str | os.PathLike[str]) -> Future[None]:
+        """Save, then copy the save to `path` in the background. It works for a world with no `path` too.
+
+        The copy is a complete save. The future raises `StorageError` if it could not be made, and then
+        a file that was at `path` is untouched.
+        """
+        self._check()
+        target = checked_path(path).absolute()
+        return self._saver.save("backup()", lambda store: store.backup(target))
+
+    def discard(self, coord: VoxelLike) -> None:
+        """Give up a damaged chunk: delete its rows from the save, for good, and generate it afresh.
+
+        It blocks until that is on disk.
+
+        Raises:
+            ValueError: If the chunk is not damaged.
+            StorageError: If the save cannot be written.
+        """
+        self._check()
+        self._editor.refuse_in_batch("discard()")
+        chunk = checks.voxel(coord, "coord")
+        try:
+            self._voxels.fetch(chunk)
+        except DamagedChunk:
+            self._vault.discard(chunk)
+            self._voxels.flush().result()
+            self._reload(chunk)
+        else:
+            raise ValueError(f"coord {chunk} is not a damaged chunk")

@@ -1,0 +1,150 @@
+"""The bodies of a save's rows: a whole chunk, or writes that wait for one."""
+
+from __future__ import annotations
+
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from voxelecs.checks import Voxel
+from voxelecs.errors import FormatError
+from voxelecs.jit.decorators import entry
+from voxelecs.storage import planes
+from voxelecs.storage.palette_chunk import Packed
+from voxelecs.voxels.edits.apply import NO_DATA, Data
+from voxelecs.voxels.edits.codec import Reader, decode_writes, encode_write, inflate
+from voxelecs.voxels.edits.writes import (
+    DataWrite,
+    Ids,
+    PointWrite,
+    Write,
+    chunk_box,
+    extent,
+    ids_in,
+    overlap,
+    translated,
+)
+
+BODY_LIMIT = 2**25  # unpacked; a reader refuses more
+FULL_BODY = 2**23  # a writer then starts another row, and no one write is large enough to reach the limit
+_MOST_POINTS = 2**18
+_LEVEL = 1
+
+ToWorld = NDArray[np.int32]  # by the file's id: the world's id, or -1 where the file names none
+Words = NDArray[np.uint64]
+
+
+def encode_chunk(packed: Packed, data: Data, to_file: Ids) -> list[bytes]:
+    """The body of a whole chunk, then bodies of writes for any voxel data that does not fit in it."""
+    palette = to_file[packed.listed_ids()].astype("<u2")
+    parts = [struct.pack("<I", len(palette)), palette.tobytes()]
+    if packed.words is not None and len(palette) > 1:
+        rows = packed.words[int(packed.words[planes.START]) :].reshape(int(packed.words[planes.ROWS]), -1)
+        # Plane after plane: like words lie together, and compress better.
+        parts.append(rows.T[: _bits(len(palette))].astype("<u8", copy=False).tobytes())
+    return _bodies(parts, (DataWrite(voxel, text) for voxel, text in data.items()))
+
+
+def decode_chunk(coord: Voxel, size: int, body: bytes, to_world: ToWorld) -> tuple[Packed, Data]:
+    """Raises `FormatError` unless the body is a chunk of this size at this place."""
+    reader = Reader(inflate(body, BODY_LIMIT))
+    (count,) = reader.fields("<I")
+    if not 0 < count <= planes.LAST_ID + 1:
+        raise FormatError(f"its palette claims {count} blocks")
+    palette = _known(reader.array("<u2", count), to_world).tolist()
+    if len(set(palette)) < count:
+        raise FormatError("its palette lists a block twice")
+    packed = Packed.uniform(palette[0]) if count == 1 else _packed(palette, reader, size**3 // 64)
+    data = {}
+    for write in _inside(coord, size, decode_writes(reader)):
+        if not isinstance(write, DataWrite) or write.text is None:
+            raise FormatError("its voxel data is damaged")
+        data[write.voxel] = write.text
+    return packed, data or NO_DATA
+
+
+def encode_pending(writes: Iterable[Write], to_file: Ids) -> list[bytes]:
+    """One body, or as many as the writes need."""
+    return _bodies([], (piece for write in writes for piece in _pieces(translated(write, to_file))))
+
+
+def decode_pending(coord: Voxel, size: int, body: bytes, to_world: ToWorld) -> list[Write]:
+    """Raises `FormatError` unless the body is writes inside this chunk."""
+    writes = _inside(coord, size, decode_writes(Reader(inflate(body, BODY_LIMIT))))
+    _known(np.array(ids_in(writes), np.uint16), to_world)
+    return [translated(write, to_world) for write in writes]
+
+
+def warm_up() -> None:
+    _interleave.warm_up()
+
+
+def _bodies(parts: list[bytes], writes: Iterable[Write]) -> list[bytes]:
+    bodies, length = [], 0
+    for write in writes:
+        if length >= FULL_BODY:
+            bodies.append(zlib.compress(b"".join(parts), _LEVEL))
+            parts, length = [], 0
+        parts.append(encode_write(write))
+        length += len(parts[-1])
+    return [*bodies, zlib.compress(b"".join(parts), _LEVEL)]
+
+
+def _pieces(write: Write) -> Iterator[Write]:
+    """Points may repeat, so only they can outgrow a body."""
+    if not isinstance(write, PointWrite):
+        yield write
+        return
+    for start in range(0, len(write.values), _MOST_POINTS):
+        part = slice(start, start + _MOST_POINTS)
+        yield PointWrite(write.positions[part], write.values[part])
+
+
+def _bits(count: int) -> int:
+    return (count - 1).bit_length()
+
+
+def _known(ids: Ids, to_world: ToWorld) -> NDArray[np.int32]:
+    found = to_world[ids]
+    if (found < 0).any():
+        raise FormatError("it uses a block that the save's block table lacks")
+    return found
+
+
+def _inside(coord: Voxel, size: int, writes: list[Write]) -> list[Write]:
+    box = chunk_box(coord, size.bit_length() - 1)
+    if any(overlap(part, box) != part for part in map(extent, writes)):
+        raise FormatError("it holds a write outside the chunk")
+    return writes
+
+
+def _packed(palette: list[int], reader: Reader, rows: int) -> Packed:
+    """The stored planes are the ones that memory holds, so only the palette is translated."""
+    count, bits = len(palette), _bits(len(palette))
+    stored = reader.array("<u8", bits * rows).astype(np.uint64).reshape(bits, rows)
+    start = planes.PALETTE + ((1 << bits) + 3) // 4
+    words = np.zeros(start + rows * bits, np.uint64)
+    words[[planes.BITS, planes.COUNT, planes.START, planes.ROWS]] = bits, count, start, rows
+    words[planes.PALETTE :].view(np.uint16)[:count] = palette
+    if not _interleave(stored, count - 1, words[start:]):
+        raise FormatError("a voxel points past its palette")
+    return Packed.from_words(words)
+
+
+@entry(types.uint64[:, ::1], types.int64, types.uint64[::1], nogil=False)
+def _interleave(stored: Words, last: int, out: Words) -> bool:
+    """Lay the planes out row by row. Returns False if any voxel's position is above `last`."""
+    bits, rows = stored.shape
+    for row in range(rows):
+        above = np.uint64(0)  # compared from the lowest plane up, so that the highest has the last word
+        for plane in range(bits):
+            word = stored[plane, row]
+            out[row * bits + plane] = word
+            above = above & word if (last >> plane) & 1 else above | word
+        if above:
+            return False
+    return True

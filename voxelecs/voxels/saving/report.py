@@ -1,0 +1,97 @@
+"""Looking at a save without changing it: describing it, checking it and copying it."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from voxelecs.blocks.registry import Blocks
+from voxelecs.checks import Voxel
+from voxelecs.errors import DamagedChunk
+from voxelecs.generation.simple import Empty
+from voxelecs.voxels.edits.writes import around, chunk_box
+from voxelecs.voxels.saving.database import Database
+from voxelecs.voxels.saving.format import GAME_NOTE, text_row
+from voxelecs.voxels.saving.settings import saved_identity
+from voxelecs.voxels.saving.store import Store
+
+
+class Report(NamedTuple):
+    """Labelled facts in the order to print them, and a sentence for each piece of damage."""
+
+    facts: dict[str, str]
+    problems: list[str]
+
+
+def examine(path: Path, progress: Callable[[float], object] = lambda fraction: None) -> Report:
+    """Read every row of a save. Raises `StorageError` if it cannot even be opened."""
+    with contextlib.closing(Store(path, read_only=True)) as store:
+        saved = saved_identity(store.meta, store.name, with_generator=False)
+        store.start(store.meta, Blocks())
+        problems = [f"SQLite finds: {problem}" for problem in store.problems()]
+        problems += [f"the note {key!r} is damaged" for key in sorted(store.damaged_notes)]
+        coords = sorted(store.all_coords())
+        wholes = waiting = writes = data = 0
+        for done, coord in enumerate(coords):
+            progress(done / len(coords))
+            try:
+                stored = store.load(coord)
+            except DamagedChunk as error:
+                problems.append(f"chunk {coord}: {error.__cause__}")
+                continue
+            if stored.whole is not None:
+                wholes += 1
+                data += len(stored.whole.data)
+            waiting += bool(stored.pending)
+            writes += sum(len(row) for _, row in stored.pending)
+        progress(1.0)
+    generator, size = store.meta["generator"], store.meta["chunk_size"]
+    notes = [key.removeprefix(GAME_NOTE) for key in store.notes if key.startswith(GAME_NOTE)]
+    facts = {
+        "format": f"voxelecs save, version {store.version}",
+        "bytes": f"{path.stat().st_size:,}",
+        "generator": f"{generator['name']!r}, version {generator['version']!r}",
+        "seed": str(saved.seed),
+        "chunk size": str(size),
+        "bounds": "none" if saved.bounds is None else "{} to {}".format(*saved.bounds),
+        "saves": f"{store.meta['saves']:,}",
+        "whole chunks": f"{wholes:,}",
+        "pending writes": f"{writes:,} in {waiting:,} chunks",
+        "edited box": _edited_box(coords, size),
+        "voxels with data": f"{data:,} in whole chunks",
+        "blocks": _listed(store.block_names.values()),
+        "notes": _listed(notes),
+    }
+    return Report(facts, problems)
+
+
+def copy_to_view(path: Path, copy: Path) -> tuple[list[Voxel], bool]:
+    """Copy a save so that it opens without its game: over empty space, if the generator is the game's own.
+
+    Returns its edited chunks, and whether it has kept its generator.
+    """
+    with contextlib.closing(Store(path, read_only=True)) as store:
+        has_ground = saved_identity(store.meta, store.name).generator is not None
+        store.backup(copy)
+        edited = sorted(store.all_coords())
+    if not has_ground:
+        with contextlib.closing(Database(copy)) as database, database.transaction("write") as connection:
+            row = text_row("generator", json.dumps(Empty().identity()))
+            connection.execute("INSERT OR REPLACE INTO meta VALUES (?, ?, ?)", row)
+    return edited, has_ground
+
+
+def _edited_box(coords: list[Voxel], size: int) -> str:
+    if not coords:
+        return "none"
+    return "{} to {}".format(*around(chunk_box(coord, size.bit_length() - 1) for coord in coords))
+
+
+def _listed(names: Iterable[Any], most: int = 8) -> str:
+    shown = sorted(f"{name!r:.40}" for name in names)  # quoted, so that no name can steer the terminal
+    if not shown:
+        return "none"
+    return f"{len(shown):,} ({', '.join(shown[:most])}{', ...' if len(shown) > most else ''})"

@@ -1,0 +1,76 @@
+"""A world's settings as checked attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar, overload
+
+from voxelecs import checks
+from voxelecs.features.lod import cells
+from voxelecs.streaming.pipeline import Settings
+from voxelecs.streaming.viewers import checked_distance
+
+_T = TypeVar("_T")
+Check = Callable[[Any, str, int], _T]  # the value, its name and the chunk size
+
+MOST_FAR = 2**16
+
+
+class Setting(Generic[_T]):
+    """An attribute of `VoxelWorld` that can be set while it runs, and lives in its pipeline's `Settings`."""
+
+    def __init__(self, check: Check[_T]) -> None:
+        self._check = check
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    @overload
+    def __get__(self, world: None, owner: type) -> Setting[_T]: ...
+    @overload
+    def __get__(self, world: object, owner: type) -> _T: ...
+    def __get__(self, world: Any, owner: type) -> Any:
+        return self if world is None else getattr(world._pipeline.settings, self._name)
+
+    def __set__(self, world: Any, value: _T) -> None:
+        pipeline = world._pipeline
+        pipeline.check()
+        checked = self._check(value, self._name, pipeline.voxels.size)
+        if self._name.endswith("_distance") and checked != getattr(pipeline.settings, self._name):
+            pipeline.viewers.changed = True
+        setattr(pipeline.settings, self._name, checked)
+
+
+def far_distance(value: Any, name: str, size: int) -> float:
+    distance = checks.number(value, name, 0, MOST_FAR)
+    if distance:
+        cells.warm_up()  # now, and not on a worker in mid-game
+    return distance
+
+
+def budget(value: Any, name: str, size: int) -> float | None:
+    return None if value is None else checks.number(value, name, 0)
+
+
+def cap(value: Any, name: str, size: int) -> int | None:
+    return None if value is None else checks.integer(value, name, 1)
+
+
+def switch(value: Any, name: str, size: int) -> bool:
+    return checks.flag(value, name)
+
+
+def first_settings(view: Any, far: Any, budget_ms: Any, ambient_occlusion: Any, mesher: Any) -> Settings:
+    """The settings that `VoxelWorld` takes. `view` is checked again once the chunk size is known."""
+    if mesher is not None:
+        from voxelecs.meshing.custom import Mesher
+
+        if not isinstance(mesher, Mesher):
+            raise TypeError(f"mesher must be a Mesher, as in Mesher(kernel), not {mesher!r}")
+    return Settings(
+        view_distance=checked_distance(view, "view_distance", max(checks.CHUNK_SIZES)),
+        far_distance=far_distance(far, "far_distance", 0),
+        budget_ms=budget(budget_ms, "budget_ms", 0),
+        ambient_occlusion=checks.flag(ambient_occlusion, "ambient_occlusion"),
+        mesher=mesher,
+    )

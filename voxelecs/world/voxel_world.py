@@ -1,0 +1,595 @@
+"""`VoxelWorld`: the facade. It checks who calls, and delegates."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from voxelecs import checks
+from voxelecs.blocks.definition import BlockLike
+from voxelecs.blocks.registry import Blocks
+from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
+from voxelecs.components import ChunkOwner
+from voxelecs.errors import UsageError
+from voxelecs.generation.generator import Generator
+from voxelecs.jobs import Job, ThreadPoolManager
+from voxelecs.streaming import statistics
+from voxelecs.streaming.light_probe import LightProbe
+from voxelecs.streaming.stats import FrameStats
+from voxelecs.streaming.viewers import Viewer, checked_distance
+from voxelecs.voxels.access import VoxelAccess
+from voxelecs.voxels.edits.record import EditRecord, writes_of
+from voxelecs.voxels.mappings import Notes, VoxelData
+from voxelecs.voxels.saves import checked_path
+from voxelecs.voxels.tools import Tools, paste
+from voxelecs.world import lifetime, settings, waiting
+from voxelecs.world.settings import Setting
+
+if TYPE_CHECKING:
+    from direct.showbase.ShowBase import ShowBase
+    from panda3d.core import NodePath
+
+    from voxelecs.features.block_updates.rules import Rules
+    from voxelecs.features.physics.bodies import Bodies
+    from voxelecs.features.physics.colliders import Colliders
+    from voxelecs.features.physics.queries import Queries
+    from voxelecs.features.physics.results import Hit, Move
+    from voxelecs.formats.materials import BlockMapping
+    from voxelecs.formats.model import Model
+    from voxelecs.meshing.custom import Mesher
+    from voxelecs.rendering.scene import Scene
+    from voxelecs.rendering.sky import Sky
+    from voxelecs.world.attachment import Attachment
+
+Index = SupportsIndex | slice
+Path = str | os.PathLike[str]
+
+
+class VoxelWorld:
+    """An endless, editable voxel world. It is a context manager, which closes it.
+
+    It belongs to the thread and the esper context that made it. Z is up, positions are in voxels, arrays are
+    indexed `[x, y, z]`, a box is `lo, hi` with `hi` excluded, and a block is given by id or by name.
+
+    Args:
+        generator: A `Generator`, or a function or `@kernel` of `(out, region)`. By default, that of the
+            save, or `Terrain()`.
+        seed: Any integer. By default, that of the save, or 0.
+        blocks: The kinds of block; a new `Blocks.default()` if not given.
+        chunk_size: 16, 32 or 64. By default, that of the save, or 64.
+        bounds: A box outside which all is air, and writing raises `OutOfBounds`.
+        path: The file in which the world is saved, and from which it is opened if it exists.
+        pool: Runs the jobs; `ThreadPoolManager.shared()` if not given.
+        voxel_size: The length of a voxel's edge in the scene.
+        view_distance: How far viewers see in full detail, in voxels: at most 32 chunks.
+        far_distance: How far they see in coarser tiles. There are none unless it exceeds `view_distance`.
+        budget_ms: The main thread's time for each tick, or None for no limit.
+        light: Whether light is worked out. Without it everything is in full daylight.
+        ambient_occlusion: Whether corners are darkened.
+        mesher: The game's own `Mesher`, in place of the built-in one.
+
+    Attributes:
+        generator: As given, or as the save says.
+        seed: Likewise.
+        chunk_size: Likewise.
+        bounds: Likewise.
+        voxel_size: As given.
+        blocks: The world's `Blocks`.
+        pool: The world's pool.
+        source: A random name for this world, which its edit records carry.
+        edit: Brushes: see `Tools`.
+        data: JSON values on voxels: see `VoxelData`.
+        notes: JSON values by name: see `Notes`.
+        history: The limit and state of undo: see `History`.
+        saves: Autosave, backups and repair: see `Saves`.
+        on_generated: A `ChunkEvent` whenever a chunk's voxels arrive, from the generator or the save.
+        on_shown: A `ChunkEvent` whenever a chunk's new mesh, or its lack of one, reaches the scene.
+        on_unloaded: A `ChunkEvent` just before the entity of a chunk that had arrived is deleted.
+        on_edit: An `EditRecord` for each edit made while a handler is connected.
+        on_error: An `ErrorEvent` for a failed job or save, or for an exception in a handler.
+        on_rebase: A `RebaseEvent`, at once, when the floating origin moves.
+
+    Raises:
+        TypeError, ValueError: If an argument makes no sense.
+        StorageError: If `path` cannot be used, or the arguments contradict it.
+    """
+
+    view_distance = Setting(checked_distance)
+    """How far viewers see in full detail, unless they have a distance of their own."""
+    far_distance = Setting(settings.far_distance)
+    """How far coarser tiles reach."""
+    budget_ms = Setting(settings.budget)
+    """The main thread's time for each tick. With None, a tick does all that it can."""
+    max_chunks_per_tick = Setting(settings.cap)
+    """The most chunks that may arrive in one tick; None at first."""
+    max_uploads_per_tick = Setting(settings.cap)
+    """The most meshes that may be uploaded in one tick; None at first."""
+    log_overruns = Setting(settings.switch)
+    """Whether to log a warning, which names the slowest system, for each tick over budget."""
+    cull_caves = Setting(settings.switch)
+    """Whether chunks beyond 128 voxels that no viewer could see go without a mesh; True at first."""
+    mesh_edits_in_tick = Setting(settings.switch)
+    """Whether a small edit may be meshed on the main thread, within the budget, to show a frame sooner."""
+
+    def __init__(
+        self,
+        generator: Generator | Callable[..., object] | None = None,
+        *,
+        seed: SupportsIndex | None = None,
+        blocks: Blocks | None = None,
+        chunk_size: int | None = None,
+        bounds: tuple[VoxelLike, VoxelLike] | None = None,
+        path: Path | None = None,
+        pool: ThreadPoolManager | None = None,
+        voxel_size: float = 1.0,
+        view_distance: float = 256,
+        far_distance: float = 0,
+        budget_ms: float | None = 3.0,
+        light: bool = True,
+        ambient_occlusion: bool = True,
+        mesher: Mesher | None = None,
+    ) -> None:
+        world, identity = lifetime.open_world(
+            ChunkOwner(self),
+            lifetime.checked_identity(generator, seed, chunk_size, bounds),
+            blocks,
+            None if path is None else checked_path(path),
+            pool,
+            checks.flag(light, "light"),
+            checks.positive(voxel_size, "voxel_size"),
+            settings.first_settings(view_distance, far_distance, budget_ms, ambient_occlusion, mesher),
+        )
+        self._pipeline, self._check, self._editor = world, world.check, world.editor
+        self._access = VoxelAccess(world.editor)
+        self._light = None if world.sky is None else LightProbe(world.sky.geometry)
+        self._attachment: Attachment | None = None
+        self._queries: Queries | None = None
+        self._rules: Rules | None = None
+        self._bodies: Bodies | None = None
+        assert identity.generator is not None
+        self.generator, self.seed = identity.generator, identity.seed or 0
+        self.chunk_size, self.bounds, self.voxel_size = world.voxels.size, identity.bounds, world.voxel_size
+        self.blocks, self.pool, self.source = world.voxels.blocks, world.pool, world.editor.source
+        self.edit, self.data = Tools(world.editor, world.check), VoxelData(world.editor, world.check)
+        self.notes, self.history = Notes(world.voxels.vault, world.check), world.editor.history
+        self.saves, signals = world.saves, world.signals
+        self.on_generated, self.on_shown = signals.generated, signals.shown
+        self.on_unloaded, self.on_edit = signals.unloaded, signals.edit
+        self.on_error, self.on_rebase = signals.error, signals.rebase
+
+    # Showing it
+
+    def attach(
+        self,
+        base: ShowBase,
+        parent: NodePath[Any] | None = None,
+        *,
+        viewer: bool = True,
+        floating_origin: float | None = None,
+        **options: Any,
+    ) -> None:
+        """Show the world under `root`, make the camera a viewer, and keep the tick going.
+
+        Args:
+            base: The game's ShowBase.
+            parent: The node to put `root` under; `base.render` by default.
+            viewer: Whether the camera becomes a viewer.
+            floating_origin: Call `rebase` whenever the camera is this many voxels from the origin.
+            **options: The fields of `RenderOptions`. `close` restores whatever they change.
+        """
+        from voxelecs.world.attachment import Attachment
+
+        self._check()
+        if self._attachment is not None:
+            raise UsageError("the world is attached already")
+        options.setdefault("planet_radius", getattr(self.generator, "radius", None))
+        self._attachment = Attachment(self._pipeline, base, parent, viewer, floating_origin, options)
+
+    @property
+    def root(self) -> NodePath[Any]:
+        """The world's node. Move, turn or scale it, and viewers and conversions follow."""
+        return self._pipeline.frame().root
+
+    @property
+    def _scene(self) -> Scene:
+        if self._attachment is None:
+            raise UsageError("the world is not attached: call world.attach(base) first")
+        return self._attachment.scene
+
+    @property
+    def renderer(self) -> str:
+        """How the attached world is drawn: `"glsl 150"`, `"glsl 120"` or, with no shaders, `"baked"`."""
+        return self._scene.renderer
+
+    @property
+    def sun(self) -> NodePath[Any] | None:
+        """The sun's DirectionalLight, if the `shadows` or `sun_light` option of `attach` made one."""
+        return self._scene.sun
+
+    @property
+    def sky(self) -> Sky:
+        """The day cycle, once the world is attached."""
+        return self._scene.sky
+
+    @property
+    def viewer(self) -> Viewer | None:
+        """The camera's viewer, if `attach` made one."""
+        return None if self._attachment is None else self._attachment.viewer
+
+    def light_model(self, model: NodePath[Any]) -> None:
+        """Shade one of the game's models by the light where it stands. Call it again when it has moved."""
+        if not hasattr(model, "get_net_transform") or model.is_empty():
+            raise TypeError(f"model must be a NodePath that is not empty, not {model!r}")
+        position = self._pipeline.frame().locate(model)
+        self._scene.light_model(model, self.light_at(*map(math.floor, position)))
+
+    def to_scene(self, point: PointLike) -> Point:
+        """Where a point in voxels lies under `render`, in double precision."""
+        self._check()
+        return self._pipeline.frame().to_scene(point)
+
+    def to_voxel(self, point: PointLike) -> Point:
+        """Where a point under `render` lies in voxels, in double precision."""
+        self._check()
+        return self._pipeline.frame().to_voxel(point)
+
+    @property
+    def origin(self) -> Voxel:
+        """The floating origin: the voxel at the origin of `root`."""
+        return self._pipeline.frame().origin
+
+    def rebase(self, origin: VoxelLike) -> None:
+        """Move the floating origin, so that the scene's numbers stay small far from voxel (0, 0, 0).
+
+        The camera, or the node that it rides on, is taken along. `on_rebase` gives the shift for the rest.
+        """
+        from voxelecs.world.attachment import rebase
+
+        self._check()
+        rebase(self._pipeline, origin, None if self._attachment is None else self._attachment.camera)
+
+    # Streaming
+
+    def add_viewer(
+        self,
+        target: NodePath[Any] | PointLike,
+        distance: float | None = None,
+        *,
+        vertical_distance: float | None = None,
+        meshes: bool = True,
+    ) -> Viewer:
+        """Load the chunks around a node or a position in voxels.
+
+        Args:
+            target: A NodePath, which is followed, or a position.
+            distance: In voxels; by default the world's `view_distance`.
+            vertical_distance: See a cylinder that reaches this far up and down, in place of a sphere.
+            meshes: False for a server: chunks end `CLEAN` with no mesh.
+        """
+        self._check()
+        return self._pipeline.viewers.add(target, distance, vertical_distance, meshes)
+
+    @property
+    def settled(self) -> bool:
+        """Whether no work is left, counting edits and moves that no tick has seen yet."""
+        self._check()
+        return self._pipeline.settled
+
+    @property
+    def progress(self) -> float:
+        """How much of the loading is done, from 0 to 1."""
+        self._check()
+        return statistics.progress(self._pipeline)
+
+    def settle(self, timeout: float | None = None) -> None:
+        """Tick, with no budget, until `settled`.
+
+        Raises:
+            ChunkError: The first that occurred meanwhile, once all else is done.
+            TimeoutError: After `timeout` seconds.
+        """
+        waiting.settle(self._pipeline, timeout)
+
+    def ready(self, lo: VoxelLike, hi: VoxelLike, *, meshes: bool | None = None) -> Future[None]:
+        """Load a box. A Panda3D task can `await` the future, and its `result()` ticks until it is done.
+
+        The box stays loaded while the game keeps the future, and after that until a viewer moves.
+
+        Args:
+            lo: The box's first voxel.
+            hi: Its end, excluded.
+            meshes: Whether it must be shown too. By default it must, unless no viewer wants meshes.
+        """
+        return waiting.ready(self._pipeline, lo, hi, meshes)
+
+    def spawn_point(self, x: int = 0, y: int = 0) -> Point:
+        """Dry ground with headroom near `(x, y)`, for the feet. Raises `VoxelError` if there is none."""
+        from voxelecs.generation.spawn import find_spawn
+
+        self._check()
+        voxels = self._pipeline.voxels
+        return find_spawn(voxels.generator, self.blocks, voxels.read, x, y, self.bounds)
+
+    def chunk_at(self, coord: VoxelLike) -> int | None:
+        """The entity of the chunk at a chunk coordinate, or None."""
+        chunk = self._pipeline.find(coord)
+        with lifetime.entered(self._pipeline):
+            return None if chunk is None else self._pipeline.chunks.entity(chunk)
+
+    def mark_dirty(self, coord: VoxelLike) -> None:
+        """Have a chunk meshed again, if it is loaded."""
+        if (chunk := self._pipeline.find(coord)) is not None:
+            self._pipeline.chunks.changed(chunk)
+
+    def retry(self, coord: VoxelLike) -> None:
+        """Try a failed chunk again. Any other is left alone."""
+        self._pipeline.find(coord)
+        self._pipeline.chunks.retry(checks.voxel(coord, "coord"))
+
+    def call_soon(self, fn: Callable[..., object], *args: Any) -> None:
+        """Have `fn(*args)` called at the start of a coming tick. Any thread may call this."""
+        if not callable(fn):
+            raise TypeError(f"fn must be callable, not {fn!r}")
+        if self.closed:
+            self._check()
+        self._pipeline.calls.append(functools.partial(fn, *args) if args else fn)
+
+    @property
+    def stats(self) -> FrameStats:
+        """What the last tick did."""
+        return self._pipeline.last_stats
+
+    def debug_info(self) -> dict[str, Any]:
+        """Chunks by phase, the sizes of the queues, and the triangles, vertices and bytes in memory."""
+        self._check()
+        return statistics.debug_info(self._pipeline)
+
+    # Reading and writing
+
+    @overload
+    def __getitem__(self, key: VoxelLike) -> int: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, key: tuple[Index, Index, Index]) -> NDArray[np.uint16]: ...
+    def __getitem__(self, key: Any) -> Any:
+        """An id or, with slices, a new array. What is not in memory is loaded or generated on the spot."""
+        self._check()
+        return self._access.get(key)
+
+    def __setitem__(self, key: Iterable[Index], value: BlockLike | ArrayLike) -> None:
+        """Write a block, or an array of ids, anywhere. It never blocks, and reads back at once."""
+        self._check()
+        self._access.set(key, value)
+
+    __iter__ = None  # without this, Python would iterate by indexing
+
+    def peek(self, x: SupportsIndex, y: SupportsIndex, z: SupportsIndex) -> int | None:
+        """The id of a voxel, or None if its chunk is not in memory. It never blocks."""
+        self._check()
+        return self._access.voxel(x, y, z, False)
+
+    def set_many(self, positions: ArrayLike, blocks: BlockLike | ArrayLike) -> None:
+        """Write one block, or N, to (N, 3) positions as one edit. The last write to a voxel wins."""
+        self._check()
+        self._access.set_many(positions, blocks)
+
+    def light_at(self, x: SupportsIndex, y: SupportsIndex, z: SupportsIndex) -> tuple[int, int, int, int]:
+        """A voxel's `(sky, red, green, blue)`, each 0 to 15. Like a read, it loads what it needs."""
+        self._check()
+        voxel = checks.coordinate(x, "x"), checks.coordinate(y, "y"), checks.coordinate(z, "z")
+        return (15, 0, 0, 0) if self._light is None else self._light.at(voxel)
+
+    def batch(self, *, undoable: bool = True) -> AbstractContextManager[None]:
+        """In a `with` block, make all edits one: one record, one undo step. An exception rolls them back."""
+        self._check()
+        return self._editor.batch(checks.flag(undoable, "undoable"))
+
+    def undo(self) -> bool:
+        """Take back the last edit. Returns False if there is none."""
+        self._check()
+        return self._editor.travel(back=True)
+
+    def redo(self) -> bool:
+        """Make the last undone edit again. Returns False if there is none."""
+        self._check()
+        return self._editor.travel(back=False)
+
+    def apply(self, record: EditRecord, *, echo: bool = False, undoable: bool = False) -> None:
+        """Replay another world's edit. `on_edit` passes it on with its `source` unchanged.
+
+        Args:
+            record: The edit.
+            echo: Apply it even if it was first made in this world. By default it is then ignored, so that
+                two worlds can forward all their edits to each other.
+            undoable: Put it in this world's history.
+
+        Raises:
+            ValueError: If it names a block that this world lacks. Nothing is written.
+        """
+        self._check()
+        writes = writes_of(record, self.blocks)
+        if echo or record.source != self.source:
+            self._editor.write(writes, record.source, undoable)
+
+    # Models
+
+    def copy(self, lo: VoxelLike, hi: VoxelLike) -> Model:
+        """A box of the world as a `Model`, which pastes back exactly. Voxel data is not copied."""
+        from voxelecs.formats.model import Model
+
+        self._check()
+        return Model.from_array(self._pipeline.voxels.read(*checks.box(lo, hi)), self.blocks)
+
+    def paste(
+        self,
+        model: Model,
+        at: VoxelLike,
+        *,
+        turns: int = 0,
+        mirror: str | int | None = None,
+        air: bool = False,
+        mapping: BlockMapping | None = None,
+    ) -> None:
+        """Place a model, as one edit.
+
+        Args:
+            model: From `copy` or `load_vox`.
+            at: Where the lowest corner of its box goes.
+            turns: Quarter turns about z, counter-clockwise from above.
+            mirror: The axis along which to mirror it: "x", "y" or "z".
+            air: Whether the empty cells of its box overwrite the world.
+            mapping: Blocks for its colours. By default a block is made for each colour.
+        """
+        from voxelecs.formats.model import checked_model
+
+        self._check()
+        paste(self._editor, checked_model(model).oriented(turns, mirror), at, air, mapping)
+
+    def export(
+        self,
+        path: Path,
+        lo: VoxelLike,
+        hi: VoxelLike,
+        *,
+        progress: Callable[[float], object] | None = None,
+    ) -> None:
+        """Write a box as `.vox`, `.glb` or `.bam`, by the suffix. `progress` is called with a fraction."""
+        from voxelecs.rendering.models import export_suffix, export_voxels
+
+        self._check()
+        export_suffix(path)
+        low, high = checks.box(lo, hi)
+        export_voxels(path, self._pipeline.voxels.read(low, high), self.blocks, low, progress=progress)
+
+    # Rays, bodies and paths
+
+    @property
+    def query(self) -> Queries:
+        """Rays, searches, box moves and paths over the loaded chunks: see `Queries`."""
+        if self._queries is None:
+            from voxelecs.features.physics.queries import Queries
+
+            self._check()
+            self._queries = Queries(
+                self._pipeline.voxels.table, self.blocks, self.pool, self.bounds, self._check
+            )
+        return self._queries
+
+    def raycast(
+        self, origin: PointLike, direction: PointLike, max_distance: float = 256, **filters: Any
+    ) -> Hit | None:
+        """The first block along a ray through the loaded chunks, or None. See `Queries.raycast`."""
+        return self.query.raycast(origin, direction, max_distance, **filters)
+
+    def move_box(
+        self,
+        lo: PointLike,
+        hi: PointLike,
+        motion: PointLike,
+        step_height: float = 0,
+        **options: Any,
+    ) -> Move:
+        """Sweep a box, sliding along what it meets. Unloaded space is solid. See `Queries.move_box`."""
+        return self.query.move_box(lo, hi, motion, step_height, **options)
+
+    def find_path(
+        self, start: VoxelLike, goal: VoxelLike, width: float = 1, height: float = 2, **options: Any
+    ) -> Job[list[Voxel] | None]:
+        """A future of the feet's voxels, or of None. Unloaded space is solid. See `Queries.find_path`."""
+        return self.query.find_path(start, goal, width, height, **options)
+
+    @property
+    def bodies(self) -> Bodies:
+        """What moves this world's `Body` components: see `Bodies`."""
+        if self._bodies is None:
+            from voxelecs.features.physics.bodies import Bodies
+
+            self._bodies = Bodies(self, self._pipeline, self.query)
+        return self._bodies
+
+    def entities_near(self, point: PointLike, radius: float) -> list[int]:
+        """The entities whose `Body` stands within `radius` of a point, nearest first."""
+        return self.bodies.near(point, radius)
+
+    def attach_bullet(
+        self, physics: Any, *, margin: float = 2.0, friction: float = 0.8, mask: Any = None
+    ) -> Colliders:
+        """Keep shapes of the terrain in a `BulletWorld`, near its moving bodies. See `Colliders`.
+
+        Args:
+            physics: The game's `BulletWorld`, which the game goes on stepping.
+            margin: How many voxels around each body to have shapes for, at most 32.
+            friction: The terrain's.
+            mask: The terrain's collide mask, a `BitMask32`; all bits by default.
+        """
+        from voxelecs.features.physics.colliders import Colliders
+
+        self._check()
+        return Colliders(self._pipeline, self.query, physics, margin, friction, mask)
+
+    # Living blocks
+
+    @property
+    def rules(self) -> Rules:
+        """Scheduled ticks, random ticks, neighbour-changed calls, falling and spreading: see `Rules`."""
+        self._check()
+        if self._rules is None:
+            from voxelecs.features.block_updates.rules import Rules
+
+            self._rules = Rules(self._pipeline, self.seed)
+        return self._rules
+
+    # Saving and closing
+
+    def save(self) -> Future[None]:
+        """Start to save. The future is done, with no tick needed, when all earlier edits are on disk.
+
+        It raises `StorageError` if they could not be written; they then stay in memory, to be tried again.
+        With no `path` they go to a temporary file, which `saves.backup` can copy.
+        """
+        self._check()
+        return self._editor.saver.save()
+
+    def close(self, *, save: bool = True) -> None:
+        """Save, cancel all work, delete the chunk entities and detach. Twice is harmless.
+
+        Args:
+            save: False gives up the edits that are not yet on disk.
+
+        Raises:
+            StorageError: If the edits cannot be written. The world then stays open.
+        """
+        if not self.closed:
+            self._check()
+            lifetime.close_world(self._pipeline, checks.flag(save, "save"), self._detach)
+
+    @property
+    def closed(self) -> bool:
+        """Whether `close` has been called."""
+        return self._pipeline.thread is None
+
+    def _detach(self) -> None:
+        if self._bodies is not None:
+            self._bodies._simulation.release()
+        if self._queries is not None:
+            self._queries._close()
+        if self._attachment is not None:
+            self._attachment.close()
+        self._attachment = self._light = None
+
+    def __enter__(self) -> VoxelWorld:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        state = "closed" if self.closed else f"{len(self._pipeline.index.chunks)} chunks"
+        return f"<VoxelWorld of {self.generator.name}, seed {self.seed}: {state}>"

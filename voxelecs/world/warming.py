@@ -1,0 +1,102 @@
+"""Compiles kernels before play. Compiling in a tick, or on a worker, would stall frames for seconds."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+import numba
+import numpy as np
+
+from voxelecs.blocks.registry import Blocks
+from voxelecs.features.culling import sweep
+from voxelecs.generation.bound import Bound
+from voxelecs.generation.generator import as_generator
+from voxelecs.jit.ahead import compiling_ahead
+from voxelecs.jobs.cores import usable_cores
+from voxelecs.meshing import batch
+from voxelecs.meshing.greedy.kernel import mesh_chunks
+from voxelecs.storage import changes, chunk_map, palette_chunk
+from voxelecs.streaming import rebuild_queue, shafts, triage, zones
+from voxelecs.streaming.signals import log
+from voxelecs.voxels.edits import brushes, painting
+from voxelecs.voxels.saving import bodies
+
+Progress = Callable[[float, str], object]
+_SLOW_SECONDS = 1.5  # longer than loading from the cache takes
+
+
+def warm_up(generator: object = None, *, progress: Progress | None = None) -> None:
+    """Compile the kernels that a world needs, or load them from the cache.
+
+    `VoxelWorld` does this itself. Call it first to show progress: the first run after installing takes
+    many seconds. This also compiles the kernels of brushes and array writes, which a world leaves until
+    their first use.
+
+    Args:
+        generator: The generator that the world will use; `Terrain()` by default.
+        progress: Called as `progress(fraction, what)` before each step, and with 1.0 at the end.
+    """
+    if progress is not None and not callable(progress):
+        raise TypeError(f"progress must be callable, not {progress!r}")
+    if generator is None:
+        from voxelecs.generation.terrain import Terrain
+
+        generator = Terrain()
+    warm_up_bound(as_generator(generator)._bind(Blocks.default(), 0), progress, editing=True)
+
+
+def warm_up_bound(generator: Bound, progress: Progress | None = None, editing: bool = False) -> None:
+    """This process compiles the generator, which only it has, while others compile the rest."""
+    cores = usable_cores()
+    with (
+        compiling_ahead(_pipeline, shafts.shaft_end, cores) as pipeline_compiled,
+        compiling_ahead(batch.warm_up, mesh_chunks, cores) as mesher_compiled,
+    ):
+        steps: list[tuple[str, float, list[Callable[[], object]]]] = [
+            ("the generator", 0.7, [generator.warm_up]),
+            ("storage and the scheduler", 0.15, [pipeline_compiled, _pipeline]),
+            ("the mesher and light", 0.12, [mesher_compiled, batch.warm_up]),
+        ]
+        if editing:
+            steps.append(
+                (
+                    "the brushes",
+                    0.03,
+                    [brushes.warm_up, painting.paint_mask.warm_up, painting.overlay.warm_up],
+                )
+            )
+        done = 0.0
+        for what, share, calls in steps:
+            if progress is not None:
+                progress(done, what)
+            elif done == 0 and mesh_chunks.is_cold:
+                log.info("compiling for this machine; later starts use the cache")
+            start = time.perf_counter()
+            for call in calls:
+                call()
+            done += share
+            if progress is None and (seconds := time.perf_counter() - start) > _SLOW_SECONDS:
+                log.info("compiled %s in %.1f s (%.0f%%)", what, seconds, 100 * done)
+    if progress is not None:
+        progress(1.0, "done")
+
+
+def _pipeline() -> None:
+    numba.typeof(np.empty(0))  # the first array that numba is given makes it import numpy.ma
+    chunk_map.warm_up()
+    for kernel in (
+        palette_chunk.words_address,
+        palette_chunk.pack,
+        palette_chunk.unpack,
+        palette_chunk.read_voxel,
+        chunk_map.peek_voxel,
+    ):
+        kernel.warm_up()
+    for change in (changes.copy_with_room, changes.set_voxel, changes.fill_box):
+        change.warm_up()
+    bodies.warm_up()
+    zones.warm_up()
+    sweep.warm_up()
+    for step in (rebuild_queue.find_best, triage.triage, shafts.shaft_end):
+        step.warm_up()

@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.harness import Row, measure
 from voxelecs import Blocks, Flat, Generator, Heightmap, Planet, Region, Terrain, kernel, noise
-from voxelecs.generation.bound import Bound
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.generation.bound import BoundGenerator
+from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.storage.planes import pack_words
 
 SIZE = 64
@@ -44,7 +44,7 @@ def rows(quick: bool) -> Iterator[Row]:
     for name, generator in generators.items():
         rates = []
         for seed in range(repeats):
-            bound = generator._bind(blocks, seed)
+            bound = generator.bound_to(blocks, seed)
             origins = _mixed_chunks(bound, side)
             rates.append(len(origins) / measure(partial(_generate, bound, origins), 1)[0])
         yield Row(
@@ -53,13 +53,13 @@ def rows(quick: bool) -> Iterator[Row]:
             "a second",
         )
 
-    bound = Terrain()._bind(blocks, 1)
+    bound = Terrain().bound_to(blocks, 1)
     for step in (4, 64):
         origins = _mixed_chunks(bound, side, step)
         times = measure(partial(_generate, bound, origins, step), repeats)
         yield Row(f"Terrain: far tiles at step {step}", [len(origins) / t for t in times], "a second")
 
-    bound = generators["a game's kernel"]._bind(blocks, 1)
+    bound = generators["a game's kernel"].bound_to(blocks, 1)
     origins = _mixed_chunks(bound, side)
     built_in = partial(_built_in(), origins)
     assert (built_in()[0].dense(SIZE) == _generate(bound, origins)[0].dense(SIZE)).all()
@@ -70,7 +70,7 @@ def rows(quick: bool) -> Iterator[Row]:
     yield Row("A game's kernel against the same code built in", ratios, "times the time", at_most=1.3)
 
 
-def _generate(bound: Bound, origins: np.ndarray, step: int = 1) -> list:
+def _generate(bound: BoundGenerator, origins: np.ndarray, step: int = 1) -> list:
     return [
         chunk
         for n in range(0, len(origins), BATCH)
@@ -78,7 +78,7 @@ def _generate(bound: Bound, origins: np.ndarray, step: int = 1) -> list:
     ]
 
 
-def _mixed_chunks(bound: Bound, side: int, step: int = 1) -> np.ndarray:
+def _mixed_chunks(bound: BoundGenerator, side: int, step: int = 1) -> np.ndarray:
     origins = (np.argwhere(np.ones((side, side, 6))) - (side // 2, side // 2, 3)) * SIZE * step
     return origins[[chunk.words is not None for chunk in _generate(bound, origins, step)]]
 
@@ -97,4 +97,4 @@ def _built_in():
         return results
 
     out, params = np.empty((SIZE, SIZE, SIZE), np.uint16), Generator(hills).params
-    return lambda origins: [Packed.from_words(words) for words in batch(out, origins, params)]
+    return lambda origins: [PaletteChunk.from_words(words) for words in batch(out, origins, params)]

@@ -62,7 +62,7 @@ class Landscape:
         terrain = Terrain()
         levels = range(-192 // size, terrain.sky_top // size + 2)
         coords = np.array(list(itertools.product(range(-1, width + 1), range(-1, width + 1), levels)))
-        self._chunks = terrain._bind(blocks, seed).chunks(coords * size, size)
+        self._chunks = terrain.bound_to(blocks, seed).chunks(coords * size, size)
         handles = np.array([chunk.handle for chunk in self._chunks])
         clear = clear_masks(handles, coords, np.full(len(coords), 4), size, blocks.tables, terrain.sky_top)
         shape = (width + 2, width + 2, len(levels))

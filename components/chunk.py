@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from voxelecs.checks import Voxel
 from voxelecs.meshing.mesh import Mesh
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.palette_chunk import PaletteChunk
 
 if TYPE_CHECKING:
     from voxelecs.world.voxel_world import VoxelWorld
@@ -50,7 +50,7 @@ class ChunkVoxels:
 
     __slots__ = ("_chunks", "_coord", "_size")
 
-    def __init__(self, chunks: Mapping[Voxel, Packed], coord: Voxel, size: int) -> None:
+    def __init__(self, chunks: Mapping[Voxel, PaletteChunk], coord: Voxel, size: int) -> None:
         self._chunks, self._coord, self._size = chunks, coord, size
 
     def array(self) -> NDArray[np.uint16] | None:

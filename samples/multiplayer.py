@@ -23,10 +23,10 @@ from voxelecs import EditRecord, Flat, FormatError, Overlay, VoxelError, VoxelWo
 T = TypeVar("T")
 log = logging.getLogger("voxelecs.multiplayer")
 
-MOST_CLIENTS = 32
+MAX_CLIENTS = 32
 CLIENT_BYTES, SERVER_BYTES = 2**20, 2**26  # the longest message from each, packed or unpacked
-MOST_VOXELS, LONGEST_SIDE = 2**18, 128  # of a client's edit: thirty bytes could ask for 2**28 voxels
-MOST_UNSENT = 2**27  # a peer that falls this many bytes behind is dropped
+MAX_VOXELS, LONGEST_SIDE = 2**18, 128  # of a client's edit: thirty bytes could ask for 2**28 voxels
+MAX_UNSENT = 2**27  # a peer that falls this many bytes behind is dropped
 TROUBLE = (EOFError, OSError, ValueError, VoxelError)
 
 
@@ -62,7 +62,7 @@ class Link:
         return await self.reader.readexactly(length)
 
     def _write(self, data: bytes) -> None:
-        if self.writer.transport.get_write_buffer_size() > MOST_UNSENT:
+        if self.writer.transport.get_write_buffer_size() > MAX_UNSENT:
             self.writer.transport.abort()
         elif not self.writer.is_closing():
             self.writer.write(data)
@@ -98,7 +98,7 @@ class Server:
                 task.cancel()
 
     def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if len(self._tasks) >= MOST_CLIENTS:
+        if len(self._tasks) >= MAX_CLIENTS:
             writer.close()
             return
         task = asyncio.create_task(self._serve(Link(reader, writer)))
@@ -112,7 +112,7 @@ class Server:
                 await link.writer.drain()
             while True:
                 record = EditRecord.from_bytes(await link.receive(CLIENT_BYTES), CLIENT_BYTES)
-                if record.volume > MOST_VOXELS or any(
+                if record.volume > MAX_VOXELS or any(
                     b - a > LONGEST_SIDE for a, b in zip(*record.box, strict=True)
                 ):
                     raise ValueError("the edit is too large")

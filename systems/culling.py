@@ -10,7 +10,7 @@ from voxelecs.streaming.budget import Budget
 from voxelecs.streaming.pipeline import Pipeline
 from voxelecs.systems.base import WorldSystem
 
-_LEAST_AGE, _MOST_AGE = 15, 90  # ticks between questions
+_LEAST_AGE, _MAX_AGE = 15, 90  # ticks between questions
 _EVERY = 5  # an idle tick need not look each time
 
 
@@ -45,7 +45,7 @@ def _is_due(world: Pipeline, sight: Sight, budget: Budget) -> bool:
         return not loading and sight.is_outdated()
     if sight.age < _LEAST_AGE or sight.age % _EVERY:
         return False
-    return (not loading or sight.age >= _MOST_AGE or sight.is_outrun()) and sight.is_outdated()
+    return (not loading or sight.age >= _MAX_AGE or sight.is_outrun()) and sight.is_outdated()
 
 
 def _ask(world: Pipeline, sight: Sight, budget: Budget) -> bool:

@@ -32,7 +32,7 @@ def mark_edits(world: Pipeline, budget: Budget) -> None:
     if world.marking is None:
         if world.dirty.touched:
             world.marking = _mark_touched(world)
-        elif world.redefinitions != world.voxels.blocks._redefinitions:
+        elif world.redefinitions != world.voxels.blocks.redefinitions:
             world.marking = _mark_all(world)
         else:
             return
@@ -87,7 +87,7 @@ def _mark_touch(world: Pipeline, coord: Voxel, touch: Touch, marked: dict[Chunk,
 
 def _mark_all(world: Pipeline) -> Iterator[None]:
     """A placeholder has become a real block, which may look and cast shade differently."""
-    world.redefinitions = world.voxels.blocks._redefinitions
+    world.redefinitions = world.voxels.blocks.redefinitions
     if world.sky is not None:
         world.sky.reset()
     for chunk in list(world.index.chunks.values()):

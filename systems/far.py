@@ -22,7 +22,7 @@ from voxelecs.streaming.zones import Level
 from voxelecs.systems.base import WorldSystem
 from voxelecs.voxels.voxel_map import chunk_error
 
-_MOST_BUILT = 64
+_MAX_BUILT = 64
 
 
 class FarSystem(WorldSystem):
@@ -49,7 +49,7 @@ def _view_for_settings(world: Pipeline) -> FarView | None:
     view = world.extension(FarView) if world.viewers.paired else None
     wanted = world.settings.far_distance > world.settings.view_distance
     if view is not None and not (
-        wanted and view.rings == rings(world) and view.redefinitions == world.voxels.blocks._redefinitions
+        wanted and view.rings == rings(world) and view.redefinitions == world.voxels.blocks.redefinitions
     ):
         world.extensions.remove(view)
         view.close()
@@ -90,19 +90,19 @@ def _schedule(world: Pipeline, view: FarView, budget: Budget) -> None:
 
 def _dispatch(world: Pipeline, view: FarView, budget: Budget) -> bool:
     voxels, lane = world.voxels, view.lane
-    full = lane.in_flight > world.pool.threads or len(view.built) > _MOST_BUILT or not lane.has_room()
+    full = lane.in_flight > world.pool.threads or len(view.built) > _MAX_BUILT or not lane.has_room()
     if full or not view.queued:
         return False
-    if not voxels.vault.knows_all:
+    if not voxels.edit_cache.knows_all:
         if not view.index_lane.is_active:
-            view.index_lane.submit([None], [None], lambda: [voxels.vault.read_index()])
+            view.index_lane.submit([None], [None], lambda: [voxels.edit_cache.read_index()])
         return False
     leaves: list[Tile] = []
     families: list[Family] = []
     while len(leaves) < lane.batch_size(budget) and (first := _next_leaf(world, view)):
         # With no threads the job runs in this tick, and one tile is step enough.
         members = _with_siblings(view, first, bool(world.pool.threads) or budget.blocking)
-        edited = voxels.vault.edited_between(*_chunks_around([leaf.place for leaf in members]))
+        edited = voxels.edit_cache.edited_between(*_chunks_around([leaf.place for leaf in members]))
         families.append(Family([leaf.place for leaf in members], {c: voxels.capture(c) for c in edited}))
         leaves += members
     if not leaves:
@@ -149,7 +149,7 @@ def _chunks_around(places: list[FarTile]) -> tuple[Voxel, Voxel]:
 
 def _learn_index(world: Pipeline, key: None, tag: None, result: set[Voxel] | BaseException) -> None:
     if not isinstance(result, BaseException):
-        world.voxels.vault.learn_all(result)
+        world.voxels.edit_cache.learn_all(result)
     elif isinstance(result, Exception) and not isinstance(result, CancelledError):
         world.settings.far_distance = 0.0  # without the index, tiles would be asked for in every tick
         world.signals.report(ErrorEvent(result), f"the far view is off: {result}")

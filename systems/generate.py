@@ -11,20 +11,20 @@ from voxelecs.checks import Voxel
 from voxelecs.components import Phase
 from voxelecs.errors import ChunkError, GenerationFailed
 from voxelecs.generation.bound import MIXED
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.streaming.budget import Budget
 from voxelecs.streaming.loader import Load, Route
 from voxelecs.streaming.pipeline import Pipeline
 from voxelecs.systems.base import WorldSystem
-from voxelecs.voxels.edit_cache import Vault
-from voxelecs.voxels.saving.format import Region, region_of
+from voxelecs.voxels.edit_cache import EditCache
+from voxelecs.voxels.saving.format import SaveRegion, region_of
 from voxelecs.voxels.saving.store import Stored
 from voxelecs.voxels.voxel_map import chunk_error
 
 _SURVEYED_AT_ONCE = 16
-_MOST_LAYING = 256
+_MAX_LAYING = 256
 
-_Read = tuple[Stored, dict[Region, set[Voxel]]]
+_Read = tuple[Stored, dict[SaveRegion, set[Voxel]]]
 
 
 class GenerateSystem(WorldSystem):
@@ -59,30 +59,32 @@ class GenerateSystem(WorldSystem):
 
 
 def _dispatch_reads(world: Pipeline, budget: Budget) -> bool:
-    vault, route = world.voxels.vault, world.loader.disk
+    edit_cache, route = world.voxels.edit_cache, world.loader.disk
     if not (loads := _take(world, route, budget)):
         return False
     wanted = []
     for load in loads:
-        if vault.may_be_on_disk(load.coord):
+        if edit_cache.may_be_on_disk(load.coord):
             wanted.append(load)
         else:  # its region has been read meanwhile
             world.loader.route(load, Stored())
     if wanted:
         coords = _start(world, wanted)
-        unknown = {region for region in map(region_of, coords) if not vault.knows(region)}
-        route.lane.submit(coords, wanted, functools.partial(_read_rows, vault, coords, unknown))
+        unknown = {region for region in map(region_of, coords) if not edit_cache.knows(region)}
+        route.lane.submit(coords, wanted, functools.partial(_read_rows, edit_cache, coords, unknown))
     return True
 
 
-def _read_rows(vault: Vault, coords: list[Voxel], unknown: set[Region]) -> list[_Read | ChunkError]:
+def _read_rows(
+    edit_cache: EditCache, coords: list[Voxel], unknown: set[SaveRegion]
+) -> list[_Read | ChunkError]:
     """On a `FILE_IO` thread."""
-    regions = vault.read_regions(unknown)
+    regions = edit_cache.read_regions(unknown)
     results: list[_Read | ChunkError] = []
     for coord in coords:
         saved = regions.get(region_of(coord))
         try:
-            results.append((vault.read(coord) if saved is None or coord in saved else Stored(), regions))
+            results.append((edit_cache.read(coord) if saved is None or coord in saved else Stored(), regions))
         except ChunkError as error:
             results.append(error)
     return results
@@ -92,7 +94,7 @@ def _read(world: Pipeline, coord: Voxel, load: Load, result: _Read | BaseExcepti
     if isinstance(result, BaseException):
         _job_failed(world, world.loader.disk, load, result)
     else:
-        world.voxels.vault.learn(result[1])
+        world.voxels.edit_cache.learn(result[1])
         world.loader.route(load, result[0])
 
 
@@ -106,7 +108,7 @@ def _survey(world: Pipeline) -> None:
             if block == MIXED:
                 loader.generation.push(load)
             else:
-                loader.lay(load, Packed.uniform(block))
+                loader.lay(load, PaletteChunk.uniform(block))
 
 
 def _dispatch_generation(world: Pipeline, budget: Budget) -> bool:
@@ -119,7 +121,7 @@ def _dispatch_generation(world: Pipeline, budget: Budget) -> bool:
     return True
 
 
-def _generated(world: Pipeline, coord: Voxel, load: Load, result: Packed | BaseException) -> None:
+def _generated(world: Pipeline, coord: Voxel, load: Load, result: PaletteChunk | BaseException) -> None:
     if isinstance(result, BaseException):
         _job_failed(world, world.loader.generation, load, result)
     else:
@@ -127,7 +129,7 @@ def _generated(world: Pipeline, coord: Voxel, load: Load, result: Packed | BaseE
 
 
 def _take(world: Pipeline, route: Route, budget: Budget) -> list[Load]:
-    if not len(route) or len(world.loader.laying) > _MOST_LAYING or not route.lane.has_room():
+    if not len(route) or len(world.loader.laying) > _MAX_LAYING or not route.lane.has_room():
         return []
     return [world.loader.loads[coord] for coord in route.take(route.lane.batch_size(budget))]
 

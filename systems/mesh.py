@@ -22,7 +22,7 @@ from voxelecs.streaming import triage
 from voxelecs.streaming.budget import Budget
 from voxelecs.streaming.index import Chunk
 from voxelecs.streaming.lane import one_by_one_on_failure
-from voxelecs.streaming.meshes import MOST_IN_TICK
+from voxelecs.streaming.meshes import MAX_IN_TICK
 from voxelecs.streaming.pipeline import Pipeline
 from voxelecs.streaming.rebuild_queue import RebuildQueue
 from voxelecs.systems.base import WorldSystem
@@ -31,7 +31,7 @@ from voxelecs.voxels.voxel_map import chunk_error
 
 _FEW_TOUCHES = 16
 _TRIAGED_AT_ONCE = 8
-_MOST_UNITS, _MOST_UPLOADS = 64, 512
+_MAX_UNITS, _MAX_UPLOADS = 64, 512
 
 _Ready = tuple[Chunk, NDArray[np.int64], bytes]  # with its neighbourhood's handles and its sky openings
 
@@ -76,7 +76,7 @@ def _mesh_in_tick(world: Pipeline, budget: Budget) -> None:
     meshes = world.meshes
     chunks = [c for c in dict.fromkeys(meshes.reshaped) if c.shown and c.pending_version < c.version.data]
     meshes.reshaped = []
-    if not world.settings.may_mesh_in_tick or len(chunks) > MOST_IN_TICK or len(meshes.units) > _MOST_UNITS:
+    if not world.settings.may_mesh_in_tick or len(chunks) > MAX_IN_TICK or len(meshes.units) > _MAX_UNITS:
         return
     for chunk in chunks:
         if chunk.state.phase is Phase.READY_TO_SWAP:  # with an older mesh, which must be swapped first
@@ -101,9 +101,9 @@ def _mesh_now(world: Pipeline, chunk: Chunk) -> None:
 def _dispatch_both(world: Pipeline, budget: Budget) -> bool:
     """A batch of each kind, so that endless edits cannot starve streaming."""
     meshes = world.meshes
-    edited = len(meshes.units) <= _MOST_UNITS and _dispatch(world, meshes.edited, budget, True)
+    edited = len(meshes.units) <= _MAX_UNITS and _dispatch(world, meshes.edited, budget, True)
     return (
-        len(meshes.uploads) <= _MOST_UPLOADS and _dispatch(world, meshes.streaming, budget, False)
+        len(meshes.uploads) <= _MAX_UPLOADS and _dispatch(world, meshes.streaming, budget, False)
     ) or edited
 
 

@@ -16,7 +16,7 @@ from voxelecs import checks
 from voxelecs.errors import UsageError
 from voxelecs.streaming import statistics
 from voxelecs.streaming.budget import Budget
-from voxelecs.streaming.meshes import MOST_IN_TICK
+from voxelecs.streaming.meshes import MAX_IN_TICK
 from voxelecs.streaming.pipeline import Pipeline, WorldClosed
 from voxelecs.systems.base import WorldSystem
 from voxelecs.systems.mesh import MeshSystem
@@ -206,7 +206,7 @@ class Runner:
         wanted = sum(
             world.meshes.seconds_in_tick * len(world.meshes.reshaped)
             for world in self.worlds
-            if world.settings.may_mesh_in_tick and len(world.meshes.reshaped) <= MOST_IN_TICK
+            if world.settings.may_mesh_in_tick and len(world.meshes.reshaped) <= MAX_IN_TICK
         )
         if wanted and self._seconds != math.inf:
             self._seats[MeshSystem].reserve += wanted

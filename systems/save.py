@@ -12,14 +12,14 @@ class SaveSystem(WorldSystem):
     """Starts autosaves, frees what finished ones have made spare, and reports those that failed."""
 
     def run(self, world: Pipeline, budget: Budget) -> None:
-        vault = world.voxels.vault
+        edit_cache = world.voxels.edit_cache
         world.editor.saver.autosave()
-        while vault.can_forget:
-            vault.forget_some()
+        while edit_cache.can_forget:
+            edit_cache.forget_some()
             if budget.spent:
                 break
-        while vault.writer.failures:
-            error = vault.writer.failures.popleft()
+        while edit_cache.writer.failures:
+            error = edit_cache.writer.failures.popleft()
             world.signals.report(ErrorEvent(error), f"{error}; the edits stay in memory, to be saved later")
         if not world.pool.threads:  # saves, and the game's own jobs, have no one else to run them
             world.pool.run_pending(0.0 if budget.blocking else budget.deadline)

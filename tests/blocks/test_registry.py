@@ -181,7 +181,7 @@ def test_adding_a_placeholders_name_takes_its_id_and_leaves_old_tables_alone():
     assert blocks.is_placeholder("window")
     assert blocks.add("window", kind="transparent") == saved
     assert not blocks.is_placeholder("window")
-    assert blocks._redefinitions == 1
+    assert blocks.redefinitions == 1
     assert (held_by_a_job.kind[saved], blocks.tables.kind[saved]) == (t.OPAQUE, t.TRANSPARENT)
 
 

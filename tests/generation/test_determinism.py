@@ -46,7 +46,7 @@ def test_a_processor_without_vector_extensions_gives_the_same_voxels():
 def test_voxels_do_not_depend_on_chunk_size_order_or_thread(name, step):
     generator, corners = SAMPLES[name]
     blocks, rng = Blocks.default(), np.random.default_rng(step)
-    bound = generator._bind(blocks, -5)
+    bound = generator.bound_to(blocks, -5)
     for corner in corners[-2:]:
         corner = np.array(corner) // step * step + (32, 32, 32)
         whole = np.empty((64, 64, 64), np.uint16)
@@ -64,7 +64,7 @@ def test_voxels_do_not_depend_on_chunk_size_order_or_thread(name, step):
 def test_a_box_of_any_shape_is_a_part_of_the_same_world(name):
     generator, corners = SAMPLES[name]
     blocks, rng = Blocks.default(), np.random.default_rng(2)
-    whole, bound = cube(generator, corners[0], 128, 4, blocks), generator._bind(blocks, 4)
+    whole, bound = cube(generator, corners[0], 128, 4, blocks), generator.bound_to(blocks, 4)
     for _ in range(25):
         lo = rng.integers(0, 128, 3)
         part = np.empty(np.minimum(rng.choice([1, 3, 20, 90], 3), 128 - lo), np.uint16)
@@ -76,7 +76,7 @@ def test_a_box_of_any_shape_is_a_part_of_the_same_world(name):
 @pytest.mark.parametrize("step", [1, 2, 8])
 def test_the_survey_and_the_ceiling_never_claim_too_much(name, step, monkeypatch):
     generator, corners = SAMPLES[name]
-    bound, extent = generator._bind(Blocks.default(), 11), 16 * step
+    bound, extent = generator.bound_to(Blocks.default(), 11), 16 * step
     x, y, z = np.array(corners[0]) // extent * extent
     column = [
         (x + i * 3 * extent, y + i * 2 * extent, z + k * extent) for i in range(5) for k in range(-22, 24)

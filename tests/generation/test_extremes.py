@@ -34,7 +34,7 @@ EXTREMES = {
 def test_extreme_settings_and_odd_grids_still_give_one_consistent_world(name):
     """Under NUMBA_BOUNDSCHECK=1 this also shows that no setting takes a kernel outside its arrays."""
     blocks, rng = Blocks.default(), np.random.default_rng(0)
-    bound = EXTREMES[name]._bind(blocks, 1)
+    bound = EXTREMES[name].bound_to(blocks, 1)
     for step in (1, 1, 1, 2, 3, 7, 64, 4096):
         for base in (0, 60, 2**31 - 2**20, -(2**31) + 2**20):
             shape = rng.integers(2, 30, 3)

@@ -19,7 +19,7 @@ class Land:
     """A generator with edits, which counts what is read."""
 
     def __init__(self, generator, seed=0, edits=None, bounds=None):
-        self.bound = as_generator(generator)._bind(BLOCKS, seed)
+        self.bound = as_generator(generator).bound_to(BLOCKS, seed)
         self.edits, self.bounds, self.reads = edits or {}, bounds, 0
 
     def read(self, lo, hi):

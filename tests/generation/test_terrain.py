@@ -133,7 +133,7 @@ def test_far_ground_is_the_near_ground_rounded_to_whole_cells():
 
 def test_most_chunks_in_view_are_known_without_generating_them():
     origins = (np.argwhere(np.ones((6, 6, 12))) - (3, 3, 6)) * 64
-    bound = TERRAIN._bind(BLOCKS, SEED)
+    bound = TERRAIN.bound_to(BLOCKS, SEED)
     mixed = sum(packed.words is not None for packed in bound.chunks(origins, 64))
     assert mixed <= (bound.survey(origins, 64) < 0).sum() < 1.35 * mixed
 
@@ -199,7 +199,7 @@ def test_any_stage_can_be_a_games_function():
     assert voxels[:, [0, 300, 600]].tolist() == [[glass, BLOCKS["sand"], 0], [glass, BLOCKS["snow"], lamp]]
     assert (generator.height_at(3, 3), generator.biome_at(3, 3)) == (10, "b")
     assert from_identity(generator.identity()) is None
-    good, bad = generator._bind(BLOCKS, SEED).chunks(np.array([[0, 0, 0], [64, 0, 0]]), 16)
+    good, bad = generator.bound_to(BLOCKS, SEED).chunks(np.array([[0, 0, 0], [64, 0, 0]]), 16)
     assert good.words is not None
     assert "past the end" in "".join(traceback.format_exception(bad))
     with pytest.raises(ValueError, match="height stage"):
@@ -221,7 +221,7 @@ def test_any_stage_can_be_a_games_function():
         (lambda: Terrain(ores=Ore("stone")), "ores"),
         (lambda: Terrain(depth=-1), "depth"),
         (lambda: Terrain(version=2), "version"),
-        (lambda: Terrain(rock="stoen")._bind(Blocks.default(), 0), "stone"),
+        (lambda: Terrain(rock="stoen").bound_to(Blocks.default(), 0), "stone"),
         (lambda: Landform(scale=0), "scale"),
         (lambda: Landform(relief=float("nan")), "relief"),
         (lambda: Caves(tunnels=-1), "tunnels"),

@@ -39,7 +39,7 @@ def test_a_function_gets_its_place_step_seed_and_params(function):
 def test_a_chunk_that_raises_fails_alone_and_points_at_the_line(function):
     generator = Generator(function, params=[3])
     origins = np.array([[0, 0, 0], [0, 16, 0], [0, 32, 0], [0, 48, 64]])
-    good, outside, raised, empty = generator._bind(Blocks.default(), 0).chunks(origins, 16)
+    good, outside, raised, empty = generator.bound_to(Blocks.default(), 0).chunks(origins, 16)
     assert (good.dense(16) == generator.generate((0, 0, 0), (16, 16, 16))).all()
     assert empty.handle == 0
     assert isinstance(outside, IndexError)
@@ -51,7 +51,7 @@ def test_a_chunk_that_raises_fails_alone_and_points_at_the_line(function):
 @either_kind
 def test_an_unregistered_id_fails_the_chunk(function):
     [result] = (
-        Generator(function, params=[60000])._bind(Blocks.default(), 0).chunks(np.zeros((1, 3), int), 16)
+        Generator(function, params=[60000]).bound_to(Blocks.default(), 0).chunks(np.zeros((1, 3), int), 16)
     )
     assert isinstance(result, ValueError)
     assert "60000" in str(result)
@@ -62,7 +62,7 @@ def test_a_kernel_that_does_not_compile_quotes_its_line():
     def broken(out, region):
         out[0, 0, 0] = region.altitude
 
-    bound = as_generator(broken)._bind(Blocks.default(), 0)
+    bound = as_generator(broken).bound_to(Blocks.default(), 0)
     with pytest.raises(TypeError, match=r"out\[0, 0, 0\] = region.altitude"):
         bound.warm_up()
     assert isinstance(bound.chunks(np.zeros((1, 3), int), 16)[0], TypeError)
@@ -107,7 +107,7 @@ def test_seeds_of_any_size_stay_distinct():
         (lambda: Flat(height=0.5), "height"),
         (lambda: Flat(block=-1), "block"),
         (lambda: Flat(version=99), "version"),
-        (lambda: Flat(block="stnoe")._bind(Blocks.default(), 0), "stone"),
+        (lambda: Flat(block="stnoe").bound_to(Blocks.default(), 0), "stone"),
         (lambda: Flat().generate((0, 0, 0), (1, 1, 1), seed=1.0), "seed"),
         (lambda: Flat().generate((0, 0, 0), (1, 1, 1), step=0), "step"),
     ],
@@ -119,7 +119,7 @@ def test_nonsense_is_refused_by_name(make, word):
 
 def test_flat_is_solid_below_its_height_and_adds_its_block():
     blocks = Blocks()
-    bound = Flat(5, "sand")._bind(blocks, 0)
+    bound = Flat(5, "sand").bound_to(blocks, 0)
     origins = np.array([[0, 0, -16], [0, 0, 0], [0, 0, 16]])
     assert bound.survey(origins, 16).tolist() == [blocks["sand"], -1, 0]
     assert bound.chunks(origins, 16)[1].dense(16)[3, 3].tolist() == [blocks["sand"]] * 5 + [0] * 11

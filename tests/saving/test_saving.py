@@ -223,7 +223,7 @@ def test_unloading_cannot_overtake_the_save(make_world, path, slow_disk, with_pa
 
 def test_a_full_disk_keeps_the_edits_tells_the_game_and_is_tried_again(make_world, path):
     world, errors = make_world(Empty(), path=path, pool=ManualPool()), []
-    clock, connection = Clock(world), pipeline_of(world).voxels.vault._store._database.connection
+    clock, connection = Clock(world), pipeline_of(world).voxels.edit_cache._store._database.connection
     world.on_error.connect(errors.append)
     connection.execute("PRAGMA max_page_count = 1")  # which stands for its present size
     before = path.read_bytes()
@@ -266,7 +266,7 @@ def test_ctrl_c_just_after_a_commit_does_not_spoil_later_saves(make_world, path,
 def test_what_outgrows_one_row_is_spread_over_several(make_world, path, sql, monkeypatch):
     monkeypatch.setattr(bodies, "FULL_BODY", 1000)
     monkeypatch.setattr(bodies, "BODY_LIMIT", 4000)
-    monkeypatch.setattr(bodies, "_MOST_POINTS", 100)
+    monkeypatch.setattr(bodies, "_MAX_POINTS", 100)
     with make_world(Empty(), path=path) as world:
         world[0, 0, 0]
         for x in range(32):
@@ -349,9 +349,9 @@ def test_a_capture_gives_a_chunk_as_it_was_or_later(make_world, path):
         world[0, 0, 0] = world[900, 0, 0] = "dirt"
     world = make_world(path=path, light=False)
     voxels, sand = pipeline_of(world).voxels, world.blocks["sand"]
-    voxels.vault.learn_all(voxels.vault.read_index())
-    assert voxels.vault.edited_between((-(2**26),) * 3, (55, 2**26, 2**26)) == [(0, 0, 0)]
-    assert voxels.vault.edited_between((56, 0, 0), (56, 0, 0)) == [(56, 0, 0)]
+    voxels.edit_cache.learn_all(voxels.edit_cache.read_index())
+    assert voxels.edit_cache.edited_between((-(2**26),) * 3, (55, 2**26, 2**26)) == [(0, 0, 0)]
+    assert voxels.edit_cache.edited_between((56, 0, 0), (56, 0, 0)) == [(56, 0, 0)]
     world[1, 0, 0] = "sand"
     capture = voxels.capture((0, 0, 0))
     assert capture.needs_disk

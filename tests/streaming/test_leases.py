@@ -2,7 +2,7 @@ import weakref
 
 import voxelecs
 from voxelecs import Flat, PoolCategory
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.palette_chunk import PaletteChunk
 
 
 def test_a_neighbour_that_goes_while_the_sky_is_read_outlives_the_job(shown_world, pool, monkeypatch):
@@ -11,7 +11,7 @@ def test_a_neighbour_that_goes_while_the_sky_is_read_outlives_the_job(shown_worl
     words, openings = weakref.ref(table.chunks[0, 1, 0].words), sky.openings
 
     def replacing(chunk, absent):
-        table.put((0, 1, 0), Packed.from_dense(table.chunks[0, 1, 0].dense(16)))
+        table.put((0, 1, 0), PaletteChunk.from_dense(table.chunks[0, 1, 0].dense(16)))
         return openings(chunk, absent)
 
     monkeypatch.setattr(sky, "openings", replacing)

@@ -8,7 +8,7 @@ from tests.support import oracle
 from voxelecs.meshing.batch import mesh_batch
 from voxelecs.meshing.lighting.flood import light_chunk
 from voxelecs.meshing.lighting.sky import SkyBatch, clear_masks
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.palette_chunk import PaletteChunk
 
 AROUND = list(itertools.product((-1, 0, 1), repeat=3))
 
@@ -21,7 +21,7 @@ class ChunkBox:
         self.tables, self.sky_top, self.radial = blocks.tables, sky_top, radial
         first, last = self.corner // size, (self.corner + self.voxels.shape - 1) // size
         self.chunks = {
-            coord: Packed.from_dense(self.dense(np.multiply(coord, size), np.add(coord, 1) * size))
+            coord: PaletteChunk.from_dense(self.dense(np.multiply(coord, size), np.add(coord, 1) * size))
             for coord in itertools.product(*map(range, first, last + 1))
         }
 

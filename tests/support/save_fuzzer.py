@@ -22,11 +22,11 @@ import numpy as np
 
 from tests.support.editing import PlainWorld, layers
 from voxelecs import Blocks, EditRecord, FormatError, StorageError, ThreadPoolManager, VoxelWorld
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.voxels.edits.apply import NO_DATA
-from voxelecs.voxels.replay import Arrival
+from voxelecs.voxels.replay import EditReplay
 from voxelecs.voxels.saving import bodies
-from voxelecs.voxels.saving.store import Stored, Whole
+from voxelecs.voxels.saving.store import SavedChunk, Stored
 
 NUMBERS = [0, 1, 2, 3, 15, 16, 17, 255, 256, 4096, 65535, 65536, 65537, 2**30, 2**30 + 1, 2**31 - 1, 2**31]
 WORDS = [b"[", b"{", b'"', b"\\", b"NaN", b"1e999", b"\\ud800", b"null", b"true", b"-1", b"9" * 5000, b"\xff"]
@@ -116,7 +116,7 @@ def chunks(rng):
     for kinds in (1, 2, 3, 5, 8, 17, 300):
         dense = numbers.integers(kinds, size=(16, 16, 16)).astype(np.uint16)
         for data in (NO_DATA, {(1, 2, 3): '{"a":[1,2.5,"x"]}', (15, 0, 0): "null"}):
-            seeds.append((True, *bodies.encode_chunk(Packed.from_dense(dense), data, to_file)))
+            seeds.append((True, *bodies.encode_chunk(PaletteChunk.from_dense(dense), data, to_file)))
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(6):
             with new_world(path=Path(folder, f"{seed}.db")) as world:
@@ -138,10 +138,10 @@ def chunks(rng):
         size = 16 if rng.random() < 0.95 else 32
         try:
             if whole != (rng.random() < 0.05):
-                chunk = Whole(*bodies.decode_chunk((0, 0, 0), size, body, to_world))
+                chunk = SavedChunk(*bodies.decode_chunk((0, 0, 0), size, body, to_world))
             else:
                 stored = Stored(None, [(1, bodies.decode_pending((0, 0, 0), size, body, to_world))])
-                arrival = Arrival((0, 0, 0), size, Whole(Packed.uniform(1)), stored, None)
+                arrival = EditReplay((0, 0, 0), size, SavedChunk(PaletteChunk.uniform(1)), stored, None)
                 while arrival.lay_next(None, flags):
                     pass
                 chunk = arrival.whole

@@ -12,8 +12,8 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID
 from voxelecs.features.physics.queries import Queries
 from voxelecs.jobs import ThreadPoolManager
-from voxelecs.storage.chunk_map import ChunkTable
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.chunk_map import ChunkMap
+from voxelecs.storage.palette_chunk import PaletteChunk
 
 
 class Terrain:
@@ -23,11 +23,11 @@ class Terrain:
         self.voxels, self.corner = voxels, tuple(corner)
         self.blocks = blocks or Blocks.default()
         self.at, self.has = functools.cache(self.at), functools.cache(self.has)
-        self.table = ChunkTable(size)
+        self.table = ChunkMap(size)
         for index in np.ndindex(*(n // size for n in voxels.shape)):
             part = voxels[tuple(slice(i * size, (i + 1) * size) for i in index)]
             coord = tuple(c // size + i for c, i in zip(corner, index, strict=True))
-            self.table.put(coord, Packed.from_dense(part))
+            self.table.put(coord, PaletteChunk.from_dense(part))
         self.query = Queries(self.table, self.blocks, pool or ThreadPoolManager(0), bounds, lambda: None)
 
     @classmethod

@@ -44,8 +44,8 @@ def solid(out, region):
 class Radial(Generator):
     radial = True
 
-    def _bind(self, blocks, seed):
-        bound = super()._bind(blocks, seed)
+    def bound_to(self, blocks, seed):
+        bound = super().bound_to(blocks, seed)
         bound.radial = True
         return bound
 

@@ -39,7 +39,7 @@ class Blocks:
         self._turns: dict[int, tuple[int, ...]] = {}  # each turn's id -> the ids of all four
         self._builder = TableBuilder()
         self.revision = 0
-        self._redefinitions = 0  # placeholders that got their definitions, which outdates meshes
+        self.redefinitions = 0  # placeholders that got their definitions, which outdates meshes
         self._define(Block("air", "air", (0.0, 0.0, 0.0, 0.0), solid=False))
 
     @staticmethod
@@ -298,7 +298,7 @@ class Blocks:
             self._placeholders.remove(block.name)
             self._builder.detach()
             self._blocks[block_id] = block
-            self._redefinitions += 1
+            self.redefinitions += 1
         self._builder.write(block_id, block)
         self.revision += 1
         return block_id

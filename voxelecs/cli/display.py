@@ -129,13 +129,13 @@ def _messages_on_screen(base: ShowBase) -> Iterator[None]:
         base.graphics_engine.render_frame()
         base.graphics_engine.flip_frame()
 
-    class Painter(logging.Handler):
+    class RenderBackend(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             if threading.current_thread() is threading.main_thread():
                 show(f"Starting\n\n{record.getMessage()}")
 
     show("Starting")
-    handler = Painter()
+    handler = RenderBackend()
     _log.addHandler(handler)
     try:
         yield

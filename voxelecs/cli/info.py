@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-_MOST_SHOWN = 20
+_MAX_SHOWN = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,10 +29,10 @@ def run(args: argparse.Namespace) -> int:
     width = max(map(len, facts))
     for label, text in facts.items():
         print(f"{label:<{width}}  {text}")
-    for problem in problems[:_MOST_SHOWN]:
+    for problem in problems[:_MAX_SHOWN]:
         print(" ", ascii(" ".join(problem.split()))[1:-1].replace("\\'", "'"))
-    if len(problems) > _MOST_SHOWN:
-        print(f"  and {len(problems) - _MOST_SHOWN:,} more")
+    if len(problems) > _MAX_SHOWN:
+        print(f"  and {len(problems) - _MAX_SHOWN:,} more")
     return 1 if problems else 0
 
 

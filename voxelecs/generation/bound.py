@@ -1,4 +1,4 @@
-"""`Bound`: a generator tied to one seed and one block registry, ready for workers."""
+"""`BoundGenerator`: a generator tied to one seed and one block registry, ready for workers."""
 
 from __future__ import annotations
 
@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.jit.scratch import scratch
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.palette_chunk import PaletteChunk
 
 NO_CEILING = 2**31
 MIXED = -1
-MOST_STEP = 4096
+MAX_STEP = 4096
 # Wider than the world, because a chunk or a far tile at its edge may start outside it.
 _ORIGIN_LIMIT = 2**31
 
 
-class Bound(abc.ABC):
-    """What `Generator._bind` returns. It never changes, and any thread may call it.
+class BoundGenerator(abc.ABC):
+    """What `Generator.bound_to` returns. It never changes, and any thread may call it.
 
     Attributes:
         ceiling: Everything at `z >= ceiling` is air. `NO_CEILING` if that is not known.
@@ -47,7 +47,7 @@ class Bound(abc.ABC):
             checks.integer(value, name, -_ORIGIN_LIMIT, _ORIGIN_LIMIT)
             for value, name in ((x, "x"), (y, "y"), (z, "z"))
         )
-        step = checks.integer(step, "step", 1, MOST_STEP)
+        step = checks.integer(step, "step", 1, MAX_STEP)
         if out.size == 0:
             return
         dense = out if out.flags.c_contiguous and out.flags.aligned else np.empty(out.shape, np.uint16)
@@ -55,13 +55,13 @@ class Bound(abc.ABC):
         if dense is not out:
             out[...] = dense
 
-    def chunks(self, origins: NDArray[np.int64], size: int, step: int = 1) -> list[Packed | Exception]:
+    def chunks(self, origins: NDArray[np.int64], size: int, step: int = 1) -> list[PaletteChunk | Exception]:
         """Generate and pack the `size`³ chunks whose first voxels are the (B, 3) `origins`.
 
         A chunk whose generator raises gets that exception in place of its voxels.
         """
         size = checks.chunk_size(size, "size")
-        return self._chunks(_origins(origins), size, checks.integer(step, "step", 1, MOST_STEP))
+        return self._chunks(_origins(origins), size, checks.integer(step, "step", 1, MAX_STEP))
 
     def survey(self, origins: NDArray[np.int64], extent: int, step: int = 1) -> NDArray[np.int32]:
         """For each cube `[origin, origin + extent)`, the id that must fill it, or `MIXED` if in doubt.
@@ -69,7 +69,7 @@ class Bound(abc.ABC):
         The answer is for the cube as generated at `step`.
         """
         extent = checks.integer(extent, "extent", 1, 2**30)
-        return self._survey(_origins(origins), extent, checks.integer(step, "step", 1, MOST_STEP))
+        return self._survey(_origins(origins), extent, checks.integer(step, "step", 1, MAX_STEP))
 
     def spawn_hint(self, x: int, y: int) -> tuple[int, int, int] | None:
         """A voxel just above dry ground near `(x, y)`, or None if the generator cannot tell."""
@@ -82,28 +82,30 @@ class Bound(abc.ABC):
     def _survey(self, origins: NDArray[np.int64], extent: int, step: int) -> NDArray[np.int32]:
         return np.where(origins[:, 2] >= self.ceiling, 0, MIXED).astype(np.int32)
 
-    def _chunks(self, origins: NDArray[np.int64], size: int, step: int) -> list[Packed | Exception]:
+    def _chunks(self, origins: NDArray[np.int64], size: int, step: int) -> list[PaletteChunk | Exception]:
         known = self._survey(origins, size * step, step).tolist()
         return [
-            self._chunk(origin, size, step) if block == MIXED else Packed.uniform(block)
+            self._chunk(origin, size, step) if block == MIXED else PaletteChunk.uniform(block)
             for origin, block in zip(origins.tolist(), known, strict=True)
         ]
 
-    def _chunk(self, origin: list[int], size: int, step: int) -> Packed | Exception:
+    def _chunk(self, origin: list[int], size: int, step: int) -> PaletteChunk | Exception:
         # Not scratch: a game's function may keep its array, or generate something else inside.
         dense = np.empty((size, size, size), np.uint16)
         try:
             self._fill(dense, origin[0], origin[1], origin[2], step)
-            return Packed.from_dense(dense)
+            return PaletteChunk.from_dense(dense)
         except Exception as error:
             return error
 
     def _collect(
         self, words: list[NDArray[np.uint64]], origins: NDArray[np.int64], size: int, step: int
-    ) -> list[Packed | Exception]:
+    ) -> list[PaletteChunk | Exception]:
         """Wrap a batch kernel's results. An empty one failed, and is run again alone to learn why."""
         return [
-            Packed.from_words(packed) if len(packed) else self._chunk(origins[index].tolist(), size, step)
+            PaletteChunk.from_words(packed)
+            if len(packed)
+            else self._chunk(origins[index].tolist(), size, step)
             for index, packed in enumerate(words)
         ]
 

@@ -9,11 +9,11 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.generation.bound import Bound, chunk_scratch
+from voxelecs.generation.bound import BoundGenerator, chunk_scratch
 from voxelecs.generation.region import ORIGINS, PARAMS, REGION, VOXELS, Region
 from voxelecs.jit.decorators import entry, inline, routine
 from voxelecs.jit.user_kernels import compile_kernel
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.storage.planes import pack_words
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ Fill = Callable[[NDArray[np.uint16], Region], object]
 _FILL = types.FunctionType(types.void(VOXELS, REGION))
 
 
-class PlainBound(Bound):
+class PlainBound(BoundGenerator):
     """A Python function, called once a chunk with the GIL held."""
 
     def __init__(self, function: Fill, params: NDArray[np.float64], blocks: Blocks, seed: int) -> None:
@@ -59,7 +59,7 @@ class KernelBound(PlainBound):
         _run_batch(self._function, out, origins, step, self._seed, self._params, _NO_PACKING)
         check_registered(int(out.max()), len(self._blocks))
 
-    def _chunks(self, origins: NDArray[np.int64], size: int, step: int) -> list[Packed | Exception]:
+    def _chunks(self, origins: NDArray[np.int64], size: int, step: int) -> list[PaletteChunk | Exception]:
         try:
             self.warm_up()
         except TypeError as error:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import VoxelLike
-from voxelecs.generation.bound import MOST_STEP, Bound
+from voxelecs.generation.bound import MAX_STEP, BoundGenerator
 from voxelecs.generation.functions import Fill, KernelBound, PlainBound
 from voxelecs.generation.region import Region
 from voxelecs.jit.user_kernels import check_arity, is_compiled, kernel
@@ -70,7 +70,7 @@ class Generator:
         self.params = checked_params(params)
         self._function = kernel(fn) if is_compiled(fn) else fn
 
-    def _bind(self, blocks: Blocks, seed: int) -> Bound:
+    def bound_to(self, blocks: Blocks, seed: int) -> BoundGenerator:
         """Tie the generator to a registry and a seed, on the main thread. Adds the blocks that it lacks."""
         if not isinstance(blocks, Blocks):
             raise TypeError(f"blocks must be a Blocks, not {blocks!r}")
@@ -83,10 +83,10 @@ class Generator:
 
         `blocks` defaults to a new `Blocks.default()`.
         """
-        step = checks.integer(step, "step", 1, MOST_STEP)
+        step = checks.integer(step, "step", 1, MAX_STEP)
         low, high = checks.box(lo, hi, most=checks.VOLUME_LIMIT * step**3)
         out = np.empty([-((a - b) // step) for a, b in zip(low, high, strict=True)], np.uint16)
-        self._bind(Blocks.default() if blocks is None else blocks, seed).fill(out, *low, step)
+        self.bound_to(Blocks.default() if blocks is None else blocks, seed).fill(out, *low, step)
         return out
 
     def __call__(self, out: NDArray[np.uint16], region: Region) -> None:
@@ -116,7 +116,7 @@ class Generator:
     def __repr__(self) -> str:
         return f"<generator {self.name} version {self.version}>"
 
-    def _make_bound(self, blocks: Blocks, seed: int) -> Bound:
+    def _make_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
         kind = KernelBound if is_compiled(self._function) else PlainBound
         return kind(self._function, self.params, blocks, seed)
 
@@ -127,12 +127,12 @@ class Generator:
     def _rebuild(cls, version: int, parameters: dict[str, Any]) -> Generator | None:
         return None
 
-    _latest: tuple[int, Bound] | None = None
+    _latest: tuple[int, BoundGenerator] | None = None
 
-    def _with_default_blocks(self, seed: int) -> Bound:
+    def _with_default_blocks(self, seed: int) -> BoundGenerator:
         seed, latest = fold_seed(seed), self._latest
         if latest is None or latest[0] != seed:
-            latest = self._latest = seed, self._bind(Blocks.default(), seed)
+            latest = self._latest = seed, self.bound_to(Blocks.default(), seed)
         return latest[1]
 
 

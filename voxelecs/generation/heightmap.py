@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
 from voxelecs.errors import FormatError
-from voxelecs.generation.bound import Bound
+from voxelecs.generation.bound import BoundGenerator
 from voxelecs.generation.generator import Generator, checked_block
 from voxelecs.generation.recipes.level import Level, LevelBound
 from voxelecs.generation.recipes.settings import Biome, BlockName, Caves, Landform, Ore, listed
@@ -24,7 +24,7 @@ from voxelecs.generation.stages import plan as layout
 from voxelecs.generation.stages import samples
 
 _IMAGE_HEIGHT = 64.0
-_MOST_SAMPLES = 2**26
+_MAX_SAMPLES = 2**26
 
 
 class Heightmap(Level):
@@ -82,7 +82,7 @@ class Heightmap(Level):
         )  # fmt: skip
         self.scale = checks.number(scale, "scale", 1 / 64, 4096)
         self.repeat = checks.flag(repeat, "repeat")
-        limit = layout.MOST_HEIGHT
+        limit = layout.MAX_HEIGHT
         self.sea_level = None if sea_level is None else checks.integer(sea_level, "sea_level", -limit, limit)
         is_image = isinstance(source, str | os.PathLike) or hasattr(source, "getbands")
         factor = (_IMAGE_HEIGHT if is_image else 1.0) if height is None else checks.number(height, "height")
@@ -95,7 +95,7 @@ class Heightmap(Level):
         self._range = math.floor(self._heights.min()), math.ceil(self._heights.max())
         self.sky_top = max(256, self._range[1] + self._tallest, self.sea_level or 0)
 
-    def _make_bound(self, blocks: Blocks, seed: int) -> Bound:
+    def _make_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
         sea = layout.NO_SEA if self.sea_level is None else self.sea_level
         recipe = self._plan(blocks, seed, Landform(overhangs=0), sea)
         plan = recipe.plans[0]
@@ -121,15 +121,13 @@ class Heightmap(Level):
 def _layered(layers: Any) -> Biome:
     """Return the one biome that has these layers on every slope."""
     blocks: list[BlockName] = []
-    for layer in listed(
-        (("grass", 1), ("dirt", 3)) if layers is None else layers, "layers", layout.MOST_SOIL
-    ):
+    for layer in listed((("grass", 1), ("dirt", 3)) if layers is None else layers, "layers", layout.MAX_SOIL):
         if not isinstance(layer, list | tuple) or len(layer) != 2:
             raise TypeError(f"layers must be (block, thickness) pairs, not {layer!r}")
-        thickness = checks.integer(layer[1], "a thickness in layers", 1, layout.MOST_SOIL)
+        thickness = checks.integer(layer[1], "a thickness in layers", 1, layout.MAX_SOIL)
         blocks += [checked_block(layer[0], "a block in layers")] * thickness
-    if not 1 <= len(blocks) <= layout.MOST_SOIL:
-        raise ValueError(f"layers must be 1 to {layout.MOST_SOIL} voxels deep in all, not {len(blocks)}")
+    if not 1 <= len(blocks) <= layout.MAX_SOIL:
+        raise ValueError(f"layers must be 1 to {layout.MAX_SOIL} voxels deep in all, not {len(blocks)}")
     return Biome("land", blocks[0], blocks[1:], max_slope=1e9)
 
 
@@ -142,7 +140,7 @@ def _checked_samples(source: Any) -> NDArray[np.float64]:
         raise TypeError(
             f"source must be an array of numbers, a path or an image, not {type(source).__name__}"
         )
-    if array.ndim != 2 or not 0 < array.size <= _MOST_SAMPLES:
+    if array.ndim != 2 or not 0 < array.size <= _MAX_SAMPLES:
         raise ValueError(f"source must be an [x, y] array of 1 to 2**26 samples, not of shape {array.shape}")
     if not np.isfinite(array).all():
         raise ValueError("source must hold finite numbers")
@@ -163,7 +161,7 @@ def _read_image(source: Any) -> NDArray[np.float64]:
 
 
 def _brightness(image: Any) -> NDArray[np.float64]:
-    if image.width * image.height > _MOST_SAMPLES:
+    if image.width * image.height > _MAX_SAMPLES:
         raise ValueError(f"source must have at most 2**26 pixels, not {image.width} by {image.height}")
     if image.mode == "F":
         values = np.asarray(image, np.float64)

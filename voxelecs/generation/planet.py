@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Point, PointLike
-from voxelecs.generation.bound import MIXED, NO_CEILING, Bound
+from voxelecs.generation.bound import MIXED, NO_CEILING, BoundGenerator
 from voxelecs.generation.recipes import stock
 from voxelecs.generation.recipes.settings import Biome, BlockName, Caves, Landform, Ore
 from voxelecs.generation.recipes.staged import Recipe, Stage, Staged, StagedBound
@@ -122,7 +122,7 @@ class Planet(Staged):
             layout.PLANES, *vectors.shape[:-1]
         )
 
-    def _make_bound(self, blocks: Blocks, seed: int) -> Bound:
+    def _make_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
         for source, name in _TURFS.items():
             if any(biome.top == name for biome in self.biomes) and (
                 name not in blocks or blocks.is_placeholder(name)

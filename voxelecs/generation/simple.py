@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
-from voxelecs.generation.bound import MIXED, NO_CEILING, Bound
+from voxelecs.generation.bound import MIXED, NO_CEILING, BoundGenerator
 from voxelecs.generation.generator import BuiltIn, checked_block, resolve_block
 
 
@@ -19,7 +19,7 @@ class Empty(BuiltIn):
     def __init__(self, *, version: int | None = None) -> None:
         super().__init__(version, sky_top=256)
 
-    def _make_bound(self, blocks: Blocks, seed: int) -> Bound:
+    def _make_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
         return _Level(-NO_CEILING, 0)
 
     def _parameters(self) -> dict[str, Any]:
@@ -38,14 +38,14 @@ class Flat(BuiltIn):
         self.block = checked_block(block, "block")
         super().__init__(version, sky_top=min(max(self.height, 0) + 256, checks.COORDINATE_LIMIT))
 
-    def _make_bound(self, blocks: Blocks, seed: int) -> Bound:
+    def _make_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
         return _Level(self.height, resolve_block(blocks, self.block, "block"))
 
     def _parameters(self) -> dict[str, Any]:
         return {"height": self.height, "block": self.block}
 
 
-class _Level(Bound):
+class _Level(BoundGenerator):
     def __init__(self, height: int, block: int) -> None:
         self.ceiling = height if block else -NO_CEILING
         self._block = block

@@ -12,7 +12,7 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.tables import FOLIAGE, IS_LIQUID, IS_SOLID
 from voxelecs.checks import COORDINATE_LIMIT, Point, Voxel
 from voxelecs.errors import VoxelError
-from voxelecs.generation.bound import Bound
+from voxelecs.generation.bound import BoundGenerator
 
 Read = Callable[[Voxel, Voxel], NDArray[np.uint16]]
 Box = tuple[Voxel, Voxel]
@@ -28,7 +28,7 @@ _OPEN, _PERCH, _COVERED, _UNFIT = range(4)
 
 
 def find_spawn(
-    bound: Bound, blocks: Blocks, read: Read, x: float, y: float, bounds: Box | None = None
+    bound: BoundGenerator, blocks: Blocks, read: Read, x: float, y: float, bounds: Box | None = None
 ) -> Point:
     """Return a position for the feet near (x, y): on dry, solid ground, with headroom, and not on a tree.
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
-from voxelecs.generation.bound import Bound
+from voxelecs.generation.bound import BoundGenerator
 from voxelecs.generation.recipes import stock
 from voxelecs.generation.recipes.level import Level, LevelBound
 from voxelecs.generation.recipes.settings import Biome, BlockName, Caves, Landform, Ore
@@ -89,7 +89,7 @@ class Terrain(Level):
         self._natural_sky_top = max(256, math.ceil(landform.HIGHEST * self._land.relief) + self._tallest)
         self.sky_top = self._natural_sky_top if sky_top is None else checks.coordinate(sky_top, "sky_top")
 
-    def _make_bound(self, blocks: Blocks, seed: int) -> Bound:
+    def _make_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
         recipe = self._plan(blocks, seed, self._land)
         recipe.plans[0]["vista"] = _vista(seed)
         return _TerrainBound(recipe, self._land.relief)

@@ -18,7 +18,7 @@ from voxelecs.jobs.categories import BLOCKING, PoolCategory
 from voxelecs.jobs.job import ENDED, QUEUED, RUNNING, Job, PoolError, this_thread
 from voxelecs.jobs.metrics import HoldTimer
 from voxelecs.jobs.scheduler import CategoryQueue
-from voxelecs.jobs.worker_group import Autoscale, Crew, start_thread
+from voxelecs.jobs.worker_group import Autoscale, WorkerGroup, start_thread
 
 logger = logging.getLogger("voxelecs.jobs")
 
@@ -38,10 +38,10 @@ class Dispatcher:
         self.timer = HoldTimer()
         self.queues = {category: CategoryQueue(category) for category in PoolCategory}
         computing = [queue for queue in self.queues.values() if queue.category not in BLOCKING]
-        self.main_crew = Crew(name, computing, autoscale)
+        self.main_crew = WorkerGroup(name, computing, autoscale)
         self.crew_of = dict.fromkeys(PoolCategory, self.main_crew)
         for category in BLOCKING:
-            self.crew_of[category] = Crew(f"{name}-{category.value}", [self.queues[category]])
+            self.crew_of[category] = WorkerGroup(f"{name}-{category.value}", [self.queues[category]])
         self.crews = [self.main_crew, *(self.crew_of[category] for category in BLOCKING)]
         self.closed = False
         self.halted = False
@@ -225,7 +225,7 @@ class Dispatcher:
             thread.join(None if deadline is None else max(0.0, deadline - time.monotonic()))
         return not any(thread.is_alive() for thread in others)
 
-    def hire(self, crew: Crew, count: int) -> None:
+    def hire(self, crew: WorkerGroup, count: int) -> None:
         """Start threads that `crew` has reserved."""
         for _ in range(count):
             try:
@@ -242,7 +242,7 @@ class Dispatcher:
                     crew.refused = False
                     crew.threads = [*filter(threading.Thread.is_alive, crew.threads), thread]
 
-    def _rivals(self, crew: Crew) -> list[CategoryQueue]:
+    def _rivals(self, crew: WorkerGroup) -> list[CategoryQueue]:
         return crew.queues if crew.size else self._all_queues
 
     def _take(self, queues: list[CategoryQueue]) -> Job[Any] | None:
@@ -262,7 +262,7 @@ class Dispatcher:
                 while self._watchers:
                     self._watchers.pop().release()
 
-    def _work(self, crew: Crew) -> None:
+    def _work(self, crew: WorkerGroup) -> None:
         this_thread.worker_of = self
         bell = threading.Lock()
         bell.acquire()
@@ -276,7 +276,7 @@ class Dispatcher:
                 logger.exception("a callback of %r raised", job)
             del job  # An idle worker must not keep its last result alive.
 
-    def _next_for_worker(self, crew: Crew, bell: threading.Lock, arriving: bool) -> Job[Any] | None:
+    def _next_for_worker(self, crew: WorkerGroup, bell: threading.Lock, arriving: bool) -> Job[Any] | None:
         """Sleep until there is a job for this worker. None tells it to leave."""
         slept = False
         while True:

@@ -21,7 +21,7 @@ class Autoscale:
     idle_seconds: float
 
 
-class Crew:
+class WorkerGroup:
     """The bookkeeping for one group of workers. The dispatcher's lock guards it.
 
     Attributes:

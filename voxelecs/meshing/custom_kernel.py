@@ -53,7 +53,7 @@ ARGUMENT_TYPES = (
     types.int32[:, ::1],
 )
 _FIRST_ROOM = 65536
-_MOST_QUADS = 2**24
+_MAX_QUADS = 2**24
 
 
 def room_for(n: int) -> tuple[Cells, Listed]:
@@ -179,9 +179,9 @@ def mesh_with(
             count = get(quads, 0)
             if count < len(quads):
                 break
-            if count > _MOST_QUADS or len(quads) > _MOST_QUADS:
+            if count > _MAX_QUADS or len(quads) > _MAX_QUADS:
                 raise ValueError("a mesher may add at most 16,777,216 quads to a chunk")
-            quads = np.empty((1 + min(count + count // 2, _MOST_QUADS), QUAD_COLUMNS), np.int32)
+            quads = np.empty((1 + min(count + count // 2, _MAX_QUADS), QUAD_COLUMNS), np.int32)
         if count == 0:
             continue
 

@@ -37,17 +37,17 @@ def _kernel_form(function: Callable[..., Any]) -> Callable[[_F], _F]:
 def _checked_sum(layers: Any) -> perlin.Sum:
     frequency, seed, octaves, lacunarity, gain, ridged = layers
     return (
-        checks.positive(frequency, "frequency", perlin.MOST_FREQUENCY),
+        checks.positive(frequency, "frequency", perlin.MAX_FREQUENCY),
         fold_seed(seed),
-        checks.integer(octaves, "octaves", 1, perlin.MOST_OCTAVES),
-        checks.number(lacunarity, "lacunarity", 1.0, perlin.MOST_LACUNARITY),
+        checks.integer(octaves, "octaves", 1, perlin.MAX_OCTAVES),
+        checks.number(lacunarity, "lacunarity", 1.0, perlin.MAX_LACUNARITY),
         checks.positive(gain, "gain", 1.0),
         ridged,
     )
 
 
 def _checked_cells(cells: Any) -> cellular.Cells:
-    frequency = checks.positive(cells[0], "frequency", perlin.MOST_FREQUENCY)
+    frequency = checks.positive(cells[0], "frequency", perlin.MAX_FREQUENCY)
     return (
         frequency,
         fold_seed(cells[1]),

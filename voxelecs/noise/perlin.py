@@ -18,9 +18,9 @@ Octave = tuple[int, float, float, float]
 Sum = tuple[float, int, int, float, float, bool]  # frequency, seed, octaves, lacunarity, gain, ridged
 SUM = types.Tuple((types.float64, types.int64, types.int64, types.float64, types.float64, types.boolean))
 
-MOST_OCTAVES = 16
-MOST_FREQUENCY = 1024.0
-MOST_LACUNARITY = 8.0
+MAX_OCTAVES = 16
+MAX_FREQUENCY = 1024.0
+MAX_LACUNARITY = 8.0
 
 # The reciprocals of the largest values that each set of gradients can produce, rounded down.
 SCALE_2D = np.float32(1.4142)
@@ -35,11 +35,11 @@ _SHORT = np.float32(0.3826834)
 @inline
 def check_sum(layers: Sum) -> None:
     """Refuse what Python's checks would have, for callers that are kernels."""
-    if not 0.0 < layers[0] <= MOST_FREQUENCY:
+    if not 0.0 < layers[0] <= MAX_FREQUENCY:
         raise ValueError("frequency must be above 0 and at most 1024")
-    if not 1 <= layers[2] <= MOST_OCTAVES:
+    if not 1 <= layers[2] <= MAX_OCTAVES:
         raise ValueError("octaves must be from 1 to 16")
-    if not (1.0 <= layers[3] <= MOST_LACUNARITY and 0.0 < layers[4] <= 1.0):
+    if not (1.0 <= layers[3] <= MAX_LACUNARITY and 0.0 < layers[4] <= 1.0):
         raise ValueError("lacunarity must be from 1 to 8, and gain above 0 and at most 1")
 
 

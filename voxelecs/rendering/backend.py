@@ -68,7 +68,7 @@ class Conditions(NamedTuple):
     pixel: float
 
 
-class Painter(Protocol):
+class RenderBackend(Protocol):
     """Turns meshes into nodes, and keeps their surroundings current. Main thread only."""
 
     name: str

@@ -25,12 +25,12 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.tables import LIQUID
 from voxelecs.checks import Voxel
 from voxelecs.meshing.mesh import Mesh
-from voxelecs.rendering.backend import Conditions, Painter
+from voxelecs.rendering.backend import Conditions, RenderBackend
 from voxelecs.rendering.driver import is_panda3d_software
 from voxelecs.rendering.frame import Frame
 from voxelecs.rendering.host import Host
 from voxelecs.rendering.options import RenderOptions
-from voxelecs.rendering.shaded.backend import ShadedPainter
+from voxelecs.rendering.shaded.backend import ShadedBackend
 from voxelecs.rendering.shaded.programs import Programs
 from voxelecs.rendering.sky import Color, Sky, light_shares
 from voxelecs.rendering.sun import Sun
@@ -111,7 +111,7 @@ class Scene:
         programs = Programs.for_window(self._window, self.options)
         shadows = self.options.shadows and programs is not None and programs.shadows
         self._sun = Sun(self._render, self.options, shadows) if shadows or self.options.sun_light else None
-        self._painter = self._choose_painter(programs)
+        self._backend = self._choose_painter(programs)
         frame.root.reparent_to(self._render if parent is None else parent)
         frame.enter(self._render, system)
         self._host = Host.join(base, self, self.options.sky)
@@ -121,7 +121,7 @@ class Scene:
     @property
     def renderer(self) -> str:
         """How the world is drawn: ``"glsl 150"``, ``"glsl 120"`` or ``"baked"``."""
-        return self._painter.name
+        return self._backend.name
 
     @property
     def sun(self) -> NodePath[Any] | None:
@@ -134,7 +134,7 @@ class Scene:
         The mesh may be left with a read-only view of the uploaded vertices in place of its own copy.
         """
         self._take_up_blocks()
-        node = self._painter.build(mesh)
+        node = self._backend.build(mesh)
         side = REGION_SIDE * step
         x, y, z = corner
         inside = x % side, y % side, z % side
@@ -155,7 +155,7 @@ class Scene:
 
     def hide(self, chunk: ChunkNode) -> None:
         """Takes a node out of the scene, shown or not. Its buffers go with the last reference to it."""
-        self._painter.forget(chunk.node)
+        self._backend.forget(chunk.node)
         if chunk.shown and not self._closed:
             region = self._regions[chunk.region].node()
             region.remove_child(chunk.node)
@@ -180,7 +180,7 @@ class Scene:
         in_liquid = camera_block and self.options.fog and self._blocks.tables.kind[camera_block] == LIQUID
         self._liquid = camera_block if camera_block and in_liquid else 0
         self._refresh()
-        self._painter.animate(self._seconds)
+        self._backend.animate(self._seconds)
         if self._sun is not None and self._sun.casts_shadows:
             self._sun.follow(self._camera)
 
@@ -197,7 +197,7 @@ class Scene:
         if not isinstance(model, NodePath) or model.is_empty():
             raise TypeError(f"model must be a NodePath that is not empty, not {model!r}")
         light_shares(light)
-        self._painter.light_model(model, light)
+        self._backend.light_model(model, light)
 
     def close(self) -> None:
         """Takes the world out of the scene and restores what was changed. Twice is harmless."""
@@ -207,25 +207,25 @@ class Scene:
         for region in self._regions.values():
             self._frame.release(region)
         self._regions.clear()
-        self._painter.close()
+        self._backend.close()
         if self._sun is not None:
             self._sun.close()
         self._host.leave(self)
         self._frame.root.detach_node()
         self._frame.enter(NodePath(), get_default_coordinate_system())
 
-    def _choose_painter(self, programs: Programs | None) -> Painter:
+    def _choose_painter(self, programs: Programs | None) -> RenderBackend:
         if programs is not None:
-            return ShadedPainter(programs, self._frame.space, self._render, self._blocks, self._sun)
-        from voxelecs.rendering.baked.backend import BakedPainter
+            return ShadedBackend(programs, self._frame.space, self._render, self._blocks, self._sun)
+        from voxelecs.rendering.baked.backend import BakedBackend
 
         software = is_panda3d_software(self._window.get_gsg())
-        return BakedPainter(self._frame.space, self._render, self._camera, self._blocks, software)
+        return BakedBackend(self._frame.space, self._render, self._camera, self._blocks, software)
 
     def _take_up_blocks(self) -> None:
         if self._revision != self._blocks.revision:
             self._revision = self._blocks.revision
-            self._painter.blocks_changed()
+            self._backend.blocks_changed()
 
     def _refresh(self) -> None:
         """Works the conditions out again, if anything that they depend on has changed."""
@@ -252,7 +252,7 @@ class Scene:
             return
         self._inputs = inputs
         conditions = self._conditions(*inputs[:4])
-        self._painter.apply(conditions)
+        self._backend.apply(conditions)
         if self._sun is not None:
             self._sun.apply(conditions)
         near = options.near_plane and options.near_plane * conditions.unit

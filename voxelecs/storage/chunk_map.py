@@ -9,7 +9,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.jit.decorators import entry, inline
-from voxelecs.storage.palette_chunk import Packed, Triple
+from voxelecs.storage.palette_chunk import PaletteChunk, Triple
 from voxelecs.storage.planes import MISSING, voxel_at
 
 Slots = NDArray[np.int64]  # (a power of two, 4): x, y, z, handle; open addressing, at most half full
@@ -113,12 +113,12 @@ class Lease:
     __slots__ = ("newer", "parked")
 
     def __init__(self) -> None:
-        self.parked: Packed | None = None
+        self.parked: PaletteChunk | None = None
         self.newer: Lease | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class TableSnapshot:
+class MapSnapshot:
     """A table as it was at one moment, safe on any thread for as long as this object lives."""
 
     slots: Slots
@@ -127,7 +127,7 @@ class TableSnapshot:
     lease: Lease
 
 
-class ChunkTable:
+class ChunkMap:
     """The chunks that are in memory. Main thread only.
 
     Attributes:
@@ -138,12 +138,12 @@ class ChunkTable:
     def __init__(self, size: int) -> None:
         self.size = size
         self.shift = size.bit_length() - 1
-        self.chunks: dict[Triple, Packed] = {}
+        self.chunks: dict[Triple, PaletteChunk] = {}
         self.slots = new_slots()
         self._lease = Lease()
         self._leases = 0
 
-    def put(self, coord: Triple, packed: Packed, private: bool = False) -> None:
+    def put(self, coord: Triple, packed: PaletteChunk, private: bool = False) -> None:
         """Add or replace a chunk. `private` promises that nothing else refers to `packed`."""
         self._retire(self.chunks.get(coord))
         self.chunks[coord] = packed
@@ -155,7 +155,7 @@ class ChunkTable:
         self._retire(self.chunks.pop(coord))
         put_slot(self.slots, 0, coord, MISSING)
 
-    def writable(self, packed: Packed) -> bool:
+    def writable(self, packed: PaletteChunk) -> bool:
         """Whether a chunk may be changed in place, because no lease was taken since it was copied."""
         return packed.private_to == self._leases
 
@@ -164,9 +164,9 @@ class ChunkTable:
         self._leases += 1
         return self._lease
 
-    def snapshot(self) -> TableSnapshot:
+    def snapshot(self) -> MapSnapshot:
         """The whole table, frozen, for a job that may read anywhere."""
-        return TableSnapshot(self.slots.copy(), self.size, self.shift, self.lease())
+        return MapSnapshot(self.slots.copy(), self.size, self.shift, self.lease())
 
     def neighbourhoods(self, coords: NDArray[np.int64]) -> NDArray[np.int64]:
         """The (B, 27) handles around each of (B, 3) chunks. Take a `lease` before a job reads them."""
@@ -174,7 +174,7 @@ class ChunkTable:
         _neighbourhoods(self.slots, coords, out)
         return out
 
-    def _retire(self, packed: Packed | None) -> None:
+    def _retire(self, packed: PaletteChunk | None) -> None:
         if packed is not None and packed.words is not None and not self.writable(packed):
             older, self._lease = self._lease, Lease()
             older.parked, older.newer = packed, self._lease  # with no job about, this frees it at once

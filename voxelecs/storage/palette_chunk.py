@@ -1,4 +1,4 @@
-"""`Packed`: one chunk's voxels, as Python holds them."""
+"""`PaletteChunk`: one chunk's voxels, as Python holds them."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ TRIPLE = types.UniTuple(types.int64, 3)
 DENSE = types.uint16[:, :, ::1]
 
 
-class Packed:
+class PaletteChunk:
     """A palette and bit planes (see `voxelecs.storage.planes`), or one id.
 
-    It does not change once a job, a save or the undo history can see it; `ChunkTable.writable`
+    It does not change once a job, a save or the undo history can see it; `ChunkMap.writable`
     decides that.
 
     Attributes:
@@ -39,21 +39,25 @@ class Packed:
 
     @staticmethod
     @functools.cache
-    def uniform(block: int) -> Packed:
+    def uniform(block: int) -> PaletteChunk:
         """The chunk that holds nothing but `block`. All such chunks share one object."""
-        return Packed(None, block)
+        return PaletteChunk(None, block)
 
     @staticmethod
-    def from_words(words: NDArray[np.uint64]) -> Packed:
+    def from_words(words: NDArray[np.uint64]) -> PaletteChunk:
         """Take over what `pack_words` returned."""
-        return Packed.uniform(int(words[0])) if len(words) == 1 else Packed(words, words_address(words))
+        return (
+            PaletteChunk.uniform(int(words[0]))
+            if len(words) == 1
+            else PaletteChunk(words, words_address(words))
+        )
 
     @staticmethod
-    def from_dense(dense: NDArray[np.uint16]) -> Packed:
+    def from_dense(dense: NDArray[np.uint16]) -> PaletteChunk:
         """Pack an n³ array of ids."""
         if dense.ndim != 3 or dense.size % 64:
             raise ValueError(f"dense must be a chunk-sized cube, not {dense.shape}")
-        return Packed.from_words(pack(np.require(dense, np.uint16, ["C", "A", "W"])))
+        return PaletteChunk.from_words(pack(np.require(dense, np.uint16, ["C", "A", "W"])))
 
     @property
     def nbytes(self) -> int:

@@ -155,7 +155,7 @@ class Chunks:
 
     def emit(self, signal: Signal[ChunkEvent], chunk: Chunk) -> None:
         if signal._handlers:
-            edited = self._world.voxels.vault.is_edited(chunk.coord)
+            edited = self._world.voxels.edit_cache.is_edited(chunk.coord)
             signal._emit(ChunkEvent(chunk.coord, self.entity(chunk), edited, chunk.mesh.current))
 
     def _announce_again(self, chunk: Chunk) -> None:

@@ -17,7 +17,7 @@ from voxelecs.components import (
     Phase,
 )
 from voxelecs.errors import ChunkError
-from voxelecs.storage.chunk_map import ChunkTable, new_slots, put_slot
+from voxelecs.storage.chunk_map import ChunkMap, new_slots, put_slot
 from voxelecs.storage.planes import MISSING
 from voxelecs.streaming.zones import Level
 
@@ -98,7 +98,7 @@ class ChunkIndex:
         phases: How many chunks are in each phase.
     """
 
-    def __init__(self, table: ChunkTable, owner: ChunkOwner) -> None:
+    def __init__(self, table: ChunkMap, owner: ChunkOwner) -> None:
         self._table, self.owner = table, owner
         self.chunks: dict[Voxel, Chunk] = {}
         self.listed: list[Chunk] = []

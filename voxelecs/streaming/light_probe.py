@@ -11,7 +11,7 @@ from voxelecs.streaming.index import NEIGHBOUR_OFFSETS
 from voxelecs.streaming.sky_columns import SkyGeometry
 
 _CACHED_BYTES = 24 * 2**20
-_MOST_CACHED = 256
+_MAX_CACHED = 256
 
 
 class LightProbe:
@@ -20,13 +20,13 @@ class LightProbe:
     def __init__(self, geometry: SkyGeometry) -> None:
         self._geometry, self._voxels = geometry, geometry.voxels
         self._lit: dict[Voxel, NDArray[np.uint8]] = {}
-        self._most = min(_CACHED_BYTES // (4 * geometry.voxels.size**3), _MOST_CACHED)
+        self._most = min(_CACHED_BYTES // (4 * geometry.voxels.size**3), _MAX_CACHED)
         self._redefinitions = 0
 
     def at(self, voxel: Voxel) -> tuple[int, int, int, int]:
         voxels = self._voxels
-        if self._redefinitions != voxels.blocks._redefinitions:
-            self._redefinitions = voxels.blocks._redefinitions
+        if self._redefinitions != voxels.blocks.redefinitions:
+            self._redefinitions = voxels.blocks.redefinitions
             self._lit.clear()
         coord, last = voxels.coord_of(voxel), voxels.size - 1
         light = self._lit.pop(coord, None)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 from voxelecs.checks import Voxel
 from voxelecs.errors import ChunkError
 from voxelecs.jobs import PoolCategory, ThreadPoolManager
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.streaming.lane import Lane
 from voxelecs.streaming.rebuild_queue import Ranking, RebuildQueue
-from voxelecs.voxels.replay import Arrival
+from voxelecs.voxels.replay import EditReplay
 from voxelecs.voxels.saving.store import Stored
 from voxelecs.voxels.voxel_map import VoxelMap
 
@@ -33,7 +33,7 @@ class Load:
     def __init__(self, coord: Voxel, for_sky: bool) -> None:
         self.coord, self.for_sky = coord, for_sky
         self.stored = _NOTHING_STORED
-        self.arrival: Arrival | None = None
+        self.arrival: EditReplay | None = None
 
 
 class Route:
@@ -141,11 +141,11 @@ class Loader:
 
     def restart(self, coord: Voxel, for_sky: bool = True) -> None:
         """Begin an attempt on a held chunk that has none under way."""
-        vault = self._voxels.vault
+        edit_cache = self._voxels.edit_cache
         load = self.loads[coord] = Load(coord, for_sky)
-        if coord in vault.wholes:
-            self.route(load, Stored(vault.wholes[coord]))
-        elif vault.may_be_on_disk(coord):
+        if coord in edit_cache.saved_chunks:
+            self.route(load, Stored(edit_cache.saved_chunks[coord]))
+        elif edit_cache.may_be_on_disk(coord):
             self.disk.push(load)
         else:
             self.route(load, _NOTHING_STORED)
@@ -160,7 +160,7 @@ class Loader:
         else:
             self.unsurveyed.append(load)
 
-    def lay(self, load: Load, generated: Packed | None) -> None:
+    def lay(self, load: Load, generated: PaletteChunk | None) -> None:
         load.arrival = self._voxels.begin(load.coord, load.stored, generated)
         self.laying.append(load)
 

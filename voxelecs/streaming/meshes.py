@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from voxelecs.rendering.merging import Piece
 
 
-MOST_IN_TICK = 8  # chunks of one edit that the main thread may mesh itself
+MAX_IN_TICK = 8  # chunks of one edit that the main thread may mesh itself
 
 
 class Upload(NamedTuple):

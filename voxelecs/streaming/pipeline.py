@@ -127,7 +127,7 @@ class Pipeline:
         self.calls: deque[Callable[[], object]] = deque()
         self.records: deque[EditRecord] = deque()
         self.marking: Iterator[None] | None = None
-        self.redefinitions = voxels.blocks._redefinitions
+        self.redefinitions = voxels.blocks.redefinitions
         self.first_error: ChunkError | None = None
         self.extensions: list[Extension] = []
         self.stagehand = Stagehand()
@@ -196,7 +196,7 @@ class Pipeline:
             or meshes.groups
             or self.calls
             or self.records
-            or self.redefinitions != self.voxels.blocks._redefinitions
+            or self.redefinitions != self.voxels.blocks.redefinitions
             or self.viewers.outdated
             or any(box.pending for box in self.viewers.boxes)
             or any(extension.busy for extension in self.extensions)
@@ -206,7 +206,7 @@ class Pipeline:
         """Free a closed world's memory, though the game may keep the world itself."""
         self.editor.history.clear()
         self.voxels.clear()
-        self.voxels.vault.close()
+        self.voxels.edit_cache.close()
         self.index.clear()
         self.viewers.viewers.clear()
         self.viewers.boxes.clear()

@@ -13,7 +13,7 @@ from voxelecs.streaming.index import Chunk, ChunkIndex
 from voxelecs.streaming.viewers import Viewers
 from voxelecs.voxels.voxel_map import VoxelMap
 
-_MOST_PLANNED = 4096
+_MAX_PLANNED = 4096
 _AT_A_TIME = 64
 _SPARE_CHUNKS = 256
 
@@ -81,7 +81,7 @@ class Plan:
         if not self.lowering:
             self._usual = len(self._index.chunks)
         now, levels = self._viewers.zones, self._index.levels
-        rows, count = zones.wanted(now, levels, self._size, self._first, self._last, _MOST_PLANNED)
+        rows, count = zones.wanted(now, levels, self._size, self._first, self._last, _MAX_PLANNED)
         self.raising, self._unplanned = Steps(rows), count - len(rows)
         self.lowering = Steps(zones.unwanted(now, levels, self._size))
         # A chunk that waits to be lowered can still have its neighbours created.

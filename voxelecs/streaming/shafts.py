@@ -13,7 +13,7 @@ from voxelecs.storage.chunk_map import SLOTS_TYPE, Slots, find_chunk
 from voxelecs.storage.palette_chunk import TRIPLE
 from voxelecs.storage.planes import is_packed, voxel_at
 
-_MOST_STEPS = 100_000  # beyond these, the answer is the floor: too many chunks are relit, never too few
+_MAX_STEPS = 100_000  # beyond these, the answer is the floor: too many chunks are relit, never too few
 _I = types.int64
 
 
@@ -46,7 +46,7 @@ def shaft_end(
                     break
                 height = (height if is_packed(handle) else height & ~last) - 1
                 steps += 1
-                if steps > _MOST_STEPS:
+                if steps > _MAX_STEPS:
                     return floor
             lowest = min(lowest, height + 1)
     return lowest

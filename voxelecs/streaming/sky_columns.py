@@ -70,7 +70,7 @@ class SkyGeometry:
         generated = top if self.radial else min(top, (voxels.generator.ceiling - 1) >> voxels.shift)
         if generated == top:
             return range(start, top + 1)
-        edited = voxels.vault.edited_in(region_of((key[1], key[2], 0)))
+        edited = voxels.edit_cache.edited_in(region_of((key[1], key[2], 0)))
         above = [
             z for x, y, z in edited if x == key[1] and y == key[2] and max(start, generated + 1) <= z <= top
         ]

@@ -68,7 +68,7 @@ def progress(world: Pipeline) -> float:
 
 def debug_info(world: Pipeline) -> dict[str, Any]:
     """See `VoxelWorld.debug_info`. It looks at every chunk."""
-    vault = world.voxels.vault
+    edit_cache = world.voxels.edit_cache
     current = [chunk.mesh.current for chunk in world.index.listed if chunk.mesh.current is not None]
     voxel_bytes = sum(packed.nbytes for packed in world.voxels.table.chunks.values())
     mesh_bytes = sum(mesh.nbytes for mesh in current)
@@ -78,7 +78,7 @@ def debug_info(world: Pipeline) -> dict[str, Any]:
         "queues": queue_sizes(world),
         "jobs_in_flight": sum(lane.in_flight for lane in world.lanes),
         "chunks_in_memory": len(world.voxels.table.chunks),
-        "unsaved_chunks": len(vault.wholes) + len(vault.pending),
+        "unsaved_chunks": len(edit_cache.saved_chunks) + len(edit_cache.pending),
         "meshes": len(current),
         "triangles": sum(mesh.triangle_count for mesh in current),
         "vertices": sum(mesh.vertex_count for mesh in current),

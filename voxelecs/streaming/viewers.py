@@ -16,17 +16,17 @@ if TYPE_CHECKING:
     from voxelecs.rendering.frame import Frame
     from voxelecs.streaming.ready import ReadyBox
 
-MOST_CHUNKS_AWAY = 32
+MAX_CHUNKS_AWAY = 32
 _TURNED = math.cos(math.radians(25))
-_MOST_IDLE_BOXES = 8
+_MAX_IDLE_BOXES = 8
 _NO_DIRECTION = (0.0, 0.0, 0.0)
 
 
 def checked_distance(value: object, name: str, size: int) -> float:
     distance = checks.number(value, name, 0)
-    if distance > MOST_CHUNKS_AWAY * size:
+    if distance > MAX_CHUNKS_AWAY * size:
         raise ValueError(
-            f"{name} must be at most {MOST_CHUNKS_AWAY * size} with chunks of {size}, not {value}; "
+            f"{name} must be at most {MAX_CHUNKS_AWAY * size} with chunks of {size}, not {value}; "
             "far_distance shows terrain beyond that"
         )
     return distance
@@ -166,7 +166,7 @@ class Viewers:
     def drop_idle_boxes(self) -> None:
         """Drop the cancelled boxes, and the oldest idle ones: with no viewer to move, those would pile up."""
         idle = [box for box in self.boxes if not box.wanted and not box.cancelled]
-        for box in idle[:-_MOST_IDLE_BOXES] + [box for box in self.boxes if box.cancelled]:
+        for box in idle[:-_MAX_IDLE_BOXES] + [box for box in self.boxes if box.cancelled]:
             self.boxes.remove(box)
             self.changed = True
 

@@ -1,4 +1,4 @@
-"""`Vault`: keeps every edit, in memory until it is on disk."""
+"""`EditCache`: keeps every edit, in memory until it is on disk."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from voxelecs.checks import Voxel
 from voxelecs.jobs import ThreadPoolManager
 from voxelecs.voxels.edits.apply import Undo
 from voxelecs.voxels.edits.writes import Write
-from voxelecs.voxels.saving.format import Region, region_of
-from voxelecs.voxels.saving.store import Snapshot, Store, Stored, Whole
+from voxelecs.voxels.saving.format import SaveRegion, region_of
+from voxelecs.voxels.saving.store import SavedChunk, Snapshot, Store, Stored
 from voxelecs.voxels.saving.writer import Writer
 
 
-class Promise:
+class DeferredUndo:
     """Stands in the undo history for a write to an unloaded chunk. Loading the chunk fills `undo`."""
 
     __slots__ = ("coord", "index", "nbytes", "undo")
@@ -42,7 +42,7 @@ class Pending:
 
     def __init__(self, first: int) -> None:
         self.writes: list[Write] = []
-        self.promises: dict[int, Promise] = {}
+        self.promises: dict[int, DeferredUndo] = {}
         self.starts = [(first, 0)]
 
     @property
@@ -70,7 +70,7 @@ class Pending:
             self.promises = {promise.index: promise for promise in self.promises.values()}
 
 
-class Vault:
+class EditCache:
     """Main thread only, apart from `read`.
 
     Args:
@@ -79,7 +79,7 @@ class Vault:
             pending writes stay in memory until it ends.
 
     Attributes:
-        wholes: The edited chunks whose latest state is not yet known to be on disk.
+        saved_chunks: The edited chunks whose latest state is not yet known to be on disk.
         pending: Writes to unloaded chunks, until they are on disk and nothing else needs them.
         notes: JSON text by key, saved along with the chunks.
         damaged_notes: The keys of the saved notes that cannot be read, until they are replaced.
@@ -96,7 +96,7 @@ class Vault:
         held: Container[Voxel],
     ) -> None:
         self.is_temporary = store is None
-        self.wholes: dict[Voxel, Whole] = {}
+        self.saved_chunks: dict[Voxel, SavedChunk] = {}
         self.pending: dict[Voxel, Pending] = {}
         self.notes = {} if store is None else store.notes
         self.damaged_notes = set() if store is None else store.damaged_notes
@@ -108,9 +108,9 @@ class Vault:
         self._on_disk: int = 0 if store is None else store.meta.get("saves", 0)
         self._changes = Snapshot(self._on_disk + 1)
         self._forgetting: Iterator[None] | None = None
-        self._edited: dict[Region, set[Voxel]] = {}
+        self._edited: dict[SaveRegion, set[Voxel]] = {}
         # None: the file began empty, so `_edited` is complete.
-        self._regions_read: set[Region] | None = None if store is None or store.is_new else set()
+        self._regions_read: set[SaveRegion] | None = None if store is None or store.is_new else set()
         if store is not None:
             store.start(meta, blocks)
 
@@ -119,13 +119,13 @@ class Vault:
         """How many chunks and notes have changed since the last snapshot."""
         return len(self._changes.chunks) + len(self._changes.pending) + len(self._changes.notes)
 
-    def keep(self, coord: Voxel, whole: Whole) -> None:
+    def keep(self, coord: Voxel, whole: SavedChunk) -> None:
         """Note the new state of a chunk that is in memory."""
-        if coord not in self.wholes:
+        if coord not in self.saved_chunks:
             self._edited.setdefault(region_of(coord), set()).add(coord)
-        self.wholes[coord] = self._changes.chunks[coord] = whole
+        self.saved_chunks[coord] = self._changes.chunks[coord] = whole
 
-    def defer(self, coord: Voxel, write: Write, undo_bytes: int) -> Promise:
+    def defer(self, coord: Voxel, write: Write, undo_bytes: int) -> DeferredUndo:
         """Note a write to a chunk that is not in memory. The caller must later `withdraw` the promise."""
         pending, number, size = self.pending.get(coord), self._changes.number, write.nbytes
         if pending is None:
@@ -137,10 +137,10 @@ class Vault:
         pending.writes.append(write)
         self._changes.pending.setdefault(coord, []).append(write)
         self.deferred_bytes += size
-        promise = pending.promises[index] = Promise(coord, index, size + undo_bytes)
+        promise = pending.promises[index] = DeferredUndo(coord, index, size + undo_bytes)
         return promise
 
-    def retract(self, promise: Promise) -> bool:
+    def retract(self, promise: DeferredUndo) -> bool:
         """Take back a chunk's latest pending write, if no load has laid it and no snapshot has it."""
         pending, unsaved = self.pending.get(promise.coord), self._changes.pending.get(promise.coord)
         if promise.undo is not None or not pending or not unsaved or promise.index != len(pending.writes) - 1:
@@ -173,7 +173,7 @@ class Vault:
                 promise.undo = []
         self._edited.get(region_of(coord), set()).discard(coord)
 
-    def withdraw(self, promise: Promise) -> None:
+    def withdraw(self, promise: DeferredUndo) -> None:
         """The history no longer needs this promise."""
         pending = self.pending.get(promise.coord)
         if pending is not None and pending.promises.get(promise.index) is promise:
@@ -186,11 +186,11 @@ class Vault:
         if pending and pending.last <= self._on_disk and not pending.promises and coord not in self._held:
             del self.pending[coord]
 
-    def knows(self, region: Region) -> bool:
+    def knows(self, region: SaveRegion) -> bool:
         """Whether `edited_in` is complete for a region."""
         return self._regions_read is None or region in self._regions_read
 
-    def edited_in(self, region: Region) -> set[Voxel] | frozenset[Voxel]:
+    def edited_in(self, region: SaveRegion) -> set[Voxel] | frozenset[Voxel]:
         return self._edited.get(region, frozenset())
 
     def is_edited(self, coord: Voxel) -> bool:
@@ -222,7 +222,7 @@ class Vault:
         (x0, y0, z0), (x1, y1, z1) = first, last
         xs, ys = (range(a, b + 1) for a, b in zip(region_of(first), region_of(last), strict=True))
         if len(xs) * len(ys) <= len(self._edited):
-            regions: Iterable[Region] = itertools.product(xs, ys)
+            regions: Iterable[SaveRegion] = itertools.product(xs, ys)
         else:
             regions = [region for region in self._edited if region[0] in xs and region[1] in ys]
         return [
@@ -235,7 +235,7 @@ class Vault:
     def may_be_on_disk(self, coord: Voxel) -> bool:
         return self._store is not None and (self.is_edited(coord) or not self.knows(region_of(coord)))
 
-    def learn(self, regions: dict[Region, set[Voxel]]) -> None:
+    def learn(self, regions: dict[SaveRegion, set[Voxel]]) -> None:
         """Take in what `read_regions` found."""
         for region, coords in regions.items():
             if self._regions_read is not None and region not in self._regions_read:
@@ -243,7 +243,7 @@ class Vault:
                 if coords:
                     self._edited.setdefault(region, set()).update(coords)
 
-    def read_regions(self, regions: set[Region]) -> dict[Region, set[Voxel]]:
+    def read_regions(self, regions: set[SaveRegion]) -> dict[SaveRegion, set[Voxel]]:
         """The saved chunks of each region. It blocks on the disk; any thread may call it."""
         return self._open_store().coords_in(regions) if regions else {}
 
@@ -279,7 +279,7 @@ class Vault:
         self.writer.close()
         if self._store is not None:
             self._store.close()
-        self.wholes.clear()
+        self.saved_chunks.clear()
         self.pending.clear()
         self._edited.clear()
         self._changes, self._forgetting = Snapshot(self._changes.number), None
@@ -288,8 +288,8 @@ class Vault:
         self._on_disk = snapshot.number
         while snapshot.chunks:
             coord, whole = snapshot.chunks.popitem()
-            if self.wholes.get(coord) is whole:
-                del self.wholes[coord]
+            if self.saved_chunks.get(coord) is whole:
+                del self.saved_chunks[coord]
             yield
         while snapshot.pending:
             coord = snapshot.pending.popitem()[0]

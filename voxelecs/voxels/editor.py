@@ -11,7 +11,7 @@ from typing import Protocol
 
 from voxelecs.checks import Voxel
 from voxelecs.errors import OutOfBounds, UsageError
-from voxelecs.voxels.edit_cache import Promise
+from voxelecs.voxels.edit_cache import DeferredUndo
 from voxelecs.voxels.edits import writes as shapes
 from voxelecs.voxels.edits.apply import Restore
 from voxelecs.voxels.edits.record import EditRecord, record_of
@@ -51,13 +51,13 @@ class Editor:
 
     def __init__(self, voxels: VoxelMap, audience: Audience) -> None:
         self.voxels = voxels
-        self._steps = Steps(voxels.vault)
+        self._steps = Steps(voxels.edit_cache)
         self.history = History(self._steps)
         self.saver = Saver(voxels, lambda: self._batch is not None)
         self.source = secrets.token_hex(8)
         self._audience = audience
         self._batch: _Batch | None = None
-        voxels.vault.before_saving.append(self._abandon_batch)
+        voxels.edit_cache.before_saving.append(self._abandon_batch)
 
     def set_voxel(self, x: int, y: int, z: int, block: int) -> None:
         """`write` for one voxel, which games call in loops."""
@@ -140,13 +140,13 @@ class Editor:
         return effective, undo
 
     def _roll_back(self, step: Step) -> None:
-        vault, shift = self.voxels.vault, self.voxels.shift
+        edit_cache, shift = self.voxels.edit_cache, self.voxels.shift
         for part in reversed(step):
-            if not (isinstance(part, Promise) and vault.retract(part)):
+            if not (isinstance(part, DeferredUndo) and edit_cache.retract(part)):
                 for write in self._inverse([part]):
                     for coord, piece in shapes.split(write, shift):
-                        withdraw(vault, self.voxels.write(coord, piece))
-        withdraw(vault, step)
+                        withdraw(edit_cache, self.voxels.write(coord, piece))
+        withdraw(edit_cache, step)
 
     def _roll_back_to(self, batch: _Batch, writes: int, steps: int) -> None:
         undone = batch.undo[steps:]
@@ -167,7 +167,7 @@ class Editor:
         if undoable:
             self._steps.add(undo)
         else:
-            withdraw(self.voxels.vault, undo)
+            withdraw(self.voxels.edit_cache, undo)
         self._announce(writes, source)
 
     def _announce(self, writes: Sequence[Write], source: str) -> None:
@@ -178,7 +178,7 @@ class Editor:
         """The writes that undo a step. Chunks that were unloaded when it was made are loaded for this."""
         inverse: list[Write] = []
         for part in reversed(step):
-            if isinstance(part, Promise):
+            if isinstance(part, DeferredUndo):
                 if part.undo is None:
                     self.voxels.fetch(part.coord)
                 inverse += self._inverse(list(part.undo or ()))

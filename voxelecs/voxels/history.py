@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Iterable
 
 from voxelecs import checks
-from voxelecs.voxels.edit_cache import Promise, Vault
+from voxelecs.voxels.edit_cache import DeferredUndo, EditCache
 from voxelecs.voxels.edits.apply import Undo
 
-Step = list[Undo | Promise]  # in the order of the writes; undone from the end
+Step = list[Undo | DeferredUndo]  # in the order of the writes; undone from the end
 
 _STEP_BYTES = 150
 
@@ -17,10 +17,10 @@ _STEP_BYTES = 150
 class Steps:
     """The two stacks. `back` picks the one to undo, and not `back` the one to redo."""
 
-    def __init__(self, vault: Vault) -> None:
+    def __init__(self, edit_cache: EditCache) -> None:
         self.limit = 16 * 2**20
         self.nbytes = 0
-        self._vault = vault
+        self._edit_cache = edit_cache
         self._past: deque[tuple[Step, int]] = deque()
         self._future: deque[tuple[Step, int]] = deque()
 
@@ -53,8 +53,8 @@ class Steps:
 
     def _drop(self, entry: tuple[Step, int]) -> None:
         self.nbytes -= entry[1]
-        if self._vault.pending:
-            withdraw(self._vault, entry[0])
+        if self._edit_cache.pending:
+            withdraw(self._edit_cache, entry[0])
 
 
 class History:
@@ -93,8 +93,8 @@ class History:
         self._steps.trim(0)
 
 
-def withdraw(vault: Vault, step: Iterable[Undo | Promise]) -> None:
+def withdraw(edit_cache: EditCache, step: Iterable[Undo | DeferredUndo]) -> None:
     """Let go of a step that will never be undone."""
     for part in step:
-        if isinstance(part, Promise):
-            vault.withdraw(part)
+        if isinstance(part, DeferredUndo):
+            edit_cache.withdraw(part)

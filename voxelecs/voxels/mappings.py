@@ -9,7 +9,7 @@ from typing import Any
 from voxelecs import checks
 from voxelecs.checks import Voxel, VoxelLike
 from voxelecs.errors import StorageError
-from voxelecs.voxels.edit_cache import Vault
+from voxelecs.voxels.edit_cache import EditCache
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.codec import TEXT_LIMIT, canonical_json
 from voxelecs.voxels.edits.writes import DataWrite, chunks_in, moved, overlap
@@ -89,26 +89,26 @@ class Notes(MutableMapping[str, Any]):
     the save raises `StorageError`, until it is replaced or deleted.
     """
 
-    def __init__(self, vault: Vault, check: Callable[[], None]) -> None:
-        self._vault = vault
+    def __init__(self, edit_cache: EditCache, check: Callable[[], None]) -> None:
+        self._edit_cache = edit_cache
         self._check = check
 
     def __getitem__(self, key: str) -> Any:
         stored = self._stored_key(key)
-        if stored in self._vault.damaged_notes:
+        if stored in self._edit_cache.damaged_notes:
             raise StorageError(f"the note {key!r} is damaged in the save; assign it or delete it")
-        text = self._vault.notes.get(stored)
+        text = self._edit_cache.notes.get(stored)
         if text is None:
             raise KeyError(key)
         return json.loads(text)
 
     def __setitem__(self, key: str, value: object) -> None:
-        self._vault.set_note(self._stored_key(key), _text(value))
+        self._edit_cache.set_note(self._stored_key(key), _text(value))
 
     def __delitem__(self, key: str) -> None:
         if key not in self:
             raise KeyError(key)
-        self._vault.set_note(self._stored_key(key), None)
+        self._edit_cache.set_note(self._stored_key(key), None)
 
     def __contains__(self, key: object) -> bool:
         self._check()
@@ -129,7 +129,7 @@ class Notes(MutableMapping[str, Any]):
         return sum(1 for _ in self)
 
     def _keys(self) -> tuple[Collection[str], ...]:
-        return self._vault.notes, self._vault.damaged_notes
+        return self._edit_cache.notes, self._edit_cache.damaged_notes
 
     def _stored_key(self, key: str) -> str:
         self._check()

@@ -1,4 +1,4 @@
-"""`Arrival`: a chunk on its way into memory, having its pending writes laid over it."""
+"""`EditReplay`: a chunk on its way into memory, having its pending writes laid over it."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from voxelecs.checks import Voxel
 from voxelecs.voxels.edit_cache import Pending
 from voxelecs.voxels.edits.apply import Flags, Undo, apply_with_data
 from voxelecs.voxels.edits.writes import Write
-from voxelecs.voxels.saving.store import Stored, Whole
+from voxelecs.voxels.saving.store import SavedChunk, Stored
 
 
-class Arrival:
+class EditReplay:
     """The writes are laid one at a time, so that a long list of them can be spread over ticks.
 
     Attributes:
@@ -21,7 +21,9 @@ class Arrival:
 
     __slots__ = ("_laid", "_private", "_saved", "_size", "coord", "has_writes", "whole")
 
-    def __init__(self, coord: Voxel, size: int, base: Whole, stored: Stored, pending: Pending | None) -> None:
+    def __init__(
+        self, coord: Voxel, size: int, base: SavedChunk, stored: Stored, pending: Pending | None
+    ) -> None:
         self.coord = coord
         self.whole = base
         self.has_writes = False
@@ -52,5 +54,5 @@ class Arrival:
         if change is not None:
             packed = change.packed
             self._private = packed.words is not None
-        self.whole, self.has_writes = Whole(packed, data), True
+        self.whole, self.has_writes = SavedChunk(packed, data), True
         return undo

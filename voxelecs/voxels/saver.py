@@ -12,8 +12,8 @@ from voxelecs.voxels.voxel_map import VoxelMap
 
 _LEAST_GAP = 0.5  # seconds between the saves that unloading asks for
 _RETRY_GAP = 2.0
-_MOST_UNSAVED = 512  # chunks
-_MOST_DEFERRED = 2**25  # bytes
+_MAX_UNSAVED = 512  # chunks
+_MAX_DEFERRED = 2**25  # bytes
 
 
 class Saver:
@@ -27,35 +27,40 @@ class Saver:
     def __init__(self, voxels: VoxelMap, in_batch: Callable[[], bool]) -> None:
         self.interval: float | None = 3.0
         self.clock: Callable[[], float] = time.monotonic
-        self._voxels, self._vault, self._in_batch = voxels, voxels.vault, in_batch
+        self._voxels, self._edit_cache, self._in_batch = voxels, voxels.edit_cache, in_batch
         self._last = self.clock()
 
     def save(self, call: str = "save()", then: Callable[[Store], None] | None = None) -> Future[None]:
         """Start the save that the game has asked for with `call`."""
         if self._in_batch():
             raise UsageError(f"{call} cannot be called inside world.batch(), which may yet be rolled back")
-        self._vault.forget_all()
+        self._edit_cache.forget_all()
         self._last = self.clock()
         return self._voxels.flush(then)
 
     def autosave(self) -> None:
         """Start a save if one is due. Each tick calls it."""
-        vault = self._vault
-        if vault.writer.behind:
+        edit_cache = self._edit_cache
+        if edit_cache.writer.behind:
             gap: float | None = _RETRY_GAP
         else:  # a temporary file only takes what would otherwise pile up
-            gap = None if vault.is_temporary and not vault.deferred_bytes else self.interval
+            gap = None if edit_cache.is_temporary and not edit_cache.deferred_bytes else self.interval
             if self._voxels.unloaded_unsaved:
                 gap = _LEAST_GAP if gap is None else min(gap, _LEAST_GAP)
-        if gap is None or (now := self.clock()) - self._last < gap or vault.writer.busy or self._in_batch():
+        if (
+            gap is None
+            or (now := self.clock()) - self._last < gap
+            or edit_cache.writer.busy
+            or self._in_batch()
+        ):
             return
         self._last = now
         self._voxels.flush()
 
     def spill(self) -> None:
         """Start a save if much is unsaved. Each edit calls it, since a tool may edit and never tick."""
-        vault = self._vault
+        edit_cache = self._edit_cache
         if (
-            vault.unsaved > _MOST_UNSAVED or vault.deferred_bytes > _MOST_DEFERRED
-        ) and not vault.writer.behind:
+            edit_cache.unsaved > _MAX_UNSAVED or edit_cache.deferred_bytes > _MAX_DEFERRED
+        ) and not edit_cache.writer.behind:
             self.save()

@@ -33,7 +33,7 @@ class Saves:
         self, editor: Editor, path: Path | None, check: Callable[[], None], reload: Callable[[Voxel], None]
     ) -> None:
         self.path = path
-        self._editor, self._voxels, self._vault = editor, editor.voxels, editor.voxels.vault
+        self._editor, self._voxels, self._edit_cache = editor, editor.voxels, editor.voxels.edit_cache
         self._check, self._reload = check, reload
         self._saver = editor.saver
 
@@ -49,7 +49,7 @@ class Saves:
     @property
     def unsaved(self) -> bool:
         """Whether any change is not yet on disk."""
-        return bool(self._vault.unsaved) or self._vault.writer.behind
+        return bool(self._edit_cache.unsaved) or self._edit_cache.writer.behind
 
     def backup(self, path: str | os.PathLike[str]) -> Future[None]:
         """Save, then copy the save to `path` in the background. It works for a world with no `path` too.
@@ -76,7 +76,7 @@ class Saves:
         try:
             self._voxels.fetch(chunk)
         except DamagedChunk:
-            self._vault.discard(chunk)
+            self._edit_cache.discard(chunk)
             self._voxels.flush().result()
             self._reload(chunk)
         else:

@@ -141,7 +141,7 @@ class Tools:
         is made when it is asked for, from the chunk as it is then, which is loaded on the spot if need be.
         """
         self._check()
-        return filter(None, map(self._chunk_record, self._voxels.vault.all_edited()))
+        return filter(None, map(self._chunk_record, self._voxels.edit_cache.all_edited()))
 
     def _chunk_record(self, coord: Voxel) -> EditRecord | None:
         self._check()

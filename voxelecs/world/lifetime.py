@@ -79,7 +79,7 @@ def open_world(
             generator = Terrain()
         identity = WorldIdentity(generator, seed, size, identity.bounds)
         checked_distance(settings.view_distance, "view_distance", size)
-        bound = generator._bind(blocks, seed)
+        bound = generator.bound_to(blocks, seed)
         warm_up_bound(bound)
         voxels = VoxelMap(size, identity.bounds, blocks, bound, store, identity.as_meta(), pool)
     except BaseException:
@@ -97,7 +97,7 @@ def open_world(
 
 def close_world(world: Pipeline, save: bool, detach: Callable[[], None]) -> None:
     """Raises `StorageError`, and leaves the world open, if it cannot be saved."""
-    if save and not world.voxels.vault.is_temporary:
+    if save and not world.voxels.edit_cache.is_temporary:
         _save_now(world)
     with entered(world):
         world.thread = None
@@ -136,7 +136,7 @@ def entered(world: Pipeline) -> Iterator[None]:
 
 def _save_now(world: Pipeline) -> None:
     saved = world.voxels.flush()
-    world.voxels.vault.writer.drain()  # on this thread: at exit, or behind blocked jobs, no worker would come
+    world.voxels.edit_cache.writer.drain()  # on this thread: at exit no worker would come
     try:
         saved.result()
     except StorageError as error:
@@ -155,8 +155,8 @@ def _save_at_exit() -> None:
         if process == os.getpid():
             _cancel_jobs(world)
             try:
-                if not world.voxels.vault.is_temporary:
+                if not world.voxels.edit_cache.is_temporary:
                     _save_now(world)
-                    world.voxels.vault.close()
+                    world.voxels.edit_cache.close()
             except StorageError as error:
                 log.error("edits were lost at exit: %s", error.__cause__)

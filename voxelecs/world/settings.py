@@ -13,7 +13,7 @@ from voxelecs.streaming.viewers import checked_distance
 _T = TypeVar("_T")
 Check = Callable[[Any, str, int], _T]  # the value, its name and the chunk size
 
-MOST_FAR = 2**16
+MAX_FAR = 2**16
 
 
 class Setting(Generic[_T]):
@@ -42,7 +42,7 @@ class Setting(Generic[_T]):
 
 
 def far_distance(value: Any, name: str, size: int) -> float:
-    distance = checks.number(value, name, 0, MOST_FAR)
+    distance = checks.number(value, name, 0, MAX_FAR)
     if distance:
         cells.warm_up()  # now, and not on a worker in mid-game
     return distance

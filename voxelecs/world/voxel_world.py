@@ -159,7 +159,7 @@ class VoxelWorld:
         self.chunk_size, self.bounds, self.voxel_size = world.voxels.size, identity.bounds, world.voxel_size
         self.blocks, self.pool, self.source = world.voxels.blocks, world.pool, world.editor.source
         self.edit, self.data = Tools(world.editor, world.check), VoxelData(world.editor, world.check)
-        self.notes, self.history = Notes(world.voxels.vault, world.check), world.editor.history
+        self.notes, self.history = Notes(world.voxels.edit_cache, world.check), world.editor.history
         self.saves, signals = world.saves, world.signals
         self.on_generated, self.on_shown = signals.generated, signals.shown
         self.on_unloaded, self.on_edit = signals.unloaded, signals.edit

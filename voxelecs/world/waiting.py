@@ -19,7 +19,7 @@ from voxelecs.systems.runner import Runner
 from voxelecs.voxels.edits.writes import chunks_in, overlap
 
 _LONGEST_WAIT = 0.05  # so that `call_soon` from another thread, and Ctrl-C, are noticed
-_MOST_READY_CHUNKS = 2**17
+_MAX_READY_CHUNKS = 2**17
 
 
 def tick_until(world: Pipeline, done: Callable[[], bool], timeout: float | None) -> bool:
@@ -79,8 +79,8 @@ def ready(world: Pipeline, lo: VoxelLike, hi: VoxelLike, meshes: bool | None) ->
         future.set_result(None)
         return future
     coords = list(chunks_in(*box, voxels.shift))
-    if len(coords) > _MOST_READY_CHUNKS:
-        raise ValueError(f"the box touches {len(coords):,} chunks; ready can load {_MOST_READY_CHUNKS:,}")
+    if len(coords) > _MAX_READY_CHUNKS:
+        raise ValueError(f"the box touches {len(coords):,} chunks; ready can load {_MAX_READY_CHUNKS:,}")
     viewers.boxes.append(ReadyBox(box, coords, level, future))
     viewers.changed = True
     return future

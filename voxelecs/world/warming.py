@@ -10,7 +10,7 @@ import numpy as np
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.features.culling import sweep
-from voxelecs.generation.bound import Bound
+from voxelecs.generation.bound import BoundGenerator
 from voxelecs.generation.generator import as_generator
 from voxelecs.jit.ahead import compiling_ahead
 from voxelecs.jobs.cores import usable_cores
@@ -43,10 +43,10 @@ def warm_up(generator: object = None, *, progress: Progress | None = None) -> No
         from voxelecs.generation.terrain import Terrain
 
         generator = Terrain()
-    warm_up_bound(as_generator(generator)._bind(Blocks.default(), 0), progress, editing=True)
+    warm_up_bound(as_generator(generator).bound_to(Blocks.default(), 0), progress, editing=True)
 
 
-def warm_up_bound(generator: Bound, progress: Progress | None = None, editing: bool = False) -> None:
+def warm_up_bound(generator: BoundGenerator, progress: Progress | None = None, editing: bool = False) -> None:
     """This process compiles the generator, which only it has, while others compile the rest."""
     cores = usable_cores()
     with (

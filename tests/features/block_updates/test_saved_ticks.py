@@ -9,7 +9,7 @@ from voxelecs.streaming.chunk_jobs import pipeline_of
 
 
 def vault_of(world):
-    return pipeline_of(world).voxels.vault
+    return pipeline_of(world).voxels.edit_cache
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 
 from voxelecs import Blocks, ChunkMesh, Flat, PoolCategory, ThreadPoolManager
 from voxelecs.features.culling.sweep import sweep
-from voxelecs.storage.chunk_map import ChunkTable
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.chunk_map import ChunkMap
+from voxelecs.storage.palette_chunk import PaletteChunk
 
 CAVE = (11, 0, -2)  # the chunk of a sealed room, 180 voxels from the origin
 
@@ -18,10 +18,10 @@ def test_the_sweep_marks_every_chunk_that_a_ray_reaches_and_not_all(size):
     coarse = (rng.random((20, 20, 20)) < 0.62).astype(np.uint16)
     coarse[9:11, 9:11, :] = coarse[:, 10, 10] = 0
     voxels = coarse.repeat(size // 4, 0).repeat(size // 4, 1).repeat(size // 4, 2)
-    table, middle = ChunkTable(size), 5 * size // 2
+    table, middle = ChunkMap(size), 5 * size // 2
     for coord in np.ndindex(5, 5, 5):
         part = voxels[tuple(slice(size * c, size * (c + 1)) for c in coord)]
-        table.put(tuple(c - 2 for c in coord), Packed.from_dense(part))
+        table.put(tuple(c - 2 for c in coord), PaletteChunk.from_dense(part))
     seen, eye = np.zeros((5, 5, 5), bool), size // 2
     sweep(
         table.slots, size, Blocks.default().tables.flags, (eye - 2,) * 3, (eye + 2,) * 3, (-2, -2, -2), seen

@@ -10,22 +10,22 @@ import numpy as np
 
 from voxelecs.checks import Voxel
 from voxelecs.features.block_updates.cells import Rows
-from voxelecs.storage.palette_chunk import Packed, unpack
+from voxelecs.storage.palette_chunk import PaletteChunk, unpack
 from voxelecs.voxels.edits.writes import Box, BoxWrite, PointWrite, around, moved, shape_of
 from voxelecs.voxels.voxel_map import VoxelMap
 
 _VOXELS_A_SLAB = 2**15
-_MOST_ASLEEP = 4096  # boxes in one chunk; more are merged into one
-_MOST_COMPARED_TO_SAVE = 8
+_MAX_ASLEEP = 4096  # boxes in one chunk; more are merged into one
+_MAX_COMPARED_TO_SAVE = 8
 
 
-class Region(NamedTuple):
+class ChangedBox(NamedTuple):
     """A box in one chunk, and that chunk before and after. Without those, all of the box counts."""
 
     lo: Voxel
     hi: Voxel
-    before: Packed | None = None
-    after: Packed | None = None
+    before: PaletteChunk | None = None
+    after: PaletteChunk | None = None
 
 
 def _runs(voxels: Rows, size: int) -> Rows:
@@ -51,13 +51,13 @@ class Changes:
 
     def __init__(self, voxels: VoxelMap) -> None:
         self._voxels = voxels
-        self.living: dict[Voxel, Packed] = {}
-        self.queue: deque[Region | Rows] = deque()
+        self.living: dict[Voxel, PaletteChunk] = {}
+        self.queue: deque[ChangedBox | Rows] = deque()
         self.muted = False
         self._singles: set[Voxel] = set()
         self._boxes: dict[Voxel, Box] = {}
-        self._baselines: dict[Voxel, Packed] = {}
-        self._added: list[Region | Rows] = []
+        self._baselines: dict[Voxel, PaletteChunk] = {}
+        self._added: list[ChangedBox | Rows] = []
         self._asleep: dict[Voxel, set[Box]] = {}
 
     def __bool__(self) -> bool:
@@ -91,11 +91,11 @@ class Changes:
         """Count all of a box, which lies in one chunk, as changed."""
         coord = self._voxels.coord_of(lo)
         if coord in self.living:
-            self._added.append(Region(lo, hi))
+            self._added.append(ChangedBox(lo, hi))
             return
         boxes = self._asleep.setdefault(coord, set())
         boxes.add((lo, hi))
-        if len(boxes) > _MOST_ASLEEP:
+        if len(boxes) > _MAX_ASLEEP:
             self._asleep[coord] = {around(boxes)}
 
     def enter(self, coord: Voxel) -> None:
@@ -106,7 +106,7 @@ class Changes:
             if shape_of(lo, hi) == (1, 1, 1):
                 self._singles.add(lo)
             else:
-                self._added.append(Region(lo, hi))
+                self._added.append(ChangedBox(lo, hi))
 
     def leave(self, coord: Voxel) -> None:
         if coord in self._boxes:
@@ -122,7 +122,7 @@ class Changes:
             self.freeze()
         self._singles, self._boxes, self._baselines, self._added = set(), {}, {}, []
 
-    def voxels_in(self, region: Region) -> Iterator[Rows]:
+    def voxels_in(self, region: ChangedBox) -> Iterator[Rows]:
         """The changed voxels of a region, a slab at a time."""
         size = self._voxels.size
         width, depth, height = shape_of(region.lo, region.hi)
@@ -144,13 +144,13 @@ class Changes:
         found = [np.array([(*lo, *hi) for lo, hi in boxes], np.int64) for boxes in self._asleep.values()]
         compared = 0
         for item in [*self.queue, *self._unsealed()]:
-            if not isinstance(item, Region):
+            if not isinstance(item, ChangedBox):
                 found.append(_runs(item, self._voxels.size))
                 continue
             compared += item.before is not None
-            if item.before is not None and compared <= _MOST_COMPARED_TO_SAVE:
+            if item.before is not None and compared <= _MAX_COMPARED_TO_SAVE:
                 voxels = np.concatenate(list(self.voxels_in(item)))
-                if len(voxels) <= _MOST_ASLEEP:
+                if len(voxels) <= _MAX_ASLEEP:
                     found.append(_runs(voxels, self._voxels.size))
                     continue
             found.append(np.array([(*item.lo, *item.hi)], np.int64))
@@ -161,20 +161,20 @@ class Changes:
         for collection in (self.queue, self.living, self._asleep):
             collection.clear()
 
-    def _unsealed(self) -> list[Region | Rows]:
+    def _unsealed(self) -> list[ChangedBox | Rows]:
         singles = [np.array(list(self._singles), np.int64)] if self._singles else []
         return [*singles, *map(self._region, self._boxes), *self._added]
 
-    def _region(self, coord: Voxel) -> Region:
-        return Region(*self._boxes[coord], self._baselines[coord], self.living[coord])
+    def _region(self, coord: Voxel) -> ChangedBox:
+        return ChangedBox(*self._boxes[coord], self._baselines[coord], self.living[coord])
 
     def _note_asleep(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
-        pending = None if coord in self._voxels.table.chunks else self._voxels.vault.pending.get(coord)
+        pending = None if coord in self._voxels.table.chunks else self._voxels.edit_cache.pending.get(coord)
         write = pending.writes[-1] if pending else None
         voxels = write.positions if isinstance(write, PointWrite) else None
-        if isinstance(write, BoxWrite) and write.mask is not None and write.mask.sum() <= _MOST_ASLEEP:
+        if isinstance(write, BoxWrite) and write.mask is not None and write.mask.sum() <= _MAX_ASLEEP:
             voxels = np.argwhere(write.mask) + write.lo
-        if voxels is not None and len(voxels) <= _MOST_ASLEEP:
+        if voxels is not None and len(voxels) <= _MAX_ASLEEP:
             for x, y, z in voxels.tolist():
                 self.add_box((x, y, z), (x + 1, y + 1, z + 1))
         else:

@@ -19,7 +19,7 @@ Settings = NDArray[np.int64]
 FALLS, SPREADS = 0, 1
 KIND, OPTION = 0, 1  # and level n is at OPTION + n
 SOURCE = 8
-MOST_WRITES = 6
+MAX_WRITES = 6
 
 
 @inline

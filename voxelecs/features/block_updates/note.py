@@ -17,7 +17,7 @@ import numpy as np
 
 from voxelecs.checks import COORDINATE_LIMIT
 from voxelecs.features.block_updates.cells import EVENT_NAMES, RANDOM, Rows
-from voxelecs.features.block_updates.proposals import MOST_STEPS
+from voxelecs.features.block_updates.proposals import MAX_STEPS
 
 KEY = "rules"
 UNREADABLE_KEY = "rules:unreadable"
@@ -70,7 +70,7 @@ def read_note(text: str, shift: int) -> tuple[list[Ticks], Rows]:
 def _ticks(group: object) -> Ticks:
     match group:
         case {"block": str() | None as block, "event": str(event), "steps": int(steps), "voxels": voxels}:
-            if event in EVENT_NAMES[:RANDOM] and 1 <= steps <= MOST_STEPS:
+            if event in EVENT_NAMES[:RANDOM] and 1 <= steps <= MAX_STEPS:
                 return Ticks(block, EVENT_NAMES.index(event), int(steps), _coordinates(voxels, 3))
     raise ValueError("one of its ticks lacks a block, a known event, steps or voxels")
 

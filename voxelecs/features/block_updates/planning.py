@@ -1,4 +1,4 @@
-"""`Plan`: the part of a step that needs only a snapshot, and so can run on any thread."""
+"""`StepPlan`: the part of a step that needs only a snapshot, and so can run on any thread."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from voxelecs.features.block_updates.cells import CALL_WIDTH, Rows, View, new_marks
 from voxelecs.features.block_updates.finding import SECTION, WAITING, draw_at_random, put_in_order
-from voxelecs.features.block_updates.flow import MOST_WRITES, Flags
+from voxelecs.features.block_updates.flow import MAX_WRITES, Flags
 from voxelecs.features.block_updates.proposals import Ids, propose_custom, propose_flow
 from voxelecs.features.block_updates.rulebook import Rule, Rulebook
 
@@ -57,7 +57,7 @@ class Batch:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class StepPlan:
     """All that a step reads. Nothing in it changes.
 
     Attributes:
@@ -120,7 +120,7 @@ class Plan:
         count, reads = len(calls), len(rule.offsets)
         before, after = np.empty((2, count, reads), np.int32)
         matters, delays = np.zeros(count, np.bool_), np.zeros(count, np.int64)
-        written = new_marks(count * (reads if rule.settings is None else MOST_WRITES))
+        written = new_marks(count * (reads if rule.settings is None else MAX_WRITES))
         common = self.view, calls, rule.offsets, self.salt + 3, written, before, after, matters
         first_error = None
         if rule.settings is not None:

@@ -53,7 +53,7 @@ _FLAGS = types.uint8[::1]
 _BOOLS = types.boolean[::1]
 
 RULE_SIGNATURE = _I(types.int32[::1], _I, _I, _I, _I)
-MOST_STEPS = 2**31
+MAX_STEPS = 2**31
 
 
 @inline
@@ -138,7 +138,7 @@ def propose_custom(
             runs &= before[i, k] != UNLOADED
         if runs:
             delays[i] = rule(after[i], x, y, z, scramble(salt, x, y, z))
-            if delays[i] < 0 or delays[i] > MOST_STEPS:
+            if delays[i] < 0 or delays[i] > MAX_STEPS:
                 raise ValueError("a rule must return nothing, or a number of steps from 0 to 2**31")
         for k in range(len(offsets)):
             if after[i, k] != before[i, k] and before[i, k] < 0:

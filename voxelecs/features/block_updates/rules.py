@@ -14,7 +14,7 @@ from voxelecs.errors import OutOfBounds
 from voxelecs.features.block_updates import finding, flow, proposals
 from voxelecs.features.block_updates.cells import EVENT_NAMES, FLOW, NEIGHBOUR, PLACED, RANDOM, TICK
 from voxelecs.features.block_updates.rulebook import Rule, compile_rule, cube_offsets
-from voxelecs.features.block_updates.ticker import Life
+from voxelecs.features.block_updates.ticker import BlockTicker
 from voxelecs.jit.user_kernels import check_arity, is_compiled
 from voxelecs.streaming.pipeline import Pipeline
 from voxelecs.voxels.access import VoxelAccess
@@ -23,8 +23,8 @@ from voxelecs.voxels.edits.writes import chunk_box, chunks_in, overlap
 SomeBlocks = BlockLike | Sequence[BlockLike]
 Function = Callable[..., object]
 
-_MOST_REACH = 3
-_MOST_RATE = 1000
+_MAX_REACH = 3
+_MAX_RATE = 1000
 
 
 class Rules:
@@ -51,7 +51,7 @@ class Rules:
     def __init__(self, world: Pipeline, seed: int) -> None:
         self._world, self._check, self._blocks = world, world.check, world.voxels.blocks
         self._access = VoxelAccess(world.editor)
-        self._life = Life(world, seed)
+        self._life = BlockTicker(world, seed)
         self._stepper = self._life.stepper
 
     def on_tick(self, block: SomeBlocks, rule: Function, *, reach: int = 1) -> None:
@@ -93,7 +93,7 @@ class Rules:
         """
         ids = self._unclaimed(FLOW, self._ids(block))
         settings = [flow.FALLS, checks.flag(slide, "slide")]
-        period = checks.integer(period, "period", 1, proposals.MOST_STEPS)
+        period = checks.integer(period, "period", 1, proposals.MAX_STEPS)
         for one in ids:
             if not self._blocks.definition(one).solid:
                 raise ValueError(f"block must be solid to fall, and {self._blocks.name(one)!r} is not")
@@ -116,7 +116,7 @@ class Rules:
         """
         self._check()
         blocks, source = self._blocks, self._blocks.id_of(block)
-        renew, period = checks.flag(renew, "renew"), checks.integer(period, "period", 1, proposals.MOST_STEPS)
+        renew, period = checks.flag(renew, "renew"), checks.integer(period, "period", 1, proposals.MAX_STEPS)
         liquid = blocks.definition(source)
         names = [f"{liquid.name}_{level}" for level in range(1, flow.SOURCE)]
         known = [blocks[name] for name in names if name in blocks and not blocks.is_placeholder(name)]
@@ -159,7 +159,7 @@ class Rules:
         """
         self._check()
         x, y, z = place = checks.voxel(voxel, "voxel")
-        steps, voxels = checks.integer(steps, "steps", 1, proposals.MOST_STEPS), self._world.voxels
+        steps, voxels = checks.integer(steps, "steps", 1, proposals.MAX_STEPS), self._world.voxels
         if voxels.bounds is not None and overlap((place, (x + 1, y + 1, z + 1)), voxels.bounds) is None:
             raise OutOfBounds(voxels.coord_of(place), f"voxel {place} is outside the bounds {voxels.bounds}")
         block = self._access.voxel(x, y, z, True) or 0
@@ -186,7 +186,7 @@ class Rules:
     @rate.setter
     def rate(self, rate: float) -> None:
         self._check()
-        self._life.rate = checks.positive(rate, "rate", _MOST_RATE)
+        self._life.rate = checks.positive(rate, "rate", _MAX_RATE)
 
     @property
     def paused(self) -> bool:
@@ -224,7 +224,7 @@ class Rules:
 
     def _give(self, event: int, block: SomeBlocks, rule: Any, reach: int, every: float = math.inf) -> None:
         ids = self._unclaimed(event, self._ids(block))
-        reach = checks.integer(reach, "reach", 0, _MOST_REACH)
+        reach = checks.integer(reach, "reach", 0, _MAX_REACH)
         name = f"the rule {getattr(rule, '__qualname__', rule)}"
         if is_compiled(rule):
             check_arity(rule, "rule", ("near", "x", "y", "z", "random"))

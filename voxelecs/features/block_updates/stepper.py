@@ -24,12 +24,12 @@ from voxelecs.features.block_updates.cells import (
     View,
     new_marks,
 )
-from voxelecs.features.block_updates.changes import Changes, Region
-from voxelecs.features.block_updates.finding import MOST_CALLS_A_CHANGE, find_listeners
-from voxelecs.features.block_updates.planning import Batch, Plan, Proposals
+from voxelecs.features.block_updates.changes import ChangedBox, Changes
+from voxelecs.features.block_updates.finding import MAX_CALLS_A_CHANGE, find_listeners
+from voxelecs.features.block_updates.planning import Batch, Proposals, StepPlan
 from voxelecs.features.block_updates.proposals import accept
 from voxelecs.features.block_updates.rulebook import Rule, Rulebook
-from voxelecs.features.block_updates.tick_queue import Agenda, grouped
+from voxelecs.features.block_updates.tick_queue import TickQueue, grouped
 from voxelecs.jobs import Job, PoolCategory, PoolError
 from voxelecs.storage.palette_chunk import read_voxel
 from voxelecs.streaming.index import NEIGHBOUR_OFFSETS
@@ -58,7 +58,7 @@ class Stepper:
 
     def __init__(self, world: Pipeline, seed: int) -> None:
         self._world, self._voxels, self._seed = world, world.voxels, seed
-        self.book, self.agenda, self.changes = Rulebook(), Agenda(), Changes(world.voxels)
+        self.book, self.agenda, self.changes = Rulebook(), TickQueue(), Changes(world.voxels)
         self.step = 0
         self.taken: list[Rows] = []
         self.batches: deque[Batch] = deque()
@@ -97,7 +97,7 @@ class Stepper:
         queue = self.changes.queue
         while queue:
             item = queue[0]  # it stays in the queue, where a save finds it, until it is done
-            if not isinstance(item, Region):
+            if not isinstance(item, ChangedBox):
                 yield from self._call_listeners(item)
             elif (coord := self._voxels.coord_of(item.lo)) not in self.changes.living:
                 self.changes.add_box(item.lo, item.hi)
@@ -127,7 +127,7 @@ class Stepper:
             if start:
                 yield False
             book, part = self.book, voxels[start : start + _CHANGES_A_PIECE]
-            out = np.empty((len(part) * MOST_CALLS_A_CHANGE, CALL_WIDTH), np.int64)
+            out = np.empty((len(part) * MAX_CALLS_A_CHANGE, CALL_WIDTH), np.int64)
             seen = new_marks(len(part) * len(_HEARERS))
             count = find_listeners(self._view(), book.rule_of, book.listening, part, _HEARERS, seen, out)
             if count:
@@ -138,7 +138,7 @@ class Stepper:
     def _plan(self, growing: Rows, rate: float) -> Pieces:
         voxels, pool, book = self._voxels, self._world.pool, self.book
         snapshot = voxels.table.snapshot()
-        plan = Plan(
+        plan = StepPlan(
             (snapshot.slots, self._world.index.levels.copy(), self._space),
             snapshot.lease,
             book,

@@ -1,4 +1,4 @@
-"""`Agenda`: the calls that are to come."""
+"""`TickQueue`: the calls that are to come."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class Pile:
             self._limit = max(2 * self.size, _LEAST_TO_TIDY)
 
 
-class Agenda:
+class TickQueue:
     """Main thread only.
 
     Attributes:

@@ -1,4 +1,4 @@
-"""`Life`: a world's living blocks, as its pipeline sees them: the clock, the chunks and the save."""
+"""`BlockTicker`: a world's living blocks, as its pipeline sees them: the clock, the chunks and the save."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _CATCH_UP_SECONDS = 0.25
 _ROUNDING = 1e-9  # so that three ticks of 1/60 s make a step of 1/20
 
 
-class Life(Extension):
+class BlockTicker(Extension):
     """Main thread only.
 
     Attributes:
@@ -33,7 +33,7 @@ class Life(Extension):
     """
 
     def __init__(self, world: Pipeline, seed: int) -> None:
-        self._world, self._vault = world, world.voxels.vault
+        self._world, self._edit_cache = world, world.voxels.edit_cache
         self.stepper = Stepper(world, seed)
         self._agenda, self._changes = self.stepper.agenda, self.stepper.changes
         self.rate, self.paused = 20.0, False
@@ -50,7 +50,7 @@ class Life(Extension):
             if chunk.arrived and chunk.level >= Level.ACTIVE:
                 self.chunk_changed(chunk)
         world.voxels.watchers.append(self._written)
-        self._vault.before_saving.append(self._write_note)
+        self._edit_cache.before_saving.append(self._write_note)
         world.extensions.append(self)
 
     def set_book(self, book: Rulebook) -> None:
@@ -168,21 +168,21 @@ class Life(Extension):
         return wanted
 
     def _read_note(self) -> None:
-        text = self._vault.notes.get(note.KEY)
+        text = self._edit_cache.notes.get(note.KEY)
         if text is None:
             return
         try:
             self._saved_ticks, self._saved_boxes = note.read_note(text, self._world.voxels.shift)
         except ValueError as cause:
-            self._vault.set_note(note.UNREADABLE_KEY, text)
-            self._vault.set_note(note.KEY, None)
+            self._edit_cache.set_note(note.UNREADABLE_KEY, text)
+            self._edit_cache.set_note(note.KEY, None)
             error = StorageError(f"the save's note of living blocks was set aside, unread: {cause}")
             self._world.calls.append(functools.partial(self._world.signals.report, ErrorEvent(error)))
 
     def _write_note(self) -> None:
         if self._note_is_stale:
             ticks = [*self._saved_ticks, *self._ticks_to_come()]
-            self._vault.set_note(
+            self._edit_cache.set_note(
                 note.KEY, note.write_note(ticks, [self._saved_boxes, *self._changes.boxes()])
             )
             self._note_is_stale = False

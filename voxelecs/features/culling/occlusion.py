@@ -14,7 +14,7 @@ from voxelecs.checks import Point, Voxel
 from voxelecs.components import Phase
 from voxelecs.features.culling import sweep
 from voxelecs.jobs import PoolCategory
-from voxelecs.storage.chunk_map import Slots, TableSnapshot, new_slots, peek_voxel, put_slot
+from voxelecs.storage.chunk_map import MapSnapshot, Slots, new_slots, peek_voxel, put_slot
 from voxelecs.storage.planes import MISSING
 from voxelecs.streaming import zones
 from voxelecs.streaming.index import Chunk
@@ -150,7 +150,7 @@ class Sight(Extension):
 
 
 def _in_sight(
-    table: TableSnapshot,
+    table: MapSnapshot,
     flags: NDArray[np.uint8],
     waiting: Slots,
     eyes: list[tuple[Point, float]],

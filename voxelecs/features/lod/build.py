@@ -13,7 +13,7 @@ from voxelecs.checks import Voxel
 from voxelecs.components.far_tile import FarTile
 from voxelecs.errors import DamagedChunk
 from voxelecs.features.lod.cells import Cells, cut_tiles, sink_edits
-from voxelecs.generation.bound import MIXED, Bound
+from voxelecs.generation.bound import MIXED, BoundGenerator
 from voxelecs.jit.scratch import scratch
 from voxelecs.meshing.batch import mesh_tiles
 from voxelecs.meshing.mesh import Mesh
@@ -37,7 +37,7 @@ class Family:
 class TileBuilder:
     """Everything that the job reads, none of which changes under it."""
 
-    generator: Bound
+    generator: BoundGenerator
     size: int
     bounds: Box | None
     tables: BlockTables

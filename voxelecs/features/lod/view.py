@@ -47,7 +47,7 @@ class FarView(Extension):
 
     def __init__(self, world: Pipeline) -> None:
         self._world, voxels = world, world.voxels
-        self.rings, self.redefinitions = rings(world), voxels.blocks._redefinitions
+        self.rings, self.redefinitions = rings(world), voxels.blocks.redefinitions
         self.queue = RebuildQueue(world.viewers, anywhere=True)
         self.queued: dict[Voxel, Tile] = {}
         self.lane: Lane[Tile] = Lane(world.pool, PoolCategory.WORLD_GENERATION, most=32)

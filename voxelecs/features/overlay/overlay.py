@@ -43,7 +43,7 @@ PHASE_COLORS: dict[Phase, Color] = {
 }
 _WHITE: Color = (235, 235, 235)
 _CHUNKS_A_FRAME = 512
-_MOST_BOXES = 512
+_MAX_BOXES = 512
 _TASK_SORT = 49  # with the tick, and just before Panda3D draws
 _TEXT_SECONDS, _PICTURE_SECONDS = 0.25, 0.05
 
@@ -161,7 +161,7 @@ class _Display:
         while self._boxes is not None:
             found: list[Chunk] = []
             for start in range(0, len(index.listed), _CHUNKS_A_FRAME):
-                if len(found) >= min(index.unfinished + index.phases[Phase.FAILED], _MOST_BOXES):
+                if len(found) >= min(index.unfinished + index.phases[Phase.FAILED], _MAX_BOXES):
                     break
                 if start:
                     yield
@@ -169,7 +169,7 @@ class _Display:
                 found += [chunk for chunk in part if chunk.state.phase is not Phase.CLEAN]
             x, y, z = near = self._camera_chunk()
             around = [index.chunks.get((x + i, y + j, z + k)) for i, j, k in NEIGHBOUR_OFFSETS]
-            chunks = [chunk for chunk in (*found[:_MOST_BOXES], *around) if chunk is not None and chunk.level]
+            chunks = [chunk for chunk in (*found[:_MAX_BOXES], *around) if chunk is not None and chunk.level]
             phases: dict[Voxel, Phase] = {chunk.coord: chunk.state.phase for chunk in chunks}
             if phases != drawn:
                 drawn = phases

@@ -21,7 +21,7 @@ from voxelecs.streaming.pipeline import Extension, Pipeline
 Span = tuple[int, int, int, int, int, int]  # the first and last cell on x, then y, then z
 
 _LOOK_AHEAD = 0.25  # seconds of a body's motion to have shapes ready for
-_MOST_AHEAD = _LARGEST_RADIUS = 32.0  # voxels; they bound the cells that one body can ask for
+_MAX_AHEAD = _LARGEST_RADIUS = 32.0  # voxels; they bound the cells that one body can ask for
 _NOWHERE: Span = (0, -1, 0, -1, 0, -1)
 
 
@@ -203,7 +203,7 @@ class _Cells(Extension):
 def _span(now: Point, soon: Point, radius: float) -> Span:
     ends: list[int] = []
     for a, b in zip(now, soon, strict=True):
-        b = min(max(b, a - _MOST_AHEAD), a + _MOST_AHEAD)
+        b = min(max(b, a - _MAX_AHEAD), a + _MAX_AHEAD)
         ends += math.floor((min(a, b) - radius) / SIDE), math.floor((max(a, b) + radius) / SIDE)
     return ends[0], ends[1], ends[2], ends[3], ends[4], ends[5]
 

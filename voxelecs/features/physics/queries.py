@@ -22,7 +22,7 @@ from voxelecs.features.physics.kernels.grid import Grid, make_grid
 from voxelecs.features.physics.results import BLOCKED, Hit, Hits, Move
 from voxelecs.jit.decorators import Entry
 from voxelecs.jobs import Job, PoolCategory, ThreadPoolManager
-from voxelecs.storage.chunk_map import ChunkTable
+from voxelecs.storage.chunk_map import ChunkMap
 from voxelecs.streaming.signals import log
 
 _T = TypeVar("_T")
@@ -51,7 +51,7 @@ class Queries:
 
     def __init__(
         self,
-        table: ChunkTable,
+        table: ChunkMap,
         blocks: Blocks,
         pool: ThreadPoolManager,
         bounds: tuple[Voxel, Voxel] | None,

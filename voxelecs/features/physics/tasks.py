@@ -17,7 +17,7 @@ from voxelecs.features.physics.kernels import paths, rays, search
 from voxelecs.features.physics.kernels.grid import Grid
 from voxelecs.features.physics.results import Hits
 from voxelecs.jobs import cancel_requested
-from voxelecs.storage.chunk_map import TableSnapshot
+from voxelecs.storage.chunk_map import MapSnapshot
 
 # Slices last about 10 ms: long beside the wait for the GIL between them, short beside a player's patience.
 _RAYS_A_SLICE = 16_384
@@ -26,7 +26,7 @@ _FIRST_GUESS = 4096  # found voxels; more than this takes a second pass
 
 
 def cast(
-    keep: TableSnapshot | None,
+    keep: MapSnapshot | None,
     grid: Grid,
     wanted: Wanted,
     points: NDArray[np.float64],
@@ -43,12 +43,14 @@ def cast(
     return Hits(voxels, normals, points, distances, blocks)
 
 
-def count(keep: TableSnapshot | None, grid: Grid, wanted: Wanted, region: search.Region) -> int:
+def count(keep: MapSnapshot | None, grid: Grid, wanted: Wanted, region: search.SearchArea) -> int:
     scan = search.scan if keep is None else search.scan_on_worker
     return scan(grid, wanted, region, np.empty((0, 3), np.int64))
 
 
-def find(keep: TableSnapshot | None, grid: Grid, wanted: Wanted, region: search.Region) -> NDArray[np.int64]:
+def find(
+    keep: MapSnapshot | None, grid: Grid, wanted: Wanted, region: search.SearchArea
+) -> NDArray[np.int64]:
     scan = search.scan if keep is None else search.scan_on_worker
     found = np.empty((_FIRST_GUESS, 3), np.int64)
     total = scan(grid, wanted, region, found)
@@ -65,7 +67,7 @@ def find(keep: TableSnapshot | None, grid: Grid, wanted: Wanted, region: search.
 
 
 def find_path(
-    keep: TableSnapshot, grid: Grid, agent: paths.Agent, start: Voxel, goal: Voxel, limit: int
+    keep: MapSnapshot, grid: Grid, agent: paths.Agent, start: Voxel, goal: Voxel, limit: int
 ) -> list[Voxel] | None:
     state = paths.new_search(limit)
     voxels_a_place = (
@@ -78,6 +80,6 @@ def find_path(
     return None if node == paths.NO_PATH else paths.path_to(state, node)
 
 
-def _stop_if_cancelled(keep: TableSnapshot | None) -> None:
+def _stop_if_cancelled(keep: MapSnapshot | None) -> None:
     if keep is not None and cancel_requested():
         raise CancelledError

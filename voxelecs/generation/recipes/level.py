@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
-from voxelecs.generation.bound import MIXED, MOST_STEP, NO_CEILING
+from voxelecs.generation.bound import MAX_STEP, MIXED, NO_CEILING
 from voxelecs.generation.recipes.staged import Recipe, Staged, StagedBound
 from voxelecs.generation.stages import columns, decoration, driver, flatland, soil
 from voxelecs.generation.stages import plan as layout
@@ -53,7 +53,7 @@ class Level(Staged):
             raise TypeError(f"shape must be two integers, not {shape!r}")
         nx, ny = (checks.integer(n, "shape", 1, 2048) for n in shape)
         x, y = checks.coordinate(x, "x"), checks.coordinate(y, "y")
-        planes = self._level(seed).grid(x, y, nx, ny, checks.integer(step, "step", 1, MOST_STEP))
+        planes = self._level(seed).grid(x, y, nx, ny, checks.integer(step, "step", 1, MAX_STEP))
         return planes[layout.HEIGHT].copy(), planes[layout.BIOME].astype(np.uint8)
 
     def _level(self, seed: int) -> LevelBound:

@@ -12,7 +12,7 @@ from typing import Any
 
 from voxelecs import checks
 from voxelecs.generation.generator import checked_block
-from voxelecs.generation.stages.plan import MOST_HEIGHT, MOST_PLANTS, MOST_SOIL, MOST_STRATA
+from voxelecs.generation.stages.plan import MAX_HEIGHT, MAX_PLANTS, MAX_SOIL, MAX_STRATA
 
 Range = tuple[float | None, float | None]
 BlockName = str | int
@@ -91,7 +91,7 @@ class Biome:
         _set(self, bank=None if self.bank is None else checked_block(self.bank, "bank"))
         _set(self, lid=None if self.lid is None else checked_block(self.lid, "lid"))
         _set(
-            self, strata=tuple(checked_block(b, "strata") for b in listed(self.strata, "strata", MOST_STRATA))
+            self, strata=tuple(checked_block(b, "strata") for b in listed(self.strata, "strata", MAX_STRATA))
         )
         _set(self, plants=_checked_plants(self.plants))
         for name in ("height", "temperature", "moisture", "inland"):
@@ -148,11 +148,11 @@ def listed(values: Any, argument: str, most: int, kind: type | None = None) -> t
     return tuple(values)
 
 
-def checked_range(value: Any, argument: str, least: float = -MOST_HEIGHT) -> Range:
+def checked_range(value: Any, argument: str, least: float = -MAX_HEIGHT) -> Range:
     """Check a `(least, beyond)` pair."""
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise TypeError(f"{argument} must be a pair (least, beyond), not {value!r}")
-    low, high = (None if end is None else checks.number(end, argument, least, MOST_HEIGHT) for end in value)
+    low, high = (None if end is None else checks.number(end, argument, least, MAX_HEIGHT) for end in value)
     if low is not None and high is not None and low >= high:
         raise ValueError(f"{argument} must rise, not {value!r}")
     return low, high
@@ -164,12 +164,12 @@ def ends(limits: Range) -> tuple[float, float]:
 
 
 def _checked_soil(soil: Any) -> tuple[BlockName, ...]:
-    blocks = listed(soil, "soil", MOST_SOIL) if isinstance(soil, list | tuple) else (soil,) * 3
+    blocks = listed(soil, "soil", MAX_SOIL) if isinstance(soil, list | tuple) else (soil,) * 3
     return tuple(checked_block(block, "soil") for block in blocks)
 
 
 def _checked_plants(plants: Any) -> tuple[tuple[BlockName, float], ...]:
-    pairs = listed(list(plants.items()) if isinstance(plants, Mapping) else plants, "plants", MOST_PLANTS)
+    pairs = listed(list(plants.items()) if isinstance(plants, Mapping) else plants, "plants", MAX_PLANTS)
     if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
         raise TypeError(f"plants must be (block, chance) pairs, not {plants!r}")
     result = tuple((checked_block(b, "plants"), checks.number(c, "a chance in plants", 0)) for b, c in pairs)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
-from voxelecs.generation.bound import MIXED, Bound, chunk_scratch
+from voxelecs.generation.bound import MIXED, BoundGenerator, chunk_scratch
 from voxelecs.generation.functions import check_registered
 from voxelecs.generation.generator import BuiltIn, Generator, checked_block, checked_params, resolve_block
 from voxelecs.generation.recipes import planning
@@ -27,7 +27,7 @@ from voxelecs.jit.scratch import scratch
 from voxelecs.jit.user_kernels import check_arity, compile_kernel, kernel
 from voxelecs.noise.grids import fill_perlin
 from voxelecs.noise.hashing import fold_seed
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.palette_chunk import PaletteChunk
 
 Stage = Callable[..., None]
 
@@ -61,20 +61,20 @@ class Staged(BuiltIn):
     ) -> None:
         super().__init__(version, sky_top=256)
         self._game_stages: dict[str, Stage] = {}
-        self._asked: tuple[int, Bound] | None = None
-        self.biomes: tuple[Biome, ...] = listed(biomes, "biomes", layout.MOST_BIOMES, Biome)
+        self._asked: tuple[int, BoundGenerator] | None = None
+        self.biomes: tuple[Biome, ...] = listed(biomes, "biomes", layout.MAX_BIOMES, Biome)
         if not self.biomes:
             raise ValueError("biomes must hold at least one Biome")
         self.caves = (
             caves if caves is None or isinstance(caves, Caves) else self._stage("caves", caves, "Caves")
         )
         self.ores = (
-            self._stage("ores", ores) if callable(ores) else listed(ores, "ores", layout.MOST_ORES, Ore)
+            self._stage("ores", ores) if callable(ores) else listed(ores, "ores", layout.MAX_ORES, Ore)
         )
-        self.trees = listed(trees, "trees", layout.MOST_STRUCTURES // 2, Structure)
-        self.structures = listed(structures, "structures", layout.MOST_STRUCTURES // 2, Structure)
+        self.trees = listed(trees, "trees", layout.MAX_STRUCTURES // 2, Structure)
+        self.structures = listed(structures, "structures", layout.MAX_STRUCTURES // 2, Structure)
         self.decorate = None if decorate is None else self._stage("decorate", decorate)
-        self.depth = checks.integer(depth, "depth", 0, layout.MOST_HEIGHT)
+        self.depth = checks.integer(depth, "depth", 0, layout.MAX_HEIGHT)
         self.rock, self.water = checked_block(rock, "rock"), checked_block(water, "water")
         self.params = checked_params(params)
         names = [biome.name for biome in self.biomes]
@@ -120,7 +120,7 @@ class Staged(BuiltIn):
         tables = Tables(cells, models, np.zeros((1, 1), np.float32), self.params)
         return Recipe(plans, tables, links, self._game_stages, blocks)
 
-    def _for_questions(self, seed: int) -> Bound:
+    def _for_questions(self, seed: int) -> BoundGenerator:
         """Bind to a registry of its own, for questions whose answers name no block."""
         seed, latest = fold_seed(seed), self._asked
         if latest is None or latest[0] != seed:
@@ -200,7 +200,7 @@ class Recipe:
                 )
 
 
-class StagedBound(Bound):
+class StagedBound(BoundGenerator):
     """Runs a recipe. Subclasses add what they know about where the ground is."""
 
     def __init__(self, recipe: Recipe) -> None:
@@ -231,13 +231,14 @@ class StagedBound(Bound):
         if self.recipe.game_stages:
             check_registered(int(out.max()), len(self.recipe.blocks))
 
-    def _chunks(self, origins: NDArray[np.int64], size: int, step: int) -> list[Packed | Exception]:
+    def _chunks(self, origins: NDArray[np.int64], size: int, step: int) -> list[PaletteChunk | Exception]:
         try:
             self.warm_up()
             known = self._survey(origins, size * step, step)
             words = iter(self._run(chunk_scratch(size), origins, step, known, pack=True))
             results = [
-                Packed.from_words(next(words)) if b == MIXED else Packed.uniform(b) for b in known.tolist()
+                PaletteChunk.from_words(next(words)) if b == MIXED else PaletteChunk.uniform(b)
+                for b in known.tolist()
             ]
             for packed in results if self.recipe.game_stages else ():
                 check_registered(int(packed.listed_ids().max()), len(self.recipe.blocks))

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.generation.recipes.settings import BlockName, Range, checked_range, listed
-from voxelecs.generation.stages.plan import MOST_BIOMES
+from voxelecs.generation.stages.plan import MAX_BIOMES
 from voxelecs.jit.user_kernels import check_arity
 
-MOST_SIZE = 64
+MAX_SIZE = 64
 
 
 class Structure:
@@ -59,10 +59,10 @@ class Structure:
         variants: int = 8,
     ) -> None:
         self.density = checks.positive(density, "density", 1.0)
-        self.biomes = None if biomes is None else listed(biomes, "biomes", MOST_BIOMES, str)
+        self.biomes = None if biomes is None else listed(biomes, "biomes", MAX_BIOMES, str)
         self.height = None if height is None else checked_range(height, "height")
         self.max_slope = checks.number(max_slope, "max_slope", 0)
-        self.sink = checks.integer(sink, "sink", 0, MOST_SIZE)
+        self.sink = checks.integer(sink, "sink", 0, MAX_SIZE)
         self.foundation = checks.integer(foundation, "foundation", 0, 32)
         self.clearing = checks.flag(clearing, "clearing")
         self.turn = checks.flag(turn, "turn")
@@ -100,8 +100,8 @@ def _checked_shape(shape: Any) -> NDArray[Any]:
         array = array.astype(str)
     if array.dtype.kind not in "iuU":
         raise TypeError(f"shape must hold block ids or block names, not {array.dtype}")
-    if array.ndim != 3 or not 0 < min(array.shape) <= max(array.shape) <= MOST_SIZE:
-        raise ValueError(f"shape must be an [x, y, z] array of at most {MOST_SIZE} a side, not {array.shape}")
+    if array.ndim != 3 or not 0 < min(array.shape) <= max(array.shape) <= MAX_SIZE:
+        raise ValueError(f"shape must be an [x, y, z] array of at most {MAX_SIZE} a side, not {array.shape}")
     if array.dtype.kind != "U" and not 0 <= array.min() <= array.max() <= 65535:
         raise ValueError("shape must hold ids from 0 to 65535")
     if (array == ("" if array.dtype.kind == "U" else 0)).all():

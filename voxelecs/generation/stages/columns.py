@@ -17,8 +17,8 @@ from voxelecs.generation.stages.plan import (
     HEIGHT,
     LAND,
     LAND_ARGUMENTS,
+    MAX_HEIGHT,
     MOISTURE,
-    MOST_HEIGHT,
     PLANES,
     ROOF,
     SLOPE,
@@ -92,9 +92,9 @@ def _slope(planes: Floats, i: int, j: int, step: int) -> float:
 
 @inline
 def _lowest_neighbour(planes: Floats, i: int, j: int) -> float:
-    lowest = clamp(planes[HEIGHT, i - 1, j], np.float32(-MOST_HEIGHT), planes[HEIGHT, i + 1, j])
-    lowest = clamp(lowest, np.float32(-MOST_HEIGHT), planes[HEIGHT, i, j - 1])
-    return float(clamp(lowest, np.float32(-MOST_HEIGHT), planes[HEIGHT, i, j + 1]))
+    lowest = clamp(planes[HEIGHT, i - 1, j], np.float32(-MAX_HEIGHT), planes[HEIGHT, i + 1, j])
+    lowest = clamp(lowest, np.float32(-MAX_HEIGHT), planes[HEIGHT, i, j - 1])
+    return float(clamp(lowest, np.float32(-MAX_HEIGHT), planes[HEIGHT, i, j + 1]))
 
 
 @inline
@@ -121,7 +121,7 @@ def make_columns(plan: Any, tables: Tables, planes: Floats, place: Place) -> Non
         call_game_height(plan.links[GAME_HEIGHT], (planes[HEIGHT], region))
         for i in range(nx):
             for j in range(ny):
-                if not abs(planes[HEIGHT, i, j]) <= MOST_HEIGHT:
+                if not abs(planes[HEIGHT, i, j]) <= MAX_HEIGHT:
                     raise ValueError("the height stage must give heights from -8192 to 8192")
     call_choose(plan.links[CHOOSE_BIOMES], (plan, planes.reshape(PLANES, nx * ny)))
     for i in range(BORDER, nx - BORDER):

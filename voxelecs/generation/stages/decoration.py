@@ -11,7 +11,7 @@ from voxelecs.generation.stages.plan import (
     CAVE_ROOF,
     DECORATE_ARGUMENTS,
     GLADE,
-    MOST_PLANTS,
+    MAX_PLANTS,
     SLOPE,
     TOP,
     Floats,
@@ -50,7 +50,7 @@ def _sow(plan: Any, out: Voxels, i: int, j: int, z: int, planes: Floats, pad: in
         as_int(planes[TOP, i + pad, j + pad]),
     )
     chance = fraction(bits, 0)
-    if chance < biome.plant_chances[MOST_PLANTS - 1] and 0 <= top - z < out.shape[2] and top >= plan.sea:
+    if chance < biome.plant_chances[MAX_PLANTS - 1] and 0 <= top - z < out.shape[2] and top >= plan.sea:
         plant = 0
         while chance >= biome.plant_chances[plant]:
             plant += 1

@@ -28,7 +28,7 @@ from voxelecs.generation.stages.plan import (
     cells_below,
     clamp,
 )
-from voxelecs.generation.stages.soil import MOST_DEPTH, covered_depth, dig, has_game_stage, soil_block
+from voxelecs.generation.stages.soil import MAX_DEPTH, covered_depth, dig, has_game_stage, soil_block
 from voxelecs.jit.decorators import inline
 from voxelecs.jit.linking import linked
 from voxelecs.noise.hashing import as_int
@@ -71,7 +71,7 @@ def _describe_column(ground: Ground, i: int, j: int, z: int, step: int, planes: 
     roof, biome = np.int16(planes[CAVE_ROOF, i + pad, j + pad]), np.uint8(planes[BIOME, i + pad, j + pad])
     depths, roofs, biomes = ground
     for k in range(depths.shape[2]):
-        depths[i, j, k] = clamp(np.int32(first - k * stride), np.int32(-MOST_DEPTH), np.int32(MOST_DEPTH))
+        depths[i, j, k] = clamp(np.int32(first - k * stride), np.int32(-MAX_DEPTH), np.int32(MAX_DEPTH))
     for k in range(depths.shape[2]):
         roofs[i, j, k] = roof
     for k in range(depths.shape[2]):

@@ -17,13 +17,13 @@ from voxelecs.jit.linking import caller
 
 _T = TypeVar("_T")
 
-MOST_BIOMES = 62
-MOST_ORES = 32
-MOST_STRUCTURES = 64
-MOST_PLANTS = 6
-MOST_SOIL = 64
-MOST_STRATA = 8
-MOST_HEIGHT = 8192
+MAX_BIOMES = 62
+MAX_ORES = 32
+MAX_STRUCTURES = 64
+MAX_PLANTS = 6
+MAX_SOIL = 64
+MAX_STRATA = 8
+MAX_HEIGHT = 8192
 NO_SEA = -(2**30) * 4
 ROOF = 5  # voxels of rock that caves leave under the surface, outside the glades where they may open
 
@@ -60,13 +60,13 @@ _BIOME = np.dtype(
         ("max_slope", "f8"),
         ("top", "i8"),
         ("bank", "i8"),
-        ("soil", "u2", (MOST_SOIL,)),  # the block at each depth from 1
+        ("soil", "u2", (MAX_SOIL,)),  # the block at each depth from 1
         ("soil_depth", "i8"),
         ("lid", "i8"),
-        ("strata", "i8", (MOST_STRATA,)),
+        ("strata", "i8", (MAX_STRATA,)),
         ("strata_count", "i8"),
-        ("plants", "i8", (MOST_PLANTS,)),
-        ("plant_chances", "f8", (MOST_PLANTS,)),  # cumulative
+        ("plants", "i8", (MAX_PLANTS,)),
+        ("plant_chances", "f8", (MAX_PLANTS,)),  # cumulative
     ],
     align=True,
 )
@@ -90,9 +90,9 @@ PLAN_DTYPE = np.dtype(
         *((name, "f8") for name in ("scale", "relief", "land", "mountains", "rivers", "overhangs")),
         *((name, "f8") for name in ("warmth", "wetness", "tunnels", "caverns", "openings")),
         ("vista", "f8", (4,)),  # x and y of the mountains near the origin, then of the bay
-        ("biomes", _BIOME, (MOST_BIOMES,)),
-        ("ores", _ORE, (MOST_ORES,)),
-        ("structures", _STRUCTURE, (MOST_STRUCTURES,)),
+        ("biomes", _BIOME, (MAX_BIOMES,)),
+        ("ores", _ORE, (MAX_ORES,)),
+        ("structures", _STRUCTURE, (MAX_STRUCTURES,)),
     ],
     align=True,
 )

@@ -19,7 +19,7 @@ from voxelecs.noise.hashing import as_int
 
 BANK_SLOPE = 0.55
 STRATA_DEPTH = 32
-MOST_DEPTH = 30000  # `Ground.depth` saturates here
+MAX_DEPTH = 30000  # `Ground.depth` saturates here
 
 
 @inline

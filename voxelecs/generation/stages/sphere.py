@@ -39,7 +39,7 @@ from voxelecs.generation.stages.plan import (
     call_landform,
     clamp,
 )
-from voxelecs.generation.stages.soil import MOST_DEPTH, covered_depth, dig, soil_block
+from voxelecs.generation.stages.soil import MAX_DEPTH, covered_depth, dig, soil_block
 from voxelecs.generation.stages.stamping import CANOPY_STEP, suits
 from voxelecs.jit.decorators import entry, inline
 from voxelecs.jit.linking import caller, linked
@@ -142,7 +142,7 @@ def _measure_row(
             height < np.float32(-0.5)
         ):  # a sea shallower than a far cell is still a sea
             height = shallowest
-        row[1, k] = clamp(np.floor(height - row[0, k]), np.float32(-MOST_DEPTH), np.float32(MOST_DEPTH))
+        row[1, k] = clamp(np.floor(height - row[0, k]), np.float32(-MAX_DEPTH), np.float32(MAX_DEPTH))
 
 
 @inline

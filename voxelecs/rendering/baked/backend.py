@@ -66,8 +66,8 @@ class _Shading(NamedTuple):
         return colors
 
 
-class BakedPainter:
-    """A `Painter` for the fixed-function pipeline and for Panda3D's software renderer.
+class BakedBackend:
+    """A `RenderBackend` for the fixed-function pipeline and for Panda3D's software renderer.
 
     The day dims the world through one colour scale. That would dim lamps too, so a chunk with lamp
     light is exempt from it, and is baked again as the day changes.

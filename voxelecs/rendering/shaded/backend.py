@@ -45,8 +45,8 @@ _WORTH_SHARING = 128  # quads; a smaller mesh keeps its own copy, since making t
 _SHADOW_TAG = "voxelecs-shadow"
 
 
-class ShadedPainter:
-    """A `Painter` for drivers with GLSL and texture arrays."""
+class ShadedBackend:
+    """A `RenderBackend` for drivers with GLSL and texture arrays."""
 
     def __init__(
         self,

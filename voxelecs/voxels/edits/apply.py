@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from voxelecs.blocks.tables import EMITS, IS_OPAQUE
 from voxelecs.checks import Voxel
 from voxelecs.storage import changes
-from voxelecs.storage.palette_chunk import Packed, read_voxel, unpack
+from voxelecs.storage.palette_chunk import PaletteChunk, read_voxel, unpack
 from voxelecs.voxels.edits import painting
 from voxelecs.voxels.edits.writes import (
     BoxWrite,
@@ -38,7 +38,7 @@ _TIDY_BEYOND = 16  # a larger palette sheds its unused entries before it takes a
 class Restore(NamedTuple):
     """Undoes a box write, from the chunk as it was. Unpacking waits until someone does undo it."""
 
-    before: Packed
+    before: PaletteChunk
     size: int
     write: BoxWrite
 
@@ -65,14 +65,16 @@ class Change(NamedTuple):
         light: Whether light may now spread differently.
     """
 
-    packed: Packed
+    packed: PaletteChunk
     lo: Voxel
     hi: Voxel
     light: bool
     undo: Undo
 
 
-def apply_voxel(packed: Packed, writable: bool, size: int, write: BoxWrite, flags: Flags) -> Change | None:
+def apply_voxel(
+    packed: PaletteChunk, writable: bool, size: int, write: BoxWrite, flags: Flags
+) -> Change | None:
     """Apply a write of one id to one voxel."""
     lo, hi, block, _ = write
     assert isinstance(block, int)
@@ -92,7 +94,7 @@ def relights(was: int, now: int) -> bool:
 
 
 def apply_write(
-    packed: Packed, writable: bool, size: int, write: BoxWrite | PointWrite, flags: Flags
+    packed: PaletteChunk, writable: bool, size: int, write: BoxWrite | PointWrite, flags: Flags
 ) -> Change | None:
     """Apply a write that lies in one chunk. Returns None if it changes nothing.
 
@@ -110,7 +112,7 @@ def apply_write(
 
 
 def apply_with_data(
-    packed: Packed, data: Data, writable: bool, size: int, write: Write, flags: Flags
+    packed: PaletteChunk, data: Data, writable: bool, size: int, write: Write, flags: Flags
 ) -> tuple[Change | None, Data, list[Undo]]:
     """Apply any write, dropping the data of voxels that change. The undo list is empty if nothing did."""
     if isinstance(write, DataWrite):
@@ -149,15 +151,17 @@ def _corner(voxel: Voxel, size: int) -> Voxel:
     return shape_of(_local(voxel, size), voxel)
 
 
-def _copy_with_room(packed: Packed, size: int, block: int) -> Packed:
+def _copy_with_room(packed: PaletteChunk, size: int, block: int) -> PaletteChunk:
     if packed.words is not None:
         listed = packed.listed_ids()
         if len(listed) >= _TIDY_BEYOND and len(listed).bit_count() == 1 and block not in listed:
-            packed = Packed.from_dense(packed.dense(size))
-    return Packed.from_words(changes.copy_with_room(packed.handle, size, block))
+            packed = PaletteChunk.from_dense(packed.dense(size))
+    return PaletteChunk.from_words(changes.copy_with_room(packed.handle, size, block))
 
 
-def _box_change(before: Packed, after: Packed, size: int, write: BoxWrite, box: painting.Changed) -> Change:
+def _box_change(
+    before: PaletteChunk, after: PaletteChunk, size: int, write: BoxWrite, box: painting.Changed
+) -> Change:
     corner, restore = _corner(write.lo, size), Restore(before, size, write)
     small = before.words is not None and math.prod(shape_of(write.lo, write.hi)) <= min(
         _SMALL_BOX, before.nbytes // 3
@@ -166,14 +170,14 @@ def _box_change(before: Packed, after: Packed, size: int, write: BoxWrite, box: 
     return Change(after, lo, hi, True, restore.inverse() if small else restore)
 
 
-def _apply_fill(packed: Packed, size: int, write: BoxWrite, block: int) -> Change | None:
+def _apply_fill(packed: PaletteChunk, size: int, write: BoxWrite, block: int) -> Change | None:
     if packed.handle == block:
         return None
     lo, shape = _local(write.lo, size), shape_of(write.lo, write.hi)
     if shape == (size, size, size) and write.mask is None:
         if block in packed.listed_ids() and packed.used_ids().tolist() == [block]:
             return None
-        return _box_change(packed, Packed.uniform(block), size, write, (*lo, *shape))
+        return _box_change(packed, PaletteChunk.uniform(block), size, write, (*lo, *shape))
     copy = _copy_with_room(packed, size, block)
     if write.mask is None:
         box = changes.fill_box(copy.handle, size, lo, moved(lo, shape), block)
@@ -183,16 +187,16 @@ def _apply_fill(packed: Packed, size: int, write: BoxWrite, block: int) -> Chang
     return _box_change(packed, copy, size, write, box) if box[3] else None
 
 
-def _apply_array(packed: Packed, size: int, write: BoxWrite, values: Ids) -> Change | None:
+def _apply_array(packed: PaletteChunk, size: int, write: BoxWrite, values: Ids) -> Change | None:
     dense = packed.dense(size)
     if write.mask is not None:
         values = np.where(write.mask, values, dense[window(write.lo, write.hi, _corner(write.lo, size))])
     box = painting.overlay(dense, _local(write.lo, size), np.require(values, np.uint16, ("C", "A", "W")))
-    return _box_change(packed, Packed.from_dense(dense), size, write, box) if box[3] else None
+    return _box_change(packed, PaletteChunk.from_dense(dense), size, write, box) if box[3] else None
 
 
 def _apply_few_points(
-    packed: Packed, writable: bool, size: int, write: PointWrite, flags: Flags
+    packed: PaletteChunk, writable: bool, size: int, write: PointWrite, flags: Flags
 ) -> Change | None:
     olds: dict[Voxel, int] = {}
     light = False
@@ -214,7 +218,7 @@ def _apply_few_points(
     return Change(packed, (min(xs), min(ys), min(zs)), (max(xs) + 1, max(ys) + 1, max(zs) + 1), light, undo)
 
 
-def _apply_points(packed: Packed, size: int, write: PointWrite, flags: Flags) -> Change | None:
+def _apply_points(packed: PaletteChunk, size: int, write: PointWrite, flags: Flags) -> Change | None:
     positions, values = write.positions[::-1], write.values[::-1]
     indices, last = np.unique((positions & (size - 1)) @ (size * size, size, 1), return_index=True)
     dense = packed.dense(size)
@@ -227,4 +231,4 @@ def _apply_points(packed: Packed, size: int, write: PointWrite, flags: Flags) ->
     was, now = flags[old], flags[values[differs]]
     light = bool(((was ^ now) & IS_OPAQUE | (was | now) & EMITS).any())
     lo, hi = tuple(positions.min(0).tolist()), tuple((positions.max(0) + 1).tolist())
-    return Change(Packed.from_dense(dense), lo, hi, light, PointWrite(positions, old))
+    return Change(PaletteChunk.from_dense(dense), lo, hi, light, PointWrite(positions, old))

@@ -14,7 +14,7 @@ from voxelecs.checks import Voxel
 from voxelecs.errors import FormatError
 from voxelecs.jit.decorators import entry
 from voxelecs.storage import planes
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.voxels.edits.apply import NO_DATA, Data
 from voxelecs.voxels.edits.codec import Reader, decode_writes, encode_write, inflate
 from voxelecs.voxels.edits.writes import (
@@ -31,14 +31,14 @@ from voxelecs.voxels.edits.writes import (
 
 BODY_LIMIT = 2**25  # unpacked; a reader refuses more
 FULL_BODY = 2**23  # a writer then starts another row, and no one write is large enough to reach the limit
-_MOST_POINTS = 2**18
+_MAX_POINTS = 2**18
 _LEVEL = 1
 
 ToWorld = NDArray[np.int32]  # by the file's id: the world's id, or -1 where the file names none
 Words = NDArray[np.uint64]
 
 
-def encode_chunk(packed: Packed, data: Data, to_file: Ids) -> list[bytes]:
+def encode_chunk(packed: PaletteChunk, data: Data, to_file: Ids) -> list[bytes]:
     """The body of a whole chunk, then bodies of writes for any voxel data that does not fit in it."""
     palette = to_file[packed.listed_ids()].astype("<u2")
     parts = [struct.pack("<I", len(palette)), palette.tobytes()]
@@ -49,7 +49,7 @@ def encode_chunk(packed: Packed, data: Data, to_file: Ids) -> list[bytes]:
     return _bodies(parts, (DataWrite(voxel, text) for voxel, text in data.items()))
 
 
-def decode_chunk(coord: Voxel, size: int, body: bytes, to_world: ToWorld) -> tuple[Packed, Data]:
+def decode_chunk(coord: Voxel, size: int, body: bytes, to_world: ToWorld) -> tuple[PaletteChunk, Data]:
     """Raises `FormatError` unless the body is a chunk of this size at this place."""
     reader = Reader(inflate(body, BODY_LIMIT))
     (count,) = reader.fields("<I")
@@ -58,7 +58,7 @@ def decode_chunk(coord: Voxel, size: int, body: bytes, to_world: ToWorld) -> tup
     palette = _known(reader.array("<u2", count), to_world).tolist()
     if len(set(palette)) < count:
         raise FormatError("its palette lists a block twice")
-    packed = Packed.uniform(palette[0]) if count == 1 else _packed(palette, reader, size**3 // 64)
+    packed = PaletteChunk.uniform(palette[0]) if count == 1 else _packed(palette, reader, size**3 // 64)
     data = {}
     for write in _inside(coord, size, decode_writes(reader)):
         if not isinstance(write, DataWrite) or write.text is None:
@@ -99,8 +99,8 @@ def _pieces(write: Write) -> Iterator[Write]:
     if not isinstance(write, PointWrite):
         yield write
         return
-    for start in range(0, len(write.values), _MOST_POINTS):
-        part = slice(start, start + _MOST_POINTS)
+    for start in range(0, len(write.values), _MAX_POINTS):
+        part = slice(start, start + _MAX_POINTS)
         yield PointWrite(write.positions[part], write.values[part])
 
 
@@ -122,7 +122,7 @@ def _inside(coord: Voxel, size: int, writes: list[Write]) -> list[Write]:
     return writes
 
 
-def _packed(palette: list[int], reader: Reader, rows: int) -> Packed:
+def _packed(palette: list[int], reader: Reader, rows: int) -> PaletteChunk:
     """The stored planes are the ones that memory holds, so only the palette is translated."""
     count, bits = len(palette), _bits(len(palette))
     stored = reader.array("<u8", bits * rows).astype(np.uint64).reshape(bits, rows)
@@ -132,7 +132,7 @@ def _packed(palette: list[int], reader: Reader, rows: int) -> Packed:
     words[planes.PALETTE :].view(np.uint16)[:count] = palette
     if not _interleave(stored, count - 1, words[start:]):
         raise FormatError("a voxel points past its palette")
-    return Packed.from_words(words)
+    return PaletteChunk.from_words(words)
 
 
 @entry(types.uint64[:, ::1], types.int64, types.uint64[::1], nogil=False)

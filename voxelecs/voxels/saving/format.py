@@ -31,10 +31,10 @@ TABLES = (
 # MIGRATIONS[v] turns a file of version v into one of version v + 1. They all run in one transaction.
 MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {}
 
-Region = tuple[int, int]
+SaveRegion = tuple[int, int]
 
 
-def region_of(coord: Voxel) -> Region:
+def region_of(coord: Voxel) -> SaveRegion:
     return coord[0] >> REGION_SHIFT, coord[1] >> REGION_SHIFT
 
 

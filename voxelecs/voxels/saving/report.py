@@ -34,7 +34,7 @@ def examine(path: Path, progress: Callable[[float], object] = lambda fraction: N
         problems = [f"SQLite finds: {problem}" for problem in store.problems()]
         problems += [f"the note {key!r} is damaged" for key in sorted(store.damaged_notes)]
         coords = sorted(store.all_coords())
-        wholes = waiting = writes = data = 0
+        saved_chunks = waiting = writes = data = 0
         for done, coord in enumerate(coords):
             progress(done / len(coords))
             try:
@@ -43,7 +43,7 @@ def examine(path: Path, progress: Callable[[float], object] = lambda fraction: N
                 problems.append(f"chunk {coord}: {error.__cause__}")
                 continue
             if stored.whole is not None:
-                wholes += 1
+                saved_chunks += 1
                 data += len(stored.whole.data)
             waiting += bool(stored.pending)
             writes += sum(len(row) for _, row in stored.pending)
@@ -58,7 +58,7 @@ def examine(path: Path, progress: Callable[[float], object] = lambda fraction: N
         "chunk size": str(size),
         "bounds": "none" if saved.bounds is None else "{} to {}".format(*saved.bounds),
         "saves": f"{store.meta['saves']:,}",
-        "whole chunks": f"{wholes:,}",
+        "whole chunks": f"{saved_chunks:,}",
         "pending writes": f"{writes:,} in {waiting:,} chunks",
         "edited box": _edited_box(coords, size),
         "voxels with data": f"{data:,} in whole chunks",

@@ -16,13 +16,13 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.errors import DamagedChunk, FormatError, StorageError
 from voxelecs.formats.materials import color_block
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.voxels.edits.apply import NO_DATA, Data
 from voxelecs.voxels.edits.codec import parse_json
 from voxelecs.voxels.edits.writes import Ids, Write, ids_in
 from voxelecs.voxels.saving import bodies
 from voxelecs.voxels.saving.database import Database
-from voxelecs.voxels.saving.format import WHOLE, Region, body_checksum, row_key, text_row
+from voxelecs.voxels.saving.format import WHOLE, SaveRegion, body_checksum, row_key, text_row
 
 _AT = "rx = ?1 AND ry = ?2 AND x = ?3 AND y = ?4 AND z = ?5"
 _COUNT_AT = f"SELECT count FROM catalog WHERE {_AT}"
@@ -30,17 +30,17 @@ _COUNT_AT = f"SELECT count FROM catalog WHERE {_AT}"
 _Statement = tuple[str, Sequence[Any]]
 
 
-class Whole(NamedTuple):
+class SavedChunk(NamedTuple):
     """All that there is to know about a chunk."""
 
-    packed: Packed
+    packed: PaletteChunk
     data: Data = NO_DATA
 
 
 class Stored(NamedTuple):
     """What a save holds for one chunk: the whole of it if that is known, then writes by save number."""
 
-    whole: Whole | None = None
+    whole: SavedChunk | None = None
     pending: Sequence[tuple[int, list[Write]]] = ()
     whole_number: int = 0  # the save that wrote `whole`
 
@@ -50,7 +50,7 @@ class Snapshot:
     """Everything that changed between two saves. It is written in one transaction, so no edit is torn."""
 
     number: int
-    chunks: dict[Voxel, Whole] = field(default_factory=dict)
+    chunks: dict[Voxel, SavedChunk] = field(default_factory=dict)
     pending: dict[Voxel, list[Write]] = field(default_factory=dict)
     notes: dict[str, str | None] = field(default_factory=dict)
     discarded: set[Voxel] = field(default_factory=set)
@@ -102,7 +102,7 @@ class Store:
         rows = [text_row(key, json.dumps(value)) for key, value in {**meta, "saves": 0}.items()]
         self._database.establish(lambda new: new.executemany("INSERT INTO meta VALUES (?, ?, ?)", rows))
 
-    def coords_in(self, regions: Iterable[Region]) -> dict[Region, set[Voxel]]:
+    def coords_in(self, regions: Iterable[SaveRegion]) -> dict[SaveRegion, set[Voxel]]:
         """The chunks that have rows, by region."""
         return {region: self._coords("WHERE rx = ? AND ry = ?", region) for region in regions}
 
@@ -123,7 +123,7 @@ class Store:
                     if whole or pending:
                         raise FormatError("its rows are out of order")
                     number = save
-                    whole = Whole(*bodies.decode_chunk(coord, self._size, body, self._to_world))
+                    whole = SavedChunk(*bodies.decode_chunk(coord, self._size, body, self._to_world))
                 else:
                     pending.append((save, bodies.decode_pending(coord, self._size, body, self._to_world)))
         except (FormatError, StorageError) as error:
@@ -261,18 +261,18 @@ def _statements(snapshot: Snapshot, to_file: Ids) -> list[_Statement]:
 
     for coord, whole in snapshot.chunks.items():
         add(coord, WHOLE, bodies.encode_chunk(*whole, to_file))
-    wholes = len(counts)
+    saved_chunks = len(counts)
     for coord, writes in snapshot.pending.items():
         if coord not in snapshot.chunks:  # a chunk that arrived after them holds its writes already
             add(coord, WHOLE + 1, bodies.encode_pending(writes, to_file))
     discarded, notes = [row_key(coord) for coord in snapshot.discarded], snapshot.notes.items()
     count = "INSERT OR REPLACE INTO catalog VALUES (?1, ?2, ?3, ?4, ?5, ?6 + {})"
     return [
-        (f"DELETE FROM chunks WHERE {_AT}", discarded + [row[:5] for row in counts[:wholes]]),
+        (f"DELETE FROM chunks WHERE {_AT}", discarded + [row[:5] for row in counts[:saved_chunks]]),
         (f"DELETE FROM catalog WHERE {_AT}", discarded),
         ("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows),
-        (count.format(0), counts[:wholes]),
-        (count.format(f"ifnull(({_COUNT_AT}), 0)"), counts[wholes:]),
+        (count.format(0), counts[:saved_chunks]),
+        (count.format(f"ifnull(({_COUNT_AT}), 0)"), counts[saved_chunks:]),
         ("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", [text_row(*n) for n in notes if n[1] is not None]),
         ("DELETE FROM notes WHERE key = ?", [(key,) for key, text in notes if text is None]),
         (

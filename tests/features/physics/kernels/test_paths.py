@@ -9,7 +9,7 @@ from tests.support.terrain_queries import SlowWalker, Terrain
 from voxelecs.blocks.registry import Blocks
 from voxelecs.features.physics.kernels import paths
 from voxelecs.jobs import ThreadPoolManager
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.palette_chunk import PaletteChunk
 
 FLOOR = ((-32, -32, -9), (32, 32, 0), "stone")
 
@@ -90,7 +90,7 @@ def test_the_search_gives_up_at_its_limit():
 def test_a_path_is_found_in_the_world_as_it_was_at_the_call():
     terrain = Terrain.of(FLOOR)
     path = terrain.query.find_path((1, 1, 0), (4, 1, 0))
-    terrain.table.put((0, 0, -1), Packed.uniform(0))
+    terrain.table.put((0, 0, -1), PaletteChunk.uniform(0))
     assert len(path.result()) == 4
 
 

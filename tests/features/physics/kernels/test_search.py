@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.terrain_queries import Terrain
-from voxelecs.storage.palette_chunk import Packed
+from voxelecs.storage.palette_chunk import PaletteChunk
 
 
 def rows(array):
@@ -47,7 +47,7 @@ def test_a_search_on_the_pool_sees_the_world_as_it_was_at_the_call():
     query, box, ball = terrain.query, ((0, 0, 0), (9, 9, 9)), ((3, 1, 1), 5)
     counts = query.count_async("lamp", *box), query.count_near_async("lamp", *ball)
     finds = query.find_async("lamp", *box), query.find_near_async("lamp", *ball)
-    terrain.table.put((0, 0, 0), Packed.uniform(0))
+    terrain.table.put((0, 0, 0), PaletteChunk.uniform(0))
     assert query.count("lamp", *box) == 0
     assert [job.result() for job in counts] == [2, 2]
     assert [job.result().tolist() for job in finds] == [[[1, 1, 1], [2, 1, 1]], [[2, 1, 1], [1, 1, 1]]]

@@ -16,7 +16,7 @@ from voxelecs.storage.chunk_map import find_chunk
 from voxelecs.storage.planes import MISSING, any_flag, is_packed, row_mask
 
 
-class Region(NamedTuple):
+class SearchArea(NamedTuple):
     """The voxels of a box whose centres are within `radius`, which may be infinite, of `center`."""
 
     lo: Cell
@@ -25,17 +25,17 @@ class Region(NamedTuple):
     radius: float
 
 
-REGION = types.NamedTuple((CELL, CELL, VECTOR, types.float64), Region)
+REGION = types.NamedTuple((CELL, CELL, VECTOR, types.float64), SearchArea)
 
 
 @inline
-def _in_sphere(region: Region, x: int, y: int, z: int) -> bool:
+def _in_sphere(region: SearchArea, x: int, y: int, z: int) -> bool:
     dx, dy, dz = x + 0.5 - region.center[0], y + 0.5 - region.center[1], z + 0.5 - region.center[2]
     return dx * dx + dy * dy + dz * dz <= region.radius * region.radius
 
 
 @inline
-def _column_span(region: Region, x: int, y: int, lo: int, hi: int) -> tuple[int, int]:
+def _column_span(region: SearchArea, x: int, y: int, lo: int, hi: int) -> tuple[int, int]:
     """The part of `lo` to `hi` in a column that lies in the sphere."""
     if region.radius == math.inf:
         return lo, hi
@@ -55,7 +55,7 @@ def _scan_chunk(
     handle: int,
     corner: Cell,
     wanted: NDArray[np.uint8],
-    region: Region,
+    region: SearchArea,
     out: NDArray[np.int64],
     count: int,
 ) -> int:
@@ -77,7 +77,7 @@ def _scan_chunk(
 
 
 @helper
-def _scan(grid: Grid, wanted: NDArray[np.uint8], region: Region, out: NDArray[np.int64]) -> int:
+def _scan(grid: Grid, wanted: NDArray[np.uint8], region: SearchArea, out: NDArray[np.int64]) -> int:
     """Count the wanted voxels, and list as many as fit in `out`."""
     shift, lo, hi = grid.shift, region.lo, region.hi
     count = 0
@@ -92,10 +92,10 @@ def _scan(grid: Grid, wanted: NDArray[np.uint8], region: Region, out: NDArray[np
 
 
 @entry(GRID, WANTED, REGION, types.int64[:, ::1], nogil=False)
-def scan(grid: Grid, wanted: NDArray[np.uint8], region: Region, out: NDArray[np.int64]) -> int:
+def scan(grid: Grid, wanted: NDArray[np.uint8], region: SearchArea, out: NDArray[np.int64]) -> int:
     return _scan(grid, wanted, region, out)
 
 
 @entry(GRID, WANTED, REGION, types.int64[:, ::1])
-def scan_on_worker(grid: Grid, wanted: NDArray[np.uint8], region: Region, out: NDArray[np.int64]) -> int:
+def scan_on_worker(grid: Grid, wanted: NDArray[np.uint8], region: SearchArea, out: NDArray[np.int64]) -> int:
     return _scan(grid, wanted, region, out)

@@ -15,8 +15,8 @@ from voxelecs.jobs.dispatcher import Dispatcher
 __all__ = ["ManualPool", "WouldHang"]
 
 # A caller may have work of its own left between waits, so one fruitless wait proves nothing.
-_FRUITLESS_WAITS = 100
-_RUNAWAY_JOBS = 1_000_000
+_MAX_STALLED_WAITS = 100
+_MAX_JOBS_IN_RUN_ALL = 1_000_000
 
 
 class WouldHang(PoolError, TimeoutError):
@@ -39,7 +39,7 @@ class _ManualDispatcher(Dispatcher):
         """Keep `await` from running a job: it does not block, so the test still decides."""
         return False
 
-    def demand(self, job: Job[Any]) -> None:
+    def run_if_needed(self, job: Job[Any]) -> None:
         """Run a job that the caller is about to block on, or explain why that would never end."""
         if job in self.held and threading.current_thread() is self.test_thread:
             raise WouldHang(f"waiting for {job!r}, which the test holds; call release() first")
@@ -76,7 +76,7 @@ class ManualPool(ThreadPoolManager):
     ) -> None:
         super().__init__(threads, max_running=max_running, max_queued=max_queued, clock=clock)
         self._dispatcher.strict = strict
-        self._fruitless_waits = 0
+        self._stalled_waits = 0
 
     def pending(self, category: PoolCategory | None = None) -> list[Job[Any]]:
         """Return the queued jobs of one category or of all, by category and then in running order."""
@@ -107,7 +107,7 @@ class ManualPool(ThreadPoolManager):
         """Run queued jobs, and those that they spawn, in order or shuffled by `rng`. Returns how many."""
         count = 0
         while jobs := self.pending(category):
-            if count > _RUNAWAY_JOBS:
+            if count > _MAX_JOBS_IN_RUN_ALL:
                 raise WouldHang(f"jobs are still spawning jobs after {count} have run")
             if rng is not None:
                 rng.shuffle(jobs)
@@ -162,9 +162,9 @@ class ManualPool(ThreadPoolManager):
         dispatcher = self._dispatcher
         progressed = dispatcher.ended != self._seen or not dispatcher.unfinished or self._run_for_waiter()
         self._seen = dispatcher.ended
-        self._fruitless_waits = 0 if progressed else self._fruitless_waits + 1
-        if self._fruitless_waits > _FRUITLESS_WAITS:
-            self._fruitless_waits = 0
+        self._stalled_waits = 0 if progressed else self._stalled_waits + 1
+        if self._stalled_waits > _MAX_STALLED_WAITS:
+            self._stalled_waits = 0
             raise self._stuck()
         return progressed
 

@@ -100,9 +100,9 @@ def test_colours_become_blocks_once_with_their_glass_and_glow(blocks, lantern):
 
 
 def test_a_colour_block_is_rebuilt_from_its_name_alone(blocks):
-    stand_in = blocks.placeholder("#102030*4")
-    assert color_block(blocks, "#102030*4") == stand_in
-    assert blocks.tables.color[stand_in, 0].tolist() == [16, 32, 48, 255]
+    placeholder = blocks.placeholder("#102030*4")
+    assert color_block(blocks, "#102030*4") == placeholder
+    assert blocks.tables.color[placeholder, 0].tolist() == [16, 32, 48, 255]
     assert [color_block(blocks, name) for name in ("stone", "#12345", "#102030*16")] == [None] * 3
 
 

@@ -7,7 +7,7 @@ import threading
 import pytest
 from panda3d.core import AsyncTaskManager, PythonTask
 
-from tests.support.pools import PATIENCE
+from tests.support.pools import TIMEOUT
 from voxelecs.jobs import PoolCategory, PoolError
 
 COMPUTE = PoolCategory.COMPUTE
@@ -27,8 +27,8 @@ def panda_task(coroutine):
 def test_coroutines_share_one_lazy_loop_that_ends_with_the_pool(make_pool):
     pool = make_pool(1, thread_name="aio")
     assert "aio-asyncio" not in [thread.name for thread in threading.enumerate()]
-    first = pool.spawn_async(whereabouts()).result(PATIENCE)
-    label, loop, thread = pool.spawn_async(whereabouts, "b").result(PATIENCE)
+    first = pool.spawn_async(whereabouts()).result(TIMEOUT)
+    label, loop, thread = pool.spawn_async(whereabouts, "b").result(TIMEOUT)
     assert (label, thread.name, (loop, thread)) == ("b", "aio-asyncio", first[1:])
     pool.close()
     assert (loop.is_closed(), thread.is_alive()) == (True, False)
@@ -45,7 +45,7 @@ def test_with_no_threads_the_caller_runs_the_loop(make_pool):
     assert job.done()
     job = pool.spawn_async(whereabouts)
     pool.resize(1)
-    assert job.result(PATIENCE)[2] is not threading.current_thread()
+    assert job.result(TIMEOUT)[2] is not threading.current_thread()
 
 
 @pytest.mark.parametrize("threads", [0, 1])
@@ -61,15 +61,15 @@ def test_a_cancelled_coroutine_cleans_up(make_pool, threads, by_closing):
             cleaned.set_result(True)
 
     job = pool.spawn_async(serve)
-    pool.spawn_async(whereabouts).result(PATIENCE)
+    pool.spawn_async(whereabouts).result(TIMEOUT)
     with pytest.raises(futures.TimeoutError):
         job.result(0)
     if by_closing:
         pool.close()
     else:
         assert job.cancel()
-        pool.spawn_async(whereabouts).result(PATIENCE)
-    assert cleaned.result(PATIENCE)
+        pool.spawn_async(whereabouts).result(TIMEOUT)
+    assert cleaned.result(TIMEOUT)
     assert job.cancelled()
 
 
@@ -86,9 +86,9 @@ def test_a_failing_coroutine_leaves_the_loop_running(make_pool, threads):
     async def use_the_workers():
         return await pool.spawn(COMPUTE, abs, -3), (await pool.spawn_async(whereabouts, 4))[0]
 
-    assert isinstance(pool.spawn_async(fail).exception(PATIENCE), KeyError)
-    assert isinstance(pool.spawn_async(block_the_loop).exception(PATIENCE), PoolError)
-    assert pool.spawn_async(use_the_workers).result(PATIENCE) == (3, 4)
+    assert isinstance(pool.spawn_async(fail).exception(TIMEOUT), KeyError)
+    assert isinstance(pool.spawn_async(block_the_loop).exception(TIMEOUT), PoolError)
+    assert pool.spawn_async(use_the_workers).result(TIMEOUT) == (3, 4)
 
 
 def test_asyncio_awaits_a_job_without_blocking_and_passes_a_cancel_on(make_pool, gate):
@@ -122,7 +122,7 @@ def test_a_panda3d_task_awaits_a_job_across_frames(make_pool, gate):
         manager.poll()
     assert (seen, manager.get_num_tasks()) == ([], 1)
     gate.open()
-    assert pool.wait_until_idle(PATIENCE)
+    assert pool.wait_until_idle(TIMEOUT)
     manager.poll()
     assert (seen, manager.get_num_tasks()) == ([7, threading.current_thread()], 0)
 
@@ -137,7 +137,7 @@ def test_a_panda3d_task_stepped_from_asyncio_can_await_too(make_pool, gate):
         manager = panda_task(game())
         manager.poll()
         gate.open()
-        assert pool.wait_until_idle(PATIENCE)
+        assert pool.wait_until_idle(TIMEOUT)
         for _ in range(3):
             await asyncio.sleep(0)
             manager.poll()

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tests.support.pools import PATIENCE, Clock
+from tests.support.pools import TIMEOUT, Clock
 from voxelecs.jobs import PoolCategory, ThreadPoolManager
 from voxelecs.jobs.scheduler import STARVED_TURNS
 
@@ -109,7 +109,7 @@ def test_one_real_worker_keeps_the_shares(make_pool, gate):
         for _ in range(60):
             pool.spawn(category, lambda name: (clock.advance(1), order.append(name)), category)
     gate.open()
-    assert pool.wait_until_idle(PATIENCE)
+    assert pool.wait_until_idle(TIMEOUT)
     assert collections.Counter(order[:60]) == {GENERATE: 20, MESH: 20, LIGHT: 10, COMPUTE: 10}
 
 
@@ -117,8 +117,8 @@ def test_workers_that_come_free_together_spread_over_the_categories(make_pool):
     pool, started, release = make_pool(0, clock=Clock()), queue.SimpleQueue(), threading.Event()
     for category in (GENERATE, MESH, LIGHT, COMPUTE):
         for _ in range(12):
-            pool.spawn(category, lambda name: (started.put(name), release.wait(PATIENCE)), category)
+            pool.spawn(category, lambda name: (started.put(name), release.wait(TIMEOUT)), category)
     pool.resize(12)
-    counts = collections.Counter(started.get(timeout=PATIENCE) for _ in range(12))
+    counts = collections.Counter(started.get(timeout=TIMEOUT) for _ in range(12))
     release.set()
     assert counts == {GENERATE: 4, MESH: 4, LIGHT: 2, COMPUTE: 2}

@@ -10,7 +10,7 @@ import weakref
 import numpy as np
 import pytest
 
-from tests.support.pools import PATIENCE, Clock, Gate
+from tests.support.pools import TIMEOUT, Clock, Gate
 from voxelecs.errors import QueueFull
 from voxelecs.jobs import PoolCategory, PoolError, ThreadPoolManager, cancel_requested, current_job
 
@@ -30,7 +30,7 @@ def test_a_job_is_a_future_that_runs_on_a_worker(make_pool):
     pool = make_pool(2)
     jobs = [pool.spawn(COMPUTE, lambda n: (n * n, threading.current_thread()), n) for n in range(20)]
     assert all(isinstance(job, futures.Future) for job in jobs)
-    results = [job.result() for job in futures.as_completed(jobs, PATIENCE)]
+    results = [job.result() for job in futures.as_completed(jobs, TIMEOUT)]
     assert sorted(square for square, _ in results) == [n * n for n in range(20)]
     assert threading.current_thread() not in {thread for _, thread in results}
 
@@ -40,7 +40,7 @@ def test_lower_priorities_go_first_and_equals_in_order(blocked, gate):
     for name, priority in zip("abcde", (5, -1.5, 5, np.int64(0), np.float32(5)), strict=True):
         blocked.spawn(MESH, order.append, name, priority=priority)
     gate.open()
-    assert blocked.wait_until_idle(PATIENCE)
+    assert blocked.wait_until_idle(TIMEOUT)
     assert "".join(order) == "bdace"
 
 
@@ -68,7 +68,7 @@ def test_a_cancelled_job_never_runs_and_waiters_hear_at_once(blocked, gate):
     assert futures.wait([job], timeout=0).done == {job}
     assert (heard, blocked.metrics()[MESH].queued, blocked.metrics()[MESH].cancelled) == ([job], 0, 1)
     gate.open()
-    assert blocked.wait_until_idle(PATIENCE)
+    assert blocked.wait_until_idle(TIMEOUT)
     assert ran == []
     with pytest.raises(futures.CancelledError):
         job.result()
@@ -90,7 +90,7 @@ def test_a_running_job_can_ask_whether_it_was_cancelled(make_pool, gate, gives_u
     assert not job.cancel()
     assert not job.reprioritize(1)
     gate.open()
-    assert futures.wait([job], PATIENCE).done == {job}
+    assert futures.wait([job], TIMEOUT).done == {job}
     assert job.cancelled() == job.cancel() == gives_up
     assert pool.metrics()[COMPUTE].cancelled == gives_up
     assert gives_up or job.result() == (False, True, job)
@@ -131,13 +131,13 @@ def test_a_slot_freed_by_the_caller_wakes_a_worker(make_pool, gate):
         held_back = pool.spawn(MESH, int)
         passed = pool.spawn(COMPUTE, int)
         gate.open()
-        futures.wait([passed], PATIENCE)
+        futures.wait([passed], TIMEOUT)
         return held_back
 
     job = pool.spawn(MESH, spawn_and_let_the_worker_go_idle)
     assert job.run_now()
     assert not job.run_now()
-    assert job.result().result(PATIENCE) == 0
+    assert job.result().result(TIMEOUT) == 0
 
 
 def test_blocked_disk_and_network_jobs_hold_up_nothing_else(make_pool, gate):
@@ -145,11 +145,11 @@ def test_blocked_disk_and_network_jobs_hold_up_nothing_else(make_pool, gate):
     for _ in range(5):
         pool.spawn(PoolCategory.NETWORK, gate)
     gate.wait_for(2)
-    assert pool.spawn(FILE_IO, abs, -1).result(PATIENCE) == 1
+    assert pool.spawn(FILE_IO, abs, -1).result(TIMEOUT) == 1
     for _ in range(5):
         pool.spawn(FILE_IO, gate)
     gate.wait_for(2)
-    assert pool.spawn(MESH, abs, -2).result(PATIENCE) == 2
+    assert pool.spawn(MESH, abs, -2).result(TIMEOUT) == 2
 
 
 @pytest.mark.parametrize("threads", [0, 1])
@@ -164,7 +164,7 @@ def test_waiting_inside_a_job_cannot_deadlock(make_pool, threads):
             return 1 + pool.execute(category, descend, depth - 1)
         return 1 + pool.spawn(category, descend, depth - 1).result()
 
-    assert pool.spawn(MESH, descend, 12).result(PATIENCE) == 12
+    assert pool.spawn(MESH, descend, 12).result(TIMEOUT) == 12
 
 
 def test_the_shorthands_use_their_categories(make_pool):
@@ -181,15 +181,15 @@ def test_no_failure_costs_a_worker(make_pool, gate):
     first.add_done_callback(lambda job: sys.exit(1))
     failures = [pool.spawn(COMPUTE, sys.exit, 3), pool.spawn(COMPUTE, divmod, 1, 0)]
     gate.open()
-    assert [type(job.exception(PATIENCE)) for job in failures] == [SystemExit, ZeroDivisionError]
-    assert pool.spawn(COMPUTE, threading.current_thread).result(PATIENCE) is first.result()
+    assert [type(job.exception(TIMEOUT)) for job in failures] == [SystemExit, ZeroDivisionError]
+    assert pool.spawn(COMPUTE, threading.current_thread).result(TIMEOUT) is first.result()
 
 
 def test_a_callback_may_use_the_pool(make_pool, gate):
     pool, chained = make_pool(1), futures.Future()
     pool.spawn(COMPUTE, gate).add_done_callback(lambda _: chained.set_result(pool.execute(MESH, abs, -4)))
     gate.open()
-    assert chained.result(PATIENCE) == 4
+    assert chained.result(TIMEOUT) == 4
 
 
 def test_a_timeout_leaves_the_job_queued(blocked):
@@ -234,11 +234,11 @@ def test_metrics_are_exact(make_pool):
 def test_waiting_for_progress_sees_each_end_once(blocked, gate):
     assert not blocked.wait_for_progress(0)
     blocked.spawn(FILE_IO, int)
-    assert blocked.wait_for_progress(PATIENCE)
+    assert blocked.wait_for_progress(TIMEOUT)
     assert not blocked.wait_for_progress(0)
     assert not blocked.wait_until_idle(0)
     gate.open()
-    assert blocked.wait_for_progress(PATIENCE)
+    assert blocked.wait_for_progress(TIMEOUT)
     assert blocked.wait_for_progress(0), "an idle pool has nothing to wait for"
     with pytest.raises(PoolError, match="its own pool"):
         blocked.execute(COMPUTE, blocked.wait_until_idle)
@@ -300,7 +300,7 @@ def test_under_real_contention_each_job_runs_once_or_is_cancelled(make_pool):
     finally:
         sys.setswitchinterval(interval)
     pool.resize(3)
-    assert not futures.wait([job for _, job in spawned], PATIENCE).not_done
+    assert not futures.wait([job for _, job in spawned], TIMEOUT).not_done
     assert len(spawned) == 4800
     assert sorted(ran) == sorted(name for name, job in spawned if not job.cancelled())
     assert all(row.submitted == row.completed + row.cancelled for row in pool.metrics().values())

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.support.pools import PATIENCE, Clock, Gate
+from tests.support.pools import TIMEOUT, Clock, Gate
 from voxelecs.jobs import BatchSizer, PoolCategory, PoolError, ThreadPoolManager, cancel_requested, cores
 
 COMPUTE, FILE_IO = PoolCategory.COMPUTE, PoolCategory.FILE_IO
@@ -90,13 +90,13 @@ def test_resizing_grows_at_once_and_shrinks_as_jobs_end(make_pool, gate):
         pool.spawn(COMPUTE, later)
     workers = threads_named("resized")
     gate.open()
-    assert [job.result(PATIENCE) for job in first] == [None] * 3
+    assert [job.result(TIMEOUT) for job in first] == [None] * 3
     later.wait_for()
     assert (pool.metrics()[COMPUTE].running, pool.metrics().workers) == (1, 1)
     pool.resize(0)
     later.open()
     for thread in workers:
-        thread.join(PATIENCE)
+        thread.join(TIMEOUT)
     assert threads_named("resized") == []
     assert pool.run_pending() == 2
 
@@ -115,13 +115,13 @@ def test_sizing_by_backlog_adds_workers_and_lets_them_go(make_pool, gate):
     workers = threads_named("scaled")
     assert len(workers) == 3
     gate.open()
-    for _ in range(PATIENCE * 100):
+    for _ in range(TIMEOUT * 100):
         alive = [thread for thread in workers if thread.is_alive()]
         if len(alive) <= 1:
             break
         alive[0].join(0.01)
     assert pool.metrics().workers == 1
-    assert pool.spawn(COMPUTE, abs, -1).result(PATIENCE) == 1
+    assert pool.spawn(COMPUTE, abs, -1).result(TIMEOUT) == 1
 
 
 def test_when_the_system_refuses_threads_the_caller_runs_the_jobs(make_pool, monkeypatch):
@@ -147,12 +147,12 @@ def test_close_cancels_the_queue_and_tells_running_jobs(make_pool, gate):
         with pytest.raises(PoolError, match="closed"):
             call()
     gate.open()
-    assert running.result(PATIENCE) is True
+    assert running.result(TIMEOUT) is True
 
 
 def test_a_job_can_close_its_own_pool(make_pool):
     pool = make_pool(1)
-    pool.spawn(COMPUTE, pool.close, None).result(PATIENCE)
+    pool.spawn(COMPUTE, pool.close, None).result(TIMEOUT)
     assert pool.closed
 
 

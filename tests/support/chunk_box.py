@@ -43,7 +43,7 @@ class ChunkBox:
 
     def sky(self, coords):
         directions = range(6) if self.radial else [4]
-        openings = np.full((len(coords), len(directions), 3, 3, 64), 2**self.size - 1, np.uint64)
+        sky_masks = np.full((len(coords), len(directions), 3, 3, 64), 2**self.size - 1, np.uint64)
         handles, places = [chunk.handle for chunk in self.chunks.values()], list(self.chunks)
         for slot, direction in enumerate(directions):
             axis, back = divmod(direction, 2)
@@ -55,8 +55,8 @@ class ChunkBox:
             ):
                 step = [a - b for a, b in zip(place, coord, strict=True)]
                 if step.pop(axis) * (1 - 2 * back) > 1 and max(map(abs, step)) <= 1:
-                    openings[index, slot, step[0] + 1, step[1] + 1] &= mask
-        return SkyBatch(np.array(coords), openings, self.sky_top, self.radial)
+                    sky_masks[index, slot, step[0] + 1, step[1] + 1] &= mask
+        return SkyBatch(np.array(coords), sky_masks, self.sky_top, self.radial)
 
     def meshes(self, coords, lit=True, **options):
         sky = self.sky(coords) if lit else None

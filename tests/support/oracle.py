@@ -19,7 +19,7 @@ class Face(NamedTuple):
     """A unit face of a cube, or one quad of a model.
 
     Each of the four `corners`, counter-clockwise from the least, is (x, y, z in 1/256 from the voxel,
-    openness, sky, red, green, blue, the SWAY, WAVE and MODEL bits, the normal's bits, u, v).
+    AO, sky, red, green, blue, the SWAY, WAVE and MODEL bits, the normal's bits, u, v).
     """
 
     voxel: tuple
@@ -29,7 +29,7 @@ class Face(NamedTuple):
     corners: tuple
 
 
-X, Y, Z, OPENNESS, SKY, RED, GREEN, BLUE, FLAGS, NORMAL, U, V = range(12)
+X, Y, Z, AO, SKY, RED, GREEN, BLUE, FLAGS, NORMAL, U, V = range(12)
 
 
 def sunlit(opaque, corner, sky_top, radial=False):
@@ -141,14 +141,14 @@ class _Scene:
         corners[..., :2] = square[:, :2] * UNIT
         corners[..., Z] = np.where(square[:, 2], top[:, None], bottom[:, None])
         fronts = np.where(_at(self.opaque, others)[:, None], cells, others)
-        corners[..., OPENNESS:FLAGS] = self.shading(fronts, face)
+        corners[..., AO:FLAGS] = self.shading(fronts, face)
         corners[..., FLAGS] = vertex.WAVE * (corners[..., Z] != square[:, 2] * UNIT)
         corners[..., FLAGS] |= vertex.SWAY * (self.tables.flags[blocks, None] & t.SWAYS != 0)
         corners[..., NORMAL] = (normal + 1) @ [1, 4, 16]
         return self.placed(corners, cells, face)
 
     def shading(self, fronts, face):
-        """(N, 4, 5): openness and the four channels at each corner of `_square(face)`."""
+        """(N, 4, 5): AO and the four channels at each corner of `_square(face)`."""
         shading = np.zeros((len(fronts), 4, 5), int)
         for index, corner in enumerate(_square(face)):
             u, v = (np.diag(2 * corner - 1)[axis] for axis in vertex.FACE_AXES[face])
@@ -188,9 +188,9 @@ class _Scene:
             fronts = cells + NORMALS[face] * (tables.quad_side[quad] >= 0)
             nearness = 1 - np.abs(points[:, None] - _square(face))
             weights = nearness[..., vertex.FACE_AXES[face]].prod(axis=-1)
-            corners[..., OPENNESS:FLAGS] = np.floor(weights @ self.shading(fronts, face) + 0.5)
+            corners[..., AO:FLAGS] = np.floor(weights @ self.shading(fronts, face) + 0.5)
         else:
-            corners[..., OPENNESS] = 3
+            corners[..., AO] = 3
             corners[..., SKY:FLAGS] = _at(self.light, cells).astype(int)[:, None] * vertex.LIGHT_UNIT
         corners[..., FLAGS] = vertex.MODEL | vertex.SWAY * (points[:, 2] > 0) * bool(
             tables.flags[block] & t.SWAYS
@@ -205,7 +205,7 @@ class _Scene:
         glow = self.tables.light[blocks].astype(int) * vertex.LIGHT_UNIT
         corners[..., :3] += cells[:, None] * UNIT
         corners[..., RED:FLAGS] = np.maximum(corners[..., RED:FLAGS], glow[:, None])
-        corners[glow.any(axis=1), :, OPENNESS] = 3
+        corners[glow.any(axis=1), :, AO] = 3
         return corners, np.full(len(cells), face), blocks
 
 
@@ -246,7 +246,7 @@ def mesh_faces(mesh, offset=(0, 0, 0)):
         "corner bits"
     )
     twist = corners[:, 0] - corners[:, 1] + corners[:, 2] - corners[:, 3]
-    brighter = np.where(twist[:, OPENNESS], twist[:, OPENNESS], twist[:, SKY:FLAGS].sum(axis=1))
+    brighter = np.where(twist[:, AO], twist[:, AO], twist[:, SKY:FLAGS].sum(axis=1))
     assert (brighter >= 0).all(), "a diagonal joins the darker corners"
 
     sizes = np.abs(corners[:, [1, 3], :3] - corners[:, :1, :3]).max(axis=2) // UNIT

@@ -3,7 +3,7 @@
 import threading
 
 # Only reached when a test is about to fail.
-PATIENCE = 30
+TIMEOUT = 30
 
 
 class Gate:
@@ -15,12 +15,12 @@ class Gate:
 
     def __call__(self, value=None):
         self._entered.release()
-        assert self._open.wait(PATIENCE), "the gate was never opened"
+        assert self._open.wait(TIMEOUT), "the gate was never opened"
         return value
 
     def wait_for(self, count=1):
         for _ in range(count):
-            assert self._entered.acquire(timeout=PATIENCE), "no job reached the gate"
+            assert self._entered.acquire(timeout=TIMEOUT), "no job reached the gate"
 
     def open(self):
         self._open.set()

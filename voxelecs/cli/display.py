@@ -63,7 +63,7 @@ def present(name: str, args: argparse.Namespace, build: Callable[[ShowBase], Any
         world = build(base)
     try:
         if picture is not None:
-            _photograph(base, world, args.frames or 0, picture, args.size)
+            _take_screenshot(base, world, args.frames or 0, picture, args.size)
         elif args.frames:
             for _ in range(args.frames):
                 base.task_mgr.step()
@@ -129,13 +129,13 @@ def _messages_on_screen(base: ShowBase) -> Iterator[None]:
         base.graphics_engine.render_frame()
         base.graphics_engine.flip_frame()
 
-    class RenderBackend(logging.Handler):
+    class OnScreenHandler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             if threading.current_thread() is threading.main_thread():
                 show(f"Starting\n\n{record.getMessage()}")
 
     show("Starting")
-    handler = RenderBackend()
+    handler = OnScreenHandler()
     _log.addHandler(handler)
     try:
         yield
@@ -144,7 +144,7 @@ def _messages_on_screen(base: ShowBase) -> Iterator[None]:
         label.remove_node()
 
 
-def _photograph(base: ShowBase, world: Any, frames: int, path: Path, size: tuple[int, int]) -> None:
+def _take_screenshot(base: ShowBase, world: Any, frames: int, path: Path, size: tuple[int, int]) -> None:
     from panda3d.core import ClockObject
     from PIL import Image
 

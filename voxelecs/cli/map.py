@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 from voxelecs import checks
 
 if TYPE_CHECKING:
-    from voxelecs.generation.recipes.level import Level
+    from voxelecs.generation.recipes.column_generator import ColumnGenerator
 
 _COLORS = {
     "frozen_sea": (176, 205, 226),
@@ -61,7 +61,7 @@ def draw_map(
     size: int = 1024,
     step: int = 4,
     center: tuple[int, int] = (0, 0),
-    generator: Level | None = None,
+    generator: ColumnGenerator | None = None,
     legend: bool = True,
 ) -> None:
     """Write a PNG of `size`² pixels, each `step` voxels wide, with +y at the top and a ring on `center`.
@@ -72,7 +72,7 @@ def draw_map(
         TypeError, ValueError: If an argument makes no sense.
         OSError: If the file cannot be written.
     """
-    from voxelecs.generation.recipes.level import Level
+    from voxelecs.generation.recipes.column_generator import ColumnGenerator
     from voxelecs.generation.terrain import Terrain
 
     if Path(path).suffix.lower() != ".png":
@@ -82,7 +82,7 @@ def draw_map(
         raise TypeError(f"center must be two integers, not {center!r}")
     x, y = (checks.coordinate(value, "center") - size // 2 * step for value in center)
     generator = Terrain() if generator is None else generator
-    if not isinstance(generator, Level):
+    if not isinstance(generator, ColumnGenerator):
         raise TypeError(f"generator must be a Terrain or a Heightmap, not {generator!r}")
     heights, biomes = generator.chart(x, y, (size, size), seed, step)
     palette = _palette(generator)
@@ -93,7 +93,7 @@ def draw_map(
     image.save(path)
 
 
-def _palette(generator: Level) -> NDArray[np.float64]:
+def _palette(generator: ColumnGenerator) -> NDArray[np.float64]:
     """Stock biomes have their own colours; a game's take that of their top block, if it is a stock one."""
     from voxelecs.blocks.registry import Blocks
 
@@ -111,7 +111,7 @@ def _shade(
     biomes: NDArray[np.uint8],
     palette: NDArray[np.float64],
     step: int,
-    generator: Level,
+    generator: ColumnGenerator,
 ) -> NDArray[np.uint8]:
     """Light the land from the north-west, bare its cliffs and darken the sea with depth."""
     east, north = np.gradient(heights.astype(np.float64), step)

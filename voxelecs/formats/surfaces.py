@@ -25,7 +25,7 @@ from voxelecs.meshing.voxels import mesh_voxels
 _DENSE_VOLUME = 1 << 26
 
 _NORMALS = np.array(vertex.FACE_NORMALS, np.float32)
-_OPENNESS = np.array(vertex.OPENNESS_BRIGHTNESS, np.float32)
+_AO_BRIGHTNESS = np.array(vertex.OPENNESS_BRIGHTNESS, np.float32)
 # A texture's right and up on each face: upright and unmirrored from outside, as a world draws it.
 _RIGHT = np.array([(0, 1, 0), (0, -1, 0), (-1, 0, 0), (1, 0, 0), (1, 0, 0), (1, 0, 0)], np.float32)
 _UP = np.array([(0, 0, 1)] * 4 + [(0, 1, 0), (0, -1, 0)], np.float32)
@@ -199,5 +199,5 @@ def _surface(style: Style, quads: NDArray[Any], offsets: NDArray[np.float32], bl
         np.repeat(normals, 4, axis=0),
         uvs.reshape(-1, 2),
         np.repeat(colors, 4, axis=0),
-        _OPENNESS[quads["shade"].reshape(-1) & vertex.OPENNESS_MASK],
+        _AO_BRIGHTNESS[quads["shade"].reshape(-1) & vertex.OPENNESS_MASK],
     )

@@ -25,7 +25,7 @@ Fill = Callable[[NDArray[np.uint16], Region], object]
 _FILL = types.FunctionType(types.void(VOXELS, REGION))
 
 
-class PlainBound(BoundGenerator):
+class BoundFunction(BoundGenerator):
     """A Python function, called once a chunk with the GIL held."""
 
     def __init__(self, function: Fill, params: NDArray[np.float64], blocks: Blocks, seed: int) -> None:
@@ -42,7 +42,7 @@ class PlainBound(BoundGenerator):
         check_registered(int(out.max()), len(self._blocks))
 
 
-class KernelBound(PlainBound):
+class BoundKernel(BoundFunction):
     """A `@kernel`, run for a whole batch in one call without the GIL."""
 
     _warm = False

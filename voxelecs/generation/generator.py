@@ -13,7 +13,7 @@ from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import VoxelLike
 from voxelecs.generation.bound import MAX_STEP, BoundGenerator
-from voxelecs.generation.functions import Fill, KernelBound, PlainBound
+from voxelecs.generation.functions import BoundFunction, BoundKernel, Fill
 from voxelecs.generation.region import Region
 from voxelecs.jit.user_kernels import check_arity, is_compiled, kernel
 from voxelecs.noise.hashing import fold_seed
@@ -117,7 +117,7 @@ class Generator:
         return f"<generator {self.name} version {self.version}>"
 
     def _make_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
-        kind = KernelBound if is_compiled(self._function) else PlainBound
+        kind = BoundKernel if is_compiled(self._function) else BoundFunction
         return kind(self._function, self.params, blocks, seed)
 
     def _parameters(self) -> dict[str, Any]:

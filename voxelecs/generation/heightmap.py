@@ -16,7 +16,7 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.errors import FormatError
 from voxelecs.generation.bound import BoundGenerator
 from voxelecs.generation.generator import Generator, checked_block
-from voxelecs.generation.recipes.level import Level, LevelBound
+from voxelecs.generation.recipes.column_generator import BoundColumnGenerator, ColumnGenerator
 from voxelecs.generation.recipes.settings import Biome, BlockName, Caves, Landform, Ore, listed
 from voxelecs.generation.recipes.staged import Stage
 from voxelecs.generation.recipes.structure import Structure
@@ -27,7 +27,7 @@ _IMAGE_HEIGHT = 64.0
 _MAX_SAMPLES = 2**26
 
 
-class Heightmap(Level):
+class Heightmap(ColumnGenerator):
     """Ground whose height comes from samples, interpolated bilinearly. It is solid where `z < height`.
 
     Sample `[0, 0]` of an array, or the bottom left pixel of an image, is at x = y = 0.
@@ -102,7 +102,7 @@ class Heightmap(Level):
         plan["scale"], plan["repeat"] = self.scale, self.repeat
         recipe.tables = recipe.tables._replace(heights=self._heights)
         recipe.links[layout.LAND] = samples.interpolate_samples
-        return LevelBound(recipe, *self._range)
+        return BoundColumnGenerator(recipe, *self._range)
 
     def _parameters(self) -> dict[str, Any]:
         digest = hashlib.sha256(self._heights.astype("<f4").tobytes()).hexdigest()

@@ -16,7 +16,7 @@ from voxelecs.checks import Point, PointLike
 from voxelecs.generation.bound import MIXED, NO_CEILING, BoundGenerator
 from voxelecs.generation.recipes import stock
 from voxelecs.generation.recipes.settings import Biome, BlockName, Caves, Landform, Ore
-from voxelecs.generation.recipes.staged import Recipe, Stage, Staged, StagedBound
+from voxelecs.generation.recipes.staged import BoundStaged, Recipe, Stage, Staged
 from voxelecs.generation.recipes.structure import Structure
 from voxelecs.generation.stages import landform, sphere, sphere_decoration
 from voxelecs.generation.stages import plan as layout
@@ -116,8 +116,8 @@ class Planet(Staged):
             raise TypeError(f"direction must be three numbers or an (..., 3) array, not {direction!r}")
         if not (np.isfinite(vectors).all() and vectors.any(axis=-1).all()):
             raise ValueError("direction must be finite and not zero")
-        bound = self._for_questions(seed)
-        assert isinstance(bound, _PlanetBound)
+        bound = self._bound_for_queries(seed)
+        assert isinstance(bound, _BoundPlanet)
         return bound.sample(vectors.reshape(-1, 3).astype(np.float64)).reshape(
             layout.PLANES, *vectors.shape[:-1]
         )
@@ -131,7 +131,7 @@ class Planet(Staged):
                 blocks.add(name, texture=blocks.image(grass, 4))
         recipe = self._plan(blocks, seed, self.height, roots=_ROOTS)
         recipe.plans[0]["radius"] = self.radius
-        return _PlanetBound(
+        return _BoundPlanet(
             recipe,
             self.radius + math.floor(landform.LOWEST * self.height.relief - landform.SHORE),
             self.sky_top,
@@ -153,7 +153,7 @@ def _fitted_landform(radius: int) -> Landform:
     )
 
 
-class _PlanetBound(StagedBound):
+class _BoundPlanet(BoundStaged):
     radial = True
 
     def __init__(self, recipe: Recipe, lowest: int, highest: int) -> None:

@@ -20,7 +20,7 @@ class Empty(BuiltIn):
         super().__init__(version, sky_top=256)
 
     def _make_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
-        return _Level(-NO_CEILING, 0)
+        return _BoundFlat(-NO_CEILING, 0)
 
     def _parameters(self) -> dict[str, Any]:
         return {}
@@ -39,13 +39,13 @@ class Flat(BuiltIn):
         super().__init__(version, sky_top=min(max(self.height, 0) + 256, checks.COORDINATE_LIMIT))
 
     def _make_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
-        return _Level(self.height, resolve_block(blocks, self.block, "block"))
+        return _BoundFlat(self.height, resolve_block(blocks, self.block, "block"))
 
     def _parameters(self) -> dict[str, Any]:
         return {"height": self.height, "block": self.block}
 
 
-class _Level(BoundGenerator):
+class _BoundFlat(BoundGenerator):
     def __init__(self, height: int, block: int) -> None:
         self.ceiling = height if block else -NO_CEILING
         self._block = block

@@ -24,7 +24,7 @@ _FARTHEST = 4096
 _EVERYWHERE = ((-COORDINATE_LIMIT,) * 3, (COORDINATE_LIMIT,) * 3)
 
 # How good a place is, best first.
-_OPEN, _PERCH, _COVERED, _UNFIT = range(4)
+_OPEN, _ISOLATED, _COVERED, _UNFIT = range(4)
 
 
 def find_spawn(
@@ -63,7 +63,7 @@ def find_spawn(
             found = _search_square(blocks, read, target, box)
             best = found if best is None or found[0] < best[0] else best
             # A perch, such as a lone block, will do once the squares next door have had their chance.
-            if best[0] == _OPEN or (best[0] == _PERCH and len(seen) >= 9):
+            if best[0] == _OPEN or (best[0] == _ISOLATED and len(seen) >= 9):
                 break
     if best is None or best[0] == _UNFIT:
         raise VoxelError(
@@ -145,7 +145,7 @@ def _search_square(blocks: Blocks, read: Read, target: Voxel, box: Box) -> tuple
         for side in (beside[:-2, 1:-1], beside[2:, 1:-1], beside[1:-1, :-2], beside[1:-1, 2:])
     )
     grade = np.select(
-        [~floors.any(axis=2), floor != cover, np.less(level_sides, 3)], [_UNFIT, _COVERED, _PERCH], _OPEN
+        [~floors.any(axis=2), floor != cover, np.less(level_sides, 3)], [_UNFIT, _COVERED, _ISOLATED], _OPEN
     )
     i, j = np.indices(grade.shape)
     score = grade * 2**20 + (lo[0] + i - target[0]) ** 2 + (lo[1] + j - target[1]) ** 2

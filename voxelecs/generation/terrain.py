@@ -15,7 +15,7 @@ from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
 from voxelecs.generation.bound import BoundGenerator
 from voxelecs.generation.recipes import stock
-from voxelecs.generation.recipes.level import Level, LevelBound
+from voxelecs.generation.recipes.column_generator import BoundColumnGenerator, ColumnGenerator
 from voxelecs.generation.recipes.settings import Biome, BlockName, Caves, Landform, Ore
 from voxelecs.generation.recipes.staged import Recipe, Stage
 from voxelecs.generation.recipes.structure import Structure
@@ -28,7 +28,7 @@ _CAVES = Caves()
 _WIDEST_SURVEY = 128  # beyond this, bounding the heights would cost as much as generating the tile
 
 
-class Terrain(Level):
+class Terrain(ColumnGenerator):
     """Endless land and sea, with rivers, mountains, fifteen biomes, caves, ores and trees.
 
     The sea's surface is at z = 0, and the origin is on open land. Each stage is set by data or given as a
@@ -92,7 +92,7 @@ class Terrain(Level):
     def _make_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
         recipe = self._plan(blocks, seed, self._land)
         recipe.plans[0]["vista"] = _vista(seed)
-        return _TerrainBound(recipe, self._land.relief)
+        return _BoundTerrain(recipe, self._land.relief)
 
     def _parameters(self) -> dict[str, Any]:
         return self._changes({**self._defaults(), "sky_top": self._natural_sky_top})
@@ -105,7 +105,7 @@ def _vista(seed: int) -> tuple[int, int, int, int]:
     return side * (30 + dice[1] // 2), 300 + dice[2] // 4, -side * (210 + dice[3] // 3), dice[4] // 3 + 30
 
 
-class _TerrainBound(LevelBound):
+class _BoundTerrain(BoundColumnGenerator):
     def __init__(self, recipe: Recipe, relief: float) -> None:
         recipe.links |= {
             layout.SAMPLE_NOISE: sample_perlin2,

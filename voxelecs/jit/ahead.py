@@ -27,16 +27,16 @@ os._exit(0)
 
 @contextlib.contextmanager
 def compiling_ahead(
-    warm_up: Callable[[], object], sign: Entry[Any, Any], cores: int
+    warm_up: Callable[[], object], sample: Entry[Any, Any], cores: int
 ) -> Iterator[Callable[[], object]]:
-    """Run a module's `warm_up` function in a child, unless `sign`, one of its kernels, is cached.
+    """Run a module's `warm_up` function in a child, unless `sample`, one of its kernels, is cached.
 
     Gives a function that waits for the child. Leaving the block stops it.
     """
     child = None
     # In a frozen or embedded program, `sys.executable` is the game itself.
     is_python = "python" in os.path.basename(sys.executable or "").lower() and not hasattr(sys, "frozen")
-    if cores > 1 and is_python and sign.is_cold:
+    if cores > 1 and is_python and sample.is_cold:
         arguments = json.dumps([str(folder) for folder in sys.path]), warm_up.__module__, warm_up.__name__
         with contextlib.suppress(OSError):
             child = subprocess.Popen(

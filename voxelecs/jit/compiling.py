@@ -47,7 +47,7 @@ class _LinkedOnly(codegen.JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
-class _Remembering:
+class _CachingTypingContext:
     """A typing context that resolves a call once for given types, not at each use in each round."""
 
     def __init__(self, context: Any) -> None:
@@ -77,7 +77,7 @@ class _Typing(typed_passes.NopythonTypeInference):  # type: ignore[misc]
 
     def run_pass(self, state: Any) -> Any:
         context = state.typingctx
-        state.typingctx = _Remembering(context)
+        state.typingctx = _CachingTypingContext(context)
         try:
             return super().run_pass(state)
         finally:

@@ -1,8 +1,8 @@
 """The ways in which voxelecs compiles a function.
 
-`entry` is a door from Python; `inline`, `helper`, `stage` and `routine` are for code that only kernels call,
-which may hold no closure or comprehension.
-Division follows numpy: dividing by zero gives an infinity or a NaN and does not raise.
+`entry` makes a kernel that Python calls; `inline`, `helper`, `stage` and `routine` are for code that only
+kernels call, which may hold no closure or comprehension. Division follows numpy: dividing by zero gives an
+infinity or a NaN and does not raise.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """Moves jobs from queued to running to ended, on workers or on the caller.
 
-One lock guards the queues and the crews. Jobs, callbacks and thread starts all happen outside it.
+One lock guards the queues and the worker groups. Jobs, callbacks and thread starts all happen outside it.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from voxelecs.jobs.worker_group import Autoscale, WorkerGroup, start_thread
 
 logger = logging.getLogger("voxelecs.jobs")
 
-_POLITE_TRIES = 20
+_YIELDS_BEFORE_BLOCKING = 20
 
 
 class Dispatcher:
@@ -38,11 +38,11 @@ class Dispatcher:
         self.timer = HoldTimer()
         self.queues = {category: CategoryQueue(category) for category in PoolCategory}
         computing = [queue for queue in self.queues.values() if queue.category not in BLOCKING]
-        self.main_crew = WorkerGroup(name, computing, autoscale)
-        self.crew_of = dict.fromkeys(PoolCategory, self.main_crew)
+        self.main_group = WorkerGroup(name, computing, autoscale)
+        self.group_of = dict.fromkeys(PoolCategory, self.main_group)
         for category in BLOCKING:
-            self.crew_of[category] = WorkerGroup(f"{name}-{category.value}", [self.queues[category]])
-        self.crews = [self.main_crew, *(self.crew_of[category] for category in BLOCKING)]
+            self.group_of[category] = WorkerGroup(f"{name}-{category.value}", [self.queues[category]])
+        self.groups = [self.main_group, *(self.group_of[category] for category in BLOCKING)]
         self.closed = False
         self.halted = False
         # Jobs whose futures are not done yet. Counters change before a future is done, so that metrics are
@@ -50,7 +50,7 @@ class Dispatcher:
         self.unfinished: set[Job[Any]] = set()
         self.ended = 0
         self._all_queues = list(self.queues.values())
-        self._watchers: list[threading.Lock] = []
+        self._waiters: list[threading.Lock] = []
 
     @property
     def lock(self) -> threading.Lock:
@@ -60,7 +60,7 @@ class Dispatcher:
         and from then on every spawn costs two thread switches. Letting the holder finish avoids that.
         """
         lock = self._lock
-        tries = _POLITE_TRIES
+        tries = _YIELDS_BEFORE_BLOCKING
         while lock.locked() and tries:
             time.sleep(0)
             tries -= 1
@@ -74,7 +74,7 @@ class Dispatcher:
 
     def submit(self, job: Job[Any], *, run_here: bool = False) -> None:
         """Queue a new job, or with `run_here` run it at once whatever the limits."""
-        queue, crew = self.queues[job.category], self.crew_of[job.category]
+        queue, group = self.queues[job.category], self.group_of[job.category]
         with self.lock, self.timer:
             if self.closed:
                 raise PoolError("the pool is closed")
@@ -82,13 +82,13 @@ class Dispatcher:
                 queue.rejected += 1
                 raise QueueFull(f"{job.category.name} already has {queue.queued} jobs queued")
             now = self.clock()
-            scheduler.enqueue(queue, self._rivals(crew), job, now)
+            scheduler.enqueue(queue, self._peers(group), job, now)
             self.unfinished.add(job)
             if run_here:
                 scheduler.start(queue, job, now)
-            hires = crew.summon()
-        if hires:
-            self.hire(crew, hires)
+            new_threads = group.wake()
+        if new_threads:
+            self.start_workers(group, new_threads)
         if run_here:
             self.complete(job, *job._call())
 
@@ -118,13 +118,13 @@ class Dispatcher:
 
     def has_no_worker_for(self, category: PoolCategory) -> bool:
         """Say whether jobs of this category only run when a caller runs them."""
-        return self.crew_of[category].absent
+        return self.group_of[category].has_no_workers
 
     def needs_a_caller(self) -> bool:
         """Say whether any category's jobs only run when a caller runs them."""
-        return any(crew.absent for crew in self.crews)
+        return any(group.has_no_workers for group in self.groups)
 
-    def demand(self, job: Job[Any]) -> None:
+    def run_if_needed(self, job: Job[Any]) -> None:
         """Run a job that the caller is about to block on, if blocking could be for ever."""
         if job._phase == QUEUED and (self.inside_a_job() or self.has_no_worker_for(job.category)):
             self.run_now(job)
@@ -151,18 +151,20 @@ class Dispatcher:
     def run_next(self) -> Job[Any] | None:
         """Run on the caller the next job that no worker will come for, if there is one."""
         with self.lock, self.timer:
-            job = self._take([queue for crew in self.crews if crew.absent for queue in crew.queues])
+            job = self._take(
+                [queue for group in self.groups if group.has_no_workers for queue in group.queues]
+            )
         if job is not None:
             self.complete(job, *job._call())
         return job
 
     def complete(self, job: Job[Any], value: Any, error: BaseException | None) -> None:
         """End a running job with its value or its exception."""
-        queue, crew = self.queues[job.category], self.crew_of[job.category]
+        queue, group = self.queues[job.category], self.group_of[job.category]
         with self.lock, self.timer:
             if job._phase != RUNNING:  # It forked, and this is the child.
                 return
-            scheduler.finish(queue, self._rivals(crew), job, self.clock())
+            scheduler.finish(queue, self._peers(group), job, self.clock())
             if error is None:
                 queue.completed += 1
             elif job.cancel_requested and isinstance(error, CancelledError):
@@ -171,47 +173,47 @@ class Dispatcher:
             else:
                 queue.failed += 1
             at_limit = queue.queued and len(queue.running) + 1 == queue.max_running
-            hires = crew.summon() if at_limit else 0
-        if hires:
-            self.hire(crew, hires)
+            new_threads = group.wake() if at_limit else 0
+        if new_threads:
+            self.start_workers(group, new_threads)
         self._publish(job, value, error)
         if isinstance(error, KeyboardInterrupt) and this_thread.worker_of is None:
             raise error  # Ctrl-C was meant for the program, not for whichever job it was running.
 
     def wait_for_end(self, ended: int, timeout: float) -> None:
         """Block until the count of ended jobs has passed `ended`, or none is left, or the timeout."""
-        bell = threading.Lock()
-        bell.acquire()
+        waiter = threading.Lock()
+        waiter.acquire()
         with self.lock, self.timer:
             if self.ended != ended or not self.unfinished:
                 return
-            self._watchers.append(bell)
-        if not bell.acquire(timeout=timeout):
+            self._waiters.append(waiter)
+        if not waiter.acquire(timeout=timeout):
             with self.lock, self.timer:
-                if bell in self._watchers:
-                    self._watchers.remove(bell)
+                if waiter in self._waiters:
+                    self._waiters.remove(waiter)
 
     def resize(self, threads: int, io_threads: int) -> None:
-        """Set the crews' sizes, and put the workers that this allows to work."""
+        """Set the groups' sizes, and put the workers that this allows to work."""
         with self.lock, self.timer:
-            for crew in self.crews:
-                size = threads if crew is self.main_crew else io_threads
-                crew.resize(size if threads and not self.halted else 0)
-        self.summon_all()
+            for group in self.groups:
+                size = threads if group is self.main_group else io_threads
+                group.resize(size if threads and not self.halted else 0)
+        self.wake_all()
 
-    def summon_all(self, *, even_without_work: bool = False) -> None:
+    def wake_all(self, *, even_without_work: bool = False) -> None:
         """Find workers for every job that could start."""
-        for crew in self.crews:
+        for group in self.groups:
             with self.lock, self.timer:
-                hires = crew.reserve(crew.size - crew.workers) if even_without_work else crew.summon()
-            self.hire(crew, hires)
+                new_threads = group.reserve(group.size - group.workers) if even_without_work else group.wake()
+            self.start_workers(group, new_threads)
 
     def halt(self) -> None:
         """Dismiss the workers for good, and ask the running jobs to stop."""
         with self.lock, self.timer:
             self.halted = True
-            for crew in self.crews:
-                crew.resize(0)
+            for group in self.groups:
+                group.resize(0)
             for queue in self._all_queues:
                 for job in queue.running:
                     job.cancel_requested = True
@@ -219,31 +221,31 @@ class Dispatcher:
     def join(self, deadline: float | None) -> bool:
         """Wait until dismissed workers have gone, or `time.monotonic()` passes the deadline."""
         with self.lock, self.timer:
-            threads = [thread for crew in self.crews for thread in crew.threads]
+            threads = [thread for group in self.groups for thread in group.threads]
         others = [thread for thread in threads if thread is not threading.current_thread()]
         for thread in others:
             thread.join(None if deadline is None else max(0.0, deadline - time.monotonic()))
         return not any(thread.is_alive() for thread in others)
 
-    def hire(self, crew: WorkerGroup, count: int) -> None:
-        """Start threads that `crew` has reserved."""
+    def start_workers(self, group: WorkerGroup, count: int) -> None:
+        """Start threads that `group` has reserved."""
         for _ in range(count):
             try:
-                thread = start_thread(lambda: self._work(crew), crew.next_name(), self.stack_size)
+                thread = start_thread(lambda: self._work(group), group.next_name(), self.stack_size)
             except RuntimeError as error:
                 # Python 3.12 starts no thread once exit has begun, which is when a world makes its last save.
-                logger.debug("no new worker for %s: %s", crew.name, error)
+                logger.debug("no new worker for %s: %s", group.name, error)
                 with self.lock, self.timer:
-                    crew.workers -= 1
-                    crew.arriving -= 1
-                    crew.refused = True
+                    group.workers -= 1
+                    group.waking -= 1
+                    group.refused = True
             else:
                 with self.lock, self.timer:
-                    crew.refused = False
-                    crew.threads = [*filter(threading.Thread.is_alive, crew.threads), thread]
+                    group.refused = False
+                    group.threads = [*filter(threading.Thread.is_alive, group.threads), thread]
 
-    def _rivals(self, crew: WorkerGroup) -> list[CategoryQueue]:
-        return crew.queues if crew.size else self._all_queues
+    def _peers(self, group: WorkerGroup) -> list[CategoryQueue]:
+        return group.queues if group.size else self._all_queues
 
     def _take(self, queues: list[CategoryQueue]) -> Job[Any] | None:
         now = self.clock()
@@ -259,16 +261,16 @@ class Dispatcher:
             with self.lock, self.timer:
                 self.unfinished.discard(job)
                 self.ended += 1
-                while self._watchers:
-                    self._watchers.pop().release()
+                while self._waiters:
+                    self._waiters.pop().release()
 
-    def _work(self, crew: WorkerGroup) -> None:
+    def _work(self, group: WorkerGroup) -> None:
         this_thread.worker_of = self
-        bell = threading.Lock()
-        bell.acquire()
-        arriving = True
-        while (job := self._next_for_worker(crew, bell, arriving)) is not None:
-            arriving = False
+        waiter = threading.Lock()
+        waiter.acquire()
+        waking = True
+        while (job := self._next_for_worker(group, waiter, waking)) is not None:
+            waking = False
             try:
                 self.complete(job, *job._call())
             except BaseException:
@@ -276,26 +278,26 @@ class Dispatcher:
                 logger.exception("a callback of %r raised", job)
             del job  # An idle worker must not keep its last result alive.
 
-    def _next_for_worker(self, crew: WorkerGroup, bell: threading.Lock, arriving: bool) -> Job[Any] | None:
+    def _next_for_worker(self, group: WorkerGroup, waiter: threading.Lock, waking: bool) -> Job[Any] | None:
         """Sleep until there is a job for this worker. None tells it to leave."""
         slept = False
         while True:
             with self.lock, self.timer:
-                bored = slept and bell in crew.sleepers
-                if bored:
-                    crew.sleepers.remove(bell)
-                elif slept or arriving:
-                    bell.acquire(blocking=False)  # It may have rung just after the timeout.
-                    crew.arriving -= 1
-                job = self._take(crew.queues) if crew.workers <= crew.size else None
+                timed_out = slept and waiter in group.idle_waiters
+                if timed_out:
+                    group.idle_waiters.remove(waiter)
+                elif slept or waking:
+                    waiter.acquire(blocking=False)  # It may have been released just after the timeout.
+                    group.waking -= 1
+                job = self._take(group.queues) if group.workers <= group.size else None
                 if job is not None:
                     return job
-                patience = crew.patience()
-                if crew.workers > crew.size or (bored and patience >= 0):
-                    crew.workers -= 1
-                    if crew.workers >= crew.size:
-                        crew.summon()  # Hand on any job that this worker was woken for.
+                idle_timeout = group.idle_timeout()
+                if group.workers > group.size or (timed_out and idle_timeout >= 0):
+                    group.workers -= 1
+                    if group.workers >= group.size:
+                        group.wake()  # Hand on any job that this worker was woken for.
                     return None
-                crew.sleepers.append(bell)
-            bell.acquire(timeout=patience)
+                group.idle_waiters.append(waiter)
+            waiter.acquire(timeout=idle_timeout)
             slept = True

@@ -56,13 +56,13 @@ class EventLoop:
         self._loop = asyncio.new_event_loop()
         self._tasks: set[asyncio.Task[Any]] = set()  # The loop itself holds tasks only weakly.
         self._closing = self._serving = False
-        self._gate = threading.Lock()  # Orders spawning and starting against closing.
-        self._turn = threading.Lock()  # Held by whichever thread is running the loop.
+        self._close_lock = threading.Lock()  # Orders spawning and starting against closing.
+        self._run_lock = threading.Lock()  # Held by whichever thread is running the loop.
 
     def spawn(self, coroutine: Coroutine[Any, Any, T]) -> AsyncJob[T]:
         """Schedule a coroutine."""
         job: AsyncJob[T] = AsyncJob(self)
-        with self._gate:
+        with self._close_lock:
             if self._closing:
                 coroutine.close()
                 raise PoolError("the pool is closed")
@@ -72,7 +72,7 @@ class EventLoop:
 
     def start(self) -> None:
         """Give the loop its thread, if it has none and the system allows one."""
-        with self._gate, contextlib.suppress(RuntimeError):
+        with self._close_lock, contextlib.suppress(RuntimeError):
             if self.thread is None and not self._closing:
                 self.thread = start_thread(self._serve, self._name, self._stack_size)
 
@@ -89,7 +89,7 @@ class EventLoop:
         """Run the loop on the caller: once round, or until a job ends or `seconds` pass. False if busy."""
         if self.thread is not None or asyncio._get_running_loop() is not None:
             return False
-        if not self._turn.acquire(blocking=False):
+        if not self._run_lock.acquire(blocking=False):
             return False
         try:
             if self._loop.is_closed():
@@ -102,7 +102,7 @@ class EventLoop:
                 if until is None or until.done() or time.monotonic() >= deadline:
                     return True
         finally:
-            self._turn.release()
+            self._run_lock.release()
 
     def drive(self, job: AsyncJob[Any], timeout: float | None) -> float | None:
         """See that the loop runs while the caller waits for `job`; return what is left of the timeout."""
@@ -122,7 +122,7 @@ class EventLoop:
 
     def close(self, deadline: float | None) -> None:
         """Cancel every coroutine, let them clean up, and close the loop."""
-        with self._gate:
+        with self._close_lock:
             if self._closing:
                 return
             self._closing = True
@@ -130,7 +130,7 @@ class EventLoop:
                 with contextlib.suppress(RuntimeError):  # The thread saw the flag and has closed the loop.
                     self._loop.call_soon_threadsafe(self._stop_serving)
         if self.thread is None and asyncio._get_running_loop() is None:
-            with self._turn:
+            with self._run_lock:
                 self._shut_down()
         elif self.thread is not None and self.thread is not threading.current_thread():
             self.thread.join(None if deadline is None else max(0.0, deadline - time.monotonic()))
@@ -168,7 +168,7 @@ class EventLoop:
             self._loop.stop()
 
     def _serve(self) -> None:
-        with self._turn:
+        with self._run_lock:
             self._serving = True
             while not self._closing:
                 try:

@@ -142,13 +142,13 @@ class Job(AwaitableFuture[T]):
         A job that still waits runs on the caller if the caller is a worker or the pool has no threads.
         """
         if self._phase != ENDED:
-            timeout = self._see_it_started(timeout)
+            timeout = self._wait_until_started(timeout)
         return super().result(timeout)
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
         """Wait as `result` does, and return the job's exception or None."""
         if self._phase != ENDED:
-            timeout = self._see_it_started(timeout)
+            timeout = self._wait_until_started(timeout)
         return super().exception(timeout)
 
     def __await__(self) -> Generator[Any, None, T]:
@@ -188,11 +188,11 @@ class Job(AwaitableFuture[T]):
         else:
             self.set_exception(error)
 
-    def _see_it_started(self, timeout: float | None) -> float | None:
+    def _wait_until_started(self, timeout: float | None) -> float | None:
         """Block while the job is queued, and return what is left of the timeout."""
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
-            self._dispatcher.demand(self)
+            self._dispatcher.run_if_needed(self)
             left = None if deadline is None else deadline - time.monotonic()
             if self._phase != QUEUED or (left is not None and left <= RECHECK_SECONDS):
                 return left

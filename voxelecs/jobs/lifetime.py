@@ -22,7 +22,7 @@ inherited_loops: list[object] = []
 
 
 # One call into LLVM takes a second or so; this only guards against a lock that is never let go.
-_COMPILER_PATIENCE_SECONDS = 20.0
+_LOCK_TIMEOUT_SECONDS = 20.0
 
 
 class _CompilerStop:
@@ -41,7 +41,7 @@ class _CompilerStop:
             for name in ("lib", "_lock", "_lock"):
                 lock = getattr(lock, name, None)
             if hasattr(lock, "acquire"):
-                lock.acquire(timeout=_COMPILER_PATIENCE_SECONDS)
+                lock.acquire(timeout=_LOCK_TIMEOUT_SECONDS)
 
 
 def _halt_all(compiler: _CompilerStop) -> None:

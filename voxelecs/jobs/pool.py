@@ -189,7 +189,7 @@ class ThreadPoolManager:
                 self._loop = EventLoop(f"{self._name}-asyncio", self._stack_size)
             loop = self._loop
         job = loop.spawn(made)
-        if self._dispatcher.main_crew.size:
+        if self._dispatcher.main_group.size:
             loop.start()
         return job
 
@@ -208,7 +208,7 @@ class ThreadPoolManager:
         with self._dispatcher.lock:
             queue.max_running = self._max_running[category] = running
             queue.max_queued = self._max_queued[category] = queued
-        self._dispatcher.summon_all()
+        self._dispatcher.wake_all()
 
     def resize(self, threads: int) -> None:
         """Change the size, to or from 0 too. It does not wait: surplus workers finish their jobs first."""
@@ -218,12 +218,12 @@ class ThreadPoolManager:
                 raise PoolError("the pool is closed")
             self._threads = threads
             self._dispatcher.resize(threads, self._io_threads)
-            if self._loop is not None and self._dispatcher.main_crew.size:
+            if self._loop is not None and self._dispatcher.main_group.size:
                 self._loop.start()
 
     def warm_up(self) -> None:
         """Start every worker now, so that no frame pays for it later."""
-        self._dispatcher.summon_all(even_without_work=True)
+        self._dispatcher.wake_all(even_without_work=True)
 
     def run_pending(self, deadline: float | None = None) -> int:
         """With no threads, run queued jobs on the caller and return how many. Otherwise do nothing.
@@ -270,7 +270,7 @@ class ThreadPoolManager:
         dispatcher = self._dispatcher
         with dispatcher.lock, dispatcher.timer:
             categories = {category: queue.metrics() for category, queue in dispatcher.queues.items()}
-            workers = sum(crew.workers for crew in dispatcher.crews)
+            workers = sum(group.workers for group in dispatcher.groups)
         return PoolMetrics(categories, self._threads, workers, dispatcher.timer.longest)
 
     def close(self, timeout: float | None = 5.0) -> None:

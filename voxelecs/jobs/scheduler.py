@@ -106,21 +106,21 @@ class CategoryQueue:
         )
 
 
-def enqueue(queue: CategoryQueue, rivals: Sequence[CategoryQueue], job: Job[Any], now: float) -> None:
-    """Queue a new job. `rivals` are the queues that share its threads, its own among them."""
+def enqueue(queue: CategoryQueue, peers: Sequence[CategoryQueue], job: Job[Any], now: float) -> None:
+    """Queue a new job. `peers` are the queues that share its threads, its own among them."""
     if not queue.queued:
-        _rejoin(queue, rivals, now)
+        _rejoin(queue, peers, now)
     job._queued_at = now
     queue.submitted += 1
     queue.push(job)
 
 
-def choose(rivals: Sequence[CategoryQueue], now: float) -> Job[Any] | None:
+def choose(peers: Sequence[CategoryQueue], now: float) -> Job[Any] | None:
     """Return the job whose turn it is, or None if none may start."""
-    ready = [queue for queue in rivals if queue.queued and len(queue.running) < queue.max_running]
+    ready = [queue for queue in peers if queue.queued and len(queue.running) < queue.max_running]
     if len(ready) < 2:
         return ready[0].first() if ready else None
-    chosen = min(ready, key=lambda queue: _position(queue, rivals, now))
+    chosen = min(ready, key=lambda queue: _position(queue, peers, now))
     for queue in ready:
         if not queue.passed_over:
             queue.passed_over_since = now
@@ -145,11 +145,11 @@ def start(queue: CategoryQueue, job: Job[Any], now: float) -> None:
         queue.worst_wait = waited
 
 
-def finish(queue: CategoryQueue, rivals: Sequence[CategoryQueue], job: Job[Any], now: float) -> None:
+def finish(queue: CategoryQueue, peers: Sequence[CategoryQueue], job: Job[Any], now: float) -> None:
     """End a running job and charge its time to its category."""
     job.run_seconds = seconds = now - job._started_at
     charge = max(seconds, _LEAST_CHARGE)
-    queue.virtual_time += charge / _share(queue, rivals)
+    queue.virtual_time += charge / _share(queue, peers)
     queue.estimate += (charge - queue.estimate) / 4
     queue.running.remove(job)
     job._phase = ENDED
@@ -158,36 +158,36 @@ def finish(queue: CategoryQueue, rivals: Sequence[CategoryQueue], job: Job[Any],
         queue.worst_run = seconds
 
 
-def _share(queue: CategoryQueue, rivals: Sequence[CategoryQueue]) -> float:
+def _share(queue: CategoryQueue, peers: Sequence[CategoryQueue]) -> float:
     if queue.share is not None:
         return queue.share
     sharers = 1
-    for rival in rivals:
-        if rival.share is None and rival is not queue and (rival.queued or rival.running):
+    for peer in peers:
+        if peer.share is None and peer is not queue and (peer.queued or peer.running):
             sharers += 1
     return REMAINING_SHARE / sharers
 
 
-def _position(queue: CategoryQueue, rivals: Sequence[CategoryQueue], now: float) -> float:
+def _position(queue: CategoryQueue, peers: Sequence[CategoryQueue], now: float) -> float:
     """Return the virtual time with running jobs counted, so that free workers do not all pick one queue."""
     if not queue.running:
         return queue.virtual_time
     owed = sum(max(job._estimate, now - job._started_at) for job in queue.running)
-    return queue.virtual_time + owed / _share(queue, rivals)
+    return queue.virtual_time + owed / _share(queue, peers)
 
 
-def _rejoin(queue: CategoryQueue, rivals: Sequence[CategoryQueue], now: float) -> None:
+def _rejoin(queue: CategoryQueue, peers: Sequence[CategoryQueue], now: float) -> None:
     """Bring a category that had nothing waiting level with the others: a lent share is not paid back."""
     queue.passed_over = 0
-    others = [rival for rival in rivals if (rival.queued or rival.running) and rival is not queue]
-    position = _position(queue, rivals, now)
+    others = [peer for peer in peers if (peer.queued or peer.running) and peer is not queue]
+    position = _position(queue, peers, now)
     if others:
         # A category with a backlog that it may start shows how far the others have really got. One that
         # only runs, or is held at its limit, can be any distance ahead or behind.
-        contenders = [rival for rival in others if rival.startable] or others
-        level = min(_position(rival, rivals, now) for rival in contenders)
+        contenders = [peer for peer in others if peer.startable] or others
+        level = min(_position(peer, peers, now) for peer in contenders)
         queue.virtual_time += max(0.0, level - position)
     else:
-        for rival in rivals:
-            if rival is not queue:
-                rival.virtual_time = position
+        for peer in peers:
+            if peer is not queue:
+                peer.virtual_time = position

@@ -27,8 +27,8 @@ class WorkerGroup:
     Attributes:
         size: The most workers wanted; 0 leaves the jobs to whoever asks for them.
         workers: Workers alive or being started.
-        sleepers: For each idle worker, a held lock that it waits on; the most recently busy is last.
-        arriving: Workers woken or started that have not looked at the queues yet.
+        idle_waiters: For each idle worker, a held lock that it waits on; the most recently busy is last.
+        waking: Workers woken or started that have not looked at the queues yet.
         refused: Whether the system would not start the last thread asked for.
     """
 
@@ -36,49 +36,49 @@ class WorkerGroup:
         self.name = name
         self.queues = queues
         self.autoscale = autoscale
-        self.size = self.workers = self.arriving = 0
-        self.sleepers: list[threading.Lock] = []
+        self.size = self.workers = self.waking = 0
+        self.idle_waiters: list[threading.Lock] = []
         self.threads: list[threading.Thread] = []
         self.refused = False
         self._numbers = itertools.count(1)
 
     @property
-    def absent(self) -> bool:
+    def has_no_workers(self) -> bool:
         """Whether no worker will come for a queued job."""
         return self.size == 0 or (self.refused and self.workers == 0)
 
-    def summon(self) -> int:
+    def wake(self) -> int:
         """Wake a worker for each job that could start, and return how many new threads to start too."""
-        if not self.sleepers and self.workers >= self.size:
+        if not self.idle_waiters and self.workers >= self.size:
             return 0
         backlog = 0
         for queue in self.queues:
             if queue.queued:
                 backlog += queue.startable
-        while self.sleepers and self.arriving < backlog:
-            self.sleepers.pop().release()
-            self.arriving += 1
+        while self.idle_waiters and self.waking < backlog:
+            self.idle_waiters.pop().release()
+            self.waking += 1
         wanted = self.size
         if self.autoscale is not None:
             needed = -(-backlog // self.autoscale.backlog_per_thread)
             wanted = min(wanted, max(self.autoscale.min_threads, needed))
-        return self.reserve(min(backlog - self.arriving, wanted - self.workers))
+        return self.reserve(min(backlog - self.waking, wanted - self.workers))
 
     def reserve(self, count: int) -> int:
         """Count threads that the caller will start once it has let go of the lock."""
         count = max(0, count)
         self.workers += count
-        self.arriving += count
+        self.waking += count
         return count
 
     def resize(self, size: int) -> None:
         """Set the size. Surplus workers leave when they next look for a job."""
         self.size = size
-        while self.sleepers and self.workers > size:
-            self.sleepers.pop().release()
-            self.arriving += 1
+        while self.idle_waiters and self.workers > size:
+            self.idle_waiters.pop().release()
+            self.waking += 1
 
-    def patience(self) -> float:
+    def idle_timeout(self) -> float:
         """Return how long an idle worker sleeps before it leaves; -1 is for ever."""
         if self.autoscale is None or self.workers <= self.autoscale.min_threads:
             return -1

@@ -31,7 +31,7 @@ _NO_SKY = SkyBatch(np.empty((0, 3), np.int64), np.empty((0, 1, 3, 3, 64), np.uin
 _NO_LIGHT = np.empty(0, np.uint16), np.empty(0, np.int64)
 
 
-class _Room(threading.local):
+class _Scratch(threading.local):
     """Each thread's scratch, sized for the worst chunk. Only the pages that get used take memory."""
 
     def __init__(self) -> None:
@@ -41,7 +41,7 @@ class _Room(threading.local):
         self.rings = np.empty(LARGEST_CUBE**3, np.uint8)
 
 
-_room = _Room()
+_scratch = _Scratch()
 
 
 def warm_up() -> None:
@@ -140,20 +140,22 @@ def _mesh(
         sky.coords,
         sky.openings,
         sky.sky_top,
-        _room.voxels,
+        _scratch.voxels,
         cells,
         work,
         tallies,
     )
     if mesher is None:
-        arrays = mesh_chunks(*batch, templates_of(tables), occlusion, _room.masks, _room.quads, _room.rings)
+        arrays = mesh_chunks(
+            *batch, templates_of(tables), occlusion, _scratch.masks, _scratch.quads, _scratch.rings
+        )
     else:
         from voxelecs.meshing.custom import Mesher
-        from voxelecs.meshing.custom_kernel import mesh_with, room_for
+        from voxelecs.meshing.custom_kernel import mesh_with, scratch_for
 
         if not isinstance(mesher, Mesher):
             raise TypeError(f"mesher must be a Mesher, not {mesher!r}")
-        padded, quads = room_for(n)
+        padded, quads = scratch_for(n)
         arrays = mesh_with(*batch, mesher.kernel, padded, quads)
 
     meshes: list[Mesh | None] = []

@@ -36,8 +36,8 @@ from voxelecs.meshing.greedy.shading import (
     EACH_FIELD,
     FLAGS_SHIFT,
     SHADE_SHIFT,
+    ao_of,
     glow_of,
-    openness_of,
     shading_bits,
 )
 from voxelecs.meshing.greedy.vectors import load_levels
@@ -52,14 +52,14 @@ ARGUMENT_TYPES = (
     types.Array(types.uint8, 1, "C", readonly=True),
     types.int32[:, ::1],
 )
-_FIRST_ROOM = 65536
+_INITIAL_QUADS = 65536
 _MAX_QUADS = 2**24
 
 
-def room_for(n: int) -> tuple[Cells, Listed]:
+def scratch_for(n: int) -> tuple[Cells, Listed]:
     """This thread's padded cube and quads. A kernel would leak its own whenever the function raised."""
     padded = scratch("own mesher's voxels", (n + 2,) * 3, np.uint16)
-    return padded, scratch("own mesher's quads", (1 + _FIRST_ROOM, QUAD_COLUMNS), np.int32)
+    return padded, scratch("own mesher's quads", (1 + _INITIAL_QUADS, QUAD_COLUMNS), np.int32)
 
 
 @inline
@@ -124,9 +124,7 @@ def _write_quads(
             levels = (
                 _brightest_around(light, n, point) if found == MIXED else 0 if found == DARK else DAYLIGHT
             )
-            shading = lane(
-                shading_bits(openness_of(0), max_fields(splat(levels), glow_of(tables.light, block))), 0
-            )
+            shading = lane(shading_bits(ao_of(0), max_fields(splat(levels), glow_of(tables.light, block))), 0)
             flags = face | vertex.HIGH_U * (4 * point[u] > a[u] + b[u] + c[u] + d[u])
             flags |= vertex.HIGH_V * (4 * point[v] > a[v] + b[v] + c[v] + d[v])
             place = point[0] | point[1] << 16 | point[2] << 32 | block << 48
@@ -151,9 +149,9 @@ def mesh_with(
     n: int,
     tables: BlockTables,
     coords: NDArray[np.int64],
-    openings: NDArray[np.uint64],
+    sky_masks: NDArray[np.uint64],
     sky_top: int,
-    room: Voxels,
+    voxel_scratch: Voxels,
     light: Cells,
     work: Work,
     tallies: Tally,
@@ -165,11 +163,11 @@ def mesh_with(
     meshes = []
     for chunk in range(len(tallies)):
         tally = tallies[chunk]
-        greatest = fill_voxels(handles, cubes, chunk, n, room)
+        greatest = fill_voxels(handles, cubes, chunk, n, voxel_scratch)
         put(tally, GREATEST_ID, greatest)
         if greatest == 0:
             continue
-        voxels = room if greatest > 255 else room[:HIGH]
+        voxels = voxel_scratch if greatest > 255 else voxel_scratch[:HIGH]
         for cell in range(padded.size):
             put(padded, cell, block_at(voxels, cell))
 
@@ -189,7 +187,7 @@ def mesh_with(
         if len(coords):
             coord = get(coords, 3 * chunk), get(coords, 3 * chunk + 1), get(coords, 3 * chunk + 2)
             found = light_box(
-                handles[chunk], n, tables.flags, tables.light, coord, openings[chunk], sky_top,
+                handles[chunk], n, tables.flags, tables.light, coord, sky_masks[chunk], sky_top,
                 (-1, -1, -1), (n + 1, n + 1, n + 1), False, work, light,
             )  # fmt: skip
         for quad in range(count):

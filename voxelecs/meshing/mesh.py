@@ -21,7 +21,7 @@ from voxelecs.meshing.vertex import (
 
 Point = tuple[float, float, float]
 
-_OPENNESS = np.array(OPENNESS_BRIGHTNESS, np.float32)
+_AO_BRIGHTNESS = np.array(OPENNESS_BRIGHTNESS, np.float32)
 _LIGHT = (LIGHT_FALLOFF ** (15 - np.arange(256) / LIGHT_UNIT)).astype(np.float32)
 
 
@@ -113,7 +113,7 @@ class Mesh:
         light = vertices["light"]
         colors = self._colors[vertices["block"], faces].astype(np.float32) / np.float32(255)
         colors[:, :3] *= _LIGHT[np.maximum(light[:, 1:], light[:, :1])]
-        colors[:, :3] *= _OPENNESS[vertices["shade"] & OPENNESS_MASK, np.newaxis]
+        colors[:, :3] *= _AO_BRIGHTNESS[vertices["shade"] & OPENNESS_MASK, np.newaxis]
 
         firsts = np.arange(0, len(vertices), 4, dtype=np.uint32)
         indices = (firsts[:, np.newaxis] + np.array(QUAD_INDICES, np.uint32)).reshape(-1, 3)

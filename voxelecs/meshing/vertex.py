@@ -10,11 +10,12 @@ A vertex takes 16 bytes, little-endian::
               | MODEL | WAVE | SWAY | HIGH_V | HIGH_U | face |
 
     shade bit   7 6        5 4        3 2        1 0
-              | normal z | normal y | normal x | openness |
+              | normal z | normal y | normal x | AO |
 
 ``face`` is 0 +x, 1 -x, 2 +y, 3 -y, 4 +z, 5 -z; with ``block`` it selects the colour and the texture.
-``openness`` runs from 0 in a corner to 3 in the open. Each normal field holds its component plus one, so the
-normal is the nearest of 26 directions and needs normalising.
+``AO`` is the ambient occlusion level (``OPENNESS_MASK``): from 0, darkest, in a corner to 3 in the open. Each
+normal field holds its component plus one, so the normal is the nearest of 26 directions and needs
+normalising.
 
 A quad is four vertices, counter-clockwise from outside, and always the triangles 0 1 2 and 0 2 3: the mesher
 picks the other diagonal by rotating the corners.
@@ -80,6 +81,7 @@ FACE_NORMALS: Final = ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), 
 # The two axes (u, v) that a face spans, in ascending order.
 FACE_AXES: Final = ((1, 2), (1, 2), (0, 2), (0, 2), (0, 1), (0, 1))
 
-# How bright each openness and each step of light are, where colours are baked without a shader.
+# How bright each ambient occlusion level and each step of light are, where colours are baked without a
+# shader.
 OPENNESS_BRIGHTNESS: Final = (0.5, 0.68, 0.84, 1.0)
 LIGHT_FALLOFF: Final = 0.82

@@ -39,8 +39,8 @@ class Frame:
     def __init__(self, voxel_size: float = 1.0) -> None:
         self.voxel_size = checks.positive(voxel_size, "voxel_size")
         self.origin: Voxel = (0, 0, 0)
-        self.root: NodePath[PandaNode] = NodePath(_untouchable("voxel-world"))
-        self.space: NodePath[PandaNode] = self.root.attach_new_node(_untouchable("voxels"))
+        self.root: NodePath[PandaNode] = NodePath(_unflattenable("voxel-world"))
+        self.space: NodePath[PandaNode] = self.root.attach_new_node(_unflattenable("voxels"))
         self._anchors: dict[NodePath[PandaNode], Voxel] = {}
         self.enter(NodePath(), get_default_coordinate_system())
 
@@ -129,7 +129,7 @@ class Frame:
         node.set_pos(corner[0] - self.origin[0], corner[1] - self.origin[1], corner[2] - self.origin[2])
 
 
-def _untouchable(name: str) -> PandaNode:
+def _unflattenable(name: str) -> PandaNode:
     # Chunks have no "vertex" column, so a game's flatten_strong() would lose their positions.
     node = ModelNode(name)
     node.set_preserve_transform(ModelNode.PT_no_touch)

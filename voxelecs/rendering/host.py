@@ -18,38 +18,38 @@ class Host:
 
     Attributes:
         sky: The day cycle that worlds on this base start with.
-        sky_drawers: The guests that offer to draw the sky. The first does.
+        sky_drawers: The scenes that offer to draw the sky. The first does.
     """
 
     def __init__(self, base: ShowBase) -> None:
         self.sky = Sky()
         self.sky_drawers: list[object] = []
-        self.guests: list[object] = []
+        self.scenes: list[object] = []
         self._base = base
         lens = base.cam.node().get_lens()
         self._near = _Plane(lens.get_near, lens.set_near, min)
         self._far = _Plane(lens.get_far, lens.set_far, max)
 
     @staticmethod
-    def join(base: ShowBase, guest: object, draws_sky: bool) -> Host:
+    def join(base: ShowBase, scene: object, draws_sky: bool) -> Host:
         host = _hosts.get(id(base)) or _hosts.setdefault(id(base), Host(base))
-        host.guests.append(guest)
+        host.scenes.append(scene)
         if draws_sky:
-            host.sky_drawers.append(guest)
+            host.sky_drawers.append(scene)
         return host
 
-    def leave(self, guest: object) -> None:
-        self.claim_planes(guest, None, None)
-        self.guests.remove(guest)
-        if guest in self.sky_drawers:
-            self.sky_drawers.remove(guest)
-        if not self.guests:
+    def leave(self, scene: object) -> None:
+        self.claim_planes(scene, None, None)
+        self.scenes.remove(scene)
+        if scene in self.sky_drawers:
+            self.sky_drawers.remove(scene)
+        if not self.scenes:
             del _hosts[id(self._base)]
 
-    def claim_planes(self, guest: object, near: float | None, far: float | None) -> None:
+    def claim_planes(self, scene: object, near: float | None, far: float | None) -> None:
         """Has the lens see at least from `near` to `far`. ``None`` or 0 asks for nothing."""
-        self._near.claim(guest, near)
-        self._far.claim(guest, far)
+        self._near.claim(scene, near)
+        self._far.claim(scene, far)
 
 
 class _Plane:
@@ -60,14 +60,14 @@ class _Plane:
         self._claims: dict[object, float] = {}
         self._own = self._applied = get()
 
-    def claim(self, guest: object, value: float | None) -> None:
-        if self._claims.get(guest) == (value or None):
+    def claim(self, scene: object, value: float | None) -> None:
+        if self._claims.get(scene) == (value or None):
             return
         if self._get() != self._applied:
             self._own = self._get()
         if value:
-            self._claims[guest] = value
+            self._claims[scene] = value
         else:
-            del self._claims[guest]
+            del self._claims[scene]
         self._put(self._widest([self._own, *self._claims.values()]))
         self._applied = self._get()

@@ -38,11 +38,11 @@ from voxelecs.rendering.sun import Sun
 if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
 
-# Chunks hang under regions of this many cells a side: attaching costs time for every sibling, and a
-# region out of view is culled in one test.
-REGION_SIDE = 128
+# Chunks hang under groups of this many cells a side: attaching costs time for every sibling, and a
+# group out of view is culled in one test.
+GROUP_SIDE = 128
 
-_Region = tuple[int, int, int, int]  # the corner, and the step
+_GroupKey = tuple[int, int, int, int]  # the corner, and the step
 
 
 class ChunkNode:
@@ -53,11 +53,11 @@ class ChunkNode:
         shown: Whether it is in the scene.
     """
 
-    __slots__ = ("node", "region", "shown")
+    __slots__ = ("group", "node", "shown")
 
-    def __init__(self, node: GeomNode, region: _Region) -> None:
+    def __init__(self, node: GeomNode, group: _GroupKey) -> None:
         self.node = node
-        self.region = region
+        self.group = group
         self.shown = False
 
 
@@ -96,7 +96,7 @@ class Scene:
         self._render = base.render
         self._camera: NodePath[Any] = base.cam
         self._window: Any = base.win
-        self._regions: dict[_Region, NodePath[PandaNode]] = {}
+        self._groups: dict[_GroupKey, NodePath[PandaNode]] = {}
         self._distance = 0.0
         self._liquid = 0
         self._seconds = 0.0
@@ -111,7 +111,7 @@ class Scene:
         programs = Programs.for_window(self._window, self.options)
         shadows = self.options.shadows and programs is not None and programs.shadows
         self._sun = Sun(self._render, self.options, shadows) if shadows or self.options.sun_light else None
-        self._backend = self._choose_painter(programs)
+        self._backend = self._choose_backend(programs)
         frame.root.reparent_to(self._render if parent is None else parent)
         frame.enter(self._render, system)
         self._host = Host.join(base, self, self.options.sky)
@@ -133,9 +133,9 @@ class Scene:
 
         The mesh may be left with a read-only view of the uploaded vertices in place of its own copy.
         """
-        self._take_up_blocks()
+        self._sync_blocks()
         node = self._backend.build(mesh)
-        side = REGION_SIDE * step
+        side = GROUP_SIDE * step
         x, y, z = corner
         inside = x % side, y % side, z % side
         node.set_transform(_placement(inside, step))
@@ -145,22 +145,22 @@ class Scene:
         """Puts a built node in the scene."""
         if chunk.shown or self._closed:
             return
-        region = self._regions.get(chunk.region)
-        if region is None:
-            region = self._regions[chunk.region] = NodePath("region")
-            region.node().set_bounds_type(BoundingVolume.BT_box)
-            self._frame.anchor(region, chunk.region[:3])
-        region.node().add_child(chunk.node)
+        group = self._groups.get(chunk.group)
+        if group is None:
+            group = self._groups[chunk.group] = NodePath("region")
+            group.node().set_bounds_type(BoundingVolume.BT_box)
+            self._frame.anchor(group, chunk.group[:3])
+        group.node().add_child(chunk.node)
         chunk.shown = True
 
     def hide(self, chunk: ChunkNode) -> None:
         """Takes a node out of the scene, shown or not. Its buffers go with the last reference to it."""
         self._backend.forget(chunk.node)
         if chunk.shown and not self._closed:
-            region = self._regions[chunk.region].node()
-            region.remove_child(chunk.node)
-            if not region.get_num_children():
-                self._frame.release(self._regions.pop(chunk.region))
+            group = self._groups[chunk.group].node()
+            group.remove_child(chunk.node)
+            if not group.get_num_children():
+                self._frame.release(self._groups.pop(chunk.group))
         chunk.shown = False
 
     def set_view(self, distance: float) -> None:
@@ -173,10 +173,10 @@ class Scene:
         if self._closed:
             return
         self._seconds += dt
-        guests: list[Any] = self._host.guests
-        if dt and next(guest for guest in guests if guest.sky is self.sky) is self:
+        scenes: list[Any] = self._host.scenes
+        if dt and next(scene for scene in scenes if scene.sky is self.sky) is self:
             self.sky._advance(dt)
-        self._take_up_blocks()
+        self._sync_blocks()
         in_liquid = camera_block and self.options.fog and self._blocks.tables.kind[camera_block] == LIQUID
         self._liquid = camera_block if camera_block and in_liquid else 0
         self._refresh()
@@ -204,9 +204,9 @@ class Scene:
         if self._closed:
             return
         self._closed = True
-        for region in self._regions.values():
-            self._frame.release(region)
-        self._regions.clear()
+        for group in self._groups.values():
+            self._frame.release(group)
+        self._groups.clear()
         self._backend.close()
         if self._sun is not None:
             self._sun.close()
@@ -214,7 +214,7 @@ class Scene:
         self._frame.root.detach_node()
         self._frame.enter(NodePath(), get_default_coordinate_system())
 
-    def _choose_painter(self, programs: Programs | None) -> RenderBackend:
+    def _choose_backend(self, programs: Programs | None) -> RenderBackend:
         if programs is not None:
             return ShadedBackend(programs, self._frame.space, self._render, self._blocks, self._sun)
         from voxelecs.rendering.baked.backend import BakedBackend
@@ -222,7 +222,7 @@ class Scene:
         software = is_panda3d_software(self._window.get_gsg())
         return BakedBackend(self._frame.space, self._render, self._camera, self._blocks, software)
 
-    def _take_up_blocks(self) -> None:
+    def _sync_blocks(self) -> None:
         if self._revision != self._blocks.revision:
             self._revision = self._blocks.revision
             self._backend.blocks_changed()

@@ -90,7 +90,7 @@ def test_light_crosses_a_border(blocks):
     assert box.light_at(20, 8, 8) == (0, 10, 10, 10)
 
 
-def test_a_wrong_number_of_handles_or_openings_is_refused(blocks):
+def test_a_wrong_number_of_handles_or_sky_masks_is_refused(blocks):
     box = ChunkBox(rock(blocks, (4, 4, 4)), (0, 0, 0), 16, blocks)
     handles, sky = box.handles([(0, 0, 0)])[0], box.sky([(0, 0, 0)])
     with pytest.raises(ValueError, match="handles"):

@@ -13,7 +13,7 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.tables import FOLIAGE
 from voxelecs.generation.recipes.settings import Biome, BlockName, Ore, ends
 from voxelecs.generation.recipes.structure import Structure
-from voxelecs.generation.stages.plan import FILLS_AIR, REPLACES, TAKES_ROOT
+from voxelecs.generation.stages.plan import FILLS_AIR, FILLS_AIR_OR_WATER, REPLACES
 
 BlockId = Callable[[BlockName], int]
 Cells = NDArray[np.int32]
@@ -96,7 +96,7 @@ def _models(kind: Structure, blocks: Blocks, block_id: BlockId, roots: int) -> l
         cells = np.column_stack([cells, np.where(yields, FILLS_AIR, REPLACES)]).astype(np.int32)
         footing = cells[(cells[:, 2] == -kind.sink) & (cells[:, 3] != 0) & ~yields]
         below = [
-            footing + np.array([0, 0, -n, 0, TAKES_ROOT * (n > kind.foundation)], np.int32)
+            footing + np.array([0, 0, -n, 0, FILLS_AIR_OR_WATER * (n > kind.foundation)], np.int32)
             for n in range(1, max(kind.foundation, roots) + 1)
         ]
         cells = np.concatenate([cells, *below])

@@ -61,7 +61,7 @@ class Staged(BuiltIn):
     ) -> None:
         super().__init__(version, sky_top=256)
         self._game_stages: dict[str, Stage] = {}
-        self._asked: tuple[int, BoundGenerator] | None = None
+        self._query_bound: tuple[int, BoundGenerator] | None = None
         self.biomes: tuple[Biome, ...] = listed(biomes, "biomes", layout.MAX_BIOMES, Biome)
         if not self.biomes:
             raise ValueError("biomes must hold at least one Biome")
@@ -116,15 +116,15 @@ class Staged(BuiltIn):
         if isinstance(self.caves, Caves):
             links |= {layout.CAVES: underground.carve_caves, layout.GRID_NOISE: fill_perlin}
         if plan["ore_count"]:
-            links[layout.ORES] = underground.lay_ores
+            links[layout.ORES] = underground.place_ores
         tables = Tables(cells, models, np.zeros((1, 1), np.float32), self.params)
         return Recipe(plans, tables, links, self._game_stages, blocks)
 
-    def _for_questions(self, seed: int) -> BoundGenerator:
+    def _bound_for_queries(self, seed: int) -> BoundGenerator:
         """Bind to a registry of its own, for questions whose answers name no block."""
-        seed, latest = fold_seed(seed), self._asked
+        seed, latest = fold_seed(seed), self._query_bound
         if latest is None or latest[0] != seed:
-            latest = self._asked = seed, self._make_bound(_AnyBlocks(), seed)
+            latest = self._query_bound = seed, self._make_bound(_AnyBlocks(), seed)
         return latest[1]
 
     def _defaults(self) -> dict[str, Any]:
@@ -200,7 +200,7 @@ class Recipe:
                 )
 
 
-class StagedBound(BoundGenerator):
+class BoundStaged(BoundGenerator):
     """Runs a recipe. Subclasses add what they know about where the ground is."""
 
     def __init__(self, recipe: Recipe) -> None:

@@ -71,7 +71,7 @@ ORES = (
 )
 
 
-def _wild(
+def _scenery(
     shape: Callable[[int], trees.Names], density: float, spacing: int, *biomes: str, sink: int = 0
 ) -> Structure:
     return Structure(
@@ -88,14 +88,14 @@ def _wild(
 
 
 TREES = (
-    _wild(trees.boulder, 0.25, 44, "meadow", "taiga", "tundra", sink=1),
-    _wild(trees.cactus, 0.45, 20, "desert", "badlands"),
-    _wild(trees.oak, 0.95, 8, "forest"),
-    _wild(trees.oak, 0.3, 26, "meadow", "birch_wood", "jungle", "swamp"),
-    _wild(trees.birch, 0.8, 9, "birch_wood"),
-    _wild(trees.pine, 0.9, 8, "taiga"),
-    _wild(trees.pine, 0.3, 20, "tundra"),
-    _wild(trees.jungle_tree, 1.0, 9, "jungle"),
-    _wild(trees.acacia, 0.5, 20, "savanna"),
-    _wild(trees.acacia, 0.7, 11, "swamp"),
+    _scenery(trees.boulder, 0.25, 44, "meadow", "taiga", "tundra", sink=1),
+    _scenery(trees.cactus, 0.45, 20, "desert", "badlands"),
+    _scenery(trees.oak, 0.95, 8, "forest"),
+    _scenery(trees.oak, 0.3, 26, "meadow", "birch_wood", "jungle", "swamp"),
+    _scenery(trees.birch, 0.8, 9, "birch_wood"),
+    _scenery(trees.pine, 0.9, 8, "taiga"),
+    _scenery(trees.pine, 0.3, 20, "tundra"),
+    _scenery(trees.jungle_tree, 1.0, 9, "jungle"),
+    _scenery(trees.acacia, 0.5, 20, "savanna"),
+    _scenery(trees.acacia, 0.7, 11, "swamp"),
 )

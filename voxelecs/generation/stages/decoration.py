@@ -22,8 +22,8 @@ from voxelecs.generation.stages.plan import (
 )
 from voxelecs.generation.stages.stamping import (
     CANOPY_STEP,
+    MIN_SUPPORTING_ROOF,
     SITE_FIELDS,
-    SOUND_ROOF,
     UP_Z,
     Sites,
     anchor_in_cell,
@@ -44,7 +44,7 @@ def _suits_column(kind: Any, chance: float, planes: Floats, i: int, j: int) -> b
 
 
 @inline
-def _sow(plan: Any, out: Voxels, i: int, j: int, z: int, planes: Floats, pad: int, bits: int) -> None:
+def _place_plant(plan: Any, out: Voxels, i: int, j: int, z: int, planes: Floats, pad: int, bits: int) -> None:
     biome, top = (
         plan.biomes[as_int(planes[BIOME, i + pad, j + pad])],
         as_int(planes[TOP, i + pad, j + pad]),
@@ -54,8 +54,8 @@ def _sow(plan: Any, out: Voxels, i: int, j: int, z: int, planes: Floats, pad: in
         plant = 0
         while chance >= biome.plant_chances[plant]:
             plant += 1
-        sound = planes[CAVE_ROOF, i + pad, j + pad] >= SOUND_ROOF
-        if sound and planes[SLOPE, i + pad, j + pad] <= biome.max_slope:
+        supported = planes[CAVE_ROOF, i + pad, j + pad] >= MIN_SUPPORTING_ROOF
+        if supported and planes[SLOPE, i + pad, j + pad] <= biome.max_slope:
             out[i, j, top - z] = biome.plants[plant]
 
 
@@ -114,7 +114,7 @@ def decorate_flatland(plan: Any, tables: Tables, out: Voxels, region: Region, pl
         line = stir(seed, region.x + i * step)
         for j in range(out.shape[1]):
             if step == 1:
-                _sow(plan, out, i, j, region.z, planes, pad, stir(line, region.y + j))
+                _place_plant(plan, out, i, j, region.z, planes, pad, stir(line, region.y + j))
             elif step >= CANOPY_STEP:
                 _paint_canopy(plan, out, i, j, region.z, step, planes, pad, stir(line, region.y + j * step))
     room = 0

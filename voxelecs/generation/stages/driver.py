@@ -1,4 +1,4 @@
-"""The doors from Python into the stages."""
+"""The entry points from Python into the stages."""
 
 from typing import Any
 

@@ -31,8 +31,8 @@ ROOF = 5  # voxels of rock that caves leave under the surface, outside the glade
 HEIGHT, TEMPERATURE, MOISTURE, INLAND, GLADE, SLOPE, CAVE_ROOF, BIOME, TOP, PLANES = range(10)
 LANDFORM_PLANES = GLADE + 1
 
-# The manner in which a structure's cell is written: over anything, into air, or into air and water.
-REPLACES, FILLS_AIR, TAKES_ROOT = range(3)
+# A structure cell's write mode: over anything, into air, or into air and water.
+REPLACES, FILLS_AIR, FILLS_AIR_OR_WATER = range(3)
 
 # Indices into `plan.links`.
 (
@@ -130,7 +130,7 @@ class Climate(NamedTuple):
 class Tables(NamedTuple):
     """The parts of a plan whose size varies."""
 
-    cells: NDArray[np.int32]  # (N, 5): x, y, z from the anchor, block, manner
+    cells: NDArray[np.int32]  # (N, 5): x, y, z from the anchor, block, mode
     models: NDArray[np.int32]  # model m is cells[models[m] : models[m + 1]]
     heights: NDArray[np.float32]  # a Heightmap's samples
     params: NDArray[np.float64]

@@ -192,7 +192,7 @@ def _canopy(plan: Any, planes: Floats, n: int, bits: int, block: int) -> int:
 
 
 @inline
-def _clothe(
+def _apply_biomes(
     plan: Any, out: Voxels, region: Region, ground: Ground, i: int, planes: Floats, cells: Any
 ) -> None:
     """Give the listed cells of one layer of x their biome's blocks."""
@@ -261,7 +261,7 @@ def fill_sphere(plan: Any, tables: Tables, out: Voxels, region: Region, ground: 
             for n in range(count):
                 planes[plane, n] = crust[0][plane, n]
         call_choose(plan.links[CHOOSE_BIOMES], (plan, planes))
-        _clothe(plan, out, region, ground, i, planes, crust[1])
+        _apply_biomes(plan, out, region, ground, i, planes, crust[1])
 
     dig(plan, out, region, ground, work, (0, out.shape[2]))
     _call_decorate(plan.links[DECORATE], (plan, tables, out, region))

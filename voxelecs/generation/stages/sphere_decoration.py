@@ -40,7 +40,7 @@ _PROBES = 4  # the site, and a step along each axis
 
 
 @inline
-def _shadow(plan: Any, out: Voxels, region: Region, box: Doubles) -> bool:
+def _bound_sites(plan: Any, out: Voxels, region: Region, box: Doubles) -> bool:
     """Bound, at sea level, the directions of all sites that matter. Returns False if there are none."""
     # Sites that crowd out those that reach `out` matter too. Kinds with clearings come first.
     margin = plan.margin + (1 + plan.structures[0].clearing) * (plan.above + plan.below) + 2.0 * region.step
@@ -153,7 +153,7 @@ def _add_site(
 def decorate_sphere(plan: Any, tables: Tables, out: Voxels, region: Region) -> None:
     """Stand structures on the ground, upright along the axis that is nearest to their direction."""
     box = np.empty((3, 2), np.float64)
-    if not _shadow(plan, out, region, box):
+    if not _bound_sites(plan, out, region, box):
         return
     count = 4096
     places, picks = np.empty((0, 3), np.float64), np.empty((0, 2), np.int64)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.generation.stages.landform import GLADE_EDGE
-from voxelecs.generation.stages.plan import REPLACES, TAKES_ROOT, Tables, Voxels, smooth
+from voxelecs.generation.stages.plan import FILLS_AIR_OR_WATER, REPLACES, Tables, Voxels, smooth
 from voxelecs.jit.decorators import inline
 from voxelecs.noise.hashing import as_int, fraction
 
@@ -19,7 +19,7 @@ from voxelecs.noise.hashing import as_int, fraction
 KIND, MODEL, ANCHOR, FACE, SITE_FIELDS = 0, 1, 2, 5, 6
 UP_Z = 4
 CANOPY_STEP = 4  # from this step on, trees are too small to stamp and become patches of leaves
-SOUND_ROOF = 3  # the least cave roof that carries a structure or a plant
+MIN_SUPPORTING_ROOF = 3  # the least cave roof that carries a structure or a plant
 
 Sites = NDArray[np.int64]
 
@@ -47,7 +47,7 @@ def suits(
     if not (kind.biomes >> biome & 1 and kind.lowest <= height < kind.highest):
         return False
     thinning = 1.0 if kind.clearing else smooth(GLADE_EDGE, -0.04, glade)
-    return bool((chance < thinning) & (slope <= kind.max_slope) & (roof >= SOUND_ROOF))
+    return bool((chance < thinning) & (slope <= kind.max_slope) & (roof >= MIN_SUPPORTING_ROOF))
 
 
 @inline
@@ -83,8 +83,8 @@ def _stamp(plan: Any, tables: Tables, out: Voxels, sites: Sites, index: int, ste
         i, j, k = sites[index, ANCHOR] + x, sites[index, ANCHOR + 1] + y, sites[index, ANCHOR + 2] + z
         inside = (i >= 0) & (i < out.shape[0]) & (j >= 0) & (j < out.shape[1]) & (k >= 0) & (k < out.shape[2])
         if inside and (cells[n, 3] != 0 or step == 1):
-            manner, held = cells[n, 4], out[i, j, k]
-            if (manner == REPLACES) | (held == 0) | ((manner == TAKES_ROOT) & (held == plan.water)):
+            mode, held = cells[n, 4], out[i, j, k]
+            if (mode == REPLACES) | (held == 0) | ((mode == FILLS_AIR_OR_WATER) & (held == plan.water)):
                 out[i, j, k] = cells[n, 3]
 
 

@@ -122,7 +122,7 @@ def _grow_vein(
 
 
 @linked(*UNDERGROUND_ARGUMENTS)
-def lay_ores(
+def place_ores(
     plan: Any, out: Voxels, region: Region, ground: Ground, work: Floats, span: tuple[int, int]
 ) -> None:
     """Turn rock into ore, each voxel only within its ore's depths."""

@@ -27,9 +27,9 @@ from voxelecs.meshing.greedy.masks import ROW, Cells, Masks, cell_index, cell_st
 from voxelecs.meshing.greedy.shading import (
     FLAGS_SHIFT,
     SHADE_SHIFT,
+    ao_of,
     glow_of,
     normal_code,
-    openness_of,
     ring_of,
     shading_bits,
     smooth_light,
@@ -60,7 +60,7 @@ def unit_corners(face: int) -> NDArray[np.int64]:
     return corners
 
 
-def _looks(face: int) -> NDArray[np.int64]:
+def _attributes(face: int) -> NDArray[np.int64]:
     high_u, high_v = unit_corners(face)[:, vertex.FACE_AXES[face]].T
     flags: NDArray[np.int64] = face | high_u * vertex.HIGH_U | high_v * vertex.HIGH_V
     return flags << FLAGS_SHIFT | normal_code(np.array(vertex.FACE_NORMALS[face])) << SHADE_SHIFT
@@ -70,7 +70,7 @@ def _looks(face: int) -> NDArray[np.int64]:
 _FACES = (0, 1, 2, 3, 4, 5, 4)
 _MOVED = np.array([unit_corners(face) @ [1, 1 << 16, 1 << 32] * vertex.POSITION_UNIT for face in _FACES])
 _UPPER = np.array([-unit_corners(face)[:, 2] for face in _FACES])
-_LOOKS = np.array([_looks(face) for face in _FACES])
+_ATTRIBUTES = np.array([_attributes(face) for face in _FACES])
 
 
 @inline
@@ -106,7 +106,7 @@ def pass_of(kinds: NDArray[np.uint8], block: int) -> int:
 
 
 @inline
-def _places(quad: int, moved: Words) -> Words:
+def _positions(quad: int, moved: Words) -> Words:
     """The first words of a quad's vertices. Multiplying a field by 256 keeps only its size byte."""
     return (splat(quad) & splat(CORNER)) + multiply_fields(splat(quad), moved)
 
@@ -141,7 +141,7 @@ def _lower_liquid(tables: BlockTables, voxels: Voxels, cell: int, front: int, sw
 
 
 @inline
-def _dress(
+def _motion_bits(
     tables: BlockTables, voxels: Voxels, cell: int, front: int, sweep: int, block: int
 ) -> tuple[Words, Words]:
     """What being a liquid, or swaying, adds to a quad's first and second words."""
@@ -168,25 +168,29 @@ def write_cubes(
 ) -> None:
     """Turns one sweep's quads into vertices."""
     front, u, v = _cell_steps(sweep, n)
-    moved, fixed_looks = load(_MOVED, LANES * sweep), load(_LOOKS, LANES * sweep)
+    moved, fixed_attributes = load(_MOVED, LANES * sweep), load(_ATTRIBUTES, LANES * sweep)
     first, occluding, even_levels = first_quad(sweep, n), 255 if occlusion else 0, splat(even_light)
     highest = lowest = splat(0)
     for index in range(get(quads, sweep)):
         quad, ring = get(quads, first + index), get(rings, index)
         x, y, z, block = voxel_of(quad)
-        places, looks, levels, render_pass = _places(quad, moved), fixed_looks, even_levels, 0
+        positions, attributes, levels, render_pass = _positions(quad, moved), fixed_attributes, even_levels, 0
         if even_light == VARYING:
             levels = smooth_light(light, cell_index(x, y, z, n) + front, u, v, ring)
         ring &= occluding
         if get(tables.flags, block) & (t.IS_OPAQUE | t.EMITS) != t.IS_OPAQUE:
             cell = cell_index(x, y, z, n)
-            lowered, marks = _dress(tables, voxels, cell, cell + front, sweep, block)
-            places, looks, render_pass = places + lowered, looks | marks, pass_of(tables.kind, block)
+            lowered, marks = _motion_bits(tables, voxels, cell, cell + front, sweep, block)
+            positions, attributes, render_pass = (
+                positions + lowered,
+                attributes | marks,
+                pass_of(tables.kind, block),
+            )
             if get(tables.flags, block) & t.EMITS:
                 levels, ring = max_fields(levels, glow_of(tables.light, block)), 0
-        openness = openness_of(ring)
-        turn = turn_of(openness, levels) if even_light == VARYING else turn_of_ring(ring)
-        looks |= shading_bits(openness, levels)
-        store_quad(vertices, claim_quad(tally, render_pass, vertices), places, looks, turn)
-        highest, lowest = max_fields(highest, places), max_fields(lowest, ~places)
+        ao = ao_of(ring)
+        turn = turn_of(ao, levels) if even_light == VARYING else turn_of_ring(ring)
+        attributes |= shading_bits(ao, levels)
+        store_quad(vertices, claim_quad(tally, render_pass, vertices), positions, attributes, turn)
+        highest, lowest = max_fields(highest, positions), max_fields(lowest, ~positions)
     widen_bounds(tally, highest, lowest)

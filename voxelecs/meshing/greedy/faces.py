@@ -21,7 +21,7 @@ from voxelecs.meshing.greedy.masks import (
     ROOFED,
     ROW,
     SAME,
-    SHEER,
+    SEE_THROUGH,
     SHOWN,
     SWEEPS,
     WORK,
@@ -86,7 +86,7 @@ def find_opaque_faces(masks: Masks, n: int) -> Reach:
 
 
 @inline
-def are_kin(tables: BlockTables, block: int, other: int) -> bool:
+def same_family(tables: BlockTables, block: int, other: int) -> bool:
     """Whether two blocks are of one kind and one family."""
     return bool(
         get(tables.family, block) == get(tables.family, other)
@@ -102,11 +102,13 @@ def liquid_span(tables: BlockTables, voxels: Voxels, cell: int, front: int) -> t
     for side in range(2):
         liquid, above = (other, front + 1) if side else (block, cell + 1)
         height = (
-            POSITION_UNIT if are_kin(tables, block, block_at(voxels, above)) else get(tables.height, liquid)
+            POSITION_UNIT
+            if same_family(tables, block, block_at(voxels, above))
+            else get(tables.height, liquid)
         )
         if side == 0:
             top = height
-        elif are_kin(tables, block, other):
+        elif same_family(tables, block, other):
             bottom = height
     return bottom, top
 
@@ -117,7 +119,7 @@ def _covers_side(tables: BlockTables, model: int, side: int) -> bool:
 
 
 @inline
-def _judge(tables: BlockTables, voxels: Voxels, cell: int, front: int, sweep: int) -> int:
+def _face_rule(tables: BlockTables, voxels: Voxels, cell: int, front: int, sweep: int) -> int:
     """The rules for a cube's face whose neighbour, in all sweeps but ROOFED, is not opaque."""
     block, other = block_at(voxels, cell), block_at(voxels, front)
     kind, other_kind = get(tables.kind, block), get(tables.kind, other)
@@ -129,7 +131,7 @@ def _judge(tables: BlockTables, voxels: Voxels, cell: int, front: int, sweep: in
     if kind == t.LIQUID and sweep < 4:
         bottom, top = liquid_span(tables, voxels, cell, front)
         return _HIDDEN if top <= bottom else _MERGED if top - bottom == POSITION_UNIT else _ALONE
-    if are_kin(tables, block, other):
+    if same_family(tables, block, other):
         return _HIDDEN
     if kind == t.FOLIAGE and other_kind == t.FOLIAGE and sweep & 1:
         return _HIDDEN  # foliage is drawn two-sided, so one of the pair serves both
@@ -137,7 +139,7 @@ def _judge(tables: BlockTables, voxels: Voxels, cell: int, front: int, sweep: in
 
 
 @inline
-def _surely_inner(masks: Masks, row: int, front: int, face: int) -> Words:
+def _interior_faces(masks: Masks, row: int, front: int, face: int) -> Words:
     """Faces against the same block that cannot be a step between two heights of liquid."""
     same_above = load(masks, SAME + 2 * PLANE + row)
     if face >= 4:
@@ -147,12 +149,12 @@ def _surely_inner(masks: Masks, row: int, front: int, face: int) -> Words:
 
 
 @inline
-def _doubtful_faces(masks: Masks, row: int, front: int, sweep: int) -> Words:
-    sheer, blocked = load(masks, SHEER + row), load(masks, OPAQUE + row + front)
+def _faces_to_check(masks: Masks, row: int, front: int, sweep: int) -> Words:
+    see_through, blocked = load(masks, SEE_THROUGH + row), load(masks, OPAQUE + row + front)
     if sweep == ROOFED:
-        return sheer & blocked
+        return see_through & blocked
     at_models = load(masks, OPAQUE + row) & load(masks, MODELS + row + front)
-    return at_models | sheer & ~(blocked | _surely_inner(masks, row, front, sweep))
+    return at_models | see_through & ~(blocked | _interior_faces(masks, row, front, sweep))
 
 
 @stage
@@ -167,9 +169,9 @@ def find_other_faces(tables: BlockTables, voxels: Voxels, n: int, masks: Masks, 
         for x in range(n):
             slab, rows = (x + 1) * ROW + 1, 0
             for y in range(0, n, LANES):
-                doubtful = _doubtful_faces(masks, slab + y, front, sweep)
-                store(masks, WORK + y, doubtful)
-                rows |= nonzero_lanes(doubtful) << y
+                to_check = _faces_to_check(masks, slab + y, front, sweep)
+                store(masks, WORK + y, to_check)
+                rows |= nonzero_lanes(to_check) << y
             rows &= low_bits(n)
             while rows:
                 y = lowest_bit(rows)
@@ -180,7 +182,7 @@ def find_other_faces(tables: BlockTables, voxels: Voxels, n: int, masks: Masks, 
                     z = lowest_bit(left)
                     left = without_lowest(left)
                     cell = cell_index(x, y, z, n)
-                    verdict = _judge(tables, voxels, cell, cell + front_cell, sweep)
+                    verdict = _face_rule(tables, voxels, cell, cell + front_cell, sweep)
                     merged |= (verdict == _MERGED) << z
                     found |= (verdict != _HIDDEN) << z
                     if verdict == _ALONE:

@@ -1,4 +1,4 @@
-"""The mesher's one door from Python: gather, find faces, light, merge and write, for a whole batch."""
+"""The mesher's entry point: for a batch of chunks, gather, find faces, light, merge and write vertices."""
 
 from __future__ import annotations
 
@@ -31,14 +31,14 @@ from voxelecs.meshing.greedy.masks import (
     Cells,
     Masks,
     classify,
-    make_sieve,
+    make_id_filter,
     mark_uneven,
 )
 from voxelecs.meshing.greedy.merge import LIT, OCCLUDED, PLAIN, merge_faces
 from voxelecs.meshing.greedy.models import Templates, list_models, write_models
 from voxelecs.meshing.lighting.columns import Triple, Work
 from voxelecs.meshing.lighting.flood import DARK, DAYLIT, MIXED, light_box
-from voxelecs.meshing.lighting.sky import OPENINGS_TYPE
+from voxelecs.meshing.lighting.sky import SKY_MASKS_TYPE
 from voxelecs.storage.planes import is_packed, palette_of
 
 DAYLIGHT = 255  # sky light 15 and no other, as the four fields of a corner
@@ -70,15 +70,18 @@ def _is_faceless(handles: NDArray[np.int64], kinds: NDArray[np.uint8]) -> bool:
 
 
 @inline
-def fill_voxels(handles: NDArray[np.int64], cubes: Cells, chunk: int, n: int, room: Voxels) -> int:
-    """Fills ``room`` from a neighbourhood or, if there are none, a cube. Returns a bound on its ids."""
+def fill_voxels(handles: NDArray[np.int64], cubes: Cells, chunk: int, n: int, voxel_scratch: Voxels) -> int:
+    """Fills ``voxel_scratch`` from a chunk's 27 handles or, if there are no handles, from a padded cube.
+
+    Returns an upper bound on the ids in it.
+    """
     greatest, cells = greatest_listed(handles[chunk]) if len(handles) else 0, (n + 2) * (n + 2) * (n + 2)
     for byte in range(2):
         if len(handles):
             for neighbour in range(27):
-                gather_chunk(get(handles, 27 * chunk + neighbour), neighbour, n, byte, room)
+                gather_chunk(get(handles, 27 * chunk + neighbour), neighbour, n, byte, voxel_scratch)
         else:
-            greatest = split_cube(cubes, chunk * cells, cells, byte, room)
+            greatest = split_cube(cubes, chunk * cells, cells, byte, voxel_scratch)
         if greatest <= 255:
             break
     return greatest
@@ -101,7 +104,7 @@ def _box_around(reach: Reach) -> tuple[Triple, Triple]:
 def _count_quads(
     kinds: NDArray[np.uint8], quads: Quads, n: int, mixed: bool, models: int, tally: Tally
 ) -> int:
-    """Fills the tally's counts and places, and returns the total."""
+    """Fills the tally's quad counts and pass offsets, and returns the total."""
     put(tally, COUNTS + t.MODEL - 1, models)
     for sweep in range(SWEEPS):
         first, count = first_quad(sweep, n), get(quads, sweep)
@@ -121,7 +124,7 @@ BATCH_TYPES = (
     types.int64,
     TABLES_TYPE,
     types.int64[:, ::1],
-    OPENINGS_TYPE,
+    SKY_MASKS_TYPE,
     types.int64,
     types.uint8[::1],
     types.uint16[::1],
@@ -137,9 +140,9 @@ def mesh_chunks(
     n: int,
     tables: BlockTables,
     coords: NDArray[np.int64],
-    openings: NDArray[np.uint64],
+    sky_masks: NDArray[np.uint64],
     sky_top: int,
-    room: Voxels,
+    voxel_scratch: Voxels,
     light: Cells,
     work: Work,
     tallies: Tally,
@@ -152,21 +155,22 @@ def mesh_chunks(
     """Meshes the neighbourhoods in ``handles`` or, if there are none, the padded ``cubes``.
 
     With no ``coords`` all is in daylight. Returns the vertices of each chunk that has any, and fills that
-    chunk's row of the zeroed ``tallies``. ``room``, ``light``, ``work`` and the last three are scratch.
+    chunk's row of the zeroed ``tallies``. ``voxel_scratch``, ``light``, ``work`` and the last three arguments
+    are scratch memory.
     """
     meshes = []
     kinds = tables.kind
-    sieve = make_sieve(kinds, masks)
+    id_filter = make_id_filter(kinds, masks)
     listed = np.empty(4096, np.int64)
     for chunk in range(len(tallies)):
         if len(handles) and _is_faceless(handles[chunk], kinds):
             continue
         tally = tallies[chunk]
-        greatest = fill_voxels(handles, cubes, chunk, n, room)
+        greatest = fill_voxels(handles, cubes, chunk, n, voxel_scratch)
         put(tally, GREATEST_ID, greatest)
-        voxels = room if greatest > 255 else room[:HIGH]
+        voxels = voxel_scratch if greatest > 255 else voxel_scratch[:HIGH]
 
-        mixed = classify(voxels, n, kinds, sieve, masks)
+        mixed = classify(voxels, n, kinds, id_filter, masks)
         reach, models = find_opaque_faces(masks, n), 0
         clear(quads, 0, SWEEPS)
         if mixed:
@@ -185,7 +189,7 @@ def mesh_chunks(
         if len(coords):
             coord = get(coords, 3 * chunk), get(coords, 3 * chunk + 1), get(coords, 3 * chunk + 2)
             found = light_box(
-                handles[chunk], n, tables.flags, tables.light, coord, openings[chunk], sky_top,
+                handles[chunk], n, tables.flags, tables.light, coord, sky_masks[chunk], sky_top,
                 low, high, False, work, light,
             )  # fmt: skip
         even_light, shading = 0 if found == DARK else DAYLIGHT, OCCLUDED if occlusion else PLAIN

@@ -16,7 +16,7 @@ from voxelecs.jit.decorators import inline, stage
 from voxelecs.jit.operations import clear, get, low_bits, lowest_bit, put, shift_down
 from voxelecs.jit.simd import LANES, Words, chosen_lanes, load, splat, store, union, zero_lanes
 from voxelecs.meshing.greedy.gather import HIGH, Voxels, block_at
-from voxelecs.meshing.greedy.vectors import row_holds, row_in_sieve, rows_equal
+from voxelecs.meshing.greedy.vectors import row_holds, row_in_filter, rows_equal
 
 Masks = NDArray[np.int64]
 Cells = NDArray[np.uint16]
@@ -28,8 +28,8 @@ _FIRST = LANES - 1
 
 OPAQUE = _FIRST + PLANE  # three planes
 MODELS = OPAQUE + 3 * PLANE  # three planes
-SHEER = MODELS + 2 * PLANE  # foliage, transparent and liquid cubes
-SAME = SHEER + PLANE  # for each axis: the next voxel along it has the same id
+SEE_THROUGH = MODELS + 2 * PLANE  # foliage, transparent and liquid cubes
+SAME = SEE_THROUGH + PLANE  # for each axis: the next voxel along it has the same id
 UNEVEN = SAME + 4 * PLANE  # for each axis, three planes: light differs between the two neighbours along it
 SHOWN = UNEVEN + 8 * PLANE  # for each sweep: the faces to merge
 WORK = SHOWN + 7 * PLANE  # four planes and a slab, for merging
@@ -71,7 +71,7 @@ def sweep_axes(sweep: int) -> tuple[int, int, int, int]:
 
 
 @stage
-def make_sieve(kinds: NDArray[np.uint8], masks: Masks) -> Words:
+def make_id_filter(kinds: NDArray[np.uint8], masks: Masks) -> Words:
     """A 128-bit filter, by an id's low seven bits, that holds every id that is not opaque."""
     opaque = splat(0x0101_0101_0101_0101 * t.OPAQUE)
     clear(masks, WORK, 20)
@@ -113,39 +113,39 @@ def _shift_planes(masks: Masks, at: int, ends: Words, kind: int, n: int) -> None
 
 
 @stage
-def classify(voxels: Voxels, n: int, kinds: NDArray[np.uint8], sieve: Words, masks: Masks) -> bool:
-    """Fills OPAQUE, MODELS, SHEER and SAME. Returns whether there is more than air and opaque blocks."""
+def classify(voxels: Voxels, n: int, kinds: NDArray[np.uint8], id_filter: Words, masks: Masks) -> bool:
+    """Fills OPAQUE, MODELS, SEE_THROUGH and SAME. Returns whether any block is neither air nor opaque."""
     side, inside = n + 2, low_bits(n)
     others = splat(0)
     for x in range(side):
         start = x * side * side + 1
         for row in range(x * ROW, x * ROW + side):
             visible = ~_holding(voxels, start, 0) & inside
-            doubtful = row_in_sieve(voxels, start, sieve) & visible
+            to_check = row_in_filter(voxels, start, id_filter) & visible
             same = _same(voxels, start, side * side), _same(voxels, start, side), _same(voxels, start, 1)
             ends = get(kinds, block_at(voxels, start - 1)) | get(kinds, block_at(voxels, start + n)) << 8
-            sheer = models = 0
-            while doubtful:
-                block = block_at(voxels, start + lowest_bit(doubtful))
-                alike = _holding(voxels, start, block) & doubtful
-                doubtful &= ~alike
+            see_through = models = 0
+            while to_check:
+                block = block_at(voxels, start + lowest_bit(to_check))
+                alike = _holding(voxels, start, block) & to_check
+                to_check &= ~alike
                 kind = get(kinds, block)
                 if kind == t.MODEL:
                     models |= alike
                 elif kind != t.OPAQUE:
-                    sheer |= alike
+                    see_through |= alike
             for axis in range(3):
                 put(masks, SAME + axis * PLANE + row, same[axis])
-            put(masks, OPAQUE + row, visible ^ sheer ^ models)
+            put(masks, OPAQUE + row, visible ^ see_through ^ models)
             put(masks, MODELS + row, models)
-            put(masks, SHEER + row, sheer)
+            put(masks, SEE_THROUGH + row, see_through)
             put(masks, WORK + row - x * ROW, ends)
             start += side
         for y in range(0, side, LANES):
             row, end_kinds = x * ROW + y, load(masks, WORK + y)
             _shift_planes(masks, OPAQUE + row, end_kinds, t.OPAQUE, n)
             _shift_planes(masks, MODELS + row, end_kinds, t.MODEL, n)
-            found = load(masks, SHEER + row) | load(masks, MODELS + row) | end_kinds & splat(0xFEFE)
+            found = load(masks, SEE_THROUGH + row) | load(masks, MODELS + row) | end_kinds & splat(0xFEFE)
             others |= found & chosen_lanes(low_bits(side - y))
     return union(others) != 0
 

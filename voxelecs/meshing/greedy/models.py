@@ -51,9 +51,9 @@ from voxelecs.meshing.greedy.shading import (
     FLAGS_SHIFT,
     SHADE_SHIFT,
     UV_SHIFT,
+    ao_of,
     glow_of,
     normal_code,
-    openness_of,
     ring_of,
     shading_bits,
     smooth_light,
@@ -67,7 +67,7 @@ Templates = NDArray[np.int64]
 # A template is one quad of a shape, ready to add to a voxel's corner: its vertices' two words, their sway
 # bits, how much each corner of the cube's face weighs at each of them, the face that it is parallel to, and
 # the side that it lies in. The last two may be -1.
-_PLACES, _LOOKS, _SWAYING, _WEIGHTS, _FACING, _SIDE, _TEMPLATE_WORDS = 0, 4, 8, 12, 28, 29, 30
+_POSITIONS, _ATTRIBUTES, _SWAYING, _WEIGHTS, _FACING, _SIDE, _TEMPLATE_WORDS = 0, 4, 8, 12, 28, 29, 30
 _MODEL_PASS = int(vertex.RenderPass.MODEL)
 _UNITS = vertex.LIGHT_UNIT * EACH_FIELD
 # A component counts in the 26-way normal from half way to the diagonal on.
@@ -91,19 +91,19 @@ def _make_templates(tables: BlockTables) -> Templates:
     corners = tables.quads[..., :3]
     normals = quad_normals(corners)
     rough = (np.sign(normals) * (np.abs(normals) > NORMAL_THRESHOLD)).astype(np.int64)
-    places = np.rint(corners * vertex.POSITION_UNIT).astype(np.int64)
+    positions = np.rint(corners * vertex.POSITION_UNIT).astype(np.int64)
     uv = np.rint(tables.quads[..., 3:] * vertex.UV_UNIT).astype(np.int64) @ np.array([1, 256])
     flags = tables.quad_face.astype(np.int64) | vertex.MODEL
 
     templates = np.zeros((len(corners), _TEMPLATE_WORDS), np.int64)
-    templates[:, _PLACES:_LOOKS] = places @ [1, 1 << 16, 1 << 32]
-    looks = flags << FLAGS_SHIFT | normal_code(rough) << SHADE_SHIFT
-    templates[:, _LOOKS:_SWAYING] = looks[:, np.newaxis] | uv << UV_SHIFT
-    templates[:, _SWAYING:_WEIGHTS] = (places[..., 2] > 0).astype(np.int64) * (vertex.SWAY << FLAGS_SHIFT)
+    templates[:, _POSITIONS:_ATTRIBUTES] = positions @ [1, 1 << 16, 1 << 32]
+    attributes = flags << FLAGS_SHIFT | normal_code(rough) << SHADE_SHIFT
+    templates[:, _ATTRIBUTES:_SWAYING] = attributes[:, np.newaxis] | uv << UV_SHIFT
+    templates[:, _SWAYING:_WEIGHTS] = (positions[..., 2] > 0).astype(np.int64) * (vertex.SWAY << FLAGS_SHIFT)
     templates[:, _FACING] = -1
     templates[:, _SIDE] = tables.quad_side
     for face, normal in enumerate(vertex.FACE_NORMALS):
-        level = np.ptp(places[..., face // 2], axis=1) == 0
+        level = np.ptp(positions[..., face // 2], axis=1) == 0
         facing = level & (normals @ normal > 0)
         distances = np.abs(corners[facing, np.newaxis] - unit_corners(face)[:, np.newaxis])
         weights = np.prod(1 - distances[..., vertex.FACE_AXES[face]], axis=-1)
@@ -183,14 +183,14 @@ def write_models(
         x, y, z, block = voxel_of(entry)
         template = (entry & 255 | (entry >> 8) & 0xFF00 | (entry >> 16) & 0xFF0000) * _TEMPLATE_WORDS
         cell, facing = cell_index(x, y, z, n), get(templates, template + _FACING)
-        openness, levels = openness_of(0), splat(even_light)
+        ao, levels = ao_of(0), splat(even_light)
         if facing >= 0:
             axis, sign, u, v = sweep_axes(facing)
             sign = sign if get(templates, template + _SIDE) >= 0 else 0
             front = (x + 1) * ROW + y + 1 + sign * mask_step(axis)
             ring = ring_of(masks, front, z, mask_step(u), mask_step(v))
             if occlusion:
-                openness = _interpolate(templates, template, openness_of(ring))
+                ao = _interpolate(templates, template, ao_of(ring))
             if even_light == VARYING:
                 cell += sign * cell_step(axis, n)
                 levels = smooth_light(light, cell, cell_step(u, n), cell_step(v, n), ring)
@@ -198,15 +198,15 @@ def write_models(
         elif even_light == VARYING:
             levels = multiply_fields(load_levels(light, cell, cell, cell, cell), splat(_UNITS))
 
-        looks, traits = load(templates, template + _LOOKS), get(tables.flags, block)
+        attributes, traits = load(templates, template + _ATTRIBUTES), get(tables.flags, block)
         if traits & t.EMITS:
-            openness, levels = openness_of(0), max_fields(levels, glow_of(tables.light, block))
+            ao, levels = ao_of(0), max_fields(levels, glow_of(tables.light, block))
         if traits & t.SWAYS:
-            looks |= load(templates, template + _SWAYING)
-        places = splat(entry & CORNER) + load(templates, template + _PLACES)
-        looks |= shading_bits(openness, levels)
+            attributes |= load(templates, template + _SWAYING)
+        positions = splat(entry & CORNER) + load(templates, template + _POSITIONS)
+        attributes |= shading_bits(ao, levels)
         store_quad(
-            vertices, claim_quad(tally, _MODEL_PASS, vertices), places, looks, turn_of(openness, levels)
+            vertices, claim_quad(tally, _MODEL_PASS, vertices), positions, attributes, turn_of(ao, levels)
         )
-        highest, lowest = max_fields(highest, places), max_fields(lowest, ~places)
+        highest, lowest = max_fields(highest, positions), max_fields(lowest, ~positions)
     widen_bounds(tally, highest, lowest)

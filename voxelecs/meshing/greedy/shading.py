@@ -35,19 +35,19 @@ EACH_FIELD = 0x0001_0001_0001_0001
 FLAGS_SHIFT, SHADE_SHIFT, UV_SHIFT = 32, 40, 48
 
 
-def _openness() -> NDArray[np.int64]:
+def _ao_levels() -> NDArray[np.int64]:
     """``[ring, corner]``. Between two opaque edges a corner is darkest, whatever lies on the diagonal."""
     opaque = (np.arange(256, dtype=np.int64)[:, np.newaxis] >> np.arange(8)) & 1
     edges = opaque[:, :4] + np.roll(opaque[:, :4], 1, axis=1)
     return np.where(edges == 2, 0, 3 - edges - opaque[:, 4:])
 
 
-_OPENNESS = _openness()
-_TURNS = np.repeat(_OPENNESS @ [1, -1, 1, -1], LANES)
+_AO_LEVELS = _ao_levels()
+_TURNS = np.repeat(_AO_LEVELS @ [1, -1, 1, -1], LANES)
 # By ring and corner: 256 times the factor from a sum of levels to their mean as a byte. A corner sees one
-# cell more than its openness. Rounding up makes the truncated product exact.
-_MEANS = -(-256 * vertex.LIGHT_UNIT // (_OPENNESS + 1)) * EACH_FIELD
-_DIAGONAL_SEEN = np.where(_OPENNESS > 0, -1, 0).astype(np.int64)
+# cell more than its AO level. Rounding up makes the truncated product exact.
+_MEANS = -(-256 * vertex.LIGHT_UNIT // (_AO_LEVELS + 1)) * EACH_FIELD
+_DIAGONAL_SEEN = np.where(_AO_LEVELS > 0, -1, 0).astype(np.int64)
 
 
 def normal_code(normal: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -66,8 +66,8 @@ def ring_of(masks: Masks, front: int, z: int, u: int, v: int) -> int:
 
 
 @inline
-def openness_of(ring: int) -> Words:
-    return load(_OPENNESS, LANES * ring)
+def ao_of(ring: int) -> Words:
+    return load(_AO_LEVELS, LANES * ring)
 
 
 @inline
@@ -97,12 +97,12 @@ def turn_of_ring(ring: int) -> Words:
 
 
 @inline
-def turn_of(openness: Words, light: Words) -> Words:
+def turn_of(ao: Words, light: Words) -> Words:
     """Negative if the diagonal is 1 to 3. It joins the more open pair of corners, or else the brighter."""
-    return diagonal_balance((openness << 11) + light)
+    return diagonal_balance((ao << 11) + light)
 
 
 @inline
-def shading_bits(openness: Words, light: Words) -> Words:
+def shading_bits(ao: Words, light: Words) -> Words:
     """What shading adds to the vertices' second words."""
-    return openness << SHADE_SHIFT | fields_as_bytes(light)
+    return ao << SHADE_SHIFT | fields_as_bytes(light)

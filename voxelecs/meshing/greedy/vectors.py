@@ -76,9 +76,9 @@ def _look_up(builder: Any, table: Any, indices: Any) -> Any:
 
 
 @operation(INT, ARRAY, INT, WORDS)
-def row_in_sieve(builder: Any, cells: Memory, start: Any, sieve: Any) -> Any:
-    """Bit k: with c the k-th cell, bit ``(c >> 4) & 7`` of byte ``c & 15`` of the sieve."""
-    table = shuffle(builder, builder.bitcast(sieve, _BYTES), [*range(16)])
+def row_in_filter(builder: Any, cells: Memory, start: Any, id_filter: Any) -> Any:
+    """Bit k: with c the k-th cell, bit ``(c >> 4) & 7`` of byte ``c & 15`` of the filter."""
+    table = shuffle(builder, builder.bitcast(id_filter, _BYTES), [*range(16)])
     powers = table.type([1 << (k & 7) for k in range(16)])
 
     def test(skip: int) -> Any:
@@ -159,11 +159,11 @@ def diagonal_balance(builder: Any, words: Any) -> Any:
 
 
 @operation(VOID, ARRAY, INT, WORDS, WORDS, WORDS)
-def store_quad(builder: Any, vertices: Memory, quad: Any, places: Any, looks: Any, turn: Any) -> None:
+def store_quad(builder: Any, vertices: Memory, quad: Any, positions: Any, attributes: Any, turn: Any) -> None:
     """Writes a quad from its vertices' two words. A negative ``turn`` takes the other diagonal."""
     # Blending keeps the stores' addresses free of the shading, so the next quad's loads need not wait for it.
     turned = builder.icmp_signed("<", turn, VECTOR(None))
-    first, second = (shuffle(builder, places, [k, k + 4, k + 2, k + 6], looks) for k in (0, 1))
+    first, second = (shuffle(builder, positions, [k, k + 4, k + 2, k + 6], attributes) for k in (0, 1))
     even = builder.select(turned, shuffle(builder, second, [2, 3, 0, 1]), first)
     odd = builder.select(turned, first, second)
     vertices.store(builder.mul(quad, I64(8)), shuffle(builder, even, [0, 1, 4, 5, 2, 3, 6, 7], odd))

@@ -52,8 +52,8 @@ CHANGED = (
     REACHED + 2 * WINDOW_LAYER + LANES
 )  # for each layer and x, a bit for each vector that was just reached
 FRESH = CHANGED + 2 * WINDOW_ROW  # the vectors that one step reaches, each followed by its place
-STROKES = FRESH + 2 * WINDOW_LAYER * 2  # pairs of a cell and the bits from there on to be painted
-LAMPS = STROKES + 2 * WINDOW_LAYER * 2
+PENDING_WRITES = FRESH + 2 * WINDOW_LAYER * 2  # pairs of a cell and the bits from there on to be painted
+LAMPS = PENDING_WRITES + 2 * WINDOW_LAYER * 2
 WORK_WORDS = LAMPS + SLABS**3
 
 

@@ -35,7 +35,7 @@ from voxelecs.meshing.lighting.columns import (
 )
 from voxelecs.meshing.lighting.sky import SkyBatch, light_work, shaped
 from voxelecs.meshing.lighting.spread import Cells, lamp_word, paint_sun, spread
-from voxelecs.meshing.lighting.sun import Openings, sun_from_above, sun_from_around, upward_directions
+from voxelecs.meshing.lighting.sun import SkyMasks, sun_from_above, sun_from_around, upward_directions
 from voxelecs.storage.planes import any_flag, voxel_at
 
 # What `light_box` found: no light at all, full daylight and no lamp, or what it wrote to the cells.
@@ -137,10 +137,10 @@ def _alike_channels(work: Work, lamps: int, channel: int) -> int:
 
 
 @inline
-def _sees_sky(openings: Openings) -> bool:
+def _sees_sky(sky_masks: SkyMasks) -> bool:
     seen = splat(0)
-    for word in range(0, openings.size, LANES):
-        seen |= load(openings, word)
+    for word in range(0, sky_masks.size, LANES):
+        seen |= load(sky_masks, word)
     return union(seen) != 0
 
 
@@ -156,7 +156,7 @@ def light_box(
     flags: NDArray[np.uint8],
     lights: NDArray[np.uint8],
     coord: Triple,
-    openings: Openings,
+    sky_masks: SkyMasks,
     sky_top: int,
     low: Triple,
     high: Triple,
@@ -180,11 +180,11 @@ def light_box(
                 handle, n, flags, EMITS, part_in(chunk[0], xs, n), part_in(chunk[1], ys, n), work, COLUMNS
             )
             end = list_lamps(handle, n, lights, chunk, lo, hi, work, end)
-    lamps, any_sun = end - LAMPS, _sees_sky(openings)
+    lamps, any_sun = end - LAMPS, _sees_sky(sky_masks)
     if not (lamps or any_sun or in_opaque):
         return DARK
 
-    radial, corner = len(openings) > 1, ((coord[0] - 1) * n, (coord[1] - 1) * n, (coord[2] - 1) * n)
+    radial, corner = len(sky_masks) > 1, ((coord[0] - 1) * n, (coord[1] - 1) * n, (coord[2] - 1) * n)
     ups = 0 if not any_sun else upward_directions(corner, xs, ys, zs) if radial else 1 << 4
     wide_xs, wide_ys, tall_zs = _to_edges(xs, ups, n), _to_edges(ys, ups >> 2, n), _to_edges(zs, ups >> 4, n)
     for index in range(27):
@@ -196,9 +196,9 @@ def light_box(
     fill_window(work, n, COLUMNS, OPEN, xs, ys, zs, -1)
     if any_sun:
         if radial:
-            sun_from_around(work, n, openings, ups, corner, sky_top, xs, ys)
+            sun_from_around(work, n, sky_masks, ups, corner, sky_top, xs, ys)
         else:
-            sun_from_above(work, n, openings, sky_top - corner[2], xs, ys)
+            sun_from_above(work, n, sky_masks, sky_top - corner[2], xs, ys)
         any_sun = fill_window(work, n, SUN if radial else COLUMNS, REACHED, xs, ys, zs, 0) != 0
     if not (lamps or any_sun or in_opaque):
         return DARK
@@ -234,14 +234,14 @@ def light_whole_chunk(
     flags: NDArray[np.uint8],
     lights: NDArray[np.uint8],
     coord: Triple,
-    openings: Openings,
+    sky_masks: SkyMasks,
     sky_top: int,
     work: Work,
     cells: Cells,
     out: NDArray[np.uint32],
 ) -> None:
     """The kernel of `light_chunk`."""
-    light_box(handles, n, flags, lights, coord, openings, sky_top, (0, 0, 0), (n, n, n), True, work, cells)
+    light_box(handles, n, flags, lights, coord, sky_masks, sky_top, (0, 0, 0), (n, n, n), True, work, cells)
     for x in range(n):
         for y in range(n):
             source, target = ((x + 1) * (n + 2) + y + 1) * (n + 2) + 1, (x * n + y) * n

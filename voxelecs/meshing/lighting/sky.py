@@ -21,7 +21,7 @@ from voxelecs.jit.operations import get, low_bits, put
 from voxelecs.jit.scratch import scratch
 from voxelecs.meshing.lighting.columns import COLUMN_ROW, COLUMNS, WORK_WORDS, Work, read_columns
 
-OPENINGS_TYPE = types.uint64[:, :, :, :, ::1]
+SKY_MASKS_TYPE = types.uint64[:, :, :, :, ::1]
 # Far beyond any coordinate, and far from overflowing.
 _HIGHEST_SKY = 2**40
 

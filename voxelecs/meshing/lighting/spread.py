@@ -33,9 +33,9 @@ from voxelecs.meshing.lighting.columns import (
     LAMPS,
     MARGIN,
     OPEN,
+    PENDING_WRITES,
     REACH,
     REACHED,
-    STROKES,
     WINDOW_LAYER,
     WINDOW_ROW,
     Triple,
@@ -138,8 +138,11 @@ def _find_front(work: Work, n: int, lo: Triple, hi: Triple, level: int) -> int:
 
 @inline
 def _advance(work: Work, n: int, lo: Triple, hi: Triple, fresh_end: int) -> int:
-    """Marks the listed vectors as reached, and lists their words in the box as STROKES. Returns their end."""
-    end = STROKES
+    """Marks the vectors in FRESH as reached, and queues their voxels in the box as PENDING_WRITES.
+
+    Returns the end of that list.
+    """
+    end = PENDING_WRITES
     for entry in range(FRESH, fresh_end, _FRESH_WORDS):
         place = get(work, entry + LANES)
         x, y, layer = place & 255, ((place >> 8) & 255) + n - MARGIN, place >> 16
@@ -159,13 +162,13 @@ def _advance(work: Work, n: int, lo: Triple, hi: Triple, fresh_end: int) -> int:
 
 @inline
 def _paint(work: Work, end: int, value: int, cells: Cells) -> None:
-    """ORs a value into the cells of the listed strokes, 16 of each in every round."""
-    while end > STROKES:
-        kept = STROKES
-        for stroke in range(STROKES, end, 2):
-            bits = get(work, stroke + 1)
+    """ORs a value into the cells listed in PENDING_WRITES, 16 cells of each entry a round."""
+    while end > PENDING_WRITES:
+        kept = PENDING_WRITES
+        for write in range(PENDING_WRITES, end, 2):
+            bits = get(work, write + 1)
             skip = lowest_bit(bits)
-            cell, bits = get(work, stroke) + skip, shift_down(bits, skip)
+            cell, bits = get(work, write) + skip, shift_down(bits, skip)
             store(cells, cell, load(cells, cell) | chosen_fields(bits) & splat(value * EACH_FIELD))
             put(work, kept, cell)
             put(work, kept + 1, bits & ~0xFFFF)

@@ -10,24 +10,24 @@ from voxelecs.jit.operations import bit_length, bit_of, clear, get, low_bits, lo
 from voxelecs.jit.simd import LANES, chosen_lanes, load, splat, store, zero_lanes
 from voxelecs.meshing.lighting.columns import COLUMNS, SUN, Range, Triple, Work, column_index
 
-Openings = NDArray[np.uint64]
+SkyMasks = NDArray[np.uint64]
 
 
 @inline
-def opening_word(openings: Openings, direction: int, u: int, chunk_v: int, n: int) -> int:
-    """The openings at ``u`` of one chunk along v. ``direction`` indexes the array's first axis."""
-    return get(openings, ((direction * 3 + u // n) * 3 + chunk_v) * 64 + (u & (n - 1)))
+def sky_mask_word(sky_masks: SkyMasks, direction: int, u: int, chunk_v: int, n: int) -> int:
+    """Word ``u`` of the sky mask of one chunk along v. ``direction`` indexes the array's first axis."""
+    return get(sky_masks, ((direction * 3 + u // n) * 3 + chunk_v) * 64 + (u & (n - 1)))
 
 
 @stage
-def sun_from_above(work: Work, n: int, openings: Openings, sky: int, xs: Range, ys: Range) -> None:
+def sun_from_above(work: Work, n: int, sky_masks: SkyMasks, sky: int, xs: Range, ys: Range) -> None:
     """Replaces the opaque voxels in COLUMNS by the sunlit ones. ``sky`` is the z at which the sky begins."""
     inside = splat(low_bits(n))
     for x in range(xs[0], xs[1]):
         for chunk in range(3):
-            opening = opening_word(openings, 0, x, chunk, n)
+            sky_mask = sky_mask_word(sky_masks, 0, x, chunk, n)
             for y in range(max(ys[0], chunk * n), min(ys[1], chunk * n + n), LANES):
-                lit = chosen_lanes(opening >> (y - chunk * n))
+                lit = chosen_lanes(sky_mask >> (y - chunk * n))
                 for layer in range(2, -1, -1):
                     at = COLUMNS + column_index(x, y, layer)
                     shade = load(work, at) & splat(low_bits(sky - layer * n))
@@ -61,7 +61,14 @@ def upward_directions(corner: Triple, xs: Range, ys: Range, zs: Range) -> int:
 
 @inline
 def _sun_sideways(
-    work: Work, n: int, openings: Openings, direction: int, corner: Triple, sky_top: int, xs: Range, ys: Range
+    work: Work,
+    n: int,
+    sky_masks: SkyMasks,
+    direction: int,
+    corner: Triple,
+    sky_top: int,
+    xs: Range,
+    ys: Range,
 ) -> None:
     axis, back = direction >> 1, direction & 1
     along, across = (ys, xs) if axis else (xs, ys)
@@ -69,7 +76,7 @@ def _sun_sideways(
     for layer in range(3):
         floor = corner[2] + layer * n
         for u in range(across[0], across[1]):
-            lit = opening_word(openings, direction, u, layer, n) & low_bits(n)
+            lit = sky_mask_word(sky_masks, direction, u, layer, n) & low_bits(n)
             lowest = _height(corner[1 - axis] + u) + axis  # x wins a tie with y
             for position in range(start, stop, step):
                 height = (corner[axis] + position) ^ -back
@@ -84,11 +91,18 @@ def _sun_sideways(
 
 @inline
 def _sun_along_z(
-    work: Work, n: int, openings: Openings, direction: int, corner: Triple, sky_top: int, xs: Range, ys: Range
+    work: Work,
+    n: int,
+    sky_masks: SkyMasks,
+    direction: int,
+    corner: Triple,
+    sky_top: int,
+    xs: Range,
+    ys: Range,
 ) -> None:
     for x in range(xs[0], xs[1]):
         for y in range(ys[0], ys[1]):
-            if not bit_of(opening_word(openings, direction, x, y // n, n), y & (n - 1)):
+            if not bit_of(sky_mask_word(sky_masks, direction, x, y // n, n), y & (n - 1)):
                 continue
             lowest = max(_height(corner[0] + x), _height(corner[1] + y))
             for inwards in range(3):
@@ -109,7 +123,7 @@ def _sun_along_z(
 def sun_from_around(
     work: Work,
     n: int,
-    openings: Openings,
+    sky_masks: SkyMasks,
     directions: int,
     corner: Triple,
     sky_top: int,
@@ -124,6 +138,6 @@ def sun_from_around(
         if not bit_of(directions, direction):
             continue
         if direction < 4:
-            _sun_sideways(work, n, openings, direction, corner, sky_top, xs, ys)
+            _sun_sideways(work, n, sky_masks, direction, corner, sky_top, xs, ys)
         else:
-            _sun_along_z(work, n, openings, direction, corner, sky_top, xs, ys)
+            _sun_along_z(work, n, sky_masks, direction, corner, sky_top, xs, ys)

@@ -44,7 +44,7 @@ LAYOUT = vertex_format(
 )
 _FACE_SHADE = np.array([0.84, 0.66, 0.62, 0.78, 1.0, 0.52], np.float32)
 _PLANET_FACE_SHADE = np.array([0.9, 0.9, 0.78, 0.78, 1.0, 1.0], np.float32)
-_OPENNESS = np.array(vertex.OPENNESS_BRIGHTNESS, np.float32)
+_AO_BRIGHTNESS = np.array(vertex.OPENNESS_BRIGHTNESS, np.float32)
 _SKY = (np.linspace(0, 1, 256) ** SKY_CURVE).astype(np.float32)
 _LAMP = (np.linspace(0, 1, 256) ** LAMP_CURVE).astype(np.float32)
 _WHITE = np.ones(3, np.float32)
@@ -181,7 +181,7 @@ class BakedBackend:
     def _shading(self, vertices: NDArray[np.void]) -> _Shading:
         block = vertices["block"]
         shade = self._face_shade[vertices["flags"] & vertex.FACE_MASK]
-        shade *= _OPENNESS[vertices["shade"] & vertex.OPENNESS_MASK]
+        shade *= _AO_BRIGHTNESS[vertices["shade"] & vertex.OPENNESS_MASK]
         light = vertices["light"].copy()
         glow = self._blocks.tables.light[: len(self._blocks)].max(axis=1).take(block, mode="clip")
         glowing = np.flatnonzero(glow)

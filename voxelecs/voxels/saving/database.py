@@ -106,7 +106,7 @@ class Database:
                 draft = Path(folder, "backup")
                 with contextlib.closing(sqlite3.connect(draft)) as copy:
                     _copy(self.connection, copy, between_steps)
-                _make_way(path)
+                _prepare_to_replace(path)
                 os.replace(draft, path)
             _sync_folder(path.parent)
 
@@ -207,7 +207,7 @@ def _problem_with(path: Path, read_only: bool) -> str | None:
             return "it is a folder" if path.is_dir() else _FOREIGN
         if _identity(path) in _claimed:
             return "another world in this program has it open; close that one first"
-        if path.stat().st_size and not is_save(path) and not _is_unborn(path):
+        if path.stat().st_size and not is_save(path) and not _is_half_created(path):
             return _FOREIGN
         if not read_only and not os.access(path, os.W_OK):
             return "the file is read-only"
@@ -218,13 +218,13 @@ def _problem_with(path: Path, read_only: bool) -> str | None:
     return None
 
 
-def _is_unborn(path: Path) -> bool:
+def _is_half_created(path: Path) -> bool:
     """Whether the power failed as a save was created, leaving zeros and a journal that will empty it."""
     with open(path, "rb") as file:
         return not any(file.read(100)) and _journal(path).exists()
 
 
-def _make_way(path: Path) -> None:
+def _prepare_to_replace(path: Path) -> None:
     """Refuse to replace a save that is in use, and remove a journal that SQLite would play into the copy."""
     if path.is_file():
         if _identity(path) in _claimed:

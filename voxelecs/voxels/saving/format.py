@@ -12,7 +12,7 @@ from voxelecs.checks import Voxel
 APPLICATION_ID = int.from_bytes(b"VXCS", "big")
 VERSION = 1
 REGION_SHIFT = 3  # a region is 8 x 8 columns of chunks: the unit in which a world learns what is saved
-WHOLE = 0  # in the column `part`: the row holds a whole chunk, and not writes that wait for one
+SAVED_CHUNK = 0  # in the column `part`: the row holds a whole chunk, and not writes that wait for one
 GAME_NOTE = "game:"  # begins the key of each of the game's notes; the others are the library's
 
 _PLACE = (

@@ -22,7 +22,7 @@ from voxelecs.voxels.edits.codec import parse_json
 from voxelecs.voxels.edits.writes import Ids, Write, ids_in
 from voxelecs.voxels.saving import bodies
 from voxelecs.voxels.saving.database import Database
-from voxelecs.voxels.saving.format import WHOLE, SaveRegion, body_checksum, row_key, text_row
+from voxelecs.voxels.saving.format import SAVED_CHUNK, SaveRegion, body_checksum, row_key, text_row
 
 _AT = "rx = ?1 AND ry = ?2 AND x = ?3 AND y = ?4 AND z = ?5"
 _COUNT_AT = f"SELECT count FROM catalog WHERE {_AT}"
@@ -113,22 +113,22 @@ class Store:
     def load(self, coord: Voxel) -> Stored:
         """Raises `DamagedChunk` if any of its rows is missing or cannot be read."""
         try:
-            whole, number = None, 0
+            saved, number = None, 0
             pending: list[tuple[int, list[Write]]] = []
             for save, part, checksum, body in self._chunk_rows(coord):
                 typed = isinstance(save, int) and isinstance(part, int) and isinstance(body, bytes)
                 if not typed or body_checksum(coord, save, part, body) != checksum:
                     raise FormatError("its checksum is wrong")
-                if part == WHOLE:
-                    if whole or pending:
+                if part == SAVED_CHUNK:
+                    if saved or pending:
                         raise FormatError("its rows are out of order")
                     number = save
-                    whole = SavedChunk(*bodies.decode_chunk(coord, self._size, body, self._to_world))
+                    saved = SavedChunk(*bodies.decode_chunk(coord, self._size, body, self._to_world))
                 else:
                     pending.append((save, bodies.decode_pending(coord, self._size, body, self._to_world)))
         except (FormatError, StorageError) as error:
             raise DamagedChunk(coord, f"damaged in {self.name}: {error}") from error
-        return Stored(whole, pending, number)
+        return Stored(saved, pending, number)
 
     def write(self, snapshots: Sequence[Snapshot]) -> None:
         """Write snapshots in order, all or none. One thread at a time may call it."""
@@ -207,8 +207,8 @@ class Store:
 
     def _read_header(self) -> None:
         try:
-            self.meta = self._sound_rows("meta")
-            self.block_names = self._sound_rows("blocks")
+            self.meta = self._checked_rows("meta")
+            self.block_names = self._checked_rows("blocks")
             for block, name in self.block_names.items():
                 if not (type(block) is int and 0 <= block <= 65535 and isinstance(name, str)):
                     raise FormatError("a block's id or name is out of range")
@@ -223,7 +223,7 @@ class Store:
             except FormatError:
                 self.damaged_notes.add(str(row[0]))
 
-    def _sound_rows(self, table: str) -> dict[Any, Any]:
+    def _checked_rows(self, table: str) -> dict[Any, Any]:
         return {row[0]: parse_json(_checked_text(row)) for row in self._rows(f"SELECT * FROM {table}")}
 
     def _pair(self, block: int, file_id: int) -> None:
@@ -234,8 +234,8 @@ class Store:
         """Give the file an id for each block that it now needs."""
         used: set[int] = set()
         for snapshot in snapshots:
-            for whole in snapshot.chunks.values():
-                used.update(whole.packed.listed_ids().tolist())
+            for saved in snapshot.chunks.values():
+                used.update(saved.packed.listed_ids().tolist())
             used.update(ids_in(write for writes in snapshot.pending.values() for write in writes))
         if lacking := sorted(used - self._numbered):
             free = np.flatnonzero(self._to_world < 0)[: len(lacking)].tolist()
@@ -259,12 +259,12 @@ def _statements(snapshot: Snapshot, to_file: Ids) -> list[_Statement]:
         for part, body in enumerate(parts, first):
             rows.append((*key, save, part, body_checksum(coord, save, part, body), body))
 
-    for coord, whole in snapshot.chunks.items():
-        add(coord, WHOLE, bodies.encode_chunk(*whole, to_file))
+    for coord, saved in snapshot.chunks.items():
+        add(coord, SAVED_CHUNK, bodies.encode_chunk(*saved, to_file))
     saved_chunks = len(counts)
     for coord, writes in snapshot.pending.items():
         if coord not in snapshot.chunks:  # a chunk that arrived after them holds its writes already
-            add(coord, WHOLE + 1, bodies.encode_pending(writes, to_file))
+            add(coord, SAVED_CHUNK + 1, bodies.encode_pending(writes, to_file))
     discarded, notes = [row_key(coord) for coord in snapshot.discarded], snapshot.notes.items()
     count = "INSERT OR REPLACE INTO catalog VALUES (?1, ?2, ?3, ?4, ?5, ?6 + {})"
     return [

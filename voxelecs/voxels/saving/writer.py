@@ -24,14 +24,14 @@ class SaveFuture(AwaitableFuture[None]):
         self.set_running_or_notify_cancel()  # a save cannot be cancelled
 
     def result(self, timeout: float | None = None) -> None:
-        self._help()
+        self._write_if_not_started()
         super().result(timeout)
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
-        self._help()
+        self._write_if_not_started()
         return super().exception(timeout)
 
-    def _help(self) -> None:
+    def _write_if_not_started(self) -> None:
         if not self.done() and (self.job is None or self.job.cancel()):
             self._drain()
 
@@ -47,7 +47,7 @@ class Writer:
     def __init__(self, store: Callable[[], Store], pool: ThreadPoolManager) -> None:
         self._store = store
         self._pool = pool
-        self._turn = threading.Lock()  # never taken in a tick, unless the pool has no threads
+        self._write_lock = threading.Lock()  # never taken in a tick, unless the pool has no threads
         self._queue: deque[Snapshot] = deque()
         self._waiting: deque[tuple[SaveFuture, Callable[[Store], None] | None]] = deque()
         self._job: Job[Any] | None = None
@@ -82,7 +82,7 @@ class Writer:
 
     def drain(self) -> None:
         """Write all that is queued, on this thread."""
-        with self._turn:
+        with self._write_lock:
             # Callers first: each one's snapshot was queued before it was. They stay listed until they have
             # an answer, in case Ctrl-C interrupts this.
             waiting = [self._waiting[i] for i in range(len(self._waiting))]
@@ -103,7 +103,7 @@ class Writer:
         """Finish the backups that were asked for, wait for a write under way, and give up the rest."""
         if any(then is not None for _, then in self._waiting.copy()):
             self.drain()
-        with self._turn:
+        with self._write_lock:
             waiting = list(self._waiting)
             for work in (self._queue, self._waiting, self.written):
                 work.clear()

@@ -18,7 +18,7 @@ Cell = tuple[int, int, int]
 VECTOR = types.UniTuple(types.float64, 3)
 CELL = types.UniTuple(types.int64, 3)
 WANTED = types.uint8[::1]  # 65,536 entries: 1 for each id that a query is after
-SCATTERED = -2  # in place of a handle
+MANY_CHUNKS = -2  # in place of a handle
 
 _T = TypeVar("_T", int, float)
 _FAR = 2**62
@@ -62,33 +62,33 @@ def make_grid(slots: Slots, shift: int, bounds: tuple[Cell, Cell] | None, tables
 
 
 @inline
-def home_of(grid: Grid, first: Cell, last: Cell) -> int:
-    """The handle of the chunk that holds all the voxels from `first` to `last`, or `SCATTERED`."""
+def common_chunk(grid: Grid, first: Cell, last: Cell) -> int:
+    """The handle of the chunk that holds all the voxels from `first` to `last`, or `MANY_CHUNKS`."""
     shift = grid.shift
     apart = ((first[0] ^ last[0]) | (first[1] ^ last[1]) | (first[2] ^ last[2])) >> shift
     if apart or not (_in_bounds(grid, first) and _in_bounds(grid, last)):
-        return SCATTERED
+        return MANY_CHUNKS
     return find_chunk(grid.slots, first[0] >> shift, first[1] >> shift, first[2] >> shift)
 
 
 @inline
-def block_in(grid: Grid, home: int, x: int, y: int, z: int) -> int:
-    """`block_at`, with no lookup for a voxel whose `home_of` is known."""
+def block_in(grid: Grid, handle: int, x: int, y: int, z: int) -> int:
+    """`block_at`, with no lookup for a voxel whose `common_chunk` is known."""
     shift = grid.shift
-    if home == SCATTERED:
-        home = (
+    if handle == MANY_CHUNKS:
+        handle = (
             find_chunk(grid.slots, x >> shift, y >> shift, z >> shift) if _in_bounds(grid, (x, y, z)) else 0
         )
-    if home == MISSING:
+    if handle == MISSING:
         return MISSING
     last = (1 << shift) - 1
-    return voxel_at(home, ((((x & last) << shift) | (y & last)) << shift) | (z & last))
+    return voxel_at(handle, ((((x & last) << shift) | (y & last)) << shift) | (z & last))
 
 
 @inline
 def block_at(grid: Grid, x: int, y: int, z: int) -> int:
     """The id of a voxel: air outside the bounds, and `MISSING` where nothing is loaded."""
-    return block_in(grid, SCATTERED, x, y, z)
+    return block_in(grid, MANY_CHUNKS, x, y, z)
 
 
 @inline

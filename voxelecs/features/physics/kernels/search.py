@@ -25,26 +25,26 @@ class SearchArea(NamedTuple):
     radius: float
 
 
-REGION = types.NamedTuple((CELL, CELL, VECTOR, types.float64), SearchArea)
+AREA = types.NamedTuple((CELL, CELL, VECTOR, types.float64), SearchArea)
 
 
 @inline
-def _in_sphere(region: SearchArea, x: int, y: int, z: int) -> bool:
-    dx, dy, dz = x + 0.5 - region.center[0], y + 0.5 - region.center[1], z + 0.5 - region.center[2]
-    return dx * dx + dy * dy + dz * dz <= region.radius * region.radius
+def _in_sphere(area: SearchArea, x: int, y: int, z: int) -> bool:
+    dx, dy, dz = x + 0.5 - area.center[0], y + 0.5 - area.center[1], z + 0.5 - area.center[2]
+    return dx * dx + dy * dy + dz * dz <= area.radius * area.radius
 
 
 @inline
-def _column_span(region: SearchArea, x: int, y: int, lo: int, hi: int) -> tuple[int, int]:
+def _column_span(area: SearchArea, x: int, y: int, lo: int, hi: int) -> tuple[int, int]:
     """The part of `lo` to `hi` in a column that lies in the sphere."""
-    if region.radius == math.inf:
+    if area.radius == math.inf:
         return lo, hi
-    dx, dy = x + 0.5 - region.center[0], y + 0.5 - region.center[1]
-    half = math.sqrt(max(region.radius * region.radius - dx * dx - dy * dy, 0.0))
-    lo, hi = max(lo, floor(region.center[2] - half) - 1), min(hi, floor(region.center[2] + half) + 2)
-    while lo < hi and not _in_sphere(region, x, y, lo):  # the root only estimates; this decides
+    dx, dy = x + 0.5 - area.center[0], y + 0.5 - area.center[1]
+    half = math.sqrt(max(area.radius * area.radius - dx * dx - dy * dy, 0.0))
+    lo, hi = max(lo, floor(area.center[2] - half) - 1), min(hi, floor(area.center[2] + half) + 2)
+    while lo < hi and not _in_sphere(area, x, y, lo):  # the root only estimates; this decides
         lo += 1
-    while lo < hi and not _in_sphere(region, x, y, hi - 1):
+    while lo < hi and not _in_sphere(area, x, y, hi - 1):
         hi -= 1
     return lo, hi
 
@@ -55,14 +55,14 @@ def _scan_chunk(
     handle: int,
     corner: Cell,
     wanted: NDArray[np.uint8],
-    region: SearchArea,
+    area: SearchArea,
     out: NDArray[np.int64],
     count: int,
 ) -> int:
-    n, lo, hi = 1 << shift, region.lo, region.hi
+    n, lo, hi = 1 << shift, area.lo, area.hi
     for x in range(max(lo[0], corner[0]), min(hi[0], corner[0] + n)):
         for y in range(max(lo[1], corner[1]), min(hi[1], corner[1] + n)):
-            bottom, top = _column_span(region, x, y, max(lo[2], corner[2]), min(hi[2], corner[2] + n))
+            bottom, top = _column_span(area, x, y, max(lo[2], corner[2]), min(hi[2], corner[2] + n))
             if bottom >= top:
                 continue
             index = ((((x - corner[0]) << shift) | (y - corner[1])) << shift) | (bottom - corner[2])
@@ -77,9 +77,9 @@ def _scan_chunk(
 
 
 @helper
-def _scan(grid: Grid, wanted: NDArray[np.uint8], region: SearchArea, out: NDArray[np.int64]) -> int:
+def _scan(grid: Grid, wanted: NDArray[np.uint8], area: SearchArea, out: NDArray[np.int64]) -> int:
     """Count the wanted voxels, and list as many as fit in `out`."""
-    shift, lo, hi = grid.shift, region.lo, region.hi
+    shift, lo, hi = grid.shift, area.lo, area.hi
     count = 0
     for i in range(lo[0] >> shift, ((hi[0] - 1) >> shift) + 1):
         for j in range(lo[1] >> shift, ((hi[1] - 1) >> shift) + 1):
@@ -87,15 +87,15 @@ def _scan(grid: Grid, wanted: NDArray[np.uint8], region: SearchArea, out: NDArra
                 handle = find_chunk(grid.slots, i, j, k)
                 if handle != MISSING and any_flag(handle, wanted, 1):
                     corner = (i << shift, j << shift, k << shift)
-                    count = _scan_chunk(shift, handle, corner, wanted, region, out, count)
+                    count = _scan_chunk(shift, handle, corner, wanted, area, out, count)
     return count
 
 
-@entry(GRID, WANTED, REGION, types.int64[:, ::1], nogil=False)
-def scan(grid: Grid, wanted: NDArray[np.uint8], region: SearchArea, out: NDArray[np.int64]) -> int:
-    return _scan(grid, wanted, region, out)
+@entry(GRID, WANTED, AREA, types.int64[:, ::1], nogil=False)
+def scan(grid: Grid, wanted: NDArray[np.uint8], area: SearchArea, out: NDArray[np.int64]) -> int:
+    return _scan(grid, wanted, area, out)
 
 
-@entry(GRID, WANTED, REGION, types.int64[:, ::1])
-def scan_on_worker(grid: Grid, wanted: NDArray[np.uint8], region: SearchArea, out: NDArray[np.int64]) -> int:
-    return _scan(grid, wanted, region, out)
+@entry(GRID, WANTED, AREA, types.int64[:, ::1])
+def scan_on_worker(grid: Grid, wanted: NDArray[np.uint8], area: SearchArea, out: NDArray[np.int64]) -> int:
+    return _scan(grid, wanted, area, out)

@@ -19,8 +19,8 @@ from voxelecs.features.physics.kernels.grid import (
     added,
     along,
     block_in,
+    common_chunk,
     floor,
-    home_of,
     pick,
     replaced,
     scaled,
@@ -96,11 +96,11 @@ def first_contact(grid: Grid, lo: Vector, hi: Vector, motion: Vector, up: int) -
         a, b = scaled(motion, part / stretches), scaled(motion, (part + 1) / stretches)
         first = voxel_of(added(lo, (min(a[0], b[0]), min(a[1], b[1]), min(a[2], b[2]))))
         last = voxel_of(added(hi, (max(a[0], b[0]), max(a[1], b[1]), max(a[2], b[2]))))
-        home = home_of(grid, first, last)
+        handle = common_chunk(grid, first, last)
         for x in range(first[0], last[0] + 1):
             for y in range(first[1], last[1] + 1):
                 for z in range(first[2], last[2] + 1):
-                    start, end = _solid_boxes(grid, block_in(grid, home, x, y, z))
+                    start, end = _solid_boxes(grid, block_in(grid, handle, x, y, z))
                     for row in range(start, end):
                         low, high = _corner(grid, row, 0, x, y, z), _corner(grid, row, 3, x, y, z)
                         time, axis, reluctance = _impact(lo, hi, motion, low, high, up)
@@ -174,11 +174,11 @@ def examine(grid: Grid, lo: Vector, hi: Vector) -> tuple[Vector, Vector, bool, b
     """
     buried = missing = False
     first, last = voxel_of(lo), voxel_of(hi)
-    home = home_of(grid, first, last)
+    handle = common_chunk(grid, first, last)
     for x in range(first[0], last[0] + 1):
         for y in range(first[1], last[1] + 1):
             for z in range(first[2], last[2] + 1):
-                block = block_in(grid, home, x, y, z)
+                block = block_in(grid, handle, x, y, z)
                 start, end = _solid_boxes(grid, block)
                 for row in range(start, end):
                     low, high = _corner(grid, row, 0, x, y, z), _corner(grid, row, 3, x, y, z)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.generation.bound import MAX_STEP, MIXED, NO_CEILING
-from voxelecs.generation.recipes.staged import Recipe, Staged, StagedBound
+from voxelecs.generation.recipes.staged import BoundStaged, Recipe, Staged
 from voxelecs.generation.stages import columns, decoration, driver, flatland, soil
 from voxelecs.generation.stages import plan as layout
 from voxelecs.generation.stages.columns import BORDER
@@ -26,7 +26,7 @@ _COLUMN_LINKS = (
 _POINTS_A_CALL = 4096
 
 
-class Level(Staged):
+class ColumnGenerator(Staged):
     """A staged generator whose columns can be asked about without generating them."""
 
     sea_level: int | None = 0
@@ -36,12 +36,12 @@ class Level(Staged):
 
         `x` and `y` are integers, or arrays of them, which give an array.
         """
-        heights = self._level(seed).sample(x, y)[layout.TOP].astype(np.int64)
+        heights = self._bound_columns(seed).sample(x, y)[layout.TOP].astype(np.int64)
         return heights if heights.ndim else int(heights)
 
     def biome_at(self, x: ArrayLike, y: ArrayLike, seed: int = 0) -> Any:
         """Return the name of a column's biome, or for arrays of `x` and `y` an array of names."""
-        indices = self._level(seed).sample(x, y)[layout.BIOME].astype(np.int64)
+        indices = self._bound_columns(seed).sample(x, y)[layout.BIOME].astype(np.int64)
         names = np.array([biome.name for biome in self.biomes])[indices]
         return names if names.ndim else str(names)
 
@@ -53,16 +53,16 @@ class Level(Staged):
             raise TypeError(f"shape must be two integers, not {shape!r}")
         nx, ny = (checks.integer(n, "shape", 1, 2048) for n in shape)
         x, y = checks.coordinate(x, "x"), checks.coordinate(y, "y")
-        planes = self._level(seed).grid(x, y, nx, ny, checks.integer(step, "step", 1, MAX_STEP))
+        planes = self._bound_columns(seed).grid(x, y, nx, ny, checks.integer(step, "step", 1, MAX_STEP))
         return planes[layout.HEIGHT].copy(), planes[layout.BIOME].astype(np.uint8)
 
-    def _level(self, seed: int) -> LevelBound:
-        bound = self._for_questions(seed)
-        assert isinstance(bound, LevelBound)
+    def _bound_columns(self, seed: int) -> BoundColumnGenerator:
+        bound = self._bound_for_queries(seed)
+        assert isinstance(bound, BoundColumnGenerator)
         return bound
 
 
-class LevelBound(StagedBound):
+class BoundColumnGenerator(BoundStaged):
     """Runs a recipe whose ground lies between `lowest` and `highest`."""
 
     def __init__(self, recipe: Recipe, lowest: int, highest: int) -> None:
@@ -132,14 +132,16 @@ class LevelBound(StagedBound):
     def _survey(self, origins: NDArray[np.int64], extent: int, step: int) -> NDArray[np.int32]:
         if not self._predictable:
             return np.full(len(origins), MIXED, np.int32)
-        result = self._judge(origins[:, 2], extent, step, *self._range)
+        result = self._uniform_ids(origins[:, 2], extent, step, *self._range)
         doubtful = result == MIXED
         ranges = self._height_ranges(origins[doubtful], extent, step) if doubtful.any() else None
         if ranges is not None:
-            result[doubtful] = self._judge(origins[doubtful, 2], extent, step, ranges[:, 0], ranges[:, 1])
+            result[doubtful] = self._uniform_ids(
+                origins[doubtful, 2], extent, step, ranges[:, 0], ranges[:, 1]
+            )
         return result
 
-    def _judge(
+    def _uniform_ids(
         self, z: NDArray[np.int64], extent: int, step: int, lowest: Any, highest: Any
     ) -> NDArray[np.int32]:
         slack = 2 * (step - 1)  # far ground and what stands on it are each rounded to whole cells

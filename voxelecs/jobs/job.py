@@ -8,14 +8,11 @@ import threading
 import time
 from collections.abc import Callable, Generator
 from concurrent import futures
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from voxelecs.errors import VoxelError
 from voxelecs.jobs.arguments import check_number
-
-if TYPE_CHECKING:
-    from voxelecs.jobs.categories import PoolCategory
-    from voxelecs.jobs.dispatcher import Dispatcher
+from voxelecs.jobs.categories import PoolCategory
 
 T = TypeVar("T")
 
@@ -29,9 +26,19 @@ class PoolError(VoxelError, RuntimeError):
     """The pool cannot do that now: it is closed, or it is already in use."""
 
 
+class JobDispatcher(Protocol):
+    """What a job needs from the `Dispatcher` that it was submitted to."""
+
+    def cancel(self, job: Job[Any]) -> bool: ...
+    def reprioritize(self, job: Job[Any], priority: float) -> bool: ...
+    def run_now(self, job: Job[Any]) -> bool: ...
+    def run_if_needed(self, job: Job[Any]) -> None: ...
+    def has_no_worker_for(self, category: PoolCategory) -> bool: ...
+
+
 class _ThreadState(threading.local):
     job: Job[Any] | None = None
-    worker_of: Dispatcher | None = None
+    worker_of: JobDispatcher | None = None
 
 
 this_thread = _ThreadState()
@@ -104,7 +111,7 @@ class Job(AwaitableFuture[T]):
 
     def __init__(
         self,
-        dispatcher: Dispatcher,
+        dispatcher: JobDispatcher,
         category: PoolCategory,
         fn: Callable[..., T],
         args: tuple[Any, ...],

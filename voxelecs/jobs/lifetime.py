@@ -7,15 +7,29 @@ import os
 import sys
 import time
 import weakref
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from voxelecs.jobs.pool import ThreadPoolManager
+from collections.abc import Callable
+from dataclasses import dataclass
 
 EXIT_GRACE_SECONDS = 2.0
 """How long exit waits, over all pools, for jobs that are already running."""
 
-pools: weakref.WeakSet[ThreadPoolManager] = weakref.WeakSet()
+
+@dataclass(frozen=True, eq=False)
+class PoolHooks:
+    """What one pool does at exit and after a fork. The pool keeps this alive; `pools` holds it weakly.
+
+    Attributes:
+        halt: Tells the workers to stop, without waiting.
+        join: Waits for them until a `time.monotonic()` deadline.
+        restart_in_child: Makes the pool usable in a forked child.
+    """
+
+    halt: Callable[[], None]
+    join: Callable[[float], object]
+    restart_in_child: Callable[[], None]
+
+
+pools: weakref.WeakSet[PoolHooks] = weakref.WeakSet()
 
 inherited_loops: list[object] = []
 """Kept alive in a forked child: closing one would unregister sockets from the selector that it shares."""
@@ -54,14 +68,14 @@ def _halt_all(compiler: _CompilerStop) -> None:
     deadline = time.monotonic() + EXIT_GRACE_SECONDS
     alive = list(pools)
     for pool in alive:
-        pool._halt()
+        pool.halt()
     for pool in alive:
-        pool._join(deadline)
+        pool.join(deadline)
 
 
 def _restart_all() -> None:
     for pool in list(pools):
-        pool._restart_in_child()
+        pool.restart_in_child()
 
 
 # Hooks run last to first, so registering on import puts this one after that of anything built on a pool.

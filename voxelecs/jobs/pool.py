@@ -98,7 +98,8 @@ class ThreadPoolManager:
         self._name = thread_name
         self._clock = clock
         self._start_empty()
-        lifetime.pools.add(self)
+        self._hooks = lifetime.PoolHooks(self._halt, self._join, self._restart_in_child)
+        lifetime.pools.add(self._hooks)
 
     @staticmethod
     def shared() -> ThreadPoolManager:

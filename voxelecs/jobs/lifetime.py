@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import atexit
 import os
-import sys
 import time
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
+
+from voxelecs.jit.shutdown import CompilerStop
 
 EXIT_GRACE_SECONDS = 2.0
 """How long exit waits, over all pools, for jobs that are already running."""
@@ -35,30 +36,7 @@ inherited_loops: list[object] = []
 """Kept alive in a forked child: closing one would unregister sockets from the selector that it shares."""
 
 
-# One call into LLVM takes a second or so; this only guards against a lock that is never let go.
-_LOCK_TIMEOUT_SECONDS = 20.0
-
-
-class _CompilerStop:
-    """Parks a worker that is still compiling at exit, between two calls into LLVM.
-
-    LLVM runs without the GIL, so such a call would go on while the process destroys LLVM's globals, and
-    crash it. llvmlite holds a lock around each call; taking that for good ends them. It is taken when
-    `atexit` drops this object, after every hook has run, because a hook may still need to compile.
-    """
-
-    exiting = False
-
-    def __del__(self) -> None:
-        if self.exiting:
-            lock: object = sys.modules.get("llvmlite.binding.ffi")
-            for name in ("lib", "_lock", "_lock"):
-                lock = getattr(lock, name, None)
-            if hasattr(lock, "acquire"):
-                lock.acquire(timeout=_LOCK_TIMEOUT_SECONDS)
-
-
-def _halt_all(compiler: _CompilerStop) -> None:
+def _halt_all(compiler: CompilerStop) -> None:
     """Stop the workers before the interpreter is taken apart under them.
 
     Queued jobs are left queued and the pools stay open, without threads: an exit hook that runs later
@@ -79,6 +57,6 @@ def _restart_all() -> None:
 
 
 # Hooks run last to first, so registering on import puts this one after that of anything built on a pool.
-atexit.register(_halt_all, _CompilerStop())
+atexit.register(_halt_all, CompilerStop())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_restart_all)

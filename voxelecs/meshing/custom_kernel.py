@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import BlockTables
 from voxelecs.jit.decorators import entry, inline, stage
+from voxelecs.jit.mesher_simd import load_levels
 from voxelecs.jit.operations import get, put
 from voxelecs.jit.scratch import scratch
 from voxelecs.jit.simd import lane, max_fields, multiply_fields, splat
@@ -40,7 +41,6 @@ from voxelecs.meshing.greedy.shading import (
     glow_of,
     shading_bits,
 )
-from voxelecs.meshing.greedy.vectors import load_levels
 from voxelecs.meshing.lighting.columns import Triple, Work
 from voxelecs.meshing.lighting.flood import DARK, DAYLIT, MIXED, light_box
 

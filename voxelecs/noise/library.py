@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.jit.overloading import also_in_kernels
 from voxelecs.noise import overloads
 from voxelecs.noise.cellular import DISTANCE
-from voxelecs.noise.overloads import also_in_kernels
 
 Grid = NDArray[np.float32]
 

@@ -6,32 +6,19 @@ In a game's kernel the grid functions call the cached entries by address, so onl
 # numba wants an overload and its implementations to have identical, and so bare, signatures.
 # mypy: disable-error-code="no-untyped-def"
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core.errors import TypingError
-from numba.extending import overload, register_jitable
 
 from voxelecs import checks
 from voxelecs.jit.decorators import entry, inline
 from voxelecs.jit.linking import direct_caller
+from voxelecs.jit.overloading import TypingError, kernel_form
 from voxelecs.noise import cellular, grids, perlin, scattered, splines
 from voxelecs.noise.hashing import as_int, fold_seed, hash_cell
 
-_F = TypeVar("_F", bound=Callable[..., Any])
 _LIMIT = 2**40
-
-
-def also_in_kernels(function: _F) -> _F:
-    """Leave a Python function as it is, and let kernels call a compiled copy of it."""
-    register_jitable(function)
-    return function
-
-
-def _kernel_form(function: Callable[..., Any]) -> Callable[[_F], _F]:
-    return overload(function)  # type: ignore[no-any-return]
 
 
 def _checked_sum(layers: Any) -> perlin.Sum:
@@ -138,7 +125,7 @@ def perlin_grid(out: Any, corner: Any, step: Any, settings: Any) -> None:
     _fill_grid(grids.fill_perlin, out, corner, step, _checked_sum(settings))
 
 
-@_kernel_form(perlin_grid)
+@kernel_form(perlin_grid)
 def _perlin_grid(out, corner, step, settings):
     return _grid_for_kernels(out, corner, grids.fill_perlin, _as_sum)
 
@@ -147,7 +134,7 @@ def cellular_grid(out: Any, corner: Any, step: Any, settings: Any) -> None:
     _fill_grid(cellular.fill_cellular, out, corner, step, _checked_cells(settings))
 
 
-@_kernel_form(cellular_grid)
+@kernel_form(cellular_grid)
 def _cellular_grid(out, corner, step, settings):
     return _grid_for_kernels(out, corner, cellular.fill_cellular, _as_cells)
 
@@ -157,7 +144,7 @@ def perlin_point(position: Any, settings: Any) -> Any:
     return _sample(sample, position, _checked_sum(settings))
 
 
-@_kernel_form(perlin_point)
+@kernel_form(perlin_point)
 def _perlin_point(position, settings):
     at, flat = scattered.perlin_at, len(position) == 2
     return lambda position, settings: at(
@@ -169,7 +156,7 @@ def cellular_point(position: Any, settings: Any) -> Any:
     return _sample(cellular.sample_cellular, position, _checked_cells(settings))
 
 
-@_kernel_form(cellular_point)
+@kernel_form(cellular_point)
 def _cellular_point(position, settings):
     at, flat = cellular.cellular_at, len(position) == 2
     return lambda position, settings: at(
@@ -185,7 +172,7 @@ def warp_point(position: Any, frequency: Any, seed: Any, strength: Any, axis: in
     return moved if moved.ndim else float(moved)
 
 
-@_kernel_form(warp_point)
+@kernel_form(warp_point)
 def _warp_point(position, frequency, seed, strength, axis):
     def warp(position, frequency, seed, strength, axis):
         layers = frequency, cell_bits(axis, 0, 0, seed), 2, 2.0, 0.5, False
@@ -208,7 +195,7 @@ def warped_grid(out: Any, corner: Any, step: Any, strength: Any, settings: Any) 
     out[...] = perlin_point(tuple(points), layers)
 
 
-@_kernel_form(warped_grid)
+@kernel_form(warped_grid)
 def _warped_grid(out, corner, step, strength, settings):
     sample = direct_caller(
         (scattered.sample_perlin2 if len(corner) == 2 else scattered.sample_perlin3).warm_up()
@@ -241,7 +228,7 @@ def cell_bits(x: Any, y: Any, z: Any, seed: Any) -> int:
     return _hash_cell(fold_seed(seed), x, y, z)
 
 
-@_kernel_form(cell_bits)
+@kernel_form(cell_bits)
 def _cell_bits(x, y, z, seed):
     if not all(isinstance(value, types.Integer) for value in (x, y, z, seed)):
         raise TypingError("x, y, z and seed must be integers")
@@ -257,7 +244,7 @@ def spline_point(value: Any, xs: Any, ys: Any) -> Any:
     return values if values.ndim else float(values)
 
 
-@_kernel_form(spline_point)
+@kernel_form(spline_point)
 def _spline_point(value, xs, ys):
     def evaluate(value, xs, ys):
         splines.check_knots(xs, ys)
@@ -271,7 +258,7 @@ def spline_grid(out: Any, xs: Any, ys: Any) -> None:
     out[...] = spline_point(out, xs, ys)
 
 
-@_kernel_form(spline_grid)
+@kernel_form(spline_grid)
 def _spline_grid(out, xs, ys):
     def remap(out, xs, ys):
         splines.check_knots(xs, ys)

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from voxelecs.jit.bits import ALL, NONE, ONE, address_of, ids_at, trailing_zeros, words_at
 from voxelecs.jit.decorators import inline, routine
-from voxelecs.storage.rows import fill_row, paint_row, row_equals, stack_row
+from voxelecs.jit.id_rows import fill_row, paint_row, row_equals, stack_row
 
 MISSING = -1
 LAST_ID = 65535

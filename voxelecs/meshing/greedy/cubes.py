@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import BlockTables
 from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.mesher_simd import store_quad
 from voxelecs.jit.operations import get, put
 from voxelecs.jit.simd import (
     LANES,
@@ -36,7 +37,6 @@ from voxelecs.meshing.greedy.shading import (
     turn_of,
     turn_of_ring,
 )
-from voxelecs.meshing.greedy.vectors import store_quad
 from voxelecs.meshing.lighting.columns import Triple
 
 Vertices = NDArray[np.int64]

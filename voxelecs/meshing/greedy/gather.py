@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from voxelecs.jit.bits import address_of
 from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.mesher_simd import bits_as_bytes, equal_bytes, load_bytes_of, look_up, store_half
 from voxelecs.jit.operations import get, prefetch, put, word_at
 from voxelecs.jit.simd import Words, lane, load, max_fields, splat, store
-from voxelecs.meshing.greedy.vectors import bits_as_bytes, equal_bytes, load_bytes_of, look_up, store_half
 from voxelecs.meshing.lighting.columns import position_at
 from voxelecs.storage.planes import BITS, LAST_ID, START, header, palette_of
 

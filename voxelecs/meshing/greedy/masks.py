@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.mesher_simd import row_holds, row_in_filter, rows_equal
 from voxelecs.jit.operations import clear, get, low_bits, lowest_bit, put, shift_down
 from voxelecs.jit.simd import LANES, Words, chosen_lanes, load, splat, store, union, zero_lanes
 from voxelecs.meshing.greedy.gather import HIGH, Voxels, block_at
-from voxelecs.meshing.greedy.vectors import row_holds, row_in_filter, rows_equal
 
 Masks = NDArray[np.int64]
 Cells = NDArray[np.uint16]

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import BlockTables
 from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.mesher_simd import load_levels, store_quad
 from voxelecs.jit.operations import get, lowest_bit, put, without_lowest
 from voxelecs.jit.simd import (
     LANES,
@@ -59,7 +60,6 @@ from voxelecs.meshing.greedy.shading import (
     smooth_light,
     turn_of,
 )
-from voxelecs.meshing.greedy.vectors import load_levels, store_quad
 from voxelecs.meshing.mesh import quad_normals
 
 Templates = NDArray[np.int64]

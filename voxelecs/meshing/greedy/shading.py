@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.jit.decorators import inline
+from voxelecs.jit.mesher_simd import diagonal_balance, fields_as_bytes, load_levels
 from voxelecs.jit.operations import get
 from voxelecs.jit.simd import (
     LANES,
@@ -28,7 +29,6 @@ from voxelecs.jit.simd import (
 )
 from voxelecs.meshing import vertex
 from voxelecs.meshing.greedy.masks import OPAQUE, Cells, Masks
-from voxelecs.meshing.greedy.vectors import diagonal_balance, fields_as_bytes, load_levels
 
 EACH_FIELD = 0x0001_0001_0001_0001
 # Where the vertex's bytes lie in its second word.

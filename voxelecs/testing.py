@@ -11,6 +11,7 @@ from typing import Any
 from voxelecs.jobs import Job, PoolCategory, PoolError, ThreadPoolManager
 from voxelecs.jobs.arguments import check_category
 from voxelecs.jobs.dispatcher import Dispatcher
+from voxelecs.jobs.job import call_job
 
 __all__ = ["ManualPool", "WouldHang"]
 
@@ -121,7 +122,7 @@ class ManualPool(ThreadPoolManager):
             ValueError: No such job is queued.
         """
         job = self._claim(which)
-        self._dispatcher.held[job] = job._call()
+        self._dispatcher.held[job] = call_job(job)
         return job
 
     def release(self, job: Job[Any]) -> Job[Any]:

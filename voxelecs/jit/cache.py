@@ -38,7 +38,7 @@ def awaits_caching(function: Callable[..., Any]) -> bool:
     """Whether compiling the function would add it to a cache that lacks it."""
     cache = cache_for(function)
     try:
-        return isinstance(cache, _Cache) and not cache._cache_file._load_index()
+        return isinstance(cache, _Cache) and not cache._cache_file._load_index()  # noqa: SLF001
     except Exception:  # a damaged index
         return True
 

@@ -37,7 +37,7 @@ class _LinkedOnly(codegen.JITCodeLibrary):  # type: ignore[misc]
     """Code that stays as IR. Optimised early, its tuples would also keep callers' loops from vectorising."""
 
     def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
+        module.data_layout = self._codegen._data_layout  # noqa: SLF001
 
     def _optimize_final_module(self) -> None:
         pass

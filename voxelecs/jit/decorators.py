@@ -42,7 +42,7 @@ def _for_kernels(function: _F, **options: bool) -> _F:
 
     general_template = compiled.get_call_template
     compiled.get_call_template = call_template
-    compiled._compile_for_args = refuse
+    compiled._compile_for_args = refuse  # noqa: SLF001
     return cast(_F, compiled)
 
 
@@ -87,7 +87,7 @@ class Entry(Generic[_P, _R]):
         """Compile now, or load from the cache. Returns the compiled function, a little quicker to call."""
         if self._compiled is None:
             dispatcher = numba.njit(**{**_COMMON, "nogil": self._nogil})(self._function)
-            dispatcher._cache = cache_for(self._function)
+            dispatcher._cache = cache_for(self._function)  # noqa: SLF001
             collecting = gc.isenabled()
             gc.disable()  # collections would take a tenth of the time, and find little
             try:

@@ -29,7 +29,7 @@ class Linked:
         if self._compiled is None:
             options = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
             dispatcher = numba.njit(**options)(self._function)
-            dispatcher._cache = cache_for(self._function)
+            dispatcher._cache = cache_for(self._function)  # noqa: SLF001
             dispatcher.compile(self._argument_types)
             self._compiled = dispatcher
         return code_address(self._compiled)

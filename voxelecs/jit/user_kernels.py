@@ -23,13 +23,13 @@ def kernel(function: _F) -> _F:
         TypeError: If `function` is not a Python function.
     """
     if getattr(function, "targetoptions", None) is not None and hasattr(function, "py_func"):
-        if getattr(function, "_voxelecs_kernel", False):
+        if getattr(function, "is_voxelecs_kernel", False):
             return function
         function = function.py_func  # a bare @njit checks no bounds
     if not inspect.isfunction(function):
         raise TypeError(f"kernel takes a Python function, not {function!r}")
     compiled = numba.njit(nogil=True, boundscheck=True, pipeline_class=_LineCompiler)(function)
-    compiled._voxelecs_kernel = True
+    compiled.is_voxelecs_kernel = True
     return cast(_F, compiled)
 
 

@@ -15,7 +15,17 @@ from typing import Any
 from voxelecs.errors import QueueFull
 from voxelecs.jobs import scheduler
 from voxelecs.jobs.categories import BLOCKING, PoolCategory
-from voxelecs.jobs.job import ENDED, QUEUED, RUNNING, Job, PoolError, this_thread
+from voxelecs.jobs.job import (
+    ENDED,
+    QUEUED,
+    RUNNING,
+    Job,
+    PoolError,
+    call_job,
+    cancel_inherited,
+    publish_result,
+    this_thread,
+)
 from voxelecs.jobs.metrics import HoldTimer
 from voxelecs.jobs.scheduler import CategoryQueue
 from voxelecs.jobs.worker_group import Autoscale, WorkerGroup, start_thread
@@ -70,7 +80,7 @@ class Dispatcher:
         """In a forked child, cancel the copies of the parent's jobs."""
         self._lock = threading.Lock()
         for job in self.unfinished:
-            job._abandon()
+            job.dispatch.phase, job.dispatch.ended_cancelled = ENDED, cancel_inherited(job)
 
     def submit(self, job: Job[Any], *, run_here: bool = False) -> None:
         """Queue a new job, or with `run_here` run it at once whatever the limits."""
@@ -90,27 +100,27 @@ class Dispatcher:
         if new_threads:
             self.start_workers(group, new_threads)
         if run_here:
-            self.complete(job, *job._call())
+            self.complete(job, *call_job(job))
 
     def cancel(self, job: Job[Any]) -> bool:
         """Do `Job.cancel`."""
         with self.lock, self.timer:
-            if job._phase == ENDED:
-                return job._ended_cancelled
+            if job.dispatch.phase == ENDED:
+                return job.dispatch.ended_cancelled
             job.cancel_requested = True
-            if job._phase == RUNNING:
+            if job.dispatch.phase == RUNNING:
                 return False
             queue = self.queues[job.category]
             queue.withdraw(job)
             queue.cancelled += 1
-            job._phase, job._ended_cancelled = ENDED, True
+            job.dispatch.phase, job.dispatch.ended_cancelled = ENDED, True
         self._publish(job, None, None)
         return True
 
     def reprioritize(self, job: Job[Any], priority: float) -> bool:
         """Do `Job.reprioritize`."""
         with self.lock, self.timer:
-            if job._phase != QUEUED:
+            if job.dispatch.phase != QUEUED:
                 return False
             if priority != job.priority:
                 self.queues[job.category].reprioritize(job, priority)
@@ -126,7 +136,7 @@ class Dispatcher:
 
     def run_if_needed(self, job: Job[Any]) -> None:
         """Run a job that the caller is about to block on, if blocking could be for ever."""
-        if job._phase == QUEUED and (self.inside_a_job() or self.has_no_worker_for(job.category)):
+        if job.dispatch.phase == QUEUED and (self.inside_a_job() or self.has_no_worker_for(job.category)):
             self.run_now(job)
 
     def inside_a_job(self) -> bool:
@@ -136,7 +146,7 @@ class Dispatcher:
     def claim(self, job: Job[Any]) -> bool:
         """Start a particular job, if it still waits. The caller must `complete` it."""
         with self.lock, self.timer:
-            if job._phase != QUEUED:
+            if job.dispatch.phase != QUEUED:
                 return False
             scheduler.start(self.queues[job.category], job, self.clock())
             return True
@@ -145,7 +155,7 @@ class Dispatcher:
         """Do `Job.run_now`."""
         if not self.claim(job):
             return False
-        self.complete(job, *job._call())
+        self.complete(job, *call_job(job))
         return True
 
     def run_next(self) -> Job[Any] | None:
@@ -155,21 +165,21 @@ class Dispatcher:
                 [queue for group in self.groups if group.has_no_workers for queue in group.queues]
             )
         if job is not None:
-            self.complete(job, *job._call())
+            self.complete(job, *call_job(job))
         return job
 
     def complete(self, job: Job[Any], value: Any, error: BaseException | None) -> None:
         """End a running job with its value or its exception."""
         queue, group = self.queues[job.category], self.group_of[job.category]
         with self.lock, self.timer:
-            if job._phase != RUNNING:  # It forked, and this is the child.
+            if job.dispatch.phase != RUNNING:  # It forked, and this is the child.
                 return
             scheduler.finish(queue, self._peers(group), job, self.clock())
             if error is None:
                 queue.completed += 1
             elif job.cancel_requested and isinstance(error, CancelledError):
                 queue.cancelled += 1
-                job._ended_cancelled = True
+                job.dispatch.ended_cancelled = True
             else:
                 queue.failed += 1
             at_limit = queue.queued and len(queue.running) + 1 == queue.max_running
@@ -256,7 +266,7 @@ class Dispatcher:
 
     def _publish(self, job: Job[Any], value: Any, error: BaseException | None) -> None:
         try:
-            job._publish(value, error)
+            publish_result(job, value, error)
         finally:
             with self.lock, self.timer:
                 self.unfinished.discard(job)
@@ -272,7 +282,7 @@ class Dispatcher:
         while (job := self._next_for_worker(group, waiter, waking)) is not None:
             waking = False
             try:
-                self.complete(job, *job._call())
+                self.complete(job, *call_job(job))
             except BaseException:
                 # Future lets a callback's SystemExit through, and that must not cost a worker.
                 logger.exception("a callback of %r raised", job)

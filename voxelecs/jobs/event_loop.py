@@ -11,7 +11,7 @@ from collections.abc import Coroutine, Generator
 from concurrent import futures
 from typing import Any, TypeVar
 
-from voxelecs.jobs.job import RECHECK_SECONDS, AwaitableFuture, PoolError
+from voxelecs.jobs.job import RECHECK_SECONDS, AwaitableFuture, PoolError, running_loop
 from voxelecs.jobs.worker_group import start_thread
 
 T = TypeVar("T")
@@ -78,7 +78,7 @@ class EventLoop:
 
     def needs_the_caller(self) -> bool:
         """Say whether a caller that awaits one of the coroutines must also run the loop."""
-        running = asyncio._get_running_loop()
+        running = running_loop()
         if self.thread is not None or running is self._loop:
             return False
         if running is not None:
@@ -87,7 +87,7 @@ class EventLoop:
 
     def step(self, until: AsyncJob[Any] | None = None, seconds: float = 0.0) -> bool:
         """Run the loop on the caller: once round, or until a job ends or `seconds` pass. False if busy."""
-        if self.thread is not None or asyncio._get_running_loop() is not None:
+        if self.thread is not None or running_loop() is not None:
             return False
         if not self._run_lock.acquire(blocking=False):
             return False
@@ -108,7 +108,7 @@ class EventLoop:
         """See that the loop runs while the caller waits for `job`; return what is left of the timeout."""
         if job.done():
             return timeout
-        running = asyncio._get_running_loop()
+        running = running_loop()
         if running is self._loop or (running is not None and self.thread is None):
             raise PoolError("blocking here would stop the event loop that this result needs; use await")
         deadline = None if timeout is None else time.monotonic() + timeout
@@ -129,7 +129,7 @@ class EventLoop:
             if self.thread is not None:
                 with contextlib.suppress(RuntimeError):  # The thread saw the flag and has closed the loop.
                     self._loop.call_soon_threadsafe(self._stop_serving)
-        if self.thread is None and asyncio._get_running_loop() is None:
+        if self.thread is None and running_loop() is None:
             with self._run_lock:
                 self._shut_down()
         elif self.thread is not None and self.thread is not threading.current_thread():

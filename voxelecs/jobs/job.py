@@ -58,32 +58,43 @@ def cancel_requested() -> bool:
     return job is not None and job.cancel_requested
 
 
+def running_loop() -> object:
+    """Return the asyncio loop that this thread is running, or None. It does not import asyncio."""
+    asyncio = sys.modules.get("asyncio")
+    return None if asyncio is None else asyncio._get_running_loop()  # noqa: SLF001
+
+
 class AwaitableFuture(futures.Future[T]):
     """A `concurrent.futures.Future` that a Panda3D task or an asyncio task can `await`."""
 
     def __await__(self) -> Generator[Any, None, T]:
-        asyncio = sys.modules.get("asyncio")
-        if asyncio is not None and asyncio._get_running_loop() is not None and not self.done():
+        if running_loop() is not None and not self.done():
             # Panda3D accepts an asyncio future too, so this also serves a game stepped from an event loop.
-            result: T = yield from asyncio.wrap_future(self)
+            result: T = yield from sys.modules["asyncio"].wrap_future(self)
             return result
         while not self.done():
             yield None  # Panda3D resumes the task in the next frame.
         return self.result()
 
-    def _abandon(self) -> None:
-        """Cancel the copy that a forked child inherited, without running the parent's callbacks."""
-        if self._state in ("PENDING", "RUNNING"):
-            # A thread that no longer exists may hold the old condition, so start again with a new one.
-            futures.Future.__init__(self)
-            self._end_cancelled()
 
-    def _end_cancelled(self) -> None:
-        try:
-            futures.Future.cancel(self)
-        finally:
-            # `wait` and `as_completed` only see a cancellation after this call.
-            self.set_running_or_notify_cancel()
+class JobState:
+    """The dispatcher's record of one job. The dispatcher's lock guards it.
+
+    The `Future` itself stays pending until the job ends, so that a running job can still end as cancelled.
+
+    Attributes:
+        phase: `QUEUED`, `RUNNING` or `ENDED`.
+        ended_cancelled: Whether it ended as cancelled.
+        entry: Its entry in its queue's heap.
+        queued_at: When it was queued, by the pool's clock.
+        started_at: When it started.
+        estimate: The seconds that it was expected to take when it started.
+    """
+
+    phase = QUEUED
+    ended_cancelled = False
+    entry: list[Any]
+    queued_at = started_at = estimate = 0.0
 
 
 class Job(AwaitableFuture[T]):
@@ -99,13 +110,6 @@ class Job(AwaitableFuture[T]):
         run_seconds: How long it ran; 0 until it ends.
     """
 
-    # The dispatcher's lock guards these. The base class stays pending until the job ends, so that a
-    # running job can still end as cancelled.
-    _phase = QUEUED
-    _ended_cancelled = False
-    _entry: list[Any]
-    _queued_at = _started_at = _estimate = 0.0
-
     cancel_requested = False
     wait_seconds = run_seconds = 0.0
 
@@ -119,6 +123,7 @@ class Job(AwaitableFuture[T]):
     ) -> None:
         futures.Future.__init__(self)
         self._dispatcher = dispatcher
+        self.dispatch = JobState()  # for the pool, not for games
         self.category = category
         self.fn: Callable[..., T] | None = fn
         self.args = args
@@ -133,7 +138,7 @@ class Job(AwaitableFuture[T]):
 
     def running(self) -> bool:
         """Say whether the job has started and not yet finished."""
-        return self._phase != QUEUED and not self.done()
+        return self.dispatch.phase != QUEUED and not self.done()
 
     def reprioritize(self, priority: float) -> bool:
         """Give a waiting job a new priority. Returns False, and does nothing, if it no longer waits."""
@@ -148,52 +153,25 @@ class Job(AwaitableFuture[T]):
 
         A job that still waits runs on the caller if the caller is a worker or the pool has no threads.
         """
-        if self._phase != ENDED:
+        if self.dispatch.phase != ENDED:
             timeout = self._wait_until_started(timeout)
         return super().result(timeout)
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
         """Wait as `result` does, and return the job's exception or None."""
-        if self._phase != ENDED:
+        if self.dispatch.phase != ENDED:
             timeout = self._wait_until_started(timeout)
         return super().exception(timeout)
 
     def __await__(self) -> Generator[Any, None, T]:
-        if self._phase == QUEUED and self._dispatcher.has_no_worker_for(self.category):
+        if self.dispatch.phase == QUEUED and self._dispatcher.has_no_worker_for(self.category):
             self.run_now()
         return super().__await__()
 
     def __repr__(self) -> str:
-        state = "cancelled" if self.cancelled() else ("queued", "running", "finished")[self._phase]
+        state = "cancelled" if self.cancelled() else ("queued", "running", "finished")[self.dispatch.phase]
         name = "" if self.fn is None else f" {getattr(self.fn, '__qualname__', type(self.fn).__name__)}"
         return f"<Job{name} {self.category.name} priority={self.priority} {state}>"
-
-    def _abandon(self) -> None:
-        """Cancel the copy that a forked child inherited, without running the parent's callbacks."""
-        super()._abandon()
-        self._phase, self._ended_cancelled = ENDED, self._state != "FINISHED"
-
-    def _call(self) -> tuple[Any, BaseException | None]:
-        """Call the function as the current job and return (value, exception). For the dispatcher."""
-        assert self.fn is not None
-        outer = this_thread.job
-        this_thread.job = self
-        try:
-            return self.fn(*self.args), None
-        except BaseException as error:
-            return None, error
-        finally:
-            this_thread.job = outer
-
-    def _publish(self, value: Any, error: BaseException | None) -> None:
-        """Wake the waiters and run the callbacks. For the dispatcher, outside its lock."""
-        self.fn, self.args = None, ()
-        if self._ended_cancelled:
-            self._end_cancelled()
-        elif error is None:
-            self.set_result(value)
-        else:
-            self.set_exception(error)
 
     def _wait_until_started(self, timeout: float | None) -> float | None:
         """Block while the job is queued, and return what is left of the timeout."""
@@ -201,7 +179,52 @@ class Job(AwaitableFuture[T]):
         while True:
             self._dispatcher.run_if_needed(self)
             left = None if deadline is None else deadline - time.monotonic()
-            if self._phase != QUEUED or (left is not None and left <= RECHECK_SECONDS):
+            if self.dispatch.phase != QUEUED or (left is not None and left <= RECHECK_SECONDS):
                 return left
             with contextlib.suppress(futures.TimeoutError):
                 super().exception(RECHECK_SECONDS)
+
+
+def call_job(job: Job[Any]) -> tuple[Any, BaseException | None]:
+    """Call a job's function as this thread's current job, and return (value, exception)."""
+    assert job.fn is not None
+    outer = this_thread.job
+    this_thread.job = job
+    try:
+        return job.fn(*job.args), None
+    except BaseException as error:
+        return None, error
+    finally:
+        this_thread.job = outer
+
+
+def publish_result(job: Job[Any], value: Any, error: BaseException | None) -> None:
+    """Wake an ended job's waiters and run its callbacks. Call it outside the dispatcher's lock."""
+    job.fn, job.args = None, ()
+    if job.dispatch.ended_cancelled:
+        _end_cancelled(job)
+    elif error is None:
+        job.set_result(value)
+    else:
+        job.set_exception(error)
+
+
+def cancel_inherited(future: futures.Future[Any]) -> bool:
+    """Cancel a forked child's copy of a future, without running the parent's callbacks.
+
+    Returns whether it is now cancelled, which it is unless it had already finished.
+    """
+    # Not `done()`: a thread that did not survive the fork may hold the future's lock.
+    state = future._state  # noqa: SLF001
+    if state in ("PENDING", "RUNNING"):
+        futures.Future.__init__(future)  # a new lock, and no callbacks
+        _end_cancelled(future)
+    return state != "FINISHED"
+
+
+def _end_cancelled(future: futures.Future[Any]) -> None:
+    try:
+        futures.Future.cancel(future)
+    finally:
+        # `wait` and `as_completed` only see a cancellation after this call.
+        future.set_running_or_notify_cancel()

@@ -20,7 +20,7 @@ from voxelecs.jobs.arguments import (
 from voxelecs.jobs.categories import PoolCategory
 from voxelecs.jobs.cores import default_threads
 from voxelecs.jobs.dispatcher import Dispatcher
-from voxelecs.jobs.job import RECHECK_SECONDS, AwaitableFuture, Job, PoolError
+from voxelecs.jobs.job import RECHECK_SECONDS, AwaitableFuture, Job, PoolError, cancel_inherited
 from voxelecs.jobs.metrics import PoolMetrics
 from voxelecs.jobs.scheduler import UNLIMITED
 from voxelecs.jobs.worker_group import Autoscale, check_stack_size
@@ -351,7 +351,7 @@ class ThreadPoolManager:
         old.abandon()
         if self._loop is not None:
             for job in self._loop.jobs:
-                job._abandon()
+                cancel_inherited(job)
             lifetime.inherited_loops.append(self._loop)
         self._start_empty()
         if old.closed:

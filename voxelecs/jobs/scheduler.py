@@ -58,8 +58,8 @@ class CategoryQueue:
     def push(self, job: Job[Any], order: int | None = None) -> None:
         """Queue a job."""
         number = next(_numbers)
-        job._entry = [job.priority, number if order is None else order, number, job]
-        heapq.heappush(self._heap, job._entry)
+        job.dispatch.entry = [job.priority, number if order is None else order, number, job]
+        heapq.heappush(self._heap, job.dispatch.entry)
         self.queued += 1
 
     def first(self) -> Job[Any]:
@@ -72,7 +72,7 @@ class CategoryQueue:
 
     def withdraw(self, job: Job[Any]) -> None:
         """Take a job out of the queue, in constant amortised time."""
-        job._entry[_JOB] = None
+        job.dispatch.entry[_JOB] = None
         self.queued -= 1
         if len(self._heap) > 2 * self.queued + 64:
             self._heap = [entry for entry in self._heap if entry[_JOB] is not None]
@@ -82,7 +82,7 @@ class CategoryQueue:
         """Move a job, keeping its age."""
         self.withdraw(job)
         job.priority = priority
-        self.push(job, job._entry[_ORDER])
+        self.push(job, job.dispatch.entry[_ORDER])
 
     def waiting(self) -> list[Job[Any]]:
         """Return the queued jobs in the order in which they would run."""
@@ -110,7 +110,7 @@ def enqueue(queue: CategoryQueue, peers: Sequence[CategoryQueue], job: Job[Any],
     """Queue a new job. `peers` are the queues that share its threads, its own among them."""
     if not queue.queued:
         _rejoin(queue, peers, now)
-    job._queued_at = now
+    job.dispatch.queued_at = now
     queue.submitted += 1
     queue.push(job)
 
@@ -134,10 +134,10 @@ def start(queue: CategoryQueue, job: Job[Any], now: float) -> None:
     """Move a job from waiting to running."""
     queue.withdraw(job)
     queue.running.add(job)
-    job._phase = RUNNING
-    job._started_at = now
-    job._estimate = queue.estimate
-    job.wait_seconds = waited = now - job._queued_at
+    job.dispatch.phase = RUNNING
+    job.dispatch.started_at = now
+    job.dispatch.estimate = queue.estimate
+    job.wait_seconds = waited = now - job.dispatch.queued_at
     queue.passed_over = 0
     queue.started += 1
     queue.total_wait += waited
@@ -147,12 +147,12 @@ def start(queue: CategoryQueue, job: Job[Any], now: float) -> None:
 
 def finish(queue: CategoryQueue, peers: Sequence[CategoryQueue], job: Job[Any], now: float) -> None:
     """End a running job and charge its time to its category."""
-    job.run_seconds = seconds = now - job._started_at
+    job.run_seconds = seconds = now - job.dispatch.started_at
     charge = max(seconds, _LEAST_CHARGE)
     queue.virtual_time += charge / _share(queue, peers)
     queue.estimate += (charge - queue.estimate) / 4
     queue.running.remove(job)
-    job._phase = ENDED
+    job.dispatch.phase = ENDED
     queue.total_run += seconds
     if seconds > queue.worst_run:
         queue.worst_run = seconds
@@ -172,7 +172,7 @@ def _position(queue: CategoryQueue, peers: Sequence[CategoryQueue], now: float) 
     """Return the virtual time with running jobs counted, so that free workers do not all pick one queue."""
     if not queue.running:
         return queue.virtual_time
-    owed = sum(max(job._estimate, now - job._started_at) for job in queue.running)
+    owed = sum(max(job.dispatch.estimate, now - job.dispatch.started_at) for job in queue.running)
     return queue.virtual_time + owed / _share(queue, peers)
 
 

@@ -12,7 +12,7 @@ GREY = np.array([[0, 64], [128, 255]], np.uint8)
 def faces_of(texture):
     blocks = Blocks()
     block = blocks.add("thing", texture=texture)
-    return [blocks._images[index] for index in blocks._face_images[block]]
+    return [blocks.textures.images[index] for index in blocks.textures.face_images[block]]
 
 
 def opaque(*channels):
@@ -82,7 +82,7 @@ def test_equal_pictures_share_a_layer_whatever_their_tint():
     blocks = Blocks()
     red = blocks.add("red", texture=np.full((2, 2), 0.5), color=(1, 0, 0))
     blocks.add("blue", texture=np.full((2, 2), 0.5), color=(0, 0, 1))
-    assert len(blocks._images) == 2
+    assert len(blocks.textures.images) == 2
     assert blocks.tables.color[red, 0].tolist() == [128, 0, 0, 255]
 
 
@@ -107,7 +107,7 @@ def test_an_unreadable_file_is_an_error_that_names_block_and_file(tmp_path, dama
     blocks = Blocks()
     with pytest.raises(ValueError, match=r"'pillar'.*marble\.png"):
         blocks.add("pillar", texture=(RGBA, path, RGBA))
-    assert (len(blocks), len(blocks._images)) == (1, 1)
+    assert (len(blocks), len(blocks.textures.images)) == (1, 1)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from voxelecs.blocks import tables as t
-from voxelecs.blocks.registry import Blocks
+from voxelecs.blocks.registry import Blocks, checked_ids
 from voxelecs.blocks.shapes import Shape
 from voxelecs.blocks.stock import STOCK
 
@@ -29,7 +29,7 @@ def test_default_registries_are_independent():
     assert added in one
     assert "ruby" not in other
     assert other.tables.kind[added] == t.OPAQUE
-    assert len(other._images) == len(one._images) - 1
+    assert len(other.textures.images) == len(one.textures.images) - 1
     assert len(other.tables.cover) == len(one.tables.cover) - 1
 
 
@@ -89,12 +89,12 @@ def test_a_bad_id_is_refused(block, error):
 
 def test_an_array_of_ids_is_checked_before_it_is_narrowed():
     blocks = Blocks.default()
-    assert blocks._check_ids([[1, 2]]).dtype == np.uint16
+    assert checked_ids(blocks, [[1, 2]]).dtype == np.uint16
     for bad in ([65537], [-65535], [len(blocks)]):
         with pytest.raises(ValueError, match="no block"):
-            blocks._check_ids(np.array(bad))
+            checked_ids(blocks, np.array(bad))
     with pytest.raises(TypeError, match="integer"):
-        blocks._check_ids(np.ones(3))
+        checked_ids(blocks, np.ones(3))
 
 
 @pytest.mark.parametrize(
@@ -130,10 +130,10 @@ def test_an_array_of_ids_is_checked_before_it_is_narrowed():
 )
 def test_a_bad_argument_is_named_and_adds_nothing(arguments, error, named):
     blocks = Blocks.default()
-    before = len(blocks), blocks.revision, len(blocks._images)
+    before = len(blocks), blocks.revision, len(blocks.textures.images)
     with pytest.raises(error, match=named):
         blocks.add(**{"name": "new", **arguments})
-    assert (len(blocks), blocks.revision, len(blocks._images)) == before
+    assert (len(blocks), blocks.revision, len(blocks.textures.images)) == before
 
 
 def test_every_id_can_be_used_and_no_more():

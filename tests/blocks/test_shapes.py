@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from voxelecs.blocks.registry import Blocks
-from voxelecs.blocks.shapes import Shape
+from voxelecs.blocks.shapes import Shape, side_masks
 
 RAMP = [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0), (1, 1, 1), (0, 1, 1)]
 RAMP_FACES = [(3, 2, 1, 0), (0, 1, 4, 5), (2, 3, 5, 4), (1, 2, 4), (0, 5, 3)]
@@ -33,7 +33,7 @@ def test_faces_wind_outwards(quarters):
 
 
 def test_a_slab_covers_its_floor_and_the_lower_half_of_its_sides():
-    cover = Shape.slab()._side_masks[2]
+    cover = side_masks(Shape.slab())[2]
     assert cells(cover[5]).all()
     assert not cells(cover[4]).any()
     for side in range(4):
@@ -43,7 +43,7 @@ def test_a_slab_covers_its_floor_and_the_lower_half_of_its_sides():
 
 def test_a_triangle_covers_only_the_cells_wholly_inside_it():
     y, z = np.indices((16, 16))
-    assert (cells(Shape.from_mesh(RAMP, RAMP_FACES)._side_masks[2][0]) == (z < y)).all()
+    assert (cells(side_masks(Shape.from_mesh(RAMP, RAMP_FACES))[2][0]) == (z < y)).all()
 
 
 def test_a_cut_out_texture_hides_no_neighbour():

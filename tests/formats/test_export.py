@@ -146,7 +146,9 @@ def test_panda3d_loads_a_bam_with_its_textures_inside(tmp_path, blocks):
     assert (bounds(node), node.get_tag("lo")) == ([(0, 0, 0), (2, 3, 4)], "1 -2 3")
     assert np.allclose(column(node.find("colors"), "color") * 255, TEAL, atol=0.01)
     pixels = np.frombuffer(node.find("brick").get_texture().get_ram_image_as("RGBA"), np.uint8)
-    assert np.array_equal(pixels, blocks._images[blocks._face_images[blocks["brick"], 0]][::-1].ravel())
+    assert np.array_equal(
+        pixels, blocks.textures.images[blocks.textures.face_images[blocks["brick"], 0]][::-1].ravel()
+    )
 
 
 def test_a_node_keeps_the_models_coordinates_or_stands_centred(blocks):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cache
 from numbers import Integral, Real
 from typing import Any, SupportsIndex
@@ -11,7 +11,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from voxelecs import checks
-from voxelecs.blocks.shapes import TURNED_FACE, Shape
+from voxelecs.blocks.shapes import Shape
 from voxelecs.blocks.tables import KIND_NAMES
 
 BlockLike = SupportsIndex | str  # an id of any integer type, or a name
@@ -47,12 +47,6 @@ class Block:
     height: float = 1.0
     variation: float = 0.0
     family: int | None = None
-    _images: tuple[int, ...] = field(default=(0,) * 6, repr=False)  # by face, among the registry's
-
-    def _turned(self, name: str) -> Block:
-        """This block after a quarter turn about z, under another name."""
-        images = tuple(self._images[TURNED_FACE.index(face)] for face in range(6))
-        return replace(self, name=name, _images=images, shape=self.shape and self.shape.turned())
 
 
 def checked_name(name: object) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, SupportsIndex
 
@@ -15,9 +15,10 @@ from voxelecs import checks
 from voxelecs.blocks import definition, stock
 from voxelecs.blocks.definition import Block, BlockLike
 from voxelecs.blocks.images import Pixels, read_faces
-from voxelecs.blocks.shapes import Shape
+from voxelecs.blocks.shapes import TURNED_FACE, Shape, looks_the_same_turned, mirror_turn
 from voxelecs.blocks.table_builder import TableBuilder
 from voxelecs.blocks.tables import ID_COUNT, BlockTables
+from voxelecs.blocks.texture_table import UNTEXTURED, FaceImages, TextureTable
 
 _TURN_SUFFIXES = ("@90", "@180", "@270")
 
@@ -38,6 +39,7 @@ class Blocks:
         self._placeholders: set[str] = set()
         self._turns: dict[int, tuple[int, ...]] = {}  # each turn's id -> the ids of all four
         self._builder = TableBuilder()
+        self.textures = TextureTable()  # for renderers and exporters, not for games
         self.revision = 0
         self.redefinitions = 0  # placeholders that got their definitions, which outdates meshes
         self._define(Block("air", "air", (0.0, 0.0, 0.0, 0.0), solid=False))
@@ -115,17 +117,17 @@ class Blocks:
             family=None if family is None else self._family_of(family, kind),
         )
         if turns is None:
-            turns = model is not None and not model._looks_the_same_turned
+            turns = model is not None and not looks_the_same_turned(model)
         turn_names = [name + suffix for suffix in _TURN_SUFFIXES] if checks.flag(turns, "turns") else []
         self._check_room([name, *turn_names])
+        faces = UNTEXTURED
         if texture is not None:
-            faces = tuple(map(self._builder.image_index, read_faces(texture, name)))
-            block = dataclasses.replace(block, _images=faces)
-
-        ids = [self._define(block)]
+            faces = tuple(map(self.textures.add_image, read_faces(texture, name)))
+        ids = [self._define(block, faces)]
         for turn_name in turn_names:
-            block = block._turned(turn_name)
-            ids.append(self._define(block))
+            block = dataclasses.replace(block, name=turn_name, shape=block.shape and block.shape.turned())
+            faces = tuple(faces[TURNED_FACE.index(face)] for face in range(6))
+            ids.append(self._define(block, faces))
         if turns:
             self._turns.update(dict.fromkeys(ids, tuple(ids)))
         return ids[0]
@@ -180,22 +182,6 @@ class Blocks:
             raise ValueError(f"{argument}: there is no block {block}; ids run from 0 to {len(self) - 1}")
         return int(block)
 
-    def _check_ids(self, ids: ArrayLike, argument: str = "blocks") -> NDArray[np.uint16]:
-        """The array as uint16 (not copied if it already is), once all its ids are known to exist.
-
-        Raises:
-            ValueError: An id is not registered.
-            TypeError: The array does not hold integers.
-        """
-        array: NDArray[Any] = np.asarray(ids)
-        if array.size:
-            if array.dtype.kind not in "iu":
-                raise TypeError(f"{argument} must hold integer block ids, not {array.dtype}")
-            self.id_of(array.max(), argument)
-            if array.dtype.kind == "i":
-                self.id_of(array.min(), argument)
-        return array.astype(np.uint16, copy=False)
-
     def name(self, block: BlockLike) -> str:
         """The name of an id."""
         return self._blocks[self.id_of(block)].name
@@ -209,7 +195,8 @@ class Blocks:
 
         It is read-only RGBA with the top row first, and can be another block's ``texture``.
         """
-        return self._images[self.definition(block)._images[checks.integer(face, "face", 0, 5)]]
+        index: int = self.textures.face_images.item(self.id_of(block), checks.integer(face, "face", 0, 5))
+        return self.textures.images[index]
 
     def turned(self, block: BlockLike, quarters: SupportsIndex = 1) -> int:
         """The id of a block after quarter turns about z, counter-clockwise from above.
@@ -230,7 +217,7 @@ class Blocks:
             return block
         shape = self._blocks[turns[0]].shape
         # Mirroring in y is mirroring in x and then a half turn.
-        return turns[((shape._mirror_turn if shape else 0) - turns.index(block) + 2 * axis) % 4]
+        return turns[((mirror_turn(shape) if shape else 0) - turns.index(block) + 2 * axis) % 4]
 
     @property
     def tables(self) -> BlockTables:
@@ -238,24 +225,9 @@ class Blocks:
         return self._builder.tables()
 
     @property
-    def _images(self) -> Sequence[Pixels]:
-        """Every distinct texture as read-only RGBA, top row first. The first is one white pixel."""
-        return self._builder.images
-
-    @property
-    def _face_images(self) -> NDArray[np.int32]:
-        """``[id, face]``: an index into `_images`. Do not write to it."""
-        return self._builder.face_images[: len(self)]
-
-    @property
     def tints(self) -> NDArray[np.uint8]:
         """``[id]``: the RGBA bytes that multiply each block's images. Do not write to it."""
-        return self._builder.tints[: len(self)]
-
-    @property
-    def _variations(self) -> NDArray[np.uint8]:
-        """``[id]``: each block's variation, from 0 to 255. Do not write to it."""
-        return self._builder.variations[: len(self)]
+        return self.textures.tints
 
     def __getitem__(self, block: BlockLike) -> int:
         return self.id_of(block)
@@ -290,7 +262,7 @@ class Blocks:
         if len(self._blocks) + new > ID_COUNT:
             raise ValueError(f"name: no id is left for {names[0]!r}; the limit is {ID_COUNT - 1:,} blocks")
 
-    def _define(self, block: Block) -> int:
+    def _define(self, block: Block, faces: FaceImages = UNTEXTURED) -> int:
         block_id = self._ids.setdefault(block.name, len(self._blocks))
         if block_id == len(self._blocks):
             self._blocks.append(block)
@@ -299,9 +271,27 @@ class Blocks:
             self._builder.detach()
             self._blocks[block_id] = block
             self.redefinitions += 1
-        self._builder.write(block_id, block)
+        self.textures.write(block_id, block, faces)
+        self._builder.write(block_id, block, self.textures)
         self.revision += 1
         return block_id
+
+
+def checked_ids(blocks: Blocks, ids: ArrayLike, argument: str = "blocks") -> NDArray[np.uint16]:
+    """The array as uint16 (not copied if it already is), once all its ids are known to exist.
+
+    Raises:
+        ValueError: An id is not registered.
+        TypeError: The array does not hold integers.
+    """
+    array: NDArray[Any] = np.asarray(ids)
+    if array.size:
+        if array.dtype.kind not in "iu":
+            raise TypeError(f"{argument} must hold integer block ids, not {array.dtype}")
+        blocks.id_of(array.max(), argument)
+        if array.dtype.kind == "i":
+            blocks.id_of(array.min(), argument)
+    return array.astype(np.uint16, copy=False)
 
 
 @cache

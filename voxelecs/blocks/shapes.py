@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property
+import weakref
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
+
+_T = TypeVar("_T")
 
 MAX_QUADS = 256
 TURNED_FACE = (2, 3, 1, 0, 4, 5)  # where a counter-clockwise quarter turn about z takes each face
@@ -159,33 +163,50 @@ class Shape:
             boxes = np.stack([1 - y1, x0, z0, 1 - y0, x1, z1], axis=1)
         return Shape(quads, faces, boxes, self.solid)
 
-    @cached_property
-    def _looks_the_same_turned(self) -> bool:
-        """Whether a quarter turn leaves the geometry as it was."""
-        return _outline(self.turned().quads) == _outline(self.quads)
 
-    @cached_property
-    def _mirror_turn(self) -> int:
-        """The quarter turn that has the geometry of this shape mirrored in x; 0 if none has."""
-        mirrored = self.quads.copy()
-        mirrored[..., 0] = 1 - mirrored[..., 0]
-        return next((q for q in range(4) if _outline(self.turned(q).quads) == _outline(mirrored)), 0)
+def _once_per_shape(function: Callable[[Shape], _T]) -> Callable[[Shape], _T]:
+    """Caches a function's result for as long as the shape lives."""
+    results: weakref.WeakKeyDictionary[Shape, _T] = weakref.WeakKeyDictionary()
 
-    @cached_property
-    def _side_masks(self) -> tuple[NDArray[np.int8], NDArray[np.uint64], NDArray[np.uint64]]:
-        """This shape's ``quad_side``, ``quad_span`` and ``cover``, as `BlockTables` defines them."""
-        sides = np.full(len(self.quads), -1, np.int8)
-        spans = np.zeros((len(self.quads), 16, 16), bool)
-        cover = np.zeros((6, 16, 16), bool)
-        for index, quad in enumerate(self.quads):
-            side = _facing(quad[:, :3])
-            if np.all(quad[:, side // 2] == 1 - side % 2):
-                flat = np.delete(quad[:, :3], side // 2, axis=1) * 16
-                (u0, v0), (u1, v1) = np.floor(flat.min(axis=0)), np.ceil(flat.max(axis=0))
-                sides[index] = side
-                spans[index, int(u0) : int(u1), int(v0) : int(v1)] = True
-                cover[side] |= _cells_inside(flat)
-        return sides, _packed(spans), _packed(cover)
+    @wraps(function)
+    def cached(shape: Shape) -> _T:
+        result = results.get(shape)
+        if result is None:
+            result = results[shape] = function(shape)
+        return result
+
+    return cached
+
+
+@_once_per_shape
+def looks_the_same_turned(shape: Shape) -> bool:
+    """Whether a quarter turn leaves the geometry as it was."""
+    return _outline(shape.turned().quads) == _outline(shape.quads)
+
+
+@_once_per_shape
+def mirror_turn(shape: Shape) -> int:
+    """The quarter turn that has the geometry of the shape mirrored in x; 0 if none has."""
+    mirrored = shape.quads.copy()
+    mirrored[..., 0] = 1 - mirrored[..., 0]
+    return next((q for q in range(4) if _outline(shape.turned(q).quads) == _outline(mirrored)), 0)
+
+
+@_once_per_shape
+def side_masks(shape: Shape) -> tuple[NDArray[np.int8], NDArray[np.uint64], NDArray[np.uint64]]:
+    """The shape's ``quad_side``, ``quad_span`` and ``cover``, as `BlockTables` defines them."""
+    sides = np.full(len(shape.quads), -1, np.int8)
+    spans = np.zeros((len(shape.quads), 16, 16), bool)
+    cover = np.zeros((6, 16, 16), bool)
+    for index, quad in enumerate(shape.quads):
+        side = _facing(quad[:, :3])
+        if np.all(quad[:, side // 2] == 1 - side % 2):
+            flat = np.delete(quad[:, :3], side // 2, axis=1) * 16
+            (u0, v0), (u1, v1) = np.floor(flat.min(axis=0)), np.ceil(flat.max(axis=0))
+            sides[index] = side
+            spans[index, int(u0) : int(u1), int(v0) : int(v1)] = True
+            cover[side] |= _cells_inside(flat)
+    return sides, _packed(spans), _packed(cover)
 
 
 def _snapped(values: NDArray[np.float32]) -> NDArray[np.float32]:

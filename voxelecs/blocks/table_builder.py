@@ -9,8 +9,8 @@ import numpy as np
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.definition import Block
-from voxelecs.blocks.images import Pixels, mean_color
-from voxelecs.blocks.shapes import Shape
+from voxelecs.blocks.shapes import Shape, side_masks
+from voxelecs.blocks.texture_table import TextureTable
 
 _PER_ID = ("kind", "flags", "light", "color", "height", "family", "shape")
 _MAGENTA = np.array([255, 0, 255, 255], np.uint8).view(np.uint32)[0]
@@ -18,14 +18,7 @@ _KIND_FLAGS = {"opaque": t.IS_OPAQUE, "liquid": t.IS_LIQUID}
 
 
 class TableBuilder:
-    """The arrays behind one registry. Main thread only.
-
-    Attributes:
-        images: Every distinct texture. The first is one white pixel, for plain blocks.
-        face_images: ``[id, face]``: an index into `images`.
-        tints: ``[id]``: the RGBA bytes that multiply the block's textures.
-        variations: ``[id]``: the block's variation, from 0 to 255.
-    """
+    """The arrays behind one registry's `BlockTables`. Main thread only."""
 
     def __init__(self) -> None:
         self.kind = np.full(t.ID_COUNT, t.OPAQUE, np.uint8)
@@ -35,23 +28,15 @@ class TableBuilder:
         self.height = np.full(t.ID_COUNT, 255, np.uint8)
         self.family = np.arange(t.ID_COUNT, dtype=np.uint16)
         self.shape = np.zeros(t.ID_COUNT, np.uint16)
-        self.face_images = np.zeros((t.ID_COUNT, 6), np.int32)
-        self.tints = np.zeros((t.ID_COUNT, 4), np.uint8)
-        self.variations = np.zeros(t.ID_COUNT, np.uint8)
-        self.images: list[Pixels] = []
-        self._image_index: dict[tuple[tuple[int, ...], bytes], int] = {}
-        self._means: list[np.typing.NDArray[np.float64]] = []
-        self._cut_out: list[bool] = []
         self._shape_index = {(_cube(), False): 0}
         self._tables: t.BlockTables | None = None
-        self.image_index(np.full((1, 1, 4), 255, np.uint8))
 
     def copy(self) -> TableBuilder:
+        self.detach()
         twin = copy.copy(self)
         for name, value in vars(self).items():
             if isinstance(value, (np.ndarray, list, dict)):
                 setattr(twin, name, value.copy())
-        twin._tables = None
         return twin
 
     def detach(self) -> None:
@@ -61,19 +46,10 @@ class TableBuilder:
                 setattr(self, name, getattr(self, name).copy())
             self._tables = None
 
-    def image_index(self, image: Pixels) -> int:
-        """Where `images` has this picture, which is added if it is new."""
-        index = self._image_index.setdefault((image.shape, image.tobytes()), len(self.images))
-        if index == len(self.images):
-            image.flags.writeable = False
-            self.images.append(image)
-            self._means.append(mean_color(image))
-            self._cut_out.append(bool(image[..., 3].min() < 128))
-        return index
-
-    def write(self, block_id: int, block: Block) -> None:
+    def write(self, block_id: int, block: Block, textures: TextureTable) -> None:
+        """Sets a block's rows. `textures` must already have its row."""
         if block.shape is not None:
-            cut_out = block.color[3] < 1 or any(self._cut_out[image] for image in block._images)
+            cut_out = block.color[3] < 1 or textures.is_cut_out(block_id)
             index = self._index_of_shape(block.shape, cut_out)
             self.shape[block_id] = index
         self.kind[block_id] = t.KIND_NAMES.index(block.kind)
@@ -87,13 +63,7 @@ class TableBuilder:
         self.light[block_id] = block.light
         self.height[block_id] = min(round(block.height * 256), 255)
         self.family[block_id] = block_id if block.family is None else block.family
-        self.variations[block_id] = round(block.variation * 255)
-        self.tints[block_id] = [round(channel * 255) for channel in block.color]
-        if any(block._images):
-            self.face_images[block_id] = block._images
-            self.color[block_id] = np.rint([self._means[i] * self.tints[block_id] for i in block._images])
-        else:
-            self.color[block_id] = self.tints[block_id]
+        self.color[block_id] = textures.face_colors(block_id)
         if block.kind in ("opaque", "foliage", "model"):
             self.color[block_id, :, 3] = 255
 
@@ -122,10 +92,10 @@ def _shape_arrays(shapes: tuple[tuple[Shape, bool], ...]) -> tuple[np.typing.NDA
     return (
         np.cumsum([0] + [len(shape.quads) for shape, _ in shapes], dtype=np.int32),
         np.cumsum([0] + [len(shape.boxes) for shape, _ in shapes], dtype=np.int32),
-        np.stack([shape._side_masks[2] * np.uint64(not cut_out) for shape, cut_out in shapes]),
+        np.stack([side_masks(shape)[2] * np.uint64(not cut_out) for shape, cut_out in shapes]),
         np.concatenate([shape.quads for shape, _ in shapes]),
         np.concatenate([shape.faces for shape, _ in shapes]),
-        np.concatenate([shape._side_masks[0] for shape, _ in shapes]),
-        np.concatenate([shape._side_masks[1] for shape, _ in shapes]),
+        np.concatenate([side_masks(shape)[0] for shape, _ in shapes]),
+        np.concatenate([side_masks(shape)[1] for shape, _ in shapes]),
         np.ascontiguousarray(np.concatenate([shape.boxes for shape, _ in shapes])),
     )

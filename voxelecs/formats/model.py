@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.definition import checked_axis
-from voxelecs.blocks.registry import Blocks
+from voxelecs.blocks.registry import Blocks, checked_ids
 from voxelecs.checks import Voxel
 from voxelecs.formats.cells import (
     Cells,
@@ -264,7 +264,7 @@ def checked_grid(voxels: ArrayLike, blocks: Blocks) -> NDArray[np.uint16]:
     if array.ndim != 3:
         raise ValueError(f"voxels must be a 3D array, not shape {array.shape}")
     _check_volume(array.shape, "voxels")
-    return blocks._check_ids(array, "voxels")
+    return checked_ids(blocks, array, "voxels")
 
 
 def _check_volume(size: Sequence[int], name: str) -> None:

@@ -164,7 +164,7 @@ def _surfaces(
 
 def _style(blocks: Blocks, block: int, face: int) -> Style:
     definition = blocks.definition(block)
-    image = definition._images[face]
+    image = int(blocks.textures.face_images[block, face])
     return Style(
         image,
         tuple(blocks.tints[block].tolist()) if image else (255, 255, 255, 255),
@@ -186,7 +186,7 @@ def _surface(style: Style, quads: NDArray[Any], offsets: NDArray[np.float32], bl
         uvs[..., 0] = np.einsum("qvi,qi->qv", positions, _RIGHT[faces])
         uvs[..., 1] = np.einsum("qvi,qi->qv", positions, _UP[faces])
         uvs[shaped] = quads["uv"][shaped] / np.float32(vertex.UV_UNIT)
-        image = np.rint(blocks._images[style.image] * np.divide(style.tint, 255)).astype(np.uint8)
+        image = np.rint(blocks.textures.images[style.image] * np.divide(style.tint, 255)).astype(np.uint8)
         name, colors = blocks.name(int(ids[0])), np.full((len(quads), 4), 255, np.uint8)
     else:
         name, image, colors = "colors", None, blocks.tables.color[ids, faces]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxelecs.blocks.registry import Blocks
+from voxelecs.blocks.registry import Blocks, checked_ids
 from voxelecs.meshing.batch import cube_size, mesh_cubes
 from voxelecs.meshing.mesh import Mesh
 
@@ -41,7 +41,7 @@ def mesh_voxels(
     except ValueError:
         raise ValueError("padded must be a cube, but its rows differ in length") from None
     cube_size(array.shape)
-    ids = array if array.dtype == np.uint16 else blocks._check_ids(array, "padded")
+    ids = array if array.dtype == np.uint16 else checked_ids(blocks, array, "padded")
     meshes, greatest = mesh_cubes(ids[np.newaxis], blocks.tables, ambient_occlusion, mesher)
     blocks.id_of(greatest, "padded")  # any uint16 is safe to mesh, so this can wait
     return meshes[0] or Mesh.empty()

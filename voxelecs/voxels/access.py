@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from voxelecs import checks
+from voxelecs.blocks.registry import checked_ids
 from voxelecs.checks import Voxel, coordinate
 from voxelecs.storage.palette_chunk import read_voxel
 from voxelecs.voxels.editor import Editor
@@ -102,7 +103,7 @@ class VoxelAccess:
             if array.ndim == 0:
                 return ids[0]
             array = np.array(ids, np.uint16).reshape(items.shape)
-        checked = self._blocks._check_ids(array, name)
+        checked = checked_ids(self._blocks, array, name)
         try:
             if broadcast or checked.shape == shape:
                 return np.array(np.broadcast_to(checked, shape), order="C")

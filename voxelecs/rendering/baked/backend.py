@@ -107,7 +107,7 @@ class BakedBackend:
         if self._software:
             opaque = unit_faces(corners[: counts[0]])
             corners, counts[0] = np.concatenate([opaque, corners[counts[0] :]]), len(opaque)
-        images = self._blocks._face_images.take(
+        images = self._blocks.textures.face_images.take(
             corners["block"][:, 0].astype(np.intp) * 6 + (corners["flags"][:, 0] & vertex.FACE_MASK),
             mode="clip",
         )
@@ -204,7 +204,7 @@ class BakedBackend:
 
     def _texture(self, index: int) -> Texture:
         if index not in self._textures:
-            image = self._blocks._images[index]
+            image = self._blocks.textures.images[index]
             side = side_for(image)
             texture = self._textures[index] = new_texture(f"block-{index}", smooth=True)
             texture.set_magfilter(SamplerState.FT_nearest)

@@ -45,7 +45,7 @@ class BlockTextures:
         self._refresh_table()
 
     def _refresh_layers(self) -> None:
-        images = self._blocks._images[: self._max_layers]
+        images = self._blocks.textures.images[: self._max_layers]
         if len(images) == len(self._fitted):
             return
         side = max(map(side_for, images))
@@ -63,8 +63,8 @@ class BlockTextures:
         texels = np.zeros((rows * BLOCKS_PER_ROW, TEXELS_PER_BLOCK // 2, 2, 4), np.uint8)
         tint, look = texels[:count, :6, 0], texels[:count, :6, 1]
         tint[:] = blocks.tints[:, None]
-        layers = blocks._face_images
-        if len(blocks._images) > self._max_layers:
+        layers = blocks.textures.face_images
+        if len(blocks.textures.images) > self._max_layers:
             self._warn_of_limit()
             beyond = layers >= self._max_layers
             tint[beyond] = blocks.tables.color[:count][beyond]
@@ -74,7 +74,7 @@ class BlockTextures:
         look[..., 2] = blocks.tables.light[:count].max(axis=1, keepdims=True) * 17
         look[..., 3] = blocks.tables.kind[:count, None]
         texels[:count, 6, 0, :3] = blocks.tables.color[:count, 4, :3]
-        texels[:count, 6, 0, 3] = blocks._variations
+        texels[:count, 6, 0, 3] = blocks.textures.variations
         width = BLOCKS_PER_ROW * TEXELS_PER_BLOCK
         self.table.setup_2d_texture(width, rows, Texture.T_unsigned_byte, Texture.F_rgba8)
         self.table.set_ram_image_as(texels, "RGBA")

@@ -83,7 +83,7 @@ def test_more_colours_than_vox_holds_become_near_ones(tmp_path):
     model = Model(cells, cells * 17, glow=15 * (cells.sum(axis=1) == 1))
     export_model(tmp_path / "cube.vox", model)
     again = load_vox(tmp_path / "cube.vox")
-    assert len(again._materials) == 255
+    assert len(again.palette.materials) == 255
     assert np.abs(again.colors.astype(int) - model.colors).max() <= 34
     assert np.array_equal(again.glow, model.glow)
 

@@ -8,7 +8,7 @@ import pytest
 from voxelecs.blocks.registry import Blocks
 from voxelecs.formats import materials
 from voxelecs.formats.materials import Material, color_block
-from voxelecs.formats.model import Model
+from voxelecs.formats.model import Model, assemble_model
 
 RED, GLASS, AMBER = (255, 0, 0, 255), (0, 0, 255, 100), (250, 125, 0, 255)
 
@@ -37,8 +37,8 @@ def test_a_model_keeps_the_last_of_repeated_cells_and_cannot_be_changed():
     cells[:] = 0
     assert model.cells.tolist() == [[1, 2, 3], [3, 0, 0]]
     assert model.colors.tolist() == [[2, 2, 2, 255], [3, 3, 3, 255]]
-    assert (len(model), len(model._materials), model.lo, model.hi) == (2, 2, (1, 0, 0), (4, 3, 4))
-    for array in (model.cells, model.colors, model._indices, model.turned().cells):
+    assert (len(model), len(model.palette.materials), model.lo, model.hi) == (2, 2, (1, 0, 0), (4, 3, 4))
+    for array in (model.cells, model.colors, model.palette.indices, model.turned().cells):
         with pytest.raises(ValueError, match="read-only"):
             array[0] = 0
 
@@ -48,11 +48,7 @@ def test_a_copy_comes_back_exactly_with_its_air(blocks, house):
     assert (model.size, len(model)) == (house.shape, np.count_nonzero(house))
     assert list(model.names) == [blocks.name(block) for block in house[house != 0]]
     assert np.array_equal(model.to_array(blocks), house)
-    for air in (False, True):
-        positions, ids = model._resolve(blocks, (10, -20, 30), air=air)
-        world = np.full(house.shape, 9999)
-        world[tuple((positions - (10, -20, 30)).T)] = ids
-        assert np.array_equal(world, house if air else np.where(house, house, 9999))
+    assert np.array_equal(model.palette.cell_ids(blocks), house[house != 0])
     assert len(blocks) == count
 
 
@@ -89,12 +85,11 @@ def test_orienting_mirrors_first_and_keeps_the_lowest_corner(lantern):
 
 def test_colours_become_blocks_once_with_their_glass_and_glow(blocks, lantern):
     count = len(blocks)
-    positions, ids = lantern._resolve(blocks)
-    assert np.array_equal(positions, lantern.cells)
+    ids = lantern.palette.cell_ids(blocks)
     assert [blocks.name(block) for block in ids] == ["#ff0000", "#0000ff64", "#fa7d00*12"]
     assert [blocks.definition(block).kind for block in ids] == ["opaque", "transparent", "opaque"]
     assert blocks.definition(ids[2]).light == (12, 6, 0)
-    assert np.array_equal(lantern._resolve(blocks, (0, 0, 0))[1], ids)
+    assert np.array_equal(lantern.palette.cell_ids(blocks), ids)
     assert len(blocks) == count + 3
     assert np.array_equal(Model.from_array(lantern.to_array(blocks), blocks).colors, lantern.colors)
 
@@ -109,19 +104,21 @@ def test_a_colour_block_is_rebuilt_from_its_name_alone(blocks):
 @pytest.mark.parametrize("key", [7, (255, 0, 0), RED, "#FF0000", "jade"])
 def test_a_mapping_goes_by_index_colour_or_name(blocks, key):
     kinds = [Material(RED, name="jade", slot=7), Material(AMBER)]
-    model = Model._assemble(np.eye(3, dtype=np.int32)[:2], np.arange(2, dtype=np.uint8), kinds.__getitem__)
-    ids = model._resolve(blocks, mapping={key: "brick", 200: "sand"})[1]
+    model = assemble_model(np.eye(3, dtype=np.int32)[:2], np.arange(2, dtype=np.uint8), kinds.__getitem__)
+    ids = model.palette.cell_ids(blocks, mapping={key: "brick", 200: "sand"})
     assert [blocks.name(block) for block in ids] == ["brick", "#fa7d00"]
 
 
 def test_a_mapping_can_be_a_function_and_mapped_blocks_turn(blocks, lantern):
-    ids = lantern.turned()._resolve(blocks, mapping=lambda material: "stairs" if material.glass else None)[1]
+    ids = lantern.turned().palette.cell_ids(
+        blocks, mapping=lambda material: "stairs" if material.glass else None
+    )
     assert [blocks.name(block) for block in ids] == ["#ff0000", "stairs@90", "#fa7d00*12"]
 
 
 def test_an_empty_model_works_everywhere(blocks):
     model = Model([], [], box=((0, 0, 0), (2, 1, 1))).oriented(1, "y")
-    assert model._resolve(blocks)[0].shape == (0, 3)
+    assert model.palette.cell_ids(blocks).shape == (0,)
     assert model.to_array(blocks).tolist() == [[[0], [0]]]
     assert Model.from_array(np.zeros((0, 4, 4), int), blocks).size == (0, 4, 4)
 
@@ -130,20 +127,18 @@ def test_a_full_registry_gains_nothing(blocks, lantern, monkeypatch):
     count = len(blocks)
     monkeypatch.setattr(materials, "ID_COUNT", count + 2)
     with pytest.raises(ValueError, match="3 new blocks"):
-        lantern._resolve(blocks)
+        lantern.palette.cell_ids(blocks)
     assert len(blocks) == count
 
 
 @pytest.mark.parametrize(
     ("call", "error", "words"),
     [
-        (lambda m, b: m._resolve(b, mapping={"#0000ff": "stome"}), ValueError, "mapping.*stone"),
-        (lambda m, b: m._resolve(b, mapping=lambda it: 9999 if it.glow else None), ValueError, "mapping"),
-        (lambda m, b: m._resolve(b, mapping={(1.0, 0.0, 0.0): "stone"}), TypeError, "mapping"),
-        (lambda m, b: m._resolve(b, mapping=["stone"]), TypeError, "mapping"),
-        (lambda m, b: m._resolve(b, (2**30, 0, 0)), ValueError, "at plus"),
-        (lambda m, b: m._resolve(b, (0.5, 0, 0)), TypeError, "at"),
-        (lambda m, b: m._resolve(None), TypeError, "blocks"),
+        (lambda m, b: m.to_array(b, mapping={"#0000ff": "stome"}), ValueError, "mapping.*stone"),
+        (lambda m, b: m.to_array(b, mapping=lambda it: 9999 if it.glow else None), ValueError, "mapping"),
+        (lambda m, b: m.to_array(b, mapping={(1.0, 0.0, 0.0): "stone"}), TypeError, "mapping"),
+        (lambda m, b: m.to_array(b, mapping=["stone"]), TypeError, "mapping"),
+        (lambda m, b: m.to_array(None), TypeError, "blocks"),
         (lambda m, b: m.oriented(turns=0.5), TypeError, "turns"),
         (lambda m, b: m.oriented(mirror="w"), ValueError, "mirror"),
         (lambda m, b: m.oriented(mirror=True), TypeError, "mirror"),

@@ -33,8 +33,8 @@ def test_the_scene_matches_other_readers_and_survives_rewriting(name):
     write_model(file, model, lambda fraction: None)
     again = read_vox(io.BytesIO(file.getvalue()))
     assert np.array_equal(again.cells, model.cells)
-    assert np.array_equal(again._indices, model._indices)
-    assert again._materials == model._materials
+    assert np.array_equal(again.palette.indices, model.palette.indices)
+    assert again.palette.materials == model.palette.materials
 
 
 def test_glass_and_glow_come_from_the_materials():

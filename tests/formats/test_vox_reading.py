@@ -35,8 +35,8 @@ def read(*chunks, frame=0, version=150):
 
 
 def slots(loaded):
-    pairs = zip(loaded.cells.tolist(), loaded._indices, strict=True)
-    return {tuple(cell): loaded._materials[index].slot for cell, index in pairs}
+    pairs = zip(loaded.cells.tolist(), loaded.palette.indices, strict=True)
+    return {tuple(cell): loaded.palette.materials[index].slot for cell, index in pairs}
 
 
 def matrix(code):

@@ -17,7 +17,7 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.rendering.frame import Frame
 from voxelecs.rendering.scene import Scene
-from voxelecs.rendering.sky import Sky
+from voxelecs.rendering.sky import Sky, advance_day
 
 BLOCKS = Blocks.default()
 
@@ -190,10 +190,10 @@ def test_sun_light_follows_the_day(base, attach):
 
 def test_the_day_wraps_and_stands_still_by_default():
     sky = Sky(time_of_day=0.9)
-    sky._advance(100)
+    advance_day(sky, 100)
     assert sky.time_of_day == 0.9
     sky.day_length = 10
-    sky._advance(2)
+    advance_day(sky, 2)
     assert sky.time_of_day == pytest.approx(0.1)
 
 

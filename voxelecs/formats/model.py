@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -32,6 +32,34 @@ Array = TypeVar("Array", bound=np.ndarray[Any, Any])
 _MAX_MATERIALS = 65535
 
 
+class ModelPalette(NamedTuple):
+    """What each of a model's cells is made of.
+
+    A model's blocks are not known until it meets a registry, so `flipped` and `quarters` record how blocks
+    such as stairs must then be oriented.
+
+    Attributes:
+        materials: The distinct materials.
+        indices: (N,), read-only: each cell's index into `materials`.
+        flipped: Whether blocks are first mirrored in x.
+        quarters: The quarter turns that they then make, from 0 to 3.
+    """
+
+    materials: tuple[Material, ...]
+    indices: Indices
+    flipped: bool = False
+    quarters: int = 0
+
+    def cell_ids(self, blocks: Blocks, mapping: BlockMapping | None = None) -> NDArray[np.uint16]:
+        """Return each cell's block id, adding blocks to the registry as `Model.to_array` describes."""
+        ids = block_ids(self.materials, blocks, mapping)
+        if self.flipped:
+            ids = [blocks.mirrored(block, 0) for block in ids]
+        if self.quarters:
+            ids = [blocks.turned(block, self.quarters) for block in ids]
+        return np.array(ids, np.uint16)[self.indices]
+
+
 class Model:
     """Distinct cells, each of some `Material`, in a box. It never changes, so any thread may read it.
 
@@ -50,16 +78,9 @@ class Model:
     """
 
     cells: Cells
-    indices: Indices
-    materials: tuple[Material, ...]
     lo: Voxel
     hi: Voxel
-
-    # How blocks such as stairs must be turned once the registry is known: mirrored in x, then turned.
-    _materials: tuple[Material, ...]
-    _indices: NDArray[np.uint16]  # each cell's place among them
-    _flipped = False
-    _quarters = 0
+    palette: ModelPalette  # for readers, writers and brushes, not for games
 
     def __init__(
         self, cells: ArrayLike, colors: ArrayLike, *, glow: ArrayLike = 0, box: Sequence[Any] | None = None
@@ -81,7 +102,7 @@ class Model:
         rows = distinct.view(np.uint8).reshape(-1, 8).tolist()
         palette = {i + 1: Material((r, g, b, a), level) for i, (r, g, b, a, level, *_) in enumerate(rows)}
         checked, numbers = last_of_each(checked, (indices + 1).astype(np.uint16))
-        self._fill(checked, numbers, palette.__getitem__, _checked_box(box, checked))
+        _fill(self, checked, numbers, palette.__getitem__, _checked_box(box, checked))
 
     @classmethod
     def from_array(cls, voxels: ArrayLike, blocks: Blocks) -> Model:
@@ -91,22 +112,12 @@ class Model:
         """
         ids = checked_grid(voxels, blocks)
         x, y, z = ids.shape
-        return cls._assemble(
-            *filled_cells(ids), lambda block: material_of(blocks, block), ((0, 0, 0), (x, y, z))
+        return _fill(
+            cls.__new__(cls),
+            *filled_cells(ids),
+            lambda block: material_of(blocks, block),
+            ((0, 0, 0), (x, y, z)),
         )
-
-    @classmethod
-    def _assemble(
-        cls,
-        cells: Cells,
-        numbers: NDArray[Any],
-        material: Callable[[int], Material],
-        box: tuple[Voxel, Voxel] | None = None,
-    ) -> Model:
-        """For readers of files: take over distinct cells, each with a uint8 or uint16 number, unchecked."""
-        model = cls.__new__(cls)
-        model._fill(cells, numbers, material, box)
-        return model
 
     @property
     def size(self) -> Voxel:
@@ -116,23 +127,29 @@ class Model:
     @cached_property
     def colors(self) -> NDArray[np.uint8]:
         """uint8 (N, 4): each cell's sRGB colour and opacity."""
-        palette = np.array([material.color for material in self._materials], np.uint8).reshape(-1, 4)
-        return _frozen(palette.take(self._indices, axis=0))
+        palette = np.array([material.color for material in self.palette.materials], np.uint8).reshape(-1, 4)
+        return _frozen(palette.take(self.palette.indices, axis=0))
 
     @cached_property
     def glass(self) -> NDArray[np.bool_]:
         """bool (N,): whether each cell is see-through."""
-        return _frozen(np.array([material.glass for material in self._materials], np.bool_)[self._indices])
+        return _frozen(
+            np.array([material.glass for material in self.palette.materials], np.bool_)[self.palette.indices]
+        )
 
     @cached_property
     def glow(self) -> NDArray[np.uint8]:
         """uint8 (N,): the level of light that each cell gives, from 0 to 15."""
-        return _frozen(np.array([material.glow for material in self._materials], np.uint8)[self._indices])
+        return _frozen(
+            np.array([material.glow for material in self.palette.materials], np.uint8)[self.palette.indices]
+        )
 
     @cached_property
     def names(self) -> NDArray[np.object_]:
         """object (N,): the name of the block that each cell was copied from, or None."""
-        return _frozen(np.array([material.name for material in self._materials], object)[self._indices])
+        return _frozen(
+            np.array([material.name for material in self.palette.materials], object)[self.palette.indices]
+        )
 
     def turned(self, quarters: int = 1) -> Model:
         """Return the model turned about z, counter-clockwise from above, with `lo` where it was.
@@ -149,7 +166,7 @@ class Model:
         hi = checks.voxel((x0 + width - 1, y0 + depth - 1, self.lo[2]), "the turned model's far corner")
         cells = self.cells.copy()
         cells[:, 0], cells[:, 1] = x + x0, y + y0
-        model = self._with_cells(cells, self._flipped, self._quarters + quarters)
+        model = self._with_cells(cells, self.palette.flipped, self.palette.quarters + quarters)
         model.hi = (hi[0] + 1, hi[1] + 1, self.hi[2])
         return model
 
@@ -161,29 +178,6 @@ class Model:
         """Return the model mirrored and then turned, as `paste` does it."""
         turns = checks.integer(turns, "turns")
         return (self if mirror is None else self._mirrored(checked_axis(mirror, "mirror"))).turned(turns)
-
-    def _resolve(
-        self,
-        blocks: Blocks,
-        at: Sequence[int] | None = None,
-        *,
-        air: bool = False,
-        mapping: BlockMapping | None = None,
-    ) -> tuple[NDArray[np.int64], NDArray[np.uint16]]:
-        """The (N, 3) positions and N ids that put the box's lowest corner at `at`, or leave it in place."""
-        corner = self.lo if at is None else checks.voxel(at, "at")
-        size = self.size
-        checks.voxel(
-            [c + max(0, n - 1) for c, n in zip(corner, size, strict=True)], "at plus the model's size"
-        )
-        if checks.flag(air, "air"):
-            ids = self.to_array(blocks, mapping=mapping).reshape(-1)
-            positions = np.empty((*size, 3), np.int64)
-            for axis, line in enumerate(np.indices(size, np.int64, sparse=True)):
-                positions[..., axis] = line + corner[axis]
-            return positions.reshape(-1, 3), ids
-        shift = np.subtract(corner, self.lo, dtype=np.int64)
-        return np.add(self.cells, shift, dtype=np.int64), self._ids(blocks, mapping)
 
     def to_array(self, blocks: Blocks, *, mapping: BlockMapping | None = None) -> NDArray[np.uint16]:
         """Return the box as a new `[x, y, z]` array of ids, such as a generator's structure.
@@ -200,7 +194,7 @@ class Model:
             ValueError: The box holds more than 2**28 voxels.
         """
         _check_volume(self.size, "the model's box")
-        ids = self._ids(blocks, mapping)
+        ids = self.palette.cell_ids(blocks, mapping)
         grid = np.zeros(self.size, np.uint16)
         grid.reshape(-1)[flat_index(self.cells, self.lo, self.size)] = ids
         return grid
@@ -210,43 +204,50 @@ class Model:
 
     def __repr__(self) -> str:
         size = " x ".join(map(str, self.size))
-        return f"<Model of {len(self):,} cells in {size}, {len(self._materials)} materials>"
-
-    def _fill(
-        self,
-        cells: Cells,
-        numbers: NDArray[Any],
-        material: Callable[[int], Material],
-        box: tuple[Voxel, Voxel] | None,
-    ) -> None:
-        used = used_values(numbers)
-        places = np.zeros(1 << 16, np.uint16)
-        places[used] = np.arange(len(used))
-        self.cells = _frozen(cells)
-        self._indices = _frozen(places[numbers])
-        self._materials = tuple(map(material, used.tolist()))
-        self.lo, self.hi = box or tight_box(cells)
+        return f"<Model of {len(self):,} cells in {size}, {len(self.palette.materials)} materials>"
 
     def _with_cells(self, cells: Cells, flipped: bool, quarters: int) -> Model:
         model = Model.__new__(Model)
-        vars(model).update(vars(self), cells=_frozen(cells), _flipped=flipped, _quarters=quarters % 4)
+        palette = self.palette._replace(flipped=flipped, quarters=quarters % 4)
+        vars(model).update(vars(self), cells=_frozen(cells), palette=palette)
         return model
 
     def _mirrored(self, axis: int) -> Model:
         cells = self.cells.copy()
         cells[:, axis] = np.int64(self.lo[axis] + self.hi[axis] - 1) - cells[:, axis]
         if axis == 2:
-            return self._with_cells(cells, self._flipped, self._quarters)
+            return self._with_cells(cells, self.palette.flipped, self.palette.quarters)
         # A mirror reverses the turns made before it, and one in y is one in x and then a half turn.
-        return self._with_cells(cells, not self._flipped, 2 * axis - self._quarters)
+        return self._with_cells(cells, not self.palette.flipped, 2 * axis - self.palette.quarters)
 
-    def _ids(self, blocks: Blocks, mapping: BlockMapping | None) -> NDArray[np.uint16]:
-        ids = block_ids(self._materials, blocks, mapping)
-        if self._flipped:
-            ids = [blocks.mirrored(block, 0) for block in ids]
-        if self._quarters:
-            ids = [blocks.turned(block, self._quarters) for block in ids]
-        return np.array(ids, np.uint16)[self._indices]
+
+def assemble_model(
+    cells: Cells,
+    numbers: NDArray[Any],
+    material: Callable[[int], Material],
+    box: tuple[Voxel, Voxel] | None = None,
+) -> Model:
+    """Make a model with no checks, for readers of files. It takes over `cells`, which must be distinct.
+
+    `numbers` holds a uint8 or uint16 for each cell, and `material` says what each number stands for.
+    """
+    return _fill(Model.__new__(Model), cells, numbers, material, box)
+
+
+def _fill(
+    model: Model,
+    cells: Cells,
+    numbers: NDArray[Any],
+    material: Callable[[int], Material],
+    box: tuple[Voxel, Voxel] | None,
+) -> Model:
+    used = used_values(numbers)
+    places = np.zeros(1 << 16, np.uint16)
+    places[used] = np.arange(len(used))
+    model.cells = _frozen(cells)
+    model.palette = ModelPalette(tuple(map(material, used.tolist())), _frozen(places[numbers]))
+    model.lo, model.hi = box or tight_box(cells)
+    return model
 
 
 def checked_model(model: object) -> Model:

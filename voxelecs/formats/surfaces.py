@@ -97,8 +97,8 @@ def model_surfaces(
     if math.prod(model.size) <= _DENSE_VOLUME:
         tiles = _grid_tiles(model.to_array(own, mapping=mapping))
     else:
-        positions, ids = model._resolve(own, mapping=mapping)
-        tiles = _scattered_tiles(positions - model.lo, ids)
+        cells = np.subtract(model.cells, model.lo, dtype=np.int64)
+        tiles = _scattered_tiles(cells, model.palette.cell_ids(own, mapping))
     return _surfaces(tiles, own, ambient_occlusion, progress)
 
 

@@ -13,7 +13,7 @@ from voxelecs.errors import FormatError
 from voxelecs.formats import vox_scene
 from voxelecs.formats.cells import Cells, encloses
 from voxelecs.formats.files import StrPath, checked_path
-from voxelecs.formats.model import Model
+from voxelecs.formats.model import Model, assemble_model
 from voxelecs.formats.vox_palette import read_material
 from voxelecs.formats.vox_parser import VoxFile, parse
 
@@ -60,8 +60,8 @@ def describe(path: StrPath) -> dict[str, str]:
         model, frames = _model(vox, placed), vox_scene.frame_count(vox)
         for each in vox.models:
             vox_scene.checked_voxels(each)
-    glass = sum(material.glass for material in model._materials)
-    lit = sum(material.glow > 0 for material in model._materials)
+    glass = sum(material.glass for material in model.palette.materials)
+    lit = sum(material.glow > 0 for material in model.palette.materials)
     return {
         "format": f"MagicaVoxel, version {vox.version}",
         "bytes": f"{vox.size_bytes:,}",
@@ -72,7 +72,7 @@ def describe(path: StrPath) -> dict[str, str]:
         "voxels": f"{len(model):,}",
         "size": " x ".join(map(str, model.size)),
         "box": f"{model.lo} to {model.hi}",
-        "colours": f"{len(model._materials)} ({glass} glass, {lit} glowing)",
+        "colours": f"{len(model.palette.materials)} ({glass} glass, {lit} glowing)",
         "palette": "its own" if vox.has_palette else "the default",
     }
 
@@ -87,7 +87,7 @@ def _naming(path: Path) -> Iterator[None]:
 
 def _model(vox: VoxFile, placed: list[vox_scene.Instance]) -> Model:
     cells, slots = vox_scene.flatten(vox, placed)
-    return Model._assemble(
+    return assemble_model(
         cells,
         slots,
         lambda slot: read_material(slot, vox.palette, vox.materials.get(slot, {})),

@@ -31,15 +31,15 @@ _Piece = tuple[NDArray[np.int32], NDArray[np.uint8]]
 
 def write_model(file: BinaryIO, model: Model, progress: Progress) -> None:
     """Write a model to a seekable file, in its own coordinates."""
-    slots, palette = assign_slots(model._materials)
+    slots, palette = assign_slots(model.palette.materials)
 
     def pieces() -> Iterator[_Piece]:
         if max(model.size) <= _SIDE:
-            yield model.cells, slots[model._indices]
+            yield model.cells, slots[model.palette.indices]
             return
         done = 0
         for _, rows in group_by_tile((model.cells - np.array(model.lo, np.int64)) // _SIDE):
-            yield model.cells[rows], slots[model._indices[rows]]
+            yield model.cells[rows], slots[model.palette.indices[rows]]
             done += len(rows)
             progress(done / len(model))
 

@@ -40,7 +40,7 @@ class CubeFace(enum.IntEnum):
         if vector[axis] == 0:
             raise ValueError("direction must not be zero")
         face = CubeFace(2 * axis + (vector[axis] < 0))
-        return (face, *face._project(vector, abs(vector[axis])))
+        return (face, *_project(face, vector, abs(vector[axis])))
 
     def direction(self, u: float, v: float) -> Point:
         """Return the unit vector through (u, v). The inverse of `locate`."""
@@ -69,7 +69,7 @@ class CubeFace(enum.IntEnum):
         over = max(abs(u), abs(v)) > cells
         point = self._on_cube(u - di * over, v - dj * over, cells - over)
         face = CubeFace.locate(point)[0]
-        across, along = face._project(point, 1)
+        across, along = _project(face, point, 1)
         return face, int(across + cells) // 2, int(along + cells) // 2
 
     def _on_cube(self, u: float, v: float, out: float) -> Point:
@@ -77,6 +77,7 @@ class CubeFace(enum.IntEnum):
         parts = (sign * out + 0.0, u + 0.0, sign * v + 0.0)
         return parts[-axis], parts[1 - axis], parts[2 - axis]
 
-    def _project(self, vector: Point, distance: float) -> tuple[float, float]:
-        axis, sign = self >> 1, -1 if self & 1 else 1
-        return vector[(axis + 1) % 3] / distance, sign * vector[(axis + 2) % 3] / distance
+
+def _project(face: CubeFace, vector: Point, distance: float) -> tuple[float, float]:
+    axis, sign = face >> 1, -1 if face & 1 else 1
+    return vector[(axis + 1) % 3] / distance, sign * vector[(axis + 2) % 3] / distance

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ _BUILT_IN = {
     "voxelecs.Planet": "voxelecs.generation.planet",
     "voxelecs.Heightmap": "voxelecs.generation.heightmap",
 }
+# Each imported built-in generator's `_rebuild`, by the same names.
+_rebuilders: dict[str, Callable[[int, dict[str, Any]], Generator | None]] = {}
 
 
 class Generator:
@@ -107,9 +109,9 @@ class Generator:
         name = identity.get("name")
         if name not in _BUILT_IN:
             return None
-        kind: type[Generator] = getattr(importlib.import_module(_BUILT_IN[name]), name.partition(".")[2])
+        importlib.import_module(_BUILT_IN[name])
         try:
-            return kind._rebuild(identity["version"], dict(identity["parameters"]))
+            return _rebuilders[name](identity["version"], dict(identity["parameters"]))
         except (KeyError, TypeError) as error:
             raise ValueError(f"identity does not describe a {name}: {error!r}") from error
 
@@ -122,10 +124,6 @@ class Generator:
 
     def _parameters(self) -> dict[str, Any]:
         return {"params": self.params.tolist(), "sky_top": self.sky_top}
-
-    @classmethod
-    def _rebuild(cls, version: int, parameters: dict[str, Any]) -> Generator | None:
-        return None
 
     _latest: tuple[int, BoundGenerator] | None = None
 
@@ -145,6 +143,12 @@ class BuiltIn(Generator):
 
     VERSIONS: tuple[int, ...] = (1,)
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        name = f"voxelecs.{cls.__name__}"
+        if _BUILT_IN.get(name) == cls.__module__:  # not a game's subclass of the same name
+            _rebuilders[name] = cls._rebuild
+
     def __init__(self, version: int | None, sky_top: int) -> None:
         kind = next(c.__name__ for c in type(self).__mro__ if f"voxelecs.{c.__name__}" in _BUILT_IN)
         self.name = f"voxelecs.{kind}"
@@ -158,6 +162,7 @@ class BuiltIn(Generator):
 
     @classmethod
     def _rebuild(cls, version: int, parameters: dict[str, Any]) -> Generator | None:
+        """Make the generator that a save describes, or None if that needs the game's own code or data."""
         return cls(version=version, **parameters)
 
 

@@ -68,12 +68,12 @@ class RenderOptions:
         if self.shader is not None and not self.shaders:
             raise ValueError("shader cannot be used with shaders=False")
 
-    @classmethod
-    def _from_keywords(cls, keywords: dict[str, Any]) -> RenderOptions:
-        """Like the constructor, but an unknown name gets a ``TypeError`` that suggests the right one."""
-        names = [field.name for field in dataclasses.fields(cls)]
-        for keyword in keywords:
-            if keyword not in names:
-                choices = difflib.get_close_matches(keyword, names) or names
-                raise TypeError(f"{keyword!r} is not an option of attach; try {', '.join(choices)}")
-        return cls(**keywords)
+
+def checked_options(keywords: dict[str, Any]) -> RenderOptions:
+    """Makes the options. An unknown name raises a ``TypeError`` that suggests the right one."""
+    names = [field.name for field in dataclasses.fields(RenderOptions)]
+    for keyword in keywords:
+        if keyword not in names:
+            choices = difflib.get_close_matches(keyword, names) or names
+            raise TypeError(f"{keyword!r} is not an option of attach; try {', '.join(choices)}")
+    return RenderOptions(**keywords)

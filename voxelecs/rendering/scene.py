@@ -29,10 +29,10 @@ from voxelecs.rendering.backend import Conditions, RenderBackend
 from voxelecs.rendering.driver import is_panda3d_software
 from voxelecs.rendering.frame import Frame
 from voxelecs.rendering.host import Host
-from voxelecs.rendering.options import RenderOptions
+from voxelecs.rendering.options import checked_options
 from voxelecs.rendering.shaded.backend import ShadedBackend
 from voxelecs.rendering.shaded.programs import Programs
-from voxelecs.rendering.sky import Color, Sky, light_shares
+from voxelecs.rendering.sky import Color, Sky, advance_day, appearance, light_shares
 from voxelecs.rendering.sun import Sun
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class Scene:
         parent: NodePath[PandaNode] | None = None,
         **options: Any,
     ) -> None:
-        self.options = RenderOptions._from_keywords(options)
+        self.options = checked_options(options)
         _check_place(base, parent)
         self._frame = frame
         self._blocks = blocks
@@ -175,7 +175,7 @@ class Scene:
         self._seconds += dt
         scenes: list[Any] = self._host.scenes
         if dt and next(scene for scene in scenes if scene.sky is self.sky) is self:
-            self.sky._advance(dt)
+            advance_day(self.sky, dt)
         self._sync_blocks()
         in_liquid = camera_block and self.options.fog and self._blocks.tables.kind[camera_block] == LIQUID
         self._liquid = camera_block if camera_block and in_liquid else 0
@@ -241,7 +241,7 @@ class Scene:
             None if drawers else tuple(self._window.get_clear_color())[:3],
             linear,
             math.radians(fov) / max(self._window.get_y_size(), 1),
-            self.sky._state(),
+            appearance(self.sky),
             self._frame.matrix(),
             self._distance,
             self._liquid,

@@ -112,11 +112,6 @@ class Sky:
         height = math.sin(angle)
         return math.cos(angle), -height * math.sin(SUN_TILT), height * math.cos(SUN_TILT)
 
-    def _advance(self, seconds: float) -> None:
-        """Moves the day on. An attached world does this every frame."""
-        if self._day_length is not None:
-            self.time_of_day = self._time_of_day + seconds / self._day_length
-
     def palette(self, sun_height: float | None = None) -> Palette:
         """The colours now, or where the sine of the sun's elevation is `sun_height`."""
         height = self.sun_direction[2] if sun_height is None else sun_height
@@ -142,9 +137,16 @@ class Sky:
         )
         return red, green, blue
 
-    def _state(self) -> tuple[object, ...]:
-        """A value that is equal for as long as the sky looks the same."""
-        return self._time_of_day, self._clouds, self._cave_light, self.day, self.dusk, self.night
+
+def advance_day(sky: Sky, seconds: float) -> None:
+    """Moves the time of day on. An attached world does this every frame."""
+    if sky.day_length is not None:
+        sky.time_of_day += seconds / sky.day_length
+
+
+def appearance(sky: Sky) -> tuple[object, ...]:
+    """A value that is equal for as long as the sky looks the same."""
+    return sky.time_of_day, sky.clouds, sky.cave_light, sky.day, sky.dusk, sky.night
 
 
 # Brightness is a light level's share of 15, raised to these powers.

@@ -205,7 +205,7 @@ def paste(editor: Editor, model: Model, at: VoxelLike, air: bool, mapping: Block
         positions = checks.voxels(cells + corner, "at plus the model's cells")
         editor.check_bounds(PointWrite(positions, np.empty(0, np.uint16)))
         if size > min(_SPARSE * len(model), checks.VOLUME_LIMIT):
-            editor.write([PointWrite(positions, model._resolve(blocks, mapping=mapping)[1])])
+            editor.write([PointWrite(positions, model.palette.cell_ids(blocks, mapping))])
             return
         mask = np.zeros(model.size, np.bool_)
         mask[tuple(cells.T)] = True

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.tables import FOLIAGE
 from voxelecs.generation.recipes.settings import Biome, BlockName, Ore, ends
-from voxelecs.generation.recipes.structure import Structure
+from voxelecs.generation.recipes.structure import Structure, structure_cells
 from voxelecs.generation.stages.plan import FILLS_AIR, FILLS_AIR_OR_WATER, REPLACES
 
 BlockId = Callable[[BlockName], int]
@@ -91,7 +91,7 @@ def write_structures(
 def _models(kind: Structure, blocks: Blocks, block_id: BlockId, roots: int) -> list[Cells]:
     models = []
     for variant in range(len(kind.shapes)):
-        cells = kind._cells(variant, block_id)
+        cells = structure_cells(kind, variant, block_id)
         yields = blocks.tables.kind[cells[:, 3]] == FOLIAGE
         cells = np.column_stack([cells, np.where(yields, FILLS_AIR, REPLACES)]).astype(np.int32)
         footing = cells[(cells[:, 2] == -kind.sink) & (cells[:, 3] != 0) & ~yields]

@@ -18,7 +18,7 @@ from voxelecs.generation.functions import check_registered
 from voxelecs.generation.generator import BuiltIn, Generator, checked_block, checked_params, resolve_block
 from voxelecs.generation.recipes import planning
 from voxelecs.generation.recipes.settings import Biome, BlockName, Caves, Landform, Ore, listed
-from voxelecs.generation.recipes.structure import Structure
+from voxelecs.generation.recipes.structure import Structure, describe_structure
 from voxelecs.generation.stages import columns, driver, underground
 from voxelecs.generation.stages import plan as layout
 from voxelecs.generation.stages.plan import Ground, Tables
@@ -171,7 +171,7 @@ class _AnyBlocks(Blocks):
 
 def _describe(value: Any) -> Any:
     if isinstance(value, Structure):
-        return value._describe()
+        return describe_structure(value)
     return {"kernel": value.__name__} if callable(value) else dataclasses.asdict(value)
 
 

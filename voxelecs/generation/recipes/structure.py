@@ -75,20 +75,24 @@ class Structure:
         spacing = max(8, 4 * self.reach + 2) if spacing is None else spacing
         self.spacing = checks.integer(spacing, "spacing", least, 2**20)
 
-    def _describe(self) -> dict[str, Any]:
-        """The settings and a digest of the shapes, as JSON data."""
-        digest = hashlib.sha256(repr([array.tolist() for array in self.shapes]).encode()).hexdigest()
-        settings = {name: value for name, value in vars(self).items() if name not in ("shapes", "reach")}
-        return {"sha256": digest, **settings}
 
-    def _cells(self, variant: int, block_id: Callable[[BlockName], int]) -> NDArray[np.int32]:
-        """Return a variant as rows (x, y, z, block), measured from the anchor."""
-        array = self.shapes[variant]
-        where = np.argwhere(array != ("" if array.dtype.kind == "U" else 0))
-        names, inverse = np.unique(array[tuple(where.T)], return_inverse=True)
-        ids = np.array([block_id(name) for name in names.tolist()])[inverse]
-        anchor = array.shape[0] // 2, array.shape[1] // 2, self.sink
-        return np.column_stack([where - anchor, ids]).astype(np.int32)
+def describe_structure(structure: Structure) -> dict[str, Any]:
+    """The settings and a digest of the shapes, as JSON data."""
+    digest = hashlib.sha256(repr([array.tolist() for array in structure.shapes]).encode()).hexdigest()
+    settings = {name: value for name, value in vars(structure).items() if name not in ("shapes", "reach")}
+    return {"sha256": digest, **settings}
+
+
+def structure_cells(
+    structure: Structure, variant: int, block_id: Callable[[BlockName], int]
+) -> NDArray[np.int32]:
+    """Return a variant as rows (x, y, z, block), measured from the anchor."""
+    array = structure.shapes[variant]
+    where = np.argwhere(array != ("" if array.dtype.kind == "U" else 0))
+    names, inverse = np.unique(array[tuple(where.T)], return_inverse=True)
+    ids = np.array([block_id(name) for name in names.tolist()])[inverse]
+    anchor = array.shape[0] // 2, array.shape[1] // 2, structure.sink
+    return np.column_stack([where - anchor, ids]).astype(np.int32)
 
 
 def _checked_shape(shape: Any) -> NDArray[Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 import zlib
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,13 @@ from voxelecs.voxels.edits.writes import Write, around, extent, ids_in, translat
 _MAGIC = b"VXE\x01"
 
 
+class RecordContents(NamedTuple):
+    """A record's writes, and the name of the block that each id in them stands for."""
+
+    writes: tuple[Write, ...]
+    names: Mapping[int, str]
+
+
 class EditRecord:
     """One edit, or one batch of them, as `on_edit` gives it. `world.apply(record)` replays it.
 
@@ -26,11 +34,10 @@ class EditRecord:
     changes, and any thread may use it. Worlds and `from_bytes` make records.
     """
 
-    __slots__ = ("_names", "_source", "_writes")
+    __slots__ = ("_source", "contents")
 
     def __init__(self, writes: Sequence[Write], names: Mapping[int, str], source: str) -> None:
-        self._writes = tuple(writes)
-        self._names = names
+        self.contents = RecordContents(tuple(writes), names)  # for `writes_of`, not for games
         self._source = source
 
     @property
@@ -42,27 +49,27 @@ class EditRecord:
         """The same edit under another source: a server passes a client's edit on as its own."""
         if not isinstance(source, str):
             raise TypeError(f"source must be a string, not {source!r}")
-        return EditRecord(self._writes, self._names, source)
+        return EditRecord(self.contents.writes, self.contents.names, source)
 
     @property
     def box(self) -> tuple[Voxel, Voxel]:
         """`(lo, hi)` around everything that it writes."""
-        return around(map(extent, self._writes))
+        return around(map(extent, self.contents.writes))
 
     @property
     def volume(self) -> int:
         """How many voxels its writes cover. A server can refuse a record that asks for too much."""
-        return sum(map(volume, self._writes))
+        return sum(map(volume, self.contents.writes))
 
     @property
     def block_names(self) -> list[str]:
         """The blocks that it writes."""
-        return list(self._names.values())
+        return list(self.contents.names.values())
 
     def to_bytes(self) -> bytes:
         """A compact form, with a checksum, that holds no code."""
-        header = canonical_json({"source": self.source, "blocks": list(self._names.items())}).encode()
-        parts = [struct.pack("<I", len(header)), header, *map(encode_write, self._writes)]
+        header = canonical_json({"source": self.source, "blocks": list(self.contents.names.items())}).encode()
+        parts = [struct.pack("<I", len(header)), header, *map(encode_write, self.contents.writes)]
         return _MAGIC + zlib.compress(b"".join(parts))
 
     @classmethod
@@ -104,7 +111,7 @@ def writes_of(record: EditRecord, blocks: Blocks) -> list[Write]:
         raise TypeError(
             f"record must be an EditRecord, not {type(record).__name__}; see EditRecord.from_bytes"
         )
-    names = record._names
+    names = record.contents.names
     if lacking := [name for name in names.values() if name not in blocks]:
         trial = Blocks()  # so that a refusal adds no block made from a colour
         for name in lacking:
@@ -113,7 +120,7 @@ def writes_of(record: EditRecord, blocks: Blocks) -> list[Write]:
     table = np.zeros(max(names, default=0) + 1, np.uint16)
     for block, name in names.items():
         table[block] = color_block(blocks, name) or blocks[name]
-    return [translated(write, table) for write in record._writes]
+    return [translated(write, table) for write in record.contents.writes]
 
 
 def _checked_header(header: object) -> tuple[str, dict[int, str]]:

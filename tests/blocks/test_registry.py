@@ -70,7 +70,8 @@ def test_shallow_water_rises_to_full_water_in_one_family():
 
 def test_a_transparent_colour_without_alpha_is_seen_through():
     blocks = Blocks()
-    assert 0 < blocks.tables.color[blocks.add("tinted", color=(1, 0, 0), kind="transparent"), 0, 3] < 255
+    tinted = blocks.add("tinted", color=(1, 0, 0), kind="transparent")
+    assert 0 < blocks.tables.color[tinted, 0, 3] < 255
 
 
 def test_an_unknown_name_suggests_near_ones():

@@ -221,7 +221,10 @@ class Blocks:
 
     @property
     def tables(self) -> BlockTables:
-        """The flat arrays that kernels read. Ask on the main thread; hand them to any."""
+        """The flat arrays that kernels read. Ask on the main thread, and again after adding a block.
+
+        Any thread may read them. Never write to them: other registries may share them.
+        """
         return self._builder.tables()
 
     @property
@@ -250,7 +253,8 @@ class Blocks:
         block = self.id_of(relative, "family")
         if kind not in ("liquid", "transparent") or self._blocks[block].kind != kind:
             raise ValueError("family must name a block of the same kind, either liquid or transparent")
-        return int(self._builder.family[block])
+        family = self._blocks[block].family
+        return block if family is None else family
 
     def _check_room(self, names: list[str]) -> None:
         new = 0

@@ -4,75 +4,87 @@ from __future__ import annotations
 
 import copy
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.definition import Block
 from voxelecs.blocks.shapes import Shape, side_masks
 from voxelecs.blocks.texture_table import TextureTable
 
-_PER_ID = ("kind", "flags", "light", "color", "height", "family", "shape")
 _MAGENTA = np.array([255, 0, 255, 255], np.uint8).view(np.uint32)[0]
 _KIND_FLAGS = {"opaque": t.IS_OPAQUE, "liquid": t.IS_LIQUID}
 
 
 class TableBuilder:
-    """The arrays behind one registry's `BlockTables`. Main thread only."""
+    """The arrays behind one registry's `BlockTables`. Main thread only.
+
+    The per-id arrays take 2 MB, so they are copy-on-write: registries share each one until they need a
+    different value in it.
+    """
 
     def __init__(self) -> None:
-        self.kind = np.full(t.ID_COUNT, t.OPAQUE, np.uint8)
-        self.flags = np.full(t.ID_COUNT, t.IS_OPAQUE | t.IS_SOLID | t.IS_VISIBLE, np.uint8)
-        self.light = np.zeros((t.ID_COUNT, 3), np.uint8)
-        self.color = np.full((t.ID_COUNT, 6, 1), _MAGENTA, np.uint32).view(np.uint8)
-        self.height = np.full(t.ID_COUNT, 255, np.uint8)
-        self.family = np.arange(t.ID_COUNT, dtype=np.uint16)
-        self.shape = np.zeros(t.ID_COUNT, np.uint16)
+        self._arrays = dict(_initial_arrays())
+        self._shared = set(self._arrays)  # the arrays that must be copied before a write
         self._shape_index = {(_cube(), False): 0}
         self._tables: t.BlockTables | None = None
+        self._handed_out = False  # whether a job may hold an array that is not in `_shared`
 
     def copy(self) -> TableBuilder:
-        self.detach()
+        """An independent builder, which for now shares all the arrays."""
+        self._shared = set(self._arrays)
         twin = copy.copy(self)
         for name, value in vars(self).items():
-            if isinstance(value, (np.ndarray, list, dict)):
+            if isinstance(value, (dict, set)):
                 setattr(twin, name, value.copy())
         return twin
 
     def detach(self) -> None:
-        """Leaves the present arrays to the jobs that hold them, so that a row in use can be rewritten."""
-        if self._tables is not None:
-            for name in _PER_ID:
-                setattr(self, name, getattr(self, name).copy())
-            self._tables = None
+        """Makes later writes go to new arrays, so that the tables that jobs hold stay as they are."""
+        if self._handed_out:
+            self._shared = set(self._arrays)
+        self._tables, self._handed_out = None, False
 
     def write(self, block_id: int, block: Block, textures: TextureTable) -> None:
-        """Sets a block's rows. `textures` must already have its row."""
+        """Sets a block's rows. `textures` must already have its row. If the id is in use, `detach` first."""
+        shape = 0
         if block.shape is not None:
-            cut_out = block.color[3] < 1 or textures.is_cut_out(block_id)
-            index = self._index_of_shape(block.shape, cut_out)
-            self.shape[block_id] = index
-        self.kind[block_id] = t.KIND_NAMES.index(block.kind)
-        self.flags[block_id] = (
+            shape = self._index_of_shape(block.shape, block.color[3] < 1 or textures.is_cut_out(block_id))
+        color = textures.face_colors(block_id)
+        if block.kind in ("opaque", "foliage", "model"):
+            color[:, 3] = 255
+        flags = (
             _KIND_FLAGS.get(block.kind, 0)
             | t.EMITS * any(block.light)
             | t.IS_SOLID * block.solid
             | t.SWAYS * block.sway
             | t.IS_VISIBLE * (block.kind != "air")
         )
-        self.light[block_id] = block.light
-        self.height[block_id] = min(round(block.height * 256), 255)
-        self.family[block_id] = block_id if block.family is None else block.family
-        self.color[block_id] = textures.face_colors(block_id)
-        if block.kind in ("opaque", "foliage", "model"):
-            self.color[block_id, :, 3] = 255
+        self._set("kind", block_id, t.KIND_NAMES.index(block.kind))
+        self._set("flags", block_id, flags)
+        self._set("light", block_id, block.light)
+        self._set("color", block_id, color)
+        self._set("height", block_id, min(round(block.height * 256), 255))
+        self._set("family", block_id, block_id if block.family is None else block.family)
+        self._set("shape", block_id, shape)
 
     def tables(self) -> t.BlockTables:
+        """The current tables. Ask again after a write, which may have replaced an array."""
         if self._tables is None:
-            self._tables = t.BlockTables(
-                *(getattr(self, name) for name in _PER_ID), *_shape_arrays(tuple(self._shape_index))
-            )
+            self._tables = t.BlockTables(*self._arrays.values(), *_shape_arrays(tuple(self._shape_index)))
+        self._handed_out = True
         return self._tables
+
+    def _set(self, name: str, block_id: int, value: ArrayLike) -> None:
+        if name in self._shared:
+            if np.array_equal(self._arrays[name][block_id], value):
+                return
+            self._arrays[name] = self._arrays[name].copy()
+            self._shared.remove(name)
+            self._tables = None
+        self._arrays[name][block_id] = value
 
     def _index_of_shape(self, shape: Shape, cut_out: bool) -> int:
         if (shape, cut_out) not in self._shape_index:
@@ -82,12 +94,28 @@ class TableBuilder:
 
 
 @cache
+def _initial_arrays() -> dict[str, NDArray[Any]]:
+    """The per-id fields of `BlockTables`, in order: air, and an opaque magenta cube for every other id."""
+    arrays: dict[str, NDArray[Any]] = {
+        "kind": np.full(t.ID_COUNT, t.OPAQUE, np.uint8),
+        "flags": np.full(t.ID_COUNT, t.IS_OPAQUE | t.IS_SOLID | t.IS_VISIBLE, np.uint8),
+        "light": np.zeros((t.ID_COUNT, 3), np.uint8),
+        "color": np.full((t.ID_COUNT, 6, 1), _MAGENTA, np.uint32).view(np.uint8),
+        "height": np.full(t.ID_COUNT, 255, np.uint8),
+        "family": np.arange(t.ID_COUNT, dtype=np.uint16),
+        "shape": np.zeros(t.ID_COUNT, np.uint16),
+    }
+    arrays["kind"][0], arrays["flags"][0], arrays["color"][0] = t.AIR, 0, 0
+    return arrays
+
+
+@cache
 def _cube() -> Shape:
     return Shape.cube()
 
 
 @lru_cache(maxsize=4)
-def _shape_arrays(shapes: tuple[tuple[Shape, bool], ...]) -> tuple[np.typing.NDArray[np.generic], ...]:
+def _shape_arrays(shapes: tuple[tuple[Shape, bool], ...]) -> tuple[NDArray[Any], ...]:
     """The fields of `BlockTables` from ``quad_start`` on."""
     return (
         np.cumsum([0] + [len(shape.quads) for shape, _ in shapes], dtype=np.int32),

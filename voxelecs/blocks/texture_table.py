@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks.definition import Block
 from voxelecs.blocks.images import Pixels, mean_color
-from voxelecs.blocks.tables import ID_COUNT
 
 FaceImages = tuple[int, ...]  # for each of the six faces, an index into `TextureTable.images`
 UNTEXTURED: FaceImages = (0,) * 6
@@ -28,9 +27,9 @@ class TextureTable:
         self._index_of_image: dict[tuple[tuple[int, ...], bytes], int] = {}
         self._means: list[NDArray[np.float64]] = []
         self._cut_out: list[bool] = []
-        self._face_images = np.zeros((ID_COUNT, 6), np.int32)
-        self._tints = np.zeros((ID_COUNT, 4), np.uint8)
-        self._variations = np.zeros(ID_COUNT, np.uint8)
+        self._face_images = np.zeros((1, 6), np.int32)
+        self._tints = np.zeros((1, 4), np.uint8)
+        self._variations = np.zeros(1, np.uint8)
         self._count = 0
         self.add_image(np.full((1, 1, 4), 255, np.uint8))
 
@@ -69,6 +68,10 @@ class TextureTable:
 
     def write(self, block_id: int, block: Block, faces: FaceImages) -> None:
         """Sets the row of an id that is in use, or of the next one."""
+        if block_id == len(self._tints):  # full: double the arrays
+            self._face_images = np.concatenate([self._face_images] * 2)
+            self._tints = np.concatenate([self._tints] * 2)
+            self._variations = np.concatenate([self._variations] * 2)
         self._count = max(self._count, block_id + 1)
         self._face_images[block_id] = faces
         self._tints[block_id] = [round(channel * 255) for channel in block.color]

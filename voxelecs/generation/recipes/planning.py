@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
@@ -17,6 +19,8 @@ from voxelecs.generation.stages.plan import FILLS_AIR, FILLS_AIR_OR_WATER, REPLA
 
 BlockId = Callable[[BlockName], int]
 Cells = NDArray[np.int32]
+
+_cells_in_use: weakref.WeakValueDictionary[bytes, Cells] = weakref.WeakValueDictionary()
 
 
 def write_biomes(plan: Any, biomes: Sequence[Biome], block_id: BlockId) -> None:
@@ -85,7 +89,12 @@ def write_structures(
     reach, clearings = rows["reach"].max(initial=0), rows["reach"][rows["clearing"] > 0]
     plan["margin"] = 2 * reach + clearings.max() if len(clearings) else reach
     starts = np.cumsum([0, *map(len, models)], dtype=np.int32)
-    return np.concatenate([np.empty((0, 5), np.int32), *models]), starts
+    return _shared(np.concatenate([np.empty((0, 5), np.int32), *models])), starts
+
+
+def _shared(cells: Cells) -> Cells:
+    """Return an equal array that is already in use, if there is one. The stock trees take 100 KB."""
+    return _cells_in_use.setdefault(hashlib.sha256(cells.tobytes()).digest(), cells)
 
 
 def _models(kind: Structure, blocks: Blocks, block_id: BlockId, roots: int) -> list[Cells]:

@@ -53,7 +53,9 @@ print(answer.is_cold, answer(21), len(answer.warm_up().stats.cache_hits))
 
 def test_kernels_still_compile_if_numbas_internals_have_moved(python):
     broken = "import sys; sys.modules['voxelecs.jit.compiling'] = None"
-    assert python("from voxelecs.jit import jit; print(answer(5), jit._LINKED_ONLY)", broken) == [
+    assert python(
+        "from voxelecs.jit import decorators; print(answer(5), decorators._LINKED_ONLY)", broken
+    ) == [
         "10",
         "{}",
     ]

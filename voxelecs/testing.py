@@ -1,4 +1,4 @@
-"""A hand-driven pool, for testing systems without threads or sleeps."""
+"""A pool that a test steps by hand, for testing systems without threads or sleeps."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from voxelecs.jobs.job import call_job
 
 __all__ = ["ManualPool", "WouldHang"]
 
-# A caller may have work of its own left between waits, so one fruitless wait proves nothing.
+# A caller may have work of its own left between waits, so one wait with no progress does not mean a hang.
 _MAX_STALLED_WAITS = 100
 _MAX_JOBS_IN_RUN_ALL = 1_000_000
 

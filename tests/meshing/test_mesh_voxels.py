@@ -1,4 +1,4 @@
-"""The mesher's promises, stated without the oracle."""
+"""What the mesher guarantees, stated without the oracle."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -19,7 +19,7 @@ def refused(path, cause):
 
 @pytest.fixture
 def saved(make_world, path):
-    """Chunk (0, 0, 0) and (1, 0, 0) are whole, and (6, 0, 0) has two rows of pending writes."""
+    """Chunk (0, 0, 0) and (1, 0, 0) are saved chunks, and (6, 0, 0) has two rows of pending writes."""
     with make_world(path=path, seed=5) as world:
         world[0:32, 0, 0]
         world[0, 0, 0] = world[16, 0, 0] = world[100, 0, 0] = "dirt"

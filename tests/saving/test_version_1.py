@@ -1,8 +1,8 @@
 """data/version-1.db was written by the first release. It stays as it is, and must open for good.
 
-It holds whole chunks (mixed, uniform, and one whose data fills several rows), pending writes of all six kinds
+It holds saved chunks (mixed, uniform, and one whose data fills several rows), pending writes of all six kinds
 from several saves, voxel data, a note, a scheduled tick, bounds, a game's own block and blocks made from
-colours. The same edits lie at x = 0, in whole chunks, and at x = 32, as pending writes.
+colours. The same edits lie at x = 0, in saved chunks, and at x = 32, as pending writes.
 """
 
 import hashlib

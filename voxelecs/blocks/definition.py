@@ -1,4 +1,4 @@
-"""One kind of block, checked: the arguments of `Blocks.add` in their settled form."""
+"""`Block`, the definition of one kind of block, and the checks on the arguments of `Blocks.add`."""
 
 from __future__ import annotations
 

@@ -41,7 +41,7 @@ def read_faces(texture: object, block: str) -> list[Pixels]:
 
 
 def mean_color(image: Pixels) -> NDArray[np.float64]:
-    """The image's RGBA from afar, from 0 to 1. A pixel's colour counts as much as it is opaque."""
+    """The image's mean RGBA, from 0 to 1. Each pixel's colour is weighted by its alpha."""
     pixels = image.reshape(-1, 4) / 255
     alpha = pixels[:, 3]
     weights = alpha if alpha.any() else np.ones_like(alpha)

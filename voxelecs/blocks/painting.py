@@ -1,4 +1,4 @@
-"""Brushes for the stock textures: tileable 16 x 16 patterns, and ramps that colour them."""
+"""Helpers that draw the stock textures: tileable 16 x 16 patterns, and ramps that colour them."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def speckle(seed: int, shape: tuple[int, int] = (SIZE, SIZE)) -> Field:
 
 
 def clouds(seed: int, across: float = 1.0, down: float = 1.0, grain: float = 0.0) -> Field:
-    """Speckle blurred over so many pixels each way, with a share of fresh speckle; about 0 to 1."""
+    """Speckle blurred by `across` and `down` pixels, with a `grain` share left sharp; about 0 to 1."""
     field = _blur(down) @ speckle(seed) @ _blur(across)
     field -= _blur(3 * down) @ field @ _blur(3 * across)  # broad blotches would show the repeats
     field = 0.5 + (field - field.mean()) / (4.5 * field.std())
@@ -31,8 +31,11 @@ def clouds(seed: int, across: float = 1.0, down: float = 1.0, grain: float = 0.0
 
 
 def stones(seed: int, count: int) -> tuple[Field, Field, Field]:
-    """About `count` x `count` cells: each pixel's cell's value, its distance from the cell's edge in
-    pixels, and how far it lies towards the cell's lit top left, from -1 to 1."""
+    """A Voronoi pattern of about `count` x `count` cells.
+
+    Returns, for each pixel: its cell's random value, its distance in pixels from the cell's edge, and how far
+    it lies towards the cell's lit top left, from -1 to 1.
+    """
     spacing = SIZE / count
     rows, columns = np.indices((count, count)).reshape(2, -1)
     jitter = speckle(seed, (3, count * count))

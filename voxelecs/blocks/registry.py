@@ -41,7 +41,7 @@ class Blocks:
         self._builder = TableBuilder()
         self.textures = TextureTable()  # for renderers and exporters, not for games
         self.revision = 0
-        self.redefinitions = 0  # placeholders that got their definitions, which outdates meshes
+        self.redefinitions = 0  # how many placeholders have been defined; each makes meshes stale
         self._define(Block("air", "air", (0.0, 0.0, 0.0, 0.0), solid=False))
 
     @staticmethod
@@ -147,10 +147,10 @@ class Blocks:
         return self.id_of(name)
 
     def placeholder(self, name: str) -> int:
-        """The id of a name, which gets an opaque stand-in if it is unknown.
+        """The id of a name, which is added as an opaque placeholder block if it is unknown.
 
         A save can hold blocks that the game adds later, or no longer has. A later `add` of the name
-        takes over the stand-in's id.
+        takes over the placeholder's id.
         """
         if definition.checked_name(name) not in self._ids:
             self._check_room([name])

@@ -210,7 +210,7 @@ def side_masks(shape: Shape) -> tuple[NDArray[np.int8], NDArray[np.uint64], NDAr
 
 
 def _snapped(values: NDArray[np.float32]) -> NDArray[np.float32]:
-    """To the 1/256 voxel that vertices hold, which keeps turns and comparisons exact."""
+    """Rounds to 1/256 voxel, the precision of a vertex. That keeps turns and comparisons exact."""
     return np.asarray(np.abs(np.round(values * 256)) / 256, np.float32)  # abs drops the sign of -0.0
 
 

@@ -104,7 +104,10 @@ def _open(name: str, args: argparse.Namespace, onscreen: bool) -> ShowBase:
 
 @contextlib.contextmanager
 def _collecting_rarely() -> Iterator[None]:
-    """Imports make many objects and little garbage. Frozen, they cost later collections nothing either."""
+    """Suspends most garbage collection during start-up, which makes many objects and little garbage.
+
+    The objects are then frozen, so that later collections skip them.
+    """
     thresholds = gc.get_threshold()
     gc.set_threshold(500_000)
     try:

@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
         from voxelecs.features.physics.kernels.bodies import step_bodies
         from voxelecs.jit.ahead import compiling_ahead
 
-        with compiling_ahead(_physics, step_bodies, usable_cores()):  # beside the world's own kernels
+        with compiling_ahead(_physics, step_bodies, usable_cores()):  # while the world's kernels compile
             return sample.build(base, **given)
 
     present(args.name, args, build)

@@ -103,7 +103,7 @@ class Orbit:
 
 
 class _ModelView:
-    """A model as a plain node, which needs no world. It answers the calls that `present` makes of one."""
+    """A model as a plain node, which needs no world. It has the members that `present` uses."""
 
     settled = True
 

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 StrPath = str | os.PathLike[str]
 Progress = Callable[[float], object]
-"""Told the fraction of the work that is done, from 0 to 1."""
+"""Called with the fraction of the work that is done, from 0 to 1."""
 
 
 def checked_path(path: Any) -> Path:

@@ -14,7 +14,7 @@ from voxelecs.blocks.tables import ID_COUNT
 
 Color = tuple[int, int, int, int]
 
-# A block has no refraction or highlights to show it by, so clearer glass than this would vanish.
+# Blocks have no refraction or highlights, so glass with a lower alpha would be invisible.
 _LEAST_ALPHA = 48
 _COLOR_NAME = re.compile(r"#([0-9a-f]{6}(?:[0-9a-f]{2})?)(?:\*(1[0-5]|[1-9]))?")
 _COLOR_KEY = re.compile(r"#[0-9a-fA-F]{6}")
@@ -93,7 +93,7 @@ def block_ids(materials: Sequence[Material], blocks: Blocks, mapping: BlockMappi
             name = material.color_name
         names.append(name)
     lacking = {name for name in names if name not in blocks}
-    # A stock block can bring its three turns, or its family.
+    # Adding a stock block can also add its three turned forms, or the first block of its family.
     if len(blocks) + sum(4 if _is_stock(name) else 1 for name in lacking) > ID_COUNT:
         raise ValueError(
             f"the model needs {len(lacking):,} new blocks and only {ID_COUNT - len(blocks):,} ids are left; "

@@ -21,7 +21,8 @@ from voxelecs.meshing import vertex
 from voxelecs.meshing.mesh import quad_normals
 from voxelecs.meshing.voxels import mesh_voxels
 
-# Up to here a model's box is filled in as an array; a wider scene is mostly empty, and is sorted into tiles.
+# Voxels. A model whose box is no larger is meshed from a dense array. A larger one is mostly empty, so its
+# cells are sorted into tiles.
 _DENSE_VOLUME = 1 << 26
 
 _NORMALS = np.array(vertex.FACE_NORMALS, np.float32)

@@ -83,7 +83,7 @@ def parse(file: BinaryIO) -> VoxFile:
 
 
 class _Parser:
-    """A cursor that cannot leave the chunk that it is in."""
+    """Reads a file's chunks. Every read is checked against the end of the current chunk."""
 
     def __init__(self, data: bytes, vox: VoxFile) -> None:
         self.data = data

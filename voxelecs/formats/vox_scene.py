@@ -140,7 +140,10 @@ def _walk(root: _Branch) -> Iterator[Instance]:
 
 
 class _Pruner:
-    """Looks at each node once, so that a small file that would expand without end is refused at once."""
+    """Finds the visible part of the scene graph, and checks its limits.
+
+    It visits each node once, so a small file that expands to a huge scene is refused before it is expanded.
+    """
 
     def __init__(self, vox: VoxFile, frame: int) -> None:
         self.vox = vox
@@ -201,7 +204,7 @@ def _check_limit(amount: int, limit: int, what: str) -> None:
 
 
 def _timeline(node: Node) -> list[tuple[int, int]]:
-    """Return (frame, place in `node.keys`) in order. A key with no frame has that of its place."""
+    """Return (frame, place in `node.keys`) in order. A key with no frame uses its index."""
     return sorted((max(0, integers(key, b"_f", (place,))[0]), place) for place, key in enumerate(node.keys))
 
 

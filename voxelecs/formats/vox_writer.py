@@ -66,14 +66,14 @@ def write_grid(file: BinaryIO, voxels: NDArray[np.uint16], blocks: Blocks, progr
 def assign_slots(materials: Sequence[Material]) -> tuple[NDArray[np.uint8], dict[int, Material]]:
     """Return a colour index for each material, and what each index holds.
 
-    Materials from a file keep their indices. Past 255 different looks, near ones share an index.
+    Materials from a file keep their indices. If more than 255 differ, similar ones share an index.
     """
     own = {material.slot: material for material in materials if material.slot is not None}
     if len(own) == len(materials):
         return np.array(list(own), np.uint8), own
     looks = np.array([(*material.color, material.glow) for material in materials], np.float32)
     looks *= _DISTANCE_WEIGHTS
-    # Always adding the look that is furthest from those chosen keeps the worst error small.
+    # Always adding the material that is furthest from those chosen keeps the worst error small.
     slots = np.zeros(len(materials), np.uint8)
     errors = np.full(len(materials), np.inf, np.float32)
     palette: dict[int, Material] = {}

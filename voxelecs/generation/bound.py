@@ -15,7 +15,7 @@ from voxelecs.storage.palette_chunk import PaletteChunk
 NO_CEILING = 2**31
 MIXED = -1
 MAX_STEP = 4096
-# Wider than the world, because a chunk or a far tile at its edge may start outside it.
+# Wider than the world, because a chunk or an LOD tile at its edge may start outside it.
 _ORIGIN_LIMIT = 2**31
 
 
@@ -90,7 +90,7 @@ class BoundGenerator(abc.ABC):
         ]
 
     def _chunk(self, origin: list[int], size: int, step: int) -> PaletteChunk | Exception:
-        # Not scratch: a game's function may keep its array, or generate something else inside.
+        # Not the thread's scratch array: a game's function may keep it, or call another generator.
         dense = np.empty((size, size, size), np.uint16)
         try:
             self._fill(dense, origin[0], origin[1], origin[2], step)

@@ -30,7 +30,9 @@ class CubeFace(enum.IntEnum):
 
     @staticmethod
     def locate(direction: Sequence[float]) -> tuple[CubeFace, float, float]:
-        """Return the face, u and v of a direction of any length. On an edge, z wins, then x.
+        """Return the face, u and v of a direction of any length.
+
+        On an edge, a z face is preferred, then an x face.
 
         Raises:
             ValueError: If the direction is zero.

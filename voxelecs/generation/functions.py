@@ -95,7 +95,7 @@ def _clear(voxels: NDArray[np.uint16]) -> None:
 
 @routine
 def _raises(fill: Any, out: NDArray[np.uint16], region: Region) -> bool:
-    # A function of its own: on Python 3.14, numba lets the second exception in one call past its `try`.
+    # A separate function, because on Python 3.14 numba's `try` catches only the first exception in a call.
     try:
         fill(out, region)
     except Exception:
@@ -116,7 +116,10 @@ def _run_batch(
     params: NDArray[np.float64],
     block_count: int,
 ) -> list[NDArray[np.uint64]]:
-    """Fill and pack each chunk; a failed one gives no words. With `_NO_PACKING`, only fill, and raise."""
+    """Fill and pack each chunk. One that fails gives an empty array.
+
+    If `block_count` is `_NO_PACKING`, it only fills `out`, and lets exceptions through.
+    """
     results = []
     for b in range(len(origins)):
         region = Region(origins[b, 0], origins[b, 1], origins[b, 2], step, seed, params)

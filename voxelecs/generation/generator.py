@@ -37,7 +37,8 @@ class Generator:
         fn: A plain function or a `@kernel` of `(out, region)`. It fills `out` (uint16, `[x, y, z]`, all air
             at first), and is called on workers.
         name: What a save knows it by. By default, the function's name.
-        version: Raise it when the function's output changes, so that an old save is not opened over new land.
+        version: Raise it when the function's output changes, so that an old save is refused, not mixed with
+            different terrain.
         sky_top: The height at which sky light starts. Nothing above it casts shade.
         params: Numbers that the function reads as `region.params`; changing them needs no recompiling.
 
@@ -209,5 +210,5 @@ def resolve_block(blocks: Blocks, block: str | int, argument: str) -> int:
         try:
             return blocks.ensure(block)
         except ValueError:
-            pass  # `id_of` words the error, with the argument and near names
+            pass  # `id_of` raises a better error, which names the argument and similar blocks
     return blocks.id_of(block, argument)

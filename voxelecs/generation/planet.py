@@ -23,7 +23,8 @@ from voxelecs.generation.stages import plan as layout
 from voxelecs.noise.scattered import sample_perlin3
 
 _CAVES = Caves()
-_ROOTS = 7  # the ground is interpolated and a tree's foot is not, so trunks reach down to meet it
+# Voxels by which trunks extend downwards, since the ground is interpolated and a tree's base is not.
+_ROOTS = 7
 # Grass has an earthy underside, which on a planet would face the sky.
 _TURFS = {"grass": "turf", "dry_grass": "dry_turf"}
 _BIOMES = tuple(

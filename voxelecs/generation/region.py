@@ -16,7 +16,7 @@ class Region(NamedTuple):
         x: The x of `out[0, 0, 0]`, in voxels.
         y: Its y.
         z: Its z.
-        step: Voxels from one cell to the next: 1 at full detail, up to 64 in far tiles.
+        step: Voxels from one cell to the next: 1 at full detail, up to 64 in far (LOD) tiles.
         seed: The world's seed. One that does not fit an int64 arrives as a digest of itself.
         params: The generator's `params`, as a read-only float64 array.
     """

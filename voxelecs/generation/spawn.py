@@ -19,11 +19,11 @@ Box = tuple[Voxel, Voxel]
 
 HEADROOM = 2
 _PATCH = 32  # columns are searched in aligned squares, which touch few chunks
-_ABOVE, _BELOW = 320, 256  # how far from the likely level a square is searched
+_ABOVE, _BELOW = 320, 256  # voxels searched above and below the estimated ground height
 _FARTHEST = 4096
 _EVERYWHERE = ((-COORDINATE_LIMIT,) * 3, (COORDINATE_LIMIT,) * 3)
 
-# How good a place is, best first.
+# How good a place is, best first: open sky and level ground; a lone block or a ledge; under a roof; unusable.
 _OPEN, _ISOLATED, _COVERED, _UNFIT = range(4)
 
 
@@ -62,7 +62,8 @@ def find_spawn(
             seen.add(square)
             found = _search_square(blocks, read, target, box)
             best = found if best is None or found[0] < best[0] else best
-            # A perch, such as a lone block, will do once the squares next door have had their chance.
+            # An isolated place, such as a lone block, is accepted once the adjacent squares have been
+            # searched.
             if best[0] == _OPEN or (best[0] == _ISOLATED and len(seen) >= 9):
                 break
     if best is None or best[0] == _UNFIT:
@@ -80,7 +81,7 @@ def _within(box: Box, voxel: Voxel) -> Voxel:
 
 
 def _targets(start: Voxel, hint: Voxel | None) -> Iterator[Voxel]:
-    """The start, the hint, the squares round each, and then ever wider rings."""
+    """Yield the places to search: the start, the hint, the squares round each, then ever wider rings."""
     centres = [start, hint] if hint else [start]
     yield from centres
     ring = ((-1, 0), (0, -1), (-1, -1), (1, 0), (0, 1), (1, 1), (1, -1), (-1, 1))

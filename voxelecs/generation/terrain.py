@@ -39,8 +39,9 @@ class Terrain(ColumnGenerator):
         biomes: The `Biome`s, in order of precedence.
         pick_biome: A function `(out, region, climate)` that changes `out[x, y]`, the indices into `biomes`.
         caves: A `Caves`, None, or a function `(out, region, ground)` that carves instead.
-        ores: The `Ore`s, or a function `(out, region, ground)` that lays them instead.
-        trees: The `Structure`s of the wild. Those whose biomes do not exist are left out.
+        ores: The `Ore`s, or a function `(out, region, ground)` that places them instead.
+        trees: The natural `Structure`s, such as trees and boulders. Those whose biomes do not exist are left
+            out.
         structures: The game's own `Structure`s.
         decorate: A function `(out, region, ground)` that runs last.
         depth: How far below the surface caves and ores reach. Below that is plain rock.

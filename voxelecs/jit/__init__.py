@@ -1,1 +1,4 @@
-"""What every kernel stands on: the compiling decorators, their cache, bit tricks and scratch memory."""
+"""Compiling kernels: the decorators, their disk cache, SIMD operations and scratch memory.
+
+All code that depends on the internals of numba or llvmlite is in this package.
+"""

@@ -1,8 +1,8 @@
 """Compiles kernels in other processes, so that a first start uses every core.
 
 numba compiles one function at a time in a process, holding the GIL. A child that compiles the same kernels
-leaves them in the disk cache, from which this process then loads them. If a child fails, nothing is lost
-but its head start.
+leaves them in the disk cache, from which this process then loads them. If a child fails, this process
+compiles the kernels itself.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ def compiling_ahead(
 ) -> Iterator[Callable[[], object]]:
     """Run a module's `warm_up` function in a child, unless `sample`, one of its kernels, is cached.
 
-    Gives a function that waits for the child. Leaving the block stops it.
+    Yields a function that waits for the child. Leaving the `with` block kills the child.
     """
     child = None
     # In a frozen or embedded program, `sys.executable` is the game itself.

@@ -44,7 +44,7 @@ def awaits_caching(function: Callable[..., Any]) -> bool:
 
 
 def source_stamp(module: str) -> str:
-    """A hash of the module's source and of all the voxelecs modules below it."""
+    """A hash of the module's source and of every voxelecs module that it imports, directly or not."""
     digests: dict[str, bytes] = {}
     waiting = [module]
     while waiting:
@@ -86,7 +86,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
             return super().load_overload(sig, target_context)
-        except Exception as error:  # a truncated file raises whatever pickle trips over
+        except Exception as error:  # a truncated file raises any of several errors in pickle
             _log.debug("recompiling %s: %r", self._name, error)
             self._quietly(self.flush)
             return None
@@ -97,5 +97,5 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def _quietly(self, write: Callable[..., None], *args: Any) -> None:
         try:
             write(*args)
-        except Exception as error:  # a full or read-only disk costs only the next start's time
+        except Exception as error:  # a full or read-only disk only means compiling again at the next start
             _log.debug("could not cache %s: %r", self._name, error)

@@ -1,8 +1,9 @@
 """The numba pipeline for functions that only kernels call. It more than halves the time to compile them.
 
 numba optimises and assembles every function on its own, and again in each of its callers. This leaves both
-steps to the kernel that finally links the function in. It rests on numba's internals: importing it raises
-ImportError or AttributeError if they have moved, and `voxelecs.jit.decorators` then does without.
+steps to the kernel that finally links the function in. It depends on numba's internals: importing it raises
+ImportError or AttributeError if they have moved, and `voxelecs.jit.decorators` then uses numba's default
+pipeline.
 """
 
 from __future__ import annotations
@@ -34,7 +35,10 @@ def _overrides(cls: Any) -> Any:
 
 @_overrides
 class _LinkedOnly(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """Code that stays as IR. Optimised early, its tuples would also keep callers' loops from vectorising."""
+    """A library that stays as unoptimised LLVM IR until a kernel links it in.
+
+    Besides taking time, optimising its tuples early would keep the callers' loops from vectorising.
+    """
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout  # noqa: SLF001
@@ -48,7 +52,7 @@ class _LinkedOnly(codegen.JITCodeLibrary):  # type: ignore[misc]
 
 
 class _CachingTypingContext:
-    """A typing context that resolves a call once for given types, not at each use in each round."""
+    """A typing context that caches each call's signature, which numba would resolve again at every use."""
 
     def __init__(self, context: Any) -> None:
         self._context = context
@@ -118,7 +122,8 @@ class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
         state.library = _LinkedOnly(state.targetctx.codegen(), state.func_id.func_qualname)
         state.flags.no_compile = True
         super().run_pass(state)
-        # numba files a function under its executable. Any built-in method of a new object will do as that.
+        # numba registers a function under its executable, which this one lacks. Any unique built-in method
+        # serves as the key.
         state["cr"] = state["cr"]._replace(cfunc=object().__sizeof__)
         state.targetctx.insert_user_function(state["cr"].cfunc, state["cr"].fndesc, [state.library])
         return True

@@ -47,12 +47,12 @@ def _for_kernels(function: _F, **options: bool) -> _F:
 
 
 def inline(function: _F) -> _F:
-    """A small helper that LLVM always inlines. It counts no references, so it cannot make arrays."""
+    """A small helper that LLVM always inlines. Reference counting is off, so it cannot allocate arrays."""
     return _for_kernels(function, forceinline=True, _nrt=False)
 
 
 def helper(function: _F) -> _F:
-    """A larger one, which LLVM may inline. It counts no references either."""
+    """A larger helper, which LLVM may inline. It cannot allocate arrays either."""
     return _for_kernels(function, _nrt=False)
 
 

@@ -1,4 +1,4 @@
-"""Vector operations on 64 block ids at a time. LLVM lowers them to whatever vector unit there is."""
+"""SIMD operations on rows of 64 block ids, for packing and unpacking chunks. They work on any processor."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The mesher's vector operations: on rows of 64 cells, on ``Words`` as bytes, and on a quad's corners."""
+"""The mesher's SIMD operations: on rows of 64 cells, on ``Words`` as bytes, and on a quad's corners."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def _as_word(builder: Any, test: Callable[[int], Any]) -> Any:
     """The 64 bits of a test on both halves of a row.
 
     The empty assembly hides where the word came from. Otherwise LLVM carries it across branches as a vector
-    of 64 truths, a byte at a time, and classifying takes ten times as long.
+    of 64 booleans, a byte at a time, and classifying takes ten times as long.
     """
     lower, upper = (builder.zext(builder.bitcast(test(skip), I32), I64) for skip in (0, 32))
     word = builder.or_(lower, builder.shl(upper, I64(32)))
@@ -107,7 +107,7 @@ def equal_bytes(builder: Any, first: Any, second: Any) -> Any:
 def bits_as_bytes(builder: Any, word: Any, half: Any) -> Any:
     """A byte, 0 or 1, for each bit of a word's lower (0) or upper (1) half."""
     copies = builder.bitcast(repeat(builder, word, 4), _BYTES)
-    # Each 16 bytes draw on their own copy, which is what a byte shuffle can do in one step.
+    # A one-instruction byte shuffle cannot cross 16-byte halves, so each half reads its own copy of the word.
     lower, upper = (
         shuffle(builder, copies, [k // 16 * 16 + k // 8 + skip for k in range(32)]) for skip in (0, 4)
     )
@@ -151,7 +151,7 @@ def fields_as_bytes(builder: Any, words: Any) -> Any:
 
 @operation(WORDS, WORDS)
 def diagonal_balance(builder: Any, words: Any) -> Any:
-    """In every lane's top field: all fields of corners 0 and 2, less all those of corners 1 and 3."""
+    """In every lane's top field: the sum of the fields of corners 0 and 2, minus that of corners 1 and 3."""
     total = builder.mul(builder.bitcast(words, FIELDS), FIELDS(([1] * 4 + [-1] * 4) * 2))
     for distance in (8, 4, 2, 1):
         total = builder.add(total, shuffle(builder, total, [k ^ distance for k in range(16)]))
@@ -161,7 +161,8 @@ def diagonal_balance(builder: Any, words: Any) -> Any:
 @operation(VOID, ARRAY, INT, WORDS, WORDS, WORDS)
 def store_quad(builder: Any, vertices: Memory, quad: Any, positions: Any, attributes: Any, turn: Any) -> None:
     """Writes a quad from its vertices' two words. A negative ``turn`` takes the other diagonal."""
-    # Blending keeps the stores' addresses free of the shading, so the next quad's loads need not wait for it.
+    # The corners are rotated with a select. Store addresses that depended on the shading would make the next
+    # quad's loads wait for it.
     turned = builder.icmp_signed("<", turn, VECTOR(None))
     first, second = (shuffle(builder, positions, [k, k + 4, k + 2, k + 6], attributes) for k in (0, 1))
     even = builder.select(turned, shuffle(builder, second, [2, 3, 0, 1]), first)

@@ -1,8 +1,8 @@
 """A short way to define a kernel operation in LLVM IR, and the scalar operations on 64-bit words.
 
-Light and meshing keep every word in an int64, so that literals need no casts. Arrays are indexed flat,
-whatever their shape, with no wrap-around; under ``NUMBA_BOUNDSCHECK=1`` every access is checked, vectors
-included.
+The lighting and meshing kernels keep every word in an int64, so that literals need no casts. Arrays are
+indexed flat, whatever their shape, with no wrap-around; under ``NUMBA_BOUNDSCHECK=1`` every access is
+checked, vectors included.
 """
 
 from __future__ import annotations

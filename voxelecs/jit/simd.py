@@ -2,7 +2,7 @@
 
 It has ``& | ^ ~ + -``, and ``<<`` and ``>>`` (zeros shifted in) by an integer from 0 to 63. Spelling the
 vectors out is quicker to compile than leaving them to LLVM's vectoriser, and cannot silently fall back to
-scalars. Some operations see each word as four 16-bit *fields*.
+scalars. Each word is a SIMD *lane*. Some operations see each word as four 16-bit *fields*.
 """
 
 from __future__ import annotations

@@ -39,13 +39,13 @@ class BatchSizer:
             return
         cost = seconds / count
         if self.seconds_per_item is not None:
-            # A small batch says little about a full one. A fall is followed faster than a rise, since
-            # an outlier (a compile, a wait for the GIL) is always too slow, never too fast.
+            # A batch smaller than `size` counts for less. The estimate falls faster than it rises, since an
+            # outlier (a compile, a wait for the GIL) is always too slow, never too fast.
             weight = _SMOOTHING * min(1.0, count / self.size)
             if cost < self.seconds_per_item:
                 weight *= 2
             cost = self.seconds_per_item + weight * (cost - self.seconds_per_item)
         self.seconds_per_item = cost
         ideal = self.target / cost if cost > 0 else self.maximum
-        # At most doubling keeps a run of empty items from committing a worker to a huge batch of full ones.
+        # The size at most doubles, or a run of cheap items could lead to a huge batch of expensive ones.
         self.size = max(self.minimum, round(min(ideal, 2 * self.size, self.maximum)))

@@ -14,7 +14,7 @@ class PoolCategory(enum.Enum):
     FILE_IO = "file_io"
     COMPUTE = "compute"
 
-    # Enum hashes in Python, and every spawn looks its category up.
+    # Enum's own hash is slow Python code, and every spawn uses a category as a dictionary key.
     __hash__ = object.__hash__
 
 

@@ -36,12 +36,14 @@ _YIELDS_BEFORE_BLOCKING = 20
 
 
 class Dispatcher:
-    """The inside of a `ThreadPoolManager`. Its arguments have been checked; any thread may call it."""
+    """The queues and workers of a `ThreadPoolManager`, which checks the arguments. Any thread may call it."""
 
     def __init__(
         self, name: str, stack_size: int | None, autoscale: Autoscale | None, clock: Callable[[], float]
     ) -> None:
-        self.owner: object = None  # Keeps a pool that the game has dropped within reach of the exit hook.
+        # The pool. Workers keep it alive through this, so the exit hook finds it even if the game has dropped
+        # it.
+        self.owner: object = None
         self.clock = clock
         self.stack_size = stack_size
         self._lock = threading.Lock()
@@ -55,8 +57,9 @@ class Dispatcher:
         self.groups = [self.main_group, *(self.group_of[category] for category in BLOCKING)]
         self.closed = False
         self.halted = False
-        # Jobs whose futures are not done yet. Counters change before a future is done, so that metrics are
-        # exact after `result()`; this changes after, so that a woken waiter finds the future done.
+        # Jobs whose futures are not done yet. The counters change before a future is done, so that metrics
+        # are exact after `result()`. A job leaves this set after, so that a woken waiter finds the future
+        # done.
         self.unfinished: set[Job[Any]] = set()
         self.ended = 0
         self._all_queues = list(self.queues.values())
@@ -64,9 +67,9 @@ class Dispatcher:
 
     @property
     def lock(self) -> threading.Lock:
-        """The lock, once it looks free.
+        """The lock, returned after yielding a few times to any thread that holds it.
 
-        A thread that blocks on a lock is handed it while it lacks the GIL, so the next thread blocks too,
+        A thread that blocks on a lock acquires it before it has the GIL back, so the next thread blocks too,
         and from then on every spawn costs two thread switches. Letting the holder finish avoids that.
         """
         lock = self._lock
@@ -135,12 +138,12 @@ class Dispatcher:
         return any(group.has_no_workers for group in self.groups)
 
     def run_if_needed(self, job: Job[Any]) -> None:
-        """Run a job that the caller is about to block on, if blocking could be for ever."""
+        """Run a queued job that the caller is about to wait for, if otherwise it might never start."""
         if job.dispatch.phase == QUEUED and (self.inside_a_job() or self.has_no_worker_for(job.category)):
             self.run_now(job)
 
     def inside_a_job(self) -> bool:
-        """Say whether this thread is one that the pool's other jobs may be waiting for."""
+        """Say whether this thread is one of this pool's workers, or is running one of its jobs."""
         return this_thread.worker_of is self or this_thread.job in self.unfinished
 
     def claim(self, job: Job[Any]) -> bool:
@@ -159,7 +162,7 @@ class Dispatcher:
         return True
 
     def run_next(self) -> Job[Any] | None:
-        """Run on the caller the next job that no worker will come for, if there is one."""
+        """Run on the caller the next job whose worker group has no workers, if there is one."""
         with self.lock, self.timer:
             job = self._take(
                 [queue for group in self.groups if group.has_no_workers for queue in group.queues]
@@ -172,7 +175,7 @@ class Dispatcher:
         """End a running job with its value or its exception."""
         queue, group = self.queues[job.category], self.group_of[job.category]
         with self.lock, self.timer:
-            if job.dispatch.phase != RUNNING:  # It forked, and this is the child.
+            if job.dispatch.phase != RUNNING:  # The job forked the process, and this is the child.
                 return
             scheduler.finish(queue, self._peers(group), job, self.clock())
             if error is None:
@@ -204,7 +207,7 @@ class Dispatcher:
                     self._waiters.remove(waiter)
 
     def resize(self, threads: int, io_threads: int) -> None:
-        """Set the groups' sizes, and put the workers that this allows to work."""
+        """Set the size of each worker group, and wake or start workers for the queued jobs."""
         with self.lock, self.timer:
             for group in self.groups:
                 size = threads if group is self.main_group else io_threads
@@ -212,14 +215,14 @@ class Dispatcher:
         self.wake_all()
 
     def wake_all(self, *, even_without_work: bool = False) -> None:
-        """Find workers for every job that could start."""
+        """Wake or start a worker for every job that could start."""
         for group in self.groups:
             with self.lock, self.timer:
                 new_threads = group.reserve(group.size - group.workers) if even_without_work else group.wake()
             self.start_workers(group, new_threads)
 
     def halt(self) -> None:
-        """Dismiss the workers for good, and ask the running jobs to stop."""
+        """Tell the workers to exit for good, and ask the running jobs to stop."""
         with self.lock, self.timer:
             self.halted = True
             for group in self.groups:
@@ -229,7 +232,7 @@ class Dispatcher:
                     job.cancel_requested = True
 
     def join(self, deadline: float | None) -> bool:
-        """Wait until dismissed workers have gone, or `time.monotonic()` passes the deadline."""
+        """Wait until the workers have exited after `halt`, or `time.monotonic()` passes the deadline."""
         with self.lock, self.timer:
             threads = [thread for group in self.groups for thread in group.threads]
         others = [thread for thread in threads if thread is not threading.current_thread()]
@@ -284,12 +287,12 @@ class Dispatcher:
             try:
                 self.complete(job, *call_job(job))
             except BaseException:
-                # Future lets a callback's SystemExit through, and that must not cost a worker.
+                # Future lets a callback's SystemExit through, and that must not end the worker.
                 logger.exception("a callback of %r raised", job)
             del job  # An idle worker must not keep its last result alive.
 
     def _next_for_worker(self, group: WorkerGroup, waiter: threading.Lock, waking: bool) -> Job[Any] | None:
-        """Sleep until there is a job for this worker. None tells it to leave."""
+        """Sleep until there is a job for this worker. None tells it to exit."""
         slept = False
         while True:
             with self.lock, self.timer:
@@ -306,7 +309,7 @@ class Dispatcher:
                 if group.workers > group.size or (timed_out and idle_timeout >= 0):
                     group.workers -= 1
                     if group.workers >= group.size:
-                        group.wake()  # Hand on any job that this worker was woken for.
+                        group.wake()  # Another worker must take any job that this one was woken for.
                     return None
                 group.idle_waiters.append(waiter)
             waiter.acquire(timeout=idle_timeout)

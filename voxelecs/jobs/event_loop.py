@@ -86,7 +86,11 @@ class EventLoop:
         return True
 
     def step(self, until: AsyncJob[Any] | None = None, seconds: float = 0.0) -> bool:
-        """Run the loop on the caller: once round, or until a job ends or `seconds` pass. False if busy."""
+        """Run the loop on the caller: one iteration, or until a job ends or `seconds` pass.
+
+        Returns False if the loop is closed, has its own thread or is running, or if this thread runs another
+        loop.
+        """
         if self.thread is not None or running_loop() is not None:
             return False
         if not self._run_lock.acquire(blocking=False):
@@ -105,7 +109,7 @@ class EventLoop:
             self._run_lock.release()
 
     def drive(self, job: AsyncJob[Any], timeout: float | None) -> float | None:
-        """See that the loop runs while the caller waits for `job`; return what is left of the timeout."""
+        """Run the loop if no thread does, while the caller waits for `job`. Returns the remaining timeout."""
         if job.done():
             return timeout
         running = running_loop()

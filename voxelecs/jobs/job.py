@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 QUEUED, RUNNING, ENDED = range(3)
 
-# How often a blocked caller checks that someone is still there to run its job.
+# How often a blocked caller checks that there is still a worker to run its job.
 RECHECK_SECONDS = 0.25
 
 

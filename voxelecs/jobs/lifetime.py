@@ -1,4 +1,4 @@
-"""What becomes of pools when the process exits or forks."""
+"""What happens to pools when the process exits or forks."""
 
 from __future__ import annotations
 
@@ -33,11 +33,11 @@ class PoolHooks:
 pools: weakref.WeakSet[PoolHooks] = weakref.WeakSet()
 
 inherited_loops: list[object] = []
-"""Kept alive in a forked child: closing one would unregister sockets from the selector that it shares."""
+"""A forked child never closes these, as that would unregister sockets from the parent's selector too."""
 
 
 def _halt_all(compiler: CompilerStop) -> None:
-    """Stop the workers before the interpreter is taken apart under them.
+    """Stop the workers before the interpreter shuts down.
 
     Queued jobs are left queued and the pools stay open, without threads: an exit hook that runs later
     can still get any result that it asks for.

@@ -68,7 +68,7 @@ class PoolMetrics(Mapping[PoolCategory, CategoryMetrics]):
 
 
 class HoldTimer:
-    """Times a lock's holds: `with lock, timer:`.
+    """Records the longest time that a lock is held: `with lock, timer:`.
 
     It does not wrap the lock, because Ctrl-C inside a Python `__enter__` would leave that held for good.
     """

@@ -1,4 +1,4 @@
-"""The thread-pool manager's public face."""
+"""`ThreadPoolManager`: the pool's public methods, which check their arguments and call a `Dispatcher`."""
 
 from __future__ import annotations
 
@@ -345,7 +345,7 @@ class ThreadPoolManager:
         return self._dispatcher.join(deadline)
 
     def _restart_in_child(self) -> None:
-        """Begin again after a fork. No thread came along, and the parent's jobs stay the parent's."""
+        """Reset the pool in a forked child, which has no workers and must not run the parent's jobs."""
         ThreadPoolManager._shared_lock = threading.Lock()
         old = self._dispatcher
         old.abandon()

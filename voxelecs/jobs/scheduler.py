@@ -18,12 +18,13 @@ from voxelecs.jobs.metrics import CategoryMetrics
 
 UNLIMITED = sys.maxsize
 
-# A clock too coarse to see a job must not make that job free.
+# Seconds. A job counts for at least this long, even if the clock is too coarse to measure it.
 _LEAST_CHARGE = 1e-6
 _FIRST_ESTIMATE = 1e-3
 
-# One very long job puts its category far ahead. It still gets a turn once it has been passed over both
-# this often and this long; either test alone would distort the shares of very short or very long jobs.
+# One very long job puts its category's virtual time far ahead. The category still gets a turn once it has
+# been skipped both this many times and for this long. Either test alone would distort the shares of very
+# short or very long jobs.
 STARVED_TURNS = 64
 STARVED_SECONDS = 1.0
 
@@ -79,7 +80,7 @@ class CategoryQueue:
             heapq.heapify(self._heap)
 
     def reprioritize(self, job: Job[Any], priority: float) -> None:
-        """Move a job, keeping its age."""
+        """Change a job's priority. Among equal priorities it keeps its order of spawning."""
         self.withdraw(job)
         job.priority = priority
         self.push(job, job.dispatch.entry[_ORDER])
@@ -177,13 +178,13 @@ def _position(queue: CategoryQueue, peers: Sequence[CategoryQueue], now: float) 
 
 
 def _rejoin(queue: CategoryQueue, peers: Sequence[CategoryQueue], now: float) -> None:
-    """Bring a category that had nothing waiting level with the others: a lent share is not paid back."""
+    """Catch an idle category's virtual time up with the others', so that idling earns it no extra share."""
     queue.passed_over = 0
     others = [peer for peer in peers if (peer.queued or peer.running) and peer is not queue]
     position = _position(queue, peers, now)
     if others:
-        # A category with a backlog that it may start shows how far the others have really got. One that
-        # only runs, or is held at its limit, can be any distance ahead or behind.
+        # Compare with categories that have jobs ready to start. One that has only running jobs, or is at its
+        # limit, can be any distance ahead or behind.
         contenders = [peer for peer in others if peer.startable] or others
         level = min(_position(peer, peers, now) for peer in contenders)
         queue.virtual_time += max(0.0, level - position)

@@ -44,7 +44,7 @@ class WorkerGroup:
 
     @property
     def has_no_workers(self) -> bool:
-        """Whether no worker will come for a queued job."""
+        """Whether queued jobs get no worker: the size is 0, or no thread could be started."""
         return self.size == 0 or (self.refused and self.workers == 0)
 
     def wake(self) -> int:
@@ -79,7 +79,7 @@ class WorkerGroup:
             self.waking += 1
 
     def idle_timeout(self) -> float:
-        """Return how long an idle worker sleeps before it leaves; -1 is for ever."""
+        """Return how long an idle worker sleeps before it exits; -1 is for ever."""
         if self.autoscale is None or self.workers <= self.autoscale.min_threads:
             return -1
         return min(self.autoscale.idle_seconds, threading.TIMEOUT_MAX)

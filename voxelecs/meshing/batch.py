@@ -106,7 +106,7 @@ def mesh_tiles(
 def mesh_cubes(
     padded: NDArray[np.uint16], tables: BlockTables, ambient_occlusion: bool, mesher: Mesher | None
 ) -> tuple[list[Mesh | None], int]:
-    """`mesh_tiles`, and the greatest id met on the way: a search of its own would add a tenth."""
+    """Like `mesh_tiles`, but also returns the greatest id. Finding it separately would take 10% longer."""
     n = cube_size(padded.shape[1:])
     if not (padded.flags.c_contiguous and padded.flags.aligned):
         padded = padded.copy()

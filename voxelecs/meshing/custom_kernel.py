@@ -57,7 +57,7 @@ _MAX_QUADS = 2**24
 
 
 def scratch_for(n: int) -> tuple[Cells, Listed]:
-    """This thread's padded cube and quads. A kernel would leak its own whenever the function raised."""
+    """This thread's padded cube and quads. Allocated in the kernel, they would leak on an exception."""
     padded = scratch("own mesher's voxels", (n + 2,) * 3, np.uint16)
     return padded, scratch("own mesher's quads", (1 + _INITIAL_QUADS, QUAD_COLUMNS), np.int32)
 

@@ -10,7 +10,7 @@ A vertex takes 16 bytes, little-endian::
               | MODEL | WAVE | SWAY | HIGH_V | HIGH_U | face |
 
     shade bit   7 6        5 4        3 2        1 0
-              | normal z | normal y | normal x | AO |
+              | normal z | normal y | normal x | AO       |
 
 ``face`` is 0 +x, 1 -x, 2 +y, 3 -y, 4 +z, 5 -z; with ``block`` it selects the colour and the texture.
 ``AO`` is the ambient occlusion level (``OPENNESS_MASK``): from 0, darkest, in a corner to 3 in the open. Each

@@ -1,8 +1,8 @@
 """Perlin noise on a regular grid, by the separable method.
 
-z is collapsed once for each lattice line, and y once for each lattice plane. What is left for a sample
-is four multiplications in a long, contiguous loop. The grid is swept in strips of rows that fit the
-first-level cache.
+To *collapse* an axis is to interpolate along it (see `perlin`). z is collapsed once for each lattice line,
+and y once for each lattice plane. What is left for a sample is four multiplications in a long, contiguous
+loop. The grid is swept in strips of rows that fit the first-level cache.
 """
 
 from typing import Any
@@ -117,7 +117,7 @@ def _plane2(planes: Floats, side: int, key: Any, salt: int, keys: Keys, table: F
 def _collapse_x(
     out: Floats, start: int, count: int, planes: Floats, low: int, weights: Weights, add: bool, crest: Any
 ) -> None:
-    """Write or add one strip; folded into ridges if `crest`, their amplitude, is not zero."""
+    """Write one strip to `out`, or add it. A `crest` other than 0 makes ridged noise of that amplitude."""
     high = 1 - low
     for n in range(count):
         value = collapse(

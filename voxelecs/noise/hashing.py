@@ -57,6 +57,6 @@ def fraction(bits: int, field: int) -> float:
 
 @inline
 def scramble(key: Any, salt: int) -> np.uint32:
-    """Hash a lattice key in 32 bits, which vector units multiply quickly. The upper half is the good one."""
+    """Hash a lattice key in 32 bits, which vector units multiply quickly. Use the upper 16 bits."""
     bits = np.uint32(np.uint32(key) ^ np.uint32(salt))
     return np.uint32(np.uint32(bits ^ (bits >> np.uint32(15))) * np.uint32(0x846CA68B))

@@ -1,9 +1,9 @@
-"""The few functions behind the public ones, each written twice: checked for Python, and for kernels.
+"""What `library` calls. Each function has a Python form, which checks its arguments, and a kernel form.
 
-In a game's kernel the grid functions call the cached entries by address, so only the call is compiled anew.
+In a game's kernel the grid functions call the cached kernels by address, so only the call is compiled anew.
 """
 
-# numba wants an overload and its implementations to have identical, and so bare, signatures.
+# numba needs an overload and its implementations to have identical signatures, so they have no annotations.
 # mypy: disable-error-code="no-untyped-def"
 
 from typing import Any
@@ -165,7 +165,7 @@ def _cellular_point(position, settings):
 
 
 def warp_point(position: Any, frequency: Any, seed: Any, strength: Any, axis: int) -> Any:
-    """Return one coordinate of a point, pushed by noise of its own."""
+    """Return one coordinate of a point, displaced by a noise that is seeded for that axis."""
     strength = checks.number(strength, "strength")
     layers = frequency, cell_bits(axis, 0, 0, seed), 2, 2.0, 0.5, False
     moved = position[axis] + strength * np.asarray(perlin_point(position, layers), np.float64)

@@ -34,7 +34,7 @@ _SHORT = np.float32(0.3826834)
 
 @inline
 def check_sum(layers: Sum) -> None:
-    """Refuse what Python's checks would have, for callers that are kernels."""
+    """Check a fractal sum's settings inside a kernel, where the Python checks do not run."""
     if not 0.0 < layers[0] <= MAX_FREQUENCY:
         raise ValueError("frequency must be above 0 and at most 1024")
     if not 1 <= layers[2] <= MAX_OCTAVES:

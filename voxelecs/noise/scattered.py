@@ -1,7 +1,7 @@
 """Perlin sums at arbitrary points.
 
-The entries locate all points first, in doubles, and then evaluate them in a loop of 32-bit numbers, which
-gets twice the vector lanes.
+The kernels first find every point's lattice cell, in float64, and then evaluate the noise in a float32 loop,
+which fits twice as many points in a SIMD register.
 """
 
 from typing import Any

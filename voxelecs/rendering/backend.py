@@ -80,7 +80,7 @@ class RenderBackend(Protocol):
         """Drops what is kept about a node that will not be drawn again."""
 
     def blocks_changed(self) -> None:
-        """Takes up blocks that were added or redefined."""
+        """Called when blocks have been added or redefined."""
 
     def apply(self, conditions: Conditions) -> None:
         """Called when the conditions have changed."""
@@ -124,8 +124,8 @@ def chunk_node(mesh: Mesh) -> tuple[GeomNode, BoundingBox]:
 
 
 def _liquid_bin() -> str:
-    # Panda3D sorts whole Geoms by their centres, which says little about a sea. Between the opaque bin
-    # (20) and the transparent one (30), water stays behind windows and the game's particles.
+    # Panda3D sorts whole Geoms by their centres, which orders large sheets of water badly. Between the opaque
+    # bin (20) and the transparent one (30), water stays behind windows and the game's particles.
     bins = CullBinManager.get_global_ptr()
     if bins.find_bin(LIQUID_BIN) < 0:
         bins.add_bin(LIQUID_BIN, CullBinManager.BT_back_to_front, 25)

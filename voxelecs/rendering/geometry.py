@@ -73,7 +73,7 @@ def view_of(data: GeomVertexData, dtype: np.dtype[Any]) -> NDArray[Any] | None:
 
 
 class _Borrowed:
-    """Lends an array's memory to numpy.
+    """Exposes a Panda3D array's memory to numpy, and keeps the array alive.
 
     A lasting ``memoryview`` would also hold the array's lock, and stop Panda3D's draw thread.
     """

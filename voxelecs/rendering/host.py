@@ -14,7 +14,7 @@ _hosts: dict[int, Host] = {}
 
 
 class Host:
-    """Merges the claims of several worlds, so that they can close in any order.
+    """Combines what several worlds ask of one ShowBase, so that they can close in any order.
 
     Attributes:
         sky: The day cycle that worlds on this base start with.
@@ -47,13 +47,16 @@ class Host:
             del _hosts[id(self._base)]
 
     def claim_planes(self, scene: object, near: float | None, far: float | None) -> None:
-        """Has the lens see at least from `near` to `far`. ``None`` or 0 asks for nothing."""
+        """Makes the lens cover at least `near` to `far`. ``None`` or 0 asks for nothing."""
         self._near.claim(scene, near)
         self._far.claim(scene, far)
 
 
 class _Plane:
-    """A clip plane: the widest of the game's value and the claims, until the game sets it again."""
+    """A clip plane, kept at the widest of the game's own value and the worlds' claims.
+
+    A value that the game sets later stays until a claim changes, and then counts as the game's own.
+    """
 
     def __init__(self, get: Callable[[], float], put: Callable[[float], None], widest: Any) -> None:
         self._get, self._put, self._widest = get, put, widest

@@ -9,7 +9,7 @@ from voxelecs.rendering.frame import Frame
 
 
 def move_origin(frame: Frame, origin: Voxel, camera: NodePath[PandaNode] | None) -> LVector3:
-    """Rebase, and carry along the camera or whatever it rides on. Returns the shift, in the scene."""
+    """Rebase, and move the camera, or the node that carries it, equally. Returns the shift in the scene."""
     old = frame.origin
     before = frame.to_scene(old)
     frame.rebase(origin)

@@ -1,4 +1,4 @@
-"""One world's presence in a Panda3D scene."""
+"""`Scene`: draws one world in a Panda3D scene graph."""
 
 from __future__ import annotations
 
@@ -38,8 +38,8 @@ from voxelecs.rendering.sun import Sun
 if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
 
-# Chunks hang under groups of this many cells a side: attaching costs time for every sibling, and a
-# group out of view is culled in one test.
+# Chunks are parented to group nodes of this many cells a side: attaching a node takes time for each of its
+# siblings, and a group out of view is culled in one test.
 GROUP_SIDE = 128
 
 _GroupKey = tuple[int, int, int, int]  # the corner, and the step

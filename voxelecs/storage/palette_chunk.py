@@ -27,7 +27,8 @@ class PaletteChunk:
     Attributes:
         words: The packed words, or None when the chunk is uniform.
         handle: What a kernel is given: the id, or the address of `words`.
-        private_to: The table's lease count at which the main thread alone could see it.
+        private_to: The `ChunkMap`'s lease count when only the main thread could see this chunk. It may be
+            changed in place only while the count is still that.
     """
 
     __slots__ = ("handle", "private_to", "words")
@@ -89,7 +90,7 @@ class PaletteChunk:
 
 @entry(types.uint64[::1], nogil=False)
 def words_address(words: NDArray[np.uint64]) -> int:
-    """Five times as quick as `words.ctypes.data`."""
+    """The array's address, five times as quickly as `words.ctypes.data`."""
     return int(address_of(words))
 
 

@@ -81,7 +81,7 @@ def voxel_at(handle: int, index: int) -> int:
 
 @inline
 def any_flag(handle: int, flags: NDArray[np.uint8], bit: int) -> bool:
-    """Whether the chunk may hold an id with `flags[id] & bit`. False is certain."""
+    """Whether the chunk may hold an id with `flags[id] & bit`. True can come from an unused palette entry."""
     if not is_packed(handle):
         return bool(flags[max(handle, 0)] & bit)
     palette, count = palette_of(handle)
@@ -162,7 +162,7 @@ def unpack_box(
             elif length == 64:
                 unpack_row(handle, index >> 6, address)
             else:
-                if j == 0 or (index & 63) < n:  # small chunks keep several lines in a row
+                if j == 0 or (index & 63) < n:  # small chunks hold several z columns in one row
                     unpack_row(handle, index >> 6, spare)
                 source = ids_at(spare + 2 * (index & 63))
                 for k in range(length):

@@ -18,7 +18,7 @@ _LOW, _HIGH = 1 - checks.COORDINATE_LIMIT, checks.COORDINATE_LIMIT - 1  # Python
 
 
 class VoxelAccess:
-    """Main thread only."""
+    """Reads and writes voxels by index, after checking the arguments. Main thread only."""
 
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
@@ -31,7 +31,7 @@ class VoxelAccess:
         self._read_voxel: Callable[[int, int], int] = read_voxel.warm_up()
 
     def get(self, key: Any, load: bool = True) -> Any:
-        """Games read in loops, so plain integers go straight through, with no other call."""
+        """Read a voxel or a box. Games read in loops, so the path for plain integers is inlined here."""
         x, y, z = key if type(key) is tuple and len(key) == 3 else _three_indices(key)
         if not (
             type(x) is type(y) is type(z) is int

@@ -15,7 +15,7 @@ _STEP_BYTES = 150
 
 
 class Steps:
-    """The two stacks. `back` picks the one to undo, and not `back` the one to redo."""
+    """The undo and redo stacks. Methods use the undo stack if `back` is true, and otherwise the redo one."""
 
     def __init__(self, edit_cache: EditCache) -> None:
         self.limit = 16 * 2**20
@@ -94,7 +94,7 @@ class History:
 
 
 def withdraw(edit_cache: EditCache, step: Iterable[Undo | DeferredUndo]) -> None:
-    """Let go of a step that will never be undone."""
+    """Tell the edit cache to drop the deferred undos of a step that will never be undone."""
     for part in step:
         if isinstance(part, DeferredUndo):
             edit_cache.withdraw(part)

@@ -32,8 +32,8 @@ def _text(value: object) -> str:
 class VoxelData:
     """A JSON value on any voxel, as `world.data[x, y, z]`: a chest's contents, a sign's text.
 
-    It goes when the voxel's block changes. Setting it is an edit: it is saved, recorded and undone. A read
-    gives a fresh copy, so assign the value again after changing it.
+    It is removed when the voxel's block changes. Setting it is an edit: it is saved, recorded and undone. A
+    read gives a fresh copy, so assign the value again after changing it.
     """
 
     def __init__(self, editor: Editor, check: Callable[[], None]) -> None:
@@ -58,7 +58,7 @@ class VoxelData:
     def __contains__(self, voxel: VoxelLike) -> bool:
         return self._stored(voxel) is not None
 
-    __iter__ = None  # it is endless; see `within`
+    __iter__ = None  # the world is unbounded; use `within`
 
     def get(self, voxel: VoxelLike, default: Any = None) -> Any:
         """The voxel's value, or `default`."""
@@ -83,7 +83,7 @@ class VoxelData:
 
 
 class Notes(MutableMapping[str, Any]):
-    """The game's own JSON values by name, as `world.notes`. They are saved with the edits made beside them.
+    """The game's own JSON values by name, as `world.notes`. They are saved in one transaction with the edits.
 
     A read gives a fresh copy, so assign the value again after changing it. Reading a note that is damaged in
     the save raises `StorageError`, until it is replaced or deleted.

@@ -35,7 +35,7 @@ Only = BlockLike | Iterable[BlockLike] | None
 
 _LAST = checks.COORDINATE_LIMIT
 _EVERYWHERE: Box = (-_LAST, -_LAST, -_LAST), (_LAST + 1, _LAST + 1, _LAST + 1)
-_SPARSE = 16  # a model that fills less than this share of its box is pasted as points
+_SPARSE = 16  # a model whose box has more than this many voxels for each cell is pasted as points
 
 
 class Tools:

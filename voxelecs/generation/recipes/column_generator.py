@@ -27,7 +27,7 @@ _POINTS_A_CALL = 4096
 
 
 class ColumnGenerator(Staged):
-    """A staged generator whose columns can be asked about without generating them."""
+    """A staged generator that can give a column's height and biome without generating its voxels."""
 
     sea_level: int | None = 0
 
@@ -144,7 +144,8 @@ class BoundColumnGenerator(BoundStaged):
     def _uniform_ids(
         self, z: NDArray[np.int64], extent: int, step: int, lowest: Any, highest: Any
     ) -> NDArray[np.int32]:
-        slack = 2 * (step - 1)  # far ground and what stands on it are each rounded to whole cells
+        # At step > 1, the ground and what stands on it are each rounded to whole cells.
+        slack = 2 * (step - 1)
         sky = np.maximum(highest + (highest >= self._lowest_footing) * (self._above + slack), self._sea)
         result = np.full(len(z), MIXED, np.int32)
         result[z >= sky] = 0

@@ -59,7 +59,8 @@ def write_structures(
 ) -> tuple[Cells, NDArray[np.int32]]:
     """Fill `plan.structures` and return the tables `cells` and `models`.
 
-    Each structure's salt seeds its places, so adding one moves no other. `roots` is the least foundation.
+    Each structure's positions are seeded by its own salt, so adding a structure moves no other. Every
+    structure is extended downwards by at least `roots` voxels.
     """
     masks = {
         salt: sum(
@@ -85,7 +86,7 @@ def write_structures(
     rows = plan["structures"][: len(ordered)]
     plan["structure_count"] = len(ordered)
     plan["above"], plan["below"] = rows["above"].max(initial=0), rows["below"].max(initial=0)
-    # To know whether a copy that reaches a chunk is crowded out, the clearings that reach it must be known.
+    # A copy that reaches a chunk is dropped if it touches another's clearing, so the margin covers those too.
     reach, clearings = rows["reach"].max(initial=0), rows["reach"][rows["clearing"] > 0]
     plan["margin"] = 2 * reach + clearings.max() if len(clearings) else reach
     starts = np.cumsum([0, *map(len, models)], dtype=np.int32)
@@ -124,11 +125,11 @@ def _turned(cells: Cells, quarters: int, blocks: Blocks) -> Cells:
 
 
 def _measure(row: Any, models: list[Cells], blocks: Blocks) -> None:
-    """Set a kind's height and depth and, for a tree, the block and share of ground of its canopy."""
+    """Set how far a kind reaches up and down and, for a tree, its leaf block and the ground it covers."""
     cells = np.concatenate(models)
     row["above"], row["below"] = max(cells[:, 2].max() + 1, 0), max(-cells[:, 2].min(), 0)
     leaves = cells[blocks.tables.kind[cells[:, 3]] == FOLIAGE, 3]
     if len(leaves) and not row["clearing"]:
         shade = sum(len(set(map(tuple, model[:, :2].tolist()))) for model in models) / len(models)
-        # Seen from the side, as far tiles are, trees hide more ground than they cover.
+        # Seen from the side, as LOD tiles are, trees hide more ground than they cover.
         row["canopy"], row["cover"] = leaves[0], 2.0 * row["density"] * shade / row["spacing"] ** 2

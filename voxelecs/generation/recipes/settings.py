@@ -20,7 +20,7 @@ BlockName = str | int
 
 @dataclass(frozen=True, kw_only=True)
 class Landform:
-    """The height stage: the lie of the land, and its climate.
+    """The height stage: the shape of the land, and its climate.
 
     Attributes:
         scale: Stretches everything sideways. At 1, continents are a few thousand voxels across.
@@ -104,7 +104,7 @@ class Caves:
 
     Attributes:
         tunnels: Multiplies the width of tunnels and shafts. 0 removes them.
-        caverns: How readily caverns open. 0 removes them, and 2 makes the underground spacious.
+        caverns: How common caverns are. 0 removes them, and 2 makes the underground spacious.
         openings: Whether caves may break through to the sky, in glades and cliffs.
     """
 

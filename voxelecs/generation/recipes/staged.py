@@ -121,7 +121,7 @@ class Staged(BuiltIn):
         return Recipe(plans, tables, links, self._game_stages, blocks)
 
     def _bound_for_queries(self, seed: int) -> BoundGenerator:
-        """Bind to a registry of its own, for questions whose answers name no block."""
+        """Bind to a dummy registry, for queries such as `height_at` whose answers involve no block ids."""
         seed, latest = fold_seed(seed), self._query_bound
         if latest is None or latest[0] != seed:
             latest = self._query_bound = seed, self._make_bound(_AnyBlocks(), seed)
@@ -133,7 +133,7 @@ class Staged(BuiltIn):
         return {name: value for name, value in defaults.items() if name not in ("version", "params")}
 
     def _changes(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
-        """The settings that differ from their defaults, which the version stands for, as JSON data."""
+        """The settings that differ from their defaults, as JSON data. The version fixes the defaults."""
         changed = {name: getattr(self, name) for name in defaults if getattr(self, name) != defaults[name]}
         if len(self.params):
             changed["params"] = self.params.tolist()
@@ -177,7 +177,7 @@ def _describe(value: Any) -> Any:
 
 @dataclasses.dataclass
 class Recipe:
-    """A plan whose links are still to be compiled."""
+    """A plan, with the stages whose addresses `link` writes into it once they are compiled."""
 
     plans: NDArray[Any]
     tables: Tables
@@ -245,7 +245,8 @@ class BoundStaged(BoundGenerator):
         except Exception as error:
             if not self._warm:
                 return [error] * len(origins)
-            # A game's stage failed somewhere in the batch. One chunk at a time, only that one fails.
+            # A game's stage failed somewhere in the batch. Retry one chunk at a time, so that only the bad
+            # one fails.
             return [self._chunk(origin, size, step) for origin in origins.tolist()]
         return list(results)
 

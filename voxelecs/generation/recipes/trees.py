@@ -52,7 +52,7 @@ def _tree(log: str, leaves: str, trunk: int, radii: Sequence[float], variant: in
     x, y = np.ogrid[-reach : reach + 1, -reach : reach + 1]
     shape = np.full((2 * reach + 1, 2 * reach + 1, trunk + len(radii)), "", "U16")
     for layer, radius in enumerate(radii):
-        # Nibbling the rim differently on each side keeps a wood from looking stamped.
+        # Leaving out different leaves on each side keeps the trees from looking identical.
         nibble = ((x * 7 + y * 13 + x * y * 5 + layer * 11 + variant * 17) % 5 == 0) * (radius > 2) * 1.5
         shape[:, :, trunk + layer][x * x + y * y + nibble <= radius * radius] = leaves
     shape[reach, reach, : trunk + len(radii) - cap] = log

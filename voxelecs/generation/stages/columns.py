@@ -1,4 +1,4 @@
-"""Everything that is decided once a column: height, slope, biome and how near the surface caves may come."""
+"""The values computed once for each column: height, slope, biome and the least depth of caves."""
 
 from typing import Any
 
@@ -40,7 +40,7 @@ from voxelecs.noise.hashing import as_int
 
 BORDER = 2  # columns at each edge of a grid that serve only as neighbours
 DEEPEST_NOTCH = 26
-_CLIFF = 1.7  # the slope at which notches begin
+_CLIFF = 1.7  # the slope above which a cliff gets notches: horizontal cuts that leave overhangs
 
 
 @inline
@@ -50,7 +50,7 @@ def notch_size(plan: Any, slope: float) -> float:
 
 @inline
 def is_notched(size: float, height: float, glade: float, z: int) -> bool:
-    """Whether a voxel lies in one of the soft strata that weather out of a cliff, under an overhang."""
+    """Whether a voxel is cut out of a cliff, in one of the horizontal bands that leave overhangs."""
     phase = z * (1.0 / 15.0) + 1.6 * glade
     wave = 1.0 - 2.0 * abs(phase - np.floor(phase) - 0.5)
     return bool((z > 2) & (height - z < size * wave * wave * (3.0 - 2.0 * wave)))
@@ -106,7 +106,7 @@ def _finish_column(plan: Any, planes: Floats, i: int, j: int, step: int) -> None
         top -= 1
     roof = cave_roof(plan, glade, slope, np.float64(top - plan.sea))
     beside = _lowest_neighbour(planes, i, j)
-    if beside < plan.sea and top - beside + 2.0 > roof:  # keep a wall between caves and the water next door
+    if beside < plan.sea and top - beside + 2.0 > roof:  # keep a wall between caves and adjacent water
         roof = np.floor(top - beside + 2.0)
     planes[SLOPE, i, j], planes[TOP, i, j], planes[CAVE_ROOF, i, j] = slope, top, roof
 

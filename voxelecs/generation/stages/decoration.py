@@ -63,7 +63,7 @@ def _place_plant(plan: Any, out: Voxels, i: int, j: int, z: int, planes: Floats,
 def _paint_canopy(
     plan: Any, out: Voxels, i: int, j: int, z: int, step: int, planes: Floats, pad: int, bits: int
 ) -> None:
-    """Cover a far column with leaves, as often as trees cover that ground."""
+    """At a coarse LOD step, cover a column with leaves, with the probability that a tree covers it."""
     for index in range(plan.structure_count):
         kind = plan.structures[index]
         if kind.canopy and _suits_column(

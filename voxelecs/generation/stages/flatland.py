@@ -39,7 +39,7 @@ def _fill_column(plan: Any, out: Voxels, i: int, j: int, z: int, step: int, plan
     nz, top, slope = out.shape[2], as_int(planes[TOP, i + pad, j + pad]), planes[SLOPE, i + pad, j + pad]
     biome = plan.biomes[as_int(planes[BIOME, i + pad, j + pad])]
     solid, wet = cells_below(top, z, step), cells_below(plan.sea, z, step)
-    if top < plan.sea and solid >= wet:  # a sea shallower than one far cell is still a sea
+    if top < plan.sea and solid >= wet:  # a sea shallower than one LOD cell still gets a cell of water
         solid = wet - 1
     rock, water = np.uint16(plan.rock), np.uint16(plan.water)
     rock_end, water_end = np.int16(clamp(solid, 0, nz)), np.int16(clamp(wet, 0, nz))

@@ -27,14 +27,14 @@ from voxelecs.jit.linking import caller, linked
 from voxelecs.noise.hashing import as_int, stir
 from voxelecs.noise.perlin import SUM
 
-# No height passes these, times the relief.
+# The bounds on every height, before it is multiplied by the relief.
 HIGHEST = 224.0
 LOWEST = -56.0
 SHORE = 2.0  # voxels by which a planet's seas are deeper
 # Trees thin out as the glade field rises to this, and beyond it caves may open to the sky.
 GLADE_EDGE = 0.26
 
-# The noise fields: wavelength in voxels, octaves, gain, whether ridged, and the share of the warp they feel.
+# The noise fields: wavelength in voxels, octaves, gain, whether ridged, and how much domain warp applies.
 _WARP_X, _WARP_Y, _GLADES, _HILLS, _CRAGS, _RIDGES, _MESAS, _CONTINENTS, _RANGES, _RIVERS, _HEAT, _RAIN = (
     range(12)
 )
@@ -77,7 +77,7 @@ def _compose_vista(plan: Any, fields: Floats, n: int, x: float, y: float) -> flo
 
     Returns the strength of those mountains.
     """
-    # Measured from a point that noise has pushed about, the bay loses its roundness.
+    # The position is displaced by noise, so that the bay is not a perfect oval.
     wander_x = x + 190.0 * fields[_WARP_X, n] + 150.0 * fields[_MESAS, n]
     wander_y = y + 190.0 * fields[_WARP_Y, n] + 130.0 * fields[_HILLS, n]
     bay = _bump(0.55 * (wander_x - plan.vista[2]), wander_y - plan.vista[3], 250.0)
@@ -111,7 +111,7 @@ def _mountains(alpine: float, ridges: float, crags: float) -> float:
     crest = 0.5 + 0.5 * ridges
     crest *= crest
     bulk = alpine * (16.0 + 150.0 * crest * (0.55 + 0.45 * crest))
-    # Spurs and gullies keep their strength further down the flanks than the bulk does.
+    # The crags (spurs and gullies) fade out more slowly towards the foot than the main height does.
     return bulk + np.sqrt(alpine) * smooth(0.0, 0.2, alpine) * (7.0 + 36.0 * crest) * (crags - 0.45)  # type: ignore[no-any-return]
 
 

@@ -81,7 +81,7 @@ def interpolate_land(plan: Any, tables: Tables, planes: Floats, place: Place) ->
 
 @entry(PLANS, types.int64[:, ::1], types.int64, types.int64[:, ::1], types.int64[:, ::1], nogil=False)
 def height_ranges(plans: Any, corners: Indices, width: int, known: Indices, out: Indices) -> None:
-    """Bound the heights in each square `[corner, corner + width]`. No height passes its lattice nodes.
+    """Bound the heights in each square `[corner, corner + width]` by those of its lattice nodes.
 
     `known` is a direct-mapped cache with rows (x, y, width, lowest, highest) and a power of two of them.
     """

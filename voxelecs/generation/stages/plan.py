@@ -1,7 +1,9 @@
 """What the stages are given: the plan, the planes of per-column numbers, and the types of their calls.
 
-A plan is one numpy record, so that a kernel passes all of a generator's settings as one pointer. Stages
-call each other through the addresses in `plan.links`; an address of 0 switches a stage off.
+A plan is one numpy record, so that a kernel passes all of a generator's settings as one pointer. A *plane* is
+a 2D array of one number for each column, such as its height. A *glade* is a gap in the trees, where caves may
+reach the surface. Stages call each other through the addresses in `plan.links`; an address of 0 switches a
+stage off.
 """
 
 from typing import Any, NamedTuple, TypeVar

@@ -1,4 +1,4 @@
-"""A `Heightmap`'s stand-in for the landform."""
+"""The stage that replaces the landform in a `Heightmap`: it interpolates the height samples."""
 
 from typing import Any
 

@@ -140,7 +140,7 @@ def _measure_row(
         height = _value(lines, HEIGHT, square, k)
         if (height > shallowest) & (
             height < np.float32(-0.5)
-        ):  # a sea shallower than a far cell is still a sea
+        ):  # a sea shallower than one LOD cell still gets a cell of water
             height = shallowest
         row[1, k] = clamp(np.floor(height - row[0, k]), np.float32(-MAX_DEPTH), np.float32(MAX_DEPTH))
 
@@ -180,7 +180,7 @@ def _list_crust(step: int, j: int, lines: Floats, square: Square, row: Floats, c
 
 @inline
 def _canopy(plan: Any, planes: Floats, n: int, bits: int, block: int) -> int:
-    """Return leaves in place of a far surface block, as often as trees cover that ground."""
+    """At a coarse LOD step, return leaves in place of `block`, with the probability that a tree covers it."""
     for index in range(plan.structure_count):
         kind = plan.structures[index]
         height, slope = np.floor(planes[HEIGHT, n] + 0.5), np.float64(planes[SLOPE, n])

@@ -1,7 +1,8 @@
 """Trees and structures on a planet.
 
-Each cube of a kind's grid holds one random point. Those within half a cube of sea level are evenly spread
-over the sphere, with no poles, and each is carried along its direction to the ground.
+Each kind of structure has a 3D grid with one random point in each cube. The points within half a cube of sea
+level are evenly spread over the sphere, with no poles. Each is moved radially to the ground, where it is a
+*site* for the structure.
 """
 
 from typing import Any
@@ -35,14 +36,14 @@ from voxelecs.noise.hashing import as_int, fraction, hash_cell, stir
 Doubles = NDArray[np.float64]
 
 _PROBE = 2.0  # voxels between the points from which a slope is measured
-_LEAST_FOOTING = 0.5  # height gained over the ground for each voxel up a trunk
+_LEAST_FOOTING = 0.5  # the least height that a trunk must gain over the ground for each of its voxels
 _PROBES = 4  # the site, and a step along each axis
 
 
 @inline
 def _bound_sites(plan: Any, out: Voxels, region: Region, box: Doubles) -> bool:
-    """Bound, at sea level, the directions of all sites that matter. Returns False if there are none."""
-    # Sites that crowd out those that reach `out` matter too. Kinds with clearings come first.
+    """Set `box` around the sea-level points of all sites that can affect `out`. False if there are none."""
+    # A site whose clearing removes one that reaches `out` affects it too. Kinds with clearings come first.
     margin = plan.margin + (1 + plan.structures[0].clearing) * (plan.above + plan.below) + 2.0 * region.step
     nearest = farthest = 0.0
     for axis in range(3):
@@ -133,7 +134,7 @@ def _add_site(
     slope = length(
         planes[HEIGHT, at + 1] - height, planes[HEIGHT, at + 2] - height, planes[HEIGHT, at + 3] - height
     )
-    # The ground is interpolated and this point is not, so the rule keeps further from cave mouths.
+    # The ground is interpolated and this point is not, so the rule keeps a wider margin from cave mouths.
     slope, roof = slope / _PROBE, cave_roof(plan, glade + 0.05, slope / _PROBE + 0.3, height)
     footing = np.floor(height - 1.0) if 0.0 <= height < 2.0 else np.floor(height)  # clear of the waterline
     if not suits(kind, fraction(picks[n, 1], 0), as_int(planes[BIOME, at]), footing, slope, glade, roof):
@@ -144,7 +145,7 @@ def _add_site(
         site[2 + axis] = (position - (region.x, region.y, region.z)[axis]) // region.step
         up = axis if abs(places[n, axis]) > abs(places[n, up]) else up
     site[5] = 2 * up + (places[n, up] < 0.0)
-    # Where the ground falls away almost along the trunk, no roots would reach it.
+    # Where the ground falls away almost along the trunk, the trunk's extension downwards would not reach it.
     climb = places[n, up] - (planes[HEIGHT, at + 1 + up] - height) / _PROBE
     return bool(climb * places[n, up] > _LEAST_FOOTING * abs(places[n, up]))
 

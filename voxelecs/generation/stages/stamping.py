@@ -19,7 +19,7 @@ from voxelecs.noise.hashing import as_int, fraction
 KIND, MODEL, ANCHOR, FACE, SITE_FIELDS = 0, 1, 2, 5, 6
 UP_Z = 4
 CANOPY_STEP = 4  # from this step on, trees are too small to stamp and become patches of leaves
-MIN_SUPPORTING_ROOF = 3  # the least cave roof that carries a structure or a plant
+MIN_SUPPORTING_ROOF = 3  # voxels of rock over a cave that a structure or a plant needs
 
 Sites = NDArray[np.int64]
 
@@ -34,7 +34,7 @@ def is_stamped(kind: Any, step: int) -> bool:
 
 @inline
 def anchor_in_cell(kind: Any, bits: int, field: int) -> int:
-    """Return an offset within a cell. A kind with a clearing keeps inside, so it never overlaps itself."""
+    """Return an offset within a cell. A kind with a clearing stays inside, so copies never overlap."""
     inset = kind.reach if kind.clearing else 1
     return int(inset + as_int(fraction(bits, field) * (kind.spacing - 2 * inset)))
 

@@ -39,8 +39,9 @@ _fill_noise = caller(FLOATS_3, types.UniTuple(types.int64, 4), types.boolean, SU
 def _is_hollow(sway: Any, wall: Any, swell: Any, depth: Any, room: Any, tunnels: Any, caverns: Any) -> Any:
     """Whether a voxel is in a cave. `room` is its distance to the roof or the floor, whichever is nearer.
 
-    Tunnels run where winding walls (the zeros of `wall`) cross rolling levels, and shafts climb the same
-    walls between levels. `swell` pinches both shut where it is low, and opens caverns where it is high.
+    `sway`, `wall` and `swell` are noise values. Tunnels run where the surfaces `wall == 0` cross evenly
+    spaced depths, which `sway` moves up and down. Shafts follow the same surfaces between those depths. Both
+    close where `swell` is low, and caverns open where it is high.
     """
     level = (depth + sway * _F(46.0) - _F(4.0)) * _F(1.0 / _LEVEL_SPACING)
     upright = (level - np.floor(level + _F(0.5))) * _F(_LEVEL_SPACING * 1.15)
@@ -59,7 +60,7 @@ def _is_hollow(sway: Any, wall: Any, swell: Any, depth: Any, room: Any, tunnels:
 
 @inline
 def _may_be_hollow(plan: Any, fields: Any, row: int, j: int) -> bool:
-    """A cheap test that most rows fail: caves lie only near a wall, or where the swell is high."""
+    """A cheap test that most rows fail: caves lie only where `wall` is near 0 or `swell` is high."""
     near, caverns, found = _F(plan.tunnels * 1.01 * np.sqrt(_GIRTH) / _WALL_WIDTH), _F(plan.caverns), False
     for n in range(fields.shape[3]):
         wall, swell = abs(fields[1, row, j, n]), fields[2, row, j, n]

@@ -1,4 +1,8 @@
-"""Writes the vertices of the quads that cubes show."""
+"""Writes the vertices of cube blocks' quads.
+
+A vertex is two 64-bit words (see `meshing.vertex`): the first holds its position and block, and the second
+its *attributes*: light, flags, shade and uv. `masks` defines a *sweep*, and `shading` a *ring*.
+"""
 
 from __future__ import annotations
 
@@ -43,11 +47,12 @@ Vertices = NDArray[np.int64]
 Tally = NDArray[np.int64]
 Rings = NDArray[np.uint8]
 
-# A mesh's tally: the quads of each pass; the place for each pass's next quad; the greatest fields of the
-# vertices' first words and of their complements, which give the bounds; and the greatest id among the voxels.
+# The words of a mesh's tally. COUNTS: the quads in each render pass. NEXT: the index of each pass's next
+# quad. HIGHEST and LOWEST: the bounds, as the field-by-field maximum of the vertices' first words and of
+# their complements. GREATEST_ID: the greatest id among the voxels.
 COUNTS, NEXT, HIGHEST, LOWEST, GREATEST_ID, TALLY_WORDS = 0, 5, 10, 11, 12, 13
 
-# In place of one even light for the whole chunk: read it from the cells.
+# As `even_light`: the light is not the same all over the chunk, and must be read from the light cells.
 VARYING = -1
 
 
@@ -75,7 +80,7 @@ _ATTRIBUTES = np.array([_attributes(face) for face in _FACES])
 
 @inline
 def widen_bounds(tally: Tally, highest: Words, lowest: Words) -> None:
-    """Takes the greatest fields of four first words, and of four complements, into the tally."""
+    """Extends the tally's bounds by four vertices: `highest` is their first words, `lowest` the inverse."""
     for at, extremes in ((HIGHEST, highest), (LOWEST, lowest)):
         pairs = max_fields(extremes, previous_lanes(extremes))
         all_four = max_fields(pairs, previous_lanes(previous_lanes(pairs)))
@@ -84,7 +89,7 @@ def widen_bounds(tally: Tally, highest: Words, lowest: Words) -> None:
 
 @inline
 def place_passes(tally: Tally) -> int:
-    """Lays the counted passes end to end, and returns the number of all their quads."""
+    """Sets where each render pass starts in the vertex array, and returns the total number of quads."""
     total = 0
     for render_pass in range(vertex.PASS_COUNT):
         put(tally, NEXT + render_pass, total)
@@ -94,7 +99,7 @@ def place_passes(tally: Tally) -> int:
 
 @inline
 def claim_quad(tally: Tally, render_pass: int, vertices: Vertices) -> int:
-    """The place of a pass's next quad. It lies in the array even if a block was defined since the count."""
+    """Takes the index of a pass's next quad, clamped in case a block was defined after the count."""
     quad = get(tally, NEXT + render_pass)
     put(tally, NEXT + render_pass, quad + 1)
     return min(quad, (vertices.size >> 3) - 1)
@@ -115,7 +120,7 @@ def _positions(quad: int, moved: Words) -> Words:
 def find_rings(masks: Masks, quads: Quads, n: int, sweep: int, rings: Rings) -> None:
     """Finds the ring of each of a sweep's quads. A merged quad is shaded as its first unit face.
 
-    In the loop that writes vertices, waiting for each ring would keep the processor from working ahead.
+    This is a separate loop because, in the one that writes vertices, the processor would stall on each ring.
     """
     axis, sign, u, v = sweep_axes(sweep)
     front, along_u, along_v = ROW + 1 + sign * mask_step(axis), mask_step(u), mask_step(v)

@@ -37,7 +37,7 @@ Quads = NDArray[np.int64]
 
 _HIDDEN, _MERGED, _ALONE = range(3)
 
-# A quad waits for its vertices as one word. Masked with CORNER it is the first word of a vertex:
+# Until its vertices are written, a quad is one word. Masked with CORNER it is the first word of a vertex:
 #
 #     byte   7 6     5   4        3   2        1   0
 #          | block | z | z size | y | y size | x | x size |
@@ -120,7 +120,10 @@ def _covers_side(tables: BlockTables, model: int, side: int) -> bool:
 
 @inline
 def _face_rule(tables: BlockTables, voxels: Voxels, cell: int, front: int, sweep: int) -> int:
-    """The rules for a cube's face whose neighbour, in all sweeps but ROOFED, is not opaque."""
+    """Whether a cube's face is hidden, may be merged, or needs a quad of its own.
+
+    The block in front of it is not opaque, except in the ROOFED sweep.
+    """
     block, other = block_at(voxels, cell), block_at(voxels, front)
     kind, other_kind = get(tables.kind, block), get(tables.kind, other)
     if sweep == ROOFED:
@@ -140,7 +143,7 @@ def _face_rule(tables: BlockTables, voxels: Voxels, cell: int, front: int, sweep
 
 @inline
 def _interior_faces(masks: Masks, row: int, front: int, face: int) -> Words:
-    """Faces against the same block that cannot be a step between two heights of liquid."""
+    """Faces that are certainly hidden: they touch the same block, and no step in a liquid's height."""
     same_above = load(masks, SAME + 2 * PLANE + row)
     if face >= 4:
         return same_above << (face & 1)

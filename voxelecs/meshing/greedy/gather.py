@@ -54,7 +54,7 @@ def split_cube(cubes: NDArray[np.uint16], start: int, count: int, byte: int, vox
     """Copies byte 0 or 1 of ``count`` ids. Returns the greatest of them."""
     seen, whole = splat(0), count & -32
     for cell in range(0, whole, 32):
-        # The processor's own prefetching stops at each page.
+        # Hardware prefetching stops at each page.
         prefetch(address_of(cubes) + 2 * (start + cell) + 2048)
         seen = max_fields(seen, max_fields(load(cubes, start + cell), load(cubes, start + cell + 16)))
         store(voxels, byte * HIGH + cell, load_bytes_of(cubes, start + cell, 8 * byte))

@@ -1,4 +1,4 @@
-"""Boils a padded cube of voxels down to words with a bit for each voxel.
+"""Turns a padded cube of voxels into bit masks, with one bit for each voxel.
 
 The *masks* are one int64 array of planes. In each, the word at ``x * ROW + y`` is the row of voxels along z
 at that padded x and y, and its bit z is the voxel at unpadded z. A row and its padding need 66 bits, so masks
@@ -35,8 +35,9 @@ SHOWN = UNEVEN + 8 * PLANE  # for each sweep: the faces to merge
 WORK = SHOWN + 7 * PLANE  # four planes and a slab, for merging
 MASK_WORDS = WORK + 4 * PLANE + ROW
 
-# A sweep is a face's direction, or this one: the tops of liquids under opaque blocks. Nothing in front of
-# those holds any light, so they are shaded in their own layer.
+# A *sweep* is one pass over the faces of one direction: 0 to 5 as faces are numbered, and then ROOFED, for
+# the tops of liquids under opaque blocks. The opaque block holds no light, so those faces are shaded from
+# their own layer.
 ROOFED = 6
 SWEEPS = 7
 
@@ -72,7 +73,7 @@ def sweep_axes(sweep: int) -> tuple[int, int, int, int]:
 
 @stage
 def make_id_filter(kinds: NDArray[np.uint8], masks: Masks) -> Words:
-    """A 128-bit filter, by an id's low seven bits, that holds every id that is not opaque."""
+    """A 128-bit set, indexed by an id's low seven bits. A clear bit means that all such ids are opaque."""
     opaque = splat(0x0101_0101_0101_0101 * t.OPAQUE)
     clear(masks, WORK, 20)
     for block in range(0, t.ID_COUNT, 32):

@@ -1,8 +1,9 @@
 """Merges unit faces into quads, 256 faces at a time.
 
-Faces first join into *runs* along one axis; runs that begin and end together then stack along the other. Two
-faces join only if they are of one block and neither's shading changes along the join. A merged quad therefore
-shades exactly as its unit faces would, and the picture does not depend on where chunks end.
+A *slab* is the voxels of one x. Faces first join into *runs* along one axis, each identified by the face at
+one end, its *head*; runs that begin and end together then stack along the other. Two faces join only if they
+are of one block and neither's shading changes along the join. A merged quad therefore shades exactly as its
+unit faces would, and the picture does not depend on where chunks end.
 """
 
 from __future__ import annotations
@@ -32,7 +33,7 @@ Range = tuple[int, int]
 _JOINED = WORK  # the face joins the next one of its run
 _STACKABLE = WORK + PLANE  # the face's shading does not change across its run
 _STACKED = WORK + 2 * PLANE  # at a run's head: the next row's run joins it
-_CARRIED = WORK + 3 * PLANE  # what one slab hands to the one before, for runs along x
+_CARRIED = WORK + 3 * PLANE  # for runs along x: results passed from slab x + 1 to slab x
 _HEADS = WORK + 4 * PLANE + 1  # one slab: the heads of the quads that are still to be listed
 
 # What can make shading change.
@@ -74,7 +75,7 @@ def _join_sides(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) ->
             fits = load(masks, _STACKABLE + row) & load(masks, _STACKABLE + row + step)
             fits &= load(masks, SAME + axis * PLANE + row) & ~(unlike | unlike << 1)
             heads = shown & ~joined
-            # A one added at a run's foot carries up to its head only if every face on the way fits.
+            # Adding 1 at a run's lowest bit carries up to its head only if `fits` is set for the whole run.
             store(masks, _STACKED + row, ((fits & joined) + (shown & ~(joined << 1))) & heads & fits)
             store(masks, shown_at + row, heads)
 
@@ -92,7 +93,7 @@ def _join_tops(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> 
             store(masks, _CARRIED + row, even)
             store(masks, _JOINED + row, even & load(masks, _CARRIED + row + ROW) & load(masks, SAME + row))
             store(masks, _STACKABLE + row, shown & _even(masks, row + front, 1, ROW, shading))
-        for y in range(ys[0], ys[1] if x < xs[1] else 0, LANES):  # a slab behind, where runs' heads are known
+        for y in range(ys[0], ys[1] if x < xs[1] else 0, LANES):  # one slab behind, where the heads are known
             row = (x + 1) * ROW + y + 1
             joined, before = load(masks, _JOINED + row), load(masks, _JOINED + row - ROW)
             fits = load(masks, _STACKABLE + row) & load(masks, _STACKABLE + row + 1)
@@ -179,7 +180,7 @@ def _any_shown(masks: Masks, sweep: int, xs: Range, ys: Range) -> bool:
 def merge_faces(
     voxels: Voxels, n: int, masks: Masks, sweeps: int, xs: Range, ys: Range, shading: int, quads: Quads
 ) -> None:
-    """Merges the first so many planes of SHOWN, and adds them to the quads. ``ys`` starts on a vector."""
+    """Merges the first ``sweeps`` planes of SHOWN into ``quads``. ``ys`` starts at a multiple of LANES."""
     for plane in range(4):
         clear(masks, WORK + plane * PLANE + xs[0] * ROW, (xs[1] - xs[0] + 2) * ROW)
     for sweep in range(sweeps):

@@ -64,13 +64,14 @@ from voxelecs.meshing.mesh import quad_normals
 
 Templates = NDArray[np.int64]
 
-# A template is one quad of a shape, ready to add to a voxel's corner: its vertices' two words, their sway
-# bits, how much each corner of the cube's face weighs at each of them, the face that it is parallel to, and
-# the side that it lies in. The last two may be -1.
+# A template is one quad of a shape, relative to its voxel's corner. _POSITIONS and _ATTRIBUTES: its vertices'
+# two words. _SWAYING: their sway bits. _WEIGHTS: for each vertex, the weights with which it interpolates the
+# shading of the cube face's four corners. _FACING: the face that it is parallel to, or -1. _SIDE: the side of
+# the voxel that it lies in, or -1.
 _POSITIONS, _ATTRIBUTES, _SWAYING, _WEIGHTS, _FACING, _SIDE, _TEMPLATE_WORDS = 0, 4, 8, 12, 28, 29, 30
 _MODEL_PASS = int(vertex.RenderPass.MODEL)
 _UNITS = vertex.LIGHT_UNIT * EACH_FIELD
-# A component counts in the 26-way normal from half way to the diagonal on.
+# Normals are rounded to 26 directions. A component above this, about sin(22.5°), rounds to 1.
 NORMAL_THRESHOLD = 0.38
 
 _recent: dict[int, tuple[NDArray[np.float32], Templates]] = {}

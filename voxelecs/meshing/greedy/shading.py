@@ -44,8 +44,8 @@ def _ao_levels() -> NDArray[np.int64]:
 
 _AO_LEVELS = _ao_levels()
 _TURNS = np.repeat(_AO_LEVELS @ [1, -1, 1, -1], LANES)
-# By ring and corner: 256 times the factor from a sum of levels to their mean as a byte. A corner sees one
-# cell more than its AO level. Rounding up makes the truncated product exact.
+# By ring and corner: 256 times the factor that turns a sum of light levels into their mean as a byte. The
+# number of cells in the sum is the corner's AO level plus one. Rounding up makes the truncated product exact.
 _MEANS = -(-256 * vertex.LIGHT_UNIT // (_AO_LEVELS + 1)) * EACH_FIELD
 _DIAGONAL_SEEN = np.where(_AO_LEVELS > 0, -1, 0).astype(np.int64)
 
@@ -98,7 +98,10 @@ def turn_of_ring(ring: int) -> Words:
 
 @inline
 def turn_of(ao: Words, light: Words) -> Words:
-    """Negative if the diagonal is 1 to 3. It joins the more open pair of corners, or else the brighter."""
+    """Picks the diagonal that splits a quad: negative for corners 1 to 3, otherwise 0 to 2.
+
+    The diagonal joins the less occluded pair of corners or, if they are equal, the brighter pair.
+    """
     return diagonal_balance((ao << 11) + light)
 
 

@@ -32,7 +32,7 @@ Triple = tuple[int, int, int]
 Range = tuple[int, int]
 
 BRIGHTEST = 15
-REACH = BRIGHTEST - 1  # the steps after which the brightest light is still there
+REACH = BRIGHTEST - 1  # how many voxels the brightest light travels
 MARGIN = 16
 
 COLUMN_ROW = 3 * 64 + LANES
@@ -75,10 +75,10 @@ def part_in(chunk: int, span: Range, n: int) -> Range:
 
 @inline
 def _list_patterns(handle: int, flags: NDArray[np.uint8], bit: int, work: Work) -> tuple[int, bool]:
-    """Counts the palette entries with the flag or, if they are fewer, those without; says which.
+    """Counts the palette entries with the flag, or those without if fewer. True means those without.
 
-    For each it lists eight words that, XORed with the planes, leave all ones where a voxel has that entry.
-    The last plane stands in for those that the chunk lacks.
+    For each of those entries it lists eight words that, XORed with the bit planes, leave all ones where a
+    voxel has that entry. If the chunk has fewer than eight planes, its last one is repeated.
     """
     if not is_packed(handle):
         return 0, get(flags, max(handle, 0)) & bit != 0
@@ -99,7 +99,8 @@ def _list_patterns(handle: int, flags: NDArray[np.uint8], bit: int, work: Work) 
 def position_at(rows: int, bits: int, index: int) -> int:
     """The palette position of a voxel, given the address of a chunk's rows."""
     end, position = rows + 8 * bits * ((index >> 6) + 1), 0
-    # Four planes at a time, from the last: what is read too much then lies before the row, inside the chunk.
+    # Read four planes at a time, starting from the last, so that any over-read lies before the row and still
+    # inside the chunk's memory.
     for group in range((bits + 3) >> 2):
         position = position << 4 | bit_of_lanes(load_at(end - 32 * group - 32), index & 63)
     return position >> (-bits & 3)

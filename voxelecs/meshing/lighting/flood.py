@@ -2,7 +2,7 @@
 
 There are four channels, sky, red, green and blue, from 0 to 15. Light falls by one with each step through
 voxels that are not opaque. A lamp holds its own level even if it is opaque. Nothing is kept between calls, so
-there is no light to take back after an edit, and the order in which chunks load cannot matter.
+an edit needs no light-removal pass, and the order in which chunks load cannot matter.
 """
 
 from __future__ import annotations
@@ -95,7 +95,10 @@ def list_lamps(
     work: Work,
     end: int,
 ) -> int:
-    """Adds to LAMPS at ``end`` those in one chunk's COLUMNS that can reach the box. Returns the new end."""
+    """Appends to LAMPS, at ``end``, one chunk's lamps that can reach the box. Returns the new end.
+
+    COLUMNS must hold a bit for each lamp of the chunk.
+    """
     xs = part_in(chunk[0], (lo[0] - REACH, hi[0] + REACH), n)
     ys = part_in(chunk[1], (lo[1] - REACH, hi[1] + REACH), n)
     for x in range(xs[0], xs[1]):
@@ -126,7 +129,10 @@ def list_lamps(
 
 @inline
 def _alike_channels(work: Work, lamps: int, channel: int) -> int:
-    """The lowest bit of each nibble in which all lamps are as in this one; 0 if they are all dark in it."""
+    """The colour channels in which every lamp has the same level as in ``channel``.
+
+    Each is given as the lowest bit of its nibble. The result is 0 if no lamp shines in ``channel``.
+    """
     differing = lit = 0
     for lamp in range(LAMPS, LAMPS + lamps):
         level = (get(work, lamp) >> 4 * channel) & 15

@@ -31,10 +31,10 @@ class SkyBatch(NamedTuple):
 
     Attributes:
         coords: int64 (B, 3): each chunk's coordinate, in chunks.
-        openings: uint64 (B, D, 3, 3, 64), where D is 1 (the direction +z), or 6 when radial. ``[b, d, i, j]``
-            is for the line of chunks along d at offsets ``i - 1`` and ``j - 1`` on the other two axes, in
-            ascending order. Its word u, bit v, on the same two axes, says that no opaque voxel lies on that
-            line between the 27 chunks and the sky.
+        openings: The sky masks: uint64 (B, D, 3, 3, 64), where D is 1 (the direction +z), or 6 when radial.
+            ``[b, d, i, j]`` is for the line of chunks along d at offsets ``i - 1`` and ``j - 1`` on the other
+            two axes, in ascending order. Its word u, bit v, on the same two axes, says that no opaque voxel
+            lies on that line between the 27 chunks and the sky.
         sky_top: The height at which the sky begins.
         radial: Whether the world is a planet.
     """
@@ -75,7 +75,7 @@ def light_work() -> Work:
 
 
 def aligned(words: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The array from its first cache line on, which costs up to seven words. Vectors then straddle fewer."""
+    """Skips up to seven words, to start on a cache line. Fewer SIMD loads then cross two lines."""
     return words[-words.ctypes.data % 64 // 8 :]
 
 

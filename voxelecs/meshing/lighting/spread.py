@@ -1,8 +1,8 @@
 """Spreads one channel of light through the window, a level at a time and 256 voxels at once.
 
 The voxels of level k are the open ones that are next to a brighter one and have no light yet. Only vectors
-beside those that the last step reached are looked at, so the cost follows the light's front and not the
-volume.
+beside those that the last step reached are looked at, so the cost follows the edge of the lit area and not
+the volume.
 
 The result is painted into *cells*: a padded cube of uint16, with the nibbles blue, green, red, sky from high
 to low. Only the cells of the *box* ``lo`` to ``hi`` are written; the window's first bit lies ``MARGIN`` below
@@ -201,7 +201,7 @@ def _light_lamp(
 def spread(
     work: Work, n: int, lo: Triple, hi: Triple, channels: int, lamps: int, mask: int, cells: Cells
 ) -> None:
-    """Floods from the sunlit voxels in REACHED or, if there are ``lamps``, from so many entries of LAMPS.
+    """Floods from the sunlit voxels in REACHED or, if there are ``lamps``, from that many entries of LAMPS.
 
     ``channels`` has the lowest bit of each nibble to paint; the lamps must agree in all of them.
     """

@@ -48,7 +48,9 @@ _AO_BRIGHTNESS = np.array(vertex.OPENNESS_BRIGHTNESS, np.float32)
 _SKY = (np.linspace(0, 1, 256) ** SKY_CURVE).astype(np.float32)
 _LAMP = (np.linspace(0, 1, 256) ** LAMP_CURVE).astype(np.float32)
 _WHITE = np.ones(3, np.float32)
-_DRIFT, _JUMP = 0.02, 0.15  # changes of daylight at which lamp-lit chunks are baked again, and at once
+# After a change of daylight above _DRIFT, lamp-lit chunks are baked again, one a frame; above _JUMP, all at
+# once.
+_DRIFT, _JUMP = 0.02, 0.15
 
 
 class _Shading(NamedTuple):
@@ -193,7 +195,7 @@ class BakedBackend:
         if key not in self._states:
             image, render_pass = divmod(key, vertex.PASS_COUNT)
             state = pass_state(RenderPass(render_pass))
-            if render_pass == RenderPass.LIQUID:  # the fog goes by depth
+            if render_pass == RenderPass.LIQUID:  # the fog shells need the water's depth
                 state = state.remove_attrib(DepthWriteAttrib)
             if image:
                 state = state.add_attrib(TextureAttrib.make(self._texture(image)))

@@ -1,7 +1,7 @@
 """Sky and fog with no shaders.
 
-Panda3D's software renderer has no fog, and OpenGL's has one colour. So the fog here is a nest of
-translucent copies of the sky around the camera: the further a thing is, the more of them cover it.
+Panda3D's software renderer has no fog, and OpenGL's has one colour. So the fog here is concentric translucent
+copies of the sky around the camera: the further a thing is, the more of them cover it.
 """
 
 from __future__ import annotations
@@ -104,7 +104,7 @@ class Dome:
                 shell.hide()
 
     def _colors(self, now: Conditions) -> NDArray[np.float64]:
-        """The sky at each vertex of the sphere: a plainer twin of air() in air.glsl."""
+        """The sky at each vertex of the sphere: a simpler version of air() in air.glsl."""
         directions = _sphere().astype(np.float64)
         rise = (directions @ tuple(now.up))[:, None]
         if now.liquid:

@@ -13,7 +13,7 @@ _OVERLAP = 1 / 512  # voxels
 
 
 def _tables() -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """By a vertex's face and corner flags: the way out of its quad, and the map from position to uv."""
+    """By a vertex's face and corner flags: the direction out of its quad, and the position-to-uv matrix."""
     outwards, to_uv = np.zeros((32, 3), np.float32), np.zeros((32, 2, 3), np.float32)
     for face, (x, y, z) in enumerate(vertex.FACE_NORMALS):
         to_uv[face::8] = [(1, 0, 0), (0, z, 0)] if z else [(-y, x, 0), (0, 0, 1)]

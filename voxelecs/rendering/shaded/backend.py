@@ -1,4 +1,4 @@
-"""Uploads meshes as they are, and leaves their looks to shaders."""
+"""Uploads meshes as they are, and draws them with shaders."""
 
 from __future__ import annotations
 
@@ -136,7 +136,7 @@ class ShadedBackend:
         camera.set_tag_state_key(_SHADOW_TAG)
         two_sided = RenderState.make(CullFaceAttrib.make(CullFaceAttrib.M_cull_none), _OVERRIDE + 1)
         for name, variant in (("terrain", "CUT_OUT"), ("model", "MODEL")):
-            # A priority within the attrib, and not a higher override, keeps the inputs below it.
+            # Use the attrib's own priority: a higher override would also discard the nodes' shader inputs.
             shader = ShaderAttrib.make(self._programs.get(name, variant, "DEPTH_ONLY"), 1)
             camera.set_tag_state(name, two_sided.add_attrib(shader, _OVERRIDE))
 

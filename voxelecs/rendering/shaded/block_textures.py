@@ -1,4 +1,4 @@
-"""The two textures from which shaders learn what a block looks like."""
+"""The two textures in which shaders look up a block's images and colours."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _log = logging.getLogger("voxelecs")
 
 
 class BlockTextures:
-    """Keeps both in step with a registry.
+    """Keeps both textures up to date with a registry.
 
     Attributes:
         layers: A texture array with a layer for each of the registry's images.

@@ -13,7 +13,7 @@ _SIDE = 256
 
 @cache
 def noise_texture() -> Texture:
-    """Three independent, tileable fractal noises around one half: white noise, its treble turned down."""
+    """Three independent, tileable fractal noises with a mean of 0.5, made by low-pass filtering."""
     frequency = np.hypot(np.fft.fftfreq(_SIDE, 1 / _SIDE)[:, None], np.fft.rfftfreq(_SIDE, 1 / _SIDE))
     white = speckle(3, (3 * _SIDE, _SIDE)).reshape(3, _SIDE, _SIDE).astype(np.float32)
     falloff = np.array([0.95, 0.75, 0.95])[:, None, None]

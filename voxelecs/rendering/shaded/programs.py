@@ -93,7 +93,8 @@ class Programs:
 
 
 def _compiles(shader: Shader, window: GraphicsOutput) -> bool:
-    # Panda3D raises nothing for a bad shader. Only the draw thread may compile, so with one we must trust.
+    # Panda3D raises nothing for a bad shader. Only the draw thread may compile, so if there is one the shader
+    # is assumed to be good.
     gsg = window.get_gsg()
     if window.get_engine().get_threading_model().is_single_threaded():
         shader.prepare_now(gsg.get_prepared_objects(), gsg)

@@ -31,8 +31,10 @@ NO_DATA: Data = MappingProxyType({})
 Flags = NDArray[np.uint8]
 
 _FEW_POINTS = 64  # up to this many are set one by one, which beats unpacking the chunk
-_SMALL_BOX = 4096  # voxels: its undo step copies them at once, and does not keep the whole chunk
-_TIDY_BEYOND = 16  # a larger palette sheds its unused entries before it takes another bit plane
+# The undo step of a box of up to this many voxels copies them at once, instead of keeping the old chunk.
+_SMALL_BOX = 4096
+# A full palette of at least this many entries drops its unused ones before it grows by a bit plane.
+_TIDY_BEYOND = 16
 
 
 class Restore(NamedTuple):

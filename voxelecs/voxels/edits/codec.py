@@ -17,7 +17,9 @@ from voxelecs.errors import FormatError
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write, shape_of
 
 TEXT_LIMIT = 2**20  # of one JSON value that a game stores
-DEPTH_LIMIT = 100  # Python's own depends on its version and on the stack, so what it wrote it might not read
+# The deepest nesting of JSON. Python's own limit depends on its version and on the stack, so it could
+# write a value that it later fails to read.
+DEPTH_LIMIT = 100
 
 _HAS_ARRAY, _HAS_MASK = 1, 2  # the tags of a box are 0 to 3
 _POINTS, _DATA = 4, 5
@@ -78,7 +80,7 @@ def _plain(value: Any) -> Any:
 
 
 def parse_json(text: str) -> Any:
-    """The value of JSON text from a file or a stranger, or `FormatError`."""
+    """The value of JSON text from a file or another untrusted source, or `FormatError`."""
     try:
         _check_depth(text)
         return json.loads(text, parse_float=_finite, parse_constant=_finite)
@@ -155,7 +157,7 @@ def _data(reader: Reader) -> DataWrite:
     _check_coordinates(min(x, y, z), max(x, y, z))
     if length == 0:
         return DataWrite((x, y, z), None)
-    # Written again, text can grow: it is measured as it will be saved.
+    # Encoding the value again can lengthen it, so it is also measured in the form that will be saved.
     if length > TEXT_LIMIT or len(text := canonical_json(reader.json(length))) > TEXT_LIMIT:
         raise FormatError(f"a voxel's data is longer than the limit of {TEXT_LIMIT:,} bytes")
     return DataWrite((x, y, z), text)

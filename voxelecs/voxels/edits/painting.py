@@ -1,4 +1,4 @@
-"""Kernels that lay a masked box, or an array, over one chunk. Each returns the box that it changed."""
+"""Kernels that write a masked box, or an array, into one chunk. Each returns the box that it changed."""
 
 from __future__ import annotations
 

@@ -74,7 +74,7 @@ class EditRecord:
 
     @classmethod
     def from_bytes(cls, data: bytes | bytearray | memoryview, max_bytes: int = 2**26) -> EditRecord:
-        """Read what `to_bytes` made. It is safe on bytes from a stranger.
+        """Read what `to_bytes` made. It is safe on untrusted bytes.
 
         Args:
             data: The bytes.
@@ -113,7 +113,7 @@ def writes_of(record: EditRecord, blocks: Blocks) -> list[Write]:
         )
     names = record.contents.names
     if lacking := [name for name in names.values() if name not in blocks]:
-        trial = Blocks()  # so that a refusal adds no block made from a colour
+        trial = Blocks()  # a dry run, so that a refused record adds no colour block to `blocks`
         for name in lacking:
             if color_block(trial, name) is None:
                 blocks.id_of(name, "record")

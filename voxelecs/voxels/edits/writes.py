@@ -29,7 +29,7 @@ class BoxWrite(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        """Roughly the memory that it keeps alive; so too for the other writes."""
+        """Roughly the memory that it keeps alive. The other writes have the same property."""
         _, _, values, mask = self
         return (
             _OVERHEAD

@@ -1,4 +1,4 @@
-"""The bodies of a save's rows: a whole chunk, or writes that wait for one."""
+"""Encodes the `body` column of a save: a saved chunk, or pending writes to a chunk that was not loaded."""
 
 from __future__ import annotations
 
@@ -29,8 +29,9 @@ from voxelecs.voxels.edits.writes import (
     translated,
 )
 
-BODY_LIMIT = 2**25  # unpacked; a reader refuses more
-FULL_BODY = 2**23  # a writer then starts another row, and no one write is large enough to reach the limit
+BODY_LIMIT = 2**25  # bytes, decompressed; a reader refuses a larger body
+# Bytes after which a writer starts another row. No single write can take a body from here to BODY_LIMIT.
+FULL_BODY = 2**23
 _MAX_POINTS = 2**18
 _LEVEL = 1
 
@@ -39,12 +40,12 @@ Words = NDArray[np.uint64]
 
 
 def encode_chunk(packed: PaletteChunk, data: Data, to_file: Ids) -> list[bytes]:
-    """The body of a whole chunk, then bodies of writes for any voxel data that does not fit in it."""
+    """The body of a saved chunk, then bodies of writes for any voxel data that does not fit in it."""
     palette = to_file[packed.listed_ids()].astype("<u2")
     parts = [struct.pack("<I", len(palette)), palette.tobytes()]
     if packed.words is not None and len(palette) > 1:
         rows = packed.words[int(packed.words[planes.START]) :].reshape(int(packed.words[planes.ROWS]), -1)
-        # Plane after plane: like words lie together, and compress better.
+        # Plane after plane: similar words lie together, and compress better.
         parts.append(rows.T[: _bits(len(palette))].astype("<u8", copy=False).tobytes())
     return _bodies(parts, (DataWrite(voxel, text) for voxel, text in data.items()))
 
@@ -95,7 +96,7 @@ def _bodies(parts: list[bytes], writes: Iterable[Write]) -> list[bytes]:
 
 
 def _pieces(write: Write) -> Iterator[Write]:
-    """Points may repeat, so only they can outgrow a body."""
+    """Split a long `PointWrite`. Points may repeat, so it is the only write that can outgrow a body."""
     if not isinstance(write, PointWrite):
         yield write
         return
@@ -137,10 +138,10 @@ def _packed(palette: list[int], reader: Reader, rows: int) -> PaletteChunk:
 
 @entry(types.uint64[:, ::1], types.int64, types.uint64[::1], nogil=False)
 def _interleave(stored: Words, last: int, out: Words) -> bool:
-    """Lay the planes out row by row. Returns False if any voxel's position is above `last`."""
+    """Reorder the planes row by row. Returns False if any voxel's position is above `last`."""
     bits, rows = stored.shape
     for row in range(rows):
-        above = np.uint64(0)  # compared from the lowest plane up, so that the highest has the last word
+        above = np.uint64(0)  # compared from the lowest plane up, so that the highest differing plane decides
         for plane in range(bits):
             word = stored[plane, row]
             out[row * bits + plane] = word

@@ -25,7 +25,7 @@ _CAUSES = {
 }
 _PAGES_A_STEP = 256
 
-# The files that this process writes, by device and inode. They are looked up before a file is so much as
+# The files that this process writes, by device and inode. They are looked up before a file is even opened to
 # read, because on POSIX closing any descriptor of a file drops all the locks that the process has on it.
 _claimed: weakref.WeakValueDictionary[object, Database] = weakref.WeakValueDictionary()
 
@@ -33,8 +33,8 @@ _claimed: weakref.WeakValueDictionary[object, Database] = weakref.WeakValueDicti
 class Database:
     """A connection that holds the file's only write lock until `close`. It is not thread-safe.
 
-    An older file is migrated in a transaction that only `establish` commits, so a world that turns the file
-    down after reading its header leaves it as it was.
+    An older file is migrated in a transaction that only `establish` commits, so a world that rejects the file
+    after reading its header leaves it as it was.
 
     Args:
         path: The file, or None for a temporary one that the system deletes even after a crash.
@@ -145,7 +145,7 @@ class Database:
                 f"which reads up to version {format.VERSION}"
             )
         if execute("SELECT 1 FROM sqlite_master WHERE type IN ('view', 'trigger')").fetchall():
-            raise OSError("it holds SQL views or triggers, which no save does")  # they would be run
+            raise OSError("it holds SQL views or triggers, which no save does")  # SQLite would run them
         if version < format.VERSION:
             self._migrate(read_only)
 
@@ -174,8 +174,8 @@ def is_save(path: Path) -> bool:
 
 def _connect(uri: str) -> sqlite3.Connection:
     connection = sqlite3.connect(uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True)
-    connection.text_factory = lambda text: text.decode(errors="replace")  # the row's checksum judges it
-    for setting in ("trusted_schema = OFF", "cell_size_check = ON"):  # SQLite's advice for strangers' files
+    connection.text_factory = lambda text: text.decode(errors="replace")  # the checksum catches bad text
+    for setting in ("trusted_schema = OFF", "cell_size_check = ON"):  # as SQLite advises for untrusted files
         connection.execute(f"PRAGMA {setting}")
     return connection
 
@@ -225,7 +225,7 @@ def _is_half_created(path: Path) -> bool:
 
 
 def _prepare_to_replace(path: Path) -> None:
-    """Refuse to replace a save that is in use, and remove a journal that SQLite would play into the copy."""
+    """Refuse to replace a save that is in use, and remove a journal that SQLite would apply to the copy."""
     if path.is_file():
         if _identity(path) in _claimed:
             raise OSError("a world has that file open")
@@ -233,7 +233,7 @@ def _prepare_to_replace(path: Path) -> None:
             with contextlib.closing(_connect(f"{path.as_uri()}?mode=rw")) as probe:
                 try:
                     probe.execute("BEGIN EXCLUSIVE")
-                except sqlite3.Error as error:  # damage is no reason to keep it
+                except sqlite3.Error as error:  # a damaged save may be replaced
                     if _CAUSES.get(str(error)) == _LOCKED:
                         raise
     _journal(path).unlink(missing_ok=True)

@@ -11,8 +11,9 @@ from voxelecs.checks import Voxel
 
 APPLICATION_ID = int.from_bytes(b"VXCS", "big")
 VERSION = 1
-REGION_SHIFT = 3  # a region is 8 x 8 columns of chunks: the unit in which a world learns what is saved
-SAVED_CHUNK = 0  # in the column `part`: the row holds a whole chunk, and not writes that wait for one
+# A region is 8 x 8 columns of chunks: a world reads the list of saved chunks one region at a time.
+REGION_SHIFT = 3
+SAVED_CHUNK = 0  # in the column `part`: the row holds all of a chunk's voxels, not pending writes
 GAME_NOTE = "game:"  # begins the key of each of the game's notes; the others are the library's
 
 _PLACE = (
@@ -24,7 +25,7 @@ TABLES = (
     "CREATE TABLE blocks (id INTEGER PRIMARY KEY, name TEXT NOT NULL, checksum INTEGER NOT NULL)",
     f"CREATE TABLE chunks ({_PLACE}, save INTEGER NOT NULL, part INTEGER NOT NULL,"
     " checksum INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (rx, ry, x, y, z, save, part))",
-    # A checksum cannot tell of a row that damage has hidden. This second list of the keys can.
+    # A checksum cannot reveal a row that damage has made unreachable, so this lists the keys again.
     f"CREATE TABLE catalog ({_PLACE}, count INTEGER NOT NULL, PRIMARY KEY (rx, ry, x, y, z)) WITHOUT ROWID",
 )
 

@@ -91,7 +91,7 @@ def _edited_box(coords: list[Voxel], size: int) -> str:
 
 
 def _listed(names: Iterable[Any], most: int = 8) -> str:
-    shown = sorted(f"{name!r:.40}" for name in names)  # quoted, so that no name can steer the terminal
+    shown = sorted(f"{name!r:.40}" for name in names)  # quoted, so that no escape code is printed
     if not shown:
         return "none"
     return f"{len(shown):,} ({', '.join(shown[:most])}{', ...' if len(shown) > most else ''})"

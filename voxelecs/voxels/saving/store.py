@@ -31,14 +31,14 @@ _Statement = tuple[str, Sequence[Any]]
 
 
 class SavedChunk(NamedTuple):
-    """All that there is to know about a chunk."""
+    """A chunk's voxels and its voxel data."""
 
     packed: PaletteChunk
     data: Data = NO_DATA
 
 
 class Stored(NamedTuple):
-    """What a save holds for one chunk: the whole of it if that is known, then writes by save number."""
+    """What a save holds for one chunk: the saved chunk, if any, then pending writes by save number."""
 
     whole: SavedChunk | None = None
     pending: Sequence[tuple[int, list[Write]]] = ()
@@ -60,11 +60,11 @@ class Snapshot:
 
 
 class Store:
-    """A save, open for one world. Any thread may call it; calls take turns, and block on the disk.
+    """A save, open for one world. Any thread may call it; calls run one at a time, and block on the disk.
 
     Attributes:
         meta: What the file says of its world; empty if it is new.
-        notes: The file's sound notes when it was opened, as JSON text.
+        notes: The file's undamaged notes when it was opened, as JSON text.
         damaged_notes: The keys of the others.
         block_names: The file's blocks when it was opened, by the file's ids.
     """
@@ -175,7 +175,7 @@ class Store:
             return self._database.connection.execute(query, arguments).fetchall()
 
     def _coords(self, where: str, arguments: Sequence[int]) -> set[Voxel]:
-        """What either list of the keys holds, so that damage to one hides no chunk."""
+        """The chunks listed in either `catalog` or `chunks`, so that damage to one table hides none."""
         found: set[Voxel] = set()
         errors = []
         for table in ("catalog", "chunks"):
@@ -263,7 +263,8 @@ def _statements(snapshot: Snapshot, to_file: Ids) -> list[_Statement]:
         add(coord, SAVED_CHUNK, bodies.encode_chunk(*saved, to_file))
     saved_chunks = len(counts)
     for coord, writes in snapshot.pending.items():
-        if coord not in snapshot.chunks:  # a chunk that arrived after them holds its writes already
+        # Otherwise the chunk was loaded later, and already includes these writes.
+        if coord not in snapshot.chunks:
             add(coord, SAVED_CHUNK + 1, bodies.encode_pending(writes, to_file))
     discarded, notes = [row_key(coord) for coord in snapshot.discarded], snapshot.notes.items()
     count = "INSERT OR REPLACE INTO catalog VALUES (?1, ?2, ?3, ?4, ?5, ?6 + {})"

@@ -83,8 +83,9 @@ class Writer:
     def drain(self) -> None:
         """Write all that is queued, on this thread."""
         with self._write_lock:
-            # Callers first: each one's snapshot was queued before it was. They stay listed until they have
-            # an answer, in case Ctrl-C interrupts this.
+            # List the waiting callers before the snapshots: each caller's snapshot was queued before the
+            # caller was, so this write covers it. They stay in `_waiting` until the write is over, in case
+            # Ctrl-C interrupts it.
             waiting = [self._waiting[i] for i in range(len(self._waiting))]
             failure = self._attempt(self._write_queue) if self._queue else None
             if failure is not None:
@@ -113,7 +114,8 @@ class Writer:
     def _write_queue(self, store: Store) -> None:
         snapshots = [self._queue[i] for i in range(len(self._queue))]
         newer: set[Voxel] = set()
-        for snapshot in reversed(snapshots):  # or a full disk would pile up every state of every chunk
+        # Keep only each chunk's newest state, or they would pile up while the disk is full.
+        for snapshot in reversed(snapshots):
             for coord in newer.intersection(snapshot.chunks):
                 del snapshot.chunks[coord]
                 snapshot.pending.pop(coord, None)

@@ -1,1 +1,1 @@
-"""Kernels that ask questions of loaded voxels: rays, searches, swept boxes, bodies and paths."""
+"""Kernels that query loaded voxels: rays, searches, swept boxes, bodies and paths."""

@@ -30,7 +30,8 @@ Rows = NDArray[np.float64]
 
 _EDGE = 2.0**30 - 256  # a body stops here, so that its box and its eye are still valid coordinates
 _LEAST_BOUNCE = 1.0  # voxels a second; anything slower comes to rest
-_LEAN = 1.0  # how far past a planet's edge a body goes before it turns, so that it cannot flicker there
+# How far past a planet's edge a body goes before it turns, so that its up cannot flip back and forth.
+_LEAN = 1.0
 _STILL = 1e-4  # voxels a second; a slowing body would otherwise creep for ever
 _Z_UP = 4
 
@@ -114,7 +115,7 @@ def _submerged(grid: Grid, lo: Vector, hi: Vector, up: int) -> float:
 @inline
 def _steered(rows: Rows, i: int, up: int, weightless: bool, dt: float) -> Vector:
     """The velocity after ground, air and liquid have drawn it towards the body's `walk`."""
-    drag = rows[i, state.DRAG] * math.sqrt(rows[i, state.SUBMERGED])  # the root calms things that float high
+    drag = rows[i, state.DRAG] * math.sqrt(rows[i, state.SUBMERGED])  # the root damps bodies that float high
     grip = rows[i, state.FRICTION if rows[i, state.ON_GROUND] else state.AIR_CONTROL]
     sideways = math.exp(-(grip + drag) * dt)
     upright = sideways if weightless else math.exp(-drag * dt)
@@ -166,7 +167,8 @@ def _step(grid: Grid, rows: Rows, i: int, radial: bool, dt: float) -> None:
         velocity = scaled(motion, 1 / dt)
     offset, blocked = slide(grid, lo, hi, motion, rows[i, state.STEP_HEIGHT], up)
 
-    # The second half of the pull is that of the new place; otherwise a cork would bob ever higher.
+    # The second half step of gravity uses the buoyancy at the new position. Otherwise a floating body would
+    # bob ever higher.
     rows[i, state.SUBMERGED] = _submerged(grid, added(lo, offset), added(hi, offset), up)
     velocity = _kicked(rows, i, velocity, gravity, dt / 2)
     for axis in range(3):

@@ -18,14 +18,14 @@ Cell = tuple[int, int, int]
 VECTOR = types.UniTuple(types.float64, 3)
 CELL = types.UniTuple(types.int64, 3)
 WANTED = types.uint8[::1]  # 65,536 entries: 1 for each id that a query is after
-MANY_CHUNKS = -2  # in place of a handle
+MANY_CHUNKS = -2  # in place of a handle: the voxels lie in several chunks, or out of bounds
 
 _T = TypeVar("_T", int, float)
 _FAR = 2**62
 
 
 class Grid(NamedTuple):
-    """The chunk table, the world's bounds, and those of the block tables that queries read."""
+    """The chunk map, the world's bounds, and those of the block tables that queries read."""
 
     slots: Slots
     shift: int

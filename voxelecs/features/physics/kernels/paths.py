@@ -85,7 +85,10 @@ def _place_of(search: Search, node: int) -> Cell:
 
 @helper
 def _survey(grid: Grid, agent: Agent, x: int, y: int, bottom: int, top: int) -> tuple[int, float, float]:
-    """Of some layers of the agent's footprint: all their flags, and the dearest solid and other block."""
+    """Scan the agent's footprint from z = `bottom` to `top`.
+
+    Returns the OR of the blocks' flags, the highest cost of a solid block, and the highest of any other.
+    """
     flags, solid_cost, other_cost = 0, 0.0, 0.0
     back = (agent.width - 1) >> 1
     for i in range(x - back, x - back + agent.width):
@@ -110,7 +113,7 @@ def _clear(grid: Grid, agent: Agent, x: int, y: int, bottom: int, top: int) -> b
 
 @helper
 def _footing(grid: Grid, agent: Agent, x: int, y: int, z: int) -> float:
-    """What a place costs for each voxel travelled to it: infinite if barred, 0 if nothing holds the agent."""
+    """The cost for each voxel of a move that ends here: infinite if blocked, 0 if there is no support."""
     flags, _, inside = _survey(grid, agent, x, y, z, z + agent.height)
     if flags & IS_SOLID:
         return math.inf
@@ -122,7 +125,7 @@ def _footing(grid: Grid, agent: Agent, x: int, y: int, z: int) -> float:
 
 @helper
 def _landing(grid: Grid, agent: Agent, x: int, y: int, z: int) -> tuple[int, float]:
-    """Where an agent that lets go at a place comes to rest, and the footing there."""
+    """The z at which an agent that falls from a place lands, and the `_footing` cost there."""
     cost = _footing(grid, agent, x, y, z)
     level = z
     while cost == 0 and z - level < agent.drop:
@@ -162,13 +165,14 @@ def _pop(search: Search) -> int:
 def _least_cost(agent: Agent, place: Cell, goal: Cell) -> float:
     dx, dy = abs(place[0] - goal[0]), abs(place[1] - goal[1])
     length = dx + dy - ((2 - _DIAGONAL) * min(dx, dy) if agent.diagonal else 0.0)
-    # The excess settles ties in favour of places nearer the goal, which saves most of the work on a plain.
+    # The factor just above 1 breaks ties in favour of places nearer the goal, which saves most of the work on
+    # a plain.
     return (length * agent.cheapest + CLIMB_COST * abs(place[2] - goal[2])) * (1 + 1e-9)
 
 
 @helper
 def _offer(search: Search, place: Cell, parent: int, spent: float, remaining: float) -> None:
-    """Note a way to a place, unless a cheaper one is known or the search is full."""
+    """Record a route to a place, unless a cheaper one is known or the search is full."""
     nodes, lookup, counts = search.nodes, search.lookup, search.counts
     x, y, z = place
     slot = (x * 0x1E3779B97F4A7C15 + y * 0x42B2AE3D27D4EB4F + z * 0x165667B19E3779F9) >> 32
@@ -194,7 +198,7 @@ def _offer(search: Search, place: Cell, parent: int, spent: float, remaining: fl
 
 @inline
 def _arrive(search: Search, agent: Agent, node: int, place: Cell, goal: Cell, cost: float) -> None:
-    """Offer a move from a node, if its cost says that it ends on a footing."""
+    """`_offer` a move from a node, unless its cost says that it is blocked or ends in mid-air."""
     if 0 < cost < math.inf:
         spent = search.scores[node, SPENT] + cost + CLIMB_COST * abs(place[2] - search.nodes[node, Z])
         _offer(search, place, node, spent, _least_cost(agent, place, goal))
@@ -227,7 +231,7 @@ def _go_straight(grid: Grid, agent: Agent, search: Search, node: int, dx: int, d
 
 @inline
 def _go_diagonally(grid: Grid, agent: Agent, search: Search, node: int, dx: int, dy: int, goal: Cell) -> None:
-    """On the level, and cutting no corner."""
+    """Move diagonally, on level ground only and without cutting a corner."""
     x, y, z = _place_of(search, node)
     head = z + agent.height
     if _clear(grid, agent, x + dx, y, z, head) and _clear(grid, agent, x, y + dy, z, head):
@@ -244,7 +248,7 @@ def _above_slab(grid: Grid, place: Cell) -> Cell:
 
 @entry(GRID, _AGENT, _SEARCH, CELL, CELL, _I)
 def advance(grid: Grid, agent: Agent, search: Search, start: Cell, goal: Cell, expansions: int) -> int:
-    """Search on from so many places. Returns the goal's node, `NO_PATH` or `SEARCHING`."""
+    """Expand up to `expansions` more nodes. Returns the goal's node, `NO_PATH` or `SEARCHING`."""
     goal = _above_slab(grid, goal)
     if search.counts[NODES] == 0:
         x, y, z = _above_slab(grid, start)

@@ -1,12 +1,13 @@
 """Rays, exact on the grid.
 
-A ray is first mirrored so that it rises on every axis. Mirrored voxel `m` is voxel `m ^ flip`, where
-`flip` is 0 or -1. The distance to a grid plane is always computed afresh from its integer coordinate,
-never summed, so leaping over a chunk arrives exactly where stepping would. Planes that are crossed at
-the same distance count as crossed in the order x, y, z: no ray slips between blocks that share an edge.
+A ray is first mirrored so that its direction is positive on every axis. Mirrored voxel `m` is voxel `m ^
+flip`, where `flip` is 0 or -1. The distance to a grid plane is always computed afresh from its integer
+coordinate, never summed, so leaping over a chunk arrives exactly where stepping would. Planes that are
+crossed at the same distance count as crossed in the order x, y, z: no ray slips between blocks that share an
+edge.
 
-Inside a chunk the ray walks columns, not voxels. A column is one word a bit plane, so all the voxels
-that the ray passes in it are dismissed together.
+Inside a chunk the ray walks columns, not voxels. A column is one word in each bit plane, so all the voxels
+that the ray passes in it are tested at once.
 """
 
 from __future__ import annotations

@@ -42,7 +42,7 @@ def _column_span(area: SearchArea, x: int, y: int, lo: int, hi: int) -> tuple[in
     dx, dy = x + 0.5 - area.center[0], y + 0.5 - area.center[1]
     half = math.sqrt(max(area.radius * area.radius - dx * dx - dy * dy, 0.0))
     lo, hi = max(lo, floor(area.center[2] - half) - 1), min(hi, floor(area.center[2] + half) + 2)
-    while lo < hi and not _in_sphere(area, x, y, lo):  # the root only estimates; this decides
+    while lo < hi and not _in_sphere(area, x, y, lo):  # the square root is approximate; this is exact
         lo += 1
     while lo < hi and not _in_sphere(area, x, y, hi - 1):
         hi -= 1

@@ -32,7 +32,7 @@ from voxelecs.jit.decorators import entry, helper, inline
 from voxelecs.storage.planes import MISSING
 
 TOUCH = 2.0**-20  # faces this close are touching; four times a double's spacing at the edge of the world
-PROBE = 2.0**-12  # how far a box feels for the ground or a wall
+PROBE = 2.0**-12  # how far from a box the ground or a wall is looked for
 SHALLOW = 2.0**-7  # an overlap this thin is taken for rounding, as from Panda3D's float32 positions
 FREE = -1  # in place of an axis: nothing was met
 
@@ -59,9 +59,9 @@ def _corner(grid: Grid, row: int, column: int, x: int, y: int, z: int) -> Vector
 def _impact(
     lo: Vector, hi: Vector, motion: Vector, low: Vector, high: Vector, up: int
 ) -> tuple[float, int, int]:
-    """When the box `lo, hi` meets the box `low, high`, on which axis, and how reluctantly.
+    """When the box `lo, hi` meets the box `low, high`, on which axis, and the contact's rank.
 
-    Of contacts at one moment the least reluctant wins: a face before an edge, or the box would catch
+    Of simultaneous contacts the lowest rank wins: a face before an edge, or the box would catch
     on the seams of a flat floor; and at an edge, landing before being stopped from the side.
     """
     enter, leave, met, edges = -1.0, math.inf, FREE, 0
@@ -88,7 +88,7 @@ def _impact(
 
 @helper
 def first_contact(grid: Grid, lo: Vector, hi: Vector, motion: Vector, up: int) -> Contact:
-    """What the box meets first. A long motion is searched a stretch at a time."""
+    """What the box meets first. A long motion is searched one segment at a time."""
     stretch = max(1.0, min(hi[0] - lo[0], min(hi[1] - lo[1], hi[2] - lo[2])))
     stretches = floor(max(abs(motion[0]), max(abs(motion[1]), abs(motion[2]))) / stretch) + 1
     contact, least = (1.0, FREE, 0.0, 0.0), -1

@@ -4,7 +4,7 @@ uniform mat4 p3d_ViewMatrixInverse;
 vec3 daylit_air(vec3 zenith, vec3 horizon, float low, float sun_height, float towards_sun) {
     float near_sun = max(towards_sun, 0.0);
     float twilight = 1.0 - smoothstep(0.0, 0.3, abs(sun_height - 0.02));
-    // At dusk the horizon burns under the sun and turns blue opposite it.
+    // At dusk the horizon is orange under the sun and turns blue opposite it.
     horizon = mix(horizon, mix(zenith, horizon, 0.55), twilight * (0.5 - 0.5 * towards_sun));
     vec3 color = mix(zenith, horizon, low);
     near_sun *= near_sun;
@@ -26,7 +26,7 @@ vec4 air(vec3 direction) {
     float sun_height = dot(nearest, SUN) / reach;
     float low = thickness * pow(1.0 - 0.999 * rise, 3.0);
     vec3 color = daylit_air(palette_at(0, sun_height), palette_at(1, sun_height), low, sun_height, dot(direction, SUN));
-    // Hills on a small planet stand above so thin an air, and must still have a sky.
+    // On a small planet, hills rise above most of the air. The sky must still show from them.
     float altitude = length(start) - PLANET_RADIUS - 40.0 * UNIT;
     float cover = max(smoothstep(0.0, 0.55, thickness), 1.0 - smoothstep(0.0, 0.4 * PLANET_RADIUS, altitude));
     return vec4(mix(vec3(0.004, 0.006, 0.016), color, cover), cover * smoothstep(-0.22, 0.02, sun_height));

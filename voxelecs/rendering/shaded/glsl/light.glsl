@@ -43,7 +43,7 @@ void light_vertex(vec3 position, vec3 normal, vec4 levels, float occlusion, floa
     vec3 source = height < 0.0 ? -SUN : SUN;
     float facing = dot(lit_normal, source);
     facing = mix(max(facing, 0.0), 0.45 + 0.4 * facing, thin);
-    // No two sides that meet are equally bright, so shapes read in shade and underground too.
+    // No two sides that meet are equally bright, so shapes are visible in shade and underground too.
     float form = 0.88 + 0.12 * dot(normal, up) - 0.05 * abs(normal.x) + 0.04 * dot(normal, source);
     float sky = pow(max(levels.x, 1e-4), SKY_CURVE);
 

@@ -138,7 +138,7 @@ void main() {
 #endif
     float sunlit = unshadowed();
     vec3 light = v_ambient.rgb + v_direct * sunlit;
-    light += v_lamps.rgb * max(1.0 - light, 0.0);  // lamps add only what the day leaves room for
+    light += v_lamps.rgb * max(1.0 - light, 0.0);  // lamps add less where daylight is already bright
     color.rgb *= mix(light * v_ambient.w, vec3(1.05), v_lamps.w);
 
     float range = length(v_ray.xyz);

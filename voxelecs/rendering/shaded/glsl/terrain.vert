@@ -66,7 +66,8 @@ void main() {
 #endif
 #ifdef CUT_OUT
     point += wind(point) * (cell < 1.5 ? flags.z : 0.0);
-    // Two-sided faces can lie back to back, or against a model. Each gives way a little.
+    // Two-sided faces can lie back to back, or against a model. Each is moved back a little, against
+    // z-fighting.
     if (!is_model) point -= outwards * (0.05 * pixel + 0.001);
 #endif
 #ifdef LIQUID

@@ -1,4 +1,4 @@
-"""What a world's registry and bound generator cost, and that sharing their arrays cannot be noticed."""
+"""What a world's registry, bound generator and save cost, and that shared arrays stay independent."""
 
 import gc
 import tracemalloc
@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from voxelecs import Blocks, Empty, Planet, Terrain
+from voxelecs.storage.palette_chunk import PaletteChunk
+from voxelecs.voxels.saving.store import SavedChunk, Snapshot, Store
 
 
 def bytes_each(make, count=10):
@@ -41,6 +43,20 @@ def test_a_default_registry_and_a_bound_generator_take_under_100_kb(generator):
         return blocks, blocks.tables, generator().bound_to(blocks, 0)
 
     assert bytes_each(make) < 100_000
+
+
+def test_an_open_save_takes_under_20_kb_besides_sqlites_own(request):
+    blocks = Blocks.default()
+
+    def make():
+        store = Store(None)
+        request.addfinalizer(store.close)
+        store.start({"chunk_size": 16}, blocks)
+        store.write([Snapshot(1, {(0, 0, 0): SavedChunk(PaletteChunk.uniform(blocks["planks"]))})])
+        assert store.load((0, 0, 0)).whole.packed.handle == blocks["planks"]
+        return store
+
+    assert bytes_each(make) < 20_000
 
 
 @pytest.mark.parametrize("make", [Blocks, Blocks.default])

@@ -35,7 +35,7 @@ FULL_BODY = 2**23
 _MAX_POINTS = 2**18
 _LEVEL = 1
 
-ToWorld = NDArray[np.int32]  # by the file's id: the world's id, or -1 where the file names none
+ToWorld = NDArray[np.int32]  # by the file's id: the world's id, or -1; an id past the end is unknown too
 Words = NDArray[np.uint64]
 
 
@@ -110,10 +110,9 @@ def _bits(count: int) -> int:
 
 
 def _known(ids: Ids, to_world: ToWorld) -> NDArray[np.int32]:
-    found = to_world[ids]
-    if (found < 0).any():
+    if int(ids.max(initial=0)) >= len(to_world) or (to_world[ids] < 0).any():
         raise FormatError("it uses a block that the save's block table lacks")
-    return found
+    return to_world[ids]
 
 
 def _inside(coord: Voxel, size: int, writes: list[Write]) -> list[Write]:

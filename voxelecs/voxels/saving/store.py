@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
@@ -79,8 +80,9 @@ class Store:
         self.notes: dict[str, str] = {}
         self.damaged_notes: set[str] = set()
         self.block_names: dict[int, str] = {}
-        self._to_world = np.full(65536, -1, np.int32)
-        self._to_file = np.zeros(65536, np.uint16)
+        # These two grow with the ids in use. A load on another thread may keep reading an older one.
+        self._to_world = np.full(1, -1, np.int32)
+        self._to_file = np.zeros(1, np.uint16)
         self._numbered: set[int] = set()  # the world's ids that have one in the file
         self._new_blocks: dict[int, str] = {}  # those that no transaction has recorded yet
         try:
@@ -227,6 +229,8 @@ class Store:
         return {row[0]: parse_json(_checked_text(row)) for row in self._rows(f"SELECT * FROM {table}")}
 
     def _pair(self, block: int, file_id: int) -> None:
+        self._to_world = _long_enough(self._to_world, file_id, -1)
+        self._to_file = _long_enough(self._to_file, block, 0)
         self._to_world[file_id], self._to_file[block] = block, file_id
         self._numbered.add(block)
 
@@ -238,10 +242,18 @@ class Store:
                 used.update(saved.packed.listed_ids().tolist())
             used.update(ids_in(write for writes in snapshot.pending.values() for write in writes))
         if lacking := sorted(used - self._numbered):
-            free = np.flatnonzero(self._to_world < 0)[: len(lacking)].tolist()
-            for block, file_id in zip(lacking, free, strict=True):
+            end = len(self._to_world)
+            free = [*np.flatnonzero(self._to_world < 0).tolist(), *range(end, end + len(lacking))]
+            for block, file_id in zip(lacking, free, strict=False):
                 self._new_blocks[file_id] = self._name_of(block)
                 self._pair(block, file_id)
+
+
+def _long_enough(table: NDArray[Any], index: int, unset: int) -> NDArray[Any]:
+    """The table if it has this index, or else a longer copy whose new entries are `unset`."""
+    if index < len(table):
+        return table
+    return np.pad(table, (0, (1 << index.bit_length()) - len(table)), constant_values=unset)
 
 
 def _checked_text(row: tuple[Any, ...]) -> str:

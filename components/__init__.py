@@ -4,8 +4,8 @@ if __name__ != "voxelecs.components":
     # Imported under two names, components stop matching in esper and numba's cache is poisoned.
     raise ImportError("import this package as voxelecs.components")
 
-from voxelecs.components.chunk import ChunkMesh, ChunkOwner, ChunkVersion, ChunkVoxels
+from voxelecs.components.chunk import ChunkMesh, ChunkOwner, ChunkState, ChunkVersion, ChunkVoxels
 from voxelecs.components.coord import ChunkCoord
-from voxelecs.components.state import ChunkState, Phase
+from voxelecs.components.phase import Phase
 
 __all__ = ["ChunkCoord", "ChunkMesh", "ChunkOwner", "ChunkState", "ChunkVersion", "ChunkVoxels", "Phase"]

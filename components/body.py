@@ -16,6 +16,22 @@ from voxelecs.components import body_state as state
 _SIDES = ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1))
 
 
+class BodyStorage:
+    """Where a body's numbers are. The world's simulation changes both attributes as it adopts the body.
+
+    Attributes:
+        row: While an entity has the body, a view of one array for all the world's bodies.
+        followers: The set in which the body is while it has a node.
+    """
+
+    __slots__ = ("followers", "row")
+
+    def __init__(self) -> None:
+        self.row: NDArray[np.float64] = np.zeros(state.COLUMNS)
+        self.row[state.UP] = state.UNDECIDED
+        self.followers: set[Body] = set()
+
+
 class _Column:
     """An attribute that lives in a body's row. What it checks, the kernel relies on."""
 
@@ -28,24 +44,24 @@ class _Column:
 
 class _Number(_Column):
     def __get__(self, body: Body | None, owner: type | None = None) -> float:
-        return self if body is None else body._row.item(self._column)  # type: ignore[return-value]
+        return self if body is None else body.storage.row.item(self._column)  # type: ignore[return-value]
 
     def __set__(self, body: Body, value: float) -> None:
-        body._row[self._column] = checks.number(value, self._name, self._least, self._most)
+        body.storage.row[self._column] = checks.number(value, self._name, self._least, self._most)
 
 
 class _Vector(_Column):
     def __get__(self, body: Body | None, owner: type | None = None) -> Point:
         if body is None:
             return self  # type: ignore[return-value]
-        x, y, z = body._row[self._column : self._column + 3].tolist()
+        x, y, z = body.storage.row[self._column : self._column + 3].tolist()
         return x, y, z
 
     def __set__(self, body: Body, value: Iterable[float]) -> None:
         vector = checks.point(value, self._name)
         if min(vector) < self._least or max(vector) > self._most:
             raise ValueError(f"{self._name} must be within ±{self._most:,.0f} on each axis, not {vector}")
-        body._row[self._column : self._column + 3] = vector
+        body.storage.row[self._column : self._column + 3] = vector
 
 
 class Body:
@@ -74,7 +90,7 @@ class Body:
         node: A NodePath to keep at its feet, moving smoothly between steps.
     """
 
-    __slots__ = ("_followers", "_node", "_row", "world")
+    __slots__ = ("_node", "storage", "world")
 
     velocity = _Vector(state.VELOCITY, -state.MAX_SPEED, state.MAX_SPEED)
     walk = _Vector(state.WALK, -state.MAX_SPEED, state.MAX_SPEED)
@@ -111,10 +127,7 @@ class Body:
         self.world = world
         _ = world.bodies  # a world looks for bodies only once it has been asked for them
         world.query.warm_up("bodies")  # here, and not in the middle of a tick
-        # While an entity has the body, this is a view of one array for all the world's bodies.
-        self._row: NDArray[np.float64] = np.zeros(state.COLUMNS)
-        self._row[state.UP] = state.UNDECIDED
-        self._followers: set[Body] = set()  # its world's bodies that have a node, once it is among them
+        self.storage = BodyStorage()
         self.position, self.velocity, self.walk, self.gravity = position, velocity, walk, gravity
         self.width, self.height, self.step_height = width, height, step_height
         self.friction, self.air_control, self.drag = friction, air_control, drag
@@ -123,19 +136,19 @@ class Body:
     @property
     def position(self) -> Point:
         """Its feet. Setting it teleports the body."""
-        x, y, z = self._row[state.POSITION : state.POSITION + 3].tolist()
+        x, y, z = self.storage.row[state.POSITION : state.POSITION + 3].tolist()
         return x, y, z
 
     @position.setter
     def position(self, value: Iterable[float]) -> None:
-        self._row[state.POSITION : state.PREVIOUS + 3] = checks.point(value, "position") * 2
-        self._row[state.UP], self._row[state.ON_GROUND] = state.UNDECIDED, False
+        self.storage.row[state.POSITION : state.PREVIOUS + 3] = checks.point(value, "position") * 2
+        self.storage.row[state.UP], self.storage.row[state.ON_GROUND] = state.UNDECIDED, False
 
     @property
     def gravity(self) -> float | Point:
         """A strength along the world's down, or a vector."""
-        x, y, z = self._row[state.GRAVITY : state.GRAVITY + 3].tolist()
-        return (x, y, z) if x or y or z else self._row.item(state.PULL)
+        x, y, z = self.storage.row[state.GRAVITY : state.GRAVITY + 3].tolist()
+        return (x, y, z) if x or y or z else self.storage.row.item(state.PULL)
 
     @gravity.setter
     def gravity(self, value: float | Iterable[float]) -> None:
@@ -143,16 +156,16 @@ class Body:
             pull, vector = checks.number(value, "gravity", 0, 1e6), (0.0, 0.0, 0.0)
         else:
             pull, vector = 0.0, checks.point(value, "gravity")
-        self._row[state.PULL], self._row[state.GRAVITY : state.GRAVITY + 3] = pull, vector
+        self.storage.row[state.PULL], self.storage.row[state.GRAVITY : state.GRAVITY + 3] = pull, vector
 
     @property
     def careful(self) -> bool:
         """Whether it refuses to walk off ledges."""
-        return bool(self._row[state.CAREFUL])
+        return bool(self.storage.row[state.CAREFUL])
 
     @careful.setter
     def careful(self, value: bool) -> None:
-        self._row[state.CAREFUL] = checks.flag(value, "careful")
+        self.storage.row[state.CAREFUL] = checks.flag(value, "careful")
 
     @property
     def node(self) -> Any:
@@ -164,12 +177,12 @@ class Body:
         if value is not None and not hasattr(value, "set_pos"):
             raise TypeError(f"node must be a NodePath or None, not {value!r}")
         self._node = value
-        (self._followers.discard if value is None else self._followers.add)(self)
+        (self.storage.followers.discard if value is None else self.storage.followers.add)(self)
 
     @property
     def up(self) -> Voxel:
         """The axis along which it stands, as of its last step; +z before the first."""
-        side = int(self._row.item(state.UP))
+        side = int(self.storage.row.item(state.UP))
         return (0, 0, 1) if side == state.UNDECIDED else _SIDES[side]
 
     @property
@@ -185,23 +198,23 @@ class Body:
     @property
     def on_ground(self) -> bool:
         """Whether its last step ended on something."""
-        return bool(self._row[state.ON_GROUND])
+        return bool(self.storage.row[state.ON_GROUND])
 
     @property
     def blocked(self) -> tuple[bool, bool, bool]:
         """Whether its last step was stopped on x, y and z."""
-        bits = int(self._row.item(state.BLOCKED))
+        bits = int(self.storage.row.item(state.BLOCKED))
         return bool(bits & 1), bool(bits & 2), bool(bits & 4)
 
     @property
     def submerged(self) -> float:
         """The share of its height that is in a liquid, 0 to 1."""
-        return self._row.item(state.SUBMERGED)
+        return self.storage.row.item(state.SUBMERGED)
 
     @property
     def waiting(self) -> bool:
         """Whether it is held still because its box reaches into space that is not loaded."""
-        return bool(self._row[state.WAITING])
+        return bool(self.storage.row[state.WAITING])
 
     def jump(self, speed: float = 8.5) -> None:
         """Sets its speed along `up`, wherever it is. Under the default gravity 8.5 clears one voxel."""

@@ -1,4 +1,4 @@
-"""A piece of the far view."""
+"""The place of a far tile: a chunk at a coarser level of detail."""
 
 from __future__ import annotations
 

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from voxelecs.streaming.budget import Budget
-from voxelecs.streaming.pipeline import Pipeline
-from voxelecs.systems.base import WorldSystem
+from voxelecs import Budget, Stage, VoxelSystem, VoxelWorld
+from voxelecs.features.physics.bodies import Simulation
 
 
-class BodySystem(WorldSystem):
+class BodySystem(VoxelSystem):
     """Steps all of a world's bodies in one kernel call. Its one step is never put off for the budget."""
 
-    def run(self, world: Pipeline, budget: Budget) -> None:
-        for extension in world.extensions:
-            # Found by name, so that a game with no bodies never imports their kernels.
-            if (move_bodies := getattr(extension, "move_bodies", None)) is not None:
-                move_bodies(budget.dt)
-                break
+    stage = Stage.BODIES
+
+    def has_work(self, world: VoxelWorld) -> bool:
+        return bool(world.resources(Simulation))
+
+    def run(self, world: VoxelWorld, budget: Budget) -> None:
+        bodies = world.resource(Simulation)
+        bodies.refresh()
+        for controller in tuple(bodies.controllers):
+            controller.steer(budget.dt)
+        bodies.step(budget.dt)
+        bodies.place_nodes()
+        for controller in tuple(bodies.controllers):
+            controller.follow(budget.dt)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from voxelecs.streaming.budget import Budget
-from voxelecs.streaming.pipeline import Pipeline
-from voxelecs.systems.base import WorldSystem
+from voxelecs import Budget, Stage, VoxelSystem, VoxelWorld
+from voxelecs.features.physics.colliders import TerrainCells
 
 
-class ColliderSystem(WorldSystem):
+class ColliderSystem(VoxelSystem):
     """Builds the cells that bodies have come near, and rebuilds those that edits have changed."""
 
-    def run(self, world: Pipeline, budget: Budget) -> None:
-        for extension in world.extensions:
-            # Found by name, so that a game with no colliders never imports their kernels.
-            if (build_colliders := getattr(extension, "build_colliders", None)) is not None:
-                build_colliders(budget)
+    stage = Stage.COLLIDERS
+
+    def has_work(self, world: VoxelWorld) -> bool:
+        return bool(world.resources(TerrainCells))
+
+    def run(self, world: VoxelWorld, budget: Budget) -> None:
+        for cells in world.resources(TerrainCells):
+            cells.begin_tick()
+            budget.repeat(cells.visit_bodies, cells.build)

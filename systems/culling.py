@@ -1,65 +1,37 @@
-"""Keeps the scene cheap."""
+"""Finds the culled caves that have come into sight."""
 
 from __future__ import annotations
 
-import functools
+from voxelecs import Budget, ChunkFlag, Phase, Stage, VoxelSystem, VoxelWorld
+from voxelecs.features.culling.occlusion import OcclusionCulling
 
-from voxelecs.checks import Voxel
-from voxelecs.features.culling.occlusion import Sight
-from voxelecs.streaming.budget import Budget
-from voxelecs.streaming.pipeline import Pipeline
-from voxelecs.systems.base import WorldSystem
-
-_LEAST_AGE, _MAX_AGE = 15, 90  # ticks between questions
+_MIN_AGE, _MAX_AGE = 15, 90  # ticks between sweeps
 _EVERY = 5  # an idle tick need not look each time
 
 
-class CullingSystem(WorldSystem):
-    """Finds the unmeshed caves that have come into sight, and merges the nodes of quiet regions."""
+class CullingSystem(VoxelSystem):
+    """Sweeps out from the viewers when one is due, and has the chunks that a sweep reaches meshed."""
 
-    def run(self, world: Pipeline, budget: Budget) -> None:
-        sight = world.extension(Sight)
-        if sight is not None and (sight.unseen or sight.revealed or sight.lane.is_active):
-            _look(world, sight, budget)
-        scene = world.stagehand.scene
-        if scene is not None:
-            scene.now += not budget.blocking
-            while scene.merge_next() and not budget.spent:
-                pass
+    stage, skips_worlds = Stage.CULLING, True
 
+    def has_work(self, world: VoxelWorld) -> bool:
+        return any(culling.any_culled for culling in world.resources(OcclusionCulling))
 
-def _look(world: Pipeline, sight: Sight, budget: Budget) -> None:
-    sight.age += 1
-    if sight.lane.is_active or _is_due(world, sight, budget):
-        sight.lane.pump(budget, lambda: _ask(world, sight, budget), functools.partial(_answered, sight))
-    while sight.revealed:
-        sight.reveal(sight.revealed.pop())
-        if budget.spent:
-            break
+    def run(self, world: VoxelWorld, budget: Budget) -> None:
+        culling = world.resource(OcclusionCulling)
+        culling.age += 1
+        if not culling.in_flight and not len(culling.revealed) and _is_due(culling, budget):
+            culling.start_sweep()
+        if culling.in_flight or len(culling.revealed):
+            budget.repeat(culling.collect, culling.reveal)
 
 
-def _is_due(world: Pipeline, sight: Sight, budget: Budget) -> bool:
+def _is_due(culling: OcclusionCulling, budget: Budget) -> bool:
     """A chunk that has not arrived hides nothing, so it pays to wait for a lull in loading."""
-    loading = world.plan.to_create or world.loader.loads or len(world.meshes.streaming)
-    if budget.blocking:
-        return not loading and sight.is_outdated()
-    if sight.age < _LEAST_AGE or sight.age % _EVERY:
+    if not budget.blocking and (culling.age < _MIN_AGE or culling.age % _EVERY):
         return False
-    return (not loading or sight.age >= _MAX_AGE or sight.is_outrun()) and sight.is_outdated()
-
-
-def _ask(world: Pipeline, sight: Sight, budget: Budget) -> bool:
-    if (
-        sight.lane.is_active
-        or sight.revealed
-        or not sight.lane.has_room()
-        or not _is_due(world, sight, budget)
-    ):
-        return False
-    sight.lane.submit([None], [None], sight.question())
-    return True
-
-
-def _answered(sight: Sight, key: None, tag: None, result: list[Voxel] | BaseException) -> None:
-    # With no answer, the safe one is that all can be seen.
-    sight.revealed = list(sight.unseen) if isinstance(result, BaseException) else result
+    chunks = culling.table
+    loading = culling.viewers.busy or chunks.count(Phase.WAITING, Phase.GENERATING)
+    loading = loading or len(chunks.select(Phase.DIRTY, lacking=ChunkFlag.URGENT))
+    overdue = not budget.blocking and (culling.age >= _MAX_AGE or culling.is_outrun())
+    return (overdue or not loading) and culling.is_outdated()

@@ -1,112 +1,198 @@
-"""Step 1: turns edits into version bumps."""
+"""Step 1: turns edits into higher versions, and so into `DIRTY` rows."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from voxelecs.checks import Voxel
+import numpy as np
+
+from voxelecs.components import ChunkCoord
+from voxelecs.components.row import RowRef
 from voxelecs.streaming.budget import Budget
-from voxelecs.streaming.dirty_tracker import Touch
-from voxelecs.streaming.index import Chunk
-from voxelecs.streaming.pipeline import Pipeline
-from voxelecs.systems.base import WorldSystem
+from voxelecs.streaming.changes import ChunkEdit
+from voxelecs.streaming.context import WorldContext
+from voxelecs.streaming.flags import ChunkFlag, WorkFlag
+from voxelecs.streaming.interest import Rows
+from voxelecs.streaming.lifecycle import ChunkLifecycle
+from voxelecs.streaming.neighbours import MAX_READERS, find_readers
+from voxelecs.streaming.resource import Resource
+from voxelecs.streaming.scheduler import VoxelSystem
+from voxelecs.streaming.sky_columns import SkyColumns
+from voxelecs.streaming.swap_groups import SwapGroups
+from voxelecs.systems.order import Stage
+from voxelecs.voxels.dirty_tracker import DirtyBox
+from voxelecs.voxels.editor import Editor
+
+if TYPE_CHECKING:
+    from voxelecs.world import VoxelWorld
+
+MAX_IN_TICK = 8  # chunks of one tick's edits that the main thread may mesh itself
 
 
-class DirtySystem(WorldSystem):
+class DirtySystem(VoxelSystem):
     """Runs `call_soon` functions and `on_edit`, then marks every chunk whose mesh reads a changed voxel."""
 
-    def run(self, world: Pipeline, budget: Budget) -> None:
-        for _ in range(len(world.calls)):  # what these calls add waits for the next tick
-            world.signals.call(world.calls.popleft())
+    stage, skips_worlds = Stage.DIRTY, True
+
+    def has_work(self, world: VoxelWorld) -> bool:
+        return world.resource(EditMarker).has_work
+
+    def run(self, world: VoxelWorld, budget: Budget) -> None:
+        context, records, marker = (
+            world.resource(WorldContext),
+            world.resource(Editor).records,
+            world.resource(EditMarker),
+        )
+        for _ in range(len(context.calls)):  # what these calls add waits for the next tick
+            context.call(context.calls.popleft())
             if budget.spent:
                 break
-        for _ in range(len(world.records)):
-            world.signals.edit._emit(world.records.popleft())
+        for _ in range(len(records)):
+            world.on_edit.emit(records.popleft())
             if budget.spent:
                 break
-        mark_edits(world, budget)
+        marker.begin_round()
+        budget.repeat(marker.mark, *[layer.mark for layer in context.layers])
+        if seconds := marker.chunks_to_mesh_now * marker.seconds_to_mesh:
+            budget.set_aside[Stage.MESH] = budget.set_aside.get(Stage.MESH, 0.0) + seconds
 
 
-def mark_edits(world: Pipeline, budget: Budget) -> None:
-    """Carry on with the round of marking under way, or start one."""
-    if world.marking is None:
-        if world.dirty.touched:
-            world.marking = _mark_touched(world)
-        elif world.redefinitions != world.voxels.blocks.redefinitions:
-            world.marking = _mark_all(world)
-        else:
+class EditMarker(Resource):
+    """Marks in rounds. A round raises each chunk's version once, and no mesh job starts until it ends.
+
+    Attributes:
+        seconds_to_mesh: What it costs the main thread to mesh a chunk, as a running mean.
+    """
+
+    def __init__(self, world: VoxelWorld) -> None:
+        super().__init__(world)
+        self._lifecycle, self._editor = world.resource(ChunkLifecycle), world.resource(Editor)
+        self._chunks, self._voxels = world.chunks, self._lifecycle.voxels
+        self._redefinitions = world.blocks.redefinitions
+        self.seconds_to_mesh = 0.0005
+        self.in_round = False
+        # What is left of the round:
+        self._boxes: dict[tuple[int, int, int], DirtyBox] = {}
+        self._redefined: list[RowRef] = []
+        self._groups: dict[DirtyBox, None] = {}  # each set of boxes that has members, and some merged since
+        self._box_of: dict[RowRef, DirtyBox] = {}
+
+    @property
+    def busy(self) -> bool:
+        unseen = self._voxels.dirty.boxes or self._redefinitions != self._voxels.blocks.redefinitions
+        return bool(unseen or self.in_round or self._context.calls or self._editor.records)
+
+    @property
+    def unmarked_boxes(self) -> int:
+        """How many chunks have been written to since the last round began."""
+        return len(self._voxels.dirty.boxes)
+
+    @property
+    def has_work(self) -> bool:
+        return (
+            self.busy or bool(self._context.layers) or (self._context.active and self.chunks_to_mesh_now > 0)
+        )
+
+    @property
+    def chunks_to_mesh_now(self) -> int:
+        """How many just-edited chunks the main thread may mesh. A game's own mesher could take any time."""
+        settings, count = self._context.settings, self._chunks.count_flag(WorkFlag.JUST_EDITED)
+        return (
+            count if settings.mesh_edits_in_tick and settings.mesher is None and count <= MAX_IN_TICK else 0
+        )
+
+    def begin_round(self) -> None:
+        """Take the edits made so far, unless a round is under way."""
+        if self.in_round:
             return
-    for _ in world.marking:
-        if budget.spent:
+        if self._voxels.dirty.boxes:
+            self._boxes, self.in_round = self._voxels.take_dirty(), True
+        elif self._redefinitions != self._voxels.blocks.redefinitions:
+            # A placeholder has become a real block, which may look and cast shade differently.
+            self._redefinitions, self.in_round = self._voxels.blocks.redefinitions, True
+            self._redefined = self._chunks.column("refs").tolist()
+            for sky in self.world.resources(SkyColumns):
+                sky.reset()
+            self.world.changes.redefined.emit(None)
+
+    def mark(self, most: int) -> int:
+        """A step of the round."""
+        if not self.in_round:
+            return 0
+        boxes = [self._boxes.popitem()[1] for _ in range(min(most, len(self._boxes)))]
+        refs, self._redefined[-most:] = self._redefined[-most:], []
+        if boxes:
+            self._mark_boxes(boxes)
+        elif refs:
+            self._mark_rows(self._rows_of(refs), touched=True)
+        groups = 0 if self._boxes else self._form_groups(most)
+        if not (self._boxes or self._redefined or self._groups):
+            self._chunks.update(
+                self._chunks.select(having=WorkFlag.MARKED), off=WorkFlag.MARKED | WorkFlag.TOUCHED
+            )
+            self.in_round, self._box_of = False, {}
+        return max(len(boxes) + len(refs) + groups, 1)
+
+    def _mark_boxes(self, boxes: list[DirtyBox]) -> None:
+        chunks, columns = self._chunks, self._chunks.columns
+        array = np.array([(*box.lo, *box.hi, box.light) for box in boxes], np.int64)
+        coords = np.array([box.coord for box in boxes], np.int64)
+        self._lifecycle.retry(coords, with_meshes=False)
+        own = chunks.find(coords)
+        own = own[own >= 0]
+        columns.voxel_versions[own] += (columns.flags[own] & ChunkFlag.LOADED) != 0
+
+        readers, read = np.empty((2, MAX_READERS * len(boxes)), np.int64)
+        count = find_readers(chunks.slots, self._voxels.shift, array, readers, read)
+        readers, read = readers[:count], read[:count]
+        shown = (columns.flags[readers] & ChunkFlag.SHOWN) != 0
+        for ref, index in zip(columns.refs[readers[shown]].tolist(), read[shown].tolist(), strict=True):
+            self._add_member(ref, boxes[index])
+        chunks.update(readers[shown], on=WorkFlag.JUST_EDITED)
+        self._mark_rows(np.array(list(dict.fromkeys(readers.tolist())), np.int64), touched=True)
+        for sky in self.world.resources(SkyColumns):
+            self._mark_rows(sky.relit_by(array), touched=False)
+
+        if (edited := self.world.changes.edited).handlers:
+            size = self._voxels.size
+            edits = [
+                ChunkEdit(ChunkCoord(*box.coord), box.lo, box.hi, box.light, size, box.before, box.after)
+                for box in boxes
+                if box.is_edit
+            ]
+            if edits:
+                edited.emit(edits)
+
+    def _mark_rows(self, rows: Rows, touched: bool) -> None:
+        """`touched` is false if only their light has changed."""
+        chunks = self._chunks
+        flags = chunks.columns.flags[rows] & (ChunkFlag.LOADED | WorkFlag.MARKED | WorkFlag.TOUCHED)
+        unmarked = rows[flags == ChunkFlag.LOADED]
+        chunks.mark_dirty(unmarked, urgent=True)
+        chunks.update(unmarked, on=WorkFlag.MARKED)
+        if touched:
+            rows = rows[(flags & (ChunkFlag.LOADED | WorkFlag.TOUCHED)) == ChunkFlag.LOADED]
+            chunks.update(rows, on=WorkFlag.TOUCHED)
+            self._lifecycle.touch(rows)
+
+    def _add_member(self, ref: RowRef, box: DirtyBox) -> None:
+        """A shown chunk reads a box, and so must change in the same frame as the others that do."""
+        if (other := self._box_of.get(ref)) is not None:
+            other.join(box)
             return
-    world.marking = None
+        root = self._box_of[ref] = box.root()
+        if root.members is None:
+            root.members, self._groups[root] = [], None
+        root.members.append(ref)
 
+    def _form_groups(self, most: int) -> int:
+        count = min(most, len(self._groups))
+        for _ in range(count):
+            members = self._groups.popitem()[0].members
+            if members is not None and len(members) > 1:
+                self.world.resource(SwapGroups).add(self._rows_of(members))
+        return count
 
-def _mark_touched(world: Pipeline) -> Iterator[None]:
-    """A round marks each chunk once. No mesh job starts during it, so none can see half of it."""
-    touched, links = world.dirty.take()
-    marked: dict[Chunk, bool] = {}  # whether for its voxels, or only for its light
-    together = _Together()
-    for count, (coord, touch) in enumerate(touched.items()):
-        if count:
-            yield
-        reshaped = _mark_touch(world, coord, touch, marked)
-        for chunk in reshaped:
-            together.join(coord, chunk)
-    for first, second in links:
-        together.join(first, second)
-    for members in together.sets():
-        shown = [chunk for chunk in members if isinstance(chunk, Chunk) and chunk.shown]
-        world.meshes.reshaped += shown
-        if len(shown) > 1:
-            world.meshes.groups.add(shown)
-
-
-def _mark_touch(world: Pipeline, coord: Voxel, touch: Touch, marked: dict[Chunk, bool]) -> list[Chunk]:
-    """Returns the chunks whose faces may have changed. Others are marked only for their light."""
-    chunks = world.index.chunks
-    chunk = chunks.get(coord)
-    if coord in world.loader.failed:
-        world.chunks.retry(coord)
-    elif chunk is not None and chunk.arrived:
-        chunk.version.voxels += 1
-    reshaped = [chunks[reader] for reader in world.dirty.readers(touch) if reader in chunks]
-    for reader in reshaped:
-        if reader not in marked:
-            world.chunks.changed(reader)
-        elif not marked[reader]:
-            world.chunks.tell_extensions(reader)
-        marked[reader] = True
-    if world.sky is not None and touch.light:
-        for reader in world.sky.relight(coord, touch.lo, touch.hi):
-            if reader not in marked:
-                marked[reader] = False
-                world.meshes.mark(reader, True)
-    return reshaped
-
-
-def _mark_all(world: Pipeline) -> Iterator[None]:
-    """A placeholder has become a real block, which may look and cast shade differently."""
-    world.redefinitions = world.voxels.blocks.redefinitions
-    if world.sky is not None:
-        world.sky.reset()
-    for chunk in list(world.index.chunks.values()):
-        if chunk.level:
-            world.chunks.changed(chunk)
-        yield
-
-
-class _Together:
-    """Disjoint sets."""
-
-    def __init__(self) -> None:
-        self._sets: dict[object, list[object]] = {}
-
-    def join(self, first: object, second: object) -> None:
-        small, large = sorted((self._sets.setdefault(item, [item]) for item in (first, second)), key=len)
-        if small is not large:
-            large += small
-            self._sets.update(dict.fromkeys(small, large))
-
-    def sets(self) -> list[list[object]]:
-        return list({id(members): members for members in self._sets.values()}.values())
+    def _rows_of(self, refs: list[RowRef]) -> Rows:
+        """The rows of those chunks that have not been unloaded during the round."""
+        return np.array([ref.row for ref in refs if ref.columns is self._chunks.columns], np.int64)

@@ -1,9 +1,9 @@
-"""Step 3: brings chunks' voxels into memory."""
+"""Step 3: gives `WAITING` rows their voxels, from the save or the generator."""
 
 from __future__ import annotations
 
-import functools
-from concurrent.futures import CancelledError
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,144 +11,254 @@ from voxelecs.checks import Voxel
 from voxelecs.components import Phase
 from voxelecs.errors import ChunkError, GenerationFailed
 from voxelecs.generation.bound import MIXED
+from voxelecs.jobs import PoolCategory
+from voxelecs.storage.chunk_map import Coords, find_many
 from voxelecs.storage.palette_chunk import PaletteChunk
-from voxelecs.streaming.budget import Budget
-from voxelecs.streaming.loader import Load, Route
-from voxelecs.streaming.pipeline import Pipeline
-from voxelecs.systems.base import WorldSystem
-from voxelecs.voxels.edit_cache import EditCache
+from voxelecs.storage.planes import MISSING
+from voxelecs.streaming.budget import Budget, Step
+from voxelecs.streaming.changes import publish
+from voxelecs.streaming.context import WorldContext
+from voxelecs.streaming.flags import ChunkFlag, Interest, WorkFlag
+from voxelecs.streaming.interest import Rows
+from voxelecs.streaming.job_queue import JobQueue, JobResults
+from voxelecs.streaming.lifecycle import ChunkLifecycle
+from voxelecs.streaming.resource import Resource
+from voxelecs.streaming.scheduler import VoxelSystem
+from voxelecs.streaming.statistics import Statistics
+from voxelecs.streaming.table import NO_ROWS, ChunkTable
+from voxelecs.systems.order import Stage
 from voxelecs.voxels.saving.format import SaveRegion, region_of
 from voxelecs.voxels.saving.store import Stored
-from voxelecs.voxels.voxel_map import chunk_error
+from voxelecs.voxels.voxel_map import VoxelMap
 
-_SURVEYED_AT_ONCE = 16
-_MAX_LAYING = 256
+if TYPE_CHECKING:
+    from voxelecs.world import VoxelWorld
+
+_MAX_REPLAYING = 256  # rows; while more wait for their edits, no load starts
+_NOTHING_STORED = Stored()
+
+
+class GenerateSystem(VoxelSystem):
+    """Loads or generates the chunks that have no voxels, replays their waiting edits, and announces them."""
+
+    stage, skips_worlds = Stage.GENERATE, True
+
+    def has_work(self, world: VoxelWorld) -> bool:
+        return world.resource(WorldContext).active
+
+    def run(self, world: VoxelWorld, budget: Budget) -> None:
+        loaders = world.resources(ChunkLoader) or ChunkLoader.for_each_table(world)
+        steps = [step for loader in loaders for step in loader.steps()]
+        for layer in world.resource(WorldContext).layers:
+            steps += layer.generation.collect, layer.generation.dispatch
+        budget.repeat(*steps)
+        world.resource(ChunkLifecycle).unblock()
+
+
+class ChunkLoader(Resource):
+    """Takes the rows of one table through these flags, skipping those that a row does not need:
+
+    NEW -> TO_READ -> NEW -> TO_GENERATE -> TO_REPLAY -> TO_ANNOUNCE
+    """
+
+    def __init__(self, world: VoxelWorld, table: ChunkTable) -> None:
+        super().__init__(world)
+        self.table, self.voxels = table, world.resource(VoxelMap)
+        self._lifecycle = world.resource(ChunkLifecycle)
+        self._reading, self._generating = ReadQueue(self), GenerationQueue(self)
+
+    @staticmethod
+    def for_each_table(world: VoxelWorld) -> list[ChunkLoader]:
+        """Occluders come first, since a nearer chunk waits for each."""
+        return [
+            ChunkLoader(world, table) for table in (world.resource(ChunkLifecycle).occluders, world.chunks)
+        ]
+
+    def steps(self) -> list[Step]:
+        table, reading, generating = self.table, self._reading, self._generating
+        if not (table.count(Phase.WAITING, Phase.GENERATING) or table.jobs_in_flight):
+            return [self.announce] if table.count_flag(WorkFlag.TO_ANNOUNCE) else []
+        generation = [generating.collect, generating.dispatch, self.replay, self.announce]
+        may_read = self.voxels.edit_cache.tops or not self.voxels.edit_cache.knows_all
+        if not (may_read or reading.in_flight or table.count_flag(WorkFlag.TO_READ)):
+            return [self.choose_source, *generation]
+        return [reading.collect, self.choose_source, reading.dispatch, *generation]
+
+    def choose_source(self, most: int) -> int:
+        """A step: send `NEW` rows to the save or the generator. Those known to be uniform need neither."""
+        table, voxels = self.table, self.voxels
+        rows = self._next(WorkFlag.NEW, most)
+        if not (count := len(rows)):
+            return 0
+        table.update(rows, off=WorkFlag.NEW)
+        in_memory = find_many(voxels.table.slots, table.coords_of(rows)) != MISSING
+        table.update(rows[in_memory], on=WorkFlag.TO_ANNOUNCE)
+        rows = self._not_saved(rows[~in_memory])
+        blocks = voxels.generator.survey(table.coords_of(rows) << voxels.shift, voxels.size)
+        mixed = blocks == MIXED
+        table.update(rows[mixed], on=WorkFlag.TO_GENERATE)
+        self.install(rows[~mixed], list(map(PaletteChunk.uniform, blocks[~mixed].tolist())))
+        return count
+
+    def install(self, rows: Rows, generated: Sequence[PaletteChunk]) -> None:
+        """Put generated voxels in the voxel map, unless edits must be replayed over them first."""
+        table, voxels, places = self.table, self.voxels, self.table.places(rows)
+        if voxels.edit_cache.tops or voxels.bounds is not None:
+            plain = [voxels.is_as_generated(place) for place in places]
+            for index in [index for index, is_plain in enumerate(plain) if not is_plain]:
+                row = rows.item(index)
+                self.begin_replay(row, table.columns.loads[row] or _NOTHING_STORED, generated[index])
+            generated = [chunk for chunk, is_plain in zip(generated, plain, strict=True) if is_plain]
+            rows = rows[np.array(plain, np.bool_)]
+            places = table.places(rows)
+        if len(rows):
+            voxels.table.add_many(places, table.coords_of(rows), generated)
+            table.update(rows, on=WorkFlag.TO_ANNOUNCE, off=WorkFlag.LOADING)
+
+    def begin_replay(self, row: int, stored: Stored, generated: PaletteChunk | None) -> None:
+        columns = self.table.columns
+        columns.loads[row] = self.voxels.begin(columns.refs[row].place, stored, generated)
+        self.table.update([row], on=WorkFlag.TO_REPLAY, off=WorkFlag.LOADING)
+
+    def replay(self, most: int) -> int:
+        """A step: apply waiting writes. After a chunk's last, the voxel map flags it `TO_ANNOUNCE`."""
+        count = 0
+        for replay in self.table.columns.loads[self._next(WorkFlag.TO_REPLAY, most)].tolist():
+            done = False
+            while not done:
+                done, count = self.voxels.advance(replay), count + 1
+                if count == most or self._context.budget.spent:  # one write can take far longer than another
+                    return count
+        return count
+
+    def announce(self, most: int) -> int:
+        """A step: move rows whose voxels are in memory on to `DIRTY`, or `CLEAN`, and tell the game."""
+        table, world, context = self.table, self.world, self._context
+        cap = None if context.budget.blocking else context.settings.max_chunks_per_tick
+        if table is not world.chunks:
+            return len(self._mark_loaded(self._next(WorkFlag.TO_ANNOUNCE, most)))
+        count = 0
+        rows = self._next(
+            WorkFlag.TO_ANNOUNCE, most if cap is None else min(most, cap - context.stats.chunks_generated)
+        )
+        for part in self._lifecycle.in_parts(rows, world.on_generated) if len(rows) else ():
+            new = self._mark_loaded(part)
+            count, context.stats.chunks_generated = (
+                count + len(part),
+                context.stats.chunks_generated + len(new),
+            )
+            publish(world.changes.arrived, table, part)
+            if world.changes.activated.handlers:
+                publish(
+                    world.changes.activated, table, new[table.columns.levels[new] >= int(Interest.ACTIVE)]
+                )
+            self._lifecycle.emit(world.on_generated, part)
+        return count
+
+    def waiting_for_job(self, flag: int) -> Rows:
+        crowded = self.table.count_flag(WorkFlag.TO_REPLAY) > _MAX_REPLAYING
+        return NO_ROWS if crowded else self.table.select(having=flag)
+
+    def _next(self, flag: int, most: int) -> Rows:
+        if most <= 0 or not self.table.count_flag(flag):
+            return NO_ROWS
+        return self.table.nearest(self.table.select(having=flag, lacking=ChunkFlag.LEAVING), most)
+
+    def _mark_loaded(self, rows: Rows) -> Rows:
+        """Returns those that were not loaded before: the others only have a new entity to announce."""
+        table, columns = self.table, self.table.columns
+        new = table.filter(rows, lacking=ChunkFlag.LOADED)
+        table.update(
+            rows, on=ChunkFlag.LOADED | WorkFlag.ANNOUNCED, off=WorkFlag.TO_ANNOUNCE | WorkFlag.LOADING
+        )
+        table.update(new, off=ChunkFlag.URGENT)
+        self._lifecycle.forget_failures(table, new)
+        columns.voxel_versions[new] += 1
+        columns.data_versions[new] += 1
+        table.requeue(new)
+        return new
+
+    def _not_saved(self, rows: Rows) -> Rows:
+        """Send on the rows that the edit cache or the save may hold in full, and return the others."""
+        table, edits = self.table, self.voxels.edit_cache
+        if edits.knows_all and not edits.tops:
+            return rows
+        rest, to_read = list[int](), list[int]()
+        for row, place, read in zip(
+            rows.tolist(), table.places(rows), table.columns.loads[rows].tolist(), strict=True
+        ):
+            if place in edits.saved_chunks:
+                self.begin_replay(row, Stored(edits.saved_chunks[place]), None)
+            else:
+                (to_read if read is None and edits.may_be_on_disk(place) else rest).append(row)
+        table.update(to_read, on=WorkFlag.TO_READ)
+        return np.array(rest, np.int64)
+
+
+class _LoadQueue(JobQueue):
+    phases, error_type = (Phase.WAITING, Phase.GENERATING), GenerationFailed
+
+    def __init__(self, loader: ChunkLoader) -> None:
+        super().__init__(loader.world, loader.table)
+        self._loader, self._voxels = loader, loader.voxels
+
 
 _Read = tuple[Stored, dict[SaveRegion, set[Voxel]]]
 
 
-class GenerateSystem(WorldSystem):
-    """Dispatches and collects load and generation jobs, and lays pending edits over their results."""
+class ReadQueue(_LoadQueue):
+    """Reads chunks' rows from the save, and with them which other chunks of their regions it holds."""
 
-    def run(self, world: Pipeline, budget: Budget) -> None:
-        loader = world.loader
-        if not loader.is_active:
-            return
-        loader.disk.lane.pump(budget, lambda: _dispatch_reads(world, budget), functools.partial(_read, world))
-        loader.generation.lane.pump(
-            budget, lambda: _dispatch_generation(world, budget), functools.partial(_generated, world)
-        )
-        cap = None if budget.blocking else world.settings.max_chunks_per_tick
-        while cap is None or world.stats.chunks_generated < cap:
-            if world.voxels.arrived:
-                world.chunks.arrive(world.voxels.arrived.popleft())
-            elif loader.laying:
-                load = loader.laying[0]
-                if not loader.is_current(load) or load.arrival is None or world.voxels.advance(load.arrival):
-                    loader.laying.popleft()
-                    continue
-            elif loader.unsurveyed:
-                _survey(world)
-            else:
-                break
-            if budget.spent:
-                break
-        while len(loader.generation) and not budget.spent:  # what the survey has just found
-            if not _dispatch_generation(world, budget):
-                break
+    category = PoolCategory.FILE_IO
 
+    def select(self) -> Rows:
+        return self._loader.waiting_for_job(WorkFlag.TO_READ)
 
-def _dispatch_reads(world: Pipeline, budget: Budget) -> bool:
-    edit_cache, route = world.voxels.edit_cache, world.loader.disk
-    if not (loads := _take(world, route, budget)):
-        return False
-    wanted = []
-    for load in loads:
-        if edit_cache.may_be_on_disk(load.coord):
-            wanted.append(load)
-        else:  # its region has been read meanwhile
-            world.loader.route(load, Stored())
-    if wanted:
-        coords = _start(world, wanted)
-        unknown = {region for region in map(region_of, coords) if not edit_cache.knows(region)}
-        route.lane.submit(coords, wanted, functools.partial(_read_rows, edit_cache, coords, unknown))
-    return True
+    def snapshot(self, rows: Rows) -> list[tuple[Voxel, bool]]:
+        return [(place, self._voxels.edit_cache.knows(region_of(place))) for place in self.table.places(rows)]
+
+    def work(self, items: list[tuple[Voxel, bool]]) -> list[_Read | ChunkError]:
+        edits = self._voxels.edit_cache
+        regions = edits.read_regions({region_of(place) for place, known in items if not known})
+        results: list[_Read | ChunkError] = []
+        for place, _ in items:
+            saved = regions.get(region_of(place))
+            try:
+                results.append(
+                    (edits.read(place) if saved is None or place in saved else _NOTHING_STORED, regions)
+                )
+            except ChunkError as error:
+                results.append(error)
+        return results
+
+    def commit(self, results: JobResults) -> None:
+        table, edits, regions = self.table, self._voxels.edit_cache, results.values[0][1]
+        if not all(map(edits.knows, regions)):  # most rows that wait to be read may now need no read
+            edits.learn(regions)
+            waiting = table.select(Phase.WAITING, having=WorkFlag.TO_READ)
+            table.update(waiting, on=WorkFlag.NEW, off=WorkFlag.TO_READ)
+        table.update(results.rows, Phase.WAITING, on=WorkFlag.NEW, off=WorkFlag.TO_READ)
+        for row, (stored, regions) in zip(results.rows.tolist(), results.values, strict=True):
+            edits.learn(regions)
+            table.columns.loads[row] = stored
+            if stored.saved is not None:
+                self._loader.begin_replay(row, stored, None)
 
 
-def _read_rows(
-    edit_cache: EditCache, coords: list[Voxel], unknown: set[SaveRegion]
-) -> list[_Read | ChunkError]:
-    """On a `FILE_IO` thread."""
-    regions = edit_cache.read_regions(unknown)
-    results: list[_Read | ChunkError] = []
-    for coord in coords:
-        saved = regions.get(region_of(coord))
-        try:
-            results.append((edit_cache.read(coord) if saved is None or coord in saved else Stored(), regions))
-        except ChunkError as error:
-            results.append(error)
-    return results
+class GenerationQueue(_LoadQueue):
+    """Runs the generator."""
 
+    category = PoolCategory.WORLD_GENERATION
 
-def _read(world: Pipeline, coord: Voxel, load: Load, result: _Read | BaseException) -> None:
-    if isinstance(result, BaseException):
-        _job_failed(world, world.loader.disk, load, result)
-    else:
-        world.voxels.edit_cache.learn(result[1])
-        world.loader.route(load, result[0])
+    def select(self) -> Rows:
+        return self._loader.waiting_for_job(WorkFlag.TO_GENERATE)
 
+    def snapshot(self, rows: Rows) -> Coords:
+        return self.table.coords_of(rows) << self._voxels.shift
 
-def _survey(world: Pipeline) -> None:
-    """Chunks that must be all air or all rock need no job."""
-    loader, voxels = world.loader, world.voxels
-    taken = (loader.unsurveyed.popleft() for _ in range(min(_SURVEYED_AT_ONCE, len(loader.unsurveyed))))
-    if loads := [load for load in taken if loader.is_current(load)]:
-        origins = np.array([load.coord for load in loads], np.int64) << voxels.shift
-        for load, block in zip(loads, voxels.generator.survey(origins, voxels.size).tolist(), strict=True):
-            if block == MIXED:
-                loader.generation.push(load)
-            else:
-                loader.lay(load, PaletteChunk.uniform(block))
+    def work(self, items: Coords) -> list[PaletteChunk | Exception]:
+        return self._voxels.generator.chunks(items, self._voxels.size)
 
-
-def _dispatch_generation(world: Pipeline, budget: Budget) -> bool:
-    voxels, route = world.voxels, world.loader.generation
-    if not (loads := _take(world, route, budget)):
-        return False
-    coords = _start(world, loads)
-    origins = np.array(coords, np.int64) << voxels.shift
-    route.lane.submit(coords, loads, functools.partial(voxels.generator.chunks, origins, voxels.size))
-    return True
-
-
-def _generated(world: Pipeline, coord: Voxel, load: Load, result: PaletteChunk | BaseException) -> None:
-    if isinstance(result, BaseException):
-        _job_failed(world, world.loader.generation, load, result)
-    else:
-        world.loader.lay(load, result)
-
-
-def _take(world: Pipeline, route: Route, budget: Budget) -> list[Load]:
-    if not len(route) or len(world.loader.laying) > _MAX_LAYING or not route.lane.has_room():
-        return []
-    return [world.loader.loads[coord] for coord in route.take(route.lane.batch_size(budget))]
-
-
-def _start(world: Pipeline, loads: list[Load]) -> list[Voxel]:
-    for load in loads:
-        _set_phase(world, load.coord, Phase.GENERATING)
-    return [load.coord for load in loads]
-
-
-def _job_failed(world: Pipeline, route: Route, load: Load, error: BaseException) -> None:
-    if isinstance(error, CancelledError):
-        _set_phase(world, load.coord, Phase.WAITING)
-        route.push(load)
-    elif load.coord not in world.voxels.table.chunks:  # unless a blocking read has had better luck
-        world.chunks.fail(load.coord, chunk_error(GenerationFailed, load.coord, world.voxels.size, error))
-
-
-def _set_phase(world: Pipeline, coord: Voxel, phase: Phase) -> None:
-    chunk = world.index.chunks.get(coord)  # one that only the sky needs has no entity
-    if chunk is not None:
-        world.index.set_phase(chunk, phase)
+    def commit(self, results: JobResults) -> None:
+        self.world.resource(Statistics).generation_seconds = self.sizer.seconds_per_item or 0.0
+        self._loader.install(results.rows, results.values)

@@ -1,201 +1,214 @@
-"""Step 4: builds meshes, with their light."""
+"""Step 4: gives `DIRTY` rows pending meshes, with their light."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
+import dataclasses
+from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from voxelecs.checks import Voxel
+from voxelecs.blocks.tables import BlockTables
 from voxelecs.components import Phase
 from voxelecs.errors import MeshingFailed
+from voxelecs.jobs import PoolCategory
 from voxelecs.meshing.batch import mesh_batch
+from voxelecs.meshing.lighting.sky import SkyBatch
 from voxelecs.meshing.mesh import Mesh
-from voxelecs.storage.chunk_map import Lease
-from voxelecs.storage.planes import LAST_ID
 from voxelecs.streaming import triage
 from voxelecs.streaming.budget import Budget
-from voxelecs.streaming.index import Chunk
-from voxelecs.streaming.lane import one_by_one_on_failure
-from voxelecs.streaming.meshes import MAX_IN_TICK
-from voxelecs.streaming.pipeline import Pipeline
-from voxelecs.streaming.rebuild_queue import RebuildQueue
-from voxelecs.systems.base import WorldSystem
-from voxelecs.systems.dirty import mark_edits
-from voxelecs.voxels.voxel_map import chunk_error
+from voxelecs.streaming.changes import publish
+from voxelecs.streaming.context import WorldContext
+from voxelecs.streaming.flags import ChunkFlag, WorkFlag
+from voxelecs.streaming.interest import Rows
+from voxelecs.streaming.job_queue import JobQueue, JobResults
+from voxelecs.streaming.lifecycle import ChunkLifecycle
+from voxelecs.streaming.scheduler import VoxelSystem
+from voxelecs.streaming.sky_columns import SkyColumns
+from voxelecs.systems.dirty import EditMarker
+from voxelecs.systems.order import Stage
+from voxelecs.voxels.voxel_map import VoxelMap
 
-_FEW_TOUCHES = 16
-_TRIAGED_AT_ONCE = 8
-_MAX_UNITS, _MAX_UPLOADS = 64, 512
+if TYPE_CHECKING:
+    from voxelecs.world import VoxelWorld
 
-_Ready = tuple[Chunk, NDArray[np.int64], bytes]  # with its neighbourhood's handles and its sky openings
+_FEW_BOXES = 16  # a late edit of so few chunks is marked whatever the budget
+_MAX_UPLOADS = 512  # rows; while more wait to be uploaded, only edits are meshed
+_UNSORTED = WorkFlag.EXPOSED | ChunkFlag.BLOCKED | ChunkFlag.LEAVING
+_ROCK_AT_THE_EDGE = triage.LACKS_NEIGHBOURS | triage.UNIFORM
 
 
-class MeshSystem(WorldSystem):
-    """Dispatches and collects mesh jobs for chunks whose neighbours are there. Edits go first."""
+class MeshSystem(VoxelSystem):
+    """Meshes the dirty chunks whose neighbours are there. Edits go first."""
 
-    def run(self, world: Pipeline, budget: Budget) -> None:
-        meshes = world.meshes
-        if world.marking is None and world.dirty.touched:
-            _mark_late_edits(world, budget)
-        if world.marking is not None:
-            meshes.lane.collect(budget, functools.partial(_receive, world))
+    stage, skips_worlds = Stage.MESH, True
+
+    def has_work(self, world: VoxelWorld) -> bool:
+        return world.resource(WorldContext).active or bool(world.resource(EditMarker).unmarked_boxes)
+
+    def run(self, world: VoxelWorld, budget: Budget) -> None:
+        queue = world.resource(MeshQueue)
+        if not queue.mark_late_edits(budget):
+            budget.repeat(queue.collect)
             return
-        meshes.dispatch_waited = False
-        if meshes.reshaped:
-            meshes.lane.collect(budget, functools.partial(_receive, world))
-            _mesh_in_tick(world, budget)
-        if meshes.lane.is_active or len(meshes.edited) or len(meshes.streaming):
-            meshes.lane.pump(
-                budget, lambda: _dispatch_both(world, budget), functools.partial(_receive, world)
-            )
+        if world.chunks.count_flag(WorkFlag.JUST_EDITED):
+            queue.mesh_small_edit(budget)
+        steps = [queue.collect, queue.triage_edits, queue.triage_streaming, queue.dispatch]
+        for layer in world.resource(WorldContext).layers:
+            steps += layer.meshing.collect, layer.meshing.dispatch
+        budget.repeat(*steps)
 
 
-def _mark_late_edits(world: Pipeline, budget: Budget) -> None:
-    """The game has edited since step 1. A job that saw that unmarked would show half of it, in stale light.
+@dataclass(frozen=True, slots=True)
+class MeshInputs:
+    """All that a batch reads: each chunk's 27 handles, and its sky masks."""
 
-    A large edit may take this turn to mark, but never two running: then no job would ever start.
-    """
-    if len(world.dirty.touched) <= _FEW_TOUCHES:
-        mark_edits(world, Budget())
-    elif not world.meshes.dispatch_waited:
-        world.meshes.dispatch_waited = True
-        mark_edits(world, budget)
+    handles: Rows
+    tables: BlockTables
+    sky: SkyBatch | None
 
+    def __len__(self) -> int:
+        return len(self.handles)
 
-def _mesh_in_tick(world: Pipeline, budget: Budget) -> None:
-    """Mesh a small edit here and now, as far as the budget goes: a worker must finish its batch first.
-
-    What is left goes to the pool as well, and is taken back in the next tick if no worker has done it.
-    """
-    meshes = world.meshes
-    chunks = [c for c in dict.fromkeys(meshes.reshaped) if c.shown and c.pending_version < c.version.data]
-    meshes.reshaped = []
-    if not world.settings.may_mesh_in_tick or len(chunks) > MAX_IN_TICK or len(meshes.units) > _MAX_UNITS:
-        return
-    for chunk in chunks:
-        if chunk.state.phase is Phase.READY_TO_SWAP:  # with an older mesh, which must be swapped first
-            meshes.reshaped.append(chunk)
-        elif meshes.seconds_in_tick > 2 * budget.left_in_tick:  # a step may overrun, by half of itself
-            meshes.seconds_in_tick *= 0.99  # so that slow runs do not rule it out for good
-            meshes.reshaped.append(chunk)
-        elif chunk.state.phase in (Phase.DIRTY, Phase.MESHING):
-            meshes.redo(chunk)
-            _mesh_now(world, chunk)
+    def __getitem__(self, part: slice) -> MeshInputs:
+        sky = self.sky and self.sky._replace(coords=self.sky.coords[part], masks=self.sky.masks[part])
+        return dataclasses.replace(self, handles=self.handles[part], sky=sky)
 
 
-def _mesh_now(world: Pipeline, chunk: Chunk) -> None:
-    lease = world.voxels.table.lease()
-    if ready := _triage(world, [chunk], Budget()):
-        start, usual = perf_counter(), world.meshes.seconds_in_tick
-        (result,) = _job(world, ready, lease)()
-        world.meshes.seconds_in_tick += 0.3 * (min(perf_counter() - start, 3 * usual) - usual)
-        _receive(world, chunk.coord, chunk.version.data, result)
+class MeshQueue(JobQueue):
+    """A dirty row is first triaged. Only one that may have a face is flagged `EXPOSED`, and gets a job."""
 
+    category, error_type = PoolCategory.MESH_BUILDING, MeshingFailed
+    phases, padding = (Phase.DIRTY, Phase.MESHING), 1
 
-def _dispatch_both(world: Pipeline, budget: Budget) -> bool:
-    """A batch of each kind, so that endless edits cannot starve streaming."""
-    meshes = world.meshes
-    edited = len(meshes.units) <= _MAX_UNITS and _dispatch(world, meshes.edited, budget, True)
-    return (
-        len(meshes.uploads) <= _MAX_UPLOADS and _dispatch(world, meshes.streaming, budget, False)
-    ) or edited
+    def __init__(self, world: VoxelWorld) -> None:
+        super().__init__(world)
+        self._voxels, self._marker = world.resource(VoxelMap), world.resource(EditMarker)
+        self._sky = next(iter(world.resources(SkyColumns)), None)
+        self._sky_batch: SkyBatch | None = None  # from `ready`, for `snapshot`
+        self._waited_for_marking = False
 
-
-def _dispatch(world: Pipeline, queue: RebuildQueue, budget: Budget, urgent: bool) -> bool:
-    lane = world.meshes.lane
-    if not len(queue) or not lane.has_room(urgent):
-        return False
-    size, lease = lane.batch_size(budget), world.voxels.table.lease()
-    ready: list[_Ready] = []
-    took = False
-    while coords := queue.take(min(size - len(ready), _TRIAGED_AT_ONCE)):
-        took = True
-        ready += _triage(world, [world.index.chunks[coord] for coord in coords], budget)
-        if budget.spent:
-            break
-    if ready:
-        chunks = [chunk for chunk, _, _ in ready]
-        lane.submit(
-            [c.coord for c in chunks], [c.version.data for c in chunks], _job(world, ready, lease), urgent
+    def triage_edits(self, most: int) -> int:
+        return self._triage(
+            self.table.select(*self.phases, having=ChunkFlag.LOADED | ChunkFlag.URGENT, lacking=_UNSORTED),
+            most,
         )
-    return took
 
+    def triage_streaming(self, most: int) -> int:
+        return self._triage(
+            self.table.select(*self.phases, having=ChunkFlag.LOADED, lacking=_UNSORTED | ChunkFlag.URGENT),
+            most,
+        )
 
-def _triage(world: Pipeline, chunks: list[Chunk], budget: Budget) -> list[_Ready]:
-    """Of some dirty chunks, finish those with no face, have those wait that must, and return the rest."""
-    table, tables, meshes = world.voxels.table, world.voxels.blocks.tables, world.meshes
-    handles = table.neighbourhoods(np.array([chunk.coord for chunk in chunks], np.int64))
-    verdicts = np.empty(len(chunks), np.int64)
-    triage.triage(handles, table.size, tables.flags, tables.kind, verdicts)
-    ready = []
-    for row, (chunk, verdict) in enumerate(zip(chunks, verdicts.tolist(), strict=True)):
-        if row and budget.spent:  # reading the sky for one chunk is step enough
-            meshes.enqueue(chunk)
-            continue
-        meshes.dequeue(chunk)  # an old wait of its own may end, and queue it again, while the sky is read
-        lacking = verdict & triage.LACKS_NEIGHBOURS
-        is_rock = lacking and handles[row, 13] <= LAST_ID  # deep down: not worth loading neighbours for
-        if is_rock and _is_deferred(world, chunk, handles[row]):
-            continue
-        if lacking and world.chunks.await_neighbours(chunk, meshes.enqueue):
-            continue
-        if not verdict & triage.EXPOSED:
-            meshes.offer(chunk, None, chunk.version.data)
-            continue
-        if _is_deferred(world, chunk, handles[row]):
-            continue
-        absent: list[Voxel] = []
-        openings = b"" if world.sky is None else world.sky.openings(chunk, absent)
-        if absent:
-            world.loader.wait_for(absent, functools.partial(meshes.enqueue, chunk))
+    def select(self) -> Rows:
+        crowded = self.table.count_flag(ChunkFlag.TO_UPLOAD) > _MAX_UPLOADS
+        return self.table.select(*self.phases, having=WorkFlag.EXPOSED | crowded * ChunkFlag.URGENT)
+
+    def ready(self, rows: Rows) -> Rows:
+        rows = super().ready(rows)
+        if self._sky is not None and len(rows):
+            rows, self._sky_batch = self._sky.require(rows)
+        return rows
+
+    def snapshot(self, rows: Rows) -> MeshInputs:
+        sky, self._sky_batch = self._sky_batch, None
+        return MeshInputs(
+            self._map.neighbourhoods(self.table.coords_of(rows)), self._voxels.blocks.tables, sky
+        )
+
+    def work(self, items: MeshInputs) -> list[Mesh | None]:
+        occlusion, mesher = self._context.settings.ambient_occlusion, self._context.settings.mesher
+        return mesh_batch(
+            items.handles,
+            self._map.size,
+            items.tables,
+            sky=items.sky,
+            ambient_occlusion=occlusion,
+            mesher=mesher,
+        )
+
+    def commit(self, results: JobResults) -> None:
+        stats = self._context.stats
+        stats.chunks_rebuilt += len(results.rows)
+        stats.triangles += sum([mesh.triangle_count for mesh in results.values if mesh is not None])
+        self.table.offer_meshes(results.rows, results.values, results.versions)
+
+    def mark_late_edits(self, budget: Budget) -> bool:
+        """Mark what the game has edited since step 1: a job that saw it unmarked would show half of it.
+
+        Marking a large edit may delay dispatch by one tick, but not by two in a row. Returns whether jobs may
+        start.
+        """
+        marker, boxes = self._marker, self._marker.unmarked_boxes
+        if not marker.in_round and 0 < boxes <= _FEW_BOXES:
+            marker.begin_round()
+            while marker.mark(_FEW_BOXES):
+                pass
+        elif not marker.in_round and boxes and not self._waited_for_marking:
+            self._waited_for_marking = True
+            marker.begin_round()
+            budget.repeat(marker.mark)
+        self._waited_for_marking &= marker.in_round
+        return not marker.in_round
+
+    def mesh_small_edit(self, budget: Budget) -> None:
+        """Mesh a small edit on this thread, as far as the budget goes: a worker must finish its batch first.
+
+        What is left goes to the pool as well, and is taken back in the next tick if no worker has done it.
+        """
+        table, columns, marker = self.table, self.table.columns, self._marker
+        rows = table.select(having=WorkFlag.JUST_EDITED)
+        if marker.chunks_to_mesh_now:
+            self.collect(len(rows))
         else:
-            meshes.dequeue(chunk)
-            world.index.set_phase(chunk, Phase.MESHING)
-            ready.append((chunk, handles[row], openings))
-    return ready
+            table.update(rows, off=WorkFlag.JUST_EDITED)
+            return
+        for row in rows.reshape(-1, 1):
+            phase = columns.phases[row].item()
+            if phase < Phase.CLEAN and columns.pending_versions[row] < columns.data_versions[row]:
+                if phase == Phase.READY_TO_SWAP:  # with an older mesh, which must be swapped first
+                    continue
+                if marker.seconds_to_mesh > 2 * (budget.left + budget.reserved):  # it may overrun by half
+                    marker.seconds_to_mesh *= 0.99  # so that slow runs do not rule it out for good
+                    continue
+                self._mesh_now(row)
+            table.update(row, off=WorkFlag.JUST_EDITED)
 
+    def _mesh_now(self, row: Rows) -> None:
+        self.interrupt(row)
+        self.table.update(row, off=WorkFlag.EXPOSED | ChunkFlag.BLOCKED)
+        self._triage(row, 1)
+        if self.table.columns.flags[row] & WorkFlag.EXPOSED:
+            start, usual = perf_counter(), self._marker.seconds_to_mesh
+            self.run_now(row)
+            self._marker.seconds_to_mesh += 0.3 * (min(perf_counter() - start, 3 * usual) - usual)
 
-def _is_deferred(world: Pipeline, chunk: Chunk, handles: NDArray[np.int64]) -> bool:
-    if not chunk.shown and chunk.mesh.current is None:
-        for extension in world.extensions:
-            if extension.defers(chunk, handles):
-                return True
-    return False
+    def _triage(self, rows: Rows, most: int) -> int:
+        """Finish the rows that can have no face, block those that lack neighbours, and flag the rest."""
+        if not len(rows):
+            return 0
+        table, tables, meshing = self.table, self._voxels.blocks.tables, self.world.changes.meshing
+        rows = table.nearest(rows, most)
+        verdicts, scratch = np.empty(len(rows), np.uint8), np.empty(27, np.int64)
+        triage.triage(
+            self._map.slots,
+            table.coords_of(rows),
+            self._map.size,
+            tables.flags,
+            tables.kind,
+            scratch,
+            verdicts,
+        )
+        # A handler may skip rock deep down, which is then not worth loading neighbours for.
+        publish(meshing, table, rows[(verdicts & _ROCK_AT_THE_EDGE) == _ROCK_AT_THE_EDGE])
+        lacking = rows[(verdicts & triage.LACKS_NEIGHBOURS) != 0]
+        self.world.resource(ChunkLifecycle).require_neighbours(self._still_dirty(lacking))
+        exposed = (verdicts & triage.EXPOSED) != 0
+        table.offer_meshes(self._still_dirty(rows[~exposed]), None)
+        publish(meshing, table, self._still_dirty(rows[exposed]))
+        table.update(self._still_dirty(rows[exposed]), on=WorkFlag.EXPOSED)
+        return len(rows)
 
-
-def _job(world: Pipeline, ready: list[_Ready], lease: Lease) -> Callable[[], Sequence[Any]]:
-    """The work for a batch, over inputs that cannot change under it.
-
-    The lease must be older than the handles: reading the sky in `_triage` can unload a neighbour.
-    """
-    table, tables, settings = world.voxels.table, world.voxels.blocks.tables, world.settings
-    handles = np.array([row for _, row, _ in ready])
-    coords, openings = [chunk.coord for chunk, _, _ in ready], [opening for _, _, opening in ready]
-    sky = None if world.sky is None else world.sky.geometry.batch(coords, openings)
-    mesh = functools.partial(mesh_batch, ambient_occlusion=settings.ambient_occlusion, mesher=settings.mesher)
-
-    def work(part: slice, lease: Lease = lease) -> list[Mesh | None]:
-        lit = sky._replace(coords=sky.coords[part], openings=sky.openings[part]) if sky else None
-        return mesh(handles[part], table.size, tables, sky=lit)
-
-    return functools.partial(one_by_one_on_failure, len(ready), work)
-
-
-def _receive(world: Pipeline, coord: Voxel, version: int, result: Mesh | BaseException | None) -> None:
-    chunk = world.index.chunks[coord]
-    if isinstance(result, CancelledError):
-        world.meshes.redo(chunk)
-    elif isinstance(result, BaseException):
-        world.chunks.fail(coord, chunk_error(MeshingFailed, coord, world.voxels.size, result))
-        if chunk.version.data > version:  # edited since, which is a reason to try again
-            world.chunks.retry(coord)
-    else:
-        world.stats.chunks_rebuilt += 1
-        world.stats.triangles += 0 if result is None else result.triangle_count
-        world.meshes.offer(chunk, result, version)
+    def _still_dirty(self, rows: Rows) -> Rows:
+        return self.table.filter(rows, *self.phases, lacking=ChunkFlag.BLOCKED)

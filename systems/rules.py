@@ -1,18 +1,21 @@
-"""Runs living blocks."""
+"""Runs block updates."""
 
 from __future__ import annotations
 
-from voxelecs.streaming.budget import Budget
-from voxelecs.streaming.pipeline import Pipeline
-from voxelecs.systems.base import WorldSystem
+from voxelecs import Budget, Stage, VoxelSystem, VoxelWorld
+from voxelecs.features.block_updates.ticker import BlockTicker
 
 
-class RuleSystem(WorldSystem):
-    """Advances the steps of each world whose game has used `world.rules`."""
+class RuleSystem(VoxelSystem):
+    """Advances the clock of each world that has `rules`, and works on the steps that are due."""
 
-    def run(self, world: Pipeline, budget: Budget) -> None:
-        for extension in world.extensions:
-            # Found by name, so that a game with no rules never imports them.
-            if (run_rules := getattr(extension, "run_rules", None)) is not None:
-                run_rules(budget)
-                break
+    stage = Stage.RULES
+
+    def has_work(self, world: VoxelWorld) -> bool:
+        return bool(world.resources(BlockTicker))
+
+    def run(self, world: VoxelWorld, budget: Budget) -> None:
+        ticker = world.resource(BlockTicker)
+        ticker.advance_clock(budget.dt)
+        while ticker.busy and ticker.work() and not budget.spent:
+            pass

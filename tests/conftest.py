@@ -4,7 +4,7 @@ import esper
 import pytest
 
 from voxelecs import Flat, VoxelWorld
-from voxelecs.systems.runner import Runner
+from voxelecs.streaming.scheduler import Scheduler
 
 pytest_plugins = ["tests.support.graphics"]
 
@@ -17,10 +17,12 @@ def esper_context():
     name = f"test {next(_names)}"
     esper.switch_world(name)
     yield name
-    esper.switch_world("default")
     for context in esper.list_worlds():
-        for pipeline in Runner.of(context).worlds:
-            pipeline.index.owner.world.close(save=False)
+        esper.switch_world(context)
+        for entry in getattr(Scheduler.find(), "worlds", ()):
+            entry.world.on_unloaded.handlers = ()
+            entry.world.close(save=False)
+        esper.switch_world("default")
         if context != "default" and context in esper.list_worlds():
             esper.delete_world(context)
 

@@ -53,7 +53,7 @@ def test_an_open_save_takes_under_20_kb_besides_sqlites_own(request):
         request.addfinalizer(store.close)
         store.start({"chunk_size": 16}, blocks)
         store.write([Snapshot(1, {(0, 0, 0): SavedChunk(PaletteChunk.uniform(blocks["planks"]))})])
-        assert store.load((0, 0, 0)).whole.packed.handle == blocks["planks"]
+        assert store.load((0, 0, 0)).saved.packed.handle == blocks["planks"]
         return store
 
     assert bytes_each(make) < 20_000

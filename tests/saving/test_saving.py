@@ -20,15 +20,15 @@ from voxelecs import (
     VoxelWorld,
     tick,
 )
-from voxelecs.streaming.chunk_jobs import pipeline_of
 from voxelecs.testing import ManualPool
+from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.saving import bodies, store
 from voxelecs.voxels.saving.store import Store
 
 
 class Clock:
     def __init__(self, world):
-        saver = pipeline_of(world).editor.saver
+        saver = world.resource(Editor).saver
         self.now, saver.clock = saver.clock(), lambda: self.now
 
 
@@ -223,7 +223,7 @@ def test_unloading_cannot_overtake_the_save(make_world, path, slow_disk, with_pa
 
 def test_a_full_disk_keeps_the_edits_tells_the_game_and_is_tried_again(make_world, path):
     world, errors = make_world(Empty(), path=path, pool=ManualPool()), []
-    clock, connection = Clock(world), pipeline_of(world).voxels.edit_cache._store._database.connection
+    clock, connection = Clock(world), world.resource(Editor).voxels.edit_cache._store._database.connection
     world.on_error.connect(errors.append)
     connection.execute("PRAGMA max_page_count = 1")  # which stands for its present size
     before = path.read_bytes()
@@ -348,8 +348,8 @@ def test_a_capture_gives_a_chunk_as_it_was_or_later(make_world, path):
     with make_world(path=path) as world:
         world[0, 0, 0] = world[900, 0, 0] = "dirt"
     world = make_world(path=path, light=False)
-    voxels, sand = pipeline_of(world).voxels, world.blocks["sand"]
-    voxels.edit_cache.learn_all(voxels.edit_cache.read_index())
+    voxels, sand = world.resource(Editor).voxels, world.blocks["sand"]
+    voxels.edit_cache.learn_index(voxels.edit_cache.read_index(), 100)
     assert voxels.edit_cache.edited_between((-(2**26),) * 3, (55, 2**26, 2**26)) == [(0, 0, 0)]
     assert voxels.edit_cache.edited_between((56, 0, 0), (56, 0, 0)) == [(56, 0, 0)]
     world[1, 0, 0] = "sand"

@@ -73,4 +73,4 @@ def test_a_replaced_chunk_lives_exactly_as_long_as_an_older_lease():
     assert words() is not None
     del older
     assert words() is None
-    assert newer.parked is None
+    assert newer.replaced is None

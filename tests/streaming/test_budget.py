@@ -1,4 +1,4 @@
-"""Rules 2, 3 and 11. Time is counted by a fake clock, or in lines of Python, and never measured."""
+"""The budget, idle ticks and batches. Time is counted by a fake clock, or in lines of Python."""
 
 import itertools
 import logging
@@ -9,8 +9,8 @@ import pytest
 import voxelecs
 from tests.support import world_model as m
 from voxelecs import Flat, Generator, PoolCategory, ThreadPoolManager
-from voxelecs.streaming import budget
-from voxelecs.systems import mesh, runner
+from voxelecs.streaming import budget, scheduler
+from voxelecs.systems import mesh
 
 HILLS = Generator(m.hills, sky_top=80)
 READING = 0.00002
@@ -20,7 +20,7 @@ READING = 0.00002
 def fake_clock(monkeypatch):
     """Each reading of the tick's clock takes 20 microseconds, and nothing else takes any time."""
     readings = itertools.count()
-    for module in (budget, runner, mesh):
+    for module in (budget, scheduler, mesh):
         monkeypatch.setattr(module, "perf_counter", lambda: READING * next(readings))
 
 

@@ -17,7 +17,7 @@ from voxelecs import (
     PoolCategory,
     add_face,
 )
-from voxelecs.streaming.chunk_jobs import ChunkWork
+from voxelecs.streaming.chunk_jobs import ChunkJobQueue
 
 A, B = (0, 0, 0), (1, 0, 0)
 COMPUTE = PoolCategory.COMPUTE
@@ -140,7 +140,7 @@ def test_a_bad_argument_is_named(manual_world, name, arguments):
     world = manual_world()
     with pytest.raises((TypeError, ValueError), match=name):
         ChunkJobs(**{"world": world, "fn": np.sum, "on_result": print, **arguments})
-    assert world._pipeline.extension(ChunkWork) is None
+    assert not world.resources(ChunkJobQueue)
 
 
 def test_a_games_mesher_replaces_ours_and_fails_only_its_own_chunk(make_world):

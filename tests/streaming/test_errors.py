@@ -1,4 +1,4 @@
-"""Rules 1 and 10, and bad arguments."""
+"""Failed jobs, other threads and bad arguments."""
 
 import logging
 import math
@@ -6,6 +6,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import esper
+import numpy as np
 import pytest
 
 import voxelecs
@@ -21,7 +22,7 @@ from voxelecs import (
     UsageError,
     VoxelWorld,
 )
-from voxelecs.streaming.zones import Level
+from voxelecs.streaming.lifecycle import ChunkLifecycle
 
 A, B = (0, 0, 0), (1, 0, 0)
 
@@ -85,8 +86,8 @@ def test_a_failed_neighbour_is_air_until_it_arrives(broken_world, remedy):
 def test_a_chunk_that_took_a_neighbour_for_air_is_meshed_again_if_that_is_reloaded(broken_world):
     world, scene, flaky, _ = broken_world
     flaky.broken.clear()
-    pipeline = world._pipeline
-    pipeline.chunks.lower(pipeline.index.chunks[B], Level.NONE)  # as if its viewer had left and come back
+    # as if its viewer had left and come back
+    world.resource(ChunkLifecycle).lower(world.chunks.find([B]), np.zeros(1, np.uint8))
     world.settle(30)
     assert scene.node(A) is None
 

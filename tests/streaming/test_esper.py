@@ -21,7 +21,7 @@ def count_ticks(world):
     ticks = []
 
     def again():
-        ticks.append(world._pipeline.last_stats)
+        ticks.append(world.stats)
         world.call_soon(again)
 
     world.call_soon(again)
@@ -159,7 +159,7 @@ def test_worlds_in_different_contexts_tick_apart(manual_world, esper_context):
 def test_a_handler_can_close_its_world(shown_world, pool, signal, tick):
     world, _, viewer = shown_world(Flat(4))
     other, _, _ = shown_world(Flat(4))
-    calls = []
+    calls, arrived = [], len(world.chunks)
 
     def close(*event):
         calls.append(world.close())
@@ -170,7 +170,8 @@ def test_a_handler_can_close_its_world(shown_world, pool, signal, tick):
     for _ in range(10):
         tick()
         pool.run_all()
-    assert (world.closed, len(calls), other.settled) == (True, 1, True)
+    assert (world.closed, other.settled) == (True, True)
+    assert len(calls) == (arrived if signal == "on_unloaded" else 1)
     assert not m.chunk_entities(world)
 
 

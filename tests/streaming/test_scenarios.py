@@ -8,6 +8,7 @@ import voxelecs
 from tests.support import oracle
 from tests.support import world_model as m
 from voxelecs import ChunkCoord, ChunkMesh, Empty, Flat, Generator, Phase, PoolCategory
+from voxelecs.streaming.lifecycle import ChunkLifecycle
 
 A, B = (0, 0, 0), (1, 0, 0)
 ROCK, FLOOR = Flat(100), Flat(4)
@@ -118,7 +119,7 @@ def test_a_job_outlives_the_unloading_of_what_it_reads(manual_world, pool, unloa
     scene, model = m.ListScene(world), m.Model(FLOOR)
     model.fill(world, (15, 7, 4), (17, 9, 6), "stone")
     viewer = world.add_viewer((8, 8, 8), 0)
-    while A not in world._pipeline.meshes.lane.running:
+    while m.mesh_job(world, A) is None:
         pool.run_all()
         voxelecs.tick(0)
     job = pool.start(m.mesh_job(world, A)) if unloaded == "the chunk" else m.mesh_job(world, A)
@@ -146,7 +147,7 @@ def test_a_job_from_before_an_unload_is_not_taken_for_the_new_one(shown_world, p
     voxelecs.tick(0)
     world[5, 5, 4] = "air"
     viewer.position = (8, 8, 8)
-    m.run_until(world, lambda: A in world._pipeline.meshes.lane.running)
+    m.run_until(world, lambda: m.mesh_job(world, A))
     pool.release(old)
     voxelecs.tick(0)
     assert scene.node(A) is None
@@ -157,7 +158,7 @@ def test_a_job_from_before_an_unload_is_not_taken_for_the_new_one(shown_world, p
 def test_a_chunk_can_be_unloaded_while_it_waits_for_what_may_shade_it(manual_world, pool):
     world = manual_world(Generator(m.hills, sky_top=80))
     viewer = world.add_viewer((8, 8, -8), 0)
-    m.run_until(world, lambda: len(world._pipeline.sky))
+    m.run_until(world, lambda: len(world.resource(ChunkLifecycle).occluders))
     viewer.remove()
     voxelecs.tick(0)
     assert not any(world.debug_info()["queues"].values())

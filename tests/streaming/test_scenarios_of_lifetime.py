@@ -10,7 +10,7 @@ import pytest
 
 import voxelecs
 from tests.support import world_model as m
-from voxelecs import ChunkMesh, Flat, Generator, Mesh, ThreadPoolManager
+from voxelecs import ChunkMesh, Flat, Generator, Mesh, RawVoxels, ThreadPoolManager
 
 A, B = (0, 0, 0), (1, 0, 0)
 
@@ -34,15 +34,13 @@ def meshes_alive():
 
 
 def footprint(world, scene):
-    info, pipeline = world.debug_info(), world._pipeline
-    lines = pipeline.sky._lines.values()
+    info = world.debug_info()
     return {
         "entities": len(list(esper.get_entities())),
         "nodes": len(scene.built),
         "bytes": info["bytes"],
         "voxels": info["chunks_in_memory"],
-        "sky": sum(len(line.masks) + len(line.openings) + len(line.ends) for line in lines),
-        "slots": len(pipeline.index.levels) + len(pipeline.voxels.table.slots),
+        "slots": len(world.chunks.slots) + len(world.resource(RawVoxels).map.slots),
     }
 
 
@@ -78,7 +76,7 @@ def test_a_closed_world_is_freed(manual_world):
     world = manual_world()
     world.add_viewer((0, 0, 0), 0)
     world.settle(30)
-    references = weakref.ref(world), weakref.ref(world._pipeline)
+    references = weakref.ref(world), weakref.ref(world.chunks)
     world.close()
     del world
     gc.collect()

@@ -141,10 +141,10 @@ def chunks(rng):
                 chunk = SavedChunk(*bodies.decode_chunk((0, 0, 0), size, body, to_world))
             else:
                 stored = Stored(None, [(1, bodies.decode_pending((0, 0, 0), size, body, to_world))])
-                arrival = EditReplay((0, 0, 0), size, SavedChunk(PaletteChunk.uniform(1)), stored, None)
-                while arrival.lay_next(None, flags):
+                replay = EditReplay((0, 0, 0), size, SavedChunk(PaletteChunk.uniform(1)), stored, None)
+                while replay.apply_next(None, flags):
                     pass
-                chunk = arrival.whole
+                chunk = replay.chunk
         except FormatError:
             yield "refused"
             continue

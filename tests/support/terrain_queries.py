@@ -11,6 +11,7 @@ import numpy as np
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID
 from voxelecs.features.physics.queries import Queries
+from voxelecs.features.physics.world_grid import QueryGrid
 from voxelecs.jobs import ThreadPoolManager
 from voxelecs.storage.chunk_map import ChunkMap
 from voxelecs.storage.palette_chunk import PaletteChunk
@@ -28,7 +29,9 @@ class Terrain:
             part = voxels[tuple(slice(i * size, (i + 1) * size) for i in index)]
             coord = tuple(c // size + i for c, i in zip(corner, index, strict=True))
             self.table.put(coord, PaletteChunk.from_dense(part))
-        self.query = Queries(self.table, self.blocks, pool or ThreadPoolManager(0), bounds, lambda: None)
+        self.query = Queries(
+            QueryGrid(self.table, self.blocks, pool or ThreadPoolManager(0), bounds, lambda: None)
+        )
 
     @classmethod
     def of(cls, *boxes, **options):

@@ -8,9 +8,19 @@ import numpy as np
 
 import voxelecs
 from tests.support import oracle
-from voxelecs import Blocks, ChunkOwner, ChunkState, ChunkVersion, Generator, Phase
-from voxelecs.streaming import sky_columns
-from voxelecs.streaming.zones import Level
+from voxelecs import (
+    Blocks,
+    ChunkFlag,
+    ChunkOwner,
+    ChunkState,
+    ChunkVersion,
+    Generator,
+    Interest,
+    Phase,
+    PoolCategory,
+)
+from voxelecs.streaming.context import WorldContext
+from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.testing import ManualPool
 
 BLOCKS = Blocks.default()
@@ -81,17 +91,22 @@ def run_until(world, done, most=5000):
     raise AssertionError(f"not done after {most} ticks: {world.debug_info()}")
 
 
-def job_of(lane, coord):
-    """The pool's job that has a chunk in its batch."""
-    return lane.running[coord].job
+def job_of(world, category, coord):
+    """The pool's job that has a chunk in its batch, or None."""
+    row = world.chunks.row_of(coord)
+    for queue in world.chunks.queues if row is not None else ():
+        for batch in queue._batches if queue.category is category else ():
+            if batch.ticket == world.chunks.column(queue._tickets)[row]:
+                return batch.job
+    return None
 
 
 def mesh_job(world, coord):
-    return job_of(world._pipeline.meshes.lane, coord)
+    return job_of(world, PoolCategory.MESH_BUILDING, coord)
 
 
 def generation_job(world, coord):
-    return job_of(world._pipeline.loader.generation.lane, coord)
+    return job_of(world, PoolCategory.WORLD_GENERATION, coord)
 
 
 def record(signal):
@@ -161,7 +176,7 @@ class ListScene:
     def __init__(self, world):
         self.size, self.now = world.chunk_size, 0
         self.built, self.shown = set(), {}
-        world._pipeline.stagehand.scene = self
+        world.resource(WorldContext).scene = self
 
     def build(self, mesh, corner, step=1):
         node = Node(mesh, corner)
@@ -233,64 +248,46 @@ def chunk_entities(world):
 
 
 def assert_nothing_leaked(world, scene=None):
-    """Between ticks, everything that the pipeline keeps is there for a chunk that is wanted."""
-    pipeline = world._pipeline
-    chunks, loader, meshes, voxels = pipeline.index.chunks, pipeline.loader, pipeline.meshes, pipeline.voxels
-    assert set(chunk_entities(world)) <= {chunk.entity for chunk in chunks.values()}
-    assert +Counter(pipeline.index.phases) == Counter(chunk.state.phase for chunk in chunks.values())
+    """Between ticks, everything that the world keeps is there for a chunk that is wanted."""
+    chunks, lifecycle = world.chunks, world.resource(ChunkLifecycle)
+    assert set(chunk_entities(world)) <= set(chunks.entities.tolist())
+    assert Counter(chunks.phases.tolist()) == +Counter({each: chunks.count(each) for each in Phase})
+    assert chunks.find(chunks.coords).tolist() == list(range(len(chunks)))
 
-    held_for_sky = [
-        sky_columns._coord(key, k) for key, line in pipeline.sky._lines.items() for k in line.held
-    ]
-    assert Counter(voxels.holds) == Counter([*chunks, *held_for_sky])
-    assert len(voxels.table.chunks.keys() - voxels.holds.keys()) <= voxels._most_spare
-    for waiting in (loader.loads, loader.failed, loader.taken_for_air, loader._waits):
-        assert set(waiting) <= voxels.holds.keys()
-    for route in (loader.disk, loader.generation):
-        assert len(route) + len(route.lane.running) <= len(loader.loads)
-        assert route.lane.running.keys() <= loader.loads.keys()
+    held = [place for table in lifecycle.tables for place in table.places(table.select())]
+    assert len(held) == len(set(held))
+    assert lifecycle.voxels.table.chunks.keys() - set(held) == lifecycle.voxels._spare.keys()
+    for coord in chunks.places(chunks.select(Phase.MESHING)):
+        assert mesh_job(world, coord) is not None
 
-    in_phase = {each: {c for c, chunk in chunks.items() if chunk.state.phase is each} for each in Phase}
-    assert meshes.lane.running.keys() == in_phase[Phase.MESHING]
-    queued = sum((coord in meshes.edited) + (coord in meshes.streaming) for coord in in_phase[Phase.DIRTY])
-    assert queued == len(meshes.edited) + len(meshes.streaming)
-    meshed = {chunk for chunk in chunks.values() if chunk.level is Level.MESHED}
-    assert pipeline.sky._readers <= meshed
-    assert all(chunk.mesh.current is None for chunk in chunks.values() if chunk not in meshed)
+    meshed = chunks.levels == Interest.MESHED
+    assert not any(chunks.meshes[~meshed])
+    assert not (chunks.flags[~meshed] & (ChunkFlag.SHOWN | ChunkFlag.TO_UPLOAD)).any()
     if scene is not None:
-        nodes = {chunk.coord: [chunk.node] for chunk in meshed if chunk.node is not None}
-        assert scene.shown == nodes
-        waiting = {node for unit in meshes.units for node in unit.nodes if node is not None}
-        assert scene.built == waiting | {node for (node,) in nodes.values()}
+        nodes = dict(zip(chunks.places(chunks.select()), chunks.column("nodes"), strict=True))
+        assert scene.shown == {coord: [node] for coord, node in nodes.items() if node is not None}
+        assert scene.built == {*nodes.values(), *chunks.column("next_nodes")} - {None}
 
 
 def assert_empty(world, scene):
     """With no viewer, a settled world keeps nothing but its edits."""
     assert_nothing_leaked(world, scene)
-    pipeline = world._pipeline
-    assert not pipeline.index.chunks
-    assert not pipeline.voxels.holds
-    assert not len(pipeline.sky)
+    assert not any(map(len, world.resource(ChunkLifecycle).tables))
     assert not scene.built
     assert not any(world.debug_info()["queues"].values())
 
 
 class VersionWatch:
-    """Fails if a chunk's versions, or the version that it shows, have fallen since the last look."""
+    """Fails if a chunk's versions have fallen since the last look."""
 
     def __init__(self, world):
-        self._chunks, self._seen = world._pipeline.index.chunks, {}
+        self._chunks, self._seen = world.chunks, {}
 
     def look(self):
-        seen = {}
-        for chunk in self._chunks.values():
-            now = seen[chunk] = (
-                chunk.version.voxels,
-                chunk.version.data,
-                chunk.version.mesh,
-                chunk.shown_version,
-            )
-            assert now[1] >= now[2] >= now[3], (chunk.coord, now)
-            before = self._seen.get(chunk, now)
-            assert all(new >= old for new, old in zip(now, before, strict=True)), (chunk.coord, before, now)
+        chunks = self._chunks
+        versions = np.column_stack([chunks.voxel_versions, chunks.data_versions, chunks.mesh_versions])
+        seen = dict(zip(chunks.entities.tolist(), versions, strict=True))
+        for entity, now in seen.items():
+            assert now[1] >= now[2]
+            assert (now >= self._seen.get(entity, now)).all()
         self._seen = seen

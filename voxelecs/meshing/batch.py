@@ -16,7 +16,7 @@ from voxelecs.meshing.greedy.kernel import mesh_chunks
 from voxelecs.meshing.greedy.masks import MASK_WORDS, SWEEPS
 from voxelecs.meshing.greedy.models import templates_of
 from voxelecs.meshing.lighting.flood import light_cells
-from voxelecs.meshing.lighting.sky import SkyBatch, aligned, find_clear_lines, light_work, shaped
+from voxelecs.meshing.lighting.sky import SkyBatch, aligned, light_work, shaped
 from voxelecs.meshing.mesh import Mesh, Point
 from voxelecs.meshing.vertex import PASS_COUNT, POSITION_UNIT, VERTEX
 
@@ -45,9 +45,8 @@ _scratch = _Scratch()
 
 
 def warm_up() -> None:
-    """Compiles all that `mesh_batch`, `mesh_tiles` and `clear_masks` need, or loads it from the cache."""
+    """Compiles all that `mesh_batch` and `mesh_tiles` need, or loads it from the cache."""
     mesh_chunks.warm_up()
-    find_clear_lines.warm_up()
 
 
 def mesh_batch(
@@ -138,7 +137,7 @@ def _mesh(
         n,
         tables,
         sky.coords,
-        sky.openings,
+        sky.masks,
         sky.sky_top,
         _scratch.voxels,
         cells,

@@ -1,19 +1,21 @@
-"""The table from chunk coordinates to handles, through which a kernel reads a world with no Python."""
+"""A hash table from chunk coordinates to handles, through which a kernel reads a world with no Python."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.jit.decorators import entry, inline
+from voxelecs.jit.decorators import entry, helper, inline
 from voxelecs.storage.palette_chunk import PaletteChunk, Triple
 from voxelecs.storage.planes import MISSING, voxel_at
 
 Slots = NDArray[np.int64]  # (a power of two, 4): x, y, z, handle; open addressing, at most half full
-SLOTS_TYPE = types.int64[:, ::1]
+Coords = NDArray[np.int64]  # (N, 3), in chunks
+SLOTS_TYPE = COORDS_TYPE = types.int64[:, ::1]
 _I = types.int64
 
 
@@ -53,8 +55,8 @@ def _place(slots: Slots, slot: int, x: int, y: int, z: int, handle: int) -> None
     slots[slot, 0], slots[slot, 1], slots[slot, 2], slots[slot, 3] = x, y, z, handle
 
 
-@entry(SLOTS_TYPE, _I, _I, _I, _I, nogil=False)
-def _put(slots: Slots, x: int, y: int, z: int, handle: int) -> None:
+@helper
+def put_chunk(slots: Slots, x: int, y: int, z: int, handle: int) -> None:
     """Set a chunk's handle; `MISSING` removes it."""
     hole = _slot_for(slots, x, y, z)
     _place(slots, hole, x, y, z, handle)
@@ -67,6 +69,29 @@ def _put(slots: Slots, x: int, y: int, z: int, handle: int) -> None:
             slots[slot, 3] = MISSING
             hole = slot
         slot = (slot + 1) & last
+
+
+@entry(SLOTS_TYPE, _I, _I, _I, _I, nogil=False)
+def _put(slots: Slots, x: int, y: int, z: int, handle: int) -> None:
+    put_chunk(slots, x, y, z, handle)
+
+
+@entry(SLOTS_TYPE, COORDS_TYPE, types.int64[::1], nogil=False)
+def put_many(slots: Slots, coords: Coords, values: NDArray[np.int64]) -> None:
+    """Set a value for each of (N, 3) chunks. The table must have room: see `with_room`."""
+    for i in range(len(coords)):
+        put_chunk(slots, coords[i, 0], coords[i, 1], coords[i, 2], values[i])
+
+
+@entry(SLOTS_TYPE, COORDS_TYPE, types.int64[::1], nogil=False)
+def _find_many(slots: Slots, coords: Coords, out: NDArray[np.int64]) -> None:
+    for i in range(len(coords)):
+        out[i] = find_chunk(slots, coords[i, 0], coords[i, 1], coords[i, 2])
+
+
+@entry(SLOTS_TYPE, _I, _I, _I, nogil=False)
+def find_one(slots: Slots, x: int, y: int, z: int) -> int:
+    return find_chunk(slots, x, y, z)
 
 
 @entry(SLOTS_TYPE, SLOTS_TYPE, nogil=False)
@@ -90,15 +115,28 @@ def peek_voxel(slots: Slots, shift: int, x: int, y: int, z: int) -> int:
     return find_voxel(slots, shift, x, y, z)
 
 
-def new_slots(capacity: int = 256) -> Slots:
+def new_slots(capacity: int = 64) -> Slots:
     return np.full((capacity, 4), MISSING, np.int64)
+
+
+def find_many(slots: Slots, coords: Coords) -> NDArray[np.int64]:
+    """The value of each of (N, 3) chunks, or `MISSING`."""
+    out = np.empty(len(coords), np.int64)
+    _find_many(slots, coords, out)
+    return out
+
+
+def with_room(slots: Slots, count: int) -> Slots:
+    """The table, or a larger copy if `count` entries would fill more than half of it."""
+    if 2 * count > len(slots):
+        old, slots = slots, new_slots(1 << (2 * count - 1).bit_length())
+        _rehash(old, slots)
+    return slots
 
 
 def put_slot(slots: Slots, count: int, coord: Triple, value: int) -> Slots:
     """Set a value in a table that will then hold `count` entries. Returns the table, grown if need be."""
-    if 2 * count > len(slots):
-        old, slots = slots, new_slots(2 * len(slots))
-        _rehash(old, slots)
+    slots = with_room(slots, count)
     _put(slots, *coord, value)
     return slots
 
@@ -106,14 +144,14 @@ def put_slot(slots: Slots, count: int, coord: Triple, value: int) -> Slots:
 class Lease:
     """While a job holds one, every handle that was in the table when it was taken stays valid.
 
-    A replaced chunk is parked in the newest lease, and each lease refers to the next, so reference
+    A replaced chunk is stored in the newest lease, and each lease refers to the next, so reference
     counting frees the chunk when the last job that could know its address has gone.
     """
 
-    __slots__ = ("newer", "parked")
+    __slots__ = ("newer", "replaced")
 
     def __init__(self) -> None:
-        self.parked: PaletteChunk | None = None
+        self.replaced: PaletteChunk | None = None
         self.newer: Lease | None = None
 
 
@@ -131,7 +169,7 @@ class ChunkMap:
     """The chunks that are in memory. Main thread only.
 
     Attributes:
-        chunks: The same chunks for Python. Read it; change it through `put` and `remove`.
+        chunks: The same chunks for Python. Read it; change it through the methods.
         slots: The native table. It is replaced when it grows.
     """
 
@@ -155,6 +193,24 @@ class ChunkMap:
         self._retire(self.chunks.pop(coord))
         put_slot(self.slots, 0, coord, MISSING)
 
+    def clear(self) -> None:
+        for chunk in self.chunks.values():
+            self._retire(chunk)
+        self.chunks.clear()
+        self.slots = new_slots()
+
+    def add_many(self, keys: Sequence[Triple], coords: Coords, chunks: Sequence[PaletteChunk]) -> None:
+        """Add chunks that are not there yet. `coords` is `keys` as an array."""
+        self.chunks.update(zip(keys, chunks, strict=True))
+        self.slots = with_room(self.slots, len(self.chunks))
+        put_many(self.slots, coords, np.array([chunk.handle for chunk in chunks], np.int64))
+
+    def remove_many(self, keys: Sequence[Triple], coords: Coords) -> None:
+        """Remove those of some chunks that are there. `coords` is `keys` as an array."""
+        for key in keys:
+            self._retire(self.chunks.pop(key, None))
+        put_many(self.slots, coords, np.full(len(coords), MISSING, np.int64))
+
     def writable(self, packed: PaletteChunk) -> bool:
         """Whether a chunk may be changed in place, because no lease was taken since it was copied."""
         return packed.private_to == self._leases
@@ -177,9 +233,9 @@ class ChunkMap:
     def _retire(self, packed: PaletteChunk | None) -> None:
         if packed is not None and packed.words is not None and not self.writable(packed):
             older, self._lease = self._lease, Lease()
-            older.parked, older.newer = packed, self._lease  # with no job about, this frees it at once
+            older.replaced, older.newer = packed, self._lease  # freed at once if no job holds a lease
 
 
 def warm_up() -> None:
-    for kernel in (_put, _rehash, _neighbourhoods):
+    for kernel in (_put, put_many, _find_many, find_one, _rehash, _neighbourhoods, peek_voxel):
         kernel.warm_up()

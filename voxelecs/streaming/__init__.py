@@ -1,1 +1,10 @@
-"""The small collaborators that the systems share: the chunk index, queues, job lanes, viewers and signals."""
+"""The core that the systems, and a game's own, are built on.
+
+| Part | File |
+|---|---|
+| The chunk table, the only record of a chunk's state | `table.py` |
+| The job queue | `job_queue.py` |
+| Systems, their order and their budget | `scheduler.py`, `budget.py` |
+| Resources: a feature's state for one world | `resource.py` |
+| The change feed | `changes.py` |
+"""

@@ -1,30 +1,27 @@
-"""`ChunkJobs`: a game's own per-chunk jobs, on the same queues and lanes as meshing."""
+"""`ChunkJobs`: a game's own per-chunk jobs as two functions: the easy form of a `JobQueue`."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+import voxelecs
 from voxelecs import checks
-from voxelecs.checks import Voxel, VoxelLike
+from voxelecs.checks import VoxelLike
 from voxelecs.components import ChunkCoord
-from voxelecs.errors import ChunkError
 from voxelecs.jit.user_kernels import check_arity, is_compiled, kernel
 from voxelecs.jobs import PoolCategory
 from voxelecs.streaming import snapshots
-from voxelecs.streaming.budget import Budget
-from voxelecs.streaming.index import Chunk
-from voxelecs.streaming.lane import Lane, one_by_one_on_failure
-from voxelecs.streaming.pipeline import Extension, Pipeline
-from voxelecs.streaming.rebuild_queue import RebuildQueue
-from voxelecs.streaming.zones import Level
-from voxelecs.voxels.voxel_map import chunk_error
+from voxelecs.streaming.changes import ChunkBatch
+from voxelecs.streaming.flags import ChunkFlag, Interest
+from voxelecs.streaming.interest import Rows
+from voxelecs.streaming.job_queue import JobQueue, JobResults
+from voxelecs.streaming.snapshots import VoxelSnapshot
 
 if TYPE_CHECKING:
     from voxelecs.world.voxel_world import VoxelWorld
@@ -84,57 +81,45 @@ class ChunkJobs:
         automatic: bool = True,
         category: PoolCategory = PoolCategory.COMPUTE,
     ) -> None:
-        pipeline = pipeline_of(world)
         check_arity(on_result, "on_result", ("result",))
         if not isinstance(category, PoolCategory):
             raise TypeError(f"category must be a PoolCategory, not {category!r}")
         padding, automatic = checks.integer(padding, "padding", 0, 1), checks.flag(automatic, "automatic")
-        run = functools.partial(_runner(fn, shape, dtype), pipeline.voxels.size, padding)
-        self._world = pipeline
-        self._work = ChunkWork(pipeline, run, on_result, bool(padding), automatic, category)
-        pipeline.extensions.append(self._work)
-        for chunk in pipeline.index.listed:
-            if chunk.arrived and chunk.level >= Level.ACTIVE:
-                self._work.chunk_changed(chunk)
+        self._queue = ChunkJobQueue(world, _runner(fn, shape, dtype), on_result, automatic)
+        self._queue.padding, self._queue.category = padding, category
 
     def request(self, coord: VoxelLike) -> bool:
         """Have a chunk's job run, or run again. Returns False if no viewer has that chunk in view."""
-        self._world.check()
-        chunk = self._world.index.chunks.get(checks.voxel(coord, "coord"))
-        if chunk is None or chunk.level < Level.ACTIVE or self._work not in self._world.extensions:
+        row = self._row_of(coord)
+        if row is None or self._queue.table.columns.levels[row] < Interest.ACTIVE:
             return False
-        self._work.request(chunk)
+        self._queue.request([row])
         return True
 
     def cancel(self, coord: VoxelLike) -> None:
         """Drop a chunk's job. Its result will not be delivered."""
-        self._world.check()
-        if (chunk := self._world.index.chunks.get(checks.voxel(coord, "coord"))) is not None:
-            self._work.chunk_left(chunk)
+        if (row := self._row_of(coord)) is not None:
+            self._queue.cancel([row])
 
     @property
     def pending(self) -> int:
         """How many chunks wait for a result."""
-        return len(self._work.wanted)
+        queue = self._queue
+        return 0 if queue.closed else int(queue.is_pending(np.arange(len(queue.table))).sum())
 
     def close(self) -> None:
         """Cancel everything and stop. Closing the world does it too, and twice is harmless."""
-        if self._work in self._world.extensions:
-            self._world.check()
-            self._world.extensions.remove(self._work)
-            self._work.close()
+        if not self._queue.closed:
+            self._queue.check()
+            self._queue.close()
+
+    def _row_of(self, coord: VoxelLike) -> int | None:
+        self._queue.check()
+        row = self._queue.table.row_of(coord)
+        return None if self._queue.closed else row
 
 
-def pipeline_of(world: object) -> Pipeline:
-    """The pipeline of a `VoxelWorld` that a game has passed as `world`."""
-    pipeline = getattr(world, "_pipeline", None)
-    if not isinstance(pipeline, Pipeline):
-        raise TypeError(f"world must be a VoxelWorld, not {world!r}")
-    pipeline.check()
-    return pipeline
-
-
-def _runner(fn: Any, shape: Any, dtype: DTypeLike) -> Callable[[int, int, snapshots.Handles], list[Any]]:
+def _runner(fn: Any, shape: Any, dtype: DTypeLike) -> Callable[[VoxelSnapshot], list[Any]]:
     if not is_compiled(fn):
         if shape is not None:
             raise TypeError("shape is for a @kernel; a plain function returns its result")
@@ -150,89 +135,55 @@ def _runner(fn: Any, shape: Any, dtype: DTypeLike) -> Callable[[int, int, snapsh
     return snapshots.KernelRunner(kernel(fn), sides, np.dtype(dtype))
 
 
-class ChunkWork(Extension):
-    """The queue and the lane behind one `ChunkJobs`.
+class ChunkJobQueue(JobQueue):
+    """The queue behind one `ChunkJobs`. It follows the change feed to know which chunks need a job."""
 
-    Attributes:
-        wanted: The chunks that are owed a result.
-    """
+    one_by_one = True
 
     def __init__(
         self,
-        world: Pipeline,
-        run: Callable[[snapshots.Handles], list[Any]],
+        world: VoxelWorld,
+        run: Callable[[VoxelSnapshot], list[Any]],
         on_result: Callable[[ChunkResult], object],
-        padded: bool,
         automatic: bool,
-        category: PoolCategory,
     ) -> None:
-        self._world, self._run, self._on_result = world, run, on_result
-        self._padded, self._automatic = padded, automatic
-        self._queue = RebuildQueue(world.viewers)
-        self._lane: Lane[Voxel] = Lane(world.pool, category)
-        self._overtaken: set[Chunk] = set()
-        self.wanted: set[Chunk] = set()
+        super().__init__(world)
+        self._run, self._on_result, self._automatic = run, on_result, automatic
+        self.require_system(voxelecs.ChunkJobSystem)
+        for signal, handler in self._connections():
+            signal.connect(handler)
+        loaded = self.table.select(having=ChunkFlag.LOADED)
+        self._changed(loaded[self.table.levels[loaded] >= Interest.ACTIVE])
 
-    @property
-    def busy(self) -> bool:
-        return any(chunk.arrived or chunk.error is None for chunk in self.wanted)
+    def work(self, items: VoxelSnapshot) -> list[Any]:
+        return self._run(items)
 
-    def request(self, chunk: Chunk) -> None:
-        self.wanted.add(chunk)
-        if chunk.coord in self._lane.running:
-            self._overtaken.add(chunk)
-        else:
-            self._enqueue(chunk)
-
-    def chunk_changed(self, chunk: Chunk) -> None:
-        if self._automatic or chunk in self.wanted:
-            self.request(chunk)
-
-    def chunk_left(self, chunk: Chunk) -> None:
-        self.wanted.discard(chunk)
-        self._overtaken.discard(chunk)
-        self._queue.discard(chunk.coord)
-        self._lane.cancel(chunk.coord)
+    def commit(self, results: JobResults) -> None:
+        (row,), (returned,) = results.rows.tolist(), results.values
+        coord = self.table.columns.refs[row].place
+        self.call(
+            self._on_result,
+            ChunkResult(coord, self.table.entity(row), returned.value, bool(results.stale[0])),
+        )
 
     def close(self) -> None:
-        for chunk in list(self.wanted):
-            self.chunk_left(chunk)
-        self._lane.close()
+        for signal, handler in self._connections():
+            signal.disconnect(handler)
+        super().close()
 
-    def pump(self, budget: Budget) -> None:
-        if self.wanted or self._lane.is_active:
-            self._lane.pump(budget, lambda: self._dispatch(budget), self._receive)
+    def _connections(self) -> list[tuple[Any, Callable[[ChunkBatch], None]]]:
+        changes = self.world.changes
+        return [
+            (changes.activated, self._on_change),
+            (changes.touched, self._on_change),
+            (changes.deactivated, self._on_leave),
+        ]
 
-    def _enqueue(self, chunk: Chunk) -> None:
-        if chunk in self.wanted and chunk.arrived and chunk.coord not in self._lane.running:
-            self._queue.push(chunk.coord)
+    def _on_change(self, batch: ChunkBatch) -> None:
+        self._changed(batch.rows)
 
-    def _dispatch(self, budget: Budget) -> bool:
-        world, lane = self._world, self._lane
-        coords = self._queue.take(lane.batch_size(budget)) if lane.has_room() else []
-        chunks = [world.index.chunks[coord] for coord in coords]
-        if self._padded:
-            chunks = [chunk for chunk in chunks if not world.chunks.await_neighbours(chunk, self._enqueue)]
-        if chunks:
-            ready: list[Voxel] = [chunk.coord for chunk in chunks]
-            handles = world.voxels.table.neighbourhoods(np.array(ready, np.int64))
+    def _on_leave(self, batch: ChunkBatch) -> None:
+        self.cancel(batch.rows)
 
-            def work(part: slice, lease: object = world.voxels.table.lease()) -> list[Any]:
-                return self._run(handles[part])
-
-            lane.submit(ready, chunks, functools.partial(one_by_one_on_failure, len(ready), work))
-        return bool(coords)
-
-    def _receive(self, coord: Voxel, chunk: Chunk, result: snapshots.Returned | BaseException) -> None:
-        world = self._world
-        stale = chunk in self._overtaken
-        self._overtaken.discard(chunk)
-        if stale or isinstance(result, CancelledError):
-            self._enqueue(chunk)
-        else:
-            self.wanted.remove(chunk)
-        if isinstance(result, snapshots.Returned):
-            outcome = ChunkResult(chunk.coord, world.chunks.entity(chunk), result.value, stale)
-            world.signals.call(self._on_result, outcome)
-        elif not isinstance(result, CancelledError):
-            world.chunks.report(coord, chunk_error(ChunkError, coord, world.voxels.size, result))
+    def _changed(self, rows: Rows) -> None:
+        self.request(rows if self._automatic else rows[self.is_pending(rows)])

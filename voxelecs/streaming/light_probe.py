@@ -2,30 +2,42 @@
 
 from __future__ import annotations
 
+import itertools
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.checks import Voxel
 from voxelecs.meshing.lighting.flood import light_chunk
-from voxelecs.streaming.index import NEIGHBOUR_OFFSETS
-from voxelecs.streaming.sky_columns import SkyGeometry
+from voxelecs.storage.chunk_map import ChunkMap, new_slots
+from voxelecs.streaming.lifecycle import ChunkLifecycle
+from voxelecs.streaming.resource import Resource
+from voxelecs.streaming.sky_columns import SkyColumns, new_cache
+from voxelecs.voxels.dirty_tracker import VoxelWrite
+
+if TYPE_CHECKING:
+    from voxelecs.world import VoxelWorld
 
 _CACHED_BYTES = 24 * 2**20
 _MAX_CACHED = 256
 
 
-class LightProbe:
+class LightProbe(Resource):
     """Lights a whole chunk on first asking, and keeps the last few until an edit can reach them."""
 
-    def __init__(self, geometry: SkyGeometry) -> None:
-        self._geometry, self._voxels = geometry, geometry.voxels
+    def __init__(self, world: VoxelWorld) -> None:
+        super().__init__(world)
+        self._sky, self._lifecycle = world.resource(SkyColumns), world.resource(ChunkLifecycle)
+        self._voxels = self._lifecycle.voxels
         self._lit: dict[Voxel, NDArray[np.uint8]] = {}
-        self._most = min(_CACHED_BYTES // (4 * geometry.voxels.size**3), _MAX_CACHED)
+        self._most = min(_CACHED_BYTES // (4 * self._voxels.size**3), _MAX_CACHED)
         self._redefinitions = 0
+        world.changes.written.connect(self._written)
 
     def at(self, voxel: Voxel) -> tuple[int, int, int, int]:
         voxels = self._voxels
-        if self._redefinitions != voxels.blocks.redefinitions:
+        if self._redefinitions != voxels.blocks.redefinitions:  # the feed tells of that only in the next tick
             self._redefinitions = voxels.blocks.redefinitions
             self._lit.clear()
         coord, last = voxels.coord_of(voxel), voxels.size - 1
@@ -34,25 +46,25 @@ class LightProbe:
             light = self._light(coord)
             if len(self._lit) >= self._most:
                 del self._lit[next(iter(self._lit))]
-            if self._edited not in voxels.watchers:  # a world that never asks pays nothing for each write
-                voxels.watchers.append(self._edited)
         self._lit[coord] = light
         sky, red, green, blue = light[voxel[0] & last, voxel[1] & last, voxel[2] & last].tolist()
         return sky, red, green, blue
 
     def _light(self, coord: Voxel) -> NDArray[np.uint8]:
+        """What it fetches goes into a map of its own: the world's may evict one chunk to take the next."""
         voxels, (x, y, z) = self._voxels, coord
-        sky = self._geometry.batch([coord], [self._geometry.openings_now(coord)])
-        around = [voxels.fetch((x + i, y + j, z + k)) for i, j, k in NEIGHBOUR_OFFSETS]  # kept alive here
-        return light_chunk(
-            np.array([packed.handle for packed in around]), voxels.size, voxels.blocks.tables, sky
-        )
+        fetched, coords, cache = ChunkMap(voxels.size), np.array([coord], np.int64), new_cache(64)
+        needed = list(itertools.product((x - 1, x, x + 1), (y - 1, y, y + 1), (z - 1, z, z + 1)))
+        while needed:
+            for other in needed:
+                fetched.put(other, voxels.fetch(other))
+            found = self._sky.survey(coords, (fetched.slots, new_slots(1), self._lifecycle.limits), cache)
+            needed = [(i, j, k) for i, j, k, _ in found.absent.tolist()]
+        return light_chunk(fetched.neighbourhoods(coords)[0], voxels.size, voxels.blocks.tables, found.sky)
 
-    def _edited(self, coord: Voxel, lo: Voxel, hi: Voxel, light: bool) -> None:
-        if light and self._lit:
-            x, y, z = coord
-            radial = self._geometry.radial
-            for near in [
-                c for c in self._lit if radial or (abs(c[0] - x) < 2 > abs(c[1] - y) and c[2] <= z + 1)
-            ]:
-                del self._lit[near]
+    def _written(self, write: VoxelWrite) -> None:
+        if write.light and self._lit:
+            (x, y, z), radial = write.coord, self._sky.radial
+            for i, j, k in list(self._lit):
+                if radial or (abs(i - x) <= 1 and abs(j - y) <= 1 and k <= z + 1):
+                    del self._lit[i, j, k]

@@ -1,40 +1,63 @@
-"""`Stagehand`: moves chunks' nodes in and out of the scene."""
+"""`ScenePresenter`: moves the nodes of a chunk table in and out of the scene."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from voxelecs.streaming.index import Chunk
+from voxelecs.checks import Voxel
+from voxelecs.streaming.interest import Rows
+from voxelecs.streaming.resource import Resource
 
 if TYPE_CHECKING:
-    from voxelecs.rendering.merging import MergedScene, Piece
+    from voxelecs.meshing.mesh import Mesh
+    from voxelecs.rendering.frame import Frame
 
 
-class Stagehand:
-    """This one does it at once. The far view has its own, which times it with the tiles that chunks replace.
+class ScenePresenter(Resource):
+    """Shows each node as soon as it is ready. With no window there are no nodes, and it does nothing.
 
-    Attributes:
-        scene: None while the world has no window.
+    Set `table.presenter` to a subclass to decide otherwise, as the levels of detail do to keep a far tile up
+    until all the chunks that replace it are ready.
+
+    Args:
+        world: The world.
     """
 
-    def __init__(self, scene: MergedScene | None = None) -> None:
-        self.scene = scene
+    @property
+    def frame(self) -> Frame:
+        """Where the world lies in the scene. Asking imports Panda3D."""
+        return self._context.frame()
 
-    def expect(self, chunk: Chunk) -> None:
-        """A chunk is now wanted with a mesh."""
+    def build(self, table: Any, row: int, mesh: Mesh) -> Any:
+        """Make the node for a row's mesh, without showing it."""
+        x, y, z = table.columns.refs[row].place
+        size = self.world.chunk_size
+        return self.build_at(mesh, (x * size, y * size, z * size))
 
-    def enter(self, chunk: Chunk) -> None:
-        """A chunk's new node, or its lack of one, is ready; or it has failed and will have none."""
-        self.show(chunk.node)
+    def build_at(self, mesh: Mesh, corner: Voxel, step: int = 1) -> Any:
+        """Make the node for a mesh whose corner is at a voxel, and whose cells are `step` voxels wide."""
+        scene = self._context.scene
+        return None if scene is None else scene.build(mesh, corner, step)
 
-    def leave(self, chunk: Chunk) -> None:
-        """A chunk is no longer wanted with a mesh."""
-        self.hide(chunk.node)
+    def expect(self, table: Any, rows: Rows) -> None:
+        """These rows are now wanted with meshes."""
 
-    def show(self, node: Piece | None) -> None:
-        if node is not None and self.scene is not None:
-            self.scene.show(node)
+    def enter(self, table: Any, rows: Rows) -> None:
+        """Their `nodes` are ready; or they have no faces, have failed, or were culled, and have none."""
+        for node in filter(None, table.columns.nodes[rows].tolist()):
+            self.show(node)
 
-    def hide(self, node: Piece | None) -> None:
-        if node is not None and self.scene is not None:
-            self.scene.hide(node)
+    def leave(self, table: Any, rows: Rows) -> None:
+        """They are no longer wanted with meshes, and the table is about to forget their nodes."""
+        for node in filter(None, table.columns.nodes[rows].tolist()):
+            self.hide(node)
+
+    def show(self, node: Any) -> None:
+        """Put a node, unless it is None, in the scene."""
+        if node is not None and self._context.scene is not None:
+            self._context.scene.show(node)
+
+    def hide(self, node: Any) -> None:
+        """Take a node, unless it is None, out of the scene for good."""
+        if node is not None and self._context.scene is not None:
+            self._context.scene.hide(node)

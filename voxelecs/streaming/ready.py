@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-import functools
 import threading
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent import futures
+from typing import TYPE_CHECKING
 
-from voxelecs.checks import Voxel
 from voxelecs.jobs import AwaitableFuture
-from voxelecs.streaming.index import Chunk
-from voxelecs.streaming.zones import Level
-from voxelecs.voxels.edits.writes import Box
+from voxelecs.storage.boxes import Box
+from voxelecs.streaming.flags import ChunkFlag, Interest
+from voxelecs.streaming.interest import Rows
+from voxelecs.streaming.resource import Resource
+from voxelecs.streaming.viewers import InterestRegion, RegionSet
+
+if TYPE_CHECKING:
+    from voxelecs.world import VoxelWorld
 
 TickUntil = Callable[[Callable[[], bool], float | None], bool]
+
+_MAX_IDLE_BOXES = 8  # in a world with no viewer to move, they would otherwise pile up
 
 
 class ReadyFuture(AwaitableFuture[None]):
@@ -46,42 +52,79 @@ class ReadyBox:
     """It stays loaded while its future is pending or the game keeps it, and then until a viewer moves.
 
     Attributes:
-        waiting: The chunks that have not been seen ready.
+        waiting: The (N, 3) chunks that have not been seen ready.
         pending: The future, until it is done.
-        cancelled: Whether the game has cancelled the future, and so wants none of the box.
     """
 
-    def __init__(self, box: Box, coords: list[Voxel], level: Level, future: ReadyFuture) -> None:
+    def __init__(self, box: Box, coords: Rows, level: Interest, future: ReadyFuture) -> None:
+        (x0, y0, z0), (x1, y1, z1) = box
+        self.region = InterestRegion(
+            (x0 + 0.5, y0 + 0.5, z0 + 0.5), (x1 - 0.5, y1 - 0.5, z1 - 0.5), level, True
+        )
+        self.region.distance = 0.0
         self.waiting = coords
-        self.level = level
         self.pending: ReadyFuture | None = future
-        self.cancelled = False
-        self._future = weakref.ref(future)
-        lo, hi = box
-        self.zone = [*(a + 0.5 for a in lo), *(b - 0.5 for b in hi), 0.0, -1.0, level, 0.0, 0.0, 0.0]
+        self.future = weakref.ref(future)
+
+
+class ReadyBoxes(Resource):
+    """The boxes of one world, oldest first."""
+
+    def __init__(self, world: VoxelWorld) -> None:
+        super().__init__(world)
+        self._regions = world.resource(RegionSet)
+        self._boxes: list[ReadyBox] = []
 
     @property
-    def wanted(self) -> bool:
-        return self._future() is not None
+    def busy(self) -> bool:
+        return any(box.pending for box in self._boxes)
 
-    def poll(self, chunks: Mapping[Voxel, Chunk]) -> Callable[[], object] | None:
-        """Once the box is ready, has failed or is cancelled: the call that tells its future."""
-        future, error = self.pending, None
-        assert future is not None
-        while self.waiting and error is None and not future.cancelled():
-            chunk = chunks.get(self.waiting[-1])
-            if chunk is None or not (
-                chunk.error or (chunk.shown if self.level is Level.MESHED else chunk.arrived)
-            ):
-                return None
-            error = chunk.error
-            self.waiting.pop()
-        self.pending, self.waiting = None, []
-        if not future.set_running_or_notify_cancel():
-            self.cancelled = True
-            return None
-        return (
-            functools.partial(future.set_exception, error)
-            if error
-            else functools.partial(future.set_result, None)
-        )
+    @property
+    def has_work(self) -> bool:
+        return len(self._boxes) > _MAX_IDLE_BOXES or self.busy
+
+    def add(self, box: ReadyBox) -> None:
+        self._boxes.append(box)
+        self._regions.boxes[box.region] = None
+        self._regions.outdate(box.region)
+
+    def poll(self, most: int) -> int:
+        """Finish the futures of the boxes that are ready. Returns how many chunks were found ready."""
+        count = sum([self._poll(box, box.pending, most) for box in tuple(self._boxes) if box.pending])
+        self.drop_idle(_MAX_IDLE_BOXES)
+        return count
+
+    def drop_idle(self, keep: int = 0) -> None:
+        """Drop all but the newest `keep` boxes whose futures the game has let go."""
+        idle = [box for box in self._boxes if box.future() is None]
+        for box in idle[: max(len(idle) - keep, 0)]:
+            self._drop(box)
+
+    def close(self) -> None:
+        super().close()
+        for box in self._boxes:
+            if box.pending is not None and box.pending.cancel():
+                box.pending.set_running_or_notify_cancel()
+
+    def _poll(self, box: ReadyBox, future: ReadyFuture, most: int) -> int:
+        chunks, error = self.world.chunks, None
+        done = ChunkFlag.SHOWN if box.region.level is Interest.MESHED else ChunkFlag.LOADED
+        count = 0
+        for row in chunks.find(box.waiting[:most]).tolist():
+            if row < 0 or (error := chunks.columns.errors[row]) or not chunks.columns.flags.item(row) & done:
+                break
+            count += 1
+        box.waiting = box.waiting[count:]
+        if error is not None or not len(box.waiting) or future.cancelled():
+            box.pending = None
+            if not future.set_running_or_notify_cancel():
+                self._drop(box)
+            elif error is None:
+                self.call(future.set_result, None)  # the future's callbacks are the game's code
+            else:
+                self.call(future.set_exception, error)
+        return count
+
+    def _drop(self, box: ReadyBox) -> None:
+        self._boxes.remove(box)
+        self._regions.remove(box.region)

@@ -1,18 +1,21 @@
-"""Runs a game's function or kernel over chunks' padded voxels, on a worker."""
+"""`VoxelSnapshot`: chunks' voxels as a job reads them, and the running of a game's kernel over them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any, overload
 
 import numba
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from voxelecs import checks
 from voxelecs.jit.decorators import entry
 from voxelecs.jit.scratch import scratch
 from voxelecs.jit.user_kernels import compile_kernel
+from voxelecs.storage.chunk_map import ChunkMap, Coords
 from voxelecs.storage.palette_chunk import DENSE
 from voxelecs.storage.planes import gather_padded
 
@@ -24,12 +27,47 @@ def gather(handles: Handles, n: int, pad: int, out: NDArray[np.uint16]) -> None:
     gather_padded(handles, n, pad, out)
 
 
-def run_function(fn: Callable[[Any], Any], size: int, pad: int, handles: Handles) -> list[Any]:
+class VoxelSnapshot:
+    """The voxels of some chunks as they were at one moment. Any thread may read it; `len` counts the chunks.
+
+    Indexing or iterating unpacks a chunk into a new uint16 `[x, y, z]` array, with `padding` layers of its
+    neighbours on each side. A slice is another snapshot. Taking one copies no voxels.
+
+    Attributes:
+        coords: (N, 3): the chunks.
+        size: The length of their sides, without padding.
+        padding: 0 or 1.
+    """
+
+    def __init__(self, chunks: ChunkMap, coords: Coords, padding: int) -> None:
+        self.coords, self.size, self.padding = coords, chunks.size, checks.integer(padding, "padding", 0, 1)
+        self._lease = chunks.lease()
+        self.handles = chunks.neighbourhoods(coords)
+
+    def __len__(self) -> int:
+        return len(self.coords)
+
+    def __iter__(self) -> Iterator[NDArray[np.uint16]]:
+        return (self[index] for index in range(len(self)))
+
+    @overload
+    def __getitem__(self, index: int) -> NDArray[np.uint16]: ...
+    @overload
+    def __getitem__(self, index: slice) -> VoxelSnapshot: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            part = copy.copy(self)
+            part.coords, part.handles = self.coords[index], self.handles[index].copy()
+            return part
+        voxels = np.empty((self.size + 2 * self.padding,) * 3, np.uint16)
+        gather(self.handles[index], self.size, self.padding, voxels)
+        return voxels
+
+
+def run_function(fn: Callable[[Any], Any], chunks: VoxelSnapshot) -> list[Any]:
     """Each call gets an array of its own, which it may keep."""
     results: list[Any] = []
-    for neighbourhood in handles:
-        padded = np.empty((size + 2 * pad,) * 3, np.uint16)
-        gather(neighbourhood, size, pad, padded)
+    for padded in chunks:
         try:
             results.append(Returned(fn(padded)))
         except Exception as error:
@@ -61,7 +99,8 @@ class KernelRunner:
         signature = (types.int64[:, ::1], types.int64, types.int64, DENSE, batch_type)
         self._run = numba.njit(signature, nogil=True)(run)
 
-    def __call__(self, size: int, pad: int, handles: Handles) -> list[Any]:
+    def __call__(self, chunks: VoxelSnapshot) -> list[Any]:
+        size, pad, handles = chunks.size, chunks.padding, chunks.handles
         outs = np.zeros((len(handles), *self._shape), self._dtype)
         self._run(handles, size, pad, scratch("padded snapshot", (size + 2 * pad,) * 3, np.uint16), outs)
         return [Returned(out.copy()) for out in outs]

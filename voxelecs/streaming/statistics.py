@@ -1,101 +1,118 @@
-"""The figures that a world reports: at the end of each tick, and on request."""
+"""`Statistics`: the figures that a world reports, at the end of each tick and on request."""
 
 from __future__ import annotations
 
 import logging
 import time
-from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from voxelecs.streaming.pipeline import Pipeline
-from voxelecs.streaming.signals import log
-from voxelecs.streaming.stats import FrameStats
+from voxelecs.components import Phase
+from voxelecs.signals import log
+from voxelecs.streaming.flags import ChunkFlag, WorkFlag
+from voxelecs.streaming.frame_stats import FrameStats
+from voxelecs.streaming.lifecycle import ChunkLifecycle
+from voxelecs.streaming.resource import Resource
+from voxelecs.streaming.table import ChunkTable
+from voxelecs.streaming.viewers import RegionSet
+
+if TYPE_CHECKING:
+    from voxelecs.world import VoxelWorld
 
 _NOTABLE_LOAD = 64  # chunks; a moving viewer finishes a smaller load every few frames
 
 
-def close(worlds: Sequence[Pipeline], budget_seconds: float, over: bool) -> None:
-    """End a tick: complete each world's stats, and log what is worth a line."""
-    if over and any(world.settings.log_overruns for world in worlds):
-        spent: Counter[str] = Counter()
-        for world in worlds:
-            spent.update(world.stats.system_ms)
-        ((name, most),) = spent.most_common(1)
-        log.warning(
-            "tick took %.2f ms of %.2f; %s took %.2f", spent.total(), 1000 * budget_seconds, name, most
-        )
-    for world in worlds:
-        stats, plan = world.stats, world.plan
-        for lane in world.lanes:
-            stats.jobs_in_flight += lane.in_flight
-            stats.jobs_completed += lane.completed
-            lane.completed = 0
-        stats.generation_ms_per_chunk = 1000 * (world.loader.generation.lane.sizer.seconds_per_item or 0.0)
-        stats.queue_remaining = world.index.unfinished + plan.to_create
-        stats.budget_exceeded = over
-        world.last_stats, world.stats = stats, FrameStats()
-        if plan.began is not None:
-            plan.arrivals += stats.chunks_generated
-            if not stats.queue_remaining and not world.meshes.uploads:
-                level = (
-                    logging.INFO
-                    if plan.arrivals >= min(_NOTABLE_LOAD, len(world.index.chunks))
-                    else logging.DEBUG
-                )
-                elapsed = 1000 * (time.perf_counter() - plan.began)
-                log.log(
-                    level,
-                    "loaded %d chunks in %.0f ms with %d workers",
-                    plan.arrivals,
-                    elapsed,
-                    world.pool.threads,
-                )
-                plan.began = None
+class Statistics(Resource):
+    """Far tiles are in none of the figures.
 
+    Attributes:
+        best_progress: The highest `progress` since the viewers last asked for more.
+        generation_seconds: A worker's time to generate one chunk, as a running mean.
+    """
 
-def progress(world: Pipeline) -> float:
-    """The fraction of the wanted chunks that are done. It falls only when the viewers ask for more."""
-    if world.settled:
-        return 1.0
-    if world.viewers.outdated:
-        return 0.0
-    plan, total = world.plan, len(world.index.chunks)
-    done = total - world.index.unfinished - len(world.meshes.uploads) - len(plan.lowering)
-    plan.progress = max(plan.progress, min(done / max(total + plan.to_create, 1), 0.999))
-    return plan.progress
+    def __init__(self, world: VoxelWorld) -> None:
+        super().__init__(world)
+        self._lifecycle, self._regions = world.resource(ChunkLifecycle), world.resource(RegionSet)
+        self._chunks = world.chunks
+        self.best_progress = self.generation_seconds = 0.0
+        self._load_began: float | None = None
+        self._arrivals = 0
 
+    @property
+    def unfinished(self) -> int:
+        return len(self._chunks) - self._chunks.count(Phase.CLEAN, Phase.FAILED)
 
-def debug_info(world: Pipeline) -> dict[str, Any]:
-    """See `VoxelWorld.debug_info`. It looks at every chunk."""
-    edit_cache = world.voxels.edit_cache
-    current = [chunk.mesh.current for chunk in world.index.listed if chunk.mesh.current is not None]
-    voxel_bytes = sum(packed.nbytes for packed in world.voxels.table.chunks.values())
-    mesh_bytes = sum(mesh.nbytes for mesh in current)
-    return {
-        "chunks": len(world.index.chunks),
-        "phases": {phase.name: count for phase, count in world.index.phases.items()},
-        "queues": queue_sizes(world),
-        "jobs_in_flight": sum(lane.in_flight for lane in world.lanes),
-        "chunks_in_memory": len(world.voxels.table.chunks),
-        "unsaved_chunks": len(edit_cache.saved_chunks) + len(edit_cache.pending),
-        "meshes": len(current),
-        "triangles": sum(mesh.triangle_count for mesh in current),
-        "vertices": sum(mesh.vertex_count for mesh in current),
-        "voxel_bytes": voxel_bytes,
-        "mesh_bytes": mesh_bytes,
-        "bytes": voxel_bytes + mesh_bytes,
-    }
+    def begin_load(self) -> None:
+        if self._load_began is None:
+            self._load_began, self._arrivals = time.perf_counter(), 0
 
+    def end_tick(self) -> None:
+        """Complete the tick's `FrameStats`, and begin the next."""
+        context = self._context
+        stats, context.last_stats, context.stats = context.stats, context.stats, FrameStats()
+        stats.generation_ms_per_chunk = 1000 * self.generation_seconds
+        if not context.active and not self._regions.loading:
+            return
+        for table in self._lifecycle.tables:
+            stats.jobs_in_flight += table.jobs_in_flight
+            stats.jobs_completed, table.jobs_completed = stats.jobs_completed + table.jobs_completed, 0
+        stats.queue_remaining = self.unfinished + self._regions.backlog
+        context.active = any(table.busy or table.jobs_in_flight for table in context.resources[ChunkTable])
+        self._arrivals += stats.chunks_generated
+        if self._load_began is not None and not stats.queue_remaining and not self._uploads:
+            level = logging.INFO if self._arrivals >= min(_NOTABLE_LOAD, len(self._chunks)) else logging.DEBUG
+            figures = self._arrivals, 1000 * (time.perf_counter() - self._load_began), self.world.pool.threads
+            log.log(level, "loaded %d chunks in %.0f ms with %d workers", *figures)
+            self._load_began = None
 
-def queue_sizes(world: Pipeline) -> dict[str, int]:
-    loader, meshes = world.loader, world.meshes
-    return {
-        "create": world.plan.to_create,
-        "unload": len(world.plan.lowering),
-        "load": len(loader.disk),
-        "generate": len(loader.generation) + len(loader.unsurveyed),
-        "mesh": len(meshes.edited) + len(meshes.streaming),
-        "swap": len(meshes.built_edits) + len(meshes.built),
-        "upload": len(meshes.units) + len(meshes.uploads),
-    }
+    def progress(self) -> float:
+        """The fraction of the wanted chunks that are done. It falls only when the viewers ask for more."""
+        if self.world.settled:
+            return 1.0
+        if self._regions.outdated or self._regions.to_plan:
+            return 0.0
+        total, leaving = len(self._chunks), self._chunks.count_flag(ChunkFlag.LEAVING)
+        done = (total - self.unfinished - self._uploads - leaving) / max(total + self._regions.backlog, 1)
+        self.best_progress = max(self.best_progress, min(done, 0.999))
+        return self.best_progress
+
+    def queue_sizes(self) -> dict[str, int]:
+        chunks, tables = self._chunks, self._lifecycle.tables
+        to_read = sum(len(table.select(Phase.WAITING, having=WorkFlag.TO_READ)) for table in tables)
+        return {
+            "create": self._regions.backlog,
+            "unload": chunks.count_flag(ChunkFlag.LEAVING),
+            "load": to_read,
+            "generate": sum(table.count(Phase.WAITING) for table in tables) - to_read,
+            "mesh": chunks.count(Phase.DIRTY),
+            "swap": chunks.count(Phase.READY_TO_SWAP),
+            "upload": self._uploads,
+        }
+
+    def debug_info(self, quick: bool) -> dict[str, Any]:
+        """See `VoxelWorld.debug_info`."""
+        chunks, voxels = self._chunks, self._lifecycle.voxels
+        info = {
+            "chunks": len(chunks),
+            "phases": {phase.name: chunks.count(phase) for phase in Phase},
+            "queues": self.queue_sizes(),
+            "jobs_in_flight": sum(table.jobs_in_flight for table in self._lifecycle.tables),
+            "chunks_in_memory": len(voxels.table.chunks),
+            "unsaved_chunks": len(voxels.edit_cache.saved_chunks) + len(voxels.edit_cache.pending),
+        }
+        if quick:
+            return info
+        meshes = [mesh for mesh in chunks.meshes.tolist() if mesh is not None]
+        voxel_bytes = sum(chunk.nbytes for chunk in voxels.table.chunks.values())
+        mesh_bytes = sum(mesh.nbytes for mesh in meshes)
+        return info | {
+            "meshes": len(meshes),
+            "triangles": sum(mesh.triangle_count for mesh in meshes),
+            "vertices": sum(mesh.vertex_count for mesh in meshes),
+            "voxel_bytes": voxel_bytes,
+            "mesh_bytes": mesh_bytes,
+            "bytes": voxel_bytes + mesh_bytes,
+        }
+
+    @property
+    def _uploads(self) -> int:
+        return self._chunks.count_flag(ChunkFlag.TO_UPLOAD)

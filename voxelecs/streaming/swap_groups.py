@@ -2,64 +2,110 @@
 
 from __future__ import annotations
 
-from collections import deque
+import itertools
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
 
 from voxelecs.components import Phase
-from voxelecs.streaming.index import Chunk
+from voxelecs.jit.decorators import entry
+from voxelecs.storage.chunk_map import COORDS_TYPE, SLOTS_TYPE, Slots, find_chunk
+from voxelecs.streaming.flags import ChunkFlag, WorkFlag
+from voxelecs.streaming.interest import ROWS_TYPE, Rows
+from voxelecs.streaming.resource import Resource
+from voxelecs.streaming.table import NO_ROWS
+from voxelecs.streaming.table_kernels import BYTES_TYPE, FLAGS_TYPE, Bytes, Flags
+
+if TYPE_CHECKING:
+    from voxelecs.world import VoxelWorld
+
+# A member of a group is a row of int64: the chunk's x, y and z, then these.
+_VERSION, _GROUP, _WIDTH = 3, 4, 5
+_WAITING, _HELD, _RELEASED = 1, 2, 3  # verdicts, by row of the table
+_SHOWN, _GROUPED = ChunkFlag.SHOWN, WorkFlag.GROUPED
+_READY, _CLEAN = int(Phase.READY_TO_SWAP), int(Phase.CLEAN)
 
 
-class _Group:
-    __slots__ = ("required", "waiting")
+@entry(
+    COORDS_TYPE, SLOTS_TYPE, BYTES_TYPE, FLAGS_TYPE, ROWS_TYPE, BYTES_TYPE, ROWS_TYPE, ROWS_TYPE, nogil=False
+)
+def judge(
+    members: Rows,
+    slots: Slots,
+    phases: Bytes,
+    flags: Flags,
+    pending: Rows,
+    verdicts: Bytes,
+    rows: Rows,
+    out: Rows,
+) -> tuple[int, int]:
+    """End the groups that are complete, oldest first for each chunk.
 
-    def __init__(self, chunks: list[Chunk]) -> None:
-        self.required = {chunk: chunk.version.data for chunk in chunks}
-        self.waiting = chunks
-
-    def is_complete(self) -> bool:
-        while self.waiting:
-            chunk = self.waiting[-1]
-            built = max(chunk.version.mesh, chunk.pending_version) >= self.required[chunk]
-            if not built and chunk.shown and chunk.state.phase is not Phase.FAILED:
-                return False
-            self.waiting.pop()
-        return True
-
-
-class SwapGroups:
-    """A group asks only for the versions of its own edit, so later edits never extend its wait."""
-
-    def __init__(self) -> None:
-        self._groups: list[_Group] = []
-        self._of: dict[Chunk, deque[_Group]] = {}
-
-    def __len__(self) -> int:
-        return len(self._groups)
-
-    def add(self, chunks: list[Chunk]) -> None:
-        """Group shown chunks whose versions one edit has just raised."""
-        group = _Group(chunks)
-        self._groups.append(group)
-        for chunk in chunks:
-            self._of.setdefault(chunk, deque()).append(group)
-
-    def holds(self, chunk: Chunk) -> bool:
-        """Whether a chunk's pending mesh shows an edit that other chunks are not ready to show."""
-        groups = self._of.get(chunk)
-        return groups is not None and groups[0].required[chunk] <= chunk.pending_version
-
-    def release(self) -> list[Chunk]:
-        """End the groups that are complete, oldest first for each chunk. Returns the chunks to swap."""
-        freed: dict[Chunk, None] = {}
-        remaining = []
-        for group in self._groups:
-            if not (group.is_complete() and all(self._of[chunk][0] is group for chunk in group.required)):
-                remaining.append(group)
+    It moves the members of the other groups to the front, and lists in `out` the rows that it gave a verdict.
+    `rows` is scratch. Returns the numbers of both.
+    """
+    kept = judged = start = 0
+    while start < len(members):
+        end, complete = start, True
+        while end < len(members) and members[end, _GROUP] == members[start, _GROUP]:
+            row = find_chunk(slots, members[end, 0], members[end, 1], members[end, 2])
+            rows[end] = row = row if row >= 0 and flags[row] & _SHOWN else -1
+            if row >= 0:
+                built = phases[row] >= _CLEAN or pending[row] >= members[end, _VERSION]
+                uploading = phases[row] == _READY and flags[row] & _GROUPED != 0
+                complete = complete and built and not uploading and not 0 < verdicts[row] < _RELEASED
+            end += 1
+        for i in range(start, end):
+            row = rows[i]
+            if row < 0:
                 continue
-            for chunk, version in group.required.items():
-                if chunk.state.phase is Phase.READY_TO_SWAP and chunk.pending_version >= version:
-                    freed[chunk] = None
-                self._of[chunk].popleft()
-                if not self._of[chunk]:
-                    del self._of[chunk]
-        self._groups = remaining
-        return list(freed)
+            has_edit = phases[row] == _READY and pending[row] >= members[i, _VERSION]
+            if not verdicts[row] and (has_edit or not complete):
+                verdicts[row], out[judged] = _RELEASED if complete else _HELD if has_edit else _WAITING, row
+                judged += 1
+            if not complete:
+                for word in range(_WIDTH):
+                    members[kept, word] = members[i, word]
+                kept += 1
+        start = end
+    return kept, judged
+
+
+class SwapGroups(Resource):
+    """A group asks only for the versions of its own edit, so later edits never extend its wait.
+
+    A chunk that has failed, or has lost its mesh, does not hold up the rest.
+    """
+
+    def __init__(self, world: VoxelWorld) -> None:
+        super().__init__(world)
+        self._members: list[NDArray[np.int64]] = []
+        self._numbers = itertools.count()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._members)
+
+    def add(self, rows: Rows) -> None:
+        """Group shown chunks whose versions one edit has just raised."""
+        chunks, members = self.world.chunks, np.empty((len(rows), _WIDTH), np.int64)
+        members[:, :3], members[:, _VERSION] = chunks.coords_of(rows), chunks.columns.data_versions[rows]
+        members[:, _GROUP] = next(self._numbers)
+        self._members.append(members)
+
+    def release(self) -> Rows:
+        """Flag as `HELD` the pending meshes that must wait. Returns the rows to swap together now."""
+        if not self._members:
+            return NO_ROWS
+        chunks, c = self.world.chunks, self.world.chunks.columns
+        members = self._members[0] if len(self._members) == 1 else np.concatenate(self._members)
+        verdicts, (scratch, rows) = np.zeros(len(chunks), np.uint8), np.empty((2, len(members)), np.int64)
+        kept, judged = judge(
+            members, chunks.slots, c.phases, c.flags, c.pending_versions, verdicts, scratch, rows
+        )
+        self._members, rows = [members[:kept]] if kept else [], rows[:judged]
+        chunks.update(chunks.select(having=WorkFlag.HELD), off=WorkFlag.HELD)
+        chunks.update(rows[verdicts[rows] == _HELD], on=WorkFlag.HELD)
+        released: Rows = rows[verdicts[rows] == _RELEASED]
+        return released

@@ -1,4 +1,4 @@
-"""Sorts out, before any job is made, the chunks that can show no face."""
+"""Finds, before any job is made, the chunks that can show no face."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import IS_OPAQUE, IS_VISIBLE, LIQUID, TRANSPARENT
 from voxelecs.jit.decorators import entry, inline
+from voxelecs.storage.chunk_map import COORDS_TYPE, SLOTS_TYPE, Coords, Slots, find_chunk
 from voxelecs.storage.planes import MISSING, any_flag, is_packed, palette_of, voxel_at
 
 EMPTY = 0  # whatever its neighbours are
 BURIED, EXPOSED = 1, 2  # with missing neighbours as air
 LACKS_NEIGHBOURS = 4
+UNIFORM = 8
 
 Bytes = NDArray[np.uint8]
 _CENTRE = 13
@@ -44,25 +46,41 @@ def _wall_is_opaque(handle: int, n: int, face: int, flags: Bytes) -> bool:
     return True
 
 
-@entry(types.int64[:, ::1], types.int64, types.uint8[::1], types.uint8[::1], types.int64[::1], nogil=False)
-def triage(handles: NDArray[np.int64], n: int, flags: Bytes, kinds: Bytes, out: NDArray[np.int64]) -> None:
-    """For each neighbourhood: `EMPTY`, or `BURIED` or `EXPOSED`, with `LACKS_NEIGHBOURS` if it does."""
-    for i in range(len(handles)):
-        centre = handles[i, _CENTRE]
+@entry(
+    SLOTS_TYPE,
+    COORDS_TYPE,
+    types.int64,
+    types.uint8[::1],
+    types.uint8[::1],
+    types.int64[::1],
+    types.uint8[::1],
+    nogil=False,
+)
+def triage(
+    slots: Slots, coords: Coords, n: int, flags: Bytes, kinds: Bytes, around: NDArray[np.int64], out: Bytes
+) -> None:
+    """For each chunk: `EMPTY`, or else `BURIED` or `EXPOSED`, with `LACKS_NEIGHBOURS` and `UNIFORM` if so.
+
+    `around` is scratch for 27 handles.
+    """
+    for i in range(len(coords)):
+        x, y, z = coords[i, 0], coords[i, 1], coords[i, 2]
+        centre = find_chunk(slots, x, y, z)
         out[i] = EMPTY
         if not any_flag(centre, flags, IS_VISIBLE):
             continue
         lacking = 0
         for k in range(27):
-            lacking |= LACKS_NEIGHBOURS * (handles[i, k] == MISSING)
+            around[k] = find_chunk(slots, x + k // 9 - 1, y + k // 3 % 3 - 1, z + k % 3 - 1)
+            lacking |= LACKS_NEIGHBOURS * (around[k] == MISSING)
         solid = _all_opaque(centre, flags)
         buried = solid or (
             not is_packed(centre) and (kinds[centre] == LIQUID or kinds[centre] == TRANSPARENT)
         )
         for face in range(6):
-            neighbour = handles[i, _CENTRE + (1 - 2 * (face & 1)) * (9 if face < 2 else 3 if face < 4 else 1)]
+            neighbour = around[_CENTRE + (1 - 2 * (face & 1)) * (9 if face < 2 else 3 if face < 4 else 1)]
             buried = buried and (_wall_is_opaque(neighbour, n, face, flags) if solid else neighbour == centre)
         if buried and not solid:  # liquid beside it may stand lower, unless there is more of it above
             for k in range(2, 27, 3):
-                buried = buried and handles[i, k] == centre
-        out[i] = lacking | (BURIED if buried else EXPOSED)
+                buried = buried and around[k] == centre
+        out[i] = lacking | (BURIED if buried else EXPOSED) | UNIFORM * (not is_packed(centre))

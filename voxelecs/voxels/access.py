@@ -10,9 +10,10 @@ import numpy as np
 from voxelecs import checks
 from voxelecs.blocks.registry import checked_ids
 from voxelecs.checks import Voxel, coordinate
+from voxelecs.storage.boxes import shape_of
 from voxelecs.storage.palette_chunk import read_voxel
 from voxelecs.voxels.editor import Editor
-from voxelecs.voxels.edits.writes import BoxWrite, Ids, PointWrite, shape_of
+from voxelecs.voxels.edits.writes import BoxWrite, Ids, PointWrite
 
 _LOW, _HIGH = 1 - checks.COORDINATE_LIMIT, checks.COORDINATE_LIMIT - 1  # Python compares these quickest
 

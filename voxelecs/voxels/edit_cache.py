@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future
 from typing import Any
 
@@ -19,7 +19,7 @@ from voxelecs.voxels.saving.writer import Writer
 
 
 class DeferredUndo:
-    """Stands in the undo history for a write to an unloaded chunk. Loading the chunk fills `undo`."""
+    """The undo history's entry for a write to an unloaded chunk. Loading the chunk fills `undo`."""
 
     __slots__ = ("coord", "index", "nbytes", "undo")
 
@@ -34,15 +34,15 @@ class Pending:
     """The writes that wait for an unloaded chunk: all of those from save number `first` on.
 
     Attributes:
-        promises: By index into `writes`.
+        undos: By index into `writes`.
         starts: The number of each save that has some of them, and the index of the first that it has.
     """
 
-    __slots__ = ("promises", "starts", "writes")
+    __slots__ = ("starts", "undos", "writes")
 
     def __init__(self, first: int) -> None:
         self.writes: list[Write] = []
-        self.promises: dict[int, DeferredUndo] = {}
+        self.undos: dict[int, DeferredUndo] = {}
         self.starts = [(first, 0)]
 
     @property
@@ -54,8 +54,8 @@ class Pending:
         return self.starts[-1][0]
 
     def shed(self, on_disk: int) -> None:
-        """Drop the oldest saves' writes, as far as they are on disk and hold no promise."""
-        needed = min(self.promises, default=len(self.writes))
+        """Drop the oldest saves' writes, if they are on disk and no deferred undo needs them."""
+        needed = min(self.undos, default=len(self.writes))
         count = 0
         for (number, _), (_, end) in itertools.pairwise(self.starts):
             if number > on_disk or end > needed:
@@ -65,9 +65,9 @@ class Pending:
         if 2 * gone >= len(self.writes):  # renumbering is paid for by what goes
             del self.writes[:gone]
             self.starts = [(number, start - gone) for number, start in self.starts[count:]]
-            for promise in self.promises.values():
-                promise.index -= gone
-            self.promises = {promise.index: promise for promise in self.promises.values()}
+            for deferred in self.undos.values():
+                deferred.index -= gone
+            self.undos = {deferred.index: deferred for deferred in self.undos.values()}
 
 
 class EditCache:
@@ -75,7 +75,7 @@ class EditCache:
 
     Args:
         store: The save, or None to spill to a temporary file when there is something to write.
-        held: The chunks that may be on their way in. A load may have read the disk already, so their
+        is_held: Whether a chunk may be loading. A load may have read the disk already, so its
             pending writes stay in memory until it ends.
 
     Attributes:
@@ -84,7 +84,7 @@ class EditCache:
         notes: JSON text by key, saved along with the chunks.
         damaged_notes: The keys of the saved notes that cannot be read, until they are replaced.
         deferred_bytes: Roughly the memory of the pending writes made since the last snapshot.
-        before_saving: Called as each snapshot is taken, to bring notes up to date.
+        tops: For each region of the save with known edits, the z of its highest edited chunk.
     """
 
     def __init__(
@@ -93,7 +93,7 @@ class EditCache:
         meta: dict[str, Any],
         blocks: Blocks,
         pool: ThreadPoolManager,
-        held: Container[Voxel],
+        is_held: Callable[[Voxel], bool],
     ) -> None:
         self.is_temporary = store is None
         self.saved_chunks: dict[Voxel, SavedChunk] = {}
@@ -101,9 +101,9 @@ class EditCache:
         self.notes = {} if store is None else store.notes
         self.damaged_notes = set() if store is None else store.damaged_notes
         self.deferred_bytes = 0
-        self.before_saving: list[Callable[[], None]] = []
+        self.tops: dict[SaveRegion, int] = {}
         self.writer = Writer(self._open_store, pool)
-        self._store, self._meta, self._blocks, self._held = store, meta, blocks, held
+        self._store, self._meta, self._blocks, self._is_held = store, meta, blocks, is_held
         self._opening = threading.Lock()
         self._on_disk: int = 0 if store is None else store.meta.get("saves", 0)
         self._changes = Snapshot(self._on_disk + 1)
@@ -122,37 +122,42 @@ class EditCache:
     def keep(self, coord: Voxel, whole: SavedChunk) -> None:
         """Note the new state of a chunk that is in memory."""
         if coord not in self.saved_chunks:
-            self._edited.setdefault(region_of(coord), set()).add(coord)
+            self._note_edited(region_of(coord), [coord])
         self.saved_chunks[coord] = self._changes.chunks[coord] = whole
 
     def defer(self, coord: Voxel, write: Write, undo_bytes: int) -> DeferredUndo:
-        """Note a write to a chunk that is not in memory. The caller must later `withdraw` the promise."""
+        """Note a write to a chunk that is not in memory. The caller must later `withdraw` the result."""
         pending, number, size = self.pending.get(coord), self._changes.number, write.nbytes
         if pending is None:
             pending = self.pending[coord] = Pending(number)
-            self._edited.setdefault(region_of(coord), set()).add(coord)
+            self._note_edited(region_of(coord), [coord])
         index = len(pending.writes)
         if pending.last != number:
             pending.starts.append((number, index))
         pending.writes.append(write)
         self._changes.pending.setdefault(coord, []).append(write)
         self.deferred_bytes += size
-        promise = pending.promises[index] = DeferredUndo(coord, index, size + undo_bytes)
-        return promise
+        deferred = pending.undos[index] = DeferredUndo(coord, index, size + undo_bytes)
+        return deferred
 
-    def retract(self, promise: DeferredUndo) -> bool:
-        """Take back a chunk's latest pending write, if no load has laid it and no snapshot has it."""
-        pending, unsaved = self.pending.get(promise.coord), self._changes.pending.get(promise.coord)
-        if promise.undo is not None or not pending or not unsaved or promise.index != len(pending.writes) - 1:
+    def retract(self, deferred: DeferredUndo) -> bool:
+        """Take back a chunk's latest pending write, if no load has applied it and no snapshot has it."""
+        pending, unsaved = self.pending.get(deferred.coord), self._changes.pending.get(deferred.coord)
+        if (
+            deferred.undo is not None
+            or not pending
+            or not unsaved
+            or deferred.index != len(pending.writes) - 1
+        ):
             return False
-        del pending.promises[promise.index], pending.writes[-1], unsaved[-1]
+        del pending.undos[deferred.index], pending.writes[-1], unsaved[-1]
         if not unsaved:
-            del self._changes.pending[promise.coord]
+            del self._changes.pending[deferred.coord]
         if not pending.writes:
-            del self.pending[promise.coord]
+            del self.pending[deferred.coord]
         elif not unsaved:
             pending.starts.pop()
-            self.trim(promise.coord)
+            self.trim(deferred.coord)
         return True
 
     def set_note(self, key: str, text: str | None) -> None:
@@ -169,21 +174,21 @@ class EditCache:
         self._changes.discarded.add(coord)
         self._changes.pending.pop(coord, None)
         if (pending := self.pending.pop(coord, None)) is not None:
-            for promise in pending.promises.values():
-                promise.undo = []
+            for deferred in pending.undos.values():
+                deferred.undo = []
         self._edited.get(region_of(coord), set()).discard(coord)
 
-    def withdraw(self, promise: DeferredUndo) -> None:
-        """The history no longer needs this promise."""
-        pending = self.pending.get(promise.coord)
-        if pending is not None and pending.promises.get(promise.index) is promise:
-            del pending.promises[promise.index]
-            self.trim(promise.coord)
+    def withdraw(self, deferred: DeferredUndo) -> None:
+        """The history no longer needs this deferred undo."""
+        pending = self.pending.get(deferred.coord)
+        if pending is not None and pending.undos.get(deferred.index) is deferred:
+            del pending.undos[deferred.index]
+            self.trim(deferred.coord)
 
     def trim(self, coord: Voxel) -> None:
         """Drop a chunk's pending writes from memory, if nothing needs them there."""
         pending = self.pending.get(coord)
-        if pending and pending.last <= self._on_disk and not pending.promises and coord not in self._held:
+        if pending and pending.last <= self._on_disk and not pending.undos and not self._is_held(coord):
             del self.pending[coord]
 
     def knows(self, region: SaveRegion) -> bool:
@@ -201,20 +206,24 @@ class EditCache:
         """Whether `edited_in` is complete for every region."""
         return self._regions_read is None
 
-    def read_index(self) -> set[Voxel]:
-        """Every saved chunk. It blocks on the disk; any thread may call it."""
-        return self._open_store().all_coords()
+    def read_index(self) -> dict[SaveRegion, set[Voxel]]:
+        """Every saved chunk, by region. It blocks on the disk; any thread may call it."""
+        index: dict[SaveRegion, set[Voxel]] = {}
+        for coord in self._open_store().all_coords():
+            index.setdefault(region_of(coord), set()).add(coord)
+        return index
 
-    def learn_all(self, coords: Iterable[Voxel]) -> None:
-        """Take in what `read_index` found."""
-        self._regions_read = None
-        for coord in coords:
-            self._edited.setdefault(region_of(coord), set()).add(coord)
+    def learn_index(self, index: dict[SaveRegion, set[Voxel]], most: int) -> None:
+        """Move up to `most` regions out of what `read_index` found. After the last, `knows_all` is true."""
+        self.learn(dict(index.popitem() for _ in range(min(most, len(index)))))
+        if not index:
+            self._regions_read = None
 
     def all_edited(self) -> list[Voxel]:
         """Every chunk that holds edits, in order. It may block on the disk."""
         if not self.knows_all:
-            self.learn_all(self.read_index())
+            index = self.read_index()
+            self.learn_index(index, len(index))
         return sorted(itertools.chain.from_iterable(self._edited.values()))
 
     def edited_between(self, first: Voxel, last: Voxel) -> list[Voxel]:
@@ -241,7 +250,7 @@ class EditCache:
             if self._regions_read is not None and region not in self._regions_read:
                 self._regions_read.add(region)
                 if coords:
-                    self._edited.setdefault(region, set()).update(coords)
+                    self._note_edited(region, coords)
 
     def read_regions(self, regions: set[SaveRegion]) -> dict[SaveRegion, set[Voxel]]:
         """The saved chunks of each region. It blocks on the disk; any thread may call it."""
@@ -282,7 +291,13 @@ class EditCache:
         self.saved_chunks.clear()
         self.pending.clear()
         self._edited.clear()
+        self.tops.clear()
         self._changes, self._forgetting = Snapshot(self._changes.number), None
+
+    def _note_edited(self, region: SaveRegion, coords: Collection[Voxel]) -> None:
+        self._edited.setdefault(region, set()).update(coords)
+        top = max(z for _, _, z in coords)
+        self.tops[region] = max(top, self.tops.get(region, top))
 
     def _forget(self, snapshot: Snapshot) -> Iterator[None]:
         self._on_disk = snapshot.number
@@ -294,7 +309,7 @@ class EditCache:
         while snapshot.pending:
             coord = snapshot.pending.popitem()[0]
             self.trim(coord)
-            if coord in self.pending and coord not in self._held:
+            if coord in self.pending and not self._is_held(coord):
                 self.pending[coord].shed(self._on_disk)
             yield
 

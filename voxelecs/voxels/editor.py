@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import logging
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from voxelecs.checks import Voxel
 from voxelecs.errors import OutOfBounds, UsageError
+from voxelecs.signals import Signal
+from voxelecs.storage import boxes
 from voxelecs.voxels.edit_cache import DeferredUndo
 from voxelecs.voxels.edits import writes as shapes
 from voxelecs.voxels.edits.apply import Restore
@@ -22,12 +24,6 @@ from voxelecs.voxels.voxel_map import VoxelMap
 
 _log = logging.getLogger("voxelecs")
 _new = tuple.__new__  # makes a named tuple in a third of the time
-
-
-class Audience(Protocol):
-    """Who hears of finished edits."""
-
-    def edit_ended(self, record: Callable[[], EditRecord]) -> None: ...
 
 
 @dataclass
@@ -47,17 +43,18 @@ class Editor:
     Attributes:
         source: A random name for this world, which its records carry.
         saver: Decides when the edits go to disk.
+        records: The edits that `on_edit` has yet to hear of.
     """
 
-    def __init__(self, voxels: VoxelMap, audience: Audience) -> None:
+    def __init__(self, voxels: VoxelMap, on_edit: Signal[EditRecord]) -> None:
         self.voxels = voxels
         self._steps = Steps(voxels.edit_cache)
         self.history = History(self._steps)
         self.saver = Saver(voxels, lambda: self._batch is not None)
         self.source = secrets.token_hex(8)
-        self._audience = audience
+        self._on_edit = on_edit
+        self.records: deque[EditRecord] = deque()
         self._batch: _Batch | None = None
-        voxels.edit_cache.before_saving.append(self._abandon_batch)
 
     def set_voxel(self, x: int, y: int, z: int, block: int) -> None:
         """`write` for one voxel, which games call in loops."""
@@ -79,7 +76,7 @@ class Editor:
         for write in writes:
             self.check_bounds(write)
             if isinstance(write, BoxWrite):
-                shapes.chunks_in(write.lo, write.hi, self.voxels.shift)  # refuses too many
+                boxes.chunks_in(write.lo, write.hi, self.voxels.shift)  # refuses too many
         effective, undo = self._apply(writes)
         if undo:
             self._commit(effective, undo, self.source if source is None else source, undoable)
@@ -153,8 +150,8 @@ class Editor:
         del batch.writes[writes:], batch.undo[steps:]
         self._roll_back(undone)
 
-    def _abandon_batch(self) -> None:
-        """Only closing the world, or the program's end, saves inside a batch."""
+    def abandon_batch(self) -> None:
+        """Roll back the batch under way, if any: the world is closing, or the program is ending."""
         if self._batch is not None and self._batch.undo:
             _log.warning("the world was closed inside world.batch(), so that batch is rolled back")
             self._roll_back_to(self._batch, 0, 0)
@@ -171,7 +168,9 @@ class Editor:
         self._announce(writes, source)
 
     def _announce(self, writes: Sequence[Write], source: str) -> None:
-        self._audience.edit_ended(lambda: record_of(writes, self.voxels.blocks, source))
+        self.voxels.dirty.end_edit()
+        if self._on_edit.handlers:
+            self.records.append(record_of(writes, self.voxels.blocks, source))
         self.saver.spill()
 
     def _inverse(self, step: Step) -> list[Write]:
@@ -192,16 +191,16 @@ class Editor:
         if bounds is None:
             return
         box = shapes.extent(write)
-        if 0 in shapes.shape_of(*box) or shapes.overlap(box, bounds) == box:
+        if 0 in boxes.shape_of(*box) or boxes.overlap(box, bounds) == box:
             return
         corners = (
             write.positions.tolist()
             if isinstance(write, PointWrite)
-            else [box[0], shapes.moved(box[1], (-1, -1, -1))]
+            else [box[0], boxes.moved(box[1], (-1, -1, -1))]
         )
         outside: Voxel = next(
             (x, y, z)
             for x, y, z in corners
-            if shapes.overlap(((x, y, z), (x + 1, y + 1, z + 1)), bounds) is None
+            if boxes.overlap(((x, y, z), (x + 1, y + 1, z + 1)), bounds) is None
         )
         raise OutOfBounds(self.voxels.coord_of(outside), f"voxel {outside} is outside the bounds {bounds}")

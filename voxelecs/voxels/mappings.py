@@ -9,10 +9,11 @@ from typing import Any
 from voxelecs import checks
 from voxelecs.checks import Voxel, VoxelLike
 from voxelecs.errors import StorageError
+from voxelecs.storage.boxes import chunks_in, moved, overlap
 from voxelecs.voxels.edit_cache import EditCache
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.codec import TEXT_LIMIT, canonical_json
-from voxelecs.voxels.edits.writes import DataWrite, chunks_in, moved, overlap
+from voxelecs.voxels.edits.writes import DataWrite
 from voxelecs.voxels.saving.format import GAME_NOTE
 
 

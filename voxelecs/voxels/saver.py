@@ -38,6 +38,14 @@ class Saver:
         self._last = self.clock()
         return self._voxels.flush(then)
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether no autosave can come due, and no finished save has yet to be dealt with."""
+        cache = self._edit_cache
+        if cache.writer.behind or cache.writer.failures or cache.can_forget or self._voxels.unloaded_unsaved:
+            return False
+        return self.interval is None or (cache.is_temporary and not cache.deferred_bytes)
+
     def autosave(self) -> None:
         """Start a save if one is due. Each tick calls it."""
         edit_cache = self._edit_cache

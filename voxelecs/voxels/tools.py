@@ -11,21 +11,11 @@ import numpy as np
 from voxelecs import checks
 from voxelecs.blocks.definition import BlockLike
 from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
+from voxelecs.storage.boxes import Box, chunk_box, moved, overlap, shape_of
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits import brushes
 from voxelecs.voxels.edits.record import EditRecord, record_of
-from voxelecs.voxels.edits.writes import (
-    Box,
-    BoxWrite,
-    DataWrite,
-    PointWrite,
-    chunk_box,
-    clipped,
-    moved,
-    overlap,
-    shape_of,
-    tightened,
-)
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, clipped, tightened
 
 if TYPE_CHECKING:
     from voxelecs.formats.materials import BlockMapping

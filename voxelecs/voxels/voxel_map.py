@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,19 +13,19 @@ from voxelecs.checks import Voxel
 from voxelecs.errors import AllocationFailed, ChunkError, GenerationFailed
 from voxelecs.generation.bound import BoundGenerator
 from voxelecs.jobs import ThreadPoolManager
-from voxelecs.storage import changes
-from voxelecs.storage.chunk_map import ChunkMap
+from voxelecs.signals import Signal
+from voxelecs.storage import boxes, changes
+from voxelecs.storage.boxes import Box, chunk_box, overlap, shape_of
+from voxelecs.storage.chunk_map import ChunkMap, Coords
 from voxelecs.storage.palette_chunk import PaletteChunk, unpack
+from voxelecs.voxels.dirty_tracker import DirtyBox, DirtyTracker, VoxelWrite
 from voxelecs.voxels.edit_cache import DeferredUndo, EditCache, Pending
 from voxelecs.voxels.edits import writes
 from voxelecs.voxels.edits.apply import NO_DATA, Data, Flags, Undo, apply_with_data, apply_write, relights
-from voxelecs.voxels.edits.writes import Box, BoxWrite, DataWrite, Ids, Write, chunk_box, overlap, shape_of
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, Write
 from voxelecs.voxels.replay import EditReplay
 from voxelecs.voxels.saving.format import SaveRegion, region_of
 from voxelecs.voxels.saving.store import SavedChunk, Store, Stored
-
-# Told of each write that may have changed voxels: the chunk, the box, and whether light may differ.
-Watcher = Callable[[Voxel, Voxel, Voxel, bool], None]
 
 _SPARE_VOXELS = 2**26  # chunks that only blocking reads have brought in
 _AIR = PaletteChunk.uniform(0)
@@ -56,18 +55,32 @@ class Capture(NamedTuple):
         return self.read()
 
 
+class Holder(Protocol):
+    """Decides which chunks stay in memory."""
+
+    def holds(self, coord: Voxel) -> bool:
+        """Whether a chunk is wanted, whether or not it has arrived."""
+
+    def loaded_early(self, coord: Voxel) -> None:
+        """A blocking read, or a write, has brought a held chunk into memory."""
+
+
 class VoxelMap:
     """Main thread only.
 
-    A chunk is in `table` while something holds it, or for a while after a blocking read. Edits of the
+    A chunk is in `table` while the `holder` wants it, or for a while after a blocking read. Edits of the
     others are in the `edit_cache`.
 
     Attributes:
-        holds: How many users each held chunk has, whether or not it has arrived.
-        arrived: Held chunks that have come into memory, for the pipeline to take.
-        watchers: Called after each write.
+        holder: Set by the world before any read or write.
+        dirty: The writes that no tick has seen yet.
+        written: Emitted after each write.
+        edited: Emitted by the tick. While it has handlers, each dirty box keeps its chunk's old blocks.
+        saving: Emitted before each save takes its snapshot.
         unloaded_unsaved: Whether an edited chunk has left the table since the last flush.
     """
+
+    holder: Holder
 
     def __init__(
         self,
@@ -78,14 +91,16 @@ class VoxelMap:
         store: Store | None,
         meta: dict[str, Any],
         pool: ThreadPoolManager,
+        edited: Signal[Any],
     ) -> None:
         self.size, self.bounds, self.blocks, self.generator = size, bounds, blocks, generator
         self.table = ChunkMap(size)
         self.shift = self.table.shift
-        self.holds: dict[Voxel, int] = {}
-        self.edit_cache = EditCache(store, meta, blocks, pool, self.holds)
-        self.arrived: deque[Voxel] = deque()
-        self.watchers: list[Watcher] = []
+        self.edit_cache = EditCache(store, meta, blocks, pool, lambda coord: self.holder.holds(coord))
+        self.dirty, self.edited = DirtyTracker(self.shift), edited
+        self.written: Signal[VoxelWrite] = Signal()
+        self.saving: Signal[None] = Signal()
+        self._is_saving = False
         self.unloaded_unsaved = False
         self._data: dict[Voxel, Data] = {}
         self._set_voxel: Callable[[int, int, int, bool], int] = changes.set_voxel.warm_up()
@@ -98,21 +113,28 @@ class VoxelMap:
     def in_bounds(self, coord: Voxel) -> bool:
         return self.bounds is None or overlap(chunk_box(coord, self.shift), self.bounds) is not None
 
-    def hold(self, coord: Voxel) -> None:
-        """Keep a chunk in memory once it is there."""
-        self.holds[coord] = self.holds.get(coord, 0) + 1
-        self._spare.pop(coord, None)
+    def keep(self, keys: Sequence[Voxel]) -> None:
+        """The holder now wants these chunks, so those that a blocking read brought in must not be evicted."""
+        for key in keys if self._spare else ():
+            self._spare.pop(key, None)
 
-    def release(self, coord: Voxel) -> bool:
-        """Undo one `hold`. Returns whether it was the last."""
-        self.holds[coord] -= 1
-        if self.holds[coord]:
+    def evict(self, keys: Sequence[Voxel], coords: Coords) -> None:
+        """The holder no longer wants these chunks. `coords` is `keys` as an array."""
+        self.table.remove_many(keys, coords)
+        for key in keys if self.edit_cache.tops else ():
+            self._forget(key)
+            self.edit_cache.trim(key)
+
+    def take_dirty(self) -> dict[Voxel, DirtyBox]:
+        """Hand over the dirty boxes. The next write to each chunk copies it, so its old blocks survive."""
+        self.table.lease()
+        return self.dirty.take()
+
+    def is_as_generated(self, coord: Voxel) -> bool:
+        """Whether a chunk has no known edit and no part outside the bounds, and so needs no `EditReplay`."""
+        if self.bounds is not None and overlap(box := chunk_box(coord, self.shift), self.bounds) != box:
             return False
-        del self.holds[coord]
-        if coord in self.table.chunks:
-            self._evict(coord)
-        self.edit_cache.trim(coord)
-        return True
+        return not self.edit_cache.is_edited(coord)
 
     def fetch(self, coord: Voxel) -> PaletteChunk:
         """A chunk's voxels, loaded or generated on the spot if need be. Outside the bounds, air.
@@ -126,14 +148,14 @@ class VoxelMap:
         if not self.in_bounds(coord):
             return _AIR
         stored = Stored(self.edit_cache.saved_chunks.get(coord))
-        if stored.whole is None:
+        if stored.saved is None:
             self.fetch_region(region_of(coord))
             if self.edit_cache.may_be_on_disk(coord):
                 stored = self.edit_cache.read(coord)
-        arrival = self.begin(coord, stored, None if stored.whole else self._generate(coord))
-        while not self.advance(arrival):
+        replay = self.begin(coord, stored, None if stored.saved else self._generate(coord))
+        while not self.advance(replay):
             pass
-        return arrival.whole.packed
+        return replay.chunk.packed
 
     def capture(self, coord: Voxel) -> Capture:
         """A way for a job to get a chunk as it is now, or later, without bringing it into memory.
@@ -153,12 +175,12 @@ class VoxelMap:
         def read() -> PaletteChunk:
             stored = self.edit_cache.read(coord) if needs_disk else Stored()
             # If the chunk has been loaded and saved meanwhile, it holds those writes and perhaps later ones.
-            writes = waiting if waiting and stored.whole_number < waiting.first else None
-            base = stored.whole or SavedChunk(self._clipped(coord, self._generate(coord), flags))
-            arrival = EditReplay(coord, self.size, base, stored, writes)
-            while arrival.lay_next(writes, flags):
+            writes = waiting if waiting and stored.saved_number < waiting.first else None
+            base = stored.saved or SavedChunk(self._clipped(coord, self._generate(coord), flags))
+            replay = EditReplay(coord, self.size, base, stored, writes)
+            while replay.apply_next(writes, flags):
                 pass
-            return arrival.whole.packed
+            return replay.chunk.packed
 
         return Capture(read, needs_disk)
 
@@ -169,7 +191,7 @@ class VoxelMap:
 
     def read(self, lo: Voxel, hi: Voxel) -> Ids:
         """A new array of the ids in a box."""
-        coords = writes.chunks_in(lo, hi, self.shift)
+        coords = boxes.chunks_in(lo, hi, self.shift)
         out = np.empty(shape_of(lo, hi), np.uint16)
         for coord in coords:
             box = chunk_box(coord, self.shift)
@@ -217,12 +239,16 @@ class VoxelMap:
             if change.packed is not packed:
                 table.put(coord, change.packed, private=True)
             self.edit_cache.keep(coord, SavedChunk(change.packed, data))
-            for watcher in self.watchers:
-                watcher(coord, change.lo, change.hi, change.light)
+            is_first = coord not in self.dirty.boxes
+            box = self.dirty.note(coord, change.lo, change.hi, change.light)
+            if box.before is not None or (is_first and self.edited.handlers):
+                box.before, box.after = box.before or packed, change.packed
+            if self.written.handlers:
+                self.written.emit(VoxelWrite(coord, change.lo, change.hi, change.light))
         return [*undo]
 
     def write_voxel(self, lo: Voxel, hi: Voxel, block: int) -> list[Undo | DeferredUndo]:
-        """`write` for one voxel, with a short way for the commonest case: a chunk that was just edited."""
+        """`write` for one voxel, with a fast path for the commonest case: a chunk that was just edited."""
         (x, y, z), shift, last = lo, self.shift, self.size - 1
         coord = x >> shift, y >> shift, z >> shift
         packed = self.table.chunks.get(coord)
@@ -235,49 +261,57 @@ class VoxelMap:
             if old != changes.NEEDS_COPY:
                 flags = self.blocks.tables.flags
                 light = relights(flags.item(old), flags.item(block))
-                for watcher in self.watchers:
-                    watcher(coord, lo, hi, light)
+                self.dirty.note(coord, lo, hi, light)
+                if self.written.handlers:
+                    self.written.emit(_new(VoxelWrite, (coord, lo, hi, light)))
                 return [_new(BoxWrite, (lo, hi, old, None))]
         return self.write(coord, BoxWrite(lo, hi, block))
 
     def begin(self, coord: Voxel, stored: Stored, generated: PaletteChunk | None) -> EditReplay:
         """Start to bring in a chunk from its rows and, if they hold no whole chunk, its generated voxels."""
-        base = stored.whole or SavedChunk(self._clipped(coord, generated or _AIR, self.blocks.tables.flags))
+        base = stored.saved or SavedChunk(self._clipped(coord, generated or _AIR, self.blocks.tables.flags))
         return EditReplay(coord, self.size, base, stored, self.edit_cache.pending.get(coord))
 
-    def advance(self, arrival: EditReplay) -> bool:
+    def advance(self, replay: EditReplay) -> bool:
         """Take one small step. Returns True once the chunk is in memory."""
-        coord = arrival.coord
+        coord = replay.coord
         if coord in self.table.chunks:  # a blocking read was quicker
             return True
-        if arrival.lay_next(self.edit_cache.pending.get(coord), self.blocks.tables.flags):
+        if replay.apply_next(self.edit_cache.pending.get(coord), self.blocks.tables.flags):
             return False
-        if arrival.has_writes:
+        if replay.has_writes:
             self.edit_cache.pending.pop(coord, None)
-            self.edit_cache.keep(coord, arrival.whole)
-        self._install(coord, arrival.whole)
+            self.edit_cache.keep(coord, replay.chunk)
+        self._install(coord, replay.chunk)
         return True
 
     def flush(self, then: Callable[[Store], None] | None = None) -> Future[None]:
         """Start to save everything as it is now."""
-        for update in self.edit_cache.before_saving:
-            update()
+        if not self._is_saving:  # a handler's own edits may start a save
+            self._is_saving = True
+            try:
+                self.saving.emit(None)
+            finally:
+                self._is_saving = False
         if self.edit_cache.unsaved:
             self.table.lease()  # later writes copy a chunk, and leave the writer's alone
         self.unloaded_unsaved = False
         return self.edit_cache.flush(then)
 
     def clear(self) -> None:
-        for coord in list(self.table.chunks):
-            self._evict(coord)
+        self.table.clear()
+        self.dirty.take()
+        self._data.clear()
         self._spare.clear()
 
     def _defer(self, coord: Voxel, write: Write) -> DeferredUndo:
-        promise = self.edit_cache.defer(coord, write, min(16 * writes.volume(write), self.size**3 // 2))
+        deferred = self.edit_cache.defer(coord, write, min(16 * writes.volume(write), self.size**3 // 2))
         if not isinstance(write, DataWrite):
-            for watcher in self.watchers:
-                watcher(coord, *writes.extent(write), True)
-        return promise
+            event = VoxelWrite(coord, *writes.extent(write), True)
+            box = self.dirty.note(*event)
+            box.before = box.after = None
+            self.written.emit(event)
+        return deferred
 
     def _generate(self, coord: Voxel) -> PaletteChunk:
         (result,) = self.generator.chunks(np.array([coord], np.int64) << self.shift, self.size)
@@ -289,25 +323,25 @@ class VoxelMap:
         """The chunk with air in the part that lies outside the bounds."""
         if self.bounds is None:
             return packed
-        for outside in writes.outside(chunk_box(coord, self.shift), self.bounds):
+        for outside in boxes.outside(chunk_box(coord, self.shift), self.bounds):
             change = apply_write(packed, False, self.size, BoxWrite(*outside, 0), flags)
             packed = packed if change is None else change.packed
         return packed
 
+    def _forget(self, coord: Voxel) -> None:
+        self._data.pop(coord, None)
+        self.unloaded_unsaved |= coord in self.edit_cache.saved_chunks
+
     def _install(self, coord: Voxel, whole: SavedChunk) -> None:
-        if coord in self.holds:
-            self.arrived.append(coord)
+        if self.holder.holds(coord):
+            self.holder.loaded_early(coord)
         else:
             if len(self._spare) >= self._most_spare:
                 oldest = next(iter(self._spare))
                 del self._spare[oldest]
-                self._evict(oldest)
+                self.table.remove(oldest)
+                self._forget(oldest)
             self._spare[coord] = None
         self.table.put(coord, whole.packed)
         if whole.data:
             self._data[coord] = whole.data
-
-    def _evict(self, coord: Voxel) -> None:
-        self.table.remove(coord)
-        self._data.pop(coord, None)
-        self.unloaded_unsaved |= coord in self.edit_cache.saved_chunks

@@ -1,1 +1,5 @@
-"""The wiring behind `VoxelWorld`: opening and closing it, waiting on it, and attaching it to a game."""
+"""`VoxelWorld`, and opening, attaching and closing one."""
+
+from voxelecs.world.voxel_world import VoxelWorld
+
+__all__ = ["VoxelWorld"]

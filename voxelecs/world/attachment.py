@@ -11,13 +11,17 @@ from voxelecs.rendering.merging import MergedScene
 from voxelecs.rendering.origin import move_origin
 from voxelecs.rendering.scene import Scene
 from voxelecs.storage.chunk_map import peek_voxel
-from voxelecs.streaming.pipeline import Pipeline
-from voxelecs.streaming.signals import RebaseEvent
-from voxelecs.systems.runner import Runner
-from voxelecs.world.lifetime import entered
+from voxelecs.streaming.context import WorldContext
+from voxelecs.streaming.events import RebaseEvent
+from voxelecs.streaming.flags import ChunkFlag, WorkFlag
+from voxelecs.streaming.scheduler import Scheduler
+from voxelecs.streaming.table import ChunkTable
+from voxelecs.voxels.voxel_map import VoxelMap
 
 if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
+
+    from voxelecs.world import VoxelWorld
 
 TASK_SORT = 49  # after the game's tasks; Panda3D draws at 50
 
@@ -31,7 +35,7 @@ class Attachment:
 
     def __init__(
         self,
-        world: Pipeline,
+        world: VoxelWorld,
         base: ShowBase,
         parent: Any,
         viewer: bool,
@@ -43,54 +47,58 @@ class Attachment:
             None if floating_origin is None else checks.number(floating_origin, "floating_origin", 16)
         )
         self._world, self._base = world, base
-        self.scene = Scene(world.frame(), world.voxels.blocks, base, parent, **options)
-        world.stagehand.scene = MergedScene(self.scene, world.voxels.blocks)
-        self.viewer = world.viewers.add(base.cam, None, None, True) if viewer else None
-        self._runner = Runner.of(world.context)
-        self._ticks = self._runner.ticks
+        context = self._context = world.resource(WorldContext)
+        self._table, self._scheduler = world.resource(VoxelMap).table, world.resource(Scheduler)
+        self.scene = Scene(context.frame(), world.blocks, base, parent, **options)
+        context.scene = MergedScene(self.scene, world.blocks)
+        self.viewer = world.add_viewer(base.cam) if viewer else None
+        self._ticks = context.budget.ticks
         self._distance = -1.0
         self._task = base.task_mgr.add(self._frame, "voxelecs", sort=TASK_SORT)
         self._update_scene(0.0)
-        world.meshes.upload_again()
+        for table in world.resources(ChunkTable):  # what was shown, or half shown, with no scene has no nodes
+            table.update(
+                table.select(having=WorkFlag.HAS_FACES), on=ChunkFlag.TO_UPLOAD, off=WorkFlag.NODE_BUILT
+            )
 
     def close(self) -> None:
         self._base.task_mgr.remove(self._task)
         self.scene.close()
-        self._world.stagehand.scene = None
+        self._context.scene = None
 
     def _frame(self, task: Any) -> Any:
-        world, base = self._world, self._base
+        context, base = self._context, self._base
         if base.cam is None or base.win is None:  # the window has been closed
             return task.cont
         if self._drift is not None:
-            here = world.frame().locate(base.cam)
-            if self._drift < math.dist(here, world.frame().origin) and max(map(abs, here)) < 2**30:
-                rebase(world, [round(part) for part in here], base.camera)
+            here = context.frame().locate(base.cam)
+            if self._drift < math.dist(here, context.frame().origin) and max(map(abs, here)) < 2**30:
+                rebase(self._world, [round(part) for part in here], base.camera)
         dt = base.clock.dt
-        if self._runner.ticks == self._ticks:
-            self._runner.tick(min(dt, 1.0))
-        self._ticks = self._runner.ticks
-        if world.thread is not None:
+        if context.budget.ticks == self._ticks:
+            self._scheduler.tick(min(dt, 1.0))
+        self._ticks = context.budget.ticks
+        if context.thread is not None:
             self._update_scene(dt)
         return task.cont
 
     def _update_scene(self, dt: float) -> None:
-        world = self._world
-        near = world.settings.view_distance if self.viewer is None else self.viewer.distance
-        if (distance := max(near, world.settings.far_distance)) != self._distance:
+        settings = self._context.settings
+        near = settings.view_distance if self.viewer is None else self.viewer.distance
+        if (distance := max(near, settings.far_distance)) != self._distance:
             self._distance = distance
             self.scene.set_view(distance)
         self.scene.update(dt, self._camera_block())
 
     def _camera_block(self) -> int:
         """What the camera is in. The gap above a liquid's lowered surface is air."""
-        here, table = self._world.frame().locate(self._base.cam), self._world.voxels.table
+        here, table = self._context.frame().locate(self._base.cam), self._table
         if not all(abs(part) < 2**30 for part in here):
             return 0
         x, y, z = map(math.floor, here)
         block = max(peek_voxel(table.slots, table.shift, x, y, z), 0)
         if block:
-            tables = self._world.voxels.blocks.tables
+            tables = self._world.blocks.tables
             above = max(peek_voxel(table.slots, table.shift, x, y, z + 1), 0)
             if tables.family[above] != tables.family[block] and 256 * (here[2] - z) > tables.height[block]:
                 return 0
@@ -101,9 +109,9 @@ class Attachment:
         return self._base.camera
 
 
-def rebase(world: Pipeline, origin: VoxelLike, camera: Any) -> None:
+def rebase(world: VoxelWorld, origin: VoxelLike, camera: Any) -> None:
     """Move the floating origin, take the camera along, and tell the game."""
-    target = checks.voxel(origin, "origin")
-    shift = move_origin(world.frame(), target, camera)
-    with entered(world):
-        world.signals.rebase._emit(RebaseEvent(target, shift))
+    context, target = world.resource(WorldContext), checks.voxel(origin, "origin")
+    shift = move_origin(context.frame(), target, camera)
+    with context.entered():
+        world.on_rebase.emit(RebaseEvent(target, shift))

@@ -3,32 +3,43 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import os
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Sized
 from pathlib import Path
-from typing import Any
-
-import esper
+from typing import TYPE_CHECKING, Any
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
-from voxelecs.components import ChunkOwner
 from voxelecs.errors import StorageError
-from voxelecs.features.culling.occlusion import Sight
 from voxelecs.generation.generator import as_generator
 from voxelecs.jobs import ThreadPoolManager
-from voxelecs.streaming.pipeline import Pipeline, Settings, WorldClosed
-from voxelecs.streaming.signals import log
+from voxelecs.signals import Signal, call_and_log, log
+from voxelecs.storage.boxes import overlap
+from voxelecs.streaming.context import WorldContext
+from voxelecs.streaming.flags import ChunkFlag, WorkFlag
+from voxelecs.streaming.job_queue import JobQueue
+from voxelecs.streaming.lifecycle import ChunkLifecycle
+from voxelecs.streaming.scheduler import ScheduledWorld, Scheduler
+from voxelecs.streaming.sky_columns import SkyColumns
+from voxelecs.streaming.statistics import Statistics
 from voxelecs.streaming.viewers import checked_distance
-from voxelecs.systems.runner import Runner
-from voxelecs.voxels.edits.writes import overlap
+from voxelecs.systems import DirtySystem, GenerateSystem, MeshSystem, ScheduleSystem, SwapSystem, UploadSystem
+from voxelecs.systems.dirty import EditMarker
+from voxelecs.systems.save import SaveSystem
+from voxelecs.systems.schedule import Planner
+from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.saving.settings import WorldIdentity, reconcile
 from voxelecs.voxels.saving.store import Store
 from voxelecs.voxels.voxel_map import VoxelMap
 from voxelecs.world.warming import warm_up_bound
 
-_open: dict[Pipeline, int] = {}  # with the process that opened each: a forked child must not save it
+if TYPE_CHECKING:
+    from voxelecs.world import VoxelWorld
+
+# A feature adds its own system when a game first uses it.
+_CORE_SYSTEMS = DirtySystem, ScheduleSystem, GenerateSystem, MeshSystem, SwapSystem, UploadSystem, SaveSystem
+_open: dict[WorldContext, int] = {}  # with the process that opened each: a forked child must not save it
+_closing: set[WorldContext] = set()
 
 
 def checked_identity(generator: object, seed: object, chunk_size: object, bounds: Any) -> WorldIdentity:
@@ -49,17 +60,14 @@ def checked_identity(generator: object, seed: object, chunk_size: object, bounds
     )
 
 
-def open_world(
-    owner: ChunkOwner,
+def open_voxels(
+    context: WorldContext,
     asked: WorldIdentity,
     blocks: Blocks | None,
     path: Path | None,
     pool: ThreadPoolManager | None,
-    light: bool,
-    voxel_size: float,
-    settings: Settings,
-) -> tuple[Pipeline, WorldIdentity]:
-    """Wire a world up. If anything raises, a save is left as it was, and a new one is not left behind."""
+) -> tuple[VoxelMap, WorldIdentity, ThreadPoolManager]:
+    """If anything raises, a save is left as it was, and a new one is not left behind."""
     if not isinstance(blocks, Blocks | None):
         raise TypeError(f"blocks must be a Blocks, not {blocks!r}")
     if not isinstance(pool, ThreadPoolManager | None):
@@ -78,85 +86,108 @@ def open_world(
 
             generator = Terrain()
         identity = WorldIdentity(generator, seed, size, identity.bounds)
-        checked_distance(settings.view_distance, "view_distance", size)
+        checked_distance(context.settings.view_distance, "view_distance", size)
         bound = generator.bound_to(blocks, seed)
         warm_up_bound(bound)
-        voxels = VoxelMap(size, identity.bounds, blocks, bound, store, identity.as_meta(), pool)
+        voxels = VoxelMap(
+            size, identity.bounds, blocks, bound, store, identity.as_meta(), pool, Signal(context.call)
+        )
     except BaseException:
         if store is not None and path is not None:
             store.close()
             if store.is_new and not existed:
                 path.unlink(missing_ok=True)
         raise
-    world = Pipeline(owner, voxels, pool, path, generator.sky_top if light else None, voxel_size, settings)
-    world.extensions.append(Sight(world))
-    Runner.of(world.context).add_world(world)
-    _open[world] = os.getpid()
-    return world, identity
+    return voxels, identity, pool
 
 
-def close_world(world: Pipeline, save: bool, detach: Callable[[], None]) -> None:
+def start(world: VoxelWorld, light: bool) -> None:
+    """Make the resources that every world has, and have the systems of the current esper context serve it."""
+    context, scheduler = world.resource(WorldContext), Scheduler.current()
+    world.resource(Planner)
+    world.resource(EditMarker)
+    if light:
+        world.resource(SkyColumns)
+    context.resources[Scheduler] = [scheduler]
+    scheduler.add_world(ScheduledWorld(world, context, world.resource(Statistics).end_tick))
+    for kind in _CORE_SYSTEMS:
+        scheduler.require(kind)
+    _open[context] = os.getpid()
+
+
+def close_world(world: VoxelWorld, save: bool, detach: Callable[[], None]) -> None:
     """Raises `StorageError`, and leaves the world open, if it cannot be saved."""
-    if save and not world.voxels.edit_cache.is_temporary:
-        _save_now(world)
-    with entered(world):
-        world.thread = None
-        del _open[world]
-        _cancel_jobs(world)
-        for extension in tuple(world.extensions):
-            extension.close()
-        detach()
-        for chunk in world.index.listed:
-            chunk.delete()
-            chunk.mesh.current = chunk.mesh.pending = chunk.node = None
-        Runner.of(world.context).remove_world(world)
-    for box in world.viewers.boxes:
-        if box.pending is not None and box.pending.cancel():
-            box.pending.set_running_or_notify_cancel()
-    world.release()
-
-
-@contextlib.contextmanager
-def entered(world: Pipeline) -> Iterator[None]:
-    """Be in a world's esper context, outside a tick."""
-    outer, existed = esper.current_world, world.context in esper.list_worlds()
-    earlier, world.switch_to = world.switch_to, None  # a switch that waits for the end of a system's turn
-    if outer != world.context:
-        esper.switch_world(world.context)
+    context, editor, scheduler = (
+        world.resource(WorldContext),
+        world.resource(Editor),
+        world.resource(Scheduler),
+    )
+    if context in _closing:  # a handler of `on_unloaded` has called `close` too
+        return
+    _closing.add(context)
     try:
-        with contextlib.suppress(WorldClosed):
-            yield
+        _unload_and_save(world, save and not editor.voxels.edit_cache.is_temporary)
     finally:
-        outer, world.switch_to = world.switch_to or outer, earlier
-        if outer != world.context:
-            esper.switch_world(outer)
-            if not existed:
-                esper.delete_world(world.context)
+        _closing.remove(context)
+    with context.entered():
+        context.thread = None
+        del _open[context]
+        for resource in reversed(context.all_resources()):
+            if hasattr(resource, "close") and not getattr(resource, "closed", False):
+                call_and_log(lambda each: each.close(), resource)
+        detach()
+        scheduler.remove_world(context)
+    editor.history.clear()
+    editor.voxels.clear()
+    editor.voxels.edit_cache.close()
+    context.calls.clear()
+    context.resources.clear()
+    context.resources[WorldContext] = [context]
 
 
-def _save_now(world: Pipeline) -> None:
-    saved = world.voxels.flush()
-    world.voxels.edit_cache.writer.drain()  # on this thread: at exit no worker would come
+def _unload_and_save(world: VoxelWorld, save: bool) -> None:
+    """The first save shows that saving works before the game is told that its chunks are going."""
+    context, editor, chunks = world.resource(WorldContext), world.resource(Editor), world.chunks
+    if save:
+        _save_now(editor)
+    if not (world.on_unloaded.handlers or world.changes.unloading.handlers):
+        return
+    lifecycle, rows = world.resource(ChunkLifecycle), chunks.select(having=WorkFlag.ANNOUNCED)
+    try:
+        with context.entered():
+            while len(rows):
+                rows = rows[lifecycle.announce_unloading(rows) :]
+        if save:
+            _save_now(editor)
+    except BaseException:  # the world stays open, so its chunks arrive again
+        chunks.update(
+            chunks.select(having=ChunkFlag.LOADED, lacking=WorkFlag.ANNOUNCED), on=WorkFlag.TO_ANNOUNCE
+        )
+        raise
+
+
+def _save_now(editor: Editor) -> None:
+    editor.abandon_batch()
+    saved = editor.voxels.flush()
+    editor.voxels.edit_cache.writer.drain()  # on this thread: at exit no worker would do it
     try:
         saved.result()
     except StorageError as error:
         raise StorageError(f"{error}; the world is still open, with its edits in memory") from error
 
 
-def _cancel_jobs(world: Pipeline) -> None:
-    world.loader.close()
-    world.meshes.close()
-
-
 @atexit.register  # after the pool's own hook, and so run before it
 def _save_at_exit() -> None:
     """Only what matters outside the process: Panda3D may be half gone by now."""
-    for world, process in list(_open.items()):
+    for context, process in list(_open.items()):
         if process == os.getpid():
-            _cancel_jobs(world)
+            (editor,) = context.resources[Editor]
+            for resource in context.all_resources():
+                if isinstance(resource, JobQueue):
+                    resource.cancel_jobs()
             try:
-                if not world.voxels.edit_cache.is_temporary:
-                    _save_now(world)
-                    world.voxels.edit_cache.close()
+                if not editor.voxels.edit_cache.is_temporary:
+                    _save_now(editor)
+                    editor.voxels.edit_cache.close()
             except StorageError as error:
                 log.error("edits were lost at exit: %s", error.__cause__)

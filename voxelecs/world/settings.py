@@ -6,9 +6,8 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar, overload
 
 from voxelecs import checks
-from voxelecs.features.lod import cells
-from voxelecs.streaming.pipeline import Settings
-from voxelecs.streaming.viewers import checked_distance
+from voxelecs.streaming.context import Settings, WorldContext
+from voxelecs.streaming.viewers import RegionSet, checked_distance
 
 _T = TypeVar("_T")
 Check = Callable[[Any, str, int], _T]  # the value, its name and the chunk size
@@ -17,7 +16,7 @@ MAX_FAR = 2**16
 
 
 class Setting(Generic[_T]):
-    """An attribute of `VoxelWorld` that can be set while it runs, and lives in its pipeline's `Settings`."""
+    """An attribute of `VoxelWorld` that can be set while it runs, and lives in its `Settings`."""
 
     def __init__(self, check: Check[_T]) -> None:
         self._check = check
@@ -30,22 +29,31 @@ class Setting(Generic[_T]):
     @overload
     def __get__(self, world: object, owner: type) -> _T: ...
     def __get__(self, world: Any, owner: type) -> Any:
-        return self if world is None else getattr(world._pipeline.settings, self._name)
+        return self if world is None else getattr(world.resources(WorldContext)[0].settings, self._name)
 
     def __set__(self, world: Any, value: _T) -> None:
-        pipeline = world._pipeline
-        pipeline.check()
-        checked = self._check(value, self._name, pipeline.voxels.size)
-        if self._name.endswith("_distance") and checked != getattr(pipeline.settings, self._name):
-            pipeline.viewers.changed = True
-        setattr(pipeline.settings, self._name, checked)
+        settings = world.resource(WorldContext).settings
+        checked = self._check(value, self._name, world.chunk_size)
+        if self._name == "view_distance" and checked != settings.view_distance:
+            world.resource(RegionSet).outdate_all()
+        setattr(settings, self._name, checked)
+        start_features(world)
+
+
+def start_features(world: Any) -> None:
+    """Make the resources of the features that settings switch on."""
+    if world.cull_caves:
+        from voxelecs.features.culling.occlusion import OcclusionCulling
+
+        world.resource(OcclusionCulling)
+    if world.far_distance:
+        from voxelecs.features.lod.layer import FarTiles
+
+        world.resource(FarTiles)
 
 
 def far_distance(value: Any, name: str, size: int) -> float:
-    distance = checks.number(value, name, 0, MAX_FAR)
-    if distance:
-        cells.warm_up()  # now, and not on a worker in mid-game
-    return distance
+    return checks.number(value, name, 0, MAX_FAR)
 
 
 def budget(value: Any, name: str, size: int) -> float | None:

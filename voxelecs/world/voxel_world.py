@@ -1,14 +1,14 @@
-"""`VoxelWorld`: the facade. It checks who calls, and delegates."""
+"""`VoxelWorld`: it checks who calls, and delegates to the world's resources."""
 
 from __future__ import annotations
 
 import functools
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, SupportsIndex, overload
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,19 +17,30 @@ from voxelecs import checks
 from voxelecs.blocks.definition import BlockLike
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
-from voxelecs.components import ChunkOwner
+from voxelecs.components import ChunkCoord
 from voxelecs.errors import UsageError
 from voxelecs.generation.generator import Generator
 from voxelecs.jobs import Job, ThreadPoolManager
-from voxelecs.streaming import statistics
+from voxelecs.signals import Signal
+from voxelecs.streaming.changes import ChangeFeed
+from voxelecs.streaming.context import WorldContext
+from voxelecs.streaming.events import ChunkEvent, RebaseEvent
+from voxelecs.streaming.flags import ChunkFlag
+from voxelecs.streaming.frame_stats import FrameStats
+from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.light_probe import LightProbe
-from voxelecs.streaming.stats import FrameStats
-from voxelecs.streaming.viewers import Viewer, checked_distance
+from voxelecs.streaming.resource import Resource
+from voxelecs.streaming.sky_columns import SkyColumns
+from voxelecs.streaming.statistics import Statistics
+from voxelecs.streaming.table import ChunkTable
+from voxelecs.streaming.viewers import RegionSet, Viewer, checked_distance
 from voxelecs.voxels.access import VoxelAccess
+from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.record import EditRecord, writes_of
 from voxelecs.voxels.mappings import Notes, VoxelData
-from voxelecs.voxels.saves import checked_path
+from voxelecs.voxels.saves import Saves, checked_path
 from voxelecs.voxels.tools import Tools, paste
+from voxelecs.voxels.voxel_map import VoxelMap
 from voxelecs.world import lifetime, settings, waiting
 from voxelecs.world.settings import Setting
 
@@ -49,6 +60,7 @@ if TYPE_CHECKING:
     from voxelecs.rendering.sky import Sky
     from voxelecs.world.attachment import Attachment
 
+_R = TypeVar("_R")
 Index = SupportsIndex | slice
 Path = str | os.PathLike[str]
 
@@ -82,9 +94,12 @@ class VoxelWorld:
         chunk_size: Likewise.
         bounds: Likewise.
         voxel_size: As given.
+        ambient_occlusion: As given.
         blocks: The world's `Blocks`.
         pool: The world's pool.
         source: A random name for this world, which its edit records carry.
+        chunks: Its chunks, as rows of numpy columns: see `ChunkTable`.
+        changes: What happens to them, in batches: see `ChangeFeed`.
         edit: Brushes: see `Tools`.
         data: JSON values on voxels: see `VoxelData`.
         notes: JSON values by name: see `Notes`.
@@ -92,7 +107,8 @@ class VoxelWorld:
         saves: Autosave, backups and repair: see `Saves`.
         on_generated: A `ChunkEvent` whenever a chunk's voxels arrive, from the generator or the save.
         on_shown: A `ChunkEvent` whenever a chunk's new mesh, or its lack of one, reaches the scene.
-        on_unloaded: A `ChunkEvent` just before the entity of a chunk that had arrived is deleted.
+        on_unloaded: A `ChunkEvent` just before the entity of a chunk that had arrived is deleted, by
+            unloading or by `close`.
         on_edit: An `EditRecord` for each edit made while a handler is connected.
         on_error: An `ErrorEvent` for a failed job or save, or for an exception in a handler.
         on_rebase: A `RebaseEvent`, at once, when the floating origin moves.
@@ -137,33 +153,64 @@ class VoxelWorld:
         ambient_occlusion: bool = True,
         mesher: Mesher | None = None,
     ) -> None:
-        world, identity = lifetime.open_world(
-            ChunkOwner(self),
-            lifetime.checked_identity(generator, seed, chunk_size, bounds),
-            blocks,
-            None if path is None else checked_path(path),
-            pool,
-            checks.flag(light, "light"),
-            checks.positive(voxel_size, "voxel_size"),
-            settings.first_settings(view_distance, far_distance, budget_ms, ambient_occlusion, mesher),
-        )
-        self._pipeline, self._check, self._editor = world, world.check, world.editor
-        self._access = VoxelAccess(world.editor)
-        self._light = None if world.sky is None else LightProbe(world.sky.geometry)
-        self._attachment: Attachment | None = None
-        self._queries: Queries | None = None
-        self._rules: Rules | None = None
-        self._bodies: Bodies | None = None
+        identity = lifetime.checked_identity(generator, seed, chunk_size, bounds)
+        file, light = None if path is None else checked_path(path), checks.flag(light, "light")
+        self.voxel_size = checks.positive(voxel_size, "voxel_size")
+        tuning = settings.first_settings(view_distance, far_distance, budget_ms, ambient_occlusion, mesher)
+        context = self._context = WorldContext(tuning, self.voxel_size)
+        voxels, identity, self.pool = lifetime.open_voxels(context, identity, blocks, file, pool)
         assert identity.generator is not None
-        self.generator, self.seed = identity.generator, identity.seed or 0
-        self.chunk_size, self.bounds, self.voxel_size = world.voxels.size, identity.bounds, world.voxel_size
-        self.blocks, self.pool, self.source = world.voxels.blocks, world.pool, world.editor.source
-        self.edit, self.data = Tools(world.editor, world.check), VoxelData(world.editor, world.check)
-        self.notes, self.history = Notes(world.voxels.edit_cache, world.check), world.editor.history
-        self.saves, signals = world.saves, world.signals
-        self.on_generated, self.on_shown = signals.generated, signals.shown
-        self.on_unloaded, self.on_edit = signals.unloaded, signals.edit
-        self.on_error, self.on_rebase = signals.error, signals.rebase
+        self.generator, self.seed, self.blocks = identity.generator, identity.seed or 0, voxels.blocks
+        self.chunk_size, self.bounds, self.ambient_occlusion = voxels.size, identity.bounds, ambient_occlusion
+
+        self.on_generated: Signal[ChunkEvent] = Signal(context.call)
+        self.on_shown: Signal[ChunkEvent] = Signal(context.call)
+        self.on_unloaded: Signal[ChunkEvent] = Signal(context.call)
+        self.on_edit: Signal[EditRecord] = Signal(context.call)
+        self.on_rebase: Signal[RebaseEvent] = Signal(context.call)
+        self.on_error = context.on_error
+        self.changes = ChangeFeed(context.call, voxels.edited, voxels.written, voxels.saving)
+
+        editor, check = Editor(voxels, self.on_edit), context.check
+        self._voxels, self._editor, self._check, self._access = voxels, editor, check, VoxelAccess(editor)
+        self._resources = context.resources
+        self._resources |= {
+            VoxelMap: [voxels],
+            Editor: [editor],
+            RegionSet: [RegionSet(context, voxels.size)],
+        }
+        self._attachment: Attachment | None = None
+        self.chunks = ChunkTable(self)
+        self.source, self.history = editor.source, editor.history
+        self.edit, self.data = Tools(editor, check), VoxelData(editor, check)
+        self.notes, self.saves = Notes(voxels.edit_cache, check), Saves(editor, file, check, self.retry)
+        lifetime.start(self, light)
+        settings.start_features(self)
+
+    # Resources
+
+    def resource(self, kind: type[_R]) -> _R:
+        """This world's one instance of a class, made as `kind(world)` on first use.
+
+        If it has a `close` method, that is called as the world closes. See `Resource` for more.
+        """
+        self._check()
+        found: list[_R] | None = self._resources.get(kind)
+        if found:
+            return found[0]
+        if not isinstance(kind, type):
+            raise TypeError(f"kind must be a class, not {kind!r}")
+        try:
+            made: _R = kind(self)  # type: ignore[call-arg]
+        except BaseException:
+            self._resources.pop(kind, None)
+            raise
+        self._resources[kind] = [made]
+        return made
+
+    def resources(self, kind: type[_R]) -> Sequence[_R]:
+        """This world's open instances of exactly a class, oldest first. It makes none."""
+        return tuple(self._resources.get(kind, ()))
 
     # Showing it
 
@@ -191,12 +238,12 @@ class VoxelWorld:
         if self._attachment is not None:
             raise UsageError("the world is attached already")
         options.setdefault("planet_radius", getattr(self.generator, "radius", None))
-        self._attachment = Attachment(self._pipeline, base, parent, viewer, floating_origin, options)
+        self._attachment = Attachment(self, base, parent, viewer, floating_origin, options)
 
     @property
     def root(self) -> NodePath[Any]:
         """The world's node. Move, turn or scale it, and viewers and conversions follow."""
-        return self._pipeline.frame().root
+        return self._context.frame().root
 
     @property
     def _scene(self) -> Scene:
@@ -228,23 +275,23 @@ class VoxelWorld:
         """Shade one of the game's models by the light where it stands. Call it again when it has moved."""
         if not hasattr(model, "get_net_transform") or model.is_empty():
             raise TypeError(f"model must be a NodePath that is not empty, not {model!r}")
-        position = self._pipeline.frame().locate(model)
+        position = self._context.frame().locate(model)
         self._scene.light_model(model, self.light_at(*map(math.floor, position)))
 
     def to_scene(self, point: PointLike) -> Point:
         """Where a point in voxels lies under `render`, in double precision."""
         self._check()
-        return self._pipeline.frame().to_scene(point)
+        return self._context.frame().to_scene(point)
 
     def to_voxel(self, point: PointLike) -> Point:
         """Where a point under `render` lies in voxels, in double precision."""
         self._check()
-        return self._pipeline.frame().to_voxel(point)
+        return self._context.frame().to_voxel(point)
 
     @property
     def origin(self) -> Voxel:
         """The floating origin: the voxel at the origin of `root`."""
-        return self._pipeline.frame().origin
+        return self._context.frame().origin
 
     def rebase(self, origin: VoxelLike) -> None:
         """Move the floating origin, so that the scene's numbers stay small far from voxel (0, 0, 0).
@@ -254,7 +301,7 @@ class VoxelWorld:
         from voxelecs.world.attachment import rebase
 
         self._check()
-        rebase(self._pipeline, origin, None if self._attachment is None else self._attachment.camera)
+        rebase(self, origin, None if self._attachment is None else self._attachment.camera)
 
     # Streaming
 
@@ -274,20 +321,18 @@ class VoxelWorld:
             vertical_distance: See a cylinder that reaches this far up and down, in place of a sphere.
             meshes: False for a server: chunks end `CLEAN` with no mesh.
         """
-        self._check()
-        return self._pipeline.viewers.add(target, distance, vertical_distance, meshes)
+        return Viewer(self.resource(RegionSet), target, distance, vertical_distance, meshes)
 
     @property
     def settled(self) -> bool:
         """Whether no work is left, counting edits and moves that no tick has seen yet."""
         self._check()
-        return self._pipeline.settled
+        return not any(each.busy for each in self._context.all_resources() if isinstance(each, Resource))
 
     @property
     def progress(self) -> float:
         """How much of the loading is done, from 0 to 1."""
-        self._check()
-        return statistics.progress(self._pipeline)
+        return self.resource(Statistics).progress()
 
     def settle(self, timeout: float | None = None) -> None:
         """Tick, with no budget, until `settled`.
@@ -296,7 +341,7 @@ class VoxelWorld:
             ChunkError: The first that occurred meanwhile, once all else is done.
             TimeoutError: After `timeout` seconds.
         """
-        waiting.settle(self._pipeline, timeout)
+        waiting.settle(self, timeout)
 
     def ready(self, lo: VoxelLike, hi: VoxelLike, *, meshes: bool | None = None) -> Future[None]:
         """Load a box. A Panda3D task can `await` the future, and its `result()` ticks until it is done.
@@ -308,31 +353,37 @@ class VoxelWorld:
             hi: Its end, excluded.
             meshes: Whether it must be shown too. By default it must, unless no viewer wants meshes.
         """
-        return waiting.ready(self._pipeline, lo, hi, meshes)
+        return waiting.ready(self, lo, hi, meshes)
 
     def spawn_point(self, x: int = 0, y: int = 0) -> Point:
         """Dry ground with headroom near `(x, y)`, for the feet. Raises `VoxelError` if there is none."""
         from voxelecs.generation.spawn import find_spawn
 
         self._check()
-        voxels = self._pipeline.voxels
+        voxels = self._voxels
         return find_spawn(voxels.generator, self.blocks, voxels.read, x, y, self.bounds)
 
     def chunk_at(self, coord: VoxelLike) -> int | None:
         """The entity of the chunk at a chunk coordinate, or None."""
-        chunk = self._pipeline.find(coord)
-        with lifetime.entered(self._pipeline):
-            return None if chunk is None else self._pipeline.chunks.entity(chunk)
+        self._check()
+        if (row := self.chunks.row_of(coord)) is not None:
+            with self._context.entered():
+                return self.chunks.entity(row)
+        return None
 
     def mark_dirty(self, coord: VoxelLike) -> None:
         """Have a chunk meshed again, if it is loaded."""
-        if (chunk := self._pipeline.find(coord)) is not None:
-            self._pipeline.chunks.changed(chunk)
+        lifecycle, row = self.resource(ChunkLifecycle), self.chunks.row_of(coord)
+        rows = self.chunks.filter([] if row is None else [row], having=ChunkFlag.LOADED)
+        self.chunks.mark_dirty(rows, urgent=True)
+        with self._context.entered():
+            lifecycle.touch(rows)
 
     def retry(self, coord: VoxelLike) -> None:
         """Try a failed chunk again. Any other is left alone."""
-        self._pipeline.find(coord)
-        self._pipeline.chunks.retry(checks.voxel(coord, "coord"))
+        lifecycle, place = self.resource(ChunkLifecycle), ChunkCoord(*checks.voxel(coord, "coord"))
+        lifecycle.retry(np.array([place], np.int64))
+        self.changes.retried.emit(place)
 
     def call_soon(self, fn: Callable[..., object], *args: Any) -> None:
         """Have `fn(*args)` called at the start of a coming tick. Any thread may call this."""
@@ -340,17 +391,20 @@ class VoxelWorld:
             raise TypeError(f"fn must be callable, not {fn!r}")
         if self.closed:
             self._check()
-        self._pipeline.calls.append(functools.partial(fn, *args) if args else fn)
+        self._context.calls.append(functools.partial(fn, *args) if args else fn)
 
     @property
     def stats(self) -> FrameStats:
         """What the last tick did."""
-        return self._pipeline.last_stats
+        return self._context.last_stats
 
-    def debug_info(self) -> dict[str, Any]:
-        """Chunks by phase, the sizes of the queues, and the triangles, vertices and bytes in memory."""
-        self._check()
-        return statistics.debug_info(self._pipeline)
+    def debug_info(self, *, quick: bool = False) -> dict[str, Any]:
+        """Chunks by phase, the sizes of the queues, and the triangles, vertices and bytes in memory.
+
+        Args:
+            quick: Leave out the meshes, triangles, vertices and bytes, which take a look at every chunk.
+        """
+        return self.resource(Statistics).debug_info(checks.flag(quick, "quick"))
 
     # Reading and writing
 
@@ -384,7 +438,7 @@ class VoxelWorld:
         """A voxel's `(sky, red, green, blue)`, each 0 to 15. Like a read, it loads what it needs."""
         self._check()
         voxel = checks.coordinate(x, "x"), checks.coordinate(y, "y"), checks.coordinate(z, "z")
-        return (15, 0, 0, 0) if self._light is None else self._light.at(voxel)
+        return self.resource(LightProbe).at(voxel) if SkyColumns in self._resources else (15, 0, 0, 0)
 
     def batch(self, *, undoable: bool = True) -> AbstractContextManager[None]:
         """In a `with` block, make all edits one: one record, one undo step. An exception rolls them back."""
@@ -425,7 +479,7 @@ class VoxelWorld:
         from voxelecs.formats.model import Model
 
         self._check()
-        return Model.from_array(self._pipeline.voxels.read(*checks.box(lo, hi)), self.blocks)
+        return Model.from_array(self._voxels.read(*checks.box(lo, hi)), self.blocks)
 
     def paste(
         self,
@@ -466,21 +520,17 @@ class VoxelWorld:
         self._check()
         export_suffix(path)
         low, high = checks.box(lo, hi)
-        export_voxels(path, self._pipeline.voxels.read(low, high), self.blocks, low, progress=progress)
+        export_voxels(path, self._voxels.read(low, high), self.blocks, low, progress=progress)
 
     # Rays, bodies and paths
 
-    @property
+    @functools.cached_property
     def query(self) -> Queries:
         """Rays, searches, box moves and paths over the loaded chunks: see `Queries`."""
-        if self._queries is None:
-            from voxelecs.features.physics.queries import Queries
+        from voxelecs.features.physics.queries import Queries
+        from voxelecs.features.physics.world_grid import WorldGrid
 
-            self._check()
-            self._queries = Queries(
-                self._pipeline.voxels.table, self.blocks, self.pool, self.bounds, self._check
-            )
-        return self._queries
+        return Queries(self.resource(WorldGrid))
 
     def raycast(
         self, origin: PointLike, direction: PointLike, max_distance: float = 256, **filters: Any
@@ -505,14 +555,12 @@ class VoxelWorld:
         """A future of the feet's voxels, or of None. Unloaded space is solid. See `Queries.find_path`."""
         return self.query.find_path(start, goal, width, height, **options)
 
-    @property
+    @functools.cached_property
     def bodies(self) -> Bodies:
         """What moves this world's `Body` components: see `Bodies`."""
-        if self._bodies is None:
-            from voxelecs.features.physics.bodies import Bodies
+        from voxelecs.features.physics.bodies import Bodies
 
-            self._bodies = Bodies(self, self._pipeline, self.query)
-        return self._bodies
+        return Bodies(self)
 
     def entities_near(self, point: PointLike, radius: float) -> list[int]:
         """The entities whose `Body` stands within `radius` of a point, nearest first."""
@@ -532,19 +580,16 @@ class VoxelWorld:
         from voxelecs.features.physics.colliders import Colliders
 
         self._check()
-        return Colliders(self._pipeline, self.query, physics, margin, friction, mask)
+        return Colliders(self, physics, margin, friction, mask)
 
-    # Living blocks
+    # Block updates
 
     @property
     def rules(self) -> Rules:
         """Scheduled ticks, random ticks, neighbour-changed calls, falling and spreading: see `Rules`."""
-        self._check()
-        if self._rules is None:
-            from voxelecs.features.block_updates.rules import Rules
+        from voxelecs.features.block_updates.rules import Rules
 
-            self._rules = Rules(self._pipeline, self.seed)
-        return self._rules
+        return self.resource(Rules)
 
     # Saving and closing
 
@@ -560,6 +605,8 @@ class VoxelWorld:
     def close(self, *, save: bool = True) -> None:
         """Save, cancel all work, delete the chunk entities and detach. Twice is harmless.
 
+        `on_unloaded` fires first for every chunk that has arrived, and what its handlers edit is saved.
+
         Args:
             save: False gives up the edits that are not yet on disk.
 
@@ -568,21 +615,17 @@ class VoxelWorld:
         """
         if not self.closed:
             self._check()
-            lifetime.close_world(self._pipeline, checks.flag(save, "save"), self._detach)
+            lifetime.close_world(self, checks.flag(save, "save"), self._detach)
 
     @property
     def closed(self) -> bool:
         """Whether `close` has been called."""
-        return self._pipeline.thread is None
+        return self._context.thread is None
 
     def _detach(self) -> None:
-        if self._bodies is not None:
-            self._bodies._simulation.release()
-        if self._queries is not None:
-            self._queries._close()
         if self._attachment is not None:
             self._attachment.close()
-        self._attachment = self._light = None
+        self._attachment = None
 
     def __enter__(self) -> VoxelWorld:
         return self
@@ -591,5 +634,5 @@ class VoxelWorld:
         self.close()
 
     def __repr__(self) -> str:
-        state = "closed" if self.closed else f"{len(self._pipeline.index.chunks)} chunks"
+        state = "closed" if self.closed else f"{len(self.chunks)} chunks"
         return f"<VoxelWorld of {self.generator.name}, seed {self.seed}: {state}>"

@@ -7,70 +7,75 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from voxelecs import checks
 from voxelecs.checks import VoxelLike
 from voxelecs.errors import OutOfBounds
-from voxelecs.streaming import statistics
-from voxelecs.streaming.pipeline import Pipeline
-from voxelecs.streaming.ready import ReadyBox, ReadyFuture
-from voxelecs.streaming.zones import Level
-from voxelecs.systems.runner import Runner
-from voxelecs.voxels.edits.writes import chunks_in, overlap
+from voxelecs.storage.boxes import chunks_in, overlap
+from voxelecs.streaming.context import WorldContext
+from voxelecs.streaming.flags import Interest
+from voxelecs.streaming.job_queue import JobQueue
+from voxelecs.streaming.ready import ReadyBox, ReadyBoxes, ReadyFuture
+from voxelecs.streaming.scheduler import Scheduler
+from voxelecs.streaming.statistics import Statistics
+from voxelecs.streaming.viewers import Viewers
+from voxelecs.systems.schedule import Planner
+from voxelecs.voxels.voxel_map import VoxelMap
+
+if TYPE_CHECKING:
+    from voxelecs.world import VoxelWorld
 
 _LONGEST_WAIT = 0.05  # so that `call_soon` from another thread, and Ctrl-C, are noticed
 _MAX_READY_CHUNKS = 2**17
 
 
-def tick_until(world: Pipeline, done: Callable[[], bool], timeout: float | None) -> bool:
+def tick_until(world: VoxelWorld, done: Callable[[], bool], timeout: float | None) -> bool:
     """Tick with no budget, sleeping while only workers can progress. False if the time ran out."""
-    world.check()
+    context, scheduler = world.resource(WorldContext), world.resource(Scheduler)
     deadline = math.inf if timeout is None else time.monotonic() + checks.number(timeout, "timeout", 0)
-    runner = Runner.of(world.context)
     while True:
-        runner.tick(0.0, blocking=True)
-        if done() or world.thread is None:
+        scheduler.tick(0.0, blocking=True)
+        if world.closed or done():
             return True
         left = deadline - time.monotonic()
         if left <= 0:
             return False
-        if _waits_for_pool(world):
+        if _waits_for_pool(context):
             world.pool.wait_for_progress(min(left, _LONGEST_WAIT))
 
 
-def _waits_for_pool(world: Pipeline) -> bool:
+def _waits_for_pool(context: WorldContext) -> bool:
     """Whether the world has jobs there, or may be kept out by other users' jobs."""
-    return (
-        world.last_stats.jobs_in_flight > 0
-        or any(extension.busy for extension in world.extensions)
-        or not all(world.pool.has_room(lane.category) for lane in world.lanes)
-    )
+    queues = [each for each in context.all_resources() if isinstance(each, JobQueue)]
+    return any(queue.in_flight or not queue.world.pool.has_room(queue.category) for queue in queues)
 
 
-def settle(world: Pipeline, timeout: float | None) -> None:
-    world.check()
-    Runner.of(world.context).refuse_in_tick()
+def settle(world: VoxelWorld, timeout: float | None) -> None:
+    context, statistics = world.resource(WorldContext), world.resource(Statistics)
+    world.resource(Scheduler).refuse_in_tick()
     timeout = None if timeout is None else checks.number(timeout, "timeout", 0)
-    world.first_error = None
-    world.plan.suspect()
+    context.first_error = None
+    world.resource(Planner).left_to_audit = len(world.chunks)
     settled = tick_until(world, lambda: world.settled, timeout)
-    error, world.first_error = world.first_error, None
+    error, context.first_error = context.first_error, None
     if error is not None:
         raise error
     if not settled:
-        queues = {name: size for name, size in statistics.queue_sizes(world).items() if size}
+        queues = {name: size for name, size in statistics.queue_sizes().items() if size}
         raise TimeoutError(
-            f"the world did not settle in {timeout} s: {world.index.unfinished} chunks are unfinished, "
-            f"{world.last_stats.jobs_in_flight} jobs are in flight, and the queues hold {queues or 'nothing'}"
+            f"the world did not settle in {timeout} s: {statistics.unfinished} chunks are unfinished, "
+            f"{world.stats.jobs_in_flight} jobs are in flight, and the queues hold {queues or 'nothing'}"
         )
 
 
-def ready(world: Pipeline, lo: VoxelLike, hi: VoxelLike, meshes: bool | None) -> Future[None]:
-    world.check()
-    voxels, viewers, asked = world.voxels, world.viewers, checks.box(lo, hi)
+def ready(world: VoxelWorld, lo: VoxelLike, hi: VoxelLike, meshes: bool | None) -> Future[None]:
+    voxels, viewers, asked = world.resource(VoxelMap), world.resource(Viewers), checks.box(lo, hi)
     if meshes is None:
-        meshes = not viewers.viewers or any(viewer.meshes for viewer in viewers.viewers)
-    level = Level.MESHED if checks.flag(meshes, "meshes") else Level.ACTIVE
+        meshes = not viewers or any(viewer.meshes for viewer in viewers)
+    level = Interest.MESHED if checks.flag(meshes, "meshes") else Interest.ACTIVE
     future = ReadyFuture(functools.partial(tick_until, world))
     box = overlap(asked, voxels.bounds or asked)
     if box is None and overlap(asked, asked) is not None:
@@ -81,6 +86,5 @@ def ready(world: Pipeline, lo: VoxelLike, hi: VoxelLike, meshes: bool | None) ->
     coords = list(chunks_in(*box, voxels.shift))
     if len(coords) > _MAX_READY_CHUNKS:
         raise ValueError(f"the box touches {len(coords):,} chunks; ready can load {_MAX_READY_CHUNKS:,}")
-    viewers.boxes.append(ReadyBox(box, coords, level, future))
-    viewers.changed = True
+    world.resource(ReadyBoxes).add(ReadyBox(box, np.array(coords, np.int64), level, future))
     return future

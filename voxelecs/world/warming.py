@@ -16,9 +16,9 @@ from voxelecs.jit.ahead import compiling_ahead
 from voxelecs.jobs.cores import usable_cores
 from voxelecs.meshing import batch
 from voxelecs.meshing.greedy.kernel import mesh_chunks
+from voxelecs.signals import log
 from voxelecs.storage import changes, chunk_map, palette_chunk
-from voxelecs.streaming import rebuild_queue, shafts, triage, zones
-from voxelecs.streaming.signals import log
+from voxelecs.streaming import interest, neighbours, sky_kernels, swap_groups, table_kernels, triage
 from voxelecs.voxels.edits import brushes, painting
 from voxelecs.voxels.saving import bodies
 
@@ -50,12 +50,13 @@ def warm_up_bound(generator: BoundGenerator, progress: Progress | None = None, e
     """This process compiles the generator, which only it has, while others compile the rest."""
     cores = usable_cores()
     with (
-        compiling_ahead(_pipeline, shafts.shaft_end, cores) as pipeline_compiled,
+        compiling_ahead(_storage, sweep.sweep, cores) as storage_compiled,
+        compiling_ahead(_scheduler, swap_groups.judge, cores) as scheduler_compiled,
         compiling_ahead(batch.warm_up, mesh_chunks, cores) as mesher_compiled,
     ):
         steps: list[tuple[str, float, list[Callable[[], object]]]] = [
             ("the generator", 0.7, [generator.warm_up]),
-            ("storage and the scheduler", 0.15, [pipeline_compiled, _pipeline]),
+            ("storage and the scheduler", 0.15, [storage_compiled, _storage, scheduler_compiled, _scheduler]),
             ("the mesher and light", 0.12, [mesher_compiled, batch.warm_up]),
         ]
         if editing:
@@ -82,7 +83,7 @@ def warm_up_bound(generator: BoundGenerator, progress: Progress | None = None, e
         progress(1.0, "done")
 
 
-def _pipeline() -> None:
+def _storage() -> None:
     numba.typeof(np.empty(0))  # the first array that numba is given makes it import numpy.ma
     chunk_map.warm_up()
     for kernel in (
@@ -96,7 +97,11 @@ def _pipeline() -> None:
     for change in (changes.copy_with_room, changes.set_voxel, changes.fill_box):
         change.warm_up()
     bodies.warm_up()
-    zones.warm_up()
     sweep.warm_up()
-    for step in (rebuild_queue.find_best, triage.triage, shafts.shaft_end):
-        step.warm_up()
+
+
+def _scheduler() -> None:
+    for module in (table_kernels, interest, neighbours, sky_kernels):
+        module.warm_up()
+    triage.triage.warm_up()
+    swap_groups.judge.warm_up()

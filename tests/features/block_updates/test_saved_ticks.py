@@ -5,11 +5,11 @@ import pytest
 import voxelecs
 from tests.support.living import STEP, living_world, places, run, run_until_asleep
 from voxelecs import Blocks, StorageError
-from voxelecs.streaming.chunk_jobs import pipeline_of
+from voxelecs.voxels.editor import Editor
 
 
 def vault_of(world):
-    return pipeline_of(world).voxels.edit_cache
+    return world.resource(Editor).voxels.edit_cache
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_a_world_at_rest_has_nothing_to_save(path):
     world, _ = with_crop(path)
     world.save().result()
     run(world, 3)
-    vault_of(world).before_saving[0]()
+    world.changes.saving.emit(None)
     assert not world.saves.unsaved
 
 

@@ -95,7 +95,7 @@ def test_a_wrong_number_of_handles_or_sky_masks_is_refused(blocks):
     handles, sky = box.handles([(0, 0, 0)])[0], box.sky([(0, 0, 0)])
     with pytest.raises(ValueError, match="handles"):
         light_chunk(handles[:26], 16, blocks.tables, sky)
-    with pytest.raises(ValueError, match=r"sky\.openings"):
+    with pytest.raises(ValueError, match=r"sky\.masks"):
         light_chunk(handles, 16, blocks.tables, sky._replace(radial=True))
     with pytest.raises(ValueError, match="size"):
         light_chunk(handles, 48, blocks.tables, sky)

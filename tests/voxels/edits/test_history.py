@@ -3,7 +3,7 @@ import pytest
 
 from tests.support.editing import PlainWorld, reordered_blocks, unload
 from voxelecs import EditRecord, Empty, UsageError, tick
-from voxelecs.streaming.chunk_jobs import pipeline_of
+from voxelecs.voxels.editor import Editor
 
 
 class Stop(Exception):
@@ -144,7 +144,7 @@ def test_neither_a_tick_nor_closing_saves_half_a_batch(make_world, tmp_path, cap
 def test_ctrl_c_in_a_large_edit_leaves_none_of_it(make_world):
     world, seen = make_world(Empty()), []
     assert not world[0:32, 0, 0].any()
-    voxels = pipeline_of(world).voxels
+    voxels = world.resource(Editor).voxels
     write = voxels.write
 
     def interrupted(coord, piece):

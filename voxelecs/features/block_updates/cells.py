@@ -27,7 +27,7 @@ UNLOADED = -2  # in place of an id: the chunk is in no viewer's zone, or has not
 OUTSIDE = -1  # beyond the world's bounds
 UNREAD = -4  # the rule had no need to look
 
-# The chunks' handles, their levels, and `shift, least level, lo x y z, hi x y z`.
+# The chunks' handles, a table with an entry for each active chunk, and `shift, lo x y z, hi x y z`.
 View = tuple[Slots, Slots, NDArray[np.int64]]
 VIEW = types.Tuple((SLOTS_TYPE, SLOTS_TYPE, INTS))
 
@@ -42,18 +42,18 @@ UNMARKED = -3
 
 
 @inline
-def living_chunk(view: View, x: int, y: int, z: int) -> int:
+def active_chunk(view: View, x: int, y: int, z: int) -> int:
     """The handle of the chunk around a voxel, or `MISSING` if rules do not run there."""
-    slots, levels, space = view
+    slots, active, space = view
     x, y, z = x >> space[0], y >> space[0], z >> space[0]
-    return find_chunk(slots, x, y, z) if find_chunk(levels, x, y, z) >= space[1] else MISSING
+    return find_chunk(slots, x, y, z) if find_chunk(active, x, y, z) != MISSING else MISSING
 
 
 @inline
 def block_in(view: View, handle: int, x: int, y: int, z: int) -> int:
     """The id of a voxel whose chunk has this handle, or `UNLOADED` or `OUTSIDE`."""
     space = view[2]
-    if x < space[2] or y < space[3] or z < space[4] or x >= space[5] or y >= space[6] or z >= space[7]:
+    if x < space[1] or y < space[2] or z < space[3] or x >= space[4] or y >= space[5] or z >= space[6]:
         return OUTSIDE
     if handle == MISSING:
         return UNLOADED
@@ -67,7 +67,7 @@ def block_beside(view: View, home: int, x: int, y: int, z: int, offsets: Rows, k
     """The id at an offset from a voxel whose own chunk is `home`."""
     a, b, c = x + offsets[k, 0], y + offsets[k, 1], z + offsets[k, 2]
     if ((a ^ x) | (b ^ y) | (c ^ z)) >> view[2][0]:
-        home = living_chunk(view, a, b, c)
+        home = active_chunk(view, a, b, c)
     return block_in(view, home, a, b, c)
 
 

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from voxelecs import RawVoxels
 from voxelecs.checks import Voxel
 from voxelecs.features.block_updates.cells import Rows
+from voxelecs.storage.boxes import Box, around, moved, shape_of
+from voxelecs.storage.chunk_map import new_slots, put_slot
 from voxelecs.storage.palette_chunk import PaletteChunk, unpack
-from voxelecs.voxels.edits.writes import Box, BoxWrite, PointWrite, around, moved, shape_of
-from voxelecs.voxels.voxel_map import VoxelMap
+from voxelecs.storage.planes import MISSING
 
 _VOXELS_A_SLAB = 2**15
 _MAX_ASLEEP = 4096  # boxes in one chunk; more are merged into one
@@ -40,18 +42,20 @@ def _runs(voxels: Rows, size: int) -> Rows:
 class Changes:
     """Main thread only.
 
-    A watcher hears only of the box around a write. The voxels themselves are found by comparing the
+    `changes.written` gives only the box around a write. The voxels themselves are found by comparing the
     chunk with what it was at the last `seal`.
 
     Attributes:
-        living: The chunks in which rules run, as they were after their last write.
+        active_slots: The keys of `active`, as kernels read them.
+        active: The chunks in which rules run, as they were after their last write.
         queue: Changes that were sealed, for a step to work through: regions and (N, 3) voxels.
         muted: Whether the writer will `add` its voxels itself.
     """
 
-    def __init__(self, voxels: VoxelMap) -> None:
+    def __init__(self, voxels: RawVoxels) -> None:
         self._voxels = voxels
-        self.living: dict[Voxel, PaletteChunk] = {}
+        self.active: dict[Voxel, PaletteChunk] = {}
+        self.active_slots = new_slots()
         self.queue: deque[ChangedBox | Rows] = deque()
         self.muted = False
         self._singles: set[Voxel] = set()
@@ -65,13 +69,13 @@ class Changes:
 
     def note(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
         """A write has changed voxels in a box."""
-        before = self.living.get(coord)
+        before = self.active.get(coord)
         if before is None:
             if not self.muted:
                 self._note_asleep(coord, lo, hi)
             return
         self._baselines.setdefault(coord, before)
-        self.living[coord] = self._voxels.table.chunks[coord]
+        self.active[coord] = self._voxels.map.chunks[coord]
         if self.muted:
             return
         if hi == (lo[0] + 1, lo[1] + 1, lo[2] + 1):
@@ -81,8 +85,8 @@ class Changes:
             self._boxes[coord] = (lo, hi) if earlier is None else around([(lo, hi), earlier])
 
     def freeze(self) -> None:
-        """Have the next write to each chunk copy it, so that the one in `living` stays to compare with."""
-        self._voxels.table.lease()
+        """Have the next write to each chunk copy it, so that the one in `active` stays to compare with."""
+        self._voxels.map.lease()
 
     def add(self, voxels: Rows) -> None:
         self._added.append(voxels)
@@ -90,7 +94,7 @@ class Changes:
     def add_box(self, lo: Voxel, hi: Voxel) -> None:
         """Count all of a box, which lies in one chunk, as changed."""
         coord = self._voxels.coord_of(lo)
-        if coord in self.living:
+        if coord in self.active:
             self._added.append(ChangedBox(lo, hi))
             return
         boxes = self._asleep.setdefault(coord, set())
@@ -100,7 +104,8 @@ class Changes:
 
     def enter(self, coord: Voxel) -> None:
         """Rules now run in a chunk. What happened to it meanwhile happens to them now."""
-        self.living[coord] = self._voxels.table.chunks[coord]
+        self.active[coord] = self._voxels.map.chunks[coord]
+        self.active_slots = put_slot(self.active_slots, len(self.active), coord, 1)
         self.freeze()
         for lo, hi in self._asleep.pop(coord, ()):
             if shape_of(lo, hi) == (1, 1, 1):
@@ -113,7 +118,8 @@ class Changes:
             self._added.append(self._region(coord))
             del self._boxes[coord]
         self._baselines.pop(coord, None)
-        self.living.pop(coord, None)
+        if self.active.pop(coord, None) is not None:
+            put_slot(self.active_slots, 0, coord, MISSING)
 
     def seal(self) -> None:
         """Queue all so far. What comes later is for the next step."""
@@ -124,7 +130,7 @@ class Changes:
 
     def voxels_in(self, region: ChangedBox) -> Iterator[Rows]:
         """The changed voxels of a region, a slab at a time."""
-        size = self._voxels.size
+        size = self._voxels.map.size
         width, depth, height = shape_of(region.lo, region.hi)
         thickness = max(_VOXELS_A_SLAB // (depth * height), 1)
         for x in range(0, width, thickness):
@@ -145,20 +151,20 @@ class Changes:
         compared = 0
         for item in [*self.queue, *self._unsealed()]:
             if not isinstance(item, ChangedBox):
-                found.append(_runs(item, self._voxels.size))
+                found.append(_runs(item, self._voxels.map.size))
                 continue
             compared += item.before is not None
             if item.before is not None and compared <= _MAX_COMPARED_TO_SAVE:
                 voxels = np.concatenate(list(self.voxels_in(item)))
                 if len(voxels) <= _MAX_ASLEEP:
-                    found.append(_runs(voxels, self._voxels.size))
+                    found.append(_runs(voxels, self._voxels.map.size))
                     continue
             found.append(np.array([(*item.lo, *item.hi)], np.int64))
         return found
 
     def clear(self) -> None:
         self.seal()
-        for collection in (self.queue, self.living, self._asleep):
+        for collection in (self.queue, self.active, self._asleep):
             collection.clear()
 
     def _unsealed(self) -> list[ChangedBox | Rows]:
@@ -166,15 +172,10 @@ class Changes:
         return [*singles, *map(self._region, self._boxes), *self._added]
 
     def _region(self, coord: Voxel) -> ChangedBox:
-        return ChangedBox(*self._boxes[coord], self._baselines[coord], self.living[coord])
+        return ChangedBox(*self._boxes[coord], self._baselines[coord], self.active[coord])
 
     def _note_asleep(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
-        pending = None if coord in self._voxels.table.chunks else self._voxels.edit_cache.pending.get(coord)
-        write = pending.writes[-1] if pending else None
-        voxels = write.positions if isinstance(write, PointWrite) else None
-        if isinstance(write, BoxWrite) and write.mask is not None and write.mask.sum() <= _MAX_ASLEEP:
-            voxels = np.argwhere(write.mask) + write.lo
-        if voxels is not None and len(voxels) <= _MAX_ASLEEP:
+        if (voxels := self._voxels.deferred_voxels(coord, _MAX_ASLEEP)) is not None:
             for x, y, z in voxels.tolist():
                 self.add_box((x, y, z), (x + 1, y + 1, z + 1))
         else:

@@ -24,9 +24,9 @@ from voxelecs.features.block_updates.cells import (
     VIEW,
     Rows,
     View,
+    active_chunk,
     block_beside,
     block_in,
-    living_chunk,
     mark_slot,
     scramble,
     set_call,
@@ -62,7 +62,7 @@ def find_listeners(
     count = 0
     for i in range(len(changed)):
         x, y, z = changed[i, 0], changed[i, 1], changed[i, 2]
-        home = living_chunk(view, x, y, z)
+        home = active_chunk(view, x, y, z)
         for k in range(len(offsets)):
             heard = 1 << PLACED if k == SELF else 1 << NEIGHBOUR if k < SIDES_BELOW else 0
             heard = (heard | 1 << FLOW) & events
@@ -92,7 +92,7 @@ def draw_at_random(
     count, shift = 0, view[2][0]
     bits = shift - 4
     for i in range(len(chunks)):
-        home = living_chunk(view, chunks[i, 0] << shift, chunks[i, 1] << shift, chunks[i, 2] << shift)
+        home = active_chunk(view, chunks[i, 0] << shift, chunks[i, 1] << shift, chunks[i, 2] << shift)
         for section in range(1 << 3 * bits):
             x = (chunks[i, 0] << shift) + SECTION * (section >> 2 * bits)
             y = (chunks[i, 1] << shift) + SECTION * (section >> bits & (1 << bits) - 1)
@@ -135,7 +135,7 @@ def put_in_order(view: View, rule_of: RuleTable, calls: Rows, out: Rows, out_rul
     count = 0
     for i in range(len(calls)):
         x, y, z = calls[i, 0], calls[i, 1], calls[i, 2]
-        block = block_in(view, living_chunk(view, x, y, z), x, y, z)
+        block = block_in(view, active_chunk(view, x, y, z), x, y, z)
         rules[i] = WAITING if block == UNLOADED else NO_RULE
         if block >= 0 and (calls[i, BLOCK] == block or calls[i, BLOCK] == ANY):
             calls[i, BLOCK], rules[i] = block, rule_of[calls[i, EVENT], block]

@@ -26,8 +26,8 @@ from voxelecs.features.block_updates.cells import (
     VIEW,
     Rows,
     View,
+    active_chunk,
     block_beside,
-    living_chunk,
     mark_slot,
     scramble,
     set_mark,
@@ -60,7 +60,7 @@ MAX_STEPS = 2**31
 def _read(view: View, written: Marks, calls: Rows, i: int, offsets: Rows, reads: int, out: Near) -> bool:
     """Fill `out` with the ids at a call's first offsets. Returns whether any is only in `written`."""
     x, y, z = calls[i, 0], calls[i, 1], calls[i, 2]
-    home, depends = living_chunk(view, x, y, z), False
+    home, depends = active_chunk(view, x, y, z), False
     for k in range(reads, len(offsets)):
         out[k] = UNREAD
     for k in range(reads):

@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from voxelecs import checks
+from voxelecs import RawVoxels, VoxelWorld, checks
 from voxelecs.blocks.definition import BlockLike
 from voxelecs.errors import OutOfBounds
 from voxelecs.features.block_updates import finding, flow, proposals
@@ -16,9 +16,7 @@ from voxelecs.features.block_updates.cells import EVENT_NAMES, FLOW, NEIGHBOUR, 
 from voxelecs.features.block_updates.rulebook import Rule, compile_rule, cube_offsets
 from voxelecs.features.block_updates.ticker import BlockTicker
 from voxelecs.jit.user_kernels import check_arity, is_compiled
-from voxelecs.streaming.pipeline import Pipeline
-from voxelecs.voxels.access import VoxelAccess
-from voxelecs.voxels.edits.writes import chunk_box, chunks_in, overlap
+from voxelecs.storage.boxes import chunk_box, chunks_in, overlap
 
 SomeBlocks = BlockLike | Sequence[BlockLike]
 Function = Callable[..., object]
@@ -46,13 +44,12 @@ class Rules:
     """
 
     # With slots, a misspelt setting raises instead of doing nothing.
-    __slots__ = ("_access", "_blocks", "_check", "_life", "_stepper", "_world")
+    __slots__ = ("_blocks", "_check", "_stepper", "_ticker", "_world")
 
-    def __init__(self, world: Pipeline, seed: int) -> None:
-        self._world, self._check, self._blocks = world, world.check, world.voxels.blocks
-        self._access = VoxelAccess(world.editor)
-        self._life = BlockTicker(world, seed)
-        self._stepper = self._life.stepper
+    def __init__(self, world: VoxelWorld) -> None:
+        self._ticker = world.resource(BlockTicker)
+        self._world, self._check, self._blocks = world, self._ticker.check, world.blocks
+        self._stepper = self._ticker.stepper
 
     def on_tick(self, block: SomeBlocks, rule: Function, *, reach: int = 1) -> None:
         """Give a block, or several, a rule for the ticks that `schedule` asks for.
@@ -130,9 +127,7 @@ class Rules:
                     kind="liquid",
                     family=source,
                     color=liquid.color,
-                    texture=[blocks.image(source, face) for face in range(6)]
-                    if any(liquid._images)
-                    else None,
+                    texture=[blocks.image(source, face) for face in range(6)],
                     light=liquid.light,
                     height=max(liquid.height * level / flow.SOURCE, 1 / 256),
                 )
@@ -145,7 +140,7 @@ class Rules:
         for rule in [book.find(FLOW, one) for one in ids]:
             if rule is not None and rule.settings is not None:
                 ids += rule.settings[flow.OPTION + 1 :].tolist()
-        self._life.set_book(book.minus(ids))
+        self._ticker.set_book(book.minus(ids))
 
     def schedule(self, voxel: Iterable[SupportsIndex], steps: int = 1) -> None:
         """Have the `on_tick` rule of the block at a voxel called after so many steps.
@@ -159,44 +154,54 @@ class Rules:
         """
         self._check()
         x, y, z = place = checks.voxel(voxel, "voxel")
-        steps, voxels = checks.integer(steps, "steps", 1, proposals.MAX_STEPS), self._world.voxels
-        if voxels.bounds is not None and overlap((place, (x + 1, y + 1, z + 1)), voxels.bounds) is None:
-            raise OutOfBounds(voxels.coord_of(place), f"voxel {place} is outside the bounds {voxels.bounds}")
-        block = self._access.voxel(x, y, z, True) or 0
+        steps, voxels = (
+            checks.integer(steps, "steps", 1, proposals.MAX_STEPS),
+            self._world.resource(RawVoxels),
+        )
+        if (
+            self._world.bounds is not None
+            and overlap((place, (x + 1, y + 1, z + 1)), self._world.bounds) is None
+        ):
+            raise OutOfBounds(
+                voxels.coord_of(place), f"voxel {place} is outside the bounds {self._world.bounds}"
+            )
+        block = self._world[x, y, z]
         if self._stepper.book.find(TICK, block) is None:
             raise ValueError(f"voxel {place} holds {self._blocks.name(block)!r}, which has no on_tick rule")
-        self._stepper.agenda.at(self._stepper.step + steps).add_one((x, y, z, block, TICK))
-        self._life.touch()
+        self._stepper.tick_queue.at(self._stepper.step + steps).add_one((x, y, z, block, TICK))
+        self._ticker.touch()
 
     def wake(self, lo: Iterable[SupportsIndex], hi: Iterable[SupportsIndex]) -> None:
         """Act as if every voxel of a box had just been placed: to set generated sand or water moving."""
         self._check()
-        box, voxels = checks.box(lo, hi), self._world.voxels
-        inside = overlap(box, voxels.bounds or box)
+        box, voxels = checks.box(lo, hi), self._world.resource(RawVoxels)
+        inside = overlap(box, self._world.bounds or box)
         if inside is not None and self._stepper.book.listening:
-            for coord in chunks_in(*inside, voxels.shift):
-                self._stepper.changes.add_box(*(overlap(inside, chunk_box(coord, voxels.shift)) or inside))
-            self._life.touch()
+            for coord in chunks_in(*inside, voxels.map.shift):
+                self._stepper.changes.add_box(
+                    *(overlap(inside, chunk_box(coord, voxels.map.shift)) or inside)
+                )
+            self._ticker.touch()
 
     @property
     def rate(self) -> float:
         """Steps a second: 20 at first. After a slow frame, at most a quarter of a second is made up."""
-        return self._life.rate
+        return self._ticker.rate
 
     @rate.setter
     def rate(self, rate: float) -> None:
         self._check()
-        self._life.rate = checks.positive(rate, "rate", _MAX_RATE)
+        self._ticker.rate = checks.positive(rate, "rate", _MAX_RATE)
 
     @property
     def paused(self) -> bool:
         """Whether no new step begins. Changes are still noted, for when it goes on."""
-        return self._life.paused
+        return self._ticker.paused
 
     @paused.setter
     def paused(self, paused: bool) -> None:
         self._check()
-        self._life.paused = checks.flag(paused, "paused")
+        self._ticker.paused = checks.flag(paused, "paused")
 
     @property
     def steps(self) -> int:
@@ -206,7 +211,7 @@ class Rules:
     @property
     def asleep(self) -> bool:
         """Whether nothing is under way or to come, apart from random ticks and what waits for a chunk."""
-        return self._life.asleep
+        return self._ticker.asleep
 
     def _ids(self, block: SomeBlocks) -> list[int]:
         self._check()
@@ -245,4 +250,4 @@ class Rules:
         if rule.function is None:
             proposals.accept.warm_up()
             (proposals.propose_flow if rule.compiled is None else proposals.propose_custom).warm_up()
-        self._life.set_book(self._stepper.book.plus(event, ids, rule))
+        self._ticker.set_book(self._stepper.book.plus(event, ids, rule))

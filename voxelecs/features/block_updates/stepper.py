@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs import checks
+from voxelecs import JobQueue, RawVoxels, VoxelWorld, checks
 from voxelecs.checks import Voxel
-from voxelecs.errors import QueueFull
 from voxelecs.features.block_updates.cells import (
     ANY,
     BLOCK,
@@ -30,13 +31,8 @@ from voxelecs.features.block_updates.planning import Batch, Proposals, StepPlan
 from voxelecs.features.block_updates.proposals import accept
 from voxelecs.features.block_updates.rulebook import Rule, Rulebook
 from voxelecs.features.block_updates.tick_queue import TickQueue, grouped
-from voxelecs.jobs import Job, PoolCategory, PoolError
+from voxelecs.jobs import PoolCategory, PoolError
 from voxelecs.storage.palette_chunk import read_voxel
-from voxelecs.streaming.index import NEIGHBOUR_OFFSETS
-from voxelecs.streaming.pipeline import Pipeline
-from voxelecs.streaming.signals import ErrorEvent
-from voxelecs.streaming.zones import Level
-from voxelecs.voxels.edits.writes import PointWrite
 
 Pieces = Iterator[bool]  # a pause after each small piece of work: True while a worker is awaited
 
@@ -56,24 +52,25 @@ class Stepper:
         batches: What is left of it after that.
     """
 
-    def __init__(self, world: Pipeline, seed: int) -> None:
-        self._world, self._voxels, self._seed = world, world.voxels, seed
-        self.book, self.agenda, self.changes = Rulebook(), TickQueue(), Changes(world.voxels)
+    def __init__(self, world: VoxelWorld) -> None:
+        self._world, self._voxels, self._seed = world, world.resource(RawVoxels), world.seed
+        self.book, self.tick_queue, self.changes = Rulebook(), TickQueue(), Changes(self._voxels)
         self.step = 0
         self.taken: list[Rows] = []
         self.batches: deque[Batch] = deque()
-        self._job: Job[list[Batch]] | None = None
+        self._jobs = JobQueue(world)
+        self._jobs.category = PoolCategory.PHYSICS
         limit = checks.COORDINATE_LIMIT
-        lo, hi = world.voxels.bounds or ((-limit,) * 3, (limit,) * 3)
-        self._space = np.array([world.voxels.shift, Level.ACTIVE, *lo, *hi], np.int64)
+        lo, hi = world.bounds or ((-limit,) * 3, (limit,) * 3)
+        self._space = np.array([self._voxels.map.shift, *lo, *hi], np.int64)
 
     def run(self, growing: Rows, rate: float) -> Pieces:
         """The next step: tell the neighbours of changes, plan the calls that are due, and carry them out."""
         self.step += 1
-        self.taken += self.agenda.take(self.step)
+        self.taken += self.tick_queue.take(self.step)
         self.changes.seal()
         yield from self._tell_neighbours()
-        self.taken += self.agenda.take(self.step)
+        self.taken += self.tick_queue.take(self.step)
         if self.taken or len(growing):
             yield from self._plan(growing, rate)
         while self.batches:
@@ -84,14 +81,10 @@ class Stepper:
             else:
                 self.batches.popleft()
                 if batch.rule is not None and batch.error is not None:
-                    self._world.signals.report(ErrorEvent(batch.error), f"{batch.rule.name} raised")
-
-    def close(self) -> None:
-        if self._job is not None:
-            self._job.cancel()
+                    self._jobs.report(batch.error, f"{batch.rule.name} raised")
 
     def _view(self) -> View:
-        return self._voxels.table.slots, self._world.index.levels, self._space
+        return self._voxels.map.slots, self.changes.active_slots, self._space
 
     def _tell_neighbours(self) -> Pieces:
         queue = self.changes.queue
@@ -99,11 +92,11 @@ class Stepper:
             item = queue[0]  # it stays in the queue, where a save finds it, until it is done
             if not isinstance(item, ChangedBox):
                 yield from self._call_listeners(item)
-            elif (coord := self._voxels.coord_of(item.lo)) not in self.changes.living:
+            elif (coord := self._voxels.coord_of(item.lo)) not in self.changes.active:
                 self.changes.add_box(item.lo, item.hi)
             elif self._may_be_heard(coord):
-                last = self._voxels.size - 1
-                heard_within = self.book.listeners[self.changes.living[coord].listed_ids()].any()
+                last = self._voxels.map.size - 1
+                heard_within = self.book.listeners[self.changes.active[coord].listed_ids()].any()
                 for voxels in self.changes.voxels_in(item):
                     if not heard_within:  # only the chunk's outer layer can matter
                         voxels = voxels[((voxels + 1) & last <= 1).any(1)]
@@ -116,9 +109,9 @@ class Stepper:
         """False if the palettes show that no block in or around a chunk has a rule for changes."""
         x, y, z = coord
         around = {
-            self.changes.living.get(near)
-            for i, j, k in NEIGHBOUR_OFFSETS
-            if (near := (x + i, y + j, z + k)) in self.changes.living or self._voxels.in_bounds(near)
+            self.changes.active.get(near)
+            for i, j, k in itertools.product((-1, 0, 1), repeat=3)
+            if (near := (x + i, y + j, z + k)) in self.changes.active or self._voxels.in_bounds(near)
         }
         return any(packed is None or self.book.listeners[packed.listed_ids()].any() for packed in around)
 
@@ -133,41 +126,39 @@ class Stepper:
             if count:
                 calls = out[:count].copy()
                 periods = book.periods[book.rule_of[calls[:, EVENT], calls[:, BLOCK]]]
-                self.agenda.add(calls, self.step + -self.step % periods)
+                self.tick_queue.add(calls, self.step + -self.step % periods)
 
     def _plan(self, growing: Rows, rate: float) -> Pieces:
-        voxels, pool, book = self._voxels, self._world.pool, self.book
-        snapshot = voxels.table.snapshot()
+        blocks, pool, book = self._world.blocks, self._world.pool, self.book
+        snapshot = self._voxels.map.snapshot()
         plan = StepPlan(
-            (snapshot.slots, self._world.index.levels.copy(), self._space),
+            (snapshot.slots, self.changes.active_slots.copy(), self._space),
             snapshot.lease,
             book,
             list(self.taken),
             growing,
             book.chances(rate),
             (self._seed * 0x2545F4914F6CDD1D + self.step * 0x1E3779B97F4A7C15) % 2**62,
-            voxels.blocks.tables.flags,
-            len(voxels.blocks),
+            blocks.tables.flags,
+            len(blocks),
         )
-        job = None
+        results: list[list[Batch] | BaseException] = []
         if pool.threads and (book.has_custom_kernels or plan.effort > _SMALL_STEP):
-            try:
-                job = self._job = pool.spawn(PoolCategory.PHYSICS, lambda: list(filter(None, plan.work())))
-            except (QueueFull, PoolError):
-                job = None
-        while job is not None and not job.done() and pool.threads:
-            yield True
-        self._job = None
+            self._jobs.submit(lambda: list(filter(None, plan.work())), results.append)
+            while self._jobs.in_flight and not self._jobs.collect(1):
+                yield True
         batches: list[Batch] = []
         try:
-            if job is None or job.cancel() or job.cancelled():  # no worker will do it, so the tick must
+            if not results or isinstance(results[0], CancelledError | PoolError):  # so the tick must do it
                 for batch in plan.work():
                     batches += [batch] if batch else []
                     yield False
+            elif isinstance(results[0], BaseException):
+                raise results[0]
             else:
-                batches = job.result()
+                batches = results[0]
         except Exception as error:
-            self._world.signals.report(ErrorEvent(error), "a step of living blocks failed, and is put off")
+            self._jobs.report(error, "a step of block updates failed, and is put off")
             return
         self.taken = []
         self.batches += batches
@@ -184,14 +175,14 @@ class Stepper:
 
     def _call(self, rule: Rule, call: Rows) -> None:
         ((x, y, z, block, event),) = call.tolist()
-        shift, last = self._voxels.shift, self._voxels.size - 1
-        packed = self.changes.living.get((x >> shift, y >> shift, z >> shift))
+        shift, last = self._voxels.map.shift, self._voxels.map.size - 1
+        packed = self.changes.active.get((x >> shift, y >> shift, z >> shift))
         if packed is None:
             self._wait(call, call[:, :3])
             return
         there = read_voxel(packed.handle, ((x & last) << shift | y & last) << shift | z & last)
         if there == block and self.book.find(event, block) is rule and rule.function is not None:
-            self._world.signals.call(_Unrecorded(self._world, rule.function, rule.name), x, y, z)
+            self._jobs.call(_Unrecorded(self._world, rule.function, rule.name), x, y, z)
 
     def _apply(self, batch: Batch, rule: Rule, proposals: Proposals) -> None:
         """Make one edit of the next proposals that still hold. The others run again in the next step."""
@@ -199,17 +190,17 @@ class Stepper:
         calls, before, after = batch.calls[part], proposals.before[part], proposals.after[part]
         most = int(np.count_nonzero(before != after))
         accepted, writes = np.zeros(len(calls), np.bool_), np.empty((most, 5), np.int64)
-        chunks = np.empty((_CHUNKS_A_PIECE[self._voxels.size], 3), np.int64)
+        chunks = np.empty((_CHUNKS_A_PIECE[self._voxels.map.size], 3), np.int64)
         checked, count = accept(
             self._view(), calls, rule.offsets, new_marks(most), before, after, chunks, accepted, writes
         )
         batch.done += checked
         if not accepted[:checked].all():
-            self.agenda.at(self.step + 1).add(calls[:checked][~accepted[:checked]])
+            self.tick_queue.at(self.step + 1).add(calls[:checked][~accepted[:checked]])
         if (later := accepted & (proposals.delays[part] > 0)).any():
             ticks = calls[later]
             ticks[:, BLOCK], ticks[:, EVENT] = after[later, len(rule.offsets) // 2], TICK
-            self.agenda.add(ticks, self.step + proposals.delays[part][later])
+            self.tick_queue.add(ticks, self.step + proposals.delays[part][later])
         if (unloaded := before[accepted] == UNLOADED).any():
             self._wait_beside(rule, calls[accepted], unloaded)
         if count:
@@ -223,8 +214,7 @@ class Stepper:
         if len(writes):
             self.changes.muted = True
             try:
-                write = PointWrite(writes[:, :3].copy(), writes[:, 4].astype(np.uint16))
-                self._world.editor.write([write], undoable=False)
+                self._voxels.write_points(writes[:, :3].copy(), writes[:, 4].astype(np.uint16))
             finally:
                 self.changes.muted = False
 
@@ -241,19 +231,19 @@ class Stepper:
     def _wait(self, calls: Rows, voxels: Rows) -> None:
         """Keep each call until the chunk of its row of `voxels` is loaded."""
         kept = calls[:, EVENT] != RANDOM
-        for (x, y, z), part in grouped(calls[kept], voxels[kept] >> self._voxels.shift):
-            if (x, y, z) in self.changes.living:
-                self.agenda.at(self.step + 1).add(part)
+        for (x, y, z), part in grouped(calls[kept], voxels[kept] >> self._voxels.map.shift):
+            if (x, y, z) in self.changes.active:
+                self.tick_queue.at(self.step + 1).add(part)
             else:
-                self.agenda.wait((x, y, z), part)
+                self.tick_queue.wait((x, y, z), part)
 
 
 class _Unrecorded:
     """A Python rule whose writes are one edit, which stays out of the undo history."""
 
-    def __init__(self, world: Pipeline, function: Callable[[int, int, int], object], name: str) -> None:
-        self._editor, self._function, self.__qualname__ = world.editor, function, name
+    def __init__(self, world: VoxelWorld, function: Callable[[int, int, int], object], name: str) -> None:
+        self._world, self._function, self.__qualname__ = world, function, name
 
     def __call__(self, x: int, y: int, z: int) -> None:
-        with self._editor.batch(undoable=False):
+        with self._world.batch(undoable=False):
             self._function(x, y, z)

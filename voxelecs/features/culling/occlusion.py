@@ -1,180 +1,169 @@
-"""`Sight`: leaves caves without meshes until a viewer could see them."""
+"""`OcclusionCulling`: leaves caves without meshes until a viewer could see them."""
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+import voxelecs
+from voxelecs import (
+    ChunkBatch,
+    ChunkEdit,
+    ChunkFlag,
+    JobQueue,
+    Phase,
+    PoolCategory,
+    RawVoxels,
+    Viewers,
+    VoxelWorld,
+)
 from voxelecs.blocks.tables import IS_OPAQUE
 from voxelecs.checks import Point, Voxel
-from voxelecs.components import Phase
 from voxelecs.features.culling import sweep
-from voxelecs.jobs import PoolCategory
-from voxelecs.storage.chunk_map import MapSnapshot, Slots, new_slots, peek_voxel, put_slot
-from voxelecs.storage.planes import MISSING
-from voxelecs.streaming import zones
-from voxelecs.streaming.index import Chunk
-from voxelecs.streaming.lane import Lane
-from voxelecs.streaming.pipeline import Extension, Pipeline
-from voxelecs.streaming.zones import Level, Zones
+from voxelecs.storage.chunk_map import Coords, MapSnapshot, peek_voxel
 
 ALWAYS = 128  # within so many voxels of a viewer, every chunk is meshed
-LEEWAY = 40  # an answer holds while the eye stays within so many voxels on each axis
-MOVED = 16  # and is asked for again after so many, so that it is there in time
+LEEWAY = 40  # a sweep holds while the eye stays within so many voxels on each axis
+MOVED = 16  # and is run again after so many, so that it is there in time
 
 
-class Sight(Extension):
-    """A mesh is never taken away again, so the worst that a late answer does is to show a chunk late.
+class Eye(NamedTuple):
+    """A viewer that wants meshes."""
+
+    position: Point
+    distance: float
+    inside_rock: bool
+
+
+class OcclusionCulling(JobQueue):
+    """Culls a walled-in chunk before it is first meshed. A sweep on the pool finds those now in sight.
+
+    A mesh is never taken away again, so the worst that a late sweep does is to show a chunk late.
 
     Attributes:
-        unseen: The chunks that wait, `CLEAN` and with no mesh.
-        stale: Whether something has happened that could bring one into sight.
-        age: Ticks since the last question was asked.
+        age: Ticks since the last sweep began.
+        any_culled: False if no chunk is culled.
+        revealed: The (N, 3) chunks that the last sweep found, until they have been marked dirty.
     """
 
-    def __init__(self, world: Pipeline) -> None:
-        self._world = world
-        self.unseen: dict[Voxel, Chunk] = {}
-        self.lane: Lane[None] = Lane(world.pool, PoolCategory.MESH_BUILDING)
-        self.revealed: list[Voxel] = []
-        self.stale = False
-        self.age = 0
-        self._slots = new_slots()
-        self._spared: set[Chunk] = set()
-        self._asked_for: list[tuple[Point, float, bool]] = []
-        self._boxes = b""
-        self._planned: tuple[Zones | None, list[Point]] = None, []
-        world.voxels.watchers.append(self._written)
+    category = PoolCategory.MESH_BUILDING
+
+    def __init__(self, world: VoxelWorld) -> None:
+        super().__init__(world)
+        self._voxels, self.viewers = world.resource(RawVoxels).map, world.resource(Viewers)
+        self._culled, self._seen = self.table.add_column(np.bool_), self.table.add_column(np.bool_)
+        self.age, self.any_culled = 0, False
+        self.revealed: Coords = np.empty((0, 3), np.int64)
+        self._stale = False  # whether something has happened that could bring a chunk into sight
+        self._swept_eyes: list[Eye] = []
+        self._swept_boxes: list[tuple[Voxel, Voxel]] = []
+        world.changes.meshing.connect(self._cull)
 
     @property
     def busy(self) -> bool:
-        return bool(self.revealed) or self.lane.is_active or self.is_outdated()
-
-    def defers(self, chunk: Chunk, handles: NDArray[np.int64]) -> bool:
-        """Put aside a dirty chunk that has never been shown, if it may be out of sight."""
-        world = self._world
-        self._forget(chunk.coord)
-        if chunk in self._spared or not world.settings.cull_caves or self._is_near(chunk.coord):
-            return False
-        if not sweep.is_enclosed(handles, world.voxels.size, world.voxels.blocks.tables.flags):
-            return False
-        self.unseen[chunk.coord] = chunk
-        self._slots = put_slot(self._slots, len(self.unseen), chunk.coord, 1)
-        self.stale = True
-        chunk.version.mesh, chunk.urgent = chunk.version.data, False
-        world.index.set_phase(chunk, Phase.CLEAN)
-        world.stagehand.enter(chunk)
-        return True
-
-    def reveal(self, coord: Voxel) -> None:
-        chunk = self.unseen.get(coord)
-        self._forget(coord)
-        if chunk is not None and chunk.level is Level.MESHED:
-            self._spared.add(chunk)
-            self._world.meshes.mark(chunk, False)
-
-    def chunk_left(self, chunk: Chunk) -> None:
-        self._forget(chunk.coord)
-        self._spared.discard(chunk)
+        return bool(len(self.revealed) or self.in_flight or self.is_outdated())
 
     def is_outdated(self) -> bool:
-        if not self.unseen:
+        """Whether a new sweep could reveal a chunk."""
+        if not self.any_culled:
             return False
-        eyes = self._eyes()
-        if self.stale or len(eyes) != len(self._asked_for) or not self._world.settings.cull_caves:
+        if self._stale or not self.world.cull_caves or len(eyes := self._eyes()) != len(self._swept_eyes):
             return True
-        pairs = zip(eyes, self._asked_for, strict=True)
-        moved = any(math.dist(now[0], then[0]) > MOVED or now[1:] != then[1:] for now, then in pairs)
-        return moved or self._box_zones().tobytes() != self._boxes
+        pairs = zip(eyes, self._swept_eyes, strict=True)
+        moved = any(
+            math.dist(now.position, then.position) > MOVED or now[1:] != then[1:] for now, then in pairs
+        )
+        return moved or self.viewers.boxes != self._swept_boxes
 
     def is_outrun(self) -> bool:
-        """Whether a viewer has left the box that the last answer holds for, as in a teleport."""
-        eyes = (viewer.position for viewer in self._world.viewers.viewers if viewer.meshes)
-        return any(math.dist(now, then[0]) > LEEWAY for now, then in zip(eyes, self._asked_for, strict=False))
+        """Whether a viewer has left the box that the last sweep holds for, as in a teleport."""
+        pairs = zip(self._eyes(), self._swept_eyes, strict=False)
+        return any(math.dist(now.position, then.position) > LEEWAY for now, then in pairs)
 
-    def question(self) -> Callable[[], list[list[Voxel]]]:
-        """The job that finds which unseen chunks may now be seen."""
-        world = self._world
-        eyes = self._asked_for = self._eyes()
-        boxes = self._box_zones()
-        self.stale, self.age, self._boxes = False, 0, boxes.tobytes()
-        table, flags = world.voxels.table.snapshot(), world.voxels.blocks.tables.flags
-        waiting = self._slots.copy()
-        inside_rock = any(buried for _, _, buried in eyes)  # from there, every cave shows
-        if inside_rock or not world.settings.cull_caves:
-            return lambda: [_coords(waiting[waiting[:, 3] != MISSING])]
-        return lambda: [_in_sight(table, flags, waiting, [eye[:2] for eye in eyes], boxes)]
+    def start_sweep(self) -> None:
+        eyes, boxes = self._swept_eyes, self._swept_boxes = self._eyes(), self.viewers.boxes
+        culled = self.table.coords_of(self.table.where(self._culled))
+        self._stale, self.age, self.any_culled = False, 0, len(culled) > 0
+        if not self.any_culled:
+            self.world.changes.edited.disconnect(self._on_edits)
+        elif not self.world.cull_caves or any(
+            eye.inside_rock for eye in eyes
+        ):  # from there, every cave shows
+            self.revealed = culled
+        else:
+            work = functools.partial(
+                _in_sight, self._voxels.snapshot(), self.world.blocks.tables.flags, culled, eyes, boxes
+            )
+            self.submit(work, functools.partial(self._on_swept, culled))
 
-    def close(self) -> None:
-        self.lane.close()
+    def reveal(self, most: int) -> int:
+        """A step: have revealed chunks meshed."""
+        coords, self.revealed = self.revealed[:most], self.revealed[most:]
+        if len(coords):
+            table, rows = self.table, self.table.find(coords)
+            rows = rows[rows >= 0]
+            rows = rows[table.column(self._culled)[rows]]
+            table.column(self._culled)[rows], table.column(self._seen)[rows] = False, True
+            table.mark_dirty(rows)
+        return len(coords)
 
-    def _box_zones(self) -> Zones:
-        """The boxes of `ready`. They have no radius, as a viewer has, and are never culled."""
-        now = self._world.viewers.zones
-        return now[now[:, zones.RADIUS] == 0]  # type: ignore[no-any-return]
+    def _cull(self, batch: ChunkBatch) -> None:
+        table = self.table
+        rows = table.filter(batch.rows, Phase.DIRTY, lacking=ChunkFlag.SHOWN | ChunkFlag.TO_UPLOAD)
+        table.column(self._culled)[rows] = False
+        rows = rows[~table.column(self._seen)[rows]]
+        eyes = [viewer.position for viewer in self.viewers if viewer.meshes] if len(rows) else []
+        if not eyes or not self.world.cull_caves:
+            return
+        voxels, enclosed = self._voxels, np.empty(len(rows), np.bool_)
+        world = voxels.slots, voxels.size, self.world.blocks.tables.flags
+        sweep.find_enclosed(*world, table.coords_of(rows), np.array(eyes), ALWAYS + voxels.size, enclosed)
+        if len(rows := rows[enclosed]):
+            if not self.any_culled:
+                self.require_system(voxelecs.CullingSystem)
+                self.world.changes.edited.connect(self._on_edits)
+            table.column(self._culled)[rows] = self.any_culled = self._stale = True
+            table.move_to(rows, Phase.CLEAN)
 
-    def _eyes(self) -> list[tuple[Point, float, bool]]:
-        """Each meshing viewer's position and distance, and whether it is inside an opaque block."""
-        voxels = self._world.voxels
-        eyes = []
-        for viewer in self._world.viewers.viewers:
+    def _eyes(self) -> list[Eye]:
+        eyes, flags = [], self.world.blocks.tables.flags
+        for viewer in self.viewers:
             if viewer.meshes:
-                position = viewer.position
-                block = peek_voxel(voxels.table.slots, voxels.shift, *map(math.floor, position))
-                distance = max(viewer.distance, viewer.vertical_distance or 0)
-                eyes.append(
-                    (position, distance, block > 0 and bool(voxels.blocks.tables.flags[block] & IS_OPAQUE))
-                )
+                position, distance = viewer.position, max(viewer.distance, viewer.vertical_distance or 0)
+                block = peek_voxel(self._voxels.slots, self._voxels.shift, *map(math.floor, position))
+                eyes.append(Eye(position, distance, block > 0 and bool(flags[block] & IS_OPAQUE)))
         return eyes
 
-    def _is_near(self, coord: Voxel) -> bool:
-        size, viewers = self._world.voxels.size, self._world.viewers
-        if self._planned[0] is not viewers.zones:
-            self._planned = viewers.zones, viewers.zones[: len(viewers.viewers), zones.LO : zones.HI].tolist()
-        middle = (coord[0] + 0.5) * size, (coord[1] + 0.5) * size, (coord[2] + 0.5) * size
-        for eye in self._planned[1]:
-            if math.dist(middle, eye) <= ALWAYS + size:
-                return True
-        return not self._planned[1]
+    def _on_edits(self, edits: list[ChunkEdit]) -> None:
+        self._stale |= any(edit.light for edit in edits)
 
-    def _forget(self, coord: Voxel) -> None:
-        if self.unseen.pop(coord, None) is not None:
-            put_slot(self._slots, 0, coord, MISSING)
-
-    def _written(self, coord: Voxel, lo: Voxel, hi: Voxel, light: bool) -> None:
-        self.stale |= light
+    def _on_swept(self, culled: Coords, result: Coords | BaseException) -> None:
+        self.revealed = culled if isinstance(result, BaseException) else result  # all, to be safe
 
 
 def _in_sight(
-    table: MapSnapshot,
+    voxels: MapSnapshot,
     flags: NDArray[np.uint8],
-    waiting: Slots,
-    eyes: list[tuple[Point, float]],
-    boxes: Zones,
-) -> list[Voxel]:
-    """On a worker."""
-    n, coords = table.size, waiting[waiting[:, 3] != MISSING, :3]
-    wanted = np.zeros(len(coords), np.bool_)
-    for box in boxes:
-        wanted |= (
-            (coords >= box[zones.LO : zones.HI] // n) & (coords <= box[zones.HI : zones.RADIUS] // n)
-        ).all(1)
-    for position, distance in eyes:
+    coords: Coords,
+    eyes: list[Eye],
+    boxes: list[tuple[Voxel, Voxel]],
+) -> Coords:
+    """On a worker: those of some chunks that an eye may see, or that lie in a box of `world.ready`."""
+    n, wanted = voxels.size, np.zeros(len(coords), np.bool_)
+    for lo, last in boxes:
+        wanted |= ((coords >= lo) & (coords <= last)).all(1)
+    for position, distance, _ in eyes:
         eye = np.floor(position).astype(np.int64)
-        reach = int(max(distance, LEEWAY)) // n + 4  # the margin too
+        reach = int(max(distance, LEEWAY)) // n + 4  # the unloading margin too
         first, seen = eye // n - reach, np.zeros((2 * reach + 1,) * 3, np.bool_)
         corners: Any = [tuple(corner.tolist()) for corner in (eye - LEEWAY, eye + LEEWAY + 1, first)]
-        sweep.sweep(table.slots, n, flags, corners[0], corners[1], corners[2], seen)
+        sweep.sweep(voxels.slots, n, flags, corners[0], corners[1], corners[2], seen)
         inside = ((coords >= first) & (coords <= first + 2 * reach)).all(1)
         wanted[inside] |= seen[tuple((coords[inside] - first).T)]
         gaps = np.maximum(np.abs((coords + 0.5) * n - position) - n / 2, 0)
         wanted |= (gaps**2).sum(1) <= (ALWAYS + MOVED) ** 2
-    return _coords(coords[wanted])
-
-
-def _coords(rows: NDArray[np.int64]) -> list[Voxel]:
-    return [(x, y, z) for x, y, z in rows[:, :3].tolist()]
+    return coords[wanted]

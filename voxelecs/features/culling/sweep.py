@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from voxelecs.blocks.tables import IS_OPAQUE
 from voxelecs.checks import Voxel
 from voxelecs.jit.bits import ALL, NONE, ONE
-from voxelecs.jit.decorators import entry, inline, routine, stage
+from voxelecs.jit.decorators import entry, helper, inline, routine, stage
 from voxelecs.meshing.lighting.columns import COLUMN_ROW, COLUMNS, WORK_WORDS, Work, read_columns
-from voxelecs.storage.chunk_map import SLOTS_TYPE, Slots, find_chunk
+from voxelecs.storage.chunk_map import COORDS_TYPE, SLOTS_TYPE, Coords, Slots, find_chunk
 from voxelecs.storage.palette_chunk import TRIPLE
 from voxelecs.storage.planes import MISSING, is_packed, voxel_at
 
@@ -125,14 +125,15 @@ def sweep(
         _sweep_octant(slots, n, flags, way, lo, hi, first, seen)
 
 
-@entry(types.int64[::1], _I, types.uint8[::1], nogil=False)
-def is_enclosed(handles: NDArray[np.int64], n: int, flags: Bytes) -> bool:
+@helper
+def _is_enclosed(slots: Slots, n: int, flags: Bytes, cx: int, cy: int, cz: int) -> bool:
     """Whether samples find the six walls around a chunk mostly opaque. Only then may it be unseen."""
     for face in range(6):
         axis, clear = face >> 1, 0
-        handle = handles[13 + (1 - 2 * (face & 1)) * (9 if axis == 0 else 3 if axis == 1 else 1)]
+        way = 1 - 2 * (face & 1)
+        handle = find_chunk(slots, cx + way * (axis == 0), cy + way * (axis == 1), cz + way * (axis == 2))
         if handle == MISSING:  # take it to be like the chunk itself
-            handle = handles[13]
+            handle = find_chunk(slots, cx, cy, cz)
         for sample in range(_SAMPLES * _SAMPLES):
             u, v = (2 * (sample // _SAMPLES) + 1) * n // 16, (2 * (sample % _SAMPLES) + 1) * n // 16
             w = (n - 1) * (face & 1)
@@ -143,6 +144,30 @@ def is_enclosed(handles: NDArray[np.int64], n: int, flags: Bytes) -> bool:
     return True
 
 
+@entry(
+    SLOTS_TYPE, _I, types.uint8[::1], COORDS_TYPE, types.float64[:, ::1], _I, types.boolean[::1], nogil=False
+)
+def find_enclosed(
+    slots: Slots,
+    n: int,
+    flags: Bytes,
+    coords: Coords,
+    eyes: NDArray[np.float64],
+    near: int,
+    out: NDArray[np.bool_],
+) -> None:
+    """For each chunk, whether it is enclosed, with its middle more than `near` voxels from every eye."""
+    for i in range(len(coords)):
+        far = True
+        for eye in range(len(eyes)):
+            square = 0.0
+            for axis in range(3):
+                gap = (coords[i, axis] + 0.5) * n - eyes[eye, axis]
+                square += gap * gap
+            far = far and square > near * near
+        out[i] = far and _is_enclosed(slots, n, flags, coords[i, 0], coords[i, 1], coords[i, 2])
+
+
 def warm_up() -> None:
     sweep.warm_up()
-    is_enclosed.warm_up()
+    find_enclosed.warm_up()

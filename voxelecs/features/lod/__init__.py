@@ -1,1 +1,1 @@
-"""The far view: rings of coarser tiles around the full-detail chunks."""
+"""Levels of detail (LOD): rings of coarser *far tiles* around the chunks, in an octree."""

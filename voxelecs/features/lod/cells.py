@@ -38,7 +38,7 @@ def _edited_cell(edited: int, generated: int, n: int, corner: int, side: int, ce
 
 
 @entry(_I, _I, _I, _I, TRIPLE, DENSE)
-def sink_edits(edited: int, generated: int, n: int, step: int, at: Voxel, cells: Cells) -> None:
+def apply_edits(edited: int, generated: int, n: int, step: int, at: Voxel, cells: Cells) -> None:
     """Let one chunk's edits show in the cells that it covers, the first of which is `at`."""
     side = min(step, n)
     for i in range(max(-at[0], 0), min(n // side, cells.shape[0] - at[0])):
@@ -92,5 +92,5 @@ def cut_tiles(
 
 
 def warm_up() -> None:
-    sink_edits.warm_up()
+    apply_edits.warm_up()
     cut_tiles.warm_up()

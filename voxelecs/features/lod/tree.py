@@ -1,63 +1,46 @@
-"""`TileTree`: which tiles there are, and which nodes are in the scene while detail levels change.
+"""`TileTree`: which tiles there are, and which nodes are in the scene while levels of detail change.
 
 Every place is drawn exactly once. When a tile divides, or eight merge, the nodes that were there stay as its
-stand-ins until all that replaces them is ready; then they change places in one step.
+fallback until all that replaces them is ready; then they change places in one step.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-import esper
+import numpy as np
+from numpy.typing import NDArray
 
-from voxelecs.checks import Voxel
-from voxelecs.components import ChunkOwner
+from voxelecs import ChunkTable, Layer, ScenePresenter
+from voxelecs.checks import COORDINATE_LIMIT, Voxel
 from voxelecs.components.far_tile import FarTile
-from voxelecs.features.lod.tile import Tile, eighths, place_of
-from voxelecs.streaming.index import Chunk
-from voxelecs.streaming.presenter import Stagehand
-from voxelecs.voxels.edits.writes import Box, overlap
+from voxelecs.features.lod.tile import Tile, eighths, middle, place_of
+from voxelecs.storage.boxes import overlap
 
-if TYPE_CHECKING:
-    from voxelecs.rendering.merging import Piece
+_EVERYWHERE = (-COORDINATE_LIMIT,) * 3, (COORDINATE_LIMIT + 1,) * 3
 
 
-class TileTree(Stagehand):
+class TileTree:
     """Main thread only, in the world's esper context.
 
     Args:
+        layer: Its table gets a row for each leaf.
         top_step: The step of the roots.
-        request: Told of each new leaf.
-        cancel: Told of each leaf that goes.
 
     Attributes:
         incomplete: Divided tiles of step 2 of which only some chunks are wanted.
-        in_the_way: Tiles whose stand-ins have kept wanted chunks hidden, and may still.
     """
 
-    def __init__(
-        self,
-        top_step: int,
-        size: int,
-        bounds: Box,
-        owner: ChunkOwner,
-        request: Callable[[Tile], None],
-        cancel: Callable[[Tile], None],
-    ) -> None:
-        super().__init__()
-        self.top_step, self._size, self._bounds, self._owner = top_step, size, bounds, owner
-        self._request, self._cancel = request, cancel
+    def __init__(self, layer: Layer, top_step: int) -> None:
+        self._layer, self._world, self.top_step = layer, layer.world, top_step
+        self._scene = layer.world.resource(ScenePresenter)
         self.roots: dict[FarTile, Tile] = {}
         self.incomplete: set[Tile] = set()
-        self.in_the_way: set[Tile] = set()
+        self._in_the_way: set[Tile] = set()  # whose fallback has kept wanted chunks hidden, and may still
 
     def exists(self, place: FarTile) -> bool:
-        return overlap(place.box(self._size), self._bounds) is not None
-
-    def tiles(self) -> Iterator[Tile]:
-        for root in self.roots.values():
-            yield from root.downwards()
+        return overlap(place.box(self._world.chunk_size), self._world.bounds or _EVERYWHERE) is not None
 
     def find(self, coord: Voxel) -> Tile | None:
         """The finest tile that holds a chunk."""
@@ -66,97 +49,99 @@ class TileTree(Stagehand):
             tile = tile.children.get(place_of(coord, tile.place.step // 2))
         return tile
 
-    def awaited_by_chunks(self) -> Iterator[Tile]:
-        """The unbuilt leaves that keep near chunks from being shown."""
-        self.in_the_way = {tile for tile in self.in_the_way if tile.stand_ins and tile.near}
-        for tile in self.in_the_way:
-            yield from (leaf for leaf in tile.downwards() if leaf.is_leaf and not leaf.built)
+    def rows_of(self, tiles: Iterable[Tile | None]) -> NDArray[np.int64]:
+        """The rows of those tiles that are leaves."""
+        return self._layer.table.find(_array([middle(tile.place) for tile in tiles if tile and tile.is_leaf]))
 
-    def plant(self, place: FarTile) -> Tile:
-        root = self.roots[place] = Tile(place, None, self._owner)
-        self._make_leaf(root)
+    def awaited_by_chunks(self) -> Iterator[Tile]:
+        """The unfinished leaves that keep near chunks from being shown."""
+        self._in_the_way = {tile for tile in self._in_the_way if tile.fallback and tile.near}
+        for tile in self._in_the_way:
+            yield from (leaf for leaf in tile.downwards() if leaf.is_leaf and leaf.lacking)
+
+    # Its shape
+
+    def add_root(self, place: FarTile) -> Tile:
+        root = self.roots[place] = Tile(place, None)
+        self._make_leaves([root])
         return root
 
-    def uproot(self, root: Tile) -> None:
+    def remove_root(self, root: Tile) -> None:
         del self.roots[root.place]
         for node in self._clear(root):
-            self.hide(node)
+            self._scene.hide(node)
 
     def divide(self, tile: Tile) -> None:
-        tile.stand_ins = self._clear(tile)
+        tile.fallback = self._clear(tile)
         step = tile.place.step // 2
         parts = [part for part in eighths(tile.place) if self.exists(FarTile(*part, step))]
         if step == 1:
-            tile.chunks, tile.awaited, tile.orphans = {}, set(parts), {}
+            tile.chunks, tile.awaited, tile.orphans = set(), set(parts), {}
             self._count(tile, len(parts))
         else:
-            tile.children = {
-                place: Tile(place, tile, self._owner) for place in (FarTile(*p, step) for p in parts)
-            }
-            for child in tile.children.values():
-                self._make_leaf(child)
+            tile.children = {place: Tile(place, tile) for place in (FarTile(*part, step) for part in parts)}
+            self._make_leaves(list(tile.children.values()))
 
     def merge(self, tile: Tile) -> None:
         """Make a tile with no wanted chunk below it a leaf."""
-        tile.stand_ins = self._clear(tile)
-        self._make_leaf(tile)
+        tile.fallback = self._clear(tile)
+        self._make_leaves([tile])
 
-    def finish(self, leaf: Tile, node: Piece | None) -> None:
+    def drop_fallback(self, tile: Tile) -> None:
+        """Take a tile's fallback nodes away, and show whatever is ready below it."""
+        fallback, tile.fallback, below = tile.fallback, None, list(tile.downwards())
+        chunks = self._world.chunks
+        chunk_rows = chunks.find(_array([coord for each in below for coord in each.chunks or ()]))
+        for node in [*_nodes(self._layer.table, self.rows_of(below)), *_nodes(chunks, chunk_rows)]:
+            self._scene.show(node)
+        for node in fallback or ():
+            self._scene.hide(node)
+
+    # What the presenters tell it
+
+    def enter_leaf(self, place: FarTile, node: Any) -> None:
         """A leaf has a new node, or none."""
-        old, leaf.node = leaf.node, node
+        leaf = self.find(middle(place))
+        assert leaf is not None
         if not leaf.is_hidden:
-            self.show(node)
-        self.hide(old)
-        if not leaf.built:
-            leaf.built = True
+            self._scene.show(node)
+        if leaf.lacking:
             self._count(leaf, -1)
-            self._replace_stand_ins(leaf)
+            self._replace_fallbacks(leaf)
 
-    def give_way(self, tile: Tile) -> None:
-        """Take a tile's stand-ins away, and show whatever is ready below it."""
-        stand_ins, tile.stand_ins = tile.stand_ins, None
-        for below in tile.downwards():
-            self.show(below.node)
-            for chunk in (below.chunks or {}).values():
-                self.show(chunk.node)
-        for node in stand_ins or ():
-            self.hide(node)
-
-    def expect(self, chunk: Chunk) -> None:
-        tile = self.find(chunk.coord) or self.plant(place_of(chunk.coord, self.top_step))
+    def expect_chunk(self, coord: Voxel) -> None:
+        tile = self.find(coord) or self.add_root(place_of(coord, self.top_step))
         while tile.chunks is None:
             self.divide(tile)
-            tile = self.find(chunk.coord) or tile
-        tile.chunks[chunk.coord] = chunk
+            tile = self.find(coord) or tile
+        tile.chunks.add(coord)
         for above in tile.upwards():
             above.near += 1
-            if above.stand_ins and above.children:
-                self.in_the_way.add(above)
+            if above.fallback and above.children:
+                self._in_the_way.add(above)
         self._note_completeness(tile)
-        if chunk.shown or chunk.error is not None:
-            self.enter(chunk)
 
-    def enter(self, chunk: Chunk) -> None:
-        tile = self.find(chunk.coord)
+    def enter_chunk(self, coord: Voxel, node: Any) -> None:
+        tile = self.find(coord)
         assert tile is not None and tile.awaited is not None and tile.orphans is not None  # noqa: PT018
-        if not tile.is_hidden:
-            self.show(chunk.node)
-        self.hide(tile.orphans.pop(chunk.coord, None))
-        if chunk.coord in tile.awaited:
-            tile.awaited.remove(chunk.coord)
+        if node is not None and not tile.is_hidden:
+            self._scene.show(node)
+        self._scene.hide(tile.orphans.pop(coord, None))
+        if coord in tile.awaited:
+            tile.awaited.remove(coord)
             self._count(tile, -1)
-            self._replace_stand_ins(tile)
+            self._replace_fallbacks(tile)
 
-    def leave(self, chunk: Chunk) -> None:
-        tile = self.find(chunk.coord)
+    def leave_chunk(self, coord: Voxel, node: Any) -> None:
+        tile = self.find(coord)
         assert tile is not None and tile.chunks and tile.awaited is not None and tile.orphans is not None  # noqa: PT018
-        del tile.chunks[chunk.coord]
-        if chunk.node is not None and not tile.is_hidden:
-            tile.orphans[chunk.coord] = chunk.node
+        tile.chunks.remove(coord)
+        if node is not None and not tile.is_hidden:
+            tile.orphans[coord] = node
         else:
-            self.hide(chunk.node)
-        if chunk.coord not in tile.awaited:
-            tile.awaited.add(chunk.coord)
+            self._scene.hide(node)
+        if coord not in tile.awaited:
+            tile.awaited.add(coord)
             self._count(tile, 1)
         for above in tile.upwards():
             above.near -= 1
@@ -165,45 +150,48 @@ class TileTree(Stagehand):
             self.merge(tile)
 
     def _note_completeness(self, tile: Tile) -> None:
-        if tile.chunks and not (tile.awaited or set()) <= tile.chunks.keys():
+        if tile.chunks and not (tile.awaited or set()) <= tile.chunks:
             self.incomplete.add(tile)
         else:
             self.incomplete.discard(tile)
 
-    def _make_leaf(self, tile: Tile) -> None:
-        tile.renew()
-        tile.is_leaf, tile.entity = True, esper.create_entity(*tile.components())
-        self._count(tile, 1)
-        self._request(tile)
+    def _make_leaves(self, tiles: list[Tile]) -> None:
+        for tile in tiles:
+            tile.is_leaf = True
+            self._count(tile, 1)
+        self._layer.add_rows(_array([middle(tile.place) for tile in tiles]), [tile.place for tile in tiles])
 
-    def _clear(self, tile: Tile) -> list[Piece]:
+    def _clear(self, tile: Tile) -> list[Any]:
         """Empty a tile of everything at and below it. Returns those of its nodes that are in the scene."""
-        nodes: list[Piece] = []
-        for below in list(tile.downwards()):
-            nodes += [*(below.stand_ins or ()), *(below.orphans or {}).values()]
-            if below.node is not None:
-                nodes.append(below.node)
-            if below.is_leaf:
-                self._cancel(below)
-                below.delete()
-                below.mesh.current = below.mesh.pending = None
-            below.is_leaf = below.built = False
-            below.node = below.children = below.chunks = below.awaited = below.orphans = below.stand_ins = (
-                None
-            )
+        table, below = self._layer.table, list(tile.downwards())
+        rows = self.rows_of(below)
+        nodes = _nodes(table, rows)
+        table.remove(rows)
+        for each in below:
+            nodes += [*(each.fallback or ()), *(each.orphans or {}).values()]
+            each.is_leaf = False
+            each.children = each.chunks = each.awaited = each.orphans = each.fallback = None
         self._count(tile, -tile.lacking)
         for node in nodes:
             if not node.shown:
-                self.hide(node)
+                self._scene.hide(node)
         return [node for node in nodes if node.shown]
 
     def _count(self, tile: Tile, change: int) -> None:
         for above in tile.upwards():
             above.lacking += change
 
-    def _replace_stand_ins(self, tile: Tile) -> None:
+    def _replace_fallbacks(self, tile: Tile) -> None:
         for above in tile.upwards():
             if above.lacking:
                 return
-            if above.stand_ins:
-                self.give_way(above)
+            if above.fallback:
+                self.drop_fallback(above)
+
+
+def _array(coords: list[Voxel]) -> NDArray[np.int64]:
+    return np.array(coords, np.int64).reshape(-1, 3)
+
+
+def _nodes(table: ChunkTable, rows: NDArray[np.int64]) -> list[Any]:
+    return list(filter(None, table.columns.nodes[rows].tolist()))

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterator
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from direct.showbase.DirectObject import DirectObject
 
-from voxelecs import checks
+from voxelecs import Resource, ScenePresenter, VoxelWorld, checks
 from voxelecs.checks import Voxel
-from voxelecs.components import Phase
+from voxelecs.components import ChunkCoord, Phase
 from voxelecs.errors import UsageError
 from voxelecs.features.overlay.drawing import (
     BUDGET_COLOR,
@@ -22,15 +23,9 @@ from voxelecs.features.overlay.drawing import (
     Panel,
     WireBoxes,
 )
-from voxelecs.streaming.chunk_jobs import pipeline_of
-from voxelecs.streaming.index import NEIGHBOUR_OFFSETS, Chunk
-from voxelecs.streaming.pipeline import Extension, Pipeline
-from voxelecs.streaming.statistics import queue_sizes
 
 if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
-
-    from voxelecs.world.voxel_world import VoxelWorld
 
 PHASE_COLORS: dict[Phase, Color] = {
     Phase.WAITING: (170, 170, 170),
@@ -42,7 +37,6 @@ PHASE_COLORS: dict[Phase, Color] = {
     Phase.FAILED: (255, 50, 50),
 }
 _WHITE: Color = (235, 235, 235)
-_CHUNKS_A_FRAME = 512
 _MAX_BOXES = 512
 _TASK_SORT = 49  # with the tick, and just before Panda3D draws
 _TEXT_SECONDS, _PICTURE_SECONDS = 0.25, 0.05
@@ -64,27 +58,25 @@ class Overlay:
     def __init__(
         self, world: VoxelWorld, base: ShowBase, key: str | None = "f3", *, boxes: bool = True
     ) -> None:
-        self._world = pipeline_of(world)
         if not hasattr(base, "a2dTopRight"):
             raise TypeError(f"base must be a ShowBase, not {base!r}")
         if not isinstance(key, str | None):
             raise TypeError(f"key must be the name of an event, or None, not {key!r}")
-        self._watcher = _Watcher(self._world, base, checks.flag(boxes, "boxes"))
-        self._world.extensions.append(self._watcher)
+        self._switch = _Switch(world, base, checks.flag(boxes, "boxes"))
         if key is not None:
-            self._watcher.keys.accept(key, self.toggle)
+            self._switch.keys.accept(key, self.toggle)
 
     @property
     def visible(self) -> bool:
         """Whether it is shown. It can be set."""
-        return self._watcher.display is not None
+        return self._switch.display is not None
 
     @visible.setter
     def visible(self, shown: bool) -> None:
-        self._world.check()
-        if self._watcher not in self._world.extensions:
+        self._switch.check()
+        if self._switch.closed:
             raise UsageError("the overlay is closed")
-        self._watcher.show(checks.flag(shown, "visible"))
+        self._switch.show(checks.flag(shown, "visible"))
 
     def toggle(self) -> None:
         """Show it if it is hidden, and hide it if it is shown."""
@@ -92,28 +84,29 @@ class Overlay:
 
     def close(self) -> None:
         """Hide it and let go of the key. Twice is harmless."""
-        if self._watcher in self._world.extensions:
-            self._world.check()
-            self._world.extensions.remove(self._watcher)
-            self._watcher.close()
+        if not self._switch.closed:
+            self._switch.check()
+            self._switch.close()
 
 
-class _Watcher(Extension):
-    """Ties an overlay's life to its world's."""
+class _Switch(Resource):
+    """Shows and hides an overlay, and closes it with its world."""
 
-    def __init__(self, world: Pipeline, base: ShowBase, boxes: bool) -> None:
-        self._world, self._base, self._boxes = world, base, boxes
+    def __init__(self, world: VoxelWorld, base: ShowBase, boxes: bool) -> None:
+        super().__init__(world)
+        self._base, self._boxes = base, boxes
         self.keys = DirectObject()
         self.display: _Display | None = None
 
     def show(self, shown: bool) -> None:
         if shown and self.display is None:
-            self.display = _Display(self._world, self._base, self._boxes)
+            self.display = _Display(self.world, self._base, self._boxes)
         elif not shown and self.display is not None:
             self.display.close()
             self.display = None
 
     def close(self) -> None:
+        super().close()
         self.keys.ignore_all()
         self.show(False)
 
@@ -121,11 +114,12 @@ class _Watcher(Extension):
 class _Display:
     """An overlay for as long as it is shown."""
 
-    def __init__(self, world: Pipeline, base: ShowBase, boxes: bool) -> None:
+    def __init__(self, world: VoxelWorld, base: ShowBase, boxes: bool) -> None:
         self._world, self._base = world, base
         self._graph, self._panel = Graph(), Panel(base.a2dTopRight)
-        self._boxes = WireBoxes(world.frame()) if boxes else None
-        self._sweep = self._sweeping()
+        self._placement = world.resource(ScenePresenter).frame
+        self._boxes = WireBoxes(self._placement) if boxes else None
+        self._drawn: dict[Voxel, Phase] | None = None
         self._last_frame = perf_counter()
         self._text_due = self._picture_due = 0.0
         self._refresh(self._last_frame)
@@ -139,7 +133,7 @@ class _Display:
 
     def _frame(self, task: Any) -> Any:
         now = perf_counter()
-        self._graph.record(1000 * (now - self._last_frame), self._world.last_stats.elapsed_ms)
+        self._graph.record(1000 * (now - self._last_frame), self._world.stats.elapsed_ms)
         self._last_frame = now
         self._refresh(now)
         return task.cont
@@ -147,53 +141,46 @@ class _Display:
     def _refresh(self, now: float) -> None:
         if now >= self._picture_due:
             self._picture_due = now + _PICTURE_SECONDS
-            self._panel.draw_graph(self._graph.picture(self._world.settings.budget_ms))
+            self._panel.draw_graph(self._graph.picture(self._world.budget_ms))
         if now >= self._text_due:
             self._text_due = now + _TEXT_SECONDS
             self._panel.write(self._rows())
-        if self._base.cam is not None:  # it goes when the window is closed
-            next(self._sweep, None)
+        if self._boxes is not None and self._base.cam is not None:  # the camera goes with the window
+            self._draw_boxes(self._boxes)
 
-    def _sweeping(self) -> Iterator[None]:
-        """Look at a bounded number of chunks in each frame, and draw the boxes after each round."""
-        index, size = self._world.index, self._world.voxels.size
-        drawn = None
-        while self._boxes is not None:
-            found: list[Chunk] = []
-            for start in range(0, len(index.listed), _CHUNKS_A_FRAME):
-                if len(found) >= min(index.unfinished + index.phases[Phase.FAILED], _MAX_BOXES):
-                    break
-                if start:
-                    yield
-                part = index.listed[start : start + _CHUNKS_A_FRAME]
-                found += [chunk for chunk in part if chunk.state.phase is not Phase.CLEAN]
-            x, y, z = near = self._camera_chunk()
-            around = [index.chunks.get((x + i, y + j, z + k)) for i, j, k in NEIGHBOUR_OFFSETS]
-            chunks = [chunk for chunk in (*found[:_MAX_BOXES], *around) if chunk is not None and chunk.level]
-            phases: dict[Voxel, Phase] = {chunk.coord: chunk.state.phase for chunk in chunks}
-            if phases != drawn:
-                drawn = phases
-                self._boxes.draw(list(phases), [PHASE_COLORS[phase] for phase in phases.values()], size, near)
-            yield
+    def _draw_boxes(self, boxes: WireBoxes) -> None:
+        chunks, near = self._world.chunks, self._camera_chunk()
+        unclean = chunks.select(*[phase for phase in Phase if phase is not Phase.CLEAN])[:_MAX_BOXES]
+        around = chunks.find(np.array(list(itertools.product((-1, 0, 1), repeat=3))) + near)
+        rows = np.concatenate([unclean, around[around >= 0]])
+        phases = dict(zip(chunks.places(rows), map(Phase, chunks.phases[rows].tolist()), strict=True))
+        if phases != self._drawn:
+            self._drawn = phases
+            boxes.draw(
+                list(phases), [PHASE_COLORS[phase] for phase in phases.values()], self._world.chunk_size, near
+            )
 
     def _camera_voxel(self) -> Voxel:
         camera = self._base.cam
-        here = (0.0, 0.0, 0.0) if camera is None else self._world.frame().locate(camera)
+        here = (0.0, 0.0, 0.0) if camera is None else self._placement.locate(camera)
         x, y, z = (math.floor(part) if abs(part) < checks.COORDINATE_LIMIT else 0 for part in here)
         return x, y, z
 
     def _camera_chunk(self) -> Voxel:
-        return self._world.voxels.coord_of(self._camera_voxel())
+        return ChunkCoord.from_voxel(self._camera_voxel(), self._world.chunk_size)[:]
 
     def _rows(self) -> list[list[tuple[str, Color]]]:
         world, graph = self._world, self._graph
-        stats, budget = world.last_stats, world.settings.budget_ms
+        stats, budget = world.stats, world.budget_ms
         (frame, tick), (worst_frame, worst_tick) = graph.times.mean(0), graph.times.max(0)
         slowest = max(stats.system_ms, key=stats.system_ms.__getitem__, default="none")
-        queues = [f"{name} {size}" for name, size in queue_sizes(world).items()]
+        queues = [f"{name} {size}" for name, size in world.debug_info(quick=True)["queues"].items()]
         phases = [
-            (f"{phase.name.lower().replace('ready_to_', 'to ')} {count}", PHASE_COLORS[phase])
-            for phase, count in world.index.phases.items()
+            (
+                f"{phase.name.lower().replace('ready_to_', 'to ')} {world.chunks.count(phase)}",
+                PHASE_COLORS[phase],
+            )
+            for phase in Phase
         ]
         lines = [
             f"slowest: {slowest} {stats.system_ms.get(slowest, 0):.2f} ms",

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import NamedTuple
 
 import esper
 import numpy as np
 
-from voxelecs import checks
+import voxelecs
+from voxelecs import RawVoxels, Resource, ScenePresenter, VoxelWorld, checks
 from voxelecs.checks import Point, PointLike
 from voxelecs.components.body import Body
 from voxelecs.components.body_state import COLUMNS, POSITION, PREVIOUS
 from voxelecs.features.physics.kernels.bodies import step_bodies
-from voxelecs.features.physics.queries import Queries
-from voxelecs.streaming.pipeline import Extension, Pipeline
+from voxelecs.features.physics.world_grid import WorldGrid
 
 STEP = 1 / 60
 _LONGEST_TICK = 0.25  # seconds; after a stall the rest is dropped, or catching up would cause the next
@@ -24,8 +25,8 @@ class Bodies:
 
     __slots__ = ("_simulation",)
 
-    def __init__(self, world: object, pipeline: Pipeline, query: Queries) -> None:
-        self._simulation = Simulation(world, pipeline, query)
+    def __init__(self, world: VoxelWorld) -> None:
+        self._simulation = world.resource(Simulation)
 
     def __len__(self) -> int:
         return len(self._simulation)
@@ -44,99 +45,94 @@ class Bodies:
         return self._simulation.near(point, radius)
 
 
-class Controller(Protocol):
-    """Something that drives a body from within the tick."""
+class Controller(NamedTuple):
+    """Something that drives a body from within the tick.
 
-    def _steer(self, dt: float) -> None:
-        """Called before the bodies move."""
+    Attributes:
+        steer: Called with `dt` before the bodies move.
+        follow: Called with `dt` after they have.
+        close: Called when the world closes.
+    """
 
-    def _follow(self, dt: float) -> None:
-        """Called after they have."""
-
-    def close(self) -> None:
-        """Called when the world closes."""
+    steer: Callable[[float], None]
+    follow: Callable[[float], None]
+    close: Callable[[], None]
 
 
-class Simulation(Extension):
+class Simulation(Resource):
     """Steps a world's bodies, and places their nodes.
 
     Attributes:
         paused: While true, no body moves.
-        context: The esper context in which their entities live.
-        frame: Gives the world's place in the scene.
+        presenter: Has the world's place in the scene.
         controllers: Those to call in each tick.
     """
 
-    def __init__(self, world: object, pipeline: Pipeline, query: Queries) -> None:
+    def __init__(self, world: VoxelWorld) -> None:
+        super().__init__(world)
         self.paused = False
         self.controllers: list[Controller] = []
-        self.frame, self.context = pipeline.frame, pipeline.context
-        self._world, self._pipeline, self._query = world, pipeline, query
-        self._radial = pipeline.voxels.generator.radial
-        pipeline.check()
-        pipeline.extensions.append(self)
+        self.presenter, self._grid = world.resource(ScenePresenter), world.resource(WorldGrid)
+        self._radial = world.resource(RawVoxels).generator.radial
         self._rows = np.empty((0, COLUMNS))
         self._bodies: list[Body] = []  # by row
         self._entities: dict[Body, int] = {}
         self._followers: set[Body] = set()
         self._listed: list[tuple[int, Body]] = []
         self._owed = 0.0  # seconds that have passed and are not yet stepped
+        self.require_system(voxelecs.BodySystem)
 
     def __len__(self) -> int:
-        self._refresh()
+        self.refresh()
         return len(self._bodies)
 
     def __contains__(self, body: Body) -> bool:
         """Whether an entity had this body when the bodies were last counted or moved."""
         return body in self._entities
 
-    def move_bodies(self, dt: float) -> None:
+    def step(self, dt: float) -> None:
         """Take the fixed steps that fit in the time that has passed."""
-        self._refresh()
-        for controller in tuple(self.controllers):
-            controller._steer(dt)
         if self._bodies and not self.paused:
             self._owed += min(dt, _LONGEST_TICK)
             steps = int(self._owed / STEP + 1e-6)
             if steps:
                 self._owed = max(self._owed - steps * STEP, 0.0)
-                step_bodies(self._query._grid(), self._rows[: len(self._bodies)], self._radial, STEP, steps)
-        if self._followers:
-            self._place_nodes()
-        for controller in tuple(self.controllers):
-            controller._follow(dt)
+                step_bodies(self._grid.current(), self._rows[: len(self._bodies)], self._radial, STEP, steps)
 
     def drawn_position(self, body: Body) -> Point:
         """Where to draw a body's feet: between its last two steps, so that it glides at any frame rate."""
-        x, y, z, i, j, k = body._row[POSITION : PREVIOUS + 3].tolist()
+        x, y, z, i, j, k = body.storage.row[POSITION : PREVIOUS + 3].tolist()
         share = self._owed / STEP
         return i + (x - i) * share, j + (y - j) * share, k + (z - k) * share
 
     def near(self, point: PointLike, radius: float) -> list[int]:
-        self._pipeline.check()
+        self.check()
         center, reach = checks.point(point, "point"), checks.number(radius, "radius", 0)
-        self._refresh()
+        self.refresh()
         offsets = self._rows[: len(self._bodies), POSITION : POSITION + 3] - center
         squares = np.einsum("ij,ij->i", offsets, offsets)
         found = np.flatnonzero(squares <= reach * reach)
         found = found[np.argsort(squares[found], kind="stable")]
         return [self._entities[self._bodies[row]] for row in found.tolist()]
 
-    def release(self) -> None:
-        """Close the controllers as the world closes; not at exit, when Panda3D may be half gone."""
+    def close(self) -> None:
+        super().close()
         for controller in tuple(self.controllers):
             controller.close()
         self._adopt({})
 
-    def _refresh(self) -> None:
-        if esper.current_world != self.context:  # another context's entities say nothing about these
+    def refresh(self) -> None:
+        """Follow the entities that have gained or lost a body."""
+        if (
+            self.world.closed or esper.current_world != self.esper_context
+        ):  # another context's entities say nothing about these
             return
         listed = esper.get_component(Body)  # the same list until any entity changes
         # A deferred delete stays listed until the game next calls esper.process(), which may be never.
         unchanged = listed is self._listed or listed == self._listed
         self._listed = listed
         if not (unchanged and all(map(esper.entity_exists, self._entities.values()))):
-            self._adopt({b: e for e, b in listed if b.world is self._world and esper.entity_exists(e)})
+            self._adopt({b: e for e, b in listed if b.world is self.world and esper.entity_exists(e)})
 
     def _adopt(self, entities: dict[Body, int]) -> None:
         bodies = self._bodies
@@ -144,31 +140,33 @@ class Simulation(Extension):
             for row in reversed([row for row, body in enumerate(bodies) if body in gone]):
                 leaving, last = bodies[row], bodies.pop()
                 self._followers.discard(leaving)
-                leaving._row, leaving._followers = (
-                    leaving._row.copy(),
+                leaving.storage.row, leaving.storage.followers = (
+                    leaving.storage.row.copy(),
                     set() if leaving.node is None else {leaving},
                 )
                 if last is not leaving:
                     bodies[row] = last
-                    self._seat(last, row)
+                    self._move_to_row(last, row)
         if len(entities) > len(self._rows):
             self._rows = np.empty((2 * len(entities), COLUMNS))
             for row, body in enumerate(bodies):
-                self._seat(body, row)
+                self._move_to_row(body, row)
         for body in entities:
             if body not in self._entities:
-                self._seat(body, len(bodies))
+                self._move_to_row(body, len(bodies))
                 bodies.append(body)
-                self._followers |= body._followers
-                body._followers = self._followers
+                self._followers |= body.storage.followers
+                body.storage.followers = self._followers
         self._entities = entities
 
-    def _seat(self, body: Body, row: int) -> None:
-        self._rows[row] = body._row
-        body._row = self._rows[row]
+    def _move_to_row(self, body: Body, row: int) -> None:
+        self._rows[row] = body.storage.row
+        body.storage.row = self._rows[row]
 
-    def _place_nodes(self) -> None:
-        space, (i, j, k) = self.frame().space, self.frame().origin
+    def place_nodes(self) -> None:
+        if not self._followers:
+            return
+        space, (i, j, k) = self.presenter.frame.space, self.presenter.frame.origin
         for body in self._followers:
             if not body.node.is_empty():
                 x, y, z = self.drawn_position(body)

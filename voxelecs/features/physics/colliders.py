@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from voxelecs import checks
+import voxelecs
+from voxelecs import RawVoxels, Resource, ScenePresenter, VoxelWorld, VoxelWrite, checks
 from voxelecs.checks import Point, Voxel
 from voxelecs.features.physics.kernels.solids import SIDE, solid_boxes
-from voxelecs.features.physics.queries import Queries
+from voxelecs.features.physics.world_grid import WorldGrid
 from voxelecs.storage.planes import MISSING
-from voxelecs.streaming.budget import Budget
-from voxelecs.streaming.pipeline import Extension, Pipeline
 
 Span = tuple[int, int, int, int, int, int]  # the first and last cell on x, then y, then z
 
@@ -26,7 +25,7 @@ _NOWHERE: Span = (0, -1, 0, -1, 0, -1)
 
 
 @dataclass
-class _Guest:
+class _Tracked:
     mover: Any
     span: Span = _NOWHERE
 
@@ -38,10 +37,8 @@ class Colliders:
     ``"voxel-terrain"``, of merged boxes: unlike triangles they are solid inside, and quick to build.
     """
 
-    def __init__(
-        self, pipeline: Pipeline, query: Queries, physics: Any, margin: float, friction: float, mask: Any
-    ) -> None:
-        self._cells = _Cells(pipeline, query, physics, margin, friction, mask)
+    def __init__(self, world: VoxelWorld, physics: Any, margin: float, friction: float, mask: Any) -> None:
+        self._cells = TerrainCells(world, physics, margin, friction, mask)
 
     @property
     def pieces(self) -> int:
@@ -53,21 +50,20 @@ class Colliders:
         self._cells.close()
 
 
-class _Cells(Extension):
+class TerrainCells(Resource):
     """The cells that bodies are near, and the queues of those to build."""
 
-    def __init__(
-        self, pipeline: Pipeline, query: Queries, physics: Any, margin: float, friction: float, mask: Any
-    ) -> None:
+    def __init__(self, world: VoxelWorld, physics: Any, margin: float, friction: float, mask: Any) -> None:
         from voxelecs.features.physics.bullet import BulletTerrain, Mover
 
         self._margin = checks.number(margin, "margin", 0, 32)
-        self._frame = pipeline.frame()
+        self._frame = world.resource(ScenePresenter).frame
         self._terrain = BulletTerrain(physics, self._frame, checks.number(friction, "friction", 0), mask)
         self._new_mover = Mover
-        self._pipeline, self._query = pipeline, query
-        self._guests: dict[int, _Guest] = {}
-        self._users: dict[Voxel, set[int]] = {}  # the guests near each cell
+        super().__init__(world)
+        self._voxels, self._grid = world.resource(RawVoxels), world.resource(WorldGrid)
+        self._tracked: dict[int, _Tracked] = {}
+        self._users: dict[Voxel, set[int]] = {}  # the bodies near each cell
         self._built: set[Voxel] = set()
         self._urgent: dict[Voxel, None] = {}  # edited, or with a body in it
         self._later: dict[Voxel, None] = {}
@@ -75,8 +71,8 @@ class _Cells(Extension):
         self._round: Iterator[None] | None = None
         self._columns, self._boxes = np.empty((SIDE, SIDE), np.int64), np.empty((256, 6), np.float32)
         solid_boxes.warm_up()
-        pipeline.voxels.watchers.append(self._edited)
-        pipeline.extensions.append(self)
+        world.changes.written.connect(self._edited)
+        self.require_system(voxelecs.ColliderSystem)
 
     @property
     def pieces(self) -> int:
@@ -88,68 +84,71 @@ class _Cells(Extension):
         return bool(self._urgent or self._later or self._terrain.has_news or self._arrived())
 
     def close(self) -> None:
-        pipeline = self._pipeline
-        if self._edited in pipeline.voxels.watchers:
-            pipeline.voxels.watchers.remove(self._edited)
-            pipeline.extensions = [other for other in pipeline.extensions if other is not self]
-            for guest in self._guests.values():
-                guest.mover.hold(False)
-            self._guests.clear()
+        if not self.closed:
+            super().close()
+            self.world.changes.written.disconnect(self._edited)
+            for body in self._tracked.values():
+                body.mover.hold(False)
+            self._tracked.clear()
             self._terrain.clear()
 
-    def build_colliders(self, budget: Budget) -> None:
-        """Look at the bodies, and build the cells that they need, for as long as the budget lasts."""
+    def begin_tick(self) -> None:
+        """Follow the world's node and its arrived chunks, and begin the next round of visits."""
         moved, resized = self._terrain.follow_frame()
         if resized:
             self._later.update(dict.fromkeys(self._built))
             self._built.clear()
         if moved:
-            for guest in self._guests.values():
-                guest.mover.wake()
+            for body in self._tracked.values():
+                body.mover.wake()
         for chunk in self._arrived():
             self._later.update(dict.fromkeys(self._absent.pop(chunk)))
-        looking = Budget(budget.deadline - budget.left / 2) if math.isfinite(budget.deadline) else budget
         self._round = self._round or self._visit_all()
-        for _ in self._round:
-            if looking.spent:
-                break
-        else:
+
+    def visit_bodies(self, most: int) -> int:
+        """A step: work out which cells the next bodies of the round need."""
+        count = sum(1 for _ in itertools.islice(self._round or (), most))
+        if count < most:
             self._round = None
-        while queue := self._urgent or self._later:
+        return count
+
+    def build(self, most: int) -> int:
+        """A step: build one cell. Cells differ too much in cost for an estimate to be of use."""
+        if queue := self._urgent or self._later:
             self._build(next(iter(queue)))
-            if budget.spent:
-                break
+            return 1
+        return 0
 
     def _visit_all(self) -> Iterator[None]:
-        gone = set(self._guests)
+        gone = set(self._tracked)
         for key, node in self._terrain.movers():
             gone.discard(key)
-            if key not in self._guests:
-                self._guests[key] = _Guest(self._new_mover(node))
-            self._visit(key, self._guests[key])
+            if key not in self._tracked:
+                self._tracked[key] = _Tracked(self._new_mover(node))
+            self._visit(key, self._tracked[key])
             yield
         for key in gone:
-            guest = self._guests.pop(key)
-            guest.mover.hold(False)
-            self._claim(key, guest, _NOWHERE)
+            body = self._tracked.pop(key)
+            body.mover.hold(False)
+            self._claim(key, body, _NOWHERE)
             yield
 
-    def _visit(self, key: int, guest: _Guest) -> None:
-        reach = guest.mover.reach(self._frame, _LOOK_AHEAD)
+    def _visit(self, key: int, body: _Tracked) -> None:
+        reach = body.mover.reach(self._frame, _LOOK_AHEAD)
         if reach is None:
-            self._claim(key, guest, _NOWHERE)
+            self._claim(key, body, _NOWHERE)
             return
         now, soon, radius = reach[0], reach[1], min(reach[2], _LARGEST_RADIUS)
-        span, held = _span(now, soon, radius + self._margin), guest.span
+        span, held = _span(now, soon, radius + self._margin), body.span
         if any(span[i] < held[i] or span[i + 1] > held[i + 1] for i in (0, 2, 4)):
-            self._claim(key, guest, span)
+            self._claim(key, body, span)
         lacking = [cell for cell in _cells(_span(now, now, radius)) if cell not in self._built]
         self._urgent.update({cell: None for cell in lacking if cell in self._later})
-        guest.mover.hold(bool(lacking))
+        body.mover.hold(bool(lacking))
 
-    def _claim(self, key: int, guest: _Guest, span: Span) -> None:
-        old, new = set(_cells(guest.span)), set(_cells(span))
-        guest.span = span
+    def _claim(self, key: int, body: _Tracked, span: Span) -> None:
+        old, new = set(_cells(body.span)), set(_cells(span))
+        body.span = span
         for cell in new - old:
             if cell not in self._users:
                 self._later[cell] = None
@@ -165,7 +164,7 @@ class _Cells(Extension):
         self._urgent.pop(cell, None)
         self._later.pop(cell, None)
         self._terrain.remove(_corner(cell))
-        chunk = self._pipeline.voxels.coord_of(_corner(cell))
+        chunk = self._voxels.coord_of(_corner(cell))
         if chunk in self._absent:
             self._absent[chunk].discard(cell)
             if not self._absent[chunk]:
@@ -174,29 +173,29 @@ class _Cells(Extension):
     def _build(self, cell: Voxel) -> None:
         self._urgent.pop(cell, None)
         self._later.pop(cell, None)
-        grid, corner = self._query._grid(), _corner(cell)
+        grid, corner = self._grid.current(), _corner(cell)
         while (count := solid_boxes(grid, corner, self._columns, self._boxes)) > len(self._boxes):
             self._boxes = np.empty((count, 6), np.float32)
         if count == MISSING:
             self._built.discard(cell)
-            self._absent.setdefault(self._pipeline.voxels.coord_of(corner), set()).add(cell)
+            self._absent.setdefault(self._voxels.coord_of(corner), set()).add(cell)
             return
         first = cell not in self._built
         self._built.add(cell)
         changed = self._terrain.put(corner, self._boxes[:count])
         for key in list(self._users[cell]):
-            guest = self._guests[key]
-            if first and guest.mover.held:
-                self._visit(key, guest)
+            body = self._tracked[key]
+            if first and body.mover.held:
+                self._visit(key, body)
             elif changed and not first:  # or a sleeping body would hang over the hole
-                guest.mover.wake()
+                body.mover.wake()
 
     def _arrived(self) -> list[Voxel]:
-        return [chunk for chunk in self._absent if chunk in self._pipeline.voxels.table.chunks]
+        return [chunk for chunk in self._absent if chunk in self._voxels.map.chunks]
 
-    def _edited(self, chunk: Voxel, lo: Voxel, hi: Voxel, light: bool) -> None:
+    def _edited(self, write: VoxelWrite) -> None:
         if self._built:
-            spans = (range(a // SIDE, (b - 1) // SIDE + 1) for a, b in zip(lo, hi, strict=True))
+            spans = (range(a // SIDE, (b - 1) // SIDE + 1) for a, b in zip(write.lo, write.hi, strict=True))
             self._urgent.update(dict.fromkeys(self._built.intersection(itertools.product(*spans))))
 
 

@@ -12,6 +12,7 @@ from panda3d.core import LPoint3, LQuaternion, LVector3, LVector3d, get_default_
 from voxelecs import checks
 from voxelecs.checks import Point, PointLike
 from voxelecs.components.body import Body
+from voxelecs.features.physics.bodies import Controller, Simulation
 from voxelecs.features.physics.controls import Buttons, Keys, Pointer, key_names, take_camera
 from voxelecs.features.physics.head import Head
 from voxelecs.features.physics.results import Hit
@@ -97,7 +98,8 @@ class FirstPerson:
             self.body.position = world.spawn_point()
         world.query.warm_up("move_box", "raycast")  # now, and not at the first crouch or click
 
-        self._world, self._base, self._bodies = world, base, world.bodies._simulation
+        self._world, self._base, self._bodies = world, base, world.resource(Simulation)
+        self._controller = Controller(self._steer, self._follow, self.close)
         self._head, self._pointer, self._buttons = Head(), Pointer(base.win), Buttons(self._pressed)
         self._calls: dict[str, Callable[[], object]] = {}
         self._scripted: set[str] = set()
@@ -105,10 +107,10 @@ class FirstPerson:
         self._on_foot: tuple[Any, float] | None = None  # gravity and air control, while flying
         self._jump_wish = self._foothold = 0.0  # seconds of grace left
         self._was_grounded = False
-        with _in_context(self._bodies.context):
+        with _in_context(self._bodies.esper_context):
             self.entity = esper.create_entity(self.body)
         self._restore = take_camera(base, fov)
-        self._bodies.controllers.append(self)
+        self._bodies.controllers.append(self._controller)
         self._listen()
         self._pointer.capture(True)
         self._follow(0.0)
@@ -188,7 +190,7 @@ class FirstPerson:
 
     @property
     def closed(self) -> bool:
-        return self not in self._bodies.controllers
+        return self._controller not in self._bodies.controllers
 
     def bind(self, action: str, keys: Keys) -> None:
         """Give an action another button, several, or None."""
@@ -228,12 +230,12 @@ class FirstPerson:
         """Give back the mouse, the keys and the lens, and delete the entity. Twice is harmless."""
         if self.closed:
             return
-        self._bodies.controllers.remove(self)
+        self._bodies.controllers.remove(self._controller)
         self._listen()
         self._pointer.capture(False)
         self._restore()
-        if self._bodies.context in esper.list_worlds():
-            with _in_context(self._bodies.context):
+        if self._bodies.esper_context in esper.list_worlds():
+            with _in_context(self._bodies.esper_context):
                 if esper.entity_exists(self.entity) and esper.try_component(self.entity, Body) is self.body:
                     esper.delete_entity(self.entity, immediate=True)
 
@@ -257,7 +259,7 @@ class FirstPerson:
 
     def _follow(self, dt: float) -> None:
         """Put the camera at the eye. The tick calls this after the bodies have moved."""
-        body, head, frame = self.body, self._head, self._bodies.frame()
+        body, head, frame = self.body, self._head, self._bodies.presenter.frame
         up = LVector3d(*body.up)
         target = LVector3d(*self._bodies.drawn_position(body)) + up * (body.height * _EYE)
         head.move(target, up, body.on_ground and self._was_grounded, dt)

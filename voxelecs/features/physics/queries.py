@@ -4,28 +4,24 @@ from __future__ import annotations
 
 import math
 import time
-import weakref
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
-from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import PointLike, Voxel, VoxelLike
 from voxelecs.features.physics import arguments, tasks
 from voxelecs.features.physics.arguments import MAX_DISTANCE, PointsLike, box_region, sphere_region
 from voxelecs.features.physics.filters import BlockChoice, Filters, KindChoice
 from voxelecs.features.physics.kernels import bodies, paths, rays, search, sweep
-from voxelecs.features.physics.kernels.grid import Grid, make_grid
 from voxelecs.features.physics.results import BLOCKED, Hit, Hits, Move
+from voxelecs.features.physics.world_grid import QueryGrid
 from voxelecs.jit.decorators import Entry
-from voxelecs.jobs import Job, PoolCategory, ThreadPoolManager
-from voxelecs.storage.chunk_map import ChunkMap
-from voxelecs.streaming.signals import log
+from voxelecs.jobs import Job
+from voxelecs.signals import log
 
-_T = TypeVar("_T")
 _UP = (0, 0, 1)
 _SLOW_SECONDS = 1.5
 _KERNELS: dict[str, Entry[..., Any]] = {
@@ -49,19 +45,9 @@ class Queries:
     `await` the future, and `cancel()` stops the work even once it has begun.
     """
 
-    def __init__(
-        self,
-        table: ChunkMap,
-        blocks: Blocks,
-        pool: ThreadPoolManager,
-        bounds: tuple[Voxel, Voxel] | None,
-        check: Callable[[], None],
-    ) -> None:
-        self._table, self._blocks, self._pool, self._bounds, self._check = table, blocks, pool, bounds, check
-        self._filters = Filters(blocks)
-        self._jobs: weakref.WeakSet[Job[Any]] = weakref.WeakSet()
-        self._last_grid = make_grid(table.slots, table.shift, bounds, blocks.tables)
-        self._revision = blocks.revision
+    def __init__(self, grid: QueryGrid) -> None:
+        self._grid, self._spawn, self._check = grid.current, grid.spawn, grid.check
+        self._blocks, self._bounds, self._filters = grid.blocks, grid.bounds, Filters(grid.blocks)
 
     def raycast(
         self,
@@ -273,27 +259,3 @@ class Queries:
             _KERNELS[name].warm_up()
             if (seconds := time.perf_counter() - start) > _SLOW_SECONDS:
                 log.info("compiled %s in %.1f s", name, seconds)
-
-    def _grid(self) -> Grid:
-        """The world as kernels read it, valid until the next edit or tick."""
-        self._check()
-        if self._last_grid.slots is not self._table.slots or self._revision != self._blocks.revision:
-            self._last_grid = make_grid(
-                self._table.slots, self._table.shift, self._bounds, self._blocks.tables
-            )
-            self._revision = self._blocks.revision
-        return self._last_grid
-
-    def _close(self) -> None:
-        """Cancel the queries that are still on the pool. The world calls this as it closes."""
-        for job in list(self._jobs):
-            job.cancel()
-
-    def _spawn(self, task: Callable[..., _T], *args: object) -> Job[_T]:
-        grid = self._grid()
-        snapshot = self._table.snapshot()
-        job = self._pool.spawn(
-            PoolCategory.COMPUTE, task, snapshot, grid._replace(slots=snapshot.slots), *args
-        )
-        self._jobs.add(job)
-        return job

@@ -65,7 +65,7 @@ def light_chunk(
         tables.flags,
         tables.light,
         (x, y, z),
-        sky.openings[0],
+        sky.masks[0],
         sky.sky_top,
         light_work(),
         light_cells(n),

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.tables import IS_OPAQUE, BlockTables
-from voxelecs.jit.decorators import entry
+from voxelecs.jit.decorators import entry, stage
 from voxelecs.jit.operations import get, low_bits, put
 from voxelecs.jit.scratch import scratch
 from voxelecs.meshing.lighting.columns import COLUMN_ROW, COLUMNS, WORK_WORDS, Work, read_columns
@@ -31,7 +31,7 @@ class SkyBatch(NamedTuple):
 
     Attributes:
         coords: int64 (B, 3): each chunk's coordinate, in chunks.
-        openings: The sky masks: uint64 (B, D, 3, 3, 64), where D is 1 (the direction +z), or 6 when radial.
+        masks: The sky masks: uint64 (B, D, 3, 3, 64), where D is 1 (the direction +z), or 6 when radial.
             ``[b, d, i, j]`` is for the line of chunks along d at offsets ``i - 1`` and ``j - 1`` on the other
             two axes, in ascending order. Its word u, bit v, on the same two axes, says that no opaque voxel
             lies on that line between the 27 chunks and the sky.
@@ -40,7 +40,7 @@ class SkyBatch(NamedTuple):
     """
 
     coords: NDArray[np.int64]
-    openings: NDArray[np.uint64]
+    masks: NDArray[np.uint64]
     sky_top: int
     radial: bool
 
@@ -53,7 +53,7 @@ class SkyBatch(NamedTuple):
         radial = checks.flag(self.radial, "sky.radial")
         return SkyBatch(
             shaped(self.coords, np.int64, (count, 3), "sky.coords"),
-            shaped(self.openings, np.uint64, (count, 6 if radial else 1, 3, 3, 64), "sky.openings"),
+            shaped(self.masks, np.uint64, (count, 6 if radial else 1, 3, 3, 64), "sky.masks"),
             _checked_top(self.sky_top),
             radial,
         )
@@ -118,9 +118,36 @@ def clear_masks(
         tables.flags,
         _checked_top(sky_top),
         light_work(),
-        out,
+        out.view(np.int64),
     )
     return out
+
+
+@stage
+def clear_lines_of(
+    handle: int,
+    along: int,
+    direction: int,
+    n: int,
+    flags: NDArray[np.uint8],
+    sky_top: int,
+    work: Work,
+    out: Work,
+) -> None:
+    """Writes the first `n` words of one chunk's mask. `along` is its coordinate on the direction's axis."""
+    read_columns(handle, n, flags, IS_OPAQUE, (0, n), (0, n), work, COLUMNS)
+    axis, start = direction >> 1, along * n
+    under_sky = ~low_bits(-sky_top - start) if direction & 1 else low_bits(sky_top - start)
+    for u in range(n):
+        shade = 0
+        if axis == 2:
+            for y in range(n):
+                shade |= (get(work, COLUMNS + u * COLUMN_ROW + y) & under_sky != 0) << y
+        else:
+            first, step = (u * COLUMN_ROW, 1) if axis else (u, COLUMN_ROW)
+            for k in range(n):
+                shade |= get(work, COLUMNS + first + k * step) & -((under_sky >> k) & 1)
+        put(out, u, ~shade & low_bits(n))
 
 
 @entry(
@@ -131,7 +158,7 @@ def clear_masks(
     types.uint8[::1],
     types.int64,
     types.int64[::1],
-    types.uint64[:, ::1],
+    types.int64[:, ::1],
 )
 def find_clear_lines(
     handles: NDArray[np.int64],
@@ -141,21 +168,11 @@ def find_clear_lines(
     flags: NDArray[np.uint8],
     sky_top: int,
     work: Work,
-    out: NDArray[np.uint64],
+    out: NDArray[np.int64],
 ) -> None:
     """The kernel of `clear_masks`."""
     for chunk in range(len(handles)):
-        read_columns(get(handles, chunk), n, flags, IS_OPAQUE, (0, n), (0, n), work, COLUMNS)
-        axis, back = get(directions, chunk) >> 1, get(directions, chunk) & 1
-        start = get(coords, 3 * chunk + axis) * n
-        under_sky = ~low_bits(-sky_top - start) if back else low_bits(sky_top - start)
-        for u in range(n):
-            shade = 0
-            if axis == 2:
-                for y in range(n):
-                    shade |= (get(work, COLUMNS + u * COLUMN_ROW + y) & under_sky != 0) << y
-            else:
-                first, step = (u * COLUMN_ROW, 1) if axis else (u, COLUMN_ROW)
-                for along in range(n):
-                    shade |= get(work, COLUMNS + first + along * step) & -((under_sky >> along) & 1)
-            put(out, 64 * chunk + u, ~shade & low_bits(n))
+        direction = directions[chunk]
+        clear_lines_of(
+            handles[chunk], coords[chunk, direction >> 1], direction, n, flags, sky_top, work, out[chunk]
+        )

@@ -13,18 +13,10 @@ from numpy.typing import NDArray
 from voxelecs.blocks.tables import EMITS, IS_OPAQUE
 from voxelecs.checks import Voxel
 from voxelecs.storage import changes
+from voxelecs.storage.boxes import moved, shape_of, window
 from voxelecs.storage.palette_chunk import PaletteChunk, read_voxel, unpack
 from voxelecs.voxels.edits import painting
-from voxelecs.voxels.edits.writes import (
-    BoxWrite,
-    DataWrite,
-    Ids,
-    PointWrite,
-    Write,
-    moved,
-    shape_of,
-    window,
-)
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
 
 Data = Mapping[Voxel, str]  # JSON text by voxel; replaced, never changed, so that a save can hold it
 NO_DATA: Data = MappingProxyType({})

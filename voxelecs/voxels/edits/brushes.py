@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from voxelecs import checks
 from voxelecs.checks import Point, Voxel
 from voxelecs.jit.decorators import entry
+from voxelecs.storage.boxes import shape_of
 from voxelecs.storage.palette_chunk import TRIPLE
-from voxelecs.voxels.edits.writes import shape_of
 
 Mask = NDArray[np.bool_]
 Stroke = tuple[Voxel, Voxel, Mask]

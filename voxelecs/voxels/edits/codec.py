@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from voxelecs.checks import COORDINATE_LIMIT, VOLUME_LIMIT
 from voxelecs.errors import FormatError
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write, shape_of
+from voxelecs.storage.boxes import shape_of
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
 
 TEXT_LIMIT = 2**20  # of one JSON value that a game stores
 # The deepest nesting of JSON. Python's own limit depends on its version and on the stack, so it could

@@ -14,8 +14,9 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.errors import FormatError
 from voxelecs.formats.materials import color_block
+from voxelecs.storage.boxes import around
 from voxelecs.voxels.edits.codec import Reader, canonical_json, decode_writes, encode_write, inflate
-from voxelecs.voxels.edits.writes import Write, around, extent, ids_in, translated, volume
+from voxelecs.voxels.edits.writes import Write, extent, ids_in, translated, volume
 
 _MAGIC = b"VXE\x01"
 

@@ -14,20 +14,11 @@ from voxelecs.checks import Voxel
 from voxelecs.errors import FormatError
 from voxelecs.jit.decorators import entry
 from voxelecs.storage import planes
+from voxelecs.storage.boxes import chunk_box, overlap
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.voxels.edits.apply import NO_DATA, Data
 from voxelecs.voxels.edits.codec import Reader, decode_writes, encode_write, inflate
-from voxelecs.voxels.edits.writes import (
-    DataWrite,
-    Ids,
-    PointWrite,
-    Write,
-    chunk_box,
-    extent,
-    ids_in,
-    overlap,
-    translated,
-)
+from voxelecs.voxels.edits.writes import DataWrite, Ids, PointWrite, Write, extent, ids_in, translated
 
 BODY_LIMIT = 2**25  # bytes, decompressed; a reader refuses a larger body
 # Bytes after which a writer starts another row. No single write can take a body from here to BODY_LIMIT.

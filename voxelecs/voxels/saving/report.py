@@ -12,7 +12,7 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.errors import DamagedChunk
 from voxelecs.generation.simple import Empty
-from voxelecs.voxels.edits.writes import around, chunk_box
+from voxelecs.storage.boxes import around, chunk_box
 from voxelecs.voxels.saving.database import Database
 from voxelecs.voxels.saving.format import GAME_NOTE, text_row
 from voxelecs.voxels.saving.settings import saved_identity
@@ -42,9 +42,9 @@ def examine(path: Path, progress: Callable[[float], object] = lambda fraction: N
             except DamagedChunk as error:
                 problems.append(f"chunk {coord}: {error.__cause__}")
                 continue
-            if stored.whole is not None:
+            if stored.saved is not None:
                 saved_chunks += 1
-                data += len(stored.whole.data)
+                data += len(stored.saved.data)
             waiting += bool(stored.pending)
             writes += sum(len(row) for _, row in stored.pending)
         progress(1.0)

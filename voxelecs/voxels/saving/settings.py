@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from voxelecs import checks
 from voxelecs.errors import StorageError
 from voxelecs.generation.generator import Generator
-from voxelecs.voxels.edits.writes import Box
+from voxelecs.storage.boxes import Box
 
 
 class WorldIdentity(NamedTuple):

@@ -41,9 +41,9 @@ class SavedChunk(NamedTuple):
 class Stored(NamedTuple):
     """What a save holds for one chunk: the saved chunk, if any, then pending writes by save number."""
 
-    whole: SavedChunk | None = None
+    saved: SavedChunk | None = None
     pending: Sequence[tuple[int, list[Write]]] = ()
-    whole_number: int = 0  # the save that wrote `whole`
+    saved_number: int = 0  # the save that wrote `saved`
 
 
 @dataclass

@@ -94,7 +94,9 @@ def test_a_path_is_found_in_the_world_as_it_was_at_the_call():
     assert len(path.result()) == 4
 
 
-@pytest.mark.parametrize("stop", [lambda job, query: job.cancel(), lambda job, query: query._close()])
+@pytest.mark.parametrize(
+    "stop", [lambda job, query: job.cancel(), lambda job, query: query._spawn.__self__.close()]
+)
 def test_cancelling_stops_a_search_that_has_begun(monkeypatch, stop):
     begun, cancelled, slices = threading.Event(), threading.Event(), []
     advance = paths.advance

@@ -1,8 +1,8 @@
-"""The job that generates and meshes far tiles. It runs on a worker."""
+"""Samples the generator, and the edits, into the cells of far tiles. It runs on a worker."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +12,11 @@ from voxelecs.blocks.tables import IS_OPAQUE, BlockTables
 from voxelecs.checks import Voxel
 from voxelecs.components.far_tile import FarTile
 from voxelecs.errors import DamagedChunk
-from voxelecs.features.lod.cells import Cells, cut_tiles, sink_edits
+from voxelecs.features.lod.cells import Cells, apply_edits, cut_tiles
 from voxelecs.generation.bound import MIXED, BoundGenerator
 from voxelecs.jit.scratch import scratch
-from voxelecs.meshing.batch import mesh_tiles
-from voxelecs.meshing.mesh import Mesh
-from voxelecs.voxels.edits.writes import Box, around, shape_of
-from voxelecs.voxels.voxel_map import Capture
+from voxelecs.storage.boxes import Box, around, shape_of
+from voxelecs.storage.palette_chunk import PaletteChunk
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,31 +28,20 @@ class Family:
     """
 
     places: Sequence[FarTile]
-    edited: dict[Voxel, Capture]
+    edited: Mapping[Voxel, Any]
 
 
 @dataclass(frozen=True, slots=True)
-class TileBuilder:
+class TileSampler:
     """Everything that the job reads, none of which changes under it."""
 
     generator: BoundGenerator
     size: int
     bounds: Box | None
     tables: BlockTables
-    ambient_occlusion: bool
-    lease: object
 
-    def __call__(self, families: Sequence[Family]) -> list[Mesh | Exception | None]:
-        results: list[Mesh | Exception | None] = []
-        for family in families:
-            try:
-                meshes = self._build(family)
-                results += [meshes.get(place) for place in family.places]
-            except Exception as error:
-                results += [error] * len(family.places)
-        return results
-
-    def _build(self, family: Family) -> dict[FarTile, Mesh | None]:
+    def sample(self, family: Family) -> dict[FarTile, Cells]:
+        """The padded cube of cells of each tile that may have a face."""
         places = list(family.places) if family.edited else self._in_doubt(family.places)
         if not places:
             return {}
@@ -65,15 +52,12 @@ class TileBuilder:
         self.generator.fill(cells, first[0] * step, first[1] * step, first[2] * step, step)
         self._clip(cells, first, step)
         for coord, voxels in family.edited.items():
-            self._sink(coord, voxels, cells, first, step)
+            self._apply_edits(coord, voxels, cells, first, step)
         corners = np.array([shape_of(lo, place[:3]) for place in places], np.int64) * n
-        cubes = scratch("far cubes", (len(places), n + 2, n + 2, n + 2), np.uint16)
+        cubes = np.empty((len(places), n + 2, n + 2, n + 2), np.uint16)
         kept = np.empty(len(places), np.int64)
         count = cut_tiles(cells, corners, self.tables.flags, cubes, kept)
-        if not count:
-            return {}
-        meshes = mesh_tiles(cubes[:count], self._tables_for(step), ambient_occlusion=self.ambient_occlusion)
-        return {places[index]: mesh for index, mesh in zip(kept[:count].tolist(), meshes, strict=True)}
+        return {places[index]: cube for index, cube in zip(kept[:count].tolist(), cubes, strict=False)}
 
     def _in_doubt(self, places: Sequence[FarTile]) -> list[FarTile]:
         """Those that the generator does not know to be all air, or rock inside rock."""
@@ -96,7 +80,9 @@ class TileBuilder:
             along = cells.swapaxes(0, axis)
             along[:start] = along[end:] = 0
 
-    def _sink(self, coord: Voxel, voxels: Capture, cells: Cells, first: Voxel, step: int) -> None:
+    def _apply_edits(
+        self, coord: Voxel, voxels: Callable[[], PaletteChunk], cells: Cells, first: Voxel, step: int
+    ) -> None:
         n = self.size
         try:
             edited = voxels()
@@ -106,9 +92,11 @@ class TileBuilder:
         if isinstance(generated, Exception):
             raise generated
         at = shape_of(first, (coord[0] * n // step, coord[1] * n // step, coord[2] * n // step))
-        sink_edits(edited.handle, generated.handle, n, step, at, cells)
+        apply_edits(edited.handle, generated.handle, n, step, at, cells)
 
-    def _tables_for(self, step: int) -> BlockTables:
-        """A liquid's surface lies as many voxels below its cell's top at every step, so that seas meet."""
-        drop = (256 - self.tables.height.astype(np.int32)) // step
-        return self.tables._replace(height=np.minimum(256 - drop, 255).astype(np.uint8))
+
+def chunks_around(places: Sequence[FarTile]) -> tuple[Voxel, Voxel]:
+    """The first and last chunk of some tiles of one step, with one more on each side."""
+    (xs, ys, zs, _), step = zip(*places, strict=True), places[0].step
+    first = min(xs) * step - 1, min(ys) * step - 1, min(zs) * step - 1
+    return first, ((max(xs) + 1) * step, (max(ys) + 1) * step, (max(zs) + 1) * step)

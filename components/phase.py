@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
 
 
-class Phase(enum.Enum):
-    """A chunk's step in the pipeline."""
+class Phase(int, enum.Enum):
+    """A chunk's step in the pipeline. It equals its number in the `phases` column of the chunk table."""
 
     WAITING = enum.auto()
     """Its voxels are wanted, and no job has them yet."""
@@ -24,7 +23,10 @@ class Phase(enum.Enum):
     FAILED = enum.auto()
     """A job raised. It is tried again after an edit, or on `world.retry`."""
 
-    __hash__ = object.__hash__  # Enum's own runs Python code, in the tick's hottest dictionaries
+    __hash__ = int.__hash__  # Enum's own runs Python code
+
+    def __format__(self, spec: str) -> str:
+        return format(str(self), spec)  # Python 3.10 would give the number
 
 
 TRANSITIONS: dict[Phase, frozenset[Phase]] = {
@@ -40,18 +42,8 @@ TRANSITIONS: dict[Phase, frozenset[Phase]] = {
 }
 
 
-@dataclass(slots=True)
-class ChunkState:
-    """A chunk's phase. The voxel systems set it; a game reads it."""
-
-    phase: Phase = Phase.WAITING
-
-    def move_to(self, phase: Phase) -> None:
-        """Change phase.
-
-        Raises:
-            ValueError: If the pipeline has no such step.
-        """
-        if phase not in TRANSITIONS[self.phase]:
-            raise ValueError(f"phase cannot go from {self.phase.name} to {phase.name}")
-        self.phase = phase
+def check_transition(old: Phase, new: Phase) -> None:
+    if not isinstance(new, Phase):
+        raise TypeError(f"phase must be a Phase, not {new!r}")
+    if new not in TRANSITIONS[old]:
+        raise ValueError(f"phase cannot go from {old.name} to {new.name}")

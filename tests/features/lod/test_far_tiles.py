@@ -19,6 +19,7 @@ from voxelecs import (
     Phase,
     PoolCategory,
 )
+from voxelecs.streaming.context import WorldContext
 from voxelecs.testing import ManualPool
 
 FAR = {"view_distance": 16, "far_distance": 120}
@@ -63,7 +64,7 @@ class FakeScene:
 
 
 def on_fake_scene(world):
-    scene = world._pipeline.stagehand.scene = FakeScene()
+    scene = world.resource(WorldContext).scene = FakeScene()
     return scene
 
 
@@ -129,10 +130,10 @@ def test_near_chunks_do_not_wait_for_tiles_after_a_teleport_and_go_first(make_wo
     scene, viewer = on_fake_scene(world), world.add_viewer((0, 0, 8))
     world.settle()
     viewer.position = (100, 0, 8)
-    while world._pipeline.index.unfinished or world._pipeline.viewers.outdated:
+    while world.resource(voxelecs.Viewers).busy or world.chunks.count(Phase.CLEAN) < len(world.chunks):
         voxelecs.tick(0)
-        far_jobs = [job for job in pool.pending() if "TileBuilder" in repr(job.fn)]
-        assert not (far_jobs and world._pipeline.loader.loads)
+        far_jobs = [job for job in pool.pending() if "TileGeneration" in repr(job.fn)]
+        assert not (far_jobs and world.chunks.count(Phase.WAITING, Phase.GENERATING))
         for job in set(pool.pending()) - set(far_jobs):
             pool.run(job)
     voxelecs.tick(0)
@@ -253,7 +254,7 @@ def test_a_cancelled_tile_job_is_asked_for_again(make_world):
         voxelecs.tick(0)
         pool.run_all(PoolCategory.MESH_BUILDING)
         for job in pool.pending(PoolCategory.WORLD_GENERATION):
-            job.cancel() if "TileBuilder" in repr(job.fn) else pool.run(job)
+            job.cancel() if "TileGeneration" in repr(job.fn) else pool.run(job)
     assert pool.metrics()[PoolCategory.WORLD_GENERATION].cancelled
     world.settle()
     assert all(column in scene.cover() for column in columns_within((0, 0), 120))

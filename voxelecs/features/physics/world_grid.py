@@ -1,0 +1,63 @@
+"""`WorldGrid`: a world as the query kernels read it, in the tick or on the pool."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from voxelecs import Blocks, Job, PoolCategory, RawVoxels, ThreadPoolManager, VoxelWorld
+from voxelecs.features.physics.kernels.grid import Grid, make_grid
+from voxelecs.storage.boxes import Box
+from voxelecs.storage.chunk_map import ChunkMap
+
+_T = TypeVar("_T")
+
+
+class QueryGrid:
+    """Keeps a `Grid` up to date with a chunk map. Main thread only."""
+
+    def __init__(
+        self,
+        chunks: ChunkMap,
+        blocks: Blocks,
+        pool: ThreadPoolManager,
+        bounds: Box | None,
+        check: Callable[[], None],
+    ) -> None:
+        self._map, self.blocks, self._pool, self.bounds, self.check = chunks, blocks, pool, bounds, check
+        self._jobs: weakref.WeakSet[Job[Any]] = weakref.WeakSet()
+        self._grid: Grid | None = None
+        self._revision = -1
+
+    def current(self) -> Grid:
+        """It is valid until the next edit or tick."""
+        self.check()
+        grid, slots = self._grid, self._map.slots
+        if grid is None or grid.slots is not slots or self._revision != self.blocks.revision:
+            grid = self._grid = make_grid(slots, self._map.shift, self.bounds, self.blocks.tables)
+            self._revision = self.blocks.revision
+        return grid
+
+    def spawn(self, task: Callable[..., _T], *args: object) -> Job[_T]:
+        """Run `task(snapshot, grid, *args)` on the pool, over the world as it is now."""
+        grid, snapshot = self.current(), self._map.snapshot()
+        job = self._pool.spawn(
+            PoolCategory.COMPUTE, task, snapshot, grid._replace(slots=snapshot.slots), *args
+        )
+        self._jobs.add(job)
+        return job
+
+    def close(self) -> None:
+        """Cancel the queries that are still on the pool."""
+        self._grid = None
+        for job in list(self._jobs):
+            job.cancel()
+
+
+class WorldGrid(QueryGrid):
+    """That of a world, as a resource."""
+
+    def __init__(self, world: VoxelWorld) -> None:
+        voxels = world.resource(RawVoxels)
+        super().__init__(voxels.map, world.blocks, world.pool, world.bounds, voxels.check)

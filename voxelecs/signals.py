@@ -1,0 +1,57 @@
+"""`Signal`: a list of handlers. esper's own handlers are weak references, so a lambda never fires there."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import logging
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+_E = TypeVar("_E")
+_H = TypeVar("_H", bound=Callable[..., object])
+log = logging.getLogger("voxelecs")
+
+
+def call_and_log(fn: Callable[[Any], object], event: object) -> None:
+    """Call a handler from the middle of an edit or a save, which its exception must not interrupt."""
+    try:
+        fn(event)
+    except Exception:
+        log.exception("%s raised", getattr(fn, "__qualname__", fn))
+
+
+class Signal(Generic[_E]):
+    """Handlers that are called on the main thread, in the order of connecting, with one event.
+
+    Attributes:
+        handlers: The connected functions. Test it to skip making an event that nobody would get.
+    """
+
+    def __init__(self, call: Callable[[Callable[[_E], object], _E], None] = call_and_log) -> None:
+        self._call = call
+        self.handlers: tuple[Callable[[_E], object], ...] = ()
+
+    def connect(self, fn: _H) -> _H:
+        """Call `fn(event)` from now on. It is kept alive, and returned, so this works as a decorator."""
+        if not callable(fn):
+            raise TypeError(f"fn must be callable, not {fn!r}")
+        with contextlib.suppress(ValueError):  # some built-ins publish no signature
+            signature = inspect.signature(fn, follow_wrapped=False)
+            try:
+                signature.bind(None)
+            except TypeError:
+                raise TypeError(f"fn must take one argument, the event, not {signature}") from None
+        if fn not in self.handlers:
+            self.handlers += (fn,)
+        return fn
+
+    def disconnect(self, fn: Callable[[_E], object]) -> None:
+        """Stop calling `fn`. It is harmless if `fn` is not connected."""
+        self.handlers = tuple(handler for handler in self.handlers if handler != fn)
+
+    def emit(self, event: _E) -> None:
+        """Call each handler. One that raises does not stop the others."""
+        for handler in self.handlers:
+            if handler in self.handlers:  # an earlier one may have disconnected it
+                self._call(handler, event)

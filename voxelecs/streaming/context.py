@@ -1,0 +1,147 @@
+"""`WorldContext`: the thread and the esper context that a world belongs to, and how it calls game code."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import esper
+
+from voxelecs.errors import ChunkError, UsageError
+from voxelecs.signals import Signal, log
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.events import ErrorEvent
+from voxelecs.streaming.frame_stats import FrameStats
+
+if TYPE_CHECKING:
+    from voxelecs.meshing.custom import Mesher
+    from voxelecs.rendering.frame import Frame
+    from voxelecs.rendering.merging import MergedScene
+
+
+class WorldClosed(BaseException):
+    """Ends a system's run when the game's code, called from it, has closed the world."""
+
+
+@dataclass(slots=True)
+class Settings:
+    """What a game can tune. `VoxelWorld` checks the values, and describes them."""
+
+    view_distance: float
+    far_distance: float
+    budget_ms: float | None
+    ambient_occlusion: bool
+    mesher: Mesher | None
+    max_chunks_per_tick: int | None = None
+    max_uploads_per_tick: int | None = None
+    log_overruns: bool = False
+    mesh_edits_in_tick: bool = True
+    cull_caves: bool = True
+
+
+class WorldContext:
+    """What every resource of one world shares.
+
+    Attributes:
+        name: The esper context.
+        thread: The world's thread; None once it is closed.
+        switch_to: The esper context that a handler has switched to. That takes effect when the system ends.
+        resources: The open resources by class, oldest first.
+        stats: The figures of the tick under way.
+        last_stats: Those of the last whole tick.
+        budget: That of the system that is running.
+        calls: What `call_soon` was given. Any thread may append.
+        first_error: The first chunk error since `settle` began.
+        active: Whether any chunk table may have work. While it is false, systems skip the world at no cost.
+        layers: The open `Layer`s.
+        scene: None while the world has no window.
+    """
+
+    def __init__(self, settings: Settings, voxel_size: float) -> None:
+        self.settings, self._voxel_size = settings, voxel_size
+        self.name: str = esper.current_world
+        self.thread: int | None = threading.get_ident()
+        self.switch_to: str | None = None
+        self.resources: dict[type, list[Any]] = {WorldContext: [self]}
+        self.stats, self.last_stats = FrameStats(), FrameStats()
+        self.budget = Budget()
+        self.calls: deque[Callable[[], object]] = deque()
+        self.first_error: ChunkError | None = None
+        self.active = False
+        self.layers: tuple[Any, ...] = ()
+        self.scene: MergedScene | None = None
+        self.on_error: Signal[ErrorEvent] = Signal(self._call_error_handler)
+        self._frame: Frame | None = None
+
+    def check(self) -> None:
+        """Raise unless the world is open and this is its thread."""
+        if threading.get_ident() != self.thread:
+            if self.thread is None:
+                raise UsageError("the world is closed")
+            raise UsageError(
+                f"a world belongs to the thread that made it, not {threading.current_thread().name!r}; "
+                "use world.call_soon(fn)"
+            )
+
+    def frame(self) -> Frame:
+        """Where the world lies in the scene. A world that never asks does not import Panda3D."""
+        if self._frame is None:
+            from voxelecs.rendering.frame import Frame
+
+            self._frame = Frame(self._voxel_size)
+        return self._frame
+
+    def all_resources(self) -> list[Any]:
+        return [resource for of_a_class in self.resources.values() for resource in of_a_class]
+
+    def call(self, fn: Callable[..., object], *args: Any) -> None:
+        """Call the game's code from a tick. What it raises goes to `on_error`."""
+        try:
+            fn(*args)
+        except Exception as error:
+            # Logged first, since the next line raises if `fn` has closed the world.
+            log.exception("%s raised in the tick", getattr(fn, "__qualname__", fn))
+            self._after_game_code()
+            self.on_error.emit(ErrorEvent(error))
+        else:
+            self._after_game_code()
+
+    def report(self, event: ErrorEvent, message: str | None = None) -> None:
+        """Log an error once, with its traceback, and tell the game."""
+        log.error("%s", message or event.error, exc_info=event.error)
+        self.on_error.emit(event)
+
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        """Be in the world's esper context, outside a tick."""
+        outer, existed = esper.current_world, self.name in esper.list_worlds()
+        earlier, self.switch_to = self.switch_to, None
+        if outer != self.name:
+            esper.switch_world(self.name)
+        try:
+            with contextlib.suppress(WorldClosed):
+                yield
+        finally:
+            outer, self.switch_to = self.switch_to or outer, earlier
+            if outer != self.name:
+                esper.switch_world(outer)
+                if not existed:
+                    esper.delete_world(self.name)
+
+    def _call_error_handler(self, fn: Callable[[ErrorEvent], object], event: ErrorEvent) -> None:
+        try:
+            fn(event)
+        except Exception:  # telling the same handlers would never end
+            log.exception("a handler of on_error raised")
+        self._after_game_code()
+
+    def _after_game_code(self) -> None:
+        if esper.current_world != self.name:
+            self.switch_to = esper.current_world
+            esper.switch_world(self.name)
+        if self.thread is None:
+            raise WorldClosed

@@ -1,0 +1,382 @@
+"""`JobQueue`: selects rows, takes a snapshot, runs a batch on the pool, and commits the results."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from voxelecs.components import ChunkCoord, Phase
+from voxelecs.errors import ChunkError, QueueFull
+from voxelecs.jobs import BatchSizer, Job, PoolCategory, PoolError
+from voxelecs.storage.chunk_map import Coords
+from voxelecs.streaming import table_kernels as kernels
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.flags import ChunkFlag
+from voxelecs.streaming.interest import Rows
+from voxelecs.streaming.lifecycle import ChunkLifecycle
+from voxelecs.streaming.resource import Resource
+from voxelecs.streaming.snapshots import VoxelSnapshot
+from voxelecs.streaming.table import NO_ROWS, ChunkTable
+from voxelecs.voxels.voxel_map import VoxelMap, chunk_error
+
+if TYPE_CHECKING:
+    from voxelecs.world import VoxelWorld
+
+# A batch's ticket is its identity, and its priority on the pool.
+_tickets = itertools.count(1)
+_OVERTAKES = 64  # an urgent batch skips at most 64 queued batches, so streaming still progresses
+_BATCHES_A_WORKER = 3  # enough to keep it busy through a slow frame
+_SPARE_URGENT_BATCHES = 2
+_NOT_NOW = ChunkFlag.BLOCKED | ChunkFlag.LEAVING
+
+
+class JobResults(NamedTuple):
+    """What `JobQueue.commit` is given: an item for each chunk whose job succeeded and is still wanted.
+
+    Attributes:
+        rows: The chunks' rows, as they are now.
+        values: What `work` returned for each.
+        versions: Their data versions when the snapshot was taken.
+        stale: Whether each has been requested again since then, so that another job will follow.
+    """
+
+    rows: Rows
+    values: list[Any]
+    versions: NDArray[np.int64]
+    stale: NDArray[np.bool_]
+
+
+class _Batch:
+    """One job on the pool. `coords` and `versions` shrink from the front as its results are committed."""
+
+    def __init__(
+        self, coords: Coords, versions: Rows, urgent: bool, done: Callable[[Any], object] | None
+    ) -> None:
+        self.ticket = next(_tickets)
+        self.coords, self.versions, self.urgent, self.done = coords, versions, urgent, done
+        self.wanted = len(coords)
+        self.job: Job[list[Any]] | None = None
+        self.results: list[Any] | None = None
+
+
+class JobQueue(Resource):
+    """Batched jobs over a table's rows. Subclass it with `work` and `commit`, and call `run` from a system.
+
+    Urgent rows go first, then the nearest. A row has one job of a queue at a time. Batches are sized by their
+    measured time, and their number is bounded. A result is matched to its row by the batch's identity, so
+    none is delivered after `cancel` or an unload. If `work` raises, each row is run alone, and only those
+    that raise then are failed.
+
+    Args:
+        world: The world.
+        table: The table whose rows it works on; `world.chunks` by default.
+
+    Attributes:
+        table: That table.
+        sizer: The `BatchSizer`, which knows a worker's time for one row.
+    """
+
+    category = PoolCategory.COMPUTE
+    """The pool's category for the next batch."""
+    padding = 0
+    """With 1, a job waits for the chunk's neighbours, which are loaded for it, and gets a layer of them."""
+    max_batch = 128
+    """The most rows in a batch."""
+    phases: tuple[Phase, Phase] | None = None
+    """For a step of the pipeline: the phase of a row that waits for its job, and that of one that has it."""
+    error_type: type[ChunkError] = ChunkError
+    """What a job's exception is reported as."""
+    one_by_one = False
+    """Whether `commit` gets one row at a time, with a look at the budget in between."""
+
+    def __init__(self, world: VoxelWorld, table: ChunkTable | None = None) -> None:
+        super().__init__(world)
+        self.table = world.chunks if table is None else table
+        self.sizer = BatchSizer(maximum=self.max_batch)
+        self._pool, self._map = world.pool, world.resource(VoxelMap).table
+        self._tickets, self._requested = self.table.add_column(np.int64), self.table.add_column(np.bool_)
+        self._any_requested = False
+        self._batches: list[_Batch] = []
+        self.table.queues.append(self)
+
+    # What a subclass defines
+
+    def select(self) -> Rows:
+        """The rows that need a job, in any order. By default, the loaded ones that have been requested."""
+        rows = self._requested_rows()
+        return self._without_job(rows, ChunkFlag.LOADED, 0)
+
+    def ready(self, rows: Rows) -> Rows:
+        """Those of the next batch's rows that can have their job now. By default, see `padding`.
+
+        Those left out must drop out of `select`, or be flagged `BLOCKED`, or they will be offered again.
+        """
+        return self.world.resource(ChunkLifecycle).require_neighbours(rows) if self.padding else rows
+
+    def snapshot(self, rows: Rows) -> Any:
+        """A sequence with the input for each row, which must not change. By default, a `VoxelSnapshot`."""
+        return VoxelSnapshot(self._map, self.table.coords_of(rows), self.padding)
+
+    def work(self, items: Any) -> Sequence[Any]:
+        """On a worker: a result for each item of a snapshot, or of a slice. An exception fails its row."""
+        raise NotImplementedError(f"{type(self).__name__} must override work(items)")
+
+    def commit(self, results: JobResults) -> None:
+        """In the tick: use some results."""
+        raise NotImplementedError(f"{type(self).__name__} must override commit(results)")
+
+    def failed(self, row: int, cause: BaseException) -> None:
+        """In the tick: a row's job has raised. By default it is reported, and with `phases` the row fails."""
+        coord = ChunkCoord(*self.table.columns.coords[row].tolist())
+        error = chunk_error(self.error_type, coord, self._map.size, cause)
+        if self.phases is not None:
+            self.table.fail(row, error)
+        self.report(error)
+
+    # Using it
+
+    def request(self, rows: ArrayLike) -> None:
+        """Have these rows' jobs run. One that has a job in flight gets another after it."""
+        self.table.column(self._requested)[self.table.checked_rows(rows)] = self._any_requested = True
+
+    def cancel(self, rows: ArrayLike) -> None:
+        """Drop these rows' requests and jobs. No result of those is delivered."""
+        rows = self.table.checked_rows(rows)
+        self.interrupt(rows)
+        self.table.column(self._requested)[rows] = False
+
+    def is_pending(self, rows: ArrayLike) -> NDArray[np.bool_]:
+        """Whether each row has been requested, or has a job in flight."""
+        table, rows = self.table, self.table.checked_rows(rows)
+        return table.column(self._requested)[rows] | (table.column(self._tickets)[rows] != 0)  # type: ignore[no-any-return]
+
+    def submit(self, work: Callable[[], Any], done: Callable[[Any], object]) -> None:
+        """Run one job that is about no row. `collect` calls `done` with its result, or with its exception."""
+        self._start(_Batch(np.empty((1, 3), np.int64), NO_ROWS, False, done), lambda: [work()])
+
+    @property
+    def in_flight(self) -> int:
+        """How many batches are queued, running, or not yet committed."""
+        return len(self._batches)
+
+    @property
+    def busy(self) -> bool:
+        """Whether a batch is in flight, or a request waits that can still be served."""
+        if self._batches:
+            return True
+        if not len(rows := self._requested_rows()):
+            return False
+        columns = self.table.columns
+        can_load = columns.phases[rows] != int(Phase.FAILED)
+        return bool((can_load | ((columns.flags[rows] & ChunkFlag.LOADED) != 0)).any())
+
+    def run(self, budget: Budget) -> None:
+        """Commit finished batches and dispatch new ones, within the budget."""
+        budget.repeat(self.collect, self.dispatch)
+
+    def collect(self, most: int) -> int:
+        """A step for `Budget.repeat`: commit up to `most` urgent results, and as many of the others."""
+        count = 0
+        for urgent in (True, False) if self._batches else ():
+            left = most
+            for batch in [each for each in self._batches if each.urgent is urgent and self._is_done(each)]:
+                while left and batch.results and batch in self._batches:
+                    taken = self._commit(batch, batch.results, 1 if self.one_by_one else left)
+                    count, left = count + taken, 0 if self._context.budget.spent else left - taken
+        return count
+
+    def dispatch(self, most: int) -> int:
+        """A step for `Budget.repeat`: start a batch of urgent rows, and one of the others, if there is room.
+
+        A batch is sized for the worker, whatever `most` is.
+        """
+        has_room = self.table.count_flag(ChunkFlag.URGENT) and self._has_room(True), self._has_room(False)
+        if self.closed or not any(has_room) or not len(rows := self.table.checked_rows(self.select())):
+            return 0
+        count = 0
+        if has_room[0]:
+            count += self._dispatch(self._without_job(rows, ChunkFlag.URGENT, _NOT_NOW), True)
+        if has_room[1] and not self.closed:
+            rows = self.select() if count else rows
+            count += self._dispatch(self._without_job(rows, 0, _NOT_NOW | ChunkFlag.URGENT), False)
+        return count
+
+    def run_now(self, rows: ArrayLike) -> None:
+        """Drop these rows' jobs, and do the work on this thread instead."""
+        rows = self.table.checked_rows(rows)
+        self.interrupt(rows)
+        if len(rows := self.ready(rows)):
+            batch, work = self._prepare(rows, True)
+            batch.results = work()
+            self._commit(batch, batch.results, len(rows))
+
+    def interrupt(self, rows: Rows) -> None:
+        """Drop these rows' jobs, but leave them in need of one. A batch that nobody wants is cancelled."""
+        if not self._batches:
+            return
+        column = self.table.column(self._tickets)
+        if not len(rows := rows[column[rows] != 0]):
+            return
+        tickets = list(dict(zip(rows.tolist(), column[rows].tolist(), strict=True)).values())
+        self._send_back(rows)
+        for batch in tuple(self._batches):
+            batch.wanted -= tickets.count(batch.ticket)
+            if not batch.wanted and batch.job is not None and batch.job.cancel():
+                self._forget(batch)
+
+    def cancel_jobs(self) -> None:
+        """Take every batch off the pool. Their rows are asked for again, if the world goes on."""
+        for batch in self._batches:
+            if batch.job is not None:
+                batch.job.cancel()
+
+    def close(self) -> None:
+        """Cancel everything, and stop. Twice is harmless."""
+        if not self.closed:
+            super().close()
+            self.cancel_jobs()
+            for batch in tuple(self._batches):
+                self._forget(batch)
+            self._any_requested = False
+            self.table.queues = [queue for queue in self.table.queues if queue is not self]
+            self.table.remove_column(self._tickets)
+            self.table.remove_column(self._requested)
+
+    def _requested_rows(self) -> Rows:
+        rows = self.table.where(self._requested) if self._any_requested else NO_ROWS
+        self._any_requested = len(rows) > 0
+        return rows
+
+    def _without_job(self, rows: Rows, having: int, lacking: int) -> Rows:
+        if not len(rows):
+            return rows
+        out, tickets = np.empty(len(rows), np.int64), getattr(self.table.columns, self._tickets)
+        return out[: kernels.without_job(rows, self.table.columns.flags, having, lacking, tickets, out)]
+
+    def _has_room(self, urgent: bool) -> bool:
+        pool = self._pool
+        if pool.closed:  # `_start` then fails the work, which would otherwise wait for ever
+            return True
+        threads = pool.threads
+        most = threads + _SPARE_URGENT_BATCHES if urgent else _BATCHES_A_WORKER * threads + 1
+        return [batch.urgent for batch in self._batches].count(urgent) < most and pool.has_room(self.category)
+
+    def _dispatch(self, rows: Rows, urgent: bool) -> int:
+        size, budget = self.sizer.size, self._context.budget
+        if not self._pool.threads and budget.deadline < math.inf:  # the batch runs in this tick, and must fit
+            cost = self.sizer.seconds_per_item
+            size = max(1, min(size, int(budget.left / cost))) if cost else 1
+        if not len(offered := self.table.nearest(rows, size)):
+            return 0
+        if len(rows := self.table.checked_rows(self.ready(offered))):
+            self._start(*self._prepare(rows, urgent))
+            return len(rows)
+        return len(offered) - len(self._without_job(np.intersect1d(offered, self.select()), 0, _NOT_NOW))
+
+    def _prepare(self, rows: Rows, urgent: bool) -> tuple[_Batch, Callable[[], list[Any]]]:
+        table, lease = self.table, self._map.lease()
+        items = self.snapshot(rows)
+        if len(items) != len(rows):
+            raise ValueError(f"snapshot must give an item for each of {len(rows)} rows, not {len(items)}")
+        batch = _Batch(table.coords_of(rows), table.columns.data_versions[rows], urgent, None)
+        table.column(self._tickets)[rows], table.column(self._requested)[rows] = batch.ticket, False
+        if self.phases is not None:
+            table.update(rows, self.phases[1])
+        return batch, _Work(self, items, lease)
+
+    def _start(self, batch: _Batch, work: Callable[[], list[Any]]) -> None:
+        self._batches.append(batch)
+        self.table.jobs_in_flight += self.phases is not None
+        try:
+            batch.job = self._pool.spawn(
+                self.category, work, priority=batch.ticket - _OVERTAKES * batch.urgent
+            )
+        except (QueueFull, PoolError) as error:
+            batch.results = [CancelledError() if isinstance(error, QueueFull) else error] * len(batch.coords)
+        if not self._pool.threads:
+            self._pool.run_pending(0.0)
+
+    def _is_done(self, batch: _Batch) -> bool:
+        job = batch.job
+        if batch.results is None and job is not None and job.done():
+            error = CancelledError() if job.cancelled() else job.exception()
+            batch.results = job.result() if error is None else [error] * len(batch.coords)
+            self.table.jobs_completed += self.phases is not None
+            if error is None and batch.done is None:
+                self.sizer.record(len(batch.coords), job.run_seconds)
+        return batch.results is not None
+
+    def _commit(self, batch: _Batch, results: list[Any], most: int) -> int:
+        values, coords, versions = results[:most], batch.coords[:most], batch.versions[:most]
+        del results[:most]
+        batch.coords, batch.versions = batch.coords[most:], batch.versions[most:]
+        if not results and batch in self._batches:
+            self._forget(batch)
+        if batch.done is not None:
+            batch.done(values[0])
+            return 1
+        table, count = self.table, len(values)
+        rows, tickets = table.find(coords), getattr(table.columns, self._tickets)
+        live = (rows >= 0) & (tickets[rows] == batch.ticket)
+        failures = [(i, v) for i, v in enumerate(values) if isinstance(v, BaseException) and live[i]]
+        for index, error in failures:
+            live[index] = False
+            if isinstance(error, CancelledError):  # by something other than this queue
+                self._send_back(rows[index : index + 1])
+        good = rows[live]
+        if len(good):
+            tickets[good] = 0
+            values = values if len(good) == count else list(itertools.compress(values, live.tolist()))
+            self.commit(JobResults(good, values, versions[live], table.column(self._requested)[good]))
+        for index, error in failures:
+            row = rows.item(index)
+            if not self.closed and table.column(self._tickets)[row] == batch.ticket:
+                table.column(self._tickets)[row] = 0
+                self.failed(row, error)
+                edited_since = table.columns.data_versions[row] > versions[index]  # a reason to try again
+                if self.phases is not None and edited_since and table.columns.phases[row] == Phase.FAILED:
+                    table.requeue([row])
+        return count
+
+    def _send_back(self, rows: Rows) -> None:
+        self.table.column(self._tickets)[rows] = 0
+        if self.phases is None:
+            self.request(rows)
+        else:
+            self.table.update(rows, self.phases[0])
+
+    def _forget(self, batch: _Batch) -> None:
+        self._batches.remove(batch)
+        self.table.jobs_in_flight -= self.phases is not None
+
+
+class _Work:
+    """What a worker calls. It holds the lease that keeps the snapshot's voxels as they were."""
+
+    def __init__(self, queue: JobQueue, items: Any, lease: object) -> None:
+        self.queue, self.items, self.lease = queue, items, lease
+
+    def __call__(self) -> list[Any]:
+        return self._run(self.items)
+
+    def __repr__(self) -> str:
+        return f"<{len(self.items)} rows of {type(self.queue).__name__}>"
+
+    def _run(self, items: Any) -> list[Any]:
+        try:
+            results = list(self.queue.work(items))
+            if len(results) != len(items):
+                raise ValueError(
+                    f"work must give a result for each of {len(items)} items, not {len(results)}"
+                )
+            return results
+        except Exception as error:
+            if len(items) == 1:
+                return [error]
+        return [self._run(items[index : index + 1])[0] for index in range(len(items))]

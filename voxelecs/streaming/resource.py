@@ -1,0 +1,79 @@
+"""`Resource`: a feature's state for one world."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from voxelecs.components import ChunkCoord
+from voxelecs.errors import ChunkError
+from voxelecs.streaming.context import WorldContext
+from voxelecs.streaming.events import ErrorEvent
+from voxelecs.streaming.scheduler import Scheduler, VoxelSystem
+
+if TYPE_CHECKING:
+    from voxelecs.world import VoxelWorld
+
+
+class Resource:
+    """State that belongs to one world, and is closed with it. Main thread only.
+
+    `world.resource(kind)` takes any class. Deriving from this one adds `busy` and the helpers below, and lets
+    a world have several of a class: `world.resources(kind)` lists each one until it closes.
+
+    Args:
+        world: The world.
+
+    Attributes:
+        world: As given.
+    """
+
+    def __init__(self, world: VoxelWorld) -> None:
+        if not hasattr(type(world), "resources"):
+            raise TypeError(f"world must be a VoxelWorld, not {world!r}")
+        self.world = world
+        self._context = world.resource(WorldContext)
+        self._context.resources.setdefault(type(self), []).append(self)
+
+    @property
+    def busy(self) -> bool:
+        """Override it to keep the world from being `settled` while there is work left."""
+        return False
+
+    @property
+    def closed(self) -> bool:
+        """Whether it, or its world, has been closed."""
+        return not any(other is self for other in self._context.resources.get(type(self), ()))
+
+    @property
+    def esper_context(self) -> str:
+        """The name of the esper context in which the world's entities live."""
+        return self._context.name
+
+    def close(self) -> None:
+        """Leave the world. The world calls it as it closes, when it can no longer be read or edited."""
+        resources = self._context.resources
+        if not self.closed:
+            resources[type(self)] = [other for other in resources[type(self)] if other is not self]
+
+    def check(self) -> None:
+        """Raise `UsageError` unless the world is open and this is its thread."""
+        self._context.check()
+
+    def require_system(self, kind: type[VoxelSystem]) -> None:
+        """Have a system of this class run at its `stage`, unless the game has replaced or removed it."""
+        with self._context.entered():
+            Scheduler.current().require(kind)
+
+    def call(self, fn: Callable[..., object], *args: Any) -> None:
+        """Call a game's callback from a system. It may close the world. What it raises goes to `on_error`."""
+        self._context.call(fn, *args)
+
+    def report(self, error: Exception, message: str | None = None) -> None:
+        """Log an error and emit `on_error`. A `ChunkError` is also what a waiting `settle` raises."""
+        event = ErrorEvent(error)
+        if isinstance(error, ChunkError):
+            error.coord = coord = ChunkCoord(*error.coord)
+            self._context.first_error = self._context.first_error or error
+            event = ErrorEvent(error, coord, self.world.chunk_at(coord))
+        self._context.report(event, message)

@@ -1,0 +1,367 @@
+"""`VoxelSystem`, and the scheduler that runs the systems of one esper context within a tick's budget.
+
+The budget is shared out by one rule. Take the time left in the tick, less what the later systems that
+finished their work took in the last tick. Divide that equally between this system and the later ones that
+did not finish.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import math
+import numbers
+import sys
+from collections import Counter
+from collections.abc import Callable
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import esper
+
+from voxelecs.errors import UsageError
+from voxelecs.signals import log
+from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.context import WorldClosed, WorldContext
+
+if TYPE_CHECKING:
+    from voxelecs.world import VoxelWorld
+
+_LONGEST_DT = 1.0
+_schedulers: dict[str, Scheduler] = {}
+
+
+class VoxelSystem(esper.Processor):
+    """A processor that serves every `VoxelWorld` of its esper context, inside the tick's budget.
+
+    Override `run`, and give an instance to `add_system` or `replace_system`.
+    """
+
+    stage: ClassVar[int] = 0
+    """Its priority, unless `add_system` is given another."""
+
+    skips_worlds: ClassVar[bool] = False
+    """Whether, once its time is up, the worlds that it has not reached wait for the next tick."""
+
+    def has_work(self, world: VoxelWorld) -> bool:
+        """Whether to call `run` for a world in this tick. By default, always. It must be quick."""
+        return True
+
+    def run(self, world: VoxelWorld, budget: Budget) -> None:
+        """Do one small step of work for a world, and then more until `budget.spent`."""
+        raise NotImplementedError(f"{type(self).__name__} must override run(world, budget)")
+
+    def process(self, *args: Any, **kwargs: Any) -> None:
+        """Called by esper, with whatever the game passed to `esper.process`."""
+        if esper.get_processor(type(self)) is self:
+            Scheduler.current().process_system(self, args, kwargs)
+            return
+        for scheduler in tuple(_schedulers.values()):  # an earlier processor may have switched context
+            if scheduler.slot_of(self) is not None:
+                scheduler.process_system(self, args, kwargs)
+
+
+class ScheduledWorld(NamedTuple):
+    world: VoxelWorld
+    context: WorldContext
+    end_tick: Callable[[], None]
+
+
+class SystemSlot:
+    """A processor that `tick` runs, and what it took last time.
+
+    Attributes:
+        role: The class that it is, or that it has replaced.
+        automatic: Whether a world added it, so that it goes with the last world.
+        seconds: Its time in the last tick.
+        unfinished: Whether it then ran out of time.
+        first_world: The index of the world to begin with, so that each gets its turn at the front.
+    """
+
+    def __init__(self, system: esper.Processor, role: type, priority: int, automatic: bool = False) -> None:
+        self.system, self.role, self.priority, self.automatic = system, role, priority, automatic
+        self.name, self.budgeted = type(system).__name__, isinstance(system, VoxelSystem)
+        self.takes_dt = self.budgeted or _takes_an_argument(system.process)
+        self.seconds, self.unfinished, self.first_world = 0.0, False, 0
+        self.collector: Any = None
+
+    @property
+    def in_esper(self) -> bool:
+        return esper.get_processor(type(self.system)) is self.system
+
+
+class Scheduler(esper.Processor):
+    """The systems and worlds of one esper context. Change them only while that context is current.
+
+    It is a processor only so that it vanishes with the context, which is how a deleted one is noticed.
+    """
+
+    def __init__(self) -> None:
+        self.name: str = esper.current_world
+        self.worlds: tuple[ScheduledWorld, ...] = ()
+        self.slots: tuple[SystemSlot, ...] = ()  # in the order in which they run
+        self._removed: set[type] = set()  # the roles that the game has emptied
+        self._budget = Budget()
+        self._later: list[SystemSlot] = []  # the budgeted slots still to run in this tick
+        self._idle_ms: dict[str, float] = {}  # each world's part of the time spent asking `has_work`
+        self._ticking = self._in_system = False
+        self._began = perf_counter()
+        self._seconds = self._left = math.inf
+
+    def process(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    @staticmethod
+    def current() -> Scheduler:
+        scheduler = Scheduler.find()
+        if scheduler is None:
+            scheduler = _schedulers[esper.current_world] = Scheduler()
+            _add_processor(scheduler, 0)
+        return scheduler
+
+    @staticmethod
+    def find() -> Scheduler | None:
+        scheduler = _schedulers.get(esper.current_world)
+        if scheduler is not None and not scheduler.worlds and esper.get_processor(Scheduler) is not scheduler:
+            del _schedulers[scheduler.name]
+            return None
+        return scheduler
+
+    def add_world(self, entry: ScheduledWorld) -> None:
+        self.worlds += (entry,)
+        entry.context.budget = self._budget
+
+    def remove_world(self, context: WorldContext) -> None:
+        self.worlds = tuple(entry for entry in self.worlds if entry.context is not context)
+        for slot in self.slots:
+            if slot.automatic and not self.worlds:
+                self._drop(slot)
+        self._retire_if_unused()
+
+    def slot_of(self, system: esper.Processor) -> SystemSlot | None:
+        return next((slot for slot in self.slots if slot.system is system), None)
+
+    def slot_for(self, kind: type) -> SystemSlot | None:
+        """The slot whose processor is of a class, or has replaced that class."""
+        self._follow_esper()
+        return next((slot for slot in self.slots if kind in (slot.role, type(slot.system))), None)
+
+    def require(self, kind: type[VoxelSystem]) -> None:
+        if self.slot_for(kind) is None and kind not in self._removed and esper.get_processor(kind) is None:
+            self.add(SystemSlot(kind(), kind, kind.stage, automatic=True))
+
+    def add(self, slot: SystemSlot) -> None:
+        if not slot.in_esper:
+            _add_processor(slot.system, slot.priority)
+        self._removed.discard(slot.role)
+        self.slots = tuple(sorted((*self.slots, slot), key=lambda each: -each.priority))
+
+    def remove(self, kind: type) -> None:
+        if (slot := self.slot_for(kind)) is not None:
+            self._drop(slot)
+            kind = slot.role
+        if issubclass(kind, VoxelSystem) and kind.stage:  # or the next world would add it again
+            self._removed.add(kind)
+        self._retire_if_unused()
+
+    def replace(self, old: SystemSlot, new: SystemSlot) -> None:
+        self.slots = tuple(new if slot is old else slot for slot in self.slots)
+        self._later = [slot for slot in self._later if slot is not old]
+        _remove_processor(old.system)
+        _add_processor(new.system, new.priority)
+
+    def tick(self, dt: float | None, blocking: bool = False) -> None:
+        """Run every slot once, in this scheduler's context."""
+        self.refuse_in_tick()
+        outer = esper.current_world
+        if outer != self.name:
+            esper.switch_world(self.name)
+        self._ticking, self._budget.blocking = True, blocking
+        try:
+            self._begin(dt)
+            for slot in self.slots:
+                if slot in self._later:
+                    self._run_budgeted(slot)
+                elif not slot.budgeted and esper.current_world == self.name and slot.in_esper:
+                    self._run_plain(slot)
+        finally:
+            self._ticking = self._budget.blocking = False
+            self._later = []
+            if outer != self.name == esper.current_world:
+                esper.switch_world(outer)
+
+    def process_system(self, system: VoxelSystem, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """Run one system for `esper.process`. A system that is not still to run begins a new tick."""
+        if self.worlds:
+            self.worlds[0].context.check()
+        if self._in_system:
+            self.refuse_in_tick()
+        if (slot := self.slot_of(system)) is None:  # the game has added it through esper itself
+            self.add(slot := SystemSlot(system, type(system), system.priority))
+            if self._later:
+                self._later.insert(0, slot)
+        if slot not in self._later:
+            self._begin(_as_seconds(kwargs.get("dt", args[0] if args else None)))
+        if slot in self._later:
+            self._run_budgeted(slot)
+
+    def refuse_in_tick(self) -> None:
+        if self._ticking or self._in_system:
+            raise UsageError("the tick is already running: a handler or a system cannot tick, settle or wait")
+
+    def _drop(self, slot: SystemSlot) -> None:
+        self.slots = tuple(other for other in self.slots if other is not slot)
+        self._later = [other for other in self._later if other is not slot]
+        _remove_processor(slot.system)
+
+    def _retire_if_unused(self) -> None:
+        if not (self.worlds or self.slots or self._removed) and _schedulers.get(self.name) is self:
+            del _schedulers[self.name]
+            _remove_processor(self)
+
+    def _follow_esper(self) -> None:
+        """Drop what the game has removed through esper. If it deleted the context, put the systems back."""
+        was_deleted = esper.get_processor(Scheduler) is not self
+        if was_deleted:
+            _add_processor(self, 0)
+        for slot in self.slots:
+            if not slot.in_esper and was_deleted and slot.budgeted:
+                _add_processor(slot.system, slot.priority)
+            elif not slot.in_esper:
+                self._drop(slot)
+                self._removed.add(slot.role)
+
+    def _begin(self, dt: float | None) -> None:
+        if esper.current_world == self.name:
+            self._follow_esper()
+        budget, now = self._budget, perf_counter()
+        budget.dt, self._began = min(now - self._began, _LONGEST_DT) if dt is None else dt, now
+        budget.set_aside.clear()
+        budget.ticks += not budget.blocking
+        asked = [entry.context.settings.budget_ms for entry in self.worlds]
+        limits = [ms for ms in asked if ms is not None]
+        unlimited = budget.blocking or len(limits) < len(asked)
+        self._seconds = self._left = math.inf if unlimited else max(limits, default=0) / 1000
+        self._later, self._idle_ms = [slot for slot in self.slots if slot.budgeted], {}
+        for slot in self._later if "panda3d.core" in sys.modules else ():
+            if slot.collector is None:
+                from voxelecs.rendering.profiling import collector
+
+                slot.collector = collector(slot.name)
+
+    def _share_of(self, slot: SystemSlot) -> float:
+        """The seconds that a system may take: see the top of this file."""
+        spare, sharers = self._left, 1
+        for later in self._later:
+            sharers += later.unfinished
+            spare -= 0.0 if later.unfinished else later.seconds
+        aside = sum(seconds for stage, seconds in self._budget.set_aside.items() if stage < slot.priority)
+        return (spare - aside) / sharers
+
+    def _run_budgeted(self, slot: SystemSlot) -> None:
+        del self._later[: self._later.index(slot) + 1]
+        budget, start = self._budget, perf_counter()
+        share = self._share_of(slot)
+        budget.deadline, budget.reserved = start + share, 0.0 if share == math.inf else self._left - share
+        budget.cut_short = False
+        after = esper.current_world  # a processor before this one may have switched
+        if after != self.name:
+            esper.switch_world(self.name)
+        if slot.collector is not None:
+            slot.collector.start()
+        self._in_system, worlds = True, self.worlds
+        try:
+            working = self._run_for_worlds(slot)
+        finally:
+            self._in_system = False
+            if slot.collector is not None:
+                slot.collector.stop()
+            for _, context, _ in worlds:
+                if context.switch_to is not None:
+                    after, context.switch_to = context.switch_to, None
+            if after != esper.current_world == self.name:
+                esper.switch_world(after)
+        slot.seconds = perf_counter() - start
+        slot.unfinished = budget.cut_short or working >= share > 0
+        self._idle_ms[slot.name] = 1000 * (slot.seconds - working) / max(len(worlds), 1)
+        self._left -= slot.seconds
+        if not self._later:
+            self._end()
+
+    def _run_for_worlds(self, slot: SystemSlot) -> float:
+        """Returns the seconds spent in `run`."""
+        system: Any = slot.system
+        budget, total, first = self._budget, 0.0, slot.first_world % max(len(self.worlds), 1)
+        slot.first_world = first + 1
+        for index, (world, context, _) in enumerate(self.worlds[first:] + self.worlds[:first]):
+            if context.thread is None or not system.has_work(world):
+                continue
+            start = perf_counter()
+            if total and system.skips_worlds and start >= budget.deadline:
+                slot.first_world = first + index
+                break
+            with contextlib.suppress(WorldClosed):
+                system.run(world, budget)
+            if esper.current_world != self.name:  # a game's system has switched
+                context.switch_to = esper.current_world
+                esper.switch_world(self.name)
+            seconds = perf_counter() - start
+            context.stats.system_ms[slot.name] = 1000 * seconds
+            total += seconds
+        return total
+
+    def _run_plain(self, slot: SystemSlot) -> None:
+        start = perf_counter()
+        slot.system.process(*[self._budget.dt][: slot.takes_dt])
+        for _, context, _ in self.worlds:
+            stats = context.stats if self._later else context.last_stats
+            stats.system_ms[slot.name] = 1000 * (perf_counter() - start)
+
+    def _end(self) -> None:
+        over, spent, logs = self._left < 0, Counter[str](), False
+        for _, context, end_tick in self.worlds:
+            stats, own = context.stats, context.stats.system_ms
+            stats.budget_exceeded, stats.system_ms = over, self._idle_ms.copy()
+            for name, ms in own.items():
+                stats.system_ms[name] = ms + stats.system_ms.get(name, 0.0)
+            logs |= context.settings.log_overruns
+            end_tick()
+        if over and logs:
+            for _, context, _ in self.worlds:
+                spent.update(context.last_stats.system_ms)
+            ((name, most),) = spent.most_common(1)
+            log.warning(
+                "tick took %.2f ms of %.2f; %s took %.2f", spent.total(), 1000 * self._seconds, name, most
+            )
+
+
+def _as_seconds(value: object) -> float | None:
+    """`esper.process` may be given anything. What does not look like seconds is left to the clock."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 <= float(value) < _LONGEST_DT:
+        return float(value)
+    return None
+
+
+def _takes_an_argument(method: Callable[..., object]) -> bool:
+    try:
+        inspect.signature(method).bind(0.0)
+    except TypeError:
+        return False
+    return True
+
+
+def _add_processor(processor: esper.Processor, priority: int) -> None:
+    _copy_processor_list()
+    esper.add_processor(processor, priority)
+
+
+def _remove_processor(processor: esper.Processor) -> None:
+    if esper.get_processor(type(processor)) is processor:
+        _copy_processor_list()
+        esper.remove_processor(type(processor))
+
+
+def _copy_processor_list() -> None:
+    # `esper.process` loops over this very list, so changing it from a processor would skip or repeat one of
+    # the game's. esper offers no other way to leave that loop its list.
+    esper._processors = list(esper._processors)  # noqa: SLF001

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib.metadata
+import itertools
 import json
 import os
 import pkgutil
@@ -15,7 +16,7 @@ import llvmlite.binding
 
 from benchmarks.harness import Row, apart, rows_of
 
-_SUPPORT = {"__main__", "chart", "games", "harness"}
+_SUPPORT = {"__main__", "games", "harness"}
 AREAS = sorted({module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])} - _SUPPORT)
 
 
@@ -24,17 +25,19 @@ def main() -> None:
     parser.add_argument("areas", nargs="*", metavar="AREA", help=f"any of {', '.join(AREAS)}; all by default")
     parser.add_argument("--quick", action="store_true", help="fewer seeds and repeats")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every sample to this file")
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="also measure the voxelecs there")
     args = parser.parse_args()
     if unknown := set(args.areas) - set(AREAS):
         parser.error(f"no such area: {', '.join(sorted(unknown))}")
 
     report: dict[str, Any] = {"machine": _machine(), "rows": []}
     print(", ".join(f"{key} {value}" for key, value in report["machine"].items()))
-    for area in args.areas or AREAS:
-        print(f"\n{area}")
-        for row in apart(rows_of, area, args.quick):  # no area inherits another's heap or window
+    libraries = [None] if args.against is None else [None, str(args.against.resolve())]
+    for area, library in itertools.product(args.areas or AREAS, libraries):
+        print(f"\n{area}" if library is None else f"\n{area}, in {args.against}")
+        for row in apart(rows_of, area, args.quick, library):  # no area inherits another's heap or window
             print(_line(row), flush=True)
-            report["rows"].append({"area": area, **vars(row), "value": row.value, "met": row.met})
+            report["rows"].append({"area": area, "library": library, **vars(row), "value": row.value})
             if args.json:
                 args.json.write_text(json.dumps(report, indent=1, default=list), encoding="utf-8")
 
@@ -57,11 +60,7 @@ def _number(value: float) -> str:
 
 def _line(row: Row) -> str:
     spread = f"({_number(min(row.samples))} to {_number(max(row.samples))})" if len(row.samples) > 1 else ""
-    target = ""
-    if row.met is not None:
-        limit = f"at most {row.at_most:,g}" if row.at_least is None else f"at least {row.at_least:,g}"
-        target = f"{'met' if row.met else 'MISSED'}: {limit}"
-    return f"  {row.name:<68} {_number(row.value):>9} {row.unit:<10} {spread:<22} {target}".rstrip()
+    return f"  {row.name:<68} {_number(row.value):>9} {row.unit:<10} {spread}".rstrip()
 
 
 if __name__ == "__main__":

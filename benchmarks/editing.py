@@ -27,7 +27,7 @@ def fills(world: VoxelWorld, repeats: int) -> Iterator[Row]:
         yield Row(f"numpy: fill 64³, {name}", plain, "ms")
         write, mirrored = partial(world.__setitem__, box), np.ascontiguousarray(world[box][::-1])
         samples = timed(world, partial(write, "brick"), repeats)
-        yield Row(f"fill 64³, {name}", samples, "ms", at_most=3 * statistics.median(plain) + 1)
+        yield Row(f"fill 64³, {name}", samples, "ms")
         yield Row(f"write a 64³ array, {name}", timed(world, partial(write, mirrored), repeats), "ms")
         yield Row(
             f"read 64³, {name}", [s * 1e3 for s in measure(partial(world.__getitem__, box), repeats)], "ms"

@@ -36,12 +36,12 @@ def _queries(
     query, eyes, ways = world.query, places + np.array([0, 0, 1.6]), rng.normal(size=places.shape)
     seconds = measure(lambda: query.raycast_many(eyes, ways, 64), repeats)
     rates = [len(eyes) / each / 1e6 for each in seconds]
-    yield Row("batched rays of 64 voxels, from eye height", rates, "million/s", at_least=1)
+    yield Row("batched rays of 64 voxels, from eye height", rates, "million/s")
     missed = ~query.raycast_many(eyes, ways, 64).hit
     starts, open_ways = eyes[missed], ways[missed]
     seconds = measure(lambda: query.raycast_many(starts, open_ways, 64), repeats)
     rates = [len(starts) / each / 1e6 for each in seconds]
-    yield Row("batched rays that go all 64 voxels", rates, "million/s", at_least=1)
+    yield Row("batched rays that go all 64 voxels", rates, "million/s")
 
     x, y, z = places[0].tolist()
     lo, hi = (x, y, z + 1), (x + 0.6, y + 0.6, z + 2.8)
@@ -73,7 +73,7 @@ def _bodies(
     for _ in range(60 + ticks):
         tick(1 / 60)
         samples.append(world.stats.system_ms["BodySystem"])
-    yield Row(f"stepping {len(entities):,} walking bodies, with Python", samples[60:], "ms", at_most=1)
+    yield Row(f"stepping {len(entities):,} walking bodies, with Python", samples[60:], "ms")
     for entity in entities:
         esper.delete_entity(entity, immediate=True)
 

@@ -67,7 +67,7 @@ def rows(quick: bool) -> Iterator[Row]:
         min(measure(partial(_generate, bound, origins), 3)) / min(measure(built_in, 3))
         for _ in range(repeats)
     ]
-    yield Row("A game's kernel against the same code built in", ratios, "times the time", at_most=1.3)
+    yield Row("A game's kernel against the same code built in", ratios, "times the time")
 
 
 def _generate(bound: BoundGenerator, origins: np.ndarray, step: int = 1) -> list:

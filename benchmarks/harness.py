@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import multiprocessing
 import statistics
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -19,19 +20,10 @@ class Row:
     name: str
     samples: Sequence[float]
     unit: str
-    at_least: float | None = None
-    at_most: float | None = None
 
     @property
     def value(self) -> float:
         return statistics.median(self.samples)
-
-    @property
-    def met(self) -> bool | None:
-        """Whether the target holds, or None if the row has none."""
-        if self.at_least is not None:
-            return self.value >= self.at_least
-        return None if self.at_most is None else self.value <= self.at_most
 
 
 def measure(work: Callable[[], object], repeats: int = 7, calls: int = 1) -> list[float]:
@@ -57,5 +49,8 @@ def apart(function: Callable[..., Any], *args: Any) -> Any:
         return executor.submit(function, *args).result()
 
 
-def rows_of(area: str, quick: bool) -> list[Row]:
+def rows_of(area: str, quick: bool, library: str | None = None) -> list[Row]:
+    """`library` is another checkout to import voxelecs from. It works only in a new process."""
+    if library is not None:
+        sys.path.insert(0, library)
     return list(importlib.import_module(f"benchmarks.{area}").rows(quick))

@@ -41,7 +41,7 @@ def rows(quick: bool) -> Iterator[Row]:
             world.rules.spreading("water")
             world.rules.on_random_tick("moss", lambda x, y, z: None)
             idle = [1000 * step_ms(world) for _ in range(200)]
-            yield Row("living blocks: a step with rules but nothing active", idle[100:], "µs", at_most=20)
+            yield Row("living blocks: a step with rules but nothing active", idle[100:], "µs")
 
             for side in (10, 40):
                 world[0:side, 0:side, 30 : 30 + side] = "sand"

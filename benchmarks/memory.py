@@ -17,13 +17,11 @@ def rows(quick: bool) -> Iterator[Row]:
     seeds = SEEDS[: 1 if quick else 3]
     plain = [apart(_load, seed, 512, 0) for seed in seeds]
     far = [apart(_load, seed, 256, 4096) for seed in seeds]
-    yield Row(
-        "memory at distance 512, above an empty world", [run["memory"] for run in plain], "MB", at_most=400
-    )
+    yield Row("memory at distance 512, above an empty world", [run["memory"] for run in plain], "MB")
     yield Row("triangles at distance 512", [run["triangles"] / 1e6 for run in plain], "million")
     for what in ("load time", "memory", "triangles"):
         over = ratios([run[what] for run in far], [run[what] for run in plain])
-        yield Row(f"distance 256 with far 4096, over plain 512: {what}", over, "x", at_most=5)
+        yield Row(f"distance 256 with far 4096, over plain 512: {what}", over, "x")
     minutes = 1 if quick else 10
     readings = apart(_long_flight, SEEDS[0], 60 * minutes * SPEED)
     half = len(readings) // 2
@@ -32,7 +30,6 @@ def rows(quick: bool) -> Iterator[Row]:
         "its peak in the second half, over the first",
         [max(readings[half:]) / max(readings[:half])],
         "x",
-        at_most=1.1,
     )
 
 

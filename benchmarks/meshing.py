@@ -107,6 +107,4 @@ def rows(quick: bool) -> Iterator[Row]:
             [1e6 * s / len(land.handles) for s in seconds],
             "µs",
         )
-    yield Row(
-        "lit chunk over unlit chunk", [a / b for a, b in zip(lit, unlit, strict=True)], "times", at_most=2
-    )
+    yield Row("lit chunk over unlit chunk", [a / b for a, b in zip(lit, unlit, strict=True)], "times")

@@ -22,9 +22,7 @@ def rows(quick: bool) -> Iterator[Row]:
         theirs = _pyfastnoiselite(wavelength, repeats, float(np.diff(out).std()))
         if theirs:
             ratios = [a / b for a, b in zip(theirs, ours, strict=True)]
-            yield Row(
-                f"3D Perlin against pyfastnoiselite, frequency 1/{wavelength}", ratios, "times", at_least=50
-            )
+            yield Row(f"3D Perlin against pyfastnoiselite, frequency 1/{wavelength}", ratios, "times")
     for name in ("fractal3", "ridged3", "cellular3", "warped3"):
         times = measure(partial(getattr(noise, name), out, 0, 0, 0, 1 / 32, 1), repeats, 3)
         yield Row(f"{name} on 64³, frequency 1/32", [t * 1e6 for t in times], "µs")

@@ -44,7 +44,8 @@ class ScheduleSystem(VoxelSystem):
         planner, boxes = world.resource(Planner), world.resource(ReadyBoxes)
         world.resource(RegionSet).follow_nodes()
         layers = [layer.schedule for layer in world.resource(WorldContext).layers if layer.busy]
-        budget.repeat(boxes.poll, planner.plan, planner.unload, planner.create, planner.audit, *layers)
+        budget.repeat(boxes.poll, planner.plan)
+        budget.repeat(planner.unload, planner.create, planner.audit, *layers)
 
 
 class Planner(Resource):

@@ -9,11 +9,12 @@ from typing import Any
 
 Step = Callable[[int], int]
 
-# Longer steps spread their fixed cost over more items; shorter ones overrun less on a wrong estimate.
-_LONGEST_STEP, _SHORTEST_STEP = 0.0006, 0.00008  # seconds
+# A step is sized to take this part of the tick's budget. Longer steps would spread their fixed cost over more
+# items, and overrun by more.
+_STEP_SHARE = 0.25
 # numpy releases the GIL for arrays of over 500 items, and the tick would then wait for a worker to return it.
 MAX_STEP_ITEMS = 480
-_UNMEASURED_ITEMS = 8
+_FIRST_ITEMS = 32
 
 
 class Budget:
@@ -25,8 +26,6 @@ class Budget:
         deadline: The `time.perf_counter()` at which this system's time ends; infinite with no budget.
     """
 
-    __slots__ = ("_costs", "blocking", "cut_short", "deadline", "dt", "reserved", "set_aside", "ticks")
-
     def __init__(self) -> None:
         self.deadline, self.dt, self.blocking = math.inf, 0.0, False
         self.cut_short = False  # whether the system has found its time up
@@ -35,7 +34,9 @@ class Budget:
         self.set_aside: dict[
             int, float
         ] = {}  # by stage, seconds of this tick that earlier systems must leave
-        self._costs: dict[object, float] = {}
+        self.total = math.inf  # the seconds of the whole tick
+        self._sizes: dict[object, float] = {}  # by step, the items that fit its time
+        self._next: dict[object, int] = {}  # by first step, the index of the step to resume with
 
     @property
     def spent(self) -> bool:
@@ -49,39 +50,32 @@ class Budget:
         return self.deadline - perf_counter()
 
     def repeat(self, *steps: Step) -> None:
-        """Call the steps in turn, until none has work left or the time is up. Each is called at least once.
+        """Call the steps in turn, until none has work left or the time is up.
+
+        The first that has work is called even so, and the next tick resumes with the one after the last.
 
         Args:
             *steps: Each is called with the most items that it may handle, and returns how many it did handle.
-                The number comes from the time left and from what that step took for an item before. It is 1
-                once the time is up.
+                That number comes from how long the step took before, and is 1 with no time left.
         """
-        if self.deadline == math.inf:
+        if self.deadline == math.inf or not steps:
             while sum([step(MAX_STEP_ITEMS) for step in steps]):
                 pass
             return
-        costs, now, handled = self._costs, perf_counter(), True
-        keys = [_identity(step) for step in steps]
-        while handled:
-            handled = False
-            for step, key in zip(steps, keys, strict=True):
-                left, cost, start = self.deadline - now, costs.get(key), now
-                if left <= 0:
-                    most = 1
-                elif cost is None:
-                    most = _UNMEASURED_ITEMS
-                else:  # half of what is left, so that the steps after it get their turn
-                    seconds = min(max(left / 2, _SHORTEST_STEP), _LONGEST_STEP)
-                    most = min(int(seconds / cost) + 1, MAX_STEP_ITEMS)
-                count = step(most)
-                now = perf_counter()
-                if count:
-                    handled = True
-                    measured = max(now - start, 1e-9) / count
-                    costs[key] = measured if cost is None else (cost + measured) / 2
-            if now >= self.deadline:
-                self.cut_short = handled
+        first, target = _identity(steps[0]), _STEP_SHARE * self.total
+        index, idle, worked, now = self._next.pop(first, 0), 0, False, perf_counter()
+        while idle < len(steps):
+            step, part = steps[index % len(steps)], min((self.deadline - now) / (target or math.inf), 1)
+            if worked and part < 0.5:
+                self._next[first], self.cut_short = index, True
                 return
+            size = self._sizes.get(key := _identity(step), _FIRST_ITEMS)
+            count, start, now = step(most := max(int(size * part), 1)), now, perf_counter()
+            index, idle, worked = index + 1, 0 if count else idle + 1, worked or count > 0
+            # A part of a step says little about a whole one, unless it has taken too long.
+            if count and (count >= most and part >= 0.5 or now - start > target > 0):
+                fits = count * target / max(now - start, 1e-9)
+                self._sizes[key] = min(max(fits, size / 2, 1), 4 * size, MAX_STEP_ITEMS)
 
 
 def _identity(step: Any) -> object:

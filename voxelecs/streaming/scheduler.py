@@ -106,7 +106,7 @@ class Scheduler(esper.Processor):
         self._idle_ms: dict[str, float] = {}  # each world's part of the time spent asking `has_work`
         self._ticking = self._in_system = False
         self._began = perf_counter()
-        self._seconds = self._left = math.inf
+        self._left = math.inf
 
     def process(self, *args: Any, **kwargs: Any) -> None:
         pass
@@ -241,7 +241,7 @@ class Scheduler(esper.Processor):
         asked = [entry.context.settings.budget_ms for entry in self.worlds]
         limits = [ms for ms in asked if ms is not None]
         unlimited = budget.blocking or len(limits) < len(asked)
-        self._seconds = self._left = math.inf if unlimited else max(limits, default=0) / 1000
+        budget.total = self._left = math.inf if unlimited else max(limits, default=0) / 1000
         self._later, self._idle_ms = [slot for slot in self.slots if slot.budgeted], {}
         for slot in self._later if "panda3d.core" in sys.modules else ():
             if slot.collector is None:
@@ -331,7 +331,7 @@ class Scheduler(esper.Processor):
                 spent.update(context.last_stats.system_ms)
             ((name, most),) = spent.most_common(1)
             log.warning(
-                "tick took %.2f ms of %.2f; %s took %.2f", spent.total(), 1000 * self._seconds, name, most
+                "tick took %.2f ms of %.2f; %s took %.2f", spent.total(), 1000 * self._budget.total, name, most
             )
 
 

@@ -21,15 +21,15 @@ class BodyStorage:
 
     Attributes:
         row: While an entity has the body, a view of one array for all the world's bodies.
-        followers: The set in which the body is while it has a node.
+        with_nodes: The set in which the body is while it has a node.
     """
 
-    __slots__ = ("followers", "row")
+    __slots__ = ("row", "with_nodes")
 
     def __init__(self) -> None:
         self.row: NDArray[np.float64] = np.zeros(state.COLUMNS)
         self.row[state.UP] = state.UNDECIDED
-        self.followers: set[Body] = set()
+        self.with_nodes: set[Body] = set()
 
 
 class _Column:
@@ -177,7 +177,7 @@ class Body:
         if value is not None and not hasattr(value, "set_pos"):
             raise TypeError(f"node must be a NodePath or None, not {value!r}")
         self._node = value
-        (self.storage.followers.discard if value is None else self.storage.followers.add)(self)
+        (self.storage.with_nodes.discard if value is None else self.storage.with_nodes.add)(self)
 
     @property
     def up(self) -> Voxel:

@@ -278,7 +278,7 @@ def test_what_outgrows_one_row_is_spread_over_several(make_world, path, sql, mon
     assert world[17, 1, 1] == 999 % 7
 
 
-def test_with_no_path_memory_stays_level(make_world):
+def test_with_no_path_memory_does_not_grow_with_edits(make_world):
     world = make_world(Empty(), light=False, pool=ThreadPoolManager(0), chunk_size=32)
     world.history.limit = 200_000
     clock, viewer = Clock(world), world.add_viewer((0, 0, 0), 1, meshes=False)

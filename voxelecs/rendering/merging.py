@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
 # A region is as large as the largest chunk. Merging those too would save few draw calls, and the second
 # copy of their vertices is the largest thing in memory.
-REGION_CELLS = 64
+GROUP_CELLS = 64
 QUIET_TICKS = 120
 
 _Key = tuple[int, int, int, int]  # the region's corner in voxels, and the step
 
 
-class Piece:
+class MergeableNode:
     """One chunk's or tile's node, and what is needed to merge it.
 
     Attributes:
@@ -34,11 +34,11 @@ class Piece:
         self.shown = False
 
 
-class _Region:
-    __slots__ = ("merged", "pieces")
+class _MergeGroup:
+    __slots__ = ("members", "merged")
 
     def __init__(self) -> None:
-        self.pieces: dict[Piece, None] = {}
+        self.members: dict[MergeableNode, None] = {}
         self.merged: ChunkNode | None = None
 
 
@@ -47,35 +47,35 @@ class MergedScene:
 
     def __init__(self, scene: Scene, blocks: Blocks) -> None:
         self._scene, self._blocks = scene, blocks
-        self._regions: dict[_Key, _Region] = {}
+        self._groups: dict[_Key, _MergeGroup] = {}
         self._changed: dict[_Key, int] = {}  # the regions that could be merged, longest quiet first
         self._merges = scene.renderer != "baked"  # building a baked node is too slow to do twice
         self.now = 0
 
-    def build(self, mesh: Mesh, corner: Voxel, step: int = 1) -> Piece:
-        side = REGION_CELLS * step
+    def build(self, mesh: Mesh, corner: Voxel, step: int = 1) -> MergeableNode:
+        side = GROUP_CELLS * step
         x, y, z = corner
         key = x - x % side, y - y % side, z - z % side, step
         offset = x % side // step, y % side // step, z % side // step
-        return Piece(self._scene.build(mesh, corner, step), mesh, key, offset)
+        return MergeableNode(self._scene.build(mesh, corner, step), mesh, key, offset)
 
-    def show(self, piece: Piece) -> None:
-        if not piece.shown:
-            piece.shown = True
-            region = self._regions.get(piece.key) or self._regions.setdefault(piece.key, _Region())
-            region.pieces[piece] = None
-            self._scene.show(piece.node)
-            self._touch(piece.key, region)
+    def show(self, member: MergeableNode) -> None:
+        if not member.shown:
+            member.shown = True
+            group = self._groups.get(member.key) or self._groups.setdefault(member.key, _MergeGroup())
+            group.members[member] = None
+            self._scene.show(member.node)
+            self._mark_changed(member.key, group)
 
-    def hide(self, piece: Piece) -> None:
-        self._scene.hide(piece.node)
-        if piece.shown:
-            piece.shown = False
-            region = self._regions[piece.key]
-            del region.pieces[piece]
-            self._touch(piece.key, region)
-            if not region.pieces:
-                del self._regions[piece.key]
+    def hide(self, member: MergeableNode) -> None:
+        self._scene.hide(member.node)
+        if member.shown:
+            member.shown = False
+            group = self._groups[member.key]
+            del group.members[member]
+            self._mark_changed(member.key, group)
+            if not group.members:
+                del self._groups[member.key]
 
     def merge_next(self) -> bool:
         """Merge the region that has been quiet for longest. False if none has been quiet long enough."""
@@ -83,22 +83,24 @@ class MergedScene:
         if key is None or self.now - self._changed[key] < QUIET_TICKS:
             return False
         del self._changed[key]
-        region = self._regions[key]
-        if any(max(piece.mesh.bounds[1]) + REGION_CELLS > 255 for piece in region.pieces):
+        group = self._groups[key]
+        if any(max(member.mesh.bounds[1]) + GROUP_CELLS > 255 for member in group.members):
             return True  # a game's mesher has drawn so far outside its chunk that moving it would overflow
-        mesh = join_meshes([(piece.mesh, piece.offset) for piece in region.pieces], self._blocks.tables.color)
-        region.merged = self._scene.build(mesh, key[:3], key[3])
-        self._scene.show(region.merged)
-        for piece in region.pieces:
-            self._scene.hide(piece.node)
+        mesh = join_meshes(
+            [(member.mesh, member.offset) for member in group.members], self._blocks.tables.color
+        )
+        group.merged = self._scene.build(mesh, key[:3], key[3])
+        self._scene.show(group.merged)
+        for member in group.members:
+            self._scene.hide(member.node)
         return True
 
-    def _touch(self, key: _Key, region: _Region) -> None:
-        if region.merged is not None:
-            for piece in region.pieces:
-                self._scene.show(piece.node)
-            self._scene.hide(region.merged)
-            region.merged = None
+    def _mark_changed(self, key: _Key, group: _MergeGroup) -> None:
+        if group.merged is not None:
+            for member in group.members:
+                self._scene.show(member.node)
+            self._scene.hide(group.merged)
+            group.merged = None
         self._changed.pop(key, None)
-        if self._merges and len(region.pieces) > 1:
+        if self._merges and len(group.members) > 1:
             self._changed[key] = self.now

@@ -53,7 +53,7 @@ class Pending:
     def last(self) -> int:
         return self.starts[-1][0]
 
-    def shed(self, on_disk: int) -> None:
+    def drop_saved(self, on_disk: int) -> None:
         """Drop the oldest saves' writes, if they are on disk and no deferred undo needs them."""
         needed = min(self.undos, default=len(self.writes))
         count = 0
@@ -75,7 +75,7 @@ class EditCache:
 
     Args:
         store: The save, or None to spill to a temporary file when there is something to write.
-        is_held: Whether a chunk may be loading. A load may have read the disk already, so its
+        may_be_loading: Whether a chunk may be loading. A load may have read the disk already, so its
             pending writes stay in memory until it ends.
 
     Attributes:
@@ -93,7 +93,7 @@ class EditCache:
         meta: dict[str, Any],
         blocks: Blocks,
         pool: ThreadPoolManager,
-        is_held: Callable[[Voxel], bool],
+        may_be_loading: Callable[[Voxel], bool],
     ) -> None:
         self.is_temporary = store is None
         self.saved_chunks: dict[Voxel, SavedChunk] = {}
@@ -103,7 +103,7 @@ class EditCache:
         self.deferred_bytes = 0
         self.tops: dict[SaveRegion, int] = {}
         self.writer = Writer(self._open_store, pool)
-        self._store, self._meta, self._blocks, self._is_held = store, meta, blocks, is_held
+        self._store, self._meta, self._blocks, self._may_be_loading = store, meta, blocks, may_be_loading
         self._opening = threading.Lock()
         self._on_disk: int = 0 if store is None else store.meta.get("saves", 0)
         self._changes = Snapshot(self._on_disk + 1)
@@ -119,11 +119,11 @@ class EditCache:
         """How many chunks and notes have changed since the last snapshot."""
         return len(self._changes.chunks) + len(self._changes.pending) + len(self._changes.notes)
 
-    def keep(self, coord: Voxel, whole: SavedChunk) -> None:
+    def keep(self, coord: Voxel, chunk: SavedChunk) -> None:
         """Note the new state of a chunk that is in memory."""
         if coord not in self.saved_chunks:
             self._note_edited(region_of(coord), [coord])
-        self.saved_chunks[coord] = self._changes.chunks[coord] = whole
+        self.saved_chunks[coord] = self._changes.chunks[coord] = chunk
 
     def defer(self, coord: Voxel, write: Write, undo_bytes: int) -> DeferredUndo:
         """Note a write to a chunk that is not in memory. The caller must later `withdraw` the result."""
@@ -188,7 +188,12 @@ class EditCache:
     def trim(self, coord: Voxel) -> None:
         """Drop a chunk's pending writes from memory, if nothing needs them there."""
         pending = self.pending.get(coord)
-        if pending and pending.last <= self._on_disk and not pending.undos and not self._is_held(coord):
+        if (
+            pending
+            and pending.last <= self._on_disk
+            and not pending.undos
+            and not self._may_be_loading(coord)
+        ):
             del self.pending[coord]
 
     def knows(self, region: SaveRegion) -> bool:
@@ -302,15 +307,15 @@ class EditCache:
     def _forget(self, snapshot: Snapshot) -> Iterator[None]:
         self._on_disk = snapshot.number
         while snapshot.chunks:
-            coord, whole = snapshot.chunks.popitem()
-            if self.saved_chunks.get(coord) is whole:
+            coord, chunk = snapshot.chunks.popitem()
+            if self.saved_chunks.get(coord) is chunk:
                 del self.saved_chunks[coord]
             yield
         while snapshot.pending:
             coord = snapshot.pending.popitem()[0]
             self.trim(coord)
-            if coord in self.pending and not self._is_held(coord):
-                self.pending[coord].shed(self._on_disk)
+            if coord in self.pending and not self._may_be_loading(coord):
+                self.pending[coord].drop_saved(self._on_disk)
             yield
 
     def _open_store(self) -> Store:

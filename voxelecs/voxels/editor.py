@@ -125,8 +125,8 @@ class Editor:
         try:
             for write in writes:
                 before = len(undo)
-                for coord, piece in shapes.split(write, self.voxels.shift):
-                    undo += self.voxels.write(coord, piece)
+                for coord, chunk_write in shapes.split(write, self.voxels.shift):
+                    undo += self.voxels.write(coord, chunk_write)
                 if len(undo) > before:
                     effective.append(write)
                     if not isinstance(write, DataWrite):
@@ -141,8 +141,8 @@ class Editor:
         for part in reversed(step):
             if not (isinstance(part, DeferredUndo) and edit_cache.retract(part)):
                 for write in self._inverse([part]):
-                    for coord, piece in shapes.split(write, shift):
-                        withdraw(edit_cache, self.voxels.write(coord, piece))
+                    for coord, chunk_write in shapes.split(write, shift):
+                        withdraw(edit_cache, self.voxels.write(coord, chunk_write))
         withdraw(edit_cache, step)
 
     def _roll_back_to(self, batch: _Batch, writes: int, steps: int) -> None:

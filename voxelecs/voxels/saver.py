@@ -10,7 +10,7 @@ from voxelecs.errors import UsageError
 from voxelecs.voxels.saving.store import Store
 from voxelecs.voxels.voxel_map import VoxelMap
 
-_LEAST_GAP = 0.5  # seconds between the saves that unloading asks for
+_UNLOAD_GAP = 0.5  # seconds between the saves that unloading asks for
 _RETRY_GAP = 2.0
 _MAX_UNSAVED = 512  # chunks
 _MAX_DEFERRED = 2**25  # bytes
@@ -54,7 +54,7 @@ class Saver:
         else:  # a temporary file only takes what would otherwise pile up
             gap = None if edit_cache.is_temporary and not edit_cache.deferred_bytes else self.interval
             if self._voxels.unloaded_unsaved:
-                gap = _LEAST_GAP if gap is None else min(gap, _LEAST_GAP)
+                gap = _UNLOAD_GAP if gap is None else min(gap, _UNLOAD_GAP)
         if (
             gap is None
             or (now := self.clock()) - self._last < gap

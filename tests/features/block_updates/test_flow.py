@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import voxelecs
-from tests.support.living import STEP, living_world, places, run, run_until_asleep
+from tests.support.block_updates import STEP, places, rules_world, run, run_until_asleep
 from voxelecs import Blocks, Empty, ThreadPoolManager
 
 BLOCKS = Blocks.default()
@@ -22,7 +22,7 @@ def sea(out, region):
 
 
 def test_a_column_falls_a_voxel_a_step_in_one_piece_across_chunk_borders():
-    world = living_world()
+    world = rules_world()
     world.rules.falling("sand")
     world[-1, 0, 14:19] = "sand"
     run(world, 3)
@@ -34,15 +34,15 @@ def test_a_column_falls_a_voxel_a_step_in_one_piece_across_chunk_borders():
 
 
 def test_a_block_of_several_batches_falls_in_one_piece():
-    world = living_world(distance=40)
+    world = rules_world(distance=40)
     world.rules.falling("sand", slide=True)
     world[-10:10, -10:10, 5:22] = "sand"
     run(world, 4)
     assert (world[-10:10, -10:10, 1:18] == BLOCKS["sand"]).all()
 
 
-def test_sand_that_was_there_before_sleeps_until_it_is_disturbed():
-    world = living_world()
+def test_sand_that_was_there_before_stays_until_it_is_disturbed():
+    world = rules_world()
     world.set_many([(0, 0, 5), (5, 0, 5), (9, 0, 5)], "sand")
     world.rules.falling("sand")
     world[1, 0, 5] = "brick"
@@ -52,7 +52,7 @@ def test_sand_that_was_there_before_sleeps_until_it_is_disturbed():
 
 
 def test_sliding_sand_makes_a_heap_no_steeper_than_a_stair():
-    world = living_world()
+    world = rules_world()
     world.rules.falling("sand", slide=True)
     world[-1:1, -1:1, 0:20] = "sand"
     run_until_asleep(world)
@@ -62,7 +62,7 @@ def test_sliding_sand_makes_a_heap_no_steeper_than_a_stair():
 
 
 def test_sand_sinks_in_a_sea_and_leaves_it_level():
-    world = living_world(sea)
+    world = rules_world(sea)
     world.rules.falling("sand")
     world[-5, 0, 3:5] = "sand"
     run_until_asleep(world)
@@ -70,7 +70,7 @@ def test_sand_sinks_in_a_sea_and_leaves_it_level():
 
 
 def test_sand_rests_on_unloaded_space_and_goes_on_when_it_loads():
-    world = living_world(Empty(), 8)
+    world = rules_world(Empty(), 8)
     world.rules.falling("sand", slide=True)
     world[3, 3, 3:6] = "sand"
     run_until_asleep(world)
@@ -83,7 +83,7 @@ def test_sand_rests_on_unloaded_space_and_goes_on_when_it_loads():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_edits_that_race_with_falling_sand_are_kept_and_so_is_the_sand(seed):
-    world, rng = living_world(distance=40), np.random.default_rng(seed)
+    world, rng = rules_world(distance=40), np.random.default_rng(seed)
     world.rules.falling("sand", slide=True)
     world[-7:7, -7:7, 8:16] = "sand"
     grains, bricks = 14 * 14 * 8, set()
@@ -105,7 +105,7 @@ def test_edits_that_race_with_falling_sand_are_kept_and_so_is_the_sand(seed):
 
 
 def test_water_falls_spreads_by_distance_and_recedes():
-    world = living_world()
+    world = rules_world()
     world.rules.spreading("water", period=1)
     world[0, 0, 0] = "water"
     run_until_asleep(world)
@@ -120,7 +120,7 @@ def test_water_falls_spreads_by_distance_and_recedes():
 
 
 def test_water_keeps_to_its_period():
-    world = living_world()
+    world = rules_world()
     world.rules.spreading("water", period=4)
     world[0, 0, 0] = "water"
     run(world, 11)
@@ -128,8 +128,8 @@ def test_water_keeps_to_its_period():
 
 
 @pytest.mark.parametrize(("renew", "expected"), [(False, 7), (True, 8)])
-def test_a_sea_sleeps_until_something_beside_it_changes(renew, expected):
-    world = living_world(sea)
+def test_a_sea_does_not_flow_until_something_beside_it_changes(renew, expected):
+    world = rules_world(sea)
     world[0:3, 5, -1] = "air"
     world.rules.spreading("water", renew=renew)
     edits = []
@@ -147,7 +147,7 @@ def test_a_sea_sleeps_until_something_beside_it_changes(renew, expected):
 def test_water_stops_at_unloaded_space_and_ends_as_if_it_had_not():
     ends = []
     for first in ((16, 16, 16), (32, 32, 16)):
-        with living_world() as world:
+        with rules_world() as world:
             world.eye.position = (900, 0, 0)
             world.settle()
             world.rules.spreading("water", period=1)
@@ -162,7 +162,7 @@ def test_water_stops_at_unloaded_space_and_ends_as_if_it_had_not():
 
 
 def test_another_liquid_gets_levels_of_its_own_and_does_not_mix():
-    world = living_world()
+    world = rules_world()
     lava = world.blocks.add("lava", kind="liquid", color=(1, 0.3, 0), light=(15, 6, 0))
     world.rules.spreading("water", period=1)
     world.rules.spreading("lava", period=1)
@@ -177,7 +177,7 @@ def test_another_liquid_gets_levels_of_its_own_and_does_not_mix():
 def test_every_step_is_the_same_at_any_chunk_size_thread_count_and_budget():
     films = []
     for size, threads, budget in [(16, 0, None), (32, 3, 0.05), (64, 1, None)]:
-        with ThreadPoolManager(threads) as pool, living_world(sea, 40, chunk_size=size, pool=pool) as world:
+        with ThreadPoolManager(threads) as pool, rules_world(sea, 40, chunk_size=size, pool=pool) as world:
             world.budget_ms = budget
             world.rules.falling(["sand", "gravel"], slide=True)
             world.rules.spreading("water", period=2)

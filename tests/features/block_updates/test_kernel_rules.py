@@ -3,7 +3,7 @@ import traceback
 import pytest
 
 import voxelecs
-from tests.support.living import STEP, living_world, places, run, run_until_asleep
+from tests.support.block_updates import STEP, places, rules_world, run, run_until_asleep
 from voxelecs import Blocks, PoolCategory, kernel
 
 LAMP, MOSS = Blocks.default()["lamp"], Blocks.default()["moss"]
@@ -25,7 +25,7 @@ def rise(near, x, y, z, random):
 
 @pytest.fixture
 def world():
-    world = living_world(bounds=((-64, -64, -8), (1000, 64, 12)))
+    world = rules_world(bounds=((-64, -64, -8), (1000, 64, 12)))
     world.rules.on_placed("lamp", rise)
     return world
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import voxelecs
-from tests.support.living import STEP, living_world, places, run
+from tests.support.block_updates import STEP, places, rules_world, run
 from voxelecs import Empty, Flat, OutOfBounds, PoolCategory, UsageError
 
 FACES = [(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1)]
@@ -23,7 +23,7 @@ def listen(register, block, **options):
 
 
 def test_a_scheduled_tick_comes_once_at_its_step():
-    world = living_world()
+    world = rules_world()
     calls = listen(world.rules.on_tick, "stone")
     world.rules.schedule((1, 2, -3), 3)
     world.rules.schedule((1, 2, -3), 3)
@@ -36,8 +36,8 @@ def test_a_scheduled_tick_comes_once_at_its_step():
     assert world.rules.asleep
 
 
-def test_a_scheduled_tick_goes_with_its_block():
-    world = living_world()
+def test_a_scheduled_tick_is_dropped_when_its_block_is_replaced():
+    world = rules_world()
     calls = listen(world.rules.on_tick, ["stone", "dirt"])
     world.rules.schedule((0, 0, -1), 2)
     world[0, 0, -1] = "dirt"
@@ -47,7 +47,7 @@ def test_a_scheduled_tick_goes_with_its_block():
 
 @pytest.mark.parametrize("fps", [7, 60, 144])
 def test_steps_keep_their_rate_at_any_frame_rate(fps):
-    world = living_world()
+    world = rules_world()
     calls = []
     world.rules.on_tick("stone", lambda *voxel: (calls.append(voxel), world.rules.schedule(voxel)))
     world.rules.schedule((0, 0, -1))
@@ -57,7 +57,7 @@ def test_steps_keep_their_rate_at_any_frame_rate(fps):
 
 
 def test_catching_up_is_bounded_and_pausing_stops_the_clock():
-    world = living_world()
+    world = rules_world()
     rules = world.rules
     voxelecs.tick(1000)
     assert rules.steps == 5
@@ -69,8 +69,8 @@ def test_catching_up_is_bounded_and_pausing_stops_the_clock():
     assert rules.steps == 7
 
 
-def test_a_spent_budget_puts_calls_off_and_loses_none():
-    world = living_world()
+def test_a_spent_budget_delays_calls_and_loses_none():
+    world = rules_world()
     calls = listen(world.rules.on_tick, "stone")
     for x in range(10):
         world.rules.schedule((x, 0, -1))
@@ -85,7 +85,7 @@ def test_a_spent_budget_puts_calls_off_and_loses_none():
 
 @pytest.mark.parametrize("voxel", [(3, 4, -5), (0, 0, -16), (-1, 15, -17)])
 def test_one_write_calls_exactly_its_six_neighbours(voxel):
-    world = living_world(distance=40)
+    world = rules_world(distance=40)
     calls = listen(world.rules.on_neighbor_changed, "stone")
     placed = listen(world.rules.on_placed, "dirt")
     world[voxel] = "dirt"
@@ -97,7 +97,7 @@ def test_one_write_calls_exactly_its_six_neighbours(voxel):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_large_writes_call_the_neighbours_of_what_differs_and_no_others(seed):
-    world, rng = living_world(distance=40), np.random.default_rng(seed)
+    world, rng = rules_world(distance=40), np.random.default_rng(seed)
     calls = listen(world.rules.on_neighbor_changed, "stone")
     world.set_many(rng.integers(-14, 14, (30, 3)), "dirt")
     array = world[-12:12, -12:12, -12:12]
@@ -109,8 +109,8 @@ def test_large_writes_call_the_neighbours_of_what_differs_and_no_others(seed):
     assert sorted(calls) == sorted(voxel for voxel in beside(*dirt) - dirt if voxel[2] < 0)
 
 
-def test_changes_in_unloaded_space_are_told_when_it_loads():
-    world = living_world()
+def test_changes_in_unloaded_space_call_rules_when_it_loads():
+    world = rules_world()
     calls = listen(world.rules.on_neighbor_changed, "stone")
     world.set_many([(500, 1, -9), (508, 9, -3)], "dirt")
     run(world, 2)
@@ -121,7 +121,7 @@ def test_changes_in_unloaded_space_are_told_when_it_loads():
 
 
 def test_a_scheduled_tick_waits_while_its_chunk_is_unloaded():
-    world = living_world()
+    world = rules_world()
     calls = listen(world.rules.on_tick, "stone")
     world.rules.schedule((0, 0, -1), 3)
     world.eye.position = (900, 0, 0)
@@ -136,7 +136,7 @@ def test_a_scheduled_tick_waits_while_its_chunk_is_unloaded():
 def test_random_ticks_come_at_their_rate_and_alike_at_every_chunk_size():
     heard = []
     for size in (16, 64):
-        with living_world(Empty(), 40, chunk_size=size, seed=5) as world:
+        with rules_world(Empty(), 40, chunk_size=size, seed=5) as world:
             world[-20:20, -20:20, 0] = "grass"
             world[-20:20, -20:20, 1] = "moss"
             grass = listen(world.rules.on_random_tick, "grass", every=1)
@@ -150,7 +150,7 @@ def test_random_ticks_come_at_their_rate_and_alike_at_every_chunk_size():
 
 
 def test_nothing_is_sent_to_the_pool_until_a_palette_holds_the_block():
-    world = living_world(distance=40)
+    world = rules_world(distance=40)
     calls = listen(world.rules.on_random_tick, "moss", every=STEP)
     world.rules.falling("sand")
     for _ in range(5):
@@ -161,8 +161,8 @@ def test_nothing_is_sent_to_the_pool_until_a_palette_holds_the_block():
     assert calls == [(3, 3, 3)] * 3
 
 
-def test_a_rules_edit_is_heard_and_cannot_be_undone():
-    world = living_world()
+def test_a_rules_edit_reaches_on_edit_and_cannot_be_undone():
+    world = rules_world()
     records = []
     world.on_edit.connect(records.append)
     world.rules.on_placed("lamp", lambda x, y, z: world.set_many([(x, y, z + 1)], "glass"))
@@ -175,7 +175,7 @@ def test_a_rules_edit_is_heard_and_cannot_be_undone():
 
 
 def test_a_rule_that_raises_is_rolled_back_and_reported_and_the_rest_run():
-    world = living_world()
+    world = rules_world()
 
     def grow(x, y, z):
         world[x, y, z + 1] = "moss"
@@ -191,7 +191,7 @@ def test_a_rule_that_raises_is_rolled_back_and_reported_and_the_rest_run():
 
 
 def test_rules_wait_for_the_end_of_the_games_batch():
-    world = living_world()
+    world = rules_world()
     calls = listen(world.rules.on_placed, "lamp")
     with world.batch():
         world[0, 0, 0] = "lamp"
@@ -202,7 +202,7 @@ def test_rules_wait_for_the_end_of_the_games_batch():
 
 
 def test_a_rule_may_close_the_world():
-    world = living_world()
+    world = rules_world()
     rules = world.rules
     rules.on_tick("stone", lambda x, y, z: world.close())
     rules.schedule((0, 0, -1))
@@ -215,7 +215,7 @@ def test_a_rule_may_close_the_world():
 
 
 def test_a_removed_rule_is_not_called_and_the_others_are():
-    world = living_world()
+    world = rules_world()
     stone, lamp = listen(world.rules.on_tick, "stone"), listen(world.rules.on_placed, "lamp")
     world.rules.schedule((0, 0, -1))
     world[0, 0, 0] = "lamp"
@@ -225,7 +225,7 @@ def test_a_removed_rule_is_not_called_and_the_others_are():
 
 
 def test_bad_arguments_are_refused_at_the_call():
-    rules = living_world(Flat(), bounds=((-8, -8, -8), (8, 8, 8))).rules
+    rules = rules_world(Flat(), bounds=((-8, -8, -8), (8, 8, 8))).rules
     rules.on_tick("stone", lambda x, y, z: None)
     for error, match, call in [
         (ValueError, "did you mean 'stone'", lambda: rules.on_placed("stoen", print)),
@@ -254,8 +254,8 @@ def test_a_world_without_rules_does_not_import_them():
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-def test_a_fill_is_heard_across_the_borders_of_a_chunk_that_has_no_rules():
-    world = living_world(Empty(), 40)
+def test_a_fill_notifies_neighbours_outside_a_chunk_that_has_no_rules():
+    world = rules_world(Empty(), 40)
     outside = [(-1, 5, 5), (16, 5, 5), (5, 5, 16), (5, -1, 5)]
     world.set_many([*outside, (17, 9, 9)], "moss")
     calls = listen(world.rules.on_neighbor_changed, "moss")
@@ -264,8 +264,8 @@ def test_a_fill_is_heard_across_the_borders_of_a_chunk_that_has_no_rules():
     assert sorted(calls) == sorted(outside)
 
 
-def test_a_few_points_written_in_place_are_told_exactly():
-    world = living_world(distance=40)
+def test_a_few_points_written_in_place_notify_exactly_their_neighbours():
+    world = rules_world(distance=40)
     calls = listen(world.rules.on_neighbor_changed, "stone")
     for z, last in ((-3, "dirt"), (-7, "moss"), (-11, "clay")):  # a new block outgrows the palette midway
         voxels = [(2, 2, z), (5, 13, z), (13, 5, z), (9, 9, z)]

@@ -3,12 +3,12 @@ import json
 import pytest
 
 import voxelecs
-from tests.support.living import STEP, living_world, places, run, run_until_asleep
+from tests.support.block_updates import STEP, places, rules_world, run, run_until_asleep
 from voxelecs import Blocks, StorageError
 from voxelecs.voxels.editor import Editor
 
 
-def vault_of(world):
+def edit_cache_of(world):
     return world.resource(Editor).voxels.edit_cache
 
 
@@ -22,7 +22,7 @@ def with_crop(path, padding=0):
     for number in range(padding):
         blocks.add(f"other {number}")
     blocks.add("crop")
-    world, calls = living_world(path=path, blocks=blocks), []
+    world, calls = rules_world(path=path, blocks=blocks), []
     world.rules.on_tick("crop", lambda *voxel: calls.append((voxel, world.rules.steps)))
     return world, calls
 
@@ -33,8 +33,8 @@ def test_ticks_are_saved_by_name_and_outlive_runs_that_do_not_use_them(path):
     world.rules.schedule((1, 2, 3), 10)
     run(world, 4)
     world.close()
-    with living_world(path=path) as world:
-        assert json.loads(vault_of(world).notes["rules"]) == {
+    with rules_world(path=path) as world:
+        assert json.loads(edit_cache_of(world).notes["rules"]) == {
             "version": 1,
             "ticks": [{"block": "crop", "event": "tick", "steps": 6, "voxels": [1, 2, 3]}],
             "changes": [],
@@ -42,7 +42,7 @@ def test_ticks_are_saved_by_name_and_outlive_runs_that_do_not_use_them(path):
         assert not list(world.notes)
         world[0, 0, 0] = "brick"
         run(world, 20)
-    with living_world(path=path) as world:
+    with rules_world(path=path) as world:
         world.rules.falling("sand")
         world[5, 5, 2] = "sand"
         run(world, 20)
@@ -50,8 +50,8 @@ def test_ticks_are_saved_by_name_and_outlive_runs_that_do_not_use_them(path):
     run(world, 20)
     assert calls == [((1, 2, 3), 6)]
     world.close()
-    with living_world(path=path) as world:
-        assert "rules" not in vault_of(world).notes
+    with rules_world(path=path) as world:
+        assert "rules" not in edit_cache_of(world).notes
 
 
 def test_a_save_in_the_middle_of_a_step_repeats_and_loses_no_call(path):
@@ -70,7 +70,7 @@ def test_a_save_in_the_middle_of_a_step_repeats_and_loses_no_call(path):
 
 @pytest.mark.parametrize("ticks", [0, 1, 3, 5, 8, 13, 40])
 def test_sand_goes_on_falling_after_a_save_at_any_moment(path, ticks):
-    with living_world(path=path) as world:
+    with rules_world(path=path) as world:
         world.rules.falling("sand")
         world[-6:6, -6:6, 8:13] = "sand"
         world[700, 0, 9] = "sand"
@@ -78,7 +78,7 @@ def test_sand_goes_on_falling_after_a_save_at_any_moment(path, ticks):
         for _ in range(ticks):
             world.pool.run_all()
             voxelecs.tick(STEP)
-    with living_world(path=path) as world:
+    with rules_world(path=path) as world:
         world.rules.falling("sand")
         world.add_viewer((700, 0, 0), 16, meshes=False)
         run_until_asleep(world)
@@ -117,23 +117,23 @@ def note(**changes):
     ],
 )
 def test_an_unreadable_note_is_reported_and_set_aside(text):
-    world = living_world()
-    vault_of(world).set_note("rules", text)
+    world = rules_world()
+    edit_cache_of(world).set_note("rules", text)
     world.rules.on_tick("stone", lambda x, y, z: 1 / 0)
     run(world, 2, errors=True)
     assert [type(error) for error in world.errors] == [StorageError]
-    assert vault_of(world).notes == {"rules:unreadable": text}
+    assert edit_cache_of(world).notes == {"rules:unreadable": text}
 
 
 def test_changes_that_no_step_has_seen_are_saved_exactly(path):
     lamps = [(2, 2, z) for z in (-2, -1, 0, 1, 3)] + [(2, 3, 4), (9, 9, 9)]
-    with living_world(path=path) as world:
+    with rules_world(path=path) as world:
         world[5, 5, 5] = "lamp"
         world.rules.on_placed("lamp", lambda x, y, z: None)
         for lamp in lamps[:4]:
             world[lamp] = "lamp"
         world.set_many(lamps[4:], "lamp")
-    with living_world(path=path) as world:
+    with rules_world(path=path) as world:
         calls = []
         world.rules.on_placed("lamp", lambda *voxel: calls.append(voxel))
         run(world, 2)

@@ -105,18 +105,18 @@ def test_a_body_can_walk_over_the_edge_of_a_planet(make_world):
 
 
 def test_bodies_keep_their_own_state_as_entities_come_and_go(make_world):
-    world, rng, living, dead = make_world(), random.Random(0), {}, {}
+    world, rng, alive, dead = make_world(), random.Random(0), {}, {}
     for number in range(300):
         body = Body(world, (0, 0, 5), gravity=0, velocity=(number / 1000, 0, 0))
-        living[esper.create_entity(body)] = body, number
+        alive[esper.create_entity(body)] = body, number
         if rng.random() < 0.45:
-            entity = rng.choice(list(living))
-            gone = living.pop(entity)[0]
+            entity = rng.choice(list(alive))
+            gone = alive.pop(entity)[0]
             dead[gone] = gone.position
             rng.choice([esper.delete_entity, lambda e: esper.delete_entity(e, True), remove_body])(entity)
         tick(1 / 60)
-    assert len(world.bodies) == len(living)
-    for body, number in living.values():
+    assert len(world.bodies) == len(alive)
+    for body, number in alive.values():
         assert body.position[0] == pytest.approx(number / 1000 * (300 - number) / 60)
     assert all(body.position == position for body, position in dead.items())
 
@@ -158,7 +158,7 @@ def test_entities_near_a_point_come_nearest_first(make_world):
     assert world.entities_near((1, 2, 3), 6) == expected[1:]
 
 
-def test_a_node_glides_after_its_body_in_the_scene(make_world, base):
+def test_a_node_follows_its_body_smoothly_in_the_scene(make_world, base):
     world = make_world(voxel_size=0.5)
     world.attach(base)
     world.root.set_pos_hpr((10, 0, 0), (90, 0, 0))

@@ -156,7 +156,7 @@ def test_the_horizon_follows_gravity(world, base, player):
 
 
 @pytest.mark.parametrize("closing", ["player", "world"])
-def test_closing_gives_everything_back(world, base, closing):
+def test_closing_restores_what_the_player_took_over(world, base, closing):
     fov, events = base.camLens.get_min_fov(), set(base.messenger.get_events())
     player = FirstPerson(world, base)
     player.on("q", print)

@@ -72,7 +72,7 @@ def block_beside(view: View, home: int, x: int, y: int, z: int, offsets: Rows, k
 
 
 @inline
-def scramble(salt: int, x: int, y: int, z: int) -> int:
+def hash_voxel(salt: int, x: int, y: int, z: int) -> int:
     """A well-mixed number below 2**31."""
     mixed = salt ^ (x * 0x1E3779B97F4A7C15 + y * 0x42B2AE3D27D4EB4F + z * 0x165667B19E3779F9)
     mixed = (mixed ^ ((mixed >> 32) & 0xFFFFFFFF)) * 0x2545F4914F6CDD1D

@@ -17,7 +17,7 @@ from voxelecs.storage.palette_chunk import PaletteChunk, unpack
 from voxelecs.storage.planes import MISSING
 
 _VOXELS_A_SLAB = 2**15
-_MAX_ASLEEP = 4096  # boxes in one chunk; more are merged into one
+_MAX_INACTIVE_BOXES = 4096  # boxes in one chunk; more are merged into one
 _MAX_COMPARED_TO_SAVE = 8
 
 
@@ -43,7 +43,7 @@ class Changes:
     """Main thread only.
 
     `changes.written` gives only the box around a write. The voxels themselves are found by comparing the
-    chunk with what it was at the last `seal`.
+    chunk with what it was at the last `enqueue`.
 
     Attributes:
         active_slots: The keys of `active`, as kernels read them.
@@ -62,17 +62,17 @@ class Changes:
         self._boxes: dict[Voxel, Box] = {}
         self._baselines: dict[Voxel, PaletteChunk] = {}
         self._added: list[ChangedBox | Rows] = []
-        self._asleep: dict[Voxel, set[Box]] = {}
+        self._inactive_boxes: dict[Voxel, set[Box]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._singles or self._boxes or self._added or self.queue)
 
-    def note(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
+    def record(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
         """A write has changed voxels in a box."""
         before = self.active.get(coord)
         if before is None:
             if not self.muted:
-                self._note_asleep(coord, lo, hi)
+                self._record_inactive(coord, lo, hi)
             return
         self._baselines.setdefault(coord, before)
         self.active[coord] = self._voxels.map.chunks[coord]
@@ -97,48 +97,48 @@ class Changes:
         if coord in self.active:
             self._added.append(ChangedBox(lo, hi))
             return
-        boxes = self._asleep.setdefault(coord, set())
+        boxes = self._inactive_boxes.setdefault(coord, set())
         boxes.add((lo, hi))
-        if len(boxes) > _MAX_ASLEEP:
-            self._asleep[coord] = {around(boxes)}
+        if len(boxes) > _MAX_INACTIVE_BOXES:
+            self._inactive_boxes[coord] = {around(boxes)}
 
-    def enter(self, coord: Voxel) -> None:
+    def activate(self, coord: Voxel) -> None:
         """Rules now run in a chunk. What happened to it meanwhile happens to them now."""
         self.active[coord] = self._voxels.map.chunks[coord]
         self.active_slots = put_slot(self.active_slots, len(self.active), coord, 1)
         self.freeze()
-        for lo, hi in self._asleep.pop(coord, ()):
+        for lo, hi in self._inactive_boxes.pop(coord, ()):
             if shape_of(lo, hi) == (1, 1, 1):
                 self._singles.add(lo)
             else:
                 self._added.append(ChangedBox(lo, hi))
 
-    def leave(self, coord: Voxel) -> None:
+    def deactivate(self, coord: Voxel) -> None:
         if coord in self._boxes:
-            self._added.append(self._region(coord))
+            self._added.append(self._changed_box(coord))
             del self._boxes[coord]
         self._baselines.pop(coord, None)
         if self.active.pop(coord, None) is not None:
             put_slot(self.active_slots, 0, coord, MISSING)
 
-    def seal(self) -> None:
+    def enqueue(self) -> None:
         """Queue all so far. What comes later is for the next step."""
-        self.queue += self._unsealed()
+        self.queue += self._unqueued()
         if self._baselines:
             self.freeze()
         self._singles, self._boxes, self._baselines, self._added = set(), {}, {}, []
 
-    def voxels_in(self, region: ChangedBox) -> Iterator[Rows]:
+    def voxels_in(self, box: ChangedBox) -> Iterator[Rows]:
         """The changed voxels of a region, a slab at a time."""
         size = self._voxels.map.size
-        width, depth, height = shape_of(region.lo, region.hi)
+        width, depth, height = shape_of(box.lo, box.hi)
         thickness = max(_VOXELS_A_SLAB // (depth * height), 1)
         for x in range(0, width, thickness):
-            lo, shape = moved(region.lo, (x, 0, 0)), (min(thickness, width - x), depth, height)
+            lo, shape = moved(box.lo, (x, 0, 0)), (min(thickness, width - x), depth, height)
             differs = np.ones(shape, np.bool_)
-            if region.before is not None and region.after is not None:
+            if box.before is not None and box.after is not None:
                 old, new = np.empty((2, *shape), np.uint16)
-                for packed, out in ((region.before, old), (region.after, new)):
+                for packed, out in ((box.before, old), (box.after, new)):
                     unpack(
                         packed.handle, size, (lo[0] % size, lo[1] % size, lo[2] % size), shape, out, (0, 0, 0)
                     )
@@ -147,35 +147,37 @@ class Changes:
 
     def boxes(self) -> list[Rows]:
         """Everything as (N, 6) boxes, for a save. Large changes count whole."""
-        found = [np.array([(*lo, *hi) for lo, hi in boxes], np.int64) for boxes in self._asleep.values()]
+        found = [
+            np.array([(*lo, *hi) for lo, hi in boxes], np.int64) for boxes in self._inactive_boxes.values()
+        ]
         compared = 0
-        for item in [*self.queue, *self._unsealed()]:
+        for item in [*self.queue, *self._unqueued()]:
             if not isinstance(item, ChangedBox):
                 found.append(_runs(item, self._voxels.map.size))
                 continue
             compared += item.before is not None
             if item.before is not None and compared <= _MAX_COMPARED_TO_SAVE:
                 voxels = np.concatenate(list(self.voxels_in(item)))
-                if len(voxels) <= _MAX_ASLEEP:
+                if len(voxels) <= _MAX_INACTIVE_BOXES:
                     found.append(_runs(voxels, self._voxels.map.size))
                     continue
             found.append(np.array([(*item.lo, *item.hi)], np.int64))
         return found
 
     def clear(self) -> None:
-        self.seal()
-        for collection in (self.queue, self.active, self._asleep):
+        self.enqueue()
+        for collection in (self.queue, self.active, self._inactive_boxes):
             collection.clear()
 
-    def _unsealed(self) -> list[ChangedBox | Rows]:
+    def _unqueued(self) -> list[ChangedBox | Rows]:
         singles = [np.array(list(self._singles), np.int64)] if self._singles else []
-        return [*singles, *map(self._region, self._boxes), *self._added]
+        return [*singles, *map(self._changed_box, self._boxes), *self._added]
 
-    def _region(self, coord: Voxel) -> ChangedBox:
+    def _changed_box(self, coord: Voxel) -> ChangedBox:
         return ChangedBox(*self._boxes[coord], self._baselines[coord], self.active[coord])
 
-    def _note_asleep(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
-        if (voxels := self._voxels.deferred_voxels(coord, _MAX_ASLEEP)) is not None:
+    def _record_inactive(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
+        if (voxels := self._voxels.deferred_voxels(coord, _MAX_INACTIVE_BOXES)) is not None:
             for x, y, z in voxels.tolist():
                 self.add_box((x, y, z), (x + 1, y + 1, z + 1))
         else:

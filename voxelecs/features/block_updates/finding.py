@@ -27,8 +27,8 @@ from voxelecs.features.block_updates.cells import (
     active_chunk,
     block_beside,
     block_in,
+    hash_voxel,
     mark_slot,
-    scramble,
     set_call,
     set_mark,
 )
@@ -64,12 +64,14 @@ def find_listeners(
         x, y, z = changed[i, 0], changed[i, 1], changed[i, 2]
         home = active_chunk(view, x, y, z)
         for k in range(len(offsets)):
-            heard = 1 << PLACED if k == SELF else 1 << NEIGHBOUR if k < SIDES_BELOW else 0
-            heard = (heard | 1 << FLOW) & events
+            triggered = 1 << PLACED if k == SELF else 1 << NEIGHBOUR if k < SIDES_BELOW else 0
+            triggered = (triggered | 1 << FLOW) & events
             block = block_beside(view, home, x, y, z, offsets, k)
             a, b, c = x + offsets[k, 0], y + offsets[k, 1], z + offsets[k, 2]
             for event in range(NEIGHBOUR, RANDOM):
-                if heard >> event & 1 and (block == UNLOADED or (block >= 0 and rule_of[event, block] >= 0)):
+                if triggered >> event & 1 and (
+                    block == UNLOADED or (block >= 0 and rule_of[event, block] >= 0)
+                ):
                     called = max(int(np.int64(seen[mark_slot(seen, a, b, c), 3])), 0)
                     if not called >> event & 1:
                         set_mark(seen, a, b, c, called | 1 << event)
@@ -97,15 +99,15 @@ def draw_at_random(
             x = (chunks[i, 0] << shift) + SECTION * (section >> 2 * bits)
             y = (chunks[i, 1] << shift) + SECTION * (section >> bits & (1 << bits) - 1)
             z = (chunks[i, 2] << shift) + SECTION * (section & (1 << bits) - 1)
-            draws = np.int64(most * SECTION**3 + scramble(salt, x, y, z) / 2**31)
-            index = scramble(salt + 1, x, y, z)
+            draws = np.int64(most * SECTION**3 + hash_voxel(salt, x, y, z) / 2**31)
+            index = hash_voxel(salt + 1, x, y, z)
             stride = index >> 12 | 1  # odd, so no voxel is drawn twice
             for _ in range(draws):
                 index += stride
                 a, b, c = x + (index >> 8 & 15), y + (index >> 4 & 15), z + (index & 15)
                 block = block_in(view, home, a, b, c)
                 rule = rule_of[RANDOM, max(block, 0)]
-                if block >= 0 and rule >= 0 and most * scramble(salt + 2, a, b, c) < chances[rule] * 2**31:
+                if block >= 0 and rule >= 0 and most * hash_voxel(salt + 2, a, b, c) < chances[rule] * 2**31:
                     set_call(out, count, a, b, c, block, RANDOM)
                     count += 1
     return count
@@ -125,7 +127,7 @@ def _compare(calls: Rows, rules: NDArray[np.int64], i: int, j: int) -> int:
 
 
 @entry(VIEW, RULE_TABLE, ROWS, ROWS, INTS)
-def put_in_order(view: View, rule_of: RuleTable, calls: Rows, out: Rows, out_rules: NDArray[np.int64]) -> int:
+def sort_calls(view: View, rule_of: RuleTable, calls: Rows, out: Rows, out_rules: NDArray[np.int64]) -> int:
     """Write the calls that still apply, each once, with their rules' numbers; `calls` is overwritten.
 
     The order depends on nothing but the calls, which is what makes a step repeatable.

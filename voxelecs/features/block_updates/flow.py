@@ -29,7 +29,7 @@ def _lacks(near: Near, k: int, flags: Flags, bits: int) -> bool:
 
 
 @inline
-def looks_aside(near: Near, flags: Flags, settings: Settings) -> bool:
+def reads_sides(near: Near, flags: Flags, settings: Settings) -> bool:
     """Whether a rule needs more than `SELF` and `BELOW`. The less it reads, the less can conflict."""
     if settings[KIND] != FALLS:
         return True
@@ -68,7 +68,7 @@ def _level(near: Near, k: int, settings: Settings) -> int:
 
 
 @inline
-def _bears(near: Near, k: int, flags: Flags, settings: Settings) -> bool:
+def _supports(near: Near, k: int, flags: Flags, settings: Settings) -> bool:
     """Whether the liquid runs over a voxel, and neither falls into it nor joins it."""
     return not _lacks(near, k, flags, IS_SOLID | IS_LIQUID) and _level(near, k, settings) == 0
 
@@ -80,11 +80,11 @@ def _fed_level(near: Near, flags: Flags, settings: Settings) -> int:
     sources, unknown = 0, near[ABOVE] == UNLOADED
     for side in range(4):
         level = _level(near, SIDES + side, settings)
-        if level == SOURCE or _bears(near, SIDES_BELOW + side, flags, settings):
+        if level == SOURCE or _supports(near, SIDES_BELOW + side, flags, settings):
             fed = max(fed, level - 1)
         sources += level == SOURCE
         unknown |= near[SIDES + side] == UNLOADED
-    held = _level(near, BELOW, settings) == SOURCE or _bears(near, BELOW, flags, settings)
+    held = _level(near, BELOW, settings) == SOURCE or _supports(near, BELOW, flags, settings)
     if settings[OPTION] and sources >= 2 and held and near[BELOW] != UNLOADED:
         return SOURCE
     # What feeds it may lie in unloaded space, and would not know that it had to flow again.
@@ -98,7 +98,7 @@ def spread(near: Near, flags: Flags, settings: Settings) -> None:
     if level < SOURCE:
         level = _fed_level(near, flags, settings)
         near[SELF] = settings[OPTION + level] if level else 0
-    if level > 1 and (level == SOURCE or _bears(near, BELOW, flags, settings)):
+    if level > 1 and (level == SOURCE or _supports(near, BELOW, flags, settings)):
         for side in range(4):
             if _lacks(near, SIDES + side, flags, IS_SOLID | IS_LIQUID):
                 near[SIDES + side] = settings[OPTION + level - 1]

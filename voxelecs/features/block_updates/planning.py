@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.features.block_updates.cells import CALL_WIDTH, Rows, View, new_marks
-from voxelecs.features.block_updates.finding import SECTION, WAITING, draw_at_random, put_in_order
+from voxelecs.features.block_updates.finding import SECTION, WAITING, draw_at_random, sort_calls
 from voxelecs.features.block_updates.flow import MAX_WRITES, Flags
 from voxelecs.features.block_updates.proposals import Ids, propose_custom, propose_flow
 from voxelecs.features.block_updates.rulebook import Rule, Rulebook
@@ -41,7 +41,7 @@ class Proposals(NamedTuple):
 
 
 @dataclass(slots=True)
-class Batch:
+class CallBatch:
     """Calls of one rule, for the main thread to finish. With no rule, they wait for their chunks.
 
     Attributes:
@@ -63,7 +63,7 @@ class StepPlan:
     Attributes:
         lease: Keeps the chunks of `view` as they are.
         due: The calls that have come due.
-        growing: The chunks that may hold blocks with random rules.
+        random_chunks: The chunks that may hold blocks with random rules.
         chances: By rule, the chance of a random call.
         salt: What the step's random numbers are made from.
         blocks: How many kinds of block there are.
@@ -71,37 +71,37 @@ class StepPlan:
 
     view: View
     lease: object
-    book: Rulebook
+    rulebook: Rulebook
     due: list[Rows]
-    growing: Rows
+    random_chunks: Rows
     chances: NDArray[np.float64]
     salt: int
     flags: Flags
     blocks: int
 
     @property
-    def effort(self) -> int:
+    def estimated_calls(self) -> int:
         """Roughly the work, in calls."""
-        return sum(map(len, self.due)) + len(self.growing) * self._draws_a_chunk() // 16
+        return sum(map(len, self.due)) + len(self.random_chunks) * self._draws_a_chunk() // 16
 
-    def work(self) -> Iterator[Batch | None]:
+    def work(self) -> Iterator[CallBatch | None]:
         """The step's batches, in order. It yields None wherever a tick may pause."""
         found = list(self.due)
-        if len(self.growing):
+        if len(self.random_chunks):
             for drawn in self._draw():
                 found.append(drawn)
                 yield None
         unordered = np.concatenate(found)
         calls, numbers = np.empty_like(unordered), np.empty(len(unordered), np.int64)
-        count = put_in_order(self.view, self.book.rule_of, unordered, calls, numbers)
+        count = sort_calls(self.view, self.rulebook.rule_of, unordered, calls, numbers)
         if not count:
             return
         borders = np.flatnonzero(numbers[1:count] != numbers[: count - 1]) + 1
         for first, end in itertools.pairwise([0, *borders.tolist(), count]):
-            rule = None if numbers[first] == WAITING else self.book.rules[numbers[first]]
+            rule = None if numbers[first] == WAITING else self.rulebook.rules[numbers[first]]
             size = _WAITING_A_BATCH if rule is None else _VOXELS_A_BATCH // len(rule.offsets)
             for part in _in_whole_columns(calls[first:end], size):
-                yield Batch(rule, part) if rule is None or rule.function else self._propose(rule, part)
+                yield CallBatch(rule, part) if rule is None or rule.function else self._propose(rule, part)
 
     def _draws_a_chunk(self) -> int:
         sections: int = ((1 << int(self.view[2][0])) // SECTION) ** 3
@@ -110,18 +110,20 @@ class StepPlan:
     def _draw(self) -> Iterator[Rows]:
         draws, most = self._draws_a_chunk(), float(self.chances.max())
         size = max(_DRAWS_A_BATCH // draws, 1)
-        out = np.empty((min(size, len(self.growing)) * draws, CALL_WIDTH), np.int64)
-        for start in range(0, len(self.growing), size):
-            chunks = self.growing[start : start + size]
-            count = draw_at_random(self.view, self.book.rule_of, self.chances, most, self.salt, chunks, out)
+        out = np.empty((min(size, len(self.random_chunks)) * draws, CALL_WIDTH), np.int64)
+        for start in range(0, len(self.random_chunks), size):
+            chunks = self.random_chunks[start : start + size]
+            count = draw_at_random(
+                self.view, self.rulebook.rule_of, self.chances, most, self.salt, chunks, out
+            )
             yield out[:count].copy()
 
-    def _propose(self, rule: Rule, calls: Rows) -> Batch:
+    def _propose(self, rule: Rule, calls: Rows) -> CallBatch:
         count, reads = len(calls), len(rule.offsets)
         before, after = np.empty((2, count, reads), np.int32)
-        matters, delays = np.zeros(count, np.bool_), np.zeros(count, np.int64)
+        needs_check, delays = np.zeros(count, np.bool_), np.zeros(count, np.int64)
         written = new_marks(count * (reads if rule.settings is None else MAX_WRITES))
-        common = self.view, calls, rule.offsets, self.salt + 3, written, before, after, matters
+        common = self.view, calls, rule.offsets, self.salt + 3, written, before, after, needs_check
         first_error = None
         if rule.settings is not None:
             propose_flow(*common, self.flags, rule.settings)
@@ -134,5 +136,5 @@ class StepPlan:
                     if cursor[0] == start:  # not the rule's doing
                         raise
                     first_error = first_error or error
-        proposals = Proposals(before[matters], after[matters], delays[matters])
-        return Batch(rule, calls[matters], proposals, first_error)
+        proposals = Proposals(before[needs_check], after[needs_check], delays[needs_check])
+        return CallBatch(rule, calls[needs_check], proposals, first_error)

@@ -28,8 +28,8 @@ from voxelecs.features.block_updates.cells import (
     View,
     active_chunk,
     block_beside,
+    hash_voxel,
     mark_slot,
-    scramble,
     set_mark,
 )
 from voxelecs.features.block_updates.flow import (
@@ -40,7 +40,7 @@ from voxelecs.features.block_updates.flow import (
     Near,
     Settings,
     fall,
-    looks_aside,
+    reads_sides,
     spread,
 )
 from voxelecs.jit.decorators import entry, inline
@@ -75,13 +75,13 @@ def _read(view: View, written: Marks, calls: Rows, i: int, offsets: Rows, reads:
 @inline
 def _write(written: Marks, calls: Rows, i: int, offsets: Rows, before: Ids, after: Ids) -> bool:
     """Note a proposal's writes. Returns whether it has any, or has met unloaded space."""
-    matters = False
+    needs_check = False
     for k in range(len(offsets)):
         if after[i, k] != before[i, k]:
             x, y, z = calls[i, 0] + offsets[k, 0], calls[i, 1] + offsets[k, 1], calls[i, 2] + offsets[k, 2]
             set_mark(written, x, y, z, int(np.int64(after[i, k])))
-        matters |= after[i, k] != before[i, k] or before[i, k] == UNLOADED
-    return matters
+        needs_check |= after[i, k] != before[i, k] or before[i, k] == UNLOADED
+    return needs_check
 
 
 @entry(VIEW, ROWS, ROWS, _I, MARKS, _IDS, _IDS, _BOOLS, _FLAGS, INTS)
@@ -93,23 +93,25 @@ def propose_flow(
     written: Marks,
     before: Ids,
     after: Ids,
-    matters: NDArray[np.bool_],
+    needs_check: NDArray[np.bool_],
     flags: Flags,
     settings: Settings,
 ) -> None:
-    """Run a built-in rule for a batch. `matters` marks the proposals that `accept` has to see."""
+    """Run a built-in rule for a batch. `needs_check` marks the proposals that `accept` has to see."""
     for i in range(len(calls)):
         depends = _read(view, written, calls, i, offsets, BELOW + 1, before[i])
-        if looks_aside(before[i], flags, settings):
+        if reads_sides(before[i], flags, settings):
             depends = _read(view, written, calls, i, offsets, len(offsets), before[i])
         for k in range(len(offsets)):
             after[i, k] = before[i, k]
         if before[i, SELF] == calls[i, BLOCK]:
             if settings[KIND] == FALLS:
-                fall(after[i], flags, settings[OPTION], scramble(salt, calls[i, 0], calls[i, 1], calls[i, 2]))
+                fall(
+                    after[i], flags, settings[OPTION], hash_voxel(salt, calls[i, 0], calls[i, 1], calls[i, 2])
+                )
             else:
                 spread(after[i], flags, settings)
-        matters[i] = _write(written, calls, i, offsets, before, after) or depends
+        needs_check[i] = _write(written, calls, i, offsets, before, after) or depends
 
 
 @entry(VIEW, ROWS, ROWS, _I, MARKS, _IDS, _IDS, _BOOLS, types.FunctionType(RULE_SIGNATURE), _I, INTS, INTS)
@@ -121,7 +123,7 @@ def propose_custom(
     written: Marks,
     before: Ids,
     after: Ids,
-    matters: NDArray[np.bool_],
+    needs_check: NDArray[np.bool_],
     rule: Any,
     blocks: int,
     delays: NDArray[np.int64],
@@ -137,7 +139,7 @@ def propose_custom(
             after[i, k] = before[i, k]
             runs &= before[i, k] != UNLOADED
         if runs:
-            delays[i] = rule(after[i], x, y, z, scramble(salt, x, y, z))
+            delays[i] = rule(after[i], x, y, z, hash_voxel(salt, x, y, z))
             if delays[i] < 0 or delays[i] > MAX_STEPS:
                 raise ValueError("a rule must return nothing, or a number of steps from 0 to 2**31")
         for k in range(len(offsets)):
@@ -145,11 +147,11 @@ def propose_custom(
                 raise ValueError("a rule wrote outside the world's bounds, where `near` holds -1")
             if after[i, k] != before[i, k] and (after[i, k] < 0 or after[i, k] >= blocks):
                 raise ValueError("a rule wrote an id that is not a block's")
-        matters[i] = _write(written, calls, i, offsets, before, after) or depends or delays[i] > 0
+        needs_check[i] = _write(written, calls, i, offsets, before, after) or depends or delays[i] > 0
 
 
 @inline
-def _note_chunk(chunks: Rows, count: int, x: int, y: int, z: int) -> int:
+def _add_chunk(chunks: Rows, count: int, x: int, y: int, z: int) -> int:
     """Add a chunk to a short list unless it is there. Returns the list's length."""
     for j in range(count):
         if chunks[j, 0] == x and chunks[j, 1] == y and chunks[j, 2] == z:
@@ -161,7 +163,7 @@ def _note_chunk(chunks: Rows, count: int, x: int, y: int, z: int) -> int:
 
 
 @inline
-def _holds(now: Near, before: Ids, i: int) -> bool:
+def _is_unchanged(now: Near, before: Ids, i: int) -> bool:
     same = True
     for k in range(len(now)):
         same &= now[k] == before[i, k]
@@ -190,7 +192,7 @@ def accept(
     while i < len(calls) and touched < len(chunks):
         reads = BELOW + 1 if before[i, len(offsets) - 1] == UNREAD else len(offsets)
         _read(view, written, calls, i, offsets, reads, now)
-        accepted[i] = _holds(now, before, i)
+        accepted[i] = _is_unchanged(now, before, i)
         for k in range(len(offsets)):
             if accepted[i] and after[i, k] != before[i, k]:
                 x, y = calls[i, 0] + offsets[k, 0], calls[i, 1] + offsets[k, 1]
@@ -199,7 +201,7 @@ def accept(
                     writes[count, 0], writes[count, 1], writes[count, 2] = x, y, z
                     writes[count, 3] = before[i, k]
                     count += 1
-                    touched = _note_chunk(chunks, touched, x >> shift, y >> shift, z >> shift)
+                    touched = _add_chunk(chunks, touched, x >> shift, y >> shift, z >> shift)
                 set_mark(written, x, y, z, int(np.int64(after[i, k])))
         i += 1
     for j in range(count):

@@ -54,7 +54,7 @@ class Rulebook:
         rule_of: `[event, id]`: a rule's number, or `NO_RULE`.
         listening: A bit for each of the events that changes cause, if any block awaits it.
         listeners: By id, whether the block awaits any of those.
-        growers: By id, whether the block has a random rule.
+        random_tickers: By id, whether the block has a random rule.
     """
 
     def __init__(self, rules: tuple[Rule, ...] = (), rule_of: RuleTable | None = None) -> None:
@@ -63,8 +63,8 @@ class Rulebook:
         has = self.rule_of != NO_RULE
         self.listening = sum(1 << event for event in (NEIGHBOUR, PLACED, FLOW) if has[event].any())
         self.listeners = has[NEIGHBOUR] | has[PLACED] | has[FLOW]
-        self.growers = has[RANDOM]
-        self.grows = bool(self.growers.any())
+        self.random_tickers = has[RANDOM]
+        self.has_random_rules = bool(self.random_tickers.any())
         self.has_custom_kernels = any(rule.compiled is not None for rule in rules)
         self.periods = np.array([*(rule.period for rule in rules), 1], np.int64)  # NO_RULE picks the last
         self._every = np.array([rule.every for rule in rules], np.float64)

@@ -63,19 +63,19 @@ class Rules:
             ValueError: If the block already has a rule for this event.
             TypeError: If `rule` takes the wrong arguments, or does not compile.
         """
-        self._give(TICK, block, rule, reach)
+        self._register(TICK, block, rule, reach)
 
     def on_random_tick(self, block: SomeBlocks, rule: Function, *, every: float = 60, reach: int = 1) -> None:
         """Call a rule at each voxel of a block once in `every` seconds, on average. See `on_tick`."""
-        self._give(RANDOM, block, rule, reach, checks.positive(every, "every"))
+        self._register(RANDOM, block, rule, reach, checks.positive(every, "every"))
 
     def on_neighbor_changed(self, block: SomeBlocks, rule: Function, *, reach: int = 1) -> None:
         """Call a rule once in the step after any of the six voxels beside a block changes. See `on_tick`."""
-        self._give(NEIGHBOUR, block, rule, reach)
+        self._register(NEIGHBOUR, block, rule, reach)
 
     def on_placed(self, block: SomeBlocks, rule: Function, *, reach: int = 1) -> None:
         """Call a rule in the step after an edit puts the block somewhere. See `on_tick`."""
-        self._give(PLACED, block, rule, reach)
+        self._register(PLACED, block, rule, reach)
 
     def falling(self, block: SomeBlocks, *, slide: bool = False, period: int = 1) -> None:
         """Make a block fall towards -z, through what is not solid, once it or a neighbour changes.
@@ -88,7 +88,7 @@ class Rules:
         Raises:
             ValueError: If the block is not solid, or already falls.
         """
-        ids = self._unclaimed(FLOW, self._ids(block))
+        ids = self._require_no_rule(FLOW, self._ids(block))
         settings = [flow.FALLS, checks.flag(slide, "slide")]
         period = checks.integer(period, "period", 1, proposals.MAX_STEPS)
         for one in ids:
@@ -117,7 +117,7 @@ class Rules:
         liquid = blocks.definition(source)
         names = [f"{liquid.name}_{level}" for level in range(1, flow.SOURCE)]
         known = [blocks[name] for name in names if name in blocks and not blocks.is_placeholder(name)]
-        for one in self._unclaimed(FLOW, [source, *known]):
+        for one in self._require_no_rule(FLOW, [source, *known]):
             if blocks.definition(one).kind != "liquid" or blocks.definition(one).solid:
                 raise ValueError(f"block must be a liquid to spread, and {blocks.name(one)!r} is not")
         for level, name in enumerate(names, 1):
@@ -136,11 +136,11 @@ class Rules:
 
     def remove(self, block: SomeBlocks) -> None:
         """Take away all of a block's rules. A liquid's levels go with it."""
-        book, ids = self._stepper.book, self._ids(block)
-        for rule in [book.find(FLOW, one) for one in ids]:
+        rulebook, ids = self._stepper.rulebook, self._ids(block)
+        for rule in [rulebook.find(FLOW, one) for one in ids]:
             if rule is not None and rule.settings is not None:
                 ids += rule.settings[flow.OPTION + 1 :].tolist()
-        self._ticker.set_book(book.minus(ids))
+        self._ticker.set_rulebook(rulebook.minus(ids))
 
     def schedule(self, voxel: Iterable[SupportsIndex], steps: int = 1) -> None:
         """Have the `on_tick` rule of the block at a voxel called after so many steps.
@@ -166,22 +166,22 @@ class Rules:
                 voxels.coord_of(place), f"voxel {place} is outside the bounds {self._world.bounds}"
             )
         block = self._world[x, y, z]
-        if self._stepper.book.find(TICK, block) is None:
+        if self._stepper.rulebook.find(TICK, block) is None:
             raise ValueError(f"voxel {place} holds {self._blocks.name(block)!r}, which has no on_tick rule")
         self._stepper.tick_queue.at(self._stepper.step + steps).add_one((x, y, z, block, TICK))
-        self._ticker.touch()
+        self._ticker.mark_unsaved()
 
     def wake(self, lo: Iterable[SupportsIndex], hi: Iterable[SupportsIndex]) -> None:
         """Act as if every voxel of a box had just been placed: to set generated sand or water moving."""
         self._check()
         box, voxels = checks.box(lo, hi), self._world.resource(RawVoxels)
         inside = overlap(box, self._world.bounds or box)
-        if inside is not None and self._stepper.book.listening:
+        if inside is not None and self._stepper.rulebook.listening:
             for coord in chunks_in(*inside, voxels.map.shift):
                 self._stepper.changes.add_box(
                     *(overlap(inside, chunk_box(coord, voxels.map.shift)) or inside)
                 )
-            self._ticker.touch()
+            self._ticker.mark_unsaved()
 
     @property
     def rate(self) -> float:
@@ -211,7 +211,7 @@ class Rules:
     @property
     def asleep(self) -> bool:
         """Whether nothing is under way or to come, apart from random ticks and what waits for a chunk."""
-        return self._ticker.asleep
+        return self._ticker.is_idle
 
     def _ids(self, block: SomeBlocks) -> list[int]:
         self._check()
@@ -220,15 +220,17 @@ class Rules:
             raise ValueError("block must name at least one block")
         return [self._blocks.id_of(one) for one in several]
 
-    def _unclaimed(self, event: int, ids: list[int]) -> list[int]:
+    def _require_no_rule(self, event: int, ids: list[int]) -> list[int]:
         for one in ids:
-            if self._stepper.book.find(event, one) is not None:
+            if self._stepper.rulebook.find(event, one) is not None:
                 name = self._blocks.name(one)
                 raise ValueError(f"block {name!r} already has a {EVENT_NAMES[event]} rule; remove() it first")
         return ids
 
-    def _give(self, event: int, block: SomeBlocks, rule: Any, reach: int, every: float = math.inf) -> None:
-        ids = self._unclaimed(event, self._ids(block))
+    def _register(
+        self, event: int, block: SomeBlocks, rule: Any, reach: int, every: float = math.inf
+    ) -> None:
+        ids = self._require_no_rule(event, self._ids(block))
         reach = checks.integer(reach, "reach", 0, _MAX_REACH)
         name = f"the rule {getattr(rule, '__qualname__', rule)}"
         if is_compiled(rule):
@@ -242,7 +244,7 @@ class Rules:
             self._add(event, ids, Rule(function=rule, every=every, name=name))
 
     def _add(self, event: int, ids: list[int], rule: Rule) -> None:
-        finding.put_in_order.warm_up()
+        finding.sort_calls.warm_up()
         if event == RANDOM:
             finding.draw_at_random.warm_up()
         elif event != TICK:
@@ -250,4 +252,4 @@ class Rules:
         if rule.function is None:
             proposals.accept.warm_up()
             (proposals.propose_flow if rule.compiled is None else proposals.propose_custom).warm_up()
-        self._ticker.set_book(self._stepper.book.plus(event, ids, rule))
+        self._ticker.set_rulebook(self._stepper.rulebook.plus(event, ids, rule))

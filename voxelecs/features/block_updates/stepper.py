@@ -27,19 +27,19 @@ from voxelecs.features.block_updates.cells import (
 )
 from voxelecs.features.block_updates.changes import ChangedBox, Changes
 from voxelecs.features.block_updates.finding import MAX_CALLS_A_CHANGE, find_listeners
-from voxelecs.features.block_updates.planning import Batch, Proposals, StepPlan
+from voxelecs.features.block_updates.planning import CallBatch, Proposals, StepPlan
 from voxelecs.features.block_updates.proposals import accept
 from voxelecs.features.block_updates.rulebook import Rule, Rulebook
 from voxelecs.features.block_updates.tick_queue import TickQueue, grouped
 from voxelecs.jobs import PoolCategory, PoolError
 from voxelecs.storage.palette_chunk import read_voxel
 
-Pieces = Iterator[bool]  # a pause after each small piece of work: True while a worker is awaited
+TimeSlices = Iterator[bool]  # a pause after each small piece of work: True while a worker is awaited
 
-_HEARERS = -FLOW_OFFSETS
-_CHANGES_A_PIECE = 1024
-_READS_A_PIECE = 2**14
-_CHUNKS_A_PIECE = {16: 9, 32: 5, 64: 3}  # an edit may unpack and pack each chunk that it touches
+_LISTENER_OFFSETS = -FLOW_OFFSETS
+_CHANGES_A_SLICE = 1024
+_READS_A_SLICE = 2**14
+_CHUNKS_A_SLICE = {16: 9, 32: 5, 64: 3}  # an edit may unpack and pack each chunk that it touches
 _SMALL_STEP = 512  # calls; planning so few is quicker than waiting a frame for a worker
 
 
@@ -48,31 +48,31 @@ class Stepper:
 
     Attributes:
         step: The number of the latest step to have begun.
-        taken: Its calls, until they have been planned.
+        unplanned: Its calls, until they have been planned.
         batches: What is left of it after that.
     """
 
     def __init__(self, world: VoxelWorld) -> None:
         self._world, self._voxels, self._seed = world, world.resource(RawVoxels), world.seed
-        self.book, self.tick_queue, self.changes = Rulebook(), TickQueue(), Changes(self._voxels)
+        self.rulebook, self.tick_queue, self.changes = Rulebook(), TickQueue(), Changes(self._voxels)
         self.step = 0
-        self.taken: list[Rows] = []
-        self.batches: deque[Batch] = deque()
+        self.unplanned: list[Rows] = []
+        self.batches: deque[CallBatch] = deque()
         self._jobs = JobQueue(world)
         self._jobs.category = PoolCategory.PHYSICS
         limit = checks.COORDINATE_LIMIT
         lo, hi = world.bounds or ((-limit,) * 3, (limit,) * 3)
         self._space = np.array([self._voxels.map.shift, *lo, *hi], np.int64)
 
-    def run(self, growing: Rows, rate: float) -> Pieces:
+    def run(self, random_chunks: Rows, rate: float) -> TimeSlices:
         """The next step: tell the neighbours of changes, plan the calls that are due, and carry them out."""
         self.step += 1
-        self.taken += self.tick_queue.take(self.step)
-        self.changes.seal()
-        yield from self._tell_neighbours()
-        self.taken += self.tick_queue.take(self.step)
-        if self.taken or len(growing):
-            yield from self._plan(growing, rate)
+        self.unplanned += self.tick_queue.take(self.step)
+        self.changes.enqueue()
+        yield from self._notify_neighbours()
+        self.unplanned += self.tick_queue.take(self.step)
+        if self.unplanned or len(random_chunks):
+            yield from self._plan(random_chunks, rate)
         while self.batches:
             batch = self.batches[0]
             if batch.done < len(batch.calls):
@@ -86,7 +86,7 @@ class Stepper:
     def _view(self) -> View:
         return self._voxels.map.slots, self.changes.active_slots, self._space
 
-    def _tell_neighbours(self) -> Pieces:
+    def _notify_neighbours(self) -> TimeSlices:
         queue = self.changes.queue
         while queue:
             item = queue[0]  # it stays in the queue, where a save finds it, until it is done
@@ -94,18 +94,18 @@ class Stepper:
                 yield from self._call_listeners(item)
             elif (coord := self._voxels.coord_of(item.lo)) not in self.changes.active:
                 self.changes.add_box(item.lo, item.hi)
-            elif self._may_be_heard(coord):
+            elif self._may_have_listeners(coord):
                 last = self._voxels.map.size - 1
-                heard_within = self.book.listeners[self.changes.active[coord].listed_ids()].any()
+                has_listeners = self.rulebook.listeners[self.changes.active[coord].listed_ids()].any()
                 for voxels in self.changes.voxels_in(item):
-                    if not heard_within:  # only the chunk's outer layer can matter
+                    if not has_listeners:  # only the chunk's outer layer can matter
                         voxels = voxels[((voxels + 1) & last <= 1).any(1)]
                     yield from self._call_listeners(voxels)
                     yield False
             queue.popleft()
             yield False
 
-    def _may_be_heard(self, coord: Voxel) -> bool:
+    def _may_have_listeners(self, coord: Voxel) -> bool:
         """False if the palettes show that no block in or around a chunk has a rule for changes."""
         x, y, z = coord
         around = {
@@ -113,41 +113,43 @@ class Stepper:
             for i, j, k in itertools.product((-1, 0, 1), repeat=3)
             if (near := (x + i, y + j, z + k)) in self.changes.active or self._voxels.in_bounds(near)
         }
-        return any(packed is None or self.book.listeners[packed.listed_ids()].any() for packed in around)
+        return any(packed is None or self.rulebook.listeners[packed.listed_ids()].any() for packed in around)
 
-    def _call_listeners(self, voxels: Rows) -> Pieces:
-        for start in range(0, len(voxels), _CHANGES_A_PIECE):
+    def _call_listeners(self, voxels: Rows) -> TimeSlices:
+        for start in range(0, len(voxels), _CHANGES_A_SLICE):
             if start:
                 yield False
-            book, part = self.book, voxels[start : start + _CHANGES_A_PIECE]
+            rulebook, part = self.rulebook, voxels[start : start + _CHANGES_A_SLICE]
             out = np.empty((len(part) * MAX_CALLS_A_CHANGE, CALL_WIDTH), np.int64)
-            seen = new_marks(len(part) * len(_HEARERS))
-            count = find_listeners(self._view(), book.rule_of, book.listening, part, _HEARERS, seen, out)
+            seen = new_marks(len(part) * len(_LISTENER_OFFSETS))
+            count = find_listeners(
+                self._view(), rulebook.rule_of, rulebook.listening, part, _LISTENER_OFFSETS, seen, out
+            )
             if count:
                 calls = out[:count].copy()
-                periods = book.periods[book.rule_of[calls[:, EVENT], calls[:, BLOCK]]]
+                periods = rulebook.periods[rulebook.rule_of[calls[:, EVENT], calls[:, BLOCK]]]
                 self.tick_queue.add(calls, self.step + -self.step % periods)
 
-    def _plan(self, growing: Rows, rate: float) -> Pieces:
-        blocks, pool, book = self._world.blocks, self._world.pool, self.book
+    def _plan(self, random_chunks: Rows, rate: float) -> TimeSlices:
+        blocks, pool, rulebook = self._world.blocks, self._world.pool, self.rulebook
         snapshot = self._voxels.map.snapshot()
         plan = StepPlan(
             (snapshot.slots, self.changes.active_slots.copy(), self._space),
             snapshot.lease,
-            book,
-            list(self.taken),
-            growing,
-            book.chances(rate),
+            rulebook,
+            list(self.unplanned),
+            random_chunks,
+            rulebook.chances(rate),
             (self._seed * 0x2545F4914F6CDD1D + self.step * 0x1E3779B97F4A7C15) % 2**62,
             blocks.tables.flags,
             len(blocks),
         )
-        results: list[list[Batch] | BaseException] = []
-        if pool.threads and (book.has_custom_kernels or plan.effort > _SMALL_STEP):
+        results: list[list[CallBatch] | BaseException] = []
+        if pool.threads and (rulebook.has_custom_kernels or plan.estimated_calls > _SMALL_STEP):
             self._jobs.submit(lambda: list(filter(None, plan.work())), results.append)
             while self._jobs.in_flight and not self._jobs.collect(1):
                 yield True
-        batches: list[Batch] = []
+        batches: list[CallBatch] = []
         try:
             if not results or isinstance(results[0], CancelledError | PoolError):  # so the tick must do it
                 for batch in plan.work():
@@ -160,10 +162,10 @@ class Stepper:
         except Exception as error:
             self._jobs.report(error, "a step of block updates failed, and is put off")
             return
-        self.taken = []
+        self.unplanned = []
         self.batches += batches
 
-    def _advance(self, batch: Batch) -> None:
+    def _advance(self, batch: CallBatch) -> None:
         if batch.rule is None:
             batch.done = len(batch.calls)
             self._wait(batch.calls, batch.calls[:, :3])
@@ -181,16 +183,16 @@ class Stepper:
             self._wait(call, call[:, :3])
             return
         there = read_voxel(packed.handle, ((x & last) << shift | y & last) << shift | z & last)
-        if there == block and self.book.find(event, block) is rule and rule.function is not None:
-            self._jobs.call(_Unrecorded(self._world, rule.function, rule.name), x, y, z)
+        if there == block and self.rulebook.find(event, block) is rule and rule.function is not None:
+            self._jobs.call(_WithoutUndo(self._world, rule.function, rule.name), x, y, z)
 
-    def _apply(self, batch: Batch, rule: Rule, proposals: Proposals) -> None:
+    def _apply(self, batch: CallBatch, rule: Rule, proposals: Proposals) -> None:
         """Make one edit of the next proposals that still hold. The others run again in the next step."""
-        part = slice(batch.done, batch.done + _READS_A_PIECE // len(rule.offsets))
+        part = slice(batch.done, batch.done + _READS_A_SLICE // len(rule.offsets))
         calls, before, after = batch.calls[part], proposals.before[part], proposals.after[part]
         most = int(np.count_nonzero(before != after))
         accepted, writes = np.zeros(len(calls), np.bool_), np.empty((most, 5), np.int64)
-        chunks = np.empty((_CHUNKS_A_PIECE[self._voxels.map.size], 3), np.int64)
+        chunks = np.empty((_CHUNKS_A_SLICE[self._voxels.map.size], 3), np.int64)
         checked, count = accept(
             self._view(), calls, rule.offsets, new_marks(most), before, after, chunks, accepted, writes
         )
@@ -208,7 +210,7 @@ class Stepper:
 
     def _write(self, writes: Rows) -> None:
         # A voxel that one grain left and another filled needs no write, yet the new grain must be told.
-        if self.book.listening:
+        if self.rulebook.listening:
             self.changes.add(writes[:, :3].copy())
         writes = writes[writes[:, 3] != writes[:, 4]]
         if len(writes):
@@ -238,7 +240,7 @@ class Stepper:
                 self.tick_queue.wait((x, y, z), part)
 
 
-class _Unrecorded:
+class _WithoutUndo:
     """A Python rule whose writes are one edit, which stays out of the undo history."""
 
     def __init__(self, world: VoxelWorld, function: Callable[[int, int, int], object], name: str) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from voxelecs.checks import Voxel
 from voxelecs.features.block_updates.cells import Rows
 
-_LEAST_TO_TIDY = 256
+_MIN_TO_DEDUPLICATE = 256
 
 
 def grouped(rows: Rows, keys: Rows) -> Iterator[tuple[list[int], Rows]]:
@@ -27,7 +27,7 @@ def grouped(rows: Rows, keys: Rows) -> Iterator[tuple[list[int], Rows]]:
         yield key, rows[start:end]
 
 
-class Pile:
+class CallBucket:
     """Rows that gather one or many at a time."""
 
     __slots__ = ("_arrays", "_limit", "_singles", "size")
@@ -35,7 +35,7 @@ class Pile:
     def __init__(self) -> None:
         self._arrays: list[Rows] = []
         self._singles: set[tuple[int, ...]] = set()
-        self._limit = _LEAST_TO_TIDY
+        self._limit = _MIN_TO_DEDUPLICATE
         self.size = 0
 
     def add(self, rows: Rows) -> None:
@@ -49,14 +49,14 @@ class Pile:
     def arrays(self) -> list[Rows]:
         return [*self._arrays, np.array(list(self._singles), np.int64)] if self._singles else self._arrays
 
-    def tidy(self) -> None:
+    def deduplicate(self) -> None:
         """Drop repeated rows each time that the pile has doubled, so that one that waits long stays small."""
         if self.size > self._limit:
             rows = np.concatenate(self.arrays())
             rows = rows[np.lexsort(rows.T)]
             rows = rows[np.append(True, (rows[1:] != rows[:-1]).any(1))]
             self._arrays, self._singles, self.size = [rows], set(), len(rows)
-            self._limit = max(2 * self.size, _LEAST_TO_TIDY)
+            self._limit = max(2 * self.size, _MIN_TO_DEDUPLICATE)
 
 
 class TickQueue:
@@ -68,29 +68,29 @@ class TickQueue:
     """
 
     def __init__(self) -> None:
-        self.due: dict[int, Pile] = {}
-        self.waiting: dict[Voxel, Pile] = {}
+        self.due: dict[int, CallBucket] = {}
+        self.waiting: dict[Voxel, CallBucket] = {}
 
-    def at(self, step: int) -> Pile:
-        pile = self.due.get(step)
-        if pile is None:
-            pile = self.due[step] = Pile()
-        return pile
+    def at(self, step: int) -> CallBucket:
+        bucket = self.due.get(step)
+        if bucket is None:
+            bucket = self.due[step] = CallBucket()
+        return bucket
 
     def add(self, calls: Rows, steps: NDArray[np.int64]) -> None:
         for (step,), part in grouped(calls, steps[:, None]):
             self.at(step).add(part)
 
     def wait(self, coord: Voxel, calls: Rows) -> None:
-        pile = self.waiting.setdefault(coord, Pile())
-        pile.add(calls.copy())  # a view would keep a whole step's calls alive
-        pile.tidy()
+        bucket = self.waiting.setdefault(coord, CallBucket())
+        bucket.add(calls.copy())  # a view would keep a whole step's calls alive
+        bucket.deduplicate()
 
     def resume(self, coord: Voxel, step: int) -> None:
-        if (pile := self.waiting.pop(coord, None)) is not None:
-            for calls in pile.arrays():
+        if (bucket := self.waiting.pop(coord, None)) is not None:
+            for calls in bucket.arrays():
                 self.at(step).add(calls)
 
     def take(self, step: int) -> list[Rows]:
-        pile = self.due.pop(step, None)
-        return [] if pile is None else pile.arrays()
+        bucket = self.due.pop(step, None)
+        return [] if bucket is None else bucket.arrays()

@@ -13,7 +13,7 @@ from voxelecs.errors import StorageError
 from voxelecs.features.block_updates import note
 from voxelecs.features.block_updates.cells import ANY, BLOCK, CALL_WIDTH, EVENT, RANDOM, Rows
 from voxelecs.features.block_updates.rulebook import Rulebook
-from voxelecs.features.block_updates.stepper import Pieces, Stepper
+from voxelecs.features.block_updates.stepper import Stepper, TimeSlices
 from voxelecs.features.block_updates.tick_queue import grouped
 
 _CATCH_UP_SECONDS = 0.25
@@ -34,11 +34,11 @@ class BlockTicker(Resource):
         self.stepper = Stepper(world)
         self._tick_queue, self._changes = self.stepper.tick_queue, self.stepper.changes
         self.rate, self.paused = 20.0, False
-        self._owed = 0.0  # steps
-        self._step: Pieces | None = None
-        self._growing: set[Voxel] = set()
-        self._growing_rows: Rows | None = None
-        self._unsurveyed: set[Voxel] = set()
+        self._steps_due = 0.0  # steps
+        self._step: TimeSlices | None = None
+        self._random_chunks: set[Voxel] = set()
+        self._random_coords: Rows | None = None
+        self._to_scan: set[Voxel] = set()
         self._saved_ticks: list[note.Ticks] = []  # from the save, until the game gives their blocks a rule
         self._saved_boxes = np.empty((0, 6), np.int64)
         self._note_is_stale = False
@@ -51,34 +51,36 @@ class BlockTicker(Resource):
         world.changes.saving.connect(self._write_note)
         self.require_system(voxelecs.RuleSystem)
 
-    def set_book(self, book: Rulebook) -> None:
-        self.stepper.book = book
+    def set_rulebook(self, rulebook: Rulebook) -> None:
+        self.stepper.rulebook = rulebook
         self._changes.freeze()
-        self._growing, self._growing_rows = set(), None
-        self._unsurveyed = set(self._changes.active) if book.grows else set()
-        self._saved_ticks = [ticks for ticks in self._saved_ticks if not self._adopt(ticks)]
-        if book.listening:
+        self._random_chunks, self._random_coords = set(), None
+        self._to_scan = set(self._changes.active) if rulebook.has_random_rules else set()
+        self._saved_ticks = [ticks for ticks in self._saved_ticks if not self._restore(ticks)]
+        if rulebook.listening:
             for x0, y0, z0, x1, y1, z1 in self._saved_boxes.tolist():
                 self._changes.add_box((x0, y0, z0), (x1, y1, z1))
             self._saved_boxes = self._saved_boxes[:0]
-        self.touch()
+        self.mark_unsaved()
 
-    def touch(self) -> None:
+    def mark_unsaved(self) -> None:
         """What is to come has changed, so the next save must say so."""
         self._note_is_stale = True
 
     @property
     def busy(self) -> bool:
         """Inside the game's batch it waits, or the rules' edits would become part of that."""
-        return (self._step is not None or self._owes_a_step) and not self._voxels.in_batch
+        return (self._step is not None or self._step_is_due) and not self._voxels.in_batch
 
     @property
-    def asleep(self) -> bool:
-        return self._step is None and not (self._tick_queue.due or self._changes or self.stepper.taken)
+    def is_idle(self) -> bool:
+        return self._step is None and not (self._tick_queue.due or self._changes or self.stepper.unplanned)
 
     def advance_clock(self, dt: float) -> None:
         if not self.paused:
-            self._owed = min(self._owed + dt * self.rate, max(_CATCH_UP_SECONDS * self.rate, 1) + 0.5)
+            self._steps_due = min(
+                self._steps_due + dt * self.rate, max(_CATCH_UP_SECONDS * self.rate, 1) + 0.5
+            )
 
     def work(self) -> bool:
         """Do one small piece of the steps that are due. Returns False if it must wait, or there is none."""
@@ -99,64 +101,66 @@ class BlockTicker(Resource):
 
     def _activate(self, coords: list[Voxel]) -> None:
         for coord in coords:
-            self._changes.enter(coord)
+            self._changes.activate(coord)
             self._tick_queue.resume(coord, self.stepper.step + 1)
-        self._unsurveyed.update(coords if self.stepper.book.grows else ())
+        self._to_scan.update(coords if self.stepper.rulebook.has_random_rules else ())
 
     def _deactivate(self, batch: ChunkBatch) -> None:
         for coord in self.world.chunks.places(batch.rows):
-            self._changes.leave(coord)
-            if coord in self._growing:
-                self._unsurveyed.add(coord)
+            self._changes.deactivate(coord)
+            if coord in self._random_chunks:
+                self._to_scan.add(coord)
 
     @property
-    def _owes_a_step(self) -> bool:
-        return self._owed >= 1 - _ROUNDING and not self.paused
+    def _step_is_due(self) -> bool:
+        return self._steps_due >= 1 - _ROUNDING and not self.paused
 
     def _begin_step(self) -> bool:
         """Pass over the owed steps in which nothing happens. Returns whether one is left, and has begun."""
         stepper = self.stepper
-        while self._owes_a_step:
-            self._owed -= 1
-            due = stepper.step + 1 in self._tick_queue.due or stepper.taken or stepper.batches
-            if due or self._changes or self._growing or self._unsurveyed:
+        while self._step_is_due:
+            self._steps_due -= 1
+            due = stepper.step + 1 in self._tick_queue.due or stepper.unplanned or stepper.batches
+            if due or self._changes or self._random_chunks or self._to_scan:
                 self._step = self._stepping()
                 return True
             stepper.step += 1
             self._note_is_stale |= bool(self._tick_queue.due)
         return False
 
-    def _stepping(self) -> Pieces:
-        while self._unsurveyed:
-            coord = self._unsurveyed.pop()
+    def _stepping(self) -> TimeSlices:
+        while self._to_scan:
+            coord = self._to_scan.pop()
             packed = self._changes.active.get(coord)
-            grows = packed is not None and self.stepper.book.growers[packed.listed_ids()].any()
-            if grows != (coord in self._growing):
-                self._growing ^= {coord}
-                self._growing_rows = None
+            has_random = (
+                packed is not None and self.stepper.rulebook.random_tickers[packed.listed_ids()].any()
+            )
+            if has_random != (coord in self._random_chunks):
+                self._random_chunks ^= {coord}
+                self._random_coords = None
             yield False
-        if self._growing_rows is None:
-            self._growing_rows = np.array(list(self._growing), np.int64).reshape(-1, 3)
-        yield from self.stepper.run(self._growing_rows, self.rate)
+        if self._random_coords is None:
+            self._random_coords = np.array(list(self._random_chunks), np.int64).reshape(-1, 3)
+        yield from self.stepper.run(self._random_coords, self.rate)
 
     def _written(self, write: VoxelWrite) -> None:
-        (coord, lo, hi, _), book, changes = write, self.stepper.book, self._changes
-        if book.listening:
-            changes.note(coord, lo, hi)
+        (coord, lo, hi, _), rulebook, changes = write, self.stepper.rulebook, self._changes
+        if rulebook.listening:
+            changes.record(coord, lo, hi)
             self._note_is_stale = True
         elif coord in changes.active:
             changes.active[coord] = self._voxels.map.chunks[coord]
-        if book.grows and coord in changes.active:
-            self._unsurveyed.add(coord)
+        if rulebook.has_random_rules and coord in changes.active:
+            self._to_scan.add(coord)
 
-    def _adopt(self, ticks: note.Ticks) -> bool:
+    def _restore(self, ticks: note.Ticks) -> bool:
         """Put saved ticks on the tick_queue, if there is a rule for them."""
-        book, blocks = self.stepper.book, self.world.blocks
+        rulebook, blocks = self.stepper.rulebook, self.world.blocks
         if ticks.block is None:
-            block, wanted = ANY, bool(book.listening >> ticks.event & 1)
+            block, wanted = ANY, bool(rulebook.listening >> ticks.event & 1)
         elif ticks.block in blocks:
             block = blocks[ticks.block]
-            wanted = book.find(ticks.event, block) is not None
+            wanted = rulebook.find(ticks.event, block) is not None
         else:
             return False
         if wanted and len(ticks.voxels):
@@ -179,19 +183,19 @@ class BlockTicker(Resource):
 
     def _write_note(self, event: None) -> None:
         if self._note_is_stale:
-            ticks = [*self._saved_ticks, *self._ticks_to_come()]
+            ticks = [*self._saved_ticks, *self._pending_ticks()]
             self._voxels.set_note(
                 note.KEY, note.write_note(ticks, [self._saved_boxes, *self._changes.boxes()])
             )
             self._note_is_stale = False
 
-    def _ticks_to_come(self) -> Iterator[note.Ticks]:
+    def _pending_ticks(self) -> Iterator[note.Ticks]:
         stepper, blocks = self.stepper, self.world.blocks
-        overdue = [*stepper.taken, *(batch.calls[batch.done :] for batch in stepper.batches)]
-        overdue += [calls for pile in self._tick_queue.waiting.values() for calls in pile.arrays()]
+        overdue = [*stepper.unplanned, *(batch.calls[batch.done :] for batch in stepper.batches)]
+        overdue += [calls for bucket in self._tick_queue.waiting.values() for calls in bucket.arrays()]
         by_steps = {1: overdue}
-        for step, pile in self._tick_queue.due.items():
-            by_steps.setdefault(max(step - stepper.step, 1), []).extend(pile.arrays())
+        for step, bucket in self._tick_queue.due.items():
+            by_steps.setdefault(max(step - stepper.step, 1), []).extend(bucket.arrays())
         for steps, arrays in sorted(by_steps.items()):
             calls = np.concatenate([np.empty((0, CALL_WIDTH), np.int64), *arrays])
             for (block, event), part in grouped(calls, calls[:, BLOCK:]):

@@ -32,7 +32,7 @@ def _low_bits(count: int) -> np.uint64:
 
 
 @inline
-def _run_on(reached: np.uint64, clear: np.uint64, up: bool) -> np.uint64:
+def _flood_column(reached: np.uint64, clear: np.uint64, up: bool) -> np.uint64:
     """Carry each reached bit along its run of clear bits."""
     if not (reached << ONE if up else reached >> ONE) & clear & ~reached:
         return reached
@@ -64,7 +64,7 @@ def _cross_chunk(
                 reached |= eye
             if reached:
                 clear = ~np.uint64(work[COLUMNS + x * COLUMN_ROW + y]) & column
-                reached = _run_on(reached & clear, clear, way[2] > 0)
+                reached = _flood_column(reached & clear, clear, way[2] > 0)
                 leaving |= ((reached >> (top if way[2] > 0 else bottom)) & ONE) << np.uint64(y)
             by_x[y] = beside = reached
         by_y[x], by_z[x] = beside, leaving

@@ -42,7 +42,7 @@ class TileSampler:
 
     def sample(self, family: Family) -> dict[FarTile, Cells]:
         """The padded cube of cells of each tile that may have a face."""
-        places = list(family.places) if family.edited else self._in_doubt(family.places)
+        places = list(family.places) if family.edited else self._may_have_faces(family.places)
         if not places:
             return {}
         n, step = self.size, places[0].step
@@ -59,7 +59,7 @@ class TileSampler:
         count = cut_tiles(cells, corners, self.tables.flags, cubes, kept)
         return {places[index]: cube for index, cube in zip(kept[:count].tolist(), cubes, strict=False)}
 
-    def _in_doubt(self, places: Sequence[FarTile]) -> list[FarTile]:
+    def _may_have_faces(self, places: Sequence[FarTile]) -> list[FarTile]:
         """Those that the generator does not know to be all air, or rock inside rock."""
         step = places[0].step
         origins = np.array([place[:3] for place in places], np.int64) * (self.size * step)

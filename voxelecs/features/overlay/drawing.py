@@ -30,9 +30,9 @@ Color = tuple[int, int, int]
 FRAME_COLOR: Color = (150, 160, 175)
 TICK_COLOR: Color = (70, 200, 255)
 BUDGET_COLOR: Color = (255, 200, 40)
-_GROUND: Color = (12, 14, 20)
+_BACKGROUND: Color = (12, 14, 20)
 _COLUMNS, _ROWS = 128, 64  # powers of two, for the software renderer
-_LEAST_TOP_MS = 20.0
+_MIN_TOP_MS = 20.0
 
 _WIDTH, _MARGIN, _GRAPH_HEIGHT, _TEXT_SCALE = 1.06, 0.025, 0.2, 0.042  # in aspect2d's units
 _ABOVE_ALL = 1000  # overrides the terrain's shader, and a game's lights and fog
@@ -63,7 +63,7 @@ class Graph:
     def top_ms(self) -> float:
         """The time at the picture's top. It doubles in steps, and lets the rare spike run off."""
         usual = float(np.sort(self.times[:, 0])[len(self.times) * 9 // 10])
-        return float(_LEAST_TOP_MS * 2 ** np.ceil(np.log2(max(usual / _LEAST_TOP_MS, 1))))
+        return float(_MIN_TOP_MS * 2 ** np.ceil(np.log2(max(usual / _MIN_TOP_MS, 1))))
 
     def picture(self, budget_ms: float | None) -> NDArray[np.uint8]:
         """RGB `[row, column]`, bottom row first."""
@@ -73,7 +73,7 @@ class Graph:
         shades = np.where(rows < heights[:, 1], 2, rows < heights[:, 0])
         if budget_ms is not None and budget_ms * rows_a_ms < _ROWS:
             shades[int(budget_ms * rows_a_ms), ::2] = 3
-        return np.array([_GROUND, FRAME_COLOR, TICK_COLOR, BUDGET_COLOR], np.uint8).take(shades, 0)
+        return np.array([_BACKGROUND, FRAME_COLOR, TICK_COLOR, BUDGET_COLOR], np.uint8).take(shades, 0)
 
 
 class Panel:

@@ -85,23 +85,23 @@ def rays(origins: Any, directions: Any, max_distance: Any) -> tuple[NDArray[np.f
     return tuple(np.array(array, np.float64, order="C") for array in shaped)
 
 
-def box_region(lo: Any, hi: Any, bounds: tuple[Voxel, Voxel] | None) -> SearchArea:
+def search_box(lo: Any, hi: Any, bounds: tuple[Voxel, Voxel] | None) -> SearchArea:
     return _clipped(SearchArea(*checks.box(lo, hi), (0.0, 0.0, 0.0), math.inf), bounds)
 
 
-def sphere_region(center: Any, radius: Any, bounds: tuple[Voxel, Voxel] | None) -> SearchArea:
+def search_sphere(center: Any, radius: Any, bounds: tuple[Voxel, Voxel] | None) -> SearchArea:
     middle, reach = point(center, "center"), checks.number(radius, "radius", 0, MAX_RADIUS)
     x0, y0, z0 = (math.floor(value - reach) for value in middle)
     x1, y1, z1 = (math.floor(value + reach) + 1 for value in middle)
     return _clipped(SearchArea((x0, y0, z0), (x1, y1, z1), middle, reach), bounds)
 
 
-def _clipped(region: SearchArea, bounds: tuple[Voxel, Voxel] | None) -> SearchArea:
-    x0, y0, z0 = region.lo if bounds is None else map(max, region.lo, bounds[0])
-    x1, y1, z1 = region.hi if bounds is None else map(min, region.hi, bounds[1])
+def _clipped(area: SearchArea, bounds: tuple[Voxel, Voxel] | None) -> SearchArea:
+    x0, y0, z0 = area.lo if bounds is None else map(max, area.lo, bounds[0])
+    x1, y1, z1 = area.hi if bounds is None else map(min, area.hi, bounds[1])
     if x0 >= x1 or y0 >= y1 or z0 >= z1:  # an empty box may be of any size on its other axes
-        return region._replace(lo=(0, 0, 0), hi=(0, 0, 0))
-    return region._replace(lo=(x0, y0, z0), hi=(x1, y1, z1))
+        return area._replace(lo=(0, 0, 0), hi=(0, 0, 0))
+    return area._replace(lo=(x0, y0, z0), hi=(x1, y1, z1))
 
 
 def _vectors(value: Any, name: str) -> NDArray[Any]:

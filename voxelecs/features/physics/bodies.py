@@ -77,9 +77,9 @@ class Simulation(Resource):
         self._rows = np.empty((0, COLUMNS))
         self._bodies: list[Body] = []  # by row
         self._entities: dict[Body, int] = {}
-        self._followers: set[Body] = set()
+        self._with_nodes: set[Body] = set()
         self._listed: list[tuple[int, Body]] = []
-        self._owed = 0.0  # seconds that have passed and are not yet stepped
+        self._accumulator = 0.0  # seconds that have passed and are not yet stepped
         self.require_system(voxelecs.BodySystem)
 
     def __len__(self) -> int:
@@ -93,16 +93,16 @@ class Simulation(Resource):
     def step(self, dt: float) -> None:
         """Take the fixed steps that fit in the time that has passed."""
         if self._bodies and not self.paused:
-            self._owed += min(dt, _LONGEST_TICK)
-            steps = int(self._owed / STEP + 1e-6)
+            self._accumulator += min(dt, _LONGEST_TICK)
+            steps = int(self._accumulator / STEP + 1e-6)
             if steps:
-                self._owed = max(self._owed - steps * STEP, 0.0)
+                self._accumulator = max(self._accumulator - steps * STEP, 0.0)
                 step_bodies(self._grid.current(), self._rows[: len(self._bodies)], self._radial, STEP, steps)
 
     def drawn_position(self, body: Body) -> Point:
         """Where to draw a body's feet: between its last two steps, so that it glides at any frame rate."""
         x, y, z, i, j, k = body.storage.row[POSITION : PREVIOUS + 3].tolist()
-        share = self._owed / STEP
+        share = self._accumulator / STEP
         return i + (x - i) * share, j + (y - j) * share, k + (z - k) * share
 
     def near(self, point: PointLike, radius: float) -> list[int]:
@@ -119,7 +119,7 @@ class Simulation(Resource):
         super().close()
         for controller in tuple(self.controllers):
             controller.close()
-        self._adopt({})
+        self._assign_rows({})
 
     def refresh(self) -> None:
         """Follow the entities that have gained or lost a body."""
@@ -132,15 +132,15 @@ class Simulation(Resource):
         unchanged = listed is self._listed or listed == self._listed
         self._listed = listed
         if not (unchanged and all(map(esper.entity_exists, self._entities.values()))):
-            self._adopt({b: e for e, b in listed if b.world is self.world and esper.entity_exists(e)})
+            self._assign_rows({b: e for e, b in listed if b.world is self.world and esper.entity_exists(e)})
 
-    def _adopt(self, entities: dict[Body, int]) -> None:
+    def _assign_rows(self, entities: dict[Body, int]) -> None:
         bodies = self._bodies
         if gone := self._entities.keys() - entities.keys():
             for row in reversed([row for row, body in enumerate(bodies) if body in gone]):
                 leaving, last = bodies[row], bodies.pop()
-                self._followers.discard(leaving)
-                leaving.storage.row, leaving.storage.followers = (
+                self._with_nodes.discard(leaving)
+                leaving.storage.row, leaving.storage.with_nodes = (
                     leaving.storage.row.copy(),
                     set() if leaving.node is None else {leaving},
                 )
@@ -155,8 +155,8 @@ class Simulation(Resource):
             if body not in self._entities:
                 self._move_to_row(body, len(bodies))
                 bodies.append(body)
-                self._followers |= body.storage.followers
-                body.storage.followers = self._followers
+                self._with_nodes |= body.storage.with_nodes
+                body.storage.with_nodes = self._with_nodes
         self._entities = entities
 
     def _move_to_row(self, body: Body, row: int) -> None:
@@ -164,10 +164,10 @@ class Simulation(Resource):
         body.storage.row = self._rows[row]
 
     def place_nodes(self) -> None:
-        if not self._followers:
+        if not self._with_nodes:
             return
         space, (i, j, k) = self.presenter.frame.space, self.presenter.frame.origin
-        for body in self._followers:
+        for body in self._with_nodes:
             if not body.node.is_empty():
                 x, y, z = self.drawn_position(body)
                 body.node.set_pos(space, x - i, y - j, z - k)

@@ -24,13 +24,13 @@ class Mover:
         self._node = node
         self._path = NodePath.any_path(node)
         self._rigid = isinstance(node, BulletRigidBodyNode)
-        self._held: tuple[LVector3, LVector3] | None = None
+        self._saved_velocity: tuple[LVector3, LVector3] | None = None
 
     @property
-    def held(self) -> bool:
-        return self._held is not None
+    def frozen(self) -> bool:
+        return self._saved_velocity is not None
 
-    def reach(self, frame: Frame, seconds: float) -> tuple[Point, Point, float] | None:
+    def swept_sphere(self, frame: Frame, seconds: float) -> tuple[Point, Point, float] | None:
         """In voxels: its middle, its middle in so many seconds, and its radius. None if it has no place."""
         node = self._node
         sphere = (node if self._rigid else node.get_shape()).get_shape_bounds()
@@ -44,22 +44,25 @@ class Mover:
         except ValueError:  # it has been thrown out of the world, or its simulation has blown up
             return None
 
-    def hold(self, held: bool) -> None:
+    def set_frozen(self, frozen: bool) -> None:
         """Put a rigid body to sleep, or let it go on as it was moving."""
         node = self._node
         if not self._rigid or node.is_kinematic():
             return
-        if held:
-            self._held = self._held or (node.get_linear_velocity(), node.get_angular_velocity())
+        if frozen:
+            self._saved_velocity = self._saved_velocity or (
+                node.get_linear_velocity(),
+                node.get_angular_velocity(),
+            )
             node.set_active(False)
-        elif self._held is not None:
-            (linear, angular), self._held = self._held, None
+        elif self._saved_velocity is not None:
+            (linear, angular), self._saved_velocity = self._saved_velocity, None
             node.set_active(True)
             node.set_linear_velocity(linear)
             node.set_angular_velocity(angular)
 
     def wake(self) -> None:
-        if self._rigid and self._held is None:
+        if self._rigid and self._saved_velocity is None:
             self._node.set_active(True)
 
 
@@ -84,7 +87,7 @@ class BulletTerrain:
         return len(self._pieces)
 
     @property
-    def has_news(self) -> bool:
+    def bodies_changed(self) -> bool:
         """Whether the game has added or removed bodies since `movers` was last asked."""
         return self._counted != self._count()
 

@@ -20,14 +20,14 @@ from voxelecs.storage.planes import MISSING
 Span = tuple[int, int, int, int, int, int]  # the first and last cell on x, then y, then z
 
 _LOOK_AHEAD = 0.25  # seconds of a body's motion to have shapes ready for
-_MAX_AHEAD = _LARGEST_RADIUS = 32.0  # voxels; they bound the cells that one body can ask for
-_NOWHERE: Span = (0, -1, 0, -1, 0, -1)
+_MAX_AHEAD = _MAX_RADIUS = 32.0  # voxels; they bound the cells that one body can ask for
+_EMPTY_SPAN: Span = (0, -1, 0, -1, 0, -1)
 
 
 @dataclass
 class _Tracked:
     mover: Any
-    span: Span = _NOWHERE
+    span: Span = _EMPTY_SPAN
 
 
 class Colliders:
@@ -67,8 +67,8 @@ class TerrainCells(Resource):
         self._built: set[Voxel] = set()
         self._urgent: dict[Voxel, None] = {}  # edited, or with a body in it
         self._later: dict[Voxel, None] = {}
-        self._absent: dict[Voxel, set[Voxel]] = {}  # cells by the chunk that they wait for
-        self._round: Iterator[None] | None = None
+        self._waiting_for_chunk: dict[Voxel, set[Voxel]] = {}  # cells by the chunk that they wait for
+        self._visits: Iterator[None] | None = None
         self._columns, self._boxes = np.empty((SIDE, SIDE), np.int64), np.empty((256, 6), np.float32)
         solid_boxes.warm_up()
         world.changes.written.connect(self._edited)
@@ -81,14 +81,14 @@ class TerrainCells(Resource):
     @property
     def busy(self) -> bool:
         """Whether shapes are waiting to be built. The world is not `settled` until none is."""
-        return bool(self._urgent or self._later or self._terrain.has_news or self._arrived())
+        return bool(self._urgent or self._later or self._terrain.bodies_changed or self._arrived())
 
     def close(self) -> None:
         if not self.closed:
             super().close()
             self.world.changes.written.disconnect(self._edited)
             for body in self._tracked.values():
-                body.mover.hold(False)
+                body.mover.set_frozen(False)
             self._tracked.clear()
             self._terrain.clear()
 
@@ -102,14 +102,14 @@ class TerrainCells(Resource):
             for body in self._tracked.values():
                 body.mover.wake()
         for chunk in self._arrived():
-            self._later.update(dict.fromkeys(self._absent.pop(chunk)))
-        self._round = self._round or self._visit_all()
+            self._later.update(dict.fromkeys(self._waiting_for_chunk.pop(chunk)))
+        self._visits = self._visits or self._visit_all()
 
     def visit_bodies(self, most: int) -> int:
         """A step: work out which cells the next bodies of the round need."""
-        count = sum(1 for _ in itertools.islice(self._round or (), most))
+        count = sum(1 for _ in itertools.islice(self._visits or (), most))
         if count < most:
-            self._round = None
+            self._visits = None
         return count
 
     def build(self, most: int) -> int:
@@ -129,24 +129,24 @@ class TerrainCells(Resource):
             yield
         for key in gone:
             body = self._tracked.pop(key)
-            body.mover.hold(False)
-            self._claim(key, body, _NOWHERE)
+            body.mover.set_frozen(False)
+            self._set_span(key, body, _EMPTY_SPAN)
             yield
 
     def _visit(self, key: int, body: _Tracked) -> None:
-        reach = body.mover.reach(self._frame, _LOOK_AHEAD)
-        if reach is None:
-            self._claim(key, body, _NOWHERE)
+        sphere = body.mover.swept_sphere(self._frame, _LOOK_AHEAD)
+        if sphere is None:
+            self._set_span(key, body, _EMPTY_SPAN)
             return
-        now, soon, radius = reach[0], reach[1], min(reach[2], _LARGEST_RADIUS)
-        span, held = _span(now, soon, radius + self._margin), body.span
-        if any(span[i] < held[i] or span[i + 1] > held[i + 1] for i in (0, 2, 4)):
-            self._claim(key, body, span)
+        now, soon, radius = sphere[0], sphere[1], min(sphere[2], _MAX_RADIUS)
+        span, old = _span(now, soon, radius + self._margin), body.span
+        if any(span[i] < old[i] or span[i + 1] > old[i + 1] for i in (0, 2, 4)):
+            self._set_span(key, body, span)
         lacking = [cell for cell in _cells(_span(now, now, radius)) if cell not in self._built]
         self._urgent.update({cell: None for cell in lacking if cell in self._later})
-        body.mover.hold(bool(lacking))
+        body.mover.set_frozen(bool(lacking))
 
-    def _claim(self, key: int, body: _Tracked, span: Span) -> None:
+    def _set_span(self, key: int, body: _Tracked, span: Span) -> None:
         old, new = set(_cells(body.span)), set(_cells(span))
         body.span = span
         for cell in new - old:
@@ -165,10 +165,10 @@ class TerrainCells(Resource):
         self._later.pop(cell, None)
         self._terrain.remove(_corner(cell))
         chunk = self._voxels.coord_of(_corner(cell))
-        if chunk in self._absent:
-            self._absent[chunk].discard(cell)
-            if not self._absent[chunk]:
-                del self._absent[chunk]
+        if chunk in self._waiting_for_chunk:
+            self._waiting_for_chunk[chunk].discard(cell)
+            if not self._waiting_for_chunk[chunk]:
+                del self._waiting_for_chunk[chunk]
 
     def _build(self, cell: Voxel) -> None:
         self._urgent.pop(cell, None)
@@ -178,20 +178,20 @@ class TerrainCells(Resource):
             self._boxes = np.empty((count, 6), np.float32)
         if count == MISSING:
             self._built.discard(cell)
-            self._absent.setdefault(self._voxels.coord_of(corner), set()).add(cell)
+            self._waiting_for_chunk.setdefault(self._voxels.coord_of(corner), set()).add(cell)
             return
         first = cell not in self._built
         self._built.add(cell)
         changed = self._terrain.put(corner, self._boxes[:count])
         for key in list(self._users[cell]):
             body = self._tracked[key]
-            if first and body.mover.held:
+            if first and body.mover.frozen:
                 self._visit(key, body)
             elif changed and not first:  # or a sleeping body would hang over the hole
                 body.mover.wake()
 
     def _arrived(self) -> list[Voxel]:
-        return [chunk for chunk in self._absent if chunk in self._voxels.map.chunks]
+        return [chunk for chunk in self._waiting_for_chunk if chunk in self._voxels.map.chunks]
 
     def _edited(self, write: VoxelWrite) -> None:
         if self._built:

@@ -18,7 +18,7 @@ BlockChoice = BlockLike | Iterable[BlockLike]
 KindChoice = str | Iterable[str]
 Wanted = NDArray[np.uint8]
 
-_KEPT = 32  # tables, of 64 KB each
+_MAX_CACHED = 32  # tables, of 64 KB each
 
 
 class Filters:
@@ -77,7 +77,7 @@ class Filters:
         ignored: tuple[int, ...],
         sight: bool,
     ) -> Wanted:
-        if self._revision != self._blocks.revision or len(self._tables) > _KEPT:
+        if self._revision != self._blocks.revision or len(self._tables) > _MAX_CACHED:
             self._revision = self._blocks.revision
             self._tables.clear()
         key = (ids, kinds, ignored, sight)

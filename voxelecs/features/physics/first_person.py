@@ -38,7 +38,7 @@ _RUN, _SNEAK, _SWIM, _FLY = 1.6, 0.35, 0.9, 2.5  # multiples of the speed
 _AIR_CONTROL, _FLIGHT_CONTROL = 3.0, 8.0
 _DEEP = 0.5  # the share under water from which the player swims
 _GRACE = 0.12  # seconds by which a jump may come before landing, or after leaving a ledge
-_STEEPEST = 89.9
+_MAX_PITCH = 89.9
 
 
 class FirstPerson:
@@ -104,8 +104,8 @@ class FirstPerson:
         self._calls: dict[str, Callable[[], object]] = {}
         self._scripted: set[str] = set()
         self._standing_height: float | None = None  # while crouching
-        self._on_foot: tuple[Any, float] | None = None  # gravity and air control, while flying
-        self._jump_wish = self._foothold = 0.0  # seconds of grace left
+        self._before_flying: tuple[Any, float] | None = None  # gravity and air control, while flying
+        self._jump_buffer = self._coyote_time = 0.0  # seconds of grace left
         self._was_grounded = False
         with _in_context(self._bodies.esper_context):
             self.entity = esper.create_entity(self.body)
@@ -131,7 +131,7 @@ class FirstPerson:
 
     @pitch.setter
     def pitch(self, value: float) -> None:
-        self._head.pitch = min(max(checks.number(value, "pitch"), -_STEEPEST), _STEEPEST)
+        self._head.pitch = min(max(checks.number(value, "pitch"), -_MAX_PITCH), _MAX_PITCH)
 
     @property
     def position(self) -> Point:
@@ -141,7 +141,7 @@ class FirstPerson:
     @position.setter
     def position(self, value: PointLike) -> None:
         self.body.position, self.body.velocity = value, (0, 0, 0)
-        self._head.forget()
+        self._head.reset()
         self._follow(0.0)
 
     @property
@@ -158,16 +158,16 @@ class FirstPerson:
     @property
     def flying(self) -> bool:
         """Whether gravity is off. Blocks still stop a flier."""
-        return self._on_foot is not None
+        return self._before_flying is not None
 
     @flying.setter
     def flying(self, value: bool) -> None:
         body = self.body
-        if checks.flag(value, "flying") and self._on_foot is None:
-            self._on_foot = body.gravity, body.air_control
+        if checks.flag(value, "flying") and self._before_flying is None:
+            self._before_flying = body.gravity, body.air_control
             body.gravity, body.air_control = 0, _FLIGHT_CONTROL
-        elif not value and self._on_foot is not None:
-            (body.gravity, body.air_control), self._on_foot = self._on_foot, None
+        elif not value and self._before_flying is not None:
+            (body.gravity, body.air_control), self._before_flying = self._before_flying, None
 
     @property
     def crouching(self) -> bool:
@@ -254,7 +254,7 @@ class FirstPerson:
         held = self._scripted | (self._buttons.held(self._keys) if self.captured else set())
         afloat = self.flying or self.body.submerged > _DEEP
         self._crouch("crouch" in held and not afloat)
-        self.body.walk = self._wish(held, afloat)
+        self.body.walk = self._walk_velocity(held, afloat)
         self._jump("jump" in held, afloat, dt)
 
     def _follow(self, dt: float) -> None:
@@ -271,7 +271,7 @@ class FirstPerson:
         if self._base.camera is not None:  # it goes when the window is closed
             self._base.camera.set_pos_quat(self._base.render, LPoint3(*place), turn)
 
-    def _wish(self, held: set[str], afloat: bool) -> LVector3d:
+    def _walk_velocity(self, held: set[str], afloat: bool) -> LVector3d:
         forward, right = self._head.level_axes()
         if not self.flying and afloat and (self.pitch < -20 or self.body.submerged == 1):
             forward = self._head.view_axes()[0]
@@ -290,15 +290,15 @@ class FirstPerson:
         if self.flying or not dt:
             return
         if body.on_ground and not afloat:
-            self._foothold = _GRACE
+            self._coyote_time = _GRACE
         at_a_bank = body.submerged > 0 and any(
             b and not up for b, up in zip(body.blocked, body.up, strict=True)
         )
-        if (held or self._jump_wish > 0) and (self._foothold > 0 or at_a_bank):
+        if (held or self._jump_buffer > 0) and (self._coyote_time > 0 or at_a_bank):
             body.jump(self.jump_speed)
-            self._jump_wish = self._foothold = 0.0
-        self._jump_wish -= dt
-        self._foothold -= dt
+            self._jump_buffer = self._coyote_time = 0.0
+        self._jump_buffer -= dt
+        self._coyote_time -= dt
 
     def _crouch(self, wanted: bool) -> None:
         body, standing = self.body, self._standing_height
@@ -325,7 +325,7 @@ class FirstPerson:
 
     def _begin(self, action: str) -> None:
         if action == "jump":
-            self._jump_wish = _GRACE * (not self.flying)
+            self._jump_buffer = _GRACE * (not self.flying)
         elif action == "fly":
             self.flying = not self.flying
         elif action in ("release", "capture"):

@@ -8,7 +8,7 @@ from panda3d.core import LQuaterniond, LVector3d
 
 _EASE = 16.0  # the rate, per second, at which the eye catches up after a stair or a crouch
 _ROLL = 5.0  # the same for the horizon, when up changes
-_LARGEST_STAIR = 1.6  # voxels; a greater change of height is a teleport, and is not eased
+_MAX_STAIR = 1.6  # voxels; a greater change of height is a teleport, and is not eased
 
 
 class Head:
@@ -28,7 +28,10 @@ class Head:
         self._north = LVector3d(0, 1, 0)
         self._target: LVector3d | None = None
         self._lag = LVector3d()
-        self._hinge, self._tilt = LVector3d(1, 0, 0), 0.0  # the part of a turn that the view has yet to make
+        self._tilt_axis, self._tilt = (
+            LVector3d(1, 0, 0),
+            0.0,
+        )  # the part of a turn that the view has yet to make
 
     def move(self, target: LVector3d, up: LVector3d, grounded: bool, dt: float) -> None:
         """Follow the body, whose eye is at `target`."""
@@ -37,15 +40,15 @@ class Head:
             self._stand_along(up)
             if self._target is None:
                 self._tilt = 0.0
-            elif step.length() < 4 * _LARGEST_STAIR:
+            elif step.length() < 4 * _MAX_STAIR:
                 self._lag -= step
-        elif grounded and abs(step.dot(up)) < _LARGEST_STAIR:
+        elif grounded and abs(step.dot(up)) < _MAX_STAIR:
             self._lag -= up * step.dot(up)
         self._lag *= math.exp(-_EASE * dt)
         self._tilt *= math.exp(-_ROLL * dt)
         self._target, self.eye = target, target + self._lag
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         """Make the next `move` a cut."""
         self._target, self._lag = None, LVector3d()
 
@@ -62,7 +65,7 @@ class Head:
         forward, up = level * cos + self.up * sin, self.up * cos - level * sin
         if abs(self._tilt) < 1e-4:
             return forward, up
-        return _turned(forward, self._hinge, self._tilt), _turned(up, self._hinge, self._tilt)
+        return _turned(forward, self._tilt_axis, self._tilt), _turned(up, self._tilt_axis, self._tilt)
 
     def face(self, way: LVector3d) -> None:
         north, west = way.dot(self._north), way.dot(self.up.cross(self._north))
@@ -71,11 +74,11 @@ class Head:
         self.pitch = math.degrees(math.atan2(way.dot(self.up), math.hypot(north, west)))
 
     def _stand_along(self, up: LVector3d) -> None:
-        hinge, angle = self.up.cross(up), 90.0
-        if not hinge.normalize():
-            hinge, angle = self._north, 180.0
-        self._north = LVector3d(*map(round, _turned(self._north, hinge, angle)))
-        self._hinge, self._tilt, self.up = hinge, -angle, up
+        axis, angle = self.up.cross(up), 90.0
+        if not axis.normalize():
+            axis, angle = self._north, 180.0
+        self._north = LVector3d(*map(round, _turned(self._north, axis, angle)))
+        self._tilt_axis, self._tilt, self.up = axis, -angle, up
 
 
 def _turned(vector: LVector3d, axis: LVector3d, degrees: float) -> LVector3d:

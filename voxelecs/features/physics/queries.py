@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from voxelecs import checks
 from voxelecs.checks import PointLike, Voxel, VoxelLike
 from voxelecs.features.physics import arguments, tasks
-from voxelecs.features.physics.arguments import MAX_DISTANCE, PointsLike, box_region, sphere_region
+from voxelecs.features.physics.arguments import MAX_DISTANCE, PointsLike, search_box, search_sphere
 from voxelecs.features.physics.filters import BlockChoice, Filters, KindChoice
 from voxelecs.features.physics.kernels import bodies, paths, rays, search, sweep
 from voxelecs.features.physics.results import BLOCKED, Hit, Hits, Move
@@ -136,44 +136,44 @@ class Queries:
     def count(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> int:
         """How many voxels of a box hold this block, or one of these."""
         return tasks.count(
-            None, self._grid(), self._filters.for_search(blocks), box_region(lo, hi, self._bounds)
+            None, self._grid(), self._filters.for_search(blocks), search_box(lo, hi, self._bounds)
         )
 
     def find(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> NDArray[np.int64]:
         """The (N, 3) voxels of a box that hold this block, or one of these, in no promised order."""
         return tasks.find(
-            None, self._grid(), self._filters.for_search(blocks), box_region(lo, hi, self._bounds)
+            None, self._grid(), self._filters.for_search(blocks), search_box(lo, hi, self._bounds)
         )
 
     def count_near(self, blocks: BlockChoice, center: PointLike, radius: float) -> int:
         """`count` for the voxels whose centres are within `radius` (at most 320) of a point."""
-        region = sphere_region(center, radius, self._bounds)
-        return tasks.count(None, self._grid(), self._filters.for_search(blocks), region)
+        area = search_sphere(center, radius, self._bounds)
+        return tasks.count(None, self._grid(), self._filters.for_search(blocks), area)
 
     def find_near(self, blocks: BlockChoice, center: PointLike, radius: float) -> NDArray[np.int64]:
         """`find` for the voxels whose centres are within `radius` (at most 320) of a point, nearest first."""
-        region = sphere_region(center, radius, self._bounds)
-        return tasks.find(None, self._grid(), self._filters.for_search(blocks), region)
+        area = search_sphere(center, radius, self._bounds)
+        return tasks.find(None, self._grid(), self._filters.for_search(blocks), area)
 
     def count_async(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> Job[int]:
         """A future of `count`."""
-        return self._spawn(tasks.count, self._filters.for_search(blocks), box_region(lo, hi, self._bounds))
+        return self._spawn(tasks.count, self._filters.for_search(blocks), search_box(lo, hi, self._bounds))
 
     def find_async(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> Job[NDArray[np.int64]]:
         """A future of `find`."""
-        return self._spawn(tasks.find, self._filters.for_search(blocks), box_region(lo, hi, self._bounds))
+        return self._spawn(tasks.find, self._filters.for_search(blocks), search_box(lo, hi, self._bounds))
 
     def count_near_async(self, blocks: BlockChoice, center: PointLike, radius: float) -> Job[int]:
         """A future of `count_near`."""
-        region = sphere_region(center, radius, self._bounds)
-        return self._spawn(tasks.count, self._filters.for_search(blocks), region)
+        area = search_sphere(center, radius, self._bounds)
+        return self._spawn(tasks.count, self._filters.for_search(blocks), area)
 
     def find_near_async(
         self, blocks: BlockChoice, center: PointLike, radius: float
     ) -> Job[NDArray[np.int64]]:
         """A future of `find_near`."""
-        region = sphere_region(center, radius, self._bounds)
-        return self._spawn(tasks.find, self._filters.for_search(blocks), region)
+        area = search_sphere(center, radius, self._bounds)
+        return self._spawn(tasks.find, self._filters.for_search(blocks), area)
 
     def move_box(
         self, lo: PointLike, hi: PointLike, motion: PointLike, step_height: float = 0, *, up: PointLike = _UP

@@ -1,6 +1,6 @@
 """The longer queries, written to run on any thread and to stop soon when their job is cancelled.
 
-Each takes `keep`, the snapshot whose chunks its grid points into, only to keep it alive.
+Each takes `snapshot`, the snapshot whose chunks its grid points into, only to keep it alive.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ _FIRST_GUESS = 4096  # found voxels; more than this takes a second pass
 
 
 def cast(
-    keep: MapSnapshot | None,
+    snapshot: MapSnapshot | None,
     grid: Grid,
     wanted: Wanted,
     points: NDArray[np.float64],
@@ -37,37 +37,37 @@ def cast(
     voxels, normals = np.empty((count, 3), np.int64), np.empty((count, 3), np.int64)
     blocks = np.empty(count, np.uint16)
     for start in range(0, count, _RAYS_A_SLICE):
-        _stop_if_cancelled(keep)
+        _stop_if_cancelled(snapshot)
         i = slice(start, start + _RAYS_A_SLICE)
         rays.cast_rays(grid, wanted, points[i], directions[i], distances[i], blocks[i], voxels[i], normals[i])
     return Hits(voxels, normals, points, distances, blocks)
 
 
-def count(keep: MapSnapshot | None, grid: Grid, wanted: Wanted, region: search.SearchArea) -> int:
-    scan = search.scan if keep is None else search.scan_on_worker
-    return scan(grid, wanted, region, np.empty((0, 3), np.int64))
+def count(snapshot: MapSnapshot | None, grid: Grid, wanted: Wanted, area: search.SearchArea) -> int:
+    scan = search.scan if snapshot is None else search.scan_on_worker
+    return scan(grid, wanted, area, np.empty((0, 3), np.int64))
 
 
 def find(
-    keep: MapSnapshot | None, grid: Grid, wanted: Wanted, region: search.SearchArea
+    snapshot: MapSnapshot | None, grid: Grid, wanted: Wanted, area: search.SearchArea
 ) -> NDArray[np.int64]:
-    scan = search.scan if keep is None else search.scan_on_worker
+    scan = search.scan if snapshot is None else search.scan_on_worker
     found = np.empty((_FIRST_GUESS, 3), np.int64)
-    total = scan(grid, wanted, region, found)
+    total = scan(grid, wanted, area, found)
     if total <= _FIRST_GUESS:
         found = found[:total].copy()
     else:
-        _stop_if_cancelled(keep)
+        _stop_if_cancelled(snapshot)
         found = np.empty((total, 3), np.int64)
-        scan(grid, wanted, region, found)
-    if region.radius == math.inf:
+        scan(grid, wanted, area, found)
+    if area.radius == math.inf:
         return found
-    squares = np.square(found + 0.5 - region.center).sum(axis=1)
+    squares = np.square(found + 0.5 - area.center).sum(axis=1)
     return found[np.lexsort((found[:, 2], found[:, 1], found[:, 0], squares))]
 
 
 def find_path(
-    keep: MapSnapshot, grid: Grid, agent: paths.Agent, start: Voxel, goal: Voxel, limit: int
+    snapshot: MapSnapshot, grid: Grid, agent: paths.Agent, start: Voxel, goal: Voxel, limit: int
 ) -> list[Voxel] | None:
     state = paths.new_search(limit)
     voxels_a_place = (
@@ -75,11 +75,11 @@ def find_path(
     )
     node = paths.SEARCHING
     while node == paths.SEARCHING:
-        _stop_if_cancelled(keep)
+        _stop_if_cancelled(snapshot)
         node = paths.advance(grid, agent, state, start, goal, 4 * _VOXELS_A_SLICE // voxels_a_place + 1)
     return None if node == paths.NO_PATH else paths.path_to(state, node)
 
 
-def _stop_if_cancelled(keep: MapSnapshot | None) -> None:
-    if keep is not None and cancel_requested():
+def _stop_if_cancelled(snapshot: MapSnapshot | None) -> None:
+    if snapshot is not None and cancel_requested():
         raise CancelledError

@@ -9,7 +9,7 @@ from voxelecs.testing import ManualPool
 STEP = 1 / 20
 
 
-def living_world(generator=None, distance=24, **options):
+def rules_world(generator=None, distance=24, **options):
     """A loaded world with no meshes and no budget, and its viewer. A rule's error fails the next `run`."""
     options = {"chunk_size": 16, "budget_ms": None, "light": False, **options}
     world = VoxelWorld(generator or Flat(), pool=options.pop("pool", None) or ManualPool(), **options)

@@ -17,11 +17,11 @@ _SIDES = ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1))
 
 
 class BodyStorage:
-    """Where a body's numbers are. The world's simulation changes both attributes as it adopts the body.
+    """Stores a body's state. The simulation replaces both attributes when an entity gets the body.
 
     Attributes:
         row: While an entity has the body, a view of one array for all the world's bodies.
-        with_nodes: The set in which the body is while it has a node.
+        with_nodes: The bodies whose nodes the simulation places. This one is among them while it has a node.
     """
 
     __slots__ = ("row", "with_nodes")
@@ -33,7 +33,7 @@ class BodyStorage:
 
 
 class _Column:
-    """An attribute that lives in a body's row. What it checks, the kernel relies on."""
+    """An attribute that is stored in a body's row. The kernel relies on its range check."""
 
     def __init__(self, column: int, least: float, most: float) -> None:
         self._column, self._least, self._most = column, least, most
@@ -77,11 +77,11 @@ class Body:
         width: Across both level axes, at most 64.
         height: Along `up`, at most 64.
         velocity: At most 1,024 on each axis.
-        walk: The velocity that it tries to have. Ground, air and liquid draw it there at the rates below.
+        walk: The velocity that it tries to have. It nears it at the rate `friction`, `air_control` or `drag`.
         gravity: A number pulls along the world's down: -z, or on a planet the axis that points most
             nearly at the centre. A vector pulls that way, and the box turns to stand against it.
         step_height: The highest ledge that it walks up without jumping.
-        friction: The rate, per second, at which it takes on `walk` on the ground. 0 is ice.
+        friction: The rate, per second, at which its velocity nears `walk` on the ground. 0 is ice.
         air_control: The same in the air. It acts up and down too if there is no gravity.
         drag: The same in a liquid, on all axes.
         buoyancy: The lift when fully under, as a multiple of its weight. Above 1 it floats.

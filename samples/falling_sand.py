@@ -73,7 +73,7 @@ def build(
     def switch(place: tuple[int | slice, int | slice, int], on: str, off: str) -> None:
         world[place] = off if np.all(world[place] == blocks[on]) else on
 
-    if world[SPOUT] != spout:  # a save has it all already, with the ticks that were to come
+    if world[SPOUT] != spout:  # a loaded save already has the scenery and its pending ticks
         build_scenery(world)
         world[SPRING], world[SPOUT] = "water", spout
         drop_ball()

@@ -78,7 +78,7 @@ class Server:
 
     def __init__(self, world: VoxelWorld, host: str = "127.0.0.1", port: int = 0) -> None:
         self.world, self.greeting = world, greeting(world)
-        self.links: set[Link] = set()  # those that hear of edits; only the world's thread uses it
+        self.links: set[Link] = set()  # the clients that are sent edits; only the world's thread uses it
         self._tasks: set[asyncio.Task[None]] = set()
         listener = world.pool.spawn_async(asyncio.start_server(self._connected, host, port)).result()
         self.address: tuple[str, int] = listener.sockets[0].getsockname()[:2]
@@ -125,7 +125,7 @@ class Server:
                 self.world.call_soon(self.links.discard, link)
 
     def _admit(self, link: Link) -> Iterator[EditRecord]:
-        """From now on the client hears of every edit, so those made while it catches up are not missed."""
+        """From now on the client is sent every edit, so those made while it catches up are not missed."""
         link.send(self.greeting)
         self.links.add(link)
         return self.world.edit.records()
@@ -140,7 +140,7 @@ class Server:
     def _accept(self, record: EditRecord) -> None:
         for name in record.block_names:  # `apply` would add a block for each colour that a client invents
             self.world.blocks.id_of(name)
-        self.world.data.within(*record.box)  # loads it, so that the record passed on tells what data went
+        self.world.data.within(*record.box)  # loads the box, so the relayed record lists deleted data
         self.world.apply(record, echo=True)
 
     def _relay(self, record: EditRecord) -> None:
@@ -228,7 +228,7 @@ def click(base: ShowBase, worlds: list[VoxelWorld], dig: bool) -> None:
         start, end = (world.to_voxel(tuple(base.render.get_relative_point(base.cam, p))) for p in (near, far))
         if hit := world.raycast(start, [b - a for a, b in zip(start, end, strict=True)]):
             x, y, z = hit.voxel if dig else hit.adjacent
-            world.edit.box((x, y, z), (x + 1, y + 1, z + 1), "air" if dig else block)  # a brush minds bounds
+            world.edit.box((x, y, z), (x + 1, y + 1, z + 1), "air" if dig else block)  # clipped to the bounds
 
 
 def build(

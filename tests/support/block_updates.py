@@ -1,4 +1,4 @@
-"""Driving living blocks by hand."""
+"""Runs block updates one step at a time."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""`MergedScene`: draws small chunks that have stopped changing as one node a region."""
+"""`MergedScene`: saves draw calls by merging neighbouring small chunks that have stopped changing."""
 
 from __future__ import annotations
 
@@ -12,19 +12,20 @@ from voxelecs.meshing.mesh import Mesh
 if TYPE_CHECKING:
     from voxelecs.rendering.scene import ChunkNode, Scene
 
-# A region is as large as the largest chunk. Merging those too would save few draw calls, and the second
-# copy of their vertices is the largest thing in memory.
+# The side of a merge group: the cube whose chunks are drawn as one node. It equals the largest chunk size.
+# Merging chunks that large would save few draw calls, and the second copy of their vertices would take more
+# memory than anything else.
 GROUP_CELLS = 64
-QUIET_TICKS = 120
+QUIET_TICKS = 120  # how long a group must go unchanged before it is merged
 
-_Key = tuple[int, int, int, int]  # the region's corner in voxels, and the step
+_Key = tuple[int, int, int, int]  # the group's corner in voxels, and the voxels along a cell's side
 
 
 class MergeableNode:
     """One chunk's or tile's node, and what is needed to merge it.
 
     Attributes:
-        shown: Whether it is drawn, alone or as part of its region.
+        shown: Whether it is drawn, alone or as part of its merged group.
     """
 
     __slots__ = ("key", "mesh", "node", "offset", "shown")
@@ -43,12 +44,12 @@ class _MergeGroup:
 
 
 class MergedScene:
-    """A `Scene`, as the systems use it. A change in a merged region puts its own nodes back at once."""
+    """Wraps a `Scene` for the systems. A change in a merged group at once restores its separate nodes."""
 
     def __init__(self, scene: Scene, blocks: Blocks) -> None:
         self._scene, self._blocks = scene, blocks
         self._groups: dict[_Key, _MergeGroup] = {}
-        self._changed: dict[_Key, int] = {}  # the regions that could be merged, longest quiet first
+        self._changed: dict[_Key, int] = {}  # each mergeable group's tick of last change, oldest first
         self._merges = scene.renderer != "baked"  # building a baked node is too slow to do twice
         self.now = 0
 
@@ -78,7 +79,7 @@ class MergedScene:
                 del self._groups[member.key]
 
     def merge_next(self) -> bool:
-        """Merge the region that has been quiet for longest. False if none has been quiet long enough."""
+        """Merge the group that has gone unchanged for longest. False if none has for `QUIET_TICKS`."""
         key = next(iter(self._changed), None)
         if key is None or self.now - self._changed[key] < QUIET_TICKS:
             return False

@@ -31,11 +31,11 @@ class DeferredUndo:
 
 
 class Pending:
-    """The writes that wait for an unloaded chunk: all of those from save number `first` on.
+    """The writes to apply to an unloaded chunk when it loads: all those from save number `first` on.
 
     Attributes:
-        undos: By index into `writes`.
-        starts: The number of each save that has some of them, and the index of the first that it has.
+        undos: The deferred undos that the history still needs, by index into `writes`.
+        starts: For each save that holds some of the writes: its number, and the index of its first write.
     """
 
     __slots__ = ("starts", "undos", "writes")
@@ -62,7 +62,7 @@ class Pending:
                 break
             count += 1
         gone = self.starts[count][1]
-        if 2 * gone >= len(self.writes):  # renumbering is paid for by what goes
+        if 2 * gone >= len(self.writes):  # only if at least half go, to amortise the renumbering
             del self.writes[:gone]
             self.starts = [(number, start - gone) for number, start in self.starts[count:]]
             for deferred in self.undos.values():
@@ -179,7 +179,7 @@ class EditCache:
         self._edited.get(region_of(coord), set()).discard(coord)
 
     def withdraw(self, deferred: DeferredUndo) -> None:
-        """The history no longer needs this deferred undo."""
+        """Release a deferred undo that the history no longer needs."""
         pending = self.pending.get(deferred.coord)
         if pending is not None and pending.undos.get(deferred.index) is deferred:
             del pending.undos[deferred.index]
@@ -250,7 +250,7 @@ class EditCache:
         return self._store is not None and (self.is_edited(coord) or not self.knows(region_of(coord)))
 
     def learn(self, regions: dict[SaveRegion, set[Voxel]]) -> None:
-        """Take in what `read_regions` found."""
+        """Add the result of `read_regions` to the index of edited chunks."""
         for region, coords in regions.items():
             if self._regions_read is not None and region not in self._regions_read:
                 self._regions_read.add(region)
@@ -262,7 +262,7 @@ class EditCache:
         return self._open_store().coords_in(regions) if regions else {}
 
     def read(self, coord: Voxel) -> Stored:
-        """A chunk's rows. It blocks on the disk; any thread may call it."""
+        """What the save holds for a chunk. It blocks on the disk; any thread may call it."""
         return self._open_store().load(coord)
 
     def flush(self, then: Callable[[Store], None] | None = None) -> Future[None]:
@@ -278,14 +278,14 @@ class EditCache:
         return self._forgetting is not None or bool(self.writer.written)
 
     def forget_some(self) -> None:
-        """Free a little of the memory that finished saves have made spare. See `can_forget`."""
+        """Drop one chunk's edits from memory, now that a save has written them. Needs `can_forget`."""
         if self._forgetting is None:
             self._forgetting = self._forget(self.writer.written.popleft())
         if next(self._forgetting, True):
             self._forgetting = None
 
     def forget_all(self) -> None:
-        """For a program that saves and never ticks."""
+        """Drop all that finished saves have written, for a program that saves and never ticks."""
         while self.can_forget:
             self.forget_some()
 

@@ -33,7 +33,10 @@ class _Batch:
 
 
 def _removals(undo: Step) -> list[Write]:
-    """The data that went with its block. A record says so, for a world that has the new block already."""
+    """Writes that delete the voxel data which an edit removed by replacing its block.
+
+    A record includes them, because a world that already has the new block would otherwise keep the data.
+    """
     return [DataWrite(part.voxel, None) for part in undo if isinstance(part, DataWrite)]
 
 
@@ -43,7 +46,7 @@ class Editor:
     Attributes:
         source: A random name for this world, which its records carry.
         saver: Decides when the edits go to disk.
-        records: The edits that `on_edit` has yet to hear of.
+        records: The edits that `on_edit` has yet to emit.
     """
 
     def __init__(self, voxels: VoxelMap, on_edit: Signal[EditRecord]) -> None:
@@ -76,7 +79,7 @@ class Editor:
         for write in writes:
             self.check_bounds(write)
             if isinstance(write, BoxWrite):
-                boxes.chunks_in(write.lo, write.hi, self.voxels.shift)  # refuses too many
+                boxes.chunks_in(write.lo, write.hi, self.voxels.shift)  # raises if it spans too many chunks
         effective, undo = self._apply(writes)
         if undo:
             self._commit(effective, undo, self.source if source is None else source, undoable)
@@ -106,7 +109,7 @@ class Editor:
             raise UsageError(f"{call} cannot be called inside world.batch(), which may yet be rolled back")
 
     def travel(self, back: bool) -> bool:
-        """Undo or redo one step. Returns False if there is none."""
+        """Undo one step if `back`, or else redo one. Returns False if there is none."""
         self.refuse_in_batch("undo()" if back else "redo()")
         step = self._steps.top(back)
         if step is None:

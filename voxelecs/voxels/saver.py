@@ -10,8 +10,8 @@ from voxelecs.errors import UsageError
 from voxelecs.voxels.saving.store import Store
 from voxelecs.voxels.voxel_map import VoxelMap
 
-_UNLOAD_GAP = 0.5  # seconds between the saves that unloading asks for
-_RETRY_GAP = 2.0
+_UNLOAD_GAP = 0.5  # seconds between saves while unloaded chunks have unsaved edits
+_RETRY_GAP = 2.0  # seconds before a failed save is tried again
 _MAX_UNSAVED = 512  # chunks
 _MAX_DEFERRED = 2**25  # bytes
 
@@ -31,7 +31,7 @@ class Saver:
         self._last = self.clock()
 
     def save(self, call: str = "save()", then: Callable[[Store], None] | None = None) -> Future[None]:
-        """Start the save that the game has asked for with `call`."""
+        """Start a save now. `call` names the game's call, for the error raised inside a batch."""
         if self._in_batch():
             raise UsageError(f"{call} cannot be called inside world.batch(), which may yet be rolled back")
         self._edit_cache.forget_all()
@@ -40,7 +40,7 @@ class Saver:
 
     @property
     def is_idle(self) -> bool:
-        """Whether no autosave can come due, and no finished save has yet to be dealt with."""
+        """Whether a tick has nothing to do: no autosave can come due, and no save needs cleaning up."""
         cache = self._edit_cache
         if cache.writer.behind or cache.writer.failures or cache.can_forget or self._voxels.unloaded_unsaved:
             return False
@@ -51,7 +51,7 @@ class Saver:
         edit_cache = self._edit_cache
         if edit_cache.writer.behind:
             gap: float | None = _RETRY_GAP
-        else:  # a temporary file only takes what would otherwise pile up
+        else:  # a temporary file is written only to keep edits of unloaded chunks from filling memory
             gap = None if edit_cache.is_temporary and not edit_cache.deferred_bytes else self.interval
             if self._voxels.unloaded_unsaved:
                 gap = _UNLOAD_GAP if gap is None else min(gap, _UNLOAD_GAP)

@@ -1,1 +1,1 @@
-"""Living blocks: rules that a game gives to kinds of block, and the steps that run them."""
+"""Block updates: rules that a game gives to kinds of block, and the fixed-rate steps that run them."""

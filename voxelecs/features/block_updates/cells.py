@@ -1,4 +1,4 @@
-"""What the kernels of living blocks share: calls, the view of a world, and a small table of voxels.
+"""What the block update kernels share: calls, read access to the world, and a hash table of voxels.
 
 A *call* is a row of five integers, `x, y, z, block, event`. It asks for the block's rule for that event
 to be run at that voxel, provided that the voxel still holds the block.
@@ -23,11 +23,12 @@ TICK, NEIGHBOUR, PLACED, FLOW, RANDOM = range(5)
 EVENT_NAMES = ("tick", "neighbour", "placed", "flow", "random")
 ANY = -1  # as a call's block: whatever is there
 
-UNLOADED = -2  # in place of an id: the chunk is in no viewer's zone, or has not arrived
-OUTSIDE = -1  # beyond the world's bounds
-UNREAD = -4  # the rule had no need to look
+UNLOADED = -2  # in place of an id: the chunk is out of every viewer's range, or has not loaded yet
+OUTSIDE = -1  # in place of an id: beyond the world's bounds
+UNREAD = -4  # in place of an id: the rule did not need this voxel, so it was not read
 
-# The chunks' handles, a table with an entry for each active chunk, and `shift, lo x y z, hi x y z`.
+# The world as kernels read it: the table of chunk handles, a table with an entry for each active chunk, and
+# seven integers: log2 of the chunk size, then the low and high corners of the world's bounds.
 View = tuple[Slots, Slots, NDArray[np.int64]]
 VIEW = types.Tuple((SLOTS_TYPE, SLOTS_TYPE, INTS))
 
@@ -64,7 +65,7 @@ def block_in(view: View, handle: int, x: int, y: int, z: int) -> int:
 
 @inline
 def block_beside(view: View, home: int, x: int, y: int, z: int, offsets: Rows, k: int) -> int:
-    """The id at an offset from a voxel whose own chunk is `home`."""
+    """The id at `offsets[k]` from a voxel. `home` is the handle of the voxel's own chunk."""
     a, b, c = x + offsets[k, 0], y + offsets[k, 1], z + offsets[k, 2]
     if ((a ^ x) | (b ^ y) | (c ^ z)) >> view[2][0]:
         home = active_chunk(view, a, b, c)
@@ -73,7 +74,7 @@ def block_beside(view: View, home: int, x: int, y: int, z: int, offsets: Rows, k
 
 @inline
 def hash_voxel(salt: int, x: int, y: int, z: int) -> int:
-    """A well-mixed number below 2**31."""
+    """A hash of a salt and a voxel's coordinates, from 0 to 2**31 - 1."""
     mixed = salt ^ (x * 0x1E3779B97F4A7C15 + y * 0x42B2AE3D27D4EB4F + z * 0x165667B19E3779F9)
     mixed = (mixed ^ ((mixed >> 32) & 0xFFFFFFFF)) * 0x2545F4914F6CDD1D
     mixed = (mixed ^ ((mixed >> 32) & 0xFFFFFFFF)) * 0x369DEA0F31A53F85
@@ -81,7 +82,7 @@ def hash_voxel(salt: int, x: int, y: int, z: int) -> int:
 
 
 def new_marks(most: int) -> NDArray[np.int32]:
-    """An empty table of `x, y, z, value` with room for so many voxels."""
+    """An empty hash table of *marks*, rows of `x, y, z, value`, with room for `most` voxels."""
     return np.full((2 << most.bit_length(), 4), UNMARKED, np.int32)
 
 

@@ -17,12 +17,12 @@ from voxelecs.storage.palette_chunk import PaletteChunk, unpack
 from voxelecs.storage.planes import MISSING
 
 _VOXELS_A_SLAB = 2**15
-_MAX_INACTIVE_BOXES = 4096  # boxes in one chunk; more are merged into one
-_MAX_COMPARED_TO_SAVE = 8
+_MAX_INACTIVE_BOXES = 4096  # kept for one inactive chunk; more are merged into their bounding box
+_MAX_COMPARED_TO_SAVE = 8  # boxes that a save narrows down to their changed voxels; each takes time
 
 
 class ChangedBox(NamedTuple):
-    """A box in one chunk, and that chunk before and after. Without those, all of the box counts."""
+    """A box in one chunk, and the chunk before and after. If those are None, every voxel has changed."""
 
     lo: Voxel
     hi: Voxel
@@ -31,7 +31,7 @@ class ChangedBox(NamedTuple):
 
 
 def _runs(voxels: Rows, size: int) -> Rows:
-    """The same voxels as boxes: vertical runs, each in one chunk. Falling sand makes long ones."""
+    """Merge voxels into (N, 6) boxes: vertical runs, each in one chunk. Falling sand makes long ones."""
     if not len(voxels):
         return np.empty((0, 6), np.int64)
     voxels = voxels[np.lexsort(voxels.T[::-1])]
@@ -40,7 +40,7 @@ def _runs(voxels: Rows, size: int) -> Rows:
 
 
 class Changes:
-    """Main thread only.
+    """Records the world's writes, so that a step can notify the blocks beside them. Main thread only.
 
     `changes.written` gives only the box around a write. The voxels themselves are found by comparing the
     chunk with what it was at the last `enqueue`.
@@ -48,8 +48,8 @@ class Changes:
     Attributes:
         active_slots: The keys of `active`, as kernels read them.
         active: The chunks in which rules run, as they were after their last write.
-        queue: Changes that were sealed, for a step to work through: regions and (N, 3) voxels.
-        muted: Whether the writer will `add` its voxels itself.
+        queue: The changes that the current step has yet to handle: boxes, and (N, 3) arrays of voxels.
+        muted: While true, `record` keeps no changes, because the writer passes its voxels to `add` itself.
     """
 
     def __init__(self, voxels: RawVoxels) -> None:
@@ -68,7 +68,7 @@ class Changes:
         return bool(self._singles or self._boxes or self._added or self.queue)
 
     def record(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
-        """A write has changed voxels in a box."""
+        """Record that a write has changed some of the voxels in a box of one chunk."""
         before = self.active.get(coord)
         if before is None:
             if not self.muted:
@@ -85,7 +85,7 @@ class Changes:
             self._boxes[coord] = (lo, hi) if earlier is None else around([(lo, hi), earlier])
 
     def freeze(self) -> None:
-        """Have the next write to each chunk copy it, so that the one in `active` stays to compare with."""
+        """Make the next write to each chunk copy it, so that the old version can be compared with the new."""
         self._voxels.map.lease()
 
     def add(self, voxels: Rows) -> None:
@@ -103,7 +103,7 @@ class Changes:
             self._inactive_boxes[coord] = {around(boxes)}
 
     def activate(self, coord: Voxel) -> None:
-        """Rules now run in a chunk. What happened to it meanwhile happens to them now."""
+        """Start running rules in a chunk. The changes made while it was inactive go to the next step."""
         self.active[coord] = self._voxels.map.chunks[coord]
         self.active_slots = put_slot(self.active_slots, len(self.active), coord, 1)
         self.freeze()
@@ -122,14 +122,14 @@ class Changes:
             put_slot(self.active_slots, 0, coord, MISSING)
 
     def enqueue(self) -> None:
-        """Queue all so far. What comes later is for the next step."""
+        """Move the changes recorded so far to `queue`. Later ones are for the next step."""
         self.queue += self._unqueued()
         if self._baselines:
             self.freeze()
         self._singles, self._boxes, self._baselines, self._added = set(), {}, {}, []
 
     def voxels_in(self, box: ChangedBox) -> Iterator[Rows]:
-        """The changed voxels of a region, a slab at a time."""
+        """The changed voxels of a box, as (N, 3) arrays: one for each slab along x, to bound the work."""
         size = self._voxels.map.size
         width, depth, height = shape_of(box.lo, box.hi)
         thickness = max(_VOXELS_A_SLAB // (depth * height), 1)
@@ -146,7 +146,7 @@ class Changes:
             yield np.stack(np.unravel_index(np.flatnonzero(differs), shape), 1).astype(np.int64) + lo
 
     def boxes(self) -> list[Rows]:
-        """Everything as (N, 6) boxes, for a save. Large changes count whole."""
+        """All unhandled changes as (N, 6) boxes, for a save. A large change is given as its bounding box."""
         found = [
             np.array([(*lo, *hi) for lo, hi in boxes], np.int64) for boxes in self._inactive_boxes.values()
         ]

@@ -1,4 +1,4 @@
-"""Kernels that find the calls of a step: beside changes, at random, and in the order in which they run."""
+"""Kernels that find a step's calls, from changed voxels and from random ticks, and sort them."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ RuleTable = NDArray[np.int32]  # [event, id]: the rule's number, or NO_RULE
 RULE_TABLE = types.int32[:, ::1]
 NO_RULE = -1
 WAITING = -2  # in place of a rule's number: the call's own chunk is not loaded
-MAX_CALLS_A_CHANGE = 18  # 11 that flow, 6 neighbours and the voxel itself
+MAX_CALLS_A_CHANGE = 18  # 11 flow calls, 6 neighbour calls and 1 placed call
 SECTION = 16  # random voxels are drawn from cubes of this size, so the chunk size makes no difference
 _I = types.int64
 _TILE = 5  # calls run column by column in tiles of 2**5, so that a run of them touches few chunks
@@ -56,7 +56,7 @@ def find_listeners(
 ) -> int:
     """Write the calls that changes at some voxels cause, and return their number.
 
-    `events` has a bit for each event that any rule awaits. `offsets` is `-FLOW_OFFSETS`. A neighbour that
+    `events` has a bit for each event that has any rule. `offsets` is `-FLOW_OFFSETS`. A neighbour that
     is not loaded gets a call for `ANY` block.
     """
     count = 0
@@ -90,7 +90,10 @@ def draw_at_random(
     chunks: Rows,
     out: Rows,
 ) -> int:
-    """Write the random calls of some chunks. `chances` is by rule, for a voxel, and at most `most`."""
+    """Write the random ticks of some chunks to `out`, and return their number.
+
+    `chances[rule]` is the probability that one voxel is called in this step. `most` is the largest of them.
+    """
     count, shift = 0, view[2][0]
     bits = shift - 4
     for i in range(len(chunks)):
@@ -115,7 +118,10 @@ def draw_at_random(
 
 @inline
 def _compare(calls: Rows, rules: NDArray[np.int64], i: int, j: int) -> int:
-    """Negative if call `i` runs first, and 0 if they are the same. A column runs upwards, to fall as one."""
+    """Negative if call `i` runs before call `j`, and 0 if they are the same.
+
+    A column's calls run from the bottom up, so that a stack of falling blocks moves together.
+    """
     order = rules[i] - rules[j]
     for axis in range(2):
         if order == 0:

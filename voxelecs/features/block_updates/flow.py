@@ -1,4 +1,4 @@
-"""The two built-in rules. Each changes `near`, the ids at `FLOW_OFFSETS` from one voxel.
+"""The built-in rules, falling and spreading. Each changes `near`, the ids at `FLOW_OFFSETS` from one voxel.
 
 Their settings are an array: `FALLS` or `SPREADS`, that rule's option, then a liquid's ids for levels 1 to 8.
 """
@@ -24,7 +24,7 @@ MAX_WRITES = 6
 
 @inline
 def _lacks(near: Near, k: int, flags: Flags, bits: int) -> bool:
-    """Whether a voxel is there, and has none of these flags."""
+    """Whether voxel `k` is loaded and in bounds, and its block has none of the flags in `bits`."""
     return bool(near[k] >= 0 and not flags[near[k]] & bits)
 
 
@@ -38,7 +38,7 @@ def reads_sides(near: Near, flags: Flags, settings: Settings) -> bool:
 
 @inline
 def fall(near: Near, flags: Flags, slides: int, random: int) -> None:
-    """Drop into what is not solid; failing that, perhaps slide down to one side."""
+    """Move down if the block below is not solid. If it is, and `slides` is set, try diagonally down."""
     target = BELOW if _lacks(near, BELOW, flags, IS_SOLID) else SELF
     if target == SELF and slides and near[BELOW] >= 0:
         for turn in range(4):
@@ -48,7 +48,8 @@ def fall(near: Near, flags: Flags, slides: int, random: int) -> None:
             ):
                 target = SIDES_BELOW + side
     if target != SELF:
-        # A liquid closes over a sunken grain. Plain swapping would carry it up a whole falling column.
+        # A block that sinks into a liquid leaves that liquid behind if there is more of it at its side, and
+        # air otherwise. Simply swapping the two would carry the liquid to the top of a falling column.
         left = 0
         for side in range(4):
             if near[SIDES + side] == near[target] and flags[near[target]] & IS_LIQUID:
@@ -69,13 +70,13 @@ def _level(near: Near, k: int, settings: Settings) -> int:
 
 @inline
 def _supports(near: Near, k: int, flags: Flags, settings: Settings) -> bool:
-    """Whether the liquid runs over a voxel, and neither falls into it nor joins it."""
+    """Whether the liquid can rest on voxel `k`: it is solid, another liquid, unloaded or out of bounds."""
     return not _lacks(near, k, flags, IS_SOLID | IS_LIQUID) and _level(near, k, settings) == 0
 
 
 @inline
 def _fed_level(near: Near, flags: Flags, settings: Settings) -> int:
-    """The level that the neighbours keep a flowing voxel at."""
+    """The level that a voxel of flowing liquid should have, given its neighbours."""
     fed = SOURCE - 1 if _level(near, ABOVE, settings) else 0
     sources, unknown = 0, near[ABOVE] == UNLOADED
     for side in range(4):
@@ -87,13 +88,13 @@ def _fed_level(near: Near, flags: Flags, settings: Settings) -> int:
     held = _level(near, BELOW, settings) == SOURCE or _supports(near, BELOW, flags, settings)
     if settings[OPTION] and sources >= 2 and held and near[BELOW] != UNLOADED:
         return SOURCE
-    # What feeds it may lie in unloaded space, and would not know that it had to flow again.
+    # Never drain beside unloaded space: the source may be there, and nothing would make it flow again.
     return max(fed, _level(near, SELF, settings)) if unknown else fed
 
 
 @inline
 def spread(near: Near, flags: Flags, settings: Settings) -> None:
-    """Take the level that the neighbours give; then fall, or run out to the sides one level lower."""
+    """Update the voxel's level from its neighbours; then flow down, or sideways at one level lower."""
     level = _level(near, SELF, settings)
     if level < SOURCE:
         level = _fed_level(near, flags, settings)

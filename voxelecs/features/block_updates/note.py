@@ -1,4 +1,4 @@
-"""The note in which a save keeps the calls that are to come.
+"""The JSON note in which a save keeps pending block updates: scheduled ticks and unhandled changes.
 
     {"version": 1,
      "ticks": [{"block": "sand", "event": "flow", "steps": 1, "voxels": [x, y, z, ...]}, ...],

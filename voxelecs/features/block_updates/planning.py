@@ -23,7 +23,10 @@ _WAITING_A_BATCH = 2**11
 
 
 def _in_whole_columns(calls: Rows, most: int) -> Iterator[Rows]:
-    """Cut calls into batches. One does not see another's writes, so a column that was cut would tear."""
+    """Split sorted calls into batches of at most `most`, between columns where possible.
+
+    A batch does not see another's writes, so a falling column that was split would open a gap.
+    """
     while len(calls) > most:
         others = np.flatnonzero((calls[:most, :2] != calls[most, :2]).any(1))
         end = int(others[-1]) + 1 if len(others) else most
@@ -33,7 +36,7 @@ def _in_whole_columns(calls: Rows, most: int) -> Iterator[Rows]:
 
 
 class Proposals(NamedTuple):
-    """For each call of a compiled rule: what it read, what it made of that, and the steps until its tick."""
+    """For each call of a compiled rule: the ids that it read, the ids after it ran, and its tick's delay."""
 
     before: Ids
     after: Ids
@@ -42,10 +45,10 @@ class Proposals(NamedTuple):
 
 @dataclass(slots=True)
 class CallBatch:
-    """Calls of one rule, for the main thread to finish. With no rule, they wait for their chunks.
+    """Calls of one rule, for the main thread to finish. `rule` is None if their chunks are not loaded.
 
     Attributes:
-        error: The first that the rule raised.
+        error: The first exception that the rule raised.
         done: How many of the calls have been dealt with.
     """
 
@@ -65,7 +68,7 @@ class StepPlan:
         due: The calls that have come due.
         random_chunks: The chunks that may hold blocks with random rules.
         chances: By rule, the chance of a random call.
-        salt: What the step's random numbers are made from.
+        salt: The seed of the step's random numbers.
         blocks: How many kinds of block there are.
     """
 
@@ -81,7 +84,7 @@ class StepPlan:
 
     @property
     def estimated_calls(self) -> int:
-        """Roughly the work, in calls."""
+        """A rough measure of the step's work. Sixteen random draws count as one call."""
         return sum(map(len, self.due)) + len(self.random_chunks) * self._draws_a_chunk() // 16
 
     def work(self) -> Iterator[CallBatch | None]:
@@ -133,7 +136,7 @@ class StepPlan:
                 try:
                     propose_custom(*common, rule.compiled, self.blocks, delays, cursor)
                 except Exception as error:
-                    if cursor[0] == start:  # not the rule's doing
+                    if cursor[0] == start:  # raised before any rule was called
                         raise
                     first_error = first_error or error
         proposals = Proposals(before[needs_check], after[needs_check], delays[needs_check])

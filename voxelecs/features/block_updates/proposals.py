@@ -1,8 +1,8 @@
-"""Kernels that run compiled rules over a snapshot, and that check their results against the present.
+"""Kernels that run compiled rules over a snapshot, and that check their results against the live world.
 
-A *proposal* is what one call read, `before`, and what it made of that, `after`. Within a batch each call
-sees what the earlier ones wrote. `accept` replays them in the same order on the live world, and passes over
-any whose `before` is no longer true, so the outcome is always that of running some of them one by one.
+A *proposal* is the ids that one call read, `before`, and those ids once the rule has run, `after`. Within a
+batch each call sees what the earlier ones wrote. `accept` replays them in the same order on the live world,
+and skips any whose `before` no longer matches, so the outcome is always that of running some one by one.
 """
 
 from __future__ import annotations
@@ -58,7 +58,7 @@ MAX_STEPS = 2**31
 
 @inline
 def _read(view: View, written: Marks, calls: Rows, i: int, offsets: Rows, reads: int, out: Near) -> bool:
-    """Fill `out` with the ids at a call's first offsets. Returns whether any is only in `written`."""
+    """Fill `out` with the ids at the first `reads` offsets. Returns whether an earlier call wrote any."""
     x, y, z = calls[i, 0], calls[i, 1], calls[i, 2]
     home, depends = active_chunk(view, x, y, z), False
     for k in range(reads, len(offsets)):
@@ -74,7 +74,7 @@ def _read(view: View, written: Marks, calls: Rows, i: int, offsets: Rows, reads:
 
 @inline
 def _write(written: Marks, calls: Rows, i: int, offsets: Rows, before: Ids, after: Ids) -> bool:
-    """Note a proposal's writes. Returns whether it has any, or has met unloaded space."""
+    """Add a proposal's writes to `written`. Returns whether it has any, or has read unloaded space."""
     needs_check = False
     for k in range(len(offsets)):
         if after[i, k] != before[i, k]:
@@ -129,7 +129,7 @@ def propose_custom(
     delays: NDArray[np.int64],
     cursor: NDArray[np.int64],
 ) -> None:
-    """The same for a game's kernel, from call `cursor[0]` on. If one raises, the cursor is just past it."""
+    """`propose_flow` for a game's kernel, from call `cursor[0]`. If a call raises, the cursor is past it."""
     for i in range(cursor[0], len(calls)):
         cursor[0] = i + 1
         x, y, z = calls[i, 0], calls[i, 1], calls[i, 2]

@@ -47,13 +47,13 @@ class Rule:
 
 
 class Rulebook:
-    """It never changes, so a job can hold one.
+    """An immutable table of rules by event and block, so a job can read it on any thread.
 
     Attributes:
         rules: By number, in the order in which they run.
         rule_of: `[event, id]`: a rule's number, or `NO_RULE`.
-        listening: A bit for each of the events that changes cause, if any block awaits it.
-        listeners: By id, whether the block awaits any of those.
+        listening: A bit for each of `NEIGHBOUR`, `PLACED` and `FLOW` for which any block has a rule.
+        listeners: By id, whether the block has a rule for any of those three events.
         random_tickers: By id, whether the block has a random rule.
     """
 

@@ -1,4 +1,4 @@
-"""`Rules`: what a game calls to make blocks live."""
+"""`Rules`: the public interface to block updates."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _MAX_RATE = 1000
 
 
 class Rules:
-    """A world's living blocks, as `world.rules`. Main thread only.
+    """A world's block updates, as `world.rules`. Main thread only.
 
     Rules run in *steps*, `rate` times a second, in the chunks that a viewer or `world.ready` keeps loaded.
     Elsewhere their calls wait, and are saved with the world. Their writes are edits like any other, but
@@ -35,10 +35,10 @@ class Rules:
     - A function of `(x, y, z)`, called in the tick, which reads and writes the world as it likes. If it
       raises, its writes are rolled back and the error goes to `on_error`.
     - A `@kernel` of `(near, x, y, z, random)`, run on the pool. `near` is an int32 cube of the ids within
-      `reach` of the voxel, which is in its middle, with -1, which must stay, outside the world's bounds.
-      What the kernel changes there is written to the world, unless any of the cube has changed meanwhile;
-      then it runs again. `random` is below 2**31, and depends on the seed, the step and the voxel. The
-      kernel may return the number of steps after which the voxel gets a scheduled tick.
+      `reach` of the voxel, which is in its middle. Cells outside the world's bounds hold -1, and must not be
+      changed. What the kernel changes in `near` is written to the world, unless any of the cube has changed
+      meanwhile; then it runs again. `random` is below 2**31, and depends on the seed, the step and the voxel.
+      The kernel may return the number of steps after which the voxel gets a scheduled tick.
 
     Giving a rule compiles what it needs, so do that while the game loads.
     """
@@ -143,10 +143,10 @@ class Rules:
         self._ticker.set_rulebook(rulebook.minus(ids))
 
     def schedule(self, voxel: Iterable[SupportsIndex], steps: int = 1) -> None:
-        """Have the `on_tick` rule of the block at a voxel called after so many steps.
+        """Call the `on_tick` rule of the block at a voxel after `steps` steps.
 
-        The tick is dropped if another block is there by then. Several for one voxel and step are one. Like
-        any read, this loads the voxel if it is not in memory.
+        The tick is dropped if another block is there by then. Several ticks for the same voxel and step
+        make one call. Like any read, this loads the voxel if it is not in memory.
 
         Raises:
             ValueError: If the block there has no `on_tick` rule.
@@ -195,7 +195,7 @@ class Rules:
 
     @property
     def paused(self) -> bool:
-        """Whether no new step begins. Changes are still noted, for when it goes on."""
+        """While true, no new step begins. Changes are still recorded, and are handled once it is false."""
         return self._ticker.paused
 
     @paused.setter
@@ -210,7 +210,7 @@ class Rules:
 
     @property
     def asleep(self) -> bool:
-        """Whether nothing is under way or to come, apart from random ticks and what waits for a chunk."""
+        """Whether no update is running or pending, apart from random ticks and those in unloaded chunks."""
         return self._ticker.is_idle
 
     def _ids(self, block: SomeBlocks) -> list[int]:

@@ -1,4 +1,4 @@
-"""`Stepper`: one step of living blocks, in pieces that fit a tick's budget."""
+"""`Stepper`: runs one step of block updates, in time slices that fit a tick's budget."""
 
 from __future__ import annotations
 
@@ -34,12 +34,12 @@ from voxelecs.features.block_updates.tick_queue import TickQueue, grouped
 from voxelecs.jobs import PoolCategory, PoolError
 from voxelecs.storage.palette_chunk import read_voxel
 
-TimeSlices = Iterator[bool]  # a pause after each small piece of work: True while a worker is awaited
+TimeSlices = Iterator[bool]  # yields after each slice of work: True if it is waiting for a worker
 
-_LISTENER_OFFSETS = -FLOW_OFFSETS
+_LISTENER_OFFSETS = -FLOW_OFFSETS  # from a changed voxel to those whose rules read it
 _CHANGES_A_SLICE = 1024
 _READS_A_SLICE = 2**14
-_CHUNKS_A_SLICE = {16: 9, 32: 5, 64: 3}  # an edit may unpack and pack each chunk that it touches
+_CHUNKS_A_SLICE = {16: 9, 32: 5, 64: 3}  # by chunk size; an edit may repack each chunk that it touches
 _SMALL_STEP = 512  # calls; planning so few is quicker than waiting a frame for a worker
 
 
@@ -48,8 +48,8 @@ class Stepper:
 
     Attributes:
         step: The number of the latest step to have begun.
-        unplanned: Its calls, until they have been planned.
-        batches: What is left of it after that.
+        unplanned: That step's calls, from when they leave the tick queue until they have been planned.
+        batches: Its planned calls that have yet to be applied.
     """
 
     def __init__(self, world: VoxelWorld) -> None:
@@ -65,7 +65,7 @@ class Stepper:
         self._space = np.array([self._voxels.map.shift, *lo, *hi], np.int64)
 
     def run(self, random_chunks: Rows, rate: float) -> TimeSlices:
-        """The next step: tell the neighbours of changes, plan the calls that are due, and carry them out."""
+        """Run the next step: notify the neighbours of changes, plan the calls that are due, apply them."""
         self.step += 1
         self.unplanned += self.tick_queue.take(self.step)
         self.changes.enqueue()
@@ -151,7 +151,7 @@ class Stepper:
                 yield True
         batches: list[CallBatch] = []
         try:
-            if not results or isinstance(results[0], CancelledError | PoolError):  # so the tick must do it
+            if not results or isinstance(results[0], CancelledError | PoolError):  # no worker ran it
                 for batch in plan.work():
                     batches += [batch] if batch else []
                     yield False
@@ -209,7 +209,7 @@ class Stepper:
             self._write(writes[:count])
 
     def _write(self, writes: Rows) -> None:
-        # A voxel that one grain left and another filled needs no write, yet the new grain must be told.
+        # A voxel that one grain left and another filled needs no write, but its rule must run again.
         if self.rulebook.listening:
             self.changes.add(writes[:, :3].copy())
         writes = writes[writes[:, 3] != writes[:, 4]]
@@ -221,7 +221,7 @@ class Stepper:
                 self.changes.muted = False
 
     def _wait_beside(self, rule: Rule, calls: Rows, unloaded: NDArray[np.bool_]) -> None:
-        """Have calls that met unloaded space run again when it comes."""
+        """Queue the calls that read an unloaded chunk to run again when it loads."""
         if rule.settings is None:  # a game's kernel has not run, and must do so only once
             which = np.flatnonzero(unloaded.any(1))
             beside = unloaded[which].argmax(1)
@@ -231,7 +231,7 @@ class Stepper:
         self._wait(calls[which], calls[which, :3] + rule.offsets[beside])
 
     def _wait(self, calls: Rows, voxels: Rows) -> None:
-        """Keep each call until the chunk of its row of `voxels` is loaded."""
+        """Delay `calls[i]` until the chunk that holds `voxels[i]` is active. Random ticks are dropped."""
         kept = calls[:, EVENT] != RANDOM
         for (x, y, z), part in grouped(calls[kept], voxels[kept] >> self._voxels.map.shift):
             if (x, y, z) in self.changes.active:

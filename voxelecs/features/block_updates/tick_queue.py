@@ -1,4 +1,4 @@
-"""`TickQueue`: the calls that are to come."""
+"""`TickQueue`: pending block updates, by the step in which they are due or the chunk they wait for."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MIN_TO_DEDUPLICATE = 256
 
 
 def grouped(rows: Rows, keys: Rows) -> Iterator[tuple[list[int], Rows]]:
-    """The rows of each distinct key. `keys` has a row for each."""
+    """Yield each distinct key with its rows. `keys[i]` is the key of `rows[i]`."""
     if not len(rows):
         return
     if (keys == keys[0]).all():
@@ -28,7 +28,7 @@ def grouped(rows: Rows, keys: Rows) -> Iterator[tuple[list[int], Rows]]:
 
 
 class CallBucket:
-    """Rows that gather one or many at a time."""
+    """An unordered collection of calls, which can be added cheaply one at a time or as arrays."""
 
     __slots__ = ("_arrays", "_limit", "_singles", "size")
 
@@ -50,7 +50,7 @@ class CallBucket:
         return [*self._arrays, np.array(list(self._singles), np.int64)] if self._singles else self._arrays
 
     def deduplicate(self) -> None:
-        """Drop repeated rows each time that the pile has doubled, so that one that waits long stays small."""
+        """Drop repeated calls whenever the bucket has doubled, so that one that waits long stays small."""
         if self.size > self._limit:
             rows = np.concatenate(self.arrays())
             rows = rows[np.lexsort(rows.T)]

@@ -21,11 +21,11 @@ _ROUNDING = 1e-9  # so that three ticks of 1/60 s make a step of 1/20
 
 
 class BlockTicker(Resource):
-    """Main thread only.
+    """Starts steps at a fixed rate, tracks the active chunks, and saves pending updates. Main thread only.
 
     Attributes:
         rate: Steps a second.
-        paused: Whether the clock stands still.
+        paused: While true, no new step begins.
     """
 
     def __init__(self, world: VoxelWorld) -> None:
@@ -34,11 +34,11 @@ class BlockTicker(Resource):
         self.stepper = Stepper(world)
         self._tick_queue, self._changes = self.stepper.tick_queue, self.stepper.changes
         self.rate, self.paused = 20.0, False
-        self._steps_due = 0.0  # steps
+        self._steps_due = 0.0  # fractional: the time that has passed and is not yet stepped
         self._step: TimeSlices | None = None
-        self._random_chunks: set[Voxel] = set()
+        self._random_chunks: set[Voxel] = set()  # those whose palettes have a block with a random rule
         self._random_coords: Rows | None = None
-        self._to_scan: set[Voxel] = set()
+        self._to_scan: set[Voxel] = set()  # chunks whose palettes must be checked for that again
         self._saved_ticks: list[note.Ticks] = []  # from the save, until the game gives their blocks a rule
         self._saved_boxes = np.empty((0, 6), np.int64)
         self._note_is_stale = False
@@ -64,12 +64,12 @@ class BlockTicker(Resource):
         self.mark_unsaved()
 
     def mark_unsaved(self) -> None:
-        """What is to come has changed, so the next save must say so."""
+        """Have the next save rewrite the note, because the pending updates have changed."""
         self._note_is_stale = True
 
     @property
     def busy(self) -> bool:
-        """Inside the game's batch it waits, or the rules' edits would become part of that."""
+        """Whether a step is running or due. False inside `world.batch()`, which would absorb its edits."""
         return (self._step is not None or self._step_is_due) and not self._voxels.in_batch
 
     @property
@@ -83,7 +83,7 @@ class BlockTicker(Resource):
             )
 
     def work(self) -> bool:
-        """Do one small piece of the steps that are due. Returns False if it must wait, or there is none."""
+        """Run one time slice of a step. Returns False if it is waiting for a worker, or no step is due."""
         if self._step is None and not self._begin_step():
             return False
         self._note_is_stale = True
@@ -116,7 +116,7 @@ class BlockTicker(Resource):
         return self._steps_due >= 1 - _ROUNDING and not self.paused
 
     def _begin_step(self) -> bool:
-        """Pass over the owed steps in which nothing happens. Returns whether one is left, and has begun."""
+        """Skip the due steps that have no work, and begin the first that has. Returns whether one began."""
         stepper = self.stepper
         while self._step_is_due:
             self._steps_due -= 1
@@ -154,7 +154,7 @@ class BlockTicker(Resource):
             self._to_scan.add(coord)
 
     def _restore(self, ticks: note.Ticks) -> bool:
-        """Put saved ticks on the tick_queue, if there is a rule for them."""
+        """Put saved ticks in the tick queue, if there is a rule for them. Returns whether there is."""
         rulebook, blocks = self.stepper.rulebook, self.world.blocks
         if ticks.block is None:
             block, wanted = ANY, bool(rulebook.listening >> ticks.event & 1)
@@ -178,7 +178,7 @@ class BlockTicker(Resource):
         except ValueError as cause:
             self._voxels.set_note(note.UNREADABLE_KEY, text)
             self._voxels.set_note(note.KEY, None)
-            error = StorageError(f"the save's note of living blocks was set aside, unread: {cause}")
+            error = StorageError(f"the save's note of block updates was set aside, unread: {cause}")
             self.world.call_soon(self.report, error)
 
     def _write_note(self, event: None) -> None:

@@ -1,8 +1,9 @@
-"""Finds the chunks that an eye could possibly see.
+"""Occlusion culling: finds the chunks that may be visible from a camera.
 
-A line of sight never turns back on any axis. So whatever it reaches can also be reached by steps through
-voxels that are not opaque, all in one octant's three directions. That is a single pass over the octant, 64
-voxels a word, and it dies out quickly in a winding cave. It marks too much, and never too little.
+A line of sight never reverses on any axis. So whatever it reaches can also be reached by a flood fill through
+voxels that are not opaque, moving only in one octant's three directions. That fill is a single pass over the
+octant, 64 voxels to a word, and it stops early in a winding cave. It is conservative: it may mark a hidden
+chunk, but never misses a visible one.
 """
 
 from __future__ import annotations
@@ -33,7 +34,7 @@ def _low_bits(count: int) -> np.uint64:
 
 @inline
 def _flood_column(reached: np.uint64, clear: np.uint64, up: bool) -> np.uint64:
-    """Carry each reached bit along its run of clear bits."""
+    """Spread the `reached` bits of a column up or down through adjacent `clear` (not opaque) bits."""
     if not (reached << ONE if up else reached >> ONE) & clear & ~reached:
         return reached
     for power in range(6):
@@ -47,10 +48,12 @@ def _flood_column(reached: np.uint64, clear: np.uint64, up: bool) -> np.uint64:
 def _cross_chunk(
     work: Work, n: int, way: Voxel, lo: Voxel, hi: Voxel, by_x: Words, by_y: Words, by_z: Words
 ) -> None:
-    """Replace what enters by three faces with what leaves by the opposite three.
+    """Flood one chunk in the direction of `way`, which is 1 or -1 on each axis.
 
-    `by_x[y]` and `by_y[x]` have a bit for each z, and `by_z[x]` one for each y. `lo` and `hi` are the box
-    that the eye may be in, from the chunk's corner. `work` holds the chunk's opaque columns.
+    `by_x`, `by_y` and `by_z` mask where the fill enters by three faces, and are overwritten with where it
+    leaves by the opposite three. `by_x[y]` and `by_y[x]` have a bit for each z, and `by_z[x]` one for each y.
+    `lo` and `hi` are the box that the eye may be in, from the chunk's corner. `work` holds the chunk's opaque
+    columns.
     """
     column, eye = _low_bits(n), _low_bits(hi[2]) & ~_low_bits(lo[2])
     bottom, top = np.uint64(0), np.uint64(n - 1)
@@ -127,12 +130,12 @@ def sweep(
 
 @helper
 def _is_enclosed(slots: Slots, n: int, flags: Bytes, cx: int, cy: int, cz: int) -> bool:
-    """Whether samples find the six walls around a chunk mostly opaque. Only then may it be unseen."""
+    """Whether the six voxel layers around a chunk are mostly opaque, by sampling. Only then is it culled."""
     for face in range(6):
         axis, clear = face >> 1, 0
         way = 1 - 2 * (face & 1)
         handle = find_chunk(slots, cx + way * (axis == 0), cy + way * (axis == 1), cz + way * (axis == 2))
-        if handle == MISSING:  # take it to be like the chunk itself
+        if handle == MISSING:  # not loaded: sample the chunk itself instead
             handle = find_chunk(slots, cx, cy, cz)
         for sample in range(_SAMPLES * _SAMPLES):
             u, v = (2 * (sample // _SAMPLES) + 1) * n // 16, (2 * (sample % _SAMPLES) + 1) * n // 16

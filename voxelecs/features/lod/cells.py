@@ -1,4 +1,4 @@
-"""Kernels over the coarse cells of far tiles."""
+"""Kernels over the cells of level-of-detail (LOD) tiles. A cell is one block id for step³ voxels."""
 
 from __future__ import annotations
 
@@ -19,7 +19,11 @@ _I = types.int64
 
 @inline
 def _edited_cell(edited: int, generated: int, n: int, corner: int, side: int, cell: int) -> int:
-    """What a cell becomes, given the side³ voxels from index `corner` with and without their edits."""
+    """A cell's id with edits applied. `cell` is its id without them.
+
+    `edited` and `generated` are handles of the chunk with and without its edits. The cell covers the side³
+    voxels that start at index `corner`.
+    """
     built = dug = filled = newest = 0
     for i in range(side):
         for j in range(side):
@@ -31,7 +35,7 @@ def _edited_cell(edited: int, generated: int, n: int, corner: int, side: int, ce
                     built += block != 0
                     dug += block == 0
                     newest = block if block else newest
-    # Half of a wall across the cell counts, or towers and roads would vanish between the samples.
+    # Half a layer of placed blocks fills the cell, or thin things such as towers and roads would vanish.
     if 2 * built >= side * side:
         return newest
     return 0 if 2 * dug >= side * side and 2 * filled < side * side * side else cell
@@ -39,7 +43,7 @@ def _edited_cell(edited: int, generated: int, n: int, corner: int, side: int, ce
 
 @entry(_I, _I, _I, _I, TRIPLE, DENSE)
 def apply_edits(edited: int, generated: int, n: int, step: int, at: Voxel, cells: Cells) -> None:
-    """Let one chunk's edits show in the cells that it covers, the first of which is `at`."""
+    """Apply one chunk's edits to the cells that it covers, the first of which is `cells[at]`."""
     side = min(step, n)
     for i in range(max(-at[0], 0), min(n // side, cells.shape[0] - at[0])):
         for j in range(max(-at[1], 0), min(n // side, cells.shape[1] - at[1])):
@@ -62,8 +66,8 @@ def cut_tiles(
 ) -> int:
     """Copy the padded cube at each corner to `cubes`, unless it is all air or all opaque.
 
-    Where ground runs through a side of a cube, the padding is made air, so that the tile gets a wall there.
-    Each tile is then a closed solid, and whatever detail its neighbours have, no crack shows the sky.
+    Where ground runs through a side of a cube, the padding is made air, so that the tile gets a skirt there.
+    Each tile is then a closed solid, and leaves no crack beside a neighbour of another level of detail.
     Returns how many were copied; `kept` lists them.
     """
     side, count = cubes.shape[1], 0

@@ -1,4 +1,4 @@
-"""Samples the generator, and the edits, into the cells of far tiles. It runs on a worker."""
+"""Samples the generator, and the edits, into the cells of LOD tiles. It runs on a worker."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from voxelecs.storage.palette_chunk import PaletteChunk
 
 @dataclass(frozen=True, slots=True)
 class Family:
-    """Up to eight tiles with one parent. They are generated in one call, which shares the work of columns.
+    """Up to eight tiles with one parent, generated in one call so that per-column work is done once.
 
     Attributes:
         edited: For each edited chunk in or beside them, a function that gives its voxels.
@@ -60,7 +60,7 @@ class TileSampler:
         return {places[index]: cube for index, cube in zip(kept[:count].tolist(), cubes, strict=False)}
 
     def _may_have_faces(self, places: Sequence[FarTile]) -> list[FarTile]:
-        """Those that the generator does not know to be all air, or rock inside rock."""
+        """The tiles left after dropping those known to be all air, or opaque along with their padding."""
         step = places[0].step
         origins = np.array([place[:3] for place in places], np.int64) * (self.size * step)
         own = self.generator.survey(origins, self.size * step, step).tolist()
@@ -86,7 +86,7 @@ class TileSampler:
         n = self.size
         try:
             edited = voxels()
-        except DamagedChunk:  # it is reported when a viewer comes near; from afar the ground will do
+        except DamagedChunk:  # reported when a viewer loads it; until then, show the unedited terrain
             return
         (generated,) = self.generator.chunks(np.array([coord], np.int64) * n, n)
         if isinstance(generated, Exception):

@@ -61,7 +61,7 @@ class Graph:
 
     @property
     def top_ms(self) -> float:
-        """The time at the picture's top. It doubles in steps, and lets the rare spike run off."""
+        """The time at the picture's top. It doubles until nine frames in ten fit; spikes are clipped."""
         usual = float(np.sort(self.times[:, 0])[len(self.times) * 9 // 10])
         return float(_MIN_TOP_MS * 2 ** np.ceil(np.log2(max(usual / _MIN_TOP_MS, 1))))
 
@@ -102,7 +102,7 @@ class Panel:
         for row, cells in enumerate(rows):
             for column, (text, color) in enumerate(cells):
                 label = self._labels.get((row, column)) or self._label(row, column, len(cells), color)
-                if label.text != text:  # laying text out is the dearest thing here
+                if label.text != text:  # laying text out is the slowest thing here
                     label.text = text
         self._back.set_sz(_GRAPH_HEIGHT + (len(rows) + 0.4) * 1.1 * _TEXT_SCALE + 2 * _MARGIN)
 

@@ -112,7 +112,7 @@ class _Switch(Resource):
 
 
 class _Display:
-    """An overlay for as long as it is shown."""
+    """The nodes and task of an overlay. It exists only while the overlay is shown."""
 
     def __init__(self, world: VoxelWorld, base: ShowBase, boxes: bool) -> None:
         self._world, self._base = world, base
@@ -145,7 +145,7 @@ class _Display:
         if now >= self._text_due:
             self._text_due = now + _TEXT_SECONDS
             self._panel.write(self._rows())
-        if self._boxes is not None and self._base.cam is not None:  # the camera goes with the window
+        if self._boxes is not None and self._base.cam is not None:  # None once the window is closed
             self._draw_boxes(self._boxes)
 
     def _draw_boxes(self, boxes: WireBoxes) -> None:

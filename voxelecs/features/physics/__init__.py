@@ -1,1 +1,1 @@
-"""What games play with: queries, bodies, the first-person controller and Bullet colliders."""
+"""Voxel physics: queries, bodies, the first-person controller and Bullet colliders."""

@@ -49,7 +49,7 @@ def side(value: Any, name: str) -> int:
 
 
 def swept_box(lo: Any, hi: Any, motion: Any, step: float) -> tuple[Point, Point, Point]:
-    """A box and its motion, which together cover a limited volume."""
+    """Check a box and its motion, and that the volume that they sweep is within `MAX_SWEPT`."""
     low, high, moved = point(lo, "lo"), point(hi, "hi"), point(motion, "motion")
     thin, middle, long = sorted((high[0] - low[0], high[1] - low[1], high[2] - low[2]))
     if thin <= 0:
@@ -63,7 +63,7 @@ def swept_box(lo: Any, hi: Any, motion: Any, step: float) -> tuple[Point, Point,
 
 
 def rays(origins: Any, directions: Any, max_distance: Any) -> tuple[NDArray[np.float64], ...]:
-    """New arrays of N origins, directions and reaches; any of the three may be given once for all."""
+    """New arrays of N origins, directions and distances; any of the three may be given once for all."""
     starts, ways = _vectors(origins, "origins"), _vectors(directions, "directions")
     reach = _numbers(max_distance, "max_distance", 0, MAX_DISTANCE)
     if reach.ndim > 1:

@@ -17,7 +17,7 @@ from voxelecs.features.physics.kernels.bodies import step_bodies
 from voxelecs.features.physics.world_grid import WorldGrid
 
 STEP = 1 / 60
-_LONGEST_TICK = 0.25  # seconds; after a stall the rest is dropped, or catching up would cause the next
+_LONGEST_TICK = 0.25  # seconds; time beyond this is dropped, or catching up on a stall would cause another
 
 
 class Bodies:
@@ -64,7 +64,7 @@ class Simulation(Resource):
 
     Attributes:
         paused: While true, no body moves.
-        presenter: Has the world's place in the scene.
+        presenter: Its `frame` converts between voxels and the scene.
         controllers: Those to call in each tick.
     """
 
@@ -100,7 +100,7 @@ class Simulation(Resource):
                 step_bodies(self._grid.current(), self._rows[: len(self._bodies)], self._radial, STEP, steps)
 
     def drawn_position(self, body: Body) -> Point:
-        """Where to draw a body's feet: between its last two steps, so that it glides at any frame rate."""
+        """Where to draw a body's feet: interpolated between its last two steps, for smooth motion."""
         x, y, z, i, j, k = body.storage.row[POSITION : PREVIOUS + 3].tolist()
         share = self._accumulator / STEP
         return i + (x - i) * share, j + (y - j) * share, k + (z - k) * share
@@ -122,10 +122,9 @@ class Simulation(Resource):
         self._assign_rows({})
 
     def refresh(self) -> None:
-        """Follow the entities that have gained or lost a body."""
-        if (
-            self.world.closed or esper.current_world != self.esper_context
-        ):  # another context's entities say nothing about these
+        """Bring the array up to date with the entities that have gained or lost a `Body`."""
+        # In another esper context, the entities listed would not be this world's.
+        if self.world.closed or esper.current_world != self.esper_context:
             return
         listed = esper.get_component(Body)  # the same list until any entity changes
         # A deferred delete stays listed until the game next calls esper.process(), which may be never.

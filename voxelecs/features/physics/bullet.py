@@ -31,7 +31,10 @@ class Mover:
         return self._saved_velocity is not None
 
     def swept_sphere(self, frame: Frame, seconds: float) -> tuple[Point, Point, float] | None:
-        """In voxels: its middle, its middle in so many seconds, and its radius. None if it has no place."""
+        """Its bounding sphere in voxels: the centre now, the centre after `seconds`, and the radius.
+
+        None if it has no finite shape, or no valid position in the world.
+        """
         node = self._node
         sphere = (node if self._rigid else node.get_shape()).get_shape_bounds()
         if sphere.is_empty() or sphere.is_infinite() or not frame.unit:
@@ -45,7 +48,7 @@ class Mover:
             return None
 
     def set_frozen(self, frozen: bool) -> None:
-        """Put a rigid body to sleep, or let it go on as it was moving."""
+        """Deactivate a rigid body, or reactivate it with the velocity that it had."""
         node = self._node
         if not self._rigid or node.is_kinematic():
             return
@@ -67,7 +70,7 @@ class Mover:
 
 
 class BulletTerrain:
-    """Static pieces of terrain in a game's `BulletWorld`, kept where the frame puts their voxels."""
+    """The terrain in a game's `BulletWorld`: one static body, a *piece*, for each cell with solid blocks."""
 
     def __init__(self, physics: Any, frame: Frame, friction: float, mask: Any) -> None:
         if not isinstance(physics, BulletWorld):
@@ -102,7 +105,10 @@ class BulletTerrain:
                 yield body.this, body
 
     def follow_frame(self) -> tuple[bool, bool]:
-        """Move the pieces after the root or the origin. Says whether they moved, and were resized too."""
+        """Move the pieces if the world's root or floating origin has moved.
+
+        Returns whether it moved, and whether its scale changed too, in which case all pieces are removed.
+        """
         frame = self._frame
         placed = frame.root.get_net_transform()
         placement = (placed, frame.origin, frame.space.get_transform())
@@ -120,7 +126,7 @@ class BulletTerrain:
         return True, resized
 
     def put(self, corner: Voxel, boxes: NDArray[np.float32]) -> bool:
-        """Make the piece at a voxel these (N, 6) boxes. Returns whether that changed it."""
+        """Set the (N, 6) boxes of the piece whose low corner is `corner`. Returns whether they changed."""
         old = self._pieces.get(corner)
         if boxes.tobytes() == (b"" if old is None else old[1]):
             return False

@@ -93,7 +93,7 @@ class TerrainCells(Resource):
             self._terrain.clear()
 
     def begin_tick(self) -> None:
-        """Follow the world's node and its arrived chunks, and begin the next round of visits."""
+        """Follow the world's node, queue the cells of newly loaded chunks, and start a pass over bodies."""
         moved, resized = self._terrain.follow_frame()
         if resized:
             self._later.update(dict.fromkeys(self._built))
@@ -106,14 +106,14 @@ class TerrainCells(Resource):
         self._visits = self._visits or self._visit_all()
 
     def visit_bodies(self, most: int) -> int:
-        """A step: work out which cells the next bodies of the round need."""
+        """A step for `Budget.repeat`: work out which cells the next `most` bodies need."""
         count = sum(1 for _ in itertools.islice(self._visits or (), most))
         if count < most:
             self._visits = None
         return count
 
     def build(self, most: int) -> int:
-        """A step: build one cell. Cells differ too much in cost for an estimate to be of use."""
+        """A step for `Budget.repeat`: build one cell, whatever `most` is, as their costs vary too much."""
         if queue := self._urgent or self._later:
             self._build(next(iter(queue)))
             return 1

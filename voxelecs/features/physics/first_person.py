@@ -105,7 +105,7 @@ class FirstPerson:
         self._scripted: set[str] = set()
         self._standing_height: float | None = None  # while crouching
         self._before_flying: tuple[Any, float] | None = None  # gravity and air control, while flying
-        self._jump_buffer = self._coyote_time = 0.0  # seconds of grace left
+        self._jump_buffer = self._coyote_time = 0.0  # seconds left of `_GRACE`
         self._was_grounded = False
         with _in_context(self._bodies.esper_context):
             self.entity = esper.create_entity(self.body)
@@ -171,7 +171,7 @@ class FirstPerson:
 
     @property
     def crouching(self) -> bool:
-        """Whether the player is low, by choice or under a ceiling."""
+        """Whether the player is crouched: the key is held, or there is no room to stand up."""
         return self._standing_height is not None
 
     @property

@@ -12,10 +12,10 @@ _MAX_STAIR = 1.6  # voxels; a greater change of height is a teleport, and is not
 
 
 class Head:
-    """Smooths what the body does abruptly.
+    """Smooths the camera over the body's sudden changes: stairs, crouching and a new up direction.
 
     Attributes:
-        heading: Degrees to the left of +y, or of where +y has been carried as up changed.
+        heading: Degrees to the left of north, which starts as +y and is rotated whenever up changes.
         pitch: Degrees above the horizon.
         eye: The smoothed position.
         up: The body's up.
@@ -49,7 +49,7 @@ class Head:
         self._target, self.eye = target, target + self._lag
 
     def reset(self) -> None:
-        """Make the next `move` a cut."""
+        """Make the next `move` jump to its target without smoothing."""
         self._target, self._lag = None, LVector3d()
 
     def level_axes(self) -> tuple[LVector3d, LVector3d]:

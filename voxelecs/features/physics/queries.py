@@ -91,7 +91,7 @@ class Queries:
         kinds: KindChoice | None = None,
         ignore: BlockChoice | None = None,
     ) -> Hits:
-        """`raycast` for (N, 3) origins and directions and N distances; one of any serves for all."""
+        """`raycast` for (N, 3) origins and directions and N distances; any may be given once."""
         grid, wanted = self._grid(), self._filters.for_rays(blocks, kinds, ignore)
         return tasks.cast(None, grid, wanted, *arguments.rays(origins, directions, max_distance))
 
@@ -140,7 +140,7 @@ class Queries:
         )
 
     def find(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> NDArray[np.int64]:
-        """The (N, 3) voxels of a box that hold this block, or one of these, in no promised order."""
+        """The (N, 3) voxels of a box that hold this block, or one of these, in any order."""
         return tasks.find(
             None, self._grid(), self._filters.for_search(blocks), search_box(lo, hi, self._bounds)
         )

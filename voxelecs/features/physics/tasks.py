@@ -1,6 +1,6 @@
 """The longer queries, written to run on any thread and to stop soon when their job is cancelled.
 
-Each takes `snapshot`, the snapshot whose chunks its grid points into, only to keep it alive.
+Each takes the `snapshot` that its grid points into, to keep those chunks alive; or None in a blocking call.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from voxelecs.features.physics.results import Hits
 from voxelecs.jobs import cancel_requested
 from voxelecs.storage.chunk_map import MapSnapshot
 
-# Slices last about 10 ms: long beside the wait for the GIL between them, short beside a player's patience.
+# A slice takes about 10 ms. Shorter ones would wait for the GIL too often, and longer ones delay a cancel.
 _RAYS_A_SLICE = 16_384
 _VOXELS_A_SLICE = 1_000_000
 _FIRST_GUESS = 4096  # found voxels; more than this takes a second pass

@@ -31,7 +31,7 @@ class QueryGrid:
         self._revision = -1
 
     def current(self) -> Grid:
-        """It is valid until the next edit or tick."""
+        """The grid of the chunks now in memory. It is valid until the next edit or tick."""
         self.check()
         grid, slots = self._grid, self._map.slots
         if grid is None or grid.slots is not slots or self._revision != self.blocks.revision:
@@ -56,7 +56,7 @@ class QueryGrid:
 
 
 class WorldGrid(QueryGrid):
-    """That of a world, as a resource."""
+    """A world's `QueryGrid`, as `world.resource(WorldGrid)`."""
 
     def __init__(self, world: VoxelWorld) -> None:
         voxels = world.resource(RawVoxels)

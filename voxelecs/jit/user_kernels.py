@@ -44,16 +44,33 @@ def compile_kernel(function: Any, argument_types: tuple[Any, ...]) -> Any:
     Raises:
         TypeError: If it does not compile. The message quotes the line at fault.
     """
+    result = _compile(function, argument_types)
+    if result.signature.return_type != numba.types.none:
+        raise TypeError(f"{describe_kernel(function)} must fill `out` and return nothing")
+    return result
+
+
+def compiled_return_type(function: Any, argument_types: tuple[Any, ...]) -> Any:
+    """Compile a `@kernel`, and give the numba type of its result.
+
+    Raises:
+        TypeError: If it does not compile. The message quotes the line at fault.
+    """
+    return _compile(function, argument_types).signature.return_type
+
+
+def describe_kernel(function: Any) -> str:
+    """A `@kernel`'s name, file and line, to begin an error message."""
     code = function.py_func.__code__
-    where = f'kernel {code.co_name} (File "{code.co_filename}", line {code.co_firstlineno})'
+    return f'kernel {code.co_name} (File "{code.co_filename}", line {code.co_firstlineno})'
+
+
+def _compile(function: Any, argument_types: tuple[Any, ...]) -> Any:
     try:
         function.compile(argument_types)
     except (errors.NumbaError, getattr(errors, "UnsupportedBytecodeError", errors.NumbaError)) as error:
-        raise TypeError(f"{where} does not compile:\n{error}") from None
-    result = function.overloads[argument_types]
-    if result.signature.return_type != numba.types.none:
-        raise TypeError(f"{where} must fill `out` and return nothing")
-    return result
+        raise TypeError(f"{describe_kernel(function)} does not compile:\n{error}") from None
+    return function.overloads[argument_types]
 
 
 def check_arity(function: Any, argument: str, names: tuple[str, ...]) -> None:

@@ -102,3 +102,5 @@ def test_a_kernel_that_cannot_be_a_rule_is_refused(world):
         world.rules.on_tick("lamp", kernel(lambda x, y, z: None))
     with pytest.raises(TypeError, match="whole number of steps"):
         world.rules.on_tick("lamp", kernel(lambda near, x, y, z, random: 0.5))
+    with pytest.raises(TypeError, match=r'kernel <lambda> \(File ".*", line \d+\) does not compile'):
+        world.rules.on_tick("lamp", kernel(lambda near, x, y, z, random: near.missing))

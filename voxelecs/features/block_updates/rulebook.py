@@ -10,7 +10,6 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.core import errors
 from numpy.typing import NDArray
 
 from voxelecs.features.block_updates.cells import (
@@ -24,7 +23,7 @@ from voxelecs.features.block_updates.cells import (
 )
 from voxelecs.features.block_updates.finding import NO_RULE, RuleTable
 from voxelecs.features.block_updates.proposals import RULE_SIGNATURE
-from voxelecs.jit.user_kernels import kernel
+from voxelecs.jit.user_kernels import compiled_return_type, describe_kernel, kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,22 +94,17 @@ def cube_offsets(reach: int) -> Rows:
 
 
 def compile_rule(function: Any, reach: int) -> Any:
-    """A game's kernel, behind `RULE_SIGNATURE`.
+    """Compile a game's kernel, wrapped in a function of `RULE_SIGNATURE`, whose `near` is flat.
 
     Raises:
         TypeError: If it does not compile, or returns something other than an integer.
     """
     rule, side = kernel(function), 2 * reach + 1
-    arguments = (types.int32[:, :, ::1], *RULE_SIGNATURE.args[1:])
-    code = rule.py_func.__code__
-    where = f'kernel {code.co_name} (File "{code.co_filename}", line {code.co_firstlineno})'
-    try:
-        rule.compile(arguments)
-    except (errors.NumbaError, getattr(errors, "UnsupportedBytecodeError", errors.NumbaError)) as error:
-        raise TypeError(f"{where} does not compile:\n{error}") from None
-    returned = rule.overloads[arguments].signature.return_type
+    returned = compiled_return_type(rule, (types.int32[:, :, ::1], *RULE_SIGNATURE.args[1:]))
     if returned != types.none and not isinstance(getattr(returned, "type", returned), types.Integer):
-        raise TypeError(f"{where} must return nothing or a whole number of steps, not {returned}")
+        raise TypeError(
+            f"{describe_kernel(rule)} must return nothing or a whole number of steps, not {returned}"
+        )
 
     def adapted(near: Any, x: int, y: int, z: int, random: int) -> Any:
         steps = rule(near.reshape((side, side, side)), x, y, z, random)

@@ -31,11 +31,11 @@ class DeferredUndo:
 
 
 class Pending:
-    """The writes that wait for an unloaded chunk: all of those from save number `first` on.
+    """The writes to apply to an unloaded chunk when it loads: all those from save number `first` on.
 
     Attributes:
-        undos: By index into `writes`.
-        starts: The number of each save that has some of them, and the index of the first that it has.
+        undos: The deferred undos that the history still needs, by index into `writes`.
+        starts: For each save that holds some of the writes: its number, and the index of its first write.
     """
 
     __slots__ = ("starts", "undos", "writes")
@@ -53,7 +53,7 @@ class Pending:
     def last(self) -> int:
         return self.starts[-1][0]
 
-    def shed(self, on_disk: int) -> None:
+    def drop_saved(self, on_disk: int) -> None:
         """Drop the oldest saves' writes, if they are on disk and no deferred undo needs them."""
         needed = min(self.undos, default=len(self.writes))
         count = 0
@@ -62,7 +62,7 @@ class Pending:
                 break
             count += 1
         gone = self.starts[count][1]
-        if 2 * gone >= len(self.writes):  # renumbering is paid for by what goes
+        if 2 * gone >= len(self.writes):  # only if at least half go, to amortise the renumbering
             del self.writes[:gone]
             self.starts = [(number, start - gone) for number, start in self.starts[count:]]
             for deferred in self.undos.values():
@@ -75,7 +75,7 @@ class EditCache:
 
     Args:
         store: The save, or None to spill to a temporary file when there is something to write.
-        is_held: Whether a chunk may be loading. A load may have read the disk already, so its
+        may_be_loading: Whether a chunk may be loading. A load may have read the disk already, so its
             pending writes stay in memory until it ends.
 
     Attributes:
@@ -93,7 +93,7 @@ class EditCache:
         meta: dict[str, Any],
         blocks: Blocks,
         pool: ThreadPoolManager,
-        is_held: Callable[[Voxel], bool],
+        may_be_loading: Callable[[Voxel], bool],
     ) -> None:
         self.is_temporary = store is None
         self.saved_chunks: dict[Voxel, SavedChunk] = {}
@@ -103,7 +103,7 @@ class EditCache:
         self.deferred_bytes = 0
         self.tops: dict[SaveRegion, int] = {}
         self.writer = Writer(self._open_store, pool)
-        self._store, self._meta, self._blocks, self._is_held = store, meta, blocks, is_held
+        self._store, self._meta, self._blocks, self._may_be_loading = store, meta, blocks, may_be_loading
         self._opening = threading.Lock()
         self._on_disk: int = 0 if store is None else store.meta.get("saves", 0)
         self._changes = Snapshot(self._on_disk + 1)
@@ -119,11 +119,11 @@ class EditCache:
         """How many chunks and notes have changed since the last snapshot."""
         return len(self._changes.chunks) + len(self._changes.pending) + len(self._changes.notes)
 
-    def keep(self, coord: Voxel, whole: SavedChunk) -> None:
+    def keep(self, coord: Voxel, chunk: SavedChunk) -> None:
         """Note the new state of a chunk that is in memory."""
         if coord not in self.saved_chunks:
             self._note_edited(region_of(coord), [coord])
-        self.saved_chunks[coord] = self._changes.chunks[coord] = whole
+        self.saved_chunks[coord] = self._changes.chunks[coord] = chunk
 
     def defer(self, coord: Voxel, write: Write, undo_bytes: int) -> DeferredUndo:
         """Note a write to a chunk that is not in memory. The caller must later `withdraw` the result."""
@@ -179,7 +179,7 @@ class EditCache:
         self._edited.get(region_of(coord), set()).discard(coord)
 
     def withdraw(self, deferred: DeferredUndo) -> None:
-        """The history no longer needs this deferred undo."""
+        """Release a deferred undo that the history no longer needs."""
         pending = self.pending.get(deferred.coord)
         if pending is not None and pending.undos.get(deferred.index) is deferred:
             del pending.undos[deferred.index]
@@ -188,7 +188,12 @@ class EditCache:
     def trim(self, coord: Voxel) -> None:
         """Drop a chunk's pending writes from memory, if nothing needs them there."""
         pending = self.pending.get(coord)
-        if pending and pending.last <= self._on_disk and not pending.undos and not self._is_held(coord):
+        if (
+            pending
+            and pending.last <= self._on_disk
+            and not pending.undos
+            and not self._may_be_loading(coord)
+        ):
             del self.pending[coord]
 
     def knows(self, region: SaveRegion) -> bool:
@@ -245,7 +250,7 @@ class EditCache:
         return self._store is not None and (self.is_edited(coord) or not self.knows(region_of(coord)))
 
     def learn(self, regions: dict[SaveRegion, set[Voxel]]) -> None:
-        """Take in what `read_regions` found."""
+        """Add the result of `read_regions` to the index of edited chunks."""
         for region, coords in regions.items():
             if self._regions_read is not None and region not in self._regions_read:
                 self._regions_read.add(region)
@@ -257,7 +262,7 @@ class EditCache:
         return self._open_store().coords_in(regions) if regions else {}
 
     def read(self, coord: Voxel) -> Stored:
-        """A chunk's rows. It blocks on the disk; any thread may call it."""
+        """What the save holds for a chunk. It blocks on the disk; any thread may call it."""
         return self._open_store().load(coord)
 
     def flush(self, then: Callable[[Store], None] | None = None) -> Future[None]:
@@ -273,14 +278,14 @@ class EditCache:
         return self._forgetting is not None or bool(self.writer.written)
 
     def forget_some(self) -> None:
-        """Free a little of the memory that finished saves have made spare. See `can_forget`."""
+        """Drop one chunk's edits from memory, now that a save has written them. Needs `can_forget`."""
         if self._forgetting is None:
             self._forgetting = self._forget(self.writer.written.popleft())
         if next(self._forgetting, True):
             self._forgetting = None
 
     def forget_all(self) -> None:
-        """For a program that saves and never ticks."""
+        """Drop all that finished saves have written, for a program that saves and never ticks."""
         while self.can_forget:
             self.forget_some()
 
@@ -302,15 +307,15 @@ class EditCache:
     def _forget(self, snapshot: Snapshot) -> Iterator[None]:
         self._on_disk = snapshot.number
         while snapshot.chunks:
-            coord, whole = snapshot.chunks.popitem()
-            if self.saved_chunks.get(coord) is whole:
+            coord, chunk = snapshot.chunks.popitem()
+            if self.saved_chunks.get(coord) is chunk:
                 del self.saved_chunks[coord]
             yield
         while snapshot.pending:
             coord = snapshot.pending.popitem()[0]
             self.trim(coord)
-            if coord in self.pending and not self._is_held(coord):
-                self.pending[coord].shed(self._on_disk)
+            if coord in self.pending and not self._may_be_loading(coord):
+                self.pending[coord].drop_saved(self._on_disk)
             yield
 
     def _open_store(self) -> Store:

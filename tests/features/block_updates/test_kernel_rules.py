@@ -3,7 +3,7 @@ import traceback
 import pytest
 
 import voxelecs
-from tests.support.living import STEP, living_world, places, run, run_until_asleep
+from tests.support.block_updates import STEP, places, rules_world, run, run_until_asleep
 from voxelecs import Blocks, PoolCategory, kernel
 
 LAMP, MOSS = Blocks.default()["lamp"], Blocks.default()["moss"]
@@ -25,7 +25,7 @@ def rise(near, x, y, z, random):
 
 @pytest.fixture
 def world():
-    world = living_world(bounds=((-64, -64, -8), (1000, 64, 12)))
+    world = rules_world(bounds=((-64, -64, -8), (1000, 64, 12)))
     world.rules.on_placed("lamp", rise)
     return world
 
@@ -102,3 +102,5 @@ def test_a_kernel_that_cannot_be_a_rule_is_refused(world):
         world.rules.on_tick("lamp", kernel(lambda x, y, z: None))
     with pytest.raises(TypeError, match="whole number of steps"):
         world.rules.on_tick("lamp", kernel(lambda near, x, y, z, random: 0.5))
+    with pytest.raises(TypeError, match=r'kernel <lambda> \(File ".*", line \d+\) does not compile'):
+        world.rules.on_tick("lamp", kernel(lambda near, x, y, z, random: near.missing))

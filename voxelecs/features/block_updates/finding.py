@@ -1,4 +1,4 @@
-"""Kernels that find the calls of a step: beside changes, at random, and in the order in which they run."""
+"""Kernels that find a step's calls, from changed voxels and from random ticks, and sort them."""
 
 from __future__ import annotations
 
@@ -27,8 +27,8 @@ from voxelecs.features.block_updates.cells import (
     active_chunk,
     block_beside,
     block_in,
+    hash_voxel,
     mark_slot,
-    scramble,
     set_call,
     set_mark,
 )
@@ -38,7 +38,7 @@ RuleTable = NDArray[np.int32]  # [event, id]: the rule's number, or NO_RULE
 RULE_TABLE = types.int32[:, ::1]
 NO_RULE = -1
 WAITING = -2  # in place of a rule's number: the call's own chunk is not loaded
-MAX_CALLS_A_CHANGE = 18  # 11 that flow, 6 neighbours and the voxel itself
+MAX_CALLS_A_CHANGE = 18  # 11 flow calls, 6 neighbour calls and 1 placed call
 SECTION = 16  # random voxels are drawn from cubes of this size, so the chunk size makes no difference
 _I = types.int64
 _TILE = 5  # calls run column by column in tiles of 2**5, so that a run of them touches few chunks
@@ -56,7 +56,7 @@ def find_listeners(
 ) -> int:
     """Write the calls that changes at some voxels cause, and return their number.
 
-    `events` has a bit for each event that any rule awaits. `offsets` is `-FLOW_OFFSETS`. A neighbour that
+    `events` has a bit for each event that has any rule. `offsets` is `-FLOW_OFFSETS`. A neighbour that
     is not loaded gets a call for `ANY` block.
     """
     count = 0
@@ -64,12 +64,14 @@ def find_listeners(
         x, y, z = changed[i, 0], changed[i, 1], changed[i, 2]
         home = active_chunk(view, x, y, z)
         for k in range(len(offsets)):
-            heard = 1 << PLACED if k == SELF else 1 << NEIGHBOUR if k < SIDES_BELOW else 0
-            heard = (heard | 1 << FLOW) & events
+            triggered = 1 << PLACED if k == SELF else 1 << NEIGHBOUR if k < SIDES_BELOW else 0
+            triggered = (triggered | 1 << FLOW) & events
             block = block_beside(view, home, x, y, z, offsets, k)
             a, b, c = x + offsets[k, 0], y + offsets[k, 1], z + offsets[k, 2]
             for event in range(NEIGHBOUR, RANDOM):
-                if heard >> event & 1 and (block == UNLOADED or (block >= 0 and rule_of[event, block] >= 0)):
+                if triggered >> event & 1 and (
+                    block == UNLOADED or (block >= 0 and rule_of[event, block] >= 0)
+                ):
                     called = max(int(np.int64(seen[mark_slot(seen, a, b, c), 3])), 0)
                     if not called >> event & 1:
                         set_mark(seen, a, b, c, called | 1 << event)
@@ -88,7 +90,10 @@ def draw_at_random(
     chunks: Rows,
     out: Rows,
 ) -> int:
-    """Write the random calls of some chunks. `chances` is by rule, for a voxel, and at most `most`."""
+    """Write the random ticks of some chunks to `out`, and return their number.
+
+    `chances[rule]` is the probability that one voxel is called in this step. `most` is the largest of them.
+    """
     count, shift = 0, view[2][0]
     bits = shift - 4
     for i in range(len(chunks)):
@@ -97,15 +102,15 @@ def draw_at_random(
             x = (chunks[i, 0] << shift) + SECTION * (section >> 2 * bits)
             y = (chunks[i, 1] << shift) + SECTION * (section >> bits & (1 << bits) - 1)
             z = (chunks[i, 2] << shift) + SECTION * (section & (1 << bits) - 1)
-            draws = np.int64(most * SECTION**3 + scramble(salt, x, y, z) / 2**31)
-            index = scramble(salt + 1, x, y, z)
+            draws = np.int64(most * SECTION**3 + hash_voxel(salt, x, y, z) / 2**31)
+            index = hash_voxel(salt + 1, x, y, z)
             stride = index >> 12 | 1  # odd, so no voxel is drawn twice
             for _ in range(draws):
                 index += stride
                 a, b, c = x + (index >> 8 & 15), y + (index >> 4 & 15), z + (index & 15)
                 block = block_in(view, home, a, b, c)
                 rule = rule_of[RANDOM, max(block, 0)]
-                if block >= 0 and rule >= 0 and most * scramble(salt + 2, a, b, c) < chances[rule] * 2**31:
+                if block >= 0 and rule >= 0 and most * hash_voxel(salt + 2, a, b, c) < chances[rule] * 2**31:
                     set_call(out, count, a, b, c, block, RANDOM)
                     count += 1
     return count
@@ -113,7 +118,10 @@ def draw_at_random(
 
 @inline
 def _compare(calls: Rows, rules: NDArray[np.int64], i: int, j: int) -> int:
-    """Negative if call `i` runs first, and 0 if they are the same. A column runs upwards, to fall as one."""
+    """Negative if call `i` runs before call `j`, and 0 if they are the same.
+
+    A column's calls run from the bottom up, so that a stack of falling blocks moves together.
+    """
     order = rules[i] - rules[j]
     for axis in range(2):
         if order == 0:
@@ -125,7 +133,7 @@ def _compare(calls: Rows, rules: NDArray[np.int64], i: int, j: int) -> int:
 
 
 @entry(VIEW, RULE_TABLE, ROWS, ROWS, INTS)
-def put_in_order(view: View, rule_of: RuleTable, calls: Rows, out: Rows, out_rules: NDArray[np.int64]) -> int:
+def sort_calls(view: View, rule_of: RuleTable, calls: Rows, out: Rows, out_rules: NDArray[np.int64]) -> int:
     """Write the calls that still apply, each once, with their rules' numbers; `calls` is overwritten.
 
     The order depends on nothing but the calls, which is what makes a step repeatable.

@@ -1,4 +1,4 @@
-"""`TickQueue`: the calls that are to come."""
+"""`TickQueue`: pending block updates, by the step in which they are due or the chunk they wait for."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from voxelecs.checks import Voxel
 from voxelecs.features.block_updates.cells import Rows
 
-_LEAST_TO_TIDY = 256
+_MIN_TO_DEDUPLICATE = 256
 
 
 def grouped(rows: Rows, keys: Rows) -> Iterator[tuple[list[int], Rows]]:
-    """The rows of each distinct key. `keys` has a row for each."""
+    """Yield each distinct key with its rows. `keys[i]` is the key of `rows[i]`."""
     if not len(rows):
         return
     if (keys == keys[0]).all():
@@ -27,15 +27,15 @@ def grouped(rows: Rows, keys: Rows) -> Iterator[tuple[list[int], Rows]]:
         yield key, rows[start:end]
 
 
-class Pile:
-    """Rows that gather one or many at a time."""
+class CallBucket:
+    """An unordered collection of calls, which can be added cheaply one at a time or as arrays."""
 
     __slots__ = ("_arrays", "_limit", "_singles", "size")
 
     def __init__(self) -> None:
         self._arrays: list[Rows] = []
         self._singles: set[tuple[int, ...]] = set()
-        self._limit = _LEAST_TO_TIDY
+        self._limit = _MIN_TO_DEDUPLICATE
         self.size = 0
 
     def add(self, rows: Rows) -> None:
@@ -49,14 +49,14 @@ class Pile:
     def arrays(self) -> list[Rows]:
         return [*self._arrays, np.array(list(self._singles), np.int64)] if self._singles else self._arrays
 
-    def tidy(self) -> None:
-        """Drop repeated rows each time that the pile has doubled, so that one that waits long stays small."""
+    def deduplicate(self) -> None:
+        """Drop repeated calls whenever the bucket has doubled, so that one that waits long stays small."""
         if self.size > self._limit:
             rows = np.concatenate(self.arrays())
             rows = rows[np.lexsort(rows.T)]
             rows = rows[np.append(True, (rows[1:] != rows[:-1]).any(1))]
             self._arrays, self._singles, self.size = [rows], set(), len(rows)
-            self._limit = max(2 * self.size, _LEAST_TO_TIDY)
+            self._limit = max(2 * self.size, _MIN_TO_DEDUPLICATE)
 
 
 class TickQueue:
@@ -68,29 +68,29 @@ class TickQueue:
     """
 
     def __init__(self) -> None:
-        self.due: dict[int, Pile] = {}
-        self.waiting: dict[Voxel, Pile] = {}
+        self.due: dict[int, CallBucket] = {}
+        self.waiting: dict[Voxel, CallBucket] = {}
 
-    def at(self, step: int) -> Pile:
-        pile = self.due.get(step)
-        if pile is None:
-            pile = self.due[step] = Pile()
-        return pile
+    def at(self, step: int) -> CallBucket:
+        bucket = self.due.get(step)
+        if bucket is None:
+            bucket = self.due[step] = CallBucket()
+        return bucket
 
     def add(self, calls: Rows, steps: NDArray[np.int64]) -> None:
         for (step,), part in grouped(calls, steps[:, None]):
             self.at(step).add(part)
 
     def wait(self, coord: Voxel, calls: Rows) -> None:
-        pile = self.waiting.setdefault(coord, Pile())
-        pile.add(calls.copy())  # a view would keep a whole step's calls alive
-        pile.tidy()
+        bucket = self.waiting.setdefault(coord, CallBucket())
+        bucket.add(calls.copy())  # a view would keep a whole step's calls alive
+        bucket.deduplicate()
 
     def resume(self, coord: Voxel, step: int) -> None:
-        if (pile := self.waiting.pop(coord, None)) is not None:
-            for calls in pile.arrays():
+        if (bucket := self.waiting.pop(coord, None)) is not None:
+            for calls in bucket.arrays():
                 self.at(step).add(calls)
 
     def take(self, step: int) -> list[Rows]:
-        pile = self.due.pop(step, None)
-        return [] if pile is None else pile.arrays()
+        bucket = self.due.pop(step, None)
+        return [] if bucket is None else bucket.arrays()

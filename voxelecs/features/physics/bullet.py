@@ -24,14 +24,17 @@ class Mover:
         self._node = node
         self._path = NodePath.any_path(node)
         self._rigid = isinstance(node, BulletRigidBodyNode)
-        self._held: tuple[LVector3, LVector3] | None = None
+        self._saved_velocity: tuple[LVector3, LVector3] | None = None
 
     @property
-    def held(self) -> bool:
-        return self._held is not None
+    def frozen(self) -> bool:
+        return self._saved_velocity is not None
 
-    def reach(self, frame: Frame, seconds: float) -> tuple[Point, Point, float] | None:
-        """In voxels: its middle, its middle in so many seconds, and its radius. None if it has no place."""
+    def swept_sphere(self, frame: Frame, seconds: float) -> tuple[Point, Point, float] | None:
+        """Its bounding sphere in voxels: the centre now, the centre after `seconds`, and the radius.
+
+        None if it has no finite shape, or no valid position in the world.
+        """
         node = self._node
         sphere = (node if self._rigid else node.get_shape()).get_shape_bounds()
         if sphere.is_empty() or sphere.is_infinite() or not frame.unit:
@@ -44,27 +47,30 @@ class Mover:
         except ValueError:  # it has been thrown out of the world, or its simulation has blown up
             return None
 
-    def hold(self, held: bool) -> None:
-        """Put a rigid body to sleep, or let it go on as it was moving."""
+    def set_frozen(self, frozen: bool) -> None:
+        """Deactivate a rigid body, or reactivate it with the velocity that it had."""
         node = self._node
         if not self._rigid or node.is_kinematic():
             return
-        if held:
-            self._held = self._held or (node.get_linear_velocity(), node.get_angular_velocity())
+        if frozen:
+            self._saved_velocity = self._saved_velocity or (
+                node.get_linear_velocity(),
+                node.get_angular_velocity(),
+            )
             node.set_active(False)
-        elif self._held is not None:
-            (linear, angular), self._held = self._held, None
+        elif self._saved_velocity is not None:
+            (linear, angular), self._saved_velocity = self._saved_velocity, None
             node.set_active(True)
             node.set_linear_velocity(linear)
             node.set_angular_velocity(angular)
 
     def wake(self) -> None:
-        if self._rigid and self._held is None:
+        if self._rigid and self._saved_velocity is None:
             self._node.set_active(True)
 
 
 class BulletTerrain:
-    """Static pieces of terrain in a game's `BulletWorld`, kept where the frame puts their voxels."""
+    """The terrain in a game's `BulletWorld`: one static body, a *piece*, for each cell with solid blocks."""
 
     def __init__(self, physics: Any, frame: Frame, friction: float, mask: Any) -> None:
         if not isinstance(physics, BulletWorld):
@@ -84,7 +90,7 @@ class BulletTerrain:
         return len(self._pieces)
 
     @property
-    def has_news(self) -> bool:
+    def bodies_changed(self) -> bool:
         """Whether the game has added or removed bodies since `movers` was last asked."""
         return self._counted != self._count()
 
@@ -99,7 +105,10 @@ class BulletTerrain:
                 yield body.this, body
 
     def follow_frame(self) -> tuple[bool, bool]:
-        """Move the pieces after the root or the origin. Says whether they moved, and were resized too."""
+        """Move the pieces if the world's root or floating origin has moved.
+
+        Returns whether it moved, and whether its scale changed too, in which case all pieces are removed.
+        """
         frame = self._frame
         placed = frame.root.get_net_transform()
         placement = (placed, frame.origin, frame.space.get_transform())
@@ -117,7 +126,7 @@ class BulletTerrain:
         return True, resized
 
     def put(self, corner: Voxel, boxes: NDArray[np.float32]) -> bool:
-        """Make the piece at a voxel these (N, 6) boxes. Returns whether that changed it."""
+        """Set the (N, 6) boxes of the piece whose low corner is `corner`. Returns whether they changed."""
         old = self._pieces.get(corner)
         if boxes.tobytes() == (b"" if old is None else old[1]):
             return False

@@ -15,7 +15,7 @@ from voxelecs.jobs import PoolCategory
 from voxelecs.storage.chunk_map import Coords, find_many
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.storage.planes import MISSING
-from voxelecs.streaming.budget import Budget, Step
+from voxelecs.streaming.budget import CHEAP_ROWS, Budget, Step
 from voxelecs.streaming.changes import publish
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.flags import ChunkFlag, Interest, WorkFlag
@@ -51,7 +51,7 @@ class GenerateSystem(VoxelSystem):
         steps = [step for loader in loaders for step in loader.steps()]
         for layer in world.resource(WorldContext).layers:
             steps += layer.generation.collect, layer.generation.dispatch
-        budget.repeat(*steps)
+        budget.repeat(*steps, least=CHEAP_ROWS)
         world.resource(ChunkLifecycle).unblock()
 
 

@@ -17,7 +17,7 @@ from voxelecs.meshing.batch import mesh_batch
 from voxelecs.meshing.lighting.sky import SkyBatch
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.streaming import triage
-from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.budget import CHEAP_ROWS, Budget
 from voxelecs.streaming.changes import publish
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.flags import ChunkFlag, WorkFlag
@@ -57,7 +57,7 @@ class MeshSystem(VoxelSystem):
         steps = [queue.collect, queue.triage_edits, queue.triage_streaming, queue.dispatch]
         for layer in world.resource(WorldContext).layers:
             steps += layer.meshing.collect, layer.meshing.dispatch
-        budget.repeat(*steps)
+        budget.repeat(*steps, least=CHEAP_ROWS)
 
 
 @dataclass(frozen=True, slots=True)

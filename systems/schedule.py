@@ -11,7 +11,7 @@ import numpy as np
 from voxelecs.checks import COORDINATE_LIMIT, Voxel
 from voxelecs.components import Phase
 from voxelecs.streaming import interest
-from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.budget import CHEAP_ROWS, Budget
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.entities import is_intact
 from voxelecs.streaming.flags import ChunkFlag, Interest
@@ -45,7 +45,8 @@ class ScheduleSystem(VoxelSystem):
         world.resource(RegionSet).follow_nodes()
         layers = [layer.schedule for layer in world.resource(WorldContext).layers if layer.busy]
         budget.repeat(boxes.poll, planner.plan)
-        budget.repeat(planner.unload, planner.create, planner.audit, *layers)
+        budget.repeat(planner.unload, planner.create, planner.audit, least=CHEAP_ROWS)
+        budget.repeat(*layers)
 
 
 class Planner(Resource):

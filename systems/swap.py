@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from voxelecs.components import Phase
-from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.budget import CHEAP_ROWS, Budget
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.flags import ChunkFlag, WorkFlag
 from voxelecs.streaming.interest import Rows
@@ -43,7 +43,8 @@ class SwapSystem(VoxelSystem):
         tables = [table for table in tables if table.count(Phase.READY_TO_SWAP)]
         # Edits and streaming each get a step, so that neither starves the other.
         budget.repeat(
-            *[partial(_swap_some, table, urgent) for table in tables for urgent in (ChunkFlag.URGENT, 0)]
+            *[partial(_swap_some, table, urgent) for table in tables for urgent in (ChunkFlag.URGENT, 0)],
+            least=CHEAP_ROWS,
         )
 
 

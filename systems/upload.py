@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from voxelecs.streaming.budget import Budget, Step
+from voxelecs.streaming.budget import CHEAP_ROWS, Budget, Step
 from voxelecs.streaming.changes import publish
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.flags import ChunkFlag, WorkFlag
@@ -39,7 +39,7 @@ class UploadSystem(VoxelSystem):
         context = world.resource(WorldContext)
         tables = [world.chunks, *(layer.table for layer in context.layers)]
         uploads = [_Uploads(table, budget) for table in tables if table.count_flag(ChunkFlag.TO_UPLOAD)]
-        budget.repeat(*[step for each in uploads for step in each.steps()])
+        budget.repeat(*[step for each in uploads for step in each.steps()], least=CHEAP_ROWS)
         if context.scene is not None:
             context.scene.now += not budget.blocking
             while context.scene.merge_next() and not budget.spent:

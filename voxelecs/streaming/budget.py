@@ -14,7 +14,7 @@ Step = Callable[[int], int]
 _STEP_SHARE = 0.25
 # numpy releases the GIL for arrays of over 500 items, and the tick would then wait for a worker to return it.
 MAX_STEP_ITEMS = 480
-_FIRST_ITEMS = 32
+CHEAP_ROWS = 128  # the `least` of steps that take microseconds for a row
 
 
 class Budget:
@@ -49,14 +49,15 @@ class Budget:
         """The system's seconds; negative after an overrun."""
         return self.deadline - perf_counter()
 
-    def repeat(self, *steps: Step) -> None:
+    def repeat(self, *steps: Step, least: int = 1) -> None:
         """Call the steps in turn, until none has work left or the time is up.
 
         The first that has work is called even so, and the next tick resumes with the one after the last.
 
         Args:
             *steps: Each is called with the most items that it may handle, and returns how many it did handle.
-                That number comes from how long the step took before, and is 1 with no time left.
+                That number comes from how long the step took before, and is 1 with a budget of 0.
+            least: A floor for that number, for steps whose fixed cost outweighs the cost of so many items.
         """
         if self.deadline == math.inf or not steps:
             while sum([step(MAX_STEP_ITEMS) for step in steps]):
@@ -69,13 +70,17 @@ class Budget:
             if worked and part < 0.5:
                 self._next[first], self.cut_short = index, True
                 return
-            size = self._sizes.get(key := _identity(step), _FIRST_ITEMS)
-            count, start, now = step(most := max(int(size * part), 1)), now, perf_counter()
+            size = self._sizes.get(key := _identity(step), least + 3)
+            count, start, now = (
+                step(most := max(int(size * part), least if target else 1)),
+                now,
+                perf_counter(),
+            )
             index, idle, worked = index + 1, 0 if count else idle + 1, worked or count > 0
             # A part of a step says little about a whole one, unless it has taken too long.
             if count and (count >= most and part >= 0.5 or now - start > target > 0):
                 fits = count * target / max(now - start, 1e-9)
-                self._sizes[key] = min(max(fits, size / 2, 1), 4 * size, MAX_STEP_ITEMS)
+                self._sizes[key] = min(max(fits, size / 2, least), 4 * size, MAX_STEP_ITEMS)
 
 
 def _identity(step: Any) -> object:

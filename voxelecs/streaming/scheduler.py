@@ -331,7 +331,11 @@ class Scheduler(esper.Processor):
                 spent.update(context.last_stats.system_ms)
             ((name, most),) = spent.most_common(1)
             log.warning(
-                "tick took %.2f ms of %.2f; %s took %.2f", spent.total(), 1000 * self._budget.total, name, most
+                "tick took %.2f ms of %.2f; %s took %.2f",
+                spent.total(),
+                1000 * self._budget.total,
+                name,
+                most,
             )
 
 

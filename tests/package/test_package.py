@@ -1,4 +1,5 @@
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import voxelecs
 from tests.support import public_api
 
 ROOT = Path(__file__).parents[2]
+REFERENCE = ROOT / "docs" / "api.md"
 
 
 def python(code, cwd):
@@ -24,11 +26,29 @@ def test_no_public_name_signature_or_flag_has_gone_or_changed():
     assert not sorted(offered - promised), "to promise these too, run python -m tests.support.public_api"
 
 
+def test_the_reference_is_up_to_date():
+    written = runpy.run_path(str(ROOT / "docs" / "make_api.py"))["page"]()
+    is_current = written == REFERENCE.read_text(encoding="utf-8")  # pytest takes minutes to diff so much
+    assert is_current, "run python docs/make_api.py"
+
+
 def test_the_reference_has_every_public_name():
-    listed = re.findall(
-        r"^::: voxelecs\.(\w+)", (ROOT / "docs" / "api.md").read_text(encoding="utf-8"), re.MULTILINE
+    listed = re.findall(r"^### `(\w+)`$", REFERENCE.read_text(encoding="utf-8"), re.MULTILINE)
+    assert sorted(listed) == sorted(voxelecs.__all__)
+
+
+def test_the_reference_has_every_public_member_under_its_class_or_a_base():
+    parts = re.split(r"^### `([\w.]+)`$", REFERENCE.read_text(encoding="utf-8"), flags=re.MULTILINE)
+    sections = dict(zip(parts[1::2], parts[2::2], strict=True))
+    promised = re.findall(
+        r"^([A-Z]\w*)\.(\w+)", public_api.SNAPSHOT.read_text(encoding="utf-8"), re.MULTILINE
     )
-    assert sorted(set(listed)) == sorted(voxelecs.__all__)
+
+    def is_listed(owner, member):
+        texts = [sections.get(kind.__name__, "") for kind in getattr(voxelecs, owner).__mro__]
+        return re.search(rf"^(- `|#### `\w+\.){member}\b", "".join(texts), re.MULTILINE)
+
+    assert not [pair for pair in sorted(set(promised)) if not is_listed(*pair)]
 
 
 def test_a_game_keeps_its_own_systems_and_components_and_importing_starts_nothing(tmp_path):

@@ -10,17 +10,19 @@ nav:
   - gallery.md
   - Guides:
       - your-game.md
+      - streaming.md
+      - lod.md
+      - occlusion-culling.md
       - blocks.md
       - rendering.md
       - generators.md
       - noise.md
       - editing.md
-      - living-blocks.md
+      - block-updates.md
       - physics.md
       - saves.md
       - models.md
       - multiplayer.md
-      - far-view.md
       - custom-systems.md
       - pool.md
   - How it works:
@@ -33,6 +35,9 @@ nav:
       - api.md
       - command.md
       - troubleshooting.md
+exclude_docs: |
+  *.py
+  __pycache__/
 validation:
   omitted_files: warn
   anchors: warn
@@ -40,6 +45,7 @@ markdown_extensions:
   - tables
   - toc:
       permalink: true
+      toc_depth: 3
   - pymdownx.highlight
   - pymdownx.superfences:
       custom_fences:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.components.coord import ChunkCoord
 from voxelecs.components.phase import Phase, check_transition
 from voxelecs.components.row import RowRef
 from voxelecs.meshing.mesh import Mesh
@@ -62,7 +63,7 @@ class _PhaseCell(_Cell[Phase]):
         if view.ref.columns.move is None:
             super().__set__(view, value)
         elif value is not self.__get__(view):
-            view.ref.columns.move(view.ref.row, value)
+            view.ref.columns.move([view.ref.row], Phase(value))
 
 
 @dataclass(init=False)
@@ -163,10 +164,10 @@ class ChunkOwner:
     world: VoxelWorld
 
 
-def components_of(ref: RowRef, owner: ChunkOwner, with_voxels: bool) -> tuple[Any, ...]:
-    """New components for a row's entity."""
+def components_of(ref: RowRef, owner: ChunkOwner) -> tuple[Any, ...]:
+    """New components for a row's entity. A far tile has no `ChunkVoxels`."""
     state, version, mesh, voxels = _new(ChunkState), _new(ChunkVersion), _new(ChunkMesh), _new(ChunkVoxels)
     state.ref = version.ref = mesh.ref = voxels.ref = ref
-    if with_voxels:
+    if type(ref.place) is ChunkCoord:
         return ref.place, state, version, mesh, voxels, owner
     return ref.place, state, version, mesh, owner

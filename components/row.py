@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import esper
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,7 +22,7 @@ class Columns:
     Attributes:
         voxels: The world's chunks in memory, by coordinate.
         chunk_size: The length of their sides.
-        move: Changes a row's phase. None for rows that are in no table.
+        move: Changes rows' phase. None for rows that are in no table.
     """
 
     coords: NDArray[np.int64]  # (N, 3), in chunks
@@ -29,7 +30,7 @@ class Columns:
     refs: NDArray[Any]  # RowRef
     phases: NDArray[np.uint8]  # Phase; changed only through `ChunkTable.update`, which counts them
     flags: NDArray[np.uint32]  # ChunkFlag and WorkFlag; likewise
-    phase_stamps: NDArray[np.int64]  # a counter's value when the phase last changed
+    stamps: NDArray[np.int64]  # a counter's value when the phase last changed
     levels: NDArray[np.uint8]  # Interest
     regions: NDArray[np.int32]  # the interest region from which its distance is measured
     voxel_versions: NDArray[np.int64]  # these three are described in `ChunkVersion`
@@ -49,7 +50,7 @@ class Columns:
         self,
         voxels: Mapping[Voxel, PaletteChunk] | None = None,
         chunk_size: int = 0,
-        move: Callable[[int, Phase], None] | None = None,
+        move: Callable[[list[int], Phase], None] | None = None,
     ) -> None:
         self.voxels, self.chunk_size, self.move = {} if voxels is None else voxels, chunk_size, move
 
@@ -62,14 +63,12 @@ class Columns:
         return copy
 
 
-BUILT_IN_COLUMNS: dict[str, Any] = {
-    **dict.fromkeys(("coords", "awaited"), (np.int64, 3)),
-    **dict.fromkeys(("entities", "phase_stamps", "upload_groups"), np.int64),
+CHUNK_COLUMNS: dict[str, Any] = {
+    **dict.fromkeys(("entities", "upload_groups"), np.int64),
     **dict.fromkeys(("voxel_versions", "data_versions", "mesh_versions", "pending_versions"), np.int64),
     **dict.fromkeys(("refs", "meshes", "pending_meshes", "nodes", "next_nodes", "loads", "errors"), object),
-    "phases": np.uint8,
+    "awaited": (np.int64, 3),
     "levels": np.uint8,
-    "flags": np.uint32,
     "regions": np.int32,
 }
 
@@ -87,6 +86,15 @@ class RowRef:
 
     def __init__(self, columns: Columns, row: int, place: Any) -> None:
         self.columns, self.row, self.place = columns, row, place
+
+    def entity_is_intact(self) -> bool:
+        """False if the game has deleted the row's entity."""
+        entity = self.columns.entities.item(self.row)
+        return esper.entity_exists(entity) and self.is_entity(entity)
+
+    def is_entity(self, entity: int) -> bool:
+        """After `clear_database` the id of the row's entity can belong to one of the game's."""
+        return esper.try_component(entity, type(self.place)) is self.place
 
     @staticmethod
     def alone(**values: object) -> RowRef:

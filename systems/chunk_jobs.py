@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+import voxelecs
 from voxelecs.streaming.budget import Budget
 from voxelecs.streaming.chunk_jobs import ChunkJobQueue
 from voxelecs.streaming.scheduler import VoxelSystem
 from voxelecs.systems.order import Stage
-
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
 
 
 class ChunkJobSystem(VoxelSystem):
@@ -18,9 +14,9 @@ class ChunkJobSystem(VoxelSystem):
 
     stage, skips_worlds = Stage.CHUNK_JOBS, True
 
-    def has_work(self, world: VoxelWorld) -> bool:
+    def has_work(self, world: voxelecs.VoxelWorld) -> bool:
         return any(queue.busy for queue in world.resources(ChunkJobQueue))
 
-    def run(self, world: VoxelWorld, budget: Budget) -> None:
+    def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
         queues = world.resources(ChunkJobQueue)
         budget.repeat(*[step for queue in queues for step in (queue.collect, queue.dispatch)])

@@ -2,47 +2,37 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+import voxelecs
 from voxelecs.components import ChunkCoord
 from voxelecs.components.row import RowRef
+from voxelecs.storage.neighbours import MAX_READERS, find_readers
+from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.budget import Budget
 from voxelecs.streaming.changes import ChunkEdit
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.flags import ChunkFlag, WorkFlag
-from voxelecs.streaming.interest import Rows
 from voxelecs.streaming.lifecycle import ChunkLifecycle
-from voxelecs.streaming.neighbours import MAX_READERS, find_readers
 from voxelecs.streaming.resource import Resource
-from voxelecs.streaming.scheduler import VoxelSystem
 from voxelecs.streaming.sky_columns import SkyColumns
 from voxelecs.streaming.swap_groups import SwapGroups
+from voxelecs.systems.base import PipelineSystem
 from voxelecs.systems.order import Stage
 from voxelecs.voxels.dirty_tracker import DirtyBox
 from voxelecs.voxels.editor import Editor
 
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
-
 MAX_IN_TICK = 8  # chunks of one tick's edits that the main thread may mesh itself
 
 
-class DirtySystem(VoxelSystem):
+class DirtySystem(PipelineSystem):
     """Runs `call_soon` functions and `on_edit`, then marks every chunk whose mesh reads a changed voxel."""
 
-    stage, skips_worlds = Stage.DIRTY, True
+    stage = Stage.DIRTY
 
-    def has_work(self, world: VoxelWorld) -> bool:
-        return world.resource(EditMarker).has_work
-
-    def run(self, world: VoxelWorld, budget: Budget) -> None:
-        context, records, marker = (
-            world.resource(WorldContext),
-            world.resource(Editor).records,
-            world.resource(EditMarker),
-        )
+    def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
+        context, marker = world.resource(WorldContext), world.resource(EditMarker)
+        records = world.resource(Editor).records
         for _ in range(len(context.calls)):  # what these calls add waits for the next tick
             context.call(context.calls.popleft())
             if budget.spent:
@@ -53,6 +43,7 @@ class DirtySystem(VoxelSystem):
                 break
         marker.begin_round()
         budget.repeat(marker.mark, *[layer.mark for layer in context.layers])
+        context.active |= marker.in_round
         if seconds := marker.chunks_to_mesh_now * marker.seconds_to_mesh:
             budget.set_aside[Stage.MESH] = budget.set_aside.get(Stage.MESH, 0.0) + seconds
 
@@ -64,7 +55,7 @@ class EditMarker(Resource):
         seconds_to_mesh: What it costs the main thread to mesh a chunk, as a running mean.
     """
 
-    def __init__(self, world: VoxelWorld) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
         self._lifecycle, self._editor = world.resource(ChunkLifecycle), world.resource(Editor)
         self._chunks, self._voxels = world.chunks, self._lifecycle.voxels
@@ -76,22 +67,12 @@ class EditMarker(Resource):
         self._redefined: list[RowRef] = []
         self._groups: dict[DirtyBox, None] = {}  # each set of boxes that has members, and some merged since
         self._box_of: dict[RowRef, DirtyBox] = {}
+        self._context.pollers.append(lambda: self.busy)
 
     @property
     def busy(self) -> bool:
         unseen = self._voxels.dirty.boxes or self._redefinitions != self._voxels.blocks.redefinitions
         return bool(unseen or self.in_round or self._context.calls or self._editor.records)
-
-    @property
-    def unmarked_boxes(self) -> int:
-        """How many chunks have been written to since the last round began."""
-        return len(self._voxels.dirty.boxes)
-
-    @property
-    def has_work(self) -> bool:
-        return (
-            self.busy or bool(self._context.layers) or (self._context.active and self.chunks_to_mesh_now > 0)
-        )
 
     @property
     def chunks_to_mesh_now(self) -> int:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+import voxelecs
 from voxelecs.checks import Voxel
 from voxelecs.components import Phase
 from voxelecs.errors import ChunkError, GenerationFailed
@@ -15,38 +15,32 @@ from voxelecs.jobs import PoolCategory
 from voxelecs.storage.chunk_map import Coords, find_many
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.storage.planes import MISSING
+from voxelecs.storage.row_kernels import Rows
+from voxelecs.storage.row_table import NO_ROWS
 from voxelecs.streaming.budget import CHEAP_ROWS, Budget, Step
 from voxelecs.streaming.changes import publish
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.flags import ChunkFlag, Interest, WorkFlag
-from voxelecs.streaming.interest import Rows
 from voxelecs.streaming.job_queue import JobQueue, JobResults
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.resource import Resource
-from voxelecs.streaming.scheduler import VoxelSystem
-from voxelecs.streaming.statistics import Statistics
-from voxelecs.streaming.table import NO_ROWS, ChunkTable
+from voxelecs.streaming.table import ChunkTable
+from voxelecs.systems.base import PipelineSystem
 from voxelecs.systems.order import Stage
 from voxelecs.voxels.saving.format import SaveRegion, region_of
 from voxelecs.voxels.saving.store import Stored
 from voxelecs.voxels.voxel_map import VoxelMap
 
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
-
 _MAX_REPLAYING = 256  # rows; while more wait for their edits, no load starts
 _NOTHING_STORED = Stored()
 
 
-class GenerateSystem(VoxelSystem):
+class GenerateSystem(PipelineSystem):
     """Loads or generates the chunks that have no voxels, replays their waiting edits, and announces them."""
 
-    stage, skips_worlds = Stage.GENERATE, True
+    stage = Stage.GENERATE
 
-    def has_work(self, world: VoxelWorld) -> bool:
-        return world.resource(WorldContext).active
-
-    def run(self, world: VoxelWorld, budget: Budget) -> None:
+    def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
         loaders = world.resources(ChunkLoader) or ChunkLoader.for_each_table(world)
         steps = [step for loader in loaders for step in loader.steps()]
         for layer in world.resource(WorldContext).layers:
@@ -61,14 +55,14 @@ class ChunkLoader(Resource):
     NEW -> TO_READ -> NEW -> TO_GENERATE -> TO_REPLAY -> TO_ANNOUNCE
     """
 
-    def __init__(self, world: VoxelWorld, table: ChunkTable) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld, table: ChunkTable) -> None:
         super().__init__(world)
         self.table, self.voxels = table, world.resource(VoxelMap)
         self._lifecycle = world.resource(ChunkLifecycle)
         self._reading, self._generating = ReadQueue(self), GenerationQueue(self)
 
     @staticmethod
-    def for_each_table(world: VoxelWorld) -> list[ChunkLoader]:
+    def for_each_table(world: voxelecs.VoxelWorld) -> list[ChunkLoader]:
         """Occluders come first, since a nearer chunk waits for each."""
         return [
             ChunkLoader(world, table) for table in (world.resource(ChunkLifecycle).occluders, world.chunks)
@@ -94,7 +88,7 @@ class ChunkLoader(Resource):
         in_memory = find_many(voxels.table.slots, table.coords_of(rows)) != MISSING
         table.update(rows[in_memory], on=WorkFlag.TO_ANNOUNCE)
         rows = self._not_saved(rows[~in_memory])
-        blocks = voxels.generator.survey(table.coords_of(rows) << voxels.shift, voxels.size)
+        blocks = voxels.generator.quick_survey(table.coords_of(rows) << voxels.shift, voxels.size)
         mixed = blocks == MIXED
         table.update(rows[mixed], on=WorkFlag.TO_GENERATE)
         self.install(rows[~mixed], list(map(PaletteChunk.uniform, blocks[~mixed].tolist())))
@@ -141,7 +135,7 @@ class ChunkLoader(Resource):
         rows = self._next(
             WorkFlag.TO_ANNOUNCE, most if cap is None else min(most, cap - context.stats.chunks_generated)
         )
-        for part in self._lifecycle.in_parts(rows, world.on_generated) if len(rows) else ():
+        for part in self._lifecycle.in_parts(rows, world.on_generated):
             new = self._mark_loaded(part)
             count, context.stats.chunks_generated = (
                 count + len(part),
@@ -248,7 +242,7 @@ class ReadQueue(_LoadQueue):
 class GenerationQueue(_LoadQueue):
     """Runs the generator."""
 
-    category = PoolCategory.WORLD_GENERATION
+    category, max_batch = PoolCategory.WORLD_GENERATION, 384
 
     def select(self) -> Rows:
         return self._loader.waiting_for_job(WorkFlag.TO_GENERATE)
@@ -260,5 +254,5 @@ class GenerationQueue(_LoadQueue):
         return self._voxels.generator.chunks(items, self._voxels.size)
 
     def commit(self, results: JobResults) -> None:
-        self.world.resource(Statistics).generation_seconds = self.sizer.seconds_per_item or 0.0
+        self._context.generation_seconds = self.sizer.seconds_per_item or 0.0
         self._loader.install(results.rows, results.values)

@@ -5,55 +5,50 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 from time import perf_counter
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+import voxelecs
 from voxelecs.blocks.tables import BlockTables
 from voxelecs.components import Phase
 from voxelecs.errors import MeshingFailed
 from voxelecs.jobs import PoolCategory
+from voxelecs.meshing import triage
 from voxelecs.meshing.batch import mesh_batch
 from voxelecs.meshing.lighting.sky import SkyBatch
 from voxelecs.meshing.mesh import Mesh
-from voxelecs.streaming import triage
+from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.budget import CHEAP_ROWS, Budget
 from voxelecs.streaming.changes import publish
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.flags import ChunkFlag, WorkFlag
-from voxelecs.streaming.interest import Rows
 from voxelecs.streaming.job_queue import JobQueue, JobResults
 from voxelecs.streaming.lifecycle import ChunkLifecycle
-from voxelecs.streaming.scheduler import VoxelSystem
 from voxelecs.streaming.sky_columns import SkyColumns
-from voxelecs.systems.dirty import EditMarker
+from voxelecs.systems.base import PipelineSystem
+from voxelecs.systems.dirty import MAX_IN_TICK, EditMarker
 from voxelecs.systems.order import Stage
 from voxelecs.voxels.voxel_map import VoxelMap
 
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
-
 _FEW_BOXES = 16  # a late edit of so few chunks is marked whatever the budget
 _MAX_UPLOADS = 512  # rows; while more wait to be uploaded, only edits are meshed
-_UNSORTED = WorkFlag.EXPOSED | ChunkFlag.BLOCKED | ChunkFlag.LEAVING
-_ROCK_AT_THE_EDGE = triage.LACKS_NEIGHBOURS | triage.UNIFORM
+_TRIAGED = WorkFlag.EXPOSED | ChunkFlag.BLOCKED | ChunkFlag.LEAVING
 
 
-class MeshSystem(VoxelSystem):
+class MeshSystem(PipelineSystem):
     """Meshes the dirty chunks whose neighbours are there. Edits go first."""
 
-    stage, skips_worlds = Stage.MESH, True
+    stage = Stage.MESH
 
-    def has_work(self, world: VoxelWorld) -> bool:
-        return world.resource(WorldContext).active or bool(world.resource(EditMarker).unmarked_boxes)
-
-    def run(self, world: VoxelWorld, budget: Budget) -> None:
+    def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
         queue = world.resource(MeshQueue)
         if not queue.mark_late_edits(budget):
             budget.repeat(queue.collect)
             return
         if world.chunks.count_flag(WorkFlag.JUST_EDITED):
             queue.mesh_small_edit(budget)
+        if world.chunks.count_flag(ChunkFlag.URGENT):  # whichever step's turn it is
+            queue.triage_edits(MAX_IN_TICK)
         steps = [queue.collect, queue.triage_edits, queue.triage_streaming, queue.dispatch]
         for layer in world.resource(WorldContext).layers:
             steps += layer.meshing.collect, layer.meshing.dispatch
@@ -82,7 +77,7 @@ class MeshQueue(JobQueue):
     category, error_type = PoolCategory.MESH_BUILDING, MeshingFailed
     phases, padding = (Phase.DIRTY, Phase.MESHING), 1
 
-    def __init__(self, world: VoxelWorld) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
         self._voxels, self._marker = world.resource(VoxelMap), world.resource(EditMarker)
         self._sky = next(iter(world.resources(SkyColumns)), None)
@@ -90,16 +85,10 @@ class MeshQueue(JobQueue):
         self._waited_for_marking = False
 
     def triage_edits(self, most: int) -> int:
-        return self._triage(
-            self.table.select(*self.phases, having=ChunkFlag.LOADED | ChunkFlag.URGENT, lacking=_UNSORTED),
-            most,
-        )
+        return self._triage(self._untriaged(ChunkFlag.URGENT, 0), most)
 
     def triage_streaming(self, most: int) -> int:
-        return self._triage(
-            self.table.select(*self.phases, having=ChunkFlag.LOADED, lacking=_UNSORTED | ChunkFlag.URGENT),
-            most,
-        )
+        return self._triage(self._untriaged(0, ChunkFlag.URGENT), most)
 
     def select(self) -> Rows:
         crowded = self.table.count_flag(ChunkFlag.TO_UPLOAD) > _MAX_UPLOADS
@@ -140,7 +129,7 @@ class MeshQueue(JobQueue):
         Marking a large edit may delay dispatch by one tick, but not by two in a row. Returns whether jobs may
         start.
         """
-        marker, boxes = self._marker, self._marker.unmarked_boxes
+        marker, boxes = self._marker, len(self._voxels.dirty.boxes)
         if not marker.in_round and 0 < boxes <= _FEW_BOXES:
             marker.begin_round()
             while marker.mark(_FEW_BOXES):
@@ -188,27 +177,17 @@ class MeshQueue(JobQueue):
         """Finish the rows that can have no face, block those that lack neighbours, and flag the rest."""
         if not len(rows):
             return 0
-        table, tables, meshing = self.table, self._voxels.blocks.tables, self.world.changes.meshing
+        table, tables, lifecycle = self.table, self._voxels.blocks.tables, self.world.resource(ChunkLifecycle)
         rows = table.nearest(rows, most)
         verdicts, scratch = np.empty(len(rows), np.uint8), np.empty(27, np.int64)
-        triage.triage(
-            self._map.slots,
-            table.coords_of(rows),
-            self._map.size,
-            tables.flags,
-            tables.kind,
-            scratch,
-            verdicts,
-        )
-        # A handler may skip rock deep down, which is then not worth loading neighbours for.
-        publish(meshing, table, rows[(verdicts & _ROCK_AT_THE_EDGE) == _ROCK_AT_THE_EDGE])
-        lacking = rows[(verdicts & triage.LACKS_NEIGHBOURS) != 0]
-        self.world.resource(ChunkLifecycle).require_neighbours(self._still_dirty(lacking))
-        exposed = (verdicts & triage.EXPOSED) != 0
-        table.offer_meshes(self._still_dirty(rows[~exposed]), None)
-        publish(meshing, table, self._still_dirty(rows[exposed]))
-        table.update(self._still_dirty(rows[exposed]), on=WorkFlag.EXPOSED)
+        world = self._map.size, tables.flags, tables.kind
+        triage.triage(lifecycle.availability(), table.coords_of(rows), *world, scratch, verdicts)
+        table.offer_meshes(rows[verdicts == triage.EMPTY], None)
+        # A handler may skip rock deep down too, which is then not worth loading neighbours for.
+        publish(self.world.changes.meshing, table, rows[(verdicts & (triage.EXPOSED | triage.UNIFORM)) != 0])
+        table.update(table.filter(rows[verdicts == triage.EXPOSED], *self.phases), on=WorkFlag.EXPOSED)
+        lifecycle.require_neighbours(table.filter(rows[verdicts >= triage.INCOMPLETE], *self.phases))
         return len(rows)
 
-    def _still_dirty(self, rows: Rows) -> Rows:
-        return self.table.filter(rows, *self.phases, lacking=ChunkFlag.BLOCKED)
+    def _untriaged(self, having: int, lacking: int) -> Rows:
+        return self.table.select(*self.phases, having=ChunkFlag.LOADED | having, lacking=_TRIAGED | lacking)

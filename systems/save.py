@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+import voxelecs
 from voxelecs.streaming.budget import Budget
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.events import ErrorEvent
@@ -11,19 +10,20 @@ from voxelecs.streaming.scheduler import VoxelSystem
 from voxelecs.systems.order import Stage
 from voxelecs.voxels.editor import Editor
 
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
-
 
 class SaveSystem(VoxelSystem):
     """Starts autosaves, frees what finished ones have made spare, and reports those that failed."""
 
     stage, skips_worlds = Stage.SAVE, True
 
-    def has_work(self, world: VoxelWorld) -> bool:
-        return not (world.resource(Editor).saver.is_idle and world.pool.threads)
+    def has_work(self, world: voxelecs.VoxelWorld) -> bool:
+        editor = world.chunks.context.editor
+        edits = editor.voxels.edit_cache
+        return bool(
+            editor.saver.is_due or edits.can_forget or edits.writer.failures or not world.pool.threads
+        )
 
-    def run(self, world: VoxelWorld, budget: Budget) -> None:
+    def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
         editor = world.resource(Editor)
         edits = editor.voxels.edit_cache
         editor.saver.autosave()

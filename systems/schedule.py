@@ -3,93 +3,81 @@
 from __future__ import annotations
 
 import itertools
+import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from voxelecs.checks import COORDINATE_LIMIT, Voxel
+import voxelecs
+from voxelecs.checks import COORDINATE_LIMIT
 from voxelecs.components import Phase
 from voxelecs.streaming import interest
 from voxelecs.streaming.budget import CHEAP_ROWS, Budget
 from voxelecs.streaming.context import WorldContext
-from voxelecs.streaming.entities import is_intact
 from voxelecs.streaming.flags import ChunkFlag, Interest
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.ready import ReadyBoxes
 from voxelecs.streaming.resource import Resource
-from voxelecs.streaming.scheduler import VoxelSystem
-from voxelecs.streaming.statistics import Statistics
-from voxelecs.streaming.viewers import InterestRegion, RegionSet
+from voxelecs.streaming.viewers import InterestRegion, Viewers
+from voxelecs.systems.base import PipelineSystem
 from voxelecs.systems.order import Stage
-
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
 
 _CELLS_A_STEP = 2**14  # chunk coordinates that one step of planning looks at, in about 0.2 ms
 _REGIONS_A_STEP = 64  # at least; a viewer that takes another's place must count before anything unloads
+_NODES_A_TICK = 32  # a viewer's node takes some microseconds to locate, so more than these take turns
 _MAX_WAITING = 2048  # rows; more would only make each choice of the nearest slower
 _SPARE_CHUNKS = 256
 
 
-class ScheduleSystem(VoxelSystem):
+class ScheduleSystem(PipelineSystem):
     """Creates the chunks that viewers want, unloads those beyond the margin, and cancels work left behind."""
 
-    stage, skips_worlds = Stage.SCHEDULE, True
+    stage = Stage.SCHEDULE
 
-    def has_work(self, world: VoxelWorld) -> bool:
-        return world.resource(Planner).has_work()
-
-    def run(self, world: VoxelWorld, budget: Budget) -> None:
-        planner, boxes = world.resource(Planner), world.resource(ReadyBoxes)
-        world.resource(RegionSet).follow_nodes()
-        layers = [layer.schedule for layer in world.resource(WorldContext).layers if layer.busy]
-        budget.repeat(boxes.poll, planner.plan)
+    def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
+        planner, layers = world.resource(Planner), world.resource(WorldContext).layers
+        budget.repeat(world.resource(ReadyBoxes).poll, planner.plan)
         budget.repeat(planner.unload, planner.create, planner.audit, least=CHEAP_ROWS)
-        budget.repeat(*layers)
+        budget.repeat(*[layer.schedule for layer in layers if layer.busy])
 
 
 class Planner(Resource):
     """Compares each region that has changed with the chunk table, and works through the difference."""
 
-    def __init__(self, world: VoxelWorld) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
-        self._regions, self._boxes = world.resource(RegionSet), world.resource(ReadyBoxes)
-        self._lifecycle, self._statistics = world.resource(ChunkLifecycle), world.resource(Statistics)
-        self._chunks = world.chunks
+        self._viewers, self._boxes = world.resource(Viewers), world.resource(ReadyBoxes)
+        self._chunks, self._lifecycle = world.chunks, world.resource(ChunkLifecycle)
         edge, (first, end) = COORDINATE_LIMIT // world.chunk_size, self._lifecycle.limits
-        self._limits = tuple(np.maximum(first, -edge).tolist()), tuple(np.minimum(end, edge + 1).tolist())
+        self._limits = np.maximum(first, -edge).tolist(), np.minimum(end, edge + 1).tolist()
+        self._free_entries = [0]
         self._comparing: Iterator[bool] | None = None
         self._usual_count = 0  # of chunks, when none was last waiting to unload
         self._occluders_stale = False
-        self._audited = 0
-        self.left_to_audit = 0  # entities still to check since one was found deleted
+        self._audited = self.left_to_audit = 0  # the last row checked; how many more, since one was deleted
+        self._context.pollers.append(self._poll)
 
     @property
     def busy(self) -> bool:
-        self._regions.follow_nodes(everyone=True)
-        return self._regions.busy or self._occluders_stale or self.left_to_audit > 0
-
-    def has_work(self) -> bool:
-        """It also checks one entity, so that a deleted one is found even in an idle world."""
-        if not self.left_to_audit and not self._check_entity():
-            self.left_to_audit = len(self._chunks)
-        context, regions = self._context, self._regions
-        moving = regions.following or regions.busy or context.layers or self._boxes.has_work
-        return bool(moving or context.active or self._occluders_stale or self.left_to_audit)
+        self._follow_nodes(len(self._viewers.following))
+        return self._viewers.busy or self._occluders_stale or self.left_to_audit > 0
 
     def plan(self, most: int) -> int:
         """A step: flag as `LEAVING` the rows that a changed region has left, and list what it wants."""
-        regions = self._regions
-        if regions.outdated:
-            self._statistics.best_progress = 0.0
-            if regions.apply(max(most, _REGIONS_A_STEP)):
-                self._boxes.drop_idle()
-                regions.apply(_REGIONS_A_STEP)
+        viewers = self._viewers
+        if any(region.level and region.has_moved for region in itertools.islice(viewers.outdated, most)):
+            self._boxes.drop_idle()
+        waiting = (region for region in viewers.outdated if region not in viewers.to_plan)
+        for region in list(itertools.islice(waiting, max(most, _REGIONS_A_STEP))):
+            del viewers.outdated[region]
+            index = region.index = self._new_entry() if region.index is None else region.index
+            viewers.to_plan[region] = viewers.regions[index : index + 1].copy()
+            region.write_entry()
+            self._context.best_progress = 0.0
         for count in range(most):
-            if not regions.to_plan:
+            if not viewers.to_plan:
                 return count
-            self._comparing = self._comparing or self._compare(*regions.to_plan[0])
+            self._comparing = self._comparing or self._compare(*next(iter(viewers.to_plan.items())))
             if not next(self._comparing, False):
                 self._comparing = None
         return most
@@ -102,29 +90,34 @@ class Planner(Resource):
             count = self._lifecycle.drop_occluders(most) if self._occluders_stale else 0
             self._occluders_stale = count == most
             return count
-        levels, nearest = interest.kept_levels(self._regions.regions, chunks.coords_of(rows))
-        going = np.flatnonzero(levels == 0)
-        done = np.ones(len(rows), np.bool_)
-        done[going[self._lifecycle.announce_unloading(rows[going]) :]] = False
-        rows, levels, before = rows[done], levels[done], chunks.columns.levels[rows[done]]
-        chunks.columns.regions[rows] = nearest[done]
-        chunks.update(rows, off=ChunkFlag.LEAVING)
-        self._occluders_stale |= bool(len(self._lifecycle.occluders)) and int(Interest.MESHED) in before
-        self._lifecycle.lower(rows[levels < before], levels[levels < before])
+        levels, chunks.columns.regions[rows] = interest.kept_levels(
+            self._viewers.regions, chunks.coords_of(rows)
+        )
+        going, done = np.flatnonzero(levels == 0), np.ones(len(rows), np.bool_)
+        done[going[self._lifecycle.announce_unloading(rows[going]) :]] = False  # handlers used up the time
+        chunks.update(rows[done], off=ChunkFlag.LEAVING)
+        lower = done & (levels < chunks.columns.levels[rows])
+        self._occluders_stale |= int(Interest.MESHED) in chunks.columns.levels[rows[lower]]
+        self._lifecycle.lower(rows[lower], levels[lower])
         return len(rows)
 
     def create(self, most: int) -> int:
-        """A step: give rows to the nearest wanted chunks."""
-        chunks = self._chunks
-        if not chunks.count_flag(ChunkFlag.LEAVING):
-            self._usual_count = len(chunks)
-        # Behind a fast viewer, unloading must catch up or chunks would pile up.
-        piling_up = len(chunks) > 2 * self._usual_count + _SPARE_CHUNKS
-        if not self._regions.loading or piling_up or self._waiting() >= _MAX_WAITING:
+        """A step: give rows to the next chunks of the region whose backlog begins nearest."""
+        chunks, loading, leaving = (
+            self._chunks,
+            self._viewers.loading,
+            self._chunks.count_flag(ChunkFlag.LEAVING),
+        )
+        self._usual_count = self._usual_count if leaving else len(chunks)
+        piling_up = len(chunks) > 2 * self._usual_count + _SPARE_CHUNKS  # behind a viewer that is too fast
+        if not loading or piling_up or chunks.count(Phase.WAITING) - leaving >= _MAX_WAITING:
             return 0
-        coords, level = self._regions.take_backlog(most)
-        if level:
-            self._lifecycle.want(coords, level)
+        region = min(loading, key=lambda each: each.backlog.item(0, 3))
+        coords, region.backlog = region.backlog[:most, :3].copy(), region.backlog[most:]
+        if not len(region.backlog):
+            del loading[region]
+        if region.level:
+            self._lifecycle.want(coords, region.level)
         return len(coords)
 
     def audit(self, most: int) -> int:
@@ -135,57 +128,57 @@ class Planner(Resource):
             self._check_entity()
         return count
 
-    def _waiting(self) -> int:
-        return self._chunks.count(Phase.WAITING) - self._chunks.count_flag(ChunkFlag.LEAVING)
+    def _poll(self) -> bool:
+        """It also checks one entity, so that a deleted one is found even in an idle world."""
+        if not self.left_to_audit and not self._check_entity():
+            self.left_to_audit = len(self._chunks)
+        self._follow_nodes(min(len(self._viewers.following), _NODES_A_TICK))
+        return self._viewers.busy or self._occluders_stale or self.left_to_audit > 0 or self._boxes.has_work
+
+    def _follow_nodes(self, count: int) -> None:
+        for _ in range(count):
+            if (region := self._viewers.following.popleft()).node is not None:
+                self._viewers.following.append(region)
+                region.follow()
 
     def _check_entity(self) -> bool:
         """Check the next row in turn. Returns False if its entity had to be made again."""
         chunks = self._chunks
         self._audited = row = (self._audited + 1) % (len(chunks) or 1)
-        if not len(chunks) or is_intact(chunks.columns.entities.item(row), chunks.columns.refs[row]):
-            return True
-        chunks.entity(row)
-        return False
+        return not len(chunks) or chunks.columns.refs[row].entity_is_intact() or not chunks.entity(row)
+
+    def _new_entry(self) -> int:
+        if not self._free_entries:
+            old = self._viewers.regions
+            self._viewers.regions = np.concatenate([old, np.zeros(len(old) // 4 + 1, old.dtype)])
+            self._free_entries = list(range(len(self._viewers.regions) - 1, len(old) - 1, -1))
+        return self._free_entries.pop()
 
     def _compare(self, region: InterestRegion, old: interest.Regions) -> Iterator[bool]:
         """Yields after each `_CELLS_A_STEP` coordinates. Rows may come, go and move meanwhile."""
-        chunks, columns, index = self._chunks, self._chunks.columns, region.index or 0
-        cells, new, found = 0, self._regions.regions[index], [np.empty((0, 4), np.int64)]
-        left = self._slabs(old[0], interest.MARGIN + 1)
-        for is_old, (lo, hi, size) in itertools.chain(
-            zip(itertools.repeat(True), left), zip(itertools.repeat(False), self._slabs(new, 0))
-        ):
-            if cells + size > _CELLS_A_STEP and cells:
+        viewers, chunks, columns, index = self._viewers, self._chunks, self._chunks.columns, region.index or 0
+        kept = interest.slabs(old[0], interest.MARGIN + 1, self._limits, _CELLS_A_STEP)
+        wanted = interest.slabs(viewers.regions[index], 0, self._limits, _CELLS_A_STEP)
+        cells, found = 0, [np.empty((0, 4), np.int64)]
+        for number, (lo, hi, size) in enumerate(kept + wanted):
+            if cells and cells + size > _CELLS_A_STEP:
                 cells = 0
                 yield True
-            cells += size
-            place = index, lo, hi, chunks.slots, columns.levels, columns.regions
-            if is_old:
+            cells, place = cells + size, (index, lo, hi, chunks.slots, columns.levels, columns.regions)
+            if number < len(kept):
                 out = np.empty((2, size + 1), np.int64)
-                lowered, dropped = interest.find_left(self._regions.regions, old, *place, out)
+                lowered, dropped = interest.find_left(viewers.regions, old, *place, out)
                 chunks.update(out[0, :lowered], on=ChunkFlag.LEAVING)
-                chunks.interrupt(
-                    out[1, :dropped]
-                )  # unloading takes many ticks; their jobs must not wait for it
+                chunks.interrupt(out[1, :dropped])  # now, since unloading can take many ticks
             else:
                 out = np.empty((size, 4), np.int64)
-                found.append(out[: interest.find_wanted(self._regions.regions, *place, out)])
-        wanted = found[-1] if len(found) <= 2 else np.concatenate(found)
-        coords, shells = np.empty((len(wanted), 3), np.int64), np.empty(len(wanted), np.int64)
-        interest.sort_by_shell(wanted, np.zeros(interest.SHELLS + 1, np.int64), coords, shells)
-        self._regions.planned(coords, shells)
+                found.append(out[: interest.find_wanted(viewers.regions, *place, out)])
+        region.backlog = interest.nearest_first(found[-1] if len(found) <= 2 else np.concatenate(found))
+        del viewers.to_plan[region]
+        viewers.loading.pop(region, None)
+        if len(region.backlog):
+            viewers.loading[region] = None
+            self._context.load_began = self._context.load_began or time.perf_counter()
+        elif not region.level and region not in viewers.outdated:
+            self._free_entries.append(index)
         self._lifecycle.unblock(everyone=True)  # a neighbour that no region kept may be kept now
-        if len(coords):
-            self._statistics.begin_load()
-
-    def _slabs(self, region: np.void, extra: float) -> Iterator[tuple[Voxel, Voxel, int]]:
-        """The box around a region, cut into parts of at most `_CELLS_A_STEP`, each with its volume."""
-        if not region["level"]:
-            return
-        lo, hi = interest.chunk_range(region, extra, self._limits)
-        depth = max(min(hi[2] - lo[2], _CELLS_A_STEP), 1)
-        height = max(min(hi[1] - lo[1], _CELLS_A_STEP // depth), 1)
-        sides = _CELLS_A_STEP // (depth * height), height, depth
-        for x, y, z in itertools.product(*map(range, lo, hi, sides)):
-            end = min(x + sides[0], hi[0]), min(y + sides[1], hi[1]), min(z + sides[2], hi[2])
-            yield (x, y, z), end, (end[0] - x) * (end[1] - y) * (end[2] - z)

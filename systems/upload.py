@@ -3,43 +3,47 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from voxelecs.streaming.budget import CHEAP_ROWS, Budget, Step
+import voxelecs
+from voxelecs.components import Phase
+from voxelecs.storage.row_kernels import Rows
+from voxelecs.streaming.budget import CHEAP_ROWS, Budget
 from voxelecs.streaming.changes import publish
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.flags import ChunkFlag, WorkFlag
-from voxelecs.streaming.interest import Rows
 from voxelecs.streaming.lifecycle import ChunkLifecycle
-from voxelecs.streaming.scheduler import VoxelSystem
 from voxelecs.streaming.table import ChunkTable
+from voxelecs.systems.base import PipelineSystem
 from voxelecs.systems.order import Stage
-
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
 
 _NODES_A_MS = 1.5  # an edit with so few nodes for each millisecond of the budget is one small step
 _BYTES_A_SECOND = 5e8  # a copy into memory that the system has yet to map
-_NOT_STREAMED = WorkFlag.GROUPED | ChunkFlag.LEAVING
 
 
-class UploadSystem(VoxelSystem):
+class UploadSystem(PipelineSystem):
     """Builds nodes for current meshes and retires the old ones. With no window it only emits `on_shown`."""
 
-    stage, skips_worlds = Stage.UPLOAD, True
+    stage = Stage.UPLOAD
 
-    def has_work(self, world: VoxelWorld) -> bool:
-        context = world.resource(WorldContext)
-        return context.active or context.scene is not None
+    def has_work(self, world: voxelecs.VoxelWorld) -> bool:
+        return super().has_work(world) or world.chunks.context.scene is not None
 
-    def run(self, world: VoxelWorld, budget: Budget) -> None:
+    def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
         context = world.resource(WorldContext)
-        tables = [world.chunks, *(layer.table for layer in context.layers)]
-        uploads = [_Uploads(table, budget) for table in tables if table.count_flag(ChunkFlag.TO_UPLOAD)]
-        budget.repeat(*[step for each in uploads for step in each.steps()], least=CHEAP_ROWS)
+        tables = [table for table in world.resources(ChunkTable) if table.count_flag(ChunkFlag.TO_UPLOAD)]
+        if uploads := [_Uploads(table, budget) for table in tables]:
+            edits = [step for each in uploads for step in (each.upload_group, partial(each.upload, True))]
+            turns: list[tuple[list[Any], int]] = [
+                (edits, 1),
+                ([partial(each.upload, False) for each in uploads], CHEAP_ROWS),
+            ]
+            takes_turns = context.settings.max_uploads_per_tick and budget.ticks % 2  # or edits go first
+            for steps, least in reversed(turns) if takes_turns else turns:
+                budget.repeat(*steps, least=least)
         if context.scene is not None:
             context.scene.now += not budget.blocking
             while context.scene.merge_next() and not budget.spent:
@@ -47,87 +51,68 @@ class UploadSystem(VoxelSystem):
 
 
 class _Uploads:
-    """The steps for one table, in one tick."""
+    """The steps for one table, in one tick. A layer's table has no cap, no figures and no signals."""
 
     def __init__(self, table: ChunkTable, budget: Budget) -> None:
         self._table, self._budget, self._world = table, budget, table.world
-        self._context, self._lifecycle = (
-            self._world.resource(WorldContext),
-            self._world.resource(ChunkLifecycle),
-        )
-        self._is_chunks = table is self._world.chunks  # a layer has no cap, no figures and no signals
+        self._context, self._is_chunks = table.world.resource(WorldContext), table is table.world.chunks
         cap = self._context.settings.max_uploads_per_tick
         self._left = cap if cap is not None and self._is_chunks and not budget.blocking else math.inf
-        self._streamed = False
-
-    def steps(self) -> list[Step]:
-        """Edits go first, but under a cap they take turns with streaming."""
-        steps: list[Step] = [self.upload_group, self.upload_meshes]
-        return [
-            *(steps[::-1] if self._left < math.inf and self._budget.ticks % 2 else steps),
-            self.show_empty,
-        ]
+        self._built: set[bool] = set()  # whether it has built a node for an edit, and for streaming
 
     def upload_group(self, most: int) -> int:
-        """Build nodes for the oldest upload group, and show them all once the last is built."""
+        """A step: build nodes for the oldest upload group, and show them all once the last is built."""
         table, columns = self._table, self._table.columns
-        if not len(rows := table.select(having=WorkFlag.GROUPED)) or self._left <= 0:
+        if not len(rows := table.select(having=WorkFlag.GROUPED)):
             return 0
         rows = rows[columns.upload_groups[rows] == columns.upload_groups[rows].min()]
         unbuilt = table.filter(rows, having=WorkFlag.HAS_FACES, lacking=WorkFlag.NODE_BUILT)
         is_small = len(unbuilt) <= (self._context.settings.budget_ms or 0) * _NODES_A_MS
-        nodes = self._build(unbuilt if is_small else unbuilt[:most], at_once=is_small)
-        columns.next_nodes[unbuilt[: len(nodes)]] = nodes
-        table.update(unbuilt[: len(nodes)], on=WorkFlag.NODE_BUILT)
-        if len(nodes) == len(unbuilt):
-            nodes, columns.next_nodes[rows] = columns.next_nodes[rows], None
-            self._show(rows, nodes)
-        return max(min(len(nodes), len(unbuilt)), 1)
+        built, nodes = self._build(unbuilt if is_small else unbuilt[:most], True, at_once=is_small)
+        columns.next_nodes[built] = nodes
+        table.update(built, on=WorkFlag.NODE_BUILT)
+        if len(built) < len(unbuilt):
+            return len(built)
+        nodes, columns.next_nodes[rows] = columns.next_nodes[rows], None
+        self._show(rows, nodes)
+        return max(len(built), 1)
 
-    def upload_meshes(self, most: int) -> int:
-        """Build and show the nodes of the nearest other rows."""
-        table, count = self._table, 0
-        rows = table.nearest(
-            table.select(having=ChunkFlag.TO_UPLOAD | WorkFlag.HAS_FACES, lacking=_NOT_STREAMED), most
+    def upload(self, urgent: bool, most: int) -> int:
+        """A step: build and show the nodes of the first rows that are in no group."""
+        table, flag, count = self._table, urgent * ChunkFlag.URGENT, 0
+        lacking = WorkFlag.GROUPED | ChunkFlag.LEAVING | ChunkFlag.URGENT ^ flag
+        rows = table.nearest(table.select(having=ChunkFlag.TO_UPLOAD | flag, lacking=lacking), most)
+        parts = self._world.resource(ChunkLifecycle).in_parts(rows, self._world.on_shown)
+        for part in parts if self._is_chunks else [rows] * bool(len(rows)):
+            with_faces = table.filter(part, having=WorkFlag.HAS_FACES)
+            built, nodes = self._build(with_faces, urgent)
+            empty = table.filter(part, lacking=WorkFlag.HAS_FACES)
+            self._show(np.concatenate([built, empty]), np.concatenate([nodes, np.empty(len(empty), object)]))
+            count += len(built) + len(empty)
+            if len(built) < len(with_faces):
+                break
+        return count
+
+    def _build(self, rows: Rows, urgent: bool, at_once: bool = False) -> tuple[Rows, Any]:
+        """Nodes for the first of some rows, as many as the cap and the budget allow, and those rows."""
+        table, budget, nodes, has_scene = (
+            self._table,
+            self._budget,
+            list[Any](),
+            self._context.scene is not None,
         )
-        for part in self._parts(rows):
-            nodes = self._build(part, at_once=False, may_wait=self._streamed)
-            self._show(part[: len(nodes)], nodes)
-            count, self._streamed = count + len(nodes), True
-            if len(nodes) < len(part):
-                break
-        return count
-
-    def show_empty(self, most: int) -> int:
-        """Rows with no face need no node."""
-        table, count = self._table, 0
-        rows = table.select(having=ChunkFlag.TO_UPLOAD, lacking=_NOT_STREAMED | WorkFlag.HAS_FACES)
-        for part in self._parts(table.nearest(rows, most)):
-            self._show(part, None)
-            count += len(part)
-        return count
-
-    def _parts(self, rows: Rows) -> Iterable[Rows]:
-        if not len(rows):
-            return ()
-        return self._lifecycle.in_parts(rows, self._world.on_shown) if self._is_chunks else (rows,)
-
-    def _build(self, rows: Rows, at_once: bool, may_wait: bool = False) -> Any:
-        """Nodes for the first of some rows, as many as the cap and the budget allow."""
-        table, budget, nodes = self._table, self._budget, list[Any]()
-        has_scene = self._context.scene is not None
         for row, mesh in zip(rows.tolist(), table.columns.meshes[rows].tolist(), strict=True):
-            if len(nodes) >= self._left:
-                break
-            is_optional = has_scene and not at_once and (nodes or may_wait)
-            if is_optional and (
+            may_wait = has_scene and not at_once and urgent in self._built
+            too_late = may_wait and (
                 budget.spent or mesh.nbytes > (budget.left + budget.reserved) * _BYTES_A_SECOND
-            ):
+            )
+            if too_late or len(nodes) >= self._left:
                 break
             nodes.append(table.presenter.build(table, row, mesh) if has_scene else None)
+            self._built.add(urgent)
         self._left -= len(nodes)
         self._context.stats.meshes_uploaded += self._is_chunks * len(nodes)
-        return np.fromiter(nodes, object, len(nodes))
+        return rows[: len(nodes)], np.fromiter(nodes, object, len(nodes))
 
     def _show(self, rows: Rows, nodes: Any) -> None:
         """Each old node stays until its successor is attached. Handlers hear of it once all are in place."""
@@ -136,9 +121,11 @@ class _Uploads:
         table.update(
             rows, on=ChunkFlag.SHOWN, off=ChunkFlag.TO_UPLOAD | WorkFlag.GROUPED | WorkFlag.NODE_BUILT
         )
+        if table.count_flag(ChunkFlag.URGENT):
+            table.update(table.filter(rows, Phase.CLEAN), off=ChunkFlag.URGENT)
         table.presenter.enter(table, rows)
         for node in filter(None, old):
             table.presenter.hide(node)
         if self._is_chunks:
             publish(self._world.changes.shown, table, rows)
-            self._lifecycle.emit(self._world.on_shown, rows)
+            self._world.resource(ChunkLifecycle).emit(self._world.on_shown, rows)

@@ -94,7 +94,6 @@ from .streaming.presenter import ScenePresenter as ScenePresenter
 from .streaming.raw_voxels import RawVoxels as RawVoxels
 from .streaming.resource import Resource as Resource
 from .streaming.scheduler import VoxelSystem as VoxelSystem
-from .streaming.snapshots import VoxelSnapshot as VoxelSnapshot
 from .streaming.system_api import add_system as add_system
 from .streaming.system_api import remove_system as remove_system
 from .streaming.system_api import replace_system as replace_system
@@ -121,6 +120,7 @@ from .voxels.history import History as History
 from .voxels.mappings import Notes as Notes
 from .voxels.mappings import VoxelData as VoxelData
 from .voxels.saves import Saves as Saves
+from .voxels.snapshots import VoxelSnapshot as VoxelSnapshot
 from .voxels.tools import Tools as Tools
 from .world.voxel_world import VoxelWorld as VoxelWorld
 from .world.warming import warm_up as warm_up

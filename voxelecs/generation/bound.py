@@ -71,6 +71,10 @@ class BoundGenerator(abc.ABC):
         extent = checks.integer(extent, "extent", 1, 2**30)
         return self._survey(_origins(origins), extent, checks.integer(step, "step", 1, MAX_STEP))
 
+    def quick_survey(self, origins: NDArray[np.int64], extent: int) -> NDArray[np.int32]:
+        """`survey` at step 1 with no look at the terrain, and so with more doubt: for the main thread."""
+        return self._survey(origins, extent, 1)
+
     def spawn_hint(self, x: int, y: int) -> tuple[int, int, int] | None:
         """A voxel just above dry ground near `(x, y)`, or None if the generator cannot tell."""
         return None

@@ -11,10 +11,11 @@ Step = Callable[[int], int]
 
 # A step is sized to take this part of the tick's budget. Longer steps would spread their fixed cost over more
 # items, and overrun by more.
-_STEP_SHARE = 0.25
+_STEP_SHARE = 0.4
+_LEAST_PART = 0.25  # of a step; with less time left, a system that has worked stops
 # numpy releases the GIL for arrays of over 500 items, and the tick would then wait for a worker to return it.
 MAX_STEP_ITEMS = 480
-CHEAP_ROWS = 128  # the `least` of steps that take microseconds for a row
+CHEAP_ROWS = 96  # the `least` of steps that take microseconds for a row
 
 
 class Budget:
@@ -64,21 +65,23 @@ class Budget:
                 pass
             return
         first, target = _identity(steps[0]), _STEP_SHARE * self.total
-        index, idle, worked, now = self._next.pop(first, 0), 0, False, perf_counter()
+        # Streaming that finds the whole tick's time gone waits, but not for two ticks in a row.
+        worked = least > 1 and first not in self._next and target > 0 > self.left + self.reserved
+        index, idle, now = self._next.pop(first, 0), 0, perf_counter()
         while idle < len(steps):
-            step, part = steps[index % len(steps)], min((self.deadline - now) / (target or math.inf), 1)
-            if worked and part < 0.5:
+            left = self.deadline - now + (0 if worked else self.reserved)
+            step, part = steps[index % len(steps)], min(left / (target or math.inf), 1)
+            if worked and part < _LEAST_PART:
                 self._next[first], self.cut_short = index, True
                 return
-            size = self._sizes.get(key := _identity(step), least + 3)
+            size = self._sizes.get(key := _identity(step), 2 * least)
             count, start, now = (
                 step(most := max(int(size * part), least if target else 1)),
                 now,
                 perf_counter(),
             )
             index, idle, worked = index + 1, 0 if count else idle + 1, worked or count > 0
-            # A part of a step says little about a whole one, unless it has taken too long.
-            if count and (count >= most and part >= 0.5 or now - start > target > 0):
+            if count and (count >= most >= size / 2 or now - start > target > 0):  # a small step says little
                 fits = count * target / max(now - start, 1e-9)
                 self._sizes[key] = min(max(fits, size / 2, least), 4 * size, MAX_STEP_ITEMS)
 

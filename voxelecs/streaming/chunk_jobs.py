@@ -16,12 +16,12 @@ from voxelecs.checks import VoxelLike
 from voxelecs.components import ChunkCoord
 from voxelecs.jit.user_kernels import check_arity, is_compiled, kernel
 from voxelecs.jobs import PoolCategory
-from voxelecs.streaming import snapshots
+from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.changes import ChunkBatch
 from voxelecs.streaming.flags import ChunkFlag, Interest
-from voxelecs.streaming.interest import Rows
 from voxelecs.streaming.job_queue import JobQueue, JobResults
-from voxelecs.streaming.snapshots import VoxelSnapshot
+from voxelecs.voxels import snapshots
+from voxelecs.voxels.snapshots import VoxelSnapshot
 
 if TYPE_CHECKING:
     from voxelecs.world.voxel_world import VoxelWorld

@@ -16,6 +16,7 @@ from voxelecs.signals import Signal, log
 from voxelecs.streaming.budget import Budget
 from voxelecs.streaming.events import ErrorEvent
 from voxelecs.streaming.frame_stats import FrameStats
+from voxelecs.voxels.editor import Editor
 
 if TYPE_CHECKING:
     from voxelecs.meshing.custom import Mesher
@@ -56,10 +57,19 @@ class WorldContext:
         budget: That of the system that is running.
         calls: What `call_soon` was given. Any thread may append.
         first_error: The first chunk error since `settle` began.
-        active: Whether any chunk table may have work. While it is false, systems skip the world at no cost.
+        active: Whether the world has work in this tick. While it has none, the six systems skip it.
+        pollers: Each returns whether it has work. They are called as a tick begins, if the world was active in
+            the last or is `watched`. Otherwise the worlds take turns.
+        watched: Whether something can change without telling the world, such as a viewer's node.
+        editor: The world sets it.
+        best_progress: The highest `progress` since the viewers last asked for more.
+        generation_seconds: A worker's time to generate one chunk, as a running mean.
+        load_began: When the viewers asked for the chunks that are loading.
         layers: The open `Layer`s.
         scene: None while the world has no window.
     """
+
+    editor: Editor
 
     def __init__(self, settings: Settings, voxel_size: float) -> None:
         self.settings, self._voxel_size = settings, voxel_size
@@ -71,7 +81,10 @@ class WorldContext:
         self.budget = Budget()
         self.calls: deque[Callable[[], object]] = deque()
         self.first_error: ChunkError | None = None
-        self.active = False
+        self.active = self.was_active = self.watched = False
+        self.pollers: list[Callable[[], bool]] = []
+        self.best_progress = self.generation_seconds = 0.0
+        self.load_began: float | None = None
         self.layers: tuple[Any, ...] = ()
         self.scene: MergedScene | None = None
         self.on_error: Signal[ErrorEvent] = Signal(self._call_error_handler)

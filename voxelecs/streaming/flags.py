@@ -58,6 +58,3 @@ class WorkFlag:
     HAS_FACES = 1 << 21  # its current mesh is not None
     GROUPED = 1 << 22  # it is in an upload group
     NODE_BUILT = 1 << 23  # `next_nodes` has the node for that group
-
-
-ALL_FLAGS = (1 << 32) - 1

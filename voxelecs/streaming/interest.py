@@ -6,6 +6,7 @@ A region is a box (a point, for a viewer), a distance around it, and the `Intere
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
@@ -18,7 +19,8 @@ from voxelecs.checks import Voxel
 from voxelecs.jit.decorators import entry, helper, inline
 from voxelecs.storage.chunk_map import COORDS_TYPE, SLOTS_TYPE, Coords, Slots, find_chunk
 from voxelecs.storage.palette_chunk import TRIPLE
-from voxelecs.streaming.flags import Interest
+from voxelecs.storage.row_kernels import BYTES_TYPE, FLAGS_TYPE, ROWS_TYPE, Bytes, Flags, Rows
+from voxelecs.streaming.flags import ChunkFlag, Interest
 
 # All lengths are in chunks.
 REGION = np.dtype(
@@ -34,13 +36,15 @@ REGION = np.dtype(
 )
 REGIONS_TYPE = numba.from_dtype(REGION)[::1]
 Regions = NDArray[Any]
-Rows = NDArray[np.int64]
-ROWS_TYPE = types.int64[::1]
+Ints = NDArray[np.int32]
+_INTS = types.int32[::1]
 
 SLACK = 0.25  # a viewer may move this far before its region follows; regions are that much wider
 MARGIN = 1.25  # so that pacing over a border reloads nothing
 SHELLS = 256  # wanted chunks are sorted by half-chunks of distance, up to this many
 _IN_VIEW = 0.5  # the cosine of the half-angle that counts as in view
+_FARTHEST = 1024.0  # urgent rows of one age are not told apart beyond this distance
+_URGENT = ChunkFlag.URGENT
 _SUPPORT = int(Interest.SUPPORT)
 _I = types.int64
 
@@ -96,17 +100,13 @@ def _survey(regions: Regions, x: int, y: int, z: int, anywhere: bool) -> tuple[i
     return level, nearest
 
 
-@entry(REGIONS_TYPE, COORDS_TYPE, types.boolean, types.uint8[::1], types.int32[::1], nogil=False)
-def _survey_many(
-    regions: Regions, coords: Coords, anywhere: bool, levels: NDArray[np.uint8], nearest: NDArray[np.int32]
-) -> None:
+@entry(REGIONS_TYPE, COORDS_TYPE, types.boolean, BYTES_TYPE, _INTS, nogil=False)
+def _survey_many(regions: Regions, coords: Coords, anywhere: bool, levels: Bytes, nearest: Ints) -> None:
     for i in range(len(coords)):
         levels[i], nearest[i] = _survey(regions, coords[i, 0], coords[i, 1], coords[i, 2], anywhere)
 
 
-def kept_levels(
-    regions: Regions, coords: Coords, anywhere: bool = False
-) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+def kept_levels(regions: Regions, coords: Coords, anywhere: bool = False) -> tuple[Bytes, Ints]:
     """For each chunk, the level at which it is kept and its nearest region: with `anywhere`, of them all."""
     levels, nearest = np.empty(len(coords), np.uint8), np.empty(len(coords), np.int32)
     _survey_many(regions, coords, anywhere, levels, nearest)
@@ -114,7 +114,7 @@ def kept_levels(
 
 
 @entry(
-    REGIONS_TYPE, REGIONS_TYPE, _I, TRIPLE, TRIPLE, SLOTS_TYPE, types.uint8[::1], types.int32[::1],
+    REGIONS_TYPE, REGIONS_TYPE, _I, TRIPLE, TRIPLE, SLOTS_TYPE, BYTES_TYPE, _INTS,
     COORDS_TYPE, nogil=False,
 )  # fmt: skip
 def find_left(
@@ -124,8 +124,8 @@ def find_left(
     lo: Voxel,
     hi: Voxel,
     slots: Slots,
-    levels: NDArray[np.uint8],
-    nearest: NDArray[np.int32],
+    levels: Bytes,
+    nearest: Ints,
     out: Rows,
 ) -> tuple[int, int]:
     """In a box of chunks, find the rows that are kept at less than their level, since `old[0]` was replaced.
@@ -147,17 +147,15 @@ def find_left(
     return lowered, dropped
 
 
-@entry(
-    REGIONS_TYPE, _I, TRIPLE, TRIPLE, SLOTS_TYPE, types.uint8[::1], types.int32[::1], COORDS_TYPE, nogil=False
-)
+@entry(REGIONS_TYPE, _I, TRIPLE, TRIPLE, SLOTS_TYPE, BYTES_TYPE, _INTS, COORDS_TYPE, nogil=False)
 def find_wanted(
     regions: Regions,
     index: int,
     lo: Voxel,
     hi: Voxel,
     slots: Slots,
-    levels: NDArray[np.uint8],
-    nearest: NDArray[np.int32],
+    levels: Bytes,
+    nearest: Ints,
     out: Rows,
 ) -> int:
     """In a box, list as (x, y, z, shell) the chunks that a region wants at a higher level than they have."""
@@ -178,32 +176,87 @@ def find_wanted(
     return count
 
 
-@entry(COORDS_TYPE, ROWS_TYPE, COORDS_TYPE, ROWS_TYPE, nogil=False)
-def sort_by_shell(found: Rows, starts: Rows, coords: Coords, shells: Rows) -> None:
-    """A counting sort of what `find_wanted` listed. `starts` is `SHELLS + 1` zeros."""
+@entry(COORDS_TYPE, nogil=False)
+def nearest_first(found: Rows) -> Rows:
+    """A counting sort of what `find_wanted` listed."""
+    starts, out = np.zeros(SHELLS + 1, np.int64), np.empty_like(found)
     for i in range(len(found)):
         starts[found[i, 3] + 1] += 1
     for shell in range(SHELLS):
         starts[shell + 1] += starts[shell]
     for i in range(len(found)):
-        place = starts[found[i, 3]]
+        for word in range(4):
+            out[starts[found[i, 3]], word] = found[i, word]
         starts[found[i, 3]] += 1
-        coords[place, 0], coords[place, 1], coords[place, 2] = found[i, 0], found[i, 1], found[i, 2]
-        shells[place] = found[i, 3]
+    return out
 
 
-def chunk_range(region: Any, extra: float, limits: tuple[Voxel, Voxel]) -> tuple[Voxel, Voxel]:
-    """The box of chunks, cut to `limits`, that holds all within `extra` chunks of a region."""
-    lo, hi, _, radius, vertical, _, paired = region.item()
-    across = radius + paired + extra
-    reach = across, across, across if vertical < 0 else vertical + paired + extra
-    x0, y0, z0 = (max(math.ceil(a - r) - 1, b) for a, r, b in zip(lo.tolist(), reach, limits[0], strict=True))
-    x1, y1, z1 = (
-        min(math.floor(a + r) + 1, b) for a, r, b in zip(hi.tolist(), reach, limits[1], strict=True)
-    )
-    return (x0, y0, z0), (x1, y1, z1)
+@helper
+def _sift_down(heap: NDArray[np.float64], place: int, count: int) -> None:
+    key, row = heap[0, place], heap[1, place]
+    while 2 * place + 1 < count:
+        child = 2 * place + 1
+        child += child + 1 < count and heap[0, child + 1] < heap[0, child]
+        if heap[0, child] >= key:
+            break
+        heap[0, place], heap[1, place], place = heap[0, child], heap[1, child], child
+    heap[0, place], heap[1, place] = key, row
+
+
+@entry(
+    ROWS_TYPE,
+    COORDS_TYPE,
+    FLAGS_TYPE,
+    ROWS_TYPE,
+    _I,
+    _INTS,
+    REGIONS_TYPE,
+    types.float64[:, ::1],
+    ROWS_TYPE,
+    nogil=False,
+)
+def first_in_order(
+    rows: Rows,
+    coords: Coords,
+    flags: Flags,
+    stamps: Rows,
+    now: int,
+    nearest: Ints,
+    regions: Regions,
+    heap: Any,
+    out: Rows,
+) -> None:
+    """Fill `out` with the first of some rows: the urgent ones, longest waiting first, then the nearest.
+
+    `heap` is scratch for a key and a row each.
+    """
+    for i, row in enumerate(rows):
+        rank = rank_in(regions[nearest[row]], coords[row, 0], coords[row, 1], coords[row, 2])
+        age = _FARTHEST * (1 + now - stamps[row])
+        heap[0, i], heap[1, i] = min(rank, _FARTHEST - 1) - age if flags[row] & _URGENT else rank, row
+    for place in range(len(rows) // 2 - 1, -1, -1):
+        _sift_down(heap, place, len(rows))
+    for i in range(len(out)):
+        out[i], last = heap[1, 0], len(rows) - 1 - i
+        heap[0, 0], heap[1, 0] = heap[0, last], heap[1, last]
+        _sift_down(heap, 0, last)
+
+
+def slabs(region: Any, extra: float, limits: Any, most: int) -> list[tuple[Any, Any, int]]:
+    """Boxes of at most `most` chunks, with their volumes, that cover a region and `extra` chunks around it."""
+    low, high, _, radius, vertical, level, paired = region.item()
+    reach = [each + paired + extra for each in (radius, radius, radius if vertical < 0 else vertical)]
+    lo = [max(math.ceil(a - r) - 1, b) for a, r, b in zip(low.tolist(), reach, limits[0], strict=True)]
+    hi = [min(math.floor(a + r) + 1, b) for a, r, b in zip(high.tolist(), reach, limits[1], strict=True)]
+    depth = max(min(hi[2] - lo[2], most), 1)
+    height = max(min(hi[1] - lo[1], most // depth), 1)
+    width, boxes = most // (depth * height), []
+    for x, y, z in itertools.product(*map(range, lo, hi, (width, height, depth))) if level else ():
+        end = min(x + width, hi[0]), min(y + height, hi[1]), min(z + depth, hi[2])
+        boxes.append(((x, y, z), end, (end[0] - x) * (end[1] - y) * (end[2] - z)))
+    return boxes
 
 
 def warm_up() -> None:
-    for kernel in (_survey_many, find_left, find_wanted, sort_by_shell):
+    for kernel in (_survey_many, find_left, find_wanted, nearest_first, first_in_order):
         kernel.warm_up()

@@ -6,27 +6,26 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+import voxelecs
 from voxelecs.components import ChunkCoord, Phase
 from voxelecs.errors import ChunkError, QueueFull
 from voxelecs.jobs import BatchSizer, Job, PoolCategory, PoolError
+from voxelecs.storage import row_kernels as kernels
 from voxelecs.storage.chunk_map import Coords
-from voxelecs.streaming import table_kernels as kernels
+from voxelecs.storage.row_kernels import Rows
+from voxelecs.storage.row_table import NO_ROWS
 from voxelecs.streaming.budget import Budget
 from voxelecs.streaming.flags import ChunkFlag
-from voxelecs.streaming.interest import Rows
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.resource import Resource
-from voxelecs.streaming.snapshots import VoxelSnapshot
-from voxelecs.streaming.table import NO_ROWS, ChunkTable
+from voxelecs.streaming.table import ChunkTable
+from voxelecs.voxels.snapshots import VoxelSnapshot
 from voxelecs.voxels.voxel_map import VoxelMap, chunk_error
-
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
 
 # A batch's ticket is its identity, and its priority on the pool.
 _tickets = itertools.count(1)
@@ -95,7 +94,7 @@ class JobQueue(Resource):
     one_by_one = False
     """Whether `commit` gets one row at a time, with a look at the budget in between."""
 
-    def __init__(self, world: VoxelWorld, table: ChunkTable | None = None) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld, table: ChunkTable | None = None) -> None:
         super().__init__(world)
         self.table = world.chunks if table is None else table
         self.sizer = BatchSizer(maximum=self.max_batch)

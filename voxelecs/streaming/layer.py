@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import ArrayLike
 
+import voxelecs
+from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.flags import Interest, WorkFlag
-from voxelecs.streaming.interest import Rows
 from voxelecs.streaming.job_queue import JobQueue
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.table import ChunkTable
-
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
 
 
 class Layer(Resource):
@@ -37,10 +33,12 @@ class Layer(Resource):
     generation: JobQueue
     meshing: JobQueue
 
-    def __init__(self, world: VoxelWorld) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
         self.table = ChunkTable(world)
         self._context.layers += (self,)
+        self._context.pollers.append(self._poll)
+        self._context.watched = True
 
     def mark(self, most: int) -> int:
         """A step for `Budget.repeat`: mark the rows that edits have outdated."""
@@ -65,6 +63,9 @@ class Layer(Resource):
         """Close the queues and the table, and leave the systems."""
         super().close()
         self._context.layers = tuple(layer for layer in self._context.layers if layer is not self)
-        self.generation.close()
-        self.meshing.close()
-        self.table.close()
+        self._context.pollers = [poll for poll in self._context.pollers if poll != self._poll]
+        for part in (self.generation, self.meshing, self.table):
+            part.close()
+
+    def _poll(self) -> bool:
+        return self.busy

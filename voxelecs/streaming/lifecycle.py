@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+import voxelecs
 from voxelecs.checks import Voxel
 from voxelecs.components import Phase
 from voxelecs.signals import Signal
-from voxelecs.storage import chunk_map
+from voxelecs.storage import chunk_map, neighbours
 from voxelecs.storage.chunk_map import Coords
-from voxelecs.streaming import neighbours
+from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.changes import publish
 from voxelecs.streaming.events import ChunkEvent
 from voxelecs.streaming.flags import ChunkFlag, Interest, WorkFlag
-from voxelecs.streaming.interest import Rows, kept_levels
+from voxelecs.streaming.interest import kept_levels
 from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.table import ChunkTable
-from voxelecs.streaming.viewers import RegionSet
+from voxelecs.streaming.viewers import Viewers
 from voxelecs.voxels.voxel_map import VoxelMap
-
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
 
 _ACTIVE, _MESHED = int(Interest.ACTIVE), int(Interest.MESHED)
 _ENDLESS = 2**40  # chunks
@@ -44,9 +41,9 @@ class ChunkLifecycle(Resource):
         limits: (2, 3): the first chunk within the world's bounds, and the end.
     """
 
-    def __init__(self, world: VoxelWorld) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
-        self.voxels, self._regions = world.resource(VoxelMap), world.resource(RegionSet)
+        self.voxels, self._viewers = world.resource(VoxelMap), world.resource(Viewers)
         self.chunks, self.occluders = world.chunks, ChunkTable(world, entities=False)
         self.tables = self.chunks, self.occluders
         self._shaded = self.occluders.add_column((np.int64, 3))  # the chunk for which each was loaded
@@ -74,7 +71,7 @@ class ChunkLifecycle(Resource):
     def want(self, coords: Coords, level: Interest) -> None:
         """Create chunks, or raise their level, unless no region keeps them at that level any more."""
         chunks, wanted = self.chunks, int(level)
-        kept = kept_levels(self._regions.regions, coords)[0] >= wanted
+        kept = kept_levels(self._viewers.regions, coords)[0] >= wanted
         coords = coords if kept.all() else coords[kept]
         rows = chunks.find(coords)
         rows = rows[rows >= 0]
@@ -144,6 +141,8 @@ class ChunkLifecycle(Resource):
     def require_neighbours(self, rows: Rows) -> Rows:
         """The rows whose 26 neighbours are there. The others are `BLOCKED`, and have theirs loaded."""
         chunks, columns = self.chunks, self.chunks.columns
+        if not len(rows):
+            return rows
         blocked, absent = np.empty(len(rows), np.bool_), np.empty((27 * len(rows), 3), np.int64)
         state = chunks.slots, rows, columns.coords, columns.awaited
         if count := neighbours.find_absent(self.availability(), *state, blocked, absent):
@@ -200,7 +199,7 @@ class ChunkLifecycle(Resource):
 
     def in_parts(self, rows: Rows, signal: Signal[ChunkEvent]) -> Iterator[Rows]:
         """All the rows at once; or, if a signal has handlers, one at a time until the budget is spent."""
-        if not signal.handlers:
+        if not signal.handlers and len(rows):
             yield rows
             return
         for index in range(len(rows)):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+import voxelecs
 from voxelecs.checks import Voxel
 from voxelecs.meshing.lighting.flood import light_chunk
 from voxelecs.storage.chunk_map import ChunkMap, new_slots
@@ -16,9 +16,6 @@ from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.sky_columns import SkyColumns, new_cache
 from voxelecs.voxels.dirty_tracker import VoxelWrite
 
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
-
 _CACHED_BYTES = 24 * 2**20
 _MAX_CACHED = 256
 
@@ -26,7 +23,7 @@ _MAX_CACHED = 256
 class LightProbe(Resource):
     """Lights a whole chunk on first asking, and keeps the last few until an edit can reach them."""
 
-    def __init__(self, world: VoxelWorld) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
         self._sky, self._lifecycle = world.resource(SkyColumns), world.resource(ChunkLifecycle)
         self._voxels = self._lifecycle.voxels

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from voxelecs.checks import Voxel
-from voxelecs.streaming.interest import Rows
+from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.resource import Resource
 
 if TYPE_CHECKING:

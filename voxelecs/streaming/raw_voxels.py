@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+import voxelecs
 from voxelecs.checks import Voxel
 from voxelecs.errors import ChunkError
 from voxelecs.streaming.resource import Resource
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.writes import BoxWrite, PointWrite
 from voxelecs.voxels.voxel_map import Capture, VoxelMap, chunk_error
-
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
 
 
 class RawVoxels(Resource):
@@ -28,7 +26,7 @@ class RawVoxels(Resource):
         generator: The generator, tied to the world's seed and blocks. Any thread may call it.
     """
 
-    def __init__(self, world: VoxelWorld) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
         self._voxels, self._editor = world.resource(VoxelMap), world.resource(Editor)
         self._edits = self._voxels.edit_cache

@@ -6,17 +6,14 @@ import threading
 import weakref
 from collections.abc import Callable
 from concurrent import futures
-from typing import TYPE_CHECKING
 
+import voxelecs
 from voxelecs.jobs import AwaitableFuture
 from voxelecs.storage.boxes import Box
+from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.flags import ChunkFlag, Interest
-from voxelecs.streaming.interest import Rows
 from voxelecs.streaming.resource import Resource
-from voxelecs.streaming.viewers import InterestRegion, RegionSet
-
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
+from voxelecs.streaming.viewers import InterestRegion
 
 TickUntil = Callable[[Callable[[], bool], float | None], bool]
 
@@ -56,12 +53,8 @@ class ReadyBox:
         pending: The future, until it is done.
     """
 
-    def __init__(self, box: Box, coords: Rows, level: Interest, future: ReadyFuture) -> None:
-        (x0, y0, z0), (x1, y1, z1) = box
-        self.region = InterestRegion(
-            (x0 + 0.5, y0 + 0.5, z0 + 0.5), (x1 - 0.5, y1 - 0.5, z1 - 0.5), level, True
-        )
-        self.region.distance = 0.0
+    def __init__(self, region: InterestRegion, coords: Rows, future: ReadyFuture) -> None:
+        self.region = region
         self.waiting = coords
         self.pending: ReadyFuture | None = future
         self.future = weakref.ref(future)
@@ -70,9 +63,8 @@ class ReadyBox:
 class ReadyBoxes(Resource):
     """The boxes of one world, oldest first."""
 
-    def __init__(self, world: VoxelWorld) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
-        self._regions = world.resource(RegionSet)
         self._boxes: list[ReadyBox] = []
 
     @property
@@ -81,12 +73,14 @@ class ReadyBoxes(Resource):
 
     @property
     def has_work(self) -> bool:
-        return len(self._boxes) > _MAX_IDLE_BOXES or self.busy
+        return bool(self._boxes) and (len(self._boxes) > _MAX_IDLE_BOXES or self.busy)
 
-    def add(self, box: ReadyBox) -> None:
-        self._boxes.append(box)
-        self._regions.boxes[box.region] = None
-        self._regions.outdate(box.region)
+    def add(self, box: Box, coords: Rows, level: Interest, future: ReadyFuture) -> None:
+        (x0, y0, z0), (x1, y1, z1) = box
+        region = InterestRegion(self.world, (x0 + 0.5, y0 + 0.5, z0 + 0.5), (x1 - 0.5, y1 - 0.5, z1 - 0.5))
+        region.distance, region.level, region.viewers.members[region] = 0.0, level, None
+        region.outdate()
+        self._boxes.append(ReadyBox(region, coords, future))
 
     def poll(self, most: int) -> int:
         """Finish the futures of the boxes that are ready. Returns how many chunks were found ready."""
@@ -127,4 +121,4 @@ class ReadyBoxes(Resource):
 
     def _drop(self, box: ReadyBox) -> None:
         self._boxes.remove(box)
-        self._regions.remove(box.region)
+        box.region.remove()

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import voxelecs
 from voxelecs.components import ChunkCoord
 from voxelecs.errors import ChunkError
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.events import ErrorEvent
 from voxelecs.streaming.scheduler import Scheduler, VoxelSystem
-
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
 
 
 class Resource:
@@ -28,7 +26,7 @@ class Resource:
         world: As given.
     """
 
-    def __init__(self, world: VoxelWorld) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
         if not hasattr(type(world), "resources"):
             raise TypeError(f"world must be a VoxelWorld, not {world!r}")
         self.world = world

@@ -15,19 +15,18 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import esper
 
+import voxelecs
 from voxelecs.errors import UsageError
 from voxelecs.signals import log
 from voxelecs.streaming.budget import Budget
 from voxelecs.streaming.context import WorldClosed, WorldContext
 
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
-
 _LONGEST_DT = 1.0
+_POLLED_A_TICK = 16  # idle worlds; this bounds their cost, and delays noticing a deleted entity
 _schedulers: dict[str, Scheduler] = {}
 
 
@@ -43,11 +42,11 @@ class VoxelSystem(esper.Processor):
     skips_worlds: ClassVar[bool] = False
     """Whether, once its time is up, the worlds that it has not reached wait for the next tick."""
 
-    def has_work(self, world: VoxelWorld) -> bool:
+    def has_work(self, world: voxelecs.VoxelWorld) -> bool:
         """Whether to call `run` for a world in this tick. By default, always. It must be quick."""
         return True
 
-    def run(self, world: VoxelWorld, budget: Budget) -> None:
+    def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
         """Do one small step of work for a world, and then more until `budget.spent`."""
         raise NotImplementedError(f"{type(self).__name__} must override run(world, budget)")
 
@@ -62,7 +61,7 @@ class VoxelSystem(esper.Processor):
 
 
 class ScheduledWorld(NamedTuple):
-    world: VoxelWorld
+    world: voxelecs.VoxelWorld
     context: WorldContext
     end_tick: Callable[[], None]
 
@@ -232,9 +231,13 @@ class Scheduler(esper.Processor):
                 self._removed.add(slot.role)
 
     def _begin(self, dt: float | None) -> None:
+        budget, now = self._budget, perf_counter()
         if esper.current_world == self.name:
             self._follow_esper()
-        budget, now = self._budget, perf_counter()
+            turns = 1 if budget.blocking else len(self.worlds) // _POLLED_A_TICK + 1
+            for index, (_, context, _) in enumerate(self.worlds):
+                if context.was_active or context.watched or (index - budget.ticks) % turns == 0:
+                    context.active |= sum([poll() for poll in context.pollers]) > 0
         budget.dt, self._began = min(now - self._began, _LONGEST_DT) if dt is None else dt, now
         budget.set_aside.clear()
         budget.ticks += not budget.blocking
@@ -243,6 +246,8 @@ class Scheduler(esper.Processor):
         unlimited = budget.blocking or len(limits) < len(asked)
         budget.total = self._left = math.inf if unlimited else max(limits, default=0) / 1000
         self._later, self._idle_ms = [slot for slot in self.slots if slot.budgeted], {}
+        self._left -= (polling := perf_counter() - now)
+        self._idle_ms["Scheduler"] = 1000 * polling / max(len(self.worlds), 1)
         for slot in self._later if "panda3d.core" in sys.modules else ():
             if slot.collector is None:
                 from voxelecs.rendering.profiling import collector
@@ -318,15 +323,17 @@ class Scheduler(esper.Processor):
             stats.system_ms[slot.name] = 1000 * (perf_counter() - start)
 
     def _end(self) -> None:
-        over, spent, logs = self._left < 0, Counter[str](), False
+        over, spent = self._left < 0, Counter[str]()
         for _, context, end_tick in self.worlds:
-            stats, own = context.stats, context.stats.system_ms
-            stats.budget_exceeded, stats.system_ms = over, self._idle_ms.copy()
-            for name, ms in own.items():
-                stats.system_ms[name] = ms + stats.system_ms.get(name, 0.0)
-            logs |= context.settings.log_overruns
-            end_tick()
-        if over and logs:
+            if context.active or context.was_active or (own := context.stats.system_ms):
+                own = {
+                    name: ms + self._idle_ms.get(name, 0.0) for name, ms in context.stats.system_ms.items()
+                }
+                end_tick()
+            # An idle world keeps the figures of its last tick, which were all zero too.
+            context.last_stats.system_ms = self._idle_ms | own if own else self._idle_ms
+            context.last_stats.budget_exceeded = over
+        if over and any(context.settings.log_overruns for _, context, _ in self.worlds):
             for _, context, _ in self.worlds:
                 spent.update(context.last_stats.system_ms)
             ((name, most),) = spent.most_common(1)

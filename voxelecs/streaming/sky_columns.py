@@ -1,4 +1,4 @@
-"""`SkyColumns`: what may shade each chunk. See `sky_kernels` for the terms.
+"""`SkyColumns`: what may shade each chunk. See `sky_masks` for the terms.
 
 The chunks above a mesh are loaded before it is built, as occluders if no viewer wants them. So shade never
 depends on what a viewer happens to see.
@@ -7,23 +7,21 @@ depends on what a viewer happens to see.
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+import voxelecs
+from voxelecs.meshing.lighting import sky_masks
 from voxelecs.meshing.lighting.sky import SkyBatch, light_work
 from voxelecs.storage.chunk_map import Coords
-from voxelecs.streaming import sky_kernels
+from voxelecs.storage.neighbours import Availability
+from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.flags import ChunkFlag, WorkFlag
-from voxelecs.streaming.interest import Rows
 from voxelecs.streaming.lifecycle import ChunkLifecycle
-from voxelecs.streaming.neighbours import Availability
 from voxelecs.streaming.resource import Resource
 from voxelecs.voxels.saving.format import region_of
-
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
 
 _MAX_ABSENT = 480  # chunks to ask for at once
 _HIGHEST_SKY = 2**40
@@ -31,7 +29,7 @@ _MIN_CACHED, _MAX_CACHED = 16, 4096  # clear masks, at 544 bytes each
 
 
 class SkySurvey(NamedTuple):
-    """The result of `sky_kernels.find_sky_masks`."""
+    """The result of `sky_masks.find_sky_masks`."""
 
     sky: SkyBatch
     blocked: NDArray[np.bool_]
@@ -42,7 +40,7 @@ class SkySurvey(NamedTuple):
 class SkyColumns(Resource):
     """It exists only in a world with light."""
 
-    def __init__(self, world: VoxelWorld) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
         self._lifecycle = world.resource(ChunkLifecycle)
         voxels = self._voxels = self._lifecycle.voxels
@@ -62,7 +60,7 @@ class SkyColumns(Resource):
         blocked, awaited = np.empty(count, np.bool_), np.empty((count, 3), np.int64)
         absent = np.empty((_MAX_ABSENT, 4), np.int64)
         world = voxels.size, voxels.blocks.tables.flags, self._sky_top
-        found = sky_kernels.find_sky_masks(
+        found = sky_masks.find_sky_masks(
             known,
             coords,
             self._tops_above(coords),
@@ -102,7 +100,7 @@ class SkyColumns(Resource):
         rows = chunks.select(having=WorkFlag.LIT)
         world = voxels.table.slots, voxels.shift, voxels.blocks.tables.flags, self._sky_top, self.radial
         relit, scratch = np.zeros(len(rows), np.bool_), np.empty(len(rows), np.int64)
-        sky_kernels.find_relit(*world, self._cache, boxes, chunks.coords_of(rows), scratch, relit)
+        sky_masks.find_relit(*world, self._cache, boxes, chunks.coords_of(rows), scratch, relit)
         return rows[relit]
 
     def reset(self) -> None:
@@ -130,4 +128,4 @@ class SkyColumns(Resource):
 
 
 def new_cache(size: int) -> Rows:
-    return np.zeros((size, sky_kernels.CACHE_WIDTH), np.int64)
+    return np.zeros((size, sky_masks.CACHE_WIDTH), np.int64)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import voxelecs
 from voxelecs.components import Phase
 from voxelecs.signals import log
 from voxelecs.streaming.flags import ChunkFlag, WorkFlag
@@ -13,73 +14,63 @@ from voxelecs.streaming.frame_stats import FrameStats
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.table import ChunkTable
-from voxelecs.streaming.viewers import RegionSet
-
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
+from voxelecs.streaming.viewers import Viewers
 
 _NOTABLE_LOAD = 64  # chunks; a moving viewer finishes a smaller load every few frames
 
 
 class Statistics(Resource):
-    """Far tiles are in none of the figures.
+    """Far tiles are in none of the figures."""
 
-    Attributes:
-        best_progress: The highest `progress` since the viewers last asked for more.
-        generation_seconds: A worker's time to generate one chunk, as a running mean.
-    """
-
-    def __init__(self, world: VoxelWorld) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
-        self._lifecycle, self._regions = world.resource(ChunkLifecycle), world.resource(RegionSet)
-        self._chunks = world.chunks
-        self.best_progress = self.generation_seconds = 0.0
-        self._load_began: float | None = None
-        self._arrivals = 0
+        self._lifecycle, self._viewers = world.resource(ChunkLifecycle), world.resource(Viewers)
+        self._chunks, self._arrivals = world.chunks, 0
 
     @property
     def unfinished(self) -> int:
         return len(self._chunks) - self._chunks.count(Phase.CLEAN, Phase.FAILED)
 
-    def begin_load(self) -> None:
-        if self._load_began is None:
-            self._load_began, self._arrivals = time.perf_counter(), 0
-
     def end_tick(self) -> None:
         """Complete the tick's `FrameStats`, and begin the next."""
         context = self._context
         stats, context.last_stats, context.stats = context.stats, context.stats, FrameStats()
-        stats.generation_ms_per_chunk = 1000 * self.generation_seconds
-        if not context.active and not self._regions.loading:
+        stats.generation_ms_per_chunk = 1000 * context.generation_seconds
+        context.was_active = context.active
+        if not context.active:
             return
         for table in self._lifecycle.tables:
             stats.jobs_in_flight += table.jobs_in_flight
             stats.jobs_completed, table.jobs_completed = stats.jobs_completed + table.jobs_completed, 0
-        stats.queue_remaining = self.unfinished + self._regions.backlog
+        stats.queue_remaining = self.unfinished + self._backlog
         context.active = any(table.busy or table.jobs_in_flight for table in context.resources[ChunkTable])
         self._arrivals += stats.chunks_generated
-        if self._load_began is not None and not stats.queue_remaining and not self._uploads:
+        if context.load_began is not None and not stats.queue_remaining and not self._uploads:
             level = logging.INFO if self._arrivals >= min(_NOTABLE_LOAD, len(self._chunks)) else logging.DEBUG
-            figures = self._arrivals, 1000 * (time.perf_counter() - self._load_began), self.world.pool.threads
+            figures = (
+                self._arrivals,
+                1000 * (time.perf_counter() - context.load_began),
+                self.world.pool.threads,
+            )
             log.log(level, "loaded %d chunks in %.0f ms with %d workers", *figures)
-            self._load_began = None
+            context.load_began, self._arrivals = None, 0
 
     def progress(self) -> float:
         """The fraction of the wanted chunks that are done. It falls only when the viewers ask for more."""
         if self.world.settled:
             return 1.0
-        if self._regions.outdated or self._regions.to_plan:
+        if self._viewers.outdated or self._viewers.to_plan:
             return 0.0
         total, leaving = len(self._chunks), self._chunks.count_flag(ChunkFlag.LEAVING)
-        done = (total - self.unfinished - self._uploads - leaving) / max(total + self._regions.backlog, 1)
-        self.best_progress = max(self.best_progress, min(done, 0.999))
-        return self.best_progress
+        done = (total - self.unfinished - self._uploads - leaving) / max(total + self._backlog, 1)
+        self._context.best_progress = max(self._context.best_progress, min(done, 0.999))
+        return self._context.best_progress
 
     def queue_sizes(self) -> dict[str, int]:
         chunks, tables = self._chunks, self._lifecycle.tables
         to_read = sum(len(table.select(Phase.WAITING, having=WorkFlag.TO_READ)) for table in tables)
         return {
-            "create": self._regions.backlog,
+            "create": self._backlog,
             "unload": chunks.count_flag(ChunkFlag.LEAVING),
             "load": to_read,
             "generate": sum(table.count(Phase.WAITING) for table in tables) - to_read,
@@ -112,6 +103,10 @@ class Statistics(Resource):
             "mesh_bytes": mesh_bytes,
             "bytes": voxel_bytes + mesh_bytes,
         }
+
+    @property
+    def _backlog(self) -> int:
+        return sum([len(region.backlog) for region in self._viewers.loading])
 
     @property
     def _uploads(self) -> int:

@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+import voxelecs
 from voxelecs.components import Phase
 from voxelecs.jit.decorators import entry
 from voxelecs.storage.chunk_map import COORDS_TYPE, SLOTS_TYPE, Slots, find_chunk
+from voxelecs.storage.row_kernels import BYTES_TYPE, FLAGS_TYPE, ROWS_TYPE, Bytes, Flags, Rows
+from voxelecs.storage.row_table import NO_ROWS
 from voxelecs.streaming.flags import ChunkFlag, WorkFlag
-from voxelecs.streaming.interest import ROWS_TYPE, Rows
 from voxelecs.streaming.resource import Resource
-from voxelecs.streaming.table import NO_ROWS
-from voxelecs.streaming.table_kernels import BYTES_TYPE, FLAGS_TYPE, Bytes, Flags
-
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
 
 # A member of a group is a row of int64: the chunk's x, y and z, then these.
 _VERSION, _GROUP, _WIDTH = 3, 4, 5
@@ -78,10 +74,11 @@ class SwapGroups(Resource):
     A chunk that has failed, or has lost its mesh, does not hold up the rest.
     """
 
-    def __init__(self, world: VoxelWorld) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
         self._members: list[NDArray[np.int64]] = []
         self._numbers = itertools.count()
+        self._context.pollers.append(lambda: self.busy)
 
     @property
     def busy(self) -> bool:

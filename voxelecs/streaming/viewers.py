@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections import deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+import voxelecs
 from voxelecs import checks
 from voxelecs.checks import COORDINATE_LIMIT, Point, PointLike, Voxel
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.flags import Interest
-from voxelecs.streaming.interest import REGION, SLACK, Regions, Rows
+from voxelecs.streaming.interest import REGION, SLACK, Regions
 from voxelecs.streaming.resource import Resource
-
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
 
 MAX_CHUNKS_AWAY = 32
 _TURNED = math.cos(math.radians(25))
-_NO_DIRECTION = (0.0, 0.0, 0.0)
-_NODES_A_TICK = 32  # a viewer's node takes some microseconds to locate, so more than these take turns
+_ZERO = (0.0, 0.0, 0.0)
 
 
 def checked_distance(value: object, name: str, size: int) -> float:
@@ -36,199 +32,156 @@ def checked_distance(value: object, name: str, size: int) -> float:
     return distance
 
 
+class Viewers(Resource):
+    """A world's viewers, as `world.resource(Viewers)`. Iterating gives each `Viewer`; `len` counts them."""
+
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
+        super().__init__(world)
+        self.regions: Regions = np.zeros(1, REGION)  # what kernels read; `ScheduleSystem` writes it
+        self.members: dict[InterestRegion, Viewer | None] = {}  # None for a box of `world.ready`
+        self.following: deque[InterestRegion] = deque()  # those that have a node
+        # A region that changes passes through these three, in order.
+        self.outdated: dict[InterestRegion, None] = {}  # its entry in `regions` must be written again
+        self.to_plan: dict[InterestRegion, Regions] = {}  # it must be compared with its old entry
+        self.loading: dict[InterestRegion, None] = {}  # it has a backlog
+        self._paired = False
+
+    def __iter__(self) -> Iterator[Viewer]:
+        return iter([viewer for viewer in self.members.values() if viewer is not None])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    @property
+    def boxes(self) -> list[tuple[Voxel, Voxel]]:
+        """The first and last chunk of each box that `world.ready` keeps loaded."""
+        corners = [(region.lo, region.hi) for region, viewer in self.members.items() if viewer is None]
+        chunks = (np.array(corners) // self.world.chunk_size).astype(np.int64).tolist()
+        return [(tuple(first), tuple(last)) for first, last in chunks]
+
+    @property
+    def busy(self) -> bool:
+        """Whether the chunk table has yet to follow a change to them, or to create a chunk that they want."""
+        return bool(self.outdated or self.to_plan or self.loading)
+
+    @property
+    def paired(self) -> bool:
+        """Whether chunks with meshes come and go 2 x 2 x 2 at a time, as a far tile divides. Settable."""
+        return self._paired
+
+    @paired.setter
+    def paired(self, value: bool) -> None:
+        self._paired = checks.flag(value, "paired")
+        for region in self.members:
+            region.outdate()
+
+    def close(self) -> None:
+        super().close()
+        self.members.clear()
+
+
 class InterestRegion:
     """What one viewer or one box asks for, in voxels.
 
     Attributes:
         index: Its entry in `Viewers.regions`, once it has one.
-        applied_at: `lo`, when that entry was last written.
-        applied_facing: `forward`, likewise.
-        in_plan: Whether the table is yet to be compared with that entry, which must not change meanwhile.
-        backlog: The (N, 3) chunks that it wants and the table lacks, nearest first.
-        shells: Their distances, in half-chunks.
+        entry_at: `lo`, when that entry was last written. So too `entry_facing`, of `forward`.
+        backlog: Rows of (x, y, z, distance in half-chunks): what it wants and the table lacks, nearest first.
     """
 
-    def __init__(self, lo: Point, hi: Point, level: Interest, is_box: bool = False) -> None:
-        self.lo, self.hi, self.level, self.is_box = lo, hi, level, is_box
-        self.forward = self.applied_facing = _NO_DIRECTION
+    def __init__(self, world: voxelecs.VoxelWorld, lo: Point = _ZERO, hi: Point = _ZERO) -> None:
+        self.viewers, self.context, self.size = (
+            world.resource(Viewers),
+            world.resource(WorldContext),
+            world.chunk_size,
+        )
+        self.lo, self.hi, self.level = lo, hi, Interest.NONE
+        self.forward = self.entry_at = self.entry_facing = _ZERO
         self.distance: float | None = None
         self.vertical: float | None = None
         self.node: Any = None
         self.index: int | None = None
-        self.applied_at: Point | None = None
-        self.in_plan = False
-        self.backlog: Rows = np.empty((0, 3), np.int64)
-        self.shells: Rows = np.empty(0, np.int64)
-
-
-class RegionSet:
-    """A world's interest regions, and the changes to them that the chunk table has yet to follow.
-
-    Attributes:
-        regions: The array that kernels read. An entry changes only in `apply`, and when its viewer turns.
-        viewers: The region of each viewer.
-        boxes: Those of `world.ready`.
-        outdated: The regions whose entries must be written again, oldest first.
-        to_plan: The regions whose entries have been written, each with its old one.
-        loading: The regions with a backlog.
-    """
-
-    def __init__(self, context: WorldContext, size: int) -> None:
-        self.context, self.size = context, size
-        self.regions: Regions = np.zeros(1, REGION)
-        self.viewers: dict[Viewer, InterestRegion] = {}
-        self.boxes: dict[InterestRegion, None] = {}
-        self.outdated: dict[InterestRegion, None] = {}
-        self.to_plan: deque[tuple[InterestRegion, Regions]] = deque()
-        self.loading: dict[InterestRegion, None] = {}
-        self.following: deque[InterestRegion] = deque()  # the viewers that have a node
-        self.paired = False
-        self._free, self._used = list[int](), 0
+        self.backlog = np.empty((0, 4), np.int64)
 
     @property
-    def busy(self) -> bool:
-        return bool(self.outdated or self.to_plan or self.loading)
+    def has_moved(self) -> bool:
+        return self.index is not None and math.dist(self.lo, self.entry_at) > SLACK * self.size
 
-    @property
-    def backlog(self) -> int:
-        return sum([len(region.backlog) for region in self.loading])
+    def outdate(self) -> None:
+        self.viewers.outdated[self], self.context.active = None, True
 
-    def outdate(self, region: InterestRegion) -> None:
-        self.outdated[region] = None
+    def remove(self) -> None:
+        del self.viewers.members[self]
+        self.level, self.node = Interest.NONE, None
+        self.outdate()
 
-    def outdate_all(self) -> None:
-        self.outdated.update(dict.fromkeys((*self.viewers.values(), *self.boxes)))
+    def move(self, position: Point, forward: Point) -> None:
+        self.lo, self.hi, self.forward = position, position, forward
+        if self.level and self.has_moved:
+            self.outdate()
+        (a, b, c), (d, e, f) = forward, self.entry_facing
+        if self.level and self.index is not None and forward != (d, e, f) and a * d + b * e + c * f < _TURNED:
+            self.viewers.regions["forward"][self.index] = self.entry_facing = forward
 
-    def remove(self, region: InterestRegion) -> None:
-        region.level, region.node = Interest.NONE, None
-        self.boxes.pop(region, None)
-        self.outdate(region)
-
-    def move(self, region: InterestRegion, position: Point, forward: Point) -> None:
-        region.lo = region.hi = position
-        region.forward = forward
-        if region.applied_at is None or region.index is None or not region.level:
-            return
-        if math.dist(position, region.applied_at) > SLACK * self.size:
-            self.outdate(region)
-        (a, b, c), (d, e, f) = forward, region.applied_facing
-        if forward != region.applied_facing and a * d + b * e + c * f < _TURNED:
-            self.regions["forward"][region.index] = region.applied_facing = forward
-
-    def follow(self, region: InterestRegion) -> None:
-        if region.node is not None and not region.node.is_empty():  # a removed node stays where it was
+    def follow(self) -> None:
+        if self.node is not None and not self.node.is_empty():  # a removed node stays where it was
             frame = self.context.frame()
-            x, y, z = frame.locate(region.node)
-            if abs(x) <= COORDINATE_LIMIT and abs(y) <= COORDINATE_LIMIT and abs(z) <= COORDINATE_LIMIT:
-                self.move(region, (x, y, z), frame.forward(region.node))
+            position = frame.locate(self.node)
+            if all(abs(part) <= COORDINATE_LIMIT for part in position):
+                self.move(position, frame.forward(self.node))
 
-    def follow_nodes(self, everyone: bool = False) -> None:
-        following = self.following
-        for _ in range(len(following) if everyone else min(len(following), _NODES_A_TICK)):
-            region = following.popleft()
-            if region.node is not None:
-                following.append(region)
-                self.follow(region)
-
-    def apply(self, most: int) -> list[InterestRegion]:
-        """Write the entries of up to `most` outdated regions, and queue them to be planned.
-
-        Returns the viewers among them that have moved.
-        """
-        moved = []
-        for region in list(itertools.islice((each for each in self.outdated if not each.in_plan), most)):
-            del self.outdated[region]
-            if region.index is None:
-                region.index = self._new_index()
-            elif region.level and math.dist(region.lo, region.applied_at or region.lo) > SLACK * self.size:
-                moved.append(region)
-            self.to_plan.append((region, self.regions[region.index : region.index + 1].copy()))
-            self.regions[region.index] = self._entry(region)
-            region.applied_at, region.applied_facing, region.in_plan = region.lo, region.forward, True
-        return moved
-
-    def planned(self, backlog: Rows, shells: Rows) -> None:
-        """The table has been compared with the first region of `to_plan`."""
-        region, _ = self.to_plan.popleft()
-        region.backlog, region.shells, region.in_plan = backlog, shells, False
-        self.loading.pop(region, None)
-        if len(backlog):
-            self.loading[region] = None
-        if not region.level and region not in self.outdated and region.index is not None:
-            self._free.append(region.index)
-
-    def take_backlog(self, most: int) -> tuple[Rows, Interest]:
-        """The next chunks of the region whose backlog begins nearest, and their level."""
-        region = min(self.loading, key=lambda each: each.shells.item(0))
-        taken, region.backlog, region.shells = (
-            region.backlog[:most],
-            region.backlog[most:],
-            region.shells[most:],
-        )
-        if not len(region.backlog):
-            del self.loading[region]
-        return taken, region.level
-
-    def _entry(self, region: InterestRegion) -> tuple[Any, ...]:
-        size, slack = self.size, 0.0 if region.is_box else SLACK
-        distance = self.context.settings.view_distance if region.distance is None else region.distance
-        return (
-            [part / size for part in region.lo],
-            [part / size for part in region.hi],
-            region.forward,
-            distance / size + slack,
-            -1.0 if region.vertical is None else region.vertical / size + slack,
-            region.level,
-            self.paired and region.level is Interest.MESHED,
-        )
-
-    def _new_index(self) -> int:
-        if self._free:
-            return self._free.pop()
-        if self._used == len(self.regions):
-            self.regions = np.concatenate([self.regions, np.zeros(self._used // 4 + 1, REGION)])
-        self._used += 1
-        return self._used - 1
+    def write_entry(self) -> None:
+        size, slack = self.size, 0.0 if self.viewers.members.get(self) is None else SLACK
+        lo, hi = [part / size for part in self.lo], [part / size for part in self.hi]
+        radius = (self.context.settings.view_distance if self.distance is None else self.distance) / size
+        vertical = -1.0 if self.vertical is None else self.vertical / size + slack
+        paired = self.viewers.paired and self.level is Interest.MESHED
+        self.viewers.regions[self.index] = lo, hi, self.forward, radius + slack, vertical, self.level, paired
+        self.entry_at, self.entry_facing = self.lo, self.forward
 
 
 class Viewer:
     """A place around which chunks are loaded, made by `world.add_viewer`."""
 
     def __init__(
-        self, regions: RegionSet, target: Any, distance: float | None, vertical: float | None, meshes: bool
+        self,
+        world: voxelecs.VoxelWorld,
+        target: Any,
+        distance: float | None,
+        vertical: float | None,
+        meshes: bool,
     ) -> None:
-        self._regions = regions
-        region = self._region = InterestRegion((0.0, 0.0, 0.0), (0.0, 0.0, 0.0), Interest.NONE)
-        self.meshes = meshes
-        self.distance, self.vertical_distance = distance, vertical
+        region = self._region = InterestRegion(world)
+        self.meshes, self.distance, self.vertical_distance = meshes, distance, vertical
         if not hasattr(target, "get_net_transform"):
-            region.lo = region.hi = checks.point(target, "target")
+            region.move(checks.point(target, "target"), _ZERO)
         elif target.is_empty():
             raise ValueError("target is an empty NodePath")
         else:
             region.node = target
-            regions.follow(region)
-            regions.following.append(region)
-        regions.viewers[self] = region
+            region.follow()
+            region.viewers.following.append(region)
+            region.context.watched = True
+        region.viewers.members[region] = self
         self._changed()
 
     @property
     def position(self) -> Point:
         """Where it is, in voxels. Setting it makes a viewer that followed a node stay put."""
-        self._regions.follow(self._region)
+        self._region.follow()
         return self._region.lo
 
     @position.setter
     def position(self, point: PointLike) -> None:
-        self._regions.context.check()
-        self._regions.move(self._region, checks.point(point, "position"), _NO_DIRECTION)
+        self._region.context.check()
+        self._region.move(checks.point(point, "position"), _ZERO)
         self._region.node = None
 
     @property
     def distance(self) -> float:
         """How far it sees, in voxels. Set it to None to follow the world's `view_distance`."""
-        distance = self._region.distance
-        return self._regions.context.settings.view_distance if distance is None else distance
+        region = self._region
+        return region.context.settings.view_distance if region.distance is None else region.distance
 
     @distance.setter
     def distance(self, value: float | None) -> None:
@@ -252,65 +205,21 @@ class Viewer:
 
     @meshes.setter
     def meshes(self, value: bool) -> None:
-        self._regions.context.check()
+        self._region.context.check()
         self._meshes = checks.flag(value, "meshes")
         self._changed()
 
     def remove(self) -> None:
         """Stop loading chunks for it. Twice is harmless."""
-        if self in self._regions.viewers:
-            self._regions.context.check()
-            self._regions.remove(self._regions.viewers.pop(self))
+        if self._region in self._region.viewers.members:
+            self._region.context.check()
+            self._region.remove()
 
     def _checked_distance(self, value: float | None, name: str) -> float | None:
-        self._regions.context.check()
-        return None if value is None else checked_distance(value, name, self._regions.size)
+        self._region.context.check()
+        return None if value is None else checked_distance(value, name, self._region.size)
 
     def _changed(self) -> None:
-        if self in self._regions.viewers:
+        if self._region in self._region.viewers.members:
             self._region.level = Interest.MESHED if self._meshes else Interest.ACTIVE
-            self._regions.outdate(self._region)
-
-
-class Viewers(Resource):
-    """A world's viewers, as `world.resource(Viewers)`. Iterating gives each `Viewer`; `len` counts them."""
-
-    def __init__(self, world: VoxelWorld) -> None:
-        super().__init__(world)
-        self._set = world.resource(RegionSet)
-
-    def __iter__(self) -> Iterator[Viewer]:
-        return iter(tuple(self._set.viewers))
-
-    def __len__(self) -> int:
-        return len(self._set.viewers)
-
-    @property
-    def boxes(self) -> list[tuple[Voxel, Voxel]]:
-        """The first and last chunk of each box that `world.ready` keeps loaded."""
-        size = self._set.size
-        return [(_chunk_of(region.lo, size), _chunk_of(region.hi, size)) for region in self._set.boxes]
-
-    @property
-    def busy(self) -> bool:
-        """Whether the chunk table has yet to follow a change to them, or to create a chunk that they want."""
-        return self._set.busy
-
-    @property
-    def paired(self) -> bool:
-        """Whether chunks with meshes come and go 2 x 2 x 2 at a time, as a far tile divides. Settable."""
-        return self._set.paired
-
-    @paired.setter
-    def paired(self, value: bool) -> None:
-        self._set.paired = checks.flag(value, "paired")
-        self._set.outdate_all()
-
-    def close(self) -> None:
-        super().close()
-        self._set.viewers.clear()
-        self._set.following.clear()
-
-
-def _chunk_of(point: Point, size: int) -> Voxel:
-    return int(point[0] // size), int(point[1] // size), int(point[2] // size)
+            self._region.outdate()

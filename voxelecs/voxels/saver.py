@@ -39,31 +39,26 @@ class Saver:
         return self._voxels.flush(then)
 
     @property
-    def is_idle(self) -> bool:
-        """Whether a tick has nothing to do: no autosave can come due, and no save needs cleaning up."""
+    def is_due(self) -> bool:
+        """Whether to start an autosave now."""
         cache = self._edit_cache
-        if cache.writer.behind or cache.writer.failures or cache.can_forget or self._voxels.unloaded_unsaved:
-            return False
-        return self.interval is None or (cache.is_temporary and not cache.deferred_bytes)
+        if cache.writer.behind:
+            gap: float | None = _RETRY_GAP
+        else:  # a temporary file only takes what would otherwise pile up
+            gap = None if cache.is_temporary and not cache.deferred_bytes else self.interval
+            if self._voxels.unloaded_unsaved:
+                gap = _LEAST_GAP if gap is None else min(gap, _LEAST_GAP)
+        return (
+            gap is not None
+            and self.clock() - self._last >= gap
+            and not (cache.writer.busy or self._in_batch())
+        )
 
     def autosave(self) -> None:
-        """Start a save if one is due. Each tick calls it."""
-        edit_cache = self._edit_cache
-        if edit_cache.writer.behind:
-            gap: float | None = _RETRY_GAP
-        else:  # a temporary file is written only to keep edits of unloaded chunks from filling memory
-            gap = None if edit_cache.is_temporary and not edit_cache.deferred_bytes else self.interval
-            if self._voxels.unloaded_unsaved:
-                gap = _UNLOAD_GAP if gap is None else min(gap, _UNLOAD_GAP)
-        if (
-            gap is None
-            or (now := self.clock()) - self._last < gap
-            or edit_cache.writer.busy
-            or self._in_batch()
-        ):
-            return
-        self._last = now
-        self._voxels.flush()
+        """Start a save if one is due."""
+        if self.is_due:
+            self._last = self.clock()
+            self._voxels.flush()
 
     def spill(self) -> None:
         """Start a save if much is unsaved. Each edit calls it, since a tool may edit and never tick."""

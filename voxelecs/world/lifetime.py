@@ -6,8 +6,9 @@ import atexit
 import os
 from collections.abc import Callable, Sized
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import voxelecs
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
 from voxelecs.errors import StorageError
@@ -32,9 +33,6 @@ from voxelecs.voxels.saving.settings import WorldIdentity, reconcile
 from voxelecs.voxels.saving.store import Store
 from voxelecs.voxels.voxel_map import VoxelMap
 from voxelecs.world.warming import warm_up_bound
-
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
 
 # A feature adds its own system when a game first uses it.
 _CORE_SYSTEMS = DirtySystem, ScheduleSystem, GenerateSystem, MeshSystem, SwapSystem, UploadSystem, SaveSystem
@@ -101,7 +99,7 @@ def open_voxels(
     return voxels, identity, pool
 
 
-def start(world: VoxelWorld, light: bool) -> None:
+def start(world: voxelecs.VoxelWorld, light: bool) -> None:
     """Make the resources that every world has, and have the systems of the current esper context serve it."""
     context, scheduler = world.resource(WorldContext), Scheduler.current()
     world.resource(Planner)
@@ -115,7 +113,7 @@ def start(world: VoxelWorld, light: bool) -> None:
     _open[context] = os.getpid()
 
 
-def close_world(world: VoxelWorld, save: bool, detach: Callable[[], None]) -> None:
+def close_world(world: voxelecs.VoxelWorld, save: bool, detach: Callable[[], None]) -> None:
     """Raises `StorageError`, and leaves the world open, if it cannot be saved."""
     context, editor, scheduler = (
         world.resource(WorldContext),
@@ -145,7 +143,7 @@ def close_world(world: VoxelWorld, save: bool, detach: Callable[[], None]) -> No
     context.resources[WorldContext] = [context]
 
 
-def _unload_and_save(world: VoxelWorld, save: bool) -> None:
+def _unload_and_save(world: voxelecs.VoxelWorld, save: bool) -> None:
     """The first save shows that saving works before the game is told that its chunks are going."""
     context, editor, chunks = world.resource(WorldContext), world.resource(Editor), world.chunks
     if save:

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar, overload
 
 from voxelecs import checks
 from voxelecs.streaming.context import Settings, WorldContext
-from voxelecs.streaming.viewers import RegionSet, checked_distance
+from voxelecs.streaming.viewers import Viewers, checked_distance
 
 _T = TypeVar("_T")
 Check = Callable[[Any, str, int], _T]  # the value, its name and the chunk size
@@ -35,7 +35,8 @@ class Setting(Generic[_T]):
         settings = world.resource(WorldContext).settings
         checked = self._check(value, self._name, world.chunk_size)
         if self._name == "view_distance" and checked != settings.view_distance:
-            world.resource(RegionSet).outdate_all()
+            for region in world.resource(Viewers).members:
+                region.outdate()
         setattr(settings, self._name, checked)
         start_features(world)
 

@@ -33,7 +33,7 @@ from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.sky_columns import SkyColumns
 from voxelecs.streaming.statistics import Statistics
 from voxelecs.streaming.table import ChunkTable
-from voxelecs.streaming.viewers import RegionSet, Viewer, checked_distance
+from voxelecs.streaming.viewers import Viewer, checked_distance
 from voxelecs.voxels.access import VoxelAccess
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.record import EditRecord, writes_of
@@ -174,11 +174,8 @@ class VoxelWorld:
         editor, check = Editor(voxels, self.on_edit), context.check
         self._voxels, self._editor, self._check, self._access = voxels, editor, check, VoxelAccess(editor)
         self._resources = context.resources
-        self._resources |= {
-            VoxelMap: [voxels],
-            Editor: [editor],
-            RegionSet: [RegionSet(context, voxels.size)],
-        }
+        self._resources |= {VoxelMap: [voxels], Editor: [editor]}
+        context.editor = editor
         self._attachment: Attachment | None = None
         self.chunks = ChunkTable(self)
         self.source, self.history = editor.source, editor.history
@@ -321,7 +318,7 @@ class VoxelWorld:
             vertical_distance: See a cylinder that reaches this far up and down, in place of a sphere.
             meshes: False for a server: chunks end `CLEAN` with no mesh.
         """
-        return Viewer(self.resource(RegionSet), target, distance, vertical_distance, meshes)
+        return Viewer(self, target, distance, vertical_distance, meshes)
 
     @property
     def settled(self) -> bool:

@@ -7,10 +7,10 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+import voxelecs
 from voxelecs import checks
 from voxelecs.checks import VoxelLike
 from voxelecs.errors import OutOfBounds
@@ -18,21 +18,19 @@ from voxelecs.storage.boxes import chunks_in, overlap
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.flags import Interest
 from voxelecs.streaming.job_queue import JobQueue
-from voxelecs.streaming.ready import ReadyBox, ReadyBoxes, ReadyFuture
+from voxelecs.streaming.ready import ReadyBoxes, ReadyFuture
+from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.scheduler import Scheduler
 from voxelecs.streaming.statistics import Statistics
 from voxelecs.streaming.viewers import Viewers
 from voxelecs.systems.schedule import Planner
 from voxelecs.voxels.voxel_map import VoxelMap
 
-if TYPE_CHECKING:
-    from voxelecs.world import VoxelWorld
-
 _LONGEST_WAIT = 0.05  # so that `call_soon` from another thread, and Ctrl-C, are noticed
 _MAX_READY_CHUNKS = 2**17
 
 
-def tick_until(world: VoxelWorld, done: Callable[[], bool], timeout: float | None) -> bool:
+def tick_until(world: voxelecs.VoxelWorld, done: Callable[[], bool], timeout: float | None) -> bool:
     """Tick with no budget, sleeping while only workers can progress. False if the time ran out."""
     context, scheduler = world.resource(WorldContext), world.resource(Scheduler)
     deadline = math.inf if timeout is None else time.monotonic() + checks.number(timeout, "timeout", 0)
@@ -53,7 +51,7 @@ def _waits_for_pool(context: WorldContext) -> bool:
     return any(queue.in_flight or not queue.world.pool.has_room(queue.category) for queue in queues)
 
 
-def settle(world: VoxelWorld, timeout: float | None) -> None:
+def settle(world: voxelecs.VoxelWorld, timeout: float | None) -> None:
     context, statistics = world.resource(WorldContext), world.resource(Statistics)
     world.resource(Scheduler).refuse_in_tick()
     timeout = None if timeout is None else checks.number(timeout, "timeout", 0)
@@ -65,13 +63,19 @@ def settle(world: VoxelWorld, timeout: float | None) -> None:
         raise error
     if not settled:
         queues = {name: size for name, size in statistics.queue_sizes().items() if size}
+        busy = {
+            type(each).__name__: 0
+            for each in context.all_resources()
+            if isinstance(each, Resource) and each.busy
+        }
         raise TimeoutError(
             f"the world did not settle in {timeout} s: {statistics.unfinished} chunks are unfinished, "
-            f"{world.stats.jobs_in_flight} jobs are in flight, and the queues hold {queues or 'nothing'}"
+            f"{world.stats.jobs_in_flight} jobs are in flight, the queues hold {queues or 'nothing'}, "
+            f"and these are busy: {', '.join(busy)}"
         )
 
 
-def ready(world: VoxelWorld, lo: VoxelLike, hi: VoxelLike, meshes: bool | None) -> Future[None]:
+def ready(world: voxelecs.VoxelWorld, lo: VoxelLike, hi: VoxelLike, meshes: bool | None) -> Future[None]:
     voxels, viewers, asked = world.resource(VoxelMap), world.resource(Viewers), checks.box(lo, hi)
     if meshes is None:
         meshes = not viewers or any(viewer.meshes for viewer in viewers)
@@ -86,5 +90,5 @@ def ready(world: VoxelWorld, lo: VoxelLike, hi: VoxelLike, meshes: bool | None) 
     coords = list(chunks_in(*box, voxels.shift))
     if len(coords) > _MAX_READY_CHUNKS:
         raise ValueError(f"the box touches {len(coords):,} chunks; ready can load {_MAX_READY_CHUNKS:,}")
-    world.resource(ReadyBoxes).add(ReadyBox(box, np.array(coords, np.int64), level, future))
+    world.resource(ReadyBoxes).add(box, np.array(coords, np.int64), level, future)
     return future

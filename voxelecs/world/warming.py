@@ -14,11 +14,12 @@ from voxelecs.generation.bound import BoundGenerator
 from voxelecs.generation.generator import as_generator
 from voxelecs.jit.ahead import compiling_ahead
 from voxelecs.jobs.cores import usable_cores
-from voxelecs.meshing import batch
+from voxelecs.meshing import batch, triage
 from voxelecs.meshing.greedy.kernel import mesh_chunks
+from voxelecs.meshing.lighting import sky_masks
 from voxelecs.signals import log
-from voxelecs.storage import changes, chunk_map, palette_chunk
-from voxelecs.streaming import interest, neighbours, sky_kernels, swap_groups, table_kernels, triage
+from voxelecs.storage import changes, chunk_map, neighbours, palette_chunk, row_kernels
+from voxelecs.streaming import interest, swap_groups
 from voxelecs.voxels.edits import brushes, painting
 from voxelecs.voxels.saving import bodies
 
@@ -101,7 +102,7 @@ def _storage() -> None:
 
 
 def _scheduler() -> None:
-    for module in (table_kernels, interest, neighbours, sky_kernels):
+    for module in (row_kernels, interest, neighbours, sky_masks):
         module.warm_up()
     triage.triage.warm_up()
     swap_groups.judge.warm_up()

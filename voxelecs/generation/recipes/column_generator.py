@@ -129,6 +129,11 @@ class BoundColumnGenerator(BoundStaged):
         """Bounds (lowest, highest) on the ground in and near each square, if there are cheap ones."""
         return None
 
+    def quick_survey(self, origins: NDArray[np.int64], extent: int) -> NDArray[np.int32]:
+        if not self._predictable:
+            return np.full(len(origins), MIXED, np.int32)
+        return self._uniform_ids(origins[:, 2], extent, 1, *self._range)
+
     def _survey(self, origins: NDArray[np.int64], extent: int, step: int) -> NDArray[np.int32]:
         if not self._predictable:
             return np.full(len(origins), MIXED, np.int32)

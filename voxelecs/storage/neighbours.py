@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from voxelecs.jit.decorators import entry, inline
 from voxelecs.storage.chunk_map import COORDS_TYPE, SLOTS_TYPE, Coords, Slots, find_chunk
 from voxelecs.storage.planes import MISSING
-from voxelecs.streaming.interest import ROWS_TYPE, Rows
+from voxelecs.storage.row_kernels import ROWS_TYPE, Rows
 
 # The voxel map's slots, slots for the chunks that have failed, and the first chunk in bounds and the end.
 Availability = tuple[Slots, Slots, Coords]

@@ -1,4 +1,4 @@
-"""The kernels of the chunk table.
+"""The kernels of `RowTable`.
 
 They keep the GIL. numpy's versions would release it, and the tick could then wait milliseconds for a worker
 to give it back.
@@ -11,11 +11,11 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.jit.bits import trailing_zeros
-from voxelecs.jit.decorators import entry, helper
+from voxelecs.jit.decorators import entry
 from voxelecs.storage.chunk_map import COORDS_TYPE, SLOTS_TYPE, Coords, Slots, find_chunk, put_chunk
-from voxelecs.streaming.flags import ChunkFlag
-from voxelecs.streaming.interest import REGIONS_TYPE, ROWS_TYPE, Regions, Rows, rank_in
 
+Rows = NDArray[np.int64]
+ROWS_TYPE = types.int64[::1]
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.uint32]
 BYTES_TYPE, FLAGS_TYPE = types.uint8[::1], types.uint32[::1]
@@ -23,11 +23,11 @@ _I = types.int64
 
 # A table counts the rows with each flag, at 0 to 31, and in each phase, from here on.
 PHASE_COUNTS = 32
-COUNTS = PHASE_COUNTS + 8
+MAX_PHASE = 7
+COUNTS = PHASE_COUNTS + MAX_PHASE + 1
 KEEP_PHASE = -1
 _BLOCK = 128  # rows that `select` rules out with a few vector instructions
-_URGENT = ChunkFlag.URGENT
-_FARTHEST = 1024.0  # chunks; urgent rows of one age are not told apart beyond it
+ALL_FLAGS = (1 << 32) - 1
 
 
 @entry(ROWS_TYPE, _I, nogil=False)
@@ -38,16 +38,16 @@ def all_below(rows: Rows, count: int) -> bool:
     return True
 
 
-@entry(ROWS_TYPE, _I, _I, _I, BYTES_TYPE, FLAGS_TYPE, ROWS_TYPE, _I, ROWS_TYPE, nogil=False)
+@entry(ROWS_TYPE, _I, _I, _I, _I, BYTES_TYPE, FLAGS_TYPE, ROWS_TYPE, ROWS_TYPE, nogil=False)
 def update(
     rows: Rows,
     phase: int,
     on: int,
     off: int,
+    now: int,
     phases: Bytes,
     flags: Flags,
     stamps: Rows,
-    now: int,
     counts: Rows,
 ) -> int:
     """Set phase and flags, and count them. Returns a mask with a bit for each count that is not zero."""
@@ -103,50 +103,6 @@ def keep_matching(
     return found
 
 
-@helper
-def _sift_down(keys: NDArray[np.float64], rows: Rows, place: int, count: int) -> None:
-    key, row = keys[place], rows[place]
-    while 2 * place + 1 < count:
-        child = 2 * place + 1
-        child += child + 1 < count and keys[child + 1] < keys[child]
-        if keys[child] >= key:
-            break
-        keys[place], rows[place], place = keys[child], rows[child], child
-    keys[place], rows[place] = key, row
-
-
-@entry(
-    ROWS_TYPE, COORDS_TYPE, FLAGS_TYPE, ROWS_TYPE, _I, types.int32[::1], REGIONS_TYPE, types.float64[::1],
-    ROWS_TYPE, ROWS_TYPE, nogil=False,
-)  # fmt: skip
-def first_in_order(
-    rows: Rows,
-    coords: Coords,
-    flags: Flags,
-    stamps: Rows,
-    now: int,
-    nearest: NDArray[np.int32],
-    regions: Regions,
-    keys: NDArray[np.float64],
-    heap: Rows,
-    out: Rows,
-) -> None:
-    """Fill `out` with the first of some rows: the urgent ones, longest waiting first, then the nearest."""
-    count = len(rows)
-    for i in range(count):
-        heap[i] = row = rows[i]
-        keys[i] = rank_in(regions[nearest[row]], coords[row, 0], coords[row, 1], coords[row, 2])
-        if flags[row] & _URGENT:
-            keys[i] = min(keys[i], _FARTHEST - 1) - _FARTHEST * (1 + now - stamps[row])
-    for place in range(count // 2 - 1, -1, -1):
-        _sift_down(keys, heap, place, count)
-    for i in range(len(out)):
-        out[i] = heap[0]
-        count -= 1
-        keys[0], heap[0] = keys[count], heap[count]
-        _sift_down(keys, heap, 0, count)
-
-
 @entry(COORDS_TYPE, ROWS_TYPE, COORDS_TYPE, nogil=False)
 def gather_coords(coords: Coords, rows: Rows, out: Coords) -> None:
     for i in range(len(rows)):
@@ -200,10 +156,10 @@ def without_job(rows: Rows, flags: Flags, having: int, lacking: int, tickets: Ro
     return found
 
 
-@entry(types.boolean[::1], _I, ROWS_TYPE, nogil=False)
-def true_rows(column: NDArray[np.bool_], count: int, out: Rows) -> int:
+@entry(types.boolean[::1], ROWS_TYPE, nogil=False)
+def true_rows(column: NDArray[np.bool_], out: Rows) -> int:
     found = 0
-    for row in range(count):
+    for row in range(len(column)):
         if column[row]:
             out[found] = row
             found += 1
@@ -211,7 +167,7 @@ def true_rows(column: NDArray[np.bool_], count: int, out: Rows) -> int:
 
 
 def warm_up() -> None:
-    for kernel in (all_below, update, select, first_in_order, gather_coords, append_new, plan_removal):
+    for kernel in (all_below, update, select, gather_coords, append_new, plan_removal):
         kernel.warm_up()
     for other in (keep_matching, without_job, true_rows):
         other.warm_up()

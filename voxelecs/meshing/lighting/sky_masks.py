@@ -17,9 +17,9 @@ from voxelecs.jit.decorators import entry, helper, inline
 from voxelecs.jit.operations import low_bits
 from voxelecs.meshing.lighting.sky import clear_lines_of
 from voxelecs.storage.chunk_map import COORDS_TYPE, SLOTS_TYPE, Coords, Slots, find_chunk
+from voxelecs.storage.neighbours import AVAILABILITY_TYPE, Availability, is_absent
 from voxelecs.storage.planes import MISSING, is_packed, voxel_at
-from voxelecs.streaming.interest import ROWS_TYPE, Rows
-from voxelecs.streaming.neighbours import AVAILABILITY_TYPE, Availability, is_absent
+from voxelecs.storage.row_kernels import ROWS_TYPE, Rows
 
 Bytes = NDArray[np.uint8]
 

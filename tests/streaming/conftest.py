@@ -1,13 +1,25 @@
+import itertools
+
 import pytest
 
-from tests.support.world_model import ListScene, steady_pool
+from tests.support.world_model import READING, ListScene, steady_pool
 from voxelecs import ChunkError
+from voxelecs.streaming import budget, scheduler
+from voxelecs.systems import mesh
 
 
 @pytest.fixture
 def pool():
     with steady_pool() as pool:
         yield pool
+
+
+@pytest.fixture
+def fake_clock(monkeypatch):
+    """Each reading of the tick's clock takes 20 microseconds, and nothing else takes any time."""
+    readings = itertools.count()
+    for module in (budget, scheduler, mesh):
+        monkeypatch.setattr(module, "perf_counter", lambda: READING * next(readings))
 
 
 @pytest.fixture

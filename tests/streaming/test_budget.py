@@ -1,43 +1,18 @@
 """The budget, idle ticks and batches. Time is counted by a fake clock, or in lines of Python."""
 
-import itertools
 import logging
-import sys
+import tracemalloc
 
+import numpy as np
 import pytest
 
 import voxelecs
 from tests.support import world_model as m
-from voxelecs import Flat, Generator, PoolCategory, ThreadPoolManager
-from voxelecs.streaming import budget, scheduler
+from voxelecs import Flat, Generator, PoolCategory, Stage, ThreadPoolManager
+from voxelecs.streaming import budget
 from voxelecs.systems import mesh
 
 HILLS = Generator(m.hills, sky_top=80)
-READING = 0.00002
-
-
-@pytest.fixture
-def fake_clock(monkeypatch):
-    """Each reading of the tick's clock takes 20 microseconds, and nothing else takes any time."""
-    readings = itertools.count()
-    for module in (budget, scheduler, mesh):
-        monkeypatch.setattr(module, "perf_counter", lambda: READING * next(readings))
-
-
-def lines_run(fn):
-    """How many lines of Python a call runs."""
-    lines, tracer = itertools.count(), sys.gettrace()
-
-    def trace(frame, event, argument):
-        next(lines)
-        return trace
-
-    sys.settrace(trace)
-    try:
-        fn()
-    finally:
-        sys.settrace(tracer)
-    return next(lines)
 
 
 def test_a_tick_never_waits_for_a_job(make_world):
@@ -66,7 +41,7 @@ def test_a_tick_keeps_to_its_budget_and_uses_it(make_world, fake_clock):
     for x in (0, 3000):
         viewer.position = (x, 0, 0)
         m.run_until(world, lambda: spent.append(world.stats.elapsed_ms) or world.settled)
-    assert 1.5 < max(spent) < 2 + 1000 * READING * 2 * len(world.stats.system_ms)
+    assert 1.5 < max(spent) < 2 + 1000 * m.READING * 2 * len(world.stats.system_ms)
 
 
 def test_worlds_of_one_context_share_the_largest_budget(make_world, fake_clock):
@@ -134,7 +109,7 @@ def test_an_idle_tick_costs_the_same_at_any_size(manual_world):
             world.add_viewer((0, 0, 0), distance)
             world.settle(30)
             voxelecs.tick(0)
-            costs.append(lines_run(lambda: (voxelecs.tick(0), world.settled)))
+            costs.append(m.lines_run(lambda: (voxelecs.tick(0), world.settled)))
     assert costs[0] == costs[1]
 
 
@@ -162,3 +137,180 @@ def test_with_no_threads_jobs_run_in_the_tick_a_few_at_a_time(make_world):
             if world.settled:
                 break
         assert world.settled
+
+
+# How the budget is shared
+
+
+def worker(log, seconds=1.0):
+    """A system that works for `seconds` or until its time is up, and logs the milliseconds that it took."""
+
+    def run(world, given):
+        steps = 1
+        while not given.spent and steps * m.READING < seconds:  # each look at the clock is a step
+            steps += 1
+        log.append(1000 * steps * m.READING)
+
+    return m.system(run)
+
+
+@pytest.mark.parametrize("priority", [Stage.DIRTY + 1, Stage.MESH + 1, 0])
+def test_a_system_that_never_finishes_neither_overruns_nor_starves_loading(make_world, fake_clock, priority):
+    ticks, spent = [], []
+    for hog in (False, True):
+        with make_world(HILLS, pool=m.steady_pool(0.001), budget_ms=3, light=False) as world:
+            if hog:
+                voxelecs.add_system(worker([]), priority)
+            world.add_viewer((0, 0, 0), 30)
+            ticks.append(m.run_until(world, lambda: spent.append(world.stats.elapsed_ms) or world.settled))
+    assert ticks[1] <= 2 * ticks[0]
+    assert max(spent) < 3 * 1.3
+
+
+def test_systems_that_never_finish_get_equal_shares(manual_world, fake_clock):
+    manual_world(budget_ms=12)
+    logs = [], [], []
+    for log, priority in zip(logs, (Stage.DIRTY + 1, Stage.MESH + 1, 0), strict=True):
+        voxelecs.add_system(worker(log), priority)
+    for _ in range(4):
+        voxelecs.tick(0)
+    assert [log[-1] for log in logs] == pytest.approx([4] * 3, abs=0.3)
+
+
+@pytest.mark.parametrize("hog_first", [False, True])
+def test_a_system_that_finishes_gets_what_it_needs_and_the_rest_passes_on(
+    manual_world, fake_clock, hog_first
+):
+    world, hog, modest = manual_world(budget_ms=12), [], []
+    voxelecs.add_system(worker(hog), 2 if hog_first else 1)
+    voxelecs.add_system(worker(modest, 0.002), 1 if hog_first else 2)
+    for _ in range(6):
+        voxelecs.tick(0)
+    assert modest[-3:] == pytest.approx([2] * 3, abs=0.05)
+    assert min(hog[-3:]) > 9
+    assert world.stats.elapsed_ms < 12.2
+
+
+def test_each_world_gets_its_turn_at_a_system_that_never_finishes(manual_world, fake_clock):
+    worlds, steps = [manual_world(budget_ms=3) for _ in range(3)], []
+
+    def run(world, given):
+        while not given.spent:
+            steps.append(world)
+
+    voxelecs.add_system(m.system(run))
+    for _ in range(9):
+        voxelecs.tick(0)
+    assert [steps.count(world) for world in worlds] == pytest.approx([len(steps) / 3] * 3, rel=0.1)
+
+
+@pytest.mark.parametrize(("ms", "fewest", "most"), [(0, 1, 1), (6, 40, 61), (None, 1000, 1000)])
+def test_repeat_sizes_each_step_to_the_time_left(manual_world, fake_clock, ms, fewest, most):
+    manual_world(budget_ms=ms)
+    left, idle_calls = [1000], []
+
+    def step(allowed):
+        count = min(allowed, left[0])
+        left[0] -= count
+        for _ in range(5 * count):  # a tenth of a millisecond an item
+            budget.perf_counter()
+        return count
+
+    voxelecs.add_system(m.system(lambda _, given: given.repeat(step, lambda most: idle_calls.append(1) or 0)))
+    voxelecs.tick(0)
+    assert fewest <= 1000 - left[0] <= most
+    assert idle_calls
+
+
+# Idle worlds, and work that comes all at once
+
+
+def test_no_built_in_system_runs_for_an_idle_world(shown_world):
+    idle, busy, served = shown_world(Flat(4))[0], shown_world(Flat(4))[0], set()
+    voxelecs.tick(0)
+    for name in ("Dirty", "Schedule", "Generate", "Mesh", "Swap", "Save"):  # a scene always has `Upload` look
+        kind = getattr(voxelecs, f"{name}System")
+        voxelecs.replace_system(kind, m.system(lambda world, given: served.add(world), kind))
+    busy[8, 8, 4] = "dirt"
+    busy.settle(30)
+    assert served == {busy}
+    served.clear()
+    idle.mark_dirty((0, 0, 0))
+    idle.settle(30)
+    assert served == {idle}
+
+
+def test_an_idle_world_of_one_chunk_takes_little_memory_and_few_lines(manual_world):
+    blocks = voxelecs.Blocks.default()
+
+    def add_ships(count):
+        for _ in range(count):
+            ship = manual_world(Flat(4), bounds=((0, 0, 0), (16, 16, 16)), blocks=blocks)
+            ship.add_viewer((8, 8, 8), 0)
+            ship.settle(30)
+        voxelecs.tick(0)
+
+    add_ships(1)
+    one = m.lines_run(lambda: voxelecs.tick(0))
+    tracemalloc.start()
+    try:
+        add_ships(10)
+        memory = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert memory / 10 < 500_000
+    assert (m.lines_run(lambda: voxelecs.tick(0)) - one) / 10 < 400
+
+
+def worst_tick(world):
+    """The most lines of Python that one tick runs, until the world has settled."""
+    lines = []
+    while not world.settled:
+        assert len(lines) < 5000
+        world.pool.run_all()
+        lines.append(m.lines_run(lambda: voxelecs.tick(0)))
+    return max(lines)
+
+
+@pytest.mark.parametrize("loaded", [False, True])
+def test_a_wide_edit_is_spread_over_ticks(manual_world, loaded):
+    worst = []
+    for side in (4, 14):
+        with manual_world(Flat(4), budget_ms=0, light=False, pool=m.steady_pool()) as world:
+            if loaded:
+                box = world.ready((0, 0, 0), (16 * side, 16 * side, 16), meshes=False)
+                box.result(30)
+            world.changes.edited.connect(len)
+            world[0 : 16 * side, 0 : 16 * side, 9] = "brick"
+            world.saves.interval = None
+            worst.append(worst_tick(world))
+    assert worst[1] < 1.2 * worst[0]
+
+
+def test_a_large_saves_index_is_taken_in_over_many_ticks(manual_world, tmp_path):
+    worst = []
+    for count in (10, 400):
+        with manual_world(path=tmp_path / f"{count}.db") as world:
+            world.set_many(np.outer(np.arange(count), (1000, 0, 0)), "brick")
+        with manual_world(path=tmp_path / f"{count}.db", budget_ms=0, far_distance=40) as world:
+            worst.append(worst_tick(world))
+            assert len(world.resource(voxelecs.RawVoxels).edited_between((0, 0, 0), (10**5, 0, 0))) == count
+    assert worst[1] < 1.2 * worst[0]
+
+
+@pytest.mark.parametrize(("ms", "in_tick"), [(0, False), (None, False), (0.5, True)])
+def test_near_chunks_edited_in_every_tick_do_not_starve_a_far_edit(shown_world, fake_clock, ms, in_tick):
+    world, scene, _ = shown_world(Flat(4), (8, 8, 8), 50, light=False, pool=m.steady_pool(threads=1))
+    world.budget_ms, world.mesh_edits_in_tick, far = ms, in_tick, (3, 0, 0)
+    old = scene.node(far)
+    for count in range(400):
+        for x, y in np.ndindex(3, 3):
+            world[16 * x - 8, 16 * y - 8, 4] = ("dirt", "stone")[count % 2]
+        if count == 20:
+            world[56, 8, 4] = "brick"
+        for job in world.pool.pending()[:1]:
+            world.pool.run(job)
+        voxelecs.tick(0)
+        if scene.node(far) is not old:
+            break
+    assert scene.node(far) is not old

@@ -5,15 +5,11 @@ import pytest
 
 import voxelecs
 from tests.support import world_model as m
+from tests.support.world_model import processor
 from voxelecs import ChunkCoord, ChunkOwner, ChunkVoxels, Flat, Phase, Stage
 
 A = (0, 0, 0)
 SIX = "DirtySystem", "ScheduleSystem", "GenerateSystem", "MeshSystem", "SwapSystem", "UploadSystem"
-
-
-def processor(fn):
-    """A processor, of a class of its own, that calls `fn` with what it is given."""
-    return type("Mine", (esper.Processor,), {"process": lambda self, *args, **kwargs: fn(*args, **kwargs)})()
 
 
 def count_ticks(world):

@@ -1,6 +1,7 @@
 """A world's plain twin, a scene that only keeps lists, and the checks that hold a world to them."""
 
 import itertools
+import sys
 from collections import Counter
 
 import esper
@@ -18,6 +19,7 @@ from voxelecs import (
     Interest,
     Phase,
     PoolCategory,
+    VoxelSystem,
 )
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.lifecycle import ChunkLifecycle
@@ -27,6 +29,7 @@ BLOCKS = Blocks.default()
 STONE, DIRT = BLOCKS["stone"], BLOCKS["dirt"]
 PALETTE = ("air", "air", "air", "stone", "stone", "lamp", "lamp_red", "glass", "leaves", "water", "slab")
 LIGHT_REACH = 15
+READING = 0.00002  # the seconds that one reading of the `fake_clock` fixture takes
 
 
 def grid(out, region):
@@ -89,6 +92,43 @@ def run_until(world, done, most=5000):
         world.pool.run_all()
         voxelecs.tick(0)
     raise AssertionError(f"not done after {most} ticks: {world.debug_info()}")
+
+
+def lines_run(fn):
+    """How many lines of Python a call runs."""
+    lines, tracer = itertools.count(), sys.gettrace()
+
+    def trace(frame, event, argument):
+        next(lines)
+        return trace
+
+    sys.settrace(trace)
+    try:
+        fn()
+    finally:
+        sys.settrace(tracer)
+    return next(lines)
+
+
+def system(run, base=VoxelSystem, name="Mine", **attributes):
+    """A system, of a class of its own, that calls `run(world, budget)` and then does what `base` does."""
+
+    def both(self, world, budget):
+        run(world, budget)
+        if base is not VoxelSystem:
+            base.run(self, world, budget)
+
+    return type(name, (base,), {"run": both, **attributes})()
+
+
+def processor(fn):
+    """A plain processor, of a class of its own, that calls `fn` with what it is given."""
+    return type("Mine", (esper.Processor,), {"process": lambda self, *args, **kwargs: fn(*args, **kwargs)})()
+
+
+def coords_in(table, rows=None):
+    """The coordinates of some rows of a table, or of all, as tuples."""
+    return [tuple(coord) for coord in (table.coords if rows is None else table.coords[rows]).tolist()]
 
 
 def job_of(world, category, coord):

@@ -187,11 +187,9 @@ class Observer:
             return
         drawn = quads_drawn(self.world)
         assert set(drawn.values()) <= {1}, "a quad is drawn twice"
-        # While uploads are behind, 1.0 may give `on_shown` a newer mesh than the one that reached the scene.
-        if not self.world.debug_info()["queues"]["upload"]:
-            kept = {coord: mesh for coord, mesh in self.current().items() if self.shown.get(coord) is mesh}
-            missing, stray = (quads_of(kept) - drawn).total(), (drawn - quads_of(self.shown)).total()
-            assert (missing, stray) == (0, 0)
+        kept = {coord: mesh for coord, mesh in self.current().items() if self.shown.get(coord) is mesh}
+        missing, stray = (quads_of(kept) - drawn).total(), (drawn - quads_of(self.shown)).total()
+        assert (missing, stray) == (0, 0)
 
     def check_settled_nodes(self):
         """The scene has exactly the current meshes of the chunks and tiles, and chunks were announced."""
@@ -450,11 +448,11 @@ class WorldMachine(RuleBasedStateMachine):
     def close(self):
         for job in self.pool.held(PoolCategory.FILE_IO):
             self.pool.release(job)
-        root, arrived = self.world.root, set(self.observer.live)
+        root = self.world.root
         self.world.close()
         self.remove_bodies()
         self.observer.check_errors()
-        assert self.observer.live in (set(), arrived)  # in 1.0, closing fires no on_unloaded
+        assert not self.observer.live
         assert not m.chunk_entities(self.world)
         assert not root.find_all_matches("**/+GeomNode")
 

@@ -47,7 +47,7 @@ class Saver:
         else:  # a temporary file only takes what would otherwise pile up
             gap = None if cache.is_temporary and not cache.deferred_bytes else self.interval
             if self._voxels.unloaded_unsaved:
-                gap = _LEAST_GAP if gap is None else min(gap, _LEAST_GAP)
+                gap = _UNLOAD_GAP if gap is None else min(gap, _UNLOAD_GAP)
         return (
             gap is not None
             and self.clock() - self._last >= gap

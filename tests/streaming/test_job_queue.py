@@ -92,6 +92,14 @@ def test_requested_rows_get_one_job_each_nearest_first_in_batches_of_a_bounded_s
     assert not queue.is_pending(world.chunks.select()).any()
 
 
+def test_the_results_of_a_batch_are_committed_together(wide_world):
+    world, sizes = wide_world(0.0001, threads=1), []
+    queue = Copies(world, commit=lambda results: sizes.append(len(results.rows)))
+    queue.request(world.chunks.select())
+    world.settle(30)
+    assert sum(sizes) == len(world.chunks) > 5 * len(sizes)
+
+
 def test_batches_in_flight_are_bounded_by_the_pools_size(wide_world):
     world = wide_world(threads=2)
     queue = Copies(world)
@@ -369,6 +377,20 @@ def test_a_queued_job_reads_the_voxels_of_its_snapshot_which_are_freed_after_it(
     assert [np.array_equal(each[1], expected) for each in queue.delivered[1:]] == [True] * (
         ending == "commit"
     )
+    assert memory() is None
+
+
+def test_a_queued_mesh_job_keeps_the_voxels_that_it_reads_and_no_longer(shown_world, pool):
+    world, _, _ = shown_world(Flat(4))
+    memory = packed_voxels(world, B)
+    world.mark_dirty(A)
+    voxelecs.tick(0)
+    world[16:32, 0:16, 0:16] = "brick"
+    world.history.clear()
+    if memory() is None:
+        world.close()  # before the job can run
+        pytest.fail("the job would read freed memory")
+    world.settle(30)
     assert memory() is None
 
 

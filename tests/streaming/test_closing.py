@@ -130,3 +130,16 @@ def test_if_the_save_fails_the_world_goes_on_and_each_arrival_still_has_one_unlo
     world.close()
     game.assert_all_unloaded_and_saved()
     assert game.open()[3, 3, 9] == m.DIRT
+
+
+@pytest.mark.parametrize("ending", ["close", "give up"])
+def test_a_batch_that_spans_ticks_is_never_saved_by_halves(game, ending):
+    world = game.world
+    world.saves.interval = 0
+    with world.batch():
+        world[3, 3, 9] = "dirt"
+        for _ in range(3):
+            voxelecs.tick(0)
+            world.pool.run_all()
+        world.close(save=ending == "close")
+    assert game.open()[3, 3, 9] == 0

@@ -22,7 +22,8 @@ from voxelecs.systems.order import Stage
 from voxelecs.voxels.dirty_tracker import DirtyBox
 from voxelecs.voxels.editor import Editor
 
-MAX_IN_TICK = 8  # chunks of one tick's edits that the main thread may mesh itself
+FEW_BOXES = 16  # an edit of so few chunks is marked in one step, whatever the budget
+_MAX_IN_TICK = 8  # chunks of one tick's edits that the main thread may mesh itself
 
 
 class DirtySystem(PipelineSystem):
@@ -79,7 +80,7 @@ class EditMarker(Resource):
         """How many just-edited chunks the main thread may mesh. A game's own mesher could take any time."""
         settings, count = self._context.settings, self._chunks.count_flag(WorkFlag.JUST_EDITED)
         return (
-            count if settings.mesh_edits_in_tick and settings.mesher is None and count <= MAX_IN_TICK else 0
+            count if settings.mesh_edits_in_tick and settings.mesher is None and count <= _MAX_IN_TICK else 0
         )
 
     def begin_round(self) -> None:
@@ -100,6 +101,7 @@ class EditMarker(Resource):
         """A step of the round."""
         if not self.in_round:
             return 0
+        most = max(most, FEW_BOXES)
         boxes = [self._boxes.popitem()[1] for _ in range(min(most, len(self._boxes)))]
         refs, self._redefined[-most:] = self._redefined[-most:], []
         if boxes:

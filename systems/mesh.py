@@ -26,11 +26,10 @@ from voxelecs.streaming.job_queue import JobQueue, JobResults
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.sky_columns import SkyColumns
 from voxelecs.systems.base import PipelineSystem
-from voxelecs.systems.dirty import MAX_IN_TICK, EditMarker
+from voxelecs.systems.dirty import FEW_BOXES, EditMarker
 from voxelecs.systems.order import Stage
 from voxelecs.voxels.voxel_map import VoxelMap
 
-_FEW_BOXES = 16  # a late edit of so few chunks is marked whatever the budget
 _MAX_UPLOADS = 512  # rows; while more wait to be uploaded, only edits are meshed
 _TRIAGED = WorkFlag.EXPOSED | ChunkFlag.BLOCKED | ChunkFlag.LEAVING
 
@@ -47,9 +46,10 @@ class MeshSystem(PipelineSystem):
             return
         if world.chunks.count_flag(WorkFlag.JUST_EDITED):
             queue.mesh_small_edit(budget)
-        if world.chunks.count_flag(ChunkFlag.URGENT):  # whichever step's turn it is
-            queue.triage_edits(MAX_IN_TICK)
-        steps = [queue.collect, queue.triage_edits, queue.triage_streaming, queue.dispatch]
+        if len(world.chunks.select(Phase.DIRTY, Phase.MESHING, having=ChunkFlag.URGENT)):
+            for step in (queue.collect, queue.triage_edits, queue.dispatch):  # edits wait for no turn
+                budget.repeat(step)
+        steps = [queue.collect, queue.triage_streaming, queue.dispatch]
         for layer in world.resource(WorldContext).layers:
             steps += layer.meshing.collect, layer.meshing.dispatch
         budget.repeat(*steps, least=CHEAP_ROWS)
@@ -130,9 +130,9 @@ class MeshQueue(JobQueue):
         start.
         """
         marker, boxes = self._marker, len(self._voxels.dirty.boxes)
-        if not marker.in_round and 0 < boxes <= _FEW_BOXES:
+        if not marker.in_round and 0 < boxes <= FEW_BOXES:
             marker.begin_round()
-            while marker.mark(_FEW_BOXES):
+            while marker.mark(FEW_BOXES):
                 pass
         elif not marker.in_round and boxes and not self._waited_for_marking:
             self._waited_for_marking = True

@@ -23,7 +23,7 @@ from voxelecs.systems.base import PipelineSystem
 from voxelecs.systems.order import Stage
 
 _CELLS_A_STEP = 2**14  # chunk coordinates that one step of planning looks at, in about 0.2 ms
-_REGIONS_A_STEP = 64  # at least; a viewer that takes another's place must count before anything unloads
+_REGIONS_A_STEP = 64  # at least; writing an entry is far quicker than planning for it
 _NODES_A_TICK = 32  # a viewer's node takes some microseconds to locate, so more than these take turns
 _MAX_WAITING = 2048  # rows; more would only make each choice of the nearest slower
 _SPARE_CHUNKS = 256
@@ -53,6 +53,7 @@ class Planner(Resource):
         self._free_entries = [0]
         self._comparing: Iterator[bool] | None = None
         self._usual_count = 0  # of chunks, when none was last waiting to unload
+        self._unwritten = 0  # outdated regions that changed together with those being planned
         self._occluders_stale = False
         self._audited = self.left_to_audit = 0  # the last row checked; how many more, since one was deleted
         self._context.pollers.append(self._poll)
@@ -67,6 +68,8 @@ class Planner(Resource):
         viewers = self._viewers
         if any(region.level and region.has_moved for region in itertools.islice(viewers.outdated, most)):
             self._boxes.drop_idle()
+        together = min(self._unwritten or len(viewers.outdated), len(viewers.outdated))
+        self._unwritten = max(together - max(most, _REGIONS_A_STEP), 0)
         waiting = (region for region in viewers.outdated if region not in viewers.to_plan)
         for region in list(itertools.islice(waiting, max(most, _REGIONS_A_STEP))):
             del viewers.outdated[region]
@@ -84,6 +87,8 @@ class Planner(Resource):
 
     def unload(self, most: int) -> int:
         """A step: lower `LEAVING` rows to the level at which they are kept, or remove them."""
+        if self._unwritten:  # one of them may keep what another has left
+            return 0
         chunks = self._chunks
         rows = chunks.select(having=ChunkFlag.LEAVING)[-most:]  # the last rows leave the fewest holes
         if not len(rows):
@@ -102,7 +107,7 @@ class Planner(Resource):
         return len(rows)
 
     def create(self, most: int) -> int:
-        """A step: give rows to the next chunks of the region whose backlog begins nearest."""
+        """A step: give rows to the nearest chunks that the next region wants."""
         chunks, loading, leaving = (
             self._chunks,
             self._viewers.loading,
@@ -112,10 +117,9 @@ class Planner(Resource):
         piling_up = len(chunks) > 2 * self._usual_count + _SPARE_CHUNKS  # behind a viewer that is too fast
         if not loading or piling_up or chunks.count(Phase.WAITING) - leaving >= _MAX_WAITING:
             return 0
-        region = min(loading, key=lambda each: each.backlog.item(0, 3))
-        coords, region.backlog = region.backlog[:most, :3].copy(), region.backlog[most:]
-        if not len(region.backlog):
-            del loading[region]
+        region = next(iter(loading))
+        coords = region.backlog[:most, :3].copy()
+        region.set_backlog(region.backlog[most:], goes_next=False)
         if region.level:
             self._lifecycle.want(coords, region.level)
         return len(coords)
@@ -173,11 +177,10 @@ class Planner(Resource):
             else:
                 out = np.empty((size, 4), np.int64)
                 found.append(out[: interest.find_wanted(viewers.regions, *place, out)])
-        region.backlog = interest.nearest_first(found[-1] if len(found) <= 2 else np.concatenate(found))
+        backlog = interest.nearest_first(found[-1] if len(found) <= 2 else np.concatenate(found))
+        region.set_backlog(backlog, goes_next=True)
         del viewers.to_plan[region]
-        viewers.loading.pop(region, None)
-        if len(region.backlog):
-            viewers.loading[region] = None
+        if len(backlog):
             self._context.load_began = self._context.load_began or time.perf_counter()
         elif not region.level and region not in viewers.outdated:
             self._free_entries.append(index)

@@ -35,8 +35,8 @@ class SwapSystem(PipelineSystem):
                 chunks.columns.upload_groups[newer] = next(_upload_groups)
                 chunks.update(newer, on=WorkFlag.GROUPED)
         tables = [table for table in world.resources(ChunkTable) if table.count(Phase.READY_TO_SWAP)]
-        for urgent in (ChunkFlag.URGENT, 0) if tables else ():  # each gets a step, so neither can starve
-            budget.repeat(*[partial(_swap_some, table, urgent) for table in tables], least=CHEAP_ROWS)
+        budget.repeat(*[partial(_swap_some, table, ChunkFlag.URGENT) for table in tables])
+        budget.repeat(*[partial(_swap_some, table, 0) for table in tables], least=CHEAP_ROWS)
 
 
 def _swap_some(table: ChunkTable, urgent: int, most: int) -> int:

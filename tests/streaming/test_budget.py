@@ -219,6 +219,7 @@ def test_repeat_sizes_each_step_to_the_time_left(manual_world, fake_clock, ms, f
     voxelecs.add_system(m.system(lambda _, given: given.repeat(step, lambda most: idle_calls.append(1) or 0)))
     voxelecs.tick(0)
     assert fewest <= 1000 - left[0] <= most
+    voxelecs.tick(0)  # it resumes with the step that had no turn
     assert idle_calls
 
 

@@ -44,12 +44,13 @@ def order(world):
 
 
 @pytest.fixture
-def world_using(manual_world):
+def world_using(manual_world, tmp_path):
     """Makes a world that gives work to a built-in system."""
 
     def make(name):
         options = {"pool": m.steady_pool(0.0001), "light": False, "bounds": ((0, 0, -48), (208, 16, 16))}
-        world = manual_world(Flat(4), **options)
+        world = manual_world(Flat(4), path=tmp_path / "w.db" if name == "SaveSystem" else None, **options)
+        world.saves.interval = 0 if name == "SaveSystem" else None
         world.add_viewer((8, 8, 8), 200 if name == "CullingSystem" else 0)
         world[180:188, 4:12, -28:-20] = "air"
         if name == "ChunkJobSystem":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import itertools
 from collections.abc import Mapping
@@ -26,7 +27,7 @@ class RowTable:
     """It counts the rows in each phase and with each flag, so an empty selection costs no scan."""
 
     def __init__(self, columns: Any, dtypes: Mapping[str, DTypeLike]) -> None:
-        """`columns` gets an array attribute for each of `dtypes`, and for coords, phases, flags and stamps."""
+        """`columns` gets an array for each of `dtypes`, and for coords, phases, flags and stamps."""
         self.columns, self.slots = columns, chunk_map.new_slots()  # from a coordinate to its row
         self._dtypes = {
             "coords": (np.int64, 3),
@@ -51,7 +52,7 @@ class RowTable:
 
     def count(self, *phases: int) -> int:
         """How many chunks are in any of these phases, or in all if none is given. It scans nothing."""
-        mask, indices = _phase_set(phases)
+        mask, indices = _phase_set(*phases)
         return sum(map(self._counts.item, indices)) if self._present >> PHASE_COUNTS & mask else 0
 
     def count_flag(self, flag: int) -> int:
@@ -60,7 +61,7 @@ class RowTable:
 
     def select(self, *phases: int, having: int = 0, lacking: int = 0) -> Rows:
         """The rows in any of these phases (by default, in any), with all of some flags and none of others."""
-        mask, columns = _phase_set(phases)[0], self.columns
+        mask, columns = _phase_set(*phases)[0], self.columns
         if self._present & having != having or not self._present >> PHASE_COUNTS & mask:
             return NO_ROWS
         out = np.empty(self.count_flag(having & -having) if having else self.count(*phases), _INT64)
@@ -71,7 +72,7 @@ class RowTable:
         if not len(rows := self.checked_rows(rows)):
             return rows
         out, state = np.empty(len(rows), _INT64), (self.columns.phases, self.columns.flags)
-        return out[: kernels.keep_matching(rows, *state, _phase_set(phases)[0], having, lacking, out)]
+        return out[: kernels.keep_matching(rows, *state, _phase_set(*phases)[0], having, lacking, out)]
 
     def where(self, name: str) -> Rows:
         """The rows for which a bool column from `add_column` is true."""
@@ -111,7 +112,7 @@ class RowTable:
         It is what the other methods are made of. A wrong step can leave a chunk unfinished for good.
         """
         if len(rows := self.checked_rows(rows)):
-            number = kernels.KEEP_PHASE if phase is None else _phase_set((phase,))[1][0] - PHASE_COUNTS
+            number = kernels.KEEP_PHASE if phase is None else _phase_set(phase)[1][0] - PHASE_COUNTS
             self._update(rows, number, on & ALL_FLAGS, off)
 
     def add_column(self, dtype: DTypeLike) -> str:
@@ -172,9 +173,11 @@ class RowTable:
         return column
 
 
-@functools.cache
-def _phase_set(phases: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
+@functools.lru_cache(typed=True)
+def _phase_set(*phases: int) -> tuple[int, tuple[int, ...]]:
     """Some phases, or else all, as a bit mask and as indices into a table's counts."""
+    if not all(isinstance(phase, enum.Enum) for phase in phases):  # a flag in this place would pass for one
+        raise TypeError(f"each phase must be a Phase, not {phases!r}; flags go in having and lacking")
     numbers = {checks.integer(phase, "phase", 1, kernels.MAX_PHASE) for phase in phases}
     numbers = numbers or set(range(1, kernels.MAX_PHASE + 1))
     return sum(1 << number for number in numbers), tuple(PHASE_COUNTS + number for number in numbers)

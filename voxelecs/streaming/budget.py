@@ -32,12 +32,10 @@ class Budget:
         self.cut_short = False  # whether the system has found its time up
         self.ticks = 0  # how many have begun, apart from those of `settle`
         self.reserved = 0.0  # the seconds after the deadline that are left for later systems
-        self.set_aside: dict[
-            int, float
-        ] = {}  # by stage, seconds of this tick that earlier systems must leave
+        self.set_aside: dict[int, float] = {}  # by stage, the seconds that earlier systems must leave
         self.total = math.inf  # the seconds of the whole tick
         self._sizes: dict[object, float] = {}  # by step, the items that fit its time
-        self._next: dict[object, int] = {}  # by first step, the index of the step to resume with
+        self.resume_at: dict[object, int] = {}  # that of the world being served: see `WorldContext`
 
     @property
     def spent(self) -> bool:
@@ -59,27 +57,25 @@ class Budget:
             *steps: Each is called with the most items that it may handle, and returns how many it did handle.
                 That number comes from how long the step took before, and is 1 with a budget of 0.
             least: A floor for that number, for steps whose fixed cost outweighs the cost of so many items.
+                Such steps also wait for one tick if they find that the whole tick's time has gone.
         """
         if self.deadline == math.inf or not steps:
             while sum([step(MAX_STEP_ITEMS) for step in steps]):
                 pass
             return
-        first, target = _identity(steps[0]), _STEP_SHARE * self.total
+        first, target = (_identity(steps[0]), least), _STEP_SHARE * self.total
         # Streaming that finds the whole tick's time gone waits, but not for two ticks in a row.
-        worked = least > 1 and first not in self._next and target > 0 > self.left + self.reserved
-        index, idle, now = self._next.pop(first, 0), 0, perf_counter()
+        worked = least > 1 and first not in self.resume_at and target > 0 > self.left + self.reserved
+        index, idle, now = self.resume_at.pop(first, 0), 0, perf_counter()
         while idle < len(steps):
             left = self.deadline - now + (0 if worked else self.reserved)
             step, part = steps[index % len(steps)], min(left / (target or math.inf), 1)
             if worked and part < _LEAST_PART:
-                self._next[first], self.cut_short = index, True
+                self.resume_at[first], self.cut_short = index, True
                 return
             size = self._sizes.get(key := _identity(step), 2 * least)
-            count, start, now = (
-                step(most := max(int(size * part), least if target else 1)),
-                now,
-                perf_counter(),
-            )
+            most = max(int(size * part), least if target else 1)
+            count, start, now = step(most), now, perf_counter()
             index, idle, worked = index + 1, 0 if count else idle + 1, worked or count > 0
             if count and (count >= most >= size / 2 or now - start > target > 0):  # a small step says little
                 fits = count * target / max(now - start, 1e-9)

@@ -155,6 +155,11 @@ class ChunkJobQueue(JobQueue):
         loaded = self.table.select(having=ChunkFlag.LOADED)
         self._changed(loaded[self.table.levels[loaded] >= Interest.ACTIVE])
 
+    def ready(self, rows: Rows) -> Rows:
+        in_view = self.table.columns.levels[rows] >= Interest.ACTIVE
+        self.cancel(rows[~in_view])  # requested, and then out of view before it had arrived
+        return super().ready(rows[in_view])
+
     def work(self, items: VoxelSnapshot) -> list[Any]:
         return self._run(items)
 

@@ -55,11 +55,12 @@ class WorldContext:
         stats: The figures of the tick under way.
         last_stats: Those of the last whole tick.
         budget: That of the system that is running.
+        resume_at: For each `Budget.repeat` that ran out of time, the step with which it goes on.
         calls: What `call_soon` was given. Any thread may append.
         first_error: The first chunk error since `settle` began.
         active: Whether the world has work in this tick. While it has none, the six systems skip it.
-        pollers: Each returns whether it has work. They are called as a tick begins, if the world was active in
-            the last or is `watched`. Otherwise the worlds take turns.
+        pollers: Each returns whether it has work. They are called as a tick begins, if the world was active
+            in the last or is `watched`. Otherwise the worlds take turns.
         watched: Whether something can change without telling the world, such as a viewer's node.
         editor: The world sets it.
         best_progress: The highest `progress` since the viewers last asked for more.
@@ -79,6 +80,7 @@ class WorldContext:
         self.resources: dict[type, list[Any]] = {WorldContext: [self]}
         self.stats, self.last_stats = FrameStats(), FrameStats()
         self.budget = Budget()
+        self.resume_at: dict[object, int] = {}
         self.calls: deque[Callable[[], object]] = deque()
         self.first_error: ChunkError | None = None
         self.active = self.was_active = self.watched = False

@@ -243,7 +243,7 @@ def first_in_order(
 
 
 def slabs(region: Any, extra: float, limits: Any, most: int) -> list[tuple[Any, Any, int]]:
-    """Boxes of at most `most` chunks, with their volumes, that cover a region and `extra` chunks around it."""
+    """Boxes of at most `most` chunks, with their volumes, that cover a region and `extra` more."""
     low, high, _, radius, vertical, level, paired = region.item()
     reach = [each + paired + extra for each in (radius, radius, radius if vertical < 0 else vertical)]
     lo = [max(math.ceil(a - r) - 1, b) for a, r, b in zip(low.tolist(), reach, limits[0], strict=True)]

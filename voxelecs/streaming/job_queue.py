@@ -169,7 +169,8 @@ class JobQueue(Resource):
         """Whether a batch is in flight, or a request waits that can still be served."""
         if self._batches:
             return True
-        if not len(rows := self._requested_rows()):
+        # A blocked row waits for a loading chunk, which keeps the table busy, or for one that is not kept.
+        if not len(rows := self.table.filter(self._requested_rows(), lacking=ChunkFlag.BLOCKED)):
             return False
         columns = self.table.columns
         can_load = columns.phases[rows] != int(Phase.FAILED)

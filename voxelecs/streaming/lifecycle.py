@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from voxelecs.signals import Signal
 from voxelecs.storage import chunk_map, neighbours
 from voxelecs.storage.chunk_map import Coords
 from voxelecs.storage.row_kernels import Rows
-from voxelecs.streaming.changes import publish
+from voxelecs.streaming.changes import ChunkBatch, publish
 from voxelecs.streaming.events import ChunkEvent
 from voxelecs.streaming.flags import ChunkFlag, Interest, WorkFlag
 from voxelecs.streaming.interest import kept_levels
@@ -47,6 +48,7 @@ class ChunkLifecycle(Resource):
         self.chunks, self.occluders = world.chunks, ChunkTable(world, entities=False)
         self.tables = self.chunks, self.occluders
         self._shaded = self.occluders.add_column((np.int64, 3))  # the chunk for which each was loaded
+        self._untold: Iterator[tuple[Callable[[Any], object], object]] = iter(())
         self._none_failed = chunk_map.new_slots(1)
         self.limits = np.array([(-_ENDLESS,) * 3, (_ENDLESS,) * 3], np.int64)
         if self.voxels.bounds is not None:
@@ -95,7 +97,8 @@ class ChunkLifecycle(Resource):
     def lower(self, rows: Rows, levels: NDArray[np.uint8]) -> None:
         """Take from rows what their new, lower levels do not have. Those with level 0 are removed."""
         chunks, before = self.chunks, self.chunks.columns.levels[rows]
-        publish(self.world.changes.deactivated, chunks, rows[(before >= _ACTIVE) & (levels < _ACTIVE)])
+        inactive = chunks.filter(rows[(before >= _ACTIVE) & (levels < _ACTIVE)], having=ChunkFlag.LOADED)
+        publish(self.world.changes.deactivated, chunks, inactive)
         chunks.columns.levels[rows] = levels
         if len(meshed := rows[before == _MESHED]):
             self._drop_meshes(meshed)
@@ -105,12 +108,16 @@ class ChunkLifecycle(Resource):
         """Tell the game that rows will unload. Returns how many it was told of before the budget ran out."""
         chunks, count = self.chunks, 0
         for part in self.in_parts(rows, self.world.on_unloaded):
-            announced = part[(chunks.columns.flags[part] & WorkFlag.ANNOUNCED) != 0]
+            announced = chunks.filter(part, having=WorkFlag.ANNOUNCED)
             chunks.update(announced, off=WorkFlag.ANNOUNCED)  # first, since a handler may close the world
-            publish(self.world.changes.unloading, chunks, announced)
-            self.emit(self.world.on_unloaded, announced)
-            count += len(part)
+            self._untold, count = self._unloading_calls(announced), count + len(part)
+            self.finish_announcing()
         return count
+
+    def finish_announcing(self) -> None:
+        """Call the handlers that are still to hear of those rows. A handler may call `close`, which does."""
+        for handler, event in self._untold:
+            self.call(handler, event)
 
     def drop_occluders(self, most: int) -> int:
         """Unload those loaded for a chunk that no longer has a mesh. Another may load them again."""
@@ -208,10 +215,20 @@ class ChunkLifecycle(Resource):
                 return
 
     def emit(self, signal: Signal[ChunkEvent], rows: Rows) -> None:
-        chunks = self.chunks
         for row in rows.tolist() if signal.handlers else ():
-            coord, mesh = chunks.columns.refs[row].place, chunks.columns.meshes[row]
-            signal.emit(ChunkEvent(coord, chunks.entity(row), self.voxels.edit_cache.is_edited(coord), mesh))
+            signal.emit(self._event(row))
+
+    def _event(self, row: int) -> ChunkEvent:
+        coord, mesh = self.chunks.columns.refs[row].place, self.chunks.columns.meshes[row]
+        return ChunkEvent(coord, self.chunks.entity(row), self.voxels.edit_cache.is_edited(coord), mesh)
+
+    def _unloading_calls(self, rows: Rows) -> Iterator[tuple[Callable[[Any], object], object]]:
+        chunks, feed, signal = self.chunks, self.world.changes.unloading, self.world.on_unloaded
+        if feed.handlers and len(rows):
+            batch = ChunkBatch(rows.copy(), chunks.coords_of(rows), chunks.columns.entities[rows])
+            yield from ((handler, batch) for handler in feed.handlers if handler in feed.handlers)
+        for event in map(self._event, rows.tolist() if signal.handlers else ()):
+            yield from ((handler, event) for handler in signal.handlers if handler in signal.handlers)
 
     def _take_over_occluders(self, new: Rows) -> None:
         """New chunks that were occluders keep their voxels, or their failure."""

@@ -1,8 +1,8 @@
 """`VoxelSystem`, and the scheduler that runs the systems of one esper context within a tick's budget.
 
-The budget is shared out by one rule. Take the time left in the tick, less what the later systems that
-finished their work took in the last tick. Divide that equally between this system and the later ones that
-did not finish.
+The budget is shared out by one rule. Take the time left in the tick, less 1.25 times what the later systems
+that finished their work took in the last tick. Divide that equally between this system and the later ones
+that did not finish.
 """
 
 from __future__ import annotations
@@ -26,6 +26,7 @@ from voxelecs.streaming.budget import Budget
 from voxelecs.streaming.context import WorldClosed, WorldContext
 
 _LONGEST_DT = 1.0
+_HEADROOM = 1.25  # left exactly its last time, a system would be cut short by the overrun of an earlier one
 _POLLED_A_TICK = 16  # idle worlds; this bounds their cost, and delays noticing a deleted entity
 _schedulers: dict[str, Scheduler] = {}
 
@@ -105,7 +106,7 @@ class Scheduler(esper.Processor):
         self._idle_ms: dict[str, float] = {}  # each world's part of the time spent asking `has_work`
         self._ticking = self._in_system = False
         self._began = perf_counter()
-        self._left = math.inf
+        self._left, self._polling = math.inf, 0.0  # seconds; the polling counts as the first system's
 
     def process(self, *args: Any, **kwargs: Any) -> None:
         pass
@@ -131,6 +132,7 @@ class Scheduler(esper.Processor):
         entry.context.budget = self._budget
 
     def remove_world(self, context: WorldContext) -> None:
+        self._follow_esper()
         self.worlds = tuple(entry for entry in self.worlds if entry.context is not context)
         for slot in self.slots:
             if slot.automatic and not self.worlds:
@@ -166,8 +168,11 @@ class Scheduler(esper.Processor):
     def replace(self, old: SystemSlot, new: SystemSlot) -> None:
         self.slots = tuple(new if slot is old else slot for slot in self.slots)
         self._later = [slot for slot in self._later if slot is not old]
+        place = _esper_processors().index(old.system)
         _remove_processor(old.system)
         _add_processor(new.system, new.priority)
+        processors = _esper_processors()  # esper has put it last among those of its priority
+        processors.insert(place, processors.pop(processors.index(new.system)))
 
     def tick(self, dt: float | None, blocking: bool = False) -> None:
         """Run every slot once, in this scheduler's context."""
@@ -195,13 +200,9 @@ class Scheduler(esper.Processor):
             self.worlds[0].context.check()
         if self._in_system:
             self.refuse_in_tick()
-        if (slot := self.slot_of(system)) is None:  # the game has added it through esper itself
-            self.add(slot := SystemSlot(system, type(system), system.priority))
-            if self._later:
-                self._later.insert(0, slot)
-        if slot not in self._later:
+        if self.slot_of(system) not in self._later:
             self._begin(_as_seconds(kwargs.get("dt", args[0] if args else None)))
-        if slot in self._later:
+        if (slot := self.slot_of(system)) is not None and slot in self._later:
             self._run_budgeted(slot)
 
     def refuse_in_tick(self) -> None:
@@ -229,6 +230,10 @@ class Scheduler(esper.Processor):
             elif not slot.in_esper:
                 self._drop(slot)
                 self._removed.add(slot.role)
+        known = {id(slot.system) for slot in self.slots}
+        for system in _esper_processors():  # the game may have added one through esper itself
+            if id(system) not in known and isinstance(system, VoxelSystem):
+                self.add(SystemSlot(system, type(system), system.priority))
 
     def _begin(self, dt: float | None) -> None:
         budget, now = self._budget, perf_counter()
@@ -246,8 +251,8 @@ class Scheduler(esper.Processor):
         unlimited = budget.blocking or len(limits) < len(asked)
         budget.total = self._left = math.inf if unlimited else max(limits, default=0) / 1000
         self._later, self._idle_ms = [slot for slot in self.slots if slot.budgeted], {}
-        self._left -= (polling := perf_counter() - now)
-        self._idle_ms["Scheduler"] = 1000 * polling / max(len(self.worlds), 1)
+        self._polling = perf_counter() - now
+        self._left -= self._polling
         for slot in self._later if "panda3d.core" in sys.modules else ():
             if slot.collector is None:
                 from voxelecs.rendering.profiling import collector
@@ -259,7 +264,7 @@ class Scheduler(esper.Processor):
         spare, sharers = self._left, 1
         for later in self._later:
             sharers += later.unfinished
-            spare -= 0.0 if later.unfinished else later.seconds
+            spare -= 0.0 if later.unfinished else _HEADROOM * later.seconds
         aside = sum(seconds for stage, seconds in self._budget.set_aside.items() if stage < slot.priority)
         return (spare - aside) / sharers
 
@@ -288,8 +293,8 @@ class Scheduler(esper.Processor):
                 esper.switch_world(after)
         slot.seconds = perf_counter() - start
         slot.unfinished = budget.cut_short or working >= share > 0
-        self._idle_ms[slot.name] = 1000 * (slot.seconds - working) / max(len(worlds), 1)
-        self._left -= slot.seconds
+        self._idle_ms[slot.name] = 1000 * (self._polling + slot.seconds - working) / max(len(worlds), 1)
+        self._left, self._polling = self._left - slot.seconds, 0.0
         if not self._later:
             self._end()
 
@@ -305,6 +310,7 @@ class Scheduler(esper.Processor):
             if total and system.skips_worlds and start >= budget.deadline:
                 slot.first_world = first + index
                 break
+            budget.resume_at = context.resume_at
             with contextlib.suppress(WorldClosed):
                 system.run(world, budget)
             if esper.current_world != self.name:  # a game's system has switched
@@ -362,17 +368,17 @@ def _takes_an_argument(method: Callable[..., object]) -> bool:
 
 
 def _add_processor(processor: esper.Processor, priority: int) -> None:
-    _copy_processor_list()
+    _esper_processors()
     esper.add_processor(processor, priority)
 
 
 def _remove_processor(processor: esper.Processor) -> None:
     if esper.get_processor(type(processor)) is processor:
-        _copy_processor_list()
+        _esper_processors()
         esper.remove_processor(type(processor))
 
 
-def _copy_processor_list() -> None:
-    # `esper.process` loops over this very list, so changing it from a processor would skip or repeat one of
-    # the game's. esper offers no other way to leave that loop its list.
-    esper._processors = list(esper._processors)  # noqa: SLF001
+def _esper_processors() -> list[esper.Processor]:
+    """Gives esper a copy of its list. `esper.process` loops over it, so a change would skip or repeat one."""
+    processors = esper._processors = list(esper._processors)  # noqa: SLF001
+    return processors

@@ -42,7 +42,7 @@ class Statistics(Resource):
         for table in self._lifecycle.tables:
             stats.jobs_in_flight += table.jobs_in_flight
             stats.jobs_completed, table.jobs_completed = stats.jobs_completed + table.jobs_completed, 0
-        stats.queue_remaining = self.unfinished + self._backlog
+        stats.queue_remaining = self.unfinished + self._viewers.backlog
         context.active = any(table.busy or table.jobs_in_flight for table in context.resources[ChunkTable])
         self._arrivals += stats.chunks_generated
         if context.load_began is not None and not stats.queue_remaining and not self._uploads:
@@ -62,7 +62,7 @@ class Statistics(Resource):
         if self._viewers.outdated or self._viewers.to_plan:
             return 0.0
         total, leaving = len(self._chunks), self._chunks.count_flag(ChunkFlag.LEAVING)
-        done = (total - self.unfinished - self._uploads - leaving) / max(total + self._backlog, 1)
+        done = (total - self.unfinished - self._uploads - leaving) / max(total + self._viewers.backlog, 1)
         self._context.best_progress = max(self._context.best_progress, min(done, 0.999))
         return self._context.best_progress
 
@@ -70,7 +70,7 @@ class Statistics(Resource):
         chunks, tables = self._chunks, self._lifecycle.tables
         to_read = sum(len(table.select(Phase.WAITING, having=WorkFlag.TO_READ)) for table in tables)
         return {
-            "create": self._backlog,
+            "create": self._viewers.backlog,
             "unload": chunks.count_flag(ChunkFlag.LEAVING),
             "load": to_read,
             "generate": sum(table.count(Phase.WAITING) for table in tables) - to_read,
@@ -103,10 +103,6 @@ class Statistics(Resource):
             "mesh_bytes": mesh_bytes,
             "bytes": voxel_bytes + mesh_bytes,
         }
-
-    @property
-    def _backlog(self) -> int:
-        return sum([len(region.backlog) for region in self._viewers.loading])
 
     @property
     def _uploads(self) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 import voxelecs
 from voxelecs import checks
 from voxelecs.checks import COORDINATE_LIMIT, Point, PointLike, Voxel
+from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.flags import Interest
 from voxelecs.streaming.interest import REGION, SLACK, Regions
@@ -43,7 +44,8 @@ class Viewers(Resource):
         # A region that changes passes through these three, in order.
         self.outdated: dict[InterestRegion, None] = {}  # its entry in `regions` must be written again
         self.to_plan: dict[InterestRegion, Regions] = {}  # it must be compared with its old entry
-        self.loading: dict[InterestRegion, None] = {}  # it has a backlog
+        self.loading: OrderedDict[InterestRegion, None] = OrderedDict()  # it has a backlog, in turn
+        self.backlog = 0  # the chunks in all backlogs
         self._paired = False
 
     def __iter__(self) -> Iterator[Viewer]:
@@ -101,7 +103,7 @@ class InterestRegion:
         self.vertical: float | None = None
         self.node: Any = None
         self.index: int | None = None
-        self.backlog = np.empty((0, 4), np.int64)
+        self.backlog: Rows = np.empty((0, 4), np.int64)
 
     @property
     def has_moved(self) -> bool:
@@ -129,6 +131,14 @@ class InterestRegion:
             position = frame.locate(self.node)
             if all(abs(part) <= COORDINATE_LIMIT for part in position):
                 self.move(position, frame.forward(self.node))
+
+    def set_backlog(self, backlog: Rows, goes_next: bool) -> None:
+        viewers = self.viewers
+        viewers.backlog, self.backlog = viewers.backlog + len(backlog) - len(self.backlog), backlog
+        viewers.loading[self] = None
+        viewers.loading.move_to_end(self, last=not goes_next)
+        if not len(backlog):
+            del viewers.loading[self]
 
     def write_entry(self) -> None:
         size, slack = self.size, 0.0 if self.viewers.members.get(self) is None else SLACK

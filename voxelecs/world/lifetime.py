@@ -153,6 +153,7 @@ def _unload_and_save(world: voxelecs.VoxelWorld, save: bool) -> None:
     lifecycle, rows = world.resource(ChunkLifecycle), chunks.select(having=WorkFlag.ANNOUNCED)
     try:
         with context.entered():
+            lifecycle.finish_announcing()
             while len(rows):
                 rows = rows[lifecycle.announce_unloading(rows) :]
         if save:

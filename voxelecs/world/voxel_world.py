@@ -27,6 +27,7 @@ from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.events import ChunkEvent, RebaseEvent
 from voxelecs.streaming.flags import ChunkFlag
 from voxelecs.streaming.frame_stats import FrameStats
+from voxelecs.streaming.job_queue import JobQueue
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.light_probe import LightProbe
 from voxelecs.streaming.resource import Resource
@@ -200,8 +201,12 @@ class VoxelWorld:
         try:
             made: _R = kind(self)  # type: ignore[call-arg]
         except BaseException:
+            for half_made in self._resources.get(kind, ()):
+                if isinstance(half_made, JobQueue):  # its table refers to it
+                    JobQueue.close(half_made)
             self._resources.pop(kind, None)
             raise
+        self._resources.pop(kind, None)  # so that it comes after, and closes before, those that it asked for
         self._resources[kind] = [made]
         return made
 

@@ -1,4 +1,4 @@
-"""Memory, and the cost of the far view. Each figure comes from a new process."""
+"""Memory, and the cost of far tiles. Each figure comes from a new process."""
 
 from __future__ import annotations
 

@@ -55,6 +55,8 @@ def _tick_cpu_to_load(world: VoxelWorld) -> float:
 
 
 def _cost_of_a_chunk(seeds: tuple[int, ...]) -> Iterator[Row]:
+    with world_with_viewer(0, chunk_size=32, view_distance=32) as (world, _):
+        world.settle()  # a process builds its textures once
     for name, attached in (("headless", False), ("with nodes", True)):
         chunk, entity = [], []
         for seed in seeds:
@@ -129,14 +131,19 @@ def _ships() -> list[Row]:
 
 
 def _remeshing(seeds: tuple[int, ...]) -> Iterator[Row]:
-    rates = []
+    rates: dict[str, list[float]] = {"loaded chunks": [], "chunks with faces": []}
     for seed in seeds:
         with world_with_viewer(seed, chunk_size=32, view_distance=384) as (world, _):
             world.settle()
-            coords = [
-                coord for _, (coord, mesh) in esper.get_components(ChunkCoord, ChunkMesh) if mesh.current
+            found = [
+                (coord, mesh.current) for _, (coord, mesh) in esper.get_components(ChunkCoord, ChunkMesh)
             ]
-            for coord in coords:
-                world.mark_dirty(coord)
-            rates.append(len(coords) / next(count for count, _ in enumerate(frames(), 1) if world.settled))
-    yield Row("loaded chunks of 32 remeshed a frame", rates, "chunks")
+            for name, values in rates.items():
+                coords = [coord for coord, mesh in found if mesh or name == "loaded chunks"]
+                for coord in coords:
+                    world.mark_dirty(coord)
+                values.append(
+                    len(coords) / next(count for count, _ in enumerate(frames(), 1) if world.settled)
+                )
+    for name, values in rates.items():
+        yield Row(f"{name} of 32 remeshed a frame", values, "chunks")

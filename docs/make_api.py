@@ -165,14 +165,14 @@ def inherited_names(bases: list[str]) -> set[str]:
 
 
 def methods_of(classes: list[ast.ClassDef]) -> dict[str, Function]:
-    """An override with no docstring gives way to the method that has one."""
+    """An override with no docstring, other than `__init__`, gives way to the method that has one."""
     methods: dict[str, Function] = {}
     for node in itertools.chain.from_iterable(kind.body for kind in classes):
         is_method = isinstance(node, Function) and not is_property(node) and decorators(node) != "overload"
-        if is_method and (
-            node.name not in methods or (docstring(node) and not docstring(methods[node.name]))
-        ):
-            methods[node.name] = node
+        if is_method and node.name != "__init__" and not docstring(methods.setdefault(node.name, node)):
+            methods[node.name] = node if docstring(node) else methods[node.name]
+        elif is_method:
+            methods.setdefault(node.name, node)
     return methods
 
 
@@ -191,11 +191,11 @@ def own_attributes(kind: ast.ClassDef) -> Iterator[tuple[str, Attribute]]:
         if isinstance(node, Function) and is_property(node):
             yield node.name, Attribute(code(node.returns), text=docstring(node))
         has_text = isinstance(following, ast.Expr) and isinstance(following.value, ast.Constant)
+        text = following.value.value if has_text else ""
         for index, name in enumerate(assigned(node)):
-            yield (
-                name,
-                Attribute(type_of(node), value_of(node, index), following.value.value if has_text else ""),
-            )
+            if isinstance(node.value, ast.Call) and code(node.value.func) == "_read_only":
+                text = node.value.args[-1].value
+            yield name, Attribute(type_of(node), value_of(node, index), text)
     for title, body in SECTION.findall(docstring(kind)):
         for name, text in ITEM.findall(textwrap.dedent(body)) if title == "Attributes" else ():
             yield name, Attribute(text=text)

@@ -45,14 +45,14 @@ def coords(events):
 def test_each_viewer_is_shown_the_chunks_within_its_own_distance(manual_world):
     world = manual_world(Empty(), view_distance=20)
     shown = m.record(world.on_shown)
-    zones = [((3, -7, 5), 20, None), ((500, 0, 0), 45, None), ((0, 900, 0), 50, 10)]
-    world.add_viewer(zones[0][0])
-    for position, distance, vertical in zones[1:]:
+    regions = [((3, -7, 5), 20, None), ((500, 0, 0), 45, None), ((0, 900, 0), 50, 10)]
+    world.add_viewer(regions[0][0])
+    for position, distance, vertical in regions[1:]:
         world.add_viewer(position, distance, vertical_distance=vertical)
     world.settle(30)
     assert len(shown) == len(set(coords(shown)))
-    assert set(coords(shown)) >= set().union(*(within(*zone) for zone in zones))
-    assert set(coords(shown)) <= set().union(*(within(p, d + 4, v and v + 4) for p, d, v in zones))
+    assert set(coords(shown)) >= set().union(*(within(*region) for region in regions))
+    assert set(coords(shown)) <= set().union(*(within(p, d + 4, v and v + 4) for p, d, v in regions))
 
 
 def test_a_small_move_leaves_nothing_within_the_distance_unshown(manual_world):

@@ -18,7 +18,7 @@ from voxelecs.generation.bound import BoundGenerator
 from voxelecs.generation.generator import Generator, checked_block
 from voxelecs.generation.recipes.column_generator import BoundColumnGenerator, ColumnGenerator
 from voxelecs.generation.recipes.settings import Biome, BlockName, Caves, Landform, Ore, listed
-from voxelecs.generation.recipes.staged import Stage
+from voxelecs.generation.recipes.staged import StageKernel
 from voxelecs.generation.recipes.structure import Structure
 from voxelecs.generation.stages import plan as layout
 from voxelecs.generation.stages import samples
@@ -63,10 +63,10 @@ class Heightmap(ColumnGenerator):
         biomes: Sequence[Biome] | None = None,
         sea_level: int | None = None,
         repeat: bool = False,
-        caves: Caves | Stage | None = None,
-        ores: Sequence[Ore] | Stage = (),
+        caves: Caves | StageKernel | None = None,
+        ores: Sequence[Ore] | StageKernel = (),
         structures: Sequence[Structure] = (),
-        decorate: Stage | None = None,
+        decorate: StageKernel | None = None,
         depth: int = 128,
         rock: BlockName = "stone",
         water: BlockName = "water",

@@ -16,7 +16,7 @@ from voxelecs.checks import Point, PointLike
 from voxelecs.generation.bound import MIXED, NO_CEILING, BoundGenerator
 from voxelecs.generation.recipes import stock
 from voxelecs.generation.recipes.settings import Biome, BlockName, Caves, Landform, Ore
-from voxelecs.generation.recipes.staged import BoundStaged, Recipe, Stage, Staged
+from voxelecs.generation.recipes.staged import BoundStaged, Recipe, Staged, StageKernel
 from voxelecs.generation.recipes.structure import Structure
 from voxelecs.generation.stages import landform, sphere, sphere_decoration
 from voxelecs.generation.stages import plan as layout
@@ -59,11 +59,11 @@ class Planet(Staged):
         *,
         height: Landform | None = None,
         biomes: Sequence[Biome] = BIOMES,
-        caves: Caves | Stage | None = _CAVES,
-        ores: Sequence[Ore] | Stage = stock.ORES,
+        caves: Caves | StageKernel | None = _CAVES,
+        ores: Sequence[Ore] | StageKernel = stock.ORES,
         trees: Sequence[Structure] = stock.TREES,
         structures: Sequence[Structure] = (),
-        decorate: Stage | None = None,
+        decorate: StageKernel | None = None,
         depth: int | None = None,
         rock: BlockName = "stone",
         water: BlockName = "water",

@@ -17,7 +17,7 @@ from voxelecs.generation.bound import BoundGenerator
 from voxelecs.generation.recipes import stock
 from voxelecs.generation.recipes.column_generator import BoundColumnGenerator, ColumnGenerator
 from voxelecs.generation.recipes.settings import Biome, BlockName, Caves, Landform, Ore
-from voxelecs.generation.recipes.staged import Recipe, Stage
+from voxelecs.generation.recipes.staged import Recipe, StageKernel
 from voxelecs.generation.recipes.structure import Structure
 from voxelecs.generation.stages import landform, lattice
 from voxelecs.generation.stages import plan as layout
@@ -65,14 +65,14 @@ class Terrain(ColumnGenerator):
     def __init__(
         self,
         *,
-        height: Landform | Stage = _LANDFORM,
+        height: Landform | StageKernel = _LANDFORM,
         biomes: Sequence[Biome] = BIOMES,
-        pick_biome: Stage | None = None,
-        caves: Caves | Stage | None = _CAVES,
-        ores: Sequence[Ore] | Stage = ORES,
+        pick_biome: StageKernel | None = None,
+        caves: Caves | StageKernel | None = _CAVES,
+        ores: Sequence[Ore] | StageKernel = ORES,
         trees: Sequence[Structure] = TREES,
         structures: Sequence[Structure] = (),
-        decorate: Stage | None = None,
+        decorate: StageKernel | None = None,
         depth: int = 128,
         rock: BlockName = "stone",
         water: BlockName = "water",

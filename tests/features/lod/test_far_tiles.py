@@ -1,4 +1,4 @@
-"""The far view: every place is drawn once, at some detail, whatever the order of events."""
+"""Far tiles: every place is drawn once, at some detail, whatever the order of events."""
 
 import random
 from collections import Counter

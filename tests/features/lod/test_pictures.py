@@ -1,4 +1,4 @@
-"""What the far view, culling and merging put on the screen."""
+"""What far tiles, culling and merging put on the screen."""
 
 import numpy as np
 import pytest

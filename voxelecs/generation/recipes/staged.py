@@ -29,7 +29,7 @@ from voxelecs.noise.grids import fill_perlin
 from voxelecs.noise.hashing import fold_seed
 from voxelecs.storage.palette_chunk import PaletteChunk
 
-Stage = Callable[..., None]
+StageKernel = Callable[..., None]
 
 _TILE = 64
 _GAME_STAGES = {
@@ -49,18 +49,18 @@ class Staged(BuiltIn):
         version: int | None,
         *,
         biomes: Sequence[Biome],
-        caves: Caves | Stage | None,
-        ores: Sequence[Ore] | Stage,
+        caves: Caves | StageKernel | None,
+        ores: Sequence[Ore] | StageKernel,
         trees: Sequence[Structure],
         structures: Sequence[Structure],
-        decorate: Stage | None,
+        decorate: StageKernel | None,
         depth: int,
         rock: BlockName,
         water: BlockName,
         params: ArrayLike | None,
     ) -> None:
         super().__init__(version, sky_top=256)
-        self._game_stages: dict[str, Stage] = {}
+        self._game_stages: dict[str, StageKernel] = {}
         self._query_bound: tuple[int, BoundGenerator] | None = None
         self.biomes: tuple[Biome, ...] = listed(biomes, "biomes", layout.MAX_BIOMES, Biome)
         if not self.biomes:
@@ -87,7 +87,7 @@ class Staged(BuiltIn):
         shapes = (shape for kind in self.trees + self.structures for shape in kind.shapes)
         return max((int(shape.shape[2]) for shape in shapes), default=1)
 
-    def _stage(self, argument: str, function: Any, alternative: str = "") -> Stage:
+    def _stage(self, argument: str, function: Any, alternative: str = "") -> StageKernel:
         """Take a game's function as a stage."""
         if alternative and (not callable(function) or isinstance(function, type)):
             raise TypeError(f"{argument} must be a {alternative}() or a function, not {function!r}")
@@ -182,7 +182,7 @@ class Recipe:
     plans: NDArray[Any]
     tables: Tables
     links: dict[int, Any]
-    game_stages: Mapping[str, Stage]
+    game_stages: Mapping[str, StageKernel]
     blocks: Blocks
 
     def link(self, *only: int) -> None:

@@ -1,4 +1,4 @@
-"""Living blocks: what they cost at rest, and how fast sand falls and Python rules run."""
+"""Block updates: what they cost at rest, and how fast sand falls and Python rules run."""
 
 from __future__ import annotations
 
@@ -41,16 +41,16 @@ def rows(quick: bool) -> Iterator[Row]:
             world.rules.spreading("water")
             world.rules.on_random_tick("moss", lambda x, y, z: None)
             idle = [1000 * step_ms(world) for _ in range(200)]
-            yield Row("living blocks: a step with rules but nothing active", idle[100:], "µs")
+            yield Row("block updates: a step with rules but nothing active", idle[100:], "µs")
 
             for side in (10, 40):
                 world[0:side, 0:side, 30 : 30 + side] = "sand"
                 times = [step_ms(world) for _ in range(6 if quick else 20)][1:]
                 yield Row(
-                    f"living blocks: a step of {side**3:,} falling grains, all on one core", times, "ms"
+                    f"block updates: a step of {side**3:,} falling grains, all on one core", times, "ms"
                 )
                 times = [save_ms(world) for _ in range(3)]
-                yield Row(f"living blocks: starting a save amid {side**3:,} falling grains", times, "ms")
+                yield Row(f"block updates: starting a save amid {side**3:,} falling grains", times, "ms")
                 world[0:side, 0:side, 0:80] = "air"
                 step_ms(world)
 
@@ -58,13 +58,13 @@ def rows(quick: bool) -> Iterator[Row]:
             for x in range(1000):
                 world.rules.schedule((x % 50, x // 50, -1))
             times = [step_ms(world) for _ in range(7)]
-            yield Row("living blocks: a Python rule that schedules itself", times, "µs a call")
+            yield Row("block updates: a Python rule that schedules itself", times, "µs a call")
 
         with loaded_world(pool) as world:
             world.rules.on_random_tick("grass", lambda x, y, z: None, every=3600)
             times = [step_ms(world) for _ in range(8)][1:]
             yield Row(
-                "living blocks: a step of hourly random ticks, in solid ground to 128 voxels", times, "ms"
+                "block updates: a step of hourly random ticks, in solid ground to 128 voxels", times, "ms"
             )
 
     with ThreadPoolManager(1) as pool, loaded_world(pool) as world:
@@ -77,6 +77,6 @@ def rows(quick: bool) -> Iterator[Row]:
             voxelecs.tick(1 / 60)
             times.append(1000 * (time.thread_time() - start))
             time.sleep(1 / 120)
-        name = "living blocks: 64,000 grains under a budget of 3 ms"
+        name = "block updates: 64,000 grains under a budget of 3 ms"
         yield Row(f"{name}, the tick's 99th percentile", [float(np.percentile(times, 99))], "ms")
         yield Row(f"{name}, at 60 ticks a second", [60 * world.rules.steps / len(times)], "steps/s")

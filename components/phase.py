@@ -19,7 +19,7 @@ class Phase(int, enum.Enum):
     READY_TO_SWAP = enum.auto()
     """A new mesh is pending, perhaps until those of the other chunks of an edit are."""
     CLEAN = enum.auto()
-    """Its mesh is up to date, or it needs none."""
+    """No meshing is due: its mesh is current, not wanted, or culled. It may still wait for its upload."""
     FAILED = enum.auto()
     """A job raised. It is tried again after an edit, or on `world.retry`."""
 

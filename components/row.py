@@ -31,11 +31,11 @@ class Columns:
     phases: NDArray[np.uint8]  # Phase; changed only through `ChunkTable.update`, which counts them
     flags: NDArray[np.uint32]  # ChunkFlag and WorkFlag; likewise
     stamps: NDArray[np.int64]  # a counter's value when the phase last changed
-    levels: NDArray[np.uint8]  # Interest
+    levels: NDArray[np.uint8]  # Interest; not a level of detail
     regions: NDArray[np.int32]  # the interest region from which its distance is measured
-    voxel_versions: NDArray[np.int64]  # these three are described in `ChunkVersion`
-    data_versions: NDArray[np.int64]
-    mesh_versions: NDArray[np.int64]
+    voxel_versions: NDArray[np.int64]  # rises when its own voxels change
+    data_versions: NDArray[np.int64]  # rises when anything that its mesh reads changes
+    mesh_versions: NDArray[np.int64]  # the data version that the current mesh was built from
     pending_versions: NDArray[np.int64]  # the data version that the pending mesh was built from
     meshes: NDArray[Any]  # Mesh or None
     pending_meshes: NDArray[Any]

@@ -1,4 +1,8 @@
-"""The systems of voxelecs: one `esper.Processor` a file. `order.py` says when each runs."""
+"""The systems of voxelecs: one `esper.Processor` a file. `order.py` says when each runs.
+
+This folder installs as `voxelecs.systems`. A world adds the six below and `SaveSystem`, in
+`world/lifetime.py`. A feature adds its own with `Resource.require_system`.
+"""
 
 if __name__ != "voxelecs.systems":
     # Imported under two names, components stop matching in esper and numba's cache is poisoned.

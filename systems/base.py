@@ -9,10 +9,10 @@ from voxelecs.streaming.scheduler import VoxelSystem
 class PipelineSystem(VoxelSystem):
     """It runs for a world that has an edit, a moved viewer or an unfinished chunk, and skips idle ones."""
 
-    skips_worlds = True
+    defers_worlds = True
 
     def has_work(self, world: voxelecs.VoxelWorld) -> bool:
         context = world.chunks.context  # quicker than `world.resource`, for hundreds of idle worlds
         return bool(
-            context.active or context.calls or context.editor.records or context.editor.voxels.dirty.boxes
+            context.has_work or context.calls or context.editor.records or context.editor.voxels.dirty.boxes
         )

@@ -12,7 +12,7 @@ from voxelecs.systems.order import Stage
 class ChunkJobSystem(VoxelSystem):
     """Dispatches and collects the jobs of each `ChunkJobs`."""
 
-    stage, skips_worlds = Stage.CHUNK_JOBS, True
+    stage, defers_worlds = Stage.CHUNK_JOBS, True
 
     def has_work(self, world: voxelecs.VoxelWorld) -> bool:
         return any(queue.busy for queue in world.resources(ChunkJobQueue))

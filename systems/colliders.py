@@ -17,4 +17,4 @@ class ColliderSystem(VoxelSystem):
     def run(self, world: VoxelWorld, budget: Budget) -> None:
         for cells in world.resources(TerrainCells):
             cells.begin_tick()
-            budget.repeat(cells.visit_bodies, cells.build)
+            budget.repeat(cells.advance)

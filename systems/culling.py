@@ -12,7 +12,7 @@ _EVERY = 5  # an idle tick need not look each time
 class CullingSystem(VoxelSystem):
     """Sweeps out from the viewers when one is due, and has the chunks that a sweep reaches meshed."""
 
-    stage, skips_worlds = Stage.CULLING, True
+    stage, defers_worlds = Stage.CULLING, True
 
     def has_work(self, world: VoxelWorld) -> bool:
         return any(culling.any_culled for culling in world.resources(OcclusionCulling))

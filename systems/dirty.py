@@ -44,7 +44,7 @@ class DirtySystem(PipelineSystem):
                 break
         marker.begin_round()
         budget.repeat(marker.mark, *[layer.mark for layer in context.layers])
-        context.active |= marker.in_round
+        context.has_work |= marker.in_round
         if seconds := marker.chunks_to_mesh_now * marker.seconds_to_mesh:
             budget.set_aside[Stage.MESH] = budget.set_aside.get(Stage.MESH, 0.0) + seconds
 

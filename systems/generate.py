@@ -52,7 +52,9 @@ class GenerateSystem(PipelineSystem):
 class ChunkLoader(Resource):
     """Takes the rows of one table through these flags, skipping those that a row does not need:
 
-    NEW -> TO_READ -> NEW -> TO_GENERATE -> TO_REPLAY -> TO_ANNOUNCE
+    NEW -> TO_READ -> TO_GENERATE -> TO_REPLAY -> TO_ANNOUNCE
+
+    A read that finds no whole chunk sends the row back to `NEW`, to be generated.
     """
 
     def __init__(self, world: voxelecs.VoxelWorld, table: ChunkTable) -> None:
@@ -63,9 +65,10 @@ class ChunkLoader(Resource):
 
     @staticmethod
     def for_each_table(world: voxelecs.VoxelWorld) -> list[ChunkLoader]:
-        """Occluders come first, since a nearer chunk waits for each."""
+        """Shadow casters come first, since a nearer chunk waits for each."""
         return [
-            ChunkLoader(world, table) for table in (world.resource(ChunkLifecycle).occluders, world.chunks)
+            ChunkLoader(world, table)
+            for table in (world.resource(ChunkLifecycle).shadow_casters, world.chunks)
         ]
 
     def steps(self) -> list[Step]:
@@ -73,7 +76,7 @@ class ChunkLoader(Resource):
         if not (table.count(Phase.WAITING, Phase.GENERATING) or table.jobs_in_flight):
             return [self.announce] if table.count_flag(WorkFlag.TO_ANNOUNCE) else []
         generation = [generating.collect, generating.dispatch, self.replay, self.announce]
-        may_read = self.voxels.edit_cache.tops or not self.voxels.edit_cache.knows_all
+        may_read = self.voxels.edit_cache.knows_any or not self.voxels.edit_cache.knows_all
         if not (may_read or reading.in_flight or table.count_flag(WorkFlag.TO_READ)):
             return [self.choose_source, *generation]
         return [reading.collect, self.choose_source, reading.dispatch, *generation]
@@ -85,7 +88,7 @@ class ChunkLoader(Resource):
         if not (count := len(rows)):
             return 0
         table.update(rows, off=WorkFlag.NEW)
-        in_memory = find_many(voxels.table.slots, table.coords_of(rows)) != MISSING
+        in_memory = find_many(voxels.resident.slots, table.coords_of(rows)) != MISSING
         table.update(rows[in_memory], on=WorkFlag.TO_ANNOUNCE)
         rows = self._not_saved(rows[~in_memory])
         blocks = voxels.generator.quick_survey(table.coords_of(rows) << voxels.shift, voxels.size)
@@ -97,7 +100,7 @@ class ChunkLoader(Resource):
     def install(self, rows: Rows, generated: Sequence[PaletteChunk]) -> None:
         """Put generated voxels in the voxel map, unless edits must be replayed over them first."""
         table, voxels, places = self.table, self.voxels, self.table.places(rows)
-        if voxels.edit_cache.tops or voxels.bounds is not None:
+        if voxels.edit_cache.knows_any or voxels.bounds is not None:
             plain = [voxels.is_as_generated(place) for place in places]
             for index in [index for index, is_plain in enumerate(plain) if not is_plain]:
                 row = rows.item(index)
@@ -106,7 +109,7 @@ class ChunkLoader(Resource):
             rows = rows[np.array(plain, np.bool_)]
             places = table.places(rows)
         if len(rows):
-            voxels.table.add_many(places, table.coords_of(rows), generated)
+            voxels.resident.add_many(places, table.coords_of(rows), generated)
             table.update(rows, on=WorkFlag.TO_ANNOUNCE, off=WorkFlag.LOADING)
 
     def begin_replay(self, row: int, stored: Stored, generated: PaletteChunk | None) -> None:
@@ -175,7 +178,7 @@ class ChunkLoader(Resource):
     def _not_saved(self, rows: Rows) -> Rows:
         """Send on the rows that the edit cache or the save may hold in full, and return the others."""
         table, edits = self.table, self.voxels.edit_cache
-        if edits.knows_all and not edits.tops:
+        if edits.knows_all and not edits.knows_any:
             return rows
         rest, to_read = list[int](), list[int]()
         for row, place, read in zip(

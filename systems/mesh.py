@@ -92,7 +92,7 @@ class MeshQueue(JobQueue):
 
     def select(self) -> Rows:
         crowded = self.table.count_flag(ChunkFlag.TO_UPLOAD) > _MAX_UPLOADS
-        return self.table.select(*self.phases, having=WorkFlag.EXPOSED | crowded * ChunkFlag.URGENT)
+        return self.table.select(*self.phases, having=WorkFlag.EXPOSED | (ChunkFlag.URGENT if crowded else 0))
 
     def ready(self, rows: Rows) -> Rows:
         rows = super().ready(rows)

@@ -1,5 +1,9 @@
 """The order of the tick. Each system names its `stage`.
 
+A new chunk goes this way: `ScheduleSystem` adds a `WAITING` row, `GenerateSystem` loads its voxels (`DIRTY`),
+`MeshSystem` builds a pending mesh (`READY_TO_SWAP`), `SwapSystem` makes it current (`CLEAN`, `TO_UPLOAD`),
+and `UploadSystem` puts it in the scene (`SHOWN`).
+
 An edit goes this way: `world[...] = block` changes the voxels at once and notes a dirty box. `DirtySystem`
 raises the versions of the chunks that read those voxels, `MeshSystem` builds their meshes, `SwapSystem` makes
 those current together, and `UploadSystem` puts their nodes in the scene.
@@ -21,7 +25,7 @@ class Stage(enum.IntEnum):
     SWAP = 2000
     UPLOAD = 1000
     FAR = 900
-    """No built-in system runs here: far tiles go through the six above."""
+    """Kept for games' own systems. Far tiles are a `Layer`, and go through the six above."""
     CULLING = 850
     CHUNK_JOBS = 800
     RULES = 700

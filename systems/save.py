@@ -14,7 +14,7 @@ from voxelecs.voxels.editor import Editor
 class SaveSystem(VoxelSystem):
     """Starts autosaves, frees what finished ones have made spare, and reports those that failed."""
 
-    stage, skips_worlds = Stage.SAVE, True
+    stage, defers_worlds = Stage.SAVE, True
 
     def has_work(self, world: voxelecs.VoxelWorld) -> bool:
         editor = world.chunks.context.editor

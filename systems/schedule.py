@@ -52,16 +52,16 @@ class Planner(Resource):
         self._limits = np.maximum(first, -edge).tolist(), np.minimum(end, edge + 1).tolist()
         self._free_entries = [0]
         self._comparing: Iterator[bool] | None = None
-        self._usual_count = 0  # of chunks, when none was last waiting to unload
+        self._usual_count = 0  # how many chunks there were the last time that no row was LEAVING
         self._unwritten = 0  # outdated regions that changed together with those being planned
-        self._occluders_stale = False
+        self._shadow_casters_stale = False
         self._audited = self.left_to_audit = 0  # the last row checked; how many more, since one was deleted
         self._context.pollers.append(self._poll)
 
     @property
     def busy(self) -> bool:
         self._follow_nodes(len(self._viewers.following))
-        return self._viewers.busy or self._occluders_stale or self.left_to_audit > 0
+        return self._viewers.busy or self._shadow_casters_stale or self.left_to_audit > 0
 
     def plan(self, most: int) -> int:
         """A step: flag as `LEAVING` the rows that a changed region has left, and list what it wants."""
@@ -92,8 +92,8 @@ class Planner(Resource):
         chunks = self._chunks
         rows = chunks.select(having=ChunkFlag.LEAVING)[-most:]  # the last rows leave the fewest holes
         if not len(rows):
-            count = self._lifecycle.drop_occluders(most) if self._occluders_stale else 0
-            self._occluders_stale = count == most
+            count = self._lifecycle.drop_shadow_casters(most) if self._shadow_casters_stale else 0
+            self._shadow_casters_stale = count == most
             return count
         levels, chunks.columns.regions[rows] = interest.kept_levels(
             self._viewers.regions, chunks.coords_of(rows)
@@ -102,7 +102,7 @@ class Planner(Resource):
         done[going[self._lifecycle.announce_unloading(rows[going]) :]] = False  # handlers used up the time
         chunks.update(rows[done], off=ChunkFlag.LEAVING)
         lower = done & (levels < chunks.columns.levels[rows])
-        self._occluders_stale |= int(Interest.MESHED) in chunks.columns.levels[rows[lower]]
+        self._shadow_casters_stale |= int(Interest.MESHED) in chunks.columns.levels[rows[lower]]
         self._lifecycle.lower(rows[lower], levels[lower])
         return len(rows)
 
@@ -137,7 +137,9 @@ class Planner(Resource):
         if not self.left_to_audit and not self._check_entity():
             self.left_to_audit = len(self._chunks)
         self._follow_nodes(min(len(self._viewers.following), _NODES_A_TICK))
-        return self._viewers.busy or self._occluders_stale or self.left_to_audit > 0 or self._boxes.has_work
+        return (
+            self._viewers.busy or self._shadow_casters_stale or self.left_to_audit > 0 or self._boxes.has_work
+        )
 
     def _follow_nodes(self, count: int) -> None:
         for _ in range(count):

@@ -18,7 +18,9 @@ from voxelecs.streaming.table import ChunkTable
 from voxelecs.systems.base import PipelineSystem
 from voxelecs.systems.order import Stage
 
-_MUST_WAIT = WorkFlag.HELD | WorkFlag.GROUPED  # for its swap group, or for its last mesh to be uploaded
+_MUST_WAIT = (
+    WorkFlag.HELD | WorkFlag.IN_UPLOAD_GROUP
+)  # for its swap group, or for its last mesh to be uploaded
 _upload_groups = itertools.count(1)
 
 
@@ -33,14 +35,15 @@ class SwapSystem(PipelineSystem):
             if len(rows := groups.release()):
                 newer = _swap(chunks, rows)
                 chunks.columns.upload_groups[newer] = next(_upload_groups)
-                chunks.update(newer, on=WorkFlag.GROUPED)
+                chunks.update(newer, on=WorkFlag.IN_UPLOAD_GROUP)
         tables = [table for table in world.resources(ChunkTable) if table.count(Phase.READY_TO_SWAP)]
-        budget.repeat(*[partial(_swap_some, table, ChunkFlag.URGENT) for table in tables])
-        budget.repeat(*[partial(_swap_some, table, 0) for table in tables], least=CHEAP_ROWS)
+        budget.repeat(*[partial(_swap_some, table, True) for table in tables])
+        budget.repeat(*[partial(_swap_some, table, False) for table in tables], least=CHEAP_ROWS)
 
 
-def _swap_some(table: ChunkTable, urgent: int, most: int) -> int:
-    rows = table.select(Phase.READY_TO_SWAP, having=urgent, lacking=_MUST_WAIT | ChunkFlag.URGENT ^ urgent)
+def _swap_some(table: ChunkTable, urgent: bool, most: int) -> int:
+    having, lacking = (ChunkFlag.URGENT, 0) if urgent else (0, ChunkFlag.URGENT)
+    rows = table.select(Phase.READY_TO_SWAP, having=having, lacking=_MUST_WAIT | lacking)
     if len(rows):
         _swap(table, rows if len(rows) <= most else table.nearest(rows, most))
     return min(len(rows), most)

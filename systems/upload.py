@@ -63,7 +63,7 @@ class _Uploads:
     def upload_group(self, most: int) -> int:
         """A step: build nodes for the oldest upload group, and show them all once the last is built."""
         table, columns = self._table, self._table.columns
-        if not len(rows := table.select(having=WorkFlag.GROUPED)):
+        if not len(rows := table.select(having=WorkFlag.IN_UPLOAD_GROUP)):
             return 0
         rows = rows[columns.upload_groups[rows] == columns.upload_groups[rows].min()]
         unbuilt = table.filter(rows, having=WorkFlag.HAS_FACES, lacking=WorkFlag.NODE_BUILT)
@@ -79,9 +79,10 @@ class _Uploads:
 
     def upload(self, urgent: bool, most: int) -> int:
         """A step: build and show the nodes of the first rows that are in no group."""
-        table, flag, count = self._table, urgent * ChunkFlag.URGENT, 0
-        lacking = WorkFlag.GROUPED | ChunkFlag.LEAVING | ChunkFlag.URGENT ^ flag
-        rows = table.nearest(table.select(having=ChunkFlag.TO_UPLOAD | flag, lacking=lacking), most)
+        table, count = self._table, 0
+        having, lacking = (ChunkFlag.URGENT, 0) if urgent else (0, ChunkFlag.URGENT)
+        lacking |= WorkFlag.IN_UPLOAD_GROUP | ChunkFlag.LEAVING
+        rows = table.nearest(table.select(having=ChunkFlag.TO_UPLOAD | having, lacking=lacking), most)
         parts = self._world.resource(ChunkLifecycle).in_parts(rows, self._world.on_shown)
         for part in parts if self._is_chunks else [rows] * bool(len(rows)):
             with_faces = table.filter(part, having=WorkFlag.HAS_FACES)
@@ -119,7 +120,7 @@ class _Uploads:
         table, columns = self._table, self._table.columns
         old, columns.nodes[rows] = columns.nodes[rows].tolist(), nodes
         table.update(
-            rows, on=ChunkFlag.SHOWN, off=ChunkFlag.TO_UPLOAD | WorkFlag.GROUPED | WorkFlag.NODE_BUILT
+            rows, on=ChunkFlag.SHOWN, off=ChunkFlag.TO_UPLOAD | WorkFlag.IN_UPLOAD_GROUP | WorkFlag.NODE_BUILT
         )
         if table.count_flag(ChunkFlag.URGENT):
             table.update(table.filter(rows, Phase.CLEAN), off=ChunkFlag.URGENT)

@@ -158,7 +158,7 @@ def test_a_job_from_before_an_unload_is_not_taken_for_the_new_one(shown_world, p
 def test_a_chunk_can_be_unloaded_while_it_waits_for_what_may_shade_it(manual_world, pool):
     world = manual_world(Generator(m.hills, sky_top=80))
     viewer = world.add_viewer((8, 8, -8), 0)
-    m.run_until(world, lambda: len(world.resource(ChunkLifecycle).occluders))
+    m.run_until(world, lambda: len(world.resource(ChunkLifecycle).shadow_casters))
     viewer.remove()
     voxelecs.tick(0)
     assert not any(world.debug_info()["queues"].values())

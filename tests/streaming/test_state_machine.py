@@ -179,7 +179,7 @@ class Observer:
         return {coord: mesh.current for coord, mesh in meshes.items() if mesh.current is not None}
 
     def check_nodes(self):
-        """With no far tiles, the scene has each announced mesh that is still current, and only announced ones.
+        """With no far tiles, the scene has each announced mesh that is still current, and no other.
 
         No signal tells that a chunk has left the view, so a mesh that is no longer current may be either.
         """

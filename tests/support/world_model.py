@@ -296,7 +296,7 @@ def assert_nothing_leaked(world, scene=None):
 
     held = [place for table in lifecycle.tables for place in table.places(table.select())]
     assert len(held) == len(set(held))
-    assert lifecycle.voxels.table.chunks.keys() - set(held) == lifecycle.voxels._spare.keys()
+    assert lifecycle.voxels.resident.chunks.keys() - set(held) == lifecycle.voxels._spare.keys()
     for coord in chunks.places(chunks.select(Phase.MESHING)):
         assert mesh_job(world, coord) is not None
 

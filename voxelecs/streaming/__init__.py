@@ -2,7 +2,7 @@
 
 | Part | File |
 |---|---|
-| The chunk table, the only record of a chunk's state | `table.py` |
+| The chunk table: each chunk's phase, flags, versions and meshes | `table.py` |
 | The job queue | `job_queue.py` |
 | Systems, their order and their budget | `scheduler.py`, `budget.py` |
 | Resources: a feature's state for one world | `resource.py` |

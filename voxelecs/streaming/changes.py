@@ -73,6 +73,10 @@ class ChangeFeed:
     Handlers run in the tick, in the step that makes the change, apart from those of `written`, `saving` and
     `retried`. A chunk is *active* while it is loaded and in a viewer's range.
 
+    `on_generated`, `on_shown` and `on_unloaded` are the forms of `arrived`, `shown` and `unloading` for one
+    chunk. To keep data that is derived from voxels, rebuild it on `activated` and `touched`. If it reads
+    farther than one voxel, go by the boxes of `edited`.
+
     Attributes:
         arrived: A `ChunkBatch` whose voxels have come, from the generator or the save.
         activated: A `ChunkBatch` that has become active.

@@ -37,7 +37,7 @@ class ChunkResult:
         coord: The chunk.
         entity: Its entity, which exists.
         value: What the function returned, or the kernel's `out`.
-        stale: Whether the chunk changed after the job read it. Another job is then on its way.
+        stale: Whether the chunk changed, or was requested, after the job read it. Another job then follows.
     """
 
     coord: ChunkCoord

@@ -58,8 +58,8 @@ class WorldContext:
         resume_at: For each `Budget.repeat` that ran out of time, the step with which it goes on.
         calls: What `call_soon` was given. Any thread may append.
         first_error: The first chunk error since `settle` began.
-        active: Whether the world has work in this tick. While it has none, the six systems skip it.
-        pollers: Each returns whether it has work. They are called as a tick begins, if the world was active
+        has_work: Whether the world has work in this tick. While it has none, the six systems skip it.
+        pollers: Each returns whether it has work. They are called as a tick begins, if the world had work
             in the last or is `watched`. Otherwise the worlds take turns.
         watched: Whether something can change without telling the world, such as a viewer's node.
         editor: The world sets it.
@@ -83,7 +83,7 @@ class WorldContext:
         self.resume_at: dict[object, int] = {}
         self.calls: deque[Callable[[], object]] = deque()
         self.first_error: ChunkError | None = None
-        self.active = self.was_active = self.watched = False
+        self.has_work = self.had_work = self.watched = False
         self.pollers: list[Callable[[], bool]] = []
         self.best_progress = self.generation_seconds = 0.0
         self.load_began: float | None = None

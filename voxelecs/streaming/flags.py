@@ -53,8 +53,9 @@ class WorkFlag:
     EXPOSED = 1 << 17  # it may have faces, and so needs a job
     LIT = 1 << 18  # its mesh has read the sky, so an edit far above it can outdate it
     JUST_EDITED = 1 << 19  # the main thread may mesh it, if the edit is small
-    # SwapSystem and UploadSystem
+    # SwapSystem and UploadSystem. A swap group waits for all the meshes of an edit. It then becomes an upload
+    # group, which waits for all their nodes.
     HELD = 1 << 20  # its pending mesh waits for the rest of its swap group
     HAS_FACES = 1 << 21  # its current mesh is not None
-    GROUPED = 1 << 22  # it is in an upload group
+    IN_UPLOAD_GROUP = 1 << 22
     NODE_BUILT = 1 << 23  # `next_nodes` has the node for that group

@@ -67,6 +67,10 @@ class _Batch:
 class JobQueue(Resource):
     """Batched jobs over a table's rows. Subclass it with `work` and `commit`, and call `run` from a system.
 
+    `request` queues rows, usually from a handler of `world.changes`. A step of the pipeline sets `phases` and
+    overrides `select` instead. `submit` runs a job that is about no row. For one function of each chunk's
+    voxels, `ChunkJobs` is simpler.
+
     Urgent rows go first, then the nearest. A row has one job of a queue at a time. Batches are sized by their
     measured time, and their number is bounded. A result is matched to its row by the batch's identity, so
     none is delivered after `cancel` or an unload. If `work` raises, each row is run alone, and only those
@@ -98,7 +102,7 @@ class JobQueue(Resource):
         super().__init__(world)
         self.table = world.chunks if table is None else table
         self.sizer = BatchSizer(maximum=self.max_batch)
-        self._pool, self._map = world.pool, world.resource(VoxelMap).table
+        self._pool, self._map = world.pool, world.resource(VoxelMap).resident
         self._tickets, self._requested = self.table.add_column(np.int64), self.table.add_column(np.bool_)
         self._any_requested = False
         self._batches: list[_Batch] = []
@@ -231,7 +235,7 @@ class JobQueue(Resource):
                 self._forget(batch)
 
     def cancel_jobs(self) -> None:
-        """Take every batch off the pool. Their rows are asked for again, if the world goes on."""
+        """Take every batch off the pool. As after `interrupt`, their rows still need a job."""
         for batch in self._batches:
             if batch.job is not None:
                 batch.job.cancel()

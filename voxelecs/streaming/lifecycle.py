@@ -28,7 +28,7 @@ _ACTIVE, _MESHED = int(Interest.ACTIVE), int(Interest.MESHED)
 _ENDLESS = 2**40  # chunks
 _MESH_FLAGS = (
     ChunkFlag.SHOWN | ChunkFlag.TO_UPLOAD | ChunkFlag.BLOCKED | WorkFlag.LIT | WorkFlag.JUST_EDITED
-    | WorkFlag.HAS_FACES | WorkFlag.GROUPED | WorkFlag.NODE_BUILT
+    | WorkFlag.HAS_FACES | WorkFlag.IN_UPLOAD_GROUP | WorkFlag.NODE_BUILT
 )  # fmt: skip
 
 
@@ -37,7 +37,7 @@ class ChunkLifecycle(Resource):
 
     Attributes:
         chunks: `world.chunks`.
-        occluders: The chunks that are loaded only because they may shade a mesh below them. They are not
+        shadow_casters: The chunks that are loaded only because they may shade a mesh below them. They are not
             entities, and none is also in `chunks`.
         limits: (2, 3): the first chunk within the world's bounds, and the end.
     """
@@ -45,10 +45,10 @@ class ChunkLifecycle(Resource):
     def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
         self.voxels, self._viewers = world.resource(VoxelMap), world.resource(Viewers)
-        self.chunks, self.occluders = world.chunks, ChunkTable(world, entities=False)
-        self.tables = self.chunks, self.occluders
-        self._shaded = self.occluders.add_column((np.int64, 3))  # the chunk for which each was loaded
-        self._untold: Iterator[tuple[Callable[[Any], object], object]] = iter(())
+        self.chunks, self.shadow_casters = world.chunks, ChunkTable(world, entities=False)
+        self.tables = self.chunks, self.shadow_casters
+        self._shaded = self.shadow_casters.add_column((np.int64, 3))  # the chunk for which each was loaded
+        self._unload_calls: Iterator[tuple[Callable[[Any], object], object]] = iter(())
         self._none_failed = chunk_map.new_slots(1)
         self.limits = np.array([(-_ENDLESS,) * 3, (_ENDLESS,) * 3], np.int64)
         if self.voxels.bounds is not None:
@@ -84,15 +84,15 @@ class ChunkLifecycle(Resource):
         columns.levels[new] = wanted
         if wanted == _MESHED:
             chunks.presenter.expect(chunks, np.concatenate([new, raised]))
-        if len(self.occluders):
-            self._take_over_occluders(new)
+        if len(self.shadow_casters):
+            self._take_over_shadow_casters(new)
         if len(raised):
-            was_active, columns.levels[raised] = columns.levels[raised] >= _ACTIVE, wanted
+            had_work, columns.levels[raised] = columns.levels[raised] >= _ACTIVE, wanted
             loaded = (columns.flags[raised] & ChunkFlag.LOADED) != 0
             chunks.mark_dirty(raised[loaded])
             if wanted == _MESHED:
                 chunks.presenter.enter(chunks, raised[columns.phases[raised] == int(Phase.FAILED)])
-            publish(self.world.changes.activated, chunks, raised[loaded & ~was_active])
+            publish(self.world.changes.activated, chunks, raised[loaded & ~had_work])
 
     def lower(self, rows: Rows, levels: NDArray[np.uint8]) -> None:
         """Take from rows what their new, lower levels do not have. Those with level 0 are removed."""
@@ -110,29 +110,29 @@ class ChunkLifecycle(Resource):
         for part in self.in_parts(rows, self.world.on_unloaded):
             announced = chunks.filter(part, having=WorkFlag.ANNOUNCED)
             chunks.update(announced, off=WorkFlag.ANNOUNCED)  # first, since a handler may close the world
-            self._untold, count = self._unloading_calls(announced), count + len(part)
+            self._unload_calls, count = self._unloading_calls(announced), count + len(part)
             self.finish_announcing()
         return count
 
     def finish_announcing(self) -> None:
         """Call the handlers that are still to hear of those rows. A handler may call `close`, which does."""
-        for handler, event in self._untold:
+        for handler, event in self._unload_calls:
             self.call(handler, event)
 
-    def drop_occluders(self, most: int) -> int:
+    def drop_shadow_casters(self, most: int) -> int:
         """Unload those loaded for a chunk that no longer has a mesh. Another may load them again."""
-        if not len(self.occluders):
+        if not len(self.shadow_casters):
             return 0
-        shaded = self.chunks.find(self.occluders.column(self._shaded))
+        shaded = self.chunks.find(self.shadow_casters.column(self._shaded))
         rows = np.flatnonzero((shaded < 0) | (self.chunks.columns.levels[shaded] != _MESHED))[:most]
-        self._remove(self.occluders, rows)
+        self._remove(self.shadow_casters, rows)
         return len(rows)
 
     # Waiting for other chunks
 
     def availability(self) -> neighbours.Availability:
         failed = self._none_failed
-        if self.chunks.count_flag(WorkFlag.TAKEN_FOR_AIR) or self.occluders.count_flag(
+        if self.chunks.count_flag(WorkFlag.TAKEN_FOR_AIR) or self.shadow_casters.count_flag(
             WorkFlag.TAKEN_FOR_AIR
         ):
             coords = np.concatenate(
@@ -143,7 +143,7 @@ class ChunkLifecycle(Resource):
             )
             failed = chunk_map.with_room(failed, len(coords))
             chunk_map.put_many(failed, coords, np.zeros(len(coords), np.int64))
-        return self.voxels.table.slots, failed, self.limits
+        return self.voxels.resident.slots, failed, self.limits
 
     def require_neighbours(self, rows: Rows) -> Rows:
         """The rows whose 26 neighbours are there. The others are `BLOCKED`, and have theirs loaded."""
@@ -157,15 +157,15 @@ class ChunkLifecycle(Resource):
         chunks.update(rows[blocked], on=ChunkFlag.BLOCKED)
         return rows[~blocked]
 
-    def require_occluders(self, coords: Coords, shaded: Coords) -> None:
+    def require_shadow_casters(self, coords: Coords, shaded: Coords) -> None:
         """Have absent chunks loaded ahead of others, because each may shade the chunk in `shaded`."""
         rows = self.chunks.find(coords)
         self.chunks.update(rows[rows >= 0], on=ChunkFlag.URGENT)
-        coords, shaded, occluders = coords[rows < 0], shaded[rows < 0], self.occluders
-        new = occluders.add(coords)
-        self.voxels.keep(occluders.places(new))
-        occluders.update(new, on=ChunkFlag.URGENT)
-        occluders.column(self._shaded)[occluders.find(coords)] = shaded
+        coords, shaded, shadow_casters = coords[rows < 0], shaded[rows < 0], self.shadow_casters
+        new = shadow_casters.add(coords)
+        self.voxels.keep(shadow_casters.places(new))
+        shadow_casters.update(new, on=ChunkFlag.URGENT)
+        shadow_casters.column(self._shaded)[shadow_casters.find(coords)] = shaded
 
     def unblock(self, everyone: bool = False) -> None:
         """Clear `BLOCKED` where the awaited chunk has arrived or failed, or on every row."""
@@ -230,19 +230,19 @@ class ChunkLifecycle(Resource):
         for event in map(self._event, rows.tolist() if signal.handlers else ()):
             yield from ((handler, event) for handler in signal.handlers if handler in signal.handlers)
 
-    def _take_over_occluders(self, new: Rows) -> None:
-        """New chunks that were occluders keep their voxels, or their failure."""
-        chunks, occluders = self.chunks, self.occluders
-        old = occluders.find(chunks.coords_of(new))
+    def _take_over_shadow_casters(self, new: Rows) -> None:
+        """New chunks that were shadow casters keep their voxels, or their failure."""
+        chunks, shadow_casters = self.chunks, self.shadow_casters
+        old = shadow_casters.find(chunks.coords_of(new))
         new, old = new[old >= 0], old[old >= 0]
         if len(old):
-            flags = occluders.columns.flags[old]
+            flags = shadow_casters.columns.flags[old]
             chunks.update(new[(flags & ChunkFlag.URGENT) != 0], on=ChunkFlag.URGENT)
             chunks.update(new[(flags & WorkFlag.TAKEN_FOR_AIR) != 0], on=WorkFlag.TAKEN_FOR_AIR)
-            for row, error in zip(new.tolist(), occluders.columns.errors[old].tolist(), strict=True):
+            for row, error in zip(new.tolist(), shadow_casters.columns.errors[old].tolist(), strict=True):
                 if error is not None:
                     chunks.fail(row, error)
-            occluders.remove(old)
+            shadow_casters.remove(old)
 
     def _drop_meshes(self, rows: Rows) -> None:
         chunks, columns = self.chunks, self.chunks.columns

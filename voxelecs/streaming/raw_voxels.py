@@ -30,7 +30,7 @@ class RawVoxels(Resource):
         super().__init__(world)
         self._voxels, self._editor = world.resource(VoxelMap), world.resource(Editor)
         self._edits = self._voxels.edit_cache
-        self.map, self.generator = self._voxels.table, self._voxels.generator
+        self.map, self.generator = self._voxels.resident, self._voxels.generator
 
     def coord_of(self, voxel: Voxel) -> Voxel:
         """The chunk that holds a voxel."""

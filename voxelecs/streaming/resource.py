@@ -35,7 +35,10 @@ class Resource:
 
     @property
     def busy(self) -> bool:
-        """Override it to keep the world from being `settled` while there is work left."""
+        """Override it to keep the world from being `settled` while there is work left.
+
+        It runs no system: `VoxelSystem.has_work` decides that.
+        """
         return False
 
     @property

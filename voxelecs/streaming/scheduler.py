@@ -40,7 +40,7 @@ class VoxelSystem(esper.Processor):
     stage: ClassVar[int] = 0
     """Its priority, unless `add_system` is given another."""
 
-    skips_worlds: ClassVar[bool] = False
+    defers_worlds: ClassVar[bool] = False
     """Whether, once its time is up, the worlds that it has not reached wait for the next tick."""
 
     def has_work(self, world: voxelecs.VoxelWorld) -> bool:
@@ -241,8 +241,8 @@ class Scheduler(esper.Processor):
             self._follow_esper()
             turns = 1 if budget.blocking else len(self.worlds) // _POLLED_A_TICK + 1
             for index, (_, context, _) in enumerate(self.worlds):
-                if context.was_active or context.watched or (index - budget.ticks) % turns == 0:
-                    context.active |= sum([poll() for poll in context.pollers]) > 0
+                if context.had_work or context.watched or (index - budget.ticks) % turns == 0:
+                    context.has_work |= sum([poll() for poll in context.pollers]) > 0
         budget.dt, self._began = min(now - self._began, _LONGEST_DT) if dt is None else dt, now
         budget.set_aside.clear()
         budget.ticks += not budget.blocking
@@ -307,7 +307,7 @@ class Scheduler(esper.Processor):
             if context.thread is None or not system.has_work(world):
                 continue
             start = perf_counter()
-            if total and system.skips_worlds and start >= budget.deadline:
+            if total and system.defers_worlds and start >= budget.deadline:
                 slot.first_world = first + index
                 break
             budget.resume_at = context.resume_at
@@ -331,7 +331,7 @@ class Scheduler(esper.Processor):
     def _end(self) -> None:
         over, spent = self._left < 0, Counter[str]()
         for _, context, end_tick in self.worlds:
-            if context.active or context.was_active or (own := context.stats.system_ms):
+            if context.has_work or context.had_work or (own := context.stats.system_ms):
                 own = {
                     name: ms + self._idle_ms.get(name, 0.0) for name, ms in context.stats.system_ms.items()
                 }

@@ -1,7 +1,7 @@
 """`SkyColumns`: what may shade each chunk. See `sky_masks` for the terms.
 
-The chunks above a mesh are loaded before it is built, as occluders if no viewer wants them. So shade never
-depends on what a viewer happens to see.
+The chunks above a mesh are loaded before it is built, as shadow casters if no viewer wants them. So shade
+never depends on what a viewer happens to see.
 """
 
 from __future__ import annotations
@@ -84,7 +84,7 @@ class SkyColumns(Resource):
             chunks.coords_of(rows), self._lifecycle.availability(), self._cache
         )
         if len(absent):
-            self._lifecycle.require_occluders(absent[:, :3].copy(), sky.coords[absent[:, 3]])
+            self._lifecycle.require_shadow_casters(absent[:, :3].copy(), sky.coords[absent[:, 3]])
             last = absent.item(-1, 3)  # the list may have filled up here: later rows must ask again
             awaited[last] = absent[-1, :3]
             waiting = np.flatnonzero(blocked[: last + 1])
@@ -98,7 +98,7 @@ class SkyColumns(Resource):
         """The rows whose light some dirty boxes can reach."""
         chunks, voxels = self._lifecycle.chunks, self._voxels
         rows = chunks.select(having=WorkFlag.LIT)
-        world = voxels.table.slots, voxels.shift, voxels.blocks.tables.flags, self._sky_top, self.radial
+        world = voxels.resident.slots, voxels.shift, voxels.blocks.tables.flags, self._sky_top, self.radial
         relit, scratch = np.zeros(len(rows), np.bool_), np.empty(len(rows), np.int64)
         sky_masks.find_relit(*world, self._cache, boxes, chunks.coords_of(rows), scratch, relit)
         return rows[relit]

@@ -36,14 +36,14 @@ class Statistics(Resource):
         context = self._context
         stats, context.last_stats, context.stats = context.stats, context.stats, FrameStats()
         stats.generation_ms_per_chunk = 1000 * context.generation_seconds
-        context.was_active = context.active
-        if not context.active:
+        context.had_work = context.has_work
+        if not context.has_work:
             return
         for table in self._lifecycle.tables:
             stats.jobs_in_flight += table.jobs_in_flight
             stats.jobs_completed, table.jobs_completed = stats.jobs_completed + table.jobs_completed, 0
         stats.queue_remaining = self.unfinished + self._viewers.backlog
-        context.active = any(table.busy or table.jobs_in_flight for table in context.resources[ChunkTable])
+        context.has_work = any(table.busy or table.jobs_in_flight for table in context.resources[ChunkTable])
         self._arrivals += stats.chunks_generated
         if context.load_began is not None and not stats.queue_remaining and not self._uploads:
             level = logging.INFO if self._arrivals >= min(_NOTABLE_LOAD, len(self._chunks)) else logging.DEBUG
@@ -87,13 +87,13 @@ class Statistics(Resource):
             "phases": {phase.name: chunks.count(phase) for phase in Phase},
             "queues": self.queue_sizes(),
             "jobs_in_flight": sum(table.jobs_in_flight for table in self._lifecycle.tables),
-            "chunks_in_memory": len(voxels.table.chunks),
+            "chunks_in_memory": len(voxels.resident.chunks),
             "unsaved_chunks": len(voxels.edit_cache.saved_chunks) + len(voxels.edit_cache.pending),
         }
         if quick:
             return info
         meshes = [mesh for mesh in chunks.meshes.tolist() if mesh is not None]
-        voxel_bytes = sum(chunk.nbytes for chunk in voxels.table.chunks.values())
+        voxel_bytes = sum(chunk.nbytes for chunk in voxels.resident.chunks.values())
         mesh_bytes = sum(mesh.nbytes for mesh in meshes)
         return info | {
             "meshes": len(meshes),

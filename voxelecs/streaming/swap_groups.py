@@ -19,7 +19,7 @@ from voxelecs.streaming.resource import Resource
 # A member of a group is a row of int64: the chunk's x, y and z, then these.
 _VERSION, _GROUP, _WIDTH = 3, 4, 5
 _WAITING, _HELD, _RELEASED = 1, 2, 3  # verdicts, by row of the table
-_SHOWN, _GROUPED = ChunkFlag.SHOWN, WorkFlag.GROUPED
+_SHOWN, _GROUPED = ChunkFlag.SHOWN, WorkFlag.IN_UPLOAD_GROUP
 _READY, _CLEAN = int(Phase.READY_TO_SWAP), int(Phase.CLEAN)
 
 

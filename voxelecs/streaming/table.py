@@ -1,4 +1,7 @@
-"""`ChunkTable`: one row for each chunk, in numpy columns. It is the only record of a chunk's state."""
+"""`ChunkTable`: one row for each chunk, with its phase, flags, versions and meshes, in numpy columns.
+
+Components are views of these rows. A chunk's voxels are in the `VoxelMap`, and its edits in the `EditCache`.
+"""
 
 from __future__ import annotations
 
@@ -72,7 +75,7 @@ class ChunkTable(RowTable, Resource):
     def __init__(self, world: voxelecs.VoxelWorld, *, entities: bool = True) -> None:
         Resource.__init__(self, world)
         self.context = self._context
-        self._viewers, self._map = world.resource(Viewers), world.resource(VoxelMap).table
+        self._viewers, self._map = world.resource(Viewers), world.resource(VoxelMap).resident
         RowTable.__init__(self, Columns(self._map.chunks, self._map.size, self._move), CHUNK_COLUMNS)
         self.presenter, self._owner = world.resource(ScenePresenter), ChunkOwner(world) if entities else None
         self.queues: list[Any] = []  # each `JobQueue` over it
@@ -128,7 +131,10 @@ class ChunkTable(RowTable, Resource):
         self._move(rows, phase)
 
     def mark_dirty(self, rows: ArrayLike, *, urgent: bool = False) -> None:
-        """Raise some rows' data versions, to be meshed again. One that has a job gets another after it."""
+        """Raise some rows' data versions, to be meshed again. One that has a job gets another after it.
+
+        Unlike `world.mark_dirty`, it does not emit `changes.touched`.
+        """
         if len(rows := self.checked_rows(rows)):
             self.columns.data_versions[rows] += 1
             self.update(rows, on=urgent * ChunkFlag.URGENT)
@@ -210,7 +216,7 @@ class ChunkTable(RowTable, Resource):
         self._clear()
 
     def _update(self, rows: Rows, phase: int, on: int, off: int) -> None:
-        self.context.active = True
+        self.context.has_work = True
         super()._update(rows, phase, on, off)
 
     def _finish(self, rows: Rows) -> None:

@@ -110,7 +110,7 @@ class InterestRegion:
         return self.index is not None and math.dist(self.lo, self.entry_at) > SLACK * self.size
 
     def outdate(self) -> None:
-        self.viewers.outdated[self], self.context.active = None, True
+        self.viewers.outdated[self], self.context.has_work = None, True
 
     def remove(self) -> None:
         del self.viewers.members[self]

@@ -24,7 +24,7 @@ class VoxelAccess:
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
         self._voxels = editor.voxels
-        self._chunks = editor.voxels.table.chunks
+        self._chunks = editor.voxels.resident.chunks
         self._blocks = editor.voxels.blocks
         self._known_ids = 0
         self._shift = editor.voxels.shift

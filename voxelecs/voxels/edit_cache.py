@@ -207,6 +207,11 @@ class EditCache:
         return coord in self.edited_in(region_of(coord))
 
     @property
+    def knows_any(self) -> bool:
+        """Whether any chunk is known to have edits."""
+        return bool(self.tops)
+
+    @property
     def knows_all(self) -> bool:
         """Whether `edited_in` is complete for every region."""
         return self._regions_read is None

@@ -68,7 +68,7 @@ class Holder(Protocol):
 class VoxelMap:
     """Main thread only.
 
-    A chunk is in `table` while the `holder` wants it, or for a while after a blocking read. Edits of the
+    A chunk is in `resident` while the `holder` wants it, or for a while after a blocking read. Edits of the
     others are in the `edit_cache`.
 
     Attributes:
@@ -77,7 +77,7 @@ class VoxelMap:
         written: Emitted after each write.
         edited: Emitted by the tick. While it has handlers, each dirty box keeps its chunk's old blocks.
         saving: Emitted before each save takes its snapshot.
-        unloaded_unsaved: Whether an edited chunk has left the table since the last flush.
+        unloaded_unsaved: Whether an edited chunk has left memory since the last flush.
     """
 
     holder: Holder
@@ -94,8 +94,8 @@ class VoxelMap:
         edited: Signal[Any],
     ) -> None:
         self.size, self.bounds, self.blocks, self.generator = size, bounds, blocks, generator
-        self.table = ChunkMap(size)
-        self.shift = self.table.shift
+        self.resident = ChunkMap(size)
+        self.shift = self.resident.shift
         self.edit_cache = EditCache(store, meta, blocks, pool, lambda coord: self.holder.holds(coord))
         self.dirty, self.edited = DirtyTracker(self.shift), edited
         self.written: Signal[VoxelWrite] = Signal()
@@ -120,14 +120,14 @@ class VoxelMap:
 
     def evict(self, keys: Sequence[Voxel], coords: Coords) -> None:
         """The holder no longer wants these chunks. `coords` is `keys` as an array."""
-        self.table.remove_many(keys, coords)
-        for key in keys if self.edit_cache.tops else ():
+        self.resident.remove_many(keys, coords)
+        for key in keys if self.edit_cache.knows_any else ():
             self._forget(key)
             self.edit_cache.trim(key)
 
     def take_dirty(self) -> dict[Voxel, DirtyBox]:
         """Hand over the dirty boxes. The next write to each chunk copies it, so its old blocks survive."""
-        self.table.lease()
+        self.resident.lease()
         return self.dirty.take()
 
     def is_as_generated(self, coord: Voxel) -> bool:
@@ -142,7 +142,7 @@ class VoxelMap:
         Raises:
             ChunkError: If it can be neither read nor generated.
         """
-        packed = self.table.chunks.get(coord)
+        packed = self.resident.chunks.get(coord)
         if packed is not None:
             return packed
         if not self.in_bounds(coord):
@@ -160,10 +160,10 @@ class VoxelMap:
     def capture(self, coord: Voxel) -> Capture:
         """A way for a job to get a chunk as it is now, or later, without bringing it into memory.
 
-        The caller must take a lease of the table before the next write.
+        The caller must take a lease of `resident` before the next write.
         """
         whole = self.edit_cache.saved_chunks.get(coord)
-        packed = self.table.chunks.get(coord) or (whole and whole.packed)
+        packed = self.resident.chunks.get(coord) or (whole and whole.packed)
         if packed:
             return Capture(lambda: packed)
         needs_disk, flags = self.edit_cache.may_be_on_disk(coord), self.blocks.tables.flags
@@ -218,8 +218,8 @@ class VoxelMap:
         Returns how to undo it; nothing if it was no edit. The caller must withdraw a `DeferredUndo` that it
         drops.
         """
-        table = self.table
-        packed = table.chunks.get(coord)
+        resident = self.resident
+        packed = resident.chunks.get(coord)
         if packed is None:
             whole = self.edit_cache.saved_chunks.get(coord)
             if whole is None:
@@ -228,7 +228,9 @@ class VoxelMap:
             packed = whole.packed
         before = self._data.get(coord, NO_DATA)
         flags = self.blocks.tables.flags
-        change, data, undo = apply_with_data(packed, before, table.writable(packed), self.size, write, flags)
+        change, data, undo = apply_with_data(
+            packed, before, resident.writable(packed), self.size, write, flags
+        )
         if not undo:
             return []
         if data is not before:
@@ -237,7 +239,7 @@ class VoxelMap:
             self.edit_cache.keep(coord, SavedChunk(packed, data))
         else:
             if change.packed is not packed:
-                table.put(coord, change.packed, private=True)
+                resident.put(coord, change.packed, private=True)
             self.edit_cache.keep(coord, SavedChunk(change.packed, data))
             is_first = coord not in self.dirty.boxes
             box = self.dirty.note(coord, change.lo, change.hi, change.light)
@@ -251,11 +253,11 @@ class VoxelMap:
         """`write` for one voxel, with a fast path for the commonest case: a chunk that was just edited."""
         (x, y, z), shift, last = lo, self.shift, self.size - 1
         coord = x >> shift, y >> shift, z >> shift
-        packed = self.table.chunks.get(coord)
+        packed = self.resident.chunks.get(coord)
         if packed is not None and lo not in self._data.get(coord, ()):
             index = ((x & last) << shift | y & last) << shift | z & last
             # A writable chunk was copied since the last flush, so the edit cache already has it.
-            old = self._set_voxel(packed.handle, index, block, self.table.writable(packed))
+            old = self._set_voxel(packed.handle, index, block, self.resident.writable(packed))
             if old == block:
                 return []
             if old != changes.NEEDS_COPY:
@@ -275,7 +277,7 @@ class VoxelMap:
     def advance(self, replay: EditReplay) -> bool:
         """Take one small step. Returns True once the chunk is in memory."""
         coord = replay.coord
-        if coord in self.table.chunks:  # a blocking read was quicker
+        if coord in self.resident.chunks:  # a blocking read was quicker
             return True
         if replay.apply_next(self.edit_cache.pending.get(coord), self.blocks.tables.flags):
             return False
@@ -294,12 +296,12 @@ class VoxelMap:
             finally:
                 self._is_saving = False
         if self.edit_cache.unsaved:
-            self.table.lease()  # later writes copy a chunk, and leave the writer's alone
+            self.resident.lease()  # later writes copy a chunk, and leave the writer's alone
         self.unloaded_unsaved = False
         return self.edit_cache.flush(then)
 
     def clear(self) -> None:
-        self.table.clear()
+        self.resident.clear()
         self.dirty.take()
         self._data.clear()
         self._spare.clear()
@@ -339,9 +341,9 @@ class VoxelMap:
             if len(self._spare) >= self._most_spare:
                 oldest = next(iter(self._spare))
                 del self._spare[oldest]
-                self.table.remove(oldest)
+                self.resident.remove(oldest)
                 self._forget(oldest)
             self._spare[coord] = None
-        self.table.put(coord, whole.packed)
+        self.resident.put(coord, whole.packed)
         if whole.data:
             self._data[coord] = whole.data

@@ -48,7 +48,7 @@ class Attachment:
         )
         self._world, self._base = world, base
         context = self._context = world.resource(WorldContext)
-        self._table, self._scheduler = world.resource(VoxelMap).table, world.resource(Scheduler)
+        self._table, self._scheduler = world.resource(VoxelMap).resident, world.resource(Scheduler)
         self.scene = Scene(context.frame(), world.blocks, base, parent, **options)
         context.scene = MergedScene(self.scene, world.blocks)
         self.viewer = world.add_viewer(base.cam) if viewer else None

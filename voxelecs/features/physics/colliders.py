@@ -105,19 +105,15 @@ class TerrainCells(Resource):
             self._later.update(dict.fromkeys(self._waiting_for_chunk.pop(chunk)))
         self._visits = self._visits or self._visit_all()
 
-    def visit_bodies(self, most: int) -> int:
-        """A step for `Budget.repeat`: work out which cells the next `most` bodies need."""
+    def advance(self, most: int) -> int:
+        """A step: work out which cells the next `most` bodies need, and build one, as their costs vary."""
         count = sum(1 for _ in itertools.islice(self._visits or (), most))
         if count < most:
             self._visits = None
-        return count
-
-    def build(self, most: int) -> int:
-        """A step for `Budget.repeat`: build one cell, whatever `most` is, as their costs vary too much."""
         if queue := self._urgent or self._later:
             self._build(next(iter(queue)))
-            return 1
-        return 0
+            return count or 1
+        return count
 
     def _visit_all(self) -> Iterator[None]:
         gone = set(self._tracked)

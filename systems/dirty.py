@@ -132,9 +132,9 @@ class EditMarker(Resource):
         for ref, index in zip(columns.refs[readers[shown]].tolist(), read[shown].tolist(), strict=True):
             self._add_member(ref, boxes[index])
         chunks.update(readers[shown], on=WorkFlag.JUST_EDITED)
-        self._mark_rows(np.array(list(dict.fromkeys(readers.tolist())), np.int64), touched=True)
         for sky in self.world.resources(SkyColumns):
             self._mark_rows(sky.relit_by(array), touched=False)
+        self._mark_rows(np.array(list(dict.fromkeys(readers.tolist())), np.int64), touched=True)
 
         if (edited := self.world.changes.edited).handlers:
             size = self._voxels.size

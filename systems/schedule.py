@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -36,8 +37,12 @@ class ScheduleSystem(PipelineSystem):
 
     def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
         planner, layers = world.resource(Planner), world.resource(WorldContext).layers
+        behind = len(world.resource(Viewers).loading) > 1  # many moving viewers would never leave the time
+        if behind:
+            budget.repeat(planner.unload, planner.create, planner.audit, least=CHEAP_ROWS)
         budget.repeat(world.resource(ReadyBoxes).poll, planner.plan)
-        budget.repeat(planner.unload, planner.create, planner.audit, least=CHEAP_ROWS)
+        if not (behind and budget.spent):
+            budget.repeat(planner.unload, planner.create, planner.audit, least=CHEAP_ROWS)
         budget.repeat(*[layer.schedule for layer in layers if layer.busy])
 
 
@@ -100,29 +105,29 @@ class Planner(Resource):
         )
         going, done = np.flatnonzero(levels == 0), np.ones(len(rows), np.bool_)
         done[going[self._lifecycle.announce_unloading(rows[going]) :]] = False  # handlers used up the time
-        chunks.update(rows[done], off=ChunkFlag.LEAVING)
         lower = done & (levels < chunks.columns.levels[rows])
+        chunks.update(rows[done & ~lower], off=ChunkFlag.LEAVING)
         self._shadow_casters_stale |= int(Interest.MESHED) in chunks.columns.levels[rows[lower]]
         self._lifecycle.lower(rows[lower], levels[lower])
         return len(rows)
 
     def create(self, most: int) -> int:
-        """A step: give rows to the nearest chunks that the next region wants."""
-        chunks, loading, leaving = (
-            self._chunks,
-            self._viewers.loading,
-            self._chunks.count_flag(ChunkFlag.LEAVING),
-        )
+        """A step: give rows to the nearest chunks that the next regions want."""
+        chunks, loading = self._chunks, self._viewers.loading
+        leaving = chunks.count_flag(ChunkFlag.LEAVING)
         self._usual_count = self._usual_count if leaving else len(chunks)
         piling_up = len(chunks) > 2 * self._usual_count + _SPARE_CHUNKS  # behind a viewer that is too fast
         if not loading or piling_up or chunks.count(Phase.WAITING) - leaving >= _MAX_WAITING:
             return 0
-        region = next(iter(loading))
-        coords = region.backlog[:most, :3].copy()
-        region.set_backlog(region.backlog[most:], goes_next=False)
-        if region.level:
-            self._lifecycle.want(coords, region.level)
-        return len(coords)
+        by_level, count = defaultdict(list), 0
+        while loading and count < most:
+            region = next(iter(loading))
+            by_level[region.level].append(coords := region.backlog[: most - count, :3])
+            region.set_backlog(region.backlog[len(coords) :], goes_next=False)
+            count += len(coords)
+        for level in filter(None, by_level):
+            self._lifecycle.want(np.array(np.concatenate(by_level[level]), order="C"), level)
+        return count
 
     def audit(self, most: int) -> int:
         """A step: make again the entities that the game has deleted."""

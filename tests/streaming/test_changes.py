@@ -311,3 +311,41 @@ def test_a_chunk_that_only_arrives_is_no_edit_and_joins_none():
     assert (arrived.lo, arrived.hi, arrived.light, arrived.is_edit) == ((16, 0, 0), (32, 16, 16), True, False)
     assert first.is_edit
     assert first.root() is last.root() is not arrived.root()
+
+
+def test_a_box_is_ready_once_a_handler_has_skipped_its_meshes(manual_world):
+    world = manual_world()
+    world.changes.meshing.connect(lambda batch: world.chunks.move_to(batch.rows, Phase.CLEAN))
+    arrival = world.ready((0, 0, -8), (8, 8, 8))
+    world.settle(30)
+    assert arrival.done()
+    assert not any(world.chunks.meshes)
+
+
+def interrupt_once(signal):
+    def handler(event):
+        signal.disconnect(handler)
+        raise KeyboardInterrupt
+
+    signal.connect(handler)
+
+
+def test_chunks_still_unload_after_an_interrupt_in_a_handler_of_deactivated(shown_world):
+    world, _, viewer = shown_world()
+    interrupt_once(world.changes.deactivated)
+    viewer.remove()
+    with pytest.raises(KeyboardInterrupt):
+        world.settle(30)
+    world.settle(30)
+    assert not len(world.chunks)
+
+
+def test_the_ground_under_a_roof_is_relit_after_an_interrupt_in_a_handler_of_touched(shown_world):
+    world, _, _ = shown_world(position=(8, 8, 8), distance=48)
+    before = world.chunks.mesh_versions[world.chunks.row_of((0, 0, -1))]
+    interrupt_once(world.changes.touched)
+    world[-8:8, -8:8, 40] = "stone"
+    with pytest.raises(KeyboardInterrupt):
+        world.settle(30)
+    world.settle(30)
+    assert world.chunks.mesh_versions[world.chunks.row_of((0, 0, -1))] > before

@@ -143,3 +143,13 @@ def test_a_batch_that_spans_ticks_is_never_saved_by_halves(game, ending):
             world.pool.run_all()
         world.close(save=ending == "close")
     assert game.open()[3, 3, 9] == 0
+
+
+def test_a_handler_cannot_tick_while_the_world_closes(shown_world, caplog):
+    world, _, viewer = shown_world()
+    errors, count = [], len(world.chunks)
+    world.on_error.connect(lambda event: errors.append(type(event.error)))
+    world.on_unloaded.connect(lambda event: (viewer.remove(), world.settle(30)))
+    world.close()
+    assert errors == [voxelecs.UsageError] * count
+    assert world.closed

@@ -403,3 +403,50 @@ def test_a_snapshot_that_a_game_keeps_outlives_the_world(shown_world):
     assert memory() is not None
     assert (len(part), part.coords.tolist()) == (1, [list(B)])
     assert np.array_equal(part[0], expected)
+
+
+def test_a_queue_without_padding_does_not_wait_for_the_neighbours_that_another_needs(wide_world):
+    world = wide_world(0.0001)
+    padded = Copies(world, padding=1)
+    world.changes.arrived.connect(lambda batch: padded.request(batch.rows))
+    padded.request(world.chunks.select())
+    world.settle(30)
+    assert world.chunks.count_flag(ChunkFlag.BLOCKED)
+    plain = Copies(world)
+    plain.request(world.chunks.select())
+    world.settle(30)
+    assert sorted(plain.coords) == sorted(m.coords_in(world.chunks))
+
+
+def test_a_failed_row_is_run_again_if_the_commit_of_its_batch_raises(wide_world):
+    world = wide_world(0.0001)
+    queue = Copies(world)
+    queue.request(world.chunks.select())
+    world.settle(30)
+    queue.broken, queue.commit = {A}, lambda results: 1 / 0
+    queue.ask(A, B)
+    with pytest.raises(ZeroDivisionError):
+        world.settle(30)
+    del queue.commit
+    queue.broken, queue.delivered = set(), []
+    world.settle(30)
+    assert queue.coords == [A]
+
+
+def test_a_cancelled_error_that_work_raises_is_a_failure_like_any_other(wide_world):
+    def work(items):
+        raise CancelledError
+
+    world = wide_world()
+    Copies(world, work=work).ask(A)
+    with pytest.raises(ChunkError, match="CancelledError"):
+        world.settle(30)
+
+
+def test_with_no_budget_a_tick_ends_even_if_each_result_asks_for_another_job(wide_world):
+    world = wide_world(pool=ThreadPoolManager(0))
+    queue = Copies(world, commit=lambda results: queue.request(results.rows))
+    queue.ask(A)
+    voxelecs.tick(0)
+    assert queue.batches
+    assert queue.busy

@@ -115,3 +115,14 @@ def test_a_ticks_work_does_not_grow_with_the_number_of_viewers_that_move(server)
             last.append(max(m.lines_run(lambda: voxelecs.tick(0)) for _ in range(5)))
     assert first[1] < 1.1 * first[0]
     assert last[1] < 1.1 * last[0]
+
+
+def test_planning_for_viewers_that_never_stop_leaves_time_to_create_their_chunks(server, fake_clock):
+    world = server(budget_ms=0.1)
+    viewers = [world.add_viewer((8, 200 * index, 8), 16, meshes=False) for index in range(30)]
+    world.settle(30)
+    for step in range(200):
+        for index, viewer in enumerate(viewers):
+            viewer.position = (8 + step / 2, 200 * index, 8)
+        voxelecs.tick(0)
+    assert all(world.chunk_at(np.int64(viewer.position) >> 4) is not None for viewer in viewers)

@@ -166,3 +166,18 @@ with voxelecs.VoxelWorld(voxelecs.Flat(), chunk_size=16, view_distance=16) as wo
     unused += "systems.rules", "systems.bodies", "systems.colliders", "RuleSystem", "BodySystem", "Collider"
     assert "voxelecs.systems.mesh" in done.stdout.split()
     assert not [name for name in done.stdout.split() if any(part in name for part in unused)]
+
+
+def test_a_layer_that_fails_to_start_leaves_the_systems(shown_world):
+    class Broken(voxelecs.Layer):
+        def __init__(self, world):
+            super().__init__(world)
+            raise KeyError("broken")
+
+    world, _, viewer = shown_world()
+    with pytest.raises(KeyError):
+        world.resource(Broken)
+    viewer.position = (100, 8, 8)
+    world.settle(30)
+    assert world.chunk_at((6, 0, 0)) is not None
+    assert not world.resources(Broken)

@@ -216,6 +216,7 @@ def test_a_removed_system_stays_out_until_it_is_added_again(world_using, monkeyp
         run(world, tick, 6)
         assert (calls, esper.get_processor(kind)) == ([], None)
     voxelecs.add_system(kind())
+    world = world_using(name) if name == "CullingSystem" else world  # the first has culled nothing
     world.call_soon(int)
     world.settle(30)
     assert calls

@@ -229,3 +229,11 @@ def test_chunks_loaded_only_for_their_shade_are_in_no_column_signal_or_count(man
     world.settle(30)
     assert sorted(event.coord for event in unloaded) == coords
     assert world.peek(8, 8, 70) is None
+
+
+def test_asking_for_an_entity_from_another_esper_context_makes_none_there(shown_world):
+    world, _, _ = shown_world()
+    entity = world.chunks.entity(0)
+    esper.switch_world("menu")
+    assert world.chunks.entity(0) == entity
+    assert not esper.get_component(voxelecs.ChunkCoord)

@@ -15,6 +15,7 @@ _STEP_SHARE = 0.4
 _LEAST_PART = 0.25  # of a step; with less time left, a system that has worked stops
 # numpy releases the GIL for arrays of over 500 items, and the tick would then wait for a worker to return it.
 MAX_STEP_ITEMS = 480
+_MAX_PASSES = 1000  # with no budget; a handler that asks for its job again must not make the tick endless
 CHEAP_ROWS = 96  # the `least` of steps that take microseconds for a row
 
 
@@ -60,8 +61,9 @@ class Budget:
                 Such steps also wait for one tick if they find that the whole tick's time has gone.
         """
         if self.deadline == math.inf or not steps:
-            while sum([step(MAX_STEP_ITEMS) for step in steps]):
-                pass
+            for _ in range(_MAX_PASSES):
+                if not sum([step(MAX_STEP_ITEMS) for step in steps]):
+                    break
             return
         first, target = (_identity(steps[0]), least), _STEP_SHARE * self.total
         # Streaming that finds the whole tick's time gone waits, but not for two ticks in a row.

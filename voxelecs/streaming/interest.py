@@ -132,7 +132,13 @@ def find_left(
 
     `out[0]` lists them, and `out[1]` those that are not kept at all. Returns both counts.
     """
-    lowered = dropped = 0
+    near, indices, count = np.empty_like(regions), np.zeros(len(regions), np.int32), 0
+    for other in range(len(regions)):  # only those that reach the box need be asked about each chunk
+        corner = regions[other].lo
+        x, y = min(max(math.floor(corner[0]), lo[0]), hi[0]), min(max(math.floor(corner[1]), lo[1]), hi[1])
+        if _kept_by(regions[other], x, y, min(max(math.floor(corner[2]), lo[2]), hi[2])):
+            near[count], indices[count], count = regions[other], other, count + 1
+    near, lowered, dropped = near[:count], 0, 0
     for x in range(lo[0], hi[0]):
         for y in range(lo[1], hi[1]):
             for z in range(lo[2], hi[2]):
@@ -140,7 +146,8 @@ def find_left(
                 if before and before > _kept_by(regions[index], x, y, z):
                     row = find_chunk(slots, x, y, z)
                     if row >= 0:
-                        level, nearest[row] = _survey(regions, x, y, z, False)
+                        level, other = _survey(near, x, y, z, False)
+                        nearest[row] = indices[other]
                         out[0, lowered], out[1, dropped] = row, row
                         lowered += level < levels[row]
                         dropped += level == 0

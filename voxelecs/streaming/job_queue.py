@@ -32,7 +32,7 @@ _tickets = itertools.count(1)
 _OVERTAKES = 64  # an urgent batch skips at most 64 queued batches, so streaming still progresses
 _BATCHES_A_WORKER = 3  # enough to keep it busy through a slow frame
 _SPARE_URGENT_BATCHES = 2
-_NOT_NOW = ChunkFlag.BLOCKED | ChunkFlag.LEAVING
+_CANCELLED = CancelledError()  # the result of a job that never ran, unlike one that `work` raises
 
 
 class JobResults(NamedTuple):
@@ -118,7 +118,7 @@ class JobQueue(Resource):
     def ready(self, rows: Rows) -> Rows:
         """Those of the next batch's rows that can have their job now. By default, see `padding`.
 
-        Those left out must drop out of `select`, or be flagged `BLOCKED`, or they will be offered again.
+        Those left out must drop out of `select`, or with `padding` be `BLOCKED`, or they come again.
         """
         return self.world.resource(ChunkLifecycle).require_neighbours(rows) if self.padding else rows
 
@@ -174,7 +174,7 @@ class JobQueue(Resource):
         if self._batches:
             return True
         # A blocked row waits for a loading chunk, which keeps the table busy, or for one that is not kept.
-        if not len(rows := self.table.filter(self._requested_rows(), lacking=ChunkFlag.BLOCKED)):
+        if not len(rows := self.table.filter(self._requested_rows(), lacking=self._blocked)):
             return False
         columns = self.table.columns
         can_load = columns.phases[rows] != int(Phase.FAILED)
@@ -203,12 +203,12 @@ class JobQueue(Resource):
         has_room = self.table.count_flag(ChunkFlag.URGENT) and self._has_room(True), self._has_room(False)
         if self.closed or not any(has_room) or not len(rows := self.table.checked_rows(self.select())):
             return 0
-        count = 0
+        count, not_now = 0, self._blocked | ChunkFlag.LEAVING
         if has_room[0]:
-            count += self._dispatch(self._without_job(rows, ChunkFlag.URGENT, _NOT_NOW), True)
+            count += self._dispatch(self._without_job(rows, ChunkFlag.URGENT, not_now), True)
         if has_room[1] and not self.closed:
             rows = self.select() if count else rows
-            count += self._dispatch(self._without_job(rows, 0, _NOT_NOW | ChunkFlag.URGENT), False)
+            count += self._dispatch(self._without_job(rows, 0, not_now | ChunkFlag.URGENT), False)
         return count
 
     def run_now(self, rows: ArrayLike) -> None:
@@ -252,6 +252,11 @@ class JobQueue(Resource):
             self.table.remove_column(self._tickets)
             self.table.remove_column(self._requested)
 
+    @property
+    def _blocked(self) -> int:
+        """The flag of the rows that must wait. With no padding, what another queue waits for is no matter."""
+        return ChunkFlag.BLOCKED if self.padding else 0
+
     def _requested_rows(self) -> Rows:
         rows = self.table.where(self._requested) if self._any_requested else NO_ROWS
         self._any_requested = len(rows) > 0
@@ -281,7 +286,8 @@ class JobQueue(Resource):
         if len(rows := self.table.checked_rows(self.ready(offered))):
             self._start(*self._prepare(rows, urgent))
             return len(rows)
-        return len(offered) - len(self._without_job(np.intersect1d(offered, self.select()), 0, _NOT_NOW))
+        again = np.intersect1d(offered, self.select())
+        return len(offered) - len(self._without_job(again, 0, self._blocked | ChunkFlag.LEAVING))
 
     def _prepare(self, rows: Rows, urgent: bool) -> tuple[_Batch, Callable[[], list[Any]]]:
         table, lease = self.table, self._map.lease()
@@ -302,14 +308,14 @@ class JobQueue(Resource):
                 self.category, work, priority=batch.ticket - _OVERTAKES * batch.urgent
             )
         except (QueueFull, PoolError) as error:
-            batch.results = [CancelledError() if isinstance(error, QueueFull) else error] * len(batch.coords)
+            batch.results = [_CANCELLED if isinstance(error, QueueFull) else error] * len(batch.coords)
         if not self._pool.threads:
             self._pool.run_pending(0.0)
 
     def _is_done(self, batch: _Batch) -> bool:
         job = batch.job
         if batch.results is None and job is not None and job.done():
-            error = CancelledError() if job.cancelled() else job.exception()
+            error = _CANCELLED if job.cancelled() else job.exception()
             batch.results = job.result() if error is None else [error] * len(batch.coords)
             self.table.jobs_completed += self.phases is not None
             if error is None and batch.done is None:
@@ -329,24 +335,31 @@ class JobQueue(Resource):
         rows, tickets = table.find(coords), getattr(table.columns, self._tickets)
         live = (rows >= 0) & (tickets[rows] == batch.ticket)
         failures = [(i, v) for i, v in enumerate(values) if isinstance(v, BaseException) and live[i]]
-        for index, error in failures:
+        for index, _ in failures:
             live[index] = False
-            if isinstance(error, CancelledError):  # by something other than this queue
-                self._send_back(rows[index : index + 1])
-        good = rows[live]
-        if len(good):
-            tickets[good] = 0
-            values = values if len(good) == count else list(itertools.compress(values, live.tolist()))
-            self.commit(JobResults(good, values, versions[live], table.column(self._requested)[good]))
-        for index, error in failures:
-            row = rows.item(index)
-            if not self.closed and table.column(self._tickets)[row] == batch.ticket:
-                table.column(self._tickets)[row] = 0
-                self.failed(row, error)
-                edited_since = table.columns.data_versions[row] > versions[index]  # a reason to try again
-                if self.phases is not None and edited_since and table.columns.phases[row] == Phase.FAILED:
-                    table.requeue([row])
+        try:
+            if len(good := rows[live]):
+                tickets[good] = 0
+                values = values if len(good) == count else list(itertools.compress(values, live.tolist()))
+                self.commit(JobResults(good, values, versions[live], table.column(self._requested)[good]))
+            for index, error in failures:
+                if error is not _CANCELLED and self._holds(rows.item(index), batch):
+                    self._fail(rows.item(index), error, versions[index])
+        finally:  # those that something else cancelled, or that an exception here has left
+            if left := [rows[index] for index, _ in failures if self._holds(rows.item(index), batch)]:
+                self._send_back(np.array(left))
         return count
+
+    def _holds(self, row: int, batch: _Batch) -> bool:
+        return not self.closed and self.table.column(self._tickets)[row] == batch.ticket
+
+    def _fail(self, row: int, error: BaseException, version: int) -> None:
+        table = self.table
+        table.column(self._tickets)[row] = 0
+        self.failed(row, error)
+        edited_since = table.columns.data_versions[row] > version  # a reason to try again
+        if self.phases is not None and edited_since and table.columns.phases[row] == Phase.FAILED:
+            table.requeue([row])
 
     def _send_back(self, rows: Rows) -> None:
         self.table.column(self._tickets)[rows] = 0

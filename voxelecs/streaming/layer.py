@@ -64,7 +64,7 @@ class Layer(Resource):
         super().close()
         self._context.layers = tuple(layer for layer in self._context.layers if layer is not self)
         self._context.pollers = [poll for poll in self._context.pollers if poll != self._poll]
-        for part in (self.generation, self.meshing, self.table):
+        for part in (*self.table.queues, self.table):
             part.close()
 
     def _poll(self) -> bool:

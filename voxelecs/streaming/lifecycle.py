@@ -87,18 +87,19 @@ class ChunkLifecycle(Resource):
         if len(self.shadow_casters):
             self._take_over_shadow_casters(new)
         if len(raised):
-            had_work, columns.levels[raised] = columns.levels[raised] >= _ACTIVE, wanted
+            was_active, columns.levels[raised] = columns.levels[raised] >= _ACTIVE, wanted
             loaded = (columns.flags[raised] & ChunkFlag.LOADED) != 0
             chunks.mark_dirty(raised[loaded])
             if wanted == _MESHED:
                 chunks.presenter.enter(chunks, raised[columns.phases[raised] == int(Phase.FAILED)])
-            publish(self.world.changes.activated, chunks, raised[loaded & ~had_work])
+            publish(self.world.changes.activated, chunks, raised[loaded & ~was_active])
 
     def lower(self, rows: Rows, levels: NDArray[np.uint8]) -> None:
         """Take from rows what their new, lower levels do not have. Those with level 0 are removed."""
         chunks, before = self.chunks, self.chunks.columns.levels[rows]
         inactive = chunks.filter(rows[(before >= _ACTIVE) & (levels < _ACTIVE)], having=ChunkFlag.LOADED)
         publish(self.world.changes.deactivated, chunks, inactive)
+        chunks.update(rows, off=ChunkFlag.LEAVING)  # only now, in case a handler is interrupted
         chunks.columns.levels[rows] = levels
         if len(meshed := rows[before == _MESHED]):
             self._drop_meshes(meshed)

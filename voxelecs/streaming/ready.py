@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent import futures
 
 import voxelecs
+from voxelecs.components import Phase
 from voxelecs.jobs import AwaitableFuture
 from voxelecs.storage.boxes import Box
 from voxelecs.storage.row_kernels import Rows
@@ -73,7 +74,7 @@ class ReadyBoxes(Resource):
 
     @property
     def has_work(self) -> bool:
-        return bool(self._boxes) and (len(self._boxes) > _MAX_IDLE_BOXES or self.busy)
+        return bool(self._boxes) and (self.busy or len(self._idle()) > _MAX_IDLE_BOXES)
 
     def add(self, box: Box, coords: Rows, level: Interest, future: ReadyFuture) -> None:
         (x0, y0, z0), (x1, y1, z1) = box
@@ -90,7 +91,7 @@ class ReadyBoxes(Resource):
 
     def drop_idle(self, keep: int = 0) -> None:
         """Drop all but the newest `keep` boxes whose futures the game has let go."""
-        idle = [box for box in self._boxes if box.future() is None]
+        idle = self._idle()
         for box in idle[: max(len(idle) - keep, 0)]:
             self._drop(box)
 
@@ -100,12 +101,24 @@ class ReadyBoxes(Resource):
             if box.pending is not None and box.pending.cancel():
                 box.pending.set_running_or_notify_cancel()
 
+    def _idle(self) -> list[ReadyBox]:
+        return [box for box in self._boxes if box.future() is None]
+
+    def _is_skipped(self, row: int) -> bool:
+        """Whether a handler has left a row without a mesh, and no queue, such as culling's, may undo that."""
+        chunks = self.world.chunks
+        idle = chunks.filter([row], Phase.CLEAN, having=ChunkFlag.LOADED, lacking=ChunkFlag.TO_UPLOAD)
+        is_wanted = len(idle) and chunks.columns.levels[row] == Interest.MESHED
+        return bool(is_wanted) and not any(queue.busy for queue in chunks.queues if queue.phases is None)
+
     def _poll(self, box: ReadyBox, future: ReadyFuture, most: int) -> int:
         chunks, error = self.world.chunks, None
         done = ChunkFlag.SHOWN if box.region.level is Interest.MESHED else ChunkFlag.LOADED
         count = 0
         for row in chunks.find(box.waiting[:most]).tolist():
-            if row < 0 or (error := chunks.columns.errors[row]) or not chunks.columns.flags.item(row) & done:
+            if row < 0 or (error := chunks.columns.errors[row]):
+                break
+            if not (chunks.columns.flags.item(row) & done or self._is_skipped(row)):
                 break
             count += 1
         box.waiting = box.waiting[count:]

@@ -61,10 +61,10 @@ class Resource:
         """Raise `UsageError` unless the world is open and this is its thread."""
         self._context.check()
 
-    def require_system(self, kind: type[VoxelSystem]) -> None:
-        """Have a system of this class run at its `stage`, unless the game has replaced or removed it."""
+    def require_system(self, kind: type[VoxelSystem]) -> bool:
+        """Have a system of this class, or its replacement, run. Returns False if the game has removed it."""
         with self._context.entered():
-            Scheduler.current().require(kind)
+            return Scheduler.current().require(kind)
 
     def call(self, fn: Callable[..., object], *args: Any) -> None:
         """Call a game's callback from a system. It may close the world. What it raises goes to `on_error`."""

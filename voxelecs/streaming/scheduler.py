@@ -13,7 +13,7 @@ import math
 import numbers
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import Any, ClassVar, NamedTuple
 
@@ -147,9 +147,13 @@ class Scheduler(esper.Processor):
         self._follow_esper()
         return next((slot for slot in self.slots if kind in (slot.role, type(slot.system))), None)
 
-    def require(self, kind: type[VoxelSystem]) -> None:
-        if self.slot_for(kind) is None and kind not in self._removed and esper.get_processor(kind) is None:
+    def require(self, kind: type[VoxelSystem]) -> bool:
+        """Returns False if the game has removed that system."""
+        if self.slot_for(kind) is None:
+            if kind in self._removed:
+                return False
             self.add(SystemSlot(kind(), kind, kind.stage, automatic=True))
+        return True
 
     def add(self, slot: SystemSlot) -> None:
         if not slot.in_esper:
@@ -208,6 +212,15 @@ class Scheduler(esper.Processor):
     def refuse_in_tick(self) -> None:
         if self._ticking or self._in_system:
             raise UsageError("the tick is already running: a handler or a system cannot tick, settle or wait")
+
+    @contextlib.contextmanager
+    def refusing_ticks(self) -> Iterator[None]:
+        """For handlers that are called outside a tick, and must not move rows either."""
+        before, self._in_system = self._in_system, True
+        try:
+            yield
+        finally:
+            self._in_system = before
 
     def _drop(self, slot: SystemSlot) -> None:
         self.slots = tuple(other for other in self.slots if other is not slot)

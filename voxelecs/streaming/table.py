@@ -109,6 +109,9 @@ class ChunkTable(RowTable, Resource):
 
     def entity(self, row: int) -> int:
         """A row's entity. If the game has deleted it, it is made again and `on_generated` fires again."""
+        if esper.current_world != self.context.name:
+            with self.context.entered():
+                return self.entity(row)
         entity, ref = self.column("entities").item(row), self.column("refs")[row]
         if self._owner is not None and not ref.entity_is_intact():
             self._delete_entities([entity], [ref])

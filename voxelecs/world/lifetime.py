@@ -152,7 +152,7 @@ def _unload_and_save(world: voxelecs.VoxelWorld, save: bool) -> None:
         return
     lifecycle, rows = world.resource(ChunkLifecycle), chunks.select(having=WorkFlag.ANNOUNCED)
     try:
-        with context.entered():
+        with context.entered(), world.resource(Scheduler).refusing_ticks():
             lifecycle.finish_announcing()
             while len(rows):
                 rows = rows[lifecycle.announce_unloading(rows) :]

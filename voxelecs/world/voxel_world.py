@@ -28,6 +28,7 @@ from voxelecs.streaming.events import ChunkEvent, RebaseEvent
 from voxelecs.streaming.flags import ChunkFlag
 from voxelecs.streaming.frame_stats import FrameStats
 from voxelecs.streaming.job_queue import JobQueue
+from voxelecs.streaming.layer import Layer
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.light_probe import LightProbe
 from voxelecs.streaming.resource import Resource
@@ -204,6 +205,8 @@ class VoxelWorld:
             for half_made in self._resources.get(kind, ()):
                 if isinstance(half_made, JobQueue):  # its table refers to it
                     JobQueue.close(half_made)
+                elif isinstance(half_made, Layer):  # the systems do
+                    Layer.close(half_made)
             self._resources.pop(kind, None)
             raise
         self._resources.pop(kind, None)  # so that it comes after, and closes before, those that it asked for
@@ -368,10 +371,8 @@ class VoxelWorld:
     def chunk_at(self, coord: VoxelLike) -> int | None:
         """The entity of the chunk at a chunk coordinate, or None."""
         self._check()
-        if (row := self.chunks.row_of(coord)) is not None:
-            with self._context.entered():
-                return self.chunks.entity(row)
-        return None
+        row = self.chunks.row_of(coord)
+        return None if row is None else self.chunks.entity(row)
 
     def mark_dirty(self, coord: VoxelLike) -> None:
         """Have a chunk meshed again, if it is loaded."""

@@ -4,7 +4,7 @@ import esper
 import numpy as np
 import pytest
 
-from voxelecs import Blocks, ChunkMesh, Flat, PoolCategory, ThreadPoolManager
+from voxelecs import Blocks, ChunkMesh, CullingSystem, Flat, PoolCategory, ThreadPoolManager, remove_system
 from voxelecs.features.culling.sweep import sweep
 from voxelecs.storage.chunk_map import ChunkMap
 from voxelecs.storage.palette_chunk import PaletteChunk
@@ -107,4 +107,14 @@ def test_a_box_asked_for_in_mid_tick_is_not_taken_for_answered(world):
     world[0, 0, 0] = "stone"
     world.settle(timeout=60)
     assert futures[0].done()
+    assert has_mesh(world)
+
+
+def test_without_its_system_nothing_more_is_culled_and_the_world_settles(world):
+    remove_system(CullingSystem)
+    world.eye.position = (30, 8, 3)
+    world.settle(30)
+    assert not has_mesh(world)
+    world.mark_dirty(CAVE)
+    world.settle(30)
     assert has_mesh(world)

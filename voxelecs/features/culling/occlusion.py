@@ -65,7 +65,8 @@ class OcclusionCulling(JobQueue):
 
     @property
     def busy(self) -> bool:
-        return bool(len(self.revealed) or self.in_flight or self.is_outdated())
+        has_work = len(self.revealed) or self.in_flight or self.is_outdated()
+        return bool(has_work) and self.require_system(voxelecs.CullingSystem)
 
     def is_outdated(self) -> bool:
         """Whether a new sweep could reveal a chunk."""
@@ -90,10 +91,8 @@ class OcclusionCulling(JobQueue):
         self._stale, self.age, self.any_culled = False, 0, len(culled) > 0
         if not self.any_culled:
             self.world.changes.edited.disconnect(self._on_edits)
-        elif not self.world.cull_caves or any(
-            eye.inside_rock for eye in eyes
-        ):  # from there, every cave shows
-            self.revealed = culled
+        elif not self.world.cull_caves or any(eye.inside_rock for eye in eyes):
+            self.revealed = culled  # from inside rock, every cave shows
         else:
             work = functools.partial(
                 _in_sight, self._voxels.snapshot(), self.world.blocks.tables.flags, culled, eyes, boxes
@@ -122,9 +121,8 @@ class OcclusionCulling(JobQueue):
         voxels, enclosed = self._voxels, np.empty(len(rows), np.bool_)
         world = voxels.slots, voxels.size, self.world.blocks.tables.flags
         sweep.find_enclosed(*world, table.coords_of(rows), np.array(eyes), ALWAYS + voxels.size, enclosed)
-        if len(rows := rows[enclosed]):
+        if len(rows := rows[enclosed]) and self.require_system(voxelecs.CullingSystem):
             if not self.any_culled:
-                self.require_system(voxelecs.CullingSystem)
                 self.world.changes.edited.connect(self._on_edits)
             table.column(self._culled)[rows] = self.any_culled = self._stale = True
             table.move_to(rows, Phase.CLEAN)

@@ -139,16 +139,15 @@ class ChunkLoader(Resource):
             WorkFlag.TO_ANNOUNCE, most if cap is None else min(most, cap - context.stats.chunks_generated)
         )
         for part in self._lifecycle.in_parts(rows, world.on_generated):
-            new = self._mark_loaded(part)
-            count, context.stats.chunks_generated = (
-                count + len(part),
-                context.stats.chunks_generated + len(new),
-            )
+            first_time = table.filter(part, lacking=WorkFlag.ANNOUNCED)  # the others only have a new entity
+            context.stats.chunks_generated += len(self._mark_loaded(part))
+            count += len(part)
             publish(world.changes.arrived, table, part)
-            if world.changes.activated.handlers:
-                publish(
-                    world.changes.activated, table, new[table.columns.levels[new] >= int(Interest.ACTIVE)]
-                )
+            publish(
+                world.changes.activated,
+                table,
+                first_time[table.columns.levels[first_time] >= int(Interest.ACTIVE)],
+            )
             self._lifecycle.emit(world.on_generated, part)
         return count
 

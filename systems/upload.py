@@ -16,10 +16,12 @@ from voxelecs.streaming.changes import publish
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.flags import ChunkFlag, WorkFlag
 from voxelecs.streaming.lifecycle import ChunkLifecycle
+from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.table import ChunkTable
 from voxelecs.systems.base import PipelineSystem
 from voxelecs.systems.order import Stage
 
+_EDITED, _SKIPPED = ChunkFlag.TO_UPLOAD | ChunkFlag.URGENT, WorkFlag.IN_UPLOAD_GROUP | ChunkFlag.LEAVING
 _NODES_A_MS = 1.5  # an edit with so few nodes for each millisecond of the budget is one small step
 _BYTES_A_SECOND = 5e8  # a copy into memory that the system has yet to map
 
@@ -35,12 +37,11 @@ class UploadSystem(PipelineSystem):
     def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
         context = world.resource(WorldContext)
         tables = [table for table in world.resources(ChunkTable) if table.count_flag(ChunkFlag.TO_UPLOAD)]
-        if uploads := [_Uploads(table, budget) for table in tables]:
-            edits = [step for each in uploads for step in (each.upload_group, partial(each.upload, True))]
-            turns: list[tuple[list[Any], int]] = [
-                (edits, 1),
-                ([partial(each.upload, False) for each in uploads], CHEAP_ROWS),
-            ]
+        if tables:
+            uploads = world.resource(_Uploads)
+            uploads.begin_tick()
+            edits = [partial(step, table) for table in tables for step in (uploads.group, uploads.edited)]
+            turns = [(edits, 1), ([partial(uploads.streamed, table) for table in tables], CHEAP_ROWS)]
             takes_turns = context.settings.max_uploads_per_tick and budget.ticks % 2  # or edits go first
             for steps, least in reversed(turns) if takes_turns else turns:
                 budget.repeat(*steps, least=least)
@@ -50,74 +51,73 @@ class UploadSystem(PipelineSystem):
                 pass
 
 
-class _Uploads:
-    """The steps for one table, in one tick. A layer's table has no cap, no figures and no signals."""
+class _Uploads(Resource):
+    """The steps. A layer's table has no cap, no figures and no signals."""
 
-    def __init__(self, table: ChunkTable, budget: Budget) -> None:
-        self._table, self._budget, self._world = table, budget, table.world
-        self._context, self._is_chunks = table.world.resource(WorldContext), table is table.world.chunks
+    def begin_tick(self) -> None:
         cap = self._context.settings.max_uploads_per_tick
-        self._left = cap if cap is not None and self._is_chunks and not budget.blocking else math.inf
-        self._built: set[bool] = set()  # whether it has built a node for an edit, and for streaming
+        self._left = math.inf if cap is None or self._context.budget.blocking else cap
+        self._built: set[tuple[int, bool]] = set()  # the tables with a new node, for an edit or for streaming
 
-    def upload_group(self, most: int) -> int:
-        """A step: build nodes for the oldest upload group, and show them all once the last is built."""
-        table, columns = self._table, self._table.columns
+    def edited(self, table: ChunkTable, most: int) -> int:
+        return self._upload(table, table.select(having=_EDITED, lacking=_SKIPPED), True, most)
+
+    def streamed(self, table: ChunkTable, most: int) -> int:
+        rows = table.select(having=ChunkFlag.TO_UPLOAD, lacking=_SKIPPED | ChunkFlag.URGENT)
+        return self._upload(table, rows, False, most)
+
+    def group(self, table: ChunkTable, most: int) -> int:
+        """Build nodes for the oldest upload group, and show them all once the last is built."""
+        columns = table.columns
         if not len(rows := table.select(having=WorkFlag.IN_UPLOAD_GROUP)):
             return 0
         rows = rows[columns.upload_groups[rows] == columns.upload_groups[rows].min()]
         unbuilt = table.filter(rows, having=WorkFlag.HAS_FACES, lacking=WorkFlag.NODE_BUILT)
         is_small = len(unbuilt) <= (self._context.settings.budget_ms or 0) * _NODES_A_MS
-        built, nodes = self._build(unbuilt if is_small else unbuilt[:most], True, at_once=is_small)
+        built, nodes = self._build(table, unbuilt if is_small else unbuilt[:most], True, at_once=is_small)
         columns.next_nodes[built] = nodes
         table.update(built, on=WorkFlag.NODE_BUILT)
         if len(built) < len(unbuilt):
             return len(built)
         nodes, columns.next_nodes[rows] = columns.next_nodes[rows], None
-        self._show(rows, nodes)
+        self._show(table, rows, nodes)
         return max(len(built), 1)
 
-    def upload(self, urgent: bool, most: int) -> int:
-        """A step: build and show the nodes of the first rows that are in no group."""
-        table, count = self._table, 0
-        having, lacking = (ChunkFlag.URGENT, 0) if urgent else (0, ChunkFlag.URGENT)
-        lacking |= WorkFlag.IN_UPLOAD_GROUP | ChunkFlag.LEAVING
-        rows = table.nearest(table.select(having=ChunkFlag.TO_UPLOAD | having, lacking=lacking), most)
-        parts = self._world.resource(ChunkLifecycle).in_parts(rows, self._world.on_shown)
-        for part in parts if self._is_chunks else [rows] * bool(len(rows)):
+    def _upload(self, table: ChunkTable, rows: Rows, urgent: bool, most: int) -> int:
+        """Build and show the nodes of the first of some rows."""
+        rows, count = table.nearest(rows, most), 0
+        parts = self.world.resource(ChunkLifecycle).in_parts(rows, self.world.on_shown)
+        for part in parts if table is self.world.chunks else [rows] * bool(len(rows)):
             with_faces = table.filter(part, having=WorkFlag.HAS_FACES)
-            built, nodes = self._build(with_faces, urgent)
+            built, nodes = self._build(table, with_faces, urgent)
             empty = table.filter(part, lacking=WorkFlag.HAS_FACES)
-            self._show(np.concatenate([built, empty]), np.concatenate([nodes, np.empty(len(empty), object)]))
+            nodes = np.concatenate([nodes, np.empty(len(empty), object)])
+            self._show(table, np.concatenate([built, empty]), nodes)
             count += len(built) + len(empty)
             if len(built) < len(with_faces):
                 break
         return count
 
-    def _build(self, rows: Rows, urgent: bool, at_once: bool = False) -> tuple[Rows, Any]:
+    def _build(self, table: ChunkTable, rows: Rows, urgent: bool, at_once: bool = False) -> tuple[Rows, Any]:
         """Nodes for the first of some rows, as many as the cap and the budget allow, and those rows."""
-        table, budget, nodes, has_scene = (
-            self._table,
-            self._budget,
-            list[Any](),
-            self._context.scene is not None,
-        )
+        budget, has_scene, nodes = self._context.budget, self._context.scene is not None, list[Any]()
+        is_chunks = table is self.world.chunks
         for row, mesh in zip(rows.tolist(), table.columns.meshes[rows].tolist(), strict=True):
-            may_wait = has_scene and not at_once and urgent in self._built
+            may_wait = has_scene and not at_once and (id(table), urgent) in self._built
             too_late = may_wait and (
                 budget.spent or mesh.nbytes > (budget.left + budget.reserved) * _BYTES_A_SECOND
             )
-            if too_late or len(nodes) >= self._left:
+            if too_late or (is_chunks and len(nodes) >= self._left):
                 break
             nodes.append(table.presenter.build(table, row, mesh) if has_scene else None)
-            self._built.add(urgent)
-        self._left -= len(nodes)
-        self._context.stats.meshes_uploaded += self._is_chunks * len(nodes)
+            self._built.add((id(table), urgent))
+        self._left -= is_chunks * len(nodes)
+        self._context.stats.meshes_uploaded += is_chunks * len(nodes)
         return rows[: len(nodes)], np.fromiter(nodes, object, len(nodes))
 
-    def _show(self, rows: Rows, nodes: Any) -> None:
+    def _show(self, table: ChunkTable, rows: Rows, nodes: Any) -> None:
         """Each old node stays until its successor is attached. Handlers hear of it once all are in place."""
-        table, columns = self._table, self._table.columns
+        columns = table.columns
         old, columns.nodes[rows] = columns.nodes[rows].tolist(), nodes
         table.update(
             rows, on=ChunkFlag.SHOWN, off=ChunkFlag.TO_UPLOAD | WorkFlag.IN_UPLOAD_GROUP | WorkFlag.NODE_BUILT
@@ -127,6 +127,6 @@ class _Uploads:
         table.presenter.enter(table, rows)
         for node in filter(None, old):
             table.presenter.hide(node)
-        if self._is_chunks:
-            publish(self._world.changes.shown, table, rows)
-            self._world.resource(ChunkLifecycle).emit(self._world.on_shown, rows)
+        if table is self.world.chunks:
+            publish(self.world.changes.shown, table, rows)
+            self.world.resource(ChunkLifecycle).emit(self.world.on_shown, rows)

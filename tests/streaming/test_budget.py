@@ -315,3 +315,35 @@ def test_near_chunks_edited_in_every_tick_do_not_starve_a_far_edit(shown_world, 
         if scene.node(far) is not old:
             break
     assert scene.node(far) is not old
+
+
+def test_one_method_is_sized_apart_for_a_cheap_object_and_a_costly_one(manual_world, fake_clock):
+    class Backlog:
+        def __init__(self, readings):
+            self.readings, self.sizes = readings, []
+
+        def step(self, most):
+            self.sizes.append(most)
+            for _ in range(most * self.readings):
+                budget.perf_counter()
+            return most
+
+    manual_world(budget_ms=3)
+    cheap, costly = Backlog(0), Backlog(10)
+    voxelecs.add_system(m.system(lambda world, time: time.repeat(cheap.step, costly.step)))
+    for _ in range(20):
+        voxelecs.tick(0)
+    assert max(costly.sizes) <= 6
+    assert max(cheap.sizes) > 100
+
+
+@pytest.mark.parametrize("returned", [None, -1])
+@pytest.mark.parametrize("ms", [3, None])
+def test_a_step_that_returns_no_count_is_named(manual_world, returned, ms):
+    def careless(most):
+        return returned
+
+    manual_world(budget_ms=ms)
+    voxelecs.add_system(m.system(lambda world, time: time.repeat(careless)))
+    with pytest.raises(TypeError, match=r"careless.*how many items"):
+        voxelecs.tick(0)

@@ -48,7 +48,7 @@ def test_a_chunks_life_in_the_feed(manual_world):
     log.clear()
     viewer.remove()
     world.settle(30)
-    assert (sorted(of(log, A)), of(log, (-1, 0, 0))) == (["deactivated", "unloading"], ["unloading"])
+    assert (of(log, A), of(log, (-1, 0, 0))) == (["deactivated", "unloading"], ["unloading"])
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -349,3 +349,20 @@ def test_the_ground_under_a_roof_is_relit_after_an_interrupt_in_a_handler_of_tou
         world.settle(30)
     world.settle(30)
     assert world.chunks.mesh_versions[world.chunks.row_of((0, 0, -1))] > before
+
+
+def test_closing_deactivates_the_active_chunks_before_it_unloads_them(shown_world):
+    world, _, _ = shown_world(Flat(4), position=(8, 8, 8))
+    log = follow(world, "deactivated", "unloading")
+    world.close()
+    assert (of(log, A), of(log, B)) == (["deactivated", "unloading"], ["unloading"])
+
+
+def test_two_handlers_can_skip_the_same_chunks(manual_world):
+    world = manual_world()
+    for _ in range(2):
+        world.changes.meshing.connect(lambda batch: world.chunks.move_to(batch.rows, Phase.CLEAN))
+    errors = m.record(world.on_error)
+    world.add_viewer((8, 8, 0), 0)
+    world.settle(30)
+    assert (errors, any(world.chunks.meshes)) == ([], False)

@@ -450,3 +450,16 @@ def test_with_no_budget_a_tick_ends_even_if_each_result_asks_for_another_job(wid
     voxelecs.tick(0)
     assert queue.batches
     assert queue.busy
+
+
+def test_mistakes_with_a_queue_are_named(wide_world):
+    world = wide_world()
+    with pytest.raises(ValueError, match="max_batch"):
+        Copies(world, max_batch=0)
+    queue = Copies(world, work=lambda items: None)
+    queue.ask(A)
+    with pytest.raises(ChunkError, match="work must return"):
+        world.settle(30)
+    queue.close()
+    with pytest.raises(voxelecs.UsageError, match="Copies is closed"):
+        queue.ask(A)

@@ -237,3 +237,23 @@ def test_asking_for_an_entity_from_another_esper_context_makes_none_there(shown_
     esper.switch_world("menu")
     assert world.chunks.entity(0) == entity
     assert not esper.get_component(voxelecs.ChunkCoord)
+
+
+def test_a_column_of_strings_is_empty_for_a_chunk_that_takes_a_used_row(shown_world):
+    world, _, viewer = shown_world()
+    names = world.chunks.add_column("U8")
+    world.chunks.column(names)[:] = "seen"
+    viewer.position = (1000, 8, 8)
+    world.settle(30)
+    assert set(world.chunks.column(names)) == {""}
+
+
+def test_mistakes_with_rows_flags_and_columns_are_named(shown_world):
+    chunks = shown_world()[0].chunks
+    with pytest.raises(IndexError, match="absent chunk"):
+        chunks.mark_dirty(chunks.find([(99, 0, 0)]))
+    for flags in ("SHOWN", Phase.CLEAN):
+        with pytest.raises(TypeError, match="having must be bits"):
+            chunks.select(having=flags)
+    with pytest.raises(TypeError, match="column of bools"):
+        chunks.where(chunks.add_column(np.float32))

@@ -62,6 +62,8 @@ class RowTable:
     def select(self, *phases: int, having: int = 0, lacking: int = 0) -> Rows:
         """The rows in any of these phases (by default, in any), with all of some flags and none of others."""
         mask, columns = _phase_set(*phases)[0], self.columns
+        if type(having) is not int or type(lacking) is not int:
+            having, lacking = _checked_flags(having, "having"), _checked_flags(lacking, "lacking")
         if self._present & having != having or not self._present >> PHASE_COUNTS & mask:
             return NO_ROWS
         out = np.empty(self.count_flag(having & -having) if having else self.count(*phases), _INT64)
@@ -76,8 +78,10 @@ class RowTable:
 
     def where(self, name: str) -> Rows:
         """The rows for which a bool column from `add_column` is true."""
-        out = np.empty(self._count, _INT64)
-        return out[: kernels.true_rows(self.column(name), out)]
+        out, column = np.empty(self._count, _INT64), self.column(name)
+        if column.dtype != np.bool_ or column.ndim > 1:
+            raise TypeError(f"name must be a column of bools, not one of {np.dtype(self._dtypes[name])}")
+        return out[: kernels.true_rows(column, out)]
 
     def find(self, coords: ArrayLike) -> Rows:
         """The row of each of (N, 3) chunk coordinates, or -1."""
@@ -103,7 +107,8 @@ class RowTable:
                 raise TypeError(f"rows must be integers, as from select or np.flatnonzero, not {array.dtype}")
             rows = np.array(array, _INT64, ndmin=1)
         if rows.ndim != 1 or (len(rows) and not kernels.all_below(rows, self._count)):
-            raise IndexError(f"rows must be a list of indices below {self._count}; they last for one run")
+            hint = "find gives -1 for an absent chunk" if (rows < 0).any() else "they last for one run"
+            raise IndexError(f"rows must be a list of indices below {self._count}; {hint}")
         return rows  # type: ignore[no-any-return]
 
     def update(self, rows: ArrayLike, phase: int | None = None, *, on: int = 0, off: int = 0) -> None:
@@ -164,7 +169,7 @@ class RowTable:
             column = getattr(self.columns, name)
             if pairs:
                 column[holes] = column[movers]
-            column[self._count : end] = None if column.dtype == object else 0
+            column[self._count : end] = None if column.dtype == object else np.zeros((), column.dtype)
         return holes
 
     def _allocate(self, name: str, dtype: DTypeLike) -> NDArray[Any]:
@@ -181,6 +186,12 @@ def _phase_set(*phases: int) -> tuple[int, tuple[int, ...]]:
     numbers = {checks.integer(phase, "phase", 1, kernels.MAX_PHASE) for phase in phases}
     numbers = numbers or set(range(1, kernels.MAX_PHASE + 1))
     return sum(1 << number for number in numbers), tuple(PHASE_COUNTS + number for number in numbers)
+
+
+def _checked_flags(flags: object, name: str) -> int:
+    if isinstance(flags, enum.Enum) or not isinstance(flags, int | np.integer):
+        raise TypeError(f"{name} must be bits of ChunkFlag, not {flags!r}")
+    return int(flags)
 
 
 def _checked_coords(coords: Any) -> Coords:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 Step = Callable[[int], int]
 
 # A step is sized to take this part of the tick's budget. Longer steps would spread their fixed cost over more
@@ -16,7 +18,16 @@ _LEAST_PART = 0.25  # of a step; with less time left, a system that has worked s
 # numpy releases the GIL for arrays of over 500 items, and the tick would then wait for a worker to return it.
 MAX_STEP_ITEMS = 480
 _MAX_PASSES = 1000  # with no budget; a handler that asks for its job again must not make the tick endless
+_MAX_SIZES = 256  # steps whose objects are made anew in each tick would otherwise pile up
 CHEAP_ROWS = 96  # the `least` of steps that take microseconds for a row
+
+
+class StepHistory:
+    """What `Budget.repeat` remembers of one world's steps."""
+
+    def __init__(self) -> None:
+        self.sizes: dict[object, float] = {}  # by step, the items that fit its time
+        self.resume_at: dict[object, int] = {}  # by `repeat` that ran out of time, the index of its next step
 
 
 class Budget:
@@ -35,8 +46,7 @@ class Budget:
         self.reserved = 0.0  # the seconds after the deadline that are left for later systems
         self.set_aside: dict[int, float] = {}  # by stage, the seconds that earlier systems must leave
         self.total = math.inf  # the seconds of the whole tick
-        self._sizes: dict[object, float] = {}  # by step, the items that fit its time
-        self.resume_at: dict[object, int] = {}  # that of the world being served: see `WorldContext`
+        self.history = StepHistory()  # that of the world being served
 
     @property
     def spent(self) -> bool:
@@ -56,35 +66,50 @@ class Budget:
 
         Args:
             *steps: Each is called with the most items that it may handle, and returns how many it did handle.
-                That number comes from how long the step took before, and is 1 with a budget of 0.
+                That number comes from how long the step took before, and is 1 with a budget of 0. A method
+                is timed apart for each object, and a `functools.partial` for each set of arguments.
             least: A floor for that number, for steps whose fixed cost outweighs the cost of so many items.
                 Such steps also wait for one tick if they find that the whole tick's time has gone.
         """
+        if least < 1:
+            raise ValueError(f"least must be at least 1, not {least}")
         if self.deadline == math.inf or not steps:
             for _ in range(_MAX_PASSES):
-                if not sum([step(MAX_STEP_ITEMS) for step in steps]):
+                if not sum([_take(step, MAX_STEP_ITEMS) for step in steps]):
                     break
             return
-        first, target = (_identity(steps[0]), least), _STEP_SHARE * self.total
+        sizes, resume_at, target = self.history.sizes, self.history.resume_at, _STEP_SHARE * self.total
+        first = _identity(steps[0])[:2], least
         # Streaming that finds the whole tick's time gone waits, but not for two ticks in a row.
-        worked = least > 1 and first not in self.resume_at and target > 0 > self.left + self.reserved
-        index, idle, now = self.resume_at.pop(first, 0), 0, perf_counter()
+        worked = least > 1 and first not in resume_at and target > 0 > self.left + self.reserved
+        index, idle, now = resume_at.pop(first, 0), 0, perf_counter()
         while idle < len(steps):
             left = self.deadline - now + (0 if worked else self.reserved)
             step, part = steps[index % len(steps)], min(left / (target or math.inf), 1)
             if worked and part < _LEAST_PART:
-                self.resume_at[first], self.cut_short = index, True
+                resume_at[first], self.cut_short = index, True
                 return
-            size = self._sizes.get(key := _identity(step), 2 * least)
+            size = sizes.get(key := _identity(step), 2 * least)
             most = max(int(size * part), least if target else 1)
-            count, start, now = step(most), now, perf_counter()
+            count, start, now = _take(step, most), now, perf_counter()
             index, idle, worked = index + 1, 0 if count else idle + 1, worked or count > 0
             if count and (count >= most >= size / 2 or now - start > target > 0):  # a small step says little
                 fits = count * target / max(now - start, 1e-9)
-                self._sizes[key] = min(max(fits, size / 2, least), 4 * size, MAX_STEP_ITEMS)
+                if len(sizes) >= _MAX_SIZES:
+                    del sizes[next(iter(sizes))]
+                sizes[key] = min(max(fits, size / 2, least), 4 * size, MAX_STEP_ITEMS)
 
 
-def _identity(step: Any) -> object:
-    """The same for one step in every tick and every world, and no reference to either."""
+def _take(step: Step, most: int) -> int:
+    count = step(most)
+    if not isinstance(count, int | np.integer) or count < 0:
+        raise TypeError(f"{step!r} must return how many items it handled, not {count!r}")
+    return count
+
+
+def _identity(step: Any) -> tuple[object, ...]:
+    """A step's class and code, and then which objects it works on. It holds no reference to those."""
     function = getattr(step, "func", step)
-    return type(getattr(function, "__self__", function)), getattr(function, "__code__", None)
+    code = getattr(function, "__code__", None)
+    owner = getattr(function, "__self__", None) if code else function
+    return type(owner), code, id(owner), *map(id, getattr(step, "args", ()))

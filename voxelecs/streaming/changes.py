@@ -84,7 +84,7 @@ class ChangeFeed:
         edited: A list of `ChunkEdit`, with the old blocks.
         meshing: A `ChunkBatch` that is about to be meshed. A handler may move some to `CLEAN`, to skip them.
         shown: A `ChunkBatch` whose new meshes, or lack of them, have reached the scene.
-        deactivated: A `ChunkBatch` that is leaving every viewer's range.
+        deactivated: An active `ChunkBatch` that is leaving every viewer's range, before `unloading`.
         unloading: A `ChunkBatch` that had arrived and is about to unload. Its voxels can still be edited.
         written: A `VoxelWrite`, at once, from inside each write. A handler must not edit.
         redefined: None, when a placeholder has become a real block, so that anything may look different.

@@ -13,7 +13,7 @@ import esper
 
 from voxelecs.errors import ChunkError, UsageError
 from voxelecs.signals import Signal, log
-from voxelecs.streaming.budget import Budget
+from voxelecs.streaming.budget import Budget, StepHistory
 from voxelecs.streaming.events import ErrorEvent
 from voxelecs.streaming.frame_stats import FrameStats
 from voxelecs.voxels.editor import Editor
@@ -55,7 +55,6 @@ class WorldContext:
         stats: The figures of the tick under way.
         last_stats: Those of the last whole tick.
         budget: That of the system that is running.
-        resume_at: For each `Budget.repeat` that ran out of time, the step with which it goes on.
         calls: What `call_soon` was given. Any thread may append.
         first_error: The first chunk error since `settle` began.
         has_work: Whether the world has work in this tick. While it has none, the six systems skip it.
@@ -79,8 +78,7 @@ class WorldContext:
         self.switch_to: str | None = None
         self.resources: dict[type, list[Any]] = {WorldContext: [self]}
         self.stats, self.last_stats = FrameStats(), FrameStats()
-        self.budget = Budget()
-        self.resume_at: dict[object, int] = {}
+        self.budget, self.step_history = Budget(), StepHistory()
         self.calls: deque[Callable[[], object]] = deque()
         self.first_error: ChunkError | None = None
         self.has_work = self.had_work = self.watched = False

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import voxelecs
+from voxelecs import checks
 from voxelecs.components import ChunkCoord, Phase
-from voxelecs.errors import ChunkError, QueueFull
+from voxelecs.errors import ChunkError, QueueFull, UsageError
 from voxelecs.jobs import BatchSizer, Job, PoolCategory, PoolError
 from voxelecs.storage import row_kernels as kernels
 from voxelecs.storage.chunk_map import Coords
@@ -88,7 +89,10 @@ class JobQueue(Resource):
     category = PoolCategory.COMPUTE
     """The pool's category for the next batch."""
     padding = 0
-    """With 1, a job waits for the chunk's neighbours, which are loaded for it, and gets a layer of them."""
+    """With 1, a job waits for the chunk's neighbours, which are loaded for it, and gets a layer of them.
+
+    A row at the edge of the loaded area stays pending until a viewer is near enough to keep its neighbours.
+    """
     max_batch = 128
     """The most rows in a batch."""
     phases: tuple[Phase, Phase] | None = None
@@ -99,9 +103,9 @@ class JobQueue(Resource):
     """Whether `commit` gets one row at a time, with a look at the budget in between."""
 
     def __init__(self, world: voxelecs.VoxelWorld, table: ChunkTable | None = None) -> None:
+        self.sizer = BatchSizer(maximum=checks.integer(self.max_batch, "max_batch", 1))
         super().__init__(world)
         self.table = world.chunks if table is None else table
-        self.sizer = BatchSizer(maximum=self.max_batch)
         self._pool, self._map = world.pool, world.resource(VoxelMap).resident
         self._tickets, self._requested = self.table.add_column(np.int64), self.table.add_column(np.bool_)
         self._any_requested = False
@@ -146,6 +150,8 @@ class JobQueue(Resource):
 
     def request(self, rows: ArrayLike) -> None:
         """Have these rows' jobs run. One that has a job in flight gets another after it."""
+        if self._requested not in vars(self.table.columns):
+            raise UsageError(f"this {type(self).__name__} is closed")
         self.table.column(self._requested)[self.table.checked_rows(rows)] = self._any_requested = True
 
     def cancel(self, rows: ArrayLike) -> None:
@@ -387,7 +393,9 @@ class _Work:
 
     def _run(self, items: Any) -> list[Any]:
         try:
-            results = list(self.queue.work(items))
+            if (returned := self.queue.work(items)) is None:
+                raise TypeError("work must return a result for each item, not None")
+            results = list(returned)
             if len(results) != len(items):
                 raise ValueError(
                     f"work must give a result for each of {len(items)} items, not {len(results)}"

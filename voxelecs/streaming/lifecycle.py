@@ -97,7 +97,10 @@ class ChunkLifecycle(Resource):
     def lower(self, rows: Rows, levels: NDArray[np.uint8]) -> None:
         """Take from rows what their new, lower levels do not have. Those with level 0 are removed."""
         chunks, before = self.chunks, self.chunks.columns.levels[rows]
-        inactive = chunks.filter(rows[(before >= _ACTIVE) & (levels < _ACTIVE)], having=ChunkFlag.LOADED)
+        staying = rows[
+            (before >= _ACTIVE) & (levels == int(Interest.SUPPORT))
+        ]  # `announce_unloading` has the rest
+        inactive = chunks.filter(staying, having=WorkFlag.ANNOUNCED)
         publish(self.world.changes.deactivated, chunks, inactive)
         chunks.update(rows, off=ChunkFlag.LEAVING)  # only now, in case a handler is interrupted
         chunks.columns.levels[rows] = levels
@@ -108,6 +111,7 @@ class ChunkLifecycle(Resource):
     def announce_unloading(self, rows: Rows) -> int:
         """Tell the game that rows will unload. Returns how many it was told of before the budget ran out."""
         chunks, count = self.chunks, 0
+        self.finish_announcing()  # those that an interrupt has left
         for part in self.in_parts(rows, self.world.on_unloaded):
             announced = chunks.filter(part, having=WorkFlag.ANNOUNCED)
             chunks.update(announced, off=WorkFlag.ANNOUNCED)  # first, since a handler may close the world
@@ -224,10 +228,12 @@ class ChunkLifecycle(Resource):
         return ChunkEvent(coord, self.chunks.entity(row), self.voxels.edit_cache.is_edited(coord), mesh)
 
     def _unloading_calls(self, rows: Rows) -> Iterator[tuple[Callable[[Any], object], object]]:
-        chunks, feed, signal = self.chunks, self.world.changes.unloading, self.world.on_unloaded
-        if feed.handlers and len(rows):
-            batch = ChunkBatch(rows.copy(), chunks.coords_of(rows), chunks.columns.entities[rows])
-            yield from ((handler, batch) for handler in feed.handlers if handler in feed.handlers)
+        chunks, changes, signal = self.chunks, self.world.changes, self.world.on_unloaded
+        active = rows[chunks.columns.levels[rows] >= _ACTIVE]
+        for feed, part in ((changes.deactivated, active), (changes.unloading, rows)):
+            if feed.handlers and len(part):
+                batch = ChunkBatch(part.copy(), chunks.coords_of(part), chunks.columns.entities[part])
+                yield from ((handler, batch) for handler in feed.handlers if handler in feed.handlers)
         for event in map(self._event, rows.tolist() if signal.handlers else ()):
             yield from ((handler, event) for handler in signal.handlers if handler in signal.handlers)
 

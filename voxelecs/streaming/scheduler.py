@@ -20,6 +20,7 @@ from typing import Any, ClassVar, NamedTuple
 import esper
 
 import voxelecs
+from voxelecs import checks
 from voxelecs.errors import UsageError
 from voxelecs.signals import log
 from voxelecs.streaming.budget import Budget
@@ -79,7 +80,8 @@ class SystemSlot:
     """
 
     def __init__(self, system: esper.Processor, role: type, priority: int, automatic: bool = False) -> None:
-        self.system, self.role, self.priority, self.automatic = system, role, priority, automatic
+        self.system, self.role, self.automatic = system, role, automatic
+        self.priority = checks.integer(priority, f"the stage of {role.__name__}")
         self.name, self.budgeted = type(system).__name__, isinstance(system, VoxelSystem)
         self.takes_dt = self.budgeted or _takes_an_argument(system.process)
         self.seconds, self.unfinished, self.first_world = 0.0, False, 0
@@ -149,6 +151,8 @@ class Scheduler(esper.Processor):
 
     def require(self, kind: type[VoxelSystem]) -> bool:
         """Returns False if the game has removed that system."""
+        if not (isinstance(kind, type) and issubclass(kind, VoxelSystem)):
+            raise TypeError(f"kind must be a subclass of VoxelSystem, not {kind!r}")
         if self.slot_for(kind) is None:
             if kind in self._removed:
                 return False
@@ -323,7 +327,7 @@ class Scheduler(esper.Processor):
             if total and system.defers_worlds and start >= budget.deadline:
                 slot.first_world = first + index
                 break
-            budget.resume_at = context.resume_at
+            budget.history = context.step_history
             with contextlib.suppress(WorldClosed):
                 system.run(world, budget)
             if esper.current_world != self.name:  # a game's system has switched

@@ -124,14 +124,16 @@ class ChunkTable(RowTable, Resource):
         """Take a step of the pipeline for some rows. Their built-in jobs are dropped, and the systems go on.
 
         `DIRTY` or `WAITING` has a chunk meshed again, or loaded again if it has no voxels. `CLEAN` keeps the
-        mesh that it has. `READY_TO_SWAP` offers its pending mesh.
+        mesh that it has. `READY_TO_SWAP` offers its pending mesh. A row that is in the phase is left alone.
 
         Raises:
             ValueError: If the pipeline has no such step for one of the rows. None is moved.
         """
-        for old in set(self.columns.phases[self.checked_rows(rows)].tolist()):
-            check_transition(Phase(old), phase)
-        self._move(rows, phase)
+        phases = self.columns.phases[rows := self.checked_rows(rows)]
+        for old in set(phases.tolist()):
+            if Phase(old) is not phase:
+                check_transition(Phase(old), phase)
+        self._move(rows[phases != phase], phase)
 
     def mark_dirty(self, rows: ArrayLike, *, urgent: bool = False) -> None:
         """Raise some rows' data versions, to be meshed again. One that has a job gets another after it.

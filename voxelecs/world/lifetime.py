@@ -14,7 +14,7 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.errors import StorageError
 from voxelecs.generation.generator import as_generator
 from voxelecs.jobs import ThreadPoolManager
-from voxelecs.signals import Signal, call_and_log, log
+from voxelecs.signals import Signal, log
 from voxelecs.storage.boxes import overlap
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.flags import ChunkFlag, WorkFlag
@@ -132,7 +132,10 @@ def close_world(world: voxelecs.VoxelWorld, save: bool, detach: Callable[[], Non
         del _open[context]
         for resource in reversed(context.all_resources()):
             if hasattr(resource, "close") and not getattr(resource, "closed", False):
-                call_and_log(lambda each: each.close(), resource)
+                try:
+                    resource.close()
+                except Exception:
+                    log.exception("%s.close raised", type(resource).__name__)
         detach()
         scheduler.remove_world(context)
     editor.history.clear()
@@ -148,7 +151,9 @@ def _unload_and_save(world: voxelecs.VoxelWorld, save: bool) -> None:
     context, editor, chunks = world.resource(WorldContext), world.resource(Editor), world.chunks
     if save:
         _save_now(editor)
-    if not (world.on_unloaded.handlers or world.changes.unloading.handlers):
+    if not (
+        world.on_unloaded.handlers or world.changes.unloading.handlers or world.changes.deactivated.handlers
+    ):
         return
     lifecycle, rows = world.resource(ChunkLifecycle), chunks.select(having=WorkFlag.ANNOUNCED)
     try:

@@ -47,8 +47,9 @@ class UploadSystem(PipelineSystem):
                 budget.repeat(*steps, least=least)
         if context.scene is not None:
             context.scene.now += not budget.blocking
-            while context.scene.merge_next() and not budget.spent:
-                pass
+            may_merge = not (tables and budget.spent)  # it can wait for a tick with time to spare
+            while may_merge and context.scene.merge_next():
+                may_merge = not budget.spent
 
 
 class _Uploads(Resource):
@@ -60,6 +61,8 @@ class _Uploads(Resource):
         self._built: set[tuple[int, bool]] = set()  # the tables with a new node, for an edit or for streaming
 
     def edited(self, table: ChunkTable, most: int) -> int:
+        if self._context.scene is not None:  # `_build` then keeps to the budget, and one step is the cheapest
+            most = max(most, CHEAP_ROWS)
         return self._upload(table, table.select(having=_EDITED, lacking=_SKIPPED), True, most)
 
     def streamed(self, table: ChunkTable, most: int) -> int:

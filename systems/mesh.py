@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from time import perf_counter
 
@@ -153,12 +154,16 @@ class MeshQueue(JobQueue):
         else:
             table.update(rows, off=WorkFlag.JUST_EDITED)
             return
+        at_first = budget.left
         for row in rows.reshape(-1, 1):
             phase = columns.phases[row].item()
             if phase < Phase.CLEAN and columns.pending_versions[row] < columns.data_versions[row]:
                 if phase == Phase.READY_TO_SWAP:  # with an older mesh, which must be swapped first
                     continue
-                if marker.seconds_to_mesh > 2 * (budget.left + budget.reserved):  # it may overrun by half
+                room = 2 * (budget.left + budget.reserved)  # it may overrun by half
+                if phase == Phase.MESHING and room < math.inf:  # it has waited a tick: ignore earlier systems
+                    room = max(room, budget.total - (at_first - budget.left))
+                if marker.seconds_to_mesh > room:
                     marker.seconds_to_mesh *= 0.99  # so that slow runs do not rule it out for good
                     continue
                 self._mesh_now(row)

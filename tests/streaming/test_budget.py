@@ -347,3 +347,15 @@ def test_a_step_that_returns_no_count_is_named(manual_world, returned, ms):
     voxelecs.add_system(m.system(lambda world, time: time.repeat(careless)))
     with pytest.raises(TypeError, match=r"careless.*how many items"):
         voxelecs.tick(0)
+
+
+def test_a_small_edit_waits_only_one_tick_for_earlier_systems_that_overrun(shown_world, fake_clock):
+    world, _, _ = shown_world(Flat(4), light=False)
+    world.budget_ms, world.mesh_edits_in_tick = 3, True
+    voxelecs.add_system(m.system(lambda *_: [budget.perf_counter() for _ in range(200)]), Stage.MESH + 1)
+    shown = m.record(world.on_shown)
+    world[8, 8, 4] = "brick"
+    voxelecs.tick(0)
+    assert not shown
+    voxelecs.tick(0)
+    assert [event.coord for event in shown] == [(0, 0, 0)]

@@ -276,20 +276,20 @@ class Scheduler(esper.Processor):
 
                 slot.collector = collector(slot.name)
 
-    def _share_of(self, slot: SystemSlot) -> float:
+    def _share_of(self, left: float) -> float:
         """The seconds that a system may take: see the top of this file."""
-        spare, sharers = self._left, 1
+        spare, sharers = left, 1
         for later in self._later:
             sharers += later.unfinished
             spare -= 0.0 if later.unfinished else _HEADROOM * later.seconds
-        aside = sum(seconds for stage, seconds in self._budget.set_aside.items() if stage < slot.priority)
-        return (spare - aside) / sharers
+        return spare / sharers
 
     def _run_budgeted(self, slot: SystemSlot) -> None:
         del self._later[: self._later.index(slot) + 1]
         budget, start = self._budget, perf_counter()
-        share = self._share_of(slot)
-        budget.deadline, budget.reserved = start + share, 0.0 if share == math.inf else self._left - share
+        left = self._left - sum(aside for stage, aside in budget.set_aside.items() if stage < slot.priority)
+        share = self._share_of(left)
+        budget.deadline, budget.reserved = start + share, 0.0 if share == math.inf else left - share
         budget.cut_short = False
         after = esper.current_world  # a processor before this one may have switched
         if after != self.name:

@@ -37,7 +37,8 @@ class ScheduleSystem(PipelineSystem):
 
     def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
         planner, layers = world.resource(Planner), world.resource(WorldContext).layers
-        behind = len(world.resource(Viewers).loading) > 1  # many moving viewers would never leave the time
+        # Planning for many moving viewers can take every tick's time, so their earlier plans go first.
+        behind = len(world.resource(Viewers).loading) > 1
         if behind:
             budget.repeat(planner.unload, planner.create, planner.audit, least=CHEAP_ROWS)
         budget.repeat(world.resource(ReadyBoxes).poll, planner.plan)
@@ -60,13 +61,14 @@ class Planner(Resource):
         self._usual_count = 0  # how many chunks there were the last time that no row was LEAVING
         self._unwritten = 0  # outdated regions that changed together with those being planned
         self._shadow_casters_stale = False
-        self._audited = self.left_to_audit = 0  # the last row checked; how many more, since one was deleted
+        self._audited = 0  # the last row whose entity was checked
+        self.left_to_audit = 0  # how many more to check, after one was found deleted
         self._context.pollers.append(self._poll)
 
     @property
     def busy(self) -> bool:
         self._follow_nodes(len(self._viewers.following))
-        return self._viewers.busy or self._shadow_casters_stale or self.left_to_audit > 0
+        return self._has_work()
 
     def plan(self, most: int) -> int:
         """A step: flag as `LEAVING` the rows that a changed region has left, and list what it wants."""
@@ -125,8 +127,8 @@ class Planner(Resource):
             by_level[region.level].append(coords := region.backlog[: most - count, :3])
             region.set_backlog(region.backlog[len(coords) :], goes_next=False)
             count += len(coords)
-        for level in filter(None, by_level):
-            self._lifecycle.want(np.array(np.concatenate(by_level[level]), order="C"), level)
+        for level in filter(None, by_level):  # a removed region has the level NONE
+            self._lifecycle.want(np.ascontiguousarray(np.concatenate(by_level[level])), level)
         return count
 
     def audit(self, most: int) -> int:
@@ -142,9 +144,10 @@ class Planner(Resource):
         if not self.left_to_audit and not self._check_entity():
             self.left_to_audit = len(self._chunks)
         self._follow_nodes(min(len(self._viewers.following), _NODES_A_TICK))
-        return (
-            self._viewers.busy or self._shadow_casters_stale or self.left_to_audit > 0 or self._boxes.has_work
-        )
+        return self._has_work() or self._boxes.has_work
+
+    def _has_work(self) -> bool:
+        return self._viewers.busy or self._shadow_casters_stale or self.left_to_audit > 0
 
     def _follow_nodes(self, count: int) -> None:
         for _ in range(count):

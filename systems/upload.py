@@ -42,8 +42,9 @@ class UploadSystem(PipelineSystem):
             uploads.begin_tick()
             edits = [partial(step, table) for table in tables for step in (uploads.group, uploads.edited)]
             turns = [(edits, 1), ([partial(uploads.streamed, table) for table in tables], CHEAP_ROWS)]
-            takes_turns = context.settings.max_uploads_per_tick and budget.ticks % 2  # or edits go first
-            for steps, least in reversed(turns) if takes_turns else turns:
+            # Edits go first, but under a cap they could use it all up, so there the two alternate.
+            streaming_first = context.settings.max_uploads_per_tick and budget.ticks % 2
+            for steps, least in reversed(turns) if streaming_first else turns:
                 budget.repeat(*steps, least=least)
         if context.scene is not None:
             context.scene.now += not budget.blocking
@@ -53,7 +54,7 @@ class UploadSystem(PipelineSystem):
 
 
 class _Uploads(Resource):
-    """The steps. A layer's table has no cap, no figures and no signals."""
+    """`UploadSystem`'s steps. The upload cap, the statistics and the signals are for `world.chunks` only."""
 
     def begin_tick(self) -> None:
         cap = self._context.settings.max_uploads_per_tick
@@ -61,7 +62,8 @@ class _Uploads(Resource):
         self._built: set[tuple[int, bool]] = set()  # the tables with a new node, for an edit or for streaming
 
     def edited(self, table: ChunkTable, most: int) -> int:
-        if self._context.scene is not None:  # `_build` then keeps to the budget, and one step is the cheapest
+        # With a scene, `_build` stops when the time is up, so one large step saves the fixed cost of several.
+        if self._context.scene is not None:
             most = max(most, CHEAP_ROWS)
         return self._upload(table, table.select(having=_EDITED, lacking=_SKIPPED), True, most)
 

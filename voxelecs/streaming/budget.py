@@ -79,21 +79,22 @@ class Budget:
                     break
             return
         sizes, resume_at, target = self.history.sizes, self.history.resume_at, _STEP_SHARE * self.total
-        first = _identity(steps[0])[:2], least
+        call = _identity(steps[0])[:2], least  # names this call of `repeat` by its first step's code
         # Streaming that finds the whole tick's time gone waits, but not for two ticks in a row.
-        worked = least > 1 and first not in resume_at and target > 0 > self.left + self.reserved
-        index, idle, now = resume_at.pop(first, 0), 0, perf_counter()
+        worked = least > 1 and call not in resume_at and target > 0 > self.left + self.reserved
+        index, idle, now = resume_at.pop(call, 0), 0, perf_counter()
         while idle < len(steps):
             left = self.deadline - now + (0 if worked else self.reserved)
             step, part = steps[index % len(steps)], min(left / (target or math.inf), 1)
             if worked and part < _LEAST_PART:
-                resume_at[first], self.cut_short = index, True
+                resume_at[call], self.cut_short = index, True
                 return
             size = sizes.get(key := _identity(step), 2 * least)
             most = max(int(size * part), least if target else 1)
             count, start, now = _take(step, most), now, perf_counter()
             index, idle, worked = index + 1, 0 if count else idle + 1, worked or count > 0
-            if count and (count >= most >= size / 2 or now - start > target > 0):  # a small step says little
+            # Learn only from a full step or an overrun: a step of a few items is mostly fixed cost.
+            if count and (count >= most >= size / 2 or now - start > target > 0):
                 fits = count * target / max(now - start, 1e-9)
                 if len(sizes) >= _MAX_SIZES:
                     del sizes[next(iter(sizes))]

@@ -18,30 +18,30 @@ from voxelecs.streaming.resource import Resource
 
 # A member of a group is a row of int64: the chunk's x, y and z, then these.
 _VERSION, _GROUP, _WIDTH = 3, 4, 5
-_WAITING, _HELD, _RELEASED = 1, 2, 3  # verdicts, by row of the table
-_SHOWN, _GROUPED = ChunkFlag.SHOWN, WorkFlag.IN_UPLOAD_GROUP
+_WAITING, _HELD, _RELEASED = 1, 2, 3  # the state of a table row that is in a group
+_SHOWN, _IN_UPLOAD_GROUP = ChunkFlag.SHOWN, WorkFlag.IN_UPLOAD_GROUP
 _READY, _CLEAN = int(Phase.READY_TO_SWAP), int(Phase.CLEAN)
 
 
 @entry(
     COORDS_TYPE, SLOTS_TYPE, BYTES_TYPE, FLAGS_TYPE, ROWS_TYPE, BYTES_TYPE, ROWS_TYPE, ROWS_TYPE, nogil=False
 )
-def judge(
+def release_complete(
     members: Rows,
     slots: Slots,
     phases: Bytes,
     flags: Flags,
     pending: Rows,
-    verdicts: Bytes,
+    states: Bytes,
     rows: Rows,
     out: Rows,
 ) -> tuple[int, int]:
     """End the groups that are complete, oldest first for each chunk.
 
-    It moves the members of the other groups to the front, and lists in `out` the rows that it gave a verdict.
+    It moves the members of the other groups to the front, and lists in `out` the rows whose state it set.
     `rows` is scratch. Returns the numbers of both.
     """
-    kept = judged = start = 0
+    kept = listed = start = 0
     while start < len(members):
         end, complete = start, True
         while end < len(members) and members[end, _GROUP] == members[start, _GROUP]:
@@ -49,23 +49,23 @@ def judge(
             rows[end] = row = row if row >= 0 and flags[row] & _SHOWN else -1
             if row >= 0:
                 built = phases[row] >= _CLEAN or pending[row] >= members[end, _VERSION]
-                uploading = phases[row] == _READY and flags[row] & _GROUPED != 0
-                complete = complete and built and not uploading and not 0 < verdicts[row] < _RELEASED
+                uploading = phases[row] == _READY and flags[row] & _IN_UPLOAD_GROUP != 0
+                complete = complete and built and not uploading and not 0 < states[row] < _RELEASED
             end += 1
         for i in range(start, end):
             row = rows[i]
             if row < 0:
                 continue
             has_edit = phases[row] == _READY and pending[row] >= members[i, _VERSION]
-            if not verdicts[row] and (has_edit or not complete):
-                verdicts[row], out[judged] = _RELEASED if complete else _HELD if has_edit else _WAITING, row
-                judged += 1
+            if not states[row] and (has_edit or not complete):
+                states[row], out[listed] = _RELEASED if complete else _HELD if has_edit else _WAITING, row
+                listed += 1
             if not complete:
                 for word in range(_WIDTH):
                     members[kept, word] = members[i, word]
                 kept += 1
         start = end
-    return kept, judged
+    return kept, listed
 
 
 class SwapGroups(Resource):
@@ -97,12 +97,12 @@ class SwapGroups(Resource):
             return NO_ROWS
         chunks, c = self.world.chunks, self.world.chunks.columns
         members = self._members[0] if len(self._members) == 1 else np.concatenate(self._members)
-        verdicts, (scratch, rows) = np.zeros(len(chunks), np.uint8), np.empty((2, len(members)), np.int64)
-        kept, judged = judge(
-            members, chunks.slots, c.phases, c.flags, c.pending_versions, verdicts, scratch, rows
+        states, (scratch, rows) = np.zeros(len(chunks), np.uint8), np.empty((2, len(members)), np.int64)
+        kept, listed = release_complete(
+            members, chunks.slots, c.phases, c.flags, c.pending_versions, states, scratch, rows
         )
-        self._members, rows = [members[:kept]] if kept else [], rows[:judged]
+        self._members, rows = [members[:kept]] if kept else [], rows[:listed]
         chunks.update(chunks.select(having=WorkFlag.HELD), off=WorkFlag.HELD)
-        chunks.update(rows[verdicts[rows] == _HELD], on=WorkFlag.HELD)
-        released: Rows = rows[verdicts[rows] == _RELEASED]
+        chunks.update(rows[states[rows] == _HELD], on=WorkFlag.HELD)
+        released: Rows = rows[states[rows] == _RELEASED]
         return released

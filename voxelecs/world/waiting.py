@@ -63,11 +63,8 @@ def settle(world: voxelecs.VoxelWorld, timeout: float | None) -> None:
         raise error
     if not settled:
         queues = {name: size for name, size in statistics.queue_sizes().items() if size}
-        busy = {
-            type(each).__name__: 0
-            for each in context.all_resources()
-            if isinstance(each, Resource) and each.busy
-        }
+        resources = [each for each in context.all_resources() if isinstance(each, Resource)]
+        busy = dict.fromkeys(type(each).__name__ for each in resources if each.busy)
         raise TimeoutError(
             f"the world did not settle in {timeout} s: {statistics.unfinished} chunks are unfinished, "
             f"{world.stats.jobs_in_flight} jobs are in flight, the queues hold {queues or 'nothing'}, "

@@ -52,7 +52,7 @@ def warm_up_bound(generator: BoundGenerator, progress: Progress | None = None, e
     cores = usable_cores()
     with (
         compiling_ahead(_storage, sweep.sweep, cores) as storage_compiled,
-        compiling_ahead(_scheduler, swap_groups.judge, cores) as scheduler_compiled,
+        compiling_ahead(_scheduler, swap_groups.release_complete, cores) as scheduler_compiled,
         compiling_ahead(batch.warm_up, mesh_chunks, cores) as mesher_compiled,
     ):
         steps: list[tuple[str, float, list[Callable[[], object]]]] = [
@@ -105,4 +105,4 @@ def _scheduler() -> None:
     for module in (row_kernels, interest, neighbours, sky_masks):
         module.warm_up()
     triage.triage.warm_up()
-    swap_groups.judge.warm_up()
+    swap_groups.release_complete.warm_up()

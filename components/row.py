@@ -87,6 +87,11 @@ class RowRef:
     def __init__(self, columns: Columns, row: int, place: Any) -> None:
         self.columns, self.row, self.place = columns, row, place
 
+    def corner_and_step(self) -> tuple[Voxel, int]:
+        """The chunk at its lowest corner, and the width of its cells in voxels: 1 for a chunk."""
+        (x, y, z), step = self.place[:3], getattr(self.place, "step", 1)
+        return (x * step, y * step, z * step), step
+
     def entity_is_intact(self) -> bool:
         """False if the game has deleted the row's entity."""
         entity = self.columns.entities.item(self.row)

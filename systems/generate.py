@@ -3,33 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 import voxelecs
+from voxelecs import Budget, ChunkFlag, ChunkTable, JobQueue, JobResults, Phase, PoolCategory, Resource
 from voxelecs.checks import Voxel
-from voxelecs.components import Phase
 from voxelecs.errors import ChunkError, GenerationFailed
 from voxelecs.generation.bound import MIXED
-from voxelecs.jobs import PoolCategory
 from voxelecs.storage.chunk_map import Coords, find_many
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.storage.planes import MISSING
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.storage.row_table import NO_ROWS
-from voxelecs.streaming.budget import CHEAP_ROWS, Budget, Step
-from voxelecs.streaming.changes import publish
-from voxelecs.streaming.context import WorldContext
-from voxelecs.streaming.flags import ChunkFlag, Interest, WorkFlag
-from voxelecs.streaming.job_queue import JobQueue, JobResults
+from voxelecs.streaming.budget import CHEAP_ROWS, Step
+from voxelecs.streaming.flags import WorkFlag
 from voxelecs.streaming.lifecycle import ChunkLifecycle
-from voxelecs.streaming.resource import Resource
-from voxelecs.streaming.table import ChunkTable
-from voxelecs.systems.base import PipelineSystem
-from voxelecs.systems.order import Stage
+from voxelecs.systems.order import PipelineSystem, Stage
 from voxelecs.voxels.saving.format import SaveRegion, region_of
 from voxelecs.voxels.saving.store import Stored
-from voxelecs.voxels.voxel_map import VoxelMap
 
 _MAX_REPLAYING = 256  # rows; while more wait for their edits, no load starts
 _NOTHING_STORED = Stored()
@@ -41,12 +34,14 @@ class GenerateSystem(PipelineSystem):
     stage = Stage.GENERATE
 
     def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
-        loaders = world.resources(ChunkLoader) or ChunkLoader.for_each_table(world)
+        lifecycle = world.resource(ChunkLifecycle)
+        tables = lifecycle.shadow_casters, world.chunks  # in this order, since a nearer chunk waits for each
+        loaders = world.resources(ChunkLoader) or [ChunkLoader(table) for table in tables]
         steps = [step for loader in loaders for step in loader.steps()]
-        for layer in world.resource(WorldContext).layers:
+        for layer in world.chunks.context.layers:
             steps += layer.generation.collect, layer.generation.dispatch
         budget.repeat(*steps, least=CHEAP_ROWS)
-        world.resource(ChunkLifecycle).unblock()
+        lifecycle.unblock()
 
 
 class ChunkLoader(Resource):
@@ -57,29 +52,18 @@ class ChunkLoader(Resource):
     A read that finds no whole chunk sends the row back to `NEW`, to be generated.
     """
 
-    def __init__(self, world: voxelecs.VoxelWorld, table: ChunkTable) -> None:
-        super().__init__(world)
-        self.table, self.voxels = table, world.resource(VoxelMap)
-        self._lifecycle = world.resource(ChunkLifecycle)
+    def __init__(self, table: ChunkTable) -> None:
+        super().__init__(table.world)
+        self.table, self._lifecycle = table, self.world.resource(ChunkLifecycle)
+        self.voxels = self._lifecycle.voxels
         self._reading, self._generating = ReadQueue(self), GenerationQueue(self)
-
-    @staticmethod
-    def for_each_table(world: voxelecs.VoxelWorld) -> list[ChunkLoader]:
-        """Shadow casters come first, since a nearer chunk waits for each."""
-        return [
-            ChunkLoader(world, table)
-            for table in (world.resource(ChunkLifecycle).shadow_casters, world.chunks)
-        ]
 
     def steps(self) -> list[Step]:
         table, reading, generating = self.table, self._reading, self._generating
         if not (table.count(Phase.WAITING, Phase.GENERATING) or table.jobs_in_flight):
             return [self.announce] if table.count_flag(WorkFlag.TO_ANNOUNCE) else []
-        generation = [generating.collect, generating.dispatch, self.replay, self.announce]
-        may_read = self.voxels.edit_cache.knows_any or not self.voxels.edit_cache.knows_all
-        if not (may_read or reading.in_flight or table.count_flag(WorkFlag.TO_READ)):
-            return [self.choose_source, *generation]
-        return [reading.collect, self.choose_source, reading.dispatch, *generation]
+        sources = [reading.collect, self.choose_source, reading.dispatch]
+        return [*sources, generating.collect, generating.dispatch, self.replay, self.announce]
 
     def choose_source(self, most: int) -> int:
         """A step: send `NEW` rows to the save or the generator. Those known to be uniform need neither."""
@@ -99,17 +83,14 @@ class ChunkLoader(Resource):
 
     def install(self, rows: Rows, generated: Sequence[PaletteChunk]) -> None:
         """Put generated voxels in the voxel map, unless edits must be replayed over them first."""
-        table, voxels, places = self.table, self.voxels, self.table.places(rows)
+        table, voxels = self.table, self.voxels
         if voxels.edit_cache.knows_any or voxels.bounds is not None:
-            plain = [voxels.is_as_generated(place) for place in places]
-            for index in [index for index, is_plain in enumerate(plain) if not is_plain]:
-                row = rows.item(index)
-                self.begin_replay(row, table.columns.loads[row] or _NOTHING_STORED, generated[index])
-            generated = [chunk for chunk, is_plain in zip(generated, plain, strict=True) if is_plain]
-            rows = rows[np.array(plain, np.bool_)]
-            places = table.places(rows)
+            plain = np.array(list(map(voxels.is_as_generated, table.places(rows))), np.bool_)
+            for row, chunk in zip(rows[~plain].tolist(), compress(generated, ~plain), strict=True):
+                self.begin_replay(row, table.columns.loads[row] or _NOTHING_STORED, chunk)
+            rows, generated = rows[plain], list(compress(generated, plain))
         if len(rows):
-            voxels.resident.add_many(places, table.coords_of(rows), generated)
+            voxels.resident.add_many(table.places(rows), table.coords_of(rows), generated)
             table.update(rows, on=WorkFlag.TO_ANNOUNCE, off=WorkFlag.LOADING)
 
     def begin_replay(self, row: int, stored: Stored, generated: PaletteChunk | None) -> None:
@@ -130,43 +111,32 @@ class ChunkLoader(Resource):
 
     def announce(self, most: int) -> int:
         """A step: move rows whose voxels are in memory on to `DIRTY`, or `CLEAN`, and tell the game."""
-        table, world, context = self.table, self.world, self._context
-        cap = None if context.budget.blocking else context.settings.max_chunks_per_tick
+        table, world, lifecycle, stats = self.table, self.world, self._lifecycle, self._context.stats
         if table is not world.chunks:
             return len(self._mark_loaded(self._next(WorkFlag.TO_ANNOUNCE, most)))
+        if (cap := self._context.settings.max_chunks_per_tick) and not self._context.budget.blocking:
+            most = min(most, cap - stats.chunks_generated)
         count = 0
-        rows = self._next(
-            WorkFlag.TO_ANNOUNCE, most if cap is None else min(most, cap - context.stats.chunks_generated)
-        )
-        for part in self._lifecycle.in_parts(rows, world.on_generated):
+        for part in lifecycle.in_parts(self._next(WorkFlag.TO_ANNOUNCE, most), world.on_generated):
             first_time = table.filter(part, lacking=WorkFlag.ANNOUNCED)  # the others only have a new entity
-            context.stats.chunks_generated += len(self._mark_loaded(part))
+            stats.chunks_generated += len(self._mark_loaded(part))
+            lifecycle.publish(part, world.changes.arrived)
+            lifecycle.publish(lifecycle.active(first_time), world.changes.activated)
+            lifecycle.publish(part, world.on_generated)
             count += len(part)
-            publish(world.changes.arrived, table, part)
-            publish(
-                world.changes.activated,
-                table,
-                first_time[table.columns.levels[first_time] >= int(Interest.ACTIVE)],
-            )
-            self._lifecycle.emit(world.on_generated, part)
         return count
 
-    def waiting_for_job(self, flag: int) -> Rows:
-        crowded = self.table.count_flag(WorkFlag.TO_REPLAY) > _MAX_REPLAYING
-        return NO_ROWS if crowded else self.table.select(having=flag)
-
     def _next(self, flag: int, most: int) -> Rows:
-        if most <= 0 or not self.table.count_flag(flag):
-            return NO_ROWS
-        return self.table.nearest(self.table.select(having=flag, lacking=ChunkFlag.LEAVING), most)
+        rows = self.table.select(having=flag, lacking=ChunkFlag.LEAVING)
+        return self.table.nearest(rows, most) if len(rows) else rows
 
     def _mark_loaded(self, rows: Rows) -> Rows:
-        """Returns those that were not loaded before: the others only have a new entity to announce."""
+        """Returns those that were not loaded before."""
         table, columns = self.table, self.table.columns
-        new = table.filter(rows, lacking=ChunkFlag.LOADED)
-        table.update(
-            rows, on=ChunkFlag.LOADED | WorkFlag.ANNOUNCED, off=WorkFlag.TO_ANNOUNCE | WorkFlag.LOADING
-        )
+        if not len(rows):
+            return rows
+        new, done = table.filter(rows, lacking=ChunkFlag.LOADED), WorkFlag.TO_ANNOUNCE | WorkFlag.LOADING
+        table.update(rows, on=ChunkFlag.LOADED | WorkFlag.ANNOUNCED, off=done)
         table.update(new, off=ChunkFlag.URGENT)
         self._lifecycle.forget_failures(table, new)
         columns.voxel_versions[new] += 1
@@ -180,23 +150,28 @@ class ChunkLoader(Resource):
         if edits.knows_all and not edits.knows_any:
             return rows
         rest, to_read = list[int](), list[int]()
-        for row, place, read in zip(
-            rows.tolist(), table.places(rows), table.columns.loads[rows].tolist(), strict=True
-        ):
+        for row, place in zip(rows.tolist(), table.places(rows), strict=True):
             if place in edits.saved_chunks:
                 self.begin_replay(row, Stored(edits.saved_chunks[place]), None)
             else:
-                (to_read if read is None and edits.may_be_on_disk(place) else rest).append(row)
+                (
+                    to_read if table.columns.loads[row] is None and edits.may_be_on_disk(place) else rest
+                ).append(row)
         table.update(to_read, on=WorkFlag.TO_READ)
         return np.array(rest, np.int64)
 
 
 class _LoadQueue(JobQueue):
     phases, error_type = (Phase.WAITING, Phase.GENERATING), GenerationFailed
+    flag: int  # that of the rows that wait for it
 
     def __init__(self, loader: ChunkLoader) -> None:
         super().__init__(loader.world, loader.table)
         self._loader, self._voxels = loader, loader.voxels
+
+    def select(self) -> Rows:
+        crowded = self.table.count_flag(WorkFlag.TO_REPLAY) > _MAX_REPLAYING
+        return NO_ROWS if crowded else self.table.select(having=self.flag)
 
 
 _Read = tuple[Stored, dict[SaveRegion, set[Voxel]]]
@@ -205,10 +180,7 @@ _Read = tuple[Stored, dict[SaveRegion, set[Voxel]]]
 class ReadQueue(_LoadQueue):
     """Reads chunks' rows from the save, and with them which other chunks of their regions it holds."""
 
-    category = PoolCategory.FILE_IO
-
-    def select(self) -> Rows:
-        return self._loader.waiting_for_job(WorkFlag.TO_READ)
+    category, flag = PoolCategory.FILE_IO, WorkFlag.TO_READ
 
     def snapshot(self, rows: Rows) -> list[tuple[Voxel, bool]]:
         return [(place, self._voxels.edit_cache.knows(region_of(place))) for place in self.table.places(rows)]
@@ -218,11 +190,9 @@ class ReadQueue(_LoadQueue):
         regions = edits.read_regions({region_of(place) for place, known in items if not known})
         results: list[_Read | ChunkError] = []
         for place, _ in items:
-            saved = regions.get(region_of(place))
+            may_be_saved = place in regions.get(region_of(place), [place])
             try:
-                results.append(
-                    (edits.read(place) if saved is None or place in saved else _NOTHING_STORED, regions)
-                )
+                results.append((edits.read(place) if may_be_saved else _NOTHING_STORED, regions))
             except ChunkError as error:
                 results.append(error)
         return results
@@ -244,10 +214,7 @@ class ReadQueue(_LoadQueue):
 class GenerationQueue(_LoadQueue):
     """Runs the generator."""
 
-    category, max_batch = PoolCategory.WORLD_GENERATION, 384
-
-    def select(self) -> Rows:
-        return self._loader.waiting_for_job(WorkFlag.TO_GENERATE)
+    category, flag, max_batch = PoolCategory.WORLD_GENERATION, WorkFlag.TO_GENERATE, 384
 
     def snapshot(self, rows: Rows) -> Coords:
         return self.table.coords_of(rows) << self._voxels.shift
@@ -256,5 +223,5 @@ class GenerationQueue(_LoadQueue):
         return self._voxels.generator.chunks(items, self._voxels.size)
 
     def commit(self, results: JobResults) -> None:
-        self._context.generation_seconds = self.sizer.seconds_per_item or 0.0
+        self._context.stats.generation_ms_per_chunk = 1000 * (self.sizer.seconds_per_item or 0.0)
         self._loader.install(results.rows, results.values)

@@ -2,34 +2,25 @@
 
 from __future__ import annotations
 
-import dataclasses
-import math
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 import voxelecs
+from voxelecs import Budget, ChunkFlag, JobQueue, JobResults, Mesh, MeshingFailed, Phase, PoolCategory
 from voxelecs.blocks.tables import BlockTables
-from voxelecs.components import Phase
-from voxelecs.errors import MeshingFailed
-from voxelecs.jobs import PoolCategory
 from voxelecs.meshing import triage
 from voxelecs.meshing.batch import mesh_batch
 from voxelecs.meshing.lighting.sky import SkyBatch
-from voxelecs.meshing.mesh import Mesh
 from voxelecs.storage.row_kernels import Rows
-from voxelecs.streaming.budget import CHEAP_ROWS, Budget
-from voxelecs.streaming.changes import publish
-from voxelecs.streaming.context import WorldContext
-from voxelecs.streaming.flags import ChunkFlag, WorkFlag
-from voxelecs.streaming.job_queue import JobQueue, JobResults
+from voxelecs.streaming.budget import CHEAP_ROWS
+from voxelecs.streaming.flags import WorkFlag
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.sky_columns import SkyColumns
-from voxelecs.systems.base import PipelineSystem
 from voxelecs.systems.dirty import FEW_BOXES, EditMarker
-from voxelecs.systems.order import Stage
-from voxelecs.voxels.voxel_map import VoxelMap
+from voxelecs.systems.order import PipelineSystem, Stage
 
 _MAX_UPLOADS = 512  # rows; while more wait to be uploaded, only edits are meshed
 _TRIAGED = WorkFlag.EXPOSED | ChunkFlag.BLOCKED | ChunkFlag.LEAVING
@@ -51,7 +42,7 @@ class MeshSystem(PipelineSystem):
             for step in (queue.collect, queue.triage_edits, queue.dispatch):  # edits wait for no turn
                 budget.repeat(step)
         steps = [queue.collect, queue.triage_streaming, queue.dispatch]
-        for layer in world.resource(WorldContext).layers:
+        for layer in world.chunks.context.layers:
             steps += layer.meshing.collect, layer.meshing.dispatch
         budget.repeat(*steps, least=CHEAP_ROWS)
 
@@ -69,7 +60,7 @@ class MeshInputs:
 
     def __getitem__(self, part: slice) -> MeshInputs:
         sky = self.sky and self.sky._replace(coords=self.sky.coords[part], masks=self.sky.masks[part])
-        return dataclasses.replace(self, handles=self.handles[part], sky=sky)
+        return MeshInputs(self.handles[part], self.tables, sky)
 
 
 class MeshQueue(JobQueue):
@@ -80,16 +71,16 @@ class MeshQueue(JobQueue):
 
     def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
-        self._voxels, self._marker = world.resource(VoxelMap), world.resource(EditMarker)
+        self._lifecycle, self._marker = world.resource(ChunkLifecycle), world.resource(EditMarker)
         self._sky = next(iter(world.resources(SkyColumns)), None)
         self._sky_batch: SkyBatch | None = None  # from `ready`, for `snapshot`
         self._waited_for_marking = False
 
     def triage_edits(self, most: int) -> int:
-        return self._triage(self._untriaged(ChunkFlag.URGENT, 0), most)
+        return self._triage(ChunkFlag.URGENT, 0, most)
 
     def triage_streaming(self, most: int) -> int:
-        return self._triage(self._untriaged(0, ChunkFlag.URGENT), most)
+        return self._triage(0, ChunkFlag.URGENT, most)
 
     def select(self) -> Rows:
         crowded = self.table.count_flag(ChunkFlag.TO_UPLOAD) > _MAX_UPLOADS
@@ -103,20 +94,15 @@ class MeshQueue(JobQueue):
 
     def snapshot(self, rows: Rows) -> MeshInputs:
         sky, self._sky_batch = self._sky_batch, None
-        return MeshInputs(
-            self._map.neighbourhoods(self.table.coords_of(rows)), self._voxels.blocks.tables, sky
-        )
+        handles = self._map.neighbourhoods(self.table.coords_of(rows))
+        return MeshInputs(handles, self.world.blocks.tables, sky)
 
     def work(self, items: MeshInputs) -> list[Mesh | None]:
-        occlusion, mesher = self._context.settings.ambient_occlusion, self._context.settings.mesher
-        return mesh_batch(
-            items.handles,
-            self._map.size,
-            items.tables,
-            sky=items.sky,
-            ambient_occlusion=occlusion,
-            mesher=mesher,
-        )
+        settings = self._context.settings
+        options: dict[str, Any] = {"ambient_occlusion": settings.ambient_occlusion, "mesher": settings.mesher}
+        meshes = mesh_batch(items.handles, self._map.size, items.tables, sky=items.sky, **options)
+        self.table.presenter.prepare(meshes)
+        return meshes
 
     def commit(self, results: JobResults) -> None:
         stats = self._context.stats
@@ -130,7 +116,7 @@ class MeshQueue(JobQueue):
         Marking a large edit may delay dispatch by one tick, but not by two in a row. Returns whether jobs may
         start.
         """
-        marker, boxes = self._marker, len(self._voxels.dirty.boxes)
+        marker, boxes = self._marker, len(self._context.dirty.boxes)
         if not marker.in_round and 0 < boxes <= FEW_BOXES:
             marker.begin_round()
             while marker.mark(FEW_BOXES):
@@ -149,50 +135,43 @@ class MeshQueue(JobQueue):
         """
         table, columns, marker = self.table, self.table.columns, self._marker
         rows = table.select(having=WorkFlag.JUST_EDITED)
-        if marker.chunks_to_mesh_now:
-            self.collect(len(rows))
-        else:
+        if not marker.chunks_to_mesh_now:
             table.update(rows, off=WorkFlag.JUST_EDITED)
             return
-        at_first = budget.left
-        for row in rows.reshape(-1, 1):
-            phase = columns.phases[row].item()
-            if phase < Phase.CLEAN and columns.pending_versions[row] < columns.data_versions[row]:
-                if phase == Phase.READY_TO_SWAP:  # with an older mesh, which must be swapped first
-                    continue
-                room = 2 * (budget.left + budget.reserved)  # it may overrun by half
-                if phase == Phase.MESHING and room < math.inf:  # it has waited a tick: ignore earlier systems
-                    room = max(room, budget.total - (at_first - budget.left))
-                if marker.seconds_to_mesh > room:
-                    marker.seconds_to_mesh *= 0.99  # so that slow runs do not rule it out for good
-                    continue
-                self._mesh_now(row)
-            table.update(row, off=WorkFlag.JUST_EDITED)
+        self.collect(len(rows))
+        outdated = columns.pending_versions[rows] < columns.data_versions[rows]
+        table.update(rows[~outdated | (columns.phases[rows] >= int(Phase.CLEAN))], off=WorkFlag.JUST_EDITED)
+        began = perf_counter()
+        for row in table.filter(rows, *self.phases, having=WorkFlag.JUST_EDITED).reshape(-1, 1):
+            room = 2 * (budget.left + budget.reserved)  # it may overrun by half
+            if columns.phases[row] == Phase.MESHING:  # it has waited a tick, so earlier systems do not count
+                room = max(room, budget.total - (perf_counter() - began))
+            if marker.seconds_to_mesh > room:
+                marker.seconds_to_mesh *= 0.99  # so that slow runs do not rule it out for good
+                continue
+            self.interrupt(row)
+            table.update(row, off=WorkFlag.JUST_EDITED | WorkFlag.EXPOSED | ChunkFlag.BLOCKED)
+            self._triage_rows(row)
+            if columns.flags[row] & WorkFlag.EXPOSED:
+                start, usual = perf_counter(), marker.seconds_to_mesh
+                self.run_now(row)
+                marker.seconds_to_mesh += 0.3 * (min(perf_counter() - start, 3 * usual) - usual)
 
-    def _mesh_now(self, row: Rows) -> None:
-        self.interrupt(row)
-        self.table.update(row, off=WorkFlag.EXPOSED | ChunkFlag.BLOCKED)
-        self._triage(row, 1)
-        if self.table.columns.flags[row] & WorkFlag.EXPOSED:
-            start, usual = perf_counter(), self._marker.seconds_to_mesh
-            self.run_now(row)
-            self._marker.seconds_to_mesh += 0.3 * (min(perf_counter() - start, 3 * usual) - usual)
+    def _triage(self, having: int, lacking: int, most: int) -> int:
+        rows = self.table.select(*self.phases, having=ChunkFlag.LOADED | having, lacking=_TRIAGED | lacking)
+        return len(rows) and self._triage_rows(self.table.nearest(rows, most))
 
-    def _triage(self, rows: Rows, most: int) -> int:
+    def _triage_rows(self, rows: Rows) -> int:
         """Finish the rows that can have no face, block those that lack neighbours, and flag the rest."""
-        if not len(rows):
-            return 0
-        table, tables, lifecycle = self.table, self._voxels.blocks.tables, self.world.resource(ChunkLifecycle)
-        rows = table.nearest(rows, most)
+        table, tables, lifecycle = self.table, self.world.blocks.tables, self._lifecycle
         verdicts, scratch = np.empty(len(rows), np.uint8), np.empty(27, np.int64)
         world = self._map.size, tables.flags, tables.kind
         triage.triage(lifecycle.availability(), table.coords_of(rows), *world, scratch, verdicts)
         table.offer_meshes(rows[verdicts == triage.EMPTY], None)
         # A handler may skip rock deep down too, which is then not worth loading neighbours for.
-        publish(self.world.changes.meshing, table, rows[(verdicts & (triage.EXPOSED | triage.UNIFORM)) != 0])
+        lifecycle.publish(
+            rows[(verdicts & (triage.EXPOSED | triage.UNIFORM)) != 0], self.world.changes.meshing
+        )
         table.update(table.filter(rows[verdicts == triage.EXPOSED], *self.phases), on=WorkFlag.EXPOSED)
         lifecycle.require_neighbours(table.filter(rows[verdicts >= triage.INCOMPLETE], *self.phases))
         return len(rows)
-
-    def _untriaged(self, having: int, lacking: int) -> Rows:
-        return self.table.select(*self.phases, having=ChunkFlag.LOADED | having, lacking=_TRIAGED | lacking)

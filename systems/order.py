@@ -1,4 +1,4 @@
-"""The order of the tick. Each system names its `stage`.
+"""The order of the tick, and what its six systems have in common. Each system names its `stage`.
 
 A new chunk goes this way: `ScheduleSystem` adds a `WAITING` row, `GenerateSystem` loads its voxels (`DIRTY`),
 `MeshSystem` builds a pending mesh (`READY_TO_SWAP`), `SwapSystem` makes it current (`CLEAN`, `TO_UPLOAD`),
@@ -12,6 +12,9 @@ those current together, and `UploadSystem` puts their nodes in the scene.
 from __future__ import annotations
 
 import enum
+
+import voxelecs
+from voxelecs import VoxelSystem
 
 
 class Stage(enum.IntEnum):
@@ -32,3 +35,13 @@ class Stage(enum.IntEnum):
     BODIES = 600
     COLLIDERS = 500
     SAVE = 100
+
+
+class PipelineSystem(VoxelSystem):
+    """It runs for a world that has an edit, a moved viewer or an unfinished chunk, and skips idle ones."""
+
+    defers_worlds = True
+
+    def has_work(self, world: voxelecs.VoxelWorld) -> bool:
+        context = world.chunks.context  # quicker than `world.resource`, for hundreds of idle worlds
+        return bool(context.has_work or context.calls or context.editor.records or context.dirty.boxes)

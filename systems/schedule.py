@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 import itertools
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
 import voxelecs
+from voxelecs import Budget, ChunkFlag, Interest, Phase, Resource
 from voxelecs.checks import COORDINATE_LIMIT
-from voxelecs.components import Phase
 from voxelecs.streaming import interest
-from voxelecs.streaming.budget import CHEAP_ROWS, Budget
-from voxelecs.streaming.context import WorldContext
-from voxelecs.streaming.flags import ChunkFlag, Interest
+from voxelecs.streaming.budget import CHEAP_ROWS
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.ready import ReadyBoxes
-from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.viewers import InterestRegion, Viewers
-from voxelecs.systems.base import PipelineSystem
-from voxelecs.systems.order import Stage
+from voxelecs.systems.order import PipelineSystem, Stage
 
 _CELLS_A_STEP = 2**14  # chunk coordinates that one step of planning looks at, in about 0.2 ms
 _REGIONS_A_STEP = 64  # at least; writing an entry is far quicker than planning for it
@@ -36,7 +31,7 @@ class ScheduleSystem(PipelineSystem):
     stage = Stage.SCHEDULE
 
     def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
-        planner, layers = world.resource(Planner), world.resource(WorldContext).layers
+        planner, layers = world.resource(Planner), world.chunks.context.layers
         # Planning for many moving viewers can take every tick's time, so their earlier plans go first.
         behind = len(world.resource(Viewers).loading) > 1
         if behind:
@@ -56,10 +51,9 @@ class Planner(Resource):
         self._chunks, self._lifecycle = world.chunks, world.resource(ChunkLifecycle)
         edge, (first, end) = COORDINATE_LIMIT // world.chunk_size, self._lifecycle.limits
         self._limits = np.maximum(first, -edge).tolist(), np.minimum(end, edge + 1).tolist()
-        self._free_entries = [0]
         self._comparing: Iterator[bool] | None = None
         self._usual_count = 0  # how many chunks there were the last time that no row was LEAVING
-        self._unwritten = 0  # outdated regions that changed together with those being planned
+        self._unwritten = 0  # of the regions that changed at one time, how many still have their old entries
         self._shadow_casters_stale = False
         self._audited = 0  # the last row whose entity was checked
         self.left_to_audit = 0  # how many more to check, after one was found deleted
@@ -75,15 +69,11 @@ class Planner(Resource):
         viewers = self._viewers
         if any(region.level and region.has_moved for region in itertools.islice(viewers.outdated, most)):
             self._boxes.drop_idle()
-        together = min(self._unwritten or len(viewers.outdated), len(viewers.outdated))
-        self._unwritten = max(together - max(most, _REGIONS_A_STEP), 0)
+        step, outdated = max(most, _REGIONS_A_STEP), len(viewers.outdated)
+        self._unwritten = max(min(self._unwritten or outdated, outdated) - step, 0)
         waiting = (region for region in viewers.outdated if region not in viewers.to_plan)
-        for region in list(itertools.islice(waiting, max(most, _REGIONS_A_STEP))):
-            del viewers.outdated[region]
-            index = region.index = self._new_entry() if region.index is None else region.index
-            viewers.to_plan[region] = viewers.regions[index : index + 1].copy()
+        for region in list(itertools.islice(waiting, step)):
             region.write_entry()
-            self._context.best_progress = 0.0
         for count in range(most):
             if not viewers.to_plan:
                 return count
@@ -94,7 +84,7 @@ class Planner(Resource):
 
     def unload(self, most: int) -> int:
         """A step: lower `LEAVING` rows to the level at which they are kept, or remove them."""
-        if self._unwritten:  # one of them may keep what another has left
+        if self._unwritten:  # a new entry may keep what another region has left
             return 0
         chunks = self._chunks
         rows = chunks.select(having=ChunkFlag.LEAVING)[-most:]  # the last rows leave the fewest holes
@@ -102,9 +92,8 @@ class Planner(Resource):
             count = self._lifecycle.drop_shadow_casters(most) if self._shadow_casters_stale else 0
             self._shadow_casters_stale = count == most
             return count
-        levels, chunks.columns.regions[rows] = interest.kept_levels(
-            self._viewers.regions, chunks.coords_of(rows)
-        )
+        coords = chunks.coords_of(rows)
+        levels, chunks.columns.regions[rows] = interest.kept_levels(self._viewers.regions, coords)
         going, done = np.flatnonzero(levels == 0), np.ones(len(rows), np.bool_)
         done[going[self._lifecycle.announce_unloading(rows[going]) :]] = False  # handlers used up the time
         lower = done & (levels < chunks.columns.levels[rows])
@@ -144,7 +133,7 @@ class Planner(Resource):
         if not self.left_to_audit and not self._check_entity():
             self.left_to_audit = len(self._chunks)
         self._follow_nodes(min(len(self._viewers.following), _NODES_A_TICK))
-        return self._has_work() or self._boxes.has_work
+        return self._has_work() or self._boxes.has_work or any(layer.busy for layer in self._context.layers)
 
     def _has_work(self) -> bool:
         return self._viewers.busy or self._shadow_casters_stale or self.left_to_audit > 0
@@ -161,37 +150,28 @@ class Planner(Resource):
         self._audited = row = (self._audited + 1) % (len(chunks) or 1)
         return not len(chunks) or chunks.columns.refs[row].entity_is_intact() or not chunks.entity(row)
 
-    def _new_entry(self) -> int:
-        if not self._free_entries:
-            old = self._viewers.regions
-            self._viewers.regions = np.concatenate([old, np.zeros(len(old) // 4 + 1, old.dtype)])
-            self._free_entries = list(range(len(self._viewers.regions) - 1, len(old) - 1, -1))
-        return self._free_entries.pop()
-
     def _compare(self, region: InterestRegion, old: interest.Regions) -> Iterator[bool]:
         """Yields after each `_CELLS_A_STEP` coordinates. Rows may come, go and move meanwhile."""
-        viewers, chunks, columns, index = self._viewers, self._chunks, self._chunks.columns, region.index or 0
+        viewers, chunks, index = self._viewers, self._chunks, region.index
         kept = interest.slabs(old[0], interest.MARGIN + 1, self._limits, _CELLS_A_STEP)
         wanted = interest.slabs(viewers.regions[index], 0, self._limits, _CELLS_A_STEP)
         cells, found = 0, [np.empty((0, 4), np.int64)]
-        for number, (lo, hi, size) in enumerate(kept + wanted):
+        for number, (box, size) in enumerate(kept + wanted):
             if cells and cells + size > _CELLS_A_STEP:
                 cells = 0
                 yield True
-            cells, place = cells + size, (index, lo, hi, chunks.slots, columns.levels, columns.regions)
+            cells, table = cells + size, (chunks.slots, chunks.columns.levels, chunks.columns.regions)
             if number < len(kept):
                 out = np.empty((2, size + 1), np.int64)
-                lowered, dropped = interest.find_left(viewers.regions, old, *place, out)
+                lowered, dropped = interest.find_left(viewers.regions, index, box, table, old, out)
                 chunks.update(out[0, :lowered], on=ChunkFlag.LEAVING)
                 chunks.interrupt(out[1, :dropped])  # now, since unloading can take many ticks
             else:
                 out = np.empty((size, 4), np.int64)
-                found.append(out[: interest.find_wanted(viewers.regions, *place, out)])
+                found.append(out[: interest.find_wanted(viewers.regions, index, box, table, out)])
         backlog = interest.nearest_first(found[-1] if len(found) <= 2 else np.concatenate(found))
         region.set_backlog(backlog, goes_next=True)
         del viewers.to_plan[region]
-        if len(backlog):
-            self._context.load_began = self._context.load_began or time.perf_counter()
-        elif not region.level and region not in viewers.outdated:
-            self._free_entries.append(index)
+        if not region.level and region not in viewers.outdated:
+            viewers.free_entries.append(index)
         self._lifecycle.unblock(everyone=True)  # a neighbour that no region kept may be kept now

@@ -8,19 +8,14 @@ from functools import partial
 import numpy as np
 
 import voxelecs
-from voxelecs.components import Phase
+from voxelecs import Budget, ChunkFlag, ChunkTable, Phase
 from voxelecs.storage.row_kernels import Rows
-from voxelecs.streaming.budget import CHEAP_ROWS, Budget
-from voxelecs.streaming.context import WorldContext
-from voxelecs.streaming.flags import ChunkFlag, WorkFlag
+from voxelecs.streaming.budget import CHEAP_ROWS
+from voxelecs.streaming.flags import WorkFlag
 from voxelecs.streaming.swap_groups import SwapGroups
-from voxelecs.streaming.table import ChunkTable
-from voxelecs.systems.base import PipelineSystem
-from voxelecs.systems.order import Stage
+from voxelecs.systems.order import PipelineSystem, Stage
 
-_MUST_WAIT = (
-    WorkFlag.HELD | WorkFlag.IN_UPLOAD_GROUP
-)  # for its swap group, or for its last mesh to be uploaded
+_MUST_WAIT = WorkFlag.HELD | WorkFlag.IN_UPLOAD_GROUP  # for its swap group, or for its last mesh's upload
 _upload_groups = itertools.count(1)
 
 
@@ -30,41 +25,36 @@ class SwapSystem(PipelineSystem):
     stage = Stage.SWAP
 
     def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
-        chunks = world.chunks
         for groups in world.resources(SwapGroups):
-            if len(rows := groups.release()):
-                newer = _swap(chunks, rows)
-                chunks.columns.upload_groups[newer] = next(_upload_groups)
-                chunks.update(newer, on=WorkFlag.IN_UPLOAD_GROUP)
+            if len(newer := _swap(world.chunks, groups.release())):
+                world.chunks.columns.upload_groups[newer] = next(_upload_groups)
+                world.chunks.update(newer, on=WorkFlag.IN_UPLOAD_GROUP)
         tables = [table for table in world.resources(ChunkTable) if table.count(Phase.READY_TO_SWAP)]
-        budget.repeat(*[partial(_swap_some, table, True) for table in tables])
-        budget.repeat(*[partial(_swap_some, table, False) for table in tables], least=CHEAP_ROWS)
+        budget.repeat(*[partial(_swap_some, table, ChunkFlag.URGENT, 0) for table in tables])
+        budget.repeat(
+            *[partial(_swap_some, table, 0, ChunkFlag.URGENT) for table in tables], least=CHEAP_ROWS
+        )
 
 
-def _swap_some(table: ChunkTable, urgent: bool, most: int) -> int:
-    having, lacking = (ChunkFlag.URGENT, 0) if urgent else (0, ChunkFlag.URGENT)
+def _swap_some(table: ChunkTable, having: int, lacking: int, most: int) -> int:
     rows = table.select(Phase.READY_TO_SWAP, having=having, lacking=_MUST_WAIT | lacking)
-    if len(rows):
-        _swap(table, rows if len(rows) <= most else table.nearest(rows, most))
+    _swap(table, rows if len(rows) <= most else table.nearest(rows, most))
     return min(len(rows), most)
 
 
 def _swap(table: ChunkTable, rows: Rows) -> Rows:
     """Returns the rows that got a newer mesh."""
-    columns = table.columns
+    if not len(rows):
+        return rows
+    columns, stats = table.columns, table.stats
     newer: Rows = rows[columns.pending_versions[rows] > columns.mesh_versions[rows]]
-    meshes, disposed = columns.pending_meshes[newer], len(table.filter(newer, having=WorkFlag.HAS_FACES))
-    columns.meshes[newer], columns.mesh_versions[newer] = meshes, columns.pending_versions[newer]
-    columns.pending_meshes[rows] = None
-    table.update(newer, on=ChunkFlag.TO_UPLOAD, off=WorkFlag.HAS_FACES)
-    table.update(newer[meshes.astype(np.bool_)], on=WorkFlag.HAS_FACES)
-    # An overtaken mesh is shown all the same, or a chunk edited in every frame would never update.
-    overtaken = rows[columns.mesh_versions[rows] < columns.data_versions[rows]]
+    stats.meshes_swapped += len(newer)
+    stats.meshes_disposed += int(np.count_nonzero(columns.meshes[newer]))
+    columns.meshes[newer], columns.pending_meshes[rows] = columns.pending_meshes[newer], None
+    columns.mesh_versions[newer] = columns.pending_versions[newer]
+    table.request_upload(newer)
     table.update(rows, Phase.CLEAN)
-    table.requeue(overtaken)
-    if table is table.world.chunks:
-        stats = table.world.resource(WorldContext).stats
-        stats.meshes_swapped += len(newer)
-        stats.meshes_disposed += disposed
-        stats.version_conflicts += len(overtaken)
+    # An overtaken mesh is shown all the same, or a chunk edited in every frame would never update.
+    table.requeue(overtaken := rows[columns.mesh_versions[rows] < columns.data_versions[rows]])
+    stats.version_conflicts += len(overtaken)
     return newer

@@ -83,10 +83,10 @@ from .streaming.chunk_jobs import ChunkJobs as ChunkJobs
 from .streaming.chunk_jobs import ChunkResult as ChunkResult
 from .streaming.events import ChunkEvent as ChunkEvent
 from .streaming.events import ErrorEvent as ErrorEvent
+from .streaming.events import FrameStats as FrameStats
 from .streaming.events import RebaseEvent as RebaseEvent
 from .streaming.flags import ChunkFlag as ChunkFlag
 from .streaming.flags import Interest as Interest
-from .streaming.frame_stats import FrameStats as FrameStats
 from .streaming.job_queue import JobQueue as JobQueue
 from .streaming.job_queue import JobResults as JobResults
 from .streaming.layer import Layer as Layer

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
 import logging
 from collections.abc import Callable
@@ -21,6 +20,14 @@ def call_and_log(fn: Callable[[Any], object], event: object) -> None:
         log.exception("%s raised", getattr(fn, "__qualname__", fn))
 
 
+def takes_one_argument(fn: Callable[..., object], follow_wrapped: bool = True) -> bool:
+    try:
+        inspect.signature(fn, follow_wrapped=follow_wrapped).bind(None)
+    except (TypeError, ValueError) as error:
+        return isinstance(error, ValueError)  # some built-ins publish no signature
+    return True
+
+
 class Signal(Generic[_E]):
     """Handlers that are called on the main thread, in the order of connecting, with one event.
 
@@ -36,12 +43,8 @@ class Signal(Generic[_E]):
         """Call `fn(event)` from now on. It is kept alive, and returned, so this works as a decorator."""
         if not callable(fn):
             raise TypeError(f"fn must be callable, not {fn!r}")
-        with contextlib.suppress(ValueError):  # some built-ins publish no signature
-            signature = inspect.signature(fn, follow_wrapped=False)
-            try:
-                signature.bind(None)
-            except TypeError:
-                raise TypeError(f"fn must take one argument, the event, not {signature}") from None
+        if not takes_one_argument(fn, follow_wrapped=False):
+            raise TypeError(f"fn must take one argument, the event, not {inspect.signature(fn)}")
         if fn not in self.handlers:
             self.handlers += (fn,)
         return fn

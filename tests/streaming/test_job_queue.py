@@ -418,19 +418,19 @@ def test_a_queue_without_padding_does_not_wait_for_the_neighbours_that_another_n
     assert sorted(plain.coords) == sorted(m.coords_in(world.chunks))
 
 
-def test_a_failed_row_is_run_again_if_the_commit_of_its_batch_raises(wide_world):
+def test_a_failure_is_still_reported_if_the_commit_of_its_batch_raises(wide_world):
     world = wide_world(0.0001)
     queue = Copies(world)
     queue.request(world.chunks.select())
     world.settle(30)
-    queue.broken, queue.commit = {A}, lambda results: 1 / 0
+    queue.broken, queue.commit = {B}, lambda results: 1 / 0
     queue.ask(A, B)
     with pytest.raises(ZeroDivisionError):
         world.settle(30)
-    del queue.commit
-    queue.broken, queue.delivered = set(), []
-    world.settle(30)
-    assert queue.coords == [A]
+    with pytest.raises(ChunkError, match="broken") as caught:
+        world.settle(30)
+    assert caught.value.coord == B
+    assert not queue.busy
 
 
 def test_a_cancelled_error_that_work_raises_is_a_failure_like_any_other(wide_world):

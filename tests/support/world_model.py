@@ -218,6 +218,9 @@ class ListScene:
         self.built, self.shown = set(), {}
         world.resource(WorldContext).scene = self
 
+    def prepare(self, meshes):
+        pass
+
     def build(self, mesh, corner, step=1):
         node = Node(mesh, corner)
         self.built.add(node)

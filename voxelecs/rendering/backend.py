@@ -73,6 +73,9 @@ class RenderBackend(Protocol):
 
     name: str
 
+    def prepare(self, meshes: list[Mesh]) -> None:
+        """On any thread: does what it can of `build` without the scene graph."""
+
     def build(self, mesh: Mesh) -> GeomNode:
         """A node for a mesh, in voxels from the chunk's corner."""
 

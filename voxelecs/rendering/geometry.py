@@ -65,24 +65,6 @@ def quads(data: GeomVertexData, first: int, count: int) -> Geom:
     return geom
 
 
-def view_of(data: GeomVertexData, dtype: np.dtype[Any]) -> NDArray[Any] | None:
-    """A read-only view of the first array that keeps it alive; ``None`` if Panda3D may page it out."""
-    if GeomVertexArrayData.get_independent_lru().get_max_size() < 2**31:
-        return None
-    return np.asarray(_Borrowed(data.get_array(0))).view(dtype)
-
-
-class _Borrowed:
-    """Exposes a Panda3D array's memory to numpy, and keeps the array alive.
-
-    A lasting ``memoryview`` would also hold the array's lock, and stop Panda3D's draw thread.
-    """
-
-    def __init__(self, array: GeomVertexArrayData) -> None:
-        self._array = array
-        self.__array_interface__ = np.frombuffer(array, np.uint8).__array_interface__  # type: ignore[call-overload]
-
-
 def _quad_indices(dtype: Any, count: int) -> NDArray[Any]:
     indices = _indices.get(dtype)
     if indices is None or len(indices) < 6 * count:

@@ -53,6 +53,9 @@ class MergedScene:
         self._merges = scene.renderer != "baked"  # building a baked node is too slow to do twice
         self.now = 0
 
+    def prepare(self, meshes: list[Mesh | None]) -> None:
+        self._scene.prepare(meshes)
+
     def build(self, mesh: Mesh, corner: Voxel, step: int = 1) -> MergeableNode:
         side = GROUP_CELLS * step
         x, y, z = corner

@@ -1,10 +1,16 @@
 """Shows the voxel systems in PStats."""
 
-from __future__ import annotations
-
 from panda3d.core import PStatCollector
 
 
-def collector(system: str) -> PStatCollector:
-    """A timer under App:Voxels. It costs a tenth of a microsecond while PStats is not connected."""
-    return PStatCollector(f"App:Voxels:{system}")
+class Profiled:
+    """Times a `with` block under App:Voxels. It costs under a microsecond while PStats is not connected."""
+
+    def __init__(self, system: str) -> None:
+        self._collector = PStatCollector(f"App:Voxels:{system}")
+
+    def __enter__(self) -> None:
+        self._collector.start()
+
+    def __exit__(self, *exception: object) -> None:
+        self._collector.stop()

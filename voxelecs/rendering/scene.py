@@ -128,6 +128,10 @@ class Scene:
         """The sun's DirectionalLight, if the ``shadows`` or ``sun_light`` option made one."""
         return None if self._sun is None else self._sun.light
 
+    def prepare(self, meshes: list[Mesh | None]) -> None:
+        """On any thread: makes `build` quicker for some meshes that nothing else has yet."""
+        self._backend.prepare([mesh for mesh in meshes if mesh is not None])
+
     def build(self, mesh: Mesh, corner: Voxel, step: int = 1) -> ChunkNode:
         """Uploads a mesh whose corner is at a voxel and whose cells are `step` voxels wide.
 

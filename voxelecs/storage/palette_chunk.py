@@ -119,3 +119,8 @@ def _mark_used(handle: int, used: NDArray[np.bool_]) -> None:
             position = planes.position_at(words, bits, trailing_zeros(left))
             left &= ~planes.holding(words, bits, position)
             used[position] = True
+
+
+def warm_up() -> None:
+    for kernel in (words_address, pack, unpack, read_voxel):
+        kernel.warm_up()

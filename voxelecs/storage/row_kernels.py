@@ -146,11 +146,11 @@ def plan_removal(
 
 
 @entry(ROWS_TYPE, FLAGS_TYPE, _I, _I, ROWS_TYPE, ROWS_TYPE, nogil=False)
-def without_job(rows: Rows, flags: Flags, having: int, lacking: int, tickets: Rows, out: Rows) -> int:
-    """List those of some rows that have no ticket, all of some flags and none of others."""
+def without_job(rows: Rows, flags: Flags, having: int, tested: int, tickets: Rows, out: Rows) -> int:
+    """List those of some rows that have no ticket and, of the flags `tested`, exactly those in `having`."""
     found = 0
     for row in rows:
-        if tickets[row] == 0 and flags[row] & (having | lacking) == having:
+        if tickets[row] == 0 and flags[row] & tested == having:
             out[found] = row
             found += 1
     return found

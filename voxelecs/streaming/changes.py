@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from voxelecs.components import ChunkCoord
 from voxelecs.signals import Signal
 from voxelecs.storage.boxes import shape_of
 from voxelecs.storage.palette_chunk import PaletteChunk, unpack
-from voxelecs.voxels.dirty_tracker import VoxelWrite
+from voxelecs.voxels.voxel_map import VoxelMap
 
 
 class ChunkBatch(NamedTuple):
@@ -92,13 +92,7 @@ class ChangeFeed:
         saving: None, before each save takes its snapshot. What a handler writes is in that save.
     """
 
-    def __init__(
-        self,
-        call: Callable[..., None],
-        edited: Signal[list[ChunkEdit]],
-        written: Signal[VoxelWrite],
-        saving: Signal[None],
-    ) -> None:
+    def __init__(self, call: Callable[..., None], voxels: VoxelMap) -> None:
         self.arrived: Signal[ChunkBatch] = Signal(call)
         self.activated: Signal[ChunkBatch] = Signal(call)
         self.touched: Signal[ChunkBatch] = Signal(call)
@@ -108,9 +102,5 @@ class ChangeFeed:
         self.unloading: Signal[ChunkBatch] = Signal(call)
         self.redefined: Signal[None] = Signal(call)
         self.retried: Signal[ChunkCoord] = Signal()
-        self.edited, self.written, self.saving = edited, written, saving
-
-
-def publish(signal: Signal[ChunkBatch], table: Any, rows: NDArray[np.int64]) -> None:
-    if signal.handlers and len(rows):
-        signal.emit(ChunkBatch(rows.copy(), table.coords_of(rows), table.columns.entities[rows]))
+        self.edited: Signal[list[ChunkEdit]] = voxels.edited
+        self.written, self.saving = voxels.written, voxels.saving

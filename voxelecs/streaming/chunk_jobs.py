@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,15 +17,12 @@ from voxelecs.components import ChunkCoord
 from voxelecs.jit.user_kernels import check_arity, is_compiled, kernel
 from voxelecs.jobs import PoolCategory
 from voxelecs.storage.row_kernels import Rows
-from voxelecs.streaming.changes import ChunkBatch
 from voxelecs.streaming.flags import ChunkFlag, Interest
 from voxelecs.streaming.job_queue import JobQueue, JobResults
 from voxelecs.voxels import snapshots
 from voxelecs.voxels.snapshots import VoxelSnapshot
 
-if TYPE_CHECKING:
-    from voxelecs.world.voxel_world import VoxelWorld
-
+Runner = Callable[[VoxelSnapshot], list[Any]]
 _KERNEL_DTYPES = "?fd" + np.typecodes["AllInteger"]  # numba has no floats of other widths
 
 
@@ -71,7 +68,7 @@ class ChunkJobs:
 
     def __init__(
         self,
-        world: VoxelWorld,
+        world: voxelecs.VoxelWorld,
         fn: Callable[..., Any],
         on_result: Callable[[ChunkResult], object],
         *,
@@ -119,7 +116,7 @@ class ChunkJobs:
         return None if self._queue.closed else row
 
 
-def _runner(fn: Any, shape: Any, dtype: DTypeLike) -> Callable[[VoxelSnapshot], list[Any]]:
+def _runner(fn: Any, shape: Any, dtype: DTypeLike) -> Runner:
     if not is_compiled(fn):
         if shape is not None:
             raise TypeError("shape is for a @kernel; a plain function returns its result")
@@ -140,18 +137,13 @@ class ChunkJobQueue(JobQueue):
 
     one_by_one = True
 
-    def __init__(
-        self,
-        world: VoxelWorld,
-        run: Callable[[VoxelSnapshot], list[Any]],
-        on_result: Callable[[ChunkResult], object],
-        automatic: bool,
-    ) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld, run: Runner, on_result: Any, automatic: bool) -> None:
         super().__init__(world)
         self._run, self._on_result, self._automatic = run, on_result, automatic
         self.require_system(voxelecs.ChunkJobSystem)
-        for signal, handler in self._connections():
-            signal.connect(handler)
+        self.connect(world.changes.activated, lambda batch: self._changed(batch.rows))
+        self.connect(world.changes.touched, lambda batch: self._changed(batch.rows))
+        self.connect(world.changes.deactivated, lambda batch: self.cancel(batch.rows))
         loaded = self.table.select(having=ChunkFlag.LOADED)
         self._changed(loaded[self.table.levels[loaded] >= Interest.ACTIVE])
 
@@ -165,30 +157,8 @@ class ChunkJobQueue(JobQueue):
 
     def commit(self, results: JobResults) -> None:
         (row,), (returned,) = results.rows.tolist(), results.values
-        coord = self.table.columns.refs[row].place
-        self.call(
-            self._on_result,
-            ChunkResult(coord, self.table.entity(row), returned.value, bool(results.stale[0])),
-        )
-
-    def close(self) -> None:
-        for signal, handler in self._connections():
-            signal.disconnect(handler)
-        super().close()
-
-    def _connections(self) -> list[tuple[Any, Callable[[ChunkBatch], None]]]:
-        changes = self.world.changes
-        return [
-            (changes.activated, self._on_change),
-            (changes.touched, self._on_change),
-            (changes.deactivated, self._on_leave),
-        ]
-
-    def _on_change(self, batch: ChunkBatch) -> None:
-        self._changed(batch.rows)
-
-    def _on_leave(self, batch: ChunkBatch) -> None:
-        self.cancel(batch.rows)
+        coord, entity = self.table.columns.refs[row].place, self.table.entity(row)
+        self.call(self._on_result, ChunkResult(coord, entity, returned.value, bool(results.stale[0])))
 
     def _changed(self, rows: Rows) -> None:
         self.request(rows if self._automatic else rows[self.is_pending(rows)])

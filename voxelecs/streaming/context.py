@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import esper
 
+import voxelecs
 from voxelecs.errors import ChunkError, UsageError
 from voxelecs.signals import Signal, log
 from voxelecs.streaming.budget import Budget, StepHistory
-from voxelecs.streaming.events import ErrorEvent
-from voxelecs.streaming.frame_stats import FrameStats
+from voxelecs.streaming.events import ErrorEvent, FrameStats
+from voxelecs.voxels.dirty_tracker import DirtyTracker
 from voxelecs.voxels.editor import Editor
 
 if TYPE_CHECKING:
@@ -61,18 +62,16 @@ class WorldContext:
         pollers: Each returns whether it has work. They are called as a tick begins, if the world had work
             in the last or is `watched`. Otherwise the worlds take turns.
         watched: Whether something can change without telling the world, such as a viewer's node.
-        editor: The world sets it.
-        best_progress: The highest `progress` since the viewers last asked for more.
-        generation_seconds: A worker's time to generate one chunk, as a running mean.
-        load_began: When the viewers asked for the chunks that are loading.
         layers: The open `Layer`s.
         scene: None while the world has no window.
     """
 
-    editor: Editor
+    editor: Editor  # these three are set as the world opens
+    dirty: DirtyTracker
+    end_tick: Callable[[], None]  # completes the figures of a tick
 
-    def __init__(self, settings: Settings, voxel_size: float) -> None:
-        self.settings, self._voxel_size = settings, voxel_size
+    def __init__(self, world: voxelecs.VoxelWorld, settings: Settings) -> None:
+        self.world, self.settings = world, settings
         self.name: str = esper.current_world
         self.thread: int | None = threading.get_ident()
         self.switch_to: str | None = None
@@ -83,8 +82,6 @@ class WorldContext:
         self.first_error: ChunkError | None = None
         self.has_work = self.had_work = self.watched = False
         self.pollers: list[Callable[[], bool]] = []
-        self.best_progress = self.generation_seconds = 0.0
-        self.load_began: float | None = None
         self.layers: tuple[Any, ...] = ()
         self.scene: MergedScene | None = None
         self.on_error: Signal[ErrorEvent] = Signal(self._call_error_handler)
@@ -93,23 +90,22 @@ class WorldContext:
     def check(self) -> None:
         """Raise unless the world is open and this is its thread."""
         if threading.get_ident() != self.thread:
-            if self.thread is None:
-                raise UsageError("the world is closed")
-            raise UsageError(
-                f"a world belongs to the thread that made it, not {threading.current_thread().name!r}; "
-                "use world.call_soon(fn)"
-            )
+            name = threading.current_thread().name
+            wrong = f"a world belongs to the thread that made it, not {name!r}; use world.call_soon(fn)"
+            raise UsageError("the world is closed" if self.thread is None else wrong)
 
     def frame(self) -> Frame:
         """Where the world lies in the scene. A world that never asks does not import Panda3D."""
         if self._frame is None:
             from voxelecs.rendering.frame import Frame
 
-            self._frame = Frame(self._voxel_size)
+            self._frame = Frame(self.world.voxel_size)
         return self._frame
 
-    def all_resources(self) -> list[Any]:
-        return [resource for of_a_class in self.resources.values() for resource in of_a_class]
+    def all_resources(self, kind: type = object) -> list[Any]:
+        return [
+            each for of_a_class in self.resources.values() for each in of_a_class if isinstance(each, kind)
+        ]
 
     def call(self, fn: Callable[..., object], *args: Any) -> None:
         """Call the game's code from a tick. What it raises goes to `on_error`."""
@@ -118,10 +114,10 @@ class WorldContext:
         except Exception as error:
             # Logged first, since the next line raises if `fn` has closed the world.
             log.exception("%s raised in the tick", getattr(fn, "__qualname__", fn))
-            self._after_game_code()
+            self.after_game_code()
             self.on_error.emit(ErrorEvent(error))
         else:
-            self._after_game_code()
+            self.after_game_code()
 
     def report(self, event: ErrorEvent, message: str | None = None) -> None:
         """Log an error once, with its traceback, and tell the game."""
@@ -150,9 +146,9 @@ class WorldContext:
             fn(event)
         except Exception:  # telling the same handlers would never end
             log.exception("a handler of on_error raised")
-        self._after_game_code()
+        self.after_game_code()
 
-    def _after_game_code(self) -> None:
+    def after_game_code(self) -> None:
         if esper.current_world != self.name:
             self.switch_to = esper.current_world
             esper.switch_world(self.name)

@@ -56,6 +56,5 @@ class WorkFlag:
     # SwapSystem and UploadSystem. A swap group waits for all the meshes of an edit. It then becomes an upload
     # group, which waits for all their nodes.
     HELD = 1 << 20  # its pending mesh waits for the rest of its swap group
-    HAS_FACES = 1 << 21  # its current mesh is not None
-    IN_UPLOAD_GROUP = 1 << 22
-    NODE_BUILT = 1 << 23  # `next_nodes` has the node for that group
+    IN_UPLOAD_GROUP = 1 << 21
+    NEEDS_NODE = 1 << 22  # its current mesh has faces, and no node has been built for it

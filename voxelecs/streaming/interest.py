@@ -15,11 +15,11 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.checks import Voxel
 from voxelecs.jit.decorators import entry, helper, inline
+from voxelecs.storage.boxes import Box
 from voxelecs.storage.chunk_map import COORDS_TYPE, SLOTS_TYPE, Coords, Slots, find_chunk
 from voxelecs.storage.palette_chunk import TRIPLE
-from voxelecs.storage.row_kernels import BYTES_TYPE, FLAGS_TYPE, ROWS_TYPE, Bytes, Flags, Rows
+from voxelecs.storage.row_kernels import BYTES_TYPE, FLAGS_TYPE, ROWS_TYPE, Bytes, Rows
 from voxelecs.streaming.flags import ChunkFlag, Interest
 
 # All lengths are in chunks.
@@ -37,7 +37,10 @@ REGION = np.dtype(
 REGIONS_TYPE = numba.from_dtype(REGION)[::1]
 Regions = NDArray[Any]
 Ints = NDArray[np.int32]
-_INTS = types.int32[::1]
+Table = tuple[Slots, Bytes, Ints]  # a chunk table's `slots`, and its columns `levels` and `regions`
+_I, _INTS, _BOX_TYPE = types.int64, types.int32[::1], types.UniTuple(TRIPLE, 2)
+_TABLE_TYPE = types.Tuple((SLOTS_TYPE, BYTES_TYPE, _INTS))
+_ORDER_TYPE = types.Tuple((COORDS_TYPE, FLAGS_TYPE, ROWS_TYPE, _I, _INTS, REGIONS_TYPE))
 
 SLACK = 0.25  # a viewer may move this far before its region follows; regions are that much wider
 MARGIN = 1.25  # so that pacing over a border reloads nothing
@@ -46,7 +49,6 @@ _IN_VIEW = 0.5  # the cosine of the half-angle that counts as in view
 _FARTHEST = 1024.0  # urgent rows of one age are not told apart beyond this distance
 _URGENT = ChunkFlag.URGENT
 _SUPPORT = int(Interest.SUPPORT)
-_I = types.int64
 
 
 @inline
@@ -113,25 +115,15 @@ def kept_levels(regions: Regions, coords: Coords, anywhere: bool = False) -> tup
     return levels, nearest
 
 
-@entry(
-    REGIONS_TYPE, REGIONS_TYPE, _I, TRIPLE, TRIPLE, SLOTS_TYPE, BYTES_TYPE, _INTS,
-    COORDS_TYPE, nogil=False,
-)  # fmt: skip
+@entry(REGIONS_TYPE, _I, _BOX_TYPE, _TABLE_TYPE, REGIONS_TYPE, COORDS_TYPE, nogil=False)
 def find_left(
-    regions: Regions,
-    old: Regions,
-    index: int,
-    lo: Voxel,
-    hi: Voxel,
-    slots: Slots,
-    levels: Bytes,
-    nearest: Ints,
-    out: Rows,
+    regions: Regions, index: int, box: Box, table: Table, old: Regions, out: Rows
 ) -> tuple[int, int]:
     """In a box of chunks, find the rows that are kept at less than their level, since `old[0]` was replaced.
 
     `out[0]` lists them, and `out[1]` those that are not kept at all. Returns both counts.
     """
+    (lo, hi), (slots, levels, nearest) = box, table
     near, indices, count = np.empty_like(regions), np.zeros(len(regions), np.int32), 0
     for other in range(len(regions)):  # only those that reach the box need be asked about each chunk
         corner = regions[other].lo
@@ -154,18 +146,10 @@ def find_left(
     return lowered, dropped
 
 
-@entry(REGIONS_TYPE, _I, TRIPLE, TRIPLE, SLOTS_TYPE, BYTES_TYPE, _INTS, COORDS_TYPE, nogil=False)
-def find_wanted(
-    regions: Regions,
-    index: int,
-    lo: Voxel,
-    hi: Voxel,
-    slots: Slots,
-    levels: Bytes,
-    nearest: Ints,
-    out: Rows,
-) -> int:
+@entry(REGIONS_TYPE, _I, _BOX_TYPE, _TABLE_TYPE, COORDS_TYPE, nogil=False)
+def find_wanted(regions: Regions, index: int, box: Box, table: Table, out: Rows) -> int:
     """In a box, list as (x, y, z, shell) the chunks that a region wants at a higher level than they have."""
+    (lo, hi), (slots, levels, nearest) = box, table
     region, count = regions[index], 0
     for x in range(lo[0], hi[0]):
         for y in range(lo[1], hi[1]):
@@ -210,33 +194,13 @@ def _sift_down(heap: NDArray[np.float64], place: int, count: int) -> None:
     heap[0, place], heap[1, place] = key, row
 
 
-@entry(
-    ROWS_TYPE,
-    COORDS_TYPE,
-    FLAGS_TYPE,
-    ROWS_TYPE,
-    _I,
-    _INTS,
-    REGIONS_TYPE,
-    types.float64[:, ::1],
-    ROWS_TYPE,
-    nogil=False,
-)
-def first_in_order(
-    rows: Rows,
-    coords: Coords,
-    flags: Flags,
-    stamps: Rows,
-    now: int,
-    nearest: Ints,
-    regions: Regions,
-    heap: Any,
-    out: Rows,
-) -> None:
+@entry(ROWS_TYPE, _ORDER_TYPE, types.float64[:, ::1], ROWS_TYPE, nogil=False)
+def first_in_order(rows: Rows, state: Any, heap: NDArray[np.float64], out: Rows) -> None:
     """Fill `out` with the first of some rows: the urgent ones, longest waiting first, then the nearest.
 
     `heap` is scratch for a key and a row each.
     """
+    coords, flags, stamps, now, nearest, regions = state
     for i, row in enumerate(rows):
         rank = rank_in(regions[nearest[row]], coords[row, 0], coords[row, 1], coords[row, 2])
         age = _FARTHEST * (1 + now - stamps[row])
@@ -249,7 +213,7 @@ def first_in_order(
         _sift_down(heap, 0, last)
 
 
-def slabs(region: Any, extra: float, limits: Any, most: int) -> list[tuple[Any, Any, int]]:
+def slabs(region: Any, extra: float, limits: Any, most: int) -> list[tuple[Box, int]]:
     """Boxes of at most `most` chunks, with their volumes, that cover a region and `extra` more."""
     low, high, _, radius, vertical, level, paired = region.item()
     reach = [each + paired + extra for each in (radius, radius, radius if vertical < 0 else vertical)]
@@ -260,7 +224,7 @@ def slabs(region: Any, extra: float, limits: Any, most: int) -> list[tuple[Any, 
     width, boxes = most // (depth * height), []
     for x, y, z in itertools.product(*map(range, lo, hi, (width, height, depth))) if level else ():
         end = min(x + width, hi[0]), min(y + height, hi[1]), min(z + depth, hi[2])
-        boxes.append(((x, y, z), end, (end[0] - x) * (end[1] - y) * (end[2] - z)))
+        boxes.append((((x, y, z), end), (end[0] - x) * (end[1] - y) * (end[2] - z)))
     return boxes
 
 

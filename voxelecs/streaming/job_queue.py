@@ -6,6 +6,8 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,17 +18,16 @@ from voxelecs import checks
 from voxelecs.components import ChunkCoord, Phase
 from voxelecs.errors import ChunkError, QueueFull, UsageError
 from voxelecs.jobs import BatchSizer, Job, PoolCategory, PoolError
-from voxelecs.storage import row_kernels as kernels
 from voxelecs.storage.chunk_map import Coords
-from voxelecs.storage.row_kernels import Rows
+from voxelecs.storage.row_kernels import Rows, without_job
 from voxelecs.storage.row_table import NO_ROWS
 from voxelecs.streaming.budget import Budget
 from voxelecs.streaming.flags import ChunkFlag
 from voxelecs.streaming.lifecycle import ChunkLifecycle
+from voxelecs.streaming.raw_voxels import RawVoxels
 from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.table import ChunkTable
 from voxelecs.voxels.snapshots import VoxelSnapshot
-from voxelecs.voxels.voxel_map import VoxelMap, chunk_error
 
 # A batch's ticket is its identity, and its priority on the pool.
 _tickets = itertools.count(1)
@@ -52,17 +53,18 @@ class JobResults(NamedTuple):
     stale: NDArray[np.bool_]
 
 
+@dataclass(eq=False)
 class _Batch:
-    """One job on the pool. `coords` and `versions` shrink from the front as its results are committed."""
+    """One job on the pool. `coords`, `versions` and `results` shrink from the front as it is committed."""
 
-    def __init__(
-        self, coords: Coords, versions: Rows, urgent: bool, done: Callable[[Any], object] | None
-    ) -> None:
-        self.ticket = next(_tickets)
-        self.coords, self.versions, self.urgent, self.done = coords, versions, urgent, done
-        self.wanted = len(coords)
-        self.job: Job[list[Any]] | None = None
-        self.results: list[Any] | None = None
+    coords: Coords
+    versions: Rows
+    wanted: int  # how many of its rows still have its ticket
+    urgent: bool = False
+    done: Callable[[Any], object] | None = None  # for a job that is about no row
+    ticket: int = field(default_factory=_tickets.__next__)
+    job: Job[list[Any]] | None = None
+    results: list[Any] | None = None
 
 
 class JobQueue(Resource):
@@ -106,7 +108,7 @@ class JobQueue(Resource):
         self.sizer = BatchSizer(maximum=checks.integer(self.max_batch, "max_batch", 1))
         super().__init__(world)
         self.table = world.chunks if table is None else table
-        self._pool, self._map = world.pool, world.resource(VoxelMap).resident
+        self._pool, self._map = world.pool, world.resource(RawVoxels).map
         self._tickets, self._requested = self.table.add_column(np.int64), self.table.add_column(np.bool_)
         self._any_requested = False
         self._batches: list[_Batch] = []
@@ -116,8 +118,7 @@ class JobQueue(Resource):
 
     def select(self) -> Rows:
         """The rows that need a job, in any order. By default, the loaded ones that have been requested."""
-        rows = self._requested_rows()
-        return self._without_job(rows, ChunkFlag.LOADED, 0)
+        return self.table.filter(self._requested_rows(), having=ChunkFlag.LOADED)
 
     def ready(self, rows: Rows) -> Rows:
         """Those of the next batch's rows that can have their job now. By default, see `padding`.
@@ -140,8 +141,8 @@ class JobQueue(Resource):
 
     def failed(self, row: int, cause: BaseException) -> None:
         """In the tick: a row's job has raised. By default it is reported, and with `phases` the row fails."""
-        coord = ChunkCoord(*self.table.columns.coords[row].tolist())
-        error = chunk_error(self.error_type, coord, self._map.size, cause)
+        coord = ChunkCoord(*self.table.columns.refs[row].corner_and_step()[0])
+        error = self.world.resource(RawVoxels).error_for(self.error_type, coord, cause)
         if self.phases is not None:
             self.table.fail(row, error)
         self.report(error)
@@ -167,7 +168,7 @@ class JobQueue(Resource):
 
     def submit(self, work: Callable[[], Any], done: Callable[[Any], object]) -> None:
         """Run one job that is about no row. `collect` calls `done` with its result, or with its exception."""
-        self._start(_Batch(np.empty((1, 3), np.int64), NO_ROWS, False, done), lambda: [work()])
+        self._start(_Batch(np.empty((1, 3), np.int64), NO_ROWS, 1, done=done), lambda: [work()])
 
     @property
     def in_flight(self) -> int:
@@ -180,11 +181,8 @@ class JobQueue(Resource):
         if self._batches:
             return True
         # A blocked row waits for a loading chunk, which keeps the table busy, or for one that is not kept.
-        if not len(rows := self.table.filter(self._requested_rows(), lacking=self._blocked)):
-            return False
-        columns = self.table.columns
-        can_load = columns.phases[rows] != int(Phase.FAILED)
-        return bool((can_load | ((columns.flags[rows] & ChunkFlag.LOADED) != 0)).any())
+        rows = self.table.filter(self._requested_rows(), lacking=self._blocked)
+        return len(rows) > len(self.table.filter(rows, Phase.FAILED, lacking=ChunkFlag.LOADED))
 
     def run(self, budget: Budget) -> None:
         """Commit finished batches and dispatch new ones, within the budget."""
@@ -206,54 +204,41 @@ class JobQueue(Resource):
 
         A batch is sized for the worker, whatever `most` is.
         """
-        has_room = self.table.count_flag(ChunkFlag.URGENT) and self._has_room(True), self._has_room(False)
-        if self.closed or not any(has_room) or not len(rows := self.table.checked_rows(self.select())):
-            return 0
-        count, not_now = 0, self._blocked | ChunkFlag.LEAVING
-        if has_room[0]:
-            count += self._dispatch(self._without_job(rows, ChunkFlag.URGENT, not_now), True)
-        if has_room[1] and not self.closed:
-            rows = self.select() if count else rows
-            count += self._dispatch(self._without_job(rows, 0, not_now | ChunkFlag.URGENT), False)
-        return count
+        kinds = (True, False) if self.table.count_flag(ChunkFlag.URGENT) else (False,)
+        return sum([self._dispatch(urgent) for urgent in kinds if self._has_room(urgent) and not self.closed])
 
     def run_now(self, rows: ArrayLike) -> None:
         """Drop these rows' jobs, and do the work on this thread instead."""
-        rows = self.table.checked_rows(rows)
-        self.interrupt(rows)
+        self.interrupt(rows := self.table.checked_rows(rows))
         if len(rows := self.ready(rows)):
             batch, work = self._prepare(rows, True)
-            batch.results = work()
-            self._commit(batch, batch.results, len(rows))
+            results = work()
+            while results and not self.closed:
+                self._commit(batch, results, len(results))
 
     def interrupt(self, rows: Rows) -> None:
         """Drop these rows' jobs, but leave them in need of one. A batch that nobody wants is cancelled."""
-        if not self._batches:
-            return
-        column = self.table.column(self._tickets)
-        if not len(rows := rows[column[rows] != 0]):
+        column = self.table.column(self._tickets) if self._batches else None
+        if column is None or not len(rows := rows[column[rows] != 0]):
             return
         tickets = list(dict(zip(rows.tolist(), column[rows].tolist(), strict=True)).values())
         self._send_back(rows)
         for batch in tuple(self._batches):
             batch.wanted -= tickets.count(batch.ticket)
             if not batch.wanted and batch.job is not None and batch.job.cancel():
-                self._forget(batch)
+                self._batches.remove(batch)
 
     def cancel_jobs(self) -> None:
         """Take every batch off the pool. As after `interrupt`, their rows still need a job."""
-        for batch in self._batches:
-            if batch.job is not None:
-                batch.job.cancel()
+        for job in filter(None, [batch.job for batch in self._batches]):
+            job.cancel()
 
     def close(self) -> None:
         """Cancel everything, and stop. Twice is harmless."""
         if not self.closed:
             super().close()
             self.cancel_jobs()
-            for batch in tuple(self._batches):
-                self._forget(batch)
-            self._any_requested = False
+            self._batches, self._any_requested = [], False
             self.table.queues = [queue for queue in self.table.queues if queue is not self]
             self.table.remove_column(self._tickets)
             self.table.remove_column(self._requested)
@@ -268,11 +253,13 @@ class JobQueue(Resource):
         self._any_requested = len(rows) > 0
         return rows
 
-    def _without_job(self, rows: Rows, having: int, lacking: int) -> Rows:
-        if not len(rows):
+    def _waiting(self, urgent: bool) -> Rows:
+        """The selected rows, urgent or not, that have no job and could get one."""
+        if not len(rows := self.table.checked_rows(self.select())):
             return rows
-        out, tickets = np.empty(len(rows), np.int64), getattr(self.table.columns, self._tickets)
-        return out[: kernels.without_job(rows, self.table.columns.flags, having, lacking, tickets, out)]
+        columns, out = self.table.columns, np.empty(len(rows), np.int64)
+        having, tested = urgent * ChunkFlag.URGENT, ChunkFlag.URGENT | ChunkFlag.LEAVING | self._blocked
+        return out[: without_job(rows, columns.flags, having, tested, getattr(columns, self._tickets), out)]
 
     def _has_room(self, urgent: bool) -> bool:
         pool = self._pool
@@ -282,37 +269,34 @@ class JobQueue(Resource):
         most = threads + _SPARE_URGENT_BATCHES if urgent else _BATCHES_A_WORKER * threads + 1
         return [batch.urgent for batch in self._batches].count(urgent) < most and pool.has_room(self.category)
 
-    def _dispatch(self, rows: Rows, urgent: bool) -> int:
+    def _dispatch(self, urgent: bool) -> int:
+        if not len(rows := self._waiting(urgent)):
+            return 0
         size, budget = self.sizer.size, self._context.budget
         if not self._pool.threads and budget.deadline < math.inf:  # the batch runs in this tick, and must fit
             cost = self.sizer.seconds_per_item
             size = max(1, min(size, int(budget.left / cost))) if cost else 1
-        if not len(offered := self.table.nearest(rows, size)):
-            return 0
+        offered = self.table.nearest(rows, size)
         if len(rows := self.table.checked_rows(self.ready(offered))):
             self._start(*self._prepare(rows, urgent))
-            return len(rows)
-        again = np.intersect1d(offered, self.select())
-        return len(offered) - len(self._without_job(again, 0, self._blocked | ChunkFlag.LEAVING))
+        return len(rows) or len(np.setdiff1d(offered, self._waiting(urgent)))
 
     def _prepare(self, rows: Rows, urgent: bool) -> tuple[_Batch, Callable[[], list[Any]]]:
         table, lease = self.table, self._map.lease()
         items = self.snapshot(rows)
         if len(items) != len(rows):
             raise ValueError(f"snapshot must give an item for each of {len(rows)} rows, not {len(items)}")
-        batch = _Batch(table.coords_of(rows), table.columns.data_versions[rows], urgent, None)
+        batch = _Batch(table.coords_of(rows), table.columns.data_versions[rows], len(rows), urgent)
         table.column(self._tickets)[rows], table.column(self._requested)[rows] = batch.ticket, False
         if self.phases is not None:
             table.update(rows, self.phases[1])
-        return batch, _Work(self, items, lease)
+        return batch, partial(self._work_on, items, lease)
 
     def _start(self, batch: _Batch, work: Callable[[], list[Any]]) -> None:
         self._batches.append(batch)
-        self.table.jobs_in_flight += self.phases is not None
         try:
-            batch.job = self._pool.spawn(
-                self.category, work, priority=batch.ticket - _OVERTAKES * batch.urgent
-            )
+            priority = batch.ticket - _OVERTAKES * batch.urgent
+            batch.job = self._pool.spawn(self.category, work, priority=priority)
         except (QueueFull, PoolError) as error:
             batch.results = [_CANCELLED if isinstance(error, QueueFull) else error] * len(batch.coords)
         if not self._pool.threads:
@@ -323,49 +307,42 @@ class JobQueue(Resource):
         if batch.results is None and job is not None and job.done():
             error = _CANCELLED if job.cancelled() else job.exception()
             batch.results = job.result() if error is None else [error] * len(batch.coords)
-            self.table.jobs_completed += self.phases is not None
+            self.table.stats.jobs_completed += self.phases is not None
             if error is None and batch.done is None:
                 self.sizer.record(len(batch.coords), job.run_seconds)
         return batch.results is not None
 
     def _commit(self, batch: _Batch, results: list[Any], most: int) -> int:
-        values, coords, versions = results[:most], batch.coords[:most], batch.versions[:most]
-        del results[:most]
-        batch.coords, batch.versions = batch.coords[most:], batch.versions[most:]
+        """Take up to `most` successes from the front of a batch, or else one failure. Returns how many."""
+        failures = [index for index, value in enumerate(results[:most]) if isinstance(value, BaseException)]
+        count = max(min([most, len(results), *failures]), 1)
+        values, coords, versions = results[:count], batch.coords[:count], batch.versions[:count]
+        batch.coords, batch.versions, results[:count] = batch.coords[count:], batch.versions[count:], []
         if not results and batch in self._batches:
-            self._forget(batch)
+            self._batches.remove(batch)
         if batch.done is not None:
             batch.done(values[0])
             return 1
-        table, count = self.table, len(values)
-        rows, tickets = table.find(coords), getattr(table.columns, self._tickets)
+        rows, tickets = self.table.find(coords), getattr(self.table.columns, self._tickets)
         live = (rows >= 0) & (tickets[rows] == batch.ticket)
-        failures = [(i, v) for i, v in enumerate(values) if isinstance(v, BaseException) and live[i]]
-        for index, _ in failures:
-            live[index] = False
-        try:
-            if len(good := rows[live]):
-                tickets[good] = 0
-                values = values if len(good) == count else list(itertools.compress(values, live.tolist()))
-                self.commit(JobResults(good, values, versions[live], table.column(self._requested)[good]))
-            for index, error in failures:
-                if error is not _CANCELLED and self._holds(rows.item(index), batch):
-                    self._fail(rows.item(index), error, versions[index])
-        finally:  # those that something else cancelled, or that an exception here has left
-            if left := [rows[index] for index, _ in failures if self._holds(rows.item(index), batch)]:
-                self._send_back(np.array(left))
+        if len(rows := rows[live]):
+            tickets[rows] = 0
+            if isinstance(values[0], BaseException):
+                self._fail(rows, values[0], versions[0])
+            else:
+                values = list(itertools.compress(values, live.tolist()))
+                self.commit(
+                    JobResults(rows, values, versions[live], self.table.column(self._requested)[rows])
+                )
         return count
 
-    def _holds(self, row: int, batch: _Batch) -> bool:
-        return not self.closed and self.table.column(self._tickets)[row] == batch.ticket
-
-    def _fail(self, row: int, error: BaseException, version: int) -> None:
-        table = self.table
-        table.column(self._tickets)[row] = 0
-        self.failed(row, error)
-        edited_since = table.columns.data_versions[row] > version  # a reason to try again
-        if self.phases is not None and edited_since and table.columns.phases[row] == Phase.FAILED:
-            table.requeue([row])
+    def _fail(self, row: Rows, error: BaseException, version: int) -> None:
+        if error is _CANCELLED:
+            self._send_back(row)
+            return
+        self.failed(row.item(), error)
+        if self.phases is not None and self.table.columns.data_versions[row] > version:  # edited since
+            self.table.requeue(self.table.filter(row, Phase.FAILED))
 
     def _send_back(self, rows: Rows) -> None:
         self.table.column(self._tickets)[rows] = 0
@@ -374,29 +351,12 @@ class JobQueue(Resource):
         else:
             self.table.update(rows, self.phases[0])
 
-    def _forget(self, batch: _Batch) -> None:
-        self._batches.remove(batch)
-        self.table.jobs_in_flight -= self.phases is not None
-
-
-class _Work:
-    """What a worker calls. It holds the lease that keeps the snapshot's voxels as they were."""
-
-    def __init__(self, queue: JobQueue, items: Any, lease: object) -> None:
-        self.queue, self.items, self.lease = queue, items, lease
-
-    def __call__(self) -> list[Any]:
-        return self._run(self.items)
-
-    def __repr__(self) -> str:
-        return f"<{len(self.items)} rows of {type(self.queue).__name__}>"
-
-    def _run(self, items: Any) -> list[Any]:
+    def _work_on(self, items: Any, lease: object) -> list[Any]:
+        """On a worker. The lease keeps the snapshot's voxels as they were."""
         try:
-            if (returned := self.queue.work(items)) is None:
+            if (returned := self.work(items)) is None:
                 raise TypeError("work must return a result for each item, not None")
-            results = list(returned)
-            if len(results) != len(items):
+            if len(results := list(returned)) != len(items):
                 raise ValueError(
                     f"work must give a result for each of {len(items)} items, not {len(results)}"
                 )
@@ -404,4 +364,4 @@ class _Work:
         except Exception as error:
             if len(items) == 1:
                 return [error]
-        return [self._run(items[index : index + 1])[0] for index in range(len(items))]
+        return [self._work_on(items[index : index + 1], lease)[0] for index in range(len(items))]

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 import voxelecs
+from voxelecs.components.far_tile import FarTile
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.flags import Interest, WorkFlag
 from voxelecs.streaming.job_queue import JobQueue
@@ -37,7 +40,6 @@ class Layer(Resource):
         super().__init__(world)
         self.table = ChunkTable(world)
         self._context.layers += (self,)
-        self._context.pollers.append(self._poll)
         self._context.watched = True
 
     def mark(self, most: int) -> int:
@@ -48,7 +50,7 @@ class Layer(Resource):
         """A step for `Budget.repeat`: add and remove rows. It is called while the layer is `busy`."""
         return 0
 
-    def add_rows(self, coords: ArrayLike, places: list[object]) -> Rows:
+    def add_rows(self, coords: ArrayLike, places: Sequence[FarTile]) -> Rows:
         """Add rows that want a mesh: see `ChunkTable.add`."""
         rows = self.table.add(coords, places)
         self.table.columns.levels[rows], self.table.columns.data_versions[rows] = int(Interest.MESHED), 1
@@ -63,9 +65,5 @@ class Layer(Resource):
         """Close the queues and the table, and leave the systems."""
         super().close()
         self._context.layers = tuple(layer for layer in self._context.layers if layer is not self)
-        self._context.pollers = [poll for poll in self._context.pollers if poll != self._poll]
         for part in (*self.table.queues, self.table):
             part.close()
-
-    def _poll(self) -> bool:
-        return self.busy

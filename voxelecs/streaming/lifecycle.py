@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from voxelecs.signals import Signal
 from voxelecs.storage import chunk_map, neighbours
 from voxelecs.storage.chunk_map import Coords
 from voxelecs.storage.row_kernels import Rows
-from voxelecs.streaming.changes import ChunkBatch, publish
+from voxelecs.streaming.changes import ChunkBatch
 from voxelecs.streaming.events import ChunkEvent
 from voxelecs.streaming.flags import ChunkFlag, Interest, WorkFlag
 from voxelecs.streaming.interest import kept_levels
@@ -24,12 +25,12 @@ from voxelecs.streaming.table import ChunkTable
 from voxelecs.streaming.viewers import Viewers
 from voxelecs.voxels.voxel_map import VoxelMap
 
+Calls = Iterator[tuple[Callable[[Any], object], object]]  # each handler, with its event
+
 _ACTIVE, _MESHED = int(Interest.ACTIVE), int(Interest.MESHED)
 _ENDLESS = 2**40  # chunks
-_MESH_FLAGS = (
-    ChunkFlag.SHOWN | ChunkFlag.TO_UPLOAD | ChunkFlag.BLOCKED | WorkFlag.LIT | WorkFlag.JUST_EDITED
-    | WorkFlag.HAS_FACES | WorkFlag.IN_UPLOAD_GROUP | WorkFlag.NODE_BUILT
-)  # fmt: skip
+_SCENE_FLAGS = ChunkFlag.SHOWN | ChunkFlag.TO_UPLOAD | WorkFlag.IN_UPLOAD_GROUP | WorkFlag.NEEDS_NODE
+_MESH_FLAGS = _SCENE_FLAGS | ChunkFlag.BLOCKED | WorkFlag.LIT | WorkFlag.JUST_EDITED
 
 
 class ChunkLifecycle(Resource):
@@ -48,7 +49,7 @@ class ChunkLifecycle(Resource):
         self.chunks, self.shadow_casters = world.chunks, ChunkTable(world, entities=False)
         self.tables = self.chunks, self.shadow_casters
         self._shaded = self.shadow_casters.add_column((np.int64, 3))  # the chunk for which each was loaded
-        self._unload_calls: Iterator[tuple[Callable[[Any], object], object]] = iter(())
+        self._unload_calls: Calls = iter(())
         self._none_failed = chunk_map.new_slots(1)
         self.limits = np.array([(-_ENDLESS,) * 3, (_ENDLESS,) * 3], np.int64)
         if self.voxels.bounds is not None:
@@ -92,16 +93,15 @@ class ChunkLifecycle(Resource):
             chunks.mark_dirty(raised[loaded])
             if wanted == _MESHED:
                 chunks.presenter.enter(chunks, raised[columns.phases[raised] == int(Phase.FAILED)])
-            publish(self.world.changes.activated, chunks, raised[loaded & ~was_active])
+            self.publish(raised[loaded & ~was_active], self.world.changes.activated)
 
     def lower(self, rows: Rows, levels: NDArray[np.uint8]) -> None:
         """Take from rows what their new, lower levels do not have. Those with level 0 are removed."""
         chunks, before = self.chunks, self.chunks.columns.levels[rows]
-        staying = rows[
-            (before >= _ACTIVE) & (levels == int(Interest.SUPPORT))
-        ]  # `announce_unloading` has the rest
-        inactive = chunks.filter(staying, having=WorkFlag.ANNOUNCED)
-        publish(self.world.changes.deactivated, chunks, inactive)
+        staying = rows[levels == int(Interest.SUPPORT)]  # `announce_unloading` deactivates those that go
+        self.publish(
+            self.active(chunks.filter(staying, having=WorkFlag.ANNOUNCED)), self.world.changes.deactivated
+        )
         chunks.update(rows, off=ChunkFlag.LEAVING)  # only now, in case a handler is interrupted
         chunks.columns.levels[rows] = levels
         if len(meshed := rows[before == _MESHED]):
@@ -115,8 +115,12 @@ class ChunkLifecycle(Resource):
         for part in self.in_parts(rows, self.world.on_unloaded):
             announced = chunks.filter(part, having=WorkFlag.ANNOUNCED)
             chunks.update(announced, off=WorkFlag.ANNOUNCED)  # first, since a handler may close the world
-            self._unload_calls, count = self._unloading_calls(announced), count + len(part)
+            self._unload_calls = itertools.chain(
+                self._calls(self.active(announced), self.world.changes.deactivated),
+                self._calls(announced, self.world.changes.unloading, self.world.on_unloaded),
+            )
             self.finish_announcing()
+            count += len(part)
         return count
 
     def finish_announcing(self) -> None:
@@ -136,18 +140,13 @@ class ChunkLifecycle(Resource):
     # Waiting for other chunks
 
     def availability(self) -> neighbours.Availability:
-        failed = self._none_failed
-        if self.chunks.count_flag(WorkFlag.TAKEN_FOR_AIR) or self.shadow_casters.count_flag(
-            WorkFlag.TAKEN_FOR_AIR
-        ):
-            coords = np.concatenate(
-                [
-                    table.coords_of(table.select(Phase.FAILED, lacking=ChunkFlag.LOADED))
-                    for table in self.tables
-                ]
-            )
-            failed = chunk_map.with_room(failed, len(coords))
-            chunk_map.put_many(failed, coords, np.zeros(len(coords), np.int64))
+        failed = self._none_failed  # it has no room, so it is copied before it is written to
+        for table in self.tables:
+            if table.count_flag(WorkFlag.TAKEN_FOR_AIR):
+                coords = table.coords_of(table.select(Phase.FAILED, lacking=ChunkFlag.LOADED))
+                room = sum([each.count(Phase.FAILED) for each in self.tables])
+                failed = chunk_map.with_room(failed, room)
+                chunk_map.put_many(failed, coords, np.zeros(len(coords), np.int64))
         return self.voxels.resident.slots, failed, self.limits
 
     def require_neighbours(self, rows: Rows) -> Rows:
@@ -174,40 +173,40 @@ class ChunkLifecycle(Resource):
 
     def unblock(self, everyone: bool = False) -> None:
         """Clear `BLOCKED` where the awaited chunk has arrived or failed, or on every row."""
-        if len(rows := self.chunks.select(having=ChunkFlag.BLOCKED)):
-            if not everyone:
-                rows = rows[
-                    : neighbours.keep_unblocked(self.availability(), rows, self.chunks.columns.awaited)
-                ]
-            self.chunks.update(rows, off=ChunkFlag.BLOCKED)
+        rows = self.chunks.select(having=ChunkFlag.BLOCKED)
+        if len(rows) and not everyone:
+            rows = rows[: neighbours.keep_unblocked(self.availability(), rows, self.chunks.columns.awaited)]
+        self.chunks.update(rows, off=ChunkFlag.BLOCKED)
 
-    # Changes
-
-    def touch(self, rows: Rows) -> None:
-        """Tell the feed that the blocks in or around some loaded rows have changed."""
-        if self.world.changes.touched.handlers:
-            publish(
-                self.world.changes.touched, self.chunks, rows[self.chunks.columns.levels[rows] >= _ACTIVE]
-            )
+    # Failures
 
     def retry(self, coords: Coords, with_meshes: bool = True) -> None:
         """Try again those of some chunks that have failed: to load, or also to be meshed."""
         for table in self.tables:
             if table.count(Phase.FAILED):
                 rows = table.find(coords)
-                rows = rows[(rows >= 0) & (table.columns.phases[rows] == int(Phase.FAILED))]
-                loaded = (table.columns.flags[rows] & ChunkFlag.LOADED) != 0
-                table.mark_dirty(rows if with_meshes else rows[~loaded], urgent=True)
+                skipped = 0 if with_meshes else ChunkFlag.LOADED
+                table.mark_dirty(table.filter(rows[rows >= 0], Phase.FAILED, lacking=skipped), urgent=True)
 
     def forget_failures(self, table: ChunkTable, rows: Rows) -> None:
         """Rows have arrived or are going. Meshes that took any of them for air are out of date."""
         if table.count_flag(WorkFlag.TAKEN_FOR_AIR):
-            failed = rows[(table.columns.flags[rows] & WorkFlag.TAKEN_FOR_AIR) != 0]
-            table.update(failed, off=WorkFlag.TAKEN_FOR_AIR)
+            table.update(
+                failed := table.filter(rows, having=WorkFlag.TAKEN_FOR_AIR), off=WorkFlag.TAKEN_FOR_AIR
+            )
             for coord in table.places(failed):
                 self.voxels.dirty.note_chunk(coord)
 
-    # The signals: the change feed, one chunk at a time
+    # Telling the game
+
+    def active(self, rows: Rows) -> Rows:
+        """Those of some loaded rows that are in a viewer's range."""
+        return rows[self.chunks.columns.levels[rows] >= _ACTIVE]
+
+    def publish(self, rows: Rows, *signals: Signal[Any]) -> None:
+        """Emit signals for some rows: those of the change feed once, and the world's own for each chunk."""
+        for handler, event in self._calls(rows, *signals):
+            self.call(handler, event)
 
     def in_parts(self, rows: Rows, signal: Signal[ChunkEvent]) -> Iterator[Rows]:
         """All the rows at once; or, if a signal has handlers, one at a time until the budget is spent."""
@@ -219,49 +218,42 @@ class ChunkLifecycle(Resource):
             if self._context.budget.spent:
                 return
 
-    def emit(self, signal: Signal[ChunkEvent], rows: Rows) -> None:
-        for row in rows.tolist() if signal.handlers else ():
-            signal.emit(self._event(row))
+    def _calls(self, rows: Rows, *signals: Signal[Any]) -> Calls:
+        chunks, world = self.chunks, self.world
+        for signal in [signal for signal in signals if signal.handlers and len(rows)]:
+            events: Iterable[object] = map(self._event_for, rows.tolist())
+            if signal not in (world.on_generated, world.on_shown, world.on_unloaded):
+                events = [ChunkBatch(rows.copy(), chunks.coords_of(rows), chunks.entities[rows])]
+            for event in events:  # a handler may disconnect a later one
+                yield from ((handler, event) for handler in signal.handlers if handler in signal.handlers)
 
-    def _event(self, row: int) -> ChunkEvent:
+    def _event_for(self, row: int) -> ChunkEvent:
         coord, mesh = self.chunks.columns.refs[row].place, self.chunks.columns.meshes[row]
         return ChunkEvent(coord, self.chunks.entity(row), self.voxels.edit_cache.is_edited(coord), mesh)
-
-    def _unloading_calls(self, rows: Rows) -> Iterator[tuple[Callable[[Any], object], object]]:
-        chunks, changes, signal = self.chunks, self.world.changes, self.world.on_unloaded
-        active = rows[chunks.columns.levels[rows] >= _ACTIVE]
-        for feed, part in ((changes.deactivated, active), (changes.unloading, rows)):
-            if feed.handlers and len(part):
-                batch = ChunkBatch(part.copy(), chunks.coords_of(part), chunks.columns.entities[part])
-                yield from ((handler, batch) for handler in feed.handlers if handler in feed.handlers)
-        for event in map(self._event, rows.tolist() if signal.handlers else ()):
-            yield from ((handler, event) for handler in signal.handlers if handler in signal.handlers)
 
     def _take_over_shadow_casters(self, new: Rows) -> None:
         """New chunks that were shadow casters keep their voxels, or their failure."""
         chunks, shadow_casters = self.chunks, self.shadow_casters
         old = shadow_casters.find(chunks.coords_of(new))
         new, old = new[old >= 0], old[old >= 0]
-        if len(old):
-            flags = shadow_casters.columns.flags[old]
-            chunks.update(new[(flags & ChunkFlag.URGENT) != 0], on=ChunkFlag.URGENT)
-            chunks.update(new[(flags & WorkFlag.TAKEN_FOR_AIR) != 0], on=WorkFlag.TAKEN_FOR_AIR)
-            for row, error in zip(new.tolist(), shadow_casters.columns.errors[old].tolist(), strict=True):
-                if error is not None:
-                    chunks.fail(row, error)
-            shadow_casters.remove(old)
+        for flag in (ChunkFlag.URGENT, WorkFlag.TAKEN_FOR_AIR) if len(old) else ():
+            chunks.update(new[(shadow_casters.columns.flags[old] & flag) != 0], on=flag)
+        for row, error in zip(new.tolist(), shadow_casters.columns.errors[old].tolist(), strict=True):
+            if error is not None:
+                chunks.fail(row, error)
+        shadow_casters.remove(old)
 
     def _drop_meshes(self, rows: Rows) -> None:
         chunks, columns = self.chunks, self.chunks.columns
-        chunks.interrupt(rows[(columns.flags[rows] & ChunkFlag.LOADED) != 0])
+        chunks.interrupt(loaded := chunks.filter(rows, having=ChunkFlag.LOADED))
         chunks.presenter.leave(chunks, rows)
         for node in filter(None, columns.next_nodes[rows].tolist()):
             chunks.presenter.hide(node)
-        self._context.stats.meshes_disposed += int(np.count_nonzero(columns.flags[rows] & WorkFlag.HAS_FACES))
+        chunks.stats.meshes_disposed += int(np.count_nonzero(columns.meshes[rows]))
         for column in (columns.meshes, columns.pending_meshes, columns.nodes, columns.next_nodes):
             column[rows] = None
         chunks.update(rows, off=_MESH_FLAGS)
-        chunks.requeue(rows[(columns.flags[rows] & ChunkFlag.LOADED) != 0])
+        chunks.requeue(loaded)
 
     def _remove(self, table: ChunkTable, rows: Rows) -> None:
         if len(rows):

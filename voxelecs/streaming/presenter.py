@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from voxelecs.checks import Voxel
+from voxelecs.meshing.mesh import Mesh
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.resource import Resource
 
 if TYPE_CHECKING:
-    from voxelecs.meshing.mesh import Mesh
     from voxelecs.rendering.frame import Frame
 
 
@@ -28,16 +28,19 @@ class ScenePresenter(Resource):
         """Where the world lies in the scene. Asking imports Panda3D."""
         return self._context.frame()
 
+    def prepare(self, meshes: list[Mesh | None]) -> None:
+        """On a worker: do the costly part of `build` for meshes that nothing else has yet. It is optional."""
+        if (scene := self._context.scene) is not None:
+            scene.prepare(meshes)
+
     def build(self, table: Any, row: int, mesh: Mesh) -> Any:
         """Make the node for a row's mesh, without showing it."""
-        x, y, z = table.columns.refs[row].place
-        size = self.world.chunk_size
-        return self.build_at(mesh, (x * size, y * size, z * size))
+        ((x, y, z), step), size = table.columns.refs[row].corner_and_step(), self.world.chunk_size
+        return self.build_at(mesh, (x * size, y * size, z * size), step)
 
     def build_at(self, mesh: Mesh, corner: Voxel, step: int = 1) -> Any:
         """Make the node for a mesh whose corner is at a voxel, and whose cells are `step` voxels wide."""
-        scene = self._context.scene
-        return None if scene is None else scene.build(mesh, corner, step)
+        return None if self._context.scene is None else self._context.scene.build(mesh, corner, step)
 
     def expect(self, table: Any, rows: Rows) -> None:
         """These rows are now wanted with meshes."""

@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from concurrent import futures
+from dataclasses import dataclass
 
 import voxelecs
 from voxelecs.components import Phase
@@ -14,7 +15,7 @@ from voxelecs.storage.boxes import Box
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.flags import ChunkFlag, Interest
 from voxelecs.streaming.resource import Resource
-from voxelecs.streaming.viewers import InterestRegion
+from voxelecs.streaming.viewers import InterestRegion, Viewers
 
 TickUntil = Callable[[Callable[[], bool], float | None], bool]
 
@@ -26,8 +27,7 @@ class ReadyFuture(AwaitableFuture[None]):
 
     def __init__(self, tick_until: TickUntil) -> None:
         super().__init__()
-        self._tick_until = tick_until
-        self._thread = threading.get_ident()
+        self._tick_until, self._thread = tick_until, threading.get_ident()
 
     def result(self, timeout: float | None = None) -> None:
         self._drive(timeout)
@@ -38,27 +38,19 @@ class ReadyFuture(AwaitableFuture[None]):
         return super().exception(timeout)
 
     def _drive(self, timeout: float | None) -> None:
-        if (
-            not self.done()
-            and threading.get_ident() == self._thread
-            and not self._tick_until(self.done, timeout)
-        ):
+        can_tick = not self.done() and threading.get_ident() == self._thread
+        if can_tick and not self._tick_until(self.done, timeout):
             raise futures.TimeoutError(f"the box was not ready within {timeout} s")
 
 
+@dataclass(eq=False)
 class ReadyBox:
-    """It stays loaded while its future is pending or the game keeps it, and then until a viewer moves.
+    """It stays loaded while its future is pending or the game keeps it, and then until a viewer moves."""
 
-    Attributes:
-        waiting: The (N, 3) chunks that have not been seen ready.
-        pending: The future, until it is done.
-    """
-
-    def __init__(self, region: InterestRegion, coords: Rows, future: ReadyFuture) -> None:
-        self.region = region
-        self.waiting = coords
-        self.pending: ReadyFuture | None = future
-        self.future = weakref.ref(future)
+    region: InterestRegion
+    waiting: Rows  # the (N, 3) chunks that have not been seen ready
+    pending: ReadyFuture | None  # the future, until it is done
+    future: weakref.ref[ReadyFuture]
 
 
 class ReadyBoxes(Resource):
@@ -78,10 +70,11 @@ class ReadyBoxes(Resource):
 
     def add(self, box: Box, coords: Rows, level: Interest, future: ReadyFuture) -> None:
         (x0, y0, z0), (x1, y1, z1) = box
-        region = InterestRegion(self.world, (x0 + 0.5, y0 + 0.5, z0 + 0.5), (x1 - 0.5, y1 - 0.5, z1 - 0.5))
-        region.distance, region.level, region.viewers.members[region] = 0.0, level, None
+        lo, hi = (x0 + 0.5, y0 + 0.5, z0 + 0.5), (x1 - 0.5, y1 - 0.5, z1 - 0.5)
+        region = InterestRegion(self.world.resource(Viewers), lo, hi, distance=0.0, level=level)
+        region.viewers.members[region] = None
         region.outdate()
-        self._boxes.append(ReadyBox(region, coords, future))
+        self._boxes.append(ReadyBox(region, coords, future, weakref.ref(future)))
 
     def poll(self, most: int) -> int:
         """Finish the futures of the boxes that are ready. Returns how many chunks were found ready."""

@@ -8,6 +8,7 @@ from typing import Any
 import voxelecs
 from voxelecs.components import ChunkCoord
 from voxelecs.errors import ChunkError
+from voxelecs.signals import Signal
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.events import ErrorEvent
 from voxelecs.streaming.scheduler import Scheduler, VoxelSystem
@@ -32,6 +33,7 @@ class Resource:
         self.world = world
         self._context = world.resource(WorldContext)
         self._context.resources.setdefault(type(self), []).append(self)
+        self.__connections: list[tuple[Signal[Any], Callable[[Any], object]]] = []
 
     @property
     def busy(self) -> bool:
@@ -53,9 +55,14 @@ class Resource:
 
     def close(self) -> None:
         """Leave the world. The world calls it as it closes, when it can no longer be read or edited."""
-        resources = self._context.resources
-        if not self.closed:
-            resources[type(self)] = [other for other in resources[type(self)] if other is not self]
+        of_its_class = self._context.resources.get(type(self), [])
+        of_its_class[:] = [other for other in of_its_class if other is not self]
+        for signal, handler in self.__connections:
+            signal.disconnect(handler)
+
+    def connect(self, signal: Signal[Any], handler: Callable[[Any], object]) -> None:
+        """Have a signal, such as one of `world.changes`, call a handler until this resource closes."""
+        self.__connections.append((signal, signal.connect(handler)))
 
     def check(self) -> None:
         """Raise `UsageError` unless the world is open and this is its thread."""

@@ -8,27 +8,28 @@ that did not finish.
 from __future__ import annotations
 
 import contextlib
-import inspect
+import functools
 import math
 import numbers
 import sys
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from time import perf_counter
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import esper
 
 import voxelecs
 from voxelecs import checks
 from voxelecs.errors import UsageError
-from voxelecs.signals import log
+from voxelecs.signals import log, takes_one_argument
 from voxelecs.streaming.budget import Budget
 from voxelecs.streaming.context import WorldClosed, WorldContext
 
 _LONGEST_DT = 1.0
 _HEADROOM = 1.25  # left exactly its last time, a system would be cut short by the overrun of an earlier one
 _POLLED_A_TICK = 16  # idle worlds; this bounds their cost, and delays noticing a deleted entity
+_UNPROFILED = contextlib.nullcontext()
 _schedulers: dict[str, Scheduler] = {}
 
 
@@ -54,38 +55,28 @@ class VoxelSystem(esper.Processor):
 
     def process(self, *args: Any, **kwargs: Any) -> None:
         """Called by esper, with whatever the game passed to `esper.process`."""
-        if esper.get_processor(type(self)) is self:
-            Scheduler.current().process_system(self, args, kwargs)
-            return
-        for scheduler in tuple(_schedulers.values()):  # an earlier processor may have switched context
-            if scheduler.slot_of(self) is not None:
-                scheduler.process_system(self, args, kwargs)
+        is_current = esper.get_processor(type(self)) is self  # an earlier processor may have switched context
+        for scheduler in [Scheduler.current()] if is_current else list(_schedulers.values()):
+            if is_current or scheduler.slot_of(self) is not None:
+                scheduler.process_system(self, _as_seconds(kwargs.get("dt", args[0] if args else None)))
 
 
-class ScheduledWorld(NamedTuple):
-    world: voxelecs.VoxelWorld
-    context: WorldContext
-    end_tick: Callable[[], None]
-
-
+@dataclass(eq=False)
 class SystemSlot:
-    """A processor that `tick` runs, and what it took last time.
+    """A processor that `tick` runs, and what it took last time."""
 
-    Attributes:
-        role: The class that it is, or that it has replaced.
-        automatic: Whether a world added it, so that it goes with the last world.
-        seconds: Its time in the last tick.
-        unfinished: Whether it then ran out of time.
-        first_world: The index of the world to begin with, so that each gets its turn at the front.
-    """
+    system: Any
+    role: type  # the class that it is, or that it has replaced
+    priority: int
+    automatic: bool = False  # whether a world added it, so that it goes with the last world
+    seconds: float = 0.0  # its time in the last tick
+    unfinished: bool = False  # whether it then ran out of time
+    first_world: int = 0  # the index of the world to begin with, so that each gets its turn at the front
 
-    def __init__(self, system: esper.Processor, role: type, priority: int, automatic: bool = False) -> None:
-        self.system, self.role, self.automatic = system, role, automatic
-        self.priority = checks.integer(priority, f"the stage of {role.__name__}")
-        self.name, self.budgeted = type(system).__name__, isinstance(system, VoxelSystem)
-        self.takes_dt = self.budgeted or _takes_an_argument(system.process)
-        self.seconds, self.unfinished, self.first_world = 0.0, False, 0
-        self.collector: Any = None
+    def __post_init__(self) -> None:
+        checks.integer(self.priority, f"the stage of {self.role.__name__}")
+        self.name, self.budgeted = type(self.system).__name__, isinstance(self.system, VoxelSystem)
+        self.takes_dt = self.budgeted or takes_one_argument(self.system.process)
 
     @property
     def in_esper(self) -> bool:
@@ -100,7 +91,7 @@ class Scheduler(esper.Processor):
 
     def __init__(self) -> None:
         self.name: str = esper.current_world
-        self.worlds: tuple[ScheduledWorld, ...] = ()
+        self.worlds: tuple[WorldContext, ...] = ()
         self.slots: tuple[SystemSlot, ...] = ()  # in the order in which they run
         self._removed: set[type] = set()  # the roles that the game has emptied
         self._budget = Budget()
@@ -129,13 +120,13 @@ class Scheduler(esper.Processor):
             return None
         return scheduler
 
-    def add_world(self, entry: ScheduledWorld) -> None:
-        self.worlds += (entry,)
-        entry.context.budget = self._budget
+    def add_world(self, context: WorldContext) -> None:
+        self.worlds += (context,)
+        context.budget = self._budget
 
     def remove_world(self, context: WorldContext) -> None:
         self._follow_esper()
-        self.worlds = tuple(entry for entry in self.worlds if entry.context is not context)
+        self.worlds = tuple(other for other in self.worlds if other is not context)
         for slot in self.slots:
             if slot.automatic and not self.worlds:
                 self._drop(slot)
@@ -202,14 +193,14 @@ class Scheduler(esper.Processor):
             if outer != self.name == esper.current_world:
                 esper.switch_world(outer)
 
-    def process_system(self, system: VoxelSystem, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def process_system(self, system: VoxelSystem, dt: float | None) -> None:
         """Run one system for `esper.process`. A system that is not still to run begins a new tick."""
         if self.worlds:
-            self.worlds[0].context.check()
+            self.worlds[0].check()
         if self._in_system:
             self.refuse_in_tick()
         if self.slot_of(system) not in self._later:
-            self._begin(_as_seconds(kwargs.get("dt", args[0] if args else None)))
+            self._begin(dt)
         if (slot := self.slot_of(system)) is not None and slot in self._later:
             self._run_budgeted(slot)
 
@@ -242,7 +233,7 @@ class Scheduler(esper.Processor):
         if was_deleted:
             _add_processor(self, 0)
         for slot in self.slots:
-            if not slot.in_esper and was_deleted and slot.budgeted:
+            if was_deleted and slot.budgeted and not slot.in_esper:
                 _add_processor(slot.system, slot.priority)
             elif not slot.in_esper:
                 self._drop(slot)
@@ -257,71 +248,55 @@ class Scheduler(esper.Processor):
         if esper.current_world == self.name:
             self._follow_esper()
             turns = 1 if budget.blocking else len(self.worlds) // _POLLED_A_TICK + 1
-            for index, (_, context, _) in enumerate(self.worlds):
+            for index, context in enumerate(self.worlds):
                 if context.had_work or context.watched or (index - budget.ticks) % turns == 0:
-                    context.has_work |= sum([poll() for poll in context.pollers]) > 0
+                    context.has_work |= any([poll() for poll in context.pollers])  # noqa: C419
         budget.dt, self._began = min(now - self._began, _LONGEST_DT) if dt is None else dt, now
         budget.set_aside.clear()
         budget.ticks += not budget.blocking
-        asked = [entry.context.settings.budget_ms for entry in self.worlds]
-        limits = [ms for ms in asked if ms is not None]
-        unlimited = budget.blocking or len(limits) < len(asked)
-        budget.total = self._left = math.inf if unlimited else max(limits, default=0) / 1000
+        asked = [context.settings.budget_ms for context in self.worlds]
+        limit = max([math.inf if ms is None else ms / 1000 for ms in asked], default=0.0)
+        budget.total = self._left = math.inf if budget.blocking else limit
         self._later, self._idle_ms = [slot for slot in self.slots if slot.budgeted], {}
         self._polling = perf_counter() - now
-        self._left -= self._polling
-        for slot in self._later if "panda3d.core" in sys.modules else ():
-            if slot.collector is None:
-                from voxelecs.rendering.profiling import collector
-
-                slot.collector = collector(slot.name)
-
-    def _share_of(self, left: float) -> float:
-        """The seconds that a system may take: see the top of this file."""
-        spare, sharers = left, 1
-        for later in self._later:
-            sharers += later.unfinished
-            spare -= 0.0 if later.unfinished else _HEADROOM * later.seconds
-        return spare / sharers
 
     def _run_budgeted(self, slot: SystemSlot) -> None:
+        """Run a system in its share of the time: see the top of this file."""
         del self._later[: self._later.index(slot) + 1]
-        budget, start = self._budget, perf_counter()
-        left = self._left - sum(aside for stage, aside in budget.set_aside.items() if stage < slot.priority)
-        share = self._share_of(left)
+        budget, start, self._polling = self._budget, perf_counter() - self._polling, 0.0
+        left = self._left - sum([aside for stage, aside in budget.set_aside.items() if stage < slot.priority])
+        finishers = [later.seconds for later in self._later if not later.unfinished]
+        share = (left - _HEADROOM * sum(finishers)) / (1 + len(self._later) - len(finishers))
         budget.deadline, budget.reserved = start + share, 0.0 if share == math.inf else left - share
         budget.cut_short = False
-        after = esper.current_world  # a processor before this one may have switched
+        after, worlds = esper.current_world, self.worlds  # a processor before this one may have switched
         if after != self.name:
             esper.switch_world(self.name)
-        if slot.collector is not None:
-            slot.collector.start()
-        self._in_system, worlds = True, self.worlds
+        self._in_system = True
         try:
-            working = self._run_for_worlds(slot)
+            with _profiled(slot.name) if "panda3d.core" in sys.modules else _UNPROFILED:
+                working = self._run_for_worlds(slot)
         finally:
             self._in_system = False
-            if slot.collector is not None:
-                slot.collector.stop()
-            for _, context, _ in worlds:
+            for context in worlds:
                 if context.switch_to is not None:
                     after, context.switch_to = context.switch_to, None
             if after != esper.current_world == self.name:
                 esper.switch_world(after)
         slot.seconds = perf_counter() - start
         slot.unfinished = budget.cut_short or working >= share > 0
-        self._idle_ms[slot.name] = 1000 * (self._polling + slot.seconds - working) / max(len(worlds), 1)
-        self._left, self._polling = self._left - slot.seconds, 0.0
+        self._idle_ms[slot.name] = 1000 * (slot.seconds - working) / max(len(worlds), 1)
+        self._left -= slot.seconds
         if not self._later:
             self._end()
 
     def _run_for_worlds(self, slot: SystemSlot) -> float:
         """Returns the seconds spent in `run`."""
-        system: Any = slot.system
-        budget, total, first = self._budget, 0.0, slot.first_world % max(len(self.worlds), 1)
+        system, budget, total = slot.system, self._budget, 0.0
+        first = slot.first_world % max(len(self.worlds), 1)
         slot.first_world = first + 1
-        for index, (world, context, _) in enumerate(self.worlds[first:] + self.worlds[:first]):
-            if context.thread is None or not system.has_work(world):
+        for index, context in enumerate(self.worlds[first:] + self.worlds[:first]):
+            if context.thread is None or not system.has_work(context.world):
                 continue
             start = perf_counter()
             if total and system.defers_worlds and start >= budget.deadline:
@@ -329,10 +304,8 @@ class Scheduler(esper.Processor):
                 break
             budget.history = context.step_history
             with contextlib.suppress(WorldClosed):
-                system.run(world, budget)
-            if esper.current_world != self.name:  # a game's system has switched
-                context.switch_to = esper.current_world
-                esper.switch_world(self.name)
+                system.run(context.world, budget)
+                context.after_game_code()
             seconds = perf_counter() - start
             context.stats.system_ms[slot.name] = 1000 * seconds
             total += seconds
@@ -341,47 +314,38 @@ class Scheduler(esper.Processor):
     def _run_plain(self, slot: SystemSlot) -> None:
         start = perf_counter()
         slot.system.process(*[self._budget.dt][: slot.takes_dt])
-        for _, context, _ in self.worlds:
+        for context in self.worlds:
             stats = context.stats if self._later else context.last_stats
             stats.system_ms[slot.name] = 1000 * (perf_counter() - start)
 
     def _end(self) -> None:
-        over, spent = self._left < 0, Counter[str]()
-        for _, context, end_tick in self.worlds:
-            if context.has_work or context.had_work or (own := context.stats.system_ms):
-                own = {
-                    name: ms + self._idle_ms.get(name, 0.0) for name, ms in context.stats.system_ms.items()
-                }
-                end_tick()
-            # An idle world keeps the figures of its last tick, which were all zero too.
-            context.last_stats.system_ms = self._idle_ms | own if own else self._idle_ms
-            context.last_stats.budget_exceeded = over
-        if over and any(context.settings.log_overruns for _, context, _ in self.worlds):
-            for _, context, _ in self.worlds:
-                spent.update(context.last_stats.system_ms)
-            ((name, most),) = spent.most_common(1)
-            log.warning(
-                "tick took %.2f ms of %.2f; %s took %.2f",
-                spent.total(),
-                1000 * self._budget.total,
-                name,
-                most,
+        idle, total = self._idle_ms, self._budget.total
+        for context in self.worlds:
+            own = context.stats.system_ms
+            if own or context.has_work or context.had_work:  # or else the last figures, all zero, still hold
+                context.end_tick()
+            stats = context.last_stats
+            stats.system_ms = (
+                idle | {name: ms + idle.get(name, 0.0) for name, ms in own.items()} if own else idle
             )
+            stats.budget_exceeded = self._left < 0
+        if self._left < 0 and any(context.settings.log_overruns for context in self.worlds):
+            slowest = max(self.slots, key=lambda slot: slot.seconds)
+            figures = 1000 * (total - self._left), 1000 * total, slowest.name, 1000 * slowest.seconds
+            log.warning("tick took %.2f ms of %.2f; %s took %.2f", *figures)
+
+
+@functools.cache
+def _profiled(name: str) -> contextlib.AbstractContextManager[None]:
+    from voxelecs.rendering.profiling import Profiled
+
+    return Profiled(name)
 
 
 def _as_seconds(value: object) -> float | None:
     """`esper.process` may be given anything. What does not look like seconds is left to the clock."""
-    if isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 <= float(value) < _LONGEST_DT:
-        return float(value)
-    return None
-
-
-def _takes_an_argument(method: Callable[..., object]) -> bool:
-    try:
-        inspect.signature(method).bind(0.0)
-    except TypeError:
-        return False
-    return True
+    seconds = float(value) if isinstance(value, numbers.Real) and not isinstance(value, bool) else -1.0
+    return seconds if 0 <= seconds < _LONGEST_DT else None
 
 
 def _add_processor(processor: esper.Processor, priority: int) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 import voxelecs
 from voxelecs.components import Phase
 from voxelecs.signals import log
+from voxelecs.streaming.events import FrameStats
 from voxelecs.streaming.flags import ChunkFlag, WorkFlag
-from voxelecs.streaming.frame_stats import FrameStats
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.table import ChunkTable
@@ -25,35 +25,33 @@ class Statistics(Resource):
     def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
         self._lifecycle, self._viewers = world.resource(ChunkLifecycle), world.resource(Viewers)
-        self._chunks, self._arrivals = world.chunks, 0
+        self._chunks, self._context.end_tick = world.chunks, self._end_tick
+        self._arrivals, self._load_began = 0, 0.0  # of the load under way
+        self._best_progress = 0, 0.0  # the viewers' `changes`, and the highest `progress` since then
 
     @property
     def unfinished(self) -> int:
         return len(self._chunks) - self._chunks.count(Phase.CLEAN, Phase.FAILED)
 
-    def end_tick(self) -> None:
+    def _end_tick(self) -> None:
         """Complete the tick's `FrameStats`, and begin the next."""
         context = self._context
-        stats, context.last_stats, context.stats = context.stats, context.stats, FrameStats()
-        stats.generation_ms_per_chunk = 1000 * context.generation_seconds
+        stats = context.last_stats = context.stats
+        context.stats = FrameStats(generation_ms_per_chunk=stats.generation_ms_per_chunk)
         context.had_work = context.has_work
         if not context.has_work:
             return
-        for table in self._lifecycle.tables:
-            stats.jobs_in_flight += table.jobs_in_flight
-            stats.jobs_completed, table.jobs_completed = stats.jobs_completed + table.jobs_completed, 0
+        stats.jobs_in_flight = sum([table.jobs_in_flight for table in self._lifecycle.tables])
         stats.queue_remaining = self.unfinished + self._viewers.backlog
         context.has_work = any(table.busy or table.jobs_in_flight for table in context.resources[ChunkTable])
+        if not self._load_began and (stats.chunks_generated or self._chunks.count(Phase.WAITING)):
+            self._load_began = time.perf_counter() - stats.elapsed_ms / 1000
         self._arrivals += stats.chunks_generated
-        if context.load_began is not None and not stats.queue_remaining and not self._uploads:
+        if self._load_began and not stats.queue_remaining and not self._uploads:
             level = logging.INFO if self._arrivals >= min(_NOTABLE_LOAD, len(self._chunks)) else logging.DEBUG
-            figures = (
-                self._arrivals,
-                1000 * (time.perf_counter() - context.load_began),
-                self.world.pool.threads,
-            )
-            log.log(level, "loaded %d chunks in %.0f ms with %d workers", *figures)
-            context.load_began, self._arrivals = None, 0
+            ms, workers = 1000 * (time.perf_counter() - self._load_began), self.world.pool.threads
+            log.log(level, "loaded %d chunks in %.0f ms with %d workers", self._arrivals, ms, workers)
+            self._arrivals, self._load_began = 0, 0.0
 
     def progress(self) -> float:
         """The fraction of the wanted chunks that are done. It falls only when the viewers ask for more."""
@@ -63,8 +61,8 @@ class Statistics(Resource):
             return 0.0
         total, leaving = len(self._chunks), self._chunks.count_flag(ChunkFlag.LEAVING)
         done = (total - self.unfinished - self._uploads - leaving) / max(total + self._viewers.backlog, 1)
-        self._context.best_progress = max(self._context.best_progress, min(done, 0.999))
-        return self._context.best_progress
+        self._best_progress = max(self._best_progress, (self._viewers.changes, min(max(done, 0.0), 0.999)))
+        return self._best_progress[1]
 
     def queue_sizes(self) -> dict[str, int]:
         chunks, tables = self._chunks, self._lifecycle.tables

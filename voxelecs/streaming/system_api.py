@@ -20,8 +20,8 @@ def tick(dt: float | None = None) -> None:
     """
     seconds = None if dt is None else checks.number(dt, "dt", 0)
     if (scheduler := Scheduler.find()) is not None:
-        for entry in scheduler.worlds:
-            entry.context.check()
+        for context in scheduler.worlds:
+            context.check()
         scheduler.tick(seconds)
 
 

@@ -14,15 +14,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import voxelecs
-from voxelecs.components import ChunkCoord, ChunkOwner, Phase
-from voxelecs.components.chunk import components_of
-from voxelecs.components.phase import check_transition
+from voxelecs.components.chunk import ChunkOwner, components_of
+from voxelecs.components.coord import ChunkCoord
+from voxelecs.components.phase import Phase, check_transition
 from voxelecs.components.row import CHUNK_COLUMNS, Columns, RowRef
 from voxelecs.errors import ChunkError
 from voxelecs.storage.chunk_map import find_many
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.storage.row_table import RowTable
 from voxelecs.streaming import interest
+from voxelecs.streaming.events import FrameStats
 from voxelecs.streaming.flags import ChunkFlag, Interest, WorkFlag
 from voxelecs.streaming.presenter import ScenePresenter
 from voxelecs.streaming.resource import Resource
@@ -79,7 +80,6 @@ class ChunkTable(RowTable, Resource):
         RowTable.__init__(self, Columns(self._map.chunks, self._map.size, self._move), CHUNK_COLUMNS)
         self.presenter, self._owner = world.resource(ScenePresenter), ChunkOwner(world) if entities else None
         self.queues: list[Any] = []  # each `JobQueue` over it
-        self.jobs_in_flight = self.jobs_completed = 0  # batches of the queues that have `phases`
 
     @property
     def handles(self) -> NDArray[np.int64]:
@@ -94,13 +94,23 @@ class ChunkTable(RowTable, Resource):
         flags = ChunkFlag.TO_UPLOAD | ChunkFlag.LEAVING | WorkFlag.TO_ANNOUNCE
         return bool(self._present & flags or self.count(*_UNFINISHED))
 
+    @property
+    def jobs_in_flight(self) -> int:
+        """The batches of those of its queues that have `phases`."""
+        return sum([queue.in_flight for queue in self.queues if queue.phases is not None])
+
+    @property
+    def stats(self) -> FrameStats:
+        """The figures of the tick under way. Those of a layer's table are thrown away."""
+        return FrameStats() if self in [layer.table for layer in self.context.layers] else self.context.stats
+
     def nearest(self, rows: ArrayLike, most: int | None = None) -> Rows:
         """The first `most` of some rows in the order of work: urgent ones, then those nearest to a viewer."""
         rows, c = self.checked_rows(rows), self.columns
         out = rows[: len(rows) if most is None else max(most, 0)].copy()
         if len(rows) > 1:
             state = c.coords, c.flags, c.stamps, self._clock, c.regions, self._viewers.regions
-            interest.first_in_order(rows, *state, np.empty((2, len(rows))), out)
+            interest.first_in_order(rows, state, np.empty((2, len(rows))), out)
         return out
 
     def places(self, rows: ArrayLike) -> list[Any]:
@@ -172,6 +182,12 @@ class ChunkTable(RowTable, Resource):
             columns.pending_versions[rows] = columns.data_versions[rows] if versions is None else versions
             self.update(rows, Phase.READY_TO_SWAP, off=_MESH_PROGRESS)
 
+    def request_upload(self, rows: ArrayLike) -> None:
+        """Have `UploadSystem` put some rows' current meshes in the scene."""
+        rows = self.checked_rows(rows)
+        self.update(rows, on=ChunkFlag.TO_UPLOAD, off=WorkFlag.NEEDS_NODE)
+        self.update(rows[self.columns.meshes[rows].astype(np.bool_)], on=WorkFlag.NEEDS_NODE)
+
     def fail(self, row: int, error: ChunkError) -> None:
         """Move a row to `FAILED`. Its old mesh stays up. With no voxels, its neighbours take it for air."""
         rows, columns = self.checked_rows([row]), self.columns
@@ -239,8 +255,9 @@ class ChunkTable(RowTable, Resource):
                 queue.interrupt(rows)
         loaded = (columns.flags[rows] & ChunkFlag.LOADED) != 0
         if phase is Phase.FAILED:
-            for row, coord in zip(rows.tolist(), self.coords_of(rows).tolist(), strict=True):
-                self.fail(row, ChunkError(ChunkCoord(*coord), "the game has moved it to FAILED"))
+            for row in rows.tolist():
+                coord = ChunkCoord(*columns.refs[row].corner_and_step()[0])
+                self.fail(row, ChunkError(coord, "the game has moved it to FAILED"))
         elif phase in (Phase.WAITING, Phase.DIRTY):
             columns.data_versions[rows] += 1
             self.requeue(rows)
@@ -258,8 +275,6 @@ class ChunkTable(RowTable, Resource):
         """Delete some rows' entities, and leave their components with their last values."""
         refs, last_values = self.columns.refs[rows].tolist(), self.columns.detached(rows)
         self._delete_entities(self.columns.entities[rows].tolist(), refs)
-        for node in filter(None, self.columns.next_nodes[rows].tolist()):
-            self.presenter.hide(node)
         for index, ref in enumerate(refs):
             ref.columns, ref.row = last_values, index
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import OrderedDict, deque
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ import voxelecs
 from voxelecs import checks
 from voxelecs.checks import COORDINATE_LIMIT, Point, PointLike, Voxel
 from voxelecs.storage.row_kernels import Rows
-from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.flags import Interest
 from voxelecs.streaming.interest import REGION, SLACK, Regions
 from voxelecs.streaming.resource import Resource
@@ -38,7 +38,7 @@ class Viewers(Resource):
 
     def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
-        self.regions: Regions = np.zeros(1, REGION)  # what kernels read; `ScheduleSystem` writes it
+        self.regions: Regions = np.zeros(1, REGION)  # what kernels read
         self.members: dict[InterestRegion, Viewer | None] = {}  # None for a box of `world.ready`
         self.following: deque[InterestRegion] = deque()  # those that have a node
         # A region that changes passes through these three, in order.
@@ -46,7 +46,9 @@ class Viewers(Resource):
         self.to_plan: dict[InterestRegion, Regions] = {}  # it must be compared with its old entry
         self.loading: OrderedDict[InterestRegion, None] = OrderedDict()  # it has a backlog, in turn
         self.backlog = 0  # the chunks in all backlogs
-        self._paired = False
+        self.changes = 0  # how many entries have been written
+        self.free_entries, self._paired = [0], False
+        self.context, self.slack = self._context, SLACK * world.chunk_size
 
     def __iter__(self) -> Iterator[Viewer]:
         return iter([viewer for viewer in self.members.values() if viewer is not None])
@@ -82,35 +84,49 @@ class Viewers(Resource):
         self.members.clear()
 
 
+@dataclass(eq=False)
 class InterestRegion:
-    """What one viewer or one box asks for, in voxels.
+    """What one viewer or one box asks for, in voxels."""
 
-    Attributes:
-        index: Its entry in `Viewers.regions`, once it has one.
-        entry_at: `lo`, when that entry was last written. So too `entry_facing`, of `forward`.
-        backlog: Rows of (x, y, z, distance in half-chunks): what it wants and the table lacks, nearest first.
-    """
-
-    def __init__(self, world: voxelecs.VoxelWorld, lo: Point = _ZERO, hi: Point = _ZERO) -> None:
-        self.viewers, self.context, self.size = (
-            world.resource(Viewers),
-            world.resource(WorldContext),
-            world.chunk_size,
-        )
-        self.lo, self.hi, self.level = lo, hi, Interest.NONE
-        self.forward = self.entry_at = self.entry_facing = _ZERO
-        self.distance: float | None = None
-        self.vertical: float | None = None
-        self.node: Any = None
-        self.index: int | None = None
-        self.backlog: Rows = np.empty((0, 4), np.int64)
+    viewers: Viewers
+    lo: Point = _ZERO
+    hi: Point = _ZERO
+    distance: float | None = None
+    vertical: float | None = None
+    level: Interest = Interest.NONE
+    node: Any = None
+    forward: Point = _ZERO
+    index: int = -1  # its entry in `Viewers.regions`, once it has one
+    entry_at: Point = _ZERO  # `lo`, when that entry was last written
+    entry_facing: Point = _ZERO  # and `forward`
+    # Rows of (x, y, z, distance in half-chunks): what it wants and the table lacks, nearest first.
+    backlog: Rows = field(default_factory=lambda: np.empty((0, 4), np.int64))
 
     @property
     def has_moved(self) -> bool:
-        return self.index is not None and math.dist(self.lo, self.entry_at) > SLACK * self.size
+        return self.index >= 0 and math.dist(self.lo, self.entry_at) > self.viewers.slack
 
     def outdate(self) -> None:
-        self.viewers.outdated[self], self.context.has_work = None, True
+        self.viewers.outdated[self], self.viewers.context.has_work = None, True
+
+    def write_entry(self) -> None:
+        """Move from `outdated` to `to_plan`."""
+        viewers = self.viewers
+        if self.index < 0:
+            if not viewers.free_entries:
+                count = len(viewers.regions)
+                viewers.regions = np.concatenate([viewers.regions, np.zeros(count // 4 + 1, REGION)])
+                viewers.free_entries = list(reversed(range(count, len(viewers.regions))))
+            self.index = viewers.free_entries.pop()
+        del viewers.outdated[self]
+        viewers.to_plan[self] = viewers.regions[self.index : self.index + 1].copy()
+        size, slack = viewers.world.chunk_size, 0.0 if viewers.members.get(self) is None else SLACK
+        lo, hi = [part / size for part in self.lo], [part / size for part in self.hi]
+        radius = (viewers.context.settings.view_distance if self.distance is None else self.distance) / size
+        vertical = -1.0 if self.vertical is None else self.vertical / size + slack
+        paired = viewers.paired and self.level is Interest.MESHED
+        viewers.regions[self.index] = lo, hi, self.forward, radius + slack, vertical, self.level, paired
+        self.entry_at, self.entry_facing, viewers.changes = self.lo, self.forward, viewers.changes + 1
 
     def remove(self) -> None:
         del self.viewers.members[self]
@@ -122,12 +138,12 @@ class InterestRegion:
         if self.level and self.has_moved:
             self.outdate()
         (a, b, c), (d, e, f) = forward, self.entry_facing
-        if self.level and self.index is not None and forward != (d, e, f) and a * d + b * e + c * f < _TURNED:
+        if self.level and self.index >= 0 and forward != (d, e, f) and a * d + b * e + c * f < _TURNED:
             self.viewers.regions["forward"][self.index] = self.entry_facing = forward
 
     def follow(self) -> None:
         if self.node is not None and not self.node.is_empty():  # a removed node stays where it was
-            frame = self.context.frame()
+            frame = self.viewers.context.frame()
             position = frame.locate(self.node)
             if all(abs(part) <= COORDINATE_LIMIT for part in position):
                 self.move(position, frame.forward(self.node))
@@ -140,28 +156,13 @@ class InterestRegion:
         if not len(backlog):
             del viewers.loading[self]
 
-    def write_entry(self) -> None:
-        size, slack = self.size, 0.0 if self.viewers.members.get(self) is None else SLACK
-        lo, hi = [part / size for part in self.lo], [part / size for part in self.hi]
-        radius = (self.context.settings.view_distance if self.distance is None else self.distance) / size
-        vertical = -1.0 if self.vertical is None else self.vertical / size + slack
-        paired = self.viewers.paired and self.level is Interest.MESHED
-        self.viewers.regions[self.index] = lo, hi, self.forward, radius + slack, vertical, self.level, paired
-        self.entry_at, self.entry_facing = self.lo, self.forward
-
 
 class Viewer:
     """A place around which chunks are loaded, made by `world.add_viewer`."""
 
-    def __init__(
-        self,
-        world: voxelecs.VoxelWorld,
-        target: Any,
-        distance: float | None,
-        vertical: float | None,
-        meshes: bool,
-    ) -> None:
-        region = self._region = InterestRegion(world)
+    def __init__(self, viewers: Viewers, target: Any, distance: Any, vertical: Any, meshes: bool) -> None:
+        self._region = region = InterestRegion(viewers)
+        self._context = viewers.context
         self.meshes, self.distance, self.vertical_distance = meshes, distance, vertical
         if not hasattr(target, "get_net_transform"):
             region.move(checks.point(target, "target"), _ZERO)
@@ -170,9 +171,9 @@ class Viewer:
         else:
             region.node = target
             region.follow()
-            region.viewers.following.append(region)
-            region.context.watched = True
-        region.viewers.members[region] = self
+            viewers.following.append(region)
+            viewers.context.watched = True
+        viewers.members[region] = self
         self._changed()
 
     @property
@@ -183,15 +184,16 @@ class Viewer:
 
     @position.setter
     def position(self, point: PointLike) -> None:
-        self._region.context.check()
+        self._context.check()
         self._region.move(checks.point(point, "position"), _ZERO)
         self._region.node = None
 
     @property
     def distance(self) -> float:
         """How far it sees, in voxels. Set it to None to follow the world's `view_distance`."""
-        region = self._region
-        return region.context.settings.view_distance if region.distance is None else region.distance
+        return (
+            self._context.settings.view_distance if self._region.distance is None else self._region.distance
+        )
 
     @distance.setter
     def distance(self, value: float | None) -> None:
@@ -215,19 +217,19 @@ class Viewer:
 
     @meshes.setter
     def meshes(self, value: bool) -> None:
-        self._region.context.check()
+        self._context.check()
         self._meshes = checks.flag(value, "meshes")
         self._changed()
 
     def remove(self) -> None:
         """Stop loading chunks for it. Twice is harmless."""
         if self._region in self._region.viewers.members:
-            self._region.context.check()
+            self._context.check()
             self._region.remove()
 
     def _checked_distance(self, value: float | None, name: str) -> float | None:
-        self._region.context.check()
-        return None if value is None else checked_distance(value, name, self._region.size)
+        self._context.check()
+        return None if value is None else checked_distance(value, name, self._context.world.chunk_size)
 
     def _changed(self) -> None:
         if self._region in self._region.viewers.members:

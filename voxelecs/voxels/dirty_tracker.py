@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from voxelecs.checks import Voxel
 from voxelecs.storage.boxes import chunk_box
@@ -25,26 +26,21 @@ class VoxelWrite(NamedTuple):
     light: bool
 
 
+@dataclass(slots=True, eq=False)
 class DirtyBox:
     """The box around the changed voxels of one chunk.
 
     The boxes that one edit wrote to form a set, in a union-find tree, so that they show together.
-
-    Attributes:
-        is_edit: False if the chunk has only arrived after being taken for air.
-        before: The chunk before the first write, if it was in memory and the old blocks are being kept.
-        after: The chunk after the last write, likewise.
-        members: On the root of a set, the shown chunks that read any of its boxes, once they are marked.
     """
 
-    __slots__ = ("after", "before", "coord", "hi", "is_edit", "light", "lo", "members", "parent")
-
-    def __init__(self, coord: Voxel, lo: Voxel, hi: Voxel, light: bool) -> None:
-        self.coord, self.lo, self.hi, self.light, self.is_edit = coord, lo, hi, light, True
-        self.before: PaletteChunk | None = None
-        self.after: PaletteChunk | None = None
-        self.parent: DirtyBox | None = None
-        self.members: list[Any] | None = None
+    coord: Voxel
+    lo: Voxel
+    hi: Voxel
+    light: bool
+    is_edit: bool = True  # false if the chunk has only arrived after being taken for air
+    before: PaletteChunk | None = None  # the chunk before the first write, if old blocks are being kept
+    after: PaletteChunk | None = None  # and after the last
+    parent: DirtyBox | None = None
 
     def root(self) -> DirtyBox:
         box = self
@@ -52,28 +48,17 @@ class DirtyBox:
             box.parent = box = box.parent.parent or box.parent
         return box
 
-    def join(self, other: DirtyBox) -> DirtyBox:
-        """Merge two sets. Returns the root: that of the set with more members, or else of this one."""
-        kept, merged = self.root(), other.root()
-        if len(merged.members or ()) > len(kept.members or ()):
-            kept, merged = merged, kept
-        if merged is not kept:
-            if kept.members and merged.members:
-                kept.members += merged.members
-            merged.parent, merged.members = kept, None
-        return kept
+    def join(self, other: DirtyBox) -> None:
+        if (kept := self.root()) is not (merged := other.root()):
+            merged.parent = kept
 
 
 class DirtyTracker:
-    """Main thread only.
-
-    Attributes:
-        boxes: By chunk, since the last `take`.
-    """
+    """Main thread only."""
 
     def __init__(self, shift: int) -> None:
         self._shift = shift
-        self.boxes: dict[Voxel, DirtyBox] = {}
+        self.boxes: dict[Voxel, DirtyBox] = {}  # by chunk, since the last `take`
         self._last: DirtyBox | None = None  # of the edit under way
 
     def note(self, coord: Voxel, lo: Voxel, hi: Voxel, light: bool) -> DirtyBox:

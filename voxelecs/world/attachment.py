@@ -5,23 +5,20 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from voxelecs import checks
+import numpy as np
+
+from voxelecs import ChunkTable, RebaseEvent, VoxelWorld, checks
 from voxelecs.checks import VoxelLike
 from voxelecs.rendering.merging import MergedScene
 from voxelecs.rendering.origin import move_origin
 from voxelecs.rendering.scene import Scene
 from voxelecs.storage.chunk_map import peek_voxel
 from voxelecs.streaming.context import WorldContext
-from voxelecs.streaming.events import RebaseEvent
-from voxelecs.streaming.flags import ChunkFlag, WorkFlag
 from voxelecs.streaming.scheduler import Scheduler
-from voxelecs.streaming.table import ChunkTable
 from voxelecs.voxels.voxel_map import VoxelMap
 
 if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
-
-    from voxelecs.world import VoxelWorld
 
 TASK_SORT = 49  # after the game's tasks; Panda3D draws at 50
 
@@ -34,19 +31,11 @@ class Attachment:
     """
 
     def __init__(
-        self,
-        world: VoxelWorld,
-        base: ShowBase,
-        parent: Any,
-        viewer: bool,
-        floating_origin: float | None,
-        options: dict[str, Any],
-    ) -> None:
+        self, world: VoxelWorld, base: ShowBase, parent: Any, viewer: bool, drift: Any, options: Any
+    ):
         viewer = checks.flag(viewer, "viewer")
-        self._drift = (
-            None if floating_origin is None else checks.number(floating_origin, "floating_origin", 16)
-        )
-        self._world, self._base = world, base
+        self._drift = None if drift is None else checks.number(drift, "floating_origin", 16)
+        self._world, self.base = world, base
         context = self._context = world.resource(WorldContext)
         self._table, self._scheduler = world.resource(VoxelMap).resident, world.resource(Scheduler)
         self.scene = Scene(context.frame(), world.blocks, base, parent, **options)
@@ -57,17 +46,15 @@ class Attachment:
         self._task = base.task_mgr.add(self._frame, "voxelecs", sort=TASK_SORT)
         self._update_scene(0.0)
         for table in world.resources(ChunkTable):  # what was shown, or half shown, with no scene has no nodes
-            table.update(
-                table.select(having=WorkFlag.HAS_FACES), on=ChunkFlag.TO_UPLOAD, off=WorkFlag.NODE_BUILT
-            )
+            table.request_upload(np.flatnonzero(table.meshes))
 
     def close(self) -> None:
-        self._base.task_mgr.remove(self._task)
+        self.base.task_mgr.remove(self._task)
         self.scene.close()
         self._context.scene = None
 
     def _frame(self, task: Any) -> Any:
-        context, base = self._context, self._base
+        context, base = self._context, self.base
         if base.cam is None or base.win is None:  # the window has been closed
             return task.cont
         if self._drift is not None:
@@ -92,7 +79,7 @@ class Attachment:
 
     def _camera_block(self) -> int:
         """What the camera is in. The gap above a liquid's lowered surface is air."""
-        here, table = self._context.frame().locate(self._base.cam), self._table
+        here, table = self._context.frame().locate(self.base.cam), self._table
         if not all(abs(part) < 2**30 for part in here):
             return 0
         x, y, z = map(math.floor, here)
@@ -103,10 +90,6 @@ class Attachment:
             if tables.family[above] != tables.family[block] and 256 * (here[2] - z) > tables.height[block]:
                 return 0
         return block
-
-    @property
-    def camera(self) -> Any:
-        return self._base.camera
 
 
 def rebase(world: VoxelWorld, origin: VoxelLike, camera: Any) -> None:

@@ -9,24 +9,19 @@ from pathlib import Path
 from typing import Any
 
 import voxelecs
-from voxelecs import checks
-from voxelecs.blocks.registry import Blocks
-from voxelecs.errors import StorageError
+from voxelecs import Blocks, ChunkFlag, JobQueue, SaveSystem, StorageError, ThreadPoolManager, checks
 from voxelecs.generation.generator import as_generator
-from voxelecs.jobs import ThreadPoolManager
 from voxelecs.signals import Signal, log
 from voxelecs.storage.boxes import overlap
 from voxelecs.streaming.context import WorldContext
-from voxelecs.streaming.flags import ChunkFlag, WorkFlag
-from voxelecs.streaming.job_queue import JobQueue
+from voxelecs.streaming.flags import WorkFlag
 from voxelecs.streaming.lifecycle import ChunkLifecycle
-from voxelecs.streaming.scheduler import ScheduledWorld, Scheduler
+from voxelecs.streaming.scheduler import Scheduler
 from voxelecs.streaming.sky_columns import SkyColumns
 from voxelecs.streaming.statistics import Statistics
 from voxelecs.streaming.viewers import checked_distance
 from voxelecs.systems import DirtySystem, GenerateSystem, MeshSystem, ScheduleSystem, SwapSystem, UploadSystem
 from voxelecs.systems.dirty import EditMarker
-from voxelecs.systems.save import SaveSystem
 from voxelecs.systems.schedule import Planner
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.saving.settings import WorldIdentity, reconcile
@@ -59,11 +54,7 @@ def checked_identity(generator: object, seed: object, chunk_size: object, bounds
 
 
 def open_voxels(
-    context: WorldContext,
-    asked: WorldIdentity,
-    blocks: Blocks | None,
-    path: Path | None,
-    pool: ThreadPoolManager | None,
+    context: WorldContext, asked: WorldIdentity, blocks: Blocks | None, path: Path | None, pool: Any
 ) -> tuple[VoxelMap, WorldIdentity, ThreadPoolManager]:
     """If anything raises, a save is left as it was, and a new one is not left behind."""
     if not isinstance(blocks, Blocks | None):
@@ -79,17 +70,13 @@ def open_voxels(
     try:
         identity = asked if store is None or store.is_new else reconcile(asked, store.meta, store.name)
         generator, seed, size = identity.generator, identity.seed or 0, identity.chunk_size or 64
-        if generator is None:
-            from voxelecs.generation.terrain import Terrain
-
-            generator = Terrain()
+        generator = voxelecs.Terrain() if generator is None else generator  # imported only now
         identity = WorldIdentity(generator, seed, size, identity.bounds)
         checked_distance(context.settings.view_distance, "view_distance", size)
         bound = generator.bound_to(blocks, seed)
         warm_up_bound(bound)
-        voxels = VoxelMap(
-            size, identity.bounds, blocks, bound, store, identity.as_meta(), pool, Signal(context.call)
-        )
+        meta, edited = identity.as_meta(), Signal[Any](context.call)
+        voxels = VoxelMap(size, identity.bounds, blocks, bound, store, meta, pool, edited)
     except BaseException:
         if store is not None and path is not None:
             store.close()
@@ -102,12 +89,10 @@ def open_voxels(
 def start(world: voxelecs.VoxelWorld, light: bool) -> None:
     """Make the resources that every world has, and have the systems of the current esper context serve it."""
     context, scheduler = world.resource(WorldContext), Scheduler.current()
-    world.resource(Planner)
-    world.resource(EditMarker)
-    if light:
-        world.resource(SkyColumns)
+    for resource in (Planner, EditMarker, Statistics, *[SkyColumns] * light):
+        world.resource(resource)
     context.resources[Scheduler] = [scheduler]
-    scheduler.add_world(ScheduledWorld(world, context, world.resource(Statistics).end_tick))
+    scheduler.add_world(context)
     for kind in _CORE_SYSTEMS:
         scheduler.require(kind)
     _open[context] = os.getpid()
@@ -115,11 +100,7 @@ def start(world: voxelecs.VoxelWorld, light: bool) -> None:
 
 def close_world(world: voxelecs.VoxelWorld, save: bool, detach: Callable[[], None]) -> None:
     """Raises `StorageError`, and leaves the world open, if it cannot be saved."""
-    context, editor, scheduler = (
-        world.resource(WorldContext),
-        world.resource(Editor),
-        world.resource(Scheduler),
-    )
+    context, editor, scheduler = world.chunks.context, world.resource(Editor), world.resource(Scheduler)
     if context in _closing:  # a handler of `on_unloaded` has called `close` too
         return
     _closing.add(context)
@@ -151,8 +132,8 @@ def _unload_and_save(world: voxelecs.VoxelWorld, save: bool) -> None:
     context, editor, chunks = world.resource(WorldContext), world.resource(Editor), world.chunks
     if save:
         _save_now(editor)
-    if not (
-        world.on_unloaded.handlers or world.changes.unloading.handlers or world.changes.deactivated.handlers
+    if not any(
+        each.handlers for each in (world.on_unloaded, world.changes.unloading, world.changes.deactivated)
     ):
         return
     lifecycle, rows = world.resource(ChunkLifecycle), chunks.select(having=WorkFlag.ANNOUNCED)
@@ -164,9 +145,8 @@ def _unload_and_save(world: voxelecs.VoxelWorld, save: bool) -> None:
         if save:
             _save_now(editor)
     except BaseException:  # the world stays open, so its chunks arrive again
-        chunks.update(
-            chunks.select(having=ChunkFlag.LOADED, lacking=WorkFlag.ANNOUNCED), on=WorkFlag.TO_ANNOUNCE
-        )
+        gone = chunks.select(having=ChunkFlag.LOADED, lacking=WorkFlag.ANNOUNCED)
+        chunks.update(gone, on=WorkFlag.TO_ANNOUNCE)
         raise
 
 
@@ -185,10 +165,9 @@ def _save_at_exit() -> None:
     """Only what matters outside the process: Panda3D may be half gone by now."""
     for context, process in list(_open.items()):
         if process == os.getpid():
-            (editor,) = context.resources[Editor]
-            for resource in context.all_resources():
-                if isinstance(resource, JobQueue):
-                    resource.cancel_jobs()
+            editor = context.editor
+            for queue in context.all_resources(JobQueue):
+                queue.cancel_jobs()
             try:
                 if not editor.voxels.edit_cache.is_temporary:
                     _save_now(editor)

@@ -47,7 +47,7 @@ def start_features(world: Any) -> None:
         from voxelecs.features.culling.occlusion import OcclusionCulling
 
         world.resource(OcclusionCulling)
-    if world.far_distance:
+    if world.far_distance > world.view_distance:
         from voxelecs.features.lod.layer import FarTiles
 
         world.resource(FarTiles)

@@ -24,9 +24,8 @@ from voxelecs.jobs import Job, ThreadPoolManager
 from voxelecs.signals import Signal
 from voxelecs.streaming.changes import ChangeFeed
 from voxelecs.streaming.context import WorldContext
-from voxelecs.streaming.events import ChunkEvent, RebaseEvent
+from voxelecs.streaming.events import ChunkEvent, FrameStats, RebaseEvent
 from voxelecs.streaming.flags import ChunkFlag
-from voxelecs.streaming.frame_stats import FrameStats
 from voxelecs.streaming.job_queue import JobQueue
 from voxelecs.streaming.layer import Layer
 from voxelecs.streaming.lifecycle import ChunkLifecycle
@@ -35,7 +34,7 @@ from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.sky_columns import SkyColumns
 from voxelecs.streaming.statistics import Statistics
 from voxelecs.streaming.table import ChunkTable
-from voxelecs.streaming.viewers import Viewer, checked_distance
+from voxelecs.streaming.viewers import Viewer, Viewers, checked_distance
 from voxelecs.voxels.access import VoxelAccess
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.record import EditRecord, writes_of
@@ -159,7 +158,7 @@ class VoxelWorld:
         file, light = None if path is None else checked_path(path), checks.flag(light, "light")
         self.voxel_size = checks.positive(voxel_size, "voxel_size")
         tuning = settings.first_settings(view_distance, far_distance, budget_ms, ambient_occlusion, mesher)
-        context = self._context = WorldContext(tuning, self.voxel_size)
+        context = self._context = WorldContext(self, tuning)
         voxels, identity, self.pool = lifetime.open_voxels(context, identity, blocks, file, pool)
         assert identity.generator is not None
         self.generator, self.seed, self.blocks = identity.generator, identity.seed or 0, voxels.blocks
@@ -171,13 +170,13 @@ class VoxelWorld:
         self.on_edit: Signal[EditRecord] = Signal(context.call)
         self.on_rebase: Signal[RebaseEvent] = Signal(context.call)
         self.on_error = context.on_error
-        self.changes = ChangeFeed(context.call, voxels.edited, voxels.written, voxels.saving)
+        self.changes = ChangeFeed(context.call, voxels)
 
         editor, check = Editor(voxels, self.on_edit), context.check
         self._voxels, self._editor, self._check, self._access = voxels, editor, check, VoxelAccess(editor)
         self._resources = context.resources
         self._resources |= {VoxelMap: [voxels], Editor: [editor]}
-        context.editor = editor
+        context.editor, context.dirty = editor, voxels.dirty
         self._attachment: Attachment | None = None
         self.chunks = ChunkTable(self)
         self.source, self.history = editor.source, editor.history
@@ -306,7 +305,7 @@ class VoxelWorld:
         from voxelecs.world.attachment import rebase
 
         self._check()
-        rebase(self, origin, None if self._attachment is None else self._attachment.camera)
+        rebase(self, origin, None if self._attachment is None else self._attachment.base.camera)
 
     # Streaming
 
@@ -326,13 +325,13 @@ class VoxelWorld:
             vertical_distance: See a cylinder that reaches this far up and down, in place of a sphere.
             meshes: False for a server: chunks end `CLEAN` with no mesh.
         """
-        return Viewer(self, target, distance, vertical_distance, meshes)
+        return Viewer(self.resource(Viewers), target, distance, vertical_distance, meshes)
 
     @property
     def settled(self) -> bool:
         """Whether no work is left, counting edits and moves that no tick has seen yet."""
         self._check()
-        return not any(each.busy for each in self._context.all_resources() if isinstance(each, Resource))
+        return not any(each.busy for each in self._context.all_resources(Resource))
 
     @property
     def progress(self) -> float:
@@ -380,7 +379,7 @@ class VoxelWorld:
         rows = self.chunks.filter([] if row is None else [row], having=ChunkFlag.LOADED)
         self.chunks.mark_dirty(rows, urgent=True)
         with self._context.entered():
-            lifecycle.touch(rows)
+            lifecycle.publish(lifecycle.active(rows), self.changes.touched)
 
     def retry(self, coord: VoxelLike) -> None:
         """Try a failed chunk again. Any other is left alone."""

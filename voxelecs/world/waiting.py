@@ -11,18 +11,12 @@ from concurrent.futures import Future
 import numpy as np
 
 import voxelecs
-from voxelecs import checks
+from voxelecs import Interest, JobQueue, OutOfBounds, Resource, Viewers, checks
 from voxelecs.checks import VoxelLike
-from voxelecs.errors import OutOfBounds
 from voxelecs.storage.boxes import chunks_in, overlap
-from voxelecs.streaming.context import WorldContext
-from voxelecs.streaming.flags import Interest
-from voxelecs.streaming.job_queue import JobQueue
 from voxelecs.streaming.ready import ReadyBoxes, ReadyFuture
-from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.scheduler import Scheduler
 from voxelecs.streaming.statistics import Statistics
-from voxelecs.streaming.viewers import Viewers
 from voxelecs.systems.schedule import Planner
 from voxelecs.voxels.voxel_map import VoxelMap
 
@@ -32,7 +26,7 @@ _MAX_READY_CHUNKS = 2**17
 
 def tick_until(world: voxelecs.VoxelWorld, done: Callable[[], bool], timeout: float | None) -> bool:
     """Tick with no budget, sleeping while only workers can progress. False if the time ran out."""
-    context, scheduler = world.resource(WorldContext), world.resource(Scheduler)
+    context, scheduler = world.chunks.context, world.resource(Scheduler)
     deadline = math.inf if timeout is None else time.monotonic() + checks.number(timeout, "timeout", 0)
     while True:
         scheduler.tick(0.0, blocking=True)
@@ -41,18 +35,15 @@ def tick_until(world: voxelecs.VoxelWorld, done: Callable[[], bool], timeout: fl
         left = deadline - time.monotonic()
         if left <= 0:
             return False
-        if _waits_for_pool(context):
-            world.pool.wait_for_progress(min(left, _LONGEST_WAIT))
-
-
-def _waits_for_pool(context: WorldContext) -> bool:
-    """Whether the world has jobs there, or may be kept out by other users' jobs."""
-    queues = [each for each in context.all_resources() if isinstance(each, JobQueue)]
-    return any(queue.in_flight or not queue.world.pool.has_room(queue.category) for queue in queues)
+        queues, pool = context.all_resources(JobQueue), world.pool
+        if any(
+            queue.in_flight or not pool.has_room(queue.category) for queue in queues
+        ):  # others may fill it
+            pool.wait_for_progress(min(left, _LONGEST_WAIT))
 
 
 def settle(world: voxelecs.VoxelWorld, timeout: float | None) -> None:
-    context, statistics = world.resource(WorldContext), world.resource(Statistics)
+    context, statistics = world.chunks.context, world.resource(Statistics)
     world.resource(Scheduler).refuse_in_tick()
     timeout = None if timeout is None else checks.number(timeout, "timeout", 0)
     context.first_error = None
@@ -63,8 +54,7 @@ def settle(world: voxelecs.VoxelWorld, timeout: float | None) -> None:
         raise error
     if not settled:
         queues = {name: size for name, size in statistics.queue_sizes().items() if size}
-        resources = [each for each in context.all_resources() if isinstance(each, Resource)]
-        busy = dict.fromkeys(type(each).__name__ for each in resources if each.busy)
+        busy = dict.fromkeys(type(each).__name__ for each in context.all_resources(Resource) if each.busy)
         raise TimeoutError(
             f"the world did not settle in {timeout} s: {statistics.unfinished} chunks are unfinished, "
             f"{world.stats.jobs_in_flight} jobs are in flight, the queues hold {queues or 'nothing'}, "

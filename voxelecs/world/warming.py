@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numba
 import numpy as np
 
+import voxelecs
 from voxelecs.blocks.registry import Blocks
 from voxelecs.features.culling import sweep
 from voxelecs.generation.bound import BoundGenerator
@@ -40,10 +41,7 @@ def warm_up(generator: object = None, *, progress: Progress | None = None) -> No
     """
     if progress is not None and not callable(progress):
         raise TypeError(f"progress must be callable, not {progress!r}")
-    if generator is None:
-        from voxelecs.generation.terrain import Terrain
-
-        generator = Terrain()
+    generator = voxelecs.Terrain() if generator is None else generator
     warm_up_bound(as_generator(generator).bound_to(Blocks.default(), 0), progress, editing=True)
 
 
@@ -61,13 +59,7 @@ def warm_up_bound(generator: BoundGenerator, progress: Progress | None = None, e
             ("the mesher and light", 0.12, [mesher_compiled, batch.warm_up]),
         ]
         if editing:
-            steps.append(
-                (
-                    "the brushes",
-                    0.03,
-                    [brushes.warm_up, painting.paint_mask.warm_up, painting.overlay.warm_up],
-                )
-            )
+            steps.append(("the brushes", 0.03, [brushes.warm_up, painting.warm_up]))
         done = 0.0
         for what, share, calls in steps:
             if progress is not None:
@@ -86,19 +78,8 @@ def warm_up_bound(generator: BoundGenerator, progress: Progress | None = None, e
 
 def _storage() -> None:
     numba.typeof(np.empty(0))  # the first array that numba is given makes it import numpy.ma
-    chunk_map.warm_up()
-    for kernel in (
-        palette_chunk.words_address,
-        palette_chunk.pack,
-        palette_chunk.unpack,
-        palette_chunk.read_voxel,
-        chunk_map.peek_voxel,
-    ):
-        kernel.warm_up()
-    for change in (changes.copy_with_room, changes.set_voxel, changes.fill_box):
-        change.warm_up()
-    bodies.warm_up()
-    sweep.warm_up()
+    for module in (chunk_map, palette_chunk, changes, bodies, sweep):
+        module.warm_up()
 
 
 def _scheduler() -> None:

@@ -38,6 +38,9 @@ class FakeScene:
     def __init__(self):
         self.nodes = set()
 
+    def prepare(self, meshes):
+        pass
+
     def build(self, mesh, corner, step=1):
         return Node(corner, step)
 

@@ -1,114 +1,94 @@
 """The jobs of far tiles: one samples the generator into cells, and the next meshes those."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
-from typing import Any
+from concurrent.futures import CancelledError
 
 import numpy as np
-from numpy.typing import NDArray
 
-from voxelecs import (
-    ChunkFlag,
-    ChunkTable,
-    GenerationFailed,
-    JobQueue,
-    JobResults,
-    MeshingFailed,
-    Phase,
-    PoolCategory,
-    RawVoxels,
-)
+from voxelecs import ChunkFlag, ChunkTable, FarTile, JobQueue, JobResults, Mesh, Phase, RawVoxels, Viewers
 from voxelecs.blocks.tables import BlockTables
-from voxelecs.components.far_tile import FarTile
+from voxelecs.errors import GenerationFailed, MeshingFailed
 from voxelecs.features.lod.cells import Cells
-from voxelecs.features.lod.sampling import Family, TileSampler, chunks_around
-from voxelecs.features.lod.tile import eighths, middle
+from voxelecs.features.lod.sampling import TileSampler, chunks_around
+from voxelecs.features.lod.tree import TileTree, eighths, keys_of
+from voxelecs.jobs import PoolCategory
 from voxelecs.meshing.batch import mesh_tiles
-from voxelecs.meshing.mesh import Mesh
-
-Rows = NDArray[np.int64]
+from voxelecs.storage.row_kernels import Rows
+from voxelecs.storage.row_table import NO_ROWS
 
 _MAX_UNMESHED = 32  # tiles whose cells wait in memory, at up to 0.6 MB each
 _MAX_UPLOADS = 64
 
 
-class _TileQueue(JobQueue):
-    max_batch = 32
+class TileGeneration(JobQueue):
+    """Samples tiles' cells into a column. Tiles show the whole save's edits, so it first reads the index."""
 
-    def failed(self, row: int, cause: BaseException) -> None:
-        """It is reported for the chunk at the tile's corner."""
-        x, y, z, step = self.table.columns.refs[row].place
-        error = self.world.resource(RawVoxels).error_for(
-            self.error_type, (x * step, y * step, z * step), cause
-        )
-        self.table.fail(row, error)
-        self.report(error)
+    phases, error_type, max_batch = (Phase.WAITING, Phase.GENERATING), GenerationFailed, 32
 
-
-class TileGeneration(_TileQueue):
-    """Samples the cells of the rows that `choose` gives, and keeps them in a column."""
-
-    category, error_type = PoolCategory.WORLD_GENERATION, GenerationFailed
-    phases = Phase.WAITING, Phase.GENERATING
-
-    def __init__(self, table: ChunkTable, choose: Callable[[], Rows]) -> None:
+    def __init__(self, table: ChunkTable, tree: TileTree) -> None:
         super().__init__(table.world, table)
-        self._choose, self._voxels = choose, table.world.resource(RawVoxels)
+        self._tree, self._voxels = tree, self.world.resource(RawVoxels)
         self.cells, self.cell_versions = table.add_column(object), table.add_column(np.int64)
+        self._learn_index: Callable[[int], int] | None = None
+
+    @property
+    def has_index(self) -> bool:
+        return self._voxels.knows_all_edits
+
+    def read_index(self, most: int) -> int:
+        """A step: have the index read, and then take it in."""
+        if not (self.has_index or self._learn_index or self.in_flight):
+            self.category = PoolCategory.FILE_IO
+            self.submit(self._voxels.read_index, self._on_index)
+        return 0 if self.has_index or self._learn_index is None else self._learn_index(most)
 
     def select(self) -> Rows:
-        table = self.table
-        crowded = (
-            table.count(Phase.DIRTY, Phase.MESHING) > _MAX_UNMESHED
-            or table.count_flag(ChunkFlag.TO_UPLOAD) > _MAX_UPLOADS
-        )
-        if crowded or self.in_flight > self.world.pool.threads or not table.count(*self.phases):
-            return np.empty(0, np.int64)
-        return self._choose()
+        """The leaves that near chunks wait for or, while no near chunk has work left, all that wait."""
+        table, chunks = self.table, self.world.chunks
+        if not (table.count(*self.phases) and self.has_index) or self.in_flight > self.world.pool.threads:
+            return NO_ROWS
+        unmeshed, uploads = table.count(*TileMeshing.phases), table.count_flag(ChunkFlag.TO_UPLOAD)
+        if unmeshed > _MAX_UNMESHED or uploads > _MAX_UPLOADS:
+            return NO_ROWS
+        awaited = table.filter(self._tree.rows_of(self._tree.awaited_by_chunks()), Phase.WAITING)
+        if len(awaited) or self.world.resource(Viewers).busy or chunks.count(*self.phases):
+            return awaited
+        streaming = chunks.select(Phase.DIRTY, lacking=ChunkFlag.URGENT)
+        return NO_ROWS if len(streaming) else table.select(*self.phases)
 
     def ready(self, rows: Rows) -> Rows:
-        """Take each tile with its waiting siblings, unless the job must fit the tick."""
-        taken: dict[int, None] = {}
+        """Take tiles with their waiting siblings, unless the job must fit the tick."""
         if not self.world.pool.threads and self.world.budget_ms is not None:
             return rows
-        for row, (x, y, z, step) in zip(rows.tolist(), self.table.places(rows), strict=True):
-            places = [FarTile(*part, step) for part in eighths(FarTile(x >> 1, y >> 1, z >> 1, 2 * step))]
-            found = self.table.find(np.array([middle(place) for place in places], np.int64))
-            siblings = self.table.filter(found[found >= 0], Phase.WAITING)
-            alike = [
-                other
-                for other, place in zip(siblings.tolist(), self.table.places(siblings), strict=True)
-                if place.step == step
-            ]
-            taken.update(dict.fromkeys([row, *alike]))
-            if len(taken) >= len(rows):
-                break
-        return np.array(list(taken), np.int64)
+        taken: list[int] = []
+        for parent in dict.fromkeys(map(_parent_of, self.table.places(rows))):
+            if len(taken) < len(rows):
+                found = self.table.find(keys_of(eighths(parent)))
+                waiting = self.table.filter(found[found >= 0], *self.phases)
+                taken += waiting[~self.is_pending(waiting)].tolist()
+        return np.array(taken, np.int64)
 
-    def snapshot(self, rows: Rows) -> list[tuple[TileSampler, Family, FarTile]]:
-        world, voxels, items = self.world, self._voxels, []
-        sampler = TileSampler(voxels.generator, world.chunk_size, world.bounds, world.blocks.tables)
-        on_disk = False
+    def snapshot(self, rows: Rows) -> list[tuple[TileSampler, FarTile]]:
+        world, voxels, items = self.world, self._voxels, list[tuple[TileSampler, FarTile]]()
+        self.category = PoolCategory.WORLD_GENERATION
         for _, siblings in itertools.groupby(self.table.places(rows), _parent_of):
             places = list(siblings)
             edited = {coord: voxels.capture(coord) for coord in voxels.edited_between(*chunks_around(places))}
-            on_disk |= any(capture.needs_disk for capture in edited.values())
-            family = Family(places, edited)
-            items += [(sampler, family, place) for place in places]
-        self.category = PoolCategory.FILE_IO if on_disk else PoolCategory.WORLD_GENERATION
+            if any(capture.needs_disk for capture in edited.values()):
+                self.category = PoolCategory.FILE_IO
+            terrain = voxels.generator, world.chunk_size, world.bounds, world.blocks.tables
+            items += zip(itertools.repeat(TileSampler(*terrain, places, edited)), places)
         return items
 
-    def work(self, items: list[tuple[TileSampler, Family, FarTile]]) -> list[Cells | Exception | None]:
+    def work(self, items: list[tuple[TileSampler, FarTile]]) -> list[Cells | Exception | None]:
         sampled: dict[FarTile, Cells | Exception | None] = {}
-        for sampler, family, place in items:
-            if place not in sampled:
-                try:
-                    sampled |= dict.fromkeys(family.places) | sampler.sample(family)
-                except Exception as error:
-                    sampled |= dict.fromkeys(family.places, error)
-        return [sampled[place] for _, _, place in items]
+        for sampler in dict.fromkeys(sampler for sampler, _ in items):
+            try:
+                sampled |= sampler.sample()
+            except Exception as error:
+                sampled |= dict.fromkeys(sampler.places, error)
+        return [sampled.get(place) for _, place in items]
 
     def commit(self, results: JobResults) -> None:
         table, rows = self.table, results.rows
@@ -118,12 +98,19 @@ class TileGeneration(_TileQueue):
         table.column(self.cell_versions)[rows] = results.versions
         table.update(rows[~empty], Phase.DIRTY, on=ChunkFlag.LOADED)
 
+    def _on_index(self, result: Callable[[int], int] | BaseException) -> None:
+        if not isinstance(result, BaseException):
+            self._learn_index = result
+        elif isinstance(result, Exception) and not isinstance(result, CancelledError):
+            self.world.far_distance = 0  # or the index would be asked for in every tick
+            self.report(result, f"the far tiles are off: {result}")
 
-class TileMeshing(_TileQueue):
+
+class TileMeshing(JobQueue):
     """A tile gives up its cells once it is meshed, so an edit sends it back to `WAITING`."""
 
-    category, error_type = PoolCategory.MESH_BUILDING, MeshingFailed
-    phases = Phase.DIRTY, Phase.MESHING
+    category = PoolCategory.MESH_BUILDING
+    phases, error_type, max_batch = (Phase.DIRTY, Phase.MESHING), MeshingFailed, 32
 
     def __init__(self, generation: TileGeneration) -> None:
         super().__init__(generation.world, generation.table)
@@ -132,17 +119,16 @@ class TileMeshing(_TileQueue):
     def select(self) -> Rows:
         return self.table.select(*self.phases)
 
-    def snapshot(self, rows: Rows) -> list[tuple[BlockTables, int, Cells]]:
+    def snapshot(self, rows: Rows) -> list[tuple[BlockTables, FarTile, Cells]]:
         tables, cells = self.world.blocks.tables, self.table.column(self._cells)[rows].tolist()
-        return [
-            (tables, place.step, cube) for place, cube in zip(self.table.places(rows), cells, strict=True)
-        ]
+        return list(zip(itertools.repeat(tables), self.table.places(rows), cells))
 
-    def work(self, items: list[tuple[BlockTables, int, Cells]]) -> list[Mesh | None]:
+    def work(self, items: list[tuple[BlockTables, FarTile, Cells]]) -> list[Mesh | None]:
         meshes: list[Mesh | None] = []
-        for step, alike in itertools.groupby(items, lambda item: item[1]):
+        for step, alike in itertools.groupby(items, lambda item: item[1].step):
             cubes, tables = np.stack([cube for _, _, cube in alike]), _tables_for(items[0][0], step)
             meshes += mesh_tiles(cubes, tables, ambient_occlusion=self.world.ambient_occlusion)
+        self.table.presenter.prepare(meshes)
         return meshes
 
     def commit(self, results: JobResults) -> None:
@@ -152,8 +138,8 @@ class TileMeshing(_TileQueue):
         table.update(rows, off=ChunkFlag.LOADED)
 
 
-def _parent_of(place: FarTile) -> tuple[Any, ...]:
-    return place.x >> 1, place.y >> 1, place.z >> 1, place.step
+def _parent_of(place: FarTile) -> FarTile:
+    return FarTile(place.x >> 1, place.y >> 1, place.z >> 1, 2 * place.step)
 
 
 def _tables_for(tables: BlockTables, step: int) -> BlockTables:

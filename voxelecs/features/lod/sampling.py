@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,33 +16,27 @@ from voxelecs.features.lod.cells import Cells, apply_edits, cut_tiles
 from voxelecs.generation.bound import MIXED, BoundGenerator
 from voxelecs.jit.scratch import scratch
 from voxelecs.storage.boxes import Box, around, shape_of
-from voxelecs.storage.palette_chunk import PaletteChunk
 
 
-@dataclass(frozen=True, slots=True)
-class Family:
-    """Up to eight tiles with one parent, generated in one call so that per-column work is done once.
+@dataclass(frozen=True, slots=True, eq=False)
+class TileSampler:
+    """Everything that a job reads, none of which changes under it.
 
     Attributes:
+        places: Up to eight tiles with one parent, generated in one call so that each column is done once.
         edited: For each edited chunk in or beside them, a function that gives its voxels.
     """
-
-    places: Sequence[FarTile]
-    edited: Mapping[Voxel, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class TileSampler:
-    """Everything that the job reads, none of which changes under it."""
 
     generator: BoundGenerator
     size: int
     bounds: Box | None
     tables: BlockTables
+    places: Sequence[FarTile]
+    edited: Mapping[Voxel, Any]
 
-    def sample(self, family: Family) -> dict[FarTile, Cells]:
+    def sample(self) -> dict[FarTile, Cells]:
         """The padded cube of cells of each tile that may have a face."""
-        places = list(family.places) if family.edited else self._may_have_faces(family.places)
+        places = self.places if self.edited else self._may_have_faces(self.places)
         if not places:
             return {}
         n, step = self.size, places[0].step
@@ -51,8 +45,8 @@ class TileSampler:
         cells = scratch("far cells", tuple(side * n + 2 for side in shape_of(lo, hi)), np.uint16)
         self.generator.fill(cells, first[0] * step, first[1] * step, first[2] * step, step)
         self._clip(cells, first, step)
-        for coord, voxels in family.edited.items():
-            self._apply_edits(coord, voxels, cells, first, step)
+        for coord in self.edited:
+            self._apply_edits(coord, cells, first, step)
         corners = np.array([shape_of(lo, place[:3]) for place in places], np.int64) * n
         cubes = np.empty((len(places), n + 2, n + 2, n + 2), np.uint16)
         kept = np.empty(len(places), np.int64)
@@ -73,19 +67,15 @@ class TileSampler:
         ]
 
     def _clip(self, cells: Cells, first: Voxel, step: int) -> None:
-        for axis in range(3) if self.bounds is not None else ():
-            start, end = (
-                max((side[axis] + step // 2) // step - first[axis], 0) for side in self.bounds or ()
-            )
+        for axis, ends in enumerate(zip(*self.bounds or (), strict=True)):
+            start, end = (max((side + step // 2) // step - first[axis], 0) for side in ends)
             along = cells.swapaxes(0, axis)
             along[:start] = along[end:] = 0
 
-    def _apply_edits(
-        self, coord: Voxel, voxels: Callable[[], PaletteChunk], cells: Cells, first: Voxel, step: int
-    ) -> None:
+    def _apply_edits(self, coord: Voxel, cells: Cells, first: Voxel, step: int) -> None:
         n = self.size
         try:
-            edited = voxels()
+            edited = self.edited[coord]()
         except DamagedChunk:  # reported when a viewer loads it; until then, show the unedited terrain
             return
         (generated,) = self.generator.chunks(np.array([coord], np.int64) * n, n)

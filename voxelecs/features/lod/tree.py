@@ -1,4 +1,4 @@
-"""`TileTree`: which tiles there are, and which nodes are in the scene while levels of detail change.
+"""`TileTree`: an octree whose leaves are far tiles and chunks. It decides which nodes are in the scene.
 
 Every place is drawn exactly once. When a tile divides, or eight merge, the nodes that were there stay as its
 fallback until all that replaces them is ready; then they change places in one step.
@@ -6,192 +6,199 @@ fallback until all that replaces them is ready; then they change places in one s
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from voxelecs import ChunkTable, Layer, ScenePresenter
+from voxelecs import ChunkTable, FarTile, Layer, ScenePresenter
 from voxelecs.checks import COORDINATE_LIMIT, Voxel
-from voxelecs.components.far_tile import FarTile
-from voxelecs.features.lod.tile import Tile, eighths, middle, place_of
 from voxelecs.storage.boxes import overlap
+from voxelecs.storage.row_kernels import Rows
 
 _EVERYWHERE = (-COORDINATE_LIMIT,) * 3, (COORDINATE_LIMIT + 1,) * 3
 
 
-class TileTree:
-    """Main thread only, in the world's esper context.
-
-    Args:
-        layer: Its table gets a row for each leaf.
-        top_step: The step of the roots.
+@dataclass(slots=True, eq=False)
+class Tile:
+    """A leaf of step 1 is a chunk. Any other leaf has a row in the layer's table.
 
     Attributes:
-        incomplete: Divided tiles of step 2 of which only some chunks are wanted.
+        node: A leaf's node, if it has one.
+        lacking: How many leaves, at or below it, are not yet ready to be seen.
+        near: How many chunks at or below it are wanted with meshes. It stays divided while there are any.
+        fallback: Nodes that fill its place in the scene until nothing is lacking. Its own node, and all that
+            is below it, is hidden meanwhile.
+    """
+
+    place: FarTile
+    parent: Tile | None
+    children: dict[Voxel, Tile] | None = None
+    node: Any = None
+    lacking: int = 0
+    near: int = 0
+    fallback: Sequence[Any] = ()
+
+    def upwards(self) -> Iterator[Tile]:
+        tile: Tile | None = self
+        while tile is not None:
+            yield tile
+            tile = tile.parent
+
+    def downwards(self) -> Iterator[Tile]:
+        yield self
+        for child in (self.children or {}).values():
+            yield from child.downwards()
+
+    def add_lacking(self, change: int) -> None:
+        for above in self.upwards():
+            above.lacking += change
+
+
+class TileTree(ScenePresenter):
+    """The presenter of both the chunks and the layer. `top_step` is the step of its roots.
+
+    Attributes:
+        incomplete: Tiles of step 2 of which only some chunks are wanted.
     """
 
     def __init__(self, layer: Layer, top_step: int) -> None:
-        self._layer, self._world, self.top_step = layer, layer.world, top_step
-        self._scene = layer.world.resource(ScenePresenter)
-        self.roots: dict[FarTile, Tile] = {}
+        super().__init__(layer.world)
+        self._layer, self.top_step = layer, top_step
+        self.roots: dict[Voxel, Tile] = {}
         self.incomplete: set[Tile] = set()
         self._in_the_way: set[Tile] = set()  # whose fallback has kept wanted chunks hidden, and may still
 
     def exists(self, place: FarTile) -> bool:
-        return overlap(place.box(self._world.chunk_size), self._world.bounds or _EVERYWHERE) is not None
+        return overlap(place.box(self.world.chunk_size), self.world.bounds or _EVERYWHERE) is not None
 
-    def find(self, coord: Voxel) -> Tile | None:
-        """The finest tile that holds a chunk."""
-        tile = self.roots.get(place_of(coord, self.top_step))
-        while tile is not None and tile.children is not None:
-            tile = tile.children.get(place_of(coord, tile.place.step // 2))
+    def find(self, coord: Sequence[int]) -> Tile | None:
+        """The leaf that holds a chunk."""
+        (x, y, z), step = coord, self.top_step
+        tile = self.roots.get((x // step, y // step, z // step))
+        while tile is not None and tile.children:
+            step //= 2
+            tile = tile.children.get((x // step, y // step, z // step))
         return tile
 
-    def rows_of(self, tiles: Iterable[Tile | None]) -> NDArray[np.int64]:
-        """The rows of those tiles that are leaves."""
-        return self._layer.table.find(_array([middle(tile.place) for tile in tiles if tile and tile.is_leaf]))
+    def rows_of(self, tiles: Iterable[Tile | None]) -> Rows:
+        """The rows of those tiles that have one."""
+        places = [tile.place for tile in tiles if tile and not tile.children and tile.place.step > 1]
+        return self._layer.table.find(keys_of(places))
 
     def awaited_by_chunks(self) -> Iterator[Tile]:
-        """The unfinished leaves that keep near chunks from being shown."""
+        """The unfinished tiles that keep near chunks from being shown."""
         self._in_the_way = {tile for tile in self._in_the_way if tile.fallback and tile.near}
-        for tile in self._in_the_way:
-            yield from (leaf for leaf in tile.downwards() if leaf.is_leaf and leaf.lacking)
-
-    # Its shape
+        return (below for tile in self._in_the_way for below in tile.downwards() if below.lacking)
 
     def add_root(self, place: FarTile) -> Tile:
-        root = self.roots[place] = Tile(place, None)
+        root = self.roots[place[:3]] = Tile(place, None)
         self._make_leaves([root])
         return root
 
     def remove_root(self, root: Tile) -> None:
-        del self.roots[root.place]
-        for node in self._clear(root):
-            self._scene.hide(node)
+        del self.roots[root.place[:3]]
+        self._clear(root)
+        self.drop_fallback(root)
 
     def divide(self, tile: Tile) -> None:
-        tile.fallback = self._clear(tile)
-        step = tile.place.step // 2
-        parts = [part for part in eighths(tile.place) if self.exists(FarTile(*part, step))]
-        if step == 1:
-            tile.chunks, tile.awaited, tile.orphans = set(), set(parts), {}
-            self._count(tile, len(parts))
-        else:
-            tile.children = {place: Tile(place, tile) for place in (FarTile(*part, step) for part in parts)}
-            self._make_leaves(list(tile.children.values()))
+        self._clear(tile)
+        tile.children = {part[:3]: Tile(part, tile) for part in eighths(tile.place) if self.exists(part)}
+        self._make_leaves(list(tile.children.values()))
 
     def merge(self, tile: Tile) -> None:
-        """Make a tile with no wanted chunk below it a leaf."""
-        tile.fallback = self._clear(tile)
+        """Make a tile with no wanted chunk below it a leaf that is not yet ready."""
+        self._clear(tile)
         self._make_leaves([tile])
 
     def drop_fallback(self, tile: Tile) -> None:
         """Take a tile's fallback nodes away, and show whatever is ready below it."""
-        fallback, tile.fallback, below = tile.fallback, None, list(tile.downwards())
-        chunks = self._world.chunks
-        chunk_rows = chunks.find(_array([coord for each in below for coord in each.chunks or ()]))
-        for node in [*_nodes(self._layer.table, self.rows_of(below)), *_nodes(chunks, chunk_rows)]:
-            self._scene.show(node)
-        for node in fallback or ():
-            self._scene.hide(node)
+        fallback, tile.fallback = tile.fallback, ()
+        for below in tile.downwards():
+            self.show(below.node)
+        for node in fallback:
+            self.hide(node)
 
-    # What the presenters tell it
+    def expect(self, table: ChunkTable, rows: Rows) -> None:
+        for coord in table.coords_of(rows).tolist():
+            tile = self.find(coord) or self.add_root(containing(coord, self.top_step))
+            while tile.place.step > 1:
+                self.divide(tile)
+                tile = self.find(coord) or tile
+            self._add_near(tile, 1)
 
-    def enter_leaf(self, place: FarTile, node: Any) -> None:
-        """A leaf has a new node, or none."""
-        leaf = self.find(middle(place))
-        assert leaf is not None
-        if not leaf.is_hidden:
-            self._scene.show(node)
-        if leaf.lacking:
-            self._count(leaf, -1)
-            self._replace_fallbacks(leaf)
+    def enter(self, table: ChunkTable, rows: Rows) -> None:
+        for leaf, node in zip(self._leaves(table, rows), table.columns.nodes[rows].tolist(), strict=True):
+            leaf.node = node
+            if node is not None and not any(above.fallback for above in leaf.upwards()):
+                self.show(node)
+            for above in leaf.upwards() if leaf.lacking else ():
+                above.lacking -= 1
+                if above.fallback and not above.lacking:
+                    self.drop_fallback(above)
 
-    def expect_chunk(self, coord: Voxel) -> None:
-        tile = self.find(coord) or self.add_root(place_of(coord, self.top_step))
-        while tile.chunks is None:
-            self.divide(tile)
-            tile = self.find(coord) or tile
-        tile.chunks.add(coord)
-        for above in tile.upwards():
-            above.near += 1
-            if above.fallback and above.children:
-                self._in_the_way.add(above)
-        self._note_completeness(tile)
+    def leave(self, table: ChunkTable, rows: Rows) -> None:
+        """A chunk's node stays, as a fallback, until a tile replaces it."""
+        for leaf in self._leaves(table, rows):
+            self._add_near(leaf, -1)
+            self.merge(leaf.parent if leaf.parent and not leaf.parent.near else leaf)
 
-    def enter_chunk(self, coord: Voxel, node: Any) -> None:
-        tile = self.find(coord)
-        assert tile is not None and tile.awaited is not None and tile.orphans is not None  # noqa: PT018
-        if node is not None and not tile.is_hidden:
-            self._scene.show(node)
-        self._scene.hide(tile.orphans.pop(coord, None))
-        if coord in tile.awaited:
-            tile.awaited.remove(coord)
-            self._count(tile, -1)
-            self._replace_fallbacks(tile)
+    def close(self) -> None:
+        """Leave in the scene the nodes of all the chunks, and no others."""
+        super().close()
+        while self.roots:
+            for tile in self.roots.popitem()[1].downwards():
+                (self.show if tile.place.step == 1 else self.hide)(tile.node)
+                for node in tile.fallback:
+                    self.hide(node)
 
-    def leave_chunk(self, coord: Voxel, node: Any) -> None:
-        tile = self.find(coord)
-        assert tile is not None and tile.chunks and tile.awaited is not None and tile.orphans is not None  # noqa: PT018
-        tile.chunks.remove(coord)
-        if node is not None and not tile.is_hidden:
-            tile.orphans[coord] = node
-        else:
-            self._scene.hide(node)
-        if coord not in tile.awaited:
-            tile.awaited.add(coord)
-            self._count(tile, 1)
-        for above in tile.upwards():
-            above.near -= 1
-        self._note_completeness(tile)
-        if not tile.chunks:
-            self.merge(tile)
+    def _leaves(self, table: ChunkTable, rows: Rows) -> list[Tile]:
+        return [leaf for leaf in map(self.find, table.coords_of(rows).tolist()) if leaf]
 
-    def _note_completeness(self, tile: Tile) -> None:
-        if tile.chunks and not (tile.awaited or set()) <= tile.chunks:
-            self.incomplete.add(tile)
-        else:
-            self.incomplete.discard(tile)
+    def _add_near(self, chunk: Tile, change: int) -> None:
+        for tile in chunk.upwards():
+            tile.near += change
+            if tile.place.step == 2:
+                self.incomplete.discard(tile)
+                if 0 < tile.near < len(tile.children or ()):
+                    self.incomplete.add(tile)
+            elif tile.fallback and tile.children:
+                self._in_the_way.add(tile)
 
     def _make_leaves(self, tiles: list[Tile]) -> None:
         for tile in tiles:
-            tile.is_leaf = True
-            self._count(tile, 1)
-        self._layer.add_rows(_array([middle(tile.place) for tile in tiles]), [tile.place for tile in tiles])
+            tile.add_lacking(1)
+        if places := [tile.place for tile in tiles if tile.place.step > 1]:
+            self._layer.add_rows(keys_of(places), places)
 
-    def _clear(self, tile: Tile) -> list[Any]:
-        """Empty a tile of everything at and below it. Returns those of its nodes that are in the scene."""
-        table, below = self._layer.table, list(tile.downwards())
-        rows = self.rows_of(below)
-        nodes = _nodes(table, rows)
-        table.remove(rows)
+    def _clear(self, tile: Tile) -> None:
+        """Empty a tile of everything at and below it. The nodes that are in the scene become its fallback."""
+        below = list(tile.downwards())
+        self._layer.table.remove(self.rows_of(below))
+        nodes = [node for each in below for node in (each.node, *each.fallback) if node is not None]
         for each in below:
-            nodes += [*(each.fallback or ()), *(each.orphans or {}).values()]
-            each.is_leaf = False
-            each.children = each.chunks = each.awaited = each.orphans = each.fallback = None
-        self._count(tile, -tile.lacking)
+            each.children, each.node, each.fallback = None, None, ()
+        tile.add_lacking(-tile.lacking)
+        tile.fallback = [node for node in nodes if node.shown]
         for node in nodes:
             if not node.shown:
-                self._scene.hide(node)
-        return [node for node in nodes if node.shown]
-
-    def _count(self, tile: Tile, change: int) -> None:
-        for above in tile.upwards():
-            above.lacking += change
-
-    def _replace_fallbacks(self, tile: Tile) -> None:
-        for above in tile.upwards():
-            if above.lacking:
-                return
-            if above.fallback:
-                self.drop_fallback(above)
+                self.hide(node)
 
 
-def _array(coords: list[Voxel]) -> NDArray[np.int64]:
-    return np.array(coords, np.int64).reshape(-1, 3)
+def containing(coord: Sequence[int], step: int) -> FarTile:
+    """The tile of a step that holds a chunk."""
+    return FarTile(coord[0] // step, coord[1] // step, coord[2] // step, step)
 
 
-def _nodes(table: ChunkTable, rows: NDArray[np.int64]) -> list[Any]:
-    return list(filter(None, table.columns.nodes[rows].tolist()))
+def eighths(place: FarTile) -> list[FarTile]:
+    x, y, z, step = place
+    corners = itertools.product((2 * x, 2 * x + 1), (2 * y, 2 * y + 1), (2 * z, 2 * z + 1))
+    return [FarTile(*corner, step // 2) for corner in corners]
+
+
+def keys_of(places: Iterable[FarTile]) -> Rows:
+    """The chunk at the middle of each tile. No two tiles share one, so it is a leaf's key in the table."""
+    middles = [(x * s + s // 2, y * s + s // 2, z * s + s // 2) for x, y, z, s in places]
+    return np.array(middles, np.int64).reshape(-1, 3)

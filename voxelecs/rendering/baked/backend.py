@@ -101,6 +101,9 @@ class BakedBackend:
         space.set_shader_off(1)
         space.set_attrib(ColorAttrib.make_vertex())
 
+    def prepare(self, meshes: list[Mesh]) -> None:
+        """Baked vertices depend on the time of day, so all is left to `build`."""
+
     def build(self, mesh: Mesh) -> GeomNode:
         node, bounds = chunk_node(mesh)
         if not mesh.quad_count:

@@ -20,9 +20,10 @@ from panda3d.core import (
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.meshing.mesh import Mesh
-from voxelecs.meshing.vertex import VERTEX, RenderPass
+from voxelecs.meshing.vertex import RenderPass
 from voxelecs.rendering.backend import Conditions, chunk_node, pass_state
-from voxelecs.rendering.geometry import quads, vertex_data, vertex_format, view_of
+from voxelecs.rendering.geometry import quads, vertex_format
+from voxelecs.rendering.shaded import vertex_buffers
 from voxelecs.rendering.shaded.block_textures import BlockTextures
 from voxelecs.rendering.shaded.noise_texture import noise_texture
 from voxelecs.rendering.shaded.programs import Programs
@@ -41,7 +42,6 @@ LAYOUT = vertex_format(
 )
 _VARIANTS = ("OPAQUE", "CUT_OUT", "BLENDED", "LIQUID", "CUT_OUT")
 _OVERRIDE = 2  # simplepbr's shadow pass forces its own shader, at 1, which cannot read our vertices
-_WORTH_SHARING = 128  # quads; a smaller mesh keeps its own copy, since making the view takes time
 _SHADOW_TAG = "voxelecs-shadow"
 
 
@@ -56,6 +56,7 @@ class ShadedBackend:
         blocks: Blocks,
         sun: Sun | None,
     ) -> None:
+        vertex_buffers.copy_words.warm_up()  # now, and not on a worker
         self.name = f"glsl {programs.version}"
         self._programs = programs
         self._space = space
@@ -84,11 +85,14 @@ class ShadedBackend:
             self._receive_shadows(space, "terrain")
         self._send_sizes()
 
+    def prepare(self, meshes: list[Mesh]) -> None:
+        vertex_buffers.move_in(meshes, LAYOUT)
+
     def build(self, mesh: Mesh) -> GeomNode:
         node, bounds = chunk_node(mesh)
         if not mesh.quad_count:
             return node
-        data = vertex_data(LAYOUT, mesh.vertices)
+        data = vertex_buffers.data_for(mesh, LAYOUT)
         first = 0
         for count, state in zip(mesh.quad_counts, self._states, strict=True):
             if count:
@@ -96,9 +100,6 @@ class ShadedBackend:
                 geom.set_bounds(bounds)
                 node.add_geom(geom, state)
                 first += count
-        uploaded = view_of(data, VERTEX) if first >= _WORTH_SHARING else None
-        if uploaded is not None:
-            mesh.vertices = uploaded  # the same bytes, held once
         return node
 
     def forget(self, node: GeomNode) -> None:

@@ -1,0 +1,82 @@
+"""Keeps a mesh's vertices in the Panda3D array that draws them, so that they are held once.
+
+Most of the time of a copy goes on the system mapping the new memory. A worker does that, with `move_in`, and
+leaves the main thread only the Geoms to make.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+from panda3d.core import Geom, GeomVertexArrayData, GeomVertexData, GeomVertexFormat
+
+from voxelecs.jit.bits import words_at
+from voxelecs.jit.decorators import entry
+from voxelecs.meshing.mesh import Mesh
+from voxelecs.meshing.vertex import VERTEX
+from voxelecs.rendering.geometry import vertex_data
+
+_WORTH_SHARING = 128  # quads; a smaller mesh keeps its own copy, since making the view takes time
+
+
+class _Borrowed:
+    """Exposes a Panda3D array's memory to numpy, read-only, and keeps the array alive.
+
+    A lasting ``memoryview`` would also hold the array's lock, and stop Panda3D's draw thread.
+    """
+
+    def __init__(self, array: GeomVertexArrayData) -> None:
+        self.array = array
+        self.__array_interface__ = np.frombuffer(array, np.uint8).__array_interface__  # type: ignore[call-overload]
+
+
+@entry(types.int64[:, ::1])
+def copy_words(copies: NDArray[np.int64]) -> None:
+    """Each row is the address to copy to, the address to copy from, and a number of 64-bit words."""
+    for i in range(len(copies)):
+        target, source = words_at(copies[i, 0]), words_at(copies[i, 1])
+        for word in range(copies[i, 2]):
+            target[word] = source[word]
+
+
+def move_in(meshes: list[Mesh], layout: GeomVertexFormat) -> None:
+    """On any thread: move the vertices of meshes that nothing else has yet into new Panda3D arrays.
+
+    One call copies them all, since a worker can wait milliseconds for the GIL after each.
+    """
+    meshes, views = list(filter(_can_share, meshes)), []
+    for mesh in meshes:
+        array = GeomVertexArrayData(layout.get_array(0), Geom.UH_static)
+        array.unclean_set_num_rows(mesh.vertex_count)
+        views.append(_view_of(array))
+    pairs = list(zip(meshes, views, strict=True))
+    if pairs:
+        copy_words(
+            np.array([(new.ctypes.data, old.vertices.ctypes.data, old.nbytes // 8) for old, new in pairs])
+        )
+    for mesh, view in pairs:
+        mesh.vertices = view
+
+
+def data_for(mesh: Mesh, layout: GeomVertexFormat) -> GeomVertexData:
+    """A mesh's vertices for a Geom. They are copied only if they are not in a Panda3D array already."""
+    owner = getattr(mesh.vertices.base, "base", None)
+    if isinstance(owner, _Borrowed) and owner.array.get_num_rows() == mesh.vertex_count:
+        data = GeomVertexData("chunk", layout, Geom.UH_static)
+        data.set_array(0, owner.array)
+        return data
+    data = vertex_data(layout, mesh.vertices)
+    if _can_share(mesh):
+        mesh.vertices = _view_of(data.get_array(0))
+    return data
+
+
+def _can_share(mesh: Mesh) -> bool:
+    """A game that limits Panda3D's vertex memory lets it page arrays out, from under a view."""
+    is_paged = GeomVertexArrayData.get_independent_lru().get_max_size() < 2**31
+    return mesh.quad_count >= _WORTH_SHARING and not is_paged
+
+
+def _view_of(array: GeomVertexArrayData) -> NDArray[np.void]:
+    return np.asarray(_Borrowed(array)).view(VERTEX)

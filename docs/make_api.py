@@ -59,7 +59,7 @@ TOPICS = {
 # A constructor is public if a docstring describes its `Args`, or if the class is one of these.
 MADE_BY_GAMES = {
     *("Biome", "Blocks", "Caves", "ChunkCoord", "Empty", "FarTile", "Flat", "Landform", "Mesher", "Ore"),
-    *("Palette", "Region"),
+    *("Layer", "Palette", "Region", "Resource", "ScenePresenter"),
 }
 OPERATORS = re.compile(r"__(await|call|contains|enter|iter|len|(get|set|del)item)__")
 SECTION = re.compile(r"^(Args|Attributes|Raises|Returns|Yields):\n((?: .*\n?)+)", re.MULTILINE)

@@ -1,7 +1,5 @@
 """Moves the entities that have a `Body`."""
 
-from __future__ import annotations
-
 from voxelecs import Budget, Stage, VoxelSystem, VoxelWorld
 from voxelecs.features.physics.bodies import Simulation
 

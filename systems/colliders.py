@@ -1,7 +1,5 @@
 """Keeps Bullet shapes of the terrain near a game's rigid bodies."""
 
-from __future__ import annotations
-
 from voxelecs import Budget, Stage, VoxelSystem, VoxelWorld
 from voxelecs.features.physics.colliders import TerrainCells
 

@@ -1,7 +1,5 @@
 """Finds the culled caves that have come into sight."""
 
-from __future__ import annotations
-
 from voxelecs import Budget, ChunkFlag, Phase, Stage, VoxelSystem, VoxelWorld
 from voxelecs.features.culling.occlusion import OcclusionCulling
 

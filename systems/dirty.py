@@ -58,9 +58,7 @@ class EditMarker(Resource):
         # What is left of the round, in the order in which it is worked through:
         self._boxes: dict[tuple[int, int, int], DirtyBox] = {}
         self._redefined: list[RowRef] = []
-        self._readers: dict[
-            RowRef, DirtyBox
-        ] = {}  # each shown chunk that reads a box, with one that it reads
+        self._readers: dict[RowRef, DirtyBox] = {}  # each shown chunk that reads a box, with one such box
         self._groups: dict[DirtyBox, list[RowRef]] = {}  # those chunks, by the root of the box's set
         self._context.pollers.append(lambda: self.busy)
 
@@ -135,9 +133,8 @@ class EditMarker(Resource):
             self.world.changes.edited.emit([self._edit_of(box) for box in edits])
 
     def _edit_of(self, box: DirtyBox) -> ChunkEdit:
-        return ChunkEdit(
-            ChunkCoord(*box.coord), box.lo, box.hi, box.light, self._voxels.size, box.before, box.after
-        )
+        coord, size = ChunkCoord(*box.coord), self._voxels.size
+        return ChunkEdit(coord, box.lo, box.hi, box.light, size, box.before, box.after)
 
     def _mark_rows(self, rows: Rows, touched: bool) -> None:
         """`touched` is false if only their light has changed."""

@@ -153,10 +153,10 @@ class ChunkLoader(Resource):
         for row, place in zip(rows.tolist(), table.places(rows), strict=True):
             if place in edits.saved_chunks:
                 self.begin_replay(row, Stored(edits.saved_chunks[place]), None)
+            elif table.columns.loads[row] is None and edits.may_be_on_disk(place):
+                to_read.append(row)
             else:
-                (
-                    to_read if table.columns.loads[row] is None and edits.may_be_on_disk(place) else rest
-                ).append(row)
+                rest.append(row)
         table.update(to_read, on=WorkFlag.TO_READ)
         return np.array(rest, np.int64)
 

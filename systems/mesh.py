@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -15,8 +16,8 @@ from voxelecs.meshing import triage
 from voxelecs.meshing.batch import mesh_batch
 from voxelecs.meshing.lighting.sky import SkyBatch
 from voxelecs.storage.row_kernels import Rows
-from voxelecs.streaming.budget import CHEAP_ROWS
-from voxelecs.streaming.flags import WorkFlag
+from voxelecs.streaming.budget import CHEAP_ROWS, Step
+from voxelecs.streaming.flags import WorkFlag, by_urgency
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.sky_columns import SkyColumns
 from voxelecs.systems.dirty import FEW_BOXES, EditMarker
@@ -39,9 +40,9 @@ class MeshSystem(PipelineSystem):
         if world.chunks.count_flag(WorkFlag.JUST_EDITED):
             queue.mesh_small_edit(budget)
         if len(world.chunks.select(Phase.DIRTY, Phase.MESHING, having=ChunkFlag.URGENT)):
-            for step in (queue.collect, queue.triage_edits, queue.dispatch):  # edits wait for no turn
-                budget.repeat(step)
-        steps = [queue.collect, queue.triage_streaming, queue.dispatch]
+            for step in (queue.collect, partial(queue.triage, True), queue.dispatch):
+                budget.repeat(step)  # each by itself, so that edits wait for no turn
+        steps: list[Step] = [queue.collect, partial(queue.triage, False), queue.dispatch]
         for layer in world.chunks.context.layers:
             steps += layer.meshing.collect, layer.meshing.dispatch
         budget.repeat(*steps, least=CHEAP_ROWS)
@@ -76,11 +77,11 @@ class MeshQueue(JobQueue):
         self._sky_batch: SkyBatch | None = None  # from `ready`, for `snapshot`
         self._waited_for_marking = False
 
-    def triage_edits(self, most: int) -> int:
-        return self._triage(ChunkFlag.URGENT, 0, most)
-
-    def triage_streaming(self, most: int) -> int:
-        return self._triage(0, ChunkFlag.URGENT, most)
+    def triage(self, urgent: bool, most: int) -> int:
+        """A step: triage the first dirty rows, among the urgent ones or the others."""
+        having, lacking = by_urgency(urgent, ChunkFlag.LOADED, _TRIAGED)
+        rows = self.table.select(*self.phases, having=having, lacking=lacking)
+        return len(rows) and self._triage_rows(self.table.nearest(rows, most))
 
     def select(self) -> Rows:
         crowded = self.table.count_flag(ChunkFlag.TO_UPLOAD) > _MAX_UPLOADS
@@ -157,10 +158,6 @@ class MeshQueue(JobQueue):
                 self.run_now(row)
                 marker.seconds_to_mesh += 0.3 * (min(perf_counter() - start, 3 * usual) - usual)
 
-    def _triage(self, having: int, lacking: int, most: int) -> int:
-        rows = self.table.select(*self.phases, having=ChunkFlag.LOADED | having, lacking=_TRIAGED | lacking)
-        return len(rows) and self._triage_rows(self.table.nearest(rows, most))
-
     def _triage_rows(self, rows: Rows) -> int:
         """Finish the rows that can have no face, block those that lack neighbours, and flag the rest."""
         table, tables, lifecycle = self.table, self.world.blocks.tables, self._lifecycle
@@ -169,9 +166,8 @@ class MeshQueue(JobQueue):
         triage.triage(lifecycle.availability(), table.coords_of(rows), *world, scratch, verdicts)
         table.offer_meshes(rows[verdicts == triage.EMPTY], None)
         # A handler may skip rock deep down too, which is then not worth loading neighbours for.
-        lifecycle.publish(
-            rows[(verdicts & (triage.EXPOSED | triage.UNIFORM)) != 0], self.world.changes.meshing
-        )
+        offered = rows[(verdicts & (triage.EXPOSED | triage.UNIFORM)) != 0]
+        lifecycle.publish(offered, self.world.changes.meshing)
         table.update(table.filter(rows[verdicts == triage.EXPOSED], *self.phases), on=WorkFlag.EXPOSED)
         lifecycle.require_neighbours(table.filter(rows[verdicts >= triage.INCOMPLETE], *self.phases))
         return len(rows)

@@ -1,7 +1,5 @@
 """Runs block updates."""
 
-from __future__ import annotations
-
 from voxelecs import Budget, Stage, VoxelSystem, VoxelWorld
 from voxelecs.features.block_updates.ticker import BlockTicker
 

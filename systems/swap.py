@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 import voxelecs
-from voxelecs import Budget, ChunkFlag, ChunkTable, Phase
+from voxelecs import Budget, ChunkTable, Phase
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.budget import CHEAP_ROWS
-from voxelecs.streaming.flags import WorkFlag
+from voxelecs.streaming.flags import WorkFlag, by_urgency
 from voxelecs.streaming.swap_groups import SwapGroups
 from voxelecs.systems.order import PipelineSystem, Stage
 
@@ -30,14 +30,13 @@ class SwapSystem(PipelineSystem):
                 world.chunks.columns.upload_groups[newer] = next(_upload_groups)
                 world.chunks.update(newer, on=WorkFlag.IN_UPLOAD_GROUP)
         tables = [table for table in world.resources(ChunkTable) if table.count(Phase.READY_TO_SWAP)]
-        budget.repeat(*[partial(_swap_some, table, ChunkFlag.URGENT, 0) for table in tables])
-        budget.repeat(
-            *[partial(_swap_some, table, 0, ChunkFlag.URGENT) for table in tables], least=CHEAP_ROWS
-        )
+        budget.repeat(*[partial(_swap_some, table, True) for table in tables])
+        budget.repeat(*[partial(_swap_some, table, False) for table in tables], least=CHEAP_ROWS)
 
 
-def _swap_some(table: ChunkTable, having: int, lacking: int, most: int) -> int:
-    rows = table.select(Phase.READY_TO_SWAP, having=having, lacking=_MUST_WAIT | lacking)
+def _swap_some(table: ChunkTable, urgent: bool, most: int) -> int:
+    having, lacking = by_urgency(urgent, 0, _MUST_WAIT)
+    rows = table.select(Phase.READY_TO_SWAP, having=having, lacking=lacking)
     _swap(table, rows if len(rows) <= most else table.nearest(rows, most))
     return min(len(rows), most)
 

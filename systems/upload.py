@@ -8,7 +8,7 @@ import voxelecs
 from voxelecs import Budget, ChunkFlag, ChunkTable, Phase
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.budget import CHEAP_ROWS
-from voxelecs.streaming.flags import WorkFlag
+from voxelecs.streaming.flags import WorkFlag, by_urgency
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.systems.order import PipelineSystem, Stage
 
@@ -25,8 +25,8 @@ class UploadSystem(PipelineSystem):
 
     def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
         tables = [table for table in world.resources(ChunkTable) if table.count_flag(ChunkFlag.TO_UPLOAD)]
-        edits = [partial(step, table) for table in tables for step in (_upload_group, _upload_edited)]
-        turns = [(edits, 1), ([partial(_upload_streamed, table) for table in tables], CHEAP_ROWS)]
+        edits = [step for t in tables for step in (partial(_upload_group, t), partial(_upload, t, True))]
+        turns = [(edits, 1), ([partial(_upload, table, False) for table in tables], CHEAP_ROWS)]
         # Edits go first, but under a cap they could use it all up, so there the two alternate.
         streaming_first = budget.ticks % 2 and tables and world.max_uploads_per_tick
         for steps, least in reversed(turns) if streaming_first else turns:
@@ -51,19 +51,11 @@ def _upload_group(table: ChunkTable, most: int) -> int:
     return max(count, 1)
 
 
-def _upload_edited(table: ChunkTable, most: int) -> int:
-    # `_upload` looks at the budget itself, so one large step saves the fixed cost of several.
-    return _upload(table, ChunkFlag.URGENT, 0, max(most, CHEAP_ROWS))
-
-
-def _upload_streamed(table: ChunkTable, most: int) -> int:
-    return _upload(table, 0, ChunkFlag.URGENT, most)
-
-
-def _upload(table: ChunkTable, having: int, lacking: int, most: int) -> int:
-    """Build and show the nodes of the first rows that have some flags and lack others."""
-    skipped, world, count = WorkFlag.IN_UPLOAD_GROUP | ChunkFlag.LEAVING, table.world, 0
-    rows = table.nearest(table.select(having=ChunkFlag.TO_UPLOAD | having, lacking=skipped | lacking), most)
+def _upload(table: ChunkTable, urgent: bool, most: int) -> int:
+    """Build and show the nodes of the first rows, among the urgent ones or the others."""
+    having, lacking = by_urgency(urgent, ChunkFlag.TO_UPLOAD, WorkFlag.IN_UPLOAD_GROUP | ChunkFlag.LEAVING)
+    most = max(most, urgent * CHEAP_ROWS)  # `_build` looks at the budget, so one large step saves fixed costs
+    rows, world, count = table.nearest(table.select(having=having, lacking=lacking), most), table.world, 0
     for part in world.resource(ChunkLifecycle).in_parts(rows, world.on_shown):
         _build(table, part, 1)
         _show(table, built := table.filter(part, lacking=WorkFlag.NEEDS_NODE))

@@ -1,7 +1,5 @@
 """`Signal`: a list of handlers. esper's own handlers are weak references, so a lambda never fires there."""
 
-from __future__ import annotations
-
 import inspect
 import logging
 from collections.abc import Callable

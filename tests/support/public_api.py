@@ -88,8 +88,11 @@ MADE_BY_GAMES = {
     "FarTile",
     "Flat",
     "Landform",
+    "Layer",
     "Ore",
     "Region",
+    "Resource",
+    "ScenePresenter",
 }
 
 

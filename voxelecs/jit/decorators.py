@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
@@ -110,3 +111,11 @@ def entry(*argument_types: Any, nogil: bool = True) -> Callable[[Callable[_P, _R
     it may have to wait milliseconds to get it back.
     """
     return lambda function: Entry(function, argument_types, nogil)
+
+
+def warm_up_all(*modules: ModuleType) -> None:
+    """Compile every `Entry` that some modules define or import, or load it from the cache."""
+    for module in modules:
+        for value in list(vars(module).values()):
+            if isinstance(value, Entry):
+                value.warm_up()

@@ -92,8 +92,3 @@ def fill_box(handle: int, n: int, lo: Triple, hi: Triple, block: int) -> tuple[i
                 x0, y0, x1, y1 = min(x0, x), min(y0, y), x + 1, max(y1, y + 1)
                 heights |= changed >> offset
     return x0, y0, trailing_zeros(heights), x1, y1, 64 - leading_zeros(heights)
-
-
-def warm_up() -> None:
-    for kernel in (copy_with_room, set_voxel, fill_box):
-        kernel.warm_up()

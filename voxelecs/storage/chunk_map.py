@@ -234,8 +234,3 @@ class ChunkMap:
         if packed is not None and packed.words is not None and not self.writable(packed):
             older, self._lease = self._lease, Lease()
             older.replaced, older.newer = packed, self._lease  # freed at once if no job holds a lease
-
-
-def warm_up() -> None:
-    for kernel in (_put, put_many, _find_many, find_one, _rehash, _neighbourhoods, peek_voxel):
-        kernel.warm_up()

@@ -86,8 +86,3 @@ def find_readers(table: Slots, shift: int, boxes: Rows, rows: Rows, read: Rows) 
                     rows[count], read[count] = find_chunk(table, x, y, z), i
                     count += rows[count] >= 0
     return count
-
-
-def warm_up() -> None:
-    for kernel in (find_absent, keep_unblocked, find_readers):
-        kernel.warm_up()

@@ -164,10 +164,3 @@ def true_rows(column: NDArray[np.bool_], out: Rows) -> int:
             out[found] = row
             found += 1
     return found
-
-
-def warm_up() -> None:
-    for kernel in (all_below, update, select, gather_coords, append_new, plan_removal):
-        kernel.warm_up()
-    for other in (keep_matching, without_job, true_rows):
-        other.warm_up()

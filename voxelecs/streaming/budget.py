@@ -1,7 +1,5 @@
 """`Budget`: the time that one system may take in one tick, and a loop that keeps to it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from time import perf_counter

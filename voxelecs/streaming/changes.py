@@ -1,7 +1,5 @@
 """The change feed: what has happened to a world's chunks, in batches."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple

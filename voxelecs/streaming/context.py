@@ -13,7 +13,7 @@ import esper
 
 import voxelecs
 from voxelecs.errors import ChunkError, UsageError
-from voxelecs.signals import Signal, log
+from voxelecs.signals import Signal, call_and_log, log
 from voxelecs.streaming.budget import Budget, StepHistory
 from voxelecs.streaming.events import ErrorEvent, FrameStats
 from voxelecs.voxels.dirty_tracker import DirtyTracker
@@ -46,25 +46,7 @@ class Settings:
 
 
 class WorldContext:
-    """What every resource of one world shares.
-
-    Attributes:
-        name: The esper context.
-        thread: The world's thread; None once it is closed.
-        switch_to: The esper context that a handler has switched to. That takes effect when the system ends.
-        resources: The open resources by class, oldest first.
-        stats: The figures of the tick under way.
-        last_stats: Those of the last whole tick.
-        budget: That of the system that is running.
-        calls: What `call_soon` was given. Any thread may append.
-        first_error: The first chunk error since `settle` began.
-        has_work: Whether the world has work in this tick. While it has none, the six systems skip it.
-        pollers: Each returns whether it has work. They are called as a tick begins, if the world had work
-            in the last or is `watched`. Otherwise the worlds take turns.
-        watched: Whether something can change without telling the world, such as a viewer's node.
-        layers: The open `Layer`s.
-        scene: None while the world has no window.
-    """
+    """What every resource of one world shares."""
 
     editor: Editor  # these three are set as the world opens
     dirty: DirtyTracker
@@ -72,18 +54,21 @@ class WorldContext:
 
     def __init__(self, world: voxelecs.VoxelWorld, settings: Settings) -> None:
         self.world, self.settings = world, settings
-        self.name: str = esper.current_world
-        self.thread: int | None = threading.get_ident()
-        self.switch_to: str | None = None
-        self.resources: dict[type, list[Any]] = {WorldContext: [self]}
-        self.stats, self.last_stats = FrameStats(), FrameStats()
-        self.budget, self.step_history = Budget(), StepHistory()
-        self.calls: deque[Callable[[], object]] = deque()
-        self.first_error: ChunkError | None = None
-        self.has_work = self.had_work = self.watched = False
+        self.name: str = esper.current_world  # of its esper context
+        self.thread: int | None = threading.get_ident()  # None once the world is closed
+        self.switch_to: str | None = None  # a context that a handler chose, for when the system ends
+        self.resources: dict[type, list[Any]] = {WorldContext: [self]}  # the open ones, oldest first
+        self.stats, self.last_stats = FrameStats(), FrameStats()  # of the tick under way, and of the last
+        self.budget, self.step_history = Budget(), StepHistory()  # the budget is the running system's
+        self.calls: deque[Callable[[], object]] = deque()  # from `call_soon`; any thread may append
+        self.first_error: ChunkError | None = None  # since `settle` began
+        self.has_work = self.had_work = False  # in this tick and the last; with none, the six systems skip it
+        # Each poller returns whether it has work. They are called as a tick begins, if the world had work in
+        # the last or is `watched`. Otherwise the worlds take turns.
         self.pollers: list[Callable[[], bool]] = []
-        self.layers: tuple[Any, ...] = ()
-        self.scene: MergedScene | None = None
+        self.watched = False  # whether something, such as a viewer's node, can change without telling it
+        self.layers: tuple[Any, ...] = ()  # the open `Layer`s
+        self.scene: MergedScene | None = None  # None while the world has no window
         self.on_error: Signal[ErrorEvent] = Signal(self._call_error_handler)
         self._frame: Frame | None = None
 
@@ -103,9 +88,7 @@ class WorldContext:
         return self._frame
 
     def all_resources(self, kind: type = object) -> list[Any]:
-        return [
-            each for of_a_class in self.resources.values() for each in of_a_class if isinstance(each, kind)
-        ]
+        return [each for some in self.resources.values() for each in some if isinstance(each, kind)]
 
     def call(self, fn: Callable[..., object], *args: Any) -> None:
         """Call the game's code from a tick. What it raises goes to `on_error`."""
@@ -142,10 +125,7 @@ class WorldContext:
                     esper.delete_world(self.name)
 
     def _call_error_handler(self, fn: Callable[[ErrorEvent], object], event: ErrorEvent) -> None:
-        try:
-            fn(event)
-        except Exception:  # telling the same handlers would never end
-            log.exception("a handler of on_error raised")
+        call_and_log(fn, event)  # telling the same handlers of its exception would never end
         self.after_game_code()
 
     def after_game_code(self) -> None:

@@ -1,7 +1,5 @@
 """What a world tells the game: the events of its signals, and the figures of a tick."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The bits of the chunk table's `flags` column, and the values of its `levels` column."""
 
-from __future__ import annotations
-
 import enum
 
 
@@ -58,3 +56,8 @@ class WorkFlag:
     HELD = 1 << 20  # its pending mesh waits for the rest of its swap group
     IN_UPLOAD_GROUP = 1 << 21
     NEEDS_NODE = 1 << 22  # its current mesh has faces, and no node has been built for it
+
+
+def by_urgency(urgent: bool, having: int, lacking: int) -> tuple[int, int]:
+    """The flags for `ChunkTable.select`, narrowed to the urgent rows or to the others."""
+    return (having | ChunkFlag.URGENT, lacking) if urgent else (having, lacking | ChunkFlag.URGENT)

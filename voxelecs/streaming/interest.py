@@ -4,15 +4,12 @@ A region is a box (a point, for a viewer), a distance around it, and the `Intere
 *wants* the chunks within that distance, and *keeps* those a margin farther out.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from typing import Any
 
-import numba
 import numpy as np
-from numba import types
+from numba import from_dtype, types
 from numpy.typing import NDArray
 
 from voxelecs.jit.decorators import entry, helper, inline
@@ -34,7 +31,7 @@ REGION = np.dtype(
         ("paired", np.int64),  # 1 if chunks are taken 2 x 2 x 2, as a far tile divides
     ]
 )
-REGIONS_TYPE = numba.from_dtype(REGION)[::1]
+REGIONS_TYPE = from_dtype(REGION)[::1]
 Regions = NDArray[Any]
 Ints = NDArray[np.int32]
 Table = tuple[Slots, Bytes, Ints]  # a chunk table's `slots`, and its columns `levels` and `regions`
@@ -198,7 +195,7 @@ def _sift_down(heap: NDArray[np.float64], place: int, count: int) -> None:
 def first_in_order(rows: Rows, state: Any, heap: NDArray[np.float64], out: Rows) -> None:
     """Fill `out` with the first of some rows: the urgent ones, longest waiting first, then the nearest.
 
-    `heap` is scratch for a key and a row each.
+    `heap` is scratch for a key and a row each. numba's `heapq` takes twice as long.
     """
     coords, flags, stamps, now, nearest, regions = state
     for i, row in enumerate(rows):
@@ -226,8 +223,3 @@ def slabs(region: Any, extra: float, limits: Any, most: int) -> list[tuple[Box, 
         end = min(x + width, hi[0]), min(y + height, hi[1]), min(z + depth, hi[2])
         boxes.append((((x, y, z), end), (end[0] - x) * (end[1] - y) * (end[2] - z)))
     return boxes
-
-
-def warm_up() -> None:
-    for kernel in (_survey_many, find_left, find_wanted, nearest_first, first_in_order):
-        kernel.warm_up()

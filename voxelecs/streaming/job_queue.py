@@ -330,10 +330,8 @@ class JobQueue(Resource):
             if isinstance(values[0], BaseException):
                 self._fail(rows, values[0], versions[0])
             else:
-                values = list(itertools.compress(values, live.tolist()))
-                self.commit(
-                    JobResults(rows, values, versions[live], self.table.column(self._requested)[rows])
-                )
+                values, requested = list(itertools.compress(values, live)), self.table.column(self._requested)
+                self.commit(JobResults(rows, values, versions[live], requested[rows]))
         return count
 
     def _fail(self, row: Rows, error: BaseException, version: int) -> None:
@@ -356,10 +354,8 @@ class JobQueue(Resource):
         try:
             if (returned := self.work(items)) is None:
                 raise TypeError("work must return a result for each item, not None")
-            if len(results := list(returned)) != len(items):
-                raise ValueError(
-                    f"work must give a result for each of {len(items)} items, not {len(results)}"
-                )
+            if (count := len(results := list(returned))) != len(items):
+                raise ValueError(f"work must give a result for each of {len(items)} items, not {count}")
             return results
         except Exception as error:
             if len(items) == 1:

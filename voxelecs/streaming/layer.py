@@ -24,9 +24,6 @@ class Layer(Resource):
     two queues, after those of the chunks. `SwapSystem` and `UploadSystem` treat its table as they treat
     `world.chunks`, but emit no signal and count nothing for it.
 
-    Args:
-        world: The world.
-
     Attributes:
         table: Its rows.
         generation: The subclass sets it: a `JobQueue` that flags `WAITING` rows `LOADED`, and requeues them.

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import voxelecs
 from voxelecs.checks import Voxel
@@ -15,7 +14,7 @@ from voxelecs.components import Phase
 from voxelecs.signals import Signal
 from voxelecs.storage import chunk_map, neighbours
 from voxelecs.storage.chunk_map import Coords
-from voxelecs.storage.row_kernels import Rows
+from voxelecs.storage.row_kernels import Bytes, Rows
 from voxelecs.streaming.changes import ChunkBatch
 from voxelecs.streaming.events import ChunkEvent
 from voxelecs.streaming.flags import ChunkFlag, Interest, WorkFlag
@@ -36,11 +35,8 @@ _MESH_FLAGS = _SCENE_FLAGS | ChunkFlag.BLOCKED | WorkFlag.LIT | WorkFlag.JUST_ED
 class ChunkLifecycle(Resource):
     """Creates and unloads rows, and keeps the voxel map holding exactly the chunks that have one.
 
-    Attributes:
-        chunks: `world.chunks`.
-        shadow_casters: The chunks that are loaded only because they may shade a mesh below them. They are not
-            entities, and none is also in `chunks`.
-        limits: (2, 3): the first chunk within the world's bounds, and the end.
+    `shadow_casters` are the chunks that are loaded only because they may shade a mesh below them. They are
+    not entities, and none is also in `chunks`.
     """
 
     def __init__(self, world: voxelecs.VoxelWorld) -> None:
@@ -51,7 +47,7 @@ class ChunkLifecycle(Resource):
         self._shaded = self.shadow_casters.add_column((np.int64, 3))  # the chunk for which each was loaded
         self._unload_calls: Calls = iter(())
         self._none_failed = chunk_map.new_slots(1)
-        self.limits = np.array([(-_ENDLESS,) * 3, (_ENDLESS,) * 3], np.int64)
+        self.limits = np.array([(-_ENDLESS,) * 3, (_ENDLESS,) * 3], np.int64)  # the first chunk and the end
         if self.voxels.bounds is not None:
             lo, hi = np.array(self.voxels.bounds, np.int64)
             self.limits[:] = lo >> self.voxels.shift, ((hi - 1) >> self.voxels.shift) + 1
@@ -95,13 +91,12 @@ class ChunkLifecycle(Resource):
                 chunks.presenter.enter(chunks, raised[columns.phases[raised] == int(Phase.FAILED)])
             self.publish(raised[loaded & ~was_active], self.world.changes.activated)
 
-    def lower(self, rows: Rows, levels: NDArray[np.uint8]) -> None:
+    def lower(self, rows: Rows, levels: Bytes) -> None:
         """Take from rows what their new, lower levels do not have. Those with level 0 are removed."""
         chunks, before = self.chunks, self.chunks.columns.levels[rows]
         staying = rows[levels == int(Interest.SUPPORT)]  # `announce_unloading` deactivates those that go
-        self.publish(
-            self.active(chunks.filter(staying, having=WorkFlag.ANNOUNCED)), self.world.changes.deactivated
-        )
+        staying = self.active(chunks.filter(staying, having=WorkFlag.ANNOUNCED))
+        self.publish(staying, self.world.changes.deactivated)
         chunks.update(rows, off=ChunkFlag.LEAVING)  # only now, in case a handler is interrupted
         chunks.columns.levels[rows] = levels
         if len(meshed := rows[before == _MESHED]):
@@ -191,9 +186,8 @@ class ChunkLifecycle(Resource):
     def forget_failures(self, table: ChunkTable, rows: Rows) -> None:
         """Rows have arrived or are going. Meshes that took any of them for air are out of date."""
         if table.count_flag(WorkFlag.TAKEN_FOR_AIR):
-            table.update(
-                failed := table.filter(rows, having=WorkFlag.TAKEN_FOR_AIR), off=WorkFlag.TAKEN_FOR_AIR
-            )
+            failed = table.filter(rows, having=WorkFlag.TAKEN_FOR_AIR)
+            table.update(failed, off=WorkFlag.TAKEN_FOR_AIR)
             for coord in table.places(failed):
                 self.voxels.dirty.note_chunk(coord)
 

@@ -18,9 +18,6 @@ class ScenePresenter(Resource):
 
     Set `table.presenter` to a subclass to decide otherwise, as the levels of detail do to keep a far tile up
     until all the chunks that replace it are ready.
-
-    Args:
-        world: The world.
     """
 
     @property

@@ -2,45 +2,19 @@
 
 from __future__ import annotations
 
-import threading
 import weakref
-from collections.abc import Callable
-from concurrent import futures
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 import voxelecs
 from voxelecs.components import Phase
-from voxelecs.jobs import AwaitableFuture
 from voxelecs.storage.boxes import Box
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.flags import ChunkFlag, Interest
 from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.viewers import InterestRegion, Viewers
 
-TickUntil = Callable[[Callable[[], bool], float | None], bool]
-
 _MAX_IDLE_BOXES = 8  # in a world with no viewer to move, they would otherwise pile up
-
-
-class ReadyFuture(AwaitableFuture[None]):
-    """Only ticks can finish it, so waiting for it on the main thread ticks."""
-
-    def __init__(self, tick_until: TickUntil) -> None:
-        super().__init__()
-        self._tick_until, self._thread = tick_until, threading.get_ident()
-
-    def result(self, timeout: float | None = None) -> None:
-        self._drive(timeout)
-        super().result(timeout)
-
-    def exception(self, timeout: float | None = None) -> BaseException | None:
-        self._drive(timeout)
-        return super().exception(timeout)
-
-    def _drive(self, timeout: float | None) -> None:
-        can_tick = not self.done() and threading.get_ident() == self._thread
-        if can_tick and not self._tick_until(self.done, timeout):
-            raise futures.TimeoutError(f"the box was not ready within {timeout} s")
 
 
 @dataclass(eq=False)
@@ -49,8 +23,8 @@ class ReadyBox:
 
     region: InterestRegion
     waiting: Rows  # the (N, 3) chunks that have not been seen ready
-    pending: ReadyFuture | None  # the future, until it is done
-    future: weakref.ref[ReadyFuture]
+    pending: Future[None] | None  # the future, until it is done
+    future: weakref.ref[Future[None]]
 
 
 class ReadyBoxes(Resource):
@@ -68,7 +42,7 @@ class ReadyBoxes(Resource):
     def has_work(self) -> bool:
         return bool(self._boxes) and (self.busy or len(self._idle()) > _MAX_IDLE_BOXES)
 
-    def add(self, box: Box, coords: Rows, level: Interest, future: ReadyFuture) -> None:
+    def add(self, box: Box, coords: Rows, level: Interest, future: Future[None]) -> None:
         (x0, y0, z0), (x1, y1, z1) = box
         lo, hi = (x0 + 0.5, y0 + 0.5, z0 + 0.5), (x1 - 0.5, y1 - 0.5, z1 - 0.5)
         region = InterestRegion(self.world.resource(Viewers), lo, hi, distance=0.0, level=level)
@@ -104,7 +78,7 @@ class ReadyBoxes(Resource):
         is_wanted = len(idle) and chunks.columns.levels[row] == Interest.MESHED
         return bool(is_wanted) and not any(queue.busy for queue in chunks.queues if queue.phases is None)
 
-    def _poll(self, box: ReadyBox, future: ReadyFuture, most: int) -> int:
+    def _poll(self, box: ReadyBox, future: Future[None], most: int) -> int:
         chunks, error = self.world.chunks, None
         done = ChunkFlag.SHOWN if box.region.level is Interest.MESHED else ChunkFlag.LOADED
         count = 0

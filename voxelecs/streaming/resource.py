@@ -20,11 +20,8 @@ class Resource:
     `world.resource(kind)` takes any class. Deriving from this one adds `busy` and the helpers below, and lets
     a world have several of a class: `world.resources(kind)` lists each one until it closes.
 
-    Args:
-        world: The world.
-
     Attributes:
-        world: As given.
+        world: The `VoxelWorld` that it was given.
     """
 
     def __init__(self, world: voxelecs.VoxelWorld) -> None:

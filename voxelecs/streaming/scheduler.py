@@ -325,9 +325,7 @@ class Scheduler(esper.Processor):
             if own or context.has_work or context.had_work:  # or else the last figures, all zero, still hold
                 context.end_tick()
             stats = context.last_stats
-            stats.system_ms = (
-                idle | {name: ms + idle.get(name, 0.0) for name, ms in own.items()} if own else idle
-            )
+            stats.system_ms = idle | {key: ms + idle.get(key, 0) for key, ms in own.items()} if own else idle
             stats.budget_exceeded = self._left < 0
         if self._left < 0 and any(context.settings.log_overruns for context in self.worlds):
             slowest = max(self.slots, key=lambda slot: slot.seconds)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 
 import numpy as np
-from numpy.typing import NDArray
+from numba import types
 
 import voxelecs
 from voxelecs.components import Phase
@@ -21,27 +21,18 @@ _VERSION, _GROUP, _WIDTH = 3, 4, 5
 _WAITING, _HELD, _RELEASED = 1, 2, 3  # the state of a table row that is in a group
 _SHOWN, _IN_UPLOAD_GROUP = ChunkFlag.SHOWN, WorkFlag.IN_UPLOAD_GROUP
 _READY, _CLEAN = int(Phase.READY_TO_SWAP), int(Phase.CLEAN)
+_Table = tuple[Slots, Bytes, Flags, Rows]  # a chunk table's slots, phases, flags and pending versions
+_TABLE_TYPE = types.Tuple((SLOTS_TYPE, BYTES_TYPE, FLAGS_TYPE, ROWS_TYPE))
 
 
-@entry(
-    COORDS_TYPE, SLOTS_TYPE, BYTES_TYPE, FLAGS_TYPE, ROWS_TYPE, BYTES_TYPE, ROWS_TYPE, ROWS_TYPE, nogil=False
-)
-def release_complete(
-    members: Rows,
-    slots: Slots,
-    phases: Bytes,
-    flags: Flags,
-    pending: Rows,
-    states: Bytes,
-    rows: Rows,
-    out: Rows,
-) -> tuple[int, int]:
+@entry(COORDS_TYPE, _TABLE_TYPE, BYTES_TYPE, ROWS_TYPE, ROWS_TYPE, nogil=False)
+def release_complete(members: Rows, table: _Table, states: Bytes, rows: Rows, out: Rows) -> tuple[int, int]:
     """End the groups that are complete, oldest first for each chunk.
 
     It moves the members of the other groups to the front, and lists in `out` the rows whose state it set.
     `rows` is scratch. Returns the numbers of both.
     """
-    kept = listed = start = 0
+    (slots, phases, flags, pending), kept, listed, start = table, 0, 0, 0
     while start < len(members):
         end, complete = start, True
         while end < len(members) and members[end, _GROUP] == members[start, _GROUP]:
@@ -76,7 +67,7 @@ class SwapGroups(Resource):
 
     def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
-        self._members: list[NDArray[np.int64]] = []
+        self._members: list[Rows] = []
         self._numbers = itertools.count()
         self._context.pollers.append(lambda: self.busy)
 
@@ -98,9 +89,8 @@ class SwapGroups(Resource):
         chunks, c = self.world.chunks, self.world.chunks.columns
         members = self._members[0] if len(self._members) == 1 else np.concatenate(self._members)
         states, (scratch, rows) = np.zeros(len(chunks), np.uint8), np.empty((2, len(members)), np.int64)
-        kept, listed = release_complete(
-            members, chunks.slots, c.phases, c.flags, c.pending_versions, states, scratch, rows
-        )
+        table = chunks.slots, c.phases, c.flags, c.pending_versions
+        kept, listed = release_complete(members, table, states, scratch, rows)
         self._members, rows = [members[:kept]] if kept else [], rows[:listed]
         chunks.update(chunks.select(having=WorkFlag.HELD), off=WorkFlag.HELD)
         chunks.update(rows[states[rows] == _HELD], on=WorkFlag.HELD)

@@ -1,7 +1,5 @@
 """The functions with which a game ticks, and adds, replaces and removes systems."""
 
-from __future__ import annotations
-
 import esper
 
 from voxelecs import checks

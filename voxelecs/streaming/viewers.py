@@ -24,12 +24,10 @@ _ZERO = (0.0, 0.0, 0.0)
 
 
 def checked_distance(value: object, name: str, size: int) -> float:
-    distance = checks.number(value, name, 0)
-    if distance > MAX_CHUNKS_AWAY * size:
-        raise ValueError(
-            f"{name} must be at most {MAX_CHUNKS_AWAY * size} with chunks of {size}, not {value}; "
-            "far_distance shows terrain beyond that"
-        )
+    distance, most = checks.number(value, name, 0), MAX_CHUNKS_AWAY * size
+    if distance > most:
+        hint = "far_distance shows terrain beyond that"
+        raise ValueError(f"{name} must be at most {most} with chunks of {size}, not {value}; {hint}")
     return distance
 
 
@@ -191,9 +189,8 @@ class Viewer:
     @property
     def distance(self) -> float:
         """How far it sees, in voxels. Set it to None to follow the world's `view_distance`."""
-        return (
-            self._context.settings.view_distance if self._region.distance is None else self._region.distance
-        )
+        own = self._region.distance
+        return self._context.settings.view_distance if own is None else own
 
     @distance.setter
     def distance(self, value: float | None) -> None:

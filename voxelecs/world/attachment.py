@@ -1,9 +1,7 @@
 """`Attachment`: a world in a running Panda3D game."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,22 +15,13 @@ from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.scheduler import Scheduler
 from voxelecs.voxels.voxel_map import VoxelMap
 
-if TYPE_CHECKING:
-    from direct.showbase.ShowBase import ShowBase
-
 TASK_SORT = 49  # after the game's tasks; Panda3D draws at 50
 
 
 class Attachment:
-    """Draws the world, makes the camera a viewer, and ticks in each frame in which nothing else has.
+    """Draws the world, makes the camera a viewer, and ticks in each frame in which nothing else has."""
 
-    Attributes:
-        viewer: The camera's viewer, if it has one.
-    """
-
-    def __init__(
-        self, world: VoxelWorld, base: ShowBase, parent: Any, viewer: bool, drift: Any, options: Any
-    ):
+    def __init__(self, world: VoxelWorld, base: Any, parent: Any, viewer: bool, drift: Any, options: Any):
         viewer = checks.flag(viewer, "viewer")
         self._drift = None if drift is None else checks.number(drift, "floating_origin", 16)
         self._world, self.base = world, base

@@ -132,9 +132,8 @@ def _unload_and_save(world: voxelecs.VoxelWorld, save: bool) -> None:
     context, editor, chunks = world.resource(WorldContext), world.resource(Editor), world.chunks
     if save:
         _save_now(editor)
-    if not any(
-        each.handlers for each in (world.on_unloaded, world.changes.unloading, world.changes.deactivated)
-    ):
+    signals = world.on_unloaded, world.changes.unloading, world.changes.deactivated
+    if not any(signal.handlers for signal in signals):
         return
     lifecycle, rows = world.resource(ChunkLifecycle), chunks.select(having=WorkFlag.ANNOUNCED)
     try:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import functools
 import math
+import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent import futures
 
 import numpy as np
 
 import voxelecs
 from voxelecs import Interest, JobQueue, OutOfBounds, Resource, Viewers, checks
 from voxelecs.checks import VoxelLike
+from voxelecs.jobs import AwaitableFuture
 from voxelecs.storage.boxes import chunks_in, overlap
-from voxelecs.streaming.ready import ReadyBoxes, ReadyFuture
+from voxelecs.streaming.ready import ReadyBoxes
 from voxelecs.streaming.scheduler import Scheduler
 from voxelecs.streaming.statistics import Statistics
 from voxelecs.systems.schedule import Planner
@@ -24,8 +25,26 @@ _LONGEST_WAIT = 0.05  # so that `call_soon` from another thread, and Ctrl-C, are
 _MAX_READY_CHUNKS = 2**17
 
 
+class ReadyFuture(AwaitableFuture[None]):
+    """Only ticks can finish it, so waiting for it on the main thread ticks."""
+
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
+        super().__init__()
+        self._world, self._thread = world, threading.get_ident()
+
+    def result(self, timeout: float | None = None) -> None:
+        self.exception(timeout)
+        super().result(timeout)
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        can_tick = not self.done() and threading.get_ident() == self._thread
+        if can_tick and not tick_until(self._world, self.done, timeout):
+            raise futures.TimeoutError(f"the box was not ready within {timeout} s")
+        return super().exception(timeout)
+
+
 def tick_until(world: voxelecs.VoxelWorld, done: Callable[[], bool], timeout: float | None) -> bool:
-    """Tick with no budget, sleeping while only workers can progress. False if the time ran out."""
+    """Tick with no budget, sleeping while jobs run or the pool is full. False if the time ran out."""
     context, scheduler = world.chunks.context, world.resource(Scheduler)
     deadline = math.inf if timeout is None else time.monotonic() + checks.number(timeout, "timeout", 0)
     while True:
@@ -36,9 +55,7 @@ def tick_until(world: voxelecs.VoxelWorld, done: Callable[[], bool], timeout: fl
         if left <= 0:
             return False
         queues, pool = context.all_resources(JobQueue), world.pool
-        if any(
-            queue.in_flight or not pool.has_room(queue.category) for queue in queues
-        ):  # others may fill it
+        if any(queue.in_flight or not pool.has_room(queue.category) for queue in queues):
             pool.wait_for_progress(min(left, _LONGEST_WAIT))
 
 
@@ -62,12 +79,12 @@ def settle(world: voxelecs.VoxelWorld, timeout: float | None) -> None:
         )
 
 
-def ready(world: voxelecs.VoxelWorld, lo: VoxelLike, hi: VoxelLike, meshes: bool | None) -> Future[None]:
+def ready(world: voxelecs.VoxelWorld, lo: VoxelLike, hi: VoxelLike, meshes: bool | None) -> ReadyFuture:
     voxels, viewers, asked = world.resource(VoxelMap), world.resource(Viewers), checks.box(lo, hi)
     if meshes is None:
         meshes = not viewers or any(viewer.meshes for viewer in viewers)
     level = Interest.MESHED if checks.flag(meshes, "meshes") else Interest.ACTIVE
-    future = ReadyFuture(functools.partial(tick_until, world))
+    future = ReadyFuture(world)
     box = overlap(asked, voxels.bounds or asked)
     if box is None and overlap(asked, asked) is not None:
         raise OutOfBounds(voxels.coord_of(asked[0]), f"the box {asked} is outside the bounds {voxels.bounds}")

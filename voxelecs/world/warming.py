@@ -1,7 +1,5 @@
 """Compiles kernels before play. Compiling in a tick, or on a worker, would stall frames for seconds."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 
@@ -9,11 +7,12 @@ import numba
 import numpy as np
 
 import voxelecs
-from voxelecs.blocks.registry import Blocks
+from voxelecs import Blocks
 from voxelecs.features.culling import sweep
 from voxelecs.generation.bound import BoundGenerator
 from voxelecs.generation.generator import as_generator
 from voxelecs.jit.ahead import compiling_ahead
+from voxelecs.jit.decorators import warm_up_all
 from voxelecs.jobs.cores import usable_cores
 from voxelecs.meshing import batch, triage
 from voxelecs.meshing.greedy.kernel import mesh_chunks
@@ -59,7 +58,7 @@ def warm_up_bound(generator: BoundGenerator, progress: Progress | None = None, e
             ("the mesher and light", 0.12, [mesher_compiled, batch.warm_up]),
         ]
         if editing:
-            steps.append(("the brushes", 0.03, [brushes.warm_up, painting.warm_up]))
+            steps.append(("the brushes", 0.03, [lambda: warm_up_all(brushes, painting)]))
         done = 0.0
         for what, share, calls in steps:
             if progress is not None:
@@ -78,12 +77,9 @@ def warm_up_bound(generator: BoundGenerator, progress: Progress | None = None, e
 
 def _storage() -> None:
     numba.typeof(np.empty(0))  # the first array that numba is given makes it import numpy.ma
-    for module in (chunk_map, palette_chunk, changes, bodies, sweep):
-        module.warm_up()
+    palette_chunk.warm_up()
+    warm_up_all(chunk_map, changes, bodies, sweep)
 
 
 def _scheduler() -> None:
-    for module in (row_kernels, interest, neighbours, sky_masks):
-        module.warm_up()
-    triage.triage.warm_up()
-    swap_groups.release_complete.warm_up()
+    warm_up_all(row_kernels, interest, neighbours, sky_masks, triage, swap_groups)

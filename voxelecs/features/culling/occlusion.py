@@ -7,24 +7,15 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 import voxelecs
-from voxelecs import (
-    ChunkBatch,
-    ChunkEdit,
-    ChunkFlag,
-    JobQueue,
-    Phase,
-    PoolCategory,
-    RawVoxels,
-    Viewers,
-    VoxelWorld,
-)
+from voxelecs import ChunkBatch, ChunkEdit, ChunkFlag, JobQueue, Phase, PoolCategory, RawVoxels, Viewers
 from voxelecs.blocks.tables import IS_OPAQUE
-from voxelecs.checks import Point, Voxel
+from voxelecs.checks import Point
 from voxelecs.features.culling import sweep
+from voxelecs.storage.boxes import Box
 from voxelecs.storage.chunk_map import Coords, MapSnapshot, peek_voxel
+from voxelecs.storage.row_kernels import Bytes
 
 ALWAYS = 128  # within so many voxels of a viewer, every chunk is meshed
 LEEWAY = 40  # a sweep holds while the eye stays within so many voxels on each axis
@@ -43,24 +34,19 @@ class OcclusionCulling(JobQueue):
     """Culls a walled-in chunk before it is first meshed. A sweep on the pool finds those now in sight.
 
     A mesh is never taken away again, so the worst that a late sweep does is to show a chunk late.
-
-    Attributes:
-        age: Ticks since the last sweep began.
-        any_culled: False if no chunk is culled.
-        revealed: The (N, 3) chunks that the last sweep found, until they have been marked dirty.
     """
 
     category = PoolCategory.MESH_BUILDING
 
-    def __init__(self, world: VoxelWorld) -> None:
+    def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
         self._voxels, self.viewers = world.resource(RawVoxels).map, world.resource(Viewers)
         self._culled, self._seen = self.table.add_column(np.bool_), self.table.add_column(np.bool_)
-        self.age, self.any_culled = 0, False
-        self.revealed: Coords = np.empty((0, 3), np.int64)
+        self.age, self.any_culled = 0, False  # `age` counts the ticks since the last sweep began
+        self.revealed: Coords = np.empty((0, 3), np.int64)  # what it found, until that is marked dirty
         self._stale = False  # whether something has happened that could bring a chunk into sight
         self._swept_eyes: list[Eye] = []
-        self._swept_boxes: list[tuple[Voxel, Voxel]] = []
+        self._swept_boxes: list[Box] = []
         world.changes.meshing.connect(self._cull)
 
     @property
@@ -75,9 +61,7 @@ class OcclusionCulling(JobQueue):
         if self._stale or not self.world.cull_caves or len(eyes := self._eyes()) != len(self._swept_eyes):
             return True
         pairs = zip(eyes, self._swept_eyes, strict=True)
-        moved = any(
-            math.dist(now.position, then.position) > MOVED or now[1:] != then[1:] for now, then in pairs
-        )
+        moved = any(math.dist(a.position, b.position) > MOVED or a[1:] != b[1:] for a, b in pairs)
         return moved or self.viewers.boxes != self._swept_boxes
 
     def is_outrun(self) -> bool:
@@ -94,9 +78,8 @@ class OcclusionCulling(JobQueue):
         elif not self.world.cull_caves or any(eye.inside_rock for eye in eyes):
             self.revealed = culled  # from inside rock, every cave shows
         else:
-            work = functools.partial(
-                _in_sight, self._voxels.snapshot(), self.world.blocks.tables.flags, culled, eyes, boxes
-            )
+            voxels, flags = self._voxels.snapshot(), self.world.blocks.tables.flags
+            work = functools.partial(_in_sight, voxels, flags, culled, eyes, boxes)
             self.submit(work, functools.partial(self._on_swept, culled))
 
     def reveal(self, most: int) -> int:
@@ -143,13 +126,7 @@ class OcclusionCulling(JobQueue):
         self.revealed = culled if isinstance(result, BaseException) else result  # all, to be safe
 
 
-def _in_sight(
-    voxels: MapSnapshot,
-    flags: NDArray[np.uint8],
-    coords: Coords,
-    eyes: list[Eye],
-    boxes: list[tuple[Voxel, Voxel]],
-) -> Coords:
+def _in_sight(voxels: MapSnapshot, flags: Bytes, coords: Coords, eyes: list[Eye], boxes: list[Box]) -> Coords:
     """On a worker: those of some chunks that an eye may see, or that lie in a box of `world.ready`."""
     n, wanted = voxels.size, np.zeros(len(coords), np.bool_)
     for lo, last in boxes:

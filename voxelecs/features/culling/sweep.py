@@ -6,8 +6,6 @@ octant, 64 voxels to a word, and it stops early in a winding cave. It is conserv
 chunk, but never misses a visible one.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
@@ -17,12 +15,14 @@ from voxelecs.checks import Voxel
 from voxelecs.jit.bits import ALL, NONE, ONE
 from voxelecs.jit.decorators import entry, helper, inline, routine, stage
 from voxelecs.meshing.lighting.columns import COLUMN_ROW, COLUMNS, WORK_WORDS, Work, read_columns
+from voxelecs.storage.boxes import Box
 from voxelecs.storage.chunk_map import COORDS_TYPE, SLOTS_TYPE, Coords, Slots, find_chunk
 from voxelecs.storage.palette_chunk import TRIPLE
 from voxelecs.storage.planes import MISSING, is_packed, voxel_at
+from voxelecs.storage.row_kernels import BYTES_TYPE, Bytes
 
 Words = NDArray[np.uint64]
-Bytes = NDArray[np.uint8]
+Bools = NDArray[np.bool_]
 _I = types.int64
 _SAMPLES = 8
 
@@ -45,18 +45,15 @@ def _flood_column(reached: np.uint64, clear: np.uint64, up: bool) -> np.uint64:
 
 
 @stage
-def _cross_chunk(
-    work: Work, n: int, way: Voxel, lo: Voxel, hi: Voxel, by_x: Words, by_y: Words, by_z: Words
-) -> None:
+def _cross_chunk(work: Work, n: int, way: Voxel, box: Box, by_x: Words, by_y: Words, by_z: Words) -> None:
     """Flood one chunk in the direction of `way`, which is 1 or -1 on each axis.
 
     `by_x`, `by_y` and `by_z` mask where the fill enters by three faces, and are overwritten with where it
     leaves by the opposite three. `by_x[y]` and `by_y[x]` have a bit for each z, and `by_z[x]` one for each y.
-    `lo` and `hi` are the box that the eye may be in, from the chunk's corner. `work` holds the chunk's opaque
-    columns.
+    `box` is where the eye may be, from the chunk's corner. `work` holds the chunk's opaque columns.
     """
+    (lo, hi), bottom, top = box, np.uint64(0), np.uint64(n - 1)
     column, eye = _low_bits(n), _low_bits(hi[2]) & ~_low_bits(lo[2])
-    bottom, top = np.uint64(0), np.uint64(n - 1)
     for i in range(n):
         x = i if way[0] > 0 else n - 1 - i
         beside, entering, leaving = by_y[x], by_z[x], NONE
@@ -79,17 +76,8 @@ def _start(axis: int, way: Voxel, lo: Voxel, hi: Voxel, n: int) -> int:
 
 
 @routine
-def _sweep_octant(
-    slots: Slots,
-    n: int,
-    flags: Bytes,
-    way: Voxel,
-    lo: Voxel,
-    hi: Voxel,
-    first: Voxel,
-    seen: NDArray[np.bool_],
-) -> None:
-    work = np.empty(WORK_WORDS, np.int64)
+def _fill_octant(slots: Slots, n: int, flags: Bytes, way: Voxel, box: Box, first: Voxel, seen: Bools) -> None:
+    (lo, hi), work = box, np.empty(WORK_WORDS, np.int64)
     by_x = np.zeros((seen.shape[1], seen.shape[2], n), np.uint64)
     by_y, by_z = np.zeros((seen.shape[0], seen.shape[2], n), np.uint64), np.zeros(n, np.uint64)
     for i in range(_start(0, way, lo, hi, n) - first[0], seen.shape[0] if way[0] > 0 else -1, way[0]):
@@ -108,24 +96,22 @@ def _sweep_octant(
                 handle = find_chunk(slots, first[0] + i, first[1] + j, first[2] + k)
                 if is_packed(handle):
                     read_columns(handle, n, flags, IS_OPAQUE, (0, n), (0, n), work, COLUMNS)
-                    _cross_chunk(work, n, way, near, far, by_x[j, k], by_y[i, k], by_z)
+                    _cross_chunk(work, n, way, (near, far), by_x[j, k], by_y[i, k], by_z)
                 else:
                     leaving = NONE if flags[max(handle, 0)] & IS_OPAQUE else _low_bits(n)
                     for word in range(n):
                         by_x[j, k, word] = by_y[i, k, word] = by_z[word] = leaving
 
 
-@entry(SLOTS_TYPE, _I, types.uint8[::1], TRIPLE, TRIPLE, TRIPLE, types.boolean[:, :, ::1])
-def sweep(
-    slots: Slots, n: int, flags: Bytes, lo: Voxel, hi: Voxel, first: Voxel, seen: NDArray[np.bool_]
-) -> None:
+@entry(SLOTS_TYPE, _I, BYTES_TYPE, TRIPLE, TRIPLE, TRIPLE, types.boolean[:, :, ::1])
+def sweep(slots: Slots, n: int, flags: Bytes, lo: Voxel, hi: Voxel, first: Voxel, seen: Bools) -> None:
     """Mark in `seen`, whose first cell is chunk `first`, what an eye anywhere in a box may see.
 
     The box must lie inside `seen`. A chunk that is not in the table hides nothing.
     """
     for octant in range(8):
         way = 1 - 2 * (octant & 1), 1 - (octant & 2), 1 - (octant & 4) // 2
-        _sweep_octant(slots, n, flags, way, lo, hi, first, seen)
+        _fill_octant(slots, n, flags, way, (lo, hi), first, seen)
 
 
 @helper
@@ -147,17 +133,9 @@ def _is_enclosed(slots: Slots, n: int, flags: Bytes, cx: int, cy: int, cz: int) 
     return True
 
 
-@entry(
-    SLOTS_TYPE, _I, types.uint8[::1], COORDS_TYPE, types.float64[:, ::1], _I, types.boolean[::1], nogil=False
-)
+@entry(SLOTS_TYPE, _I, BYTES_TYPE, COORDS_TYPE, types.float64[:, ::1], _I, types.boolean[::1], nogil=False)
 def find_enclosed(
-    slots: Slots,
-    n: int,
-    flags: Bytes,
-    coords: Coords,
-    eyes: NDArray[np.float64],
-    near: int,
-    out: NDArray[np.bool_],
+    slots: Slots, n: int, flags: Bytes, coords: Coords, eyes: NDArray[np.float64], near: int, out: Bools
 ) -> None:
     """For each chunk, whether it is enclosed, with its middle more than `near` voxels from every eye."""
     for i in range(len(coords)):
@@ -169,8 +147,3 @@ def find_enclosed(
                 square += gap * gap
             far = far and square > near * near
         out[i] = far and _is_enclosed(slots, n, flags, coords[i, 0], coords[i, 1], coords[i, 2])
-
-
-def warm_up() -> None:
-    sweep.warm_up()
-    find_enclosed.warm_up()

@@ -1,7 +1,5 @@
 """Kernels over the cells of level-of-detail (LOD) tiles. A cell is one block id for step³ voxels."""
 
-from __future__ import annotations
-
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
@@ -11,9 +9,9 @@ from voxelecs.checks import Voxel
 from voxelecs.jit.decorators import entry, inline
 from voxelecs.storage.palette_chunk import DENSE, TRIPLE
 from voxelecs.storage.planes import voxel_at
+from voxelecs.storage.row_kernels import Bytes, Rows
 
 Cells = NDArray[np.uint16]
-Bytes = NDArray[np.uint8]
 _I = types.int64
 
 
@@ -61,9 +59,7 @@ def _open_pair(cube: Cells, flags: Bytes, outer: Voxel, inner: Voxel) -> None:
 
 
 @entry(DENSE, types.int64[:, ::1], types.uint8[::1], types.uint16[:, :, :, ::1], types.int64[::1])
-def cut_tiles(
-    cells: Cells, corners: NDArray[np.int64], flags: Bytes, cubes: Cells, kept: NDArray[np.int64]
-) -> int:
+def cut_tiles(cells: Cells, corners: Rows, flags: Bytes, cubes: Cells, kept: Rows) -> int:
     """Copy the padded cube at each corner to `cubes`, unless it is all air or all opaque.
 
     Where ground runs through a side of a cube, the padding is made air, so that the tile gets a skirt there.
@@ -93,8 +89,3 @@ def cut_tiles(
         kept[count] = tile
         count += 1
     return count
-
-
-def warm_up() -> None:
-    apply_edits.warm_up()
-    cut_tiles.warm_up()

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from voxelecs import ChunkCoord, ChunkEdit, ChunkFlag, FarTile, Interest, Layer, Phase, Viewers, VoxelWorld
+from voxelecs import ChunkCoord, ChunkFlag, FarTile, Interest, Layer, Phase, Viewers, VoxelWorld
 from voxelecs.checks import Point, Voxel
 from voxelecs.features.lod import cells
 from voxelecs.features.lod.queues import TileGeneration, TileMeshing
 from voxelecs.features.lod.tree import Tile, TileTree, keys_of
+from voxelecs.jit.decorators import warm_up_all
 
 _HYSTERESIS = 1.2  # a tile merges this much farther away than it divides
 _CORNERS = list(itertools.product((-1, 1), repeat=3))
@@ -22,7 +23,7 @@ class FarTiles(Layer):
     generation: TileGeneration
 
     def __init__(self, world: VoxelWorld) -> None:
-        cells.warm_up()  # now, and not on a worker in mid-game
+        warm_up_all(cells)  # now, and not on a worker in mid-game
         super().__init__(world)
         self._viewers, self._usual_presenter = world.resource(Viewers), world.chunks.presenter
         self._reach, top_step = _rings(world)
@@ -32,7 +33,7 @@ class FarTiles(Layer):
         self._edited: set[Voxel] = set()
         self._reshaping: Iterator[bool] | None = None
         self._shaped_for: tuple[float, list[Point]] | None = None
-        self.connect(world.changes.edited, self._on_edits)
+        self.connect(world.changes.edited, lambda edits: self._edited.update(edit.coord for edit in edits))
         self.connect(world.changes.retried, self._on_retry)
         self.connect(world.changes.redefined, lambda _: self.table.mark_dirty(self.table.select()))
 
@@ -77,11 +78,8 @@ class FarTiles(Layer):
         super().close()
 
     def _has_old_rings(self) -> bool:
-        world = self.world
-        return world.far_distance <= world.view_distance or _rings(world) != (
-            self._reach,
-            self._tree.top_step,
-        )
+        is_off = self.world.far_distance <= self.world.view_distance
+        return is_off or _rings(self.world) != (self._reach, self._tree.top_step)
 
     def _adopt_chunks(self) -> None:
         chunks, tree = self.world.chunks, self._tree
@@ -139,9 +137,6 @@ class FarTiles(Layer):
         (a, b, c), (d, e, f) = place.box(self.world.chunk_size)
         gaps = [(max(a - x, x - d, 0), max(b - y, y - e, 0), max(c - z, z - f, 0)) for x, y, z in eyes]
         return min(itertools.starmap(math.hypot, gaps), default=math.inf)
-
-    def _on_edits(self, edits: list[ChunkEdit]) -> None:
-        self._edited.update(edit.coord for edit in edits)
 
     def _on_retry(self, coord: ChunkCoord) -> None:
         self.table.mark_dirty(self.table.filter(self._tree.rows_of([self._tree.find(coord)]), Phase.FAILED))

@@ -1,17 +1,14 @@
 """Samples the generator, and the edits, into the cells of LOD tiles. It runs on a worker."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from voxelecs import DamagedChunk, FarTile
 from voxelecs.blocks.tables import IS_OPAQUE, BlockTables
 from voxelecs.checks import Voxel
-from voxelecs.components.far_tile import FarTile
-from voxelecs.errors import DamagedChunk
 from voxelecs.features.lod.cells import Cells, apply_edits, cut_tiles
 from voxelecs.generation.bound import MIXED, BoundGenerator
 from voxelecs.jit.scratch import scratch
@@ -20,19 +17,14 @@ from voxelecs.storage.boxes import Box, around, shape_of
 
 @dataclass(frozen=True, slots=True, eq=False)
 class TileSampler:
-    """Everything that a job reads, none of which changes under it.
-
-    Attributes:
-        places: Up to eight tiles with one parent, generated in one call so that each column is done once.
-        edited: For each edited chunk in or beside them, a function that gives its voxels.
-    """
+    """Everything that a job reads, none of which changes under it."""
 
     generator: BoundGenerator
     size: int
     bounds: Box | None
     tables: BlockTables
-    places: Sequence[FarTile]
-    edited: Mapping[Voxel, Any]
+    places: Sequence[FarTile]  # up to eight with one parent, generated in one call to do each column once
+    edited: Mapping[Voxel, Any]  # for each edited chunk in or beside them, a function that gives its voxels
 
     def sample(self) -> dict[FarTile, Cells]:
         """The padded cube of cells of each tile that may have a face."""
@@ -59,12 +51,9 @@ class TileSampler:
         origins = np.array([place[:3] for place in places], np.int64) * (self.size * step)
         own = self.generator.survey(origins, self.size * step, step).tolist()
         padded = self.generator.survey(origins - step, (self.size + 2) * step, step).tolist()
-        return [
-            place
-            for place, inside, wide in zip(places, own, padded, strict=True)
-            if inside != 0
-            and (wide == MIXED or self.bounds is not None or not self.tables.flags[wide] & IS_OPAQUE)
-        ]
+        flags = self.tables.flags
+        buried = [not self.bounds and block != MIXED and flags[block] & IS_OPAQUE for block in padded]
+        return [place for place, inside, skip in zip(places, own, buried, strict=True) if inside and not skip]
 
     def _clip(self, cells: Cells, first: Voxel, step: int) -> None:
         for axis, ends in enumerate(zip(*self.bounds or (), strict=True)):

@@ -23,23 +23,15 @@ _EVERYWHERE = (-COORDINATE_LIMIT,) * 3, (COORDINATE_LIMIT + 1,) * 3
 
 @dataclass(slots=True, eq=False)
 class Tile:
-    """A leaf of step 1 is a chunk. Any other leaf has a row in the layer's table.
-
-    Attributes:
-        node: A leaf's node, if it has one.
-        lacking: How many leaves, at or below it, are not yet ready to be seen.
-        near: How many chunks at or below it are wanted with meshes. It stays divided while there are any.
-        fallback: Nodes that fill its place in the scene until nothing is lacking. Its own node, and all that
-            is below it, is hidden meanwhile.
-    """
+    """A leaf of step 1 is a chunk. Any other leaf has a row in the layer's table."""
 
     place: FarTile
     parent: Tile | None
     children: dict[Voxel, Tile] | None = None
-    node: Any = None
-    lacking: int = 0
-    near: int = 0
-    fallback: Sequence[Any] = ()
+    node: Any = None  # a leaf's, if it has one
+    lacking: int = 0  # the leaves at or below it that are not yet ready to be seen
+    near: int = 0  # the chunks at or below it that are wanted with meshes; with any, it stays divided
+    fallback: Sequence[Any] = ()  # nodes that are drawn in place of all of it, until nothing is lacking
 
     def upwards(self) -> Iterator[Tile]:
         tile: Tile | None = self
@@ -58,17 +50,13 @@ class Tile:
 
 
 class TileTree(ScenePresenter):
-    """The presenter of both the chunks and the layer. `top_step` is the step of its roots.
-
-    Attributes:
-        incomplete: Tiles of step 2 of which only some chunks are wanted.
-    """
+    """The presenter of both the chunks and the layer. `top_step` is the step of its roots."""
 
     def __init__(self, layer: Layer, top_step: int) -> None:
         super().__init__(layer.world)
         self._layer, self.top_step = layer, top_step
         self.roots: dict[Voxel, Tile] = {}
-        self.incomplete: set[Tile] = set()
+        self.incomplete: set[Tile] = set()  # tiles of step 2 of which only some chunks are wanted
         self._in_the_way: set[Tile] = set()  # whose fallback has kept wanted chunks hidden, and may still
 
     def exists(self, place: FarTile) -> bool:
@@ -122,11 +110,12 @@ class TileTree(ScenePresenter):
             self.hide(node)
 
     def expect(self, table: ChunkTable, rows: Rows) -> None:
-        for coord in table.coords_of(rows).tolist():
-            tile = self.find(coord) or self.add_root(containing(coord, self.top_step))
+        top = self.top_step
+        for x, y, z in table.coords_of(rows).tolist():
+            tile = self.find((x, y, z)) or self.add_root(FarTile(x // top, y // top, z // top, top))
             while tile.place.step > 1:
                 self.divide(tile)
-                tile = self.find(coord) or tile
+                tile = self.find((x, y, z)) or tile
             self._add_near(tile, 1)
 
     def enter(self, table: ChunkTable, rows: Rows) -> None:
@@ -185,11 +174,6 @@ class TileTree(ScenePresenter):
         for node in nodes:
             if not node.shown:
                 self.hide(node)
-
-
-def containing(coord: Sequence[int], step: int) -> FarTile:
-    """The tile of a step that holds a chunk."""
-    return FarTile(coord[0] // step, coord[1] // step, coord[2] // step, step)
 
 
 def eighths(place: FarTile) -> list[FarTile]:

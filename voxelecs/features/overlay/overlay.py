@@ -5,27 +5,16 @@ from __future__ import annotations
 import itertools
 import math
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from direct.showbase.DirectObject import DirectObject
+from direct.showbase.ShowBase import ShowBase
 
-from voxelecs import Resource, ScenePresenter, VoxelWorld, checks
+from voxelecs import ChunkCoord, Phase, Resource, ScenePresenter, UsageError, VoxelWorld, checks
 from voxelecs.checks import Voxel
-from voxelecs.components import ChunkCoord, Phase
-from voxelecs.errors import UsageError
-from voxelecs.features.overlay.drawing import (
-    BUDGET_COLOR,
-    FRAME_COLOR,
-    TICK_COLOR,
-    Color,
-    Graph,
-    Panel,
-    WireBoxes,
-)
-
-if TYPE_CHECKING:
-    from direct.showbase.ShowBase import ShowBase
+from voxelecs.features.overlay import drawing
+from voxelecs.features.overlay.drawing import Color, Graph, Panel, WireBoxes
 
 PHASE_COLORS: dict[Phase, Color] = {
     Phase.WAITING: (170, 170, 170),
@@ -42,7 +31,7 @@ _TASK_SORT = 49  # with the tick, and just before Panda3D draws
 _TEXT_SECONDS, _PICTURE_SECONDS = 0.25, 0.05
 
 
-class Overlay:
+class Overlay(Resource):
     """A frame-time graph, the queues, the last tick's `FrameStats`, and chunk boxes coloured by phase.
 
     It starts hidden, and while hidden has no task and no nodes. Boxes are drawn around the chunks that are
@@ -55,28 +44,31 @@ class Overlay:
         boxes: Whether to draw the chunk boxes.
     """
 
-    def __init__(
-        self, world: VoxelWorld, base: ShowBase, key: str | None = "f3", *, boxes: bool = True
-    ) -> None:
+    def __init__(self, world: VoxelWorld, base: ShowBase, key: str | None = "f3", *, boxes: bool = True):
         if not hasattr(base, "a2dTopRight"):
             raise TypeError(f"base must be a ShowBase, not {base!r}")
         if not isinstance(key, str | None):
             raise TypeError(f"key must be the name of an event, or None, not {key!r}")
-        self._switch = _Switch(world, base, checks.flag(boxes, "boxes"))
+        self._base, self._boxes, self._keys = base, checks.flag(boxes, "boxes"), DirectObject()
+        self._display: _Display | None = None
+        super().__init__(world)
         if key is not None:
-            self._switch.keys.accept(key, self.toggle)
+            self._keys.accept(key, self.toggle)
 
     @property
     def visible(self) -> bool:
         """Whether it is shown. It can be set."""
-        return self._switch.display is not None
+        return self._display is not None
 
     @visible.setter
     def visible(self, shown: bool) -> None:
-        self._switch.check()
-        if self._switch.closed:
+        self.check()
+        if self.closed:
             raise UsageError("the overlay is closed")
-        self._switch.show(checks.flag(shown, "visible"))
+        if checks.flag(shown, "visible") != self.visible:
+            if self._display is not None:
+                self._display.close()
+            self._display = _Display(self.world, self._base, self._boxes) if shown else None
 
     def toggle(self) -> None:
         """Show it if it is hidden, and hide it if it is shown."""
@@ -84,31 +76,13 @@ class Overlay:
 
     def close(self) -> None:
         """Hide it and let go of the key. Twice is harmless."""
-        if not self._switch.closed:
-            self._switch.check()
-            self._switch.close()
-
-
-class _Switch(Resource):
-    """Shows and hides an overlay, and closes it with its world."""
-
-    def __init__(self, world: VoxelWorld, base: ShowBase, boxes: bool) -> None:
-        super().__init__(world)
-        self._base, self._boxes = base, boxes
-        self.keys = DirectObject()
-        self.display: _Display | None = None
-
-    def show(self, shown: bool) -> None:
-        if shown and self.display is None:
-            self.display = _Display(self.world, self._base, self._boxes)
-        elif not shown and self.display is not None:
-            self.display.close()
-            self.display = None
-
-    def close(self) -> None:
+        if not self.closed and not self.world.closed:
+            self.check()
         super().close()
-        self.keys.ignore_all()
-        self.show(False)
+        self._keys.ignore_all()
+        if self._display is not None:
+            self._display.close()
+        self._display = None
 
 
 class _Display:
@@ -155,10 +129,8 @@ class _Display:
         rows = np.concatenate([unclean, around[around >= 0]])
         phases = dict(zip(chunks.places(rows), map(Phase, chunks.phases[rows].tolist()), strict=True))
         if phases != self._drawn:
-            self._drawn = phases
-            boxes.draw(
-                list(phases), [PHASE_COLORS[phase] for phase in phases.values()], self._world.chunk_size, near
-            )
+            self._drawn, colors = phases, [PHASE_COLORS[phase] for phase in phases.values()]
+            boxes.draw(list(phases), colors, self._world.chunk_size, near)
 
     def _camera_voxel(self) -> Voxel:
         camera = self._base.cam
@@ -175,13 +147,8 @@ class _Display:
         (frame, tick), (worst_frame, worst_tick) = graph.times.mean(0), graph.times.max(0)
         slowest = max(stats.system_ms, key=stats.system_ms.__getitem__, default="none")
         queues = [f"{name} {size}" for name, size in world.debug_info(quick=True)["queues"].items()]
-        phases = [
-            (
-                f"{phase.name.lower().replace('ready_to_', 'to ')} {world.chunks.count(phase)}",
-                PHASE_COLORS[phase],
-            )
-            for phase in Phase
-        ]
+        names = {phase: phase.name.lower().replace("ready_to_", "to ") for phase in Phase}
+        phases = [(f"{names[phase]} {world.chunks.count(phase)}", PHASE_COLORS[phase]) for phase in Phase]
         lines = [
             f"slowest: {slowest} {stats.system_ms.get(slowest, 0):.2f} ms",
             f"jobs: {stats.jobs_in_flight} in flight, {stats.jobs_completed} done;"
@@ -194,17 +161,8 @@ class _Display:
             "    " + ", ".join(queues[3:]),
             f"voxel {self._camera_voxel()}, chunk {self._camera_chunk()}",
         ]
-        return [
-            [
-                (f"frame {frame:.1f} ms, worst {worst_frame:.0f}", FRAME_COLOR),
-                (f"scale {graph.top_ms:.0f} ms", FRAME_COLOR),
-            ],
-            [
-                (f"tick {tick:.2f} ms, worst {worst_tick:.2f}", TICK_COLOR),
-                ("no budget" if budget is None else f"budget {budget:g} ms", BUDGET_COLOR),
-            ],
-            *([(line, _WHITE)] for line in lines),
-            phases[:3],
-            phases[3:6],
-            phases[6:],
-        ]
+        frames = f"frame {frame:.1f} ms, worst {worst_frame:.0f}", f"scale {graph.top_ms:.0f} ms"
+        ticks = f"tick {tick:.2f} ms, worst {worst_tick:.2f}", drawing.TICK_COLOR
+        limit = "no budget" if budget is None else f"budget {budget:g} ms", drawing.BUDGET_COLOR
+        legend = [[(text, drawing.FRAME_COLOR) for text in frames], [ticks, limit]]
+        return [*legend, *([(line, _WHITE)] for line in lines), phases[:3], phases[3:6], phases[6:]]

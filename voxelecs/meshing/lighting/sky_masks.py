@@ -214,8 +214,3 @@ def find_relit(
                 a, b, height = _split(direction, lit[j, 0], lit[j, 1], lit[j, 2])
                 steps = _steps_to(a, shift, u0, u1) + _steps_to(b, shift, v0, v1)
                 relit[j] |= steps + _steps_to(height, shift, bottom, top) <= REACH
-
-
-def warm_up() -> None:
-    find_sky_masks.warm_up()
-    find_relit.warm_up()

@@ -88,8 +88,3 @@ def _flood(voxels: NDArray[np.uint16], start: Voxel, mask: Mask, queue: NDArray[
                 queue[tail] = (x * depth + y) * height + z
                 tail += 1
     return True
-
-
-def warm_up() -> None:
-    _mark_rod.warm_up()
-    _flood.warm_up()

@@ -57,8 +57,3 @@ def overlay(dense: NDArray[np.uint16], lo: Triple, values: NDArray[np.uint16]) -
                 x0, y0, x1, y1 = min(x0, x), min(y0, y), x + 1, max(y1, y + 1)
                 heights |= changed
     return x0, y0, trailing_zeros(heights), x1, y1, 64 - leading_zeros(heights)
-
-
-def warm_up() -> None:
-    paint_mask.warm_up()
-    overlay.warm_up()

@@ -71,10 +71,6 @@ def decode_pending(coord: Voxel, size: int, body: bytes, to_world: ToWorld) -> l
     return [translated(write, to_world) for write in writes]
 
 
-def warm_up() -> None:
-    _interleave.warm_up()
-
-
 def _bodies(parts: list[bytes], writes: Iterable[Write]) -> list[bytes]:
     bodies, length = [], 0
     for write in writes:

@@ -33,9 +33,9 @@ class Minimap(JobQueue):
         frame.set_transparency(TransparencyAttrib.M_alpha)
         self.cards = frame.attach_new_node("cards")
         self.card_column = world.chunks.add_column(object)  # each chunk's card, or None
-        world.changes.activated.connect(lambda batch: self.request(batch.rows))
-        world.changes.touched.connect(lambda batch: self.request(batch.rows))
-        world.changes.deactivated.connect(self.forget)
+        self.connect(world.changes.activated, lambda batch: self.request(batch.rows))
+        self.connect(world.changes.touched, lambda batch: self.request(batch.rows))
+        self.connect(world.changes.deactivated, self.forget)
 
     def work(self, items: VoxelSnapshot) -> list[bytes | None]:  # on a worker
         return [from_above(padded, self.colors) for padded in items]

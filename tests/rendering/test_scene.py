@@ -1,4 +1,5 @@
 import gc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from panda3d.core import (
     CollisionNode,
     CollisionRay,
     CollisionTraverser,
+    GeomVertexArrayData,
     NodePath,
 )
 
@@ -136,7 +138,7 @@ def test_an_uploaded_mesh_gives_up_its_copy_and_outlives_its_node(gl_base, attac
     scene, mesh = attach(), mesh_of(BLOCKS, (s_[::2, ::2, 0], "stone"))
     own = mesh.vertices
     chunk = scene.build(mesh, (0, 0, 0))
-    uploaded = np.frombuffer(chunk.node.get_geom(0).get_vertex_data().get_array(0), np.uint8)
+    uploaded = buffer_of(chunk)
     assert np.shares_memory(mesh.vertices, uploaded)
     assert not mesh.vertices.flags.writeable
     scene.hide(chunk)
@@ -145,6 +147,35 @@ def test_an_uploaded_mesh_gives_up_its_copy_and_outlives_its_node(gl_base, attac
     litter = [scene.build(mesh_of(BLOCKS, (s_[::2, ::2, 1], "dirt")), (0, 0, 0)) for _ in range(4)]
     assert litter
     assert mesh.vertices.tobytes() == own.tobytes()
+
+
+def buffer_of(chunk):
+    return np.frombuffer(chunk.node.get_geom(0).get_vertex_data().get_array(0), np.uint8)
+
+
+def test_a_node_draws_the_very_buffer_that_a_worker_prepared(gl_base, attach):
+    scene = attach()
+    meshes = [mesh_of(BLOCKS, (where, "stone")) for where in (s_[::2, ::2, 0], s_[0, 0, 0], s_[::2, 0, ::2])]
+    expected = [mesh.vertices.tobytes() for mesh in meshes]
+    with ThreadPoolExecutor(1) as worker:
+        worker.submit(scene.prepare, [None, *meshes]).result()
+    prepared = [mesh.vertices for mesh in meshes]
+    buffers = [buffer_of(scene.build(mesh, (0, 0, 0))) for mesh in meshes]
+    assert [buffer.tobytes() for buffer in buffers] == expected
+    assert list(map(np.shares_memory, prepared, buffers)) == [True, False, True]  # a small mesh is copied
+
+
+def test_a_mesh_keeps_its_own_vertices_where_panda_may_page_them_out(gl_base, attach):
+    scene, mesh = attach(), mesh_of(BLOCKS, (s_[::2, ::2, 0], "stone"))
+    own, lru = mesh.vertices, GeomVertexArrayData.get_independent_lru()
+    limit = lru.get_max_size()
+    lru.set_max_size(2**30)
+    try:
+        scene.prepare([mesh])
+        assert buffer_of(scene.build(mesh, (0, 0, 0))).tobytes() == own.tobytes()
+    finally:
+        lru.set_max_size(limit)
+    assert mesh.vertices is own
 
 
 @pytest.mark.parametrize("shaders", [True, False])

@@ -55,6 +55,16 @@ def test_a_world_lists_several_of_a_class_until_each_is_closed(manual_world):
     assert (first.closings, second.closings, second.closed) == (1, 1, True)
 
 
+def test_a_handler_that_a_resource_connects_is_called_until_the_resource_closes(manual_world):
+    world, heard = manual_world(), []
+    resource = Derived(world)
+    resource.connect(world.changes.written, heard.append)
+    world[1, 2, 30] = "stone"
+    resource.close()
+    world[1, 2, 31] = "stone"
+    assert [write.lo for write in heard] == [(1, 2, 30)]
+
+
 @pytest.mark.parametrize("base", [object, Resource])
 def test_a_resource_is_closed_before_one_that_it_was_built_on(manual_world, base):
     class User(base):

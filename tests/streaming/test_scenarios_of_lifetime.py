@@ -6,6 +6,7 @@ import sys
 import weakref
 
 import esper
+import numpy as np
 import pytest
 
 import voxelecs
@@ -134,6 +135,21 @@ def test_real_nodes_neither_blink_nor_swap_by_halves(manual_world, pool, base):
     assert not any(frame() for _ in range(10))
     pool.release(job)
     assert any(frame() for _ in range(10))
+
+
+def test_a_mesh_job_leaves_the_main_thread_no_vertices_to_copy(manual_world, gl_base):
+    world = manual_world(Flat(4))
+    world.set_many([(x, y, 6) for x in range(0, 16, 2) for y in range(0, 16, 2)], "stone")
+    world.attach(gl_base, viewer=False, sky=False)
+    world.add_viewer((8, 8, 8), 0)
+    voxelecs.remove_system(voxelecs.UploadSystem)
+    m.run_until(world, lambda: any(world.chunks.meshes))
+    from_the_job = m.component(world, A, ChunkMesh).current.vertices
+    voxelecs.add_system(voxelecs.UploadSystem())
+    world.settle(30)
+    (node,) = world.root.find_all_matches("**/+GeomNode")
+    drawn = node.node().get_geom(0).get_vertex_data().get_array(0)
+    assert np.shares_memory(from_the_job, np.frombuffer(drawn, np.uint8))
 
 
 def test_real_nodes_go_with_their_chunks(manual_world, base):

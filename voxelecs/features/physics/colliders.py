@@ -71,7 +71,7 @@ class TerrainCells(Resource):
         self._visits: Iterator[None] | None = None
         self._columns, self._boxes = np.empty((SIDE, SIDE), np.int64), np.empty((256, 6), np.float32)
         solid_boxes.warm_up()
-        world.changes.written.connect(self._edited)
+        self.connect(world.changes.written, self._edited)
         self.require_system(voxelecs.ColliderSystem)
 
     @property
@@ -86,7 +86,6 @@ class TerrainCells(Resource):
     def close(self) -> None:
         if not self.closed:
             super().close()
-            self.world.changes.written.disconnect(self._edited)
             for body in self._tracked.values():
                 body.mover.set_frozen(False)
             self._tracked.clear()

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.checks import Voxel
+from voxelecs.components.far_tile import FarTile
 from voxelecs.components.phase import Phase
 from voxelecs.storage.palette_chunk import PaletteChunk
 
@@ -88,8 +89,10 @@ class RowRef:
         self.columns, self.row, self.place = columns, row, place
 
     def corner_and_step(self) -> tuple[Voxel, int]:
-        """The chunk at its lowest corner, and the width of its cells in voxels: 1 for a chunk."""
-        (x, y, z), step = self.place[:3], getattr(self.place, "step", 1)
+        """The chunk at its lowest corner, and the width of its cells in voxels: 1 unless it is a far tile."""
+        if type(self.place) is not FarTile:
+            return tuple(self.columns.coords[self.row].tolist()), 1
+        x, y, z, step = self.place
         return (x * step, y * step, z * step), step
 
     def entity_is_intact(self) -> bool:

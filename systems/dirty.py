@@ -11,6 +11,7 @@ from voxelecs import Budget, ChunkCoord, ChunkEdit, ChunkFlag, Resource
 from voxelecs.components.row import RowRef
 from voxelecs.storage.neighbours import MAX_READERS, find_readers
 from voxelecs.storage.row_kernels import Rows
+from voxelecs.storage.row_table import distinct
 from voxelecs.streaming.flags import WorkFlag
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.sky_columns import SkyColumns
@@ -127,7 +128,7 @@ class EditMarker(Resource):
         chunks.update(readers[shown], on=WorkFlag.JUST_EDITED)
         for sky in self.world.resources(SkyColumns):
             self._mark_rows(sky.relit_by(array), touched=False)
-        self._mark_rows(np.array(list(dict.fromkeys(readers.tolist())), np.int64), touched=True)
+        self._mark_rows(distinct(readers), touched=True)
 
         if self.world.changes.edited.handlers and (edits := [box for box in boxes if box.is_edit]):
             self.world.changes.edited.emit([self._edit_of(box) for box in edits])

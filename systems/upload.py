@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
+import numpy as np
+
 import voxelecs
 from voxelecs import Budget, ChunkFlag, ChunkTable, Phase
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.budget import CHEAP_ROWS
-from voxelecs.streaming.flags import WorkFlag, by_urgency
+from voxelecs.streaming.flags import UPLOADING, WorkFlag, by_urgency
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.systems.order import PipelineSystem, Stage
 
@@ -45,7 +47,7 @@ def _upload_group(table: ChunkTable, most: int) -> int:
     groups = table.columns.upload_groups[rows]
     rows = rows[groups == groups.min()]
     count = _build(table, rows, _FEW_NODES)
-    if len(table.filter(rows, having=WorkFlag.NEEDS_NODE)):
+    if len(table.filter(rows, lacking=WorkFlag.NODE_BUILT)):
         return count
     _show(table, rows)
     return max(count, 1)
@@ -56,9 +58,12 @@ def _upload(table: ChunkTable, urgent: bool, most: int) -> int:
     having, lacking = by_urgency(urgent, ChunkFlag.TO_UPLOAD, WorkFlag.IN_UPLOAD_GROUP | ChunkFlag.LEAVING)
     most = max(most, urgent * CHEAP_ROWS)  # `_build` looks at the budget, so one large step saves fixed costs
     rows, world, count = table.nearest(table.select(having=having, lacking=lacking), most), table.world, 0
-    for part in world.resource(ChunkLifecycle).in_parts(rows, world.on_shown):
+    parts = world.resource(ChunkLifecycle).in_parts(rows, world.on_shown) if table is world.chunks else [rows]
+    for part in parts:
         _build(table, part, 1)
-        _show(table, built := table.filter(part, lacking=WorkFlag.NEEDS_NODE))
+        if not len(built := table.filter(part, having=WorkFlag.NODE_BUILT)):  # the cap has been reached
+            break
+        _show(table, built)
         count += len(built)
     return count
 
@@ -67,12 +72,16 @@ def _build(table: ChunkTable, rows: Rows, least: int) -> int:
     """Give `next_nodes` to the first rows that need one: `least`, and more while there is time."""
     budget, cap, columns = table.context.budget, table.context.settings.max_uploads_per_tick, table.columns
     room = None if cap is None or budget.blocking else max(cap - table.stats.meshes_uploaded, 0)
-    rows, count = table.filter(rows, having=WorkFlag.NEEDS_NODE)[:room], 0
+    rows, count = table.filter(rows, lacking=WorkFlag.NODE_BUILT), 0
+    has_faces = columns.meshes[rows].astype(np.bool_)
+    table.update(rows[~has_faces], on=WorkFlag.NODE_BUILT)
+    rows = rows[has_faces][:room]
     for row in rows.tolist():
         if count >= least and budget.spent:
             break
+        table.presenter.hide(columns.next_nodes[row])  # there is one if the upload was requested again
         columns.next_nodes[row], count = table.presenter.build(table, row, columns.meshes[row]), count + 1
-    table.update(rows[:count], off=WorkFlag.NEEDS_NODE)
+    table.update(rows[:count], on=WorkFlag.NODE_BUILT)
     table.stats.meshes_uploaded += count
     return count
 
@@ -82,7 +91,7 @@ def _show(table: ChunkTable, rows: Rows) -> None:
     columns, world = table.columns, table.world
     old = columns.nodes[rows].tolist()
     columns.nodes[rows], columns.next_nodes[rows] = columns.next_nodes[rows], None
-    table.update(rows, on=ChunkFlag.SHOWN, off=ChunkFlag.TO_UPLOAD | WorkFlag.IN_UPLOAD_GROUP)
+    table.update(rows, on=ChunkFlag.SHOWN, off=UPLOADING)
     if table.count_flag(ChunkFlag.URGENT):
         table.update(table.filter(rows, Phase.CLEAN), off=ChunkFlag.URGENT)
     table.presenter.enter(table, rows)

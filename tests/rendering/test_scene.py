@@ -163,6 +163,15 @@ def test_a_node_draws_the_very_buffer_that_a_worker_prepared(gl_base, attach):
     buffers = [buffer_of(scene.build(mesh, (0, 0, 0))) for mesh in meshes]
     assert [buffer.tobytes() for buffer in buffers] == expected
     assert list(map(np.shares_memory, prepared, buffers)) == [True, False, True]  # a small mesh is copied
+    assert not prepared[0].flags.writeable
+
+
+def test_a_games_mesh_whose_vertices_are_a_strided_view_is_uploaded_as_it_reads(gl_base, attach):
+    scene, mesh = attach(), mesh_of(BLOCKS, (s_[::2, ::2, 0], "stone"))
+    expected, mesh.vertices = mesh.vertices.tobytes(), np.repeat(mesh.vertices, 2)[::2]
+    scene.prepare([mesh])
+    assert mesh.vertices.tobytes() == expected
+    assert buffer_of(scene.build(mesh, (0, 0, 0))).tobytes() == expected
 
 
 def test_a_mesh_keeps_its_own_vertices_where_panda_may_page_them_out(gl_base, attach):

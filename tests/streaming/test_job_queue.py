@@ -463,3 +463,40 @@ def test_mistakes_with_a_queue_are_named(wide_world):
     queue.close()
     with pytest.raises(voxelecs.UsageError, match="Copies is closed"):
         queue.ask(A)
+
+
+def test_run_now_delivers_the_rest_later_if_a_commit_is_interrupted(wide_world):
+    world = wide_world()
+    queue, rows = Copies(world), world.chunks.select()[:4]
+    _, broken, *rest = m.coords_in(world.chunks, rows)
+    queue.broken = {broken}
+
+    def interrupted(results):
+        del queue.commit
+        raise KeyboardInterrupt
+
+    queue.commit = interrupted
+    with pytest.raises(KeyboardInterrupt):
+        queue.run_now(rows)
+    with pytest.raises(ChunkError):
+        world.settle(30)
+    assert queue.coords == rest
+
+
+def test_a_failed_job_is_reported_in_a_table_whose_places_are_a_games_own(manual_world):
+    class Broken(JobQueue):
+        phases = Phase.WAITING, Phase.GENERATING
+
+        def select(self):
+            return self.table.select(*self.phases)
+
+        def work(self, items):
+            raise KeyError("broken")
+
+    world = manual_world()
+    layer = voxelecs.Layer(world)
+    layer.generation, layer.meshing = Broken(world, layer.table), JobQueue(world, layer.table)
+    layer.add_rows([(1, 2, 3)], [object()])
+    with pytest.raises(ChunkError) as raised:
+        world.settle(30)
+    assert (raised.value.coord, layer.table.count(Phase.FAILED)) == ((1, 2, 3), 1)

@@ -126,3 +126,14 @@ def test_planning_for_viewers_that_never_stop_leaves_time_to_create_their_chunks
             viewer.position = (8 + step / 2, 200 * index, 8)
         voxelecs.tick(0)
     assert all(world.chunk_at(np.int64(viewer.position) >> 4) is not None for viewer in viewers)
+
+
+def test_a_chunk_that_two_viewers_reach_in_one_tick_is_activated_once(manual_world):
+    world, batches = manual_world(voxelecs.Flat(4), view_distance=32), []
+    world.changes.activated.connect(lambda batch: batches.append(batch.rows.tolist()))
+    viewers = [world.add_viewer((0, y, 8)) for y in (0, 4)]
+    for x in range(0, 64, 16):
+        viewers[0].position, viewers[1].position = (x, 0, 8), (x, 4, 8)
+        world.settle(30)
+    assert batches
+    assert [len(set(rows)) for rows in batches] == list(map(len, batches))

@@ -257,3 +257,26 @@ def test_mistakes_with_rows_flags_and_columns_are_named(shown_world):
             chunks.select(having=flags)
     with pytest.raises(TypeError, match="column of bools"):
         chunks.where(chunks.add_column(np.float32))
+
+
+@pytest.mark.parametrize("by_flag", [True, False])
+def test_a_chunk_that_is_uploaded_again_gets_one_new_node(shown_world, by_flag):
+    world, scene, _ = shown_world(Flat(4))
+    old, rows = scene.node(A), world.chunks.find([A])
+    if by_flag:
+        world.chunks.update(rows, on=ChunkFlag.TO_UPLOAD)
+    else:
+        world.chunks.request_upload(rows)
+    world.settle(30)
+    assert scene.node(A) is not old
+    assert (scene.node(A).mesh, len(scene.built)) == (old.mesh, 2)
+
+
+def test_asking_again_for_a_half_uploaded_edit_leaks_no_node(shown_world):
+    world, scene, _ = shown_world(Flat(4))
+    world.max_uploads_per_tick = 1
+    world[15, 8, 3] = "air"
+    m.run_until(world, lambda: len(scene.built) == 3)
+    world.chunks.request_upload(world.chunks.find([A, B]))
+    world.settle(30)
+    assert scene.built == {scene.node(A), scene.node(B)}

@@ -45,7 +45,7 @@ def vertex_data(layout: GeomVertexFormat, *arrays: NDArray[Any]) -> GeomVertexDa
 
 
 def fill(data: GeomVertexData, index: int, array: NDArray[Any]) -> None:
-    data.modify_array_handle(index).copy_data_from(array.view(np.uint8))
+    data.modify_array_handle(index).copy_data_from(np.ascontiguousarray(array).view(np.uint8))
 
 
 def quads(data: GeomVertexData, first: int, count: int) -> Geom:

@@ -178,6 +178,11 @@ class RowTable:
         return column
 
 
+def distinct(rows: Rows) -> Rows:
+    """Each row once, in the order of first appearance. `np.unique` would release the GIL."""
+    return np.fromiter(dict.fromkeys(rows.tolist()), _INT64)
+
+
 @functools.lru_cache(typed=True)
 def _phase_set(*phases: int) -> tuple[int, tuple[int, ...]]:
     """Some phases, or else all, as a bit mask and as indices into a table's counts."""

@@ -55,7 +55,10 @@ class WorkFlag:
     # group, which waits for all their nodes.
     HELD = 1 << 20  # its pending mesh waits for the rest of its swap group
     IN_UPLOAD_GROUP = 1 << 21
-    NEEDS_NODE = 1 << 22  # its current mesh has faces, and no node has been built for it
+    NODE_BUILT = 1 << 22  # `next_nodes` has the node for its current mesh, or None if that has no faces
+
+
+UPLOADING = ChunkFlag.TO_UPLOAD | WorkFlag.IN_UPLOAD_GROUP | WorkFlag.NODE_BUILT
 
 
 def by_urgency(urgent: bool, having: int, lacking: int) -> tuple[int, int]:

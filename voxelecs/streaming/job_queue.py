@@ -212,7 +212,8 @@ class JobQueue(Resource):
         self.interrupt(rows := self.table.checked_rows(rows))
         if len(rows := self.ready(rows)):
             batch, work = self._prepare(rows, True)
-            results = work()
+            batch.results = results = work()
+            self._batches.append(batch)  # so that `collect` goes on with it, if a commit raises
             while results and not self.closed:
                 self._commit(batch, results, len(results))
 
@@ -318,7 +319,7 @@ class JobQueue(Resource):
         count = max(min([most, len(results), *failures]), 1)
         values, coords, versions = results[:count], batch.coords[:count], batch.versions[:count]
         batch.coords, batch.versions, results[:count] = batch.coords[count:], batch.versions[count:], []
-        if not results and batch in self._batches:
+        if not results:
             self._batches.remove(batch)
         if batch.done is not None:
             batch.done(values[0])

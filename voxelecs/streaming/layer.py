@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import voxelecs
-from voxelecs.components.far_tile import FarTile
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.flags import Interest, WorkFlag
 from voxelecs.streaming.job_queue import JobQueue
@@ -47,7 +46,7 @@ class Layer(Resource):
         """A step for `Budget.repeat`: add and remove rows. It is called while the layer is `busy`."""
         return 0
 
-    def add_rows(self, coords: ArrayLike, places: Sequence[FarTile]) -> Rows:
+    def add_rows(self, coords: ArrayLike, places: Sequence[object]) -> Rows:
         """Add rows that want a mesh: see `ChunkTable.add`."""
         rows = self.table.add(coords, places)
         self.table.columns.levels[rows], self.table.columns.data_versions[rows] = int(Interest.MESHED), 1
@@ -55,8 +54,10 @@ class Layer(Resource):
         return rows
 
     def require_meshes(self, coords: ArrayLike) -> None:
-        """Have distinct (N, 3) chunks loaded and meshed now, if they are in a viewer's unloading margin."""
-        self.world.resource(ChunkLifecycle).want(np.array(coords, np.int64).reshape(-1, 3), Interest.MESHED)
+        """Have some (N, 3) chunks loaded and meshed now, if they are in a viewer's unloading margin."""
+        lifecycle, chunks = self.world.resource(ChunkLifecycle), np.array(coords, np.int64).reshape(-1, 3)
+        in_bounds = ((chunks >= lifecycle.limits[0]) & (chunks < lifecycle.limits[1])).all(1)
+        lifecycle.want(chunks[in_bounds], Interest.MESHED)
 
     def close(self) -> None:
         """Close the queues and the table, and leave the systems."""

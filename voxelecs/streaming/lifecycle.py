@@ -15,9 +15,10 @@ from voxelecs.signals import Signal
 from voxelecs.storage import chunk_map, neighbours
 from voxelecs.storage.chunk_map import Coords
 from voxelecs.storage.row_kernels import Bytes, Rows
+from voxelecs.storage.row_table import distinct
 from voxelecs.streaming.changes import ChunkBatch
 from voxelecs.streaming.events import ChunkEvent
-from voxelecs.streaming.flags import ChunkFlag, Interest, WorkFlag
+from voxelecs.streaming.flags import UPLOADING, ChunkFlag, Interest, WorkFlag
 from voxelecs.streaming.interest import kept_levels
 from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.table import ChunkTable
@@ -28,8 +29,7 @@ Calls = Iterator[tuple[Callable[[Any], object], object]]  # each handler, with i
 
 _ACTIVE, _MESHED = int(Interest.ACTIVE), int(Interest.MESHED)
 _ENDLESS = 2**40  # chunks
-_SCENE_FLAGS = ChunkFlag.SHOWN | ChunkFlag.TO_UPLOAD | WorkFlag.IN_UPLOAD_GROUP | WorkFlag.NEEDS_NODE
-_MESH_FLAGS = _SCENE_FLAGS | ChunkFlag.BLOCKED | WorkFlag.LIT | WorkFlag.JUST_EDITED
+_MESH_FLAGS = UPLOADING | ChunkFlag.SHOWN | ChunkFlag.BLOCKED | WorkFlag.LIT | WorkFlag.JUST_EDITED
 
 
 class ChunkLifecycle(Resource):
@@ -68,13 +68,16 @@ class ChunkLifecycle(Resource):
     # Wanting more and less
 
     def want(self, coords: Coords, level: Interest) -> None:
-        """Create chunks, or raise their level, unless no region keeps them at that level any more."""
+        """Create chunks, or raise their level, unless no region keeps them at that level any more.
+
+        A chunk may be listed several times, as when several viewers want it.
+        """
         chunks, wanted = self.chunks, int(level)
         kept = kept_levels(self._viewers.regions, coords)[0] >= wanted
         coords = coords if kept.all() else coords[kept]
         rows = chunks.find(coords)
         rows = rows[rows >= 0]
-        raised = rows[chunks.columns.levels[rows] < wanted]
+        raised = distinct(rows[chunks.columns.levels[rows] < wanted])
         new = chunks.add(coords)
         columns = chunks.columns
         self.voxels.keep(chunks.places(new))

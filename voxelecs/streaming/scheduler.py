@@ -314,9 +314,9 @@ class Scheduler(esper.Processor):
     def _run_plain(self, slot: SystemSlot) -> None:
         start = perf_counter()
         slot.system.process(*[self._budget.dt][: slot.takes_dt])
+        slot.seconds = perf_counter() - start
         for context in self.worlds:
-            stats = context.stats if self._later else context.last_stats
-            stats.system_ms[slot.name] = 1000 * (perf_counter() - start)
+            (context.stats if self._later else context.last_stats).system_ms[slot.name] = 1000 * slot.seconds
 
     def _end(self) -> None:
         idle, total = self._idle_ms, self._budget.total
@@ -329,7 +329,8 @@ class Scheduler(esper.Processor):
             stats.budget_exceeded = self._left < 0
         if self._left < 0 and any(context.settings.log_overruns for context in self.worlds):
             slowest = max(self.slots, key=lambda slot: slot.seconds)
-            figures = 1000 * (total - self._left), 1000 * total, slowest.name, 1000 * slowest.seconds
+            seconds = sum(slot.seconds for slot in self.slots)
+            figures = 1000 * seconds, 1000 * total, slowest.name, 1000 * slowest.seconds
             log.warning("tick took %.2f ms of %.2f; %s took %.2f", *figures)
 
 

@@ -184,9 +184,7 @@ class ChunkTable(RowTable, Resource):
 
     def request_upload(self, rows: ArrayLike) -> None:
         """Have `UploadSystem` put some rows' current meshes in the scene."""
-        rows = self.checked_rows(rows)
-        self.update(rows, on=ChunkFlag.TO_UPLOAD, off=WorkFlag.NEEDS_NODE)
-        self.update(rows[self.columns.meshes[rows].astype(np.bool_)], on=WorkFlag.NEEDS_NODE)
+        self.update(rows, on=ChunkFlag.TO_UPLOAD, off=WorkFlag.NODE_BUILT)
 
     def fail(self, row: int, error: ChunkError) -> None:
         """Move a row to `FAILED`. Its old mesh stays up. With no voxels, its neighbours take it for air."""

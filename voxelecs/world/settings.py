@@ -52,7 +52,11 @@ def start_features(world: Any) -> None:
 
 
 def distance(value: Any, name: str) -> float:
-    return checks.number(value, name, 0, None if name == "view_distance" else MAX_FAR)
+    return checks.number(value, name, 0)
+
+
+def far_distance(value: Any, name: str) -> float:
+    return checks.number(value, name, 0, MAX_FAR)
 
 
 def budget(value: Any, name: str) -> float | None:
@@ -72,7 +76,7 @@ def first_settings(view: Any, far: Any, budget_ms: Any, ambient_occlusion: Any, 
             raise TypeError(f"mesher must be a Mesher, as in Mesher(kernel), not {mesher!r}")
     return Settings(
         view_distance=checked_distance(view, "view_distance", max(checks.CHUNK_SIZES)),
-        far_distance=distance(far, "far_distance"),
+        far_distance=far_distance(far, "far_distance"),
         budget_ms=budget(budget_ms, "budget_ms"),
         ambient_occlusion=checks.flag(ambient_occlusion, "ambient_occlusion"),
         mesher=mesher,

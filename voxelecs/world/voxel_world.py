@@ -121,7 +121,7 @@ class VoxelWorld:
 
     view_distance = Setting(settings.distance)
     """How far viewers see in full detail, unless they have a distance of their own."""
-    far_distance = Setting(settings.distance)
+    far_distance = Setting(settings.far_distance)
     """How far coarser tiles reach."""
     budget_ms = Setting(settings.budget)
     """The main thread's time for each tick. With None, a tick does all that it can."""

@@ -274,3 +274,34 @@ def test_tiles_are_the_same_whether_an_edit_came_before_or_after_them(make_world
             return {tile: mesh.quad_count for tile, mesh in tiles().items() if mesh}
 
     assert quads(False) == quads(True)
+
+
+def test_two_viewers_that_walk_side_by_side_leave_no_node_behind(make_world):
+    world = make_world(Flat(height=5), view_distance=32, far_distance=120, light=False)
+    scene, viewers = on_fake_scene(world), [world.add_viewer((0, y, 8)) for y in (0, 4)]
+    for x in [*range(0, 160, 16), 2000]:
+        viewers[0].position, viewers[1].position = (x, 0, 8), (x, 4, 8)
+        world.settle(30)
+    assert min(node.corner[0] for node in scene.nodes) > 1000
+
+
+def test_a_layer_that_requires_a_chunk_outside_the_bounds_gets_none(make_world):
+    world = make_world(Flat(height=5), bounds=((0, 0, 0), (16, 16, 16)), **FAR)
+    world.add_viewer((8, 8, 8))
+    world.settle(30)
+    layer = voxelecs.Layer(world)
+    layer.require_meshes([(1, 0, 0)])
+    layer.close()
+    assert world.chunks.coords.tolist() == [[0, 0, 0]]
+
+
+def test_a_presenter_that_a_game_sets_is_kept(make_world):
+    world = make_world(Flat(height=5), **FAR)
+    viewer = world.add_viewer((8, 8, 8))
+    world.settle(30)
+    mine = world.chunks.presenter = voxelecs.ScenePresenter(world)
+    viewer.position = 200, 8, 8
+    world.settle(30)
+    world.far_distance = 0
+    world.settle(30)
+    assert world.chunks.presenter is mine

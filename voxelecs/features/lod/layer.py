@@ -30,6 +30,7 @@ class FarTiles(Layer):
         self._tree = self.table.presenter = TileTree(self, top_step)
         self.generation = TileGeneration(self.table, self._tree)
         self.meshing = TileMeshing(self.generation)
+        self._has_adopted = False
         self._edited: set[Voxel] = set()
         self._reshaping: Iterator[bool] | None = None
         self._shaped_for: tuple[float, list[Point]] | None = None
@@ -54,7 +55,7 @@ class FarTiles(Layer):
         if self.closed or self._has_old_rings():
             self.close()
             return world.far_distance > world.view_distance and world.resource(FarTiles).schedule(most)
-        if world.chunks.presenter is not tree:
+        if not self._has_adopted:
             self._adopt_chunks()
         count = self.generation.read_index(most)
         if tree.incomplete and not self._viewers.busy and not world.chunks.count_flag(ChunkFlag.LEAVING):
@@ -73,7 +74,9 @@ class FarTiles(Layer):
 
     def close(self) -> None:
         if not self.closed:
-            self.world.chunks.presenter, self._viewers.paired = self._usual_presenter, False
+            self._viewers.paired = False
+        if self.world.chunks.presenter is self._tree:
+            self.world.chunks.presenter = self._usual_presenter
         self._tree.close()
         super().close()
 
@@ -83,7 +86,7 @@ class FarTiles(Layer):
 
     def _adopt_chunks(self) -> None:
         chunks, tree = self.world.chunks, self._tree
-        chunks.presenter, self._viewers.paired = tree, True
+        chunks.presenter, self._viewers.paired, self._has_adopted = tree, True, True
         meshed = np.flatnonzero(chunks.levels == Interest.MESHED)
         tree.expect(chunks, meshed)
         tree.enter(chunks, chunks.filter(meshed, having=ChunkFlag.SHOWN))

@@ -81,9 +81,13 @@ class TileGeneration(JobQueue):
             items += zip(itertools.repeat(TileSampler(*terrain, places, edited)), places)
         return items
 
-    def work(self, items: list[tuple[TileSampler, FarTile]]) -> list[Cells | None]:
-        samplers = dict.fromkeys(sampler for sampler, _ in items)
-        sampled = {place: cells for sampler in samplers for place, cells in sampler.sample().items()}
+    def work(self, items: list[tuple[TileSampler, FarTile]]) -> list[Cells | Exception | None]:
+        sampled: dict[FarTile, Cells | Exception | None] = {}
+        for sampler in dict.fromkeys(sampler for sampler, _ in items):
+            try:
+                sampled |= sampler.sample()
+            except Exception as error:  # left to the queue, it would be sampled again for each sibling
+                sampled |= dict.fromkeys(sampler.places, error)
         return [sampled.get(place) for _, place in items]
 
     def commit(self, results: JobResults) -> None:

@@ -28,7 +28,8 @@ class _Borrowed:
 
     def __init__(self, array: GeomVertexArrayData) -> None:
         self.array = array
-        self.__array_interface__ = np.frombuffer(array, np.uint8).__array_interface__  # type: ignore[call-overload]
+        interface = np.frombuffer(array, np.uint8).__array_interface__  # type: ignore[call-overload]
+        self.__array_interface__ = interface | {"data": (interface["data"][0], True)}  # True: read-only
 
 
 @entry(types.int64[:, ::1])
@@ -51,10 +52,9 @@ def move_in(meshes: list[Mesh], layout: GeomVertexFormat) -> None:
         array.unclean_set_num_rows(mesh.vertex_count)
         views.append(_view_of(array))
     pairs = list(zip(meshes, views, strict=True))
-    if pairs:
-        copy_words(
-            np.array([(new.ctypes.data, old.vertices.ctypes.data, old.nbytes // 8) for old, new in pairs])
-        )
+    copies = [(new.ctypes.data, old.vertices.ctypes.data, old.vertices.nbytes // 8) for old, new in pairs]
+    if copies:
+        copy_words(np.array(copies, np.int64))
     for mesh, view in pairs:
         mesh.vertices = view
 
@@ -75,7 +75,8 @@ def data_for(mesh: Mesh, layout: GeomVertexFormat) -> GeomVertexData:
 def _can_share(mesh: Mesh) -> bool:
     """A game that limits Panda3D's vertex memory lets it page arrays out, from under a view."""
     is_paged = GeomVertexArrayData.get_independent_lru().get_max_size() < 2**31
-    return mesh.quad_count >= _WORTH_SHARING and not is_paged
+    is_plain = mesh.vertices.flags.c_contiguous and mesh.vertices.dtype == VERTEX  # a game's may not be
+    return mesh.quad_count >= _WORTH_SHARING and is_plain and not is_paged
 
 
 def _view_of(array: GeomVertexArrayData) -> NDArray[np.void]:

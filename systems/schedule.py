@@ -64,6 +64,10 @@ class Planner(Resource):
         self._follow_nodes(len(self._viewers.following))
         return self._has_work()
 
+    @property
+    def entity_count(self) -> int:
+        return len(self._chunks) + sum([len(layer.table) for layer in self._context.layers])
+
     def plan(self, most: int) -> int:
         """A step: flag as `LEAVING` the rows that a changed region has left, and list what it wants."""
         viewers = self._viewers
@@ -123,7 +127,7 @@ class Planner(Resource):
     def audit(self, most: int) -> int:
         """A step: make again the entities that the game has deleted."""
         count = min(most, self.left_to_audit)
-        self.left_to_audit = min(self.left_to_audit - count, len(self._chunks))
+        self.left_to_audit = min(self.left_to_audit - count, self.entity_count)
         for _ in range(count):
             self._check_entity()
         return count
@@ -131,7 +135,7 @@ class Planner(Resource):
     def _poll(self) -> bool:
         """It also checks one entity, so that a deleted one is found even in an idle world."""
         if not self.left_to_audit and not self._check_entity():
-            self.left_to_audit = len(self._chunks)
+            self.left_to_audit = self.entity_count
         self._follow_nodes(min(len(self._viewers.following), _NODES_A_TICK))
         return self._has_work() or self._boxes.has_work or any(layer.busy for layer in self._context.layers)
 
@@ -145,10 +149,13 @@ class Planner(Resource):
                 region.follow()
 
     def _check_entity(self) -> bool:
-        """Check the next row in turn. Returns False if its entity had to be made again."""
-        chunks = self._chunks
-        self._audited = row = (self._audited + 1) % (len(chunks) or 1)
-        return not len(chunks) or chunks.columns.refs[row].entity_is_intact() or not chunks.entity(row)
+        """Check the next row of the chunks or the layers. Returns False if its entity was made again."""
+        self._audited = row = (self._audited + 1) % (self.entity_count or 1)
+        for table in (self._chunks, *[layer.table for layer in self._context.layers]):
+            if row < len(table):
+                return table.columns.refs[row].entity_is_intact() or not table.entity(row)
+            row -= len(table)
+        return True
 
     def _compare(self, region: InterestRegion, old: interest.Regions) -> Iterator[bool]:
         """Yields after each `_CELLS_A_STEP` coordinates. Rows may come, go and move meanwhile."""

@@ -38,7 +38,10 @@ class Signal(Generic[_E]):
         self.handlers: tuple[Callable[[_E], object], ...] = ()
 
     def connect(self, fn: _H) -> _H:
-        """Call `fn(event)` from now on. It is kept alive, and returned, so this works as a decorator."""
+        """Call `fn(event)` from now on. It is kept alive, and returned, so this works as a decorator.
+
+        Connecting it again changes nothing.
+        """
         if not callable(fn):
             raise TypeError(f"fn must be callable, not {fn!r}")
         if not takes_one_argument(fn, follow_wrapped=False):

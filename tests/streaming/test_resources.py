@@ -63,6 +63,21 @@ def test_a_handler_that_a_resource_connects_is_called_until_the_resource_closes(
     resource.close()
     world[1, 2, 31] = "stone"
     assert [write.lo for write in heard] == [(1, 2, 30)]
+    with pytest.raises(UsageError, match="Derived is closed"):
+        resource.connect(world.changes.written, heard.append)
+    with pytest.raises(TypeError, match="a Signal and then a function"):
+        Derived(world).connect(heard.append, world.changes.written)
+
+
+def test_a_closing_resource_leaves_other_connections_of_the_same_handler(manual_world):
+    world, heard = manual_world(), []
+    world.changes.written.connect(heard.append)
+    leaving, staying = Derived(world), Derived(world)
+    for resource in (leaving, staying):
+        resource.connect(world.changes.written, heard.append)
+    leaving.close()
+    world[1, 2, 30] = "stone"
+    assert len(heard) == 2
 
 
 @pytest.mark.parametrize("base", [object, Resource])

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import voxelecs
 from voxelecs.components import ChunkCoord
-from voxelecs.errors import ChunkError
+from voxelecs.errors import ChunkError, UsageError
 from voxelecs.signals import Signal
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.events import ErrorEvent
@@ -58,8 +59,15 @@ class Resource:
             signal.disconnect(handler)
 
     def connect(self, signal: Signal[Any], handler: Callable[[Any], object]) -> None:
-        """Have a signal, such as one of `world.changes`, call a handler until this resource closes."""
-        self.__connections.append((signal, signal.connect(handler)))
+        """Have a signal, such as one of `world.changes`, call a handler until this resource closes.
+
+        Each call makes a connection of its own, which only `close` ends.
+        """
+        if not isinstance(signal, Signal) or not callable(handler):
+            raise TypeError(f"connect takes a Signal and then a function, not {signal!r} and {handler!r}")
+        if self.closed:
+            raise UsageError(f"this {type(self).__name__} is closed")
+        self.__connections.append((signal, signal.connect(partial(handler))))
 
     def check(self) -> None:
         """Raise `UsageError` unless the world is open and this is its thread."""

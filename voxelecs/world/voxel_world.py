@@ -351,6 +351,7 @@ class VoxelWorld:
         """Load a box. A Panda3D task can `await` the future, and its `result()` ticks until it is done.
 
         The box stays loaded while the game keeps the future, and after that until a viewer moves.
+        Closing the world cancels the future.
 
         Args:
             lo: The box's first voxel.

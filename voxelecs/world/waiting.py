@@ -64,7 +64,7 @@ def settle(world: voxelecs.VoxelWorld, timeout: float | None) -> None:
     world.resource(Scheduler).refuse_in_tick()
     timeout = None if timeout is None else checks.number(timeout, "timeout", 0)
     context.first_error = None
-    world.resource(Planner).left_to_audit = len(world.chunks)
+    world.resource(Planner).left_to_audit = world.resource(Planner).entity_count
     settled = tick_until(world, lambda: world.settled, timeout)
     error, context.first_error = context.first_error, None
     if error is not None:

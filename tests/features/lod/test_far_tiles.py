@@ -305,3 +305,13 @@ def test_a_presenter_that_a_game_sets_is_kept(make_world):
     world.far_distance = 0
     world.settle(30)
     assert world.chunks.presenter is mine
+
+
+def test_tiles_get_their_entities_back_after_the_database_is_cleared(make_world):
+    world = make_world(Flat(height=5), **FAR)
+    world.add_viewer((8, 8, 8))
+    world.settle(30)
+    before = sorted(place for _, place in esper.get_component(FarTile))
+    esper.clear_database()
+    world.settle(30)
+    assert sorted(place for _, place in esper.get_component(FarTile)) == before != []

@@ -280,3 +280,10 @@ def test_asking_again_for_a_half_uploaded_edit_leaks_no_node(shown_world):
     world.chunks.request_upload(world.chunks.find([A, B]))
     world.settle(30)
     assert scene.built == {scene.node(A), scene.node(B)}
+
+
+@pytest.mark.parametrize("name", ["coords", "phases", "flags"])
+def test_a_column_that_the_table_counts_or_indexes_cannot_be_written(shown_world, name):
+    world, _, _ = shown_world(Flat(4))
+    with pytest.raises(ValueError, match="read-only"):
+        world.chunks.column(name)[0] = 0

@@ -20,6 +20,7 @@ from voxelecs.storage.row_kernels import ALL_FLAGS, PHASE_COUNTS, Rows
 
 NO_ROWS: Rows = np.empty(0, np.int64)
 _INT64 = np.dtype(np.int64)
+_INDEXED = "coords", "phases", "flags"  # a write would leave `slots` or the counts wrong
 _column_numbers = itertools.count()
 
 
@@ -128,10 +129,13 @@ class RowTable:
         return name
 
     def column(self, name: str) -> NDArray[Any]:
-        """A writable view of a column, with an item for each row."""
+        """A view of a column, with an item for each row: writable, except for coords, phases and flags."""
         if name not in self._dtypes:
             raise KeyError(f"name must come from add_column, not {name!r}")
-        return getattr(self.columns, name)[: self._count]  # type: ignore[no-any-return]
+        view: NDArray[Any] = getattr(self.columns, name)[: self._count]
+        if name in _INDEXED:
+            view.flags.writeable = False
+        return view
 
     def remove_column(self, name: str) -> None:
         """Undo `add_column`."""

@@ -27,6 +27,12 @@ class StepHistory:
         self.sizes: dict[object, float] = {}  # by step, the items that fit its time
         self.resume_at: dict[object, int] = {}  # by `repeat` that ran out of time, the index of its next step
 
+    def resize(self, key: object, size: float, fits: float, least: int) -> None:
+        """Move a step's size towards the items that would have fitted, by no more than half or four times."""
+        if len(self.sizes) >= _MAX_SIZES:
+            del self.sizes[next(iter(self.sizes))]
+        self.sizes[key] = min(max(fits, size / 2, least), 4 * size, MAX_STEP_ITEMS)
+
 
 class Budget:
     """What a `VoxelSystem` is given. A system takes one small step, and then more until `spent`.
@@ -76,27 +82,25 @@ class Budget:
                 if not sum([_take(step, MAX_STEP_ITEMS) for step in steps]):
                     break
             return
-        sizes, resume_at, target = self.history.sizes, self.history.resume_at, _STEP_SHARE * self.total
+        history, step_seconds = self.history, _STEP_SHARE * self.total
         call = _identity(steps[0])[:2], least  # names this call of `repeat` by its first step's code
         # Streaming that finds the whole tick's time gone waits, but not for two ticks in a row.
-        worked = least > 1 and call not in resume_at and target > 0 > self.left + self.reserved
-        index, idle, now = resume_at.pop(call, 0), 0, perf_counter()
-        while idle < len(steps):
-            left = self.deadline - now + (0 if worked else self.reserved)
-            step, part = steps[index % len(steps)], min(left / (target or math.inf), 1)
-            if worked and part < _LEAST_PART:
-                resume_at[call], self.cut_short = index, True
+        has_waited = call in history.resume_at
+        may_stop = least > 1 and not has_waited and step_seconds > 0 > self.left + self.reserved
+        index, idle, now = history.resume_at.pop(call, 0), 0, perf_counter()
+        while idle < len(steps):  # until each step in a row has found no work
+            left = self.deadline - now + (0 if may_stop else self.reserved)
+            step, part = steps[index % len(steps)], min(left / (step_seconds or math.inf), 1)
+            if may_stop and part < _LEAST_PART:
+                history.resume_at[call], self.cut_short = index, True
                 return
-            size = sizes.get(key := _identity(step), 2 * least)
-            most = max(int(size * part), least if target else 1)
+            size = history.sizes.get(key := _identity(step), 2 * least)
+            most = max(int(size * part), least if step_seconds else 1)
             count, start, now = _take(step, most), now, perf_counter()
-            index, idle, worked = index + 1, 0 if count else idle + 1, worked or count > 0
+            index, idle, may_stop = index + 1, 0 if count else idle + 1, may_stop or count > 0
             # Learn only from a full step or an overrun: a step of a few items is mostly fixed cost.
-            if count and (count >= most >= size / 2 or now - start > target > 0):
-                fits = count * target / max(now - start, 1e-9)
-                if len(sizes) >= _MAX_SIZES:
-                    del sizes[next(iter(sizes))]
-                sizes[key] = min(max(fits, size / 2, least), 4 * size, MAX_STEP_ITEMS)
+            if count and (count >= most >= size / 2 or now - start > step_seconds > 0):
+                history.resize(key, size, count * step_seconds / max(now - start, 1e-9), least)
 
 
 def _take(step: Step, most: int) -> int:

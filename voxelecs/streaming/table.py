@@ -84,7 +84,7 @@ class ChunkTable(RowTable, Resource):
     @property
     def handles(self) -> NDArray[np.int64]:
         """Each chunk's voxels as a kernel knows them: -1 if absent, the id if uniform, else an address."""
-        handles = find_many(self._map.slots, self.column("coords"))
+        handles = find_many(self._map.slots, self.columns.coords[: len(self)])
         handles.flags.writeable = False
         return handles
 

@@ -359,3 +359,23 @@ def test_a_small_edit_waits_only_one_tick_for_earlier_systems_that_overrun(shown
     assert not shown
     voxelecs.tick(0)
     assert [event.coord for event in shown] == [(0, 0, 0)]
+
+
+@pytest.mark.parametrize(("least", "period"), [(1, 2), (8, 5)])
+def test_streaming_that_finds_the_time_gone_waits_a_bounded_time(manual_world, fake_clock, least, period):
+    """It waits one tick behind urgent work, which has no `least`, and four behind other streaming."""
+    served = []
+
+    def slow(most):
+        return len([budget.perf_counter() for _ in range(200)]) and most
+
+    def late(most):
+        served.append(tick)
+        return len([budget.perf_counter() for _ in range(50)]) and most
+
+    manual_world(budget_ms=3)
+    voxelecs.add_system(m.system(lambda world, time: time.repeat(slow, least=least), name="Slow"), 20)
+    voxelecs.add_system(m.system(lambda world, time: time.repeat(late, least=8), name="Late"), 10)
+    for tick in range(21):  # noqa: B007
+        voxelecs.tick(0)
+    assert set(np.diff(served)) == {period}

@@ -13,11 +13,13 @@ Step = Callable[[int], int]
 # items, and overrun by more.
 _STEP_SHARE = 0.4
 _LEAST_PART = 0.25  # of a step; with less time left, a system that has worked stops
+_FIRST_PART = 0.5  # of a step; with less left of the whole tick, streaming waits for another tick
+_MAX_WAITS = 4  # ticks, behind other streaming; with fewer, the steps of late systems pile up in one tick
 # numpy releases the GIL for arrays of over 500 items, and the tick would then wait for a worker to return it.
 MAX_STEP_ITEMS = 480
 _MAX_PASSES = 1000  # with no budget; a handler that asks for its job again must not make the tick endless
 _MAX_SIZES = 256  # steps whose objects are made anew in each tick would otherwise pile up
-CHEAP_ROWS = 96  # the `least` of steps that take microseconds for a row
+CHEAP_ROWS = 48  # the `least` of steps that take microseconds for a row
 
 
 class StepHistory:
@@ -25,7 +27,8 @@ class StepHistory:
 
     def __init__(self) -> None:
         self.sizes: dict[object, float] = {}  # by step, the items that fit its time
-        self.resume_at: dict[object, int] = {}  # by `repeat` that ran out of time, the index of its next step
+        # By `repeat` that ran out of time: the index of its next step, and the ticks that it has waited.
+        self.resume_at: dict[object, tuple[int, int]] = {}
 
     def resize(self, key: object, size: float, fits: float, least: int) -> None:
         """Move a step's size towards the items that would have fitted, by no more than half or four times."""
@@ -46,6 +49,7 @@ class Budget:
     def __init__(self) -> None:
         self.deadline, self.dt, self.blocking = math.inf, 0.0, False
         self.cut_short = False  # whether the system has found its time up
+        self.has_streamed = False  # whether a step with a `least` has worked in this tick
         self.ticks = 0  # how many have begun, apart from those of `settle`
         self.reserved = 0.0  # the seconds after the deadline that are left for later systems
         self.set_aside: dict[int, float] = {}  # by stage, the seconds that earlier systems must leave
@@ -73,7 +77,8 @@ class Budget:
                 That number comes from how long the step took before, and is 1 with a budget of 0. A method
                 is timed apart for each object, and a `functools.partial` for each set of arguments.
             least: A floor for that number, for steps whose fixed cost outweighs the cost of so many items.
-                Such steps also wait for one tick if they find that the whole tick's time has gone.
+                Such steps also wait if less than a fifth of the budget is left: for one tick or, behind other
+                such steps, for up to four.
         """
         if least < 1:
             raise ValueError(f"least must be at least 1, not {least}")
@@ -84,20 +89,19 @@ class Budget:
             return
         history, step_seconds = self.history, _STEP_SHARE * self.total
         call = _identity(steps[0])[:2], least  # names this call of `repeat` by its first step's code
-        # Streaming that finds the whole tick's time gone waits, but not for two ticks in a row.
-        has_waited = call in history.resume_at
-        may_stop = least > 1 and not has_waited and step_seconds > 0 > self.left + self.reserved
-        index, idle, now = history.resume_at.pop(call, 0), 0, perf_counter()
+        (index, waits), idle, now, worked = history.resume_at.pop(call, (0, 0)), 0, perf_counter(), False
+        may_wait = least > 1 and step_seconds > 0 and waits < (_MAX_WAITS if self.has_streamed else 1)
         while idle < len(steps):  # until each step in a row has found no work
-            left = self.deadline - now + (0 if may_stop else self.reserved)
+            left = self.deadline - now + (0 if worked else self.reserved)
             step, part = steps[index % len(steps)], min(left / (step_seconds or math.inf), 1)
-            if may_stop and part < _LEAST_PART:
-                history.resume_at[call], self.cut_short = index, True
+            if (worked and part < _LEAST_PART) or (may_wait and not worked and part < _FIRST_PART):
+                history.resume_at[call], self.cut_short = (index, 0 if worked else waits + 1), True
                 return
             size = history.sizes.get(key := _identity(step), 2 * least)
             most = max(int(size * part), least if step_seconds else 1)
             count, start, now = _take(step, most), now, perf_counter()
-            index, idle, may_stop = index + 1, 0 if count else idle + 1, may_stop or count > 0
+            index, idle, worked = index + 1, 0 if count else idle + 1, worked or count > 0
+            self.has_streamed |= least > 1 and worked
             # Learn only from a full step or an overrun: a step of a few items is mostly fixed cost.
             if count and (count >= most >= size / 2 or now - start > step_seconds > 0):
                 history.resize(key, size, count * step_seconds / max(now - start, 1e-9), least)

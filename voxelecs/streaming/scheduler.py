@@ -252,7 +252,7 @@ class Scheduler(esper.Processor):
                 if context.had_work or context.watched or (index - budget.ticks) % turns == 0:
                     context.has_work |= any([poll() for poll in context.pollers])  # noqa: C419
         budget.dt, self._began = min(now - self._began, _LONGEST_DT) if dt is None else dt, now
-        budget.set_aside.clear()
+        budget.set_aside, budget.has_streamed = {}, False
         budget.ticks += not budget.blocking
         asked = [context.settings.budget_ms for context in self.worlds]
         limit = max([math.inf if ms is None else ms / 1000 for ms in asked], default=0.0)

@@ -163,7 +163,7 @@ class ChunkLoader(Resource):
 
 class _LoadQueue(JobQueue):
     phases, error_type = (Phase.WAITING, Phase.GENERATING), GenerationFailed
-    flag: int  # that of the rows that wait for it
+    flag: int  # the `WorkFlag` of the rows that wait for this queue
 
     def __init__(self, loader: ChunkLoader) -> None:
         super().__init__(loader.world, loader.table)
@@ -190,7 +190,8 @@ class ReadQueue(_LoadQueue):
         regions = edits.read_regions({region_of(place) for place, known in items if not known})
         results: list[_Read | ChunkError] = []
         for place, _ in items:
-            may_be_saved = place in regions.get(region_of(place), [place])
+            saved = regions.get(region_of(place))  # None if the region was known already
+            may_be_saved = saved is None or place in saved
             try:
                 results.append((edits.read(place) if may_be_saved else _NOTHING_STORED, regions))
             except ChunkError as error:

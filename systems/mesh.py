@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 
@@ -99,9 +98,11 @@ class MeshQueue(JobQueue):
         return MeshInputs(handles, self.world.blocks.tables, sky)
 
     def work(self, items: MeshInputs) -> list[Mesh | None]:
-        settings = self._context.settings
-        options: dict[str, Any] = {"ambient_occlusion": settings.ambient_occlusion, "mesher": settings.mesher}
-        meshes = mesh_batch(items.handles, self._map.size, items.tables, sky=items.sky, **options)
+        occlusion, mesher = self._context.settings.ambient_occlusion, self._context.settings.mesher
+        size, tables = self._map.size, items.tables
+        meshes = mesh_batch(
+            items.handles, size, tables, sky=items.sky, ambient_occlusion=occlusion, mesher=mesher
+        )
         self.table.presenter.prepare(meshes)
         return meshes
 
@@ -150,13 +151,16 @@ class MeshQueue(JobQueue):
             if marker.seconds_to_mesh > room:
                 marker.seconds_to_mesh *= 0.99  # so that slow runs do not rule it out for good
                 continue
-            self.interrupt(row)
-            table.update(row, off=WorkFlag.JUST_EDITED | WorkFlag.EXPOSED | ChunkFlag.BLOCKED)
-            self._triage_rows(row)
-            if columns.flags[row] & WorkFlag.EXPOSED:
-                start, usual = perf_counter(), marker.seconds_to_mesh
-                self.run_now(row)
-                marker.seconds_to_mesh += 0.3 * (min(perf_counter() - start, 3 * usual) - usual)
+            self._mesh_now(row)
+
+    def _mesh_now(self, row: Rows) -> None:
+        self.interrupt(row)
+        self.table.update(row, off=WorkFlag.JUST_EDITED | WorkFlag.EXPOSED | ChunkFlag.BLOCKED)
+        self._triage_rows(row)
+        if self.table.columns.flags[row] & WorkFlag.EXPOSED:
+            start, usual = perf_counter(), self._marker.seconds_to_mesh
+            self.run_now(row)
+            self._marker.seconds_to_mesh += 0.3 * (min(perf_counter() - start, 3 * usual) - usual)
 
     def _triage_rows(self, rows: Rows) -> int:
         """Finish the rows that can have no face, block those that lack neighbours, and flag the rest."""

@@ -12,11 +12,13 @@ class SaveSystem(VoxelSystem):
     stage, defers_worlds = Stage.SAVE, True
 
     def has_work(self, world: voxelecs.VoxelWorld) -> bool:
-        saver, edits = world.chunks.context.editor.saver, world.chunks.context.editor.voxels.edit_cache
+        editor = world.chunks.context.editor
+        saver, edits = editor.saver, editor.voxels.edit_cache
         return bool(saver.is_due or edits.can_forget or edits.writer.failures or not world.pool.threads)
 
     def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
-        context, edits = world.chunks.context, world.chunks.context.editor.voxels.edit_cache
+        context = world.chunks.context
+        edits = context.editor.voxels.edit_cache
         context.editor.saver.autosave()
         while edits.can_forget:
             edits.forget_some()

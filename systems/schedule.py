@@ -128,13 +128,12 @@ class Planner(Resource):
         """A step: make again the entities that the game has deleted."""
         count = min(most, self.left_to_audit)
         self.left_to_audit = min(self.left_to_audit - count, self.entity_count)
-        for _ in range(count):
-            self._check_entity()
+        self._check_entities(count)
         return count
 
     def _poll(self) -> bool:
         """It also checks one entity, so that a deleted one is found even in an idle world."""
-        if not self.left_to_audit and not self._check_entity():
+        if not self.left_to_audit and not self._check_entities(1):
             self.left_to_audit = self.entity_count
         self._follow_nodes(min(len(self._viewers.following), _NODES_A_TICK))
         return self._has_work() or self._boxes.has_work or any(layer.busy for layer in self._context.layers)
@@ -148,14 +147,20 @@ class Planner(Resource):
                 self._viewers.following.append(region)
                 region.follow()
 
-    def _check_entity(self) -> bool:
-        """Check the next row of the chunks or the layers. Returns False if its entity was made again."""
-        self._audited = row = (self._audited + 1) % (self.entity_count or 1)
-        for table in (self._chunks, *[layer.table for layer in self._context.layers]):
-            if row < len(table):
-                return table.columns.refs[row].entity_is_intact() or not table.entity(row)
-            row -= len(table)
-        return True
+    def _check_entities(self, count: int) -> bool:
+        """Check the next rows of the chunks and the layers. Returns False if an entity was made again."""
+        tables = [self._chunks, *[layer.table for layer in self._context.layers]]
+        total, all_intact = sum(map(len, tables)), True
+        for _ in range(count if total else 0):
+            self._audited = row = (self._audited + 1) % total
+            for table in tables:
+                if row < len(table):
+                    break
+                row -= len(table)
+            if not table.columns.refs[row].entity_is_intact():
+                table.entity(row)  # makes it again
+                all_intact = False
+        return all_intact
 
     def _compare(self, region: InterestRegion, old: interest.Regions) -> Iterator[bool]:
         """Yields after each `_CELLS_A_STEP` coordinates. Rows may come, go and move meanwhile."""

@@ -14,7 +14,7 @@ from voxelecs.streaming.flags import UPLOADING, WorkFlag, by_urgency
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.systems.order import PipelineSystem, Stage
 
-_FEW_NODES = 4  # so many of an edit's nodes are one step, so that a small edit never waits for the budget
+_FEW_NODES = 4  # of an edit's nodes, this many are built in one step, whatever the budget
 
 
 class UploadSystem(PipelineSystem):
@@ -56,7 +56,8 @@ def _upload_group(table: ChunkTable, most: int) -> int:
 def _upload(table: ChunkTable, urgent: bool, most: int) -> int:
     """Build and show the nodes of the first rows, among the urgent ones or the others."""
     having, lacking = by_urgency(urgent, ChunkFlag.TO_UPLOAD, WorkFlag.IN_UPLOAD_GROUP | ChunkFlag.LEAVING)
-    most = max(most, urgent * CHEAP_ROWS)  # `_build` looks at the budget, so one large step saves fixed costs
+    if urgent:  # `_build` stops when the time is up, so one large step saves the fixed cost of several
+        most = max(most, CHEAP_ROWS)
     rows, world, count = table.nearest(table.select(having=having, lacking=lacking), most), table.world, 0
     parts = world.resource(ChunkLifecycle).in_parts(rows, world.on_shown) if table is world.chunks else [rows]
     for part in parts:
@@ -80,7 +81,8 @@ def _build(table: ChunkTable, rows: Rows, least: int) -> int:
         if count >= least and budget.spent:
             break
         table.presenter.hide(columns.next_nodes[row])  # there is one if the upload was requested again
-        columns.next_nodes[row], count = table.presenter.build(table, row, columns.meshes[row]), count + 1
+        columns.next_nodes[row] = table.presenter.build(table, row, columns.meshes[row])
+        count += 1
     table.update(rows[:count], on=WorkFlag.NODE_BUILT)
     table.stats.meshes_uploaded += count
     return count

@@ -198,7 +198,7 @@ def test_a_border_edit_shows_in_both_chunks_or_in_neither(shown_world, pool, hel
         voxelecs.tick(0)
         assert not swapped()
     pool.release(job)
-    m.run_until(world, swapped)
+    assert m.run_until(world, swapped) == 1
 
 
 def test_one_write_to_chunks_far_apart_shows_at_once(shown_world, pool):

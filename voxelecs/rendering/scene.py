@@ -129,7 +129,7 @@ class Scene:
         return None if self._sun is None else self._sun.light
 
     def prepare(self, meshes: list[Mesh | None]) -> None:
-        """On any thread: makes `build` quicker for some meshes that nothing else has yet."""
+        """On any thread: makes `build` quicker for new meshes that no other code uses yet."""
         self._backend.prepare([mesh for mesh in meshes if mesh is not None])
 
     def build(self, mesh: Mesh, corner: Voxel, step: int = 1) -> ChunkNode:

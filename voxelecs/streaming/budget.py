@@ -31,7 +31,7 @@ class StepHistory:
         self.resume_at: dict[object, tuple[int, int]] = {}
 
     def resize(self, key: object, size: float, fits: float, least: int) -> None:
-        """Move a step's size towards the items that would have fitted, by no more than half or four times."""
+        """Move a step's size towards the items that would have fitted, to between half and four times."""
         if len(self.sizes) >= _MAX_SIZES:
             del self.sizes[next(iter(self.sizes))]
         self.sizes[key] = min(max(fits, size / 2, least), 4 * size, MAX_STEP_ITEMS)
@@ -89,9 +89,10 @@ class Budget:
             return
         history, step_seconds = self.history, _STEP_SHARE * self.total
         call = _identity(steps[0])[:2], least  # names this call of `repeat` by its first step's code
-        (index, waits), idle, now, worked = history.resume_at.pop(call, (0, 0)), 0, perf_counter(), False
+        index, waits = history.resume_at.pop(call, (0, 0))
+        idle, now, worked = 0, perf_counter(), False
         may_wait = least > 1 and step_seconds > 0 and waits < (_MAX_WAITS if self.has_streamed else 1)
-        while idle < len(steps):  # until each step in a row has found no work
+        while idle < len(steps):  # until every step has had a turn with no work
             left = self.deadline - now + (0 if worked else self.reserved)
             step, part = steps[index % len(steps)], min(left / (step_seconds or math.inf), 1)
             if (worked and part < _LEAST_PART) or (may_wait and not worked and part < _FIRST_PART):

@@ -137,7 +137,13 @@ class ChunkJobQueue(JobQueue):
 
     one_by_one = True
 
-    def __init__(self, world: voxelecs.VoxelWorld, run: Runner, on_result: Any, automatic: bool) -> None:
+    def __init__(
+        self,
+        world: voxelecs.VoxelWorld,
+        run: Runner,
+        on_result: Callable[[ChunkResult], object],
+        automatic: bool,
+    ) -> None:
         super().__init__(world)
         self._run, self._on_result, self._automatic = run, on_result, automatic
         self.require_system(voxelecs.ChunkJobSystem)

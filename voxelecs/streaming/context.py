@@ -75,9 +75,12 @@ class WorldContext:
     def check(self) -> None:
         """Raise unless the world is open and this is its thread."""
         if threading.get_ident() != self.thread:
+            if self.thread is None:
+                raise UsageError("the world is closed")
             name = threading.current_thread().name
-            wrong = f"a world belongs to the thread that made it, not {name!r}; use world.call_soon(fn)"
-            raise UsageError("the world is closed" if self.thread is None else wrong)
+            raise UsageError(
+                f"a world belongs to the thread that made it, not {name!r}; use world.call_soon(fn)"
+            )
 
     def frame(self) -> Frame:
         """Where the world lies in the scene. A world that never asks does not import Panda3D."""

@@ -219,8 +219,10 @@ class JobQueue(Resource):
 
     def interrupt(self, rows: Rows) -> None:
         """Drop these rows' jobs, but leave them in need of one. A batch that nobody wants is cancelled."""
-        column = self.table.column(self._tickets) if self._batches else None
-        if column is None or not len(rows := rows[column[rows] != 0]):
+        if not self._batches:
+            return
+        column = self.table.column(self._tickets)
+        if not len(rows := rows[column[rows] != 0]):
             return
         tickets = list(dict(zip(rows.tolist(), column[rows].tolist(), strict=True)).values())
         self._send_back(rows)
@@ -231,8 +233,9 @@ class JobQueue(Resource):
 
     def cancel_jobs(self) -> None:
         """Take every batch off the pool. As after `interrupt`, their rows still need a job."""
-        for job in filter(None, [batch.job for batch in self._batches]):
-            job.cancel()
+        for batch in self._batches:
+            if batch.job is not None:
+                batch.job.cancel()
 
     def close(self) -> None:
         """Cancel everything, and stop. Twice is harmless."""
@@ -318,7 +321,8 @@ class JobQueue(Resource):
         failures = [index for index, value in enumerate(results[:most]) if isinstance(value, BaseException)]
         count = max(min([most, len(results), *failures]), 1)
         values, coords, versions = results[:count], batch.coords[:count], batch.versions[:count]
-        batch.coords, batch.versions, results[:count] = batch.coords[count:], batch.versions[count:], []
+        batch.coords, batch.versions = batch.coords[count:], batch.versions[count:]
+        del results[:count]
         if not results:
             self._batches.remove(batch)
         if batch.done is not None:

@@ -138,13 +138,14 @@ class ChunkLifecycle(Resource):
     # Waiting for other chunks
 
     def availability(self) -> neighbours.Availability:
-        failed = self._none_failed  # it has no room, so it is copied before it is written to
-        for table in self.tables:
-            if table.count_flag(WorkFlag.TAKEN_FOR_AIR):
-                coords = table.coords_of(table.select(Phase.FAILED, lacking=ChunkFlag.LOADED))
-                room = sum([each.count(Phase.FAILED) for each in self.tables])
-                failed = chunk_map.with_room(failed, room)
-                chunk_map.put_many(failed, coords, np.zeros(len(coords), np.int64))
+        failed = self._none_failed
+        if any(table.count_flag(WorkFlag.TAKEN_FOR_AIR) for table in self.tables):
+            parts = [
+                table.coords_of(table.select(Phase.FAILED, lacking=ChunkFlag.LOADED)) for table in self.tables
+            ]
+            coords = np.concatenate(parts)
+            failed = chunk_map.with_room(failed, len(coords))
+            chunk_map.put_many(failed, coords, np.zeros(len(coords), np.int64))
         return self.voxels.resident.slots, failed, self.limits
 
     def require_neighbours(self, rows: Rows) -> Rows:
@@ -233,7 +234,9 @@ class ChunkLifecycle(Resource):
         chunks, shadow_casters = self.chunks, self.shadow_casters
         old = shadow_casters.find(chunks.coords_of(new))
         new, old = new[old >= 0], old[old >= 0]
-        for flag in (ChunkFlag.URGENT, WorkFlag.TAKEN_FOR_AIR) if len(old) else ():
+        if not len(old):
+            return
+        for flag in (ChunkFlag.URGENT, WorkFlag.TAKEN_FOR_AIR):
             chunks.update(new[(shadow_casters.columns.flags[old] & flag) != 0], on=flag)
         for row, error in zip(new.tolist(), shadow_casters.columns.errors[old].tolist(), strict=True):
             if error is not None:

@@ -55,10 +55,9 @@ class LightProbe(Resource):
         while needed:
             for other in needed:
                 fetched.put(other, voxels.fetch(other))
-            known = fetched.slots, new_slots(1), self._lifecycle.limits
-            sky, _, _, absent = self._sky.survey(coords, known, cache)
-            needed = [(i, j, k) for i, j, k, _ in absent.tolist()]
-        return light_chunk(fetched.neighbourhoods(coords)[0], voxels.size, voxels.blocks.tables, sky)
+            found = self._sky.survey(coords, (fetched.slots, new_slots(1), self._lifecycle.limits), cache)
+            needed = [(i, j, k) for i, j, k, _ in found.absent.tolist()]
+        return light_chunk(fetched.neighbourhoods(coords)[0], voxels.size, voxels.blocks.tables, found.sky)
 
     def _written(self, write: VoxelWrite) -> None:
         if write.light and self._lit:

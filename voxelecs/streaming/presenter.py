@@ -26,7 +26,7 @@ class ScenePresenter(Resource):
         return self._context.frame()
 
     def prepare(self, meshes: list[Mesh | None]) -> None:
-        """On a worker: do the costly part of `build` for meshes that nothing else has yet. It is optional."""
+        """On a worker: do the costly part of `build` early, for new meshes that no other code uses yet."""
         if (scene := self._context.scene) is not None:
             scene.prepare(meshes)
 

@@ -67,7 +67,8 @@ class Resource:
             raise TypeError(f"connect takes a Signal and then a function, not {signal!r} and {handler!r}")
         if self.closed:
             raise UsageError(f"this {type(self).__name__} is closed")
-        self.__connections.append((signal, signal.connect(partial(handler))))
+        wrapped = partial(handler)  # a new object, since a signal connects equal handlers only once
+        self.__connections.append((signal, signal.connect(wrapped)))
 
     def check(self) -> None:
         """Raise `UsageError` unless the world is open and this is its thread."""

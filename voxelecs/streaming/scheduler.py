@@ -55,10 +55,13 @@ class VoxelSystem(esper.Processor):
 
     def process(self, *args: Any, **kwargs: Any) -> None:
         """Called by esper, with whatever the game passed to `esper.process`."""
-        is_current = esper.get_processor(type(self)) is self  # an earlier processor may have switched context
-        for scheduler in [Scheduler.current()] if is_current else list(_schedulers.values()):
-            if is_current or scheduler.slot_of(self) is not None:
-                scheduler.process_system(self, _as_seconds(kwargs.get("dt", args[0] if args else None)))
+        dt = _as_seconds(kwargs.get("dt", args[0] if args else None))
+        if esper.get_processor(type(self)) is self:
+            Scheduler.current().process_system(self, dt)
+            return
+        for scheduler in tuple(_schedulers.values()):  # an earlier processor may have switched context
+            if scheduler.slot_of(self) is not None:
+                scheduler.process_system(self, dt)
 
 
 @dataclass(eq=False)
@@ -263,7 +266,8 @@ class Scheduler(esper.Processor):
     def _run_budgeted(self, slot: SystemSlot) -> None:
         """Run a system in its share of the time: see the top of this file."""
         del self._later[: self._later.index(slot) + 1]
-        budget, start, self._polling = self._budget, perf_counter() - self._polling, 0.0
+        budget, start = self._budget, perf_counter() - self._polling
+        self._polling = 0.0
         left = self._left - sum([aside for stage, aside in budget.set_aside.items() if stage < slot.priority])
         finishers = [later.seconds for later in self._later if not later.unfinished]
         share = (left - _HEADROOM * sum(finishers)) / (1 + len(self._later) - len(finishers))
@@ -343,8 +347,9 @@ def _profiled(name: str) -> contextlib.AbstractContextManager[None]:
 
 def _as_seconds(value: object) -> float | None:
     """`esper.process` may be given anything. What does not look like seconds is left to the clock."""
-    seconds = float(value) if isinstance(value, numbers.Real) and not isinstance(value, bool) else -1.0
-    return seconds if 0 <= seconds < _LONGEST_DT else None
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 <= float(value) < _LONGEST_DT:
+        return float(value)
+    return None
 
 
 def _add_processor(processor: esper.Processor, priority: int) -> None:

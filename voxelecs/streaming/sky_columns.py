@@ -7,9 +7,10 @@ never depends on what a viewer happens to see.
 from __future__ import annotations
 
 import itertools
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import voxelecs
 from voxelecs.meshing.lighting import sky_masks
@@ -25,6 +26,15 @@ from voxelecs.voxels.saving.format import region_of
 _MAX_ABSENT = 480  # chunks to ask for at once
 _HIGHEST_SKY = 2**40
 _MIN_CACHED, _MAX_CACHED = 16, 4096  # clear masks, at 544 bytes each
+
+
+class SkySurvey(NamedTuple):
+    """The result of `sky_masks.find_sky_masks`."""
+
+    sky: SkyBatch
+    blocked: NDArray[np.bool_]
+    awaited: Coords
+    absent: Rows
 
 
 class SkyColumns(Resource):
@@ -44,8 +54,7 @@ class SkyColumns(Resource):
         self._generated_tops = np.minimum(self._tops, ceiling)
         self._cache = new_cache(_MIN_CACHED)
 
-    def survey(self, coords: Coords, known: Availability, cache: Rows) -> tuple[SkyBatch, Any, Coords, Rows]:
-        """The sky, and the arrays `blocked`, `awaited` and `absent` of `sky_masks.find_sky_masks`."""
+    def survey(self, coords: Coords, known: Availability, cache: Rows) -> SkySurvey:
         voxels, count = self._voxels, len(coords)
         masks = np.empty((count, len(self._tops), 3, 3, 64), np.int64)
         blocked, awaited = np.empty(count, np.bool_), np.empty((count, 3), np.int64)
@@ -54,7 +63,7 @@ class SkyColumns(Resource):
         inputs = known, coords, self._tops_above(coords), *world, cache, light_work()
         found = sky_masks.find_sky_masks(*inputs, masks, awaited, blocked, absent)
         sky = SkyBatch(coords, masks.view(np.uint64), self._sky_top, self.radial)
-        return sky, blocked, awaited, absent[:found]
+        return SkySurvey(sky, blocked, awaited, absent[:found])
 
     def require(self, rows: Rows) -> tuple[Rows, SkyBatch]:
         """The rows for which all that may shade them is in memory, and their sky. The others wait for it."""
@@ -93,8 +102,10 @@ class SkyColumns(Resource):
 
     def _tops_above(self, coords: Coords) -> Rows:
         """Above the generator's ceiling, only edits cast shade."""
-        tops, edited = np.empty((len(coords), len(self._tops)), np.int64), self._voxels.edit_cache.tops
-        tops[:], generated, top = self._generated_tops, self._generated_tops.item(0), self._tops.item(0)
+        tops = np.empty((len(coords), len(self._tops)), np.int64)
+        tops[:] = self._generated_tops
+        edited = self._voxels.edit_cache.tops
+        generated, top = self._generated_tops.item(0), self._tops.item(0)
         for index, (x, y, _) in enumerate(coords.tolist() if edited and generated < top else ()):
             corners = itertools.product((x - 1, x + 1), (y - 1, y + 1), (0,))
             highest = max([edited.get(region_of(corner), generated) for corner in corners])

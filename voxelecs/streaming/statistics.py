@@ -25,9 +25,11 @@ class Statistics(Resource):
     def __init__(self, world: voxelecs.VoxelWorld) -> None:
         super().__init__(world)
         self._lifecycle, self._viewers = world.resource(ChunkLifecycle), world.resource(Viewers)
-        self._chunks, self._context.end_tick = world.chunks, self._end_tick
+        self._chunks = world.chunks
+        self._context.end_tick = self._end_tick
         self._arrivals, self._load_began = 0, 0.0  # of the load under way
-        self._best_progress = 0, 0.0  # the viewers' `changes`, and the highest `progress` since then
+        self._best_progress = 0.0  # the highest since the viewers last asked for more
+        self._entries_seen = 0  # their `entries_written` then
 
     @property
     def unfinished(self) -> int:
@@ -61,8 +63,10 @@ class Statistics(Resource):
             return 0.0
         total, leaving = len(self._chunks), self._chunks.count_flag(ChunkFlag.LEAVING)
         done = (total - self.unfinished - self._uploads - leaving) / max(total + self._viewers.backlog, 1)
-        self._best_progress = max(self._best_progress, (self._viewers.changes, min(max(done, 0.0), 0.999)))
-        return self._best_progress[1]
+        if self._entries_seen != self._viewers.entries_written:
+            self._entries_seen, self._best_progress = self._viewers.entries_written, 0.0
+        self._best_progress = max(self._best_progress, min(done, 0.999))
+        return self._best_progress
 
     def queue_sizes(self) -> dict[str, int]:
         chunks, tables = self._chunks, self._lifecycle.tables

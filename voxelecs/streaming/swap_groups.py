@@ -32,7 +32,8 @@ def release_complete(members: Rows, table: _Table, states: Bytes, rows: Rows, ou
     It moves the members of the other groups to the front, and lists in `out` the rows whose state it set.
     `rows` is scratch. Returns the numbers of both.
     """
-    (slots, phases, flags, pending), kept, listed, start = table, 0, 0, 0
+    slots, phases, flags, pending = table
+    kept = listed = start = 0
     while start < len(members):
         end, complete = start, True
         while end < len(members) and members[end, _GROUP] == members[start, _GROUP]:

@@ -96,7 +96,7 @@ class ChunkTable(RowTable, Resource):
 
     @property
     def jobs_in_flight(self) -> int:
-        """The batches of those of its queues that have `phases`."""
+        """How many batches are in flight in its queues that have `phases`, such as loading and meshing."""
         return sum([queue.in_flight for queue in self.queues if queue.phases is not None])
 
     @property

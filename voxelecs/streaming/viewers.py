@@ -44,8 +44,9 @@ class Viewers(Resource):
         self.to_plan: dict[InterestRegion, Regions] = {}  # it must be compared with its old entry
         self.loading: OrderedDict[InterestRegion, None] = OrderedDict()  # it has a backlog, in turn
         self.backlog = 0  # the chunks in all backlogs
-        self.changes = 0  # how many entries have been written
-        self.free_entries, self._paired = [0], False
+        self.entries_written = 0
+        self.free_entries = [0]  # the unused indices of `regions`
+        self._paired = False
         self.context, self.slack = self._context, SLACK * world.chunk_size
 
     def __iter__(self) -> Iterator[Viewer]:
@@ -108,7 +109,7 @@ class InterestRegion:
         self.viewers.outdated[self], self.viewers.context.has_work = None, True
 
     def write_entry(self) -> None:
-        """Move from `outdated` to `to_plan`."""
+        """Write it into `Viewers.regions`, and move it from `outdated` to `to_plan`, with its old entry."""
         viewers = self.viewers
         if self.index < 0:
             if not viewers.free_entries:
@@ -124,7 +125,8 @@ class InterestRegion:
         vertical = -1.0 if self.vertical is None else self.vertical / size + slack
         paired = viewers.paired and self.level is Interest.MESHED
         viewers.regions[self.index] = lo, hi, self.forward, radius + slack, vertical, self.level, paired
-        self.entry_at, self.entry_facing, viewers.changes = self.lo, self.forward, viewers.changes + 1
+        self.entry_at, self.entry_facing = self.lo, self.forward
+        viewers.entries_written += 1
 
     def remove(self) -> None:
         del self.viewers.members[self]
@@ -158,7 +160,9 @@ class InterestRegion:
 class Viewer:
     """A place around which chunks are loaded, made by `world.add_viewer`."""
 
-    def __init__(self, viewers: Viewers, target: Any, distance: Any, vertical: Any, meshes: bool) -> None:
+    def __init__(
+        self, viewers: Viewers, target: Any, distance: float | None, vertical: float | None, meshes: bool
+    ) -> None:
         self._region = region = InterestRegion(viewers)
         self._context = viewers.context
         self.meshes, self.distance, self.vertical_distance = meshes, distance, vertical

@@ -1,7 +1,9 @@
 """`Attachment`: a world in a running Panda3D game."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,15 +17,28 @@ from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.scheduler import Scheduler
 from voxelecs.voxels.voxel_map import VoxelMap
 
+if TYPE_CHECKING:
+    from direct.showbase.ShowBase import ShowBase
+
 TASK_SORT = 49  # after the game's tasks; Panda3D draws at 50
 
 
 class Attachment:
     """Draws the world, makes the camera a viewer, and ticks in each frame in which nothing else has."""
 
-    def __init__(self, world: VoxelWorld, base: Any, parent: Any, viewer: bool, drift: Any, options: Any):
+    def __init__(
+        self,
+        world: VoxelWorld,
+        base: ShowBase,
+        parent: Any,
+        viewer: bool,
+        floating_origin: float | None,
+        options: dict[str, Any],
+    ) -> None:
         viewer = checks.flag(viewer, "viewer")
-        self._drift = None if drift is None else checks.number(drift, "floating_origin", 16)
+        self._drift = (
+            None if floating_origin is None else checks.number(floating_origin, "floating_origin", 16)
+        )
         self._world, self.base = world, base
         context = self._context = world.resource(WorldContext)
         self._table, self._scheduler = world.resource(VoxelMap).resident, world.resource(Scheduler)

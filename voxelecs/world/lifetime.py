@@ -54,7 +54,11 @@ def checked_identity(generator: object, seed: object, chunk_size: object, bounds
 
 
 def open_voxels(
-    context: WorldContext, asked: WorldIdentity, blocks: Blocks | None, path: Path | None, pool: Any
+    context: WorldContext,
+    asked: WorldIdentity,
+    blocks: Blocks | None,
+    path: Path | None,
+    pool: ThreadPoolManager | None,
 ) -> tuple[VoxelMap, WorldIdentity, ThreadPoolManager]:
     """If anything raises, a save is left as it was, and a new one is not left behind."""
     if not isinstance(blocks, Blocks | None):
@@ -89,8 +93,10 @@ def open_voxels(
 def start(world: voxelecs.VoxelWorld, light: bool) -> None:
     """Make the resources that every world has, and have the systems of the current esper context serve it."""
     context, scheduler = world.resource(WorldContext), Scheduler.current()
-    for resource in (Planner, EditMarker, Statistics, *[SkyColumns] * light):
+    for resource in (Planner, EditMarker, Statistics):
         world.resource(resource)
+    if light:
+        world.resource(SkyColumns)
     context.resources[Scheduler] = [scheduler]
     scheduler.add_world(context)
     for kind in _CORE_SYSTEMS:

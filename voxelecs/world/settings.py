@@ -10,14 +10,16 @@ from voxelecs.streaming.context import Settings, WorldContext
 from voxelecs.streaming.viewers import Viewers, checked_distance
 
 _T = TypeVar("_T")
+Check = Callable[[Any, str, int], _T]  # the value, its name and the chunk size
+
 MAX_FAR = 2**16
 
 
 class Setting(Generic[_T]):
     """An attribute of `VoxelWorld` that can be set while it runs, and lives in its `Settings`."""
 
-    def __init__(self, check: Callable[[Any, str], _T]) -> None:
-        self._check = check  # it takes the value and its name
+    def __init__(self, check: Check[_T]) -> None:
+        self._check = check
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -30,9 +32,9 @@ class Setting(Generic[_T]):
         return self if world is None else getattr(world.resources(WorldContext)[0].settings, self._name)
 
     def __set__(self, world: Any, value: _T) -> None:
-        settings, checked = world.resource(WorldContext).settings, self._check(value, self._name)
+        settings = world.resource(WorldContext).settings
+        checked = self._check(value, self._name, world.chunk_size)
         if self._name == "view_distance" and checked != settings.view_distance:
-            checked_distance(value, self._name, world.chunk_size)
             for region in world.resource(Viewers).members:
                 region.outdate()
         setattr(settings, self._name, checked)
@@ -51,20 +53,20 @@ def start_features(world: Any) -> None:
         world.resource(FarTiles)
 
 
-def distance(value: Any, name: str) -> float:
-    return checks.number(value, name, 0)
-
-
-def far_distance(value: Any, name: str) -> float:
+def far_distance(value: Any, name: str, size: int) -> float:
     return checks.number(value, name, 0, MAX_FAR)
 
 
-def budget(value: Any, name: str) -> float | None:
+def budget(value: Any, name: str, size: int) -> float | None:
     return None if value is None else checks.number(value, name, 0)
 
 
-def cap(value: Any, name: str) -> int | None:
+def cap(value: Any, name: str, size: int) -> int | None:
     return None if value is None else checks.integer(value, name, 1)
+
+
+def switch(value: Any, name: str, size: int) -> bool:
+    return checks.flag(value, name)
 
 
 def first_settings(view: Any, far: Any, budget_ms: Any, ambient_occlusion: Any, mesher: Any) -> Settings:
@@ -76,8 +78,8 @@ def first_settings(view: Any, far: Any, budget_ms: Any, ambient_occlusion: Any, 
             raise TypeError(f"mesher must be a Mesher, as in Mesher(kernel), not {mesher!r}")
     return Settings(
         view_distance=checked_distance(view, "view_distance", max(checks.CHUNK_SIZES)),
-        far_distance=far_distance(far, "far_distance"),
-        budget_ms=budget(budget_ms, "budget_ms"),
+        far_distance=far_distance(far, "far_distance", 0),
+        budget_ms=budget(budget_ms, "budget_ms", 0),
         ambient_occlusion=checks.flag(ambient_occlusion, "ambient_occlusion"),
         mesher=mesher,
     )

@@ -34,7 +34,7 @@ from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.sky_columns import SkyColumns
 from voxelecs.streaming.statistics import Statistics
 from voxelecs.streaming.table import ChunkTable
-from voxelecs.streaming.viewers import Viewer, Viewers
+from voxelecs.streaming.viewers import Viewer, Viewers, checked_distance
 from voxelecs.voxels.access import VoxelAccess
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.record import EditRecord, writes_of
@@ -119,7 +119,7 @@ class VoxelWorld:
         StorageError: If `path` cannot be used, or the arguments contradict it.
     """
 
-    view_distance = Setting(settings.distance)
+    view_distance = Setting(checked_distance)
     """How far viewers see in full detail, unless they have a distance of their own."""
     far_distance = Setting(settings.far_distance)
     """How far coarser tiles reach."""
@@ -129,11 +129,11 @@ class VoxelWorld:
     """The most chunks that may arrive in one tick; None at first."""
     max_uploads_per_tick = Setting(settings.cap)
     """The most meshes that may be uploaded in one tick; None at first."""
-    log_overruns = Setting(checks.flag)
+    log_overruns = Setting(settings.switch)
     """Whether to log a warning, which names the slowest system, for each tick over budget."""
-    cull_caves = Setting(checks.flag)
+    cull_caves = Setting(settings.switch)
     """Whether chunks beyond 128 voxels that no viewer could see go without a mesh; True at first."""
-    mesh_edits_in_tick = Setting(checks.flag)
+    mesh_edits_in_tick = Setting(settings.switch)
     """Whether a small edit may be meshed on the main thread, within the budget, to show a frame sooner."""
 
     def __init__(

@@ -33,14 +33,17 @@ class ReadyFuture(AwaitableFuture[None]):
         self._world, self._thread = world, threading.get_ident()
 
     def result(self, timeout: float | None = None) -> None:
-        self.exception(timeout)
+        self._tick_until_done(timeout)
         super().result(timeout)
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
+        self._tick_until_done(timeout)
+        return super().exception(timeout)
+
+    def _tick_until_done(self, timeout: float | None) -> None:
         can_tick = not self.done() and threading.get_ident() == self._thread
         if can_tick and not tick_until(self._world, self.done, timeout):
             raise futures.TimeoutError(f"the box was not ready within {timeout} s")
-        return super().exception(timeout)
 
 
 def tick_until(world: voxelecs.VoxelWorld, done: Callable[[], bool], timeout: float | None) -> bool:

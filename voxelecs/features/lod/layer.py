@@ -10,7 +10,7 @@ from voxelecs import ChunkCoord, ChunkFlag, FarTile, Interest, Layer, Phase, Vie
 from voxelecs.checks import Point, Voxel
 from voxelecs.features.lod import cells
 from voxelecs.features.lod.queues import TileGeneration, TileMeshing
-from voxelecs.features.lod.tree import Tile, TileTree, keys_of
+from voxelecs.features.lod.tree import Tile, TileTree
 from voxelecs.jit.decorators import warm_up_all
 
 _HYSTERESIS = 1.2  # a tile merges this much farther away than it divides
@@ -18,7 +18,10 @@ _CORNERS = list(itertools.product((-1, 1), repeat=3))
 
 
 class FarTiles(Layer):
-    """It exists while `far_distance` exceeds `view_distance`. New rings get a new one."""
+    """It exists while `far_distance` exceeds `view_distance`.
+
+    When a setting changes the rings, `schedule` closes it and makes another.
+    """
 
     generation: TileGeneration
 
@@ -30,7 +33,7 @@ class FarTiles(Layer):
         self._tree = self.table.presenter = TileTree(self, top_step)
         self.generation = TileGeneration(self.table, self._tree)
         self.meshing = TileMeshing(self.generation)
-        self._has_adopted = False
+        self._has_adopted = False  # whether the tree presents the chunks yet
         self._edited: set[Voxel] = set()
         self._reshaping: Iterator[bool] | None = None
         self._shaped_for: tuple[float, list[Point]] | None = None
@@ -54,12 +57,12 @@ class FarTiles(Layer):
         world, tree = self.world, self._tree
         if self.closed or self._has_old_rings():
             self.close()
-            return world.far_distance > world.view_distance and world.resource(FarTiles).schedule(most)
+            return world.resource(FarTiles).schedule(most) if world.far_distance > world.view_distance else 0
         if not self._has_adopted:
             self._adopt_chunks()
         count = self.generation.read_index(most)
         if tree.incomplete and not self._viewers.busy and not world.chunks.count_flag(ChunkFlag.LEAVING):
-            self.require_meshes(keys_of(tile.place for tile in tree.incomplete.pop().downwards())[1:])
+            self.require_meshes(list(tree.incomplete.pop().children or ()))  # their keys are chunks
             count += 1
         if self._reshaping is None and self._is_out_of_shape():
             self._reshaping = self._reshape()

@@ -56,7 +56,9 @@ class TileSampler:
         return [place for place, inside, skip in zip(places, own, buried, strict=True) if inside and not skip]
 
     def _clip(self, cells: Cells, first: Voxel, step: int) -> None:
-        for axis, ends in enumerate(zip(*self.bounds or (), strict=True)):
+        if self.bounds is None:
+            return
+        for axis, ends in enumerate(zip(*self.bounds, strict=True)):
             start, end = (max((side + step // 2) // step - first[axis], 0) for side in ends)
             along = cells.swapaxes(0, axis)
             along[:start] = along[end:] = 0

@@ -44,7 +44,9 @@ class Overlay(Resource):
         boxes: Whether to draw the chunk boxes.
     """
 
-    def __init__(self, world: VoxelWorld, base: ShowBase, key: str | None = "f3", *, boxes: bool = True):
+    def __init__(
+        self, world: VoxelWorld, base: ShowBase, key: str | None = "f3", *, boxes: bool = True
+    ) -> None:
         if not hasattr(base, "a2dTopRight"):
             raise TypeError(f"base must be a ShowBase, not {base!r}")
         if not isinstance(key, str | None):

@@ -86,7 +86,7 @@ class ShadedBackend:
         self._send_sizes()
 
     def prepare(self, meshes: list[Mesh]) -> None:
-        vertex_buffers.move_in(meshes, LAYOUT)
+        vertex_buffers.move_to_arrays(meshes, LAYOUT)
 
     def build(self, mesh: Mesh) -> GeomNode:
         node, bounds = chunk_node(mesh)

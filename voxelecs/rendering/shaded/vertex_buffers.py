@@ -1,7 +1,7 @@
 """Keeps a mesh's vertices in the Panda3D array that draws them, so that they are held once.
 
-Most of the time of a copy goes on the system mapping the new memory. A worker does that, with `move_in`, and
-leaves the main thread only the Geoms to make.
+Most of the time of a copy goes on the system mapping the new memory. A worker does that, with
+`move_to_arrays`, and leaves the main thread only the Geoms to make.
 """
 
 from __future__ import annotations
@@ -41,8 +41,8 @@ def copy_words(copies: NDArray[np.int64]) -> None:
             target[word] = source[word]
 
 
-def move_in(meshes: list[Mesh], layout: GeomVertexFormat) -> None:
-    """On any thread: move the vertices of meshes that nothing else has yet into new Panda3D arrays.
+def move_to_arrays(meshes: list[Mesh], layout: GeomVertexFormat) -> None:
+    """On any thread: move the vertices of new meshes, which no other code uses yet, into Panda3D arrays.
 
     One call copies them all, since a worker can wait milliseconds for the GIL after each.
     """

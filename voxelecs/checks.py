@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import numbers
 import operator
@@ -24,6 +25,8 @@ CHUNK_SIZES = (16, 32, 64)
 
 def integer(value: Any, name: str, least: int | None = None, most: int | None = None) -> int:
     """Any integer type but bool, within `least` and `most` inclusive."""
+    if isinstance(value, np.ndarray):
+        unmasked(value, name)
     if isinstance(value, bool | np.bool_) or not hasattr(value, "__index__") or np.ndim(value):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     result = operator.index(value)
@@ -95,11 +98,12 @@ def box(lo: Any, hi: Any, name: str = "the box", most: int | None = VOLUME_LIMIT
 
 
 def voxels(value: Any, name: str) -> NDArray[np.int64]:
-    """A new C-ordered (N, 3) array of integer coordinates."""
+    """A new C-ordered (N, 3) array of integer coordinates, none of them masked."""
     try:
         array = np.asarray(value)
     except ValueError:
         raise ValueError(f"{name} must have shape (N, 3), but its rows differ in length") from None
+    unmasked(value, name)
     if array.size == 0:
         return np.empty((0, 3), np.int64)
     if array.ndim != 2 or array.shape[1] != 3:
@@ -113,12 +117,51 @@ def voxels(value: Any, name: str) -> NDArray[np.int64]:
     return np.array(array, np.int64, order="C")
 
 
+def mask_of(value: Any) -> NDArray[np.bool_] | None:
+    """Which entries of a masked array, or of nested lists of them, are masked. None if none is.
+
+    `np.asarray` drops a mask in silence, so whatever takes a game's array calls this or `unmasked`.
+    """
+    if isinstance(value, np.ma.MaskedArray):
+        return np.ma.getmaskarray(value) if np.ma.is_masked(value) else None
+    if not _holds_masked_array(value):
+        return None
+    masks = [mask_of(item) for item in value]
+    shape = next((mask.shape for mask in masks if mask is not None), None)
+    if shape is None:
+        return None
+    return np.array([np.zeros(shape, bool) if mask is None else mask for mask in masks])
+
+
+def unmasked(value: Any, name: str) -> Any:
+    """The value itself, where a masked entry would have no meaning."""
+    if mask_of(value) is not None:
+        raise ValueError(
+            f"{name} has masked entries, but needs a value for each: fill them or leave them out"
+        )
+    return value
+
+
 def chunk_size(value: Any, name: str = "chunk_size") -> int:
     """One of the supported chunk sizes."""
     result = integer(value, name)
     if result not in CHUNK_SIZES:
         raise ValueError(f"{name} must be 16, 32 or 64, not {result}")
     return result
+
+
+def _holds_masked_array(value: Any) -> bool:
+    items = value if isinstance(value, list | tuple) else ()
+    for _ in range(3):  # no argument has more axes, and a list may contain itself
+        kinds = set(map(type, items))
+        if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+            return True
+        if not kinds & {list, tuple}:
+            break
+        if not kinds <= {list, tuple}:
+            items = [item for item in items if isinstance(item, list | tuple)]
+        items = list(itertools.chain.from_iterable(items))
+    return False
 
 
 def _three(value: Any, name: str) -> tuple[Any, Any, Any]:

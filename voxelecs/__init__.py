@@ -6,5 +6,7 @@ pool never loads numba, and a server never loads Panda3D.
 
 import lazy_loader
 
+from voxelecs.jit import sources as _sources  # noqa: F401  (it must see the files before any is imported)
+
 __version__ = "1.0.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,12 +1,10 @@
-"""The kernel cache, and compiling in other processes, on a small package of their own."""
+"""Compiling in other processes, and with numba in unusual states."""
 
 import os
 import subprocess
 import sys
 
 import pytest
-
-from voxelecs.jit import cache
 
 KERNELS = """
 from numba import types
@@ -61,21 +59,7 @@ def test_kernels_still_compile_if_numbas_internals_have_moved(python):
     ]
 
 
-def test_the_stamp_follows_what_a_module_imports_and_nothing_else(tmp_path, monkeypatch):
-    sources = {
-        "top": "from voxelecs.middle import f",
-        "middle": "from voxelecs import (\n low,\n)",
-        "low": "N = 1",
-    }
-    monkeypatch.setattr(cache, "_PACKAGE", tmp_path)
-
-    def stamp(**changed):
-        for name, source in {**sources, "other": "", **changed}.items():
-            (tmp_path / f"{name}.py").write_text(source)
-        cache._read.cache_clear()
-        return cache.source_stamp("voxelecs.top")
-
-    try:
-        assert stamp() == stamp(other="x = 2") != stamp(low="N = 2")
-    finally:
-        cache._read.cache_clear()
+def test_disabling_the_jit_is_refused_with_the_reason(python, capfd):
+    with pytest.raises(subprocess.CalledProcessError):
+        python("", "import os; os.environ['NUMBA_DISABLE_JIT'] = '1'; from voxelecs import VoxelWorld")
+    assert "NUMBA_DISABLE_JIT set: its kernels use SIMD" in capfd.readouterr().err.splitlines()[-1]

@@ -14,6 +14,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
 
+from voxelecs.errors import UsageError
 from voxelecs.jit.cache import awaits_caching, cache_for
 
 _P = ParamSpec("_P")
@@ -21,6 +22,12 @@ _R = TypeVar("_R")
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 _COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+if numba.config.DISABLE_JIT:
+    raise UsageError(
+        "voxelecs cannot run with NUMBA_DISABLE_JIT set: its kernels use SIMD instructions and raw memory, "
+        "which exist only in compiled code. Unset it. To debug a @kernel of your own, call its `py_func`."
+    )
 
 try:
     import voxelecs.jit.compiling
@@ -82,7 +89,7 @@ class Entry(Generic[_P, _R]):
     @property
     def is_cold(self) -> bool:
         """Whether `warm_up` would have to compile, and could then cache the result."""
-        return self._compiled is None and awaits_caching(self._function)
+        return self._compiled is None and awaits_caching(self._function, self._argument_types)
 
     def warm_up(self) -> Callable[_P, _R]:
         """Compile now, or load from the cache. Returns the compiled function, a little quicker to call."""

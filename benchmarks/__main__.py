@@ -18,6 +18,7 @@ from benchmarks.harness import Row, apart, rows_of
 
 _SUPPORT = {"__main__", "games", "harness"}
 AREAS = sorted({module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])} - _SUPPORT)
+_CASE_HELP = "for growth: run only the operations whose names contain this; it may be repeated"
 
 
 def main() -> None:
@@ -26,16 +27,20 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="fewer seeds and repeats")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every sample to this file")
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="also measure the voxelecs there")
+    parser.add_argument("--case", action="append", default=[], metavar="TEXT", help=_CASE_HELP)
     args = parser.parse_args()
     if unknown := set(args.areas) - set(AREAS):
         parser.error(f"no such area: {', '.join(sorted(unknown))}")
+    if args.case and args.areas != ["growth"]:
+        parser.error("--case goes with the area growth alone")
 
     report: dict[str, Any] = {"machine": _machine(), "rows": []}
     print(", ".join(f"{key} {value}" for key, value in report["machine"].items()))
     libraries = [None] if args.against is None else [None, str(args.against.resolve())]
     for area, library in itertools.product(args.areas or AREAS, libraries):
         print(f"\n{area}" if library is None else f"\n{area}, in {args.against}")
-        for row in apart(rows_of, area, args.quick, library):  # no area inherits another's heap or window
+        # No area inherits another's heap or window.
+        for row in apart(rows_of, area, args.quick, library, args.case):
             print(_line(row), flush=True)
             report["rows"].append({"area": area, "library": library, **vars(row), "value": row.value})
             if args.json:
@@ -60,7 +65,7 @@ def _number(value: float) -> str:
 
 def _line(row: Row) -> str:
     spread = f"({_number(min(row.samples))} to {_number(max(row.samples))})" if len(row.samples) > 1 else ""
-    return f"  {row.name:<68} {_number(row.value):>9} {row.unit:<10} {spread}".rstrip()
+    return f"  {row.name:<68} {_number(row.value):>9} {row.unit:<10} {spread}{row.remark}".rstrip()
 
 
 if __name__ == "__main__":

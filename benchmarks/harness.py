@@ -20,6 +20,7 @@ class Row:
     name: str
     samples: Sequence[float]
     unit: str
+    remark: str = ""
 
     @property
     def value(self) -> float:
@@ -49,8 +50,8 @@ def apart(function: Callable[..., Any], *args: Any) -> Any:
         return executor.submit(function, *args).result()
 
 
-def rows_of(area: str, quick: bool, library: str | None = None) -> list[Row]:
+def rows_of(area: str, quick: bool, library: str | None = None, cases: Sequence[str] = ()) -> list[Row]:
     """`library` is another checkout to import voxelecs from. It works only in a new process."""
     if library is not None:
         sys.path.insert(0, library)
-    return list(importlib.import_module(f"benchmarks.{area}").rows(quick))
+    return list(importlib.import_module(f"benchmarks.{area}").rows(quick, *cases))

@@ -1,8 +1,17 @@
 import numpy as np
 import pytest
-from panda3d.core import Filename, Texture
+from panda3d.core import (
+    ATS_down,
+    ATS_pad,
+    ATS_up,
+    Filename,
+    Texture,
+    VirtualFileMountRamdisk,
+    VirtualFileSystem,
+)
 from PIL import Image
 
+from tests.support.image_files import write_deep_png, write_tiff
 from voxelecs.blocks.registry import Blocks
 
 RGBA = np.array([[(255, 0, 0, 255), (0, 255, 0, 128)], [(0, 0, 255, 0), (40, 80, 120, 255)]], np.uint8)
@@ -127,3 +136,78 @@ def test_an_unreadable_file_is_an_error_that_names_block_and_file(tmp_path, dama
 def test_a_malformed_texture_is_refused(texture):
     with pytest.raises(ValueError, match="texture of block 'thing'"):
         faces_of(texture)
+
+
+@pytest.mark.parametrize("dtype", [">u2", "<u2", ">f4", ">i4"])
+def test_an_array_may_have_either_byte_order(dtype):
+    array = RGBA * {"u": 256.9, "f": 1 / 255, "i": 1}[dtype[1]]
+    assert (faces_of(array.astype(dtype))[0] == RGBA).all()
+
+
+def test_a_masked_pixel_is_clear_whatever_lies_under_the_mask():
+    pixels = faces_of(np.ma.masked_invalid([[0.2, np.nan]]))[0]
+    assert (pixels[0, 0].tolist(), pixels[0, 1, 3]) == ([51, 51, 51, 255], 0)
+
+
+def test_a_tiff_has_the_ranges_of_an_array(tmp_path):
+    assert (faces_of(write_tiff(tmp_path / "a.tif", RGBA / 255, byteorder=">"))[0] == RGBA).all()
+    with pytest.raises(ValueError, match=r"a\.tif of float32 must lie from 0 to 1, not from 400"):
+        faces_of(write_tiff(tmp_path / "a.tif", np.full((2, 2), 400, np.float32)))
+
+
+def test_a_file_that_is_too_large_is_refused_before_it_is_decoded(tmp_path):
+    path = write_deep_png(tmp_path / "wide.png", np.zeros((1, 4097, 1)))
+    path.write_bytes(path.read_bytes()[:50])
+    with pytest.raises(ValueError, match=r"wide\.png.*4097 x 1"):
+        faces_of(path)
+
+
+ODD = np.random.default_rng(2).integers(0, 256, (12, 24, 4), np.uint8)
+
+
+def loaded_by_panda3d(path, scaling=ATS_down):
+    texture = Texture()
+    texture.set_auto_texture_scale(scaling)
+    assert texture.read(path)
+    assert (texture.get_x_size(), texture.get_y_size()) != (24, 12)
+    return texture
+
+
+@pytest.fixture
+def odd_file(tmp_path):
+    Image.fromarray(ODD).save(tmp_path / "odd.png")
+    return Filename.from_os_specific(str(tmp_path / "odd.png"))
+
+
+@pytest.mark.parametrize("scaling", [ATS_down, ATS_up, ATS_pad])
+def test_a_texture_that_panda3d_fitted_to_a_power_of_two_has_its_files_pixels(odd_file, scaling):
+    texture = loaded_by_panda3d(odd_file, scaling)
+    before = bytes(texture.get_ram_image())
+    assert np.array_equal(faces_of(texture)[0], ODD)
+    assert bytes(texture.get_ram_image()) == before
+
+
+def test_the_original_is_found_in_the_virtual_file_system_or_its_loss_is_an_error(odd_file):
+    files, disk = VirtualFileSystem.get_global_ptr(), VirtualFileMountRamdisk()
+    files.mount(disk, "/voxelecs-test", 0)
+    try:
+        files.copy_file(odd_file, "/voxelecs-test/odd.png")
+        texture = loaded_by_panda3d("/voxelecs-test/odd.png")
+        assert np.array_equal(faces_of(texture)[0], ODD)
+    finally:
+        files.unmount(disk)
+    with pytest.raises(ValueError, match=r"rescaled.*odd\.png"):
+        faces_of(texture)
+
+
+def test_what_the_game_drew_on_a_rescaled_texture_is_kept(odd_file):
+    texture = loaded_by_panda3d(odd_file)
+    np.frombuffer(texture.modify_ram_image(), np.uint8)[:] = 77
+    assert (faces_of(texture)[0] == 77).all()
+
+
+def test_a_texture_of_half_floats_is_not_taken_for_shorts():
+    texture = Texture()
+    texture.setup_2d_texture(1, 1, Texture.T_half_float, Texture.F_luminance)
+    texture.set_ram_image(np.float16(0.8).tobytes())
+    assert faces_of(texture)[0].tolist() == [[[204, 204, 204, 255]]]

@@ -9,9 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs import checks
+from voxelecs.blocks.image_reader import ImageSizeError, is_image, read_image
+from voxelecs.errors import FormatError
+
 Pixels = NDArray[np.uint8]
 
 MAX_SIDE = 4096
+
+_PANDA3D_TYPES = {"unsigned_byte": "u1", "unsigned_short": "u2", "half_float": "f2", "float": "f4"}
 
 # A later key overrides an earlier one.
 _FACES_BY_KEY = {
@@ -70,77 +76,96 @@ def _sources_by_face(texture: object) -> list[object]:
 def _read(source: Any) -> Pixels:
     if isinstance(source, np.ndarray):
         return _as_rgba(source)
-    if isinstance(source, (str, os.PathLike)):
-        return _from_file(os.fspath(source))
+    if is_image(source):
+        return _from_image(source)
     if hasattr(source, "get_uncompressed_ram_image"):
         return _from_panda3d(source)
-    if hasattr(source, "getbands"):
-        return _from_pillow(source)
     raise TypeError(
         f"expected a path, a numpy array, a Panda3D Texture or a Pillow image, not {type(source).__name__}"
     )
 
 
-def _from_file(path: str) -> Pixels:
-    from PIL import Image  # imported late: the stock blocks read no file
-
+def _from_image(source: Any) -> Pixels:
+    name = os.fsdecode(source) if isinstance(source, str | os.PathLike) else "the image"
     try:
-        with Image.open(path) as image:
-            return _from_pillow(image)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        cause = str(getattr(error, "strerror", None) or error)
-        if isinstance(error, FileNotFoundError) and not os.path.isabs(path):
+        samples = read_image(source, _check_size).samples
+    except OSError as error:
+        cause = str(error.strerror or error)
+        if isinstance(error, FileNotFoundError) and not os.path.isabs(name):
             cause += f" (from {os.getcwd()}; to search Panda3D's model path, pass loader.load_texture(...))"
-        raise ValueError(f"cannot read {path}: {cause}") from error
-
-
-def _from_pillow(image: Any) -> Pixels:
-    _check_size(*image.size)
-    if not image.mode.startswith("I"):
-        return _as_rgba(np.asarray(image.convert("RGBA")))
-    # Pillow's own conversion clips 16-bit grey to white instead of scaling it.
-    grey = np.asarray(image).astype(np.uint16)
-    alpha = np.where(grey == image.info.get("transparency", -1), 0, 65535).astype(np.uint16)
-    return _as_rgba(np.dstack([grey, alpha]))
+        raise ValueError(f"cannot read {name}: {cause}") from error
+    except FormatError as error:
+        raise ValueError(str(error)) from error
+    except ImageSizeError as error:
+        raise ValueError(f"cannot read {name}: {error}") from None
+    return _as_rgba(samples, name)
 
 
 def _from_panda3d(texture: Any) -> Pixels:
+    samples = _ram_image(texture)
+    original = texture.get_orig_file_y_size(), texture.get_orig_file_x_size()
+    # Panda3D scales a file to a power of two as it loads it, unless the game has said otherwise.
+    if texture.has_fullpath() and all(original) and original != samples.shape[:2]:
+        is_as_loaded = np.array_equal(samples, _read_again(texture, texture.get_auto_texture_scale()))
+        if is_as_loaded:  # else the game has drawn on it
+            samples = _read_again(texture, 0)  # ATS_none
+    return _as_rgba(samples[..., [2, 1, 0, 3][: samples.shape[2]]] if samples.shape[2] >= 3 else samples)
+
+
+def _read_again(texture: Any, scaling: int) -> NDArray[Any]:
+    """The samples of a texture's file, which Panda3D finds through its virtual file system."""
+    twin = texture.make_copy()
+    twin.set_auto_texture_scale(scaling)
+    if not twin.reload():
+        raise ValueError(
+            f"Panda3D has rescaled Texture {texture.get_name()!r}, and cannot read {texture.get_fullpath()} "
+            "again for the original; set textures-power-2 to none before loading it"
+        )
+    return _ram_image(twin)
+
+
+def _ram_image(texture: Any) -> NDArray[Any]:
+    """A texture's grey or BGR samples and alpha, top row first, without padding."""
     data = bytes(texture.get_uncompressed_ram_image())
-    dtype = {1: np.uint8, 2: np.uint16, 4: np.float32}[texture.get_component_width()]
-    shape = (texture.get_y_size(), texture.get_x_size(), texture.get_num_components())
+    component = texture.format_component_type(texture.get_component_type())
+    if component not in _PANDA3D_TYPES:
+        raise ValueError(f"Texture {texture.get_name()!r} holds {component}, which is no kind of colour")
+    height, width = texture.get_y_size(), texture.get_x_size()
+    shape = height, width, texture.get_num_components()
     if not data or len(data) != np.prod(shape) * texture.get_component_width():
         raise ValueError(f"Texture {texture.get_name()!r} holds no single 2-D image in memory")
-    pixels = np.frombuffer(data, dtype).reshape(shape)[::-1]  # Panda3D keeps BGRA, bottom row first
-    return _as_rgba(pixels[..., [2, 1, 0, 3][: shape[2]]] if shape[2] >= 3 else pixels)
+    samples = np.frombuffer(data, _PANDA3D_TYPES[component]).reshape(shape)
+    return samples[: height - texture.get_pad_y_size(), : width - texture.get_pad_x_size()][::-1]
 
 
-def _as_rgba(array: NDArray[Any]) -> Pixels:
-    if array.ndim == 2:
-        array = array[..., None]
-    if array.ndim != 3 or not 1 <= array.shape[2] <= 4:
+def _as_rgba(array: NDArray[Any], name: str = "an array") -> Pixels:
+    if array.ndim not in (2, 3) or not 1 <= np.atleast_3d(array).shape[2] <= 4:
         raise ValueError(f"an array must be (height, width) or (height, width, 1 to 4), not {array.shape}")
     _check_size(array.shape[1], array.shape[0])
-    channels = array.shape[2]
+    if array.dtype.kind not in "fbiu":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    values = _as_bytes(np.atleast_3d(np.asarray(np.ma.filled(array, 0))), name)
+    channels = values.shape[2]
     rgba = np.full((*array.shape[:2], 4), 255, np.uint8)
-    values = _as_bytes(array)
     rgba[..., :3] = values[..., : 3 if channels >= 3 else 1]
     if channels % 2 == 0:
         rgba[..., 3] = values[..., -1]
+    if (mask := checks.mask_of(array)) is not None:
+        rgba[np.atleast_3d(mask).any(axis=2), 3] = 0
     rgba.flags.writeable = False
     return rgba
 
 
-def _as_bytes(array: NDArray[Any]) -> NDArray[Any]:
-    if array.dtype == np.uint16:
+def _as_bytes(array: NDArray[Any], name: str) -> NDArray[Any]:
+    if array.dtype.type is np.uint16:  # in either byte order
         return np.asarray(array >> 8)
-    if array.dtype.kind not in "fbiu":
-        raise TypeError(f"an array must hold real numbers, not {array.dtype}")
     top = 255 if array.dtype.kind in "iu" else 1
-    if not (array.min() >= 0 and array.max() <= top):
-        raise ValueError(f"an array of {array.dtype} must lie from 0 to {top}")
-    return array if top == 255 else np.asarray(np.rint(array * 255.0))
+    least, most = array.min(), array.max()
+    if not (least >= 0 and most <= top):
+        raise ValueError(f"{name} of {array.dtype.name} must lie from 0 to {top}, not from {least} to {most}")
+    return array if top == 255 else np.asarray(np.rint(array * np.float32(255)))
 
 
 def _check_size(width: int, height: int) -> None:
     if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
-        raise ValueError(f"an image must be 1 to {MAX_SIDE} pixels a side, not {width} x {height}")
+        raise ImageSizeError(f"an image must be 1 to {MAX_SIDE} pixels a side, not {width} x {height}")

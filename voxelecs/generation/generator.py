@@ -100,6 +100,13 @@ class Generator:
         """The name, version and parameters, as JSON data. Equal identities mean equal voxels."""
         return {"name": self.name, "version": self.version, "parameters": self._parameters()}
 
+    def for_identity(self, identity: Mapping[str, Any]) -> Generator:
+        """The generator with which to open a save of that identity: this one, or an older version of it.
+
+        A `Heightmap` with no `version` gives a copy that reads its source as the save's version did.
+        """
+        return self
+
     @staticmethod
     def from_identity(identity: Mapping[str, Any]) -> Generator | None:
         """Rebuild a built-in generator, or return None if that needs the game's own code or data.

@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import hashlib
 import math
-import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
+from voxelecs.blocks.image_reader import file_or_image
 from voxelecs.blocks.registry import Blocks
 from voxelecs.errors import FormatError
 from voxelecs.generation.bound import BoundGenerator
 from voxelecs.generation.generator import Generator, checked_block
+from voxelecs.generation.height_samples import read_samples
 from voxelecs.generation.recipes.column_generator import BoundColumnGenerator, ColumnGenerator
 from voxelecs.generation.recipes.settings import Biome, BlockName, Caves, Landform, Ore, listed
 from voxelecs.generation.recipes.staged import StageKernel
 from voxelecs.generation.recipes.structure import Structure
 from voxelecs.generation.stages import plan as layout
 from voxelecs.generation.stages import samples
-
-_IMAGE_HEIGHT = 64.0
-_MAX_SAMPLES = 2**26
 
 
 class Heightmap(ColumnGenerator):
@@ -33,24 +33,34 @@ class Heightmap(ColumnGenerator):
     Sample `[0, 0]` of an array, or the bottom left pixel of an image, is at x = y = 0.
 
     Args:
-        source: An `[x, y]` array of heights, or an image (a path or a Pillow image) of 8 or 16 bits, whose
-            brightness is read as 0 to 1. 16-bit colour is read to 8 bits; 16-bit grey is exact.
+        source: An `[x, y]` array of heights, or an image: a path or a Pillow image. Brightness of 8 or 16
+            bits is read as 0 to 1; floats, and signed or 32-bit integers, as they are. A masked sample, or
+            one that a GeoTIFF marks as no data, takes the least value of the rest.
         scale: Voxels from one sample to the next.
-        height: Multiplies the samples. By default 1 for an array and 64 for an image.
+        height: Multiplies the samples. By default 1 for an array or an image of signed or 32-bit integers,
+            and 64 for other images.
         base: Added after that. Heights must end within ±8192.
         layers: `(block, thickness)` pairs from the surface down, above `rock` and at most 64 deep in
             all. By default, grass on three of dirt.
         biomes: `Biome`s to use instead of `layers`, chosen by their `height` ranges.
         sea_level: Water fills the air below this z. By default there is no sea.
         repeat: Whether the samples tile the plane. Otherwise their edges continue outwards.
+        version: How the source is read. Version 1 ignores masks and EXIF rotation, cuts 16-bit colour to 8
+            bits, and divides signed and 32-bit integers by 65,535. By default it is 1 where that gives the
+            same heights, and otherwise 2; and a save that was made with version 1 gets version 1.
 
     The other arguments are `Terrain`'s, but there are no caves, ores or trees unless asked for.
 
     Raises:
         TypeError, ValueError: If an argument makes no sense.
-        FormatError: If the file is not an image.
+        FormatError: If the file is not an image, or cannot be read exactly.
         OSError: If it cannot be opened.
+
+    If only version 1 can use the source, the error is raised when the generator is first used for anything
+    but a save of that version.
     """
+
+    VERSIONS = (1, 2)
 
     def __init__(
         self,
@@ -84,16 +94,45 @@ class Heightmap(ColumnGenerator):
         self.repeat = checks.flag(repeat, "repeat")
         limit = layout.MAX_HEIGHT
         self.sea_level = None if sea_level is None else checks.integer(sea_level, "sea_level", -limit, limit)
-        is_image = isinstance(source, str | os.PathLike) or hasattr(source, "getbands")
-        factor = (_IMAGE_HEIGHT if is_image else 1.0) if height is None else checks.number(height, "height")
-        heights = _checked_samples(_read_image(source) if is_image else source) * factor + checks.number(
-            base, "base"
-        )
-        if np.abs(heights).max() > limit:
-            raise ValueError(f"source, times height and plus base, must stay within ±{limit}")
-        self._heights = np.ascontiguousarray(heights, np.float32)
+        factor = None if height is None else checks.number(height, "height")
+        reading = file_or_image(source), factor, checks.number(base, "base")
+        # Which version a save needs is not known until it is opened, so by default both are kept.
+        self._readings: dict[int, NDArray[np.float32]] = {}
+        self._refusal: Exception | None = None
+        if version is None:
+            # If version 1 fails, no save depends on it, and version 2 tells what is wrong.
+            with contextlib.suppress(Exception), np.errstate(all="ignore"):
+                self._readings[1] = _read_heights(*reading, 1)
+        try:
+            self._readings[self.version] = _read_heights(*reading, self.version)
+        except (ValueError, FormatError) as error:
+            if not self._readings:
+                raise
+            self._refusal = error
+            return
+        if len(self._readings) == 2 and np.array_equal(self._readings[1], self._readings[2]):
+            del self._readings[2]
+        self._use_version(max(self._readings))
+
+    def for_identity(self, identity: Mapping[str, Any]) -> Generator:
+        if self.version == 1 or 1 not in self._readings or identity.get("version") != 1:
+            return self
+        older: Heightmap = copy.copy(self)
+        older._readings, older._refusal = {1: self._readings[1]}, None
+        older._query_bound = older._latest = None
+        older._use_version(1)
+        return older
+
+    def _use_version(self, version: int) -> None:
+        self.version = version
         self._range = math.floor(self._heights.min()), math.ceil(self._heights.max())
         self.sky_top = max(256, self._range[1] + self._tallest, self.sea_level or 0)
+
+    @property
+    def _heights(self) -> NDArray[np.float32]:
+        if self._refusal is not None:
+            raise type(self._refusal)(f"{self._refusal} (only version=1 of Heightmap accepts this source)")
+        return self._readings[self.version]
 
     def _make_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
         sea = layout.NO_SEA if self.sea_level is None else self.sea_level
@@ -118,6 +157,18 @@ class Heightmap(ColumnGenerator):
         return None  # a save holds the samples' digest, not the samples
 
 
+def _read_heights(source: Any, factor: float | None, base: float, version: int) -> NDArray[np.float32]:
+    values, default = read_samples(source, version)
+    factor = default if factor is None else factor
+    heights = values * factor + base
+    if np.abs(heights).max() > layout.MAX_HEIGHT:
+        raise ValueError(
+            f"source, times height and plus base, must stay within ±{layout.MAX_HEIGHT}: its samples run "
+            f"from {values.min():g} to {values.max():g}, and height is {factor:g}"
+        )
+    return np.ascontiguousarray(heights, np.float32)
+
+
 def _layered(layers: Any) -> Biome:
     """Return the one biome that has these layers on every slope."""
     blocks: list[BlockName] = []
@@ -129,45 +180,3 @@ def _layered(layers: Any) -> Biome:
     if not 1 <= len(blocks) <= layout.MAX_SOIL:
         raise ValueError(f"layers must be 1 to {layout.MAX_SOIL} voxels deep in all, not {len(blocks)}")
     return Biome("land", blocks[0], blocks[1:], max_slope=1e9)
-
-
-def _checked_samples(source: Any) -> NDArray[np.float64]:
-    try:
-        array = np.asarray(source)
-    except ValueError:
-        raise ValueError("source must be an [x, y] array, but its rows differ in length") from None
-    if array.dtype.kind not in "biuf":
-        raise TypeError(
-            f"source must be an array of numbers, a path or an image, not {type(source).__name__}"
-        )
-    if array.ndim != 2 or not 0 < array.size <= _MAX_SAMPLES:
-        raise ValueError(f"source must be an [x, y] array of 1 to 2**26 samples, not of shape {array.shape}")
-    if not np.isfinite(array).all():
-        raise ValueError("source must hold finite numbers")
-    return array.astype(np.float64)
-
-
-def _read_image(source: Any) -> NDArray[np.float64]:
-    """Return brightness from 0 to 1, indexed [x, y] with y upwards."""
-    from PIL import Image
-
-    if isinstance(source, Image.Image):
-        return _brightness(source)
-    with open(source, "rb") as file:
-        try:
-            return _brightness(Image.open(file))
-        except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-            raise FormatError(f"{os.fspath(source)} is not a readable image: {error}") from error
-
-
-def _brightness(image: Any) -> NDArray[np.float64]:
-    if image.width * image.height > _MAX_SAMPLES:
-        raise ValueError(f"source must have at most 2**26 pixels, not {image.width} by {image.height}")
-    if image.mode == "F":
-        values = np.asarray(image, np.float64)
-    elif image.mode.startswith("I"):
-        values = np.asarray(image, np.float64) / 65535
-    else:
-        rgb = np.asarray(image.convert("RGB"))
-        values = (rgb[..., 0] * 299.0 + rgb[..., 1] * 587.0 + rgb[..., 2] * 114.0) / 255_000
-    return values[::-1].T

@@ -56,6 +56,8 @@ def reconcile(asked: WorldIdentity, meta: Mapping[str, Any], name: str) -> World
         StorageError: If something does, or if the save needs the game's generator and none was given.
     """
     saved = saved_identity(meta, name, with_generator=asked.generator is None)
+    if asked.generator is not None:
+        asked = asked._replace(generator=asked.generator.for_identity(meta["generator"]))
     for key, value in asked.as_meta().items():
         if value is not None and value != meta[key]:
             was, now = meta[key], value

@@ -34,6 +34,7 @@ class UploadSystem(PipelineSystem):
         for steps, least in reversed(turns) if streaming_first else turns:
             budget.repeat(*steps, least=least)
         if (scene := world.chunks.context.scene) is not None:
+            scene.sync_blocks()
             scene.now += not budget.blocking
             may_merge = not (tables and budget.spent)  # it can wait for a tick with time to spare
             while may_merge and scene.merge_next():

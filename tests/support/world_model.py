@@ -241,6 +241,11 @@ class ListScene:
             if not self.shown[coord]:
                 del self.shown[coord]
 
+    blocks_behind = False
+
+    def sync_blocks(self):
+        pass
+
     def merge_next(self):
         return False
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.definition import Block
-from voxelecs.blocks.shapes import Shape, side_masks
+from voxelecs.blocks.shape_table import ShapeTable
+from voxelecs.blocks.shapes import Shape
 from voxelecs.blocks.texture_table import TextureTable
 
 _MAGENTA = np.array([255, 0, 255, 255], np.uint8).view(np.uint32)[0]
@@ -28,7 +29,7 @@ class TableBuilder:
     def __init__(self) -> None:
         self._arrays = dict(_initial_arrays())
         self._shared = set(self._arrays)  # the arrays that must be copied before a write
-        self._shape_index = {(_cube(), False): 0}
+        self._shapes = _initial_shapes().copy()
         self._tables: t.BlockTables | None = None
         self._handed_out = False  # whether a job may hold an array that is not in `_shared`
 
@@ -37,7 +38,7 @@ class TableBuilder:
         self._shared = set(self._arrays)
         twin = copy.copy(self)
         for name, value in vars(self).items():
-            if isinstance(value, (dict, set)):
+            if isinstance(value, (dict, set, ShapeTable)):
                 setattr(twin, name, value.copy())
         return twin
 
@@ -73,7 +74,7 @@ class TableBuilder:
     def tables(self) -> t.BlockTables:
         """The current tables. Ask again after a write, which may have replaced an array."""
         if self._tables is None:
-            self._tables = t.BlockTables(*self._arrays.values(), *_shape_arrays(tuple(self._shape_index)))
+            self._tables = t.BlockTables(*self._arrays.values(), *self._shapes.arrays)
         self._handed_out = True
         return self._tables
 
@@ -87,10 +88,13 @@ class TableBuilder:
         self._arrays[name][block_id] = value
 
     def _index_of_shape(self, shape: Shape, cut_out: bool) -> int:
-        if (shape, cut_out) not in self._shape_index:
-            self.detach()  # older tables must never name a shape that their own arrays lack
-            self._shape_index[shape, cut_out] = len(self._shape_index)
-        return self._shape_index[shape, cut_out]
+        arrays = self._shapes.arrays
+        index = self._shapes.index_of(shape, cut_out)
+        if self._shapes.arrays is not arrays:
+            if self._handed_out:  # older tables must never name a shape that their own arrays lack
+                self._shared.add("shape")
+            self._tables = None
+        return index
 
 
 @cache
@@ -110,20 +114,5 @@ def _initial_arrays() -> dict[str, NDArray[Any]]:
 
 
 @cache
-def _cube() -> Shape:
-    return Shape.cube()
-
-
-@lru_cache(maxsize=4)
-def _shape_arrays(shapes: tuple[tuple[Shape, bool], ...]) -> tuple[NDArray[Any], ...]:
-    """The fields of `BlockTables` from ``quad_start`` on."""
-    return (
-        np.cumsum([0] + [len(shape.quads) for shape, _ in shapes], dtype=np.int32),
-        np.cumsum([0] + [len(shape.boxes) for shape, _ in shapes], dtype=np.int32),
-        np.stack([side_masks(shape)[2] * np.uint64(not cut_out) for shape, cut_out in shapes]),
-        np.concatenate([shape.quads for shape, _ in shapes]),
-        np.concatenate([shape.faces for shape, _ in shapes]),
-        np.concatenate([side_masks(shape)[0] for shape, _ in shapes]),
-        np.concatenate([side_masks(shape)[1] for shape, _ in shapes]),
-        np.ascontiguousarray(np.concatenate([shape.boxes for shape, _ in shapes])),
-    )
+def _initial_shapes() -> ShapeTable:
+    return ShapeTable()

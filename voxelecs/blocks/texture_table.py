@@ -19,11 +19,13 @@ class TextureTable:
 
     Attributes:
         images: Every distinct texture as read-only RGBA, top row first. The first is one white pixel, for
-            blocks that have no texture.
+            blocks that have no texture. The list only grows.
+        rewritten: The id of each placeholder that has been defined, in order.
     """
 
     def __init__(self) -> None:
         self.images: list[Pixels] = []
+        self.rewritten: list[int] = []
         self._index_of_image: dict[tuple[tuple[int, ...], bytes], int] = {}
         self._means: list[NDArray[np.float64]] = []
         self._cut_out: list[bool] = []
@@ -72,6 +74,8 @@ class TextureTable:
             self._face_images = np.concatenate([self._face_images] * 2)
             self._tints = np.concatenate([self._tints] * 2)
             self._variations = np.concatenate([self._variations] * 2)
+        if block_id < self._count:
+            self.rewritten.append(block_id)
         self._count = max(self._count, block_id + 1)
         self._face_images[block_id] = faces
         self._tints[block_id] = [round(channel * 255) for channel in block.color]

@@ -82,8 +82,8 @@ class RenderBackend(Protocol):
     def forget(self, node: GeomNode) -> None:
         """Drops what is kept about a node that will not be drawn again."""
 
-    def blocks_changed(self) -> None:
-        """Called when blocks have been added or redefined."""
+    def blocks_changed(self) -> bool:
+        """Called when blocks have been added or redefined, and again until it returns True for finished."""
 
     def apply(self, conditions: Conditions) -> None:
         """Called when the conditions have changed."""

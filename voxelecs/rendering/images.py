@@ -8,6 +8,7 @@ from panda3d.core import SamplerState, Texture
 from voxelecs.blocks.images import Pixels, mean_color
 
 MAX_SIDE = 512
+BGRA = [2, 1, 0, 3]  # the order in which Panda3D stores a texel
 
 
 def side_for(image: Pixels) -> int:
@@ -25,12 +26,15 @@ def fitted(image: Pixels, side: int) -> Pixels:
     if max(height, width) > side:
         from PIL import Image
 
-        bands = [Image.fromarray(image[..., band]) for band in range(4)]
-        image = np.dstack([np.asarray(band.resize((side, side), Image.Resampling.BOX)) for band in bands])
-    else:  # nearest, so that pixel art stays sharp
-        centres = np.arange(side) * 2 + 1
-        image = image[centres * height // (2 * side)][:, centres * width // (2 * side)]
-    return np.ascontiguousarray(image[::-1, :, [2, 1, 0, 3]])
+        bands = [
+            Image.fromarray(image[..., band]).resize((side, side), Image.Resampling.BOX) for band in BGRA
+        ]
+        return np.dstack([np.asarray(band)[::-1] for band in bands])
+    # Nearest, so that pixel art stays sharp. Whole texels are gathered, which is far quicker than bytes.
+    texels, centres = image.take(BGRA, axis=2).view(np.uint32), np.arange(side) * 2 + 1
+    texels = texels.take(centres * width // (2 * side), axis=1)
+    stretched: Pixels = texels.take(centres[::-1] * height // (2 * side), axis=0).view(np.uint8)
+    return stretched
 
 
 def new_texture(name: str, smooth: bool) -> Texture:

@@ -81,6 +81,13 @@ class MergedScene:
             if not group.members:
                 del self._groups[member.key]
 
+    @property
+    def blocks_behind(self) -> bool:
+        return self._scene.blocks_behind
+
+    def sync_blocks(self) -> None:
+        self._scene.sync_blocks()
+
     def merge_next(self) -> bool:
         """Merge the group that has gone unchanged for longest. False if none has for `QUIET_TICKS`."""
         key = next(iter(self._changed), None)

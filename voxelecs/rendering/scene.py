@@ -24,6 +24,7 @@ from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.tables import LIQUID
 from voxelecs.checks import Voxel
+from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.rendering.backend import Conditions, RenderBackend
 from voxelecs.rendering.driver import is_panda3d_software
@@ -69,6 +70,7 @@ class Scene:
         blocks: The world's blocks, which may grow while it is drawn.
         base: The game's ShowBase, with a window or an offscreen buffer.
         parent: ``base.render`` by default.
+        pool: Where large block textures are prepared. With None, `sync_blocks` prepares them at once.
         **options: The fields of `RenderOptions`.
 
     Attributes:
@@ -86,12 +88,13 @@ class Scene:
         blocks: Blocks,
         base: ShowBase,
         parent: NodePath[PandaNode] | None = None,
+        pool: ThreadPoolManager | None = None,
         **options: Any,
     ) -> None:
         self.options = checked_options(options)
         _check_place(base, parent)
         self._frame = frame
-        self._blocks = blocks
+        self._blocks, self._pool = blocks, pool
         self._base = base
         self._render = base.render
         self._camera: NodePath[Any] = base.cam
@@ -137,7 +140,7 @@ class Scene:
 
         The mesh may be left with a read-only view of the uploaded vertices in place of its own copy.
         """
-        self._sync_blocks()
+        self.sync_blocks()
         node = self._backend.build(mesh)
         side = GROUP_SIDE * step
         x, y, z = corner
@@ -180,7 +183,7 @@ class Scene:
         scenes: list[Any] = self._host.scenes
         if dt and next(scene for scene in scenes if scene.sky is self.sky) is self:
             advance_day(self.sky, dt)
-        self._sync_blocks()
+        self.sync_blocks()
         in_liquid = camera_block and self.options.fog and self._blocks.tables.kind[camera_block] == LIQUID
         self._liquid = camera_block if camera_block and in_liquid else 0
         self._refresh()
@@ -220,16 +223,23 @@ class Scene:
 
     def _choose_backend(self, programs: Programs | None) -> RenderBackend:
         if programs is not None:
-            return ShadedBackend(programs, self._frame.space, self._render, self._blocks, self._sun)
+            return ShadedBackend(
+                programs, self._frame.space, self._render, self._blocks, self._sun, self._pool
+            )
         from voxelecs.rendering.baked.backend import BakedBackend
 
         software = is_panda3d_software(self._window.get_gsg())
         return BakedBackend(self._frame.space, self._render, self._camera, self._blocks, software)
 
-    def _sync_blocks(self) -> None:
-        if self._revision != self._blocks.revision:
+    @property
+    def blocks_behind(self) -> bool:
+        """Whether `sync_blocks` has work left."""
+        return self._revision != self._blocks.revision and not self._closed
+
+    def sync_blocks(self) -> None:
+        """Takes in new blocks, and the textures that a worker has prepared for them."""
+        if self.blocks_behind and self._backend.blocks_changed():
             self._revision = self._blocks.revision
-            self._backend.blocks_changed()
 
     def _refresh(self) -> None:
         """Works the conditions out again, if anything that they depend on has changed."""

@@ -21,6 +21,11 @@ class ScenePresenter(Resource):
     """
 
     @property
+    def busy(self) -> bool:
+        """Whether the scene has yet to take in new blocks, or their textures."""
+        return self._context.scene is not None and self._context.scene.blocks_behind
+
+    @property
     def frame(self) -> Frame:
         """Where the world lies in the scene. Asking imports Panda3D."""
         return self._context.frame()

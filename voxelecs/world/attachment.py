@@ -42,7 +42,7 @@ class Attachment:
         self._world, self.base = world, base
         context = self._context = world.resource(WorldContext)
         self._table, self._scheduler = world.resource(VoxelMap).resident, world.resource(Scheduler)
-        self.scene = Scene(context.frame(), world.blocks, base, parent, **options)
+        self.scene = Scene(context.frame(), world.blocks, base, parent, world.pool, **options)
         context.scene = MergedScene(self.scene, world.blocks)
         self.viewer = world.add_viewer(base.cam) if viewer else None
         self._ticks = context.budget.ticks

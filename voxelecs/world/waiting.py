@@ -58,7 +58,8 @@ def tick_until(world: voxelecs.VoxelWorld, done: Callable[[], bool], timeout: fl
         if left <= 0:
             return False
         queues, pool = context.all_resources(JobQueue), world.pool
-        if any(queue.in_flight or not pool.has_room(queue.category) for queue in queues):
+        awaits_textures = context.scene is not None and context.scene.blocks_behind
+        if awaits_textures or any(queue.in_flight or not pool.has_room(queue.category) for queue in queues):
             pool.wait_for_progress(min(left, _LONGEST_WAIT))
 
 

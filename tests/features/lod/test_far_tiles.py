@@ -52,6 +52,11 @@ class FakeScene:
         node.shown = False
         self.nodes.discard(node)
 
+    blocks_behind = False
+
+    def sync_blocks(self):
+        pass
+
     def merge_next(self):
         return False
 

@@ -7,6 +7,8 @@ light of its voxel and no occlusion.
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -74,27 +76,62 @@ _UNITS = vertex.LIGHT_UNIT * EACH_FIELD
 # Normals are rounded to 26 directions. A component above this, about sin(22.5°), rounds to 1.
 NORMAL_THRESHOLD = 0.38
 
-_recent: dict[int, tuple[NDArray[np.float32], Templates]] = {}
+
+class _Known(NamedTuple):
+    """The templates of `inputs`. They are the first rows of `buffer`, which may have more room."""
+
+    inputs: tuple[NDArray[Any], ...]
+    buffer: Templates
+
+
+_MAX_KNOWN = 8
+_recent: dict[int, _Known] = {}  # by the identity of the array that owns the quads
 
 
 def templates_of(tables: BlockTables) -> Templates:
-    """The templates of all shapes' quads. Those of the last few registries are kept."""
-    kept = _recent.get(id(tables.quads))
-    if kept is None:
-        if len(_recent) >= 8:
-            _recent.clear()
-        # Holding the array keeps its id from being used again.
-        kept = _recent[id(tables.quads)] = tables.quads, _make_templates(tables)
-    return kept[1]
+    """On any thread: the templates of all shapes' quads. Those of the last few registries are kept.
+
+    A registry appends new shapes to the arrays that it has, so only their templates are made. Threads that do
+    so at once write the same values.
+    """
+    inputs: tuple[NDArray[Any], ...] = tables.quads, tables.quad_face, tables.quad_side
+    count = len(tables.quads)
+    # `_Known` holds the owner, so its id is not used again.
+    owner = tables.quads.base if isinstance(tables.quads.base, np.ndarray) else tables.quads
+    known = _recent.get(id(owner))
+    if known is None:
+        buffer = np.empty((len(owner), _TEMPLATE_WORDS), np.int64)
+        done = _copy_known(inputs, buffer)
+        for key in list(_recent)[: 1 - _MAX_KNOWN]:
+            _recent.pop(key, None)
+    else:
+        buffer, done = known.buffer, len(known.inputs[0])
+    if done < count:
+        buffer[done:count] = _make_templates(*(array[done:] for array in inputs))
+    if done < count or known is None:
+        _recent[id(owner)] = _Known(inputs, buffer)
+    return buffer[:count]
 
 
-def _make_templates(tables: BlockTables) -> Templates:
-    corners = tables.quads[..., :3]
+def _copy_known(inputs: tuple[NDArray[Any], ...], buffer: Templates) -> int:
+    """Copies the templates of the arrays that a registry has outgrown, if they are kept. Returns how many."""
+    for known in sorted(_recent.copy().values(), key=lambda known: -len(known.inputs[0])):
+        count = len(known.inputs[0])
+        if all(np.array_equal(old, new[:count]) for old, new in zip(known.inputs, inputs, strict=True)):
+            buffer[:count] = known.buffer[:count]
+            return count
+    return 0
+
+
+def _make_templates(
+    quads: NDArray[np.float32], faces: NDArray[np.uint8], sides: NDArray[np.int8]
+) -> Templates:
+    corners = quads[..., :3]
     normals = quad_normals(corners)
     rough = (np.sign(normals) * (np.abs(normals) > NORMAL_THRESHOLD)).astype(np.int64)
     positions = np.rint(corners * vertex.POSITION_UNIT).astype(np.int64)
-    uv = np.rint(tables.quads[..., 3:] * vertex.UV_UNIT).astype(np.int64) @ np.array([1, 256])
-    flags = tables.quad_face.astype(np.int64) | vertex.MODEL
+    uv = np.rint(quads[..., 3:] * vertex.UV_UNIT).astype(np.int64) @ np.array([1, 256])
+    flags = faces.astype(np.int64) | vertex.MODEL
 
     templates = np.zeros((len(corners), _TEMPLATE_WORDS), np.int64)
     templates[:, _POSITIONS:_ATTRIBUTES] = positions @ [1, 1 << 16, 1 << 32]
@@ -102,7 +139,7 @@ def _make_templates(tables: BlockTables) -> Templates:
     templates[:, _ATTRIBUTES:_SWAYING] = attributes[:, np.newaxis] | uv << UV_SHIFT
     templates[:, _SWAYING:_WEIGHTS] = (positions[..., 2] > 0).astype(np.int64) * (vertex.SWAY << FLAGS_SHIFT)
     templates[:, _FACING] = -1
-    templates[:, _SIDE] = tables.quad_side
+    templates[:, _SIDE] = sides
     for face, normal in enumerate(vertex.FACE_NORMALS):
         level = np.ptp(positions[..., face // 2], axis=1) == 0
         facing = level & (normals @ normal > 0)

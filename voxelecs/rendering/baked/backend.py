@@ -139,8 +139,8 @@ class BakedBackend:
     def forget(self, node: GeomNode) -> None:
         self._lamp_lit.pop(node, None)
 
-    def blocks_changed(self) -> None:
-        """Textures are made when a mesh first needs them."""
+    def blocks_changed(self) -> bool:
+        return True  # textures are made when a mesh first needs them
 
     def apply(self, conditions: Conditions) -> None:
         self._sky = conditions.sky
@@ -188,11 +188,16 @@ class BakedBackend:
         shade = self._face_shade[vertices["flags"] & vertex.FACE_MASK]
         shade *= _AO_BRIGHTNESS[vertices["shade"] & vertex.OPENNESS_MASK]
         light = vertices["light"].copy()
-        glow = self._blocks.tables.light[: len(self._blocks)].max(axis=1).take(block, mode="clip")
+        glow = self._glow(block)
         glowing = np.flatnonzero(glow)
         shade[glowing] = 1
         light[glowing, 1:] = np.maximum(light[glowing, 1:], glow[glowing, None] * 17)
         return _Shading(self._blocks.tints.take(block, axis=0, mode="clip"), shade, light)
+
+    def _glow(self, block: NDArray[np.uint16]) -> NDArray[np.uint8]:
+        """The brightest channel of each vertex's block, found once for each quad."""
+        red, green, blue = self._blocks.tables.light.take(block[::4], axis=0).T
+        return np.repeat(np.maximum(np.maximum(red, green), blue), 4)
 
     def _state(self, key: int) -> RenderState:
         if key not in self._states:

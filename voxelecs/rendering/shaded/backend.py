@@ -19,6 +19,7 @@ from panda3d.core import (
 )
 
 from voxelecs.blocks.registry import Blocks
+from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.meshing.vertex import RenderPass
 from voxelecs.rendering.backend import Conditions, chunk_node, pass_state
@@ -55,6 +56,7 @@ class ShadedBackend:
         render: NodePath[PandaNode],
         blocks: Blocks,
         sun: Sun | None,
+        pool: ThreadPoolManager | None,
     ) -> None:
         vertex_buffers.copy_words.warm_up()  # now, and not on a worker
         self.name = f"glsl {programs.version}"
@@ -63,7 +65,13 @@ class ShadedBackend:
         self._render = render
         self._sun = sun if programs.shadows else None
         self._uniforms = Uniforms()
-        self._textures = BlockTextures(blocks, programs.max_layers, programs.anisotropy)
+        self._textures = BlockTextures(
+            blocks,
+            programs.max_layers,
+            programs.anisotropy,
+            pool,
+            one_array=programs.options.shader is not None,
+        )
         self._surroundings = {"voxel_world": self._uniforms.array, "voxel_noise": noise_texture()}
         self._sky: NodePath[PandaNode] | None = None
         self._states = [
@@ -73,12 +81,7 @@ class ShadedBackend:
             for render_pass, variant in zip(RenderPass, _VARIANTS, strict=True)
         ]
         # Inputs go on the root alone: on each chunk they would add half to the cost of drawing it.
-        inputs = _attrib(
-            None,
-            voxel_layers=self._textures.layers,
-            voxel_blocks=self._textures.table,
-            **self._surroundings,
-        )
+        inputs = _attrib(None, **self._textures.inputs, **self._surroundings)
         space.set_attrib(inputs, _OVERRIDE)
         if self._sun is not None:
             self._cast_shadows(self._sun)
@@ -105,9 +108,10 @@ class ShadedBackend:
     def forget(self, node: GeomNode) -> None:
         """Nothing is kept about a node."""
 
-    def blocks_changed(self) -> None:
+    def blocks_changed(self) -> bool:
         self._textures.refresh()
         self._send_sizes()
+        return not self._textures.layers.is_behind
 
     def apply(self, conditions: Conditions) -> None:
         self._uniforms.set_conditions(conditions)
@@ -127,6 +131,7 @@ class ShadedBackend:
             self._receive_shadows(model, "model")
 
     def close(self) -> None:
+        self._textures.close()
         if self._sky is not None:
             self._sky.remove_node()
         self._space.set_state(RenderState.make_empty())
@@ -148,7 +153,7 @@ class ShadedBackend:
         node.set_tag(_SHADOW_TAG, tag)
 
     def _send_sizes(self) -> None:
-        layers, table = self._textures.layers, self._textures.table
+        layers, table = self._textures.layers.main, self._textures.table
         self._uniforms.set_sizes(layers.get_x_size(), table.get_y_size(), self._programs.options)
 
 

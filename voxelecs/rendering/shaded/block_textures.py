@@ -1,15 +1,18 @@
-"""The two textures in which shaders look up a block's images and colours."""
+"""The textures in which shaders look up a block's images and colours."""
 
 from __future__ import annotations
 
 import logging
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from panda3d.core import Texture
 
-from voxelecs.blocks.images import Pixels
 from voxelecs.blocks.registry import Blocks
-from voxelecs.rendering.images import fitted, new_texture, side_for
+from voxelecs.jobs.pool import ThreadPoolManager
+from voxelecs.rendering.images import BGRA, new_texture
+from voxelecs.rendering.shaded.block_layers import BlockLayers
 
 # The table gives each block 16 texels, 128 blocks a row, from the bottom left:
 #   texel 2 * face       the tint, RGBA
@@ -17,67 +20,89 @@ from voxelecs.rendering.images import fitted, new_texture, side_for
 #   texel 12             the mean colour of its top, and its variation
 BLOCKS_PER_ROW = 128
 TEXELS_PER_BLOCK = 16
-_MAX_BYTES = 256 << 20
 
 _log = logging.getLogger("voxelecs")
 
 
 class BlockTextures:
-    """Keeps both textures up to date with a registry.
+    """Keeps the textures up to date with a registry. The other arguments are those of `BlockLayers`.
+
+    A face whose image has no layer, or none yet, is drawn in its mean colour.
 
     Attributes:
-        layers: A texture array with a layer for each of the registry's images.
+        layers: A layer for each of the registry's images.
         table: The tint and the layer of each block's faces.
     """
 
-    def __init__(self, blocks: Blocks, max_layers: int, anisotropy: int) -> None:
+    def __init__(
+        self,
+        blocks: Blocks,
+        max_layers: int,
+        anisotropy: int,
+        pool: ThreadPoolManager | None = None,
+        one_array: bool = False,
+    ) -> None:
         self._blocks = blocks
         self._max_layers = max_layers
-        self._fitted: list[Pixels] = []
+        self._written = 0  # how many blocks are in the table
+        self._redefinitions = blocks.redefinitions
+        self._waiting: list[int] = []  # blocks with an image that is still to get its layer
         self._warned = False
-        self.layers = new_texture("block-layers", smooth=True)
-        self.layers.set_anisotropic_degree(anisotropy)
+        self.layers = BlockLayers(blocks.textures.images, max_layers, anisotropy, pool, one_array)
         self.table = new_texture("block-table", smooth=False)
         self.refresh()
 
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """The shader inputs. They are changed in place, so they need setting only once."""
+        return {
+            "voxel_blocks": self.table,
+            "voxel_layers": self.layers.main,
+            "voxel_recent_layers": self.layers.recent,
+            "voxel_recent_layout": self.layers.recent_layout,
+        }
+
     def refresh(self) -> None:
-        self._refresh_layers()
-        self._refresh_table()
-
-    def _refresh_layers(self) -> None:
-        images = self._blocks.textures.images[: self._max_layers]
-        if len(images) == len(self._fitted):
-            return
-        side = max(map(side_for, images))
-        while len(images) * side * side * 4 > _MAX_BYTES:
-            side //= 2
-        if self._fitted and len(self._fitted[0]) != side:
-            self._fitted.clear()
-        self._fitted += [fitted(image, side) for image in images[len(self._fitted) :]]
-        self.layers.setup_2d_texture_array(side, side, len(images), Texture.T_unsigned_byte, Texture.F_rgba8)
-        self.layers.set_ram_image(np.stack(self._fitted))
-
-    def _refresh_table(self) -> None:
-        blocks, count = self._blocks, len(self._blocks)
-        rows = 1 << ((count - 1) // BLOCKS_PER_ROW).bit_length()
-        texels = np.zeros((rows * BLOCKS_PER_ROW, TEXELS_PER_BLOCK // 2, 2, 4), np.uint8)
-        tint, look = texels[:count, :6, 0], texels[:count, :6, 1]
-        tint[:] = blocks.tints[:, None]
-        layers = blocks.textures.face_images
+        """Takes in the blocks that were added or redefined, and those whose layers have arrived."""
+        blocks, had = self._blocks, self.layers.count
+        self.layers.refresh()
+        again = blocks.textures.rewritten[self._redefinitions :]
+        if self.layers.count > had:
+            again, self._waiting = again + self._waiting, []
+        ids = np.concatenate([np.array(again, np.intp), np.arange(self._written, len(blocks))])
+        if len(ids):
+            self._write(ids)
+        self._written, self._redefinitions = len(blocks), blocks.redefinitions
         if len(blocks.textures.images) > self._max_layers:
             self._warn_of_limit()
-            beyond = layers >= self._max_layers
-            tint[beyond] = blocks.tables.color[:count][beyond]
-            layers = np.where(beyond, 0, layers)
-        look[..., 0] = layers & 255
-        look[..., 1] = layers >> 8
-        look[..., 2] = blocks.tables.light[:count].max(axis=1, keepdims=True) * 17
-        look[..., 3] = blocks.tables.kind[:count, None]
-        texels[:count, 6, 0, :3] = blocks.tables.color[:count, 4, :3]
-        texels[:count, 6, 0, 3] = blocks.textures.variations
-        width = BLOCKS_PER_ROW * TEXELS_PER_BLOCK
-        self.table.setup_2d_texture(width, rows, Texture.T_unsigned_byte, Texture.F_rgba8)
-        self.table.set_ram_image_as(texels, "RGBA")
+
+    def close(self) -> None:
+        self.layers.close()
+        self.table.release_all()
+
+    def _write(self, ids: NDArray[np.intp]) -> None:
+        textures, tables = self._blocks.textures, self._blocks.tables
+        images, means = textures.face_images[ids], _packed(tables.color[ids])
+        lacking = images >= self.layers.count
+        self._waiting += ids[(lacking & (images < self._max_layers)).any(axis=1)].tolist()
+        layers = np.where(lacking, 0, images).astype(np.uint32)
+        glow, kind = tables.light[ids].max(axis=1).astype(np.uint32) * 17, tables.kind[ids].astype(np.uint32)
+        texels = np.zeros((len(ids), TEXELS_PER_BLOCK), np.uint32)
+        texels[:, 0:12:2] = np.where(lacking, means, _packed(textures.tints[ids])[:, None])
+        texels[:, 1:12:2] = (layers & 255) << 16 | layers & 0xFF00 | (glow | kind << 24)[:, None]
+        texels[:, 12] = means[:, 4] & 0xFFFFFF | textures.variations[ids].astype(np.uint32) << 24
+        self._rows()[ids] = texels
+
+    def _rows(self) -> NDArray[np.uint32]:
+        """The table's texels by block, for writing, once it has room for every block."""
+        height = 1 << ((len(self._blocks) - 1) // BLOCKS_PER_ROW).bit_length()
+        table: Any = self.table
+        if not self._written or height > table.get_y_size():
+            old = table.get_ram_image() if self._written else b""
+            width = BLOCKS_PER_ROW * TEXELS_PER_BLOCK
+            table.setup_2d_texture(width, height, Texture.T_unsigned_byte, Texture.F_rgba8)
+            memoryview(table.modify_ram_image())[: len(old)] = memoryview(old)
+        return np.frombuffer(table.modify_ram_image(), "<u4").reshape(-1, TEXELS_PER_BLOCK)
 
     def _warn_of_limit(self) -> None:
         if not self._warned:
@@ -86,3 +111,8 @@ class BlockTextures:
                 "this graphics driver holds %d block textures; later ones are drawn in their mean colour",
                 self._max_layers - 1,
             )
+
+
+def _packed(rgba: NDArray[np.uint8]) -> NDArray[np.uint32]:
+    """Colours as texels: blue in the lowest byte, then green, red and alpha."""
+    return rgba.take(BGRA, axis=-1).view("<u4")[..., 0]

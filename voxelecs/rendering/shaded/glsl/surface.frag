@@ -10,6 +10,8 @@ vec4 albedo() {
 }
 #else
 uniform sampler2DArray voxel_layers;
+uniform sampler2DArray voxel_recent_layers;
+uniform vec4 voxel_recent_layout;  // the layer with which that array starts, and its side
 
 // Up close a texel is a sharp square whose edge is blended over one pixel; further off, mipmaps take over.
 vec4 albedo() {
@@ -17,14 +19,20 @@ vec4 albedo() {
 #ifdef LIQUID
     uv += 0.06 * sin(uv.yx * (TAU / 4.0) + vec2(11.0, 9.0) * WAVE_PHASE);
 #endif
-    vec2 texel = uv * LAYER_SIDE;
+    float layer = floor(v_uv.z + 0.5);
+    bool is_recent = layer >= voxel_recent_layout.x;
+    float side = is_recent ? voxel_recent_layout.y : LAYER_SIDE;
+    vec2 texel = uv * side;
     vec2 pixel = clamp(fwidth(texel), 1e-4, 1.0);
     vec2 seam = floor(texel + 0.5);
     vec2 sharp = seam + clamp((texel - seam) / pixel, -0.5, 0.5);
     // Stay half a texel inside the tile, or its opposite edge bleeds in. A model's uv does not wrap.
-    vec2 tile = fract(v_uv.z + 0.125) > 0.25 ? vec2(0.0) : floor(uv) * LAYER_SIDE;
-    sharp = mix(clamp(sharp, tile + 0.5, tile + LAYER_SIDE - 0.5), sharp, step(1.0, pixel));
-    return sample_layer(voxel_layers, vec3(sharp / LAYER_SIDE, floor(v_uv.z + 0.5))) * v_tint;
+    vec2 tile = fract(v_uv.z + 0.125) > 0.25 ? vec2(0.0) : floor(uv) * side;
+    sharp = mix(clamp(sharp, tile + 0.5, tile + side - 0.5), sharp, step(1.0, pixel));
+    // A whole quad takes one branch, so the derivatives that choose the mipmap are sound.
+    vec3 place = vec3(sharp / side, layer);
+    if (is_recent) return sample_layer(voxel_recent_layers, place - vec3(0.0, 0.0, voxel_recent_layout.x)) * v_tint;
+    return sample_layer(voxel_layers, place) * v_tint;
 }
 #endif
 

@@ -53,7 +53,7 @@ def test_any_mix_of_reprioritizing_and_cancelling_keeps_the_order_exact(make_poo
             assert job.cancel()
         else:
             assert job.reprioritize(rng.randrange(9)) == (not job.cancelled())
-    assert len(pool._dispatcher.queues[MESH]._heap) < 700, "withdrawn entries pile up"
+    assert len(pool._dispatcher.queues[MESH]._heaps[False]) < 700, "withdrawn entries pile up"
     pool.run_pending()
     kept = [n for n, job in enumerate(jobs) if not job.cancelled()]
     assert order == sorted(kept, key=lambda n: jobs[n].priority)

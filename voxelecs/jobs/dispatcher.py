@@ -91,7 +91,7 @@ class Dispatcher:
         with self.lock, self.timer:
             if self.closed:
                 raise PoolError("the pool is closed")
-            if queue.queued >= queue.max_queued and not run_here:
+            if queue.is_full and not (run_here or job.dispatch.unlimited):
                 queue.rejected += 1
                 raise QueueFull(f"{job.category.name} already has {queue.queued} jobs queued")
             now = self.clock()

@@ -85,6 +85,7 @@ class JobState:
     Attributes:
         phase: `QUEUED`, `RUNNING` or `ENDED`.
         ended_cancelled: Whether it ended as cancelled.
+        unlimited: Whether it came from `spawn_unlimited`.
         entry: Its entry in its queue's heap.
         queued_at: When it was queued, by the pool's clock.
         started_at: When it started.
@@ -92,7 +93,7 @@ class JobState:
     """
 
     phase = QUEUED
-    ended_cancelled = False
+    ended_cancelled = unlimited = False
     entry: list[Any]
     queued_at = started_at = estimate = 0.0
 

@@ -148,6 +148,20 @@ class ThreadPoolManager:
         self._dispatcher.submit(job)
         return job
 
+    def spawn_unlimited(self, category: PoolCategory, fn: Callable[..., T], *args: Any) -> Job[T]:
+        """`spawn` for small requests that may come in thousands, such as paths. `max_queued` ignores them.
+
+        They wait in a line of their own, which takes turns with the category's other jobs, so they neither
+        fill its queue nor hold those up. A priority ranks one only among them.
+
+        Raises:
+            PoolError: The pool is closed.
+        """
+        job = self._new_job(category, fn, args, 0)
+        job.dispatch.unlimited = True
+        self._dispatcher.submit(job)
+        return job
+
     def execute(self, category: PoolCategory, fn: Callable[..., T], *args: Any, priority: float = 0) -> T:
         """Run `fn(*args)` on the pool, wait, and return its value or raise its exception.
 
@@ -197,7 +211,7 @@ class ThreadPoolManager:
     def has_room(self, category: PoolCategory) -> bool:
         """Say whether `spawn` would accept a job of this category now."""
         queue = self._dispatcher.queues[check_category(category)]
-        return queue.queued < queue.max_queued and not self._dispatcher.closed
+        return not queue.is_full and not self._dispatcher.closed
 
     def set_limits(
         self, category: PoolCategory, *, max_running: int | None = None, max_queued: int | None = None

@@ -49,7 +49,15 @@ class CategoryQueue:
         self.estimate = _FIRST_ESTIMATE
         self.passed_over = 0
         self.passed_over_since = 0.0
-        self._heap: list[list[Any]] = []
+        # Indexed by `JobState.unlimited`. The two lines take turns.
+        self._heaps: list[list[list[Any]]] = [[], []]
+        self._lengths = [0, 0]
+        self.unlimited_next = False
+
+    @property
+    def is_full(self) -> bool:
+        """Whether `spawn` must refuse a job."""
+        return self._lengths[False] >= self.max_queued
 
     @property
     def startable(self) -> int:
@@ -60,12 +68,14 @@ class CategoryQueue:
         """Queue a job."""
         number = next(_numbers)
         job.dispatch.entry = [job.priority, number if order is None else order, number, job]
-        heapq.heappush(self._heap, job.dispatch.entry)
+        heapq.heappush(self._heaps[job.dispatch.unlimited], job.dispatch.entry)
+        self._lengths[job.dispatch.unlimited] += 1
         self.queued += 1
 
     def first(self) -> Job[Any]:
-        """Return the job with the lowest priority, the oldest among equals. There must be one."""
-        heap = self._heap
+        """Return the next line's job with the lowest priority, the oldest among equals. There must be one."""
+        line = self.unlimited_next
+        heap = self._heaps[line if self._lengths[line] else not line]
         while heap[0][_JOB] is None:
             heapq.heappop(heap)
         job: Job[Any] = heap[0][_JOB]
@@ -75,9 +85,11 @@ class CategoryQueue:
         """Take a job out of the queue, in constant amortised time."""
         job.dispatch.entry[_JOB] = None
         self.queued -= 1
-        if len(self._heap) > 2 * self.queued + 64:
-            self._heap = [entry for entry in self._heap if entry[_JOB] is not None]
-            heapq.heapify(self._heap)
+        line = job.dispatch.unlimited
+        self._lengths[line] -= 1
+        if len(self._heaps[line]) > 2 * self._lengths[line] + 64:
+            self._heaps[line] = [entry for entry in self._heaps[line] if entry[_JOB] is not None]
+            heapq.heapify(self._heaps[line])
 
     def reprioritize(self, job: Job[Any], priority: float) -> None:
         """Change a job's priority. Among equal priorities it keeps its order of spawning."""
@@ -87,7 +99,9 @@ class CategoryQueue:
 
     def waiting(self) -> list[Job[Any]]:
         """Return the queued jobs in the order in which they would run."""
-        return [entry[_JOB] for entry in sorted(self._heap) if entry[_JOB] is not None]
+        lines = [[entry[_JOB] for entry in sorted(heap) if entry[_JOB] is not None] for heap in self._heaps]
+        turns = itertools.zip_longest(lines[self.unlimited_next], lines[not self.unlimited_next])
+        return [job for turn in turns for job in turn if job is not None]
 
     def metrics(self) -> CategoryMetrics:
         """Return a snapshot of the counters."""
@@ -135,6 +149,7 @@ def start(queue: CategoryQueue, job: Job[Any], now: float) -> None:
     """Move a job from waiting to running."""
     queue.withdraw(job)
     queue.running.add(job)
+    queue.unlimited_next = not job.dispatch.unlimited
     job.dispatch.phase = RUNNING
     job.dispatch.started_at = now
     job.dispatch.estimate = queue.estimate

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +19,9 @@ Slots = NDArray[np.int64]  # (a power of two, 4): x, y, z, handle; open addressi
 Coords = NDArray[np.int64]  # (N, 3), in chunks
 SLOTS_TYPE = COORDS_TYPE = types.int64[:, ::1]
 _I = types.int64
+# A journal holds one change for this many slots. More changes would put off the next copy of the table, but
+# take longer to replay, and leave the table that they are replayed into fuller.
+_SLOTS_A_CHANGE = 8
 
 
 @inline
@@ -155,14 +160,58 @@ class Lease:
         self.newer: Lease | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class MapSnapshot:
-    """A table as it was at one moment, safe on any thread for as long as this object lives."""
+class _Journal:
+    """A copy of a table, and the changes since. Snapshots share it, each knowing how many it includes.
 
-    slots: Slots
+    Only the main thread appends, and other threads read only what was there when their snapshot was taken.
+    """
+
+    def __init__(self, slots: Slots) -> None:
+        self.base = slots.copy()
+        self.coords = np.empty((len(slots) // _SLOTS_A_CHANGE, 3), np.int64)
+        self.handles = np.empty(len(self.coords), np.int64)
+        self.length = 0
+        self.spare: list[tuple[Slots, int]] = []  # tables that jobs have finished with, and their lengths
+
+    def replayed(self, length: int, slots: Slots | None = None, done: int = 0) -> Slots:
+        """The table after `length` changes. It may reuse `slots`, which is the table after `done`."""
+        if length == 0:
+            return self.base
+        if slots is None or done > length:
+            slots, done = self.base.copy(), 0
+        put_many(slots, self.coords[done:length], self.handles[done:length])
+        return slots
+
+
+@dataclass(frozen=True, eq=False)
+class MapSnapshot:
+    """A table as it was at one moment, safe on any thread for as long as this object lives.
+
+    It has no table of its own until it is read, so a job that waits with one costs little.
+    """
+
+    _journal: _Journal
+    _length: int
     size: int
     shift: int
     lease: Lease
+
+    @functools.cached_property
+    def slots(self) -> Slots:
+        """The table. Other snapshots may share it, so only read it."""
+        return self._journal.replayed(self._length)
+
+    @contextlib.contextmanager
+    def borrowed_slots(self) -> Iterator[Slots]:
+        """`slots`, for a `with` block only. The next job brings the same array up to its own snapshot."""
+        journal, spare = self._journal, None
+        if self._length:
+            with contextlib.suppress(IndexError):  # workers pop with no lock
+                spare = journal.spare.pop()
+        slots = journal.replayed(self._length, *spare or (None, 0))
+        yield slots
+        if self._length:
+            journal.spare.append((slots, self._length))
 
 
 class ChunkMap:
@@ -180,36 +229,46 @@ class ChunkMap:
         self.slots = new_slots()
         self._lease = Lease()
         self._leases = 0
+        self._journal: _Journal | None = None  # from the first snapshot until it is full
 
     def put(self, coord: Triple, packed: PaletteChunk, private: bool = False) -> None:
         """Add or replace a chunk. `private` promises that nothing else refers to `packed`."""
+        journal, self._journal = self._journal, None
         self._retire(self.chunks.get(coord))
         self.chunks[coord] = packed
         if private and packed.words is not None:
             packed.private_to = self._leases
         self.slots = put_slot(self.slots, len(self.chunks), coord, packed.handle)
+        self._note(journal, (coord,), packed.handle)
 
     def remove(self, coord: Triple) -> None:
+        journal, self._journal = self._journal, None
         self._retire(self.chunks.pop(coord))
         put_slot(self.slots, 0, coord, MISSING)
+        self._note(journal, (coord,), MISSING)
 
     def clear(self) -> None:
         for chunk in self.chunks.values():
             self._retire(chunk)
         self.chunks.clear()
-        self.slots = new_slots()
+        self.slots, self._journal = new_slots(), None
 
     def add_many(self, keys: Sequence[Triple], coords: Coords, chunks: Sequence[PaletteChunk]) -> None:
         """Add chunks that are not there yet. `coords` is `keys` as an array."""
+        journal, self._journal = self._journal, None
         self.chunks.update(zip(keys, chunks, strict=True))
         self.slots = with_room(self.slots, len(self.chunks))
-        put_many(self.slots, coords, np.array([chunk.handle for chunk in chunks], np.int64))
+        handles = np.array([chunk.handle for chunk in chunks], np.int64)
+        put_many(self.slots, coords, handles)
+        self._note(journal, coords, handles)
 
     def remove_many(self, keys: Sequence[Triple], coords: Coords) -> None:
         """Remove those of some chunks that are there. `coords` is `keys` as an array."""
+        journal, self._journal = self._journal, None
         for key in keys:
             self._retire(self.chunks.pop(key, None))
         put_many(self.slots, coords, np.full(len(coords), MISSING, np.int64))
+        self._note(journal, coords, MISSING)
 
     def writable(self, packed: PaletteChunk) -> bool:
         """Whether a chunk may be changed in place, because no lease was taken since it was copied."""
@@ -221,14 +280,26 @@ class ChunkMap:
         return self._lease
 
     def snapshot(self) -> MapSnapshot:
-        """The whole table, frozen, for a job that may read anywhere."""
-        return MapSnapshot(self.slots.copy(), self.size, self.shift, self.lease())
+        """The whole table, frozen, for a job that may read anywhere. It takes constant amortised time."""
+        journal = self._journal = self._journal or _Journal(self.slots)
+        return MapSnapshot(journal, journal.length, self.size, self.shift, self.lease())
 
     def neighbourhoods(self, coords: NDArray[np.int64]) -> NDArray[np.int64]:
         """The (B, 27) handles around each of (B, 3) chunks. Take a `lease` before a job reads them."""
         out = np.empty((len(coords), 27), np.int64)
         _neighbourhoods(self.slots, coords, out)
         return out
+
+    def _note(
+        self, journal: _Journal | None, coords: Coords | Sequence[Triple], handles: NDArray[np.int64] | int
+    ) -> None:
+        """Add a change to the journal, and put that back unless it is full.
+
+        Each method takes the journal away first, so that an interrupt cannot leave one that lacks a change.
+        """
+        if journal is not None and (end := journal.length + len(coords)) <= len(journal.handles):
+            journal.coords[journal.length : end], journal.handles[journal.length : end] = coords, handles
+            journal.length, self._journal = end, journal
 
     def _retire(self, packed: PaletteChunk | None) -> None:
         if packed is not None and packed.words is not None and not self.writable(packed):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,13 +14,15 @@ from voxelecs import checks
 from voxelecs.checks import PointLike, Voxel, VoxelLike
 from voxelecs.features.physics import arguments, tasks
 from voxelecs.features.physics.arguments import MAX_DISTANCE, PointsLike, search_box, search_sphere
-from voxelecs.features.physics.filters import BlockChoice, Filters, KindChoice
+from voxelecs.features.physics.filters import BlockChoice, Choice, Filters, KindChoice
 from voxelecs.features.physics.kernels import bodies, paths, rays, search, sweep
 from voxelecs.features.physics.results import BLOCKED, Hit, Hits, Move
 from voxelecs.features.physics.world_grid import QueryGrid
 from voxelecs.jit.decorators import Entry
 from voxelecs.jobs import Job
 from voxelecs.signals import log
+
+_T = TypeVar("_T")
 
 _UP = (0, 0, 1)
 _SLOW_SECONDS = 1.5
@@ -42,12 +44,13 @@ class Queries:
     paths it is solid. Outside the world's bounds all is air.
 
     A method that returns a future works on the pool, on the world as it was at the call. A task can
-    `await` the future, and `cancel()` stops the work even once it has begun.
+    `await` the future, and `cancel()` stops the work even once it has begun. Any number may wait.
     """
 
     def __init__(self, grid: QueryGrid) -> None:
         self._grid, self._spawn, self._check = grid.current, grid.spawn, grid.check
         self._blocks, self._bounds, self._filters = grid.blocks, grid.bounds, Filters(grid.blocks)
+        self._table = self._filters.table
 
     def raycast(
         self,
@@ -72,7 +75,7 @@ class Queries:
             kinds: Hit only this kind of block, or these. With `blocks`, either will do.
             ignore: Pass through this block, or these.
         """
-        grid, wanted = self._grid(), self._filters.for_rays(blocks, kinds, ignore)
+        grid, wanted = self._grid(), self._table(self._filters.for_rays(blocks, kinds, ignore))
         start, way = arguments.point(origin, "origin"), arguments.direction(direction, "direction")
         reach = checks.number(max_distance, "max_distance", 0, MAX_DISTANCE)
         block, distance, voxel, normal, point = rays.cast_ray(grid, wanted, start, way, reach)
@@ -92,7 +95,7 @@ class Queries:
         ignore: BlockChoice | None = None,
     ) -> Hits:
         """`raycast` for (N, 3) origins and directions and N distances; any may be given once."""
-        grid, wanted = self._grid(), self._filters.for_rays(blocks, kinds, ignore)
+        grid, wanted = self._grid(), self._table(self._filters.for_rays(blocks, kinds, ignore))
         return tasks.cast(None, grid, wanted, *arguments.rays(origins, directions, max_distance))
 
     def raycast_many_async(
@@ -106,8 +109,8 @@ class Queries:
         ignore: BlockChoice | None = None,
     ) -> Job[Hits]:
         """A future of `raycast_many`. The arrays are copied at the call."""
-        wanted = self._filters.for_rays(blocks, kinds, ignore)
-        return self._spawn(tasks.cast, wanted, *arguments.rays(origins, directions, max_distance))
+        choice = self._filters.for_rays(blocks, kinds, ignore)
+        return self._spawn_filtered(tasks.cast, choice, *arguments.rays(origins, directions, max_distance))
 
     def line_of_sight(
         self,
@@ -123,7 +126,7 @@ class Queries:
         Opaque blocks, foliage and solid models stand in the way; glass, liquids and plants do not.
         The filters change that as they do for `raycast`.
         """
-        grid, wanted = self._grid(), self._filters.for_rays(blocks, kinds, ignore, sight=True)
+        grid, wanted = self._grid(), self._table(self._filters.for_rays(blocks, kinds, ignore, sight=True))
         start, end = sorted((arguments.point(a, "a"), arguments.point(b, "b")))
         length = math.dist(start, end)
         if length > MAX_DISTANCE:
@@ -135,45 +138,45 @@ class Queries:
 
     def count(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> int:
         """How many voxels of a box hold this block, or one of these."""
-        return tasks.count(
-            None, self._grid(), self._filters.for_search(blocks), search_box(lo, hi, self._bounds)
-        )
+        grid, wanted = self._grid(), self._table(self._filters.for_search(blocks))
+        return tasks.count(None, grid, wanted, search_box(lo, hi, self._bounds))
 
     def find(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> NDArray[np.int64]:
         """The (N, 3) voxels of a box that hold this block, or one of these, in any order."""
-        return tasks.find(
-            None, self._grid(), self._filters.for_search(blocks), search_box(lo, hi, self._bounds)
-        )
+        grid, wanted = self._grid(), self._table(self._filters.for_search(blocks))
+        return tasks.find(None, grid, wanted, search_box(lo, hi, self._bounds))
 
     def count_near(self, blocks: BlockChoice, center: PointLike, radius: float) -> int:
         """`count` for the voxels whose centres are within `radius` (at most 320) of a point."""
         area = search_sphere(center, radius, self._bounds)
-        return tasks.count(None, self._grid(), self._filters.for_search(blocks), area)
+        return tasks.count(None, self._grid(), self._table(self._filters.for_search(blocks)), area)
 
     def find_near(self, blocks: BlockChoice, center: PointLike, radius: float) -> NDArray[np.int64]:
         """`find` for the voxels whose centres are within `radius` (at most 320) of a point, nearest first."""
         area = search_sphere(center, radius, self._bounds)
-        return tasks.find(None, self._grid(), self._filters.for_search(blocks), area)
+        return tasks.find(None, self._grid(), self._table(self._filters.for_search(blocks)), area)
 
     def count_async(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> Job[int]:
         """A future of `count`."""
-        return self._spawn(tasks.count, self._filters.for_search(blocks), search_box(lo, hi, self._bounds))
+        choice = self._filters.for_search(blocks)
+        return self._spawn_filtered(tasks.count, choice, search_box(lo, hi, self._bounds))
 
     def find_async(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> Job[NDArray[np.int64]]:
         """A future of `find`."""
-        return self._spawn(tasks.find, self._filters.for_search(blocks), search_box(lo, hi, self._bounds))
+        choice = self._filters.for_search(blocks)
+        return self._spawn_filtered(tasks.find, choice, search_box(lo, hi, self._bounds))
 
     def count_near_async(self, blocks: BlockChoice, center: PointLike, radius: float) -> Job[int]:
         """A future of `count_near`."""
         area = search_sphere(center, radius, self._bounds)
-        return self._spawn(tasks.count, self._filters.for_search(blocks), area)
+        return self._spawn_filtered(tasks.count, self._filters.for_search(blocks), area)
 
     def find_near_async(
         self, blocks: BlockChoice, center: PointLike, radius: float
     ) -> Job[NDArray[np.int64]]:
         """A future of `find_near`."""
         area = search_sphere(center, radius, self._bounds)
-        return self._spawn(tasks.find, self._filters.for_search(blocks), area)
+        return self._spawn_filtered(tasks.find, self._filters.for_search(blocks), area)
 
     def move_box(
         self, lo: PointLike, hi: PointLike, motion: PointLike, step_height: float = 0, *, up: PointLike = _UP
@@ -230,7 +233,7 @@ class Queries:
             limit: How many places to consider before giving up with None; at most 2**24.
         """
         ends = checks.voxel(start, "start"), checks.voxel(goal, "goal")
-        agent = paths.Agent(
+        abilities = (
             math.ceil(checks.positive(width, "width", 64)),
             math.ceil(checks.positive(height, "height", 64)),
             checks.integer(step, "step", 0, 64),
@@ -238,9 +241,9 @@ class Queries:
             checks.integer(drop, "drop", 0, 256),
             checks.flag(diagonal, "diagonal"),
             checks.flag(swim, "swim"),
-            *self._filters.costs(costs),
         )
-        return self._spawn(tasks.find_path, agent, *ends, checks.integer(limit, "limit", 1, 2**24))
+        by_id, limit = self._filters.costs(costs), checks.integer(limit, "limit", 1, 2**24)
+        return self._spawn(tasks.find_path, abilities, by_id, *ends, limit)
 
     def warm_up(self, *names: str) -> None:
         """Compile queries now, or load them from the cache, so that no frame stalls on a first use.
@@ -259,3 +262,6 @@ class Queries:
             _KERNELS[name].warm_up()
             if (seconds := time.perf_counter() - start) > _SLOW_SECONDS:
                 log.info("compiled %s in %.1f s", name, seconds)
+
+    def _spawn_filtered(self, task: Callable[..., _T], choice: Choice, *args: object) -> Job[_T]:
+        return self._spawn(tasks.with_table, task, choice, self._blocks.tables, *args)

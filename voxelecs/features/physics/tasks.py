@@ -5,19 +5,25 @@ Each takes the `snapshot` that its grid points into, to keep those chunks alive;
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from concurrent.futures import CancelledError
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.blocks.tables import ID_COUNT, BlockTables
 from voxelecs.checks import Voxel
-from voxelecs.features.physics.filters import Wanted
+from voxelecs.features.physics.filters import Choice, Wanted
 from voxelecs.features.physics.kernels import paths, rays, search
 from voxelecs.features.physics.kernels.grid import Grid
 from voxelecs.features.physics.results import Hits
 from voxelecs.jobs import cancel_requested
 from voxelecs.storage.chunk_map import MapSnapshot
+
+_T = TypeVar("_T")
 
 # A slice takes about 10 ms. Shorter ones would wait for the GIL too often, and longer ones delay a cancel.
 _RAYS_A_SLICE = 16_384
@@ -66,9 +72,31 @@ def find(
     return found[np.lexsort((found[:, 2], found[:, 1], found[:, 0], squares))]
 
 
+def with_table(
+    snapshot: MapSnapshot,
+    grid: Grid,
+    task: Callable[..., _T],
+    choice: Choice,
+    tables: BlockTables,
+    *args: Any,
+) -> _T:
+    """Run `cast`, `count` or `find`, with a table that is made only now."""
+    return task(snapshot, grid, choice.table(tables), *args)
+
+
 def find_path(
-    snapshot: MapSnapshot, grid: Grid, agent: paths.Agent, start: Voxel, goal: Voxel, limit: int
+    snapshot: MapSnapshot,
+    grid: Grid,
+    abilities: tuple[int, int, int, int, int, bool, bool],
+    costs: dict[int, float],
+    start: Voxel,
+    goal: Voxel,
+    limit: int,
 ) -> list[Voxel] | None:
+    """`abilities` are the fields of `Agent` before its costs."""
+    table = np.zeros(ID_COUNT, np.float64) if costs else _no_costs()
+    table[list(costs)] = list(costs.values())
+    agent = paths.Agent(*abilities, table, min([1.0, *costs.values()]))
     state = paths.new_search(limit)
     voxels_a_place = (
         4 * agent.width**2 * (agent.height + 1) * (agent.step + (agent.jump + 1) * (agent.drop + 1))
@@ -78,6 +106,11 @@ def find_path(
         _stop_if_cancelled(snapshot)
         node = paths.advance(grid, agent, state, start, goal, 4 * _VOXELS_A_SLICE // voxels_a_place + 1)
     return None if node == paths.NO_PATH else paths.path_to(state, node)
+
+
+@functools.cache
+def _no_costs() -> NDArray[np.float64]:
+    return np.zeros(ID_COUNT, np.float64)
 
 
 def _stop_if_cancelled(snapshot: MapSnapshot | None) -> None:

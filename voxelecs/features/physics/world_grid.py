@@ -9,9 +9,14 @@ from typing import Any, TypeVar
 from voxelecs import Blocks, Job, PoolCategory, RawVoxels, ThreadPoolManager, VoxelWorld
 from voxelecs.features.physics.kernels.grid import Grid, make_grid
 from voxelecs.storage.boxes import Box
-from voxelecs.storage.chunk_map import ChunkMap
+from voxelecs.storage.chunk_map import ChunkMap, MapSnapshot
 
 _T = TypeVar("_T")
+
+
+def _run(task: Callable[..., _T], snapshot: MapSnapshot, grid: Grid, *args: object) -> _T:
+    with snapshot.borrowed_slots() as slots:
+        return task(snapshot, grid._replace(slots=slots), *args)
 
 
 class QueryGrid:
@@ -42,9 +47,7 @@ class QueryGrid:
     def spawn(self, task: Callable[..., _T], *args: object) -> Job[_T]:
         """Run `task(snapshot, grid, *args)` on the pool, over the world as it is now."""
         grid, snapshot = self.current(), self._map.snapshot()
-        job = self._pool.spawn(
-            PoolCategory.COMPUTE, task, snapshot, grid._replace(slots=snapshot.slots), *args
-        )
+        job = self._pool.spawn_unlimited(PoolCategory.COMPUTE, _run, task, snapshot, grid, *args)
         self._jobs.add(job)
         return job
 

@@ -70,8 +70,12 @@ class Editor:
             write = _new(BoxWrite, (lo, hi, block, None))
             self._commit((write, *_removals(undo)) if len(undo) > 1 else (write,), undo, self.source, True)
 
-    def write(self, writes: Sequence[Write], source: str | None = None, undoable: bool = True) -> None:
+    def write(
+        self, writes: Sequence[Write], source: str | None = None, undoable: bool = True, whole: bool = False
+    ) -> None:
         """Make one edit of these writes, whose arrays the editor now owns.
+
+        With `whole` they are the pieces of one shape, and its record keeps those that changed nothing here.
 
         Raises:
             OutOfBounds: If any lies outside the bounds. Nothing is written.
@@ -82,6 +86,7 @@ class Editor:
                 boxes.chunks_in(write.lo, write.hi, self.voxels.shift)  # raises if it spans too many chunks
         effective, undo = self._apply(writes)
         if undo:
+            effective = [*writes, *_removals(undo)] if whole else effective
             self._commit(effective, undo, self.source if source is None else source, undoable)
 
     @contextlib.contextmanager

@@ -7,15 +7,18 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.definition import BlockLike
 from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
 from voxelecs.storage.boxes import Box, chunk_box, moved, overlap, shape_of
 from voxelecs.voxels.editor import Editor
-from voxelecs.voxels.edits import brushes
+from voxelecs.voxels.edits import brushes, pieces
+from voxelecs.voxels.edits.flood import Flood
+from voxelecs.voxels.edits.pieces import Mask
 from voxelecs.voxels.edits.record import EditRecord, record_of
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, clipped, tightened
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, tightened
 
 if TYPE_CHECKING:
     from voxelecs.formats.materials import BlockMapping
@@ -33,7 +36,7 @@ class Tools:
 
     `only` limits a brush to voxels that hold one of these blocks; it has to read them, and so blocks on
     unloaded space. A round brush covers the voxels whose centres lie in it: the centre of voxel
-    `(0, 0, 0)` is `(0.5, 0.5, 0.5)`. A brush whose box passes 2²⁸ voxels raises `ValueError`.
+    `(0, 0, 0)` is `(0.5, 0.5, 0.5)`. A brush that covers more than 2²⁸ voxels raises `ValueError`.
     """
 
     def __init__(self, editor: Editor, check: Callable[[], None]) -> None:
@@ -42,7 +45,7 @@ class Tools:
 
     def box(self, lo: VoxelLike, hi: VoxelLike, block: BlockLike, *, only: Only = None) -> None:
         """Fill the box from `lo` up to, but not including, `hi`."""
-        self._paint(BoxWrite(*checks.box(lo, hi), self._id(block)), only)
+        self._fill(lo, hi, self._id(block), self._allowed(only))
 
     def sphere(self, center: PointLike, radius: float, block: BlockLike, *, only: Only = None) -> None:
         """Fill a ball."""
@@ -72,14 +75,11 @@ class Tools:
         if checks.number(radius, "radius", 0):
             self._rod(first, last, radius, True, "the line of this length and radius", block, only)
             return
-        value, allowed, bounds = self._id(block), self._allowed(only), self._voxels.bounds
-        cells = brushes.thin_line(first, last)
-        if bounds is not None:
-            cells = cells[((cells >= bounds[0]) & (cells < bounds[1])).all(1)]
-        if allowed is not None:
-            held = [
-                self._voxels.read(cell, moved(cell, (1, 1, 1))).item() for cell in map(tuple, cells.tolist())
-            ]
+        value, allowed = self._id(block), self._allowed(only)
+        cells = brushes.thin_line(first, last, self._voxels.bounds)
+        if allowed is not None and len(cells):
+            borders = np.flatnonzero(np.diff(cells >> self._voxels.shift, axis=0).any(1)) + 1
+            held = np.concatenate([self._blocks_at(run) for run in np.split(cells, borders)])
             cells = cells[np.isin(held, allowed)]
         if len(cells):
             self._editor.write([PointWrite(cells, np.full(len(cells), value, np.uint16))])
@@ -88,19 +88,20 @@ class Tools:
         self, lo: VoxelLike, hi: VoxelLike, old: BlockLike | Iterable[BlockLike], new: BlockLike
     ) -> None:
         """In a box, turn each of the blocks `old` into `new`."""
-        write = BoxWrite(*checks.box(lo, hi), self._id(new, "new"))
-        self._paint(write, self._ids(old, "old"))
+        self._fill(lo, hi, self._id(new, "new"), self._ids(old, "old"))
 
     def flood_fill(
         self, start: VoxelLike, block: BlockLike, *, radius: int = 32, limit: int = 1_000_000
     ) -> int:
         """Fill the voxels that are joined to `start`, face to face, by the block that it holds.
 
+        It reads only where it gets to, so a large `radius` costs nothing.
+
         Args:
             start: A voxel.
             block: What to fill them with.
             radius: The fill stops this many voxels from `start` on each axis.
-            limit: The most voxels to fill.
+            limit: The most voxels to fill. One call never fills more than 2²⁸.
 
         Returns:
             How many voxels changed.
@@ -110,19 +111,18 @@ class Tools:
         """
         value, origin = self._id(block), checks.voxel(start, "start")
         reach, limit = checks.integer(radius, "radius", 0), checks.integer(limit, "limit", 1)
-        checks.box((0, 0, 0), [min(2 * reach + 1, _LAST)] * 3, "the box of this radius")
+        limit = min(limit, checks.VOLUME_LIMIT)
         box = moved(origin, (-reach,) * 3), moved(origin, (reach + 1,) * 3)
-        inside = overlap(box, self._voxels.bounds or _EVERYWHERE)
-        if inside is None or overlap((origin, moved(origin, (1, 1, 1))), inside) is None:
+        inside, first = overlap(box, self._voxels.bounds or _EVERYWHERE), (origin, moved(origin, (1, 1, 1)))
+        if inside is None or overlap(first, inside) is None:
             return 0
-        voxels, first = self._voxels.read(*inside), shape_of(inside[0], origin)
-        if voxels[first] == value:
+        if (old := self._voxels.read(*first).item()) == value:
             return 0
-        mask = brushes.connected(voxels, first, limit)
-        if mask is None:
+        flood = Flood(self._voxels.read, inside, origin, old)
+        if (count := flood.spread(limit)) > limit:
             raise ValueError(f"the fill would pass its limit of {limit:,} voxels")
-        self._paint(BoxWrite(*inside, value, mask), None)
-        return int(mask.sum())
+        self._paint(flood.parts(self._voxels.shift), value)
+        return count
 
     def records(self) -> Iterator[EditRecord]:
         """The whole of each edited chunk as a record, with its voxel data: what a late joiner needs.
@@ -166,20 +166,38 @@ class Tools:
         block: BlockLike,
         only: Only,
     ) -> None:
-        value = self._id(block)
-        lo, hi, mask = brushes.rod(start, end, checks.number(radius, "radius", 0), round_ends, name)
-        self._paint(BoxWrite(lo, hi, value, mask), only)
-
-    def _paint(self, write: BoxWrite, only: Only) -> None:
-        allowed = self._allowed(only)
-        inside = clipped(write, self._voxels.bounds or (write.lo, write.hi))
-        if inside is None:
-            return
+        value, allowed, radius = self._id(block), self._allowed(only), checks.number(radius, "radius", 0)
+        parts = brushes.rod(start, end, radius, round_ends, self._voxels.bounds, self._voxels.shift, name)
         if allowed is not None:
-            mask = np.isin(self._voxels.read(inside.lo, inside.hi), allowed)
-            inside = inside._replace(mask=mask if inside.mask is None else mask & inside.mask)
-        if (tight := tightened(inside)) is not None:
-            self._editor.write([tight])
+            parts = ((lo, mask & self._holding(lo, mask.shape, allowed)) for lo, mask in parts if mask.any())
+        self._paint(parts, value)
+
+    def _fill(self, lo: VoxelLike, hi: VoxelLike, value: int, allowed: list[int] | None) -> None:
+        whole = checks.box(lo, hi, most=None)
+        if (box := overlap(whole, self._voxels.bounds or whole)) is None:
+            return
+        checks.box(*box)
+        if allowed is None:
+            self._editor.write([BoxWrite(*box, value)])
+            return
+        parts = pieces.parts_of(box, self._voxels.shift)
+        self._paint(((part[0], self._holding(part[0], shape_of(*part), allowed)) for part in parts), value)
+
+    def _holding(self, corner: Voxel, shape: Voxel, allowed: list[int]) -> Mask:
+        """Which voxels of a box hold one of these blocks."""
+        return np.isin(self._voxels.read(corner, moved(corner, shape)), allowed)
+
+    def _blocks_at(self, cells: NDArray[np.int64]) -> Ids:
+        """The ids of (N, 3) voxels that lie in one chunk."""
+        lo, hi = cells.min(0), cells.max(0) + 1
+        x, y, z = (cells - lo).T
+        ids: Ids = self._voxels.read(tuple(lo.tolist()), tuple(hi.tolist()))[x, y, z]
+        return ids
+
+    def _paint(self, parts: Iterable[tuple[Voxel, Mask]], value: int) -> None:
+        """Make one edit of a shape, which is given as a corner and a mask for each part."""
+        writes = (pieces.piece(corner, value, mask) for corner, mask in parts)
+        self._editor.write(list(filter(None, writes)), whole=True)
 
 
 def paste(editor: Editor, model: Model, at: VoxelLike, air: bool, mapping: BlockMapping | None) -> None:

@@ -20,7 +20,7 @@ from voxelecs.meshing.lighting import sky_masks
 from voxelecs.signals import log
 from voxelecs.storage import changes, chunk_map, neighbours, palette_chunk, row_kernels
 from voxelecs.streaming import interest, swap_groups
-from voxelecs.voxels.edits import brushes, painting
+from voxelecs.voxels.edits import brushes, flood, painting
 from voxelecs.voxels.saving import bodies
 
 Progress = Callable[[float, str], object]
@@ -58,7 +58,7 @@ def warm_up_bound(generator: BoundGenerator, progress: Progress | None = None, e
             ("the mesher and light", 0.12, [mesher_compiled, batch.warm_up]),
         ]
         if editing:
-            steps.append(("the brushes", 0.03, [lambda: warm_up_all(brushes, painting)]))
+            steps.append(("the brushes", 0.03, [lambda: warm_up_all(brushes, flood, painting)]))
         done = 0.0
         for what, share, calls in steps:
             if progress is not None:

@@ -3,88 +3,234 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
 from voxelecs import checks
-from voxelecs.checks import Point, Voxel
-from voxelecs.jit.decorators import entry
-from voxelecs.storage.boxes import shape_of
+from voxelecs.checks import COORDINATE_LIMIT, VOLUME_LIMIT, Point, Voxel
+from voxelecs.jit.decorators import entry, helper, inline
+from voxelecs.storage.boxes import CHUNK_LIMIT, Box, overlap, shape_of
 from voxelecs.storage.palette_chunk import TRIPLE
+from voxelecs.voxels.edits.pieces import Mask, is_small
 
-Mask = NDArray[np.bool_]
-Stroke = tuple[Voxel, Voxel, Mask]
 LINE_LIMIT = 2**20
 
-_POINT = types.UniTuple(types.float64, 3)
+_OUTSIDE, _ACROSS, _INSIDE = range(3)  # where a box lies
+_MARGIN = 0.01  # voxels: far above any rounding error, so a box that is called inside or outside is so
+_LARGEST_RADIUS = 2.0**33  # reaches every voxel from anywhere
+_BLOCK, _CELL = 16, 4  # sides of the cubes that are tested whole, before any single voxel is
+_BOXES_A_CALL = 1024
+_STACK = 128  # boxes: halving three sides of 2**31 leaves at most 94 to come back to
 
 
-def rod(start: Point, end: Point, radius: float, round_ends: bool, name: str) -> Stroke:
+class _Rod(NamedTuple):
     """A cylinder or, with round ends, a capsule; which is a sphere if its ends coincide."""
-    lo: Any = tuple(math.floor(min(a, b) - radius) for a, b in zip(start, end, strict=True))
-    hi: Any = tuple(math.ceil(max(a, b) + radius) for a, b in zip(start, end, strict=True))
-    checks.box(lo, hi, name)
-    mask = np.empty(shape_of(lo, hi), np.bool_)
-    first: Any = tuple(a - corner - 0.5 for a, corner in zip(start, lo, strict=True))
+
+    origin: Voxel  # a corner of its box, which keeps the numbers small
+    start: Point  # from the centre of the voxel at `origin`
+    axis: Point  # from `start` to the other end
+    direction: Point  # of the axis: a unit vector, or zero
+    length: float
+    radius: float
+    round_ends: bool
+
+
+_POINT = types.UniTuple(types.float64, 3)
+_ROD = types.NamedTuple((TRIPLE, _POINT, _POINT, _POINT, types.float64, types.float64, types.boolean), _Rod)
+
+
+def rod(
+    start: Point, end: Point, radius: float, round_ends: bool, bounds: Box | None, shift: int, name: str
+) -> Iterator[tuple[Voxel, Mask]]:
+    """The corner and the mask of a rod's part in each chunk that it may touch within the bounds.
+
+    Raises:
+        ValueError: At once, if it covers too many voxels or chunks. The message calls it `name`.
+    """
+    radius = min(radius, _LARGEST_RADIUS)
+    origin: Any = tuple(
+        max(math.floor(min(a, b) - radius), -COORDINATE_LIMIT) for a, b in zip(start, end, strict=True)
+    )
+    first: Any = tuple(a - corner - 0.5 for a, corner in zip(start, origin, strict=True))
     axis: Any = tuple(b - a for a, b in zip(start, end, strict=True))
-    _mark_rod(mask, first, axis, radius, round_ends)
-    return lo, hi, mask
+    length = math.hypot(*axis) if any(part * part for part in axis) else 0.0
+    direction: Any = tuple(part / length if length else 0.0 for part in axis)
+    shape = _Rod(origin, first, axis, direction, length, radius, round_ends or not length)
+    whole = _box_around(shape, start, end)
+    if (box := overlap(whole, bounds or whole)) is None:
+        return iter(())
+    checks.box(*box, name, None)
+    if is_small(box):
+        return iter([_marked(shape, *box)])
+    _check_size(shape, box, shift, name)
+    return _parts(shape, box, shift)
 
 
-@entry(types.boolean[:, :, ::1], _POINT, _POINT, types.float64, types.boolean, nogil=False)
-def _mark_rod(mask: Mask, start: Point, axis: Point, radius: float, round_ends: bool) -> None:
-    ax, ay, az = axis
+def _box_around(shape: _Rod, start: Point, end: Point) -> Box:
+    ux, uy, uz = shape.direction
+    shares = (1, 1, 1) if shape.round_ends else (math.hypot(uy, uz), math.hypot(ux, uz), math.hypot(ux, uy))
+    sides = [(a, b, shape.radius * share + _MARGIN) for a, b, share in zip(start, end, shares, strict=True)]
+    lo: Any = tuple(math.ceil(min(a, b) - reach - 0.5) for a, b, reach in sides)
+    hi: Any = tuple(math.floor(max(a, b) + reach + 0.5) for a, b, reach in sides)
+    return lo, hi
+
+
+def _check_size(shape: _Rod, box: Box, shift: int, name: str) -> None:
+    chunks = 0
+    for boxes in _touched(shape, box, shift):
+        if (chunks := chunks + len(boxes)) > CHUNK_LIMIT:
+            raise ValueError(f"{name} touches more than {CHUNK_LIMIT:,} chunks, the limit for one call")
+    if min(chunks << 3 * shift, math.prod(shape_of(*box))) > VOLUME_LIMIT:
+        covered = 0
+        for _, mask in _parts(shape, box, shift):
+            if (covered := covered + int(np.count_nonzero(mask))) > VOLUME_LIMIT:
+                raise ValueError(f"{name} covers more than {VOLUME_LIMIT:,} voxels, the limit for one call")
+
+
+def _parts(shape: _Rod, box: Box, shift: int) -> Iterator[tuple[Voxel, Mask]]:
+    for boxes in _touched(shape, box, shift):
+        for lo, hi in boxes.tolist():
+            yield _marked(shape, tuple(lo), tuple(hi))
+
+
+def _touched(shape: _Rod, box: Box, shift: int) -> Iterator[NDArray[np.int64]]:
+    """Batches of (N, 2, 3) boxes: the parts of `box`, one for each chunk, that the rod may touch."""
+    stack, depth = np.empty((_STACK, 2, 3), np.int64), 1
+    stack[0] = box
+    while depth:
+        boxes = np.empty((_BOXES_A_CALL, 2, 3), np.int64)
+        count, depth = _halve(shape, stack, depth, shift, boxes)
+        yield boxes[:count]
+
+
+def _marked(shape: _Rod, lo: Voxel, hi: Voxel) -> tuple[Voxel, Mask]:
+    mask = np.zeros(shape_of(lo, hi), np.bool_)
+    _mark(shape, lo, mask)
+    return lo, mask
+
+
+@inline
+def _covers(shape: _Rod, voxel: Voxel) -> bool:
+    origin, start, (ax, ay, az) = shape.origin, shape.start, shape.axis
+    x, y, z = (
+        voxel[0] - origin[0] - start[0],
+        voxel[1] - origin[1] - start[1],
+        voxel[2] - origin[2] - start[2],
+    )
     squared = ax * ax + ay * ay + az * az
-    for i in range(mask.shape[0]):
-        for j in range(mask.shape[1]):
-            for k in range(mask.shape[2]):
-                x, y, z = i - start[0], j - start[1], k - start[2]
-                along = (x * ax + y * ay + z * az) / squared if squared > 0 else 0.0
-                t = min(max(along, 0.0), 1.0)
-                x, y, z = x - t * ax, y - t * ay, z - t * az
-                mask[i, j, k] = x * x + y * y + z * z <= radius * radius and (round_ends or t == along)
+    along = (x * ax + y * ay + z * az) / squared if squared > 0 else 0.0
+    t = min(max(along, 0.0), 1.0)
+    x, y, z = x - t * ax, y - t * ay, z - t * az
+    return x * x + y * y + z * z <= shape.radius * shape.radius and (shape.round_ends or t == along)
 
 
-def thin_line(start: Point, end: Point) -> NDArray[np.int64]:
-    """The (N, 3) voxels from the one that holds `start` to the one that holds `end`, one for each step."""
+@helper
+def _side_of(shape: _Rod, lo: Voxel, hi: Voxel) -> int:
+    """Whether the centres of a box's voxels are all outside the rod, or all inside. If in doubt, across."""
+    hx, hy, hz = (hi[0] - lo[0] - 1) / 2, (hi[1] - lo[1] - 1) / 2, (hi[2] - lo[2] - 1) / 2
+    origin, start, (ux, uy, uz) = shape.origin, shape.start, shape.direction
+    x = lo[0] - origin[0] - start[0] + hx
+    y = lo[1] - origin[1] - start[1] + hy
+    z = lo[2] - origin[2] - start[2] + hz
+    along, between_ends = x * ux + y * uy + z * uz, True
+    if shape.round_ends:
+        along = min(max(along, 0.0), shape.length)
+    else:
+        spread = hx * abs(ux) + hy * abs(uy) + hz * abs(uz) + _MARGIN
+        if along + spread < 0 or along - spread > shape.length:
+            return _OUTSIDE
+        between_ends = spread < along < shape.length - spread
+    x, y, z = x - along * ux, y - along * uy, z - along * uz  # from the axis to the box's middle
+    distance, reach = math.sqrt(x * x + y * y + z * z), shape.radius + _MARGIN
+    # The plane that touches the rod on the side of the box's middle has the whole box beyond it.
+    if distance > reach and distance - (hx * abs(x) + hy * abs(y) + hz * abs(z)) / distance > reach:
+        return _OUTSIDE
+    farthest = distance + math.sqrt(hx * hx + hy * hy + hz * hz)
+    return _INSIDE if between_ends and farthest < shape.radius - _MARGIN else _ACROSS
+
+
+@entry(_ROD, types.int64[:, :, ::1], types.int64, types.int64, types.int64[:, :, ::1], nogil=False)
+def _halve(
+    shape: _Rod, stack: NDArray[np.int64], depth: int, shift: int, out: NDArray[np.int64]
+) -> tuple[int, int]:
+    """Halve the stack's boxes down to chunks, dropping those outside the rod, until `out` is full.
+
+    Returns the number of boxes in `out`, and the number left on the stack.
+    """
+    count = 0
+    while depth and count < len(out):
+        depth -= 1
+        lo = stack[depth, 0, 0], stack[depth, 0, 1], stack[depth, 0, 2]
+        hi = stack[depth, 1, 0], stack[depth, 1, 1], stack[depth, 1, 2]
+        if _side_of(shape, lo, hi) == _OUTSIDE:
+            continue
+        longest, borders = 0, 0
+        for axis in range(3):
+            out[count, 0, axis] = stack[depth + 1, 0, axis] = lo[axis]
+            out[count, 1, axis] = stack[depth + 1, 1, axis] = hi[axis]
+            crossed = ((hi[axis] - 1) >> shift) - (lo[axis] >> shift)
+            if crossed > borders:
+                longest, borders = axis, crossed
+        if borders == 0:
+            count += 1
+        else:
+            middle = ((lo[longest] >> shift) + (borders + 1) // 2) << shift
+            stack[depth, 0, longest] = stack[depth + 1, 1, longest] = middle
+            depth += 2
+    return count, depth
+
+
+@helper
+def _mark_block(shape: _Rod, corner: Voxel, mask: Mask, lo: Voxel, hi: Voxel) -> None:
+    x0, y0, z0 = corner
+    for i in range(lo[0], hi[0], _CELL):
+        for j in range(lo[1], hi[1], _CELL):
+            for k in range(lo[2], hi[2], _CELL):
+                end = min(i + _CELL, hi[0]), min(j + _CELL, hi[1]), min(k + _CELL, hi[2])
+                side = _side_of(shape, (i, j, k), end)
+                if side == _OUTSIDE:
+                    continue
+                for x in range(i, end[0]):
+                    for y in range(j, end[1]):
+                        for z in range(k, end[2]):
+                            mask[x - x0, y - y0, z - z0] = side == _INSIDE or _covers(shape, (x, y, z))
+
+
+@entry(_ROD, TRIPLE, types.boolean[:, :, ::1], nogil=False)
+def _mark(shape: _Rod, corner: Voxel, mask: Mask) -> None:
+    """Set the rod's voxels in a clear mask that starts at `corner`."""
+    hi = corner[0] + mask.shape[0], corner[1] + mask.shape[1], corner[2] + mask.shape[2]
+    if _side_of(shape, corner, hi) == _INSIDE:
+        mask.fill(True)
+        return
+    for i in range(corner[0], hi[0], _BLOCK):
+        for j in range(corner[1], hi[1], _BLOCK):
+            for k in range(corner[2], hi[2], _BLOCK):
+                end = min(i + _BLOCK, hi[0]), min(j + _BLOCK, hi[1]), min(k + _BLOCK, hi[2])
+                if _side_of(shape, (i, j, k), end) != _OUTSIDE:
+                    _mark_block(shape, corner, mask, (i, j, k), end)
+
+
+def thin_line(start: Point, end: Point, bounds: Box | None) -> NDArray[np.int64]:
+    """The (N, 3) voxels from the one that holds `start` to the one that holds `end`, one for each step.
+
+    Those outside the bounds are left out.
+    """
     first, last = np.floor(start).astype(np.int64), np.floor(end).astype(np.int64)
-    steps = int(np.abs(last - first).max())
-    if steps > LINE_LIMIT:
-        raise ValueError(f"the line is {steps:,} voxels long; the limit is {LINE_LIMIT:,}")
-    offsets = np.arange(steps + 1)[:, None] * (last - first)
-    voxels: NDArray[np.int64] = first + (2 * offsets + steps) // max(2 * steps, 1)
-    return voxels
-
-
-def connected(voxels: NDArray[np.uint16], start: Voxel, limit: int) -> Mask | None:
-    """The cells joined to `start` through faces that hold its id, or None if they are over `limit`."""
-    mask = np.zeros(voxels.shape, np.bool_)
-    return mask if _flood(voxels, start, mask, np.empty(min(limit, voxels.size), np.int32)) else None
-
-
-@entry(types.uint16[:, :, ::1], TRIPLE, types.boolean[:, :, ::1], types.int32[::1], nogil=False)
-def _flood(voxels: NDArray[np.uint16], start: Voxel, mask: Mask, queue: NDArray[np.int32]) -> bool:
-    width, depth, height = voxels.shape
-    block = voxels[start]
-    mask[start] = True
-    queue[0] = (start[0] * depth + start[1]) * height + start[2]
-    head, tail = 0, 1
-    while head < tail:
-        cell = queue[head]
-        head += 1
-        for face in range(6):
-            step = 1 - 2 * (face & 1)
-            x = cell // (depth * height) + step * (face >> 1 == 0)
-            y = cell // height % depth + step * (face >> 1 == 1)
-            z = cell % height + step * (face >> 1 == 2)
-            inside = 0 <= x < width and 0 <= y < depth and 0 <= z < height
-            if inside and voxels[x, y, z] == block and not mask[x, y, z]:
-                if tail == len(queue):
-                    return False
-                mask[x, y, z] = True
-                queue[tail] = (x * depth + y) * height + z
-                tail += 1
-    return True
+    span = last - first
+    steps = int(np.abs(span).max())
+    taken = range(steps + 1)
+    if bounds is not None:
+        for at, moves, low, high in zip(first.tolist(), span.tolist(), *bounds, strict=True):
+            if moves:  # the steps at which the line is within a voxel of the bounds on this axis
+                enters, leaves = sorted((side - at) * steps // moves for side in (low - 1, high))
+                taken = range(max(taken.start, enters), min(taken.stop, leaves + 1))
+    if len(taken) - 1 > LINE_LIMIT:
+        raise ValueError(f"the line is {len(taken) - 1:,} voxels long; the limit is {LINE_LIMIT:,}")
+    whole, rest = np.divmod(np.arange(taken.start, taken.stop, dtype=np.int64)[:, None] * span, max(steps, 1))
+    voxels: NDArray[np.int64] = first + whole + (2 * rest >= max(steps, 1))
+    return voxels if bounds is None else voxels[((voxels >= bounds[0]) & (voxels < bounds[1])).all(1)]

@@ -86,10 +86,10 @@ def volume(write: Write) -> int:
 
 def marked_box(mask: NDArray[np.bool_], origin: Voxel) -> Box | None:
     """The box around the true cells of an array whose first cell is at `origin`, or None if it has none."""
-    columns: NDArray[np.bool_] = np.logical_or.reduce(mask, 2)
-    if not columns.any():
+    plane: NDArray[np.bool_] = np.logical_or.reduce(mask, 0)  # reducing short rows one by one is far slower
+    if not plane.any():
         return None
-    xs, ys, zs = (np.flatnonzero(line) for line in (columns.any(1), columns.any(0), mask.any((0, 1))))
+    xs, ys, zs = (np.flatnonzero(line) for line in (mask.any((1, 2)), plane.any(1), plane.any(0)))
     first, last = (int(xs[0]), int(ys[0]), int(zs[0])), (int(xs[-1]) + 1, int(ys[-1]) + 1, int(zs[-1]) + 1)
     return moved(origin, first), moved(origin, last)
 

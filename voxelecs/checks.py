@@ -99,11 +99,15 @@ def box(lo: Any, hi: Any, name: str = "the box", most: int | None = VOLUME_LIMIT
 
 def voxels(value: Any, name: str) -> NDArray[np.int64]:
     """A new C-ordered (N, 3) array of integer coordinates, none of them masked."""
+    return filled_voxels(unmasked(value, name), name)
+
+
+def filled_voxels(value: Any, name: str) -> NDArray[np.int64]:
+    """`voxels`, for a caller that has dealt with any mask."""
     try:
         array = np.asarray(value)
     except ValueError:
         raise ValueError(f"{name} must have shape (N, 3), but its rows differ in length") from None
-    unmasked(value, name)
     if array.size == 0:
         return np.empty((0, 3), np.int64)
     if array.ndim != 2 or array.shape[1] != 3:
@@ -120,7 +124,7 @@ def voxels(value: Any, name: str) -> NDArray[np.int64]:
 def mask_of(value: Any) -> NDArray[np.bool_] | None:
     """Which entries of a masked array, or of nested lists of them, are masked. None if none is.
 
-    `np.asarray` drops a mask in silence, so whatever takes a game's array calls this or `unmasked`.
+    `np.asarray` drops a mask in silence, so whatever takes a game's array calls `unmasked` or `filled`.
     """
     if isinstance(value, np.ma.MaskedArray):
         return np.ma.getmaskarray(value) if np.ma.is_masked(value) else None
@@ -140,6 +144,32 @@ def unmasked(value: Any, name: str) -> Any:
             f"{name} has masked entries, but needs a value for each: fill them or leave them out"
         )
     return value
+
+
+def filled(value: Any, number: int = 0, text: str = "") -> Any:
+    """The value with `number` for each masked entry, or `text` in an array of names. Nothing else changes."""
+    if isinstance(value, np.ma.MaskedArray):
+        if not np.ma.is_masked(value):
+            return value.data
+        if value is np.ma.masked:
+            return number
+        blank = text if value.dtype.kind in "UO" else np.array(number, value.dtype)
+        return np.where(value.mask, blank, value.data)
+    return [filled(item, number, text) for item in value] if _holds_masked_array(value) else value
+
+
+def masked_like(result: NDArray[Any], *masks: NDArray[np.bool_] | None) -> Any:
+    """An answer for each entry of some arguments, masked where any of them was. A lone answer is a scalar."""
+    given = [np.broadcast_to(mask, result.shape) for mask in masks if mask is not None]
+    if not result.ndim:
+        return np.ma.masked if given else result.item()
+    return np.ma.MaskedArray(result, np.any(given, axis=0)) if given else result
+
+
+def masked_rows(value: Any) -> NDArray[np.bool_] | None:
+    """`mask_of` for vectors along the last axis: one with a masked entry is masked."""
+    mask = mask_of(value)
+    return None if mask is None else np.asarray(np.atleast_1d(mask).any(axis=-1))
 
 
 def chunk_size(value: Any, name: str = "chunk_size") -> int:

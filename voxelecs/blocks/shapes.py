@@ -253,6 +253,7 @@ def _is_buried(points: NDArray[np.float32], face: int, others: NDArray[np.float3
 
 def _unit_array(values: ArrayLike, row: tuple[int, ...], argument: str) -> NDArray[np.float32]:
     wanted = f"{argument} must be numbers of shape (N, {', '.join(map(str, row))})"
+    checks.unmasked(values, argument)
     try:
         array = np.array(values, np.float32)
     except (TypeError, ValueError):
@@ -274,7 +275,7 @@ def _checked_boxes(boxes: ArrayLike) -> NDArray[np.float32]:
 
 
 def _checked_polygon(polygon: Sequence[int], count: int) -> list[int]:
-    ring = np.asarray(polygon)
+    ring = np.asarray(checks.unmasked(polygon, "polygons"))
     if ring.shape not in ((3,), (4,)) or ring.dtype.kind not in "iu" or ring.min() < 0 or ring.max() >= count:
         raise ValueError(f"polygons must each be 3 or 4 indices below {count}, not {polygon!r}")
     return [int(index) for index in ring]

@@ -63,7 +63,8 @@ class ModelPalette(NamedTuple):
 class Model:
     """Distinct cells, each of some `Material`, in a box. It never changes, so any thread may read it.
 
-    `load_vox` and `world.copy` make models, and so can a game. Z is up.
+    `load_vox` and `world.copy` make models, and so can a game. Z is up. A cell whose position, colour or glow
+    is masked is left out.
 
     Args:
         cells: (N, 3) integer coordinates. Where one comes twice, the last wins.
@@ -85,8 +86,8 @@ class Model:
     def __init__(
         self, cells: ArrayLike, colors: ArrayLike, *, glow: ArrayLike = 0, box: Sequence[Any] | None = None
     ) -> None:
-        checked = checks.voxels(cells, "cells").astype(np.int32)
-        looks = np.full((len(checked), 8), 255, np.uint8)
+        checked = checks.filled_voxels(checks.filled(cells), "cells").astype(np.int32)
+        looks, kept = np.full((len(checked), 8), 255, np.uint8), np.ones(len(checked), np.bool_)
         rgba = _small_integers(colors, "colors", 255)
         if rgba.size or len(checked):
             if rgba.shape not in ((3,), (4,), (len(checked), 3), (len(checked), 4)):
@@ -96,6 +97,11 @@ class Model:
         if levels.shape not in ((), (len(checked),)):
             raise ValueError(f"glow must be one level, or one a cell, not shape {levels.shape}")
         looks[:, 4] = levels
+        for mask in (checks.masked_rows(cells), checks.masked_rows(colors), checks.mask_of(glow)):
+            if mask is not None:
+                kept &= ~mask
+        if not kept.all():
+            checked, looks = checked[kept], looks[kept]
         distinct, indices = np.unique(looks.view(np.uint64)[:, 0], return_inverse=True)
         if len(distinct) > _MAX_MATERIALS:
             raise ValueError(f"colors holds {len(distinct):,} colours; the limit is {_MAX_MATERIALS:,}")
@@ -108,7 +114,7 @@ class Model:
     def from_array(cls, voxels: ArrayLike, blocks: Blocks) -> Model:
         """Make a model of an `[x, y, z]` array of ids. Its box is the array's, from (0, 0, 0).
 
-        It remembers the blocks by name, so it pastes back exactly.
+        It remembers the blocks by name, so it pastes back exactly. Masked voxels are air.
         """
         ids = checked_grid(voxels, blocks)
         x, y, z = ids.shape
@@ -258,10 +264,10 @@ def checked_model(model: object) -> Model:
 
 
 def checked_grid(voxels: ArrayLike, blocks: Blocks) -> NDArray[np.uint16]:
-    """Return `voxels` as a 3D array of ids that `blocks` knows."""
+    """Return `voxels` as a 3D array of ids that `blocks` knows, with air where it is masked."""
     if not isinstance(blocks, Blocks):
         raise TypeError(f"blocks must be a Blocks, not {type(blocks).__name__}")
-    array = np.asarray(voxels)
+    array = np.asarray(checks.filled(voxels))
     if array.ndim != 3:
         raise ValueError(f"voxels must be a 3D array, not shape {array.shape}")
     _check_volume(array.shape, "voxels")
@@ -285,7 +291,7 @@ def _checked_box(box: Sequence[Any] | None, cells: Cells) -> tuple[Voxel, Voxel]
 
 
 def _small_integers(values: ArrayLike, name: str, most: int) -> NDArray[np.uint8]:
-    array = np.asarray(values)
+    array = np.asarray(checks.filled(values))
     if array.size and array.dtype.kind not in "iu":
         raise TypeError(f"{name} must hold integers from 0 to {most}, not {array.dtype}")
     if array.size and (array.min() < 0 or array.max() > most):

@@ -120,7 +120,7 @@ def chunk_scratch(size: int) -> NDArray[np.uint16]:
 
 
 def _origins(origins: Any) -> NDArray[np.int64]:
-    array = np.asarray(origins)
+    array = np.asarray(checks.unmasked(origins, "origins"))
     if array.size == 0:
         return np.empty((0, 3), np.int64)
     if array.ndim != 2 or array.shape[1] != 3 or array.dtype.kind not in "iu":

@@ -189,6 +189,7 @@ from_identity = Generator.from_identity
 
 def checked_params(params: ArrayLike | None) -> NDArray[np.float64]:
     """Return `params` as the read-only array that a region carries."""
+    checks.unmasked(params, "params")
     try:
         array = np.atleast_1d(np.array(() if params is None else params))
     except ValueError:

@@ -96,15 +96,14 @@ class Planet(Staged):
 
         The voxels smooth this a little, so their surface may differ by a voxel or two, and more on cliffs.
         """
-        heights = self._sample(direction, seed)[layout.HEIGHT]
-        return heights if heights.ndim else float(heights)
+        return checks.masked_like(self._sample(direction, seed)[layout.HEIGHT], checks.masked_rows(direction))
 
     def biome_at(self, direction: ArrayLike, seed: int = 0) -> Any:
         """Return the name of the biome in a direction, or for an (..., 3) array an array of names."""
         names = np.array([biome.name for biome in self.biomes])[
             self._sample(direction, seed)[layout.BIOME].astype(int)
         ]
-        return names if names.ndim else str(names)
+        return checks.masked_like(names, checks.masked_rows(direction))
 
     @property
     def _reach(self) -> int:
@@ -112,7 +111,7 @@ class Planet(Staged):
         return self._tallest + 2 * max((kind.reach for kind in self.trees + self.structures), default=0) + 2
 
     def _sample(self, direction: ArrayLike, seed: int) -> NDArray[np.float32]:
-        vectors = np.asarray(direction)
+        vectors = np.asarray(checks.filled(direction, 1))
         if vectors.dtype.kind not in "iuf" or vectors.shape[-1:] != (3,):
             raise TypeError(f"direction must be three numbers or an (..., 3) array, not {direction!r}")
         if not (np.isfinite(vectors).all() and vectors.any(axis=-1).all()):

@@ -96,7 +96,7 @@ def mesh_tiles(
     Returns:
         A mesh for each cube, or ``None`` where it has no face.
     """
-    padded = np.asarray(padded)
+    padded = np.asarray(checks.filled(padded))
     if padded.dtype != np.uint16:
         raise TypeError(f"padded must hold uint16, not {padded.dtype}")
     return mesh_cubes(padded, tables, ambient_occlusion, mesher)[0]

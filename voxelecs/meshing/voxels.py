@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from voxelecs import checks
 from voxelecs.blocks.registry import Blocks, checked_ids
 from voxelecs.meshing.batch import cube_size, mesh_cubes
 from voxelecs.meshing.mesh import Mesh
@@ -23,6 +24,7 @@ def mesh_voxels(
     Args:
         padded: Block ids of any integer type, indexed ``[x, y, z]``, of shape (n + 2, n + 2, n + 2) with n
             from 1 to 64. The outer layer hides and shades faces, but gets none. It is only read.
+            Masked voxels are air.
         blocks: What the ids mean.
         ambient_occlusion: Whether corners are darkened. Without it more faces merge.
         mesher: A game's own mesher, in place of the built-in one.
@@ -37,7 +39,7 @@ def mesh_voxels(
     if not isinstance(blocks, Blocks):
         raise TypeError(f"blocks must be a Blocks, not {type(blocks).__name__}")
     try:
-        array = np.asarray(padded)
+        array = np.asarray(checks.filled(padded))
     except ValueError:
         raise ValueError("padded must be a cube, but its rows differ in length") from None
     cube_size(array.shape)

@@ -74,11 +74,11 @@ def _sample(sample: Any, position: Any, settings: Any) -> Any:
         raise ValueError(f"x, y and z must broadcast together, not {[a.shape for a in arrays]}") from None
     out = np.empty(arrays[0].shape, np.float32)
     sample(out.reshape(-1), np.array(arrays, np.float64, order="C").reshape(len(arrays), out.size), settings)
-    return out if out.ndim else float(out)
+    return checks.masked_like(out, *map(checks.mask_of, position))
 
 
 def _reals(value: Any, name: str) -> Any:
-    array = np.asarray(value)
+    array = np.asarray(checks.filled(value))
     if array.dtype.kind not in "iuf":
         raise TypeError(f"{name} must be a number or an array of numbers, not {value!r}")
     if not np.isfinite(array).all():
@@ -168,8 +168,9 @@ def warp_point(position: Any, frequency: Any, seed: Any, strength: Any, axis: in
     """Return one coordinate of a point, displaced by a noise that is seeded for that axis."""
     strength = checks.number(strength, "strength")
     layers = frequency, cell_bits(axis, 0, 0, seed), 2, 2.0, 0.5, False
-    moved = position[axis] + strength * np.asarray(perlin_point(position, layers), np.float64)
-    return moved if moved.ndim else float(moved)
+    plain = tuple(map(checks.filled, position))
+    moved = plain[axis] + strength * np.asarray(perlin_point(plain, layers), np.float64)
+    return checks.masked_like(moved, *map(checks.mask_of, position))
 
 
 @kernel_form(warp_point)
@@ -237,11 +238,12 @@ def _cell_bits(x, y, z, seed):
 
 def spline_point(value: Any, xs: Any, ys: Any) -> Any:
     values = np.array(_reals(value, "value"), np.float64, order="C")
-    knots = [np.array(_reals(array, name), np.float64) for array, name in ((xs, "xs"), (ys, "ys"))]
+    given = (checks.unmasked(xs, "xs"), "xs"), (checks.unmasked(ys, "ys"), "ys")
+    knots = [np.array(_reals(array, name), np.float64) for array, name in given]
     if knots[0].ndim != 1 or knots[1].ndim != 1:
         raise ValueError("xs and ys must be flat sequences")
     splines.remap_values(values.reshape(-1), knots[0], knots[1])
-    return values if values.ndim else float(values)
+    return checks.masked_like(values, checks.mask_of(value))
 
 
 @kernel_form(spline_point)

@@ -103,7 +103,7 @@ class RowTable:
     def checked_rows(self, rows: Any) -> Rows:
         """Rows as the int64 array that kernels take. Raises `IndexError` if one is not in the table."""
         if type(rows) is not np.ndarray or rows.dtype is not _INT64 or not rows.flags.carray:
-            array = np.asarray(rows)
+            array = np.asarray(checks.unmasked(rows, "rows"))
             if array.size and array.dtype.kind not in "iu":
                 raise TypeError(f"rows must be integers, as from select or np.flatnonzero, not {array.dtype}")
             rows = np.array(array, _INT64, ndmin=1)

@@ -13,6 +13,7 @@ from voxelecs.checks import Voxel, coordinate
 from voxelecs.storage.boxes import shape_of
 from voxelecs.storage.palette_chunk import read_voxel
 from voxelecs.voxels.editor import Editor
+from voxelecs.voxels.edits.pieces import masked_pieces
 from voxelecs.voxels.edits.writes import BoxWrite, Ids, PointWrite
 
 _LOW, _HIGH = 1 - checks.COORDINATE_LIMIT, checks.COORDINATE_LIMIT - 1  # Python compares these quickest
@@ -72,26 +73,36 @@ class VoxelAccess:
                 return
             x, y, z = _coordinates(x, y, z)
         if type(value) is not int or not 0 <= value < self._known_ids:
-            value = self._blocks.id_of(value[()] if type(value) is np.ndarray else value)
+            if isinstance(value, np.ndarray) and (value := value[()]) is np.ma.masked:
+                return
+            value = self._blocks.id_of(value)
             if value >= self._known_ids:
                 self._known_ids = len(self._blocks)  # a registry only grows
         self._editor.set_voxel(x, y, z, value)
 
     def _set_box(self, lo: Voxel, hi: Voxel, shape: tuple[int, ...], value: Any) -> None:
-        values = self._values(value, shape, "the value")
-        self._editor.write(
-            [BoxWrite(lo, hi, values if isinstance(values, int) else values.reshape(shape_of(lo, hi)))]
-        )
+        values, masked = self._values(value, shape, "the value"), checks.mask_of(value)
+        ids = values if isinstance(values, int) else values.reshape(shape_of(lo, hi))
+        if masked is None:
+            self._editor.write([BoxWrite(lo, hi, ids)])
+        elif not isinstance(ids, int):
+            wanted = np.broadcast_to(~masked, shape).reshape(ids.shape)
+            self._editor.write(masked_pieces((lo, hi), ids, wanted, self._shift), whole=True)
 
     def set_many(self, positions: Any, blocks: Any) -> None:
-        voxels = checks.voxels(positions, "positions")
+        masked = checks.masked_rows(positions)  # searching a long list takes time, so it is done once
+        voxels = checks.filled_voxels(positions if masked is None else checks.filled(positions), "positions")
         values = self._values(blocks, (len(voxels),), "blocks", broadcast=False)
+        ids = np.full(len(voxels), values, np.uint16) if isinstance(values, int) else values
+        ids = checks.masked_like(ids, masked, checks.mask_of(blocks))
+        if isinstance(ids, np.ma.MaskedArray):
+            voxels, ids = voxels[~ids.mask], ids.compressed()
         if len(voxels):
-            ids = np.full(len(voxels), values, np.uint16) if isinstance(values, int) else values
             self._editor.write([PointWrite(voxels, ids)])
 
     def _values(self, value: Any, shape: tuple[int, ...], name: str, broadcast: bool = True) -> int | Ids:
-        """One id, or a new array of ids of this shape."""
+        """One id, or a new array of ids of this shape. A masked entry gives air."""
+        value = checks.filled(value, text="air")
         if not isinstance(value, np.ndarray | list | tuple | range):
             return self._blocks.id_of(value, name)
         try:

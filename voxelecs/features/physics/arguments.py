@@ -63,7 +63,10 @@ def swept_box(lo: Any, hi: Any, motion: Any, step: float) -> tuple[Point, Point,
 
 
 def rays(origins: Any, directions: Any, max_distance: Any) -> tuple[NDArray[np.float64], ...]:
-    """New arrays of N origins, directions and distances; any of the three may be given once for all."""
+    """New arrays of N origins, directions and distances; any of the three may be given once for all.
+
+    A ray with anything masked gets a negative distance, within which it hits nothing.
+    """
     starts, ways = _vectors(origins, "origins"), _vectors(directions, "directions")
     reach = _numbers(max_distance, "max_distance", 0, MAX_DISTANCE)
     if reach.ndim > 1:
@@ -82,7 +85,11 @@ def rays(origins: Any, directions: Any, max_distance: Any) -> tuple[NDArray[np.f
         np.broadcast_to(ways, (count, 3)),
         np.broadcast_to(reach, count),
     )
-    return tuple(np.array(array, np.float64, order="C") for array in shaped)
+    starts, ways, reach = (np.array(array, np.float64, order="C") for array in shaped)
+    for mask in (checks.masked_rows(origins), checks.masked_rows(directions), checks.mask_of(max_distance)):
+        if mask is not None:
+            np.copyto(reach, -1.0, where=mask)
+    return starts, ways, reach
 
 
 def search_box(lo: Any, hi: Any, bounds: tuple[Voxel, Voxel] | None) -> SearchArea:
@@ -113,7 +120,7 @@ def _vectors(value: Any, name: str) -> NDArray[Any]:
 
 def _numbers(value: Any, name: str, least: int, most: int) -> NDArray[Any]:
     try:
-        array = np.asarray(value)
+        array = np.asarray(checks.filled(value, 1))
     except ValueError:
         raise ValueError(f"{name} must be an array, but its rows differ in length") from None
     if array.dtype.kind not in "iuf":

@@ -94,7 +94,10 @@ class Queries:
         kinds: KindChoice | None = None,
         ignore: BlockChoice | None = None,
     ) -> Hits:
-        """`raycast` for (N, 3) origins and directions and N distances; any may be given once."""
+        """`raycast` for (N, 3) origins and directions and N distances; any may be given once.
+
+        A ray with anything masked misses.
+        """
         grid, wanted = self._grid(), self._table(self._filters.for_rays(blocks, kinds, ignore))
         return tasks.cast(None, grid, wanted, *arguments.rays(origins, directions, max_distance))
 

@@ -36,14 +36,14 @@ class ColumnGenerator(Staged):
 
         `x` and `y` are integers, or arrays of them, which give an array.
         """
-        heights = self._bound_columns(seed).sample(x, y)[layout.TOP].astype(np.int64)
-        return heights if heights.ndim else int(heights)
+        planes = self._bound_columns(seed).sample(checks.filled(x), checks.filled(y))
+        return checks.masked_like(planes[layout.TOP].astype(np.int64), checks.mask_of(x), checks.mask_of(y))
 
     def biome_at(self, x: ArrayLike, y: ArrayLike, seed: int = 0) -> Any:
         """Return the name of a column's biome, or for arrays of `x` and `y` an array of names."""
-        indices = self._bound_columns(seed).sample(x, y)[layout.BIOME].astype(np.int64)
-        names = np.array([biome.name for biome in self.biomes])[indices]
-        return names if names.ndim else str(names)
+        planes = self._bound_columns(seed).sample(checks.filled(x), checks.filled(y))
+        names = np.array([biome.name for biome in self.biomes])[planes[layout.BIOME].astype(np.int64)]
+        return checks.masked_like(names, checks.mask_of(x), checks.mask_of(y))
 
     def chart(
         self, x: int, y: int, shape: tuple[int, int], seed: int = 0, step: int = 1

@@ -26,7 +26,8 @@ class Structure:
     Args:
         shape: An `[x, y, z]` array of at most 64³: block ids, in which 0 leaves the world as it is, or block
             names, in which "" does so and "air" clears it. Or a function that takes a variant's number and
-            returns such an array; it is called here, once for each variant.
+            returns such an array; it is called here, once for each variant. Masked voxels leave the world as
+            it is.
         density: The share of squares that get a copy, where the placing rule allows.
         spacing: The side of the squares. By default, twice the shape's width and at least 8.
         biomes: The names of the biomes in which it stands. By default, all.
@@ -97,7 +98,7 @@ def structure_cells(
 
 def _checked_shape(shape: Any) -> NDArray[Any]:
     try:
-        array = np.array(shape)
+        array = np.array(checks.filled(shape))
     except ValueError:
         raise ValueError("shape must be an [x, y, z] array, but its rows differ in length") from None
     if array.dtype.kind == "O" and all(isinstance(name, str) for name in array.flat):

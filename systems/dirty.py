@@ -84,7 +84,7 @@ class EditMarker(Resource):
         elif self._redefinitions != self._voxels.blocks.redefinitions:
             # A placeholder has become a real block, which may look and cast shade differently.
             self._redefinitions, self.in_round = self._voxels.blocks.redefinitions, True
-            self._redefined = self._chunks.column("refs").tolist()
+            self._redefined = self._chunks.column("refs")[::-1].tolist()  # the first rows tend to be nearest
             for sky in self.world.resources(SkyColumns):
                 sky.reset()
             self.world.changes.redefined.emit(None)

@@ -128,7 +128,7 @@ class ChunkLoader(Resource):
 
     def _next(self, flag: int, most: int) -> Rows:
         rows = self.table.select(having=flag, lacking=ChunkFlag.LEAVING)
-        return self.table.nearest(rows, most) if len(rows) else rows
+        return self.table.pick(rows, most) if len(rows) else rows
 
     def _mark_loaded(self, rows: Rows) -> Rows:
         """Returns those that were not loaded before."""

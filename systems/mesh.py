@@ -80,7 +80,7 @@ class MeshQueue(JobQueue):
         """A step: triage the first dirty rows, among the urgent ones or the others."""
         having, lacking = by_urgency(urgent, ChunkFlag.LOADED, _TRIAGED)
         rows = self.table.select(*self.phases, having=having, lacking=lacking)
-        return len(rows) and self._triage_rows(self.table.nearest(rows, most))
+        return len(rows) and self._triage_rows(self.table.pick(rows, most))
 
     def select(self) -> Rows:
         crowded = self.table.count_flag(ChunkFlag.TO_UPLOAD) > _MAX_UPLOADS

@@ -31,15 +31,15 @@ class ScheduleSystem(PipelineSystem):
     stage = Stage.SCHEDULE
 
     def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
-        planner, layers = world.resource(Planner), world.chunks.context.layers
+        planner, boxes = world.resource(Planner), world.resource(ReadyBoxes)
         # Planning for many moving viewers can take every tick's time, so their earlier plans go first.
         behind = len(world.resource(Viewers).loading) > 1
         if behind:
             budget.repeat(planner.unload, planner.create, planner.audit, least=CHEAP_ROWS)
-        budget.repeat(world.resource(ReadyBoxes).poll, planner.plan)
+        budget.repeat(boxes.poll, boxes.drop_idle, planner.plan)
         if not (behind and budget.spent):
             budget.repeat(planner.unload, planner.create, planner.audit, least=CHEAP_ROWS)
-        budget.repeat(*[layer.schedule for layer in layers if layer.busy])
+        budget.repeat(*[layer.schedule for layer in world.chunks.context.layers if layer.busy])
 
 
 class Planner(Resource):
@@ -72,7 +72,7 @@ class Planner(Resource):
         """A step: flag as `LEAVING` the rows that a changed region has left, and list what it wants."""
         viewers = self._viewers
         if any(region.level and region.has_moved for region in itertools.islice(viewers.outdated, most)):
-            self._boxes.drop_idle()
+            self._boxes.viewer_moved()
         step, outdated = max(most, _REGIONS_A_STEP), len(viewers.outdated)
         self._unwritten = max(min(self._unwritten or outdated, outdated) - step, 0)
         waiting = (region for region in viewers.outdated if region not in viewers.to_plan)
@@ -167,7 +167,7 @@ class Planner(Resource):
         viewers, chunks, index = self._viewers, self._chunks, region.index
         kept = interest.slabs(old[0], interest.MARGIN + 1, self._limits, _CELLS_A_STEP)
         wanted = interest.slabs(viewers.regions[index], 0, self._limits, _CELLS_A_STEP)
-        cells, found = 0, [np.empty((0, 4), np.int64)]
+        cells, found, starts = 0, [], np.zeros(interest.SHELLS, np.int64)
         for number, (box, size) in enumerate(kept + wanted):
             if cells and cells + size > _CELLS_A_STEP:
                 cells = 0
@@ -181,7 +181,12 @@ class Planner(Resource):
             else:
                 out = np.empty((size, 4), np.int64)
                 found.append(out[: interest.find_wanted(viewers.regions, index, box, table, out)])
-        backlog = interest.nearest_first(found[-1] if len(found) <= 2 else np.concatenate(found))
+                interest.count_shells(found[-1], starts)
+        backlog = np.empty((sum(map(len, found)), 4), np.int64)
+        while found:
+            interest.place_in_shells(found.pop(0), starts, backlog)
+            if sum(map(len, found)) > _CELLS_A_STEP:
+                yield True
         region.set_backlog(backlog, goes_next=True)
         del viewers.to_plan[region]
         if not region.level and region not in viewers.outdated:

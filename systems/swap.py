@@ -37,7 +37,7 @@ class SwapSystem(PipelineSystem):
 def _swap_some(table: ChunkTable, urgent: bool, most: int) -> int:
     having, lacking = by_urgency(urgent, 0, _MUST_WAIT)
     rows = table.select(Phase.READY_TO_SWAP, having=having, lacking=lacking)
-    _swap(table, rows if len(rows) <= most else table.nearest(rows, most))
+    _swap(table, rows if len(rows) <= most else table.pick(rows, most))
     return min(len(rows), most)
 
 

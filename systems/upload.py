@@ -59,7 +59,7 @@ def _upload(table: ChunkTable, urgent: bool, most: int) -> int:
     having, lacking = by_urgency(urgent, ChunkFlag.TO_UPLOAD, WorkFlag.IN_UPLOAD_GROUP | ChunkFlag.LEAVING)
     if urgent:  # `_build` stops when the time is up, so one large step saves the fixed cost of several
         most = max(most, CHEAP_ROWS)
-    rows, world, count = table.nearest(table.select(having=having, lacking=lacking), most), table.world, 0
+    rows, world, count = table.pick(table.select(having=having, lacking=lacking), most), table.world, 0
     parts = world.resource(ChunkLifecycle).in_parts(rows, world.on_shown) if table is world.chunks else [rows]
     for part in parts:
         _build(table, part, 1)

@@ -41,12 +41,12 @@ class RowTable:
         self._clear()
 
     def _clear(self) -> None:
-        self._count, self._capacity, self.slots = 0, 8, chunk_map.new_slots()
+        self._count, self.slots = 0, chunk_map.new_slots()
         self._counts = np.zeros(kernels.COUNTS, _INT64)
         self._present = 0  # a bit for each of `_counts` that is not zero
         self._clock = 0  # it counts updates; `stamps` has its value when a row's phase last changed
         for name, dtype in self._dtypes.items():
-            self._allocate(name, dtype)
+            self._allocate(name, dtype, 0)
 
     def __len__(self) -> int:
         return self._count
@@ -124,7 +124,7 @@ class RowTable:
     def add_column(self, dtype: DTypeLike) -> str:
         """Add a column that moves with the rows. A new row has zero or None in it. Returns its name."""
         name = f"column_{next(_column_numbers)}"
-        self._allocate(name, dtype)
+        self._allocate(name, dtype, self._count)
         self._dtypes[name] = dtype
         return name
 
@@ -153,11 +153,7 @@ class RowTable:
         """Add a row, with phase 0, for each coordinate that has none. Returns the new rows."""
         coords, first = _checked_coords(coords), self._count
         self.slots = chunk_map.with_room(self.slots, first + len(coords))
-        if first + len(coords) > self._capacity:
-            self._capacity = max(2 * self._capacity, first + len(coords))
-            for name, dtype in self._dtypes.items():
-                old = self.column(name)
-                self._allocate(name, dtype)[:first] = old
+        self._make_room(first + len(coords))
         self._count = kernels.append_new(self.slots, coords, self.columns.coords, first)
         return np.arange(first, self._count, dtype=_INT64)
 
@@ -176,8 +172,18 @@ class RowTable:
             column[self._count : end] = None if column.dtype == object else np.zeros((), column.dtype)
         return holes
 
-    def _allocate(self, name: str, dtype: DTypeLike) -> NDArray[Any]:
-        column = (np.empty if np.dtype(dtype) == object else np.zeros)(self._capacity, dtype)
+    def _make_room(self, count: int) -> None:
+        """Grow the columns that are too short, and one that soon will be, so that no step copies them all."""
+        lengths = {name: len(getattr(self.columns, name)) for name in self._dtypes}
+        nearly_full = [name for name, length in lengths.items() if 3 * length < 4 * count]
+        for name in nearly_full:
+            if name == nearly_full[0] or lengths[name] < count:
+                old = self.column(name)
+                self._allocate(name, self._dtypes[name], count)[: len(old)] = old
+
+    def _allocate(self, name: str, dtype: DTypeLike, count: int) -> NDArray[Any]:
+        """Replace a column with an empty one that has room for twice `count` rows."""
+        column = (np.empty if np.dtype(dtype) == object else np.zeros)(max(2 * count, 8), dtype)
         setattr(self.columns, name, column)
         return column
 

@@ -164,19 +164,24 @@ def find_wanted(regions: Regions, index: int, box: Box, table: Table, out: Rows)
     return count
 
 
-@entry(COORDS_TYPE, nogil=False)
-def nearest_first(found: Rows) -> Rows:
-    """A counting sort of what `find_wanted` listed."""
-    starts, out = np.zeros(SHELLS + 1, np.int64), np.empty_like(found)
+@entry(COORDS_TYPE, ROWS_TYPE, nogil=False)
+def count_shells(found: Rows, starts: Rows) -> None:
+    """The first pass of a counting sort: move each shell's start past the nearer chunks of `find_wanted`."""
+    counts, nearer = np.zeros(SHELLS, np.int64), 0
     for i in range(len(found)):
-        starts[found[i, 3] + 1] += 1
+        counts[found[i, 3]] += 1
     for shell in range(SHELLS):
-        starts[shell + 1] += starts[shell]
+        starts[shell] += nearer
+        nearer += counts[shell]
+
+
+@entry(COORDS_TYPE, ROWS_TYPE, COORDS_TYPE, nogil=False)
+def place_in_shells(found: Rows, starts: Rows, out: Rows) -> None:
+    """The second pass. After every part has had both, `out` has them all, nearest first."""
     for i in range(len(found)):
         for word in range(4):
             out[starts[found[i, 3]], word] = found[i, word]
         starts[found[i, 3]] += 1
-    return out
 
 
 @helper

@@ -280,10 +280,10 @@ class JobQueue(Resource):
         if not self._pool.threads and budget.deadline < math.inf:  # the batch runs in this tick, and must fit
             cost = self.sizer.seconds_per_item
             size = max(1, min(size, int(budget.left / cost))) if cost else 1
-        offered = self.table.nearest(rows, size)
+        offered = self.table.pick(rows, size)
         if len(rows := self.table.checked_rows(self.ready(offered))):
             self._start(*self._prepare(rows, urgent))
-        return len(rows) or len(np.setdiff1d(offered, self._waiting(urgent)))
+        return len(rows) or len(offered) - int(np.isin(offered, self._waiting(urgent), kind="table").sum())
 
     def _prepare(self, rows: Rows, urgent: bool) -> tuple[_Batch, Callable[[], list[Any]]]:
         table, lease = self.table, self._map.lease()

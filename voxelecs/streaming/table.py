@@ -33,6 +33,7 @@ from voxelecs.voxels.voxel_map import VoxelMap
 _UNFINISHED = Phase.WAITING, Phase.GENERATING, Phase.DIRTY, Phase.MESHING, Phase.READY_TO_SWAP
 _MESH_PROGRESS = ChunkFlag.BLOCKED | WorkFlag.EXPOSED | WorkFlag.HELD
 _MESHED = int(Interest.MESHED)
+_MAX_RANKED = 4096  # rows that `pick` ranks, in about 50 microseconds
 
 
 def _read_only(name: str, doc: str) -> NDArray[Any]:
@@ -112,6 +113,15 @@ class ChunkTable(RowTable, Resource):
             state = c.coords, c.flags, c.stamps, self._clock, c.regions, self._viewers.regions
             interest.first_in_order(rows, state, np.empty((2, len(rows))), out)
         return out
+
+    def pick(self, rows: ArrayLike, most: int) -> Rows:
+        """`nearest` for a step that is taken again and again: of over 4,096 rows it ranks an even sample.
+
+        Ranking a long backlog in full would take the time of every step, and leave none for the work.
+        """
+        rows = self.checked_rows(rows)
+        stride = len(rows) // (_MAX_RANKED + 1) + 1
+        return self.nearest(rows[self._clock % stride :: stride], most)
 
     def places(self, rows: ArrayLike) -> list[Any]:
         """Some rows' `ChunkCoord` components or, in a layer, what they have in place of those."""

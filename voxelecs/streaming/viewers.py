@@ -38,6 +38,8 @@ class Viewers(Resource):
         super().__init__(world)
         self.regions: Regions = np.zeros(1, REGION)  # what kernels read
         self.members: dict[InterestRegion, Viewer | None] = {}  # None for a box of `world.ready`
+        self.with_meshes: dict[InterestRegion, None] = {}  # the viewers among them that want meshes
+        self.box_chunks: dict[InterestRegion, tuple[Voxel, Voxel]] = {}  # each box's first and last chunk
         self.following: deque[InterestRegion] = deque()  # those that have a node
         # A region that changes passes through these three, in order.
         self.outdated: dict[InterestRegion, None] = {}  # its entry in `regions` must be written again
@@ -53,14 +55,21 @@ class Viewers(Resource):
         return iter([viewer for viewer in self.members.values() if viewer is not None])
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len(self.members) - len(self.box_chunks)
 
     @property
     def boxes(self) -> list[tuple[Voxel, Voxel]]:
         """The first and last chunk of each box that `world.ready` keeps loaded."""
-        corners = [(region.lo, region.hi) for region, viewer in self.members.items() if viewer is None]
-        chunks = (np.array(corners) // self.world.chunk_size).astype(np.int64).tolist()
-        return [(tuple(first), tuple(last)) for first, last in chunks]
+        return list(self.box_chunks.values())
+
+    @property
+    def eyes(self) -> list[tuple[Point, float]]:
+        """For each viewer that wants meshes, where the tick last found it, and the farthest that it sees."""
+        usual = self.context.settings.view_distance
+        return [
+            (region.lo, max(usual if region.distance is None else region.distance, region.vertical or 0))
+            for region in self.with_meshes
+        ]
 
     @property
     def busy(self) -> bool:
@@ -80,7 +89,8 @@ class Viewers(Resource):
 
     def close(self) -> None:
         super().close()
-        self.members.clear()
+        for regions in (self.members, self.with_meshes, self.box_chunks):
+            regions.clear()
 
 
 @dataclass(eq=False)
@@ -129,7 +139,8 @@ class InterestRegion:
         viewers.entries_written += 1
 
     def remove(self) -> None:
-        del self.viewers.members[self]
+        for regions in (self.viewers.members, self.viewers.with_meshes, self.viewers.box_chunks):
+            regions.pop(self, None)
         self.level, self.node = Interest.NONE, None
         self.outdate()
 
@@ -233,6 +244,11 @@ class Viewer:
         return None if value is None else checked_distance(value, name, self._context.world.chunk_size)
 
     def _changed(self) -> None:
-        if self._region in self._region.viewers.members:
-            self._region.level = Interest.MESHED if self._meshes else Interest.ACTIVE
-            self._region.outdate()
+        region, viewers = self._region, self._region.viewers
+        if region in viewers.members:
+            region.level = Interest.MESHED if self._meshes else Interest.ACTIVE
+            if self._meshes:
+                viewers.with_meshes[region] = None
+            else:
+                viewers.with_meshes.pop(region, None)
+            region.outdate()

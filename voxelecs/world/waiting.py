@@ -86,7 +86,7 @@ def settle(world: voxelecs.VoxelWorld, timeout: float | None) -> None:
 def ready(world: voxelecs.VoxelWorld, lo: VoxelLike, hi: VoxelLike, meshes: bool | None) -> ReadyFuture:
     voxels, viewers, asked = world.resource(VoxelMap), world.resource(Viewers), checks.box(lo, hi)
     if meshes is None:
-        meshes = not viewers or any(viewer.meshes for viewer in viewers)
+        meshes = not viewers or bool(viewers.with_meshes)
     level = Interest.MESHED if checks.flag(meshes, "meshes") else Interest.ACTIVE
     future = ReadyFuture(world)
     box = overlap(asked, voxels.bounds or asked)

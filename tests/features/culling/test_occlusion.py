@@ -96,6 +96,16 @@ def test_a_settled_world_asks_no_more_questions(world):
     assert world.pool.metrics()[PoolCategory.MESH_BUILDING].submitted == before
 
 
+def test_an_edit_of_unloaded_chunks_starts_no_sweep(world):
+    world.eye.distance = 150
+    world.settle()
+    assert world.peek(223, 31, -64) is None
+    before = world.pool.metrics()[PoolCategory.MESH_BUILDING].submitted
+    world[223, 31, -64] = "air"
+    world.settle()
+    assert world.pool.metrics()[PoolCategory.MESH_BUILDING].submitted == before
+
+
 def test_a_box_asked_for_in_mid_tick_is_not_taken_for_answered(world):
     futures = []
 

@@ -66,8 +66,8 @@ class OcclusionCulling(JobQueue):
 
     def is_outrun(self) -> bool:
         """Whether a viewer has left the box that the last sweep holds for, as in a teleport."""
-        pairs = zip(self._eyes(), self._swept_eyes, strict=False)
-        return any(math.dist(now.position, then.position) > LEEWAY for now, then in pairs)
+        pairs = zip(self.viewers.eyes, self._swept_eyes, strict=False)
+        return any(math.dist(now, then.position) > LEEWAY for (now, _), then in pairs)
 
     def start_sweep(self) -> None:
         eyes, boxes = self._swept_eyes, self._swept_boxes = self._eyes(), self.viewers.boxes
@@ -98,7 +98,7 @@ class OcclusionCulling(JobQueue):
         rows = table.filter(batch.rows, Phase.DIRTY, lacking=ChunkFlag.SHOWN | ChunkFlag.TO_UPLOAD)
         table.column(self._culled)[rows] = False
         rows = rows[~table.column(self._seen)[rows]]
-        eyes = [viewer.position for viewer in self.viewers if viewer.meshes] if len(rows) else []
+        eyes = [position for position, _ in self.viewers.eyes] if len(rows) else []
         if not eyes or not self.world.cull_caves:
             return
         voxels, enclosed = self._voxels, np.empty(len(rows), np.bool_)
@@ -112,15 +112,14 @@ class OcclusionCulling(JobQueue):
 
     def _eyes(self) -> list[Eye]:
         eyes, flags = [], self.world.blocks.tables.flags
-        for viewer in self.viewers:
-            if viewer.meshes:
-                position, distance = viewer.position, max(viewer.distance, viewer.vertical_distance or 0)
-                block = peek_voxel(self._voxels.slots, self._voxels.shift, *map(math.floor, position))
-                eyes.append(Eye(position, distance, block > 0 and bool(flags[block] & IS_OPAQUE)))
+        for position, distance in self.viewers.eyes:
+            block = peek_voxel(self._voxels.slots, self._voxels.shift, *map(math.floor, position))
+            eyes.append(Eye(position, distance, block > 0 and bool(flags.item(block) & IS_OPAQUE)))
         return eyes
 
     def _on_edits(self, edits: list[ChunkEdit]) -> None:
-        self._stale |= any(edit.light for edit in edits)
+        """A chunk that is not in memory hides nothing, whatever is written to it."""
+        self._stale |= any(edit.light and edit.coord in self._voxels.chunks for edit in edits)
 
     def _on_swept(self, culled: Coords, result: Coords | BaseException) -> None:
         self.revealed = culled if isinstance(result, BaseException) else result  # all, to be safe

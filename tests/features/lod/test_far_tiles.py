@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import voxelecs
+from tests.support.world_model import lines_run
 from voxelecs import (
     ChunkCoord,
     ChunkMesh,
@@ -19,6 +20,7 @@ from voxelecs import (
     Phase,
     PoolCategory,
 )
+from voxelecs.features.lod import capturing
 from voxelecs.streaming.context import WorldContext
 from voxelecs.testing import ManualPool
 
@@ -320,3 +322,98 @@ def test_tiles_get_their_entities_back_after_the_database_is_cleared(make_world)
     esper.clear_database()
     world.settle(30)
     assert sorted(place for _, place in esper.get_component(FarTile)) == before != []
+
+
+def ticks_until_settled(world):
+    """Yields after each tick, with every job finishing in between."""
+    for _ in range(20_000):
+        if world.settled:
+            return
+        voxelecs.tick(0)
+        world.pool.run_all()
+        yield
+    raise AssertionError("the world did not settle")
+
+
+@pytest.fixture
+def slab_world(make_world):
+    """Makes worlds that are one pair of chunks thick, so that a wide view has few chunks."""
+    bounds = (-(10**6), -(10**6), 0), (10**6, 10**6, 32)
+    return lambda **options: make_world(Flat(5), pool=ManualPool(), light=False, bounds=bounds, **options)
+
+
+def test_switching_tiles_on_and_off_takes_small_steps_however_much_is_loaded(slab_world):
+    worst = []
+    for distance in (32, 128):
+        with slab_world(view_distance=distance, budget_ms=0) as world:
+            world.add_viewer((0, 0, 8))
+            world.settle()
+            world.far_distance = 2 * distance
+            lines = [lines_run(lambda: voxelecs.tick(0)) for _ in range(4)]
+            world.settle()
+            world.far_distance = 0
+            lines += [lines_run(lambda: voxelecs.tick(0)) for _ in range(4)]
+            world.settle()
+            assert not tiles()
+            worst.append(max(lines))
+    assert worst[1] < 1.5 * worst[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_moves_and_edits_while_tiles_come_and_go_leave_every_place_drawn_once(slab_world, seed):
+    rng, world = random.Random(seed), slab_world(view_distance=48, budget_ms=0)
+    scene, viewer = on_fake_scene(world), world.add_viewer((0, 0, 8))
+    world.settle()
+    for far_distance in (200, 0, 120, 400, 0, 200):
+        world.far_distance = far_distance
+        for _ in range(rng.choice([5, 40, 150])):
+            x, y, _ = viewer.position = np.add(viewer.position, (rng.choice([0, 0, 0, 1, 20]), 0, 0))
+            world[int(x) + rng.randrange(-48, 48), int(y) + rng.randrange(-48, 48), 6] = "brick"
+            voxelecs.tick(0)
+            world.pool.run_all()
+        if rng.random() < 0.6 or far_distance == 200:
+            world.settle()
+            cover = scene.cover()
+            assert set(cover.values()) == {1}
+            assert all(column in cover for column in columns_within(viewer.position, far_distance or 48))
+
+
+def test_the_tiles_that_a_teleport_leaves_behind_go_eight_at_a_time(slab_world, monkeypatch):
+    world, removed, remove = slab_world(view_distance=64, far_distance=500), [], voxelecs.ChunkTable.remove
+
+    def count_and_remove(table, rows):
+        removed.append(0 if table is world.chunks else len(rows))
+        remove(table, rows)
+
+    monkeypatch.setattr(voxelecs.ChunkTable, "remove", count_and_remove)
+    viewer = world.add_viewer((0, 0, 8))
+    for x in (0, 100_000, 100_016):
+        viewer.position = (x, 0, 8)
+        world.settle()
+    assert min(tile.x * tile.step for tile in tiles()) > 3000
+    assert 0 < max(removed) <= 8
+
+
+def test_a_tile_over_many_edits_captures_them_in_steps_and_misses_none_made_meanwhile(
+    slab_world, monkeypatch
+):
+    world, captured, capture = slab_world(budget_ms=None), [], voxelecs.RawVoxels.capture
+    monkeypatch.setattr(
+        voxelecs.RawVoxels, "capture", lambda *args: (captured.append(args[1]), capture(*args))[1]
+    )
+    monkeypatch.setattr(capturing, "MAX_CAPTURED", 8)
+    world[260:380, 4:124, 5:9] = "brick"
+    world.add_viewer((0, 0, 8))
+    world.settle()
+    world.far_distance, world.budget_ms, most, raised = 500, 0, 0, False
+    for _ in ticks_until_settled(world):
+        if len(captured) == 8 and not raised:
+            world[260:380, 4:124, 5:32], raised = "brick", True
+        most = max(most, len(captured))
+        captured.clear()
+    assert raised
+    assert most <= 16
+    first = {tile: mesh.quad_count for tile, mesh in tiles().items() if mesh}
+    for world.far_distance in (0, 500):
+        world.settle()
+    assert {tile: mesh.quad_count for tile, mesh in tiles().items() if mesh} == first

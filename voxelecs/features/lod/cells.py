@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from voxelecs.blocks.tables import IS_OPAQUE
 from voxelecs.checks import Voxel
 from voxelecs.jit.decorators import entry, inline
+from voxelecs.storage.boxes import Box
 from voxelecs.storage.palette_chunk import DENSE, TRIPLE
 from voxelecs.storage.planes import voxel_at
 from voxelecs.storage.row_kernels import Bytes, Rows
@@ -89,3 +90,15 @@ def cut_tiles(cells: Cells, corners: Rows, flags: Bytes, cubes: Cells, kept: Row
         kept[count] = tile
         count += 1
     return count
+
+
+@entry(types.UniTuple(TRIPLE, 2), types.float64[:, ::1], nogil=False)
+def nearest_gap(box: Box, eyes: NDArray[np.float64]) -> float:
+    """The distance from a box to the nearest of (N, 3) points; infinite if there is none."""
+    (lo, hi), least = box, np.inf
+    for i in range(len(eyes)):
+        square = 0.0
+        for axis in range(3):
+            square += max(lo[axis] - eyes[i, axis], eyes[i, axis] - hi[axis], 0.0) ** 2
+        least = min(least, square)
+    return float(np.sqrt(least))

@@ -5,8 +5,9 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
-from voxelecs import ChunkCoord, ChunkFlag, FarTile, Interest, Layer, Phase, Viewers, VoxelWorld
+from voxelecs import ChunkCoord, ChunkFlag, FarTile, Layer, Phase, Viewers, VoxelWorld
 from voxelecs.checks import Point, Voxel
 from voxelecs.features.lod import cells
 from voxelecs.features.lod.queues import TileGeneration, TileMeshing
@@ -14,13 +15,15 @@ from voxelecs.features.lod.tree import Tile, TileTree
 from voxelecs.jit.decorators import warm_up_all
 
 _HYSTERESIS = 1.2  # a tile merges this much farther away than it divides
+_MAX_ADOPTED = 64  # chunks in a step; one may cost ten times the usual, if tiles must divide for it
+_MAX_REMOVED = 64  # rows in a step, which cost more than the tiles that the step was timed with
 _CORNERS = list(itertools.product((-1, 1), repeat=3))
 
 
 class FarTiles(Layer):
     """It exists while `far_distance` exceeds `view_distance`.
 
-    When a setting changes the rings, `schedule` closes it and makes another.
+    When a setting changes the rings, `schedule` takes it down in steps, closes it and makes another.
     """
 
     generation: TileGeneration
@@ -28,12 +31,12 @@ class FarTiles(Layer):
     def __init__(self, world: VoxelWorld) -> None:
         warm_up_all(cells)  # now, and not on a worker in mid-game
         super().__init__(world)
-        self._viewers, self._usual_presenter = world.resource(Viewers), world.chunks.presenter
+        self._viewers = world.resource(Viewers)
         self._reach, top_step = _rings(world)
         self._tree = self.table.presenter = TileTree(self, top_step)
         self.generation = TileGeneration(self.table, self._tree)
         self.meshing = TileMeshing(self.generation)
-        self._has_adopted = False  # whether the tree presents the chunks yet
+        self._is_retiring = False
         self._edited: set[Voxel] = set()
         self._reshaping: Iterator[bool] | None = None
         self._shaped_for: tuple[float, list[Point]] | None = None
@@ -44,7 +47,8 @@ class FarTiles(Layer):
     @property
     def busy(self) -> bool:
         waiting = self._edited or self._tree.incomplete or self._reshaping or not self.generation.has_index
-        return bool(waiting or self._has_old_rings() or self._is_out_of_shape())
+        changing = self._tree.is_adopting or self._is_retiring or self._has_old_rings()
+        return bool(waiting or changing or self._is_out_of_shape())
 
     def mark(self, most: int) -> int:
         # A tile reads one cell beyond its sides, to know where a wall or a floor is needed.
@@ -55,11 +59,14 @@ class FarTiles(Layer):
 
     def schedule(self, most: int) -> int:
         world, tree = self.world, self._tree
-        if self.closed or self._has_old_rings():
-            self.close()
+        if self.closed:
             return world.resource(FarTiles).schedule(most) if world.far_distance > world.view_distance else 0
-        if not self._has_adopted:
-            self._adopt_chunks()
+        if self._is_retiring or self._has_old_rings():
+            return self._retire(most)
+        if not tree.has_begun:
+            self._viewers.paired = True
+        if tree.is_adopting and (count := tree.adopt(min(most, _MAX_ADOPTED))):
+            return count
         count = self.generation.read_index(most)
         if tree.incomplete and not self._viewers.busy and not world.chunks.count_flag(ChunkFlag.LEAVING):
             self.require_meshes(list(tree.incomplete.pop().children or ()))  # their keys are chunks
@@ -78,8 +85,6 @@ class FarTiles(Layer):
     def close(self) -> None:
         if not self.closed:
             self._viewers.paired = False
-        if self.world.chunks.presenter is self._tree:
-            self.world.chunks.presenter = self._usual_presenter
         self._tree.close()
         super().close()
 
@@ -87,14 +92,20 @@ class FarTiles(Layer):
         is_off = self.world.far_distance <= self.world.view_distance
         return is_off or _rings(self.world) != (self._reach, self._tree.top_step)
 
-    def _adopt_chunks(self) -> None:
-        chunks, tree = self.world.chunks, self._tree
-        chunks.presenter, self._viewers.paired, self._has_adopted = tree, True, True
-        meshed = np.flatnonzero(chunks.levels == Interest.MESHED)
-        tree.expect(chunks, meshed)
-        tree.enter(chunks, chunks.filter(meshed, having=ChunkFlag.SHOWN))
-        unshown = ChunkFlag.SHOWN | ChunkFlag.TO_UPLOAD  # those that have failed, or were culled
-        tree.enter(chunks, chunks.filter(meshed, Phase.CLEAN, Phase.FAILED, lacking=unshown))
+    def _retire(self, most: int) -> int:
+        """A step: stop the jobs, take down the tree, remove the rows, and close."""
+        self._is_retiring = True
+        for queue in (self.generation, self.meshing):
+            queue.close()
+        if count := self._tree.dismantle(most):
+            return count
+        rows = np.arange(max(len(self.table) - min(most, _MAX_REMOVED), 0), len(self.table))
+        self.table.remove(rows)
+        if not len(self.table):
+            self.close()
+            if self.world.far_distance > self.world.view_distance:
+                self.world.resource(FarTiles)
+        return max(len(rows), 1)
 
     def _is_out_of_shape(self) -> bool:
         (distance, before), now = self._shaped_for or (0.0, []), self._eyes()
@@ -104,45 +115,47 @@ class FarTiles(Layer):
 
     def _reshape(self) -> Iterator[bool]:
         """Divide the tiles that viewers have come near, and merge or drop those that they have left."""
-        far, eyes = self._shaped_for = self.world.far_distance, self._eyes()
+        far, positions = self._shaped_for = self.world.far_distance, self._eyes()
         tree, side = self._tree, self._tree.top_step * self.world.chunk_size
-        for root in list(tree.roots.values()):
-            if not root.near and self._gap(root.place, eyes) > far + side / 4:
-                tree.remove_root(root)
-            yield True
-        for eye in eyes:
+        eyes = np.array(positions, np.float64).reshape(-1, 3)
+        for eye in positions:
             spans = [range(int((part - far) // side), int((part + far) // side) + 1) for part in eye]
             for x, y, z in itertools.product(*spans):
                 place = FarTile(x, y, z, tree.top_step)
-                if (x, y, z) not in tree.roots and self._gap(place, [eye]) <= far and tree.exists(place):
+                if (x, y, z) not in tree.roots and self._gap(place, eyes) <= far and tree.exists(place):
                     tree.add_root(place)
                 yield True
         for root in list(tree.roots.values()):
             yield from self._fit(root, eyes)
+            if not root.near and self._gap(root.place, eyes) > far + side / 4:
+                tree.remove_root(root)
+            yield True
 
-    def _fit(self, tile: Tile, eyes: list[Point]) -> Iterator[bool]:
-        """Only this merges tiles above step 2, so none that it holds can vanish between steps."""
+    def _fit(self, tile: Tile, eyes: NDArray[np.float64]) -> Iterator[bool]:
+        """Only this merges tiles above step 2, so none that it holds can vanish between steps.
+
+        It merges from the bottom up, so that no step removes more than eight tiles.
+        """
         tree, step = self._tree, tile.place.step
         if step == 2 and not tile.fallback:
             return
         gap, limit = self._gap(tile.place, eyes), self._reach * step / 2
         if not tile.children and step > 2 and gap < limit:
             tree.divide(tile)
-        elif tile.children and not tile.near and gap > _HYSTERESIS * limit:
-            tree.merge(tile)
         if tile.fallback and tile.near and gap < self.world.view_distance / 2:
             tree.drop_fallback(tile)  # after a teleport, or if tiles fall behind, near chunks must not wait
         yield True
         for child in list(tile.children.values()) if tile.children and step > 2 else ():
             yield from self._fit(child, eyes)
+        if tile.children and not tile.near and gap > _HYSTERESIS * limit:
+            tree.merge(tile)
+            yield True
 
     def _eyes(self) -> list[Point]:
-        return [viewer.position for viewer in self._viewers if viewer.meshes]
+        return [position for position, _ in self._viewers.eyes]
 
-    def _gap(self, place: FarTile, eyes: list[Point]) -> float:
-        (a, b, c), (d, e, f) = place.box(self.world.chunk_size)
-        gaps = [(max(a - x, x - d, 0), max(b - y, y - e, 0), max(c - z, z - f, 0)) for x, y, z in eyes]
-        return min(itertools.starmap(math.hypot, gaps), default=math.inf)
+    def _gap(self, place: FarTile, eyes: NDArray[np.float64]) -> float:
+        return cells.nearest_gap(place.box(self.world.chunk_size), eyes)
 
     def _on_retry(self, coord: ChunkCoord) -> None:
         self.table.mark_dirty(self.table.filter(self._tree.rows_of([self._tree.find(coord)]), Phase.FAILED))

@@ -1,16 +1,28 @@
 """The jobs of far tiles: one samples the generator into cells, and the next meshes those."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 
 import numpy as np
 
-from voxelecs import ChunkFlag, ChunkTable, FarTile, JobQueue, JobResults, Mesh, Phase, RawVoxels, Viewers
+from voxelecs import (
+    ChunkEdit,
+    ChunkFlag,
+    ChunkTable,
+    FarTile,
+    JobQueue,
+    JobResults,
+    Mesh,
+    Phase,
+    RawVoxels,
+    Viewers,
+)
 from voxelecs.blocks.tables import BlockTables
 from voxelecs.errors import GenerationFailed, MeshingFailed
+from voxelecs.features.lod.capturing import MAX_CAPTURED, EditCapture
 from voxelecs.features.lod.cells import Cells
-from voxelecs.features.lod.sampling import TileSampler, chunks_around
+from voxelecs.features.lod.sampling import TileSampler
 from voxelecs.features.lod.tree import TileTree, eighths, keys_of
 from voxelecs.jobs import PoolCategory
 from voxelecs.meshing.batch import mesh_tiles
@@ -31,6 +43,9 @@ class TileGeneration(JobQueue):
         self._tree, self._voxels = tree, self.world.resource(RawVoxels)
         self.cells, self.cell_versions = table.add_column(object), table.add_column(np.int64)
         self._learn_index: Callable[[int], int] | None = None
+        self._captured: list[EditCapture] = []  # from `ready`, for `snapshot`
+        self._unfinished: EditCapture | None = None
+        self.connect(self.world.changes.edited, self._on_edits)
 
     @property
     def has_index(self) -> bool:
@@ -49,7 +64,7 @@ class TileGeneration(JobQueue):
         if not (table.count(*self.phases) and self.has_index) or self.in_flight > self.world.pool.threads:
             return NO_ROWS
         unmeshed, uploads = table.count(*TileMeshing.phases), table.count_flag(ChunkFlag.TO_UPLOAD)
-        if unmeshed > _MAX_UNMESHED or uploads > _MAX_UPLOADS:
+        if unmeshed > _MAX_UNMESHED or uploads > _MAX_UPLOADS or self._tree.is_adopting:
             return NO_ROWS
         awaited = table.filter(self._tree.rows_of(self._tree.awaited_by_chunks()), Phase.WAITING)
         if len(awaited) or self.world.resource(Viewers).busy or chunks.count(*self.phases):
@@ -58,28 +73,30 @@ class TileGeneration(JobQueue):
         return NO_ROWS if len(streaming) else table.select(*self.phases)
 
     def ready(self, rows: Rows) -> Rows:
-        """Take tiles with their waiting siblings, unless the job must fit the tick."""
-        if not self.world.pool.threads and self.world.budget_ms is not None:
-            return rows
-        taken: list[int] = []
-        for parent in dict.fromkeys(map(_parent_of, self.table.places(rows))):
-            if len(taken) < len(rows):
-                found = self.table.find(keys_of(eighths(parent)))
-                waiting = self.table.filter(found[found >= 0], *self.phases)
-                taken += waiting[~self.is_pending(waiting)].tolist()
-        return np.array(taken, np.int64)
+        """Take tiles once their edits are captured. Those whose capture is under way go first."""
+        unfinished, self._unfinished, self._captured = self._unfinished, None, []
+        if unfinished is not None and len(self._still_waiting(unfinished.places)) == len(unfinished.places):
+            captures: Iterable[EditCapture] = [unfinished]
+        else:
+            captures = (EditCapture(self._voxels, places) for places in self._with_siblings(rows))
+        taken = count = 0
+        for capture in captures:
+            if not capture.advance():
+                self._unfinished = capture
+                break
+            self._captured.append(capture)
+            taken, count = taken + len(capture.places), count + len(capture.edited)
+            if taken >= len(rows) or count >= MAX_CAPTURED:
+                break
+        return self._still_waiting([place for capture in self._captured for place in capture.places])
 
     def snapshot(self, rows: Rows) -> list[tuple[TileSampler, FarTile]]:
-        world, voxels, items = self.world, self._voxels, list[tuple[TileSampler, FarTile]]()
-        self.category = PoolCategory.WORLD_GENERATION
-        for _, siblings in itertools.groupby(self.table.places(rows), _parent_of):
-            places = list(siblings)
-            edited = {coord: voxels.capture(coord) for coord in voxels.edited_between(*chunks_around(places))}
-            if any(capture.needs_disk for capture in edited.values()):
-                self.category = PoolCategory.FILE_IO
-            terrain = voxels.generator, world.chunk_size, world.bounds, world.blocks.tables
-            items += zip(itertools.repeat(TileSampler(*terrain, places, edited)), places)
-        return items
+        world, captured, self._captured = self.world, self._captured, []
+        needs_disk = any(capture.needs_disk for capture in captured)
+        self.category = PoolCategory.FILE_IO if needs_disk else PoolCategory.WORLD_GENERATION
+        terrain = self._voxels.generator, world.chunk_size, world.bounds, world.blocks.tables
+        samplers = [TileSampler(*terrain, capture.places, capture.edited) for capture in captured]
+        return [(sampler, place) for sampler in samplers for place in sampler.places]
 
     def work(self, items: list[tuple[TileSampler, FarTile]]) -> list[Cells | Exception | None]:
         sampled: dict[FarTile, Cells | Exception | None] = {}
@@ -97,6 +114,24 @@ class TileGeneration(JobQueue):
         table.column(self.cells)[rows] = np.fromiter(results.values, object, len(rows))
         table.column(self.cell_versions)[rows] = results.versions
         table.update(rows[~empty], Phase.DIRTY, on=ChunkFlag.LOADED)
+
+    def _with_siblings(self, rows: Rows) -> Iterator[list[FarTile]]:
+        """Tiles by parent, with their waiting siblings unless the job must fit the tick."""
+        places = self.table.places(rows)
+        must_fit = not self.world.pool.threads and self.world.budget_ms is not None
+        for parent in dict.fromkeys(map(_parent_of, places)):
+            siblings = [place for place in eighths(parent) if not must_fit or place in places]
+            yield self.table.places(self._still_waiting(siblings))
+
+    def _still_waiting(self, places: Sequence[FarTile]) -> Rows:
+        found = self.table.find(keys_of(places))
+        waiting = self.table.filter(found[found >= 0], *self.phases)
+        return waiting[~self.is_pending(waiting)]
+
+    def _on_edits(self, edits: list[ChunkEdit]) -> None:
+        if self._unfinished is not None:
+            for edit in edits:
+                self._unfinished.capture_again(edit.coord)
 
     def _on_index(self, result: Callable[[int], int] | BaseException) -> None:
         if not isinstance(result, BaseException):

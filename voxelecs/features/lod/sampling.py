@@ -74,10 +74,3 @@ class TileSampler:
             raise generated
         at = shape_of(first, (coord[0] * n // step, coord[1] * n // step, coord[2] * n // step))
         apply_edits(edited.handle, generated.handle, n, step, at, cells)
-
-
-def chunks_around(places: Sequence[FarTile]) -> tuple[Voxel, Voxel]:
-    """The first and last chunk of some tiles of one step, with one more on each side."""
-    (xs, ys, zs, _), step = zip(*places, strict=True), places[0].step
-    first = min(xs) * step - 1, min(ys) * step - 1, min(zs) * step - 1
-    return first, ((max(xs) + 1) * step, (max(ys) + 1) * step, (max(zs) + 1) * step)

@@ -7,18 +7,21 @@ fallback until all that replaces them is ready; then they change places in one s
 from __future__ import annotations
 
 import itertools
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from voxelecs import ChunkTable, FarTile, Layer, ScenePresenter
+from voxelecs import ChunkFlag, ChunkTable, FarTile, Interest, Layer, Phase, ScenePresenter
 from voxelecs.checks import COORDINATE_LIMIT, Voxel
 from voxelecs.storage.boxes import overlap
 from voxelecs.storage.row_kernels import Rows
+from voxelecs.storage.row_table import distinct
 
 _EVERYWHERE = (-COORDINATE_LIMIT,) * 3, (COORDINATE_LIMIT + 1,) * 3
+_CORNERS = np.array(list(itertools.product((0, 1), repeat=3)))
 
 
 @dataclass(slots=True, eq=False)
@@ -44,6 +47,14 @@ class Tile:
         for child in (self.children or {}).values():
             yield from child.downwards()
 
+    def unfinished(self) -> Iterator[Tile]:
+        """The leaves at or below it, other than chunks, that are not yet ready to be seen."""
+        if self.lacking and not self.children:
+            yield self
+        elif self.lacking and self.children and self.place.step > 2:
+            for child in self.children.values():
+                yield from child.unfinished()
+
     def add_lacking(self, change: int) -> None:
         for above in self.upwards():
             above.lacking += change
@@ -58,6 +69,10 @@ class TileTree(ScenePresenter):
         self.roots: dict[Voxel, Tile] = {}
         self.incomplete: set[Tile] = set()  # tiles of step 2 of which only some chunks are wanted
         self._in_the_way: set[Tile] = set()  # whose fallback has kept wanted chunks hidden, and may still
+        self._chunks, self._usual_presenter = layer.world.chunks, layer.world.chunks.presenter
+        self._unadopted = self._chunks.add_column(np.bool_)  # those that had meshes before the tree began
+        self.has_begun, self.is_adopting = False, True
+        self._dismantling: list[Tile] = []
 
     def exists(self, place: FarTile) -> bool:
         return overlap(place.box(self.world.chunk_size), self.world.bounds or _EVERYWHERE) is not None
@@ -79,7 +94,40 @@ class TileTree(ScenePresenter):
     def awaited_by_chunks(self) -> Iterator[Tile]:
         """The unfinished tiles that keep near chunks from being shown."""
         self._in_the_way = {tile for tile in self._in_the_way if tile.fallback and tile.near}
-        return (below for tile in self._in_the_way for below in tile.downwards() if below.lacking)
+        return (below for tile in self._in_the_way for below in tile.unfinished())
+
+    def adopt(self, most: int) -> int:
+        """A step: take in the next of the chunks that were wanted with meshes before there was a tree."""
+        chunks = self._chunks
+        if not self.has_begun:
+            chunks.presenter, self.has_begun = self, True
+            chunks.column(self._unadopted)[:] = chunks.levels == Interest.MESHED
+        rows = chunks.where(self._unadopted)
+        self._adopt(rows[:most])
+        self.is_adopting = len(rows) > most
+        return min(len(rows), most)
+
+    def dismantle(self, most: int) -> int:
+        """A step: take the next tiles' nodes out of the scene, and show the chunks that they kept hidden."""
+        chunks, tiles = self._chunks, self._dismantling
+        if chunks.presenter is self:
+            chunks.presenter = self._usual_presenter
+        tiles += self.roots.values()
+        self.roots, self.incomplete, self._in_the_way = {}, set(), set()
+        count, hidden = 0, []
+        while tiles and count < most:
+            tile, count = tiles.pop(), count + 1
+            tiles += (tile.children or {}).values()
+            tile.children = None  # so that it is freed now, and not by a garbage collection
+            for node in tile.fallback:
+                self.hide(node)
+            if tile.place.step > 1:
+                self.hide(tile.node)
+            elif tile.node is not None and not tile.node.shown:
+                hidden.append(tile.place[:3])
+        rows = chunks.find(np.array(hidden, np.int64).reshape(-1, 3))  # they may have newer nodes by now
+        super().enter(chunks, rows[rows >= 0])
+        return count
 
     def add_root(self, place: FarTile) -> Tile:
         root = self.roots[place[:3]] = Tile(place, None)
@@ -119,6 +167,40 @@ class TileTree(ScenePresenter):
             self._add_near(tile, 1)
 
     def enter(self, table: ChunkTable, rows: Rows) -> None:
+        self._adopt_around(table, rows)
+        if self.roots:  # there are none once it is being dismantled
+            self._enter(table, rows)
+
+    def leave(self, table: ChunkTable, rows: Rows) -> None:
+        """A chunk's node stays, as a fallback, until a tile replaces it."""
+        self._adopt_around(table, rows)
+        for leaf in self._leaves(table, rows):
+            self._add_near(leaf, -1)
+            self.merge(leaf.parent if leaf.parent and not leaf.parent.near else leaf)
+
+    def close(self) -> None:
+        """Leave in the scene the nodes of all the chunks, and no others."""
+        if not self.closed:
+            super().close()
+            self.dismantle(sys.maxsize)
+            self._chunks.remove_column(self._unadopted)
+
+    def _adopt(self, rows: Rows) -> None:
+        chunks = self._chunks
+        chunks.column(self._unadopted)[rows] = False
+        self.expect(chunks, rows)
+        self._enter(chunks, chunks.filter(rows, having=ChunkFlag.SHOWN))
+        unshown = ChunkFlag.SHOWN | ChunkFlag.TO_UPLOAD  # those that have failed, or were culled
+        self._enter(chunks, chunks.filter(rows, Phase.CLEAN, Phase.FAILED, lacking=unshown))
+
+    def _adopt_around(self, table: ChunkTable, rows: Rows) -> None:
+        """Chunks that change before their turn are adopted first, with their siblings in the tree."""
+        if self.is_adopting and table is self._chunks:
+            found = table.find(((table.coords_of(rows) & ~1)[:, None] + _CORNERS).reshape(-1, 3))
+            found = distinct(found[found >= 0])
+            self._adopt(found[table.column(self._unadopted)[found]])
+
+    def _enter(self, table: ChunkTable, rows: Rows) -> None:
         for leaf, node in zip(self._leaves(table, rows), table.columns.nodes[rows].tolist(), strict=True):
             leaf.node = node
             if node is not None and not any(above.fallback for above in leaf.upwards()):
@@ -127,21 +209,6 @@ class TileTree(ScenePresenter):
                 above.lacking -= 1
                 if above.fallback and not above.lacking:
                     self.drop_fallback(above)
-
-    def leave(self, table: ChunkTable, rows: Rows) -> None:
-        """A chunk's node stays, as a fallback, until a tile replaces it."""
-        for leaf in self._leaves(table, rows):
-            self._add_near(leaf, -1)
-            self.merge(leaf.parent if leaf.parent and not leaf.parent.near else leaf)
-
-    def close(self) -> None:
-        """Leave in the scene the nodes of all the chunks, and no others."""
-        super().close()
-        while self.roots:
-            for tile in self.roots.popitem()[1].downwards():
-                (self.show if tile.place.step == 1 else self.hide)(tile.node)
-                for node in tile.fallback:
-                    self.hide(node)
 
     def _leaves(self, table: ChunkTable, rows: Rows) -> list[Tile]:
         return [leaf for leaf in map(self.find, table.coords_of(rows).tolist()) if leaf]

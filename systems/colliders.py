@@ -1,5 +1,7 @@
 """Keeps Bullet shapes of the terrain near a game's rigid bodies."""
 
+from functools import partial
+
 from voxelecs import Budget, Stage, VoxelSystem, VoxelWorld
 from voxelecs.features.physics.colliders import TerrainCells
 
@@ -15,4 +17,4 @@ class ColliderSystem(VoxelSystem):
     def run(self, world: VoxelWorld, budget: Budget) -> None:
         for cells in world.resources(TerrainCells):
             cells.begin_tick()
-            budget.repeat(cells.advance)
+            budget.repeat(partial(cells.advance, budget))

@@ -11,7 +11,9 @@ from panda3d.bullet import (
 from panda3d.core import NodePath
 
 from tests.support.terrain_queries import Terrain
-from voxelecs import Flat, tick
+from tests.support.world_model import lines_run
+from voxelecs import Budget, Flat, tick
+from voxelecs.features.physics.colliders import TerrainCells
 from voxelecs.features.physics.kernels.solids import SIDE, solid_boxes
 from voxelecs.testing import ManualPool
 
@@ -145,3 +147,24 @@ def test_a_character_gets_ground_and_keeps_it_when_the_origin_moves(make_world, 
 def test_only_a_bullet_world_is_accepted(make_world):
     with pytest.raises(TypeError, match="physics"):
         make_world(at=None).attach_bullet(None)
+
+
+def test_static_bodies_are_passed_over_in_steps(make_world, physics):
+    world, worst = make_world(budget_ms=0), []
+    world.attach_bullet(physics)
+    for count in (150, 600):
+        for _ in range(count):
+            physics.attach(BulletRigidBodyNode("wall"))
+        worst.append(max(lines_run(lambda: tick(0)) for _ in range(10)))
+    assert worst[1] < 1.2 * worst[0]
+
+
+def test_a_step_builds_as_many_cells_as_it_visits_bodies(make_world, physics):
+    world = make_world(budget_ms=None)
+    colliders = world.attach_bullet(physics, margin=12)
+    for _ in range(20):
+        crate(physics, (0, 0, -1))
+    (cells,) = world.resources(TerrainCells)
+    cells.begin_tick()
+    cells.advance(Budget(), 20)
+    assert colliders.pieces > 4

@@ -108,12 +108,17 @@ class Simulation(Resource):
     def near(self, point: PointLike, radius: float) -> list[int]:
         self.check()
         center, reach = checks.point(point, "point"), checks.number(radius, "radius", 0)
-        self.refresh()
-        offsets = self._rows[: len(self._bodies), POSITION : POSITION + 3] - center
+        is_current = esper.current_world == self.esper_context
+        # A game may ask once for each body, so only the bodies found are checked for a deferred delete.
+        if is_current and esper.get_component(Body) is not self._listed:
+            self.refresh()
+        rows = (abs(self._rows[: len(self._bodies), POSITION] - center[0]) <= reach).nonzero()[0]
+        offsets = self._rows[rows, POSITION : POSITION + 3] - center
         squares = np.einsum("ij,ij->i", offsets, offsets)
-        found = np.flatnonzero(squares <= reach * reach)
-        found = found[np.argsort(squares[found], kind="stable")]
-        return [self._entities[self._bodies[row]] for row in found.tolist()]
+        inside = squares <= reach * reach
+        rows = rows[inside][np.argsort(squares[inside], kind="stable")]
+        found = [self._entities[self._bodies[row]] for row in rows.tolist()]
+        return list(filter(esper.entity_exists, found)) if is_current else found
 
     def close(self) -> None:
         super().close()

@@ -15,6 +15,7 @@ from voxelecs.rendering.frame import Frame
 
 NODE_NAME = "voxel-terrain"
 _MARGIN = 0.04  # Bullet's own, for a shape one unit across
+_BODIES_A_LIST = 128  # looking at so many takes about as long as working out the cells of one mover
 
 
 class Mover:
@@ -94,15 +95,19 @@ class BulletTerrain:
         """Whether the game has added or removed bodies since `movers` was last asked."""
         return self._counted != self._count()
 
-    def movers(self) -> Iterator[tuple[int, Any]]:
-        """Each node that can move, with a key that lasts as long as it does."""
+    def movers(self) -> Iterator[list[tuple[int, Any]]]:
+        """Each node that can move, with a key that lasts as long as it does.
+
+        They come in short lists, which may be empty, since passing over the static bodies takes time too.
+        """
         self._counted = self._count()
         physics: Any = self._physics  # the stubs lack `this`
-        for node in physics.get_characters():
-            yield node.this, node
-        for body in physics.get_rigid_bodies():
-            if body.is_kinematic() or not body.is_static():
-                yield body.this, body
+        characters, bodies = physics.get_characters(), physics.get_rigid_bodies()
+        if characters:
+            yield [(node.this, node) for node in characters]
+        for start in range(0, len(bodies), _BODIES_A_LIST):
+            some = bodies[start : start + _BODIES_A_LIST]
+            yield [(body.this, body) for body in some if body.is_kinematic() or not body.is_static()]
 
     def follow_frame(self) -> tuple[bool, bool]:
         """Move the pieces if the world's root or floating origin has moved.

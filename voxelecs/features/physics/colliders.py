@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import voxelecs
-from voxelecs import RawVoxels, Resource, ScenePresenter, VoxelWorld, VoxelWrite, checks
+from voxelecs import Budget, RawVoxels, Resource, ScenePresenter, VoxelWorld, VoxelWrite, checks
 from voxelecs.checks import Point, Voxel
 from voxelecs.features.physics.kernels.solids import SIDE, solid_boxes
 from voxelecs.features.physics.world_grid import WorldGrid
@@ -104,24 +104,29 @@ class TerrainCells(Resource):
             self._later.update(dict.fromkeys(self._waiting_for_chunk.pop(chunk)))
         self._visits = self._visits or self._visit_all()
 
-    def advance(self, most: int) -> int:
-        """A step: work out which cells the next `most` bodies need, and build one, as their costs vary."""
-        count = sum(1 for _ in itertools.islice(self._visits or (), most))
-        if count < most:
+    def advance(self, budget: Budget, most: int) -> int:
+        """A step: work out which cells the next `most` bodies need, and build as many cells."""
+        visited, built = sum(1 for _ in itertools.islice(self._visits or (), most)), 0
+        if visited < most:
             self._visits = None
-        if queue := self._urgent or self._later:
+        while built < most and (queue := self._urgent or self._later):
             self._build(next(iter(queue)))
-            return count or 1
-        return count
+            built += 1
+            if budget.spent:  # one cell can cost far more than another
+                break
+        return max(visited, built)
 
     def _visit_all(self) -> Iterator[None]:
         gone = set(self._tracked)
-        for key, node in self._terrain.movers():
-            gone.discard(key)
-            if key not in self._tracked:
-                self._tracked[key] = _Tracked(self._new_mover(node))
-            self._visit(key, self._tracked[key])
-            yield
+        for movers in self._terrain.movers():
+            for key, node in movers:
+                gone.discard(key)
+                if key not in self._tracked:
+                    self._tracked[key] = _Tracked(self._new_mover(node))
+                self._visit(key, self._tracked[key])
+                yield
+            if not movers:
+                yield
         for key in gone:
             body = self._tracked.pop(key)
             body.mover.set_frozen(False)

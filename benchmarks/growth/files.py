@@ -146,15 +146,15 @@ def _(game: Game, size: int) -> Work:
         yield look_far
 
 
-@operation("far tiles over {} edited chunks", 100)
+@operation("far tiles over {} edited chunks", 400)
 def _(game: Game, size: int) -> Work:
     def look_far() -> None:
-        world.far_distance = 32 * CHUNK
+        world.far_distance = 64 * CHUNK
         game.finish(world)
 
     write_save(path := game.folder / "far.db", size)
     with game.other_world(path=path, view_distance=CHUNK) as world:
-        world.add_viewer((49_900, 0, 0))
+        world.add_viewer((49_000, 0, 0))
         world.settle()
         yield look_far
     path.unlink()

@@ -106,7 +106,7 @@ def _(game: Game, size: int) -> Work:
 def _(game: Game, size: int) -> Work:
     places = game.places(size, *_GROUND)
     with _bodies(game, size):
-        yield lambda: [game.world.entities_near(place, 3) for place in places]
+        yield lambda: [game.world.entities_near(place, 2) for place in places]
 
 
 @operation("colliders for {} Bullet bodies", 20)

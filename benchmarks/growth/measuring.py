@@ -123,6 +123,7 @@ def open_game(scale: int) -> Iterator[Game]:
         add_textured_blocks(blocks, scale * ADDED_BLOCKS)
         with VoxelWorld(path=path, blocks=blocks, pool=pool, budget_ms=BUDGET_MS) as world:
             world.view_distance, world.saves.interval = distance_for(scale * LOADED_CHUNKS), None
+            world.cull_caves = False  # or each edit would be charged for a sweep, which has its own case
             world.attach(offscreen_base(), viewer=False)
             game = Game(world, scale, Path(folder))
             world.settle()

@@ -107,21 +107,42 @@ def _(game: Game, size: int) -> Work:
         viewer.remove()
 
 
-@operation("{} viewers follow nodes over caves for 20 ticks", 30)
+@operation("{} viewers follow nodes over culled rock for 20 ticks", 30)
 def _(game: Game, size: int) -> Work:
     def walk() -> None:
         for x in range(20):
             group.set_x(x)
-            game.tick()
+            game.tick(1, world)
+        game.finish(world)
 
     group = NodePath("players")
-    nodes = [group.attach_new_node("player") for _ in range(size)]
-    for node, place in zip(nodes, game.places(size), strict=True):
-        node.set_pos(*place)
-    viewers = [game.world.add_viewer(node, CHUNK) for node in nodes]
-    yield walk
-    for viewer in viewers:
-        viewer.remove()
+    with game.other_world(view_distance=CHUNK) as world:
+        world.add_viewer((0, 0, 10), 8 * CHUNK)
+        for place in game.places(size):
+            node = group.attach_new_node("player")
+            node.set_pos(*place)
+            world.add_viewer(node)
+        world.settle()
+        yield walk
+
+
+@operation("an edit, and culling's sweep of the view", covers_world=True)
+def _(game: Game, size: int) -> Work:
+    def dig() -> None:
+        world[0, 0, -1] = "air"
+        game.finish(world)
+
+    with game.other_world(view_distance=game.world.view_distance) as world:
+        world.add_viewer((0, 0, 10))
+        world.settle()
+        yield dig
+
+
+@operation("define a placeholder, which remeshes every chunk", covers_world=True)
+def _(game: Game, size: int) -> Work:
+    blocks = game.world.blocks
+    blocks.placeholder(name := f"block_{len(blocks)}")
+    yield lambda: blocks.add(name, color="red")
 
 
 @operation("ready for a box of {} chunks", 300)
@@ -157,6 +178,20 @@ def _(game: Game, size: int) -> Work:
         game.world.far_distance = 0
 
     yield switch
+
+
+@operation("far tiles: teleport a viewer of {} chunks", 300)
+def _(game: Game, size: int) -> Work:
+    def teleport() -> None:
+        for x in (0, CHUNK):  # the second move drops the tiles that the unloaded chunks have left
+            viewer.position = (x, _AWAY, 10)
+            game.finish(world)
+
+    distance = distance_for(size)
+    with game.other_world(Empty(), view_distance=distance, far_distance=2 * distance) as world:
+        viewer = world.add_viewer((0, 0, 10))
+        world.settle()
+        yield teleport
 
 
 @operation("far tiles for {} viewers, of whom one walks", 3)

@@ -1,5 +1,6 @@
 import importlib
 import inspect
+import io
 import os
 import sqlite3
 import subprocess
@@ -96,6 +97,15 @@ def test_a_file_that_is_no_save_gets_one_line_and_is_left_alone(tmp_path):
     assert "Traceback" not in result.stderr
     assert "notes.db" in result.stderr.splitlines()[-1]
     assert (tmp_path / "notes.db").read_text() == "my notes"
+
+
+def test_a_path_that_the_console_cannot_encode_is_printed_with_escapes(tmp_path, monkeypatch):
+    console = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr(sys, "stdout", console)
+    assert main(["map", str(tmp_path / "地図.png"), "--size", "16"]) == 0
+    console.flush()
+    assert rb"\u5730\u56f3.png" in console.buffer.getvalue()
+    assert console.errors == "strict"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can be without a display")

@@ -128,7 +128,7 @@ def _messages_on_screen(base: ShowBase) -> Iterator[None]:
     label.set_scale(0.06)
 
     def show(message: str) -> None:
-        text.set_text(message)
+        text.set_text(message.encode(errors="backslashreplace").decode())  # a path may hold lone surrogates
         base.graphics_engine.render_frame()
         base.graphics_engine.flip_frame()
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
 import importlib.util
+import io
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 from voxelecs.errors import VoxelError
@@ -46,7 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        return args.run(args) or 0
+        with _escaping(sys.stdout):  # Python does the same for stderr
+            return args.run(args) or 0
     except (ValueError, OSError, VoxelError) as error:
         print(f"voxelecs: error: {_one_line(error)}", file=sys.stderr)
         return 1
@@ -55,6 +58,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
+
+
+@contextlib.contextmanager
+def _escaping(stream: object) -> Iterator[None]:
+    """Has a stream write what its encoding lacks, as in a path or a block's name, as backslash escapes."""
+    if not isinstance(stream, io.TextIOWrapper):
+        yield
+        return
+    errors = stream.errors
+    stream.reconfigure(errors="backslashreplace")
+    try:
+        yield
+    finally:
+        stream.reconfigure(errors=errors)
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:

@@ -1,6 +1,8 @@
+from functools import partial
+
 import pytest
 
-from tests.support.studio import DRIVERS, Studio
+from tests.support.studio import DRIVERS, Studio, run_on
 
 
 @pytest.fixture(scope="session")
@@ -26,3 +28,13 @@ def studio(request, studios):
 @pytest.fixture(params=["core", "gl21"])
 def shader_studio(request, studios):
     return studios(request.param)
+
+
+@pytest.fixture(params=[*DRIVERS, "core, no shaders", "compatibility"])
+def run(request, studios):
+    """`Studio.run` for each way of drawing: the four drivers, and two variations on them."""
+    if request.param == "core, no shaders":
+        return partial(studios("core").run, shaders=False)
+    if request.param == "compatibility":
+        return partial(run_on, request.getfixturevalue("gl_base"))
+    return studios(request.param).run

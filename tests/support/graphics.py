@@ -38,10 +38,10 @@ def shared_base():
     return open_offscreen()
 
 
-def pixels(base):
+def pixels(base, window=None):
     """Draws a frame, running no task, and returns it as RGB bytes `[row, column]`, top row first."""
     base.graphics_engine.render_frame()
-    shot = base.win.get_screenshot()
+    shot = (window or base.win).get_screenshot()
     data = np.frombuffer(bytes(shot.get_ram_image_as("RGB")), np.uint8)
     return data.reshape(shot.get_y_size(), shot.get_x_size(), 3)[::-1]
 

@@ -123,15 +123,25 @@ def _start(driver, more_config):
     return _base.pipe.get_interface_name(), _run(lambda stage: stage.scene.renderer, Blocks(), (), {})
 
 
-def _run(script, blocks, args, options):
-    before = set(_base.render.get_children())
-    stage = Stage(_base, blocks, **options)
+def run_on(base, script, blocks, *args, **options):
+    """Calls `script(stage, *args)` in this process, on a new Stage."""
+    before, regions = set(base.render.get_children()), set(base.win.get_display_regions())
+    lens, state = base.camLens, base.render.get_state()
+    stage = Stage(base, blocks, **options)
     try:
         return script(stage, *args)
     finally:
         stage.scene.close()
-        for child in set(_base.render.get_children()) - before:
+        for child in set(base.render.get_children()) - before:
             child.remove_node()
+        for region in set(base.win.get_display_regions()) - regions:
+            base.win.remove_display_region(region)
+        base.camNode.set_lens(lens)
+        base.render.set_state(state)
+
+
+def _run(script, blocks, args, options):
+    return run_on(_base, script, blocks, *args, **options)
 
 
 def _shoot(stage, mesh, eye, target):

@@ -79,7 +79,7 @@ class Orbit:
     def _turn(self, task: Any) -> Any:
         watcher = getattr(self._base, "mouseWatcherNode", None)
         if watcher is None or not hasattr(self._base.win, "request_properties"):
-            return task.done
+            return task.cont  # a window may yet be opened
         dragging = watcher.has_mouse() and (
             watcher.is_button_down("mouse1") or watcher.is_button_down("mouse3")
         )

@@ -25,6 +25,8 @@ from panda3d.core import (
 from voxelecs.checks import Voxel
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.meshing.vertex import RenderPass
+from voxelecs.rendering.cameras import View
+from voxelecs.rendering.clipping import Planes
 from voxelecs.rendering.sky import Color, Palette, Sky
 
 LIQUID_BIN = "voxelecs-liquid"
@@ -33,9 +35,10 @@ _SWAY_MARGIN = 0.25
 
 
 class Conditions(NamedTuple):
-    """The surroundings in which a world is drawn. Vectors and lengths are the scene's.
+    """The surroundings in which one camera draws a world. Vectors and lengths are the scene's.
 
     Attributes:
+        view: The camera, and how it draws.
         sky: The day cycle.
         palette: Its colours where the camera is.
         sun: The unit vector towards the sun.
@@ -44,14 +47,15 @@ class Conditions(NamedTuple):
         origin: The frame's origin.
         unit: The length of a voxel.
         fog_end: Where the fog is complete; 0 for no fog.
-        backdrop: The flat colour that the fog takes where no sky is drawn.
+        backdrop: With no sky, the background's colour, which the fog takes. It is linear if `linear` is.
         liquid: The colour of the liquid that the camera is in.
         planet: The centre and the radius of the planet.
         draws_sky: Whether this world is the one that draws the sky.
         linear: Whether to write linear colour.
-        pixel: The angle that a pixel spans, in radians.
+        planes: The game's clip planes, if the driver does not apply them.
     """
 
+    view: View
     sky: Sky
     palette: Palette
     sun: LVector3
@@ -65,7 +69,7 @@ class Conditions(NamedTuple):
     planet: tuple[LPoint3, float] | None
     draws_sky: bool
     linear: bool
-    pixel: float
+    planes: Planes
 
 
 class RenderBackend(Protocol):
@@ -76,8 +80,8 @@ class RenderBackend(Protocol):
     def prepare(self, meshes: list[Mesh]) -> None:
         """On any thread: does what it can of `build` without the scene graph."""
 
-    def build(self, mesh: Mesh) -> GeomNode:
-        """A node for a mesh, in voxels from the chunk's corner."""
+    def build(self, mesh: Mesh, corner: Voxel, step: int) -> GeomNode:
+        """A node for a mesh, in cells of `step` voxels from the chunk's corner."""
 
     def forget(self, node: GeomNode) -> None:
         """Drops what is kept about a node that will not be drawn again."""
@@ -85,17 +89,20 @@ class RenderBackend(Protocol):
     def blocks_changed(self) -> bool:
         """Called when blocks have been added or redefined, and again until it returns True for finished."""
 
-    def apply(self, conditions: Conditions) -> None:
-        """Called when the conditions have changed."""
+    def apply(self, main: Conditions, others: Sequence[Conditions]) -> None:
+        """Called when the conditions of any camera have changed. A camera not among them gets `main`."""
 
     def animate(self, seconds: float) -> None:
         """Called each frame with the time since the world was attached."""
 
-    def light_model(self, model: NodePath[PandaNode], light: Sequence[int]) -> None:
+    def light_model(self, model: NodePath[PandaNode], light: Sequence[float]) -> None:
         """Shades one of the game's models like the terrain."""
 
+    def unlight_model(self, model: NodePath[PandaNode]) -> None:
+        """Undoes `light_model`."""
+
     def close(self) -> None:
-        """Removes what was added to the scene."""
+        """Removes what was added to the scene, and frees its textures."""
 
 
 def pass_state(render_pass: RenderPass) -> RenderState:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from panda3d.core import ClockObject, KeyboardButton, LPoint2, LVector3, MouseButton
 
 from voxelecs import checks
+from voxelecs.rendering.cameras import main_window
+from voxelecs.rendering.tasks import end_task
 
 if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
@@ -38,7 +40,7 @@ class FlyCamera:
             raise TypeError(f"base must be a ShowBase with a window or an offscreen buffer, not {base!r}")
         self.speed = checks.positive(speed, "speed")
         self._base: Any = base
-        self._fov = base.camLens.get_min_fov()
+        self._lens, self._fov = base.camLens, base.camLens.get_min_fov()
         if fov is not None:
             base.camLens.set_min_fov(checks.positive(fov, "fov", 170))
         base.disable_mouse()
@@ -47,12 +49,12 @@ class FlyCamera:
 
     def close(self) -> None:
         """Stops flying and restores the field of view."""
-        self._task.remove()
-        self._base.camLens.set_min_fov(self._fov)
+        end_task(self._task)
+        self._lens.set_min_fov(self._fov)
 
     def _fly(self, task: Any) -> Any:
         watcher = getattr(self._base, "mouseWatcherNode", None)
-        if watcher is not None:
+        if watcher is not None and main_window(self._base) is not None:
             seconds = min(ClockObject.get_global_clock().get_dt(), _LONGEST_STEP)
             self._look(watcher, seconds)
             self._move(watcher, seconds)
@@ -65,7 +67,7 @@ class FlyCamera:
         dragging = watcher.has_mouse() and (down(MouseButton.one()) or down(MouseButton.three()))
         pointer = LPoint2(watcher.get_mouse()) if dragging else None
         if pointer is not None and self._pointer is not None:
-            window = self._base.win
+            window = main_window(self._base)
             left -= (pointer.x - self._pointer.x) * window.get_x_size() / 2 * _DEGREES_PER_PIXEL
             up += (pointer.y - self._pointer.y) * window.get_y_size() / 2 * _DEGREES_PER_PIXEL
         self._pointer = pointer

@@ -1,10 +1,15 @@
-"""What the worlds on one ShowBase share: its lens, and the sky."""
+"""What the worlds on one ShowBase share: its cameras, their lenses, and the sky."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+from panda3d.core import ClockObject
+
+from voxelecs.rendering.cameras import View, find_views
+from voxelecs.rendering.shaded.noise_texture import release_noise_texture
+from voxelecs.rendering.shaded.programs import release_shaders
 from voxelecs.rendering.sky import Sky
 
 if TYPE_CHECKING:
@@ -26,9 +31,10 @@ class Host:
         self.sky_drawers: list[object] = []
         self.scenes: list[object] = []
         self._base = base
-        lens = base.cam.node().get_lens()
-        self._near = _Plane(lens.get_near, lens.set_near, min)
-        self._far = _Plane(lens.get_far, lens.set_far, max)
+        self._planes: dict[int, tuple[_Plane, _Plane]] = {}  # near and far, by the lens's address
+        self._views: list[View] = []
+        self._frame_count = -1  # when they were found
+        self._unseen_by: set[object] = set()
 
     @staticmethod
     def join(base: ShowBase, scene: object, draws_sky: bool) -> Host:
@@ -39,38 +45,62 @@ class Host:
         return host
 
     def leave(self, scene: object) -> None:
-        self.claim_planes(scene, None, None)
+        self.claim_planes(scene, ())
         self.scenes.remove(scene)
+        self._unseen_by.discard(scene)
         if scene in self.sky_drawers:
             self.sky_drawers.remove(scene)
         if not self.scenes:
             del _hosts[id(self._base)]
+            release_shaders()
+            release_noise_texture()
 
-    def claim_planes(self, scene: object, near: float | None, far: float | None) -> None:
-        """Makes the lens cover at least `near` to `far`. ``None`` or 0 asks for nothing."""
-        self._near.claim(scene, near)
-        self._far.claim(scene, far)
+    def views(self, scene: object) -> list[View]:
+        """The base's views. They are found once a frame for all worlds, and again if a scene asks twice."""
+        frame_count = ClockObject.get_global_clock().get_frame_count()
+        if scene not in self._unseen_by or frame_count != self._frame_count:
+            self._views, self._frame_count = find_views(self._base), frame_count
+            self._unseen_by = set(self.scenes)
+        self._unseen_by.discard(scene)
+        return self._views
+
+    def claim_planes(self, scene: object, claims: Iterable[tuple[Any, float | None, float | None]]) -> None:
+        """Makes each lens cover at least near to far, and gives up the others. ``None`` or 0 is no claim."""
+        wanted: dict[int, tuple[float | None, float | None]] = {}
+        for lens, near, far in claims:
+            wanted[lens.this] = near, far
+            if lens.this not in self._planes:
+                nearest, furthest = (
+                    _Plane(lens.get_near, lens.set_near, min),
+                    _Plane(lens.get_far, lens.set_far, max),
+                )
+                self._planes[lens.this] = nearest, furthest
+        for address, planes in list(self._planes.items()):
+            for plane, value in zip(planes, wanted.get(address, (None, None)), strict=True):
+                plane.claim(scene, value)
+            if not any(plane.claims for plane in planes):
+                del self._planes[address]
 
 
 class _Plane:
-    """A clip plane, kept at the widest of the game's own value and the worlds' claims.
+    """A lens's near or far plane, kept at the widest of the game's own value and the worlds' claims.
 
     A value that the game sets later stays until a claim changes, and then counts as the game's own.
     """
 
     def __init__(self, get: Callable[[], float], put: Callable[[float], None], widest: Any) -> None:
         self._get, self._put, self._widest = get, put, widest
-        self._claims: dict[object, float] = {}
+        self.claims: dict[object, float] = {}
         self._own = self._applied = get()
 
     def claim(self, scene: object, value: float | None) -> None:
-        if self._claims.get(scene) == (value or None):
+        if self.claims.get(scene) == (value or None):
             return
         if self._get() != self._applied:
             self._own = self._get()
         if value:
-            self._claims[scene] = value
+            self.claims[scene] = value
         else:
-            del self._claims[scene]
-        self._put(self._widest([self._own, *self._claims.values()]))
+            del self.claims[scene]
+        self._put(self._widest([self._own, *self.claims.values()]))
         self._applied = self._get()

@@ -50,7 +50,6 @@ class MergedScene:
         self._scene, self._blocks = scene, blocks
         self._groups: dict[_Key, _MergeGroup] = {}
         self._changed: dict[_Key, int] = {}  # each mergeable group's tick of last change, oldest first
-        self._merges = scene.renderer != "baked"  # building a baked node is too slow to do twice
         self.now = 0
 
     def prepare(self, meshes: list[Mesh | None]) -> None:
@@ -113,5 +112,6 @@ class MergedScene:
             self._scene.hide(group.merged)
             group.merged = None
         self._changed.pop(key, None)
-        if self._merges and len(group.members) > 1:
+        # Building a baked node is too slow to do twice.
+        if len(group.members) > 1 and self._scene.renderer != "baked":
             self._changed[key] = self.now

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from panda3d.core import (
     BoundingVolume,
-    CS_zup_right,
     GeomNode,
-    LMatrix4,
-    LPoint3,
-    LVector3,
+    Lens,
     NodePath,
     PandaNode,
     TransformState,
@@ -27,13 +23,17 @@ from voxelecs.checks import Voxel
 from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.rendering.backend import Conditions, RenderBackend
-from voxelecs.rendering.driver import is_panda3d_software
+from voxelecs.rendering.backend_choice import BackendChoice, Baking
+from voxelecs.rendering.cameras import View, main_camera, main_window
+from voxelecs.rendering.clipping import clip_planes, in_voxels
 from voxelecs.rendering.frame import Frame
 from voxelecs.rendering.host import Host
+from voxelecs.rendering.lit_models import LitModels
 from voxelecs.rendering.options import checked_options
+from voxelecs.rendering.outlook import Outlook
 from voxelecs.rendering.shaded.backend import ShadedBackend
 from voxelecs.rendering.shaded.programs import Programs
-from voxelecs.rendering.sky import Color, Sky, advance_day, appearance, light_shares
+from voxelecs.rendering.sky import Sky, advance_day, appearance, light_shares
 from voxelecs.rendering.sun import Sun
 
 if TYPE_CHECKING:
@@ -44,6 +44,8 @@ if TYPE_CHECKING:
 GROUP_SIDE = 128
 
 _GroupKey = tuple[int, int, int, int]  # the corner, and the step
+# For a camera other than the main one: the block that it is in, and how far its viewer sees, if it has one.
+CameraProbe = Callable[["NodePath[Any]"], tuple[int, float | None]]
 
 
 class ChunkNode:
@@ -51,14 +53,16 @@ class ChunkNode:
 
     Attributes:
         node: Its GeomNode, with a Geom for each pass that has quads.
+        renderer: The kind of backend that built it.
         shown: Whether it is in the scene.
     """
 
-    __slots__ = ("group", "node", "shown")
+    __slots__ = ("group", "node", "renderer", "shown")
 
-    def __init__(self, node: GeomNode, group: _GroupKey) -> None:
+    def __init__(self, node: GeomNode, group: _GroupKey, renderer: str) -> None:
         self.node = node
         self.group = group
+        self.renderer = renderer
         self.shown = False
 
 
@@ -76,10 +80,11 @@ class Scene:
     Attributes:
         sky: The day cycle. Worlds on one base share it, unless one is given another.
         options: The options in force.
+        rebuilds: How often the way of drawing has changed. Each time, every mesh must be built again.
 
     Raises:
         TypeError: An argument has the wrong type, or an option is unknown.
-        ValueError: An option is out of range, or `base` has no window.
+        ValueError: An option is out of range, its shader does not compile, or `base` has no window.
     """
 
     def __init__(
@@ -97,26 +102,26 @@ class Scene:
         self._blocks, self._pool = blocks, pool
         self._base = base
         self._render = base.render
-        self._camera: NodePath[Any] = base.cam
-        self._window: Any = base.win
         self._groups: dict[_GroupKey, NodePath[PandaNode]] = {}
         self._distance = 0.0
-        self._liquid = 0
+        self._camera_block = 0
+        self._probe: CameraProbe | None = None
         self._seconds = 0.0
         self._revision = blocks.revision
         self._inputs: tuple[object, ...] = ()
+        self._lenses: dict[NodePath[Any], Lens] = {}  # as each camera had it when first seen
+        self._models = LitModels(self._render)
         self._closed = False
-        self._srgb = bool(self._window.get_fb_properties().srgb_color)
+        self.rebuilds = 0
 
-        # Ursina changes the coordinate system when it starts, which may be after the world was made.
-        system = get_default_coordinate_system()
-        self._from_z_up = LMatrix4.convert_mat(CS_zup_right, system)
-        programs = Programs.for_window(self._window, self.options)
-        shadows = self.options.shadows and programs is not None and programs.shadows
-        self._sun = Sun(self._render, self.options, shadows) if shadows or self.options.sun_light else None
-        self._backend = self._choose_backend(programs)
+        self._choice = BackendChoice(main_window(base), self.options)
+        self._sun: Sun | None = None
+        self._setup: Programs | Baking | None = None  # what the backend was made from
+        self._backend: RenderBackend
+
         frame.root.reparent_to(self._render if parent is None else parent)
-        frame.enter(self._render, system)
+        # Ursina changes the coordinate system when it starts, which may be after the world was made.
+        frame.enter(self._render, get_default_coordinate_system())
         self._host = Host.join(base, self, self.options.sky)
         self.sky: Sky = self._host.sky
         self.update(0.0)
@@ -141,16 +146,16 @@ class Scene:
         The mesh may be left with a read-only view of the uploaded vertices in place of its own copy.
         """
         self.sync_blocks()
-        node = self._backend.build(mesh)
+        node = self._backend.build(mesh, corner, step)
         side = GROUP_SIDE * step
         x, y, z = corner
         inside = x % side, y % side, z % side
         node.set_transform(_placement(inside, step))
-        return ChunkNode(node, (x - inside[0], y - inside[1], z - inside[2], step))
+        return ChunkNode(node, (x - inside[0], y - inside[1], z - inside[2], step), self.renderer)
 
     def show(self, chunk: ChunkNode) -> None:
         """Puts a built node in the scene."""
-        if chunk.shown or self._closed:
+        if chunk.shown or self._closed or chunk.renderer != self.renderer:
             return
         group = self._groups.get(chunk.group)
         if group is None:
@@ -163,9 +168,8 @@ class Scene:
     def hide(self, chunk: ChunkNode) -> None:
         """Takes a node out of the scene, shown or not. Its buffers go with the last reference to it."""
         self._backend.forget(chunk.node)
-        if chunk.shown and not self._closed:
-            group = self._groups[chunk.group].node()
-            group.remove_child(chunk.node)
+        if chunk.shown and (group := self._groups.get(chunk.group)) is not None:
+            group.node().remove_child(chunk.node)
             if not group.get_num_children():
                 self._frame.release(self._groups.pop(chunk.group))
         chunk.shown = False
@@ -175,8 +179,11 @@ class Scene:
         self._distance = checks.number(distance, "distance", 0)
         self._refresh()
 
-    def update(self, dt: float, camera_block: int | None = None) -> None:
-        """Moves the day and the animations on by `dt` seconds. `camera_block` is what the camera is in."""
+    def update(self, dt: float, camera_block: int | None = None, probe: CameraProbe | None = None) -> None:
+        """Moves the day and the animations on by `dt` seconds, and follows the game's windows and cameras.
+
+        `camera_block` is what the main camera is in, and `probe` tells about the others.
+        """
         if self._closed:
             return
         self._seconds += dt
@@ -184,14 +191,13 @@ class Scene:
         if dt and next(scene for scene in scenes if scene.sky is self.sky) is self:
             advance_day(self.sky, dt)
         self.sync_blocks()
-        in_liquid = camera_block and self.options.fog and self._blocks.tables.kind[camera_block] == LIQUID
-        self._liquid = camera_block if camera_block and in_liquid else 0
-        self._refresh()
+        self._camera_block, self._probe = camera_block or 0, probe
+        views = self._refresh()
         self._backend.animate(self._seconds)
-        if self._sun is not None and self._sun.casts_shadows:
-            self._sun.follow(self._camera)
+        if views and self._sun is not None and self._sun.casts_shadows:
+            self._sun.follow(next((view for view in views if view.active), views[0]).camera)
 
-    def light_model(self, model: NodePath[PandaNode], light: Sequence[int] = (15, 0, 0, 0)) -> None:
+    def light_model(self, model: NodePath[PandaNode], light: Sequence[float] = (15, 0, 0, 0)) -> None:
         """Shades one of the game's models like the terrain: daylight, lamps, shadows and fog.
 
         It replaces the model's shader, or without shaders sets its colour scale. Call it again when the
@@ -204,6 +210,7 @@ class Scene:
         if not isinstance(model, NodePath) or model.is_empty():
             raise TypeError(f"model must be a NodePath that is not empty, not {model!r}")
         light_shares(light)
+        self._models.add(model, light)
         self._backend.light_model(model, light)
 
     def close(self) -> None:
@@ -211,25 +218,49 @@ class Scene:
         if self._closed:
             return
         self._closed = True
-        for group in self._groups.values():
-            self._frame.release(group)
-        self._groups.clear()
-        self._backend.close()
+        self._probe = None
+        self._drop_nodes()
+        self._close_backend()
         if self._sun is not None:
             self._sun.close()
         self._host.leave(self)
         self._frame.root.detach_node()
         self._frame.enter(NodePath(), get_default_coordinate_system())
 
-    def _choose_backend(self, programs: Programs | None) -> RenderBackend:
-        if programs is not None:
-            return ShadedBackend(
-                programs, self._frame.space, self._render, self._blocks, self._sun, self._pool
-            )
-        from voxelecs.rendering.baked.backend import BakedBackend
+    def _drop_nodes(self) -> None:
+        for group in self._groups.values():
+            self._frame.release(group)
+            group.node().remove_all_children()
+        self._groups.clear()
 
-        software = is_panda3d_software(self._window.get_gsg())
-        return BakedBackend(self._frame.space, self._render, self._camera, self._blocks, software)
+    def _close_backend(self) -> list[tuple[NodePath[Any], list[float]]]:
+        """Returns the models that it had lit, each with its light."""
+        models = self._models.take()
+        for model, _ in models:
+            self._backend.unlight_model(model)
+        self._backend.close()
+        return models
+
+    def _replace_backend(self, setup: Programs | Baking) -> list[tuple[NodePath[Any], list[float]]]:
+        """Returns the models that must be lit again."""
+        renderer, models = None, []
+        if self._setup is not None:
+            renderer, models = self.renderer, self._close_backend()
+            self.rebuilds += 1
+        self._setup, space = setup, self._frame.space
+        if self._sun is None and (self._choice.shadows or self.options.sun_light):
+            self._sun = Sun(self._render, self.options)
+        if self._sun is not None:
+            self._sun.cast_shadows(self._choice.shadows)
+        if isinstance(setup, Programs):
+            self._backend = ShadedBackend(setup, space, self._render, self._blocks, self._sun, self._pool)
+        else:
+            from voxelecs.rendering.baked.backend import BakedBackend
+
+            self._backend = BakedBackend(space, self._render, self._blocks, setup)
+        if self.renderer != renderer:  # otherwise the old nodes can be drawn until they are replaced
+            self._drop_nodes()
+        return models
 
     @property
     def blocks_behind(self) -> bool:
@@ -241,66 +272,70 @@ class Scene:
         if self.blocks_behind and self._backend.blocks_changed():
             self._revision = self._blocks.revision
 
-    def _refresh(self) -> None:
-        """Works the conditions out again, if anything that they depend on has changed."""
-        if self._closed:
-            return
-        options, drawers = self.options, self._host.sky_drawers
-        linear = options.linear_output
-        if linear is None:
-            linear = self._srgb or self._base.task_mgr.mgr.find_task("simplepbr update") is not None
-        fov = self._camera.node().get_lens().get_fov()[1]
-        inputs = (
-            bool(drawers) and drawers[0] is self,
-            None if drawers else tuple(self._window.get_clear_color())[:3],
-            linear,
-            math.radians(fov) / max(self._window.get_y_size(), 1),
-            appearance(self.sky),
-            self._frame.matrix(),
-            self._distance,
-            self._liquid,
-            self._frame.origin,
-            options.planet_radius and self._camera.get_pos(self._render),
-        )
-        if inputs == self._inputs:
-            return
-        self._inputs = inputs
-        conditions = self._conditions(*inputs[:4])
-        self._backend.apply(conditions)
-        if self._sun is not None:
-            self._sun.apply(conditions)
-        near = options.near_plane and options.near_plane * conditions.unit
-        self._host.claim_planes(self, near, 1.1 * self._distance * conditions.unit * options.far_plane)
+    def _refresh(self) -> list[View]:
+        """Works the conditions out again, if anything that they depend on has changed. Returns the views."""
+        window = main_window(self._base)
+        views = [] if self._closed or window is None or window.get_gsg() is None else self._host.views(self)
+        if not views:
+            return views
+        if self._choice.follow(window):
+            self._inputs = ()
+            if self._sun is not None:
+                self._sun.cast_shadows(self._choice.shadows)
+        outlooks = [self._outlook(view, view is views[0]) for view in views]
+        inputs = outlooks, self._frame.matrix(), self._frame.origin, appearance(self.sky)
+        if inputs != self._inputs:
+            only_the_sky, self._inputs = inputs[:-1] == self._inputs[:-1], inputs
+            if any(outlook.planes for outlook in outlooks):
+                self._choice.expect_clip_planes(window)
+            main, *others = (outlook.conditions(self.sky, self._frame, self.options) for outlook in outlooks)
+            self._apply(main, others)
+            if not only_the_sky:
+                self._claim_lenses(outlooks, main.unit)
+        return views
 
-    def _conditions(self, draws_sky: bool, backdrop: Color | None, linear: bool, pixel: float) -> Conditions:
-        unit = self._frame.unit
-        sun = LVector3(self._from_z_up.xform_vec(self.sky.sun_direction))
-        up = LVector3(self._from_z_up.get_row3(2))
-        planet = None
-        if self.options.planet_radius:
-            planet = LPoint3(*self._frame.to_scene((0, 0, 0))), self.options.planet_radius * unit
-            outwards = self._camera.get_pos(self._render) - planet[0]
-            up = outwards if outwards.normalize() else up
+    def _apply(self, main: Conditions, others: list[Conditions]) -> None:
+        setup = self._choice.setup(main.linear, in_voxels(main.planes, self._frame.matrix(), main.origin))
+        models = [] if setup is self._setup or setup == self._setup else self._replace_backend(setup)
+        self._backend.apply(main, others)
+        for model, light in models:
+            self.light_model(model, light)
+        if self._sun is not None:
+            self._sun.apply(main)
+
+    def _outlook(self, view: View, is_main: bool) -> Outlook:
+        camera, options, drawers = view.camera, self.options, self._host.sky_drawers
+        block, distance = self._camera_block, None
+        if not is_main:
+            block, distance = (0, None) if self._probe is None else self._probe(camera)
         liquid = None
-        if self._liquid:
-            red, green, blue, _ = (self._blocks.tables.color[self._liquid, 4] / 255).tolist()
+        if block and options.fog and self._blocks.tables.kind[block] == LIQUID:
+            red, green, blue, _ = (self._blocks.tables.color[block, 4] / 255).tolist()
             liquid = red, green, blue
-        return Conditions(
-            sky=self.sky,
-            palette=self.sky.palette(sun.dot(up)),
-            sun=sun,
-            up=up,
-            to_voxel=self._frame.inverse(),
-            origin=self._frame.origin,
-            unit=unit,
-            fog_end=self._distance * unit * self.options.fog,
-            backdrop=backdrop,
-            liquid=liquid,
-            planet=planet,
-            draws_sky=draws_sky,
-            linear=linear,
-            pixel=pixel,
+        planes = (
+            () if self._choice.applies_clip_planes else clip_planes(self._frame.space, camera, self._render)
         )
+        return Outlook(
+            view,
+            liquid,
+            distance=self._distance if distance is None else distance,
+            has_viewer=is_main or distance is not None,
+            planes=planes,
+            position=camera.get_pos(self._render) if options.planet_radius else None,
+            has_sky=bool(drawers),
+            draws_sky=bool(drawers) and drawers[0] is self,
+        )
+
+    def _claim_lenses(self, outlooks: list[Outlook], unit: float) -> None:
+        """A lens that the game gives a camera later is left alone, as is that of a camera with no viewer."""
+        near = self.options.near_plane and self.options.near_plane * unit
+        earlier, self._lenses, claims = self._lenses, {}, []
+        for outlook in outlooks:
+            if outlook.has_viewer:
+                camera = outlook.view.camera
+                lens = self._lenses[camera] = earlier.get(camera) or camera.node().get_lens()
+                claims.append((lens, near, 1.1 * outlook.distance * unit * self.options.far_plane))
+        self._host.claim_planes(self, claims)
 
 
 @lru_cache(maxsize=4096)
@@ -311,7 +346,7 @@ def _placement(position: Voxel, scale: int) -> TransformState:
 def _check_place(base: Any, parent: object) -> None:
     if not hasattr(base, "render") or not hasattr(base, "win"):
         raise TypeError(f"base must be a ShowBase, not {type(base).__name__}")
-    if base.win is None or base.cam is None:
+    if main_window(base) is None or main_window(base).get_gsg() is None or main_camera(base) is None:
         raise ValueError("base has no window to draw in; a world runs without attach too")
     if parent is not None and (not isinstance(parent, NodePath) or parent.is_empty()):
         raise TypeError(f"parent must be a NodePath that is not empty, not {parent!r}")

@@ -123,7 +123,7 @@ class Sky:
         zenith, horizon, direct, ambient = (mix(a, b, share) for a, b in zip(start, end, strict=True))
         return Palette(zenith, horizon, mix((0, 0, 0), direct, min(abs(height) / DIRECT_FADE, 1)), ambient)
 
-    def tint(self, light: Sequence[int]) -> Color:
+    def tint(self, light: Sequence[float]) -> Color:
         """The colour scale for a model that stands in this light, to match the terrain around it.
 
         Args:
@@ -160,7 +160,7 @@ def daylight(palette: Palette) -> Color:
     return red, green, blue
 
 
-def light_shares(light: Sequence[int]) -> list[float]:
+def light_shares(light: Sequence[float]) -> list[float]:
     """The four levels of a ``light_at`` tuple, checked, from 0 to 1."""
     if not hasattr(light, "__len__") or len(light) != 4:
         raise ValueError(f"light must be (sky, red, green, blue), not {light!r}")

@@ -29,20 +29,25 @@ class Sun:
         casts_shadows: Whether it has a shadow map.
     """
 
-    def __init__(self, render: NodePath[PandaNode], options: RenderOptions, shadows: bool) -> None:
+    def __init__(self, render: NodePath[PandaNode], options: RenderOptions) -> None:
         self._render = render
         self._options = options
-        self.casts_shadows = shadows
+        self.casts_shadows = False
         self.light = render.attach_new_node(DirectionalLight("voxel-sun"))
         self._ambient = render.attach_new_node(AmbientLight("voxel-sky-light"))
         self._towards = LVector3.zero()
         self._reach = 0.0
-        if shadows:
-            self.light.node().set_shadow_caster(True, options.shadow_size, options.shadow_size)
-            self.light.node().set_camera_mask(SHADOW_CAMERA_MASK)
         if options.sun_light:
             render.set_light(self.light)
             render.set_light(self._ambient)
+
+    def cast_shadows(self, wanted: bool) -> None:
+        """Drops the shadow map, which belongs to one window. If `wanted`, Panda3D makes another."""
+        self.casts_shadows, light = wanted, self.light.node()
+        light.set_shadow_caster(False)
+        if wanted:
+            light.set_shadow_caster(True, self._options.shadow_size, self._options.shadow_size)
+            light.set_camera_mask(SHADOW_CAMERA_MASK)
 
     def apply(self, conditions: Conditions) -> None:
         direct, ambient = conditions.palette.direct, conditions.palette.ambient
@@ -78,7 +83,7 @@ class Sun:
         self.light.set_pos(LPoint3(turn.xform((x, y, z))))
 
     def close(self) -> None:
-        self.light.node().set_shadow_caster(False)
+        self.cast_shadows(False)
         for light in (self.light, self._ambient):
             if self._options.sun_light:
                 self._render.clear_light(light)

@@ -202,6 +202,23 @@ class Viewer:
         self._region.node = None
 
     @property
+    def node(self) -> Any:
+        """The NodePath that it follows, or None if it stays put. It can be set to another NodePath."""
+        return self._region.node
+
+    @node.setter
+    def node(self, target: Any) -> None:
+        self._context.check()
+        if not hasattr(target, "get_net_transform") or target.is_empty():
+            raise TypeError(f"node must be a NodePath that is not empty, not {target!r}")
+        region = self._region
+        if region in region.viewers.members:
+            region.node, self._context.watched = target, True
+            region.follow()
+            if region not in region.viewers.following:
+                region.viewers.following.append(region)
+
+    @property
     def distance(self) -> float:
         """How far it sees, in voxels. Set it to None to follow the world's `view_distance`."""
         own = self._region.distance

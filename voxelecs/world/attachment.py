@@ -6,12 +6,15 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from direct.showbase.DirectObject import DirectObject
 
-from voxelecs import ChunkTable, RebaseEvent, VoxelWorld, checks
+from voxelecs import ChunkTable, Interest, RebaseEvent, Viewers, VoxelWorld, checks
 from voxelecs.checks import VoxelLike
+from voxelecs.rendering.cameras import main_camera
 from voxelecs.rendering.merging import MergedScene
 from voxelecs.rendering.origin import move_origin
 from voxelecs.rendering.scene import Scene
+from voxelecs.rendering.tasks import end_task
 from voxelecs.storage.chunk_map import peek_voxel
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.scheduler import Scheduler
@@ -44,25 +47,29 @@ class Attachment:
         self._table, self._scheduler = world.resource(VoxelMap).resident, world.resource(Scheduler)
         self.scene = Scene(context.frame(), world.blocks, base, parent, world.pool, **options)
         context.scene = MergedScene(self.scene, world.blocks)
-        self.viewer = world.add_viewer(base.cam) if viewer else None
+        self._camera: Any = main_camera(base) or base.camera
+        self.viewer = world.add_viewer(self._camera) if viewer else None
         self._ticks = context.budget.ticks
         self._distance = -1.0
+        self._rebuilds = -1  # so that what was shown, or half shown, with no scene gets its nodes
         self._task = base.task_mgr.add(self._frame, "voxelecs", sort=TASK_SORT)
+        # At once, and not in the next frame: a tick in between would find the old camera at the origin.
+        self._events = DirectObject()
+        for event in ("open_window", "close_window"):
+            self._events.accept(event, self._follow_main_camera)
         self._update_scene(0.0)
-        for table in world.resources(ChunkTable):  # what was shown, or half shown, with no scene has no nodes
-            table.request_upload(np.flatnonzero(table.meshes))
 
     def close(self) -> None:
-        self.base.task_mgr.remove(self._task)
+        self._events.ignore_all()
+        end_task(self._task)
         self.scene.close()
         self._context.scene = None
 
     def _frame(self, task: Any) -> Any:
         context, base = self._context, self.base
-        if base.cam is None or base.win is None:  # the window has been closed
-            return task.cont
+        self._follow_main_camera()
         if self._drift is not None:
-            here = context.frame().locate(base.cam)
+            here = context.frame().locate(self._camera)
             if self._drift < math.dist(here, context.frame().origin) and max(map(abs, here)) < 2**30:
                 rebase(self._world, [round(part) for part in here], base.camera)
         dt = base.clock.dt
@@ -73,17 +80,39 @@ class Attachment:
             self._update_scene(dt)
         return task.cont
 
+    def _follow_main_camera(self, *event: object) -> None:
+        """While there is no window, ``base.camera`` stands in: the next camera will hang from it."""
+        camera = main_camera(self.base) or self.base.camera
+        if camera != self._camera:
+            if self.viewer is not None and self.viewer.node == self._camera:
+                self.viewer.node = camera
+            self._camera = camera
+
     def _update_scene(self, dt: float) -> None:
         settings = self._context.settings
         near = settings.view_distance if self.viewer is None else self.viewer.distance
         if (distance := max(near, settings.far_distance)) != self._distance:
             self._distance = distance
             self.scene.set_view(distance)
-        self.scene.update(dt, self._camera_block())
+        self.scene.update(dt, self._block_at(self._camera), self._probe)
+        if self._rebuilds != self.scene.rebuilds:
+            self._rebuilds = self.scene.rebuilds
+            for table in self._world.resources(ChunkTable):
+                table.request_upload(np.flatnonzero(table.meshes))
 
-    def _camera_block(self) -> int:
-        """What the camera is in. The gap above a liquid's lowered surface is air."""
-        here, table = self._context.frame().locate(self.base.cam), self._table
+    def _probe(self, camera: Any) -> tuple[int, float | None]:
+        """What another camera is in, and how far the viewers that follow it, or its parent, see."""
+        followed, settings = (camera, camera.get_parent()), self._context.settings
+        distances = [
+            settings.view_distance if region.distance is None else region.distance
+            for region in self._world.resource(Viewers).following
+            if region.level is Interest.MESHED and region.node in followed
+        ]
+        return self._block_at(camera), max(*distances, settings.far_distance) if distances else None
+
+    def _block_at(self, camera: Any) -> int:
+        """What a camera is in. The gap above a liquid's lowered surface is air."""
+        here, table = self._context.frame().locate(camera), self._table
         if not all(abs(part) < 2**30 for part in here):
             return 0
         x, y, z = map(math.floor, here)

@@ -108,6 +108,7 @@ class Panel:
 
     def close(self) -> None:
         self.root.remove_node()
+        self._texture.release_all()  # Panda3D's cache of render states would keep it for a while
 
     def _label(self, row: int, column: int, columns: int, color: Color) -> TextNode:
         label = self._labels[row, column] = TextNode("label")

@@ -15,6 +15,8 @@ from voxelecs import ChunkCoord, Phase, Resource, ScenePresenter, UsageError, Vo
 from voxelecs.checks import Voxel
 from voxelecs.features.overlay import drawing
 from voxelecs.features.overlay.drawing import Color, Graph, Panel, WireBoxes
+from voxelecs.rendering.cameras import main_camera
+from voxelecs.rendering.tasks import end_task
 
 PHASE_COLORS: dict[Phase, Color] = {
     Phase.WAITING: (170, 170, 170),
@@ -102,7 +104,7 @@ class _Display:
         self._task = base.task_mgr.add(self._frame, "voxelecs-overlay", sort=_TASK_SORT, priority=-1)
 
     def close(self) -> None:
-        self._task.remove()
+        end_task(self._task)
         self._panel.close()
         if self._boxes is not None:
             self._boxes.close()
@@ -121,7 +123,7 @@ class _Display:
         if now >= self._text_due:
             self._text_due = now + _TEXT_SECONDS
             self._panel.write(self._rows())
-        if self._boxes is not None and self._base.cam is not None:  # None once the window is closed
+        if self._boxes is not None:
             self._draw_boxes(self._boxes)
 
     def _draw_boxes(self, boxes: WireBoxes) -> None:
@@ -135,7 +137,7 @@ class _Display:
             boxes.draw(list(phases), colors, self._world.chunk_size, near)
 
     def _camera_voxel(self) -> Voxel:
-        camera = self._base.cam
+        camera = main_camera(self._base) or self._base.camera
         here = (0.0, 0.0, 0.0) if camera is None else self._placement.locate(camera)
         x, y, z = (math.floor(part) if abs(part) < checks.COORDINATE_LIMIT else 0 for part in here)
         return x, y, z

@@ -125,6 +125,7 @@ class Simulation(Resource):
         for controller in tuple(self.controllers):
             controller.close()
         self._assign_rows({})
+        esper.get_component(Body)  # esper keeps deleted bodies, and so their world, until its next query
 
     def refresh(self) -> None:
         """Bring the array up to date with the entities that have gained or lost a `Body`."""

@@ -9,6 +9,8 @@ from typing import Any
 from direct.showbase.DirectObject import DirectObject
 from panda3d.core import ButtonHandle, ButtonRegistry, WindowProperties
 
+from voxelecs.rendering.cameras import main_window
+
 Keys = str | Iterable[str] | None
 
 # Panda3D calls a key "shift-w" while Shift is down, so each is listened for under every prefix.
@@ -71,20 +73,35 @@ class Buttons:
 
 
 class Pointer:
-    """Hides the mouse pointer, keeps it in the window and measures how it moves.
+    """Hides the mouse pointer, keeps it in the main window and measures how it moves.
 
     With an offscreen buffer it only remembers whether it is meant to be captured.
     """
 
-    def __init__(self, window: Any) -> None:
+    def __init__(self, base: Any) -> None:
         self.captured = False
-        self._window = window if hasattr(window, "request_properties") else None
+        self._base = base
+        self._window = _window_of(base)
         self._mode = WindowProperties.M_relative
         self._last: tuple[float, float] | None = None
         self._focused = False
         self._before = (WindowProperties.M_absolute, False)
 
+    def follow_window(self) -> bool:
+        """Moves to the game's main window, if that is another one than before. Returns whether it is."""
+        window = _window_of(self._base)
+        if window == self._window:
+            return False
+        if self.captured and self._window is not None and not self._window.is_closed():
+            self._request(*self._before)
+        self._window, self._mode = window, WindowProperties.M_relative
+        self._last, self._focused = None, False
+        if self.captured and window is not None:
+            self._request(self._mode, True)
+        return True
+
     def capture(self, captured: bool) -> None:
+        self.follow_window()
         if captured != self.captured and self._window is not None:
             if captured:
                 now = WindowProperties(self._window.get_properties())
@@ -130,6 +147,12 @@ class Pointer:
         self._window.request_properties(properties)
 
 
+def _window_of(base: Any) -> Any:
+    """The main window, unless it is a buffer."""
+    window = main_window(base)
+    return window if hasattr(window, "request_properties") else None
+
+
 def take_camera(base: Any, fov: float | None) -> Callable[[], None]:
     """Switch off ShowBase's own mouse control and widen the lens. Returns what undoes it."""
     interface, lens = getattr(base, "mouse2cam", None), base.camLens
@@ -141,7 +164,7 @@ def take_camera(base: Any, fov: float | None) -> Callable[[], None]:
     def restore() -> None:
         if fov is not None:
             lens.set_min_fov(old_fov)
-        if had_control and base.win is not None:
+        if had_control and main_window(base) is not None:
             base.enable_mouse()
 
     return restore

@@ -100,7 +100,7 @@ class FirstPerson:
 
         self._world, self._base, self._bodies = world, base, world.resource(Simulation)
         self._controller = Controller(self._steer, self._follow, self.close)
-        self._head, self._pointer, self._buttons = Head(), Pointer(base.win), Buttons(self._pressed)
+        self._head, self._pointer, self._buttons = Head(), Pointer(base), Buttons(self._pressed)
         self._calls: dict[str, Callable[[], object]] = {}
         self._scripted: set[str] = set()
         self._standing_height: float | None = None  # while crouching
@@ -244,6 +244,8 @@ class FirstPerson:
         if self.body not in self._bodies:  # the game has deleted the entity
             self.close()
             return
+        if self._pointer.follow_window():
+            self._buttons.down.clear()  # the old window will not report their release
         if self._pointer.lost_focus():
             self.captured = False
             self._buttons.down.clear()
@@ -268,7 +270,7 @@ class FirstPerson:
         forward, top = (LVector3(*matrix.xform_vec(axis)).normalized() for axis in head.view_axes())
         look_at(turn, forward, top, get_default_coordinate_system())
         place = matrix.xform_point(head.eye - LVector3d(*frame.origin))
-        if self._base.camera is not None:  # it goes when the window is closed
+        if self._base.camera is not None:
             self._base.camera.set_pos_quat(self._base.render, LPoint3(*place), turn)
 
     def _walk_velocity(self, held: set[str], afloat: bool) -> LVector3d:

@@ -19,12 +19,14 @@ from panda3d.core import (
 )
 
 from voxelecs.blocks.registry import Blocks
+from voxelecs.checks import Voxel
 from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.meshing.vertex import RenderPass
 from voxelecs.rendering.backend import Conditions, chunk_node, pass_state
+from voxelecs.rendering.camera_states import CameraStates
 from voxelecs.rendering.geometry import quads, vertex_format
-from voxelecs.rendering.shaded import vertex_buffers
+from voxelecs.rendering.shaded import srgb_flags, vertex_buffers
 from voxelecs.rendering.shaded.block_textures import BlockTextures
 from voxelecs.rendering.shaded.noise_texture import noise_texture
 from voxelecs.rendering.shaded.programs import Programs
@@ -41,7 +43,6 @@ LAYOUT = vertex_format(
         ("voxel_face", 4, Geom.NT_uint8, Geom.C_other),
     ]
 )
-_VARIANTS = ("OPAQUE", "CUT_OUT", "BLENDED", "LIQUID", "CUT_OUT")
 _OVERRIDE = 2  # simplepbr's shadow pass forces its own shader, at 1, which cannot read our vertices
 _SHADOW_TAG = "voxelecs-shadow"
 
@@ -65,6 +66,8 @@ class ShadedBackend:
         self._render = render
         self._sun = sun if programs.shadows else None
         self._uniforms = Uniforms()
+        self._other_uniforms: dict[NodePath[Any], Uniforms] = {}  # by camera
+        self._camera_states = CameraStates(render)
         self._textures = BlockTextures(
             blocks,
             programs.max_layers,
@@ -72,17 +75,17 @@ class ShadedBackend:
             pool,
             one_array=programs.options.shader is not None,
         )
-        self._surroundings = {"voxel_world": self._uniforms.array, "voxel_noise": noise_texture()}
+        self._surroundings = {**_inputs_of(self._uniforms), "voxel_noise": noise_texture()}
+        self._model_attrib = _attrib(programs.model(), **self._surroundings, **{srgb_flags.INPUT: 0.0})
         self._sky: NodePath[PandaNode] | None = None
         self._states = [
-            pass_state(render_pass).add_attrib(
-                _attrib(programs.options.shader or programs.get("terrain", variant)), _OVERRIDE
-            )
-            for render_pass, variant in zip(RenderPass, _VARIANTS, strict=True)
+            pass_state(render_pass).add_attrib(_attrib(programs.terrain(render_pass)), _OVERRIDE)
+            for render_pass in RenderPass
         ]
         # Inputs go on the root alone: on each chunk they would add half to the cost of drawing it.
         inputs = _attrib(None, **self._textures.inputs, **self._surroundings)
         space.set_attrib(inputs, _OVERRIDE)
+        self._camera_states.tag(space, "world")
         if self._sun is not None:
             self._cast_shadows(self._sun)
             self._receive_shadows(space, "terrain")
@@ -91,7 +94,7 @@ class ShadedBackend:
     def prepare(self, meshes: list[Mesh]) -> None:
         vertex_buffers.move_to_arrays(meshes, LAYOUT)
 
-    def build(self, mesh: Mesh) -> GeomNode:
+    def build(self, mesh: Mesh, corner: Voxel, step: int) -> GeomNode:
         node, bounds = chunk_node(mesh)
         if not mesh.quad_count:
             return node
@@ -113,27 +116,48 @@ class ShadedBackend:
         self._send_sizes()
         return not self._textures.layers.is_behind
 
-    def apply(self, conditions: Conditions) -> None:
-        self._uniforms.set_conditions(conditions)
-        if conditions.draws_sky and self._sky is None:
-            shader = _attrib(self._programs.get("sky"), **self._surroundings)
-            self._sky = sky_screen(shader, _OVERRIDE)
+    def apply(self, main: Conditions, others: Sequence[Conditions]) -> None:
+        self._uniforms.set_conditions(main)
+        if main.draws_sky and self._sky is None:
+            self._sky = sky_screen(_attrib(self._programs.sky(), **self._surroundings), _OVERRIDE)
             self._sky.reparent_to(self._render)
+            self._camera_states.tag(self._sky, "world")
+        earlier, self._other_uniforms, states = self._other_uniforms, {}, {}
+        for conditions in others:
+            camera = conditions.view.camera
+            uniforms = self._other_uniforms[camera] = earlier.get(camera) or Uniforms()
+            uniforms.set_conditions(conditions)
+            states[camera] = {"world": RenderState.make(_attrib(None, **_inputs_of(uniforms)), _OVERRIDE)}
+        self._camera_states.replace(states)
+        if self._other_uniforms.keys() - earlier.keys():
+            self._send_sizes()
 
     def animate(self, seconds: float) -> None:
-        self._uniforms.set_time(seconds)
+        for uniforms in (self._uniforms, *self._other_uniforms.values()):
+            uniforms.set_time(seconds)
 
-    def light_model(self, model: NodePath[PandaNode], light: Sequence[int]) -> None:
+    def light_model(self, model: NodePath[PandaNode], light: Sequence[float]) -> None:
         levels = LVecBase4(*light_shares(light))
-        shader = _attrib(self._programs.get("model", "MODEL"), **self._surroundings)
-        model.set_attrib(shader.set_shader_input("voxel_model_light", levels), _OVERRIDE)
+        model.set_attrib(self._model_attrib.set_shader_input("voxel_model_light", levels), _OVERRIDE)
+        srgb_flags.flag_srgb_geoms(model, _OVERRIDE)
+        self._camera_states.tag(model, "world")
         if self._sun is not None:
             self._receive_shadows(model, "model")
+
+    def unlight_model(self, model: NodePath[PandaNode]) -> None:
+        model.clear_attrib(ShaderAttrib)
+        srgb_flags.clear_flags(model)
+        self._camera_states.untag(model)
+        if self._sun is not None:
+            model.clear_attrib(LightAttrib)
+            model.clear_tag(_SHADOW_TAG)
 
     def close(self) -> None:
         self._textures.close()
         if self._sky is not None:
             self._sky.remove_node()
+        self._camera_states.replace({})
+        self._camera_states.untag(self._space)
         self._space.set_state(RenderState.make_empty())
         self._space.clear_tag(_SHADOW_TAG)
 
@@ -141,9 +165,9 @@ class ShadedBackend:
         camera = sun.light.node()
         camera.set_tag_state_key(_SHADOW_TAG)
         two_sided = RenderState.make(CullFaceAttrib.make(CullFaceAttrib.M_cull_none), _OVERRIDE + 1)
-        for name, variant in (("terrain", "CUT_OUT"), ("model", "MODEL")):
+        for name, caster in self._programs.shadow_casters().items():
             # Use the attrib's own priority: a higher override would also discard the nodes' shader inputs.
-            shader = ShaderAttrib.make(self._programs.get(name, variant, "DEPTH_ONLY"), 1)
+            shader = ShaderAttrib.make(caster, 1)
             camera.set_tag_state(name, two_sided.add_attrib(shader, _OVERRIDE))
 
     def _receive_shadows(self, node: NodePath[PandaNode], tag: str) -> None:
@@ -154,7 +178,12 @@ class ShadedBackend:
 
     def _send_sizes(self) -> None:
         layers, table = self._textures.layers.main, self._textures.table
-        self._uniforms.set_sizes(layers.get_x_size(), table.get_y_size(), self._programs.options)
+        for uniforms in (self._uniforms, *self._other_uniforms.values()):
+            uniforms.set_sizes(layers.get_x_size(), table.get_y_size(), self._programs.options)
+
+
+def _inputs_of(uniforms: Uniforms) -> dict[str, Any]:
+    return {"voxel_world": uniforms.array, "voxel_clip_planes": uniforms.planes}
 
 
 def _attrib(shader: Shader | None, **inputs: Any) -> ShaderAttrib:

@@ -23,3 +23,9 @@ def noise_texture() -> Texture:
     texture.setup_2d_texture(_SIDE, _SIDE, Texture.T_unsigned_byte, Texture.F_rgb8)
     texture.set_ram_image(np.dstack(list(fields * 255)).astype(np.uint8, order="C"))
     return texture
+
+
+def release_noise_texture() -> None:
+    """Frees the graphics card's copy, if the texture has been made."""
+    if noise_texture.cache_info().currsize:
+        noise_texture().release_all()

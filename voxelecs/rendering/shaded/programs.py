@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import logging
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 from panda3d.core import ConfigVariableBool, GraphicsOutput, Shader
 
+from voxelecs.meshing.vertex import RenderPass
 from voxelecs.rendering import sky
 from voxelecs.rendering.backend import LIQUID_VISIBILITY
-from voxelecs.rendering.driver import is_software
+from voxelecs.rendering.driver import has_fixed_function, is_software
 from voxelecs.rendering.options import RenderOptions
+from voxelecs.rendering.shaded.uniforms import MAX_PLANES
 
 _log = logging.getLogger("voxelecs")
 _ALLOWED = ConfigVariableBool("voxelecs-shaders", True, "Set to false to draw voxel worlds without shaders.")
@@ -37,77 +40,130 @@ _CONSTANTS = {
     "DUSK_TO_DAY": "{}, {}".format(*sky.DUSK_TO_DAY),
     "DIRECT_FADE": sky.DIRECT_FADE,
     "LIQUID_VISIBILITY": LIQUID_VISIBILITY,
+    "MAX_PLANES": MAX_PLANES,
 }
+_VARIANTS = ("OPAQUE", "CUT_OUT", "BLENDED", "LIQUID", "CUT_OUT")  # for each `RenderPass`
 _AIR = ("world.glsl", "air.glsl", "heavens.glsl")
 _PARTS = {
     "terrain": (("world.glsl", "light.glsl", "terrain.vert"), (*_AIR, "surface.frag")),
     "model": (("world.glsl", "light.glsl", "model.vert"), (*_AIR, "surface.frag")),
     "sky": (("sky.vert",), (*_AIR, "sky.frag")),
 }
+_prepared: set[Shader] = set()
 
 
+@dataclass(frozen=True)
 class Programs:
-    """The shaders for one window and one set of options.
+    """The shaders for one driver and one set of options.
 
     Attributes:
         version: The GLSL version, 120 or 150.
         shadows: Whether they read a shadow map.
+        clipping: The macro that says how they apply clip planes, if they do.
         max_layers: The driver's limit on a texture array.
         anisotropy: The degree of filtering to use.
     """
 
-    def __init__(self, window: GraphicsOutput, options: RenderOptions) -> None:
-        gsg = window.get_gsg()
-        modern = (gsg.driver_shader_version_major, gsg.driver_shader_version_minor) >= (1, 50)
-        self.options = options
-        self.version = 150 if modern else 120
-        self.shadows = options.shadows and gsg.supports_shadow_filter
-        self.max_layers = gsg.max_2d_texture_array_layers
-        self.anisotropy = options.anisotropy or (1 if is_software(gsg) else 8)
+    options: RenderOptions
+    version: int
+    shadows: bool
+    clipping: str | None
+    max_layers: int
+    anisotropy: int
 
     @staticmethod
-    def for_window(window: GraphicsOutput, options: RenderOptions) -> Programs | None:
-        """The shaders, or ``None`` if they are unwanted or the driver cannot run them.
+    def for_window(window: GraphicsOutput, options: RenderOptions, clipped: bool) -> Programs | None:
+        """The shaders, or ``None`` if they are unwanted or the driver cannot run every one of them.
 
-        Raises:
-            ValueError: The game's own shader does not compile.
+        With `clipped`, those for a core profile discard what lies behind the clip planes. That slows the
+        depth test down, so it waits until the game has a plane.
         """
         gsg = window.get_gsg()
         if not (options.shaders and _ALLOWED.value and gsg.supports_glsl and gsg.supports_2d_texture_array):
             return None
-        if options.shader is not None and not _compiles(options.shader, window):
-            raise ValueError("shader does not compile; Panda3D has logged the driver's message")
-        programs = Programs(window, options)
-        if not _compiles(programs.get("terrain", "OPAQUE"), window):
+        modern = (gsg.driver_shader_version_major, gsg.driver_shader_version_minor) >= (1, 50)
+        programs = Programs(
+            options,
+            version=150 if modern else 120,
+            shadows=options.shadows and gsg.supports_shadow_filter,
+            clipping="CLIP_VERTEX" if has_fixed_function(gsg) else "CLIP_FRAGMENT" if clipped else None,
+            max_layers=gsg.max_2d_texture_array_layers,
+            anisotropy=options.anisotropy or (1 if is_software(gsg) else 8),
+        )
+        _prepared.update(set(programs.shaders) - {options.shader})
+        if not compiles(programs.shaders, window):
             _log.warning("%s cannot compile the voxel shaders; drawing without them", gsg.driver_renderer)
             return None
         return programs
 
-    def get(self, name: str, *defines: str) -> Shader:
-        """The ``terrain``, ``model`` or ``sky`` shader, with these macros defined."""
+    @cached_property
+    def shaders(self) -> list[Shader]:
+        """All that a world can come to use."""
+        shaders = [*map(self.terrain, RenderPass), self.model()]
+        if self.options.sky:
+            shaders.append(self.sky())
+        if self.shadows:
+            shaders += self.shadow_casters().values()
+        return shaders
+
+    @property
+    def rejected(self) -> bool:
+        """Whether a driver has failed to compile one since, as that of a minimised or a later window may."""
+        return any(shader.get_error_flag() for shader in self.shaders)
+
+    def terrain(self, render_pass: RenderPass) -> Shader:
+        return self.options.shader or self._get("terrain", _VARIANTS[render_pass])
+
+    def model(self) -> Shader:
+        return self._get("model", "MODEL")
+
+    def sky(self) -> Shader:
+        return self._get("sky")
+
+    def shadow_casters(self) -> dict[str, Shader]:
+        """What draws the ``terrain`` and each ``model`` into the shadow map."""
+        return {
+            "terrain": self._get("terrain", "CUT_OUT", "DEPTH_ONLY"),
+            "model": self._get("model", "MODEL", "DEPTH_ONLY"),
+        }
+
+    def _get(self, name: str, *defines: str) -> Shader:
         if self.options.planet_radius:
             defines += ("PLANET",)
         if self.shadows and "DEPTH_ONLY" not in defines:
             defines += ("SHADOWS",)
+        if self.clipping and name != "sky":
+            defines += (self.clipping,)
         return _shader(name, self.version, defines)
 
 
-def _compiles(shader: Shader, window: GraphicsOutput) -> bool:
-    # Panda3D raises nothing for a bad shader. Only the draw thread may compile, so if there is one the shader
-    # is assumed to be good.
-    gsg = window.get_gsg()
-    if window.get_engine().get_threading_model().is_single_threaded():
-        shader.prepare_now(gsg.get_prepared_objects(), gsg)
-    return not shader.get_error_flag()
+def compiles(shaders: list[Shader], window: GraphicsOutput) -> bool:
+    """False if the window's driver rejects a shader. Panda3D raises nothing for that."""
+    objects = window.get_gsg().get_prepared_objects()
+    new = [shader for shader in shaders if not (shader.get_error_flag() or shader.is_prepared(objects))]
+    for shader in new:
+        shader.prepare(objects)
+    if new:
+        # `prepare_now` would compile in whichever window drew last. A screenshot makes this window's context
+        # current, on the draw thread, and compiles what is queued. Unlike a frame, it leaves the clock alone.
+        window.get_screenshot()
+    return not any(shader.get_error_flag() for shader in shaders)
+
+
+def release_shaders() -> None:
+    """Frees the driver's copies of the built-in shaders."""
+    while _prepared:
+        _prepared.pop().release_all()
 
 
 @cache
 def _shader(name: str, version: int, defines: tuple[str, ...]) -> Shader:
+    profile = " compatibility" if version >= 150 and "CLIP_VERTEX" in defines else ""  # for gl_ClipVertex
     macros = [f"#define {key} {value}" for key, value in (dict.fromkeys(defines, 1) | _CONSTANTS).items()]
     # Multisampling would otherwise extrapolate light beyond a small quad, into sparkles.
     macros.append("#define CENTROID centroid" if version >= 150 else "#define CENTROID")
     vertex, fragment = (
-        "\n".join([f"#version {version}", _HEADERS[version, stage], *macros, *map(_source, files)])
+        "\n".join([f"#version {version}{profile}", _HEADERS[version, stage], *macros, *map(_source, files)])
         for stage, files in zip(("vert", "frag"), _PARTS[name], strict=True)
     )
     return Shader.make(Shader.SL_GLSL, vertex, fragment)

@@ -36,5 +36,6 @@ def sky_screen(shader: ShaderAttrib, override: int) -> NodePath[PandaNode]:
     sky.set_depth_write(False)
     sky.set_depth_test(False)
     sky.set_two_sided(True)
+    sky.set_clip_plane_off(override)
     sky.hide(SHADOW_CAMERA_MASK)
     return sky

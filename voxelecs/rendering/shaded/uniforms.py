@@ -8,9 +8,11 @@ import numpy as np
 from panda3d.core import PTA_LVecBase4f
 
 from voxelecs.rendering.backend import Conditions
+from voxelecs.rendering.clipping import Planes
 from voxelecs.rendering.options import RenderOptions
 
 ROWS = 25
+MAX_PLANES = 8
 _WAVE_PERIOD = 60.0  # seconds; every wave fits it a whole number of times
 _CLOUD_PERIOD = 2400.0
 _VARIATION_PERIOD = 250  # voxels; a period that chunks do not share is harder to spot
@@ -21,12 +23,15 @@ class Uniforms:
 
     Attributes:
         array: The value of the ``voxel_world`` input.
+        planes: The value of ``voxel_clip_planes``. Unused rows are zero, which clips nothing.
     """
 
     def __init__(self) -> None:
         self.array = PTA_LVecBase4f.empty_array(ROWS)
         self._values = np.frombuffer(self.array, np.float32)  # type: ignore[call-overload]
         self._values[:] = 0
+        self.planes = PTA_LVecBase4f.empty_array(MAX_PLANES)
+        self._sent_planes: Planes | None = None
 
     def set_time(self, seconds: float) -> None:
         self._values[0] = seconds % _WAVE_PERIOD / _WAVE_PERIOD * math.tau
@@ -38,7 +43,12 @@ class Uniforms:
     def set_conditions(self, now: Conditions) -> None:
         sky, palette = now.sky, now.palette
         centre, radius = now.planet or ((0, 0, 0), 0)
-        self._values[2:4] = now.pixel, now.linear
+        self._values[2:4] = now.view.pixel, now.linear
+        if now.planes != self._sent_planes:
+            self._sent_planes = now.planes
+            for row in range(MAX_PLANES):
+                self.planes[row] = now.planes[row] if row < len(now.planes) else (0, 0, 0, 0)
+        backdrop = [max(part, 0) ** (1 / 2.2 if now.linear else 1) for part in now.backdrop or (0, 0, 0)]
         x, y, z = now.origin
         voxel_x, voxel_y, voxel_z = map(now.to_voxel.get_col, range(3))
         across, along = (voxel_x + voxel_z) / _VARIATION_PERIOD, (voxel_y - voxel_z) / _VARIATION_PERIOD
@@ -49,9 +59,9 @@ class Uniforms:
             *now.up, now.fog_end,
             *palette.zenith, sky.clouds,
             *palette.horizon, sky.cave_light,
-            *palette.direct, 0,
+            *palette.direct, now.view.facing is not None,
             *palette.ambient, 0,
-            *(now.backdrop or (0, 0, 0)), now.backdrop is not None,
+            *backdrop, now.backdrop is not None,
             *(now.liquid or (0, 0, 0)), now.liquid is not None,
             *centre, radius,
             *across,

@@ -20,6 +20,24 @@ uniform struct p3d_LightSourceParameters {
 VARYING vec3 v_shadow;
 #endif
 
+#ifdef CLIP_VERTEX
+uniform mat4 p3d_ModelViewMatrix;
+#endif
+#ifdef CLIP_FRAGMENT
+VARYING vec3 v_place;  // in the scene
+#endif
+
+// Sets the vertex's position, for the picture and for the game's clip planes.
+void place_vertex(vec4 point) {
+    gl_Position = p3d_ModelViewProjectionMatrix * point;
+#ifdef CLIP_VERTEX
+    gl_ClipVertex = p3d_ModelViewMatrix * point;
+#endif
+#ifdef CLIP_FRAGMENT
+    v_place = (p3d_ModelMatrix * point).xyz;
+#endif
+}
+
 vec3 eye() {
     return p3d_ViewMatrixInverse[3].xyz;
 }

@@ -12,7 +12,7 @@ uniform struct p3d_MaterialParameters {
 uniform vec4 voxel_model_light;
 
 void main() {
-    gl_Position = p3d_ModelViewProjectionMatrix * p3d_Vertex;
+    place_vertex(p3d_Vertex);
     v_tint = p3d_Color * p3d_ColorScale * p3d_Material.diffuse;
     v_uv = vec3((p3d_TextureMatrix * vec4(p3d_MultiTexCoord0, 0.0, 1.0)).xy, 0.0);
 #ifndef DEPTH_ONLY

@@ -2,11 +2,37 @@
 VARYING vec4 v_tint;
 VARYING vec3 v_uv;
 
+#ifdef CLIP_FRAGMENT
+// A core profile has no clip planes. Panda3D's p3d_ClipPlane is not updated when a plane or the camera moves,
+// so it serves only to tell whether a model has a plane at all.
+uniform vec4 voxel_clip_planes[MAX_PLANES];
+uniform vec4 p3d_ClipPlane[1];
+VARYING vec3 v_place;
+
+void clip() {
+#ifdef MODEL
+    if (p3d_ClipPlane[0] == vec4(0.0)) return;
+#endif
+    for (int i = 0; i < MAX_PLANES; i++) {
+        if (dot(voxel_clip_planes[i], vec4(v_place, 1.0)) < 0.0) discard;
+    }
+}
+#else
+void clip() {}
+#endif
+
 #ifdef MODEL
 uniform sampler2D p3d_Texture0;
+uniform vec4 p3d_TexAlphaOnly;  // white for a texture with no colour, such as a font's
+uniform float voxel_srgb;       // 1 where the driver has made the texture's colour linear
 
 vec4 albedo() {
-    return sample_2d(p3d_Texture0, v_uv.xy) * v_tint;
+    vec4 texel = sample_2d(p3d_Texture0, v_uv.xy) + p3d_TexAlphaOnly;
+    if (voxel_srgb > 0.5) {
+        vec3 curve = 1.055 * pow(max(texel.rgb, 1e-6), vec3(1.0 / 2.4)) - 0.055;
+        texel.rgb = mix(12.92 * texel.rgb, curve, step(0.0031308, texel.rgb));
+    }
+    return texel * v_tint;
 }
 #else
 uniform sampler2DArray voxel_layers;
@@ -39,6 +65,7 @@ vec4 albedo() {
 #ifdef DEPTH_ONLY
 void main() {
     if (albedo().a < 0.5) discard;
+    clip();
     RESULT = vec4(1.0);
 }
 #else
@@ -150,10 +177,11 @@ void main() {
     color.rgb *= mix(light * v_ambient.w, vec3(1.05), v_lamps.w);
 
     float range = length(v_ray.xyz);
-    vec3 direction = v_ray.xyz / range;
+    vec3 direction = ORTHOGRAPHIC ? -normalize(p3d_ViewMatrixInverse[2].xyz) : v_ray.xyz / range;
 #ifdef LIQUID
     color = reflecting(color, direction, range, sunlit);
 #endif
     RESULT = finish(fogged(color.rgb, direction, range), min(color.a, 1.0));
+    clip();  // last, since derivatives are undefined next to a discarded fragment
 }
 #endif

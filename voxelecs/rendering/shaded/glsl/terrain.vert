@@ -77,7 +77,7 @@ void main() {
     v_across = normalize(mat3(p3d_ModelMatrix) * (face < 1.5 ? vec3(0.0, 1.0, 0.0) : vec3(1.0, 0.0, 0.0)));
     v_along = cross(v_normal, v_across);
 #endif
-    gl_Position = p3d_ModelViewProjectionMatrix * vec4(point, 1.0);
+    place_vertex(vec4(point, 1.0));
 
 #ifdef DEPTH_ONLY
     if (look.w == TRANSPARENT_KIND || look.w == LIQUID_KIND) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);

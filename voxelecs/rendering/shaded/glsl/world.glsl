@@ -18,6 +18,7 @@ uniform vec4 voxel_world[25];
 #define HORIZON        voxel_world[5].rgb
 #define CAVE_LIGHT     voxel_world[5].w
 #define DIRECT         voxel_world[6].rgb
+#define ORTHOGRAPHIC   (voxel_world[6].w > 0.5)
 #define AMBIENT        voxel_world[7].rgb
 #define BACKDROP       voxel_world[8]    // alpha is 1 where no sky is drawn
 #define LIQUID_COLOR   voxel_world[9].rgb

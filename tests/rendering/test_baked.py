@@ -43,6 +43,7 @@ def against_grey(stage, mesh):
     return stage.look((8, -30, 8), (8, 8, 8))
 
 
+@pytest.mark.slow
 def test_an_srgb_window_shows_the_same_picture(studios):
     mesh = mesh_of(BLOCKS, *GARDEN)
     with closing(Studio("gl21", "framebuffer-srgb true")) as srgb:

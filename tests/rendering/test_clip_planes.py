@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy import s_
-from panda3d.core import CardMaker, Plane, PlaneNode
+from panda3d.core import Camera, CardMaker, ClipPlaneAttrib, Plane, PlaneNode, RenderState
 
 from tests.support.graphics import pixels
 from tests.support.studio import is_magenta, mesh_of
@@ -63,6 +63,27 @@ def test_a_plane_on_render_leaves_the_sky_whole(run):
     assert not is_magenta(sky).any()
     assert (picture == sky)[:, 82:].all()
     assert np.abs(picture - sky)[:, 20:78].mean() > 50
+
+
+def mirror_camera(stage, mesh):
+    """The upper half is drawn by a second camera that has a plane of its own."""
+    base = stage.base
+    plane = base.render.attach_new_node(PlaneNode("cut", Plane((-1, 0, 0), (0, 0, 0))))
+    camera = base.camera.attach_new_node(Camera("mirror", base.camLens))
+    camera.node().set_initial_state(RenderState.make(ClipPlaneAttrib.make().add_on_plane(plane)))
+    region = base.win.make_display_region(0, 1, 0.5, 1)
+    region.camera, region.sort = camera, 5
+    region.set_clear_depth_active(True)
+    region.set_clear_color_active(True)
+    region.set_clear_color(base.get_background_color())
+    stage.scene.update(0)
+    stage.show(mesh, (-8, 0, 0))
+    return ~is_magenta(stage.look((0, -12, 8), (0, 0, 8)))
+
+
+def test_a_plane_in_a_cameras_initial_state_cuts_only_its_picture(shader_studio):
+    drawn = shader_studio.run(mirror_camera, BLOCKS, mesh_of(BLOCKS, (s_[:, 0, :], "brick")))
+    assert drawn[np.ix_((30, 90), (60, 100))].tolist() == [[True, False], [True, True]]
 
 
 def cut_models(stage):

@@ -3,10 +3,13 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.graphics import missing
 from tests.support.processes import ROOT
 
 
+@pytest.mark.slow
 def test_drawing_streaming_and_the_mouse_follow_the_games_windows(x_display):
     command = [sys.executable, "-m", "tests.support.changing_windows"]
     environment = {**os.environ, "DISPLAY": x_display}

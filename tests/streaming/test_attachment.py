@@ -47,3 +47,15 @@ def test_the_origin_floats_after_the_camera_without_moving_the_viewer(manual_wor
     assert [(event.origin, tuple(event.shift)) for event in events] == [((5000, 0, 8), (-5000, 0, -8))]
     assert tuple(base.camera.get_pos()) == (0.25, 0, 0)
     assert world.viewer.position == (5000.25, 0, 8)
+
+
+def test_a_viewer_can_be_given_another_node(manual_world, base):
+    world = manual_world(Flat(4))
+    viewer, node = world.add_viewer((0, 0, 0), 0), base.render.attach_new_node("player")
+    assert viewer.node is None
+    viewer.node = node
+    node.set_x(500)
+    world.settle(30)
+    assert (viewer.node, world.peek(500, 0, 0)) == (node, m.STONE)
+    with pytest.raises(TypeError, match="node must be a NodePath"):
+        viewer.node = (1, 2, 3)

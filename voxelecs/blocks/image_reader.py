@@ -79,7 +79,7 @@ def read_image(source: Any, check_size: SizeCheck) -> Picture:
         if data.startswith(_TIFF_SIGNATURES):
             return _read_tiff(data, check_size)
         return _read_other(data, check_size)
-    except (ImageSizeError, MemoryError):
+    except ImageSizeError:
         raise
     except Exception as error:  # on a damaged file, the decoders raise almost any type
         name = "the image" if data is None else os.fsdecode(source)

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from panda3d.core import Texture
 
 from tests.support.graphics import missing
 from tests.support.studio import centre, mesh_of
 from voxelecs import Blocks, PoolCategory, tick
+from voxelecs.rendering.baked.textures import BakedTextures
 from voxelecs.rendering.shaded import block_layers
 from voxelecs.rendering.shaded.block_textures import BlockTextures
 from voxelecs.testing import ManualPool
@@ -136,6 +138,29 @@ def test_images_beyond_the_drivers_limit_or_after_a_failure_keep_their_mean_colo
         assert not textures.layers.is_behind
         assert table_of(textures)[block, 0].tolist() == blocks.tables.color[block, 0].tolist()
     assert caplog.text.count("mean colour") == 2
+
+
+@pytest.mark.parametrize("is_drawn_early", [False, True])
+def test_without_shaders_a_large_texture_is_fitted_on_a_worker_too(pool, is_drawn_early):
+    def pixels(texture):
+        stored = np.frombuffer(texture.get_ram_image(), np.uint8).reshape(texture.get_y_size(), -1, 4)
+        return stored[::-1, :, 2::-1]
+
+    blocks = with_a_large_array()
+    textures = BakedTextures(blocks.textures, pool, Texture.F_rgba, None)
+    assert np.array_equal(pixels(textures[1]), noise(512, 0))
+    blocks.add("tile", texture=noise(16, 0))
+    assert textures.refresh()
+    assert np.array_equal(pixels(textures[6]), noise(16, 0))
+    block = blocks.add("poster", texture=noise(512, 9))
+    assert not textures.refresh()
+    early = textures[7] if is_drawn_early else None
+    if is_drawn_early:
+        assert pixels(early).tolist() == [[blocks.tables.color[block, 0, :3].tolist()]]
+    assert not textures.refresh()
+    pool.run(BUILDS)
+    assert textures.refresh()
+    assert np.array_equal(pixels(early if is_drawn_early else textures[7]), noise(512, 9))
 
 
 def _photograph_new_blocks(stage):

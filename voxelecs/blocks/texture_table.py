@@ -20,6 +20,7 @@ class TextureTable:
     Attributes:
         images: Every distinct texture as read-only RGBA, top row first. The first is one white pixel, for
             blocks that have no texture. The list only grows.
+        means: The mean RGBA of each image, from 0 to 1.
         rewritten: The id of each placeholder that has been defined, in order.
     """
 
@@ -27,7 +28,7 @@ class TextureTable:
         self.images: list[Pixels] = []
         self.rewritten: list[int] = []
         self._index_of_image: dict[tuple[tuple[int, ...], bytes], int] = {}
-        self._means: list[NDArray[np.float64]] = []
+        self.means: list[NDArray[np.float64]] = []
         self._cut_out: list[bool] = []
         self._face_images = np.zeros((1, 6), np.int32)
         self._tints = np.zeros((1, 4), np.uint8)
@@ -64,7 +65,7 @@ class TextureTable:
         if index == len(self.images):
             image.flags.writeable = False
             self.images.append(image)
-            self._means.append(mean_color(image))
+            self.means.append(mean_color(image))
             self._cut_out.append(bool(image[..., 3].min() < 128))
         return index
 
@@ -89,5 +90,5 @@ class TextureTable:
         """A new array ``[face, channel]``: the mean RGBA of each of a block's faces, tinted."""
         tint, faces = self.tints[block_id], self.face_images[block_id].tolist()
         colors = np.empty((6, 4), np.uint8)
-        colors[:] = np.rint([self._means[image] * tint for image in faces]) if any(faces) else tint
+        colors[:] = np.rint([self.means[image] * tint for image in faces]) if any(faces) else tint
         return colors

@@ -257,7 +257,7 @@ class Scene:
         else:
             from voxelecs.rendering.baked.backend import BakedBackend
 
-            self._backend = BakedBackend(space, self._render, self._blocks, setup)
+            self._backend = BakedBackend(space, self._render, self._blocks, setup, self._pool)
         if self.renderer != renderer:  # otherwise the old nodes can be drawn until they are replaced
             self._drop_nodes()
         return models

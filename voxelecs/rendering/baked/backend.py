@@ -18,13 +18,13 @@ from panda3d.core import (
     NodePath,
     PandaNode,
     RenderState,
-    SamplerState,
     Texture,
     TextureAttrib,
 )
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
+from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.meshing import vertex
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.meshing.vertex import RenderPass
@@ -33,10 +33,10 @@ from voxelecs.rendering.backend_choice import Baking
 from voxelecs.rendering.baked import fixed_function
 from voxelecs.rendering.baked.cutting import cut_quads
 from voxelecs.rendering.baked.dome import HIDDEN, SHOWN, Dome
+from voxelecs.rendering.baked.textures import BakedTextures
 from voxelecs.rendering.baked.vertices import positions_and_uvs, unit_faces
 from voxelecs.rendering.camera_states import CameraStates
 from voxelecs.rendering.geometry import fill, quads, vertex_data, vertex_format
-from voxelecs.rendering.images import fitted, new_texture, side_for
 from voxelecs.rendering.sky import LAMP_CURVE, SKY_CURVE, Color, Sky, daylight
 from voxelecs.rendering.srgb import to_linear
 
@@ -88,6 +88,7 @@ class BakedBackend:
         render: NodePath[PandaNode],
         blocks: Blocks,
         baking: Baking,
+        pool: ThreadPoolManager | None,
     ) -> None:
         self._software, self._core, self._linear, planes = baking
         self._planes = np.array(planes).reshape(-1, 4)
@@ -97,7 +98,10 @@ class BakedBackend:
         self._camera_states = CameraStates(render)
         self._shader = fixed_function.core_shader() if self._core else None
         self._states: dict[int, RenderState] = {}
-        self._textures: dict[int, Texture] = {}
+        # The software renderer has no sRGB textures, so theirs are made linear beforehand.
+        layout = Texture.F_srgb_alpha if self._linear and not self._software else Texture.F_rgba
+        curve = (_LINEAR * 255 + 0.5).astype(np.uint8) if self._linear and self._software else None
+        self._textures = BakedTextures(blocks.textures, pool, layout, curve)
         self._lamp_lit: dict[GeomNode, _Shading] = {}
         self._stale: deque[GeomNode] = deque()
         self._sky = Sky()
@@ -158,7 +162,7 @@ class BakedBackend:
         self._lamp_lit.pop(node, None)
 
     def blocks_changed(self) -> bool:
-        return True  # textures are made when a mesh first needs them
+        return self._textures.refresh()
 
     def apply(self, main: Conditions, others: Sequence[Conditions]) -> None:
         self._sky = main.sky
@@ -201,9 +205,9 @@ class BakedBackend:
             dome.close()
         self._camera_states.replace({})
         self._camera_states.untag(self._space)
-        # Panda3D's caches would keep them on the graphics card.
-        for each in filter(None, [self._shader, *self._textures.values()]):
-            each.release_all()
+        self._textures.close()
+        if self._shader is not None:
+            self._shader.release_all()  # Panda3D's caches would keep it on the graphics card
         self._lamp_lit.clear()
         self._space.set_state(RenderState.make_empty())
 
@@ -271,27 +275,11 @@ class BakedBackend:
             if render_pass == RenderPass.LIQUID:  # the fog shells need the water's depth
                 state = state.remove_attrib(DepthWriteAttrib)
             if image:
-                state = state.add_attrib(TextureAttrib.make(self._texture(image)))
+                state = state.add_attrib(TextureAttrib.make(self._textures[image]))
             if image and render_pass in (RenderPass.FOLIAGE, RenderPass.MODEL):
                 state = state.compose(fixed_function.cut_out_state(self._core))
             self._states[key] = state
         return self._states[key]
-
-    def _texture(self, index: int) -> Texture:
-        if index not in self._textures:
-            image = self._blocks.textures.images[index]
-            side = side_for(image)
-            texture = self._textures[index] = new_texture(f"block-{index}", smooth=True)
-            texture.set_magfilter(SamplerState.FT_nearest)
-            texture.set_minfilter(SamplerState.FT_nearest_mipmap_linear)
-            pixels, layout = fitted(image, side), Texture.F_rgba
-            if self._linear and self._software:  # it has no sRGB textures
-                pixels[..., :3] = _LINEAR[pixels[..., :3]] * 255 + 0.5
-            elif self._linear:
-                layout = Texture.F_srgb_alpha
-            texture.setup_2d_texture(side, side, Texture.T_unsigned_byte, layout)
-            texture.set_ram_image(pixels)
-        return self._textures[index]
 
 
 def _mixed(values: NDArray[Any], sources: NDArray[np.intp], weights: NDArray[np.float64]) -> NDArray[Any]:

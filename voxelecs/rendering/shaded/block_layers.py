@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,18 +9,14 @@ import numpy as np
 from panda3d.core import PNMImage, PTA_LVecBase4f, Texture
 
 from voxelecs.blocks.images import Pixels
-from voxelecs.jobs.categories import PoolCategory
-from voxelecs.jobs.job import Job
 from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.rendering.images import fitted, new_texture, side_for
+from voxelecs.rendering.texture_work import FEW_PIXELS, TextureWork
 
 MAX_BYTES = 256 << 20  # of the main array; beyond it, the layers shrink
 # The most that adding an image copies and uploads. More would make the main array's rebuilds rarer.
 SMALL_BYTES = 4 << 20
-# The main thread fits this many images, or pixels, in about a millisecond. More go to a worker.
-_FEW_IMAGES, _FEW_PIXELS = 16, 2 * 256 * 256
-
-_log = logging.getLogger("voxelecs")
+_FEW_IMAGES = 16  # the main thread fits this many small ones in about a millisecond
 
 
 class _Layers(NamedTuple):
@@ -65,8 +60,8 @@ class BlockLayers:
         pool: ThreadPoolManager | None = None,
         one_array: bool = False,
     ) -> None:
-        self._images, self._max_layers, self._pool, self._one_array = images, max_layers, pool, one_array
-        self._job: Job[_Layers] | None = None
+        self._images, self._max_layers, self._one_array = images, max_layers, one_array
+        self._work = TextureWork[_Layers](pool)
         self.main, self.recent = new_texture("block-layers", True), new_texture("recent-block-layers", True)
         self.main.set_anisotropic_degree(anisotropy)
         self.recent.set_anisotropic_degree(anisotropy)
@@ -82,28 +77,24 @@ class BlockLayers:
     @property
     def is_behind(self) -> bool:
         """Whether some images wait for a later `refresh`."""
-        return self.count < min(len(self._images), self._max_layers)
+        return not self._work.ended and self.count < min(len(self._images), self._max_layers)
 
     def refresh(self) -> None:
         """Takes in a worker's array, if it is ready, and then the images that are new."""
-        if self._job is not None and not self._collect(self._job):
+        if (ready := self._work.collect()) is not None:
+            self._replace(ready)
+        if not (self.is_behind and self._work.is_free):
             return
-        if not self.is_behind:
-            return
-        plan, pool = self._plan(), self._pool
+        plan = self._plan()
         old = self._recent if plan.first else self._main
         kept = old if old.side == plan.side else None
         new = self._images[plan.first + (kept.length if kept else 0) : plan.first + plan.length]
-        if pool is None or pool.closed or _is_quick(plan, new):
-            self._install(_build(plan, kept, new))
-        elif pool.has_room(PoolCategory.COMPUTE):
-            self._job = pool.spawn(PoolCategory.COMPUTE, _build, plan, kept, new)
+        if (ready := self._work.start(_is_quick(plan, new), _build, plan, kept, new)) is not None:
+            self._install(ready)
 
     def close(self) -> None:
         """Frees the arrays, which Panda3D's cache of render states would keep for a while."""
-        if self._job is not None:
-            self._job.cancel()
-        self._job, self._max_layers = None, 0
+        self._work.close()
         self._main = self._recent = _Layers(0, 0, 0)
         for texture in (self.main, self.recent):
             texture.clear_ram_image()
@@ -122,28 +113,13 @@ class BlockLayers:
         rest = _Layers(first, end - first, max(self._sides[first:]))
         return rest if _size(rest) <= SMALL_BYTES else whole
 
-    def _collect(self, job: Job[_Layers]) -> bool:
-        """Installs a job's array. Returns False if the job has not ended."""
-        pool = self._pool
-        assert pool is not None
-        if not pool.threads:
-            pool.run_pending(0.0)
-        if not job.done():
-            return False
-        self._job = None
-        if job.cancelled():
-            return True
-        if (error := job.exception()) is not None:
-            self._max_layers = self.count
-            _log.error("cannot add block textures; new ones are drawn in their mean colour", exc_info=error)
-            return True
-        frees_much = not job.result().first and _size(self._main) > SMALL_BYTES
+    def _replace(self, layers: _Layers) -> None:
+        """Installs a worker's array, and has a worker free the old one if that is large."""
+        frees_much = not layers.first and _size(self._main) > SMALL_BYTES
         replaced = self.main.make_copy()  # it shares the memory, and will be its last holder
-        self._install(job.result())
-        if frees_much and not pool.closed and pool.has_room(PoolCategory.COMPUTE):
-            # Freeing a large array takes a whole frame. Loading over it does so with the GIL released.
-            pool.spawn(PoolCategory.COMPUTE, replaced.load, PNMImage(1, 1))
-        return True
+        self._install(layers)
+        if frees_much:  # that can take a whole frame; loading over it does so with the GIL released
+            self._work.spawn(replaced.load, PNMImage(1, 1))
 
     def _install(self, layers: _Layers) -> None:
         if layers.first:
@@ -164,7 +140,7 @@ def _size(layers: _Layers) -> int:
 def _is_quick(plan: _Layers, new: Sequence[Pixels]) -> bool:
     if _size(plan) > SMALL_BYTES or len(new) > _FEW_IMAGES:
         return False
-    return sum(image.size // 4 + plan.side**2 for image in new) <= _FEW_PIXELS
+    return sum(image.size // 4 + plan.side**2 for image in new) <= FEW_PIXELS
 
 
 def _build(plan: _Layers, kept: _Layers | None, new: Sequence[Pixels]) -> _Layers:

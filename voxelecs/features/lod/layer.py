@@ -73,13 +73,13 @@ class FarTiles(Layer):
             count += 1
         if self._reshaping is None and self._is_out_of_shape():
             self._reshaping = self._reshape()
-        tiles = len(self.table)
         for _ in range(most):  # one piece of the walk may divide a tile, and the next hundred do nothing
-            if self._reshaping is None or len(self.table) != tiles:
+            if self._reshaping is None or tree.has_changed:
                 break
             count += 1
             if not next(self._reshaping, False):
                 self._reshaping = None
+        tree.update_rows()
         return count
 
     def close(self) -> None:

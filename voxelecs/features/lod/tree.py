@@ -73,6 +73,9 @@ class TileTree(ScenePresenter):
         self._unadopted = self._chunks.add_column(np.bool_)  # those that had meshes before the tree began
         self.has_begun, self.is_adopting = False, True
         self._dismantling: list[Tile] = []
+        # The leaves that have come and gone since `update_rows`, since the table is far quicker in batches.
+        self._new: dict[FarTile, None] = {}
+        self._gone: list[FarTile] = []
 
     def exists(self, place: FarTile) -> bool:
         return overlap(place.box(self.world.chunk_size), self.world.bounds or _EVERYWHERE) is not None
@@ -129,6 +132,11 @@ class TileTree(ScenePresenter):
         super().enter(chunks, rows[rows >= 0])
         return count
 
+    @property
+    def has_changed(self) -> bool:
+        """Whether `update_rows` is due."""
+        return bool(self._new or self._gone)
+
     def add_root(self, place: FarTile) -> Tile:
         root = self.roots[place[:3]] = Tile(place, None)
         self._make_leaves([root])
@@ -165,6 +173,7 @@ class TileTree(ScenePresenter):
                 self.divide(tile)
                 tile = self.find((x, y, z)) or tile
             self._add_near(tile, 1)
+        self.update_rows()
 
     def enter(self, table: ChunkTable, rows: Rows) -> None:
         self._adopt_around(table, rows)
@@ -177,6 +186,15 @@ class TileTree(ScenePresenter):
         for leaf in self._leaves(table, rows):
             self._add_near(leaf, -1)
             self.merge(leaf.parent if leaf.parent and not leaf.parent.near else leaf)
+        self.update_rows()
+
+    def update_rows(self) -> None:
+        """Have the layer's table follow the tiles that were added, removed, divided or merged."""
+        gone, new, self._gone, self._new = self._gone, list(self._new), [], {}
+        if gone:
+            self._layer.table.remove(self._layer.table.find(keys_of(gone)))
+        if new:
+            self._layer.add_rows(keys_of(new), new)
 
     def close(self) -> None:
         """Leave in the scene the nodes of all the chunks, and no others."""
@@ -226,13 +244,16 @@ class TileTree(ScenePresenter):
     def _make_leaves(self, tiles: list[Tile]) -> None:
         for tile in tiles:
             tile.add_lacking(1)
-        if places := [tile.place for tile in tiles if tile.place.step > 1]:
-            self._layer.add_rows(keys_of(places), places)
+        self._new.update({tile.place: None for tile in tiles if tile.place.step > 1})
 
     def _clear(self, tile: Tile) -> None:
         """Empty a tile of everything at and below it. The nodes that are in the scene become its fallback."""
         below = list(tile.downwards())
-        self._layer.table.remove(self.rows_of(below))
+        for place in [each.place for each in below if not each.children and each.place.step > 1]:
+            if place in self._new:
+                del self._new[place]
+            else:
+                self._gone.append(place)
         nodes = [node for each in below for node in (each.node, *each.fallback) if node is not None]
         for each in below:
             each.children, each.node, each.fallback = None, None, ()

@@ -84,7 +84,7 @@ class EditMarker(Resource):
         elif self._redefinitions != self._voxels.blocks.redefinitions:
             # A placeholder has become a real block, which may look and cast shade differently.
             self._redefinitions, self.in_round = self._voxels.blocks.redefinitions, True
-            self._redefined = self._chunks.column("refs")[::-1].tolist()  # the first rows tend to be nearest
+            self._redefined = self._chunks.column("refs").tolist()
             for sky in self.world.resources(SkyColumns):
                 sky.reset()
             self.world.changes.redefined.emit(None)
@@ -98,7 +98,7 @@ class EditMarker(Resource):
         if boxes := [box for _, box in _take(self._boxes, most)]:
             self._mark_boxes(boxes)
         elif refs:
-            self._mark_rows(self._rows_of(refs), touched=True)
+            self._mark_rows(self._rows_of(refs), touched=True, urgent=False)  # or edits would wait for all
         for ref, box in _take(self._readers, 0 if self._boxes else MAX_READERS * most):
             self._groups.setdefault(box.root(), []).append(ref)
         for _, members in (groups := _take(self._groups, 0 if self._readers else most)):
@@ -137,11 +137,11 @@ class EditMarker(Resource):
         coord, size = ChunkCoord(*box.coord), self._voxels.size
         return ChunkEdit(coord, box.lo, box.hi, box.light, size, box.before, box.after)
 
-    def _mark_rows(self, rows: Rows, touched: bool) -> None:
+    def _mark_rows(self, rows: Rows, touched: bool, urgent: bool = True) -> None:
         """`touched` is false if only their light has changed."""
         chunks = self._chunks
         unmarked = chunks.filter(rows, having=ChunkFlag.LOADED, lacking=WorkFlag.MARKED)
-        chunks.mark_dirty(unmarked, urgent=True)
+        chunks.mark_dirty(unmarked, urgent=urgent)
         chunks.update(unmarked, on=WorkFlag.MARKED)
         if touched and self.world.changes.touched.handlers:
             rows = chunks.filter(rows, having=ChunkFlag.LOADED, lacking=WorkFlag.TOUCHED)

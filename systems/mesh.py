@@ -23,6 +23,7 @@ from voxelecs.systems.dirty import FEW_BOXES, EditMarker
 from voxelecs.systems.order import PipelineSystem, Stage
 
 _MAX_UPLOADS = 512  # rows; while more wait to be uploaded, only edits are meshed
+_TRIAGED_PART = 512  # a step triages at least one in so many of the rows that wait
 _TRIAGED = WorkFlag.EXPOSED | ChunkFlag.BLOCKED | ChunkFlag.LEAVING
 
 
@@ -80,7 +81,8 @@ class MeshQueue(JobQueue):
         """A step: triage the first dirty rows, among the urgent ones or the others."""
         having, lacking = by_urgency(urgent, ChunkFlag.LOADED, _TRIAGED)
         rows = self.table.select(*self.phases, having=having, lacking=lacking)
-        return len(rows) and self._triage_rows(self.table.pick(rows, most))
+        # Selecting from a long backlog can take the time of a step, which must not shrink to a row for that.
+        return len(rows) and self._triage_rows(self.table.pick(rows, max(most, len(rows) // _TRIAGED_PART)))
 
     def select(self) -> Rows:
         crowded = self.table.count_flag(ChunkFlag.TO_UPLOAD) > _MAX_UPLOADS

@@ -5,7 +5,7 @@ import pytest
 
 import voxelecs
 from tests.support import world_model as m
-from voxelecs import ChunkTable, Empty, Flat, Viewers
+from voxelecs import ChunkMesh, ChunkTable, Empty, Flat, Phase, Viewers
 from voxelecs.streaming import interest
 
 
@@ -46,6 +46,19 @@ def test_no_step_ranks_a_long_backlog_in_full_and_near_chunks_still_go_first(ser
     assert len(meshed) >= len(world.chunks.select(having=voxelecs.ChunkFlag.SHOWN)) > 2 * 4096
     assert max(ranked) <= 4096
     assert np.mean(meshed[:1000]) < 0.7 * np.mean(meshed)
+
+
+def test_an_edit_does_not_wait_for_the_remeshing_that_a_redefined_block_causes(manual_world):
+    world = manual_world(Flat(), light=False, budget_ms=0)
+    world.blocks.placeholder("later")
+    world.add_viewer((8, 8, 8), 64)
+    world.settle(30)
+    redefined = m.record(world.changes.redefined)
+    world.blocks.add("later", color="red")
+    m.run_until(world, lambda: redefined and world.chunks.count(Phase.DIRTY, Phase.MESHING) > 400)
+    world[40, 8, 8] = "brick"
+    m.run_until(world, lambda: m.component(world, (2, 0, 0), ChunkMesh).current is not None)
+    assert world.chunks.count(Phase.DIRTY) > 300
 
 
 def test_a_wide_view_is_sorted_in_parts_and_comes_out_nearest_first(server, monkeypatch):

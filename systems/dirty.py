@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from voxelecs.voxels.dirty_tracker import DirtyBox
 
 FEW_BOXES = 16  # an edit of so few chunks is marked in one step, whatever the budget
 _MAX_IN_TICK = 8  # chunks of one tick's edits that the main thread may mesh itself
+_LINE = 2**30  # packs two chunk coordinates into one number
 
 
 class DirtySystem(PipelineSystem):
@@ -109,6 +111,19 @@ class EditMarker(Resource):
             marked = self._chunks.select(having=WorkFlag.MARKED)
             self._chunks.update(marked, off=WorkFlag.MARKED | WorkFlag.TOUCHED)
         return max(len(boxes) + len(refs) + len(groups), 1)
+
+    def drop_distant_boxes(self) -> None:
+        """A box matters only beside a row, or in line with one: sunlight may come along any axis."""
+        dirty = self._voxels.dirty
+        coords = np.array(list(dirty.boxes), np.int64)
+        held = np.concatenate([table.coords for table in self._lifecycle.tables])
+        beside = [_LINE * i + j for i in (-1, 0, 1) for j in (-1, 0, 1)]
+        matters = np.zeros(len(coords), np.bool_)
+        for line in ((_LINE, 1, 0), (_LINE, 0, 1), (0, _LINE, 1)):
+            matters |= np.isin(coords @ line, np.unique(held @ line)[:, None] + beside)
+        dirty.boxes = dict(itertools.compress(dirty.boxes.items(), matters.tolist()))
+        for sky in self.world.resources(SkyColumns):
+            sky.reset()
 
     def _mark_boxes(self, boxes: list[DirtyBox]) -> None:
         chunks, columns = self._chunks, self._chunks.columns

@@ -20,6 +20,7 @@ from .errors import GenerationFailed as GenerationFailed
 from .errors import MeshingFailed as MeshingFailed
 from .errors import OutOfBounds as OutOfBounds
 from .errors import QueueFull as QueueFull
+from .errors import ReadFailed as ReadFailed
 from .errors import StorageError as StorageError
 from .errors import UsageError as UsageError
 from .errors import VoxelError as VoxelError
@@ -120,6 +121,7 @@ from .voxels.history import History as History
 from .voxels.mappings import Notes as Notes
 from .voxels.mappings import VoxelData as VoxelData
 from .voxels.saves import Saves as Saves
+from .voxels.saves import restore_backup as restore_backup
 from .voxels.snapshots import VoxelSnapshot as VoxelSnapshot
 from .voxels.tools import Tools as Tools
 from .world.voxel_world import VoxelWorld as VoxelWorld

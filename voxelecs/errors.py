@@ -62,8 +62,12 @@ class QueueFull(VoxelError):
 
 
 class DamagedChunk(ChunkError, StorageError):
-    """A chunk's rows in the save cannot be read. They are kept as they are until the game discards them."""
+    """A chunk's rows in the save are missing or wrong. They are kept until the game discards them."""
+
+
+class ReadFailed(ChunkError, StorageError):
+    """The disk failed to read a chunk. That says nothing about its rows, and the tick tries it again."""
 
 
 class UsageError(VoxelError, RuntimeError):
-    """The call is not possible here and now: on another thread, inside a tick or a batch, or once closed."""
+    """The call cannot be made here: on another thread or process, in a tick or a batch, or once closed."""

@@ -5,6 +5,8 @@ import logging
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+from voxelecs.interrupts import raise_later
+
 _E = TypeVar("_E")
 _H = TypeVar("_H", bound=Callable[..., object])
 log = logging.getLogger("voxelecs")
@@ -14,6 +16,8 @@ def call_and_log(fn: Callable[[Any], object], event: object) -> None:
     """Call a handler from the middle of an edit or a save, which its exception must not interrupt."""
     try:
         fn(event)
+    except KeyboardInterrupt as error:
+        raise_later(error)
     except Exception:
         log.exception("%s raised", getattr(fn, "__qualname__", fn))
 

@@ -8,7 +8,8 @@ import pytest
 
 from voxelecs import Blocks, Empty, Planet, Terrain
 from voxelecs.storage.palette_chunk import PaletteChunk
-from voxelecs.voxels.saving.store import SavedChunk, Snapshot, Store
+from voxelecs.voxels.saving.rows import SavedChunk, Snapshot
+from voxelecs.voxels.saving.store import Store
 
 
 def bytes_each(make, count=10):

@@ -6,6 +6,7 @@ import pytest
 
 from voxelecs import DamagedChunk, Empty, Flat, Generator, StorageError, VoxelWorld
 from voxelecs.voxels.saving import format
+from voxelecs.voxels.saving.migrations import MIGRATIONS
 from voxelecs.voxels.saving.report import examine
 
 
@@ -50,7 +51,7 @@ def test_another_programs_database_is_not_even_checkpointed(path):
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        ("PRAGMA user_version = 2", "version 2, is newer"),
+        ("PRAGMA user_version = 3", "version 3, is newer"),
         ("UPDATE meta SET value = '\"0x6\"' WHERE key = 'seed'", "header is damaged"),
         ("UPDATE blocks SET name = '\"dirx\"' WHERE name = '\"dirt\"'", "header is damaged"),
         ("DELETE FROM meta WHERE key = 'chunk_size'", "header cannot be used"),
@@ -104,8 +105,9 @@ def test_a_missing_folder_is_refused_and_a_failed_start_leaves_no_file(path):
 SECOND_WRITER = """
 import pathlib, sys
 from voxelecs import StorageError
-from voxelecs.voxels.saving.database import Database
-for attempt in (lambda path: Database(path), lambda path: Database(None).copy_to(path, lambda: None)):
+from voxelecs.voxels.saving.store import Store
+from voxelecs import Empty, VoxelWorld
+for attempt in (Store, lambda path: VoxelWorld(Empty()).saves.backup(path).result()):
     try:
         attempt(pathlib.Path(sys.argv[1]))
     except StorageError as error:
@@ -224,20 +226,19 @@ def test_a_damaged_note_spoils_only_itself(saved, path, sql):
 
 
 def test_an_old_save_is_migrated_wholly_or_not_at_all(saved, path, sql, monkeypatch):
-    def to_two(connection):
+    def to_three(connection):
         connection.execute("INSERT INTO notes VALUES (?, ?, ?)", format.text_row("game:third", "3"))
 
-    monkeypatch.setattr(format, "VERSION", 3)
-    monkeypatch.setattr(
-        format, "MIGRATIONS", {1: to_two, 2: lambda connection: connection.execute("NONSENSE")}
-    )
+    monkeypatch.setattr(format, "VERSION", 4)
+    monkeypatch.setitem(MIGRATIONS, 2, to_three)
+    monkeypatch.setitem(MIGRATIONS, 3, lambda connection: connection.execute("NONSENSE"))
     with refused(path, "cannot upgrade"):
         VoxelWorld(path=path)
-    format.MIGRATIONS[2] = lambda connection: connection.execute("CREATE TABLE extra (x)")
+    MIGRATIONS[3] = lambda connection: connection.execute("CREATE TABLE extra (x)")
     with refused(path, "seed"):
         assert "'third'" in examine(path).facts["notes"]
         VoxelWorld(path=path, seed=6)
     VoxelWorld(path=path).close(save=False)
-    assert sql("PRAGMA user_version") == [(3,)]
+    assert sql("PRAGMA user_version") == [(4,)]
     world = VoxelWorld(path=path)
     assert (world.notes["third"], world[0, 0, 0]) == (3, world.blocks["dirt"])

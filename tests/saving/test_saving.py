@@ -350,8 +350,8 @@ def test_a_capture_gives_a_chunk_as_it_was_or_later(make_world, path):
     world = make_world(path=path, light=False)
     voxels, sand = world.resource(Editor).voxels, world.blocks["sand"]
     voxels.edit_cache.learn_index(voxels.edit_cache.read_index(), 100)
-    assert voxels.edit_cache.edited_between((-(2**26),) * 3, (55, 2**26, 2**26)) == [(0, 0, 0)]
-    assert voxels.edit_cache.edited_between((56, 0, 0), (56, 0, 0)) == [(56, 0, 0)]
+    assert voxels.edit_cache.index.between((-(2**26),) * 3, (55, 2**26, 2**26)) == [(0, 0, 0)]
+    assert voxels.edit_cache.index.between((56, 0, 0), (56, 0, 0)) == [(56, 0, 0)]
     world[1, 0, 0] = "sand"
     capture = voxels.capture((0, 0, 0))
     assert capture.needs_disk

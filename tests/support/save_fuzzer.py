@@ -26,7 +26,8 @@ from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.voxels.edits.apply import NO_DATA
 from voxelecs.voxels.replay import EditReplay
 from voxelecs.voxels.saving import bodies
-from voxelecs.voxels.saving.store import SavedChunk, Stored
+from voxelecs.voxels.saving.rows import SavedChunk
+from voxelecs.voxels.saving.store import Stored
 
 NUMBERS = [0, 1, 2, 3, 15, 16, 17, 255, 256, 4096, 65535, 65536, 65537, 2**30, 2**30 + 1, 2**31 - 1, 2**31]
 WORDS = [b"[", b"{", b'"', b"\\", b"NaN", b"1e999", b"\\ud800", b"null", b"true", b"-1", b"9" * 5000, b"\xff"]

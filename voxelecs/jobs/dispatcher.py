@@ -13,6 +13,7 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 from voxelecs.errors import QueueFull
+from voxelecs.interrupts import uninterrupted
 from voxelecs.jobs import scheduler
 from voxelecs.jobs.categories import BLOCKING, PoolCategory
 from voxelecs.jobs.job import (
@@ -85,6 +86,7 @@ class Dispatcher:
         for job in self.unfinished:
             job.dispatch.phase, job.dispatch.ended_cancelled = ENDED, cancel_inherited(job)
 
+    @uninterrupted
     def submit(self, job: Job[Any], *, run_here: bool = False) -> None:
         """Queue a new job, or with `run_here` run it at once whatever the limits."""
         queue, group = self.queues[job.category], self.group_of[job.category]
@@ -105,6 +107,7 @@ class Dispatcher:
         if run_here:
             self.complete(job, *call_job(job))
 
+    @uninterrupted
     def cancel(self, job: Job[Any]) -> bool:
         """Do `Job.cancel`."""
         with self.lock, self.timer:
@@ -120,6 +123,7 @@ class Dispatcher:
         self._publish(job, None, None)
         return True
 
+    @uninterrupted
     def reprioritize(self, job: Job[Any], priority: float) -> bool:
         """Do `Job.reprioritize`."""
         with self.lock, self.timer:
@@ -154,6 +158,7 @@ class Dispatcher:
             scheduler.start(self.queues[job.category], job, self.clock())
             return True
 
+    @uninterrupted
     def run_now(self, job: Job[Any]) -> bool:
         """Do `Job.run_now`."""
         if not self.claim(job):
@@ -161,6 +166,7 @@ class Dispatcher:
         self.complete(job, *call_job(job))
         return True
 
+    @uninterrupted
     def run_next(self) -> Job[Any] | None:
         """Run on the caller the next job whose worker group has no workers, if there is one."""
         with self.lock, self.timer:
@@ -193,6 +199,7 @@ class Dispatcher:
         if isinstance(error, KeyboardInterrupt) and this_thread.worker_of is None:
             raise error  # Ctrl-C was meant for the program, not for whichever job it was running.
 
+    @uninterrupted
     def wait_for_end(self, ended: int, timeout: float) -> None:
         """Block until the count of ended jobs has passed `ended`, or none is left, or the timeout."""
         waiter = threading.Lock()
@@ -206,6 +213,7 @@ class Dispatcher:
                 if waiter in self._waiters:
                     self._waiters.remove(waiter)
 
+    @uninterrupted
     def resize(self, threads: int, io_threads: int) -> None:
         """Set the size of each worker group, and wake or start workers for the queued jobs."""
         with self.lock, self.timer:
@@ -214,6 +222,7 @@ class Dispatcher:
                 group.resize(size if threads and not self.halted else 0)
         self.wake_all()
 
+    @uninterrupted
     def wake_all(self, *, even_without_work: bool = False) -> None:
         """Wake or start a worker for every job that could start."""
         for group in self.groups:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import operator
 import sys
 import threading
 import time
@@ -64,8 +65,19 @@ def running_loop() -> object:
     return None if asyncio is None else asyncio._get_running_loop()  # noqa: SLF001
 
 
+class _Condition(threading.Condition):
+    """Its `with` runs no Python. Ctrl-C in that would leave the lock held, and a worker waiting for it."""
+
+    __enter__ = property(operator.attrgetter("_lock.__enter__"))
+    __exit__ = property(operator.attrgetter("_lock.__exit__"))
+
+
 class AwaitableFuture(futures.Future[T]):
     """A `concurrent.futures.Future` that a Panda3D task or an asyncio task can `await`."""
+
+    def __init__(self) -> None:
+        futures.Future.__init__(self)
+        self._condition.__class__ = _Condition
 
     def __await__(self) -> Generator[Any, None, T]:
         if running_loop() is not None and not self.done():
@@ -122,7 +134,7 @@ class Job(AwaitableFuture[T]):
         args: tuple[Any, ...],
         priority: float,
     ) -> None:
-        futures.Future.__init__(self)
+        super().__init__()
         self._dispatcher = dispatcher
         self.dispatch = JobState()  # for the pool, not for games
         self.category = category

@@ -14,6 +14,7 @@ import voxelecs
 from voxelecs import checks
 from voxelecs.checks import VoxelLike
 from voxelecs.components import ChunkCoord
+from voxelecs.interrupts import uninterrupted
 from voxelecs.jit.user_kernels import check_arity, is_compiled, kernel
 from voxelecs.jobs import PoolCategory
 from voxelecs.storage.row_kernels import Rows
@@ -66,6 +67,7 @@ class ChunkJobs:
         TypeError, ValueError: If an argument makes no sense, or the kernel does not compile.
     """
 
+    @uninterrupted
     def __init__(
         self,
         world: voxelecs.VoxelWorld,
@@ -85,6 +87,7 @@ class ChunkJobs:
         self._queue = ChunkJobQueue(world, _runner(fn, shape, dtype), on_result, automatic)
         self._queue.padding, self._queue.category = padding, category
 
+    @uninterrupted
     def request(self, coord: VoxelLike) -> bool:
         """Have a chunk's job run, or run again. Returns False if no viewer has that chunk in view."""
         row = self._row_of(coord)
@@ -93,6 +96,7 @@ class ChunkJobs:
         self._queue.request([row])
         return True
 
+    @uninterrupted
     def cancel(self, coord: VoxelLike) -> None:
         """Drop a chunk's job. Its result will not be delivered."""
         if (row := self._row_of(coord)) is not None:
@@ -104,6 +108,7 @@ class ChunkJobs:
         queue = self._queue
         return 0 if queue.closed else int(queue.is_pending(np.arange(len(queue.table))).sum())
 
+    @uninterrupted
     def close(self) -> None:
         """Cancel everything and stop. Closing the world does it too, and twice is harmless."""
         if not self._queue.closed:

@@ -13,6 +13,7 @@ import esper
 
 import voxelecs
 from voxelecs.errors import ChunkError, UsageError
+from voxelecs.interrupts import raise_later
 from voxelecs.signals import Signal, call_and_log, log
 from voxelecs.streaming.budget import Budget, StepHistory
 from voxelecs.streaming.events import ErrorEvent, FrameStats
@@ -56,6 +57,7 @@ class WorldContext:
         self.world, self.settings = world, settings
         self.name: str = esper.current_world  # of its esper context
         self.thread: int | None = threading.get_ident()  # None once the world is closed
+        self.is_inherited = False  # whether this is a forked child's copy, which counts as closed
         self.switch_to: str | None = None  # a context that a handler chose, for when the system ends
         self.resources: dict[type, list[Any]] = {WorldContext: [self]}  # the open ones, oldest first
         self.stats, self.last_stats = FrameStats(), FrameStats()  # of the tick under way, and of the last
@@ -75,6 +77,8 @@ class WorldContext:
     def check(self) -> None:
         """Raise unless the world is open and this is its thread."""
         if threading.get_ident() != self.thread:
+            if self.is_inherited:
+                raise UsageError("a world belongs to the process that made it, not to this forked child")
             if self.thread is None:
                 raise UsageError("the world is closed")
             name = threading.current_thread().name
@@ -97,6 +101,9 @@ class WorldContext:
         """Call the game's code from a tick. What it raises goes to `on_error`."""
         try:
             fn(*args)
+        except KeyboardInterrupt as error:  # the tick must finish first
+            raise_later(error)
+            self.after_game_code()
         except Exception as error:
             # Logged first, since the next line raises if `fn` has closed the world.
             log.exception("%s raised in the tick", getattr(fn, "__qualname__", fn))

@@ -227,7 +227,7 @@ class ChunkLifecycle(Resource):
 
     def _event_for(self, row: int) -> ChunkEvent:
         coord, mesh = self.chunks.columns.refs[row].place, self.chunks.columns.meshes[row]
-        return ChunkEvent(coord, self.chunks.entity(row), self.voxels.edit_cache.is_edited(coord), mesh)
+        return ChunkEvent(coord, self.chunks.entity(row), coord in self.voxels.edit_cache.index, mesh)
 
     def _take_over_shadow_casters(self, new: Rows) -> None:
         """New chunks that were shadow casters keep their voxels, or their failure."""

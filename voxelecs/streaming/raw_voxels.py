@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import voxelecs
 from voxelecs.checks import Voxel
 from voxelecs.errors import ChunkError
 from voxelecs.streaming.resource import Resource
+from voxelecs.voxels.blob_cache import BlobUpdate
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.writes import BoxWrite, PointWrite
 from voxelecs.voxels.voxel_map import Capture, VoxelMap, chunk_error
@@ -85,9 +86,30 @@ class RawVoxels(Resource):
         """Set such a note or, with None, delete it."""
         self._edits.set_note(key, text)
 
+    def update_blobs(self, name: str, update: BlobUpdate, nbytes: int = 0) -> None:
+        """Change a feature's blobs: bytes by name and chunk, saved in one transaction with the edits.
+
+        Args:
+            name: The feature's own name for them.
+            update: Called later, on any thread, after the updates before it. It is given `read(coord)`, which
+                gives a chunk's blob or None, and returns new blobs by chunk: None deletes one. It is called
+                again if the disk fails. The chunks need not be loaded, or edited.
+            nbytes: Roughly the memory that `update` keeps alive. A save starts once that adds up.
+        """
+        if not (isinstance(name, str) and name.isprintable()):  # SQLite would refuse every later save
+            raise ValueError(f"name must be printable text, not {name!r}")
+        self._edits.update_blobs(name, update, nbytes)
+
+    def read_blobs(self, name: str, coords: Iterable[Voxel]) -> dict[Voxel, bytes]:
+        """On any thread: read the blobs of those chunks that have one, as all updates so far leave them.
+
+        A damaged blob goes to `on_error`, and counts as absent. Raises `StorageError` if the disk fails.
+        """
+        return self._edits.blobs.read(name, coords)
+
     def edited_between(self, first: Voxel, last: Voxel) -> list[Voxel]:
         """The chunks with edits, from `first` to `last` inclusive. It is complete once `knows_all_edits`."""
-        return self._edits.edited_between(first, last)
+        return self._edits.index.between(first, last)
 
     @property
     def knows_all_edits(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import voxelecs
 from voxelecs.components import ChunkCoord
-from voxelecs.errors import ChunkError, UsageError
+from voxelecs.errors import ChunkError, ReadFailed, UsageError
 from voxelecs.signals import Signal
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.events import ErrorEvent
@@ -89,5 +89,7 @@ class Resource:
         if isinstance(error, ChunkError):
             error.coord = coord = ChunkCoord(*error.coord)
             self._context.first_error = self._context.first_error or error
+            if isinstance(error, ReadFailed) and not self._context.editor.read_retries.add(coord):
+                return
             event = ErrorEvent(error, coord, self.world.chunk_at(coord))
         self._context.report(event, message)

@@ -22,6 +22,7 @@ import esper
 import voxelecs
 from voxelecs import checks
 from voxelecs.errors import UsageError
+from voxelecs.interrupts import uninterrupted
 from voxelecs.signals import log, takes_one_argument
 from voxelecs.streaming.budget import Budget
 from voxelecs.streaming.context import WorldClosed, WorldContext
@@ -123,6 +124,14 @@ class Scheduler(esper.Processor):
             return None
         return scheduler
 
+    @staticmethod
+    def is_any_ticking() -> bool:
+        return any(each.is_ticking for each in tuple(_schedulers.values()))
+
+    @property
+    def is_ticking(self) -> bool:
+        return self._ticking or self._in_system
+
     def add_world(self, context: WorldContext) -> None:
         self.worlds += (context,)
         context.budget = self._budget
@@ -176,6 +185,7 @@ class Scheduler(esper.Processor):
         processors = _esper_processors()  # esper has put it last among those of its priority
         processors.insert(place, processors.pop(processors.index(new.system)))
 
+    @uninterrupted
     def tick(self, dt: float | None, blocking: bool = False) -> None:
         """Run every slot once, in this scheduler's context."""
         self.refuse_in_tick()
@@ -196,6 +206,7 @@ class Scheduler(esper.Processor):
             if outer != self.name == esper.current_world:
                 esper.switch_world(outer)
 
+    @uninterrupted
     def process_system(self, system: VoxelSystem, dt: float | None) -> None:
         """Run one system for `esper.process`. A system that is not still to run begins a new tick."""
         if self.worlds:
@@ -208,7 +219,7 @@ class Scheduler(esper.Processor):
             self._run_budgeted(slot)
 
     def refuse_in_tick(self) -> None:
-        if self._ticking or self._in_system:
+        if self.is_ticking:
             raise UsageError("the tick is already running: a handler or a system cannot tick, settle or wait")
 
     @contextlib.contextmanager

@@ -93,7 +93,7 @@ class SkyColumns(Resource):
         return rows[relit]
 
     def reset(self) -> None:
-        """Which blocks are opaque has changed."""
+        """Forget what is cached: which blocks are opaque has changed, or some edits will not be marked."""
         self._cache = new_cache(_MIN_CACHED)
 
     def close(self) -> None:
@@ -104,7 +104,7 @@ class SkyColumns(Resource):
         """Above the generator's ceiling, only edits cast shade."""
         tops = np.empty((len(coords), len(self._tops)), np.int64)
         tops[:] = self._generated_tops
-        edited = self._voxels.edit_cache.tops
+        edited = self._voxels.edit_cache.index.tops
         generated, top = self._generated_tops.item(0), self._tops.item(0)
         for index, (x, y, _) in enumerate(coords.tolist() if edited and generated < top else ()):
             corners = itertools.product((x - 1, x + 1), (y - 1, y + 1), (0,))

@@ -3,6 +3,7 @@
 import esper
 
 from voxelecs import checks
+from voxelecs.interrupts import uninterrupted
 from voxelecs.streaming.scheduler import Scheduler, SystemSlot, VoxelSystem
 
 SystemOrClass = esper.Processor | type[esper.Processor]
@@ -23,6 +24,7 @@ def tick(dt: float | None = None) -> None:
         scheduler.tick(seconds)
 
 
+@uninterrupted
 def add_system(processor: esper.Processor, priority: int = 0) -> None:
     """Add a game's processor to esper and to the voxel systems, so that `tick` and `settle` run it too.
 
@@ -42,6 +44,7 @@ def add_system(processor: esper.Processor, priority: int = 0) -> None:
     Scheduler.current().add(SystemSlot(processor, type(processor), priority))
 
 
+@uninterrupted
 def replace_system(old: SystemOrClass, new: esper.Processor) -> None:
     """Put a processor in the place of another, in the current esper context.
 
@@ -65,6 +68,7 @@ def replace_system(old: SystemOrClass, new: esper.Processor) -> None:
         raise ValueError(f"old: there is no {kind.__name__} to replace; add_system adds a new one")
 
 
+@uninterrupted
 def remove_system(processor: SystemOrClass) -> None:
     """Take a game's system or a built-in one out of the current esper context, given it or its class.
 

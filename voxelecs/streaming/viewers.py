@@ -13,6 +13,7 @@ import numpy as np
 import voxelecs
 from voxelecs import checks
 from voxelecs.checks import COORDINATE_LIMIT, Point, PointLike, Voxel
+from voxelecs.interrupts import uninterrupted
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.flags import Interest
 from voxelecs.streaming.interest import REGION, SLACK, Regions
@@ -196,6 +197,7 @@ class Viewer:
         return self._region.lo
 
     @position.setter
+    @uninterrupted
     def position(self, point: PointLike) -> None:
         self._context.check()
         self._region.move(checks.point(point, "position"), _ZERO)
@@ -225,6 +227,7 @@ class Viewer:
         return self._context.settings.view_distance if own is None else own
 
     @distance.setter
+    @uninterrupted
     def distance(self, value: float | None) -> None:
         self._region.distance = self._checked_distance(value, "distance")
         self._changed()
@@ -235,6 +238,7 @@ class Viewer:
         return self._region.vertical
 
     @vertical_distance.setter
+    @uninterrupted
     def vertical_distance(self, value: float | None) -> None:
         self._region.vertical = self._checked_distance(value, "vertical_distance")
         self._changed()
@@ -245,11 +249,13 @@ class Viewer:
         return self._meshes
 
     @meshes.setter
+    @uninterrupted
     def meshes(self, value: bool) -> None:
         self._context.check()
         self._meshes = checks.flag(value, "meshes")
         self._changed()
 
+    @uninterrupted
     def remove(self) -> None:
         """Stop loading chunks for it. Twice is harmless."""
         if self._region in self._region.viewers.members:

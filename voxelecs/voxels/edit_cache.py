@@ -2,72 +2,24 @@
 
 from __future__ import annotations
 
-import itertools
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
-from voxelecs.jobs import ThreadPoolManager
-from voxelecs.voxels.edits.apply import Undo
+from voxelecs.interrupts import atomic, uninterrupted
+from voxelecs.jobs import AwaitableFuture, ThreadPoolManager
+from voxelecs.voxels.blob_cache import BlobCache, BlobUpdate
+from voxelecs.voxels.edit_index import EditIndex
 from voxelecs.voxels.edits.writes import Write
+from voxelecs.voxels.pending import DeferredUndo, Pending
 from voxelecs.voxels.saving.format import SaveRegion, region_of
-from voxelecs.voxels.saving.store import SavedChunk, Snapshot, Store, Stored
+from voxelecs.voxels.saving.rows import NewWrites, SavedChunk, Snapshot
+from voxelecs.voxels.saving.store import Store, Stored
 from voxelecs.voxels.saving.writer import Writer
-
-
-class DeferredUndo:
-    """The undo history's entry for a write to an unloaded chunk. Loading the chunk fills `undo`."""
-
-    __slots__ = ("coord", "index", "nbytes", "undo")
-
-    def __init__(self, coord: Voxel, index: int, nbytes: int) -> None:
-        self.coord = coord
-        self.index = index
-        self.nbytes = nbytes
-        self.undo: list[Undo] | None = None
-
-
-class Pending:
-    """The writes to apply to an unloaded chunk when it loads: all those from save number `first` on.
-
-    Attributes:
-        undos: The deferred undos that the history still needs, by index into `writes`.
-        starts: For each save that holds some of the writes: its number, and the index of its first write.
-    """
-
-    __slots__ = ("starts", "undos", "writes")
-
-    def __init__(self, first: int) -> None:
-        self.writes: list[Write] = []
-        self.undos: dict[int, DeferredUndo] = {}
-        self.starts = [(first, 0)]
-
-    @property
-    def first(self) -> int:
-        return self.starts[0][0]
-
-    @property
-    def last(self) -> int:
-        return self.starts[-1][0]
-
-    def drop_saved(self, on_disk: int) -> None:
-        """Drop the oldest saves' writes, if they are on disk and no deferred undo needs them."""
-        needed = min(self.undos, default=len(self.writes))
-        count = 0
-        for (number, _), (_, end) in itertools.pairwise(self.starts):
-            if number > on_disk or end > needed:
-                break
-            count += 1
-        gone = self.starts[count][1]
-        if 2 * gone >= len(self.writes):  # only if at least half go, to amortise the renumbering
-            del self.writes[:gone]
-            self.starts = [(number, start - gone) for number, start in self.starts[count:]]
-            for deferred in self.undos.values():
-                deferred.index -= gone
-            self.undos = {deferred.index: deferred for deferred in self.undos.values()}
 
 
 class EditCache:
@@ -83,8 +35,9 @@ class EditCache:
         pending: Writes to unloaded chunks, until they are on disk and nothing else needs them.
         notes: JSON text by key, saved along with the chunks.
         damaged_notes: The keys of the saved notes that cannot be read, until they are replaced.
-        deferred_bytes: Roughly the memory of the pending writes made since the last snapshot.
-        tops: For each region of the save with known edits, the z of its highest edited chunk.
+        deferred_bytes: Roughly the memory of the pending writes and blob updates since the last snapshot.
+        chunk_bytes: Likewise, of the whole chunks.
+        index: The chunks that are known to hold edits.
     """
 
     def __init__(
@@ -100,42 +53,47 @@ class EditCache:
         self.pending: dict[Voxel, Pending] = {}
         self.notes = {} if store is None else store.notes
         self.damaged_notes = set() if store is None else store.damaged_notes
-        self.deferred_bytes = 0
-        self.tops: dict[SaveRegion, int] = {}
-        self.writer = Writer(self._open_store, pool)
+        self.deferred_bytes = self.chunk_bytes = 0
+        self.index = EditIndex()
+        self.blobs = BlobCache(lambda: self._store, lambda error: self.writer.failures.append(error))
+        self.writer: Writer = Writer(self._open_store, self.blobs, pool)
         self._store, self._meta, self._blocks, self._may_be_loading = store, meta, blocks, may_be_loading
         self._opening = threading.Lock()
         self._on_disk: int = 0 if store is None else store.meta.get("saves", 0)
         self._changes = Snapshot(self._on_disk + 1)
         self._forgetting: Iterator[None] | None = None
-        self._edited: dict[SaveRegion, set[Voxel]] = {}
-        # None: the file began empty, so `_edited` is complete.
+        # None: the file began empty, so `index` is complete.
         self._regions_read: set[SaveRegion] | None = None if store is None or store.is_new else set()
         if store is not None:
             store.start(meta, blocks)
 
     @property
     def unsaved(self) -> int:
-        """How many chunks and notes have changed since the last snapshot."""
-        return len(self._changes.chunks) + len(self._changes.pending) + len(self._changes.notes)
+        """How many chunks, notes and blobs have changed since the last snapshot."""
+        changes = self._changes
+        return len(changes.chunks) + len(changes.pending) + len(changes.notes) + changes.blob_updates
 
     def keep(self, coord: Voxel, chunk: SavedChunk) -> None:
         """Note the new state of a chunk that is in memory."""
-        if coord not in self.saved_chunks:
-            self._note_edited(region_of(coord), [coord])
+        if coord not in self._changes.chunks:
+            self.index.add(coord)
+            self.chunk_bytes += chunk.packed.nbytes
         self.saved_chunks[coord] = self._changes.chunks[coord] = chunk
 
     def defer(self, coord: Voxel, write: Write, undo_bytes: int) -> DeferredUndo:
         """Note a write to a chunk that is not in memory. The caller must later `withdraw` the result."""
         pending, number, size = self.pending.get(coord), self._changes.number, write.nbytes
+        new = self._changes.pending.get(coord)
         if pending is None:
             pending = self.pending[coord] = Pending(number)
-            self._note_edited(region_of(coord), [coord])
+            self.index.add(coord)
+        elif pending.last != number:
+            pending.begin_save(number)
+        if new is None:
+            new = self._changes.pending[coord] = NewWrites([], pending.first, pending.groups[-1][0])
         index = len(pending.writes)
-        if pending.last != number:
-            pending.starts.append((number, index))
         pending.writes.append(write)
-        self._changes.pending.setdefault(coord, []).append(write)
+        new.writes.append(write)
         self.deferred_bytes += size
         deferred = pending.undos[index] = DeferredUndo(coord, index, size + undo_bytes)
         return deferred
@@ -150,16 +108,17 @@ class EditCache:
             or deferred.index != len(pending.writes) - 1
         ):
             return False
-        del pending.undos[deferred.index], pending.writes[-1], unsaved[-1]
-        if not unsaved:
+        del pending.undos[deferred.index], pending.writes[-1], unsaved.writes[-1]
+        if not unsaved.writes:
             del self._changes.pending[deferred.coord]
         if not pending.writes:
             del self.pending[deferred.coord]
-        elif not unsaved:
-            pending.starts.pop()
+        elif not unsaved.writes:
+            pending.cancel_save()
             self.trim(deferred.coord)
         return True
 
+    @atomic
     def set_note(self, key: str, text: str | None) -> None:
         if self.notes.get(key) != text or key in self.damaged_notes:
             self.damaged_notes.discard(key)
@@ -169,6 +128,12 @@ class EditCache:
             else:
                 self.notes[key] = text
 
+    @atomic
+    def update_blobs(self, name: str, update: BlobUpdate, nbytes: int) -> None:
+        self.blobs.queue(name, update, self._changes.blobs)
+        self._changes.blob_updates += 1
+        self.deferred_bytes += nbytes
+
     def discard(self, coord: Voxel) -> None:
         """Forget all edits of a chunk that is not in memory. It must not load before the next save ends."""
         self._changes.discarded.add(coord)
@@ -176,7 +141,7 @@ class EditCache:
         if (pending := self.pending.pop(coord, None)) is not None:
             for deferred in pending.undos.values():
                 deferred.undo = []
-        self._edited.get(region_of(coord), set()).discard(coord)
+        self.index.discard(coord)
 
     def withdraw(self, deferred: DeferredUndo) -> None:
         """Release a deferred undo that the history no longer needs."""
@@ -197,23 +162,17 @@ class EditCache:
             del self.pending[coord]
 
     def knows(self, region: SaveRegion) -> bool:
-        """Whether `edited_in` is complete for a region."""
+        """Whether `index` is complete for a region."""
         return self._regions_read is None or region in self._regions_read
-
-    def edited_in(self, region: SaveRegion) -> set[Voxel] | frozenset[Voxel]:
-        return self._edited.get(region, frozenset())
-
-    def is_edited(self, coord: Voxel) -> bool:
-        return coord in self.edited_in(region_of(coord))
 
     @property
     def knows_any(self) -> bool:
         """Whether any chunk is known to have edits."""
-        return bool(self.tops)
+        return bool(self.index.tops)
 
     @property
     def knows_all(self) -> bool:
-        """Whether `edited_in` is complete for every region."""
+        """Whether `index` is complete for every region."""
         return self._regions_read is None
 
     def read_index(self) -> dict[SaveRegion, set[Voxel]]:
@@ -229,38 +188,23 @@ class EditCache:
         if not index:
             self._regions_read = None
 
+    @uninterrupted
     def all_edited(self) -> list[Voxel]:
         """Every chunk that holds edits, in order. It may block on the disk."""
         if not self.knows_all:
             index = self.read_index()
             self.learn_index(index, len(index))
-        return sorted(itertools.chain.from_iterable(self._edited.values()))
-
-    def edited_between(self, first: Voxel, last: Voxel) -> list[Voxel]:
-        """The edited chunks from `first` to `last` inclusive, as far as they are known."""
-        (x0, y0, z0), (x1, y1, z1) = first, last
-        xs, ys = (range(a, b + 1) for a, b in zip(region_of(first), region_of(last), strict=True))
-        if len(xs) * len(ys) <= len(self._edited):
-            regions: Iterable[SaveRegion] = itertools.product(xs, ys)
-        else:
-            regions = [region for region in self._edited if region[0] in xs and region[1] in ys]
-        return [
-            (x, y, z)
-            for region in regions
-            for x, y, z in self._edited.get(region, ())
-            if x0 <= x <= x1 and y0 <= y <= y1 and z0 <= z <= z1
-        ]
+        return self.index.all()
 
     def may_be_on_disk(self, coord: Voxel) -> bool:
-        return self._store is not None and (self.is_edited(coord) or not self.knows(region_of(coord)))
+        return self._store is not None and (coord in self.index or not self.knows(region_of(coord)))
 
     def learn(self, regions: dict[SaveRegion, set[Voxel]]) -> None:
         """Add the result of `read_regions` to the index of edited chunks."""
         for region, coords in regions.items():
             if self._regions_read is not None and region not in self._regions_read:
                 self._regions_read.add(region)
-                if coords:
-                    self._note_edited(region, coords)
+                self.index.add_region(region, coords)
 
     def read_regions(self, regions: set[SaveRegion]) -> dict[SaveRegion, set[Voxel]]:
         """The saved chunks of each region. It blocks on the disk; any thread may call it."""
@@ -270,13 +214,19 @@ class EditCache:
         """What the save holds for a chunk. It blocks on the disk; any thread may call it."""
         return self._open_store().load(coord)
 
-    def flush(self, then: Callable[[Store], None] | None = None) -> Future[None]:
+    def flush(self, backup: Path | None, here: bool) -> Future[None]:
         """Hand all changes to the writer. See `VoxelMap.flush`, which first freezes the chunks."""
-        self.deferred_bytes = 0
-        if not self._changes:
-            return self.writer.submit(None, then)
-        snapshot, self._changes = self._changes, Snapshot(self._changes.number + 1)
-        return self.writer.submit(snapshot, then)
+        self.deferred_bytes = self.chunk_bytes = 0
+        snapshot = self._changes or None
+        if snapshot is not None:
+            self._changes = Snapshot(snapshot.number + 1)
+        elif (
+            self.is_temporary and backup is None and not self.writer.behind
+        ):  # nobody else can touch that file
+            done = AwaitableFuture[None]()
+            done.set_result(None)
+            return done
+        return self.writer.submit(snapshot, backup, here)
 
     @property
     def can_forget(self) -> bool:
@@ -300,14 +250,8 @@ class EditCache:
             self._store.close()
         self.saved_chunks.clear()
         self.pending.clear()
-        self._edited.clear()
-        self.tops.clear()
+        self.index.clear()
         self._changes, self._forgetting = Snapshot(self._changes.number), None
-
-    def _note_edited(self, region: SaveRegion, coords: Collection[Voxel]) -> None:
-        self._edited.setdefault(region, set()).update(coords)
-        top = max(z for _, _, z in coords)
-        self.tops[region] = max(top, self.tops.get(region, top))
 
     def _forget(self, snapshot: Snapshot) -> Iterator[None]:
         self._on_disk = snapshot.number

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-import contextlib
+import itertools
 import logging
 import secrets
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from voxelecs.checks import Voxel
 from voxelecs.errors import OutOfBounds, UsageError
+from voxelecs.interrupts import atomic
 from voxelecs.signals import Signal
 from voxelecs.storage import boxes
-from voxelecs.voxels.edit_cache import DeferredUndo
 from voxelecs.voxels.edits import writes as shapes
 from voxelecs.voxels.edits.apply import Restore
 from voxelecs.voxels.edits.record import EditRecord, record_of
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, Write
 from voxelecs.voxels.history import History, Step, Steps, withdraw
+from voxelecs.voxels.pending import DeferredUndo
+from voxelecs.voxels.read_retries import ReadRetries
 from voxelecs.voxels.saver import Saver
 from voxelecs.voxels.voxel_map import VoxelMap
 
@@ -27,9 +29,12 @@ _new = tuple.__new__  # makes a named tuple in a third of the time
 
 
 @dataclass
-class _Batch:
-    writes: list[Write] = field(default_factory=list)
+class _OpenBatch:
+    """What the outermost `with world.batch()` has gathered: each edit's source and writes, and their undo."""
+
+    edits: list[tuple[str, Sequence[Write]]] = field(default_factory=list)
     undo: Step = field(default_factory=list)
+    is_abandoned: bool = False
 
 
 def _removals(undo: Step) -> list[Write]:
@@ -46,6 +51,7 @@ class Editor:
     Attributes:
         source: A random name for this world, which its records carry.
         saver: Decides when the edits go to disk.
+        read_retries: The chunks to read from it again.
         records: The edits that `on_edit` has yet to emit.
     """
 
@@ -54,11 +60,13 @@ class Editor:
         self._steps = Steps(voxels.edit_cache)
         self.history = History(self._steps)
         self.saver = Saver(voxels, lambda: self._batch is not None)
+        self.read_retries = ReadRetries(lambda: self.saver.clock())
         self.source = secrets.token_hex(8)
         self._on_edit = on_edit
         self.records: deque[EditRecord] = deque()
-        self._batch: _Batch | None = None
+        self._batch: _OpenBatch | None = None
 
+    @atomic
     def set_voxel(self, x: int, y: int, z: int, block: int) -> None:
         """`write` for one voxel, which games call in loops."""
         lo, hi, bounds = (x, y, z), (x + 1, y + 1, z + 1), self.voxels.bounds
@@ -70,6 +78,7 @@ class Editor:
             write = _new(BoxWrite, (lo, hi, block, None))
             self._commit((write, *_removals(undo)) if len(undo) > 1 else (write,), undo, self.source, True)
 
+    @atomic
     def write(
         self, writes: Sequence[Write], source: str | None = None, undoable: bool = True, whole: bool = False
     ) -> None:
@@ -89,21 +98,27 @@ class Editor:
             effective = [*writes, *_removals(undo)] if whole else effective
             self._commit(effective, undo, self.source if source is None else source, undoable)
 
-    @contextlib.contextmanager
-    def batch(self, undoable: bool = True) -> Iterator[None]:
-        outermost = self._batch is None
-        batch = self._batch = self._batch or _Batch()
-        writes, steps = len(batch.writes), len(batch.undo)
+    def begin_batch(self) -> tuple[int, int] | None:
+        """Returns the mark for `end_batch`: None for the outermost batch, or else where this one begins."""
+        if self._batch is not None:
+            return len(self._batch.edits), len(self._batch.undo)
+        self._batch = _OpenBatch()
+        return None
+
+    def end_batch(self, mark: tuple[int, int] | None, keep: bool, undoable: bool) -> None:
+        if (batch := self._batch) is None:  # a suspended task's inner batch has outlived the outer one
+            return
         try:
-            yield
-        except BaseException:
-            self._roll_back_to(batch, writes, steps)
-            raise
+            if batch.is_abandoned or not keep:
+                self._roll_back_to(batch, *mark or (0, 0))
         finally:
-            if outermost:
+            if mark is None:
                 self._batch = None
-        if outermost and batch.undo:
-            self._commit(batch.writes, batch.undo, self.source, undoable)
+        if mark is None and batch.undo:
+            self._keep_undo(batch.undo, undoable)
+            for source, edits in itertools.groupby(batch.edits, lambda edit: edit[0]):
+                self._record([write for _, writes in edits for write in writes], source)
+            self._end_edit()
 
     @property
     def in_batch(self) -> bool:
@@ -113,6 +128,7 @@ class Editor:
         if self._batch is not None:
             raise UsageError(f"{call} cannot be called inside world.batch(), which may yet be rolled back")
 
+    @atomic
     def travel(self, back: bool) -> bool:
         """Undo one step if `back`, or else redo one. Returns False if there is none."""
         self.refuse_in_batch("undo()" if back else "redo()")
@@ -123,7 +139,8 @@ class Editor:
         self._steps.pop(back)
         self._steps.push(undo, not back)
         if undo:
-            self._announce(effective, self.source)
+            self._record(effective, self.source)
+            self._end_edit()
         return True
 
     def _apply(self, writes: Sequence[Write]) -> tuple[list[Write], Step]:
@@ -139,7 +156,7 @@ class Editor:
                     effective.append(write)
                     if not isinstance(write, DataWrite):
                         effective += _removals(undo[before:])
-        except BaseException:  # Ctrl-C, or no memory: the save at exit must not hold half an edit
+        except BaseException:  # no memory, for one: the save at exit must not hold half an edit
             self._roll_back(undo)
             raise
         return effective, undo
@@ -153,33 +170,42 @@ class Editor:
                         withdraw(edit_cache, self.voxels.write(coord, chunk_write))
         withdraw(edit_cache, step)
 
-    def _roll_back_to(self, batch: _Batch, writes: int, steps: int) -> None:
+    def _roll_back_to(self, batch: _OpenBatch, edits: int, steps: int) -> None:
         undone = batch.undo[steps:]
-        del batch.writes[writes:], batch.undo[steps:]
+        del batch.edits[edits:], batch.undo[steps:]
         self._roll_back(undone)
 
-    def abandon_batch(self) -> None:
-        """Roll back the batch under way, if any: the world is closing, or the program is ending."""
+    @atomic
+    def save_now(self) -> None:
+        """Save on this thread, without any batch under way: the world or the program is ending."""
         if self._batch is not None and self._batch.undo:
             _log.warning("the world was closed inside world.batch(), so that batch is rolled back")
+            self._batch.is_abandoned = True  # so that its remaining edits are not kept without these
             self._roll_back_to(self._batch, 0, 0)
+        self.voxels.flush(here=True).result()
 
     def _commit(self, writes: Sequence[Write], undo: Step, source: str, undoable: bool) -> None:
         if self._batch is not None:
-            self._batch.writes += writes
+            self._batch.edits.append((source, writes))
             self._batch.undo += undo
             return
+        self._keep_undo(undo, undoable)
+        self._record(writes, source)
+        self._end_edit()
+
+    def _keep_undo(self, undo: Step, undoable: bool) -> None:
         if undoable:
             self._steps.add(undo)
         else:
             withdraw(self.voxels.edit_cache, undo)
-        self._announce(writes, source)
 
-    def _announce(self, writes: Sequence[Write], source: str) -> None:
-        self.voxels.dirty.end_edit()
+    def _record(self, writes: Sequence[Write], source: str) -> None:
         if self._on_edit.handlers:
             self.records.append(record_of(writes, self.voxels.blocks, source))
-        self.saver.spill()
+
+    def _end_edit(self) -> None:
+        self.voxels.dirty.end_edit()
+        self.saver.after_edit()
 
     def _inverse(self, step: Step) -> list[Write]:
         """The writes that undo a step. Chunks that were unloaded when it was made are loaded for this."""

@@ -6,8 +6,10 @@ from collections import deque
 from collections.abc import Iterable
 
 from voxelecs import checks
-from voxelecs.voxels.edit_cache import DeferredUndo, EditCache
+from voxelecs.interrupts import atomic
+from voxelecs.voxels.edit_cache import EditCache
 from voxelecs.voxels.edits.apply import Undo
+from voxelecs.voxels.pending import DeferredUndo
 
 Step = list[Undo | DeferredUndo]  # in the order of the writes; undone from the end
 
@@ -69,6 +71,7 @@ class History:
         return self._steps.limit
 
     @limit.setter
+    @atomic
     def limit(self, value: int) -> None:
         self._steps.limit = checks.integer(value, "limit", 0)
         self._steps.trim(self._steps.limit)
@@ -88,6 +91,7 @@ class History:
         """Whether `world.redo()` has a step to make again."""
         return self._steps.top(False) is not None
 
+    @atomic
     def clear(self) -> None:
         """Forget every step: for example, once a game has built its level."""
         self._steps.trim(0)

@@ -9,9 +9,10 @@ from typing import Any
 from voxelecs import checks
 from voxelecs.checks import Voxel, VoxelLike
 from voxelecs.errors import StorageError
-from voxelecs.storage.boxes import chunks_in, moved, overlap
+from voxelecs.storage.boxes import chunks_in
 from voxelecs.voxels.edit_cache import EditCache
 from voxelecs.voxels.editor import Editor
+from voxelecs.voxels.edits.apply import voxels_with_data
 from voxelecs.voxels.edits.codec import TEXT_LIMIT, canonical_json
 from voxelecs.voxels.edits.writes import DataWrite
 from voxelecs.voxels.saving.format import GAME_NOTE
@@ -70,12 +71,8 @@ class VoxelData:
         """Every value in a box, by voxel. Like any read, it loads what is not in memory."""
         self._check()
         box, voxels = checks.box(lo, hi), self._editor.voxels
-        return {
-            voxel: json.loads(text)
-            for coord in chunks_in(*box, voxels.shift)
-            for voxel, text in voxels.data_in(coord).items()
-            if overlap((voxel, moved(voxel, (1, 1, 1))), box)
-        }
+        chunks = map(voxels.data_in, chunks_in(*box, voxels.shift))
+        return {voxel: json.loads(data[voxel]) for data in chunks for voxel in voxels_with_data(data, *box)}
 
     def _stored(self, voxel: VoxelLike) -> str | None:
         self._check()

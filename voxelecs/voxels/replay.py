@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import deque
 
 from voxelecs.checks import Voxel
-from voxelecs.voxels.edit_cache import Pending
-from voxelecs.voxels.edits.apply import Flags, Undo, apply_with_data
+from voxelecs.voxels.edits.apply import Flags, Undo, apply_with_data, updated
 from voxelecs.voxels.edits.writes import Write
-from voxelecs.voxels.saving.store import SavedChunk, Stored
+from voxelecs.voxels.pending import Pending
+from voxelecs.voxels.saving.rows import SavedChunk
+from voxelecs.voxels.saving.store import Stored
 
 
 class EditReplay:
@@ -19,7 +20,7 @@ class EditReplay:
         has_writes: Whether any write was applied, so that the chunk must be saved in full.
     """
 
-    __slots__ = ("_applied", "_private", "_saved", "_size", "chunk", "coord", "has_writes")
+    __slots__ = ("_applied", "_private", "_private_data", "_saved", "_size", "chunk", "coord", "has_writes")
 
     def __init__(
         self, coord: Voxel, size: int, base: SavedChunk, stored: Stored, pending: Pending | None
@@ -28,7 +29,7 @@ class EditReplay:
         self.chunk = base
         self.has_writes = False
         self._size = size
-        self._private = False
+        self._private = self._private_data = False
         self._applied = 0
         self._saved: deque[Write] | None = None
         if stored.pending:  # rows from `pending.first` on are in memory too, with their deferred undos
@@ -50,9 +51,11 @@ class EditReplay:
 
     def _apply(self, write: Write, flags: Flags) -> list[Undo]:
         packed, data = self.chunk
-        change, data, undo = apply_with_data(packed, data, self._private, self._size, write, flags)
+        change, data_writes, undo = apply_with_data(packed, data, self._private, self._size, write, flags)
         if change is not None:
             packed = change.packed
             self._private = packed.words is not None
+        if data_writes:
+            data, self._private_data = updated(data, self._private_data, data_writes), True
         self.chunk, self.has_writes = SavedChunk(packed, data), True
         return undo

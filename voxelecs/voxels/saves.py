@@ -10,6 +10,7 @@ from pathlib import Path
 from voxelecs import checks
 from voxelecs.checks import Voxel, VoxelLike
 from voxelecs.errors import DamagedChunk
+from voxelecs.interrupts import atomic
 from voxelecs.voxels.editor import Editor
 
 
@@ -20,6 +21,29 @@ def checked_path(path: object, name: str = "path") -> Path:
     if not text or "\0" in text:
         raise ValueError(f"{name} must name a file, not {text!r}")
     return Path(text).expanduser()
+
+
+def restore_backup(
+    backup: str | os.PathLike[str], path: str | os.PathLike[str], *, check: bool = True
+) -> None:
+    """Put a copy of a backup in the place of a save that no world has open. It blocks until that is on disk.
+
+    Copying the file by hand is not safe: a journal that a crash left beside the save would be applied to it.
+
+    Args:
+        backup: Any save. It stays as it is.
+        path: The save to replace. It need not exist, and may be damaged.
+        check: Whether to read all of the backup first, and refuse it if any part is damaged.
+
+    Raises:
+        StorageError: If either file is open or cannot be used. The save is then as it was.
+    """
+    from voxelecs.voxels.saving.report import restore
+
+    source, target = checked_path(backup, "backup"), checked_path(path)
+    if os.path.exists(source) and os.path.exists(target) and os.path.samefile(source, target):
+        raise ValueError(f"backup and path are the same file, {str(target)!r}")
+    restore(source, target, checks.flag(check, "check"))
 
 
 class Saves:
@@ -54,13 +78,14 @@ class Saves:
     def backup(self, path: str | os.PathLike[str]) -> Future[None]:
         """Save, then copy the save to `path` in the background. It works for a world with no `path` too.
 
-        The copy is a complete save. The future raises `StorageError` if it could not be made, and then
-        a file that was at `path` is untouched.
+        The copy holds the whole world, even if the save itself can no longer be written. The future raises
+        `StorageError` if it could not be made, and then a file that was at `path` is untouched.
         """
         self._check()
         target = checked_path(path).absolute()
-        return self._saver.save("backup()", lambda store: store.backup(target))
+        return self._saver.save("backup()", target)
 
+    @atomic
     def discard(self, coord: VoxelLike) -> None:
         """Give up a damaged chunk: delete its rows from the save, for good, and generate it afresh.
 
@@ -77,7 +102,7 @@ class Saves:
             self._voxels.fetch(chunk)
         except DamagedChunk:
             self._edit_cache.discard(chunk)
-            self._voxels.flush().result()
+            self._voxels.flush(here=True).result()
             self._reload(chunk)
         else:
             raise ValueError(f"coord {chunk} is not a damaged chunk")

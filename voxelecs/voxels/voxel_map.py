@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
-from voxelecs.errors import AllocationFailed, ChunkError, GenerationFailed
+from voxelecs.errors import AllocationFailed, ChunkError, GenerationFailed, ReadFailed, StorageError
 from voxelecs.generation.bound import BoundGenerator
+from voxelecs.interrupts import atomic, uninterrupted
 from voxelecs.jobs import ThreadPoolManager
 from voxelecs.signals import Signal
 from voxelecs.storage import boxes, changes
@@ -19,13 +21,25 @@ from voxelecs.storage.boxes import Box, chunk_box, overlap, shape_of
 from voxelecs.storage.chunk_map import ChunkMap, Coords
 from voxelecs.storage.palette_chunk import PaletteChunk, unpack
 from voxelecs.voxels.dirty_tracker import DirtyBox, DirtyTracker, VoxelWrite
-from voxelecs.voxels.edit_cache import DeferredUndo, EditCache, Pending
+from voxelecs.voxels.edit_cache import EditCache
 from voxelecs.voxels.edits import writes
-from voxelecs.voxels.edits.apply import NO_DATA, Data, Flags, Undo, apply_with_data, apply_write, relights
+from voxelecs.voxels.edits.apply import (
+    NO_DATA,
+    Data,
+    Flags,
+    Undo,
+    apply_with_data,
+    apply_write,
+    relights,
+    updated,
+)
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, Write
+from voxelecs.voxels.pending import DeferredUndo, Pending
 from voxelecs.voxels.replay import EditReplay
+from voxelecs.voxels.saving.database import DamagedFile
 from voxelecs.voxels.saving.format import SaveRegion, region_of
-from voxelecs.voxels.saving.store import SavedChunk, Store, Stored
+from voxelecs.voxels.saving.rows import SavedChunk
+from voxelecs.voxels.saving.store import Store, Stored
 
 _SPARE_VOXELS = 2**26  # chunks that only blocking reads have brought in
 _AIR = PaletteChunk.uniform(0)
@@ -39,6 +53,8 @@ def chunk_error(kind: type[ChunkError], coord: Voxel, size: int, cause: BaseExce
     error: ChunkError
     if isinstance(cause, MemoryError):
         error = AllocationFailed(coord, getattr(cause, "_total_size", 2 * size**3))  # numpy tells the size
+    elif isinstance(cause, ReadFailed) or type(cause) is StorageError:
+        error = ReadFailed(coord, str(cause))
     else:
         error = kind(coord, f"{type(cause).__name__}: {cause}")
     error.__cause__ = cause
@@ -103,6 +119,7 @@ class VoxelMap:
         self._is_saving = False
         self.unloaded_unsaved = False
         self._data: dict[Voxel, Data] = {}
+        self._private_data: set[Voxel] = set()  # the chunks whose data has been copied since the last flush
         self._set_voxel: Callable[[int, int, int, bool], int] = changes.set_voxel.warm_up()
         self._spare: dict[Voxel, None] = {}
         self._most_spare = min(_SPARE_VOXELS // size**3, 4096)
@@ -134,7 +151,7 @@ class VoxelMap:
         """Whether a chunk has no known edit and no part outside the bounds, and so needs no `EditReplay`."""
         if self.bounds is not None and overlap(box := chunk_box(coord, self.shift), self.bounds) != box:
             return False
-        return not self.edit_cache.is_edited(coord)
+        return coord not in self.edit_cache.index
 
     def fetch(self, coord: Voxel) -> PaletteChunk:
         """A chunk's voxels, loaded or generated on the spot if need be. Outside the bounds, air.
@@ -145,17 +162,7 @@ class VoxelMap:
         packed = self.resident.chunks.get(coord)
         if packed is not None:
             return packed
-        if not self.in_bounds(coord):
-            return _AIR
-        stored = Stored(self.edit_cache.saved_chunks.get(coord))
-        if stored.saved is None:
-            self.fetch_region(region_of(coord))
-            if self.edit_cache.may_be_on_disk(coord):
-                stored = self.edit_cache.read(coord)
-        replay = self.begin(coord, stored, None if stored.saved else self._generate(coord))
-        while not self.advance(replay):
-            pass
-        return replay.chunk.packed
+        return self._load(coord) if self.in_bounds(coord) else _AIR
 
     def capture(self, coord: Voxel) -> Capture:
         """A way for a job to get a chunk as it is now, or later, without bringing it into memory.
@@ -184,6 +191,7 @@ class VoxelMap:
 
         return Capture(read, needs_disk)
 
+    @uninterrupted
     def fetch_region(self, region: SaveRegion) -> None:
         """Learn, on the spot if need be, which chunks of a region hold edits."""
         if not self.edit_cache.knows(region):
@@ -226,15 +234,16 @@ class VoxelMap:
                 return [self._defer(coord, write)]
             self._install(coord, whole)
             packed = whole.packed
-        before = self._data.get(coord, NO_DATA)
+        data = self._data.get(coord, NO_DATA)
         flags = self.blocks.tables.flags
-        change, data, undo = apply_with_data(
-            packed, before, resident.writable(packed), self.size, write, flags
+        change, data_writes, undo = apply_with_data(
+            packed, data, resident.writable(packed), self.size, write, flags
         )
         if not undo:
             return []
-        if data is not before:
-            self._data[coord] = data
+        if data_writes:
+            data = self._data[coord] = updated(data, coord in self._private_data, data_writes)
+            self._private_data.add(coord)
         if change is None:
             self.edit_cache.keep(coord, SavedChunk(packed, data))
         else:
@@ -287,8 +296,9 @@ class VoxelMap:
         self._install(coord, replay.chunk)
         return True
 
-    def flush(self, then: Callable[[Store], None] | None = None) -> Future[None]:
-        """Start to save everything as it is now."""
+    @atomic
+    def flush(self, backup: Path | None = None, here: bool = False) -> Future[None]:
+        """Start to save everything as it is now, and then to copy the save. `here` does it on this thread."""
         if not self._is_saving:  # a handler's own edits may start a save
             self._is_saving = True
             try:
@@ -297,14 +307,35 @@ class VoxelMap:
                 self._is_saving = False
         if self.edit_cache.unsaved:
             self.resident.lease()  # later writes copy a chunk, and leave the writer's alone
+        self._private_data.clear()
         self.unloaded_unsaved = False
-        return self.edit_cache.flush(then)
+        return self.edit_cache.flush(backup, here)
 
     def clear(self) -> None:
         self.resident.clear()
         self.dirty.take()
         self._data.clear()
         self._spare.clear()
+
+    @uninterrupted
+    def _load(self, coord: Voxel) -> PaletteChunk:
+        stored = Stored(self.edit_cache.saved_chunks.get(coord))
+        if stored.saved is None:
+            try:
+                self.fetch_region(region_of(coord))
+            except StorageError as error:
+                if isinstance(error, DamagedFile):  # the index is, and perhaps not this chunk
+                    raise
+                raise ReadFailed(coord, str(error)) from error
+            if self.edit_cache.may_be_on_disk(coord):
+                stored = self.edit_cache.read(coord)
+        return self._finish(self.begin(coord, stored, None if stored.saved else self._generate(coord)))
+
+    @atomic
+    def _finish(self, replay: EditReplay) -> PaletteChunk:
+        while not self.advance(replay):
+            pass
+        return replay.chunk.packed
 
     def _defer(self, coord: Voxel, write: Write) -> DeferredUndo:
         deferred = self.edit_cache.defer(coord, write, min(16 * writes.volume(write), self.size**3 // 2))
@@ -332,6 +363,7 @@ class VoxelMap:
 
     def _forget(self, coord: Voxel) -> None:
         self._data.pop(coord, None)
+        self._private_data.discard(coord)
         self.unloaded_unsaved |= coord in self.edit_cache.saved_chunks
 
     def _install(self, coord: Voxel, whole: SavedChunk) -> None:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import atexit
+import functools
 import os
 from collections.abc import Callable, Sized
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import voxelecs
-from voxelecs import Blocks, ChunkFlag, JobQueue, SaveSystem, StorageError, ThreadPoolManager, checks
+from voxelecs import Blocks, ChunkFlag, SaveSystem, StorageError, ThreadPoolManager, checks
 from voxelecs.generation.generator import as_generator
+from voxelecs.interrupts import interruptibly, uninterrupted
 from voxelecs.signals import Signal, log
 from voxelecs.storage.boxes import overlap
 from voxelecs.streaming.context import WorldContext
@@ -27,12 +28,30 @@ from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.saving.settings import WorldIdentity, reconcile
 from voxelecs.voxels.saving.store import Store
 from voxelecs.voxels.voxel_map import VoxelMap
+from voxelecs.world import exits
 from voxelecs.world.warming import warm_up_bound
 
 # A feature adds its own system when a game first uses it.
 _CORE_SYSTEMS = DirtySystem, ScheduleSystem, GenerateSystem, MeshSystem, SwapSystem, UploadSystem, SaveSystem
-_open: dict[WorldContext, int] = {}  # with the process that opened each: a forked child must not save it
 _closing: set[WorldContext] = set()
+
+_F = TypeVar("_F", bound=Callable[..., None])
+
+
+def opens_world(init: _F) -> _F:
+    """For `VoxelWorld.__init__`. If it raises, nobody gets the world, so the world must not keep its file."""
+    guarded = uninterrupted(init)
+
+    @functools.wraps(init)
+    def opening(world: voxelecs.VoxelWorld, /, *args: Any, **kwargs: Any) -> None:
+        try:
+            guarded(world, *args, **kwargs)
+        except BaseException:
+            if hasattr(world, "chunks") and exits.is_open(world.chunks.context):
+                world.close(save=False)
+            raise
+
+    return cast("_F", opening)
 
 
 def checked_identity(generator: object, seed: object, chunk_size: object, bounds: Any) -> WorldIdentity:
@@ -78,7 +97,7 @@ def open_voxels(
         identity = WorldIdentity(generator, seed, size, identity.bounds)
         checked_distance(context.settings.view_distance, "view_distance", size)
         bound = generator.bound_to(blocks, seed)
-        warm_up_bound(bound)
+        interruptibly(warm_up_bound, bound)
         meta, edited = identity.as_meta(), Signal[Any](context.call)
         voxels = VoxelMap(size, identity.bounds, blocks, bound, store, meta, pool, edited)
     except BaseException:
@@ -101,9 +120,12 @@ def start(world: voxelecs.VoxelWorld, light: bool) -> None:
     scheduler.add_world(context)
     for kind in _CORE_SYSTEMS:
         scheduler.require(kind)
-    _open[context] = os.getpid()
+    context.editor.saver.in_tick = Scheduler.is_any_ticking
+    context.editor.saver.drop_distant_boxes = world.resource(EditMarker).drop_distant_boxes
+    exits.add(context)
 
 
+@uninterrupted
 def close_world(world: voxelecs.VoxelWorld, save: bool, detach: Callable[[], None]) -> None:
     """Raises `StorageError`, and leaves the world open, if it cannot be saved."""
     context, editor, scheduler = world.chunks.context, world.resource(Editor), world.resource(Scheduler)
@@ -116,7 +138,7 @@ def close_world(world: voxelecs.VoxelWorld, save: bool, detach: Callable[[], Non
         _closing.remove(context)
     with context.entered():
         context.thread = None
-        del _open[context]
+        exits.remove(context)
         for resource in reversed(context.all_resources()):
             if hasattr(resource, "close") and not getattr(resource, "closed", False):
                 try:
@@ -156,26 +178,7 @@ def _unload_and_save(world: voxelecs.VoxelWorld, save: bool) -> None:
 
 
 def _save_now(editor: Editor) -> None:
-    editor.abandon_batch()
-    saved = editor.voxels.flush()
-    editor.voxels.edit_cache.writer.drain()  # on this thread: at exit no worker would do it
     try:
-        saved.result()
+        editor.save_now()
     except StorageError as error:
         raise StorageError(f"{error}; the world is still open, with its edits in memory") from error
-
-
-@atexit.register  # after the pool's own hook, and so run before it
-def _save_at_exit() -> None:
-    """Only what matters outside the process: Panda3D may be half gone by now."""
-    for context, process in list(_open.items()):
-        if process == os.getpid():
-            editor = context.editor
-            for queue in context.all_resources(JobQueue):
-                queue.cancel_jobs()
-            try:
-                if not editor.voxels.edit_cache.is_temporary:
-                    _save_now(editor)
-                    editor.voxels.edit_cache.close()
-            except StorageError as error:
-                log.error("edits were lost at exit: %s", error.__cause__)

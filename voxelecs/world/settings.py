@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar, overload
 
 from voxelecs import checks
+from voxelecs.interrupts import uninterrupted
 from voxelecs.streaming.context import Settings, WorldContext
 from voxelecs.streaming.viewers import Viewers, checked_distance
 
@@ -31,6 +32,7 @@ class Setting(Generic[_T]):
     def __get__(self, world: Any, owner: type) -> Any:
         return self if world is None else getattr(world.resources(WorldContext)[0].settings, self._name)
 
+    @uninterrupted
     def __set__(self, world: Any, value: _T) -> None:
         settings = world.resource(WorldContext).settings
         checked = self._check(value, self._name, world.chunk_size)

@@ -20,6 +20,7 @@ from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
 from voxelecs.components import ChunkCoord
 from voxelecs.errors import UsageError
 from voxelecs.generation.generator import Generator
+from voxelecs.interrupts import uninterrupted
 from voxelecs.jobs import Job, ThreadPoolManager
 from voxelecs.signals import Signal
 from voxelecs.streaming.changes import ChangeFeed
@@ -36,6 +37,7 @@ from voxelecs.streaming.statistics import Statistics
 from voxelecs.streaming.table import ChunkTable
 from voxelecs.streaming.viewers import Viewer, Viewers, checked_distance
 from voxelecs.voxels.access import VoxelAccess
+from voxelecs.voxels.batch import Batch
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.record import EditRecord, writes_of
 from voxelecs.voxels.mappings import Notes, VoxelData
@@ -136,6 +138,7 @@ class VoxelWorld:
     mesh_edits_in_tick = Setting(settings.switch)
     """Whether a small edit may be meshed on the main thread, within the budget, to show a frame sooner."""
 
+    @lifetime.opens_world
     def __init__(
         self,
         generator: Generator | Callable[..., object] | None = None,
@@ -198,6 +201,10 @@ class VoxelWorld:
             return found[0]
         if not isinstance(kind, type):
             raise TypeError(f"kind must be a class, not {kind!r}")
+        return self._make_resource(kind)
+
+    @uninterrupted
+    def _make_resource(self, kind: type[_R]) -> _R:
         try:
             made: _R = kind(self)  # type: ignore[call-arg]
         except BaseException:
@@ -218,6 +225,7 @@ class VoxelWorld:
 
     # Showing it
 
+    @uninterrupted
     def attach(
         self,
         base: ShowBase,
@@ -297,6 +305,7 @@ class VoxelWorld:
         """The floating origin: the voxel at the origin of `root`."""
         return self._context.frame().origin
 
+    @uninterrupted
     def rebase(self, origin: VoxelLike) -> None:
         """Move the floating origin, so that the scene's numbers stay small far from voxel (0, 0, 0).
 
@@ -309,6 +318,7 @@ class VoxelWorld:
 
     # Streaming
 
+    @uninterrupted
     def add_viewer(
         self,
         target: NodePath[Any] | PointLike,
@@ -347,6 +357,7 @@ class VoxelWorld:
         """
         waiting.settle(self, timeout)
 
+    @uninterrupted
     def ready(self, lo: VoxelLike, hi: VoxelLike, *, meshes: bool | None = None) -> Future[None]:
         """Load a box. A Panda3D task can `await` the future, and its `result()` ticks until it is done.
 
@@ -374,6 +385,7 @@ class VoxelWorld:
         row = self.chunks.row_of(coord)
         return None if row is None else self.chunks.entity(row)
 
+    @uninterrupted
     def mark_dirty(self, coord: VoxelLike) -> None:
         """Have a chunk meshed again, if it is loaded."""
         lifecycle, row = self.resource(ChunkLifecycle), self.chunks.row_of(coord)
@@ -382,6 +394,7 @@ class VoxelWorld:
         with self._context.entered():
             lifecycle.publish(lifecycle.active(rows), self.changes.touched)
 
+    @uninterrupted
     def retry(self, coord: VoxelLike) -> None:
         """Try a failed chunk again. Any other is left alone."""
         lifecycle, place = self.resource(ChunkLifecycle), ChunkCoord(*checks.voxel(coord, "coord"))
@@ -421,7 +434,7 @@ class VoxelWorld:
         return self._access.get(key)
 
     def __setitem__(self, key: Iterable[Index], value: BlockLike | ArrayLike) -> None:
-        """Write a block, or an array of ids, anywhere. It never blocks, and reads back at once."""
+        """Write a block, or an array of ids, anywhere. It waits for no chunk, and reads back at once."""
         self._check()
         self._access.set(key, value)
 
@@ -444,9 +457,12 @@ class VoxelWorld:
         return self.resource(LightProbe).at(voxel) if SkyColumns in self._resources else (15, 0, 0, 0)
 
     def batch(self, *, undoable: bool = True) -> AbstractContextManager[None]:
-        """In a `with` block, make all edits one: one record, one undo step. An exception rolls them back."""
+        """In a `with` block, make all edits one: one undo step, and one record. An exception rolls them back.
+
+        Records that `apply` replays in it keep their sources, so each change of source begins another record.
+        """
         self._check()
-        return self._editor.batch(checks.flag(undoable, "undoable"))
+        return Batch(self._editor, checks.flag(undoable, "undoable"))
 
     def undo(self) -> bool:
         """Take back the last edit. Returns False if there is none."""
@@ -569,6 +585,7 @@ class VoxelWorld:
         """The entities whose `Body` stands within `radius` of a point, nearest first."""
         return self.bodies.near(point, radius)
 
+    @uninterrupted
     def attach_bullet(
         self, physics: Any, *, margin: float = 2.0, friction: float = 0.8, mask: Any = None
     ) -> Colliders:
@@ -622,7 +639,7 @@ class VoxelWorld:
 
     @property
     def closed(self) -> bool:
-        """Whether `close` has been called."""
+        """Whether `close` has been called, or this is a forked child's copy of the world."""
         return self._context.thread is None
 
     def _detach(self) -> None:

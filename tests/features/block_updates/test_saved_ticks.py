@@ -1,11 +1,20 @@
+import contextlib
+import itertools
 import json
+import random
+import sqlite3
 
+import numpy as np
 import pytest
 
 import voxelecs
 from tests.support.block_updates import STEP, places, rules_world, run, run_until_asleep
-from voxelecs import Blocks, StorageError
+from voxelecs import Blocks, RawVoxels, StorageError
+from voxelecs.features.block_updates import entries
+from voxelecs.features.block_updates.ticker import BlockTicker
 from voxelecs.voxels.editor import Editor
+from voxelecs.voxels.saving.format import text_row
+from voxelecs.voxels.saving.store import Store
 
 
 def edit_cache_of(world):
@@ -34,11 +43,6 @@ def test_ticks_are_saved_by_name_and_outlive_runs_that_do_not_use_them(path):
     run(world, 4)
     world.close()
     with rules_world(path=path) as world:
-        assert json.loads(edit_cache_of(world).notes["rules"]) == {
-            "version": 1,
-            "ticks": [{"block": "crop", "event": "tick", "steps": 6, "voxels": [1, 2, 3]}],
-            "changes": [],
-        }
         assert not list(world.notes)
         world[0, 0, 0] = "brick"
         run(world, 20)
@@ -51,7 +55,7 @@ def test_ticks_are_saved_by_name_and_outlive_runs_that_do_not_use_them(path):
     assert calls == [((1, 2, 3), 6)]
     world.close()
     with rules_world(path=path) as world:
-        assert "rules" not in edit_cache_of(world).notes
+        assert world.resource(RawVoxels).read_blobs("rules", [(0, 0, 0)]) == {}
 
 
 def test_a_save_in_the_middle_of_a_step_repeats_and_loses_no_call(path):
@@ -101,12 +105,53 @@ def note(**changes):
     return json.dumps({"version": 1, "ticks": [tick], "changes": []})
 
 
+def save_as_version_1(path, text):
+    rules_world(path=path).close()
+    with contextlib.closing(sqlite3.connect(path)) as file, file:
+        file.executescript("DROP TABLE blobs; DELETE FROM meta WHERE key = 'stamp'; PRAGMA user_version = 1")
+        file.execute("INSERT INTO notes VALUES (?, ?, ?)", text_row("rules", text))
+
+
+def test_the_note_of_version_1_becomes_blobs_that_mean_the_same(path):
+    ticks = [
+        {"block": "stone", "event": "tick", "steps": 5, "voxels": [0, 0, -1, -17, 3, -2]},
+        {"block": "stone", "event": "tick", "steps": 2, "voxels": [1, 0, -1]},
+        {"block": "unknown", "event": "tick", "steps": 1, "voxels": [2, 0, -1]},
+        {"block": None, "event": "neighbour", "steps": 3, "voxels": [4, 4, -1]},
+    ]
+    save_as_version_1(path, json.dumps({"version": 1, "ticks": ticks, "changes": [-9, 0, -1, -7, 1, 0]}))
+    with rules_world(path=path) as world:
+        calls = []
+
+        def rule(event):
+            return lambda *voxel: calls.append((world.rules.steps, event, voxel))
+
+        world.rules.on_tick("stone", rule("tick"))
+        world.rules.on_placed("stone", rule("placed"))
+        world.rules.on_neighbor_changed("stone", rule("neighbour"))
+        run(world, 9)
+    assert sorted(call for call in calls if call[:2] != (1, "neighbour")) == [
+        (1, "placed", (-9, 0, -1)),
+        (1, "placed", (-8, 0, -1)),
+        (2, "tick", (1, 0, -1)),
+        (3, "neighbour", (4, 4, -1)),
+        (5, "tick", (-17, 3, -2)),
+        (5, "tick", (0, 0, -1)),
+    ]
+    with rules_world(path=path) as world:
+        (left,) = (
+            world.resource(RawVoxels).read_blobs("rules", [(0, 0, -1), (-1, 0, -1), (-2, 0, -1)]).values()
+        )
+        names, rows = entries.decode(left, (0, 0, -1), 4)
+        assert [names[row[entries.NAME]] for row in rows] == ["unknown"]
+
+
 @pytest.mark.parametrize(
     "text",
     [
-        "{",
         "[]",
         '{"version": 2, "ticks": [], "changes": []}',
+        '{"version": 2, "clocks": {"": [5, 4]}}',
         '{"version": 1, "ticks": [], "changes": [0, 0, 0, 99, 1, 1]}',
         note(voxels=[0, 0]),
         note(voxels=[0, 0, 1.5]),
@@ -116,13 +161,108 @@ def note(**changes):
         note(block=7),
     ],
 )
-def test_an_unreadable_note_is_reported_and_set_aside(text):
-    world = rules_world()
-    edit_cache_of(world).set_note("rules", text)
+def test_an_unreadable_note_is_reported_and_set_aside(path, text):
+    save_as_version_1(path, text)
+    world = rules_world(path=path)
     world.rules.on_tick("stone", lambda x, y, z: 1 / 0)
     run(world, 2, errors=True)
     assert [type(error) for error in world.errors] == [StorageError]
     assert edit_cache_of(world).notes == {"rules:unreadable": text}
+
+
+@pytest.mark.parametrize(
+    "row", [[9, 0, 0, 0, -1, 1, 0], [0, 0, 0, 0, 3, 1, 0], [-1, 0, 0, 0, 99, 1, 1], [1, 2]]
+)
+def test_an_unreadable_blob_is_reported_and_the_rest_go_on(path, row):
+    world, _ = with_crop(path)
+    world[-1, 2, 3] = "crop"
+    world.rules.schedule((-1, 2, 3), 2)
+    blob = b"\2\0\0\0[]" + np.array(row, "<i8").tobytes()
+    world.resource(RawVoxels).update_blobs("rules", lambda read: {(0, 0, 0): blob})
+    world.close()
+    world, calls = with_crop(path)
+    run(world, 3, errors=True)
+    assert ["(0, 0, 0)" in str(error) for error in world.errors] == [True]
+    assert calls == [((-1, 2, 3), 2)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_tick_comes_once_and_on_time_however_chunks_and_runs_come_and_go(path, seed):
+    rng, homes = random.Random(seed), (0, 400, 800)
+    due, clock, fresh = {}, 0, iter(itertools.product(range(8), repeat=3))
+    for _ in range(4):
+        (world, calls), home = with_crop(path, padding=rng.randrange(3)), 0
+        world.eye.distance = 8
+        for _ in range(60):
+            match rng.randrange(6):
+                case 0 | 1:
+                    x, y, z = next(fresh)
+                    voxel, steps = (x + rng.choice(homes), y, z), rng.randint(1, 25)
+                    world[voxel] = "crop"
+                    world.rules.schedule(voxel, steps)
+                    due[voxel] = clock + steps
+                case 2:
+                    world.eye.position = (home := rng.choice(homes)), 0, 0
+                    world.settle()
+                case 3:
+                    world.save()
+                case _:
+                    run(world)
+                    clock += 1
+                    expected = sorted(v for v, step in due.items() if step <= clock and 0 <= v[0] - home < 8)
+                    assert sorted(voxel for voxel, _ in calls) == expected
+                    calls.clear()
+                    due = {voxel: step for voxel, step in due.items() if voxel not in expected}
+        world.close()
+    assert due
+
+
+def test_a_save_rewrites_only_the_chunks_whose_updates_have_changed(path, monkeypatch):
+    world, _ = with_crop(path)
+    world.rules.falling("sand")
+    world[-24:24, 0, 0] = "crop"
+    for x in range(-24, 24):
+        world.rules.schedule((x, 0, 0), 1000 + x)
+    world.set_many([(1000 + 16 * i, 0, 5) for i in range(200)], "sand")
+    run(world)
+    world.save().result()
+    rewritten, encode = [], entries.encode
+    monkeypatch.setattr(entries, "encode", lambda saved: rewritten.append(len(saved.rows)) or encode(saved))
+    run(world, 3)
+    world.rules.schedule((0, 0, 0), 77)
+    world.save()
+    assert rewritten == []  # nothing is encoded on the main thread
+    world.pool.run_all()
+    assert rewritten == [17]
+
+
+def test_edits_far_away_do_not_pile_up_in_memory_and_are_told_when_their_chunks_load(path):
+    with rules_world(path=path) as world:
+        world.rules.falling("sand")
+        for i in range(3000):
+            world[1000 + 16 * (i % 50), 16 * (i // 50), 5] = "sand"
+        assert len(world.resource(BlockTicker).stepper.changes.inactive) < 1100
+        world.eye.position = 1000, 0, 0
+        run_until_asleep(world)
+        assert [world[1000, 0, z] for z in (0, 5)] == [world.blocks["sand"], 0]
+
+
+def test_updates_that_the_disk_fails_to_read_come_later(path, monkeypatch):
+    world, _ = with_crop(path)
+    world[1, 2, 3] = "crop"
+    world.rules.schedule((1, 2, 3))
+    world.close()
+
+    def failing(*arguments):
+        raise StorageError("the disk reports an error")
+
+    monkeypatch.setattr(Store, "may_have_blobs", failing)
+    world, calls = with_crop(path)
+    run(world, 100, errors=True)
+    assert (len(world.errors), calls) == (1, [])
+    monkeypatch.undo()
+    run(world, 45, errors=True)
+    assert [voxel for voxel, _ in calls] == [(1, 2, 3)]
 
 
 def test_changes_that_no_step_has_seen_are_saved_exactly(path):

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import struct
 import zlib
@@ -127,3 +128,42 @@ def test_a_record_cannot_unpack_to_more_than_the_limit():
     assert EditRecord.from_bytes(bomb).volume == 10_000
     with pytest.raises(FormatError, match="limit"):
         EditRecord.from_bytes(bomb, max_bytes=100_000)
+
+
+def test_records_keep_their_sources_inside_a_batch(make_world):
+    a, b, world = make_world(), make_world(), make_world()
+    theirs, heard = [], []
+    for other, x in ((a, 0), (a, 1), (b, 2), (b, 3)):
+        other.on_edit.connect(theirs.append)
+        other[x, 0, 5] = "brick"
+        other.settle()
+    world.on_edit.connect(heard.append)
+    with world.batch():
+        world.apply(theirs[0])
+        world.apply(theirs[1])
+        with contextlib.suppress(KeyError), world.batch():
+            world.apply(theirs[3])
+            raise KeyError
+        world[9, 0, 5] = "log"
+        world.apply(theirs[2])
+    world.settle()
+    assert [(record.source, record.volume) for record in heard] == [
+        (a.source, 2),
+        (world.source, 1),
+        (b.source, 1),
+    ]
+    assert world.undo()
+    assert not world[0:10, 0, 5].any()
+
+
+def test_a_batch_can_decorate_a_function_that_calls_itself(make_world):
+    world = make_world()
+
+    @world.batch()
+    def tower(height):
+        world[0, 0, height] = "brick"
+        return height and tower(height - 1)
+
+    tower(3)
+    assert world.undo()
+    assert not world[0, 0, 0:4].any()

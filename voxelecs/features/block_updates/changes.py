@@ -17,8 +17,7 @@ from voxelecs.storage.palette_chunk import PaletteChunk, unpack
 from voxelecs.storage.planes import MISSING
 
 _VOXELS_A_SLAB = 2**15
-_MAX_INACTIVE_BOXES = 4096  # kept for one inactive chunk; more are merged into their bounding box
-_MAX_COMPARED_TO_SAVE = 8  # boxes that a save narrows down to their changed voxels; each takes time
+MAX_BOXES = 4096  # kept for one change or one inactive chunk; more are merged into their bounding box
 
 
 class ChangedBox(NamedTuple):
@@ -39,6 +38,33 @@ def _runs(voxels: Rows, size: int) -> Rows:
     return np.hstack([voxels[np.append(True, breaks)], voxels[np.append(breaks, True)] + 1])
 
 
+def voxels_in(box: ChangedBox, size: int) -> Iterator[Rows]:
+    """The changed voxels of a box, as (N, 3) arrays: one for each slab along x, to bound the work."""
+    width, depth, height = shape_of(box.lo, box.hi)
+    thickness = max(_VOXELS_A_SLAB // (depth * height), 1)
+    for x in range(0, width, thickness):
+        lo, shape = moved(box.lo, (x, 0, 0)), (min(thickness, width - x), depth, height)
+        differs = np.ones(shape, np.bool_)
+        if box.before is not None and box.after is not None:
+            old, new = np.empty((2, *shape), np.uint16)
+            for packed, out in ((box.before, old), (box.after, new)):
+                unpack(packed.handle, size, (lo[0] % size, lo[1] % size, lo[2] % size), shape, out, (0, 0, 0))
+            differs = old != new
+        yield np.stack(np.unravel_index(np.flatnonzero(differs), shape), 1).astype(np.int64) + lo
+
+
+def boxes_of(change: ChangedBox | Rows, size: int) -> Rows:
+    """A change as (N, 6) boxes, for a save. A large one is given as its bounding box."""
+    if not isinstance(change, ChangedBox):
+        return _runs(change, size)
+    if (
+        change.before is not None
+        and len(voxels := np.concatenate(list(voxels_in(change, size)))) <= MAX_BOXES
+    ):
+        return _runs(voxels, size)
+    return np.array([(*change.lo, *change.hi)], np.int64)
+
+
 class Changes:
     """Records the world's writes, so that a step can notify the blocks beside them. Main thread only.
 
@@ -49,6 +75,7 @@ class Changes:
         active_slots: The keys of `active`, as kernels read them.
         active: The chunks in which rules run, as they were after their last write.
         queue: The changes that the current step has yet to handle: boxes, and (N, 3) arrays of voxels.
+        inactive: The changes in other chunks, until the save takes them: boxes, and (N, 6) arrays of them.
         muted: While true, `record` keeps no changes, because the writer passes its voxels to `add` itself.
     """
 
@@ -62,7 +89,7 @@ class Changes:
         self._boxes: dict[Voxel, Box] = {}
         self._baselines: dict[Voxel, PaletteChunk] = {}
         self._added: list[ChangedBox | Rows] = []
-        self._inactive_boxes: dict[Voxel, set[Box]] = {}
+        self.inactive: list[tuple[int, ...] | Rows] = []
 
     def __bool__(self) -> bool:
         return bool(self._singles or self._boxes or self._added or self.queue)
@@ -93,25 +120,18 @@ class Changes:
 
     def add_box(self, lo: Voxel, hi: Voxel) -> None:
         """Count all of a box, which lies in one chunk, as changed."""
-        coord = self._voxels.coord_of(lo)
-        if coord in self.active:
+        if self._voxels.coord_of(lo) not in self.active:
+            self.inactive.append((*lo, *hi))
+        elif shape_of(lo, hi) == (1, 1, 1):
+            self._singles.add(lo)
+        else:
             self._added.append(ChangedBox(lo, hi))
-            return
-        boxes = self._inactive_boxes.setdefault(coord, set())
-        boxes.add((lo, hi))
-        if len(boxes) > _MAX_INACTIVE_BOXES:
-            self._inactive_boxes[coord] = {around(boxes)}
 
     def activate(self, coord: Voxel) -> None:
-        """Start running rules in a chunk. The changes made while it was inactive go to the next step."""
+        """Start running rules in a chunk."""
         self.active[coord] = self._voxels.map.chunks[coord]
         self.active_slots = put_slot(self.active_slots, len(self.active), coord, 1)
         self.freeze()
-        for lo, hi in self._inactive_boxes.pop(coord, ()):
-            if shape_of(lo, hi) == (1, 1, 1):
-                self._singles.add(lo)
-            else:
-                self._added.append(ChangedBox(lo, hi))
 
     def deactivate(self, coord: Voxel) -> None:
         if coord in self._boxes:
@@ -128,45 +148,14 @@ class Changes:
             self.freeze()
         self._singles, self._boxes, self._baselines, self._added = set(), {}, {}, []
 
-    def voxels_in(self, box: ChangedBox) -> Iterator[Rows]:
-        """The changed voxels of a box, as (N, 3) arrays: one for each slab along x, to bound the work."""
-        size = self._voxels.map.size
-        width, depth, height = shape_of(box.lo, box.hi)
-        thickness = max(_VOXELS_A_SLAB // (depth * height), 1)
-        for x in range(0, width, thickness):
-            lo, shape = moved(box.lo, (x, 0, 0)), (min(thickness, width - x), depth, height)
-            differs = np.ones(shape, np.bool_)
-            if box.before is not None and box.after is not None:
-                old, new = np.empty((2, *shape), np.uint16)
-                for packed, out in ((box.before, old), (box.after, new)):
-                    unpack(
-                        packed.handle, size, (lo[0] % size, lo[1] % size, lo[2] % size), shape, out, (0, 0, 0)
-                    )
-                differs = old != new
-            yield np.stack(np.unravel_index(np.flatnonzero(differs), shape), 1).astype(np.int64) + lo
-
-    def boxes(self) -> list[Rows]:
-        """All unhandled changes as (N, 6) boxes, for a save. A large change is given as its bounding box."""
-        found = [
-            np.array([(*lo, *hi) for lo, hi in boxes], np.int64) for boxes in self._inactive_boxes.values()
-        ]
-        compared = 0
-        for item in [*self.queue, *self._unqueued()]:
-            if not isinstance(item, ChangedBox):
-                found.append(_runs(item, self._voxels.map.size))
-                continue
-            compared += item.before is not None
-            if item.before is not None and compared <= _MAX_COMPARED_TO_SAVE:
-                voxels = np.concatenate(list(self.voxels_in(item)))
-                if len(voxels) <= _MAX_INACTIVE_BOXES:
-                    found.append(_runs(voxels, self._voxels.map.size))
-                    continue
-            found.append(np.array([(*item.lo, *item.hi)], np.int64))
-        return found
+    def unhandled(self) -> list[ChangedBox | Rows]:
+        """The changes in active chunks that no step has dealt with. Any thread may read them."""
+        self.freeze()
+        return [*self.queue, *self._unqueued()]
 
     def clear(self) -> None:
         self.enqueue()
-        for collection in (self.queue, self.active, self._inactive_boxes):
+        for collection in (self.queue, self.active, self.inactive):
             collection.clear()
 
     def _unqueued(self) -> list[ChangedBox | Rows]:
@@ -177,8 +166,7 @@ class Changes:
         return ChangedBox(*self._boxes[coord], self._baselines[coord], self.active[coord])
 
     def _record_inactive(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
-        if (voxels := self._voxels.deferred_voxels(coord, _MAX_INACTIVE_BOXES)) is not None:
-            for x, y, z in voxels.tolist():
-                self.add_box((x, y, z), (x + 1, y + 1, z + 1))
+        if (voxels := self._voxels.deferred_voxels(coord, MAX_BOXES)) is not None:
+            self.inactive.append(np.hstack([voxels, voxels + 1]))
         else:
             self.add_box(lo, hi)

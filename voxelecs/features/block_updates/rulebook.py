@@ -72,6 +72,9 @@ class Rulebook:
         """By rule, the chance that a voxel is called at random in one step."""
         return np.minimum(1 / (rate * self._every), 1)
 
+    def blocks_with(self, event: int) -> list[int]:
+        return np.flatnonzero(self.rule_of[event] != NO_RULE).tolist()
+
     def find(self, event: int, block: int) -> Rule | None:
         number = self.rule_of.item(event, block)
         return None if number == NO_RULE else self.rules[number]

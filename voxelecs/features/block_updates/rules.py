@@ -15,6 +15,7 @@ from voxelecs.features.block_updates import finding, flow, proposals
 from voxelecs.features.block_updates.cells import EVENT_NAMES, FLOW, NEIGHBOUR, PLACED, RANDOM, TICK
 from voxelecs.features.block_updates.rulebook import Rule, compile_rule, cube_offsets
 from voxelecs.features.block_updates.ticker import BlockTicker
+from voxelecs.interrupts import uninterrupted
 from voxelecs.jit.user_kernels import check_arity, is_compiled
 from voxelecs.storage.boxes import chunk_box, chunks_in, overlap
 
@@ -142,6 +143,7 @@ class Rules:
                 ids += rule.settings[flow.OPTION + 1 :].tolist()
         self._ticker.set_rulebook(rulebook.minus(ids))
 
+    @uninterrupted
     def schedule(self, voxel: Iterable[SupportsIndex], steps: int = 1) -> None:
         """Call the `on_tick` rule of the block at a voxel after `steps` steps.
 
@@ -168,9 +170,9 @@ class Rules:
         block = self._world[x, y, z]
         if self._stepper.rulebook.find(TICK, block) is None:
             raise ValueError(f"voxel {place} holds {self._blocks.name(block)!r}, which has no on_tick rule")
-        self._stepper.tick_queue.at(self._stepper.step + steps).add_one((x, y, z, block, TICK))
-        self._ticker.mark_unsaved()
+        self._stepper.tick_queue.add_one((x, y, z, block, TICK), self._stepper.step + steps)
 
+    @uninterrupted
     def wake(self, lo: Iterable[SupportsIndex], hi: Iterable[SupportsIndex]) -> None:
         """Act as if every voxel of a box had just been placed: to set generated sand or water moving."""
         self._check()
@@ -181,7 +183,8 @@ class Rules:
                 self._stepper.changes.add_box(
                     *(overlap(inside, chunk_box(coord, voxels.map.shift)) or inside)
                 )
-            self._ticker.mark_unsaved()
+                self._ticker.saved.spill()
+            self._ticker.saved.is_stale = True
 
     @property
     def rate(self) -> float:

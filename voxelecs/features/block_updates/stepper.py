@@ -25,14 +25,16 @@ from voxelecs.features.block_updates.cells import (
     View,
     new_marks,
 )
-from voxelecs.features.block_updates.changes import ChangedBox, Changes
+from voxelecs.features.block_updates.changes import ChangedBox, Changes, voxels_in
 from voxelecs.features.block_updates.finding import MAX_CALLS_A_CHANGE, find_listeners
 from voxelecs.features.block_updates.planning import CallBatch, Proposals, StepPlan
 from voxelecs.features.block_updates.proposals import accept
 from voxelecs.features.block_updates.rulebook import Rule, Rulebook
-from voxelecs.features.block_updates.tick_queue import TickQueue, grouped
+from voxelecs.features.block_updates.tick_queue import TickQueue
 from voxelecs.jobs import PoolCategory, PoolError
+from voxelecs.storage.chunk_map import find_many
 from voxelecs.storage.palette_chunk import read_voxel
+from voxelecs.storage.planes import MISSING
 
 TimeSlices = Iterator[bool]  # yields after each slice of work: True if it is waiting for a worker
 
@@ -97,7 +99,7 @@ class Stepper:
             elif self._may_have_listeners(coord):
                 last = self._voxels.map.size - 1
                 has_listeners = self.rulebook.listeners[self.changes.active[coord].listed_ids()].any()
-                for voxels in self.changes.voxels_in(item):
+                for voxels in voxels_in(item, last + 1):
                     if not has_listeners:  # only the chunk's outer layer can matter
                         voxels = voxels[((voxels + 1) & last <= 1).any(1)]
                     yield from self._call_listeners(voxels)
@@ -198,7 +200,7 @@ class Stepper:
         )
         batch.done += checked
         if not accepted[:checked].all():
-            self.tick_queue.at(self.step + 1).add(calls[:checked][~accepted[:checked]])
+            self.tick_queue.add_at(calls[:checked][~accepted[:checked]], self.step + 1)
         if (later := accepted & (proposals.delays[part] > 0)).any():
             ticks = calls[later]
             ticks[:, BLOCK], ticks[:, EVENT] = after[later, len(rule.offsets) // 2], TICK
@@ -233,11 +235,12 @@ class Stepper:
     def _wait(self, calls: Rows, voxels: Rows) -> None:
         """Delay `calls[i]` until the chunk that holds `voxels[i]` is active. Random ticks are dropped."""
         kept = calls[:, EVENT] != RANDOM
-        for (x, y, z), part in grouped(calls[kept], voxels[kept] >> self._voxels.map.shift):
-            if (x, y, z) in self.changes.active:
-                self.tick_queue.at(self.step + 1).add(part)
-            else:
-                self.tick_queue.wait((x, y, z), part)
+        calls, coords = calls[kept], voxels[kept] >> self._voxels.map.shift
+        is_active = find_many(self.changes.active_slots, coords) != MISSING
+        if is_active.any():
+            self.tick_queue.add_at(calls[is_active], self.step + 1)
+        if not is_active.all():
+            self.tick_queue.waiting.append((calls[~is_active], coords[~is_active]))
 
 
 class _WithoutUndo:

@@ -1,4 +1,4 @@
-"""`TickQueue`: pending block updates, by the step in which they are due or the chunk they wait for."""
+"""`TickQueue`: pending block updates, by the step in which they are due, and which are unsaved."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.checks import Voxel
 from voxelecs.features.block_updates.cells import Rows
 
 _MIN_TO_DEDUPLICATE = 256
@@ -30,9 +29,10 @@ def grouped(rows: Rows, keys: Rows) -> Iterator[tuple[list[int], Rows]]:
 class CallBucket:
     """An unordered collection of calls, which can be added cheaply one at a time or as arrays."""
 
-    __slots__ = ("_arrays", "_limit", "_singles", "size")
+    __slots__ = ("_arrays", "_limit", "_singles", "made_after", "size")
 
-    def __init__(self) -> None:
+    def __init__(self, saves: int = 0) -> None:
+        self.made_after = saves
         self._arrays: list[Rows] = []
         self._singles: set[tuple[int, ...]] = set()
         self._limit = _MIN_TO_DEDUPLICATE
@@ -47,7 +47,7 @@ class CallBucket:
         self._singles.add(row)
 
     def arrays(self) -> list[Rows]:
-        return [*self._arrays, np.array(list(self._singles), np.int64)] if self._singles else self._arrays
+        return [*self._arrays, np.array(list(self._singles), np.int64)] if self._singles else [*self._arrays]
 
     def deduplicate(self) -> None:
         """Drop repeated calls whenever the bucket has doubled, so that one that waits long stays small."""
@@ -60,37 +60,65 @@ class CallBucket:
 
 
 class TickQueue:
-    """Main thread only.
+    """Main thread only. No array that it is given may change afterwards.
 
     Attributes:
         due: Calls by the step in which they run.
-        waiting: Calls that are overdue, by the chunk that they wait for.
+        latest: The last step that has ever had a call.
+        unsaved: The part of `due` that has been added since the last `take_unsaved`.
+        taken: The buckets that have left `due`, and may have calls in the save.
+        waiting: Overdue calls, each with the inactive chunk that it waits for.
     """
 
     def __init__(self) -> None:
         self.due: dict[int, CallBucket] = {}
-        self.waiting: dict[Voxel, CallBucket] = {}
+        self.latest = 0
+        self.unsaved: dict[int, CallBucket] = {}
+        self.taken: dict[int, CallBucket] = {}
+        self.waiting: list[tuple[Rows, Rows]] = []
+        self._saves = 0
 
-    def at(self, step: int) -> CallBucket:
-        bucket = self.due.get(step)
-        if bucket is None:
-            bucket = self.due[step] = CallBucket()
-        return bucket
+    def add_one(self, call: tuple[int, ...], step: int) -> None:
+        for bucket in self._buckets(step):
+            bucket.add_one(call)
+
+    def add_at(self, calls: Rows, step: int) -> None:
+        for bucket in self._buckets(step):
+            bucket.add(calls)
 
     def add(self, calls: Rows, steps: NDArray[np.int64]) -> None:
         for (step,), part in grouped(calls, steps[:, None]):
-            self.at(step).add(part)
+            self.add_at(part, step)
 
-    def wait(self, coord: Voxel, calls: Rows) -> None:
-        bucket = self.waiting.setdefault(coord, CallBucket())
-        bucket.add(calls.copy())  # a view would keep a whole step's calls alive
-        bucket.deduplicate()
-
-    def resume(self, coord: Voxel, step: int) -> None:
-        if (bucket := self.waiting.pop(coord, None)) is not None:
-            for calls in bucket.arrays():
-                self.at(step).add(calls)
+    def restore(self, calls: Rows, steps: NDArray[np.int64]) -> None:
+        """Add calls from the save. They are here already if their chunk has been active before."""
+        for (step,), part in grouped(calls, steps[:, None]):
+            for bucket in self._buckets(step):
+                bucket.add(part)
+                bucket.deduplicate()
 
     def take(self, step: int) -> list[Rows]:
         bucket = self.due.pop(step, None)
-        return [] if bucket is None else bucket.arrays()
+        if bucket is None:
+            return []
+        self.unsaved.pop(step, None)
+        if bucket.made_after < self._saves:
+            taken = self.taken.setdefault(step, bucket)
+            for calls in () if taken is bucket else bucket.arrays():  # a step takes twice
+                taken.add(calls)
+        return bucket.arrays()
+
+    def take_unsaved(self) -> dict[int, CallBucket]:
+        unsaved, self.unsaved = self.unsaved, {}
+        self._saves += 1
+        return unsaved
+
+    def clear(self) -> None:
+        self.due, self.unsaved, self.taken, self.waiting = {}, {}, {}, []
+
+    def _buckets(self, step: int) -> tuple[CallBucket, CallBucket]:
+        if step not in self.unsaved:
+            self.unsaved[step], self.latest = CallBucket(), max(self.latest, step)
+            if step not in self.due:
+                self.due[step] = CallBucket(self._saves)
+        return self.due[step], self.unsaved[step]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ from voxelecs.storage.palette_chunk import PaletteChunk, read_voxel, unpack
 from voxelecs.voxels.edits import painting
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
 
-Data = Mapping[Voxel, str]  # JSON text by voxel; replaced, never changed, so that a save can hold it
+Data = Mapping[Voxel, str]  # JSON text by voxel; copied before the first change after a save has taken it
 NO_DATA: Data = MappingProxyType({})
 Flags = NDArray[np.uint8]
 
@@ -107,30 +108,47 @@ def apply_write(
 
 def apply_with_data(
     packed: PaletteChunk, data: Data, writable: bool, size: int, write: Write, flags: Flags
-) -> tuple[Change | None, Data, list[Undo]]:
-    """Apply any write, dropping the data of voxels that change. The undo list is empty if nothing did."""
+) -> tuple[Change | None, list[DataWrite], list[Undo]]:
+    """Apply any write to a chunk's voxels. The undo list is empty if it changes nothing.
+
+    It also returns what the caller must do to the data, which voxels lose when their block changes.
+    """
     if isinstance(write, DataWrite):
         old = data.get(write.voxel)
-        if old == write.text:
-            return None, data, []
-        kept = {voxel: text for voxel, text in data.items() if voxel != write.voxel}
-        if write.text is not None:
-            kept[write.voxel] = write.text
-        return None, kept, [DataWrite(write.voxel, old)]
-    if isinstance(write, BoxWrite) and write.hi == moved(write.lo, (1, 1, 1)):
-        watched = [write.lo] if write.lo in data else []
+        return (None, [], []) if old == write.text else (None, [write], [DataWrite(write.voxel, old)])
+    if not data:
+        watched = []
+    elif isinstance(write, BoxWrite):
+        watched = voxels_with_data(data, write.lo, write.hi)
     else:
-        watched = list(data)
+        watched = [voxel for voxel in dict.fromkeys(map(tuple, write.positions.tolist())) if voxel in data]
     blocks = [read_voxel(packed.handle, _index(voxel, size)) for voxel in watched]
     change = apply_write(packed, writable, size, write, flags)
     if change is None:
-        return None, data, []
+        return None, [], []
     handle = change.packed.handle
-    gone = {v for v, old in zip(watched, blocks, strict=True) if read_voxel(handle, _index(v, size)) != old}
-    undo: list[Undo] = [DataWrite(voxel, data[voxel]) for voxel in gone]  # undone last, after the block
-    if gone:
-        data = {voxel: text for voxel, text in data.items() if voxel not in gone}
-    return change, data, [*undo, change.undo]
+    gone = [v for v, old in zip(watched, blocks, strict=True) if read_voxel(handle, _index(v, size)) != old]
+    undo = [DataWrite(voxel, data[voxel]) for voxel in gone]  # undone last, after the block
+    return change, [DataWrite(voxel, None) for voxel in gone], [*undo, change.undo]
+
+
+def voxels_with_data(data: Data, lo: Voxel, hi: Voxel) -> list[Voxel]:
+    """Those in a box. It goes through the box or the data, whichever is smaller."""
+    xs, ys, zs = map(range, lo, hi)
+    if len(xs) * len(ys) * len(zs) <= len(data):
+        return [voxel for voxel in itertools.product(xs, ys, zs) if voxel in data]
+    return [(x, y, z) for x, y, z in data if x in xs and y in ys and z in zs]
+
+
+def updated(data: Data, is_private: bool, writes: list[DataWrite]) -> Data:
+    """The data after some writes. It is changed in place only if `is_private`, and the result always is."""
+    result = cast("dict[Voxel, str]", data) if is_private else dict(data)
+    for voxel, text in writes:
+        if text is None:
+            del result[voxel]
+        else:
+            result[voxel] = text
+    return result
 
 
 def _local(voxel: Voxel, size: int) -> Voxel:

@@ -24,7 +24,7 @@ BODY_LIMIT = 2**25  # bytes, decompressed; a reader refuses a larger body
 # Bytes after which a writer starts another row. No single write can take a body from here to BODY_LIMIT.
 FULL_BODY = 2**23
 _MAX_POINTS = 2**18
-_LEVEL = 1
+LEVEL = 1  # of zlib
 
 ToWorld = NDArray[np.int32]  # by the file's id: the world's id, or -1; an id past the end is unknown too
 Words = NDArray[np.uint64]
@@ -75,11 +75,11 @@ def _bodies(parts: list[bytes], writes: Iterable[Write]) -> list[bytes]:
     bodies, length = [], 0
     for write in writes:
         if length >= FULL_BODY:
-            bodies.append(zlib.compress(b"".join(parts), _LEVEL))
+            bodies.append(zlib.compress(b"".join(parts), LEVEL))
             parts, length = [], 0
         parts.append(encode_write(write))
         length += len(parts[-1])
-    return [*bodies, zlib.compress(b"".join(parts), _LEVEL)]
+    return [*bodies, zlib.compress(b"".join(parts), LEVEL)]
 
 
 def _pieces(write: Write) -> Iterator[Write]:

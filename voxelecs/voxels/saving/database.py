@@ -1,33 +1,36 @@
-"""A save's SQLite file: recognising it, locking it, migrating it and copying it."""
+"""A save's SQLite file: locking it, migrating it, and telling damage from errors that pass."""
 
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import sqlite3
-import tempfile
-import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from voxelecs.errors import StorageError
-from voxelecs.voxels.saving import format
+from voxelecs.voxels.saving import files, format
+from voxelecs.voxels.saving.migrations import MIGRATIONS
 
-_FOREIGN = "it is another kind of file, not a voxelecs save"
-_LOCKED = "another program has it open"
-_CAUSES = {
-    "database is locked": _LOCKED,
-    "file is not a database": "the file is damaged",
-    "database disk image is malformed": "the file is damaged",
+LOCKED = "another program has it open"
+_DISK_ERROR = "the disk reports an error, or has no room for it"
+_READ_ONLY = "the file or its folder is read-only"
+# SQLite's messages for what says nothing about the file's contents, and how to put each.
+_PASSING = {
+    "database is locked": LOCKED,
     "database or disk is full": "the disk is full",
-    "disk I/O error": "the disk reports an error, or has no room for it",
-    "attempt to write a readonly database": "the file or its folder is read-only",
+    "disk I/O error": _DISK_ERROR,
+    "attempt to write a readonly database": _READ_ONLY,
+    "unable to open database file": "the system cannot open it, or its journal",
 }
+_DAMAGE = {"file is not a database", "database disk image is malformed"}
 _PAGES_A_STEP = 256
 
-# The files that this process writes, by device and inode. They are looked up before a file is even opened to
-# read, because on POSIX closing any descriptor of a file drops all the locks that the process has on it.
-_claimed: weakref.WeakValueDictionary[object, Database] = weakref.WeakValueDictionary()
+
+class DamagedFile(StorageError):
+    """The file can be read, and is not what SQLite wrote. Any other `StorageError` may pass."""
 
 
 class Database:
@@ -37,7 +40,7 @@ class Database:
     after reading its header leaves it as it was.
 
     Args:
-        path: The file, or None for a temporary one that the system deletes even after a crash.
+        path: The file, or None for a temporary one.
         read_only: Change nothing and create nothing. The lock then keeps out only writers.
 
     Attributes:
@@ -50,16 +53,18 @@ class Database:
 
     def __init__(self, path: Path | None, read_only: bool = False) -> None:
         self.name = "the temporary save" if path is None else f"the save {str(path)!r}"
-        self._claim: object = None
-        with self.explaining("open"):
+        self._identity: object = None
+        self._file: io.FileIO | None = None  # closed last, since that drops SQLite's locks
+        self._is_damaged = False
+        with explaining(f"open {self.name}"):
             self._path = None if path is None else Path(os.path.realpath(path))
-            if self._path is not None and (problem := _problem_with(self._path, read_only)):
+            if self._path is not None and (problem := files.problem_with(self._path, read_only)):
                 raise OSError(problem)
             # `rw`, since even a reader must be able to roll back the journal that a crash left.
-            mode = "rw" if read_only else "rwc"
-            self.connection = _connect("" if self._path is None else f"{self._path.as_uri()}?mode={mode}")
+            self.connection = files.connect(self._path, "rw" if read_only else "rwc")
             try:
-                self._prepare(read_only)
+                self._lock(read_only)
+                self._recognise(read_only)
             except BaseException:
                 self.close()
                 raise
@@ -74,12 +79,12 @@ class Database:
                 connection.execute(f"PRAGMA user_version = {format.VERSION}")
                 fill(connection)
         elif self.connection.in_transaction:
-            with self.explaining("upgrade"):
+            with explaining(f"upgrade {self.name}"):
                 self.connection.execute("COMMIT")
 
     @contextlib.contextmanager
     def transaction(self, doing: str) -> Iterator[sqlite3.Connection]:
-        with self.explaining(doing):
+        with explaining(f"{doing} {self.name}"):
             try:
                 self.connection.execute("BEGIN IMMEDIATE")
                 yield self.connection
@@ -89,47 +94,87 @@ class Database:
                     self.connection.execute("ROLLBACK")
                 raise
 
-    @contextlib.contextmanager
-    def explaining(self, doing: str) -> Iterator[None]:
-        """Turn SQLite's errors into a `StorageError` that names the file and the cause."""
+    def rows(self, query: str, arguments: Sequence[Any] = ()) -> list[Any]:
+        """Raises `DamagedFile` for damage, and a plain `StorageError` for anything else."""
         try:
-            yield
-        except (sqlite3.Error, OSError, UnicodeError) as error:
-            cause = getattr(error, "strerror", None) or _CAUSES.get(str(error), str(error))
-            raise StorageError(f"cannot {doing} {self.name}: {cause}") from error
+            return self._rows(query, arguments)
+        except DamagedFile:
+            if self._is_damaged or self._file is None:
+                raise
+        # SQLite also says "malformed" when the system fails a read with EIO. So it is damage only if the
+        # whole file can be read, and the query then fails again.
+        with explaining(f"read {self.name}"):
+            self._file.seek(0)
+            while self._file.read(2**20):
+                pass
+        try:
+            return self._rows(query, arguments)
+        except DamagedFile:
+            self._is_damaged = True
+            raise
 
-    def copy_to(self, path: Path, between_steps: Callable[[], None]) -> None:
-        """Replace `path` by a complete copy, or leave it. `between_steps` may read, but not write."""
-        with self.explaining(f"write the backup {str(path)!r} of"):
-            path = Path(os.path.realpath(path))
-            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".voxelecs-") as folder:
-                draft = Path(folder, "backup")
-                with contextlib.closing(sqlite3.connect(draft)) as copy:
-                    _copy(self.connection, copy, between_steps)
-                _prepare_to_replace(path)
-                os.replace(draft, path)
-            _sync_folder(path.parent)
+    def displacement(self) -> str | None:
+        """What has become of the file, if its path no longer leads to it. SQLite would write on unawares."""
+        if self._path is None or self._identity is None:
+            return None
+        with explaining(f"find {self.name}"):
+            try:
+                return None if files.identity(self._path) == self._identity else "replaced by another file"
+            except (FileNotFoundError, NotADirectoryError):
+                return "moved or deleted"
+
+    def notice_outside_changes(self) -> None:
+        """SQLite takes it that nobody touches a locked file, so it keeps pages and the journal's handle."""
+        with explaining(f"read {self.name}"):
+            self.connection.execute("PRAGMA shrink_memory")
+            if self._path is not None and not os.path.exists(files.journal_of(self._path)):
+                self._close_journal()
+                self.connection.execute("PRAGMA journal_mode = DELETE")
+
+    def copy_into(self, target: sqlite3.Connection, between_steps: Callable[[], None] = lambda: None) -> None:
+        """Copy every page. `between_steps` may read, but not write."""
+
+        def progress(status: int, remaining: int, total: int) -> None:
+            if status == 5:  # SQLITE_BUSY, on which Python would try again for ever
+                raise OSError(LOCKED)
+            between_steps()
+
+        self.connection.backup(target, pages=_PAGES_A_STEP, progress=progress)
 
     def close(self) -> None:
+        with contextlib.suppress(StorageError, sqlite3.Error):
+            if self.displacement():  # closing deletes the journal by name, and that may now be another file's
+                self._close_journal()
         self.connection.close()
-        if self._claim is not None:
-            del _claimed[self._claim]
-            self._claim = None
+        if self._file is not None:
+            self._file.close()
+        if files.claimed.get(self._identity) is self.connection:
+            del files.claimed[self._identity]
 
-    def _prepare(self, read_only: bool) -> None:
+    def _rows(self, query: str, arguments: Sequence[Any]) -> list[Any]:
+        with explaining(f"read {self.name}"):
+            return self.connection.execute(query, arguments).fetchall()
+
+    def _close_journal(self) -> None:
+        self.connection.execute("PRAGMA journal_mode = OFF")
+
+    def _lock(self, read_only: bool) -> None:
         execute = self.connection.execute
         execute("PRAGMA locking_mode = EXCLUSIVE")  # a lock, once taken, is kept
         if read_only:
             execute("PRAGMA query_only = ON")
+        elif self._path is None:
+            execute("PRAGMA synchronous = OFF")
         else:
-            execute(f"PRAGMA synchronous = {'OFF' if self._path is None else 'FULL'}")
-            execute("PRAGMA fullfsync = ON")  # on macOS, plain fsync stops at the drive's cache
+            files.sync_commits(self.connection)
             execute(f"PRAGMA journal_size_limit = {2**22}")  # a locked file keeps its journal between saves
             execute("BEGIN EXCLUSIVE")  # so that a second writer fails at once
             execute("ROLLBACK")
-            if self._path is not None:
-                self._claim = _identity(self._path)
-                _claimed[self._claim] = self
+            self._identity, self._file = files.identity(self._path), io.FileIO(self._path)
+            files.claimed[self._identity] = self.connection
+
+    def _recognise(self, read_only: bool) -> None:
+        execute = self.connection.execute
         (application,), (version,), (pages,) = (
             execute(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version", "page_count")
         )
@@ -138,7 +183,7 @@ class Database:
         if self.is_new:
             return
         if application != format.APPLICATION_ID or version < 1:
-            raise OSError(_FOREIGN)
+            raise OSError(files.FOREIGN)
         if version > format.VERSION:
             raise OSError(
                 f"its format, version {version}, is newer than this release of voxelecs, "
@@ -151,98 +196,26 @@ class Database:
 
     def _migrate(self, on_a_copy: bool) -> None:
         if on_a_copy:
-            with contextlib.closing(self.connection) as original:
-                self.connection = _connect("")
-                _copy(original, self.connection, lambda: None)
-        with self.explaining("upgrade"):
+            with contextlib.closing(self.connection):
+                self.copy_into(copy := files.connect(None))
+                self.connection = copy
+        with explaining(f"upgrade {self.name}"):
             self.connection.execute("BEGIN IMMEDIATE")
             for version in range(self.version, format.VERSION):
-                format.MIGRATIONS[version](self.connection)
+                MIGRATIONS[version](self.connection)
             self.connection.execute(f"PRAGMA user_version = {format.VERSION}")
             if on_a_copy:
                 self.connection.execute("COMMIT")
 
 
-def is_save(path: Path) -> bool:
-    """Whether a file begins as a save does. No world of this process may have it open."""
-    with open(path, "rb") as file:
-        header = file.read(100)
-    return header.startswith(b"SQLite format 3\0") and header[68:72] == format.APPLICATION_ID.to_bytes(
-        4, "big"
-    )
-
-
-def _connect(uri: str) -> sqlite3.Connection:
-    connection = sqlite3.connect(uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True)
-    connection.text_factory = lambda text: text.decode(errors="replace")  # the checksum catches bad text
-    for setting in ("trusted_schema = OFF", "cell_size_check = ON"):  # as SQLite advises for untrusted files
-        connection.execute(f"PRAGMA {setting}")
-    return connection
-
-
-def _copy(source: sqlite3.Connection, target: sqlite3.Connection, between_steps: Callable[[], None]) -> None:
-    def progress(status: int, remaining: int, total: int) -> None:
-        if status == 5:  # SQLITE_BUSY, on which Python would try again for ever
-            raise OSError(_LOCKED)
-        between_steps()
-
-    source.backup(target, pages=_PAGES_A_STEP, progress=progress)
-
-
-def _identity(path: Path) -> object:
-    status = path.stat()
-    return (status.st_dev, status.st_ino) if status.st_ino else path  # some file systems have no inodes
-
-
-def _journal(path: Path) -> Path:
-    return path.with_name(f"{path.name}-journal")
-
-
-def _problem_with(path: Path, read_only: bool) -> str | None:
-    """Why a file cannot be opened, as far as can be told before SQLite, which may write, has touched it."""
-    if not path.parent.is_dir():
-        return f"the folder {str(path.parent)!r} does not exist"
-    if path.exists():
-        if not path.is_file():
-            return "it is a folder" if path.is_dir() else _FOREIGN
-        if _identity(path) in _claimed:
-            return "another world in this program has it open; close that one first"
-        if path.stat().st_size and not is_save(path) and not _is_half_created(path):
-            return _FOREIGN
-        if not read_only and not os.access(path, os.W_OK):
-            return "the file is read-only"
-    elif read_only:
-        return "it does not exist"
-    if not read_only and not os.access(path.parent, os.W_OK):  # the journal is made beside the file
-        return f"the folder {str(path.parent)!r} is read-only"
-    return None
-
-
-def _is_half_created(path: Path) -> bool:
-    """Whether the power failed as a save was created, leaving zeros and a journal that will empty it."""
-    with open(path, "rb") as file:
-        return not any(file.read(100)) and _journal(path).exists()
-
-
-def _prepare_to_replace(path: Path) -> None:
-    """Refuse to replace a save that is in use, and remove a journal that SQLite would apply to the copy."""
-    if path.is_file():
-        if _identity(path) in _claimed:
-            raise OSError("a world has that file open")
-        if is_save(path):
-            with contextlib.closing(_connect(f"{path.as_uri()}?mode=rw")) as probe:
-                try:
-                    probe.execute("BEGIN EXCLUSIVE")
-                except sqlite3.Error as error:  # a damaged save may be replaced
-                    if _CAUSES.get(str(error)) == _LOCKED:
-                        raise
-    _journal(path).unlink(missing_ok=True)
-
-
-def _sync_folder(folder: Path) -> None:
-    with contextlib.suppress(OSError):  # Windows cannot open a folder, and some file systems refuse
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+@contextlib.contextmanager
+def explaining(doing: str) -> Iterator[None]:
+    """Turn the errors of SQLite and the system into a `StorageError` that names the action and the cause."""
+    try:
+        yield
+    except (sqlite3.Error, OSError, UnicodeError) as error:
+        text = str(error)
+        is_damage = not (isinstance(error, OSError | sqlite3.ProgrammingError) or text in _PASSING)
+        cause = "the file is damaged" if text in _DAMAGE else _PASSING.get(text, text)
+        message = f"cannot {doing}: {getattr(error, 'strerror', None) or cause}"
+        raise (DamagedFile if is_damage else StorageError)(message) from error

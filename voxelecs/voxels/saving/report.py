@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
-from voxelecs.errors import DamagedChunk
+from voxelecs.errors import DamagedChunk, FormatError, StorageError
 from voxelecs.generation.simple import Empty
 from voxelecs.storage.boxes import around, chunk_box
-from voxelecs.voxels.saving.database import Database
-from voxelecs.voxels.saving.format import GAME_NOTE, text_row
+from voxelecs.voxels.saving.database import DamagedFile, Database
+from voxelecs.voxels.saving.format import GAME_NOTE
+from voxelecs.voxels.saving.rows import set_meta
 from voxelecs.voxels.saving.settings import saved_identity
 from voxelecs.voxels.saving.store import Store
 
@@ -47,6 +47,7 @@ def examine(path: Path, progress: Callable[[float], object] = lambda fraction: N
                 data += len(stored.saved.data)
             waiting += bool(stored.pending)
             writes += sum(len(row) for _, row in stored.pending)
+        blobs = _examine_blobs(store, problems)
         progress(1.0)
     generator, size = store.meta["generator"], store.meta["chunk_size"]
     notes = [key.removeprefix(GAME_NOTE) for key in store.notes if key.startswith(GAME_NOTE)]
@@ -62,6 +63,7 @@ def examine(path: Path, progress: Callable[[float], object] = lambda fraction: N
         "pending writes": f"{writes:,} in {waiting:,} chunks",
         "edited box": _edited_box(coords, size),
         "voxels with data": f"{data:,} in whole chunks",
+        "blobs": f"{len(blobs):,}, under these names: {_listed(set(blobs))}" if blobs else "none",
         "blocks": _listed(store.block_names.values()),
         "notes": _listed(notes),
     }
@@ -79,9 +81,35 @@ def copy_to_view(path: Path, copy: Path) -> tuple[list[Voxel], bool]:
         edited = sorted(store.all_coords())
     if not has_ground:
         with contextlib.closing(Database(copy)) as database, database.transaction("write") as connection:
-            row = text_row("generator", json.dumps(Empty().identity()))
-            connection.execute("INSERT OR REPLACE INTO meta VALUES (?, ?, ?)", row)
+            set_meta(connection, "generator", Empty().identity())
     return edited, has_ground
+
+
+def restore(backup: Path, path: Path, check: bool) -> None:
+    """Put a copy of `backup` in the place of `path`."""
+    if check and (problems := examine(backup).problems):
+        raise StorageError(
+            f"cannot restore {str(backup)!r}: it is damaged ({problems[0]}); check=False restores it as it is"
+        )
+    with contextlib.closing(Store(backup, read_only=True)) as store:
+        store.backup(path)
+
+
+def _examine_blobs(store: Store, problems: list[str]) -> list[str]:
+    """Returns the name of each."""
+    try:
+        keys = store.blob_keys()
+    except DamagedFile as error:
+        problems.append(f"the blobs cannot be listed: {error}")
+        return []
+    for name, coord in keys:
+        try:
+            if not (isinstance(name, str) and all(type(part) is int for part in coord)):
+                raise FormatError("its key is wrong")
+            store.load_blob(name, coord)
+        except FormatError as error:
+            problems.append(f"chunk {coord}: its blob {name!r:.40} is damaged: {error}")
+    return [str(name) for name, _ in keys]
 
 
 def _edited_box(coords: list[Voxel], size: int) -> str:

@@ -1,12 +1,15 @@
-"""`Store`: chunks, pending writes and notes in a save, with block ids translated by name."""
+"""`Store`: chunks, pending writes, blobs and notes in a save, with block ids translated by name."""
 
 from __future__ import annotations
 
 import json
+import os
+import secrets
+import sqlite3
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,27 +18,21 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
-from voxelecs.errors import DamagedChunk, FormatError, StorageError
+from voxelecs.errors import DamagedChunk, FormatError, ReadFailed, StorageError
 from voxelecs.formats.materials import color_block
-from voxelecs.storage.palette_chunk import PaletteChunk
-from voxelecs.voxels.edits.apply import NO_DATA, Data
-from voxelecs.voxels.edits.codec import parse_json
-from voxelecs.voxels.edits.writes import Ids, Write, ids_in
-from voxelecs.voxels.saving import bodies
-from voxelecs.voxels.saving.database import Database
-from voxelecs.voxels.saving.format import SAVED_CHUNK, SaveRegion, body_checksum, row_key, text_row
+from voxelecs.voxels.edits.codec import inflate, parse_json
+from voxelecs.voxels.edits.writes import Write, ids_in
+from voxelecs.voxels.saving import bodies, copies, rows
+from voxelecs.voxels.saving.database import DamagedFile, Database, explaining
+from voxelecs.voxels.saving.format import BLOB_LIMIT, SAVED_CHUNK, SaveRegion, blob_row, row_key, text_row
+from voxelecs.voxels.saving.rows import EncodedSnapshot, SavedChunk, Snapshot
 
-_AT = "rx = ?1 AND ry = ?2 AND x = ?3 AND y = ?4 AND z = ?5"
-_COUNT_AT = f"SELECT count FROM catalog WHERE {_AT}"
+_READ_PAUSES = 0.002, 0.02  # seconds before each further try of a read that the disk has failed
+_KEYS_A_QUERY = 256
+_OVERWRITTEN = "another program has written over it while it was open"
 
-_Statement = tuple[str, Sequence[Any]]
-
-
-class SavedChunk(NamedTuple):
-    """A chunk's voxels and its voxel data."""
-
-    packed: PaletteChunk
-    data: Data = NO_DATA
+_stores: weakref.WeakSet[Store] = weakref.WeakSet()
+_held_for_fork: list[threading.Lock] = []
 
 
 class Stored(NamedTuple):
@@ -46,24 +43,11 @@ class Stored(NamedTuple):
     saved_number: int = 0  # the save that wrote `saved`
 
 
-@dataclass
-class Snapshot:
-    """Everything that changed between two saves. It is written in one transaction, so no edit is torn."""
-
-    number: int
-    chunks: dict[Voxel, SavedChunk] = field(default_factory=dict)
-    pending: dict[Voxel, list[Write]] = field(default_factory=dict)
-    notes: dict[str, str | None] = field(default_factory=dict)
-    discarded: set[Voxel] = field(default_factory=set)
-
-    def __bool__(self) -> bool:
-        return bool(self.chunks or self.pending or self.notes or self.discarded)
-
-
 class Store:
     """A save, open for one world. Any thread may call it; calls run one at a time, and block on the disk.
 
     Attributes:
+        lock: Held over each use of the file.
         meta: What the file says of its world; empty if it is new.
         notes: The file's undamaged notes when it was opened, as JSON text.
         damaged_notes: The keys of the others.
@@ -72,7 +56,8 @@ class Store:
 
     def __init__(self, path: Path | None, read_only: bool = False) -> None:
         self._database = Database(path, read_only)
-        self._lock = threading.Lock()
+        self.lock = threading.Lock()
+        _stores.add(self)
         self.name = self._database.name
         self.is_new = self._database.is_new
         self.version = self._database.version
@@ -85,6 +70,10 @@ class Store:
         self._to_file = np.zeros(1, np.uint16)
         self._numbered: set[int] = set()  # the world's ids that have one in the file
         self._new_blocks: dict[int, str] = {}  # those that no transaction has recorded yet
+        # Each transaction leaves a random stamp. These are the last that is known to be in the file, and
+        # those of failed commits since, which may be there all the same.
+        self._stamps: set[str] = set()
+        self._is_overwritten = False
         try:
             if not self.is_new:
                 self._read_header()
@@ -101,8 +90,12 @@ class Store:
                 self._pair(color_block(blocks, name) or blocks.placeholder(name), file_id)
             except ValueError as error:
                 raise StorageError(f"cannot open {self.name}: its block {name!r}: {error}") from error
-        rows = [text_row(key, json.dumps(value)) for key, value in {**meta, "saves": 0}.items()]
-        self._database.establish(lambda new: new.executemany("INSERT INTO meta VALUES (?, ?, ?)", rows))
+
+        def fill(connection: sqlite3.Connection) -> None:
+            for key, value in {**meta, "saves": 0, "stamp": self._new_stamp()}.items():
+                rows.set_meta(connection, key, value)
+
+        self._database.establish(fill)
 
     def coords_in(self, regions: Iterable[SaveRegion]) -> dict[SaveRegion, set[Voxel]]:
         """The chunks that have rows, by region."""
@@ -113,68 +106,163 @@ class Store:
         return self._coords("", ())
 
     def load(self, coord: Voxel) -> Stored:
-        """Raises `DamagedChunk` if any of its rows is missing or cannot be read."""
+        """Raises `DamagedChunk` if a row is missing or wrong, and `ReadFailed` if the disk does not tell."""
         try:
             saved, number = None, 0
             pending: list[tuple[int, list[Write]]] = []
-            for save, part, checksum, body in self._chunk_rows(coord):
-                typed = isinstance(save, int) and isinstance(part, int) and isinstance(body, bytes)
-                if not typed or body_checksum(coord, save, part, body) != checksum:
-                    raise FormatError("its checksum is wrong")
+            for row in self._chunk_rows(coord):
+                body, (save, part) = rows.checked_body(coord, row), row[:2]
                 if part == SAVED_CHUNK:
                     if saved or pending:
                         raise FormatError("its rows are out of order")
                     number = save
                     saved = SavedChunk(*bodies.decode_chunk(coord, self._size, body, self._to_world))
                 else:
-                    pending.append((save, bodies.decode_pending(coord, self._size, body, self._to_world)))
-        except (FormatError, StorageError) as error:
+                    pending.append((save, self._decode(coord, body)))
+        except (FormatError, DamagedFile) as error:
             raise DamagedChunk(coord, f"damaged in {self.name}: {error}") from error
+        except StorageError as error:
+            raise ReadFailed(coord, str(error)) from error
         return Stored(saved, pending, number)
 
-    def write(self, snapshots: Sequence[Snapshot]) -> None:
-        """Write snapshots in order, all or none. One thread at a time may call it."""
-        self._number_blocks(snapshots)
-        # Compressed before the lock is taken, so that loads do not wait for it.
-        work = [(snapshot.number, _statements(snapshot, self._to_file)) for snapshot in snapshots]
-        blocks = [text_row(block, json.dumps(name)) for block, name in self._new_blocks.items()]
-        with self._lock, self._database.transaction("write") as connection:
-            (last,) = connection.execute("SELECT value FROM meta WHERE key = 'saves'").fetchone()
-            connection.executemany("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?)", blocks)
-            for number, statements in work:
-                if number > int(last):  # an attempt that Ctrl-C cut short may have been committed
-                    for statement, rows in statements:
-                        if rows:
-                            connection.executemany(statement, rows)
-        self._new_blocks.clear()
+    def load_blob(self, name: str, coord: Voxel) -> bytes | None:
+        """Raises `FormatError` if it is damaged, and `StorageError` if the disk does not tell."""
+        try:
+            found = self._rows(f"SELECT * FROM blobs WHERE {rows.BLOB_AT}", (name, *coord))
+        except DamagedFile as error:
+            raise FormatError(str(error)) from error
+        for row in found:
+            if not isinstance(row[-1], bytes) or blob_row(name, coord, row[-1]) != row:
+                raise FormatError("its checksum is wrong")
+            return inflate(row[-1], BLOB_LIMIT)
+        return None
 
-    def backup(self, path: Path) -> None:
-        """Copy the file. Loads go on meanwhile; `write` and `close` must not be called."""
+    def may_have_blobs(self, name: str, coords: Sequence[Voxel]) -> set[Voxel]:
+        """Those of some chunks that have a blob of this name, or all of them if damage hides that."""
+        found: set[Voxel] = set()
+        # Many in one query, since each query must get the GIL back from a busy main thread.
+        for start in range(0, len(coords), _KEYS_A_QUERY):
+            part = coords[start : start + _KEYS_A_QUERY]
+            wanted = f"WITH wanted (x, y, z) AS (VALUES {', '.join(['(?, ?, ?)'] * len(part))})"
+            query = f"{wanted} SELECT x, y, z FROM wanted CROSS JOIN blobs USING (x, y, z) WHERE name = ?"
+            try:
+                found.update(self._rows(query, [*(int(number) for coord in part for number in coord), name]))
+            except DamagedFile:
+                found.update(part)
+        return found
+
+    def blob_keys(self) -> list[tuple[str, Voxel]]:
+        return [(name, (x, y, z)) for name, x, y, z in self._rows("SELECT name, x, y, z FROM blobs")]
+
+    def write(self, snapshots: Sequence[Snapshot]) -> None:
+        """Write snapshots in order, all or none. One thread at a time may call it.
+
+        Even with none, it raises `StorageError` unless the path still leads to all that was written before.
+        """
+        write = self._encoded(snapshots)
+        with self.lock:
+            self._check_place()
+            self._check_contents()
+            if snapshots:
+                with self._database.transaction("write") as connection:
+                    write(connection, stamp := self._new_stamp())
+                self._stamps = {stamp}
+                self._new_blocks.clear()
+                self._check_place()
+
+    def backup(self, path: Path, unwritten: Sequence[Snapshot] = ()) -> None:
+        """Copy the file, wherever it now is, and add to the copy the snapshots that it lacks.
+
+        Loads go on meanwhile; `write` and `close` must not be called.
+        """
+        write = self._encoded(unwritten)
 
         def let_others_read() -> None:
-            self._lock.release()
+            self.lock.release()
             try:
                 time.sleep(0)
             finally:
-                self._lock.acquire()
+                self.lock.acquire()
 
-        with self._lock:
-            self._database.copy_to(path, let_others_read)
+        def fill(copy: sqlite3.Connection) -> None:
+            self._database.copy_into(copy, let_others_read)
+            self._check_contents()
+            if unwritten:
+                copy.execute("BEGIN")
+                write(copy, secrets.token_hex(8))
+                copy.execute("COMMIT")
+
+        with self.lock, explaining(f"write {str(path)!r} from {self.name}"):
+            self._check_contents()
+            copies.replace_with(path, fill)
 
     def problems(self) -> list[str]:
         """What SQLite's own check finds wrong with the file."""
         try:
             return [str(row[0]) for row in self._rows("PRAGMA integrity_check(10)") if row[0] != "ok"]
-        except StorageError as error:
+        except DamagedFile as error:
             return [str(error)]
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             self._database.close()
 
+    def _encoded(self, snapshots: Sequence[Snapshot]) -> Callable[[sqlite3.Connection, str], None]:
+        """A function that writes snapshots, with a stamp, in a transaction of the file or of its copy."""
+        self._number_blocks(snapshots)
+        encoded = [EncodedSnapshot(snapshot, self._to_file, self._decode) for snapshot in snapshots]
+        blocks = [text_row(block, json.dumps(name)) for block, name in self._new_blocks.items()]
+
+        def write(connection: sqlite3.Connection, stamp: str) -> None:
+            (last,) = connection.execute("SELECT value FROM meta WHERE key = 'saves'").fetchone()
+            connection.executemany("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?)", blocks)
+            for snapshot in encoded:
+                if snapshot.number > int(last):  # an attempt that failed may have been committed
+                    snapshot.write(connection)
+            rows.set_meta(connection, "stamp", stamp)
+
+        return write
+
+    def _decode(self, coord: Voxel, body: bytes) -> list[Write]:
+        return bodies.decode_pending(coord, self._size, body, self._to_world)
+
+    def _new_stamp(self) -> str:
+        self._stamps.add(stamp := secrets.token_hex(8))
+        return stamp
+
+    def _check_place(self) -> None:
+        if fate := self._database.displacement():
+            raise StorageError(
+                f"cannot write {self.name}: it was {fate} while open. Put it back, or write the whole world "
+                "to another file with world.saves.backup(path) and then call close(save=False)"
+            )
+
+    def _check_contents(self) -> None:
+        """A file that is copied over this one keeps its identity, but has another stamp."""
+        self._database.notice_outside_changes()
+        try:
+            found = self._database.rows("SELECT value FROM meta WHERE key = 'stamp'")
+        except DamagedFile:
+            found = []
+        self._is_overwritten = not any((json.dumps(stamp),) in found for stamp in self._stamps)
+        if self._is_overwritten:
+            raise StorageError(f"cannot use {self.name}: {_OVERWRITTEN}")
+
     def _rows(self, query: str, arguments: Sequence[Any] = ()) -> list[Any]:
-        with self._lock, self._database.explaining("read"):
-            return self._database.connection.execute(query, arguments).fetchall()
+        with self.lock:
+            return self._read(query, arguments)
+
+    def _read(self, query: str, arguments: Sequence[Any]) -> list[Any]:
+        if self._is_overwritten:
+            raise StorageError(f"cannot read {self.name}: {_OVERWRITTEN}")
+        for pause in _READ_PAUSES:
+            try:
+                return self._database.rows(query, arguments)
+            except DamagedFile:
+                raise
+            except StorageError:
+                time.sleep(pause)
+        return self._database.rows(query, arguments)
 
     def _coords(self, where: str, arguments: Sequence[int]) -> set[Voxel]:
         """The chunks listed in either `catalog` or `chunks`, so that damage to one table hides none."""
@@ -182,35 +270,32 @@ class Store:
         errors = []
         for table in ("catalog", "chunks"):
             try:
-                rows = self._rows(f"SELECT DISTINCT x, y, z FROM {table} {where}", arguments)
-                found.update(row for row in rows if all(type(part) is int for part in row))
-            except StorageError as error:
+                listed = self._rows(f"SELECT DISTINCT x, y, z FROM {table} {where}", arguments)
+                found.update(row for row in listed if all(type(part) is int for part in row))
+            except DamagedFile as error:
                 errors.append(error)
         if len(errors) == 2:
             raise errors[0]
         return found
 
     def _chunk_rows(self, coord: Voxel) -> list[Any]:
-        query, key = (
-            f"SELECT save, part, checksum, body FROM chunks WHERE {_AT} ORDER BY 1, 2",
-            row_key(coord),
-        )
-        with self._lock:  # held over both, so that no save comes between them
-            with self._database.explaining("read"):
-                rows = self._database.connection.execute(query, key).fetchall()
+        with self.lock:  # held over both, so that no save comes between them
+            found = self._read(f"{rows.ROWS_AT} ORDER BY 1, 2", row_key(coord))
             try:
-                with self._database.explaining("read"):
-                    counts = self._database.connection.execute(_COUNT_AT, key).fetchall()
-            except StorageError:
-                return rows  # they have checksums of their own
-        if any(isinstance(count, int) and count > len(rows) for (count,) in counts):
+                counts = self._read(rows.COUNT_AT, row_key(coord))
+            except DamagedFile:
+                return found  # they have checksums of their own
+        if any(isinstance(count, int) and count > len(found) for (count,) in counts):
             raise FormatError("a row of it is missing")
-        return rows
+        return found
 
     def _read_header(self) -> None:
         try:
             self.meta = self._checked_rows("meta")
             self.block_names = self._checked_rows("blocks")
+            if not isinstance(stamp := self.meta.pop("stamp", None), str):
+                raise FormatError("it has no stamp")
+            self._stamps = {stamp}
             for block, name in self.block_names.items():
                 if not (type(block) is int and 0 <= block <= 65535 and isinstance(name, str)):
                     raise FormatError("a block's id or name is out of range")
@@ -240,7 +325,7 @@ class Store:
         for snapshot in snapshots:
             for saved in snapshot.chunks.values():
                 used.update(saved.packed.listed_ids().tolist())
-            used.update(ids_in(write for writes in snapshot.pending.values() for write in writes))
+            used.update(ids_in(write for new in snapshot.pending.values() for write in new.writes))
         if lacking := sorted(used - self._numbered):
             end = len(self._to_world)
             free = [*np.flatnonzero(self._to_world < 0).tolist(), *range(end, end + len(lacking))]
@@ -262,34 +347,17 @@ def _checked_text(row: tuple[Any, ...]) -> str:
     return row[1]
 
 
-def _statements(snapshot: Snapshot, to_file: Ids) -> list[_Statement]:
-    rows, counts = [], []
+def _before_fork() -> None:
+    """A thread that is inside SQLite may hold one of its global locks, which the child would never get."""
+    for store in list(_stores):
+        store.lock.acquire()
+        _held_for_fork.append(store.lock)
 
-    def add(coord: Voxel, first: int, parts: list[bytes]) -> None:
-        key, save = row_key(coord), snapshot.number
-        counts.append((*key, len(parts)))
-        for part, body in enumerate(parts, first):
-            rows.append((*key, save, part, body_checksum(coord, save, part, body), body))
 
-    for coord, saved in snapshot.chunks.items():
-        add(coord, SAVED_CHUNK, bodies.encode_chunk(*saved, to_file))
-    saved_chunks = len(counts)
-    for coord, writes in snapshot.pending.items():
-        # Otherwise the chunk was loaded later, and already includes these writes.
-        if coord not in snapshot.chunks:
-            add(coord, SAVED_CHUNK + 1, bodies.encode_pending(writes, to_file))
-    discarded, notes = [row_key(coord) for coord in snapshot.discarded], snapshot.notes.items()
-    count = "INSERT OR REPLACE INTO catalog VALUES (?1, ?2, ?3, ?4, ?5, ?6 + {})"
-    return [
-        (f"DELETE FROM chunks WHERE {_AT}", discarded + [row[:5] for row in counts[:saved_chunks]]),
-        (f"DELETE FROM catalog WHERE {_AT}", discarded),
-        ("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows),
-        (count.format(0), counts[:saved_chunks]),
-        (count.format(f"ifnull(({_COUNT_AT}), 0)"), counts[saved_chunks:]),
-        ("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", [text_row(*n) for n in notes if n[1] is not None]),
-        ("DELETE FROM notes WHERE key = ?", [(key,) for key, text in notes if text is None]),
-        (
-            "UPDATE meta SET value = ?2, checksum = ?3 WHERE key = ?1",
-            [text_row("saves", str(snapshot.number))],
-        ),
-    ]
+def _after_fork() -> None:
+    while _held_for_fork:
+        _held_for_fork.pop().release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

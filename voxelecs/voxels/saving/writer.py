@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any
 
 from voxelecs.checks import Voxel
-from voxelecs.errors import QueueFull, StorageError
+from voxelecs.errors import QueueFull, StorageError, UsageError
+from voxelecs.interrupts import atomic
 from voxelecs.jobs import AwaitableFuture, Job, PoolCategory, PoolError, ThreadPoolManager
-from voxelecs.voxels.saving.store import Snapshot, Store
+from voxelecs.voxels.blob_cache import BlobCache
+from voxelecs.voxels.saving.rows import Snapshot
+from voxelecs.voxels.saving.store import Store
 
 
 class SaveFuture(AwaitableFuture[None]):
@@ -19,7 +24,7 @@ class SaveFuture(AwaitableFuture[None]):
 
     def __init__(self, drain: Callable[[], None]) -> None:
         super().__init__()
-        self._drain = drain
+        self._drain, self._process = drain, os.getpid()
         self.job: Job[Any] | None = None
         self.set_running_or_notify_cancel()  # a save cannot be cancelled
 
@@ -31,7 +36,10 @@ class SaveFuture(AwaitableFuture[None]):
         self._write_if_not_started()
         return super().exception(timeout)
 
+    @atomic
     def _write_if_not_started(self) -> None:
+        if self._process != os.getpid():
+            raise UsageError("this save belongs to the process from which this one was forked")
         if not self.done() and (self.job is None or self.job.cancel()):
             self._drain()
 
@@ -42,41 +50,45 @@ class Writer:
     Attributes:
         written: Snapshots that are on disk, for the main thread to take.
         failures: Errors, for the main thread to take.
+        has_failed: Whether the last attempt did.
     """
 
-    def __init__(self, store: Callable[[], Store], pool: ThreadPoolManager) -> None:
-        self._store = store
-        self._pool = pool
+    def __init__(self, store: Callable[[], Store], blobs: BlobCache, pool: ThreadPoolManager) -> None:
+        self._store, self._blobs, self._pool = store, blobs, pool
         self._write_lock = threading.Lock()  # never taken in a tick, unless the pool has no threads
         self._queue: deque[Snapshot] = deque()
-        self._waiting: deque[tuple[SaveFuture, Callable[[Store], None] | None]] = deque()
+        self._waiting: deque[tuple[SaveFuture, Path | None]] = deque()
         self._job: Job[Any] | None = None
         self.written: deque[Snapshot] = deque()
         self.failures: deque[StorageError] = deque(maxlen=8)
+        self.has_failed = False
 
     @property
     def behind(self) -> bool:
-        """Whether a snapshot or a caller still waits."""
-        return bool(self._queue or self._waiting)
+        """Whether a snapshot waits, or the save may lack earlier ones."""
+        return bool(self._queue) or self.has_failed
 
     @property
     def busy(self) -> bool:
         return self._job is not None and not self._job.done()
 
-    def submit(self, snapshot: Snapshot | None, then: Callable[[Store], None] | None = None) -> Future[None]:
-        """Queue a snapshot. The future is done when it and all before it are written and `then` has run."""
+    def submit(self, snapshot: Snapshot | None, backup: Path | None, here: bool) -> Future[None]:
+        """Queue a snapshot. The future is done when it and all before it are in the save, or in `backup`.
+
+        With `here`, they are written on this thread.
+        """
         future = SaveFuture(self.drain)
         if snapshot is not None:
             self._queue.append(snapshot)
-        if not self.behind and then is None:
-            future.set_result(None)
-            return future
-        self._waiting.append((future, then))
-        try:
-            future.job = self._job = self._pool.spawn(PoolCategory.FILE_IO, self.drain)
-        except QueueFull:
-            pass  # the next autosave, or a waiter, does it
-        except PoolError:  # closed: no worker will ever come
+        self._waiting.append((future, backup))
+        if not here:
+            try:
+                future.job = self._job = self._pool.spawn(PoolCategory.FILE_IO, self.drain)
+            except QueueFull:
+                pass  # the next autosave, or a waiter, does it
+            except PoolError:  # closed: no worker will ever come
+                here = True
+        if here:
             self.drain()
         return future
 
@@ -84,13 +96,17 @@ class Writer:
         """Write all that is queued, on this thread."""
         with self._write_lock:
             # List the waiting callers before the snapshots: each caller's snapshot was queued before the
-            # caller was, so this write covers it. They stay in `_waiting` until the write is over, in case
-            # Ctrl-C interrupts it.
+            # caller was, so this write covers it.
             waiting = [self._waiting[i] for i in range(len(self._waiting))]
-            failure = self._attempt(self._write_queue) if self._queue else None
-            if failure is not None:
+            if not (waiting or self._queue):
+                return
+            snapshots = [self._queue[i] for i in range(len(self._queue))]
+            if failure := _attempt(self._write, snapshots):
                 self.failures.append(failure)
-            errors = [failure or (then and self._attempt(then)) for _, then in waiting]
+            self.has_failed, unwritten = failure is not None, snapshots if failure else []
+            errors = [
+                failure if path is None else _attempt(self._back_up, path, unwritten) for _, path in waiting
+            ]
             for _ in waiting:
                 self._waiting.popleft()
         # Outside the lock, since a callback may wait for another save.
@@ -102,17 +118,17 @@ class Writer:
 
     def close(self) -> None:
         """Finish the backups that were asked for, wait for a write under way, and give up the rest."""
-        if any(then is not None for _, then in self._waiting.copy()):
+        if any(backup is not None for _, backup in self._waiting.copy()):
             self.drain()
         with self._write_lock:
             waiting = list(self._waiting)
             for work in (self._queue, self._waiting, self.written):
                 work.clear()
+        self.has_failed = False
         for future, _ in waiting:
             future.set_exception(StorageError("the world was closed without saving"))
 
-    def _write_queue(self, store: Store) -> None:
-        snapshots = [self._queue[i] for i in range(len(self._queue))]
+    def _write(self, snapshots: list[Snapshot]) -> None:
         newer: set[Voxel] = set()
         # Keep only each chunk's newest state, or they would pile up while the disk is full.
         for snapshot in reversed(snapshots):
@@ -120,17 +136,24 @@ class Writer:
                 del snapshot.chunks[coord]
                 snapshot.pending.pop(coord, None)
             newer.update(snapshot.chunks)
-        store.write(snapshots)
-        for _ in snapshots:
+        self._blobs.run_updates()
+        self._store().write(snapshots)
+        for snapshot in snapshots:
+            self._blobs.forget(snapshot.blobs)
             self.written.append(self._queue.popleft())
 
-    def _attempt(self, work: Callable[[Store], None]) -> StorageError | None:
-        try:
-            work(self._store())
-        except StorageError as error:
-            return error
-        except Exception as error:
-            failure = StorageError(f"cannot save: {error!r}")
-            failure.__cause__ = error
-            return failure
-        return None
+    def _back_up(self, path: Path, unwritten: list[Snapshot]) -> None:
+        self._blobs.run_updates()
+        self._store().backup(path, unwritten)
+
+
+def _attempt(work: Callable[..., None], *args: Any) -> StorageError | None:
+    try:
+        work(*args)
+    except StorageError as error:
+        return error
+    except Exception as error:
+        failure = StorageError(f"cannot save: {error!r}")
+        failure.__cause__ = error
+        return failure
+    return None

@@ -1,0 +1,58 @@
+"""Merges the writes to one chunk into as few as have the same effect on any chunk."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.checks import Voxel
+from voxelecs.storage.boxes import around, moved, shape_of, window
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, Write, extent
+
+_UNWRITTEN = -1
+_SPARSE = 16  # a box with more than this many voxels for each one written is kept as points
+
+
+def merged(writes: Sequence[Write]) -> list[Write]:
+    """Writes whose number and size depend on the voxels that they cover, and not on how often.
+
+    A write removes a voxel's data only if it changes the block, which depends on what the chunk holds. So for
+    each voxel this keeps, in order: the last block before its last data, that data, the last block after it
+    that differs from the final one, and the final one.
+    """
+    lo, hi = around(map(extent, writes))
+    before_data, differing, final = np.full((3, *shape_of(lo, hi)), _UNWRITTEN, np.int32)
+    data: dict[Voxel, DataWrite] = {}
+    for write in writes:
+        at: Any
+        covered: Any
+        if isinstance(write, DataWrite):
+            data[write.voxel], at = write, shape_of(lo, write.voxel)
+            if final[at] != _UNWRITTEN:
+                before_data[at] = final[at]
+            final[at] = differing[at] = _UNWRITTEN
+            continue
+        if isinstance(write, PointWrite):
+            at, covered = tuple((write.positions - lo).T), np.True_
+        else:
+            at, covered = window(write.lo, write.hi, lo), np.True_ if write.mask is None else write.mask
+        old = final[at]
+        changes = covered & (old != write.values) & (old != _UNWRITTEN)
+        differing[at] = np.where(changes, old, differing[at])
+        final[at] = np.where(covered, write.values, old)
+    return [*_written(before_data, lo), *data.values(), *_written(differing, lo), *_written(final, lo)]
+
+
+def _written(ids: NDArray[np.int32], lo: Voxel) -> Iterator[Write]:
+    """The write, if any, that sets an array's cells other than the `_UNWRITTEN` ones."""
+    mask = ids != _UNWRITTEN
+    values = ids[mask].astype(np.uint16)
+    if _SPARSE * len(values) >= ids.size:
+        uniform = values.min() == values.max()
+        block = int(values[0]) if uniform else np.where(mask, ids, values[0]).astype(np.uint16)
+        yield BoxWrite(lo, moved(lo, ids.shape), block, None if len(values) == ids.size else mask)
+    elif len(values):
+        yield PointWrite(np.argwhere(mask) + lo, values)

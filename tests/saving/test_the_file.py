@@ -203,6 +203,22 @@ def test_a_read_that_fails_is_not_damage_and_is_tried_again(
     assert world.peek(24, 8, 8) == BUILT[24, 8, 8]
 
 
+def test_far_tiles_come_back_once_the_index_can_be_read(reopened, monkeypatch):
+    def failing(store):
+        raise StorageError("the disk reports an error")
+
+    monkeypatch.setattr(store.Store, "all_coords", failing)
+    reopened.add_viewer((0, 0, 0), 1)
+    reopened.far_distance = 64
+    wait(reopened, 0)
+    wait(reopened, 3)
+    assert (reopened.far_distance, [type(error) for error in reopened.errors]) == (0, [ReadFailed])
+    monkeypatch.undo()
+    wait(reopened, 3)
+    assert reopened.far_distance == 64
+    assert reopened.resource(RawVoxels).knows_all_edits
+
+
 def test_a_read_that_fails_once_is_not_even_noticed(reopened, monkeypatch):
     rows, failures = store.Database.rows, [StorageError("a hiccup")]
 

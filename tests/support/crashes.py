@@ -3,13 +3,17 @@
     python -m tests.support.crashes FOLDER RUNS [SEED]
 
 Each victim is forked from this warm process, which starts no thread. Edit number n writes n into the notes,
-and into voxels and data of several chunks, loaded and not; and it adds one voxel to a trail.
+and into voxels and data of several chunks, loaded and not; and it adds one voxel to a trail. Half of
+the victims are given a save of version 1, with scheduled ticks, and must migrate it.
 """
 
 import collections
+import contextlib
+import json
 import os
 import random
 import signal
+import sqlite3
 import struct
 import sys
 import time
@@ -18,11 +22,14 @@ from pathlib import Path
 
 import numpy as np
 
-from voxelecs import Empty, ThreadPoolManager, VoxelWorld, tick
+from voxelecs import Empty, RawVoxels, ThreadPoolManager, VoxelWorld, tick
+from voxelecs.features.block_updates import entries
+from voxelecs.voxels.saving.format import text_row
 from voxelecs.voxels.saving.report import examine
 
 NEAR, FAR = (slice(-20, 20), slice(-20, 20), slice(-4, 4)), (slice(990, 1030), slice(0, 20), slice(0, 2))
 RUNS_A_FILE = 5
+TICKING = [(x, y, 9) for x in range(40) for y in range(25)]  # chunks
 
 
 def opened(path, threads):
@@ -63,7 +70,18 @@ def play(path, pipe, rng):
         tick(0)
 
 
-def check(path, acknowledged):
+def make_version_1(path):
+    voxels = [16 * part for coord in TICKING for part in coord]
+    ticks = [{"block": "stone", "event": "tick", "steps": 7, "voxels": voxels}]
+    with contextlib.closing(sqlite3.connect(path)) as file, file:
+        file.executescript(
+            "DROP TABLE blobs; DELETE FROM meta WHERE key = 'stamp'; PRAGMA user_version = 1; VACUUM"
+        )
+        note = json.dumps({"version": 1, "ticks": ticks, "changes": []})
+        file.execute("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", text_row("rules", note))
+
+
+def check(path, acknowledged, has_ticks):
     """Returns the number of the last edit that the save holds."""
     world = opened(path, 0)
     number = world.notes.get("number", 0)
@@ -72,14 +90,18 @@ def check(path, acknowledged):
         np.testing.assert_array_equal(world[box], pattern(number, box))
     assert world.data.get((0, 0, 0), 0) == world.data.get((1000, 0, 0), 0) == number
     assert [bool(world[trail(n)]) for n in range(1, number + 9)] == [True] * number + [False] * 8
+    blobs = world.resource(RawVoxels).read_blobs("rules", TICKING)
+    steps = [entries.decode(blob, coord, 4).rows[:, entries.STEP].tolist() for coord, blob in blobs.items()]
+    assert steps == [[7]] * len(TICKING) * has_ticks
     world.close(save=False)
     assert examine(path).problems == []
     return number
 
 
-def kill_once(path, rng):
+def kill_once(path, rng, migrates):
     """Returns the last acknowledged edit, and whether the kill fell inside a transaction."""
     reader, writer = os.pipe()
+    size = migrates and path.stat().st_size
     if (child := os.fork()) == 0:
         try:
             play(path, writer, random.Random(rng.random()))
@@ -88,8 +110,15 @@ def kill_once(path, rng):
             os._exit(1)
     os.close(writer)
     with open(reader, "rb", buffering=0) as pipe:
-        heard = pipe.read(4) if rng.random() < 0.8 else b""  # the others may die as they open or create it
-        time.sleep(rng.uniform(0, 0.12 if heard else 0.03))
+        heard = b""
+        if migrates and rng.random() < 0.5:  # the file grows as the migration is committed
+            deadline = time.monotonic() + 5
+            while path.stat().st_size == size and time.monotonic() < deadline:
+                pass
+        else:
+            if not migrates and rng.random() < 0.8:  # the others may die as they open or create it
+                heard = pipe.read(4)
+            time.sleep(rng.uniform(0, 0.12 if heard else 0.05))
         os.kill(child, signal.SIGKILL)
         assert os.WIFSIGNALED(os.waitpid(child, 0)[1]), "the victim died by itself"
         heard += pipe.readall()
@@ -106,9 +135,18 @@ def run(folder, runs, seed=0):
         world[NEAR], world[0, 0, 0] = pattern(1, NEAR), 0
     for count in range(runs):
         path = Path(folder, f"{count // RUNS_A_FILE}.db")
-        acknowledged, hot = kill_once(path, rng)
-        number = check(path, max(acknowledged, number if count % RUNS_A_FILE else 0))
-        tally.update(kills=1, after_a_save=bool(acknowledged), inside_a_transaction=hot)
+        migrates = count % RUNS_A_FILE in (2, 4) or count % (2 * RUNS_A_FILE) == 3
+        if migrates:
+            make_version_1(path)
+        acknowledged, hot = kill_once(path, rng, migrates)
+        if migrates and examine(path).facts["format"].endswith("1"):
+            tally.update(before_the_migration_was_kept=1, inside_its_commit=hot)
+        number = check(
+            path, max(acknowledged, number if count % RUNS_A_FILE else 0), count % RUNS_A_FILE >= 2
+        )
+        tally.update(
+            kills=1, of_version_1=migrates, after_a_save=bool(acknowledged), inside_a_transaction=hot
+        )
     return tally
 
 

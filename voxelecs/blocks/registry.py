@@ -19,6 +19,7 @@ from voxelecs.blocks.shapes import TURNED_FACE, Shape, looks_the_same_turned, mi
 from voxelecs.blocks.table_builder import TableBuilder
 from voxelecs.blocks.tables import ID_COUNT, BlockTables
 from voxelecs.blocks.texture_table import UNTEXTURED, FaceImages, TextureTable
+from voxelecs.interrupts import uninterrupted
 
 _TURN_SUFFIXES = ("@90", "@180", "@270")
 
@@ -56,6 +57,7 @@ class Blocks:
             setattr(twin, name, value if isinstance(value, int) else value.copy())
         return twin
 
+    @uninterrupted
     def add(
         self,
         name: str,
@@ -132,6 +134,7 @@ class Blocks:
             self._turns.update(dict.fromkeys(ids, tuple(ids)))
         return ids[0]
 
+    @uninterrupted
     def ensure(self, name: str) -> int:
         """The id of a block, which is first added from the stock if the registry lacks it.
 
@@ -146,6 +149,7 @@ class Blocks:
             self.add(base, **arguments)
         return self.id_of(name)
 
+    @uninterrupted
     def placeholder(self, name: str) -> int:
         """The id of a name, which is added as an opaque placeholder block if it is unknown.
 
@@ -198,6 +202,7 @@ class Blocks:
         index: int = self.textures.face_images.item(self.id_of(block), checks.integer(face, "face", 0, 5))
         return self.textures.images[index]
 
+    @uninterrupted
     def turned(self, block: BlockLike, quarters: SupportsIndex = 1) -> int:
         """The id of a block after quarter turns about z, counter-clockwise from above.
 
@@ -208,6 +213,7 @@ class Blocks:
         turns = self._turns.get(block)
         return block if turns is None else turns[(turns.index(block) + quarters) % 4]
 
+    @uninterrupted
     def mirrored(self, block: BlockLike, axis: str | int) -> int:
         """The turn of a block that is nearest its mirror image along "x", "y" or "z" (or 0, 1 or 2)."""
         axis = definition.checked_axis(axis, "axis")

@@ -37,13 +37,9 @@ class Entries(NamedTuple):
 def from_calls(calls: Rows, step: int | NDArray[np.int64]) -> Rows:
     """Random ticks are left out: they are never saved."""
     rows = np.zeros((len(calls), WIDTH), np.int64)
-    rows[:, KIND], rows[:, 1:4], rows[:, NAME], rows[:, STEP] = (
-        calls[:, EVENT],
-        calls[:, :3],
-        calls[:, BLOCK],
-        step,
-    )
-    return rows[rows[:, KIND] != RANDOM]
+    rows[:, KIND], rows[:, 1:4] = calls[:, EVENT], calls[:, :3]
+    rows[:, NAME], rows[:, STEP] = calls[:, BLOCK], step
+    return np.compress(rows[:, KIND] != RANDOM, rows, 0)
 
 
 def from_boxes(boxes: Rows) -> Rows:

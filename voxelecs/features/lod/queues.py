@@ -17,9 +17,10 @@ from voxelecs import (
     Phase,
     RawVoxels,
     Viewers,
+    VoxelWorld,
 )
 from voxelecs.blocks.tables import BlockTables
-from voxelecs.errors import GenerationFailed, MeshingFailed
+from voxelecs.errors import GenerationFailed, MeshingFailed, ReadFailed, StorageError
 from voxelecs.features.lod.capturing import MAX_CAPTURED, EditCapture
 from voxelecs.features.lod.cells import Cells
 from voxelecs.features.lod.sampling import TileSampler
@@ -137,8 +138,19 @@ class TileGeneration(JobQueue):
         if not isinstance(result, BaseException):
             self._learn_index = result
         elif isinstance(result, Exception) and not isinstance(result, CancelledError):
-            self.world.far_distance = 0  # or the index would be asked for in every tick
+            distance, self.world.far_distance = self.world.far_distance, 0  # or every tick would ask again
+            if type(result) is StorageError:  # it is no damage, so a retry will come
+                _resume_on_retry(self.world, distance)
+                result = ReadFailed((0, 0, 0), f"the index of the save: {result}")
             self.report(result, f"the far tiles are off: {result}")
+
+
+def _resume_on_retry(world: VoxelWorld, distance: float) -> None:
+    def resume(coord: object) -> None:
+        world.changes.retried.disconnect(resume)
+        world.far_distance = world.far_distance or distance
+
+    world.changes.retried.connect(resume)
 
 
 class TileMeshing(JobQueue):

@@ -3,6 +3,8 @@
 It holds saved chunks (mixed, uniform, and one whose data fills several rows), pending writes of all six kinds
 from several saves, voxel data, a note, a scheduled tick, bounds, a game's own block and blocks made from
 colours. The same edits lie at x = 0, in saved chunks, and at x = 32, as pending writes.
+
+data/version-2.db is that file after its migration, with a game's blob and rows of merged writes.
 """
 
 import hashlib
@@ -12,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from voxelecs import Blocks, VoxelWorld, tick
+from voxelecs import Blocks, RawVoxels, VoxelWorld, tick
 from voxelecs.voxels.saving.report import examine
 
 SAVE = Path(__file__).parent / "data" / "version-1.db"
@@ -31,11 +33,13 @@ def digest(world):
     return hashlib.sha256(" ".join(names).encode() + ranks[ids].tobytes()).hexdigest()[:16]
 
 
-@pytest.fixture
-def world(tmp_path):
+@pytest.fixture(params=[1, 2])
+def world(tmp_path, request):
     blocks = Blocks()
     blocks.add("a block of a later game")
-    return VoxelWorld(path=shutil.copy(SAVE, tmp_path), blocks=blocks, light=False)
+    return VoxelWorld(
+        path=shutil.copy(SAVE.with_stem(f"version-{request.param}"), tmp_path), blocks=blocks, light=False
+    )
 
 
 def test_the_file_is_the_original_and_is_sound(tmp_path):
@@ -64,6 +68,14 @@ def test_it_holds_its_edits_on_the_same_ground(world):
         assert data == {(x + i, 0, 8): {**SIGN, "number": i} for i in range(2)}
     assert (world[-32:-16, 0:16, 32:48] == world.blocks["planks"]).all()
     assert digest(world) == DIGEST
+
+
+def test_version_2_holds_its_blob_and_its_merged_writes(tmp_path):
+    file = Path(shutil.copy(SAVE.with_stem("version-2"), tmp_path))
+    assert examine(file).problems == []
+    world = VoxelWorld(path=file, light=False)
+    assert world.resource(RawVoxels).read_blobs("mine", [(1, -2, 3)]) == {(1, -2, 3): b"\0\xff"}
+    assert (world.blocks.name(world[150, 0, 250]), world.data[150, 0, 250]) == ("brick", 19)
 
 
 def test_its_scheduled_tick_comes(world):

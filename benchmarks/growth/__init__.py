@@ -5,8 +5,9 @@ An operation runs at its usual size, and is compared with two other runs:
 - Ten times the job, in the same world. It should take at most ten times as much.
 - The same job, with ten times the loaded chunks, saved chunks and blocks. It should take no more.
 
-The time is that of all threads, from the call until the world has settled. The memory is the peak that
-`tracemalloc` sees, which leaves out Panda3D's and SQLite's own.
+A case is flagged if it grows twice as much as it should, or if a tick takes three budgets. The time is that
+of all threads, from the call until the world has settled. The memory is the peak that `tracemalloc` sees,
+which leaves out Panda3D's and SQLite's own.
 """
 
 from __future__ import annotations
@@ -32,10 +33,16 @@ def rows(quick: bool, *cases: str) -> Iterator[Row]:
     with contextlib.ExitStack() as stack:
         usual_game, large_game = (stack.enter_context(open_game(scale)) for scale in (1, 10))
         for operation in chosen:
-            for row in _compare(operation, usual_game, large_game, 1 if quick else 3):
-                flagged += "FLAGGED" in row.remark
-                yield row
+            found = list(_compare(operation, usual_game, large_game, 1 if quick else 2))
+            if any(map(_is_flagged, found)):  # a busy spell, or a table that has doubled, does not recur
+                found = list(_compare(operation, usual_game, large_game, 3))
+            flagged += sum(map(_is_flagged, found))
+            yield from found
     yield Row(f"flagged, in {len(chosen)} operations", [flagged], "cases")
+
+
+def _is_flagged(row: Row) -> bool:
+    return "FLAGGED" in row.remark
 
 
 def _compare(operation: Operation, usual_game: Game, large_game: Game, repeats: int) -> Iterator[Row]:

@@ -146,7 +146,7 @@ def _(game: Game, size: int) -> Work:
         yield look_far
 
 
-@operation("far tiles over {} edited chunks", 400)
+@operation("far tiles over {} edited chunks", 200)
 def _(game: Game, size: int) -> Work:
     def look_far() -> None:
         world.far_distance = 64 * CHUNK

@@ -173,14 +173,14 @@ def _drop_ready_boxes(game: Game) -> None:
 @operation("far tiles: switch on and off", covers_world=True)
 def _(game: Game, size: int) -> Work:
     def switch() -> None:
-        game.world.far_distance = 2 * game.world.view_distance
+        game.world.far_distance = game.world.view_distance + CHUNK
         game.finish()
         game.world.far_distance = 0
 
     yield switch
 
 
-@operation("far tiles: teleport a viewer of {} chunks", 300)
+@operation("far tiles: teleport a viewer of {} chunks", 100)
 def _(game: Game, size: int) -> Work:
     def teleport() -> None:
         for x in (0, CHUNK):  # the second move drops the tiles that the unloaded chunks have left

@@ -142,7 +142,7 @@ class EditMarker(Resource):
             self._readers.setdefault(ref, boxes[index]).join(boxes[index])  # they must show in one frame
         chunks.update(readers[shown], on=WorkFlag.JUST_EDITED)
         for sky in self.world.resources(SkyColumns):
-            self._mark_rows(sky.relit_by(array), touched=False)
+            self._mark_rows(sky.relit_by(array, coords), touched=False)
         self._mark_rows(distinct(readers), touched=True)
 
         if self.world.changes.edited.handlers and (edits := [box for box in boxes if box.is_edit]):

@@ -6,6 +6,7 @@ import pytest
 import voxelecs
 from tests.support import world_model as m
 from voxelecs import ChunkMesh, ChunkTable, Empty, Flat, Phase, Viewers
+from voxelecs.meshing.lighting import sky_masks
 from voxelecs.streaming import interest
 
 
@@ -59,6 +60,18 @@ def test_an_edit_does_not_wait_for_the_remeshing_that_a_redefined_block_causes(m
     world[40, 8, 8] = "brick"
     m.run_until(world, lambda: m.component(world, (2, 0, 0), ChunkMesh).current is not None)
     assert world.chunks.count(Phase.DIRTY) > 300
+
+
+def test_an_edit_is_compared_only_with_the_lit_chunks_of_its_own_columns(manual_world, monkeypatch):
+    world, compared, find = manual_world(Flat()), [], sky_masks.find_relit
+    world.add_viewer((8, 8, 8), 64)
+    world.settle(30)
+    monkeypatch.setattr(
+        sky_masks, "find_relit", lambda *args: (compared.extend(args[7].tolist()), find(*args))
+    )
+    world[-24, 8, 8] = "brick"
+    world.settle(30)
+    assert {(x, y) for x, y, _ in compared} == {(x, y) for x in (-3, -2, -1) for y in (-1, 0, 1)}
 
 
 def test_a_wide_view_is_sorted_in_parts_and_comes_out_nearest_first(server, monkeypatch):

@@ -86,3 +86,20 @@ def find_readers(table: Slots, shift: int, boxes: Rows, rows: Rows, read: Rows) 
                     rows[count], read[count] = find_chunk(table, x, y, z), i
                     count += rows[count] >= 0
     return count
+
+
+@entry(ROWS_TYPE, COORDS_TYPE, COORDS_TYPE, nogil=False)
+def keep_near_columns(rows: Rows, coords: Coords, chunks: Coords) -> int:
+    """Move to the front the rows in or beside the column of one of some chunks, and count them.
+
+    Columns are told apart only within 256 chunks, so it may keep a few more.
+    """
+    wanted, count = np.zeros((256, 256), np.bool_), 0
+    for i in range(len(chunks)):
+        for k in range(9):
+            wanted[(chunks[i, 0] + k // 3 - 1) & 255, (chunks[i, 1] + k % 3 - 1) & 255] = True
+    for row in rows:
+        if wanted[coords[row, 0] & 255, coords[row, 1] & 255]:
+            rows[count] = row
+            count += 1
+    return count

@@ -16,7 +16,7 @@ import voxelecs
 from voxelecs.meshing.lighting import sky_masks
 from voxelecs.meshing.lighting.sky import SkyBatch, light_work
 from voxelecs.storage.chunk_map import Coords
-from voxelecs.storage.neighbours import Availability
+from voxelecs.storage.neighbours import Availability, keep_near_columns
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.flags import ChunkFlag, WorkFlag
 from voxelecs.streaming.lifecycle import ChunkLifecycle
@@ -83,10 +83,12 @@ class SkyColumns(Resource):
         chunks.update(rows, on=WorkFlag.LIT)
         return rows, sky
 
-    def relit_by(self, boxes: Rows) -> Rows:
-        """The rows whose light some dirty boxes can reach."""
+    def relit_by(self, boxes: Rows, coords: Coords) -> Rows:
+        """The rows whose light some dirty boxes can reach. `coords` has each box's chunk."""
         chunks, voxels = self._lifecycle.chunks, self._voxels
         rows = chunks.select(having=WorkFlag.LIT)
+        if len(rows) and not self.radial:  # or each box would be compared with every lit chunk
+            rows = rows[: keep_near_columns(rows, chunks.columns.coords, coords)]
         world = voxels.resident.slots, voxels.shift, voxels.blocks.tables.flags, self._sky_top, self.radial
         relit, scratch = np.zeros(len(rows), np.bool_), np.empty(len(rows), np.int64)
         sky_masks.find_relit(*world, self._cache, boxes, chunks.coords_of(rows), scratch, relit)

@@ -36,7 +36,7 @@ class Tools:
 
     `only` limits a brush to voxels that hold one of these blocks; it has to read them, and so blocks on
     unloaded space. A round brush covers the voxels whose centres lie in it: the centre of voxel
-    `(0, 0, 0)` is `(0.5, 0.5, 0.5)`. A brush that covers more than 2²⁸ voxels raises `ValueError`.
+    `(0, 0, 0)` is `(0.5, 0.5, 0.5)`. A brush that covers more than about 2²⁸ voxels raises `ValueError`.
     """
 
     def __init__(self, editor: Editor, check: Callable[[], None]) -> None:

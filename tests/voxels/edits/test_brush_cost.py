@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from voxelecs import EditRecord, Empty, Model, RawVoxels, tick
+from voxelecs.voxels.edits import brushes
 
 
 def slow_rod(start, end, radius, round_ends, lo, hi):
@@ -142,6 +143,17 @@ def test_a_brush_that_covers_too_much_is_refused(make_world, radius, length, cau
     with pytest.raises(ValueError, match=f"more than [0-9,]+ {cause}, the limit"):
         world.edit.cylinder((0, 0, 0), (0, 0, length or 2 * radius), radius, "stone")
     assert not world.saves.unsaved
+
+
+def test_a_tilted_disc_is_judged_without_marking_its_voxels(monkeypatch):
+    def disc(radius):
+        return brushes.rod((0.0, 0.0, 0.0), (0.6, 0.48, 0.64), radius, False, None, 6, "the disc")
+
+    monkeypatch.delattr(brushes, "_mark")
+    at_the_limit = math.sqrt(2**28 / math.pi)
+    disc(at_the_limit)
+    with pytest.raises(ValueError, match="the disc covers more than"):
+        disc(1.03 * at_the_limit)
 
 
 def test_a_record_keeps_the_part_of_a_brush_that_changed_nothing_here(make_world):

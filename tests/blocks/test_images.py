@@ -11,7 +11,7 @@ from panda3d.core import (
 )
 from PIL import Image
 
-from tests.support.image_files import write_deep_png, write_tiff
+from tests.support.image_files import png_chunk, write_deep_png, write_tiff
 from voxelecs.blocks.registry import Blocks
 
 RGBA = np.array([[(255, 0, 0, 255), (0, 255, 0, 128)], [(0, 0, 255, 0), (40, 80, 120, 255)]], np.uint8)
@@ -211,3 +211,24 @@ def test_a_texture_of_half_floats_is_not_taken_for_shorts():
     texture.setup_2d_texture(1, 1, Texture.T_half_float, Texture.F_luminance)
     texture.set_ram_image(np.float16(0.8).tobytes())
     assert faces_of(texture)[0].tolist() == [[[204, 204, 204, 255]]]
+
+
+@pytest.mark.parametrize(("dtype", "unit"), [("f4", 1), ("i4", 257)])
+def test_grey_may_have_the_range_that_pillow_gives_it(tmp_path, dtype, unit):
+    grey = np.array([[0, 1, 128, 255]])
+    image = Image.fromarray((grey * unit).astype(dtype))
+    image.save(tmp_path / "a.tif")
+    for source in (image, tmp_path / "a.tif"):
+        assert np.array_equal(faces_of(source)[0][..., 0], grey)
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        faces_of(Image.fromarray(np.full((2, 2), 1.1, "f4")))
+
+
+def test_a_png_with_more_alphas_than_colours_keeps_its_clear_pixels(tmp_path):
+    image = Image.fromarray(np.array([[0, 1]], np.uint8))
+    image.putpalette([9, 9, 9, 7, 7, 7])
+    image.save(path := tmp_path / "a.png", transparency=b"\0\xff")
+    short, long = png_chunk(b"tRNS", b"\0\xff"), png_chunk(b"tRNS", b"\0" + b"\xff" * 255)
+    assert short in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(short, long))
+    assert faces_of(path)[0].tolist() == [[[9, 9, 9, 0], [7, 7, 7, 255]]]

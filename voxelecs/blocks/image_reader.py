@@ -25,6 +25,7 @@ SizeCheck = Callable[[int, int], None]
 
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PNG_CHUNKS_READ = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"eXIf")
+_PNG_COLOR_TYPE = 25  # its place in the file; 3 means a palette
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _ORIENTATION_TAG, _NO_DATA_TAG = 274, 42113
 
@@ -91,7 +92,7 @@ def _read_png(data: bytes, check_size: SizeCheck) -> Picture:
 
     # Chunks that decide no pixel are left out, so that a faulty colour profile is not even warned of.
     kept: list[bytes | memoryview] = [_PNG_SIGNATURE]
-    start, orientation = len(_PNG_SIGNATURE), 1
+    start, orientation, colors = len(_PNG_SIGNATURE), 1, 0
     while start + 12 <= len(data):
         length, kind = struct.unpack_from(">I4s", data, start)
         chunk = memoryview(data)[start : start + length + 12]
@@ -106,11 +107,19 @@ def _read_png(data: bytes, check_size: SizeCheck) -> Picture:
             raise ValueError(f"its {kind.decode()} chunk has a wrong checksum")
         if kind == b"IHDR":
             check_size(*struct.unpack_from(">II", chunk, 8))
+        if kind == b"PLTE" and data[_PNG_COLOR_TYPE] == 3:
+            colors = length // 3
         if kind == b"eXIf":
             orientation = _exif_orientation(bytes(chunk[8:-4]))
+        elif kind == b"tRNS" and 0 < colors < length:  # libpng would drop all of it
+            kept.append(_png_chunk(kind, bytes(chunk[8 : 8 + colors])))
         else:
             kept.append(chunk)
-    return Picture(_upright(png_decode(b"".join([*kept, b"\0\0\0\0IEND\xaeB`\x82"])), orientation))
+    return Picture(_upright(png_decode(b"".join([*kept, _png_chunk(b"IEND", b"")])), orientation))
+
+
+def _png_chunk(kind: bytes, body: bytes) -> bytes:
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
 
 
 def _read_tiff(data: bytes, check_size: SizeCheck) -> Picture:

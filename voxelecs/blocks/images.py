@@ -98,7 +98,17 @@ def _from_image(source: Any) -> Pixels:
         raise ValueError(str(error)) from error
     except ImageSizeError as error:
         raise ValueError(f"cannot read {name}: {error}") from None
-    return _as_rgba(samples, name)
+    return _as_rgba(_from_pillow_range(samples), name)
+
+
+def _from_pillow_range(samples: NDArray[Any]) -> NDArray[Any]:
+    """Rescales grey that can only have Pillow's range: floats up to 255, or 16 bits in wider integers."""
+    if samples.shape[2] > 1 or samples.dtype in (np.uint8, np.uint16):
+        return samples
+    least, most = samples.min(), samples.max()
+    if samples.dtype.kind == "f":  # a little above 1 is more likely to be an overshoot than nearly black
+        return samples / 255 if least >= 0 and 2 <= most <= 255 else samples
+    return samples.astype(np.uint16) if least >= 0 and 255 < most <= 65535 else samples
 
 
 def _from_panda3d(texture: Any) -> Pixels:

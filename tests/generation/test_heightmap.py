@@ -173,3 +173,10 @@ def test_a_save_of_the_first_release_keeps_its_unturned_ground(tmp_path, make_wo
     for other in (Heightmap(sources["turned"][0], version=2), Heightmap(sources["turned"][0], base=1)):
         with pytest.raises(StorageError, match="made with generator"):
             make_world(other, path=old)
+
+
+def test_a_save_of_a_pinned_version_opens_with_none_given(tmp_path, make_world):
+    samples = np.full((2, 2), 5)
+    make_world(Heightmap(samples, version=2), path=tmp_path / "a.db").close()
+    world = make_world(Heightmap(samples), path=tmp_path / "a.db")
+    assert (world.generator.version, world.generator.height_at(0, 0)) == (2, 5)

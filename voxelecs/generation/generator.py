@@ -101,7 +101,7 @@ class Generator:
         return {"name": self.name, "version": self.version, "parameters": self._parameters()}
 
     def for_identity(self, identity: Mapping[str, Any]) -> Generator:
-        """The generator with which to open a save of that identity: this one, or an older version of it.
+        """The generator with which to open a save of that identity: this one, or another version of it.
 
         A `Heightmap` with no `version` gives a copy that reads its source as the save's version did.
         """

@@ -47,7 +47,7 @@ class Heightmap(ColumnGenerator):
         repeat: Whether the samples tile the plane. Otherwise their edges continue outwards.
         version: How the source is read. Version 1 ignores masks and EXIF rotation, cuts 16-bit colour to 8
             bits, and divides signed and 32-bit integers by 65,535. By default it is 1 where that gives the
-            same heights, and otherwise 2; and a save that was made with version 1 gets version 1.
+            same heights, and otherwise 2; and a save gets the version that it was made with.
 
     The other arguments are `Terrain`'s, but there are no caves, ores or trees unless asked for.
 
@@ -111,17 +111,19 @@ class Heightmap(ColumnGenerator):
             self._refusal = error
             return
         if len(self._readings) == 2 and np.array_equal(self._readings[1], self._readings[2]):
-            del self._readings[2]
-        self._use_version(max(self._readings))
+            self._readings[2] = self._readings[1]
+            self.version = 1
+        self._use_version(self.version)
 
     def for_identity(self, identity: Mapping[str, Any]) -> Generator:
-        if self.version == 1 or 1 not in self._readings or identity.get("version") != 1:
+        version = next((each for each in self._readings if each == identity.get("version")), self.version)
+        if version == self.version:
             return self
-        older: Heightmap = copy.copy(self)
-        older._readings, older._refusal = {1: self._readings[1]}, None
-        older._query_bound = older._latest = None
-        older._use_version(1)
-        return older
+        twin: Heightmap = copy.copy(self)
+        twin._readings, twin._refusal = {version: self._readings[version]}, None
+        twin._query_bound = twin._latest = None
+        twin._use_version(version)
+        return twin
 
     def _use_version(self, version: int) -> None:
         self.version = version

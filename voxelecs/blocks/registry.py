@@ -202,7 +202,6 @@ class Blocks:
         index: int = self.textures.face_images.item(self.id_of(block), checks.integer(face, "face", 0, 5))
         return self.textures.images[index]
 
-    @uninterrupted
     def turned(self, block: BlockLike, quarters: SupportsIndex = 1) -> int:
         """The id of a block after quarter turns about z, counter-clockwise from above.
 
@@ -213,7 +212,6 @@ class Blocks:
         turns = self._turns.get(block)
         return block if turns is None else turns[(turns.index(block) + quarters) % 4]
 
-    @uninterrupted
     def mirrored(self, block: BlockLike, axis: str | int) -> int:
         """The turn of a block that is nearest its mirror image along "x", "y" or "z" (or 0, 1 or 2)."""
         axis = definition.checked_axis(axis, "axis")

@@ -89,9 +89,8 @@ class Flood:
                 self._links = np.concatenate([self._links, np.full_like(self._links, _UNKNOWN)])
             box = chunk_box(coord, _SHIFT)
             if (inside := overlap(box, self._box)) is not None:
-                self._cubes[number][window(*inside, box[0])] = (
-                    self._read(*inside) == self._block
-                )  # 1 is _OPEN
+                is_open = self._read(*inside) == self._block
+                self._cubes[number][window(*inside, box[0])] = is_open  # true is `_OPEN`, and false `_WALL`
         return self._numbers[coord]
 
 

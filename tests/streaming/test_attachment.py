@@ -1,6 +1,8 @@
 import pytest
+from panda3d.core import Camera
 
 from tests.support import world_model as m
+from tests.support.interruptions import at_entry
 from voxelecs import Flat, UsageError
 
 
@@ -47,6 +49,46 @@ def test_the_origin_floats_after_the_camera_without_moving_the_viewer(manual_wor
     assert [(event.origin, tuple(event.shift)) for event in events] == [((5000, 0, 8), (-5000, 0, -8))]
     assert tuple(base.camera.get_pos()) == (0.25, 0, 0)
     assert world.viewer.position == (5000.25, 0, 8)
+
+
+def test_the_origin_takes_along_a_camera_that_does_not_hang_from_base_camera(manual_world, base):
+    world = manual_world(Flat(4))
+    world.attach(base, floating_origin=100)
+    base.cam.reparent_to(base.render)
+    try:
+        base.cam.set_x(500)
+        base.task_mgr.step()
+        world.rebase((490, 0, 0))
+        base.task_mgr.step()
+        assert (world.origin, world.viewer.position) == ((490, 0, 0), (500, 0, 0))
+    finally:
+        base.cam.reparent_to(base.camera)
+        base.cam.clear_transform()
+
+
+def test_a_frame_with_ctrl_c_in_it_moves_the_origin_and_the_camera_together(manual_world, base):
+    world = manual_world(Flat(4), view_distance=0)
+    world.attach(base, floating_origin=100)
+    (task,) = base.task_mgr.getTasksNamed("voxelecs")
+    for entry in range(1, 120):  # by then the tick has begun
+        base.camera.set_x(base.camera.get_x() + 500)
+        assert at_entry(entry, lambda: task.get_function()(task))
+        assert world.to_voxel(base.camera.get_pos()) == (500 * entry, 0, 0)
+    assert world.origin[0] == 500 * entry
+
+
+def test_cameras_that_share_a_lens_keep_the_further_far_plane(manual_world, base):
+    world = manual_world(Flat(4), view_distance=100)
+    base.camLens.set_far(10)
+    world.attach(base)
+    region = base.win.make_display_region()
+    try:
+        region.set_camera(base.render.attach_new_node(Camera("second", base.camLens)))
+        world.add_viewer(region.get_camera(), 20)
+        base.task_mgr.step()
+        assert base.camLens.get_far() >= 100
+    finally:
+        base.win.remove_display_region(region)
 
 
 def test_a_viewer_can_be_given_another_node(manual_world, base):

@@ -67,7 +67,8 @@ class Host:
     def claim_planes(self, scene: object, claims: Iterable[tuple[Any, float | None, float | None]]) -> None:
         """Makes each lens cover at least near to far, and gives up the others. ``None`` or 0 is no claim."""
         wanted: dict[int, tuple[float | None, float | None]] = {}
-        for lens, near, far in claims:
+        # Of the cameras that share a lens, the one that sees furthest comes last.
+        for lens, near, far in sorted(claims, key=lambda claim: claim[2] or 0):
             wanted[lens.this] = near, far
             if lens.this not in self._planes:
                 nearest, furthest = (

@@ -10,6 +10,7 @@ from direct.showbase.DirectObject import DirectObject
 
 from voxelecs import ChunkTable, Interest, RebaseEvent, Viewers, VoxelWorld, checks
 from voxelecs.checks import VoxelLike
+from voxelecs.interrupts import uninterrupted
 from voxelecs.rendering.cameras import main_camera
 from voxelecs.rendering.merging import MergedScene
 from voxelecs.rendering.origin import move_origin
@@ -42,13 +43,13 @@ class Attachment:
         self._drift = (
             None if floating_origin is None else checks.number(floating_origin, "floating_origin", 16)
         )
-        self._world, self.base = world, base
+        self._world, self._base = world, base
         context = self._context = world.resource(WorldContext)
         self._table, self._scheduler = world.resource(VoxelMap).resident, world.resource(Scheduler)
         self.scene = Scene(context.frame(), world.blocks, base, parent, world.pool, **options)
         context.scene = MergedScene(self.scene, world.blocks)
-        self._camera: Any = main_camera(base) or base.camera
-        self.viewer = world.add_viewer(self._camera) if viewer else None
+        self.camera: Any = main_camera(base) or base.camera
+        self.viewer = world.add_viewer(self.camera) if viewer else None
         self._ticks = context.budget.ticks
         self._distance = -1.0
         self._rebuilds = -1  # so that what was shown, or half shown, with no scene gets its nodes
@@ -65,14 +66,15 @@ class Attachment:
         self.scene.close()
         self._context.scene = None
 
+    @uninterrupted
     def _frame(self, task: Any) -> Any:
-        context, base = self._context, self.base
+        context = self._context
         self._follow_main_camera()
         if self._drift is not None:
-            here = context.frame().locate(self._camera)
+            here = context.frame().locate(self.camera)
             if self._drift < math.dist(here, context.frame().origin) and max(map(abs, here)) < 2**30:
-                rebase(self._world, [round(part) for part in here], base.camera)
-        dt = base.clock.dt
+                rebase(self._world, [round(part) for part in here], self.camera)
+        dt = self._base.clock.dt
         if context.budget.ticks == self._ticks:
             self._scheduler.tick(min(dt, 1.0))
         self._ticks = context.budget.ticks
@@ -82,11 +84,11 @@ class Attachment:
 
     def _follow_main_camera(self, *event: object) -> None:
         """While there is no window, ``base.camera`` stands in: the next camera will hang from it."""
-        camera = main_camera(self.base) or self.base.camera
-        if camera != self._camera:
-            if self.viewer is not None and self.viewer.node == self._camera:
+        camera = main_camera(self._base) or self._base.camera
+        if camera != self.camera:
+            if self.viewer is not None and self.viewer.node == self.camera:
                 self.viewer.node = camera
-            self._camera = camera
+            self.camera = camera
 
     def _update_scene(self, dt: float) -> None:
         settings = self._context.settings
@@ -94,7 +96,7 @@ class Attachment:
         if (distance := max(near, settings.far_distance)) != self._distance:
             self._distance = distance
             self.scene.set_view(distance)
-        self.scene.update(dt, self._block_at(self._camera), self._probe)
+        self.scene.update(dt, self._block_at(self.camera), self._probe)
         if self._rebuilds != self.scene.rebuilds:
             self._rebuilds = self.scene.rebuilds
             for table in self._world.resources(ChunkTable):

@@ -314,7 +314,7 @@ class VoxelWorld:
         from voxelecs.world.attachment import rebase
 
         self._check()
-        rebase(self, origin, None if self._attachment is None else self._attachment.base.camera)
+        rebase(self, origin, None if self._attachment is None else self._attachment.camera)
 
     # Streaming
 

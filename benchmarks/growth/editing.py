@@ -90,18 +90,22 @@ def _(game: Game, size: int) -> Work:
     yield lambda: game.world.set_many(places, "brick")
 
 
-@operation("write a floor over {} unloaded chunks", 400)
+@operation("write and save a floor over {} unloaded chunks", 400)
 def _(game: Game, size: int) -> Work:
+    def write() -> None:
+        game.world.edit.box((x, 0, 5), (x + side, side, 6), "brick")
+        game.world.save().result()  # the larger edit would start a save by itself
+
     x, side = next(_unvisited), CHUNK * side_of(size, 2)
-    yield lambda: game.world.edit.box((x, 0, 5), (x + side, side, 6), "brick")
+    yield write
     game.world.history.clear()  # an undo would load them all
 
 
-@operation("write {} scattered, unloaded voxels", 300)
+@operation("write and save {} scattered, unloaded voxels", 300)
 def _(game: Game, size: int) -> Work:
     x = next(_unvisited)
     places = game.places(size, (x, 0, -30), (x + 5000, 5000, 30))
-    yield lambda: _write_each(game, places)
+    yield lambda: (_write_each(game, places), game.world.save().result())
     game.world.history.clear()
 
 

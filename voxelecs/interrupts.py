@@ -12,20 +12,23 @@ import contextlib
 import functools
 import os
 import signal
+import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, TypeVar, cast
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_T = TypeVar("_T")
 Handler = Callable[[int, FrameType | None], object]
 Diverted = list[tuple[int, "DeferringHandler"]]
 
-STUCK_SECONDS = 1.0  # once a signal has waited so long, another is not deferred, unless the work is `atomic`
+STUCK_SECONDS = 1.0  # once a signal has waited so long, another may break into the game's own code
 _SIGNALS = int(signal.SIGTERM), int(signal.SIGINT)
 _FREE, _DEFERRING, _ATOMIC = range(3)
+_game_code: set[CodeType] = set()
 
 
 class DeferringHandler:
@@ -38,9 +41,9 @@ class DeferringHandler:
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
         state = _local.state
-        is_stuck = bool(state.waiting) and time.monotonic() - state.since >= STUCK_SECONDS
-        if state.level == _ATOMIC or (state.level == _DEFERRING and not is_stuck) or _is_entering(frame):
+        if state.level != _FREE or _is_entering(frame):
             state.defer(number, functools.partial(self.handler, number, frame))
+            state.deliver_if_stuck(frame)
         else:
             self.handler(number, frame)
 
@@ -52,6 +55,7 @@ class ThreadState:
         self.level = _FREE
         self.waiting: dict[int, Callable[[], object]] = {}  # by signal
         self.since = 0.0  # when the first of those came
+        self.is_stuck = False  # whether another has come much later
         self.is_main = threading.current_thread() is threading.main_thread()
         self.diverted: Diverted = []
         # No signal interrupts another thread, but the main thread may need it to be between two changes.
@@ -73,7 +77,9 @@ class ThreadState:
 
     def defer(self, number: int, call: Callable[[], object]) -> None:
         if not self.waiting:
-            self.since = time.monotonic()
+            self.since, self.is_stuck = time.monotonic(), False
+        elif time.monotonic() - self.since >= STUCK_SECONDS:
+            self.is_stuck = True
         self.waiting[number] = call
 
     def deliver(self) -> None:
@@ -82,6 +88,10 @@ class ThreadState:
         finally:
             if self.waiting:
                 self.deliver()
+
+    def deliver_if_stuck(self, frame: FrameType | None) -> None:
+        if self.is_stuck and self.level == _DEFERRING and _is_in_game_code(frame):
+            self.deliver()
 
     @contextlib.contextmanager
     def paused(self, timeout: float) -> Iterator[bool]:
@@ -109,7 +119,7 @@ def this_thread() -> ThreadState:
 
 
 def uninterrupted(fn: _F) -> _F:
-    """Signals wait until the function ends. A second one gets through, in case the game's code is stuck."""
+    """Signals wait until the function ends. A second one gets into the game's code that it calls."""
     return _guarded(fn, _DEFERRING)
 
 
@@ -118,7 +128,17 @@ def atomic(fn: _F) -> _F:
     return _guarded(fn, _ATOMIC)
 
 
-def interruptibly(fn: Callable[..., object], *args: Any) -> None:
+def runs_game_code(fn: _F) -> _F:
+    """Marks a function that is the game's, or calls it and survives any exception. It adds no wrapper."""
+    _game_code.add(fn.__code__)
+    return fn
+
+
+def is_deferring() -> bool:
+    return _local.state.level != _FREE
+
+
+def interruptibly(fn: Callable[..., _T], *args: Any) -> _T:
     """In a decorated function, call `fn` with signals handled at once: for long work that changes nothing."""
     state = _local.state
     outer = state.level
@@ -127,9 +147,31 @@ def interruptibly(fn: Callable[..., object], *args: Any) -> None:
             state.level = _FREE
             if state.waiting:
                 state.deliver()
-        fn(*args)
+        return fn(*args)
     finally:
         state.level = outer
+
+
+@contextlib.contextmanager
+def forking() -> Iterator[None]:
+    """Spans a fork, whose hooks hold locks in the parent and have yet to make the child safe.
+
+    The child needs the mask, since Python forgets a signal that comes before its hooks have run.
+    """
+    state, process = _local.state, os.getpid()
+    outer, state.level = state.level, _ATOMIC
+    if not outer:
+        state.enter()
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, (*_SIGNALS, signal.SIGHUP))
+    try:
+        yield
+    finally:
+        if not outer:
+            state.leave()
+        state.level = outer
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        if state.waiting and not outer and process == os.getpid():
+            state.deliver()
 
 
 def raise_later(error: KeyboardInterrupt) -> None:
@@ -194,6 +236,8 @@ def _guarded(fn: _F, level: int) -> _F:
                 state.level = outer
             if state.waiting and not outer:
                 state.deliver()
+            elif state.waiting:  # the game may be stuck in a loop of edits
+                state.deliver_if_stuck(sys._getframe(1))  # noqa: SLF001
 
     return cast("_F", guarded)
 
@@ -205,6 +249,14 @@ def _is_entering(frame: FrameType | None) -> bool:
     """Whether a decorated function has been called, and has yet to run its first lines."""
     frames = traceback.walk_stack(frame) if frame else ()
     return any(each.f_code is _GUARDED and "outer" not in each.f_locals for each, _ in frames)
+
+
+def _is_in_game_code(frame: FrameType | None) -> bool:
+    """Whether a function with `runs_game_code` is running, and has not called one that defers signals."""
+    for each, _ in traceback.walk_stack(frame) if frame else ():
+        if each.f_code is _GUARDED or each.f_code in _game_code:
+            return each.f_code is not _GUARDED
+    return False
 
 
 def _reset_in_child() -> None:

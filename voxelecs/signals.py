@@ -5,13 +5,14 @@ import logging
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from voxelecs.interrupts import raise_later
+from voxelecs.interrupts import raise_later, runs_game_code
 
 _E = TypeVar("_E")
 _H = TypeVar("_H", bound=Callable[..., object])
 log = logging.getLogger("voxelecs")
 
 
+@runs_game_code
 def call_and_log(fn: Callable[[Any], object], event: object) -> None:
     """Call a handler from the middle of an edit or a save, which its exception must not interrupt."""
     try:

@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.interruptions import AWAY, Game, at_entry
 from voxelecs import Flat, Phase, PoolCategory, ThreadPoolManager, VoxelWorld, interrupts, tick
+from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.testing import ManualPool
 
 
@@ -181,6 +182,52 @@ def test_a_handler_finishes_first_unless_it_is_stuck(make_world, monkeypatch):
         tick(0)
     assert progress == ["two in quick succession", "the rest of the tick"]
     tick(0)
+
+
+def test_a_second_signal_ends_a_handlers_loop_of_edits(make_world, monkeypatch):
+    world, heights = make_world(pool=ManualPool()), []
+    monkeypatch.setattr(interrupts, "STUCK_SECONDS", 0)
+    world.changes.written.connect(lambda write: signal.raise_signal(signal.SIGINT))
+
+    def tower():
+        for z in range(9):
+            heights.append(z)
+            world[0, 0, z] = "lamp"
+
+    world.call_soon(tower)
+    with pytest.raises(KeyboardInterrupt):
+        tick(0)
+    assert heights == [0, 1]
+    assert world[0, 0, 0:3].astype(bool).tolist() == [True, True, False]
+
+
+def test_no_number_of_signals_breaks_into_the_built_in_systems(make_world, monkeypatch):
+    world, finished = make_world(pool=ManualPool()), []
+    world.add_viewer((0, 0, 0), 1)
+    monkeypatch.setattr(interrupts, "STUCK_SECONDS", 0)
+    want = ChunkLifecycle.want
+
+    def slow(*arguments):
+        for _ in range(3):
+            signal.raise_signal(signal.SIGINT)
+        finished.append(want(*arguments))
+
+    monkeypatch.setattr(ChunkLifecycle, "want", slow)
+    with pytest.raises(KeyboardInterrupt):
+        tick(0)
+    assert finished
+
+
+def test_a_job_that_runs_on_the_caller_is_interrupted_at_once():
+    def job():
+        signal.raise_signal(signal.SIGINT)
+        reached.append("the end")
+
+    pool, reached = ThreadPoolManager(0), []
+    with pytest.raises(KeyboardInterrupt):
+        pool.execute(PoolCategory.COMPUTE, job)
+    assert reached == []
+    assert pool.wait_until_idle(0)
 
 
 def test_no_number_of_signals_breaks_into_an_edit(make_world, monkeypatch):

@@ -28,6 +28,8 @@ def scenes(tmp_path_factory):
         ("terminated_in_a_batch", -15),
         ("terminated_in_a_tick", -15),
         ("terminated_while_another_thread_edits", -15),
+        ("terminated_as_it_forks", -15),
+        ("closed_by_a_late_exit_hook", 0),
         ("exits_from_its_own_handler", 7),
     ],
 )
@@ -46,6 +48,10 @@ def test_a_handler_that_the_game_has_is_kept_and_ours_goes_with_the_last_world(s
         "open": "ours",
         "closed": "default",
     }
+
+
+def test_a_child_that_ends_at_once_does_not_save_its_parents_world(scenes):
+    assert scenes["early"] == [-15, 0]
 
 
 def test_a_forked_child_is_refused_and_leaves_the_parents_file_alone(scenes):

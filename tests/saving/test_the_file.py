@@ -15,6 +15,7 @@ from tests.support.pools import Clock
 from voxelecs import (
     DamagedChunk,
     Phase,
+    PoolCategory,
     RawVoxels,
     ReadFailed,
     StorageError,
@@ -278,6 +279,15 @@ def test_a_restore_that_would_do_harm_is_refused(reopened, path):
     assert path.read_bytes() == before
     restore_backup(backup, path, check=False)
     assert len(examine(path).problems) == 1
+
+
+def test_a_backup_that_finds_the_queue_full_is_made_later(reopened, path):
+    reopened.saves.interval = None
+    reopened.pool.set_limits(PoolCategory.FILE_IO, max_queued=1)
+    reopened.pool.spawn(PoolCategory.FILE_IO, int)
+    backup = reopened.saves.backup(path.with_name("backup.db"))
+    wait(reopened, 3)
+    assert backup.done()
 
 
 def test_a_backup_is_synced_as_a_save_is(reopened, path, monkeypatch):

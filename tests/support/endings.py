@@ -12,6 +12,8 @@ from pathlib import Path
 
 from voxelecs import Flat, VoxelError, VoxelWorld, tick
 from voxelecs.testing import ManualPool
+from voxelecs.voxels.saving import store
+from voxelecs.world import exits
 
 FORK = multiprocessing.get_context("fork")
 PAIR = [(0, 0, 5), (100, 0, 5)]  # one edit, in two chunks
@@ -89,6 +91,30 @@ def terminated_while_another_thread_edits(path):
     terminate()
 
 
+def terminated_as_it_forks(path):
+    started(path)
+    store._stores.add(signaller := Signaller())  # it is taken with the saves' locks
+    os.fork() or os._exit(0)
+    time.sleep(30 * bool(signaller))
+
+
+class Signaller:
+    def __init__(self):
+        self.lock = self
+
+    def acquire(self):
+        signal.getsignal(signal.SIGTERM)(signal.SIGTERM, None)  # as if a worker had received it
+
+    def release(self):
+        pass
+
+
+def closed_by_a_late_exit_hook(path):
+    world = started(path)
+    exits._save_at_exit()
+    world.close()
+
+
 def exits_from_its_own_handler(path):
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
     terminated_in_a_batch(path)
@@ -149,6 +175,28 @@ def in_forked_child(world, saving):
     Path("child.json").write_text(json.dumps(found))
 
 
+def early_ends():
+    """Children that are terminated at once, and one that leaves a large batch. Their exit codes."""
+    codes = set()
+    with started("early") as world:
+        for count in range(40):
+            child = FORK.Process(target=time.sleep, args=(30,))
+            child.start()
+            time.sleep(count / 20_000)
+            child.terminate()
+            child.join(10)
+            codes.add(child.exitcode)
+            child.kill()
+        with world.batch():
+            world[0:480, 0:480, 9] = "log"
+            process = os.fork()
+        if not process:
+            time.sleep(0.1)
+            os._exit(0)
+        codes.add(os.waitpid(process, 0)[1])
+    return sorted(codes, key=str)
+
+
 def fork():
     def files():
         return [(status.st_size, status.st_mtime_ns) for status in map(os.stat, ("fork", "fork-journal"))]
@@ -175,8 +223,10 @@ if __name__ == "__main__":
     opened(None).close()
     scenes = [returns, raises, terminated, hung_up, terminated_in_a_batch, terminated_in_an_edit]
     scenes += [terminated_in_a_tick, terminated_while_another_thread_edits, exits_from_its_own_handler]
+    scenes += [terminated_as_it_forks, closed_by_a_late_exit_hook]
     print(
         json.dumps(
-            {scene.__name__: outcome(scene) for scene in scenes} | {"handlers": handlers(), "fork": fork()}
+            {scene.__name__: outcome(scene) for scene in scenes}
+            | {"handlers": handlers(), "fork": fork(), "early": early_ends()}
         )
     )

@@ -13,7 +13,7 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 from voxelecs.errors import QueueFull
-from voxelecs.interrupts import uninterrupted
+from voxelecs.interrupts import is_deferring, uninterrupted
 from voxelecs.jobs import scheduler
 from voxelecs.jobs.categories import BLOCKING, PoolCategory
 from voxelecs.jobs.job import (
@@ -158,12 +158,15 @@ class Dispatcher:
             scheduler.start(self.queues[job.category], job, self.clock())
             return True
 
-    @uninterrupted
     def run_now(self, job: Job[Any]) -> bool:
-        """Do `Job.run_now`."""
+        """Do `Job.run_now`. Ctrl-C stops the job, unless the caller is itself deferring signals."""
+        return self._run_now(job, not is_deferring())
+
+    @uninterrupted
+    def _run_now(self, job: Job[Any], is_interruptible: bool) -> bool:
         if not self.claim(job):
             return False
-        self.complete(job, *call_job(job))
+        self.complete(job, *call_job(job, is_interruptible))
         return True
 
     @uninterrupted

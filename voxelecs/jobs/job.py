@@ -12,6 +12,7 @@ from concurrent import futures
 from typing import Any, Protocol, TypeVar
 
 from voxelecs.errors import VoxelError
+from voxelecs.interrupts import interruptibly, runs_game_code
 from voxelecs.jobs.arguments import check_number
 from voxelecs.jobs.categories import PoolCategory
 
@@ -198,13 +199,14 @@ class Job(AwaitableFuture[T]):
                 super().exception(RECHECK_SECONDS)
 
 
-def call_job(job: Job[Any]) -> tuple[Any, BaseException | None]:
+@runs_game_code
+def call_job(job: Job[Any], is_interruptible: bool = False) -> tuple[Any, BaseException | None]:
     """Call a job's function as this thread's current job, and return (value, exception)."""
     assert job.fn is not None
     outer = this_thread.job
     this_thread.job = job
     try:
-        return job.fn(*job.args), None
+        return interruptibly(job.fn, *job.args) if is_interruptible else job.fn(*job.args), None
     except BaseException as error:
         return None, error
     finally:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Coroutine, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+from voxelecs.interrupts import uninterrupted
 from voxelecs.jobs import lifetime
 from voxelecs.jobs.arguments import (
     MAX_THREADS,
@@ -280,6 +281,7 @@ class ThreadPoolManager:
             raise PoolError("a job cannot wait for its own pool to be idle")
         return self._wait(lambda: not dispatcher.unfinished, timeout)
 
+    @uninterrupted
     def metrics(self) -> PoolMetrics:
         """Return the counts and times of every category since the pool was made."""
         dispatcher = self._dispatcher

@@ -13,7 +13,7 @@ import esper
 
 import voxelecs
 from voxelecs.errors import ChunkError, UsageError
-from voxelecs.interrupts import raise_later
+from voxelecs.interrupts import raise_later, runs_game_code
 from voxelecs.signals import Signal, call_and_log, log
 from voxelecs.streaming.budget import Budget, StepHistory
 from voxelecs.streaming.events import ErrorEvent, FrameStats
@@ -97,6 +97,7 @@ class WorldContext:
     def all_resources(self, kind: type = object) -> list[Any]:
         return [each for some in self.resources.values() for each in some if isinstance(each, kind)]
 
+    @runs_game_code
     def call(self, fn: Callable[..., object], *args: Any) -> None:
         """Call the game's code from a tick. What it raises goes to `on_error`."""
         try:

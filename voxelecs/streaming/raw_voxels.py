@@ -82,6 +82,10 @@ class RawVoxels(Resource):
         """The text of a feature's note in the save. The keys of `world.notes` are apart from these."""
         return self._edits.notes.get(key)
 
+    def is_note_damaged(self, key: str) -> bool:
+        """Whether such a note is in the save but cannot be read, so that `note` gives None."""
+        return key in self._edits.damaged_notes
+
     def set_note(self, key: str, text: str | None) -> None:
         """Set such a note or, with None, delete it."""
         self._edits.set_note(key, text)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import math
 import numbers
 import sys
@@ -22,7 +23,7 @@ import esper
 import voxelecs
 from voxelecs import checks
 from voxelecs.errors import UsageError
-from voxelecs.interrupts import uninterrupted
+from voxelecs.interrupts import runs_game_code, uninterrupted
 from voxelecs.signals import log, takes_one_argument
 from voxelecs.streaming.budget import Budget
 from voxelecs.streaming.context import WorldClosed, WorldContext
@@ -45,6 +46,11 @@ class VoxelSystem(esper.Processor):
 
     defers_worlds: ClassVar[bool] = False
     """Whether, once its time is up, the worlds that it has not reached wait for the next tick."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if inspect.isfunction(run := vars(cls).get("run")) and not cls.__module__.startswith("voxelecs."):
+            runs_game_code(run)
 
     def has_work(self, world: voxelecs.VoxelWorld) -> bool:
         """Whether to call `run` for a world in this tick. By default, always. It must be quick."""
@@ -326,6 +332,7 @@ class Scheduler(esper.Processor):
             total += seconds
         return total
 
+    @runs_game_code
     def _run_plain(self, slot: SystemSlot) -> None:
         start = perf_counter()
         slot.system.process(*[self._budget.dt][: slot.takes_dt])

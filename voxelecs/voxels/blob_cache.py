@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from voxelecs.checks import Voxel
 from voxelecs.errors import FormatError, StorageError
+from voxelecs.interrupts import uninterrupted
 from voxelecs.voxels.saving.format import BLOB_LIMIT
 from voxelecs.voxels.saving.rows import Blobs
 from voxelecs.voxels.saving.store import Store
@@ -38,6 +39,7 @@ class BlobCache:
         """`results` belongs to the snapshot that must save them."""
         self._updates.append((name, update, results))
 
+    @uninterrupted
     def read(self, name: str, coords: Iterable[Voxel]) -> dict[Voxel, bytes]:
         """The blobs of those chunks that have one, after every update so far. It blocks on the disk."""
         self.run_updates()

@@ -59,6 +59,7 @@ class EditCache:
         self.writer: Writer = Writer(self._open_store, self.blobs, pool)
         self._store, self._meta, self._blocks, self._may_be_loading = store, meta, blocks, may_be_loading
         self._opening = threading.Lock()
+        self._is_closed = False  # a game's own exit hook may close the world after the save at exit
         self._on_disk: int = 0 if store is None else store.meta.get("saves", 0)
         self._changes = Snapshot(self._on_disk + 1)
         self._forgetting: Iterator[None] | None = None
@@ -220,9 +221,8 @@ class EditCache:
         snapshot = self._changes or None
         if snapshot is not None:
             self._changes = Snapshot(snapshot.number + 1)
-        elif (
-            self.is_temporary and backup is None and not self.writer.behind
-        ):  # nobody else can touch that file
+        elif (self.is_temporary or self._is_closed) and backup is None and not self.writer.behind:
+            # There is nothing to write, and no file to check for what others have done to it.
             done = AwaitableFuture[None]()
             done.set_result(None)
             return done
@@ -244,7 +244,9 @@ class EditCache:
         while self.can_forget:
             self.forget_some()
 
+    @atomic
     def close(self) -> None:
+        self._is_closed = True
         self.writer.close()
         if self._store is not None:
             self._store.close()

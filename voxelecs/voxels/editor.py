@@ -120,6 +120,10 @@ class Editor:
                 self._record([write for _, writes in edits for write in writes], source)
             self._end_edit()
 
+    def forget_batch(self) -> None:
+        """In a forked child: neither keep nor roll back the batch under way. Either may use the save."""
+        self._batch = None
+
     @property
     def in_batch(self) -> bool:
         return self._batch is not None

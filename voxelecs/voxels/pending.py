@@ -24,8 +24,9 @@ class DeferredUndo:
 class Pending:
     """The writes to apply to an unloaded chunk when it loads: all those from save number `first` on.
 
-    They are in *groups* of whole saves. The save merges the rows of a group, so memory can only give up whole
-    groups. Each is about as long as all before it, which keeps them few.
+    The writes are in *groups*, each from one or more whole saves. The file merges a group's rows into one, so
+    memory must drop a group whole or not at all. A new group begins only once the last has as many writes as
+    all earlier ones together, so there are few.
 
     Attributes:
         undos: The deferred undos that the history still needs, by index into `writes`.

@@ -55,7 +55,7 @@ class Saver:
     def is_due(self) -> bool:
         """Whether to start an autosave now."""
         cache = self._edit_cache
-        if cache.writer.behind:
+        if cache.writer.behind or cache.writer.has_callers:
             gap: float | None = RETRY_GAP
         else:  # a temporary file only takes what would otherwise pile up
             gap = None if cache.is_temporary and not cache.deferred_bytes else self.interval

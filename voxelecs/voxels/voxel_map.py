@@ -13,7 +13,7 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.errors import AllocationFailed, ChunkError, GenerationFailed, ReadFailed, StorageError
 from voxelecs.generation.bound import BoundGenerator
-from voxelecs.interrupts import atomic, uninterrupted
+from voxelecs.interrupts import atomic, runs_game_code, uninterrupted
 from voxelecs.jobs import ThreadPoolManager
 from voxelecs.signals import Signal
 from voxelecs.storage import boxes, changes
@@ -346,6 +346,7 @@ class VoxelMap:
             self.written.emit(event)
         return deferred
 
+    @runs_game_code
     def _generate(self, coord: Voxel) -> PaletteChunk:
         (result,) = self.generator.chunks(np.array([coord], np.int64) << self.shift, self.size)
         if isinstance(result, Exception):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import multiprocessing.util
 import os
 import signal
+import threading
 from types import FrameType
 
 from voxelecs import JobQueue, StorageError, interrupts
@@ -19,6 +21,7 @@ _PAUSE_SECONDS = 5.0  # the longest wait for another thread's world to be betwee
 
 _open: dict[WorldContext, interrupts.ThreadState] = {}
 _finalizers: list[multiprocessing.util.Finalize] = []  # this process's one, once it has opened a save
+_forks: dict[int, contextlib.ExitStack] = {}  # those under way, by thread
 
 
 def add(context: WorldContext) -> None:
@@ -54,8 +57,6 @@ def _save_all(close: bool) -> None:
         with thread.paused(_PAUSE_SECONDS) as is_paused:
             if context not in _open:  # its thread has closed it meanwhile
                 continue
-            for queue in context.all_resources(JobQueue) if close and is_paused else ():
-                queue.cancel_jobs()
             if not _has_path(context):
                 continue
             try:
@@ -68,6 +69,13 @@ def _save_all(close: bool) -> None:
                     context.editor.voxels.edit_cache.close()
             except StorageError as error:
                 log.error("edits were lost at exit: %s", error)
+
+
+def _save_at_exit() -> None:
+    for context, thread in list(_open.items()):
+        for queue in context.all_resources(JobQueue) if thread.is_main else ():
+            queue.cancel_jobs()
+    _save_all(True)
 
 
 def _save_and_end(number: int, frame: FrameType | None) -> None:
@@ -91,6 +99,7 @@ def _restore_signals() -> None:
 def _disown_worlds() -> None:
     for context in _open:
         context.thread, context.is_inherited = None, True
+        context.editor.forget_batch()
         for scheduler in context.resources[Scheduler]:
             scheduler.worlds = ()
     _open.clear()
@@ -98,6 +107,17 @@ def _disown_worlds() -> None:
     _restore_signals()
 
 
-atexit.register(_save_all, True)  # after the pool's own hook, and so run before it
-if hasattr(os, "register_at_fork"):
+def _before_fork() -> None:
+    _forks[threading.get_ident()] = fork = contextlib.ExitStack()
+    if _open:
+        fork.enter_context(interrupts.forking())
+
+
+def _after_fork() -> None:
+    _forks.pop(threading.get_ident()).close()
+
+
+atexit.register(_save_at_exit)  # after the pool's own hook, and so run before it
+if hasattr(os, "register_at_fork"):  # after the library's other hooks, and so run around them
     os.register_at_fork(after_in_child=_disown_worlds)
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

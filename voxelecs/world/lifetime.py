@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import voxelecs
 from voxelecs import Blocks, ChunkFlag, SaveSystem, StorageError, ThreadPoolManager, checks
 from voxelecs.generation.generator import as_generator
-from voxelecs.interrupts import interruptibly, uninterrupted
+from voxelecs.interrupts import atomic, interruptibly, uninterrupted
 from voxelecs.signals import Signal, log
 from voxelecs.storage.boxes import overlap
 from voxelecs.streaming.context import WorldContext
@@ -128,7 +128,7 @@ def start(world: voxelecs.VoxelWorld, light: bool) -> None:
 @uninterrupted
 def close_world(world: voxelecs.VoxelWorld, save: bool, detach: Callable[[], None]) -> None:
     """Raises `StorageError`, and leaves the world open, if it cannot be saved."""
-    context, editor, scheduler = world.chunks.context, world.resource(Editor), world.resource(Scheduler)
+    context, editor = world.chunks.context, world.resource(Editor)
     if context in _closing:  # a handler of `on_unloaded` has called `close` too
         return
     _closing.add(context)
@@ -136,6 +136,12 @@ def close_world(world: voxelecs.VoxelWorld, save: bool, detach: Callable[[], Non
         _unload_and_save(world, save and not editor.voxels.edit_cache.is_temporary)
     finally:
         _closing.remove(context)
+    _release(world, detach)
+
+
+@atomic
+def _release(world: voxelecs.VoxelWorld, detach: Callable[[], None]) -> None:
+    context, editor, scheduler = world.chunks.context, world.resource(Editor), world.resource(Scheduler)
     with context.entered():
         context.thread = None
         exits.remove(context)

@@ -151,7 +151,7 @@ def test_the_note_of_version_1_becomes_blobs_that_mean_the_same(path):
     [
         "[]",
         '{"version": 2, "ticks": [], "changes": []}',
-        '{"version": 2, "clocks": {"": [5, 4]}}',
+        '{"version": 2, "start": 0, "clocks": {"": [5, 4]}}',
         '{"version": 1, "ticks": [], "changes": [0, 0, 0, 99, 1, 1]}',
         note(voxels=[0, 0]),
         note(voxels=[0, 0, 1.5]),
@@ -164,6 +164,7 @@ def test_the_note_of_version_1_becomes_blobs_that_mean_the_same(path):
 def test_an_unreadable_note_is_reported_and_set_aside(path, text):
     save_as_version_1(path, text)
     world = rules_world(path=path)
+    world.saves.interval = None
     world.rules.on_tick("stone", lambda x, y, z: 1 / 0)
     run(world, 2, errors=True)
     assert [type(error) for error in world.errors] == [StorageError]
@@ -245,6 +246,37 @@ def test_edits_far_away_do_not_pile_up_in_memory_and_are_told_when_their_chunks_
         world.eye.position = 1000, 0, 0
         run_until_asleep(world)
         assert [world[1000, 0, z] for z in (0, 5)] == [world.blocks["sand"], 0]
+
+
+def test_ticks_come_at_once_if_their_clocks_are_damaged(path):
+    world, _ = with_crop(path)
+    world[1, 2, 3] = "crop"
+    run(world, 50)
+    world.rules.schedule((1, 2, 3), 30)
+    world.close()
+    with contextlib.closing(sqlite3.connect(path)) as file, file:
+        file.execute("UPDATE notes SET checksum = 0")
+    with rules_world(path=path) as world:  # a run that lacks the rule writes the new clocks
+        world.rules.falling("sand")
+        run(world, errors=True)
+        assert ["damaged" in str(error) for error in world.errors] == [True]
+    world, calls = with_crop(path)
+    run(world, 2)
+    assert calls == [((1, 2, 3), 1)]
+
+
+def test_a_chunk_that_comes_and_goes_queues_and_rewrites_its_ticks_once(path):
+    world, _ = with_crop(path)
+    world[1, 2, 3] = "crop"
+    world.rules.schedule((1, 2, 3), 30)
+    world.close()
+    world, _ = with_crop(path)
+    for x in (500, 0) * 3:
+        world.eye.position = x, 0, 0
+        world.settle()
+    assert [len(calls) for calls in world.resource(BlockTicker).stepper.tick_queue.due[30].arrays()] == [1]
+    world.changes.saving.emit(None)
+    assert not world.saves.unsaved
 
 
 def test_updates_that_the_disk_fails_to_read_come_later(path, monkeypatch):

@@ -6,6 +6,7 @@ its rule. All other calls share one.
 
 from __future__ import annotations
 
+import contextlib
 import json
 
 import numpy as np
@@ -25,22 +26,27 @@ Origins = dict[int, int]
 class Clocks:
     """Main thread only. `origins` is replaced and never changed, so a worker may keep it.
 
+    Args:
+        text: What `note` gave, if the save has it.
+        start: Without that, what every clock reads at first.
+
     Raises:
-        ValueError: If `text` is not what `note` gives.
+        ValueError: If `text` is something else.
     """
 
-    def __init__(self, blocks: Blocks, text: str | None = None) -> None:
+    def __init__(self, blocks: Blocks, text: str | None = None, start: int = 0) -> None:
         self._blocks = blocks
         # By name: its reading when it was last saved, and the last step for which a call has been saved.
-        self._saved: dict[str, tuple[int, int]] = {} if text is None else _parsed(text)
-        self.origins: Origins = {ANY: self._saved.get(_SHARED, (0, 0))[0]}
+        self._saved: dict[str, tuple[int, int]] = {}
+        self._start = start
+        if text is not None:
+            self._start, self._saved = _parsed(text)
+        self.origins: Origins = {ANY: self._reading(_SHARED)}
 
     def start(self, blocks: list[int], step: int) -> None:
         """Have these blocks' clocks run from this step of the run on, unless they do already."""
         names = {block: self._blocks.name(block) for block in blocks if block not in self.origins}
-        self.origins = self.origins | {
-            b: self._saved.get(name, (0, 0))[0] - step for b, name in names.items()
-        }
+        self.origins = self.origins | {b: self._reading(name) - step for b, name in names.items()}
 
     def note(self, step: int, latest: int) -> str:
         """The text to save at a step of this run, when no call is due after `latest`.
@@ -49,9 +55,12 @@ class Clocks:
         """
         for block, origin in self.origins.items():
             name = _SHARED if block == ANY else self._blocks.name(block)
-            last = max(self._saved.get(name, (0, 0))[1], origin + latest)
+            last = max(self._saved.get(name, (0, self._start))[1], origin + latest)
             self._saved[name] = min(origin + step, last), last
-        return json.dumps({"version": _VERSION, "clocks": self._saved})
+        return json.dumps({"version": _VERSION, "start": self._start, "clocks": self._saved})
+
+    def _reading(self, name: str) -> int:
+        return self._saved.get(name, (self._start, 0))[0]
 
 
 def origins_of(origins: Origins, events: NDArray[np.int64], blocks: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -60,16 +69,13 @@ def origins_of(origins: Origins, events: NDArray[np.int64], blocks: NDArray[np.i
     return np.array([origins.get(key, STOPPED) for key in keys.tolist()], np.int64)[which]
 
 
-def _parsed(text: str) -> dict[str, tuple[int, int]]:
-    try:
+def _parsed(text: str) -> tuple[int, dict[str, tuple[int, int]]]:
+    with contextlib.suppress(TypeError, LookupError, AttributeError, RecursionError):
         note = json.loads(text)
-        if note["version"] == _VERSION:
-            clocks = {name: (step, last) for name, (step, last) in note["clocks"].items()}
-            if all(
-                type(step) is type(last) is int and 0 <= step <= last < 2**60
-                for step, last in clocks.values()
-            ):
-                return clocks
-    except (TypeError, LookupError, AttributeError, RecursionError):
-        pass
+        start, clocks = note["start"], {name: (step, last) for name, (step, last) in note["clocks"].items()}
+        pairs = [(start, start), *clocks.values()]
+        if note["version"] == _VERSION and all(
+            type(a) is type(b) is int and 0 <= a <= b < 2**60 for a, b in pairs
+        ):
+            return start, clocks
     raise ValueError("it does not list the clocks")

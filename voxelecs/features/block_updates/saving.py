@@ -7,6 +7,7 @@ and rewrites the blobs of those chunks. What waits for an inactive chunk is in i
 from __future__ import annotations
 
 import functools
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 
@@ -28,6 +29,7 @@ UNREADABLE_KEY = "rules:unreadable"
 _MAX_SET_ASIDE = 1024  # items; more are handed over without waiting for a save
 _ITEM_BYTES = 200
 _CHUNKS_A_READ = 512
+_STEPS_A_SLICE = 256
 _RETRY_SECONDS = 2.0
 
 Placed = tuple[Rows, Rows]  # entries, and the (N, 3) chunk in whose blob each belongs
@@ -52,6 +54,7 @@ class SavedUpdates:
         self._unclaimed: set[Voxel] = set()  # active chunks with entries for which there is no rule
         self._unread: set[Voxel] = set()  # those that the disk has failed to read
         self._retry_in = 0.0
+        self._restored: set[Voxel] = set()  # chunks whose later calls are all in the tick queue already
         self._claimed: list[Placed] = []  # entries that have moved from their blobs to the tick queue
         self._running: Callable[[], Placed] | None = None  # what the last save found under way
         self._has_blobs = False
@@ -112,7 +115,7 @@ class SavedUpdates:
                         StorageError(f"chunk {tuple(coord)}: its block updates cannot be read: {saved}")
                     )
                 elif coord in self._changes.active:
-                    self._claim(coord, saved)
+                    yield from self._claim(coord, saved)
                 yield False
 
     @property
@@ -139,8 +142,8 @@ class SavedUpdates:
         if is_news and isinstance(error, Exception):
             self._jobs.report(error, f"{error}; some block updates wait until it can be read")
 
-    def _claim(self, coord: Voxel, saved: Entries) -> None:
-        """Take the entries for which there are rules."""
+    def _claim(self, coord: Voxel, saved: Entries) -> TimeSlices:
+        """Take the entries for which there are rules. Those that are not due yet also stay in the blob."""
         rulebook, blocks, rows = self._stepper.rulebook, self._world.blocks, saved.rows
         is_named = entries.named(rows)
         ids = np.array([blocks.id_of(name) if name in blocks else ANY for name in saved.names], np.int64)
@@ -151,16 +154,26 @@ class SavedUpdates:
         )
         for (event, block), which in grouped(np.flatnonzero(is_named), rows[is_named][:, [KIND, NAME]]):
             wanted[which] = block != ANY and rulebook.find(event, block) is not None
-        if not wanted.all():
+        if not (is_complete := bool(wanted.all())):
             self._unclaimed.add(coord)
-        if wanted.any():
-            self._claimed.append((rows[wanted], np.tile(coord, (wanted.sum(), 1))))
+        rows, is_box, now = rows[wanted], is_box[wanted], self._stepper.step
+        steps = rows[:, STEP] - origins_of(self._clocks.origins, rows[:, KIND], rows[:, NAME])
+        is_later = ~is_box & (steps > now)
+        if not is_later.all():
+            self._claimed.append((rows[~is_later], np.tile(coord, ((~is_later).sum(), 1))))
             self.is_stale = True
-        for x0, y0, z0, x1, y1, z1 in rows[wanted & is_box, 1:].tolist():
+        for x0, y0, z0, x1, y1, z1 in rows[is_box, 1:].tolist():
             self._changes.add_box((x0, y0, z0), (x1, y1, z1))
-        calls = rows[wanted & ~is_box]
-        steps = calls[:, STEP] - origins_of(self._clocks.origins, calls[:, KIND], calls[:, NAME])
-        self._queue.restore(entries.to_calls(calls), np.maximum(steps, self._stepper.step + 1))
+        if (is_overdue := ~is_box & ~is_later).any():
+            self._queue.add_at(entries.to_calls(rows[is_overdue]), now + 1)
+        if is_later.any() and coord not in self._restored:
+            self._restored.update([coord] if is_complete else ())
+            for count, ((step,), calls) in enumerate(
+                grouped(entries.to_calls(rows[is_later]), steps[is_later, None])
+            ):
+                self._queue.restore(calls, step)
+                if count % _STEPS_A_SLICE == _STEPS_A_SLICE - 1:
+                    yield False
 
     def _under_way(self) -> Callable[[], Placed] | None:
         """A function, for any thread, that gives the calls and changes which have left the tick queue."""
@@ -204,15 +217,19 @@ class SavedUpdates:
 
     def _read_clocks(self) -> Clocks:
         text = self._voxels.note(KEY)
-        self._has_blobs = text is not None
+        is_damaged = self._voxels.is_note_damaged(KEY)
+        self._has_blobs, cause = is_damaged or text is not None, "it is damaged"
         try:
-            return Clocks(self._world.blocks, text)
-        except ValueError as cause:
+            if not is_damaged:
+                return Clocks(self._world.blocks, text)
+        except ValueError as error:
             self._voxels.set_note(UNREADABLE_KEY, text)
             self._voxels.set_note(KEY, None)
-            error = StorageError(f"the save's note of block updates was set aside, unread: {cause}")
-            self._world.call_soon(self._jobs.report, error)
-            return Clocks(self._world.blocks)
+            cause = str(error)
+        message = f"the save's note of block updates cannot be read, so saved ticks come at once: {cause}"
+        self._world.call_soon(self._jobs.report, StorageError(message))
+        # No clock runs faster than a step a millisecond, so this is later than the lost ones ever were.
+        return Clocks(self._world.blocks, start=time.time_ns() // 10**6)
 
 
 def _stacked(boxes: list[tuple[int, ...] | Rows]) -> Rows:

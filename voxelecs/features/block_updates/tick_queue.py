@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 from voxelecs.features.block_updates.cells import Rows
 
-_MIN_TO_DEDUPLICATE = 256
-
 
 def grouped(rows: Rows, keys: Rows) -> Iterator[tuple[list[int], Rows]]:
     """Yield each distinct key with its rows. `keys[i]` is the key of `rows[i]`."""
@@ -27,36 +25,27 @@ def grouped(rows: Rows, keys: Rows) -> Iterator[tuple[list[int], Rows]]:
 
 
 class CallBucket:
-    """An unordered collection of calls, which can be added cheaply one at a time or as arrays."""
+    """An unordered collection of calls, which can be added cheaply one at a time or as arrays.
 
-    __slots__ = ("_arrays", "_limit", "_singles", "made_after", "size")
+    Attributes:
+        made_after: How many saves came before its first call. Any later one holds some of its calls.
+    """
+
+    __slots__ = ("_arrays", "_singles", "made_after")
 
     def __init__(self, saves: int = 0) -> None:
         self.made_after = saves
         self._arrays: list[Rows] = []
         self._singles: set[tuple[int, ...]] = set()
-        self._limit = _MIN_TO_DEDUPLICATE
-        self.size = 0
 
     def add(self, rows: Rows) -> None:
         self._arrays.append(rows)
-        self.size += len(rows)
 
     def add_one(self, row: tuple[int, ...]) -> None:
-        self.size += row not in self._singles
         self._singles.add(row)
 
     def arrays(self) -> list[Rows]:
         return [*self._arrays, np.array(list(self._singles), np.int64)] if self._singles else [*self._arrays]
-
-    def deduplicate(self) -> None:
-        """Drop repeated calls whenever the bucket has doubled, so that one that waits long stays small."""
-        if self.size > self._limit:
-            rows = np.concatenate(self.arrays())
-            rows = rows[np.lexsort(rows.T)]
-            rows = rows[np.append(True, (rows[1:] != rows[:-1]).any(1))]
-            self._arrays, self._singles, self.size = [rows], set(), len(rows)
-            self._limit = max(2 * self.size, _MIN_TO_DEDUPLICATE)
 
 
 class TickQueue:
@@ -90,12 +79,11 @@ class TickQueue:
         for (step,), part in grouped(calls, steps[:, None]):
             self.add_at(part, step)
 
-    def restore(self, calls: Rows, steps: NDArray[np.int64]) -> None:
-        """Add calls from the save. They are here already if their chunk has been active before."""
-        for (step,), part in grouped(calls, steps[:, None]):
-            for bucket in self._buckets(step):
-                bucket.add(part)
-                bucket.deduplicate()
+    def restore(self, calls: Rows, step: int) -> None:
+        """Add calls that are in the save already."""
+        bucket = self.due.get(step) or self.due.setdefault(step, CallBucket())
+        bucket.add(calls)
+        bucket.made_after = -1
 
     def take(self, step: int) -> list[Rows]:
         bucket = self.due.pop(step, None)

@@ -53,7 +53,7 @@ def _add_blobs(connection: sqlite3.Connection) -> None:
         if row[0] != _CHANGED_BOX:
             clock = clocks[name or "" if row[0] == _EVENTS.index("tick") else ""]
             clock[1] = max(clock[1], row[5])
-    note = text_row("rules", json.dumps({"version": 2, "clocks": clocks}))
+    note = text_row("rules", json.dumps({"version": 2, "start": 0, "clocks": clocks}))
     connection.execute("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", note)
 
 

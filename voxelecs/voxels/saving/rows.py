@@ -41,11 +41,11 @@ class SavedChunk(NamedTuple):
 
 
 class NewWrites(NamedTuple):
-    """One save's writes to an unloaded chunk, and which of the chunk's rows may be merged with each other.
+    """One save's writes to an unloaded chunk, and two ranges of the chunk's rows that may each be merged.
 
     Attributes:
-        first: Those of the saves before this one may.
-        group: So may those from this save on. Memory relies on the rest staying apart: see `Pending`.
+        first: The rows of saves before this one may become one row. Memory no longer has their writes.
+        group: The rows of this save and later ones may become another. See `Pending` for the reason.
     """
 
     writes: list[Write]

@@ -20,6 +20,7 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.errors import DamagedChunk, FormatError, ReadFailed, StorageError
 from voxelecs.formats.materials import color_block
+from voxelecs.interrupts import uninterrupted
 from voxelecs.voxels.edits.codec import inflate, parse_json
 from voxelecs.voxels.edits.writes import Write, ids_in
 from voxelecs.voxels.saving import bodies, copies, rows
@@ -248,6 +249,7 @@ class Store:
         if self._is_overwritten:
             raise StorageError(f"cannot use {self.name}: {_OVERWRITTEN}")
 
+    @uninterrupted
     def _rows(self, query: str, arguments: Sequence[Any] = ()) -> list[Any]:
         with self.lock:
             return self._read(query, arguments)
@@ -278,6 +280,7 @@ class Store:
             raise errors[0]
         return found
 
+    @uninterrupted
     def _chunk_rows(self, coord: Voxel) -> list[Any]:
         with self.lock:  # held over both, so that no save comes between them
             found = self._read(f"{rows.ROWS_AT} ORDER BY 1, 2", row_key(coord))

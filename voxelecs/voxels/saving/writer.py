@@ -24,7 +24,7 @@ class SaveFuture(AwaitableFuture[None]):
 
     def __init__(self, drain: Callable[[], None]) -> None:
         super().__init__()
-        self._drain, self._process = drain, os.getpid()
+        self._drain = drain
         self.job: Job[Any] | None = None
         self.set_running_or_notify_cancel()  # a save cannot be cancelled
 
@@ -38,8 +38,6 @@ class SaveFuture(AwaitableFuture[None]):
 
     @atomic
     def _write_if_not_started(self) -> None:
-        if self._process != os.getpid():
-            raise UsageError("this save belongs to the process from which this one was forked")
         if not self.done() and (self.job is None or self.job.cancel()):
             self._drain()
 
@@ -62,11 +60,16 @@ class Writer:
         self.written: deque[Snapshot] = deque()
         self.failures: deque[StorageError] = deque(maxlen=8)
         self.has_failed = False
+        self._process = os.getpid()
 
     @property
     def behind(self) -> bool:
         """Whether a snapshot waits, or the save may lack earlier ones."""
         return bool(self._queue) or self.has_failed
+
+    @property
+    def has_callers(self) -> bool:
+        return bool(self._waiting)
 
     @property
     def busy(self) -> bool:
@@ -92,8 +95,11 @@ class Writer:
             self.drain()
         return future
 
+    @atomic
     def drain(self) -> None:
         """Write all that is queued, on this thread."""
+        if self._process != os.getpid():
+            raise UsageError("this save belongs to the process from which this one was forked")
         with self._write_lock:
             # List the waiting callers before the snapshots: each caller's snapshot was queued before the
             # caller was, so this write covers it.

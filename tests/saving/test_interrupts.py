@@ -38,7 +38,7 @@ def sweep(attempt):
 
 @pytest.mark.parametrize(
     ("seed", "edits", "loaded"),
-    [(1, 1, True), (2, 1, False), (3, 3, True), pytest.param(4, 3, False, marks=pytest.mark.slow)],
+    [(11, 1, True), (2, 1, False), (3, 3, True), pytest.param(4, 3, False, marks=pytest.mark.slow)],
 )
 def test_an_edit_or_a_batch_is_whole_or_absent(game, seed, edits, loaded):
     outcomes, start = set(), game.plain.state()

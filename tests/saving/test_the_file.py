@@ -286,6 +286,7 @@ def test_a_backup_that_finds_the_queue_full_is_made_later(reopened, path):
     reopened.pool.set_limits(PoolCategory.FILE_IO, max_queued=1)
     reopened.pool.spawn(PoolCategory.FILE_IO, int)
     backup = reopened.saves.backup(path.with_name("backup.db"))
+    wait(reopened, 0)
     wait(reopened, 3)
     assert backup.done()
 

@@ -12,10 +12,10 @@ from voxelecs import RawVoxels
 from voxelecs.checks import Voxel
 from voxelecs.features.block_updates.cells import Rows
 from voxelecs.storage.boxes import Box, around, moved, shape_of
-from voxelecs.storage.chunk_map import new_slots, put_slot
+from voxelecs.storage.chunk_map import ChunkMap
 from voxelecs.storage.palette_chunk import PaletteChunk, unpack
-from voxelecs.storage.planes import MISSING
 
+_PRESENT = PaletteChunk.uniform(1)
 _VOXELS_A_SLAB = 2**15
 MAX_BOXES = 4096  # kept for one change or one inactive chunk; more are merged into their bounding box
 
@@ -72,7 +72,7 @@ class Changes:
     chunk with what it was at the last `enqueue`.
 
     Attributes:
-        active_slots: The keys of `active`, as kernels read them.
+        active_map: The keys of `active`, as kernels read them. Its values mean nothing.
         active: The chunks in which rules run, as they were after their last write.
         queue: The changes that the current step has yet to handle: boxes, and (N, 3) arrays of voxels.
         inactive: The changes in other chunks, until the save takes them: boxes, and (N, 6) arrays of them.
@@ -82,7 +82,7 @@ class Changes:
     def __init__(self, voxels: RawVoxels) -> None:
         self._voxels = voxels
         self.active: dict[Voxel, PaletteChunk] = {}
-        self.active_slots = new_slots()
+        self.active_map = ChunkMap(voxels.map.size)
         self.queue: deque[ChangedBox | Rows] = deque()
         self.muted = False
         self._singles: set[Voxel] = set()
@@ -130,7 +130,7 @@ class Changes:
     def activate(self, coord: Voxel) -> None:
         """Start running rules in a chunk."""
         self.active[coord] = self._voxels.map.chunks[coord]
-        self.active_slots = put_slot(self.active_slots, len(self.active), coord, 1)
+        self.active_map.put(coord, _PRESENT)
         self.freeze()
 
     def deactivate(self, coord: Voxel) -> None:
@@ -139,7 +139,7 @@ class Changes:
             del self._boxes[coord]
         self._baselines.pop(coord, None)
         if self.active.pop(coord, None) is not None:
-            put_slot(self.active_slots, 0, coord, MISSING)
+            self.active_map.remove(coord)
 
     def enqueue(self) -> None:
         """Move the changes recorded so far to `queue`. Later ones are for the next step."""

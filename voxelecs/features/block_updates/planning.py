@@ -64,7 +64,7 @@ class StepPlan:
     """All that a step reads. Nothing in it changes.
 
     Attributes:
-        lease: Keeps the chunks of `view` as they are.
+        view: For `work`, it must be that of a snapshot.
         due: The calls that have come due.
         random_chunks: The chunks that may hold blocks with random rules.
         chances: By rule, the chance of a random call.
@@ -73,7 +73,6 @@ class StepPlan:
     """
 
     view: View
-    lease: object
     rulebook: Rulebook
     due: list[Rows]
     random_chunks: Rows

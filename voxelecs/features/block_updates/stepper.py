@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -86,7 +87,7 @@ class Stepper:
                     self._jobs.report(batch.error, f"{batch.rule.name} raised")
 
     def _view(self) -> View:
-        return self._voxels.map.slots, self.changes.active_slots, self._space
+        return self._voxels.map.slots, self.changes.active_map.slots, self._space
 
     def _notify_neighbours(self) -> TimeSlices:
         queue = self.changes.queue
@@ -134,10 +135,9 @@ class Stepper:
 
     def _plan(self, random_chunks: Rows, rate: float) -> TimeSlices:
         blocks, pool, rulebook = self._world.blocks, self._world.pool, self.rulebook
-        snapshot = self._voxels.map.snapshot()
+        chunks, active = self._voxels.map.snapshot(), self.changes.active_map.snapshot()
         plan = StepPlan(
-            (snapshot.slots, self.changes.active_slots.copy(), self._space),
-            snapshot.lease,
+            self._view(),
             rulebook,
             list(self.unplanned),
             random_chunks,
@@ -146,15 +146,20 @@ class Stepper:
             blocks.tables.flags,
             len(blocks),
         )
+
+        def work() -> Iterator[CallBatch | None]:
+            with chunks.borrowed_slots() as slots, active.borrowed_slots() as active_slots:
+                yield from dataclasses.replace(plan, view=(slots, active_slots, self._space)).work()
+
         results: list[list[CallBatch] | BaseException] = []
         if pool.threads and (rulebook.has_custom_kernels or plan.estimated_calls > _SMALL_STEP):
-            self._jobs.submit(lambda: list(filter(None, plan.work())), results.append)
+            self._jobs.submit(lambda: list(filter(None, work())), results.append)
             while self._jobs.in_flight and not self._jobs.collect(1):
                 yield True
         batches: list[CallBatch] = []
         try:
             if not results or isinstance(results[0], CancelledError | PoolError):  # no worker ran it
-                for batch in plan.work():
+                for batch in work():
                     batches += [batch] if batch else []
                     yield False
             elif isinstance(results[0], BaseException):
@@ -236,7 +241,7 @@ class Stepper:
         """Delay `calls[i]` until the chunk that holds `voxels[i]` is active. Random ticks are dropped."""
         kept = calls[:, EVENT] != RANDOM
         calls, coords = calls[kept], voxels[kept] >> self._voxels.map.shift
-        is_active = find_many(self.changes.active_slots, coords) != MISSING
+        is_active = find_many(self.changes.active_map.slots, coords) != MISSING
         if is_active.any():
             self.tick_queue.add_at(calls[is_active], self.step + 1)
         if not is_active.all():

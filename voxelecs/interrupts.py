@@ -113,6 +113,9 @@ class _Local(threading.local):
 
 _local = _Local()
 
+defaults: dict[int, DeferringHandler] = {}
+"""Each is set whenever its signal is found with no handler, as it is once an asyncio loop has closed."""
+
 
 def this_thread() -> ThreadState:
     return _local.state
@@ -204,7 +207,9 @@ def hand_back(kept: Diverted) -> None:
 def _divert(diverted: Diverted) -> None:
     for number in _SIGNALS:
         handler = _signal.getsignal(number)
-        if callable(handler) and type(handler) is not DeferringHandler:
+        if handler == _signal.SIG_DFL and number in defaults:
+            _signal.signal(number, defaults[number])
+        elif callable(handler) and not isinstance(handler, DeferringHandler):
             diverted.append((number, deferring := DeferringHandler(handler)))
             _signal.signal(number, deferring)
 

@@ -1,6 +1,7 @@
 """Features' named blobs on chunks."""
 
 import random
+import sys
 
 import pytest
 
@@ -52,7 +53,8 @@ def test_reads_see_every_update_once_however_saves_fall(make_world, path, monkey
 
 
 @pytest.mark.parametrize(
-    "update", [lambda read: 1 / 0, lambda read: {(0, 0, 0): "text"}, lambda read: {5: b""}]
+    "update",
+    [lambda read: 1 / 0, lambda read: {(0, 0, 0): "text"}, lambda read: {(2**63, 0, 0): b""}, sys.exit],
 )
 def test_a_faulty_update_is_reported_and_stops_no_save(make_world, path, update):
     world, errors = make_world(path=path), []

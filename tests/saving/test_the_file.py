@@ -220,6 +220,14 @@ def test_far_tiles_come_back_once_the_index_can_be_read(reopened, monkeypatch):
     assert reopened.resource(RawVoxels).knows_all_edits
 
 
+@linux
+def test_a_save_whose_reads_fail_is_not_called_damaged_or_written_over(reopened, path):
+    reopened[0, 0, 20] = "lamp"
+    with failing_reads(path, "/proc/self/mem"):
+        assert "Input/output error" in str(reopened.save().exception())
+    reopened.save().result()
+
+
 def test_a_read_that_fails_once_is_not_even_noticed(reopened, monkeypatch):
     rows, failures = store.Database.rows, [StorageError("a hiccup")]
 
@@ -277,7 +285,10 @@ def test_a_restore_that_would_do_harm_is_refused(reopened, path):
     with pytest.raises(ValueError, match="same file"):
         restore_backup(path, path)
     assert path.read_bytes() == before
+    path.chmod(0o600)
+    mode = path.stat().st_mode
     restore_backup(backup, path, check=False)
+    assert path.stat().st_mode == mode
     assert len(examine(path).problems) == 1
 
 

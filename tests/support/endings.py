@@ -1,5 +1,6 @@
 """Ends processes that have a world open in many ways, and prints as JSON what each save then holds."""
 
+import asyncio
 import gc
 import json
 import multiprocessing
@@ -10,7 +11,7 @@ import threading
 import time
 from pathlib import Path
 
-from voxelecs import Flat, VoxelError, VoxelWorld, tick
+from voxelecs import Flat, VoxelError, VoxelWorld, interrupts, tick
 from voxelecs.testing import ManualPool
 from voxelecs.voxels.saving import store
 from voxelecs.world import exits
@@ -107,6 +108,28 @@ class Signaller:
 
     def release(self):
         pass
+
+
+def terminated_while_stuck(path):
+    world = started(path)
+    interrupts.STUCK_SECONDS = 0.01
+    world.call_soon(terminate)
+    world.call_soon(world.set_many, PAIR, "log")
+    tick(0)
+
+
+def terminated_after_asyncio_has_had_the_signal(path):
+    async def serve():
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, print)
+
+    world = opened(path)
+    asyncio.run(serve())
+    world[0, 0, 0] = "brick"
+    terminate()
+
+
+def outlived_by_a_thread(path):
+    threading.Thread(target=lambda: (threading.main_thread().join(), started(path))).start()
 
 
 def closed_by_a_late_exit_hook(path):
@@ -223,7 +246,8 @@ if __name__ == "__main__":
     opened(None).close()
     scenes = [returns, raises, terminated, hung_up, terminated_in_a_batch, terminated_in_an_edit]
     scenes += [terminated_in_a_tick, terminated_while_another_thread_edits, exits_from_its_own_handler]
-    scenes += [terminated_as_it_forks, closed_by_a_late_exit_hook]
+    scenes += [terminated_as_it_forks, closed_by_a_late_exit_hook, outlived_by_a_thread]
+    scenes += [terminated_while_stuck, terminated_after_asyncio_has_had_the_signal]
     print(
         json.dumps(
             {scene.__name__: outcome(scene) for scene in scenes}

@@ -34,16 +34,28 @@ def at_entry(number, operation):
             sys.settrace(None)
             signal.raise_signal(signal.SIGINT)
 
-    was_raised = False
-    sys.settrace(trace)
+    raised = []
+    with finalizers_telling(raised.append):
+        sys.settrace(trace)
+        try:
+            operation()
+        except KeyboardInterrupt as error:
+            raised.append(error)
+        finally:
+            sys.settrace(None)
+    assert bool(raised) == (count >= number), "the interrupt was swallowed"
+    return bool(raised)
+
+
+@contextlib.contextmanager
+def finalizers_telling(listener):
+    """Python itself drops an interrupt that lands in a finalizer. The listener hears of those."""
+    before = sys.unraisablehook
+    sys.unraisablehook = lambda event: (listener if event.exc_type is KeyboardInterrupt else before)(event)
     try:
-        operation()
-    except KeyboardInterrupt:
-        was_raised = True
+        yield
     finally:
-        sys.settrace(None)
-    assert was_raised == (count >= number), "the interrupt was swallowed"
-    return was_raised
+        sys.unraisablehook = before
 
 
 class Game:
@@ -183,10 +195,14 @@ def run(folder, signals, seed=0):
         game.plain.edit(game.world, game.rng)
     game.check()
     with subprocess.Popen([sys.executable, "-c", SENDER], stdin=subprocess.PIPE) as sender:
+
+        def send(lost=None):
+            os.write(sender.stdin.fileno(), f"{rng.uniform(0.001, 0.03)}\n".encode())
+
         for count in range(signals):
             states = [game.plain.state()]
-            with contextlib.suppress(KeyboardInterrupt):
-                os.write(sender.stdin.fileno(), f"{rng.uniform(0.001, 0.03)}\n".encode())
+            with finalizers_telling(send), contextlib.suppress(KeyboardInterrupt):
+                send()
                 play_until_interrupted(game, rng, states)
             game.plain.restore(states[0])
             tally.update(signals=1, finished_first=game.expect_either(states[-1]))

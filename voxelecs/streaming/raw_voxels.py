@@ -97,7 +97,8 @@ class RawVoxels(Resource):
             name: The feature's own name for them.
             update: Called later, on any thread, after the updates before it. It is given `read(coord)`, which
                 gives a chunk's blob or None, and returns new blobs by chunk: None deletes one. It is called
-                again if the disk fails. The chunks need not be loaded, or edited.
+                again if the disk fails. The chunks need not be loaded, or edited, and a blob may have
+                256 MiB. An update that raises, or returns anything else, is dropped and goes to `on_error`.
             nbytes: Roughly the memory that `update` keeps alive. A save starts once that adds up.
         """
         if not (isinstance(name, str) and name.isprintable()):  # SQLite would refuse every later save

@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 
+from voxelecs import checks
 from voxelecs.checks import Voxel
 from voxelecs.errors import FormatError, StorageError
 from voxelecs.interrupts import uninterrupted
@@ -58,7 +59,7 @@ class BlobCache:
                     blobs = _checked(update(functools.partial(self._get, name)))
                 except StorageError:
                     raise
-                except Exception as cause:  # it would fail again, and keep every edit from being saved
+                except BaseException as cause:  # it would fail again, and keep every edit from being saved
                     blobs, error = {}, StorageError(f"an update of the blobs {name!r} was dropped: {cause!r}")
                     error.__cause__ = cause
                     self._report(error)
@@ -94,4 +95,4 @@ def _checked(blobs: Mapping[Voxel, bytes | None]) -> dict[Voxel, bytes | None]:
     for coord, blob in blobs.items():
         if blob is not None and not (isinstance(blob, bytes) and len(blob) <= BLOB_LIMIT):
             raise ValueError(f"the blob of chunk {coord} must be None or up to {BLOB_LIMIT:,} bytes")
-    return {(int(x), int(y), int(z)): blob for (x, y, z), blob in blobs.items()}
+    return {checks.voxel(coord, "a chunk"): blob for coord, blob in blobs.items()}

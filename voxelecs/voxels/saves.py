@@ -78,7 +78,7 @@ class Saves:
     def backup(self, path: str | os.PathLike[str]) -> Future[None]:
         """Save, then copy the save to `path` in the background. It works for a world with no `path` too.
 
-        The copy holds the whole world, even if the save itself can no longer be written. The future raises
+        The copy holds the whole world, even if the save has been moved or its disk is full. The future raises
         `StorageError` if it could not be made, and then a file that was at `path` is untouched.
         """
         self._check()

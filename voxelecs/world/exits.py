@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import contextlib
 import multiprocessing.util
 import os
 import signal
 import threading
+import time
+import weakref
 from types import FrameType
 
 from voxelecs import JobQueue, StorageError, interrupts
@@ -21,6 +24,7 @@ _PAUSE_SECONDS = 5.0  # the longest wait for another thread's world to be betwee
 
 _open: dict[WorldContext, interrupts.ThreadState] = {}
 _finalizers: list[multiprocessing.util.Finalize] = []  # this process's one, once it has opened a save
+_awaited: weakref.WeakSet[interrupts.ThreadState] = weakref.WeakSet()  # those whose end a thread waits for
 _forks: dict[int, contextlib.ExitStack] = {}  # those under way, by thread
 
 
@@ -28,9 +32,9 @@ def add(context: WorldContext) -> None:
     thread = _open[context] = interrupts.this_thread()
     if not _has_path(context):
         return
-    if not (_finalizers and _finalizers[0].still_active()) and multiprocessing.parent_process():
-        # A child that `multiprocessing` has forked ends without running `atexit` hooks.
-        _finalizers[:] = [multiprocessing.util.Finalize(None, _save_all, (False,), exitpriority=0)]
+    if multiprocessing.parent_process():
+        _save_when_child_ends(thread)
+    interrupts.defaults[signal.SIGTERM] = _ON_ENDING
     for number in _ENDING if thread.is_main else ():  # only that thread may set a handler
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, _ON_ENDING)
@@ -38,8 +42,10 @@ def add(context: WorldContext) -> None:
 
 def remove(context: WorldContext) -> None:
     del _open[context]
-    if interrupts.this_thread().is_main and not any(map(_has_path, list(_open))):
-        _restore_signals()
+    if not any(map(_has_path, list(_open))):
+        interrupts.defaults.clear()
+        if interrupts.this_thread().is_main:
+            _restore_signals()
 
 
 def is_open(context: WorldContext) -> bool:
@@ -50,10 +56,25 @@ def _has_path(context: WorldContext) -> bool:
     return not context.editor.voxels.edit_cache.is_temporary
 
 
+def _save_when_child_ends(thread: interrupts.ThreadState) -> None:
+    """A forked `multiprocessing` child runs no `atexit` hook, and its finalizers run before threads end."""
+
+    def save_after(owner: threading.Thread) -> None:
+        owner.join()
+        _save_all(False, only=thread)
+
+    if not _finalizers:
+        _finalizers.append(multiprocessing.util.Finalize(None, _save_all, (False,), exitpriority=0))
+    owner = threading.current_thread()
+    if not (thread.is_main or owner.daemon or thread in _awaited):
+        _awaited.add(thread)
+        threading.Thread(target=save_after, args=(owner,), name="voxelecs-last-save").start()
+
+
 @interrupts.atomic
-def _save_all(close: bool) -> None:
+def _save_all(close: bool, only: interrupts.ThreadState | None = None) -> None:
     """Only what matters outside the process: Panda3D may be half gone by now."""
-    for context, thread in list(_open.items()):
+    for context, thread in [item for item in list(_open.items()) if only in (None, item[1])]:
         with thread.paused(_PAUSE_SECONDS) as is_paused:
             if context not in _open:  # its thread has closed it meanwhile
                 continue
@@ -87,7 +108,24 @@ def _save_and_end(number: int, frame: FrameType | None) -> None:
         os._exit(128 + number)  # the first process of a container cannot be ended by its own signal
 
 
-_ON_ENDING = interrupts.DeferringHandler(_save_and_end)
+class _EndingHandler(interrupts.DeferringHandler):
+    """A service manager signals once. So a signal that must wait is repeated, in case the game is stuck."""
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        super().__call__(number, frame)  # it returns only if the signal has to wait
+        with contextlib.suppress(RuntimeError):  # Python starts no thread once exit has begun
+            _thread.start_new_thread(_repeat, (number,))  # `threading` takes locks that may be held
+
+
+def _repeat(number: int) -> None:
+    time.sleep(interrupts.STUCK_SECONDS)
+    if hasattr(signal, "pthread_kill"):  # which also wakes the main thread from a sleep
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
+    else:
+        signal.raise_signal(number)
+
+
+_ON_ENDING = _EndingHandler(_save_and_end)
 
 
 def _restore_signals() -> None:
@@ -104,6 +142,7 @@ def _disown_worlds() -> None:
             scheduler.worlds = ()
     _open.clear()
     _finalizers.clear()
+    interrupts.defaults.clear()
     _restore_signals()
 
 

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from voxelecs.features.block_updates.cells import Rows
 
+_MAX_SINGLES = 256  # then they become an array, so that taking a large bucket converts few
+
 
 def grouped(rows: Rows, keys: Rows) -> Iterator[tuple[list[int], Rows]]:
     """Yield each distinct key with its rows. `keys[i]` is the key of `rows[i]`."""
@@ -43,6 +45,9 @@ class CallBucket:
 
     def add_one(self, row: tuple[int, ...]) -> None:
         self._singles.add(row)
+        if len(self._singles) == _MAX_SINGLES:
+            self._arrays.append(np.array(list(self._singles), np.int64))
+            self._singles = set()
 
     def arrays(self) -> list[Rows]:
         return [*self._arrays, np.array(list(self._singles), np.int64)] if self._singles else [*self._arrays]

@@ -25,6 +25,8 @@ def replace_with(path: Path, fill: Callable[[sqlite3.Connection], None]) -> None
             files.sync_commits(connection)
             fill(connection)
         _prepare_to_replace(path)
+        if path.is_file():
+            shutil.copymode(path, draft)
         os.replace(draft, path)
     finally:
         shutil.rmtree(folder, ignore_errors=True)

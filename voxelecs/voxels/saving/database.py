@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import itertools
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -27,6 +28,7 @@ _PASSING = {
 }
 _DAMAGE = {"file is not a database", "database disk image is malformed"}
 _PAGES_A_STEP = 256
+_CONFIRMATIONS = 6  # further tries of a query that says "damaged", for a disk that fails only some reads
 
 
 class DamagedFile(StorageError):
@@ -55,7 +57,6 @@ class Database:
         self.name = "the temporary save" if path is None else f"the save {str(path)!r}"
         self._identity: object = None
         self._file: io.FileIO | None = None  # closed last, since that drops SQLite's locks
-        self._is_damaged = False
         with explaining(f"open {self.name}"):
             self._path = None if path is None else Path(os.path.realpath(path))
             if self._path is not None and (problem := files.problem_with(self._path, read_only)):
@@ -63,8 +64,11 @@ class Database:
             # `rw`, since even a reader must be able to roll back the journal that a crash left.
             self.connection = files.connect(self._path, "rw" if read_only else "rwc")
             try:
-                self._lock(read_only)
-                self._recognise(read_only)
+                if self._path is not None and hasattr(os, "pread"):  # SQLite on Windows needs no probe
+                    self._file = io.FileIO(self._path)
+                with self._explaining("open"):
+                    self._lock(read_only)
+                    self._recognise(read_only)
             except BaseException:
                 self.close()
                 raise
@@ -84,7 +88,7 @@ class Database:
 
     @contextlib.contextmanager
     def transaction(self, doing: str) -> Iterator[sqlite3.Connection]:
-        with explaining(f"{doing} {self.name}"):
+        with self._explaining(doing):
             try:
                 self.connection.execute("BEGIN IMMEDIATE")
                 yield self.connection
@@ -96,22 +100,13 @@ class Database:
 
     def rows(self, query: str, arguments: Sequence[Any] = ()) -> list[Any]:
         """Raises `DamagedFile` for damage, and a plain `StorageError` for anything else."""
-        try:
-            return self._rows(query, arguments)
-        except DamagedFile:
-            if self._is_damaged or self._file is None:
-                raise
-        # SQLite also says "malformed" when the system fails a read with EIO. So it is damage only if the
-        # whole file can be read, and the query then fails again.
-        with explaining(f"read {self.name}"):
-            self._file.seek(0)
-            while self._file.read(2**20):
-                pass
-        try:
-            return self._rows(query, arguments)
-        except DamagedFile:
-            self._is_damaged = True
-            raise
+        with contextlib.suppress(DamagedFile), self._explaining("read"):
+            return self.connection.execute(query, arguments).fetchall()
+        for _ in range(_CONFIRMATIONS):  # the disk may have recovered between the query and the probe
+            with contextlib.suppress(DamagedFile), explaining(f"read {self.name}"):
+                return self.connection.execute(query, arguments).fetchall()
+        with self._explaining("read"):
+            return self.connection.execute(query, arguments).fetchall()
 
     def displacement(self) -> str | None:
         """What has become of the file, if its path no longer leads to it. SQLite would write on unawares."""
@@ -151,9 +146,18 @@ class Database:
         if files.claimed.get(self._identity) is self.connection:
             del files.claimed[self._identity]
 
-    def _rows(self, query: str, arguments: Sequence[Any]) -> list[Any]:
-        with explaining(f"read {self.name}"):
-            return self.connection.execute(query, arguments).fetchall()
+    @contextlib.contextmanager
+    def _explaining(self, doing: str) -> Iterator[None]:
+        """SQLite also says "malformed" when a read fails with EIO. It is damage only if all can be read."""
+        try:
+            with explaining(f"{doing} {self.name}"):
+                yield
+        except DamagedFile:
+            with explaining(f"{doing} {self.name}"):
+                for start in itertools.count(0, 2**20):
+                    if self._file is None or not os.pread(self._file.fileno(), 2**20, start):
+                        break
+            raise
 
     def _close_journal(self) -> None:
         self.connection.execute("PRAGMA journal_mode = OFF")
@@ -170,7 +174,7 @@ class Database:
             execute(f"PRAGMA journal_size_limit = {2**22}")  # a locked file keeps its journal between saves
             execute("BEGIN EXCLUSIVE")  # so that a second writer fails at once
             execute("ROLLBACK")
-            self._identity, self._file = files.identity(self._path), io.FileIO(self._path)
+            self._identity = files.identity(self._path)
             files.claimed[self._identity] = self.connection
 
     def _recognise(self, read_only: bool) -> None:

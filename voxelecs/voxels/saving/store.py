@@ -234,7 +234,7 @@ class Store:
     def _check_place(self) -> None:
         if fate := self._database.displacement():
             raise StorageError(
-                f"cannot write {self.name}: it was {fate} while open. Put it back, or write the whole world "
+                f"cannot write {self.name}: it was {fate} while open. Move it back, or write the whole world "
                 "to another file with world.saves.backup(path) and then call close(save=False)"
             )
 

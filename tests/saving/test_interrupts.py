@@ -110,11 +110,15 @@ def test_opening_leaves_the_file_free(path):
     def opened():
         return VoxelWorld(Flat(), chunk_size=16, path=path, pool=pool, blocks=blocks, light=False)
 
-    pool, blocks = ThreadPoolManager(0), None
+    pool, blocks, returned = ThreadPoolManager(0), None, []
     with opened() as world:
         world[0, 0, 0], blocks = "lamp", world.blocks
     for number in itertools.count(1, 7):
-        if not at_entry(number, opened):
+        returned.clear()
+        was_interrupted = at_entry(number, lambda: returned.append(opened()))
+        for world in returned:
+            world.close()
+        if not was_interrupted:
             break
         with opened() as world:
             assert world[0, 0, 0] == blocks["lamp"]

@@ -4,6 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
 from tests.support.image_files import exif, png_chunk, write_deep_png, write_tiff
@@ -107,7 +108,11 @@ def test_a_deep_tiff_may_be_planar_premultiplied_inverted_or_of_12_bits(tmp_path
     assert straight.tolist() == [[[5000, 10000, 0, 13107], [0, 0, 0, 0]]]
     grey = np.array([[0, 4095]], np.uint16)
     assert read(write_tiff(path, grey, photometric="miniswhite")).ravel().tolist() == [65535, 61440]
-    assert read(write_tiff(path, grey, bitspersample=12)).ravel().tolist() == [0, 65535]
+    write_tiff(path, np.array([[0x00, 0x0F, 0xFF]], np.uint8))  # an older imagecodecs cannot pack bits
+    with tifffile.TiffFile(path, mode="r+b") as file:
+        for tag, value in {"ImageWidth": 2, "BitsPerSample": 12}.items():
+            file.pages[0].tags[tag].overwrite(value)
+    assert read(path).ravel().tolist() == [0, 65535]
 
 
 @pytest.mark.parametrize(

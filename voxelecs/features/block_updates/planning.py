@@ -61,10 +61,9 @@ class CallBatch:
 
 @dataclass(frozen=True, slots=True)
 class StepPlan:
-    """All that a step reads. Nothing in it changes.
+    """All that a step reads, besides the voxels. Nothing in it changes.
 
     Attributes:
-        view: For `work`, it must be that of a snapshot.
         due: The calls that have come due.
         random_chunks: The chunks that may hold blocks with random rules.
         chances: By rule, the chance of a random call.
@@ -72,7 +71,7 @@ class StepPlan:
         blocks: How many kinds of block there are.
     """
 
-    view: View
+    chunk_size: int
     rulebook: Rulebook
     due: list[Rows]
     random_chunks: Rows
@@ -86,16 +85,16 @@ class StepPlan:
         """A rough measure of the step's work. Sixteen random draws count as one call."""
         return sum(map(len, self.due)) + len(self.random_chunks) * self._draws_a_chunk() // 16
 
-    def work(self) -> Iterator[CallBatch | None]:
-        """The step's batches, in order. It yields None wherever a tick may pause."""
+    def work(self, view: View) -> Iterator[CallBatch | None]:
+        """The step's batches, in order. `view` is a snapshot's. It yields None wherever a tick may pause."""
         found = list(self.due)
         if len(self.random_chunks):
-            for drawn in self._draw():
+            for drawn in self._draw(view):
                 found.append(drawn)
                 yield None
         unordered = np.concatenate(found)
         calls, numbers = np.empty_like(unordered), np.empty(len(unordered), np.int64)
-        count = sort_calls(self.view, self.rulebook.rule_of, unordered, calls, numbers)
+        count = sort_calls(view, self.rulebook.rule_of, unordered, calls, numbers)
         if not count:
             return
         borders = np.flatnonzero(numbers[1:count] != numbers[: count - 1]) + 1
@@ -103,29 +102,31 @@ class StepPlan:
             rule = None if numbers[first] == WAITING else self.rulebook.rules[numbers[first]]
             size = _WAITING_A_BATCH if rule is None else _VOXELS_A_BATCH // len(rule.offsets)
             for part in _in_whole_columns(calls[first:end], size):
-                yield CallBatch(rule, part) if rule is None or rule.function else self._propose(rule, part)
+                yield (
+                    CallBatch(rule, part)
+                    if rule is None or rule.function
+                    else self._propose(view, rule, part)
+                )
 
     def _draws_a_chunk(self) -> int:
-        sections: int = ((1 << int(self.view[2][0])) // SECTION) ** 3
+        sections = (self.chunk_size // SECTION) ** 3
         return sections * (math.floor(float(self.chances.max(initial=0)) * SECTION**3) + 2)
 
-    def _draw(self) -> Iterator[Rows]:
+    def _draw(self, view: View) -> Iterator[Rows]:
         draws, most = self._draws_a_chunk(), float(self.chances.max())
         size = max(_DRAWS_A_BATCH // draws, 1)
         out = np.empty((min(size, len(self.random_chunks)) * draws, CALL_WIDTH), np.int64)
         for start in range(0, len(self.random_chunks), size):
             chunks = self.random_chunks[start : start + size]
-            count = draw_at_random(
-                self.view, self.rulebook.rule_of, self.chances, most, self.salt, chunks, out
-            )
+            count = draw_at_random(view, self.rulebook.rule_of, self.chances, most, self.salt, chunks, out)
             yield out[:count].copy()
 
-    def _propose(self, rule: Rule, calls: Rows) -> CallBatch:
+    def _propose(self, view: View, rule: Rule, calls: Rows) -> CallBatch:
         count, reads = len(calls), len(rule.offsets)
         before, after = np.empty((2, count, reads), np.int32)
         needs_check, delays = np.zeros(count, np.bool_), np.zeros(count, np.int64)
         written = new_marks(count * (reads if rule.settings is None else MAX_WRITES))
-        common = self.view, calls, rule.offsets, self.salt + 3, written, before, after, needs_check
+        common = view, calls, rule.offsets, self.salt + 3, written, before, after, needs_check
         first_error = None
         if rule.settings is not None:
             propose_flow(*common, self.flags, rule.settings)

@@ -1,7 +1,7 @@
 """`SavedUpdates`: keeps pending block updates in the save, each with its chunk.
 
-The main thread only hands over what has been added and taken since last time. A worker sorts that by chunk,
-and rewrites the blobs of those chunks. What waits for an inactive chunk is in its blob alone.
+The main thread only submits the calls that have been added and taken since last time. A worker sorts them by
+chunk, and rewrites the blobs of those chunks. What waits for an inactive chunk is in its blob alone.
 """
 
 from __future__ import annotations
@@ -9,30 +9,29 @@ from __future__ import annotations
 import functools
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
 
 import numpy as np
 
-from voxelecs import JobQueue, PoolCategory, PoolError, RawVoxels, StorageError, VoxelWorld
+from voxelecs import JobQueue, PoolCategory, RawVoxels, StorageError, VoxelWorld
 from voxelecs.checks import Voxel
 from voxelecs.features.block_updates import entries
 from voxelecs.features.block_updates.cells import ANY, BLOCK, CALL_WIDTH, EVENT, TICK, Rows
 from voxelecs.features.block_updates.changes import boxes_of
 from voxelecs.features.block_updates.clocks import STOPPED, Clocks, Origins, origins_of
 from voxelecs.features.block_updates.entries import BOX, KIND, NAME, NO_ENTRIES, STEP, Entries
-from voxelecs.features.block_updates.stepper import Stepper, TimeSlices
+from voxelecs.features.block_updates.stepper import Stepper, TimeSlices, run_on_worker
 from voxelecs.features.block_updates.tick_queue import CallBucket, grouped
 
 KEY = "rules"  # of the blobs, and of the note that holds the clocks
 UNREADABLE_KEY = "rules:unreadable"
 
-_MAX_SET_ASIDE = 1024  # items; more are handed over without waiting for a save
+_MAX_SET_ASIDE = 1024  # items; more are submitted without waiting for a save
 _ITEM_BYTES = 200
 _CHUNKS_A_READ = 512
 _STEPS_A_SLICE = 256
 _RETRY_SECONDS = 2.0
 
-Placed = tuple[Rows, Rows]  # entries, and the (N, 3) chunk in whose blob each belongs
+ChunkEntries = tuple[Rows, Rows]  # entries, and the (N, 3) chunk in whose blob each belongs
 Found = dict[Voxel, Entries | ValueError]
 
 
@@ -51,12 +50,12 @@ class SavedUpdates:
         self._jobs.category = PoolCategory.FILE_IO
         self.to_load: set[Voxel] = set()
         self.is_stale = False
-        self._unclaimed: set[Voxel] = set()  # active chunks with entries for which there is no rule
+        self._without_rule: set[Voxel] = set()  # active chunks with entries for which there is no rule
         self._unread: set[Voxel] = set()  # those that the disk has failed to read
         self._retry_in = 0.0
         self._restored: set[Voxel] = set()  # chunks whose later calls are all in the tick queue already
-        self._claimed: list[Placed] = []  # entries that have moved from their blobs to the tick queue
-        self._running: Callable[[], Placed] | None = None  # what the last save found under way
+        self._moved: list[ChunkEntries] = []  # entries that have moved from their blobs to the tick queue
+        self._running: Callable[[], ChunkEntries] | None = None  # what the last save found under way
         self._has_blobs = False
         self._clocks = self._read_clocks()
 
@@ -65,29 +64,29 @@ class SavedUpdates:
             self.to_load.update(coords)
 
     def deactivate(self, coord: Voxel) -> None:
-        for coords in (self.to_load, self._unclaimed, self._unread):
+        for coords in (self.to_load, self._without_rule, self._unread):
             coords.discard(coord)
 
     def rules_changed(self) -> None:
         self._clocks.start(self._stepper.rulebook.blocks_with(TICK), self._stepper.step)
-        self.to_load |= self._unclaimed
-        self._unclaimed = set()
+        self.to_load |= self._without_rule
+        self._without_rule = set()
 
-    def advance_clock(self, dt: float) -> None:
+    def retry_failed_reads(self, dt: float) -> None:
         self._retry_in -= dt
         if self._unread and self._retry_in <= 0:
             self.to_load |= self._unread
             self._retry_in = _RETRY_SECONDS
 
     def spill(self) -> None:
-        """Hand over what waits for inactive chunks, if there is much."""
+        """Submit what waits for inactive chunks, if there is much."""
         if len(self._queue.waiting) + len(self._changes.inactive) > _MAX_SET_ASIDE:
-            self._hand_over({}, None)
+            self._submit({}, None)
 
     def save(self) -> None:
-        """Hand over everything, for the save that is about to take its snapshot."""
-        if self.is_stale or self._queue.unsaved or self._has_news:
-            self._hand_over(self._queue.take_unsaved(), self._under_way())
+        """Submit everything, for the save that is about to take its snapshot."""
+        if self.is_stale or self._queue.unsaved or self._has_blob_changes:
+            self._submit(self._queue.take_unsaved(), self._under_way())
             self.is_stale = False
         if self._has_blobs:
             self._voxels.set_note(KEY, self._clocks.note(self._stepper.step, self._queue.latest))
@@ -96,16 +95,13 @@ class SavedUpdates:
         """Move the entries of the chunks in `to_load` to the tick queue and the changes, between steps."""
         for _ in range(0, len(self.to_load), _CHUNKS_A_READ):
             coords = [self.to_load.pop() for _ in range(min(len(self.to_load), _CHUNKS_A_READ))]
-            if self._has_news or self._running is not None:
-                self._hand_over({}, None)
-            results: list[Found | BaseException] = []
-            if self._world.pool.threads:
-                self._jobs.submit(functools.partial(self._read, coords), results.append)
-                while self._jobs.in_flight and not self._jobs.collect(1):
-                    yield True
-            if not results or isinstance(results[0], CancelledError | PoolError):  # no worker ran it
-                results = [self._read(coords)]
-            if isinstance(found := results[0], BaseException):
+            if self._has_blob_changes or self._running is not None:
+                self._submit({}, None)
+            read = functools.partial(self._read, coords)
+            found = (yield from run_on_worker(self._jobs, read)) if self._world.pool.threads else None
+            if found is None:
+                found = read()
+            if isinstance(found, BaseException):
                 self._failed(coords, found)
                 continue
             self._unread.difference_update(coords)
@@ -115,12 +111,12 @@ class SavedUpdates:
                         StorageError(f"chunk {tuple(coord)}: its block updates cannot be read: {saved}")
                     )
                 elif coord in self._changes.active:
-                    yield from self._claim(coord, saved)
+                    yield from self._enqueue(coord, saved)
                 yield False
 
     @property
-    def _has_news(self) -> bool:
-        return bool(self._claimed or self._queue.taken or self._queue.waiting or self._changes.inactive)
+    def _has_blob_changes(self) -> bool:
+        return bool(self._moved or self._queue.taken or self._queue.waiting or self._changes.inactive)
 
     def _read(self, coords: list[Voxel]) -> Found | StorageError:
         """On any thread."""
@@ -137,13 +133,14 @@ class SavedUpdates:
         return found
 
     def _failed(self, coords: list[Voxel], error: BaseException) -> None:
-        is_news, self._retry_in = not self._unread, _RETRY_SECONDS
+        is_first_failure = not self._unread
+        self._retry_in = _RETRY_SECONDS
         self._unread.update(coord for coord in coords if coord in self._changes.active)
-        if is_news and isinstance(error, Exception):
+        if is_first_failure and isinstance(error, Exception):
             self._jobs.report(error, f"{error}; some block updates wait until it can be read")
 
-    def _claim(self, coord: Voxel, saved: Entries) -> TimeSlices:
-        """Take the entries for which there are rules. Those that are not due yet also stay in the blob."""
+    def _enqueue(self, coord: Voxel, saved: Entries) -> TimeSlices:
+        """Queue the entries for which there are rules. Those that are not due yet also stay in the blob."""
         rulebook, blocks, rows = self._stepper.rulebook, self._world.blocks, saved.rows
         is_named = entries.named(rows)
         ids = np.array([blocks.id_of(name) if name in blocks else ANY for name in saved.names], np.int64)
@@ -155,19 +152,20 @@ class SavedUpdates:
         for (event, block), which in grouped(np.flatnonzero(is_named), rows[is_named][:, [KIND, NAME]]):
             wanted[which] = block != ANY and rulebook.find(event, block) is not None
         if not (is_complete := bool(wanted.all())):
-            self._unclaimed.add(coord)
+            self._without_rule.add(coord)
         rows, is_box, now = rows[wanted], is_box[wanted], self._stepper.step
         steps = rows[:, STEP] - origins_of(self._clocks.origins, rows[:, KIND], rows[:, NAME])
         is_later = ~is_box & (steps > now)
         if not is_later.all():
-            self._claimed.append((rows[~is_later], np.tile(coord, ((~is_later).sum(), 1))))
+            self._moved.append((rows[~is_later], np.tile(coord, ((~is_later).sum(), 1))))
             self.is_stale = True
         for x0, y0, z0, x1, y1, z1 in rows[is_box, 1:].tolist():
             self._changes.add_box((x0, y0, z0), (x1, y1, z1))
         if (is_overdue := ~is_box & ~is_later).any():
             self._queue.add_at(entries.to_calls(rows[is_overdue]), now + 1)
         if is_later.any() and coord not in self._restored:
-            self._restored.update([coord] if is_complete else ())
+            if is_complete:
+                self._restored.add(coord)
             for count, ((step,), calls) in enumerate(
                 grouped(entries.to_calls(rows[is_later]), steps[is_later, None])
             ):
@@ -175,37 +173,33 @@ class SavedUpdates:
                 if count % _STEPS_A_SLICE == _STEPS_A_SLICE - 1:
                     yield False
 
-    def _under_way(self) -> Callable[[], Placed] | None:
+    def _under_way(self) -> Callable[[], ChunkEntries] | None:
         """A function, for any thread, that gives the calls and changes which have left the tick queue."""
         stepper, shift = self._stepper, self._shift
         calls = [*stepper.unplanned, *(batch.calls[batch.done :] for batch in stepper.batches)]
         changes = self._changes.unhandled()
 
         @functools.cache
-        def placed() -> Placed:
+        def chunk_entries() -> ChunkEntries:
             parts = [entries.from_calls(part, 0) for part in calls]
             parts += [entries.from_boxes(boxes_of(change, 1 << shift)) for change in changes]
             return _in_own_chunks(parts, shift)
 
-        return placed if calls or changes else None
+        return chunk_entries if calls or changes else None
 
-    def _hand_over(self, unsaved: dict[int, CallBucket], running: Callable[[], Placed] | None) -> None:
-        queue, origins, shift, name_of = (
-            self._queue,
-            self._clocks.origins,
-            self._shift,
-            self._world.blocks.name,
-        )
-        claimed, taken, waiting, inactive = self._claimed, queue.taken, queue.waiting, self._changes.inactive
-        self._claimed, queue.taken, queue.waiting, self._changes.inactive = [], {}, [], []
+    def _submit(self, unsaved: dict[int, CallBucket], running: Callable[[], ChunkEntries] | None) -> None:
+        queue, origins = self._queue, self._clocks.origins
+        shift, name_of = self._shift, self._world.blocks.name
+        moved, taken, waiting, inactive = self._moved, queue.taken, queue.waiting, self._changes.inactive
+        self._moved, queue.taken, queue.waiting, self._changes.inactive = [], {}, [], []
         was_running, self._running = self._running, running
         self.is_stale |= was_running is not None
-        if not (claimed or taken or waiting or inactive or unsaved or running or was_running):
+        if not (moved or taken or waiting or inactive or unsaved or running or was_running):
             return
 
         def update(read: Callable[[Voxel], bytes | None]) -> dict[Voxel, bytes | None]:
             boxes = _in_own_chunks([entries.from_boxes(_stacked(inactive))], shift)
-            removed = [*claimed, _scheduled(taken, origins, shift), *([was_running()] if was_running else [])]
+            removed = [*moved, _scheduled(taken, origins, shift), *([was_running()] if was_running else [])]
             added = [boxes, _scheduled(unsaved, origins, shift), *([running()] if running else [])]
             added += [(entries.from_calls(calls, 0), coords) for calls, coords in waiting]
             return dict(
@@ -213,7 +207,7 @@ class SavedUpdates:
             )
 
         self._has_blobs = True
-        self._voxels.update_blobs(KEY, update, _ITEM_BYTES * (len(claimed) + len(waiting) + len(inactive)))
+        self._voxels.update_blobs(KEY, update, _ITEM_BYTES * (len(moved) + len(waiting) + len(inactive)))
 
     def _read_clocks(self) -> Clocks:
         text = self._voxels.note(KEY)
@@ -237,12 +231,12 @@ def _stacked(boxes: list[tuple[int, ...] | Rows]) -> Rows:
     return np.concatenate([singles, *(box for box in boxes if not isinstance(box, tuple))])
 
 
-def _in_own_chunks(parts: list[Rows], shift: int) -> Placed:
+def _in_own_chunks(parts: list[Rows], shift: int) -> ChunkEntries:
     rows = np.concatenate([NO_ENTRIES, *parts])
     return rows, rows[:, 1:4] >> shift
 
 
-def _scheduled(buckets: dict[int, CallBucket], origins: Origins, shift: int) -> Placed:
+def _scheduled(buckets: dict[int, CallBucket], origins: Origins, shift: int) -> ChunkEntries:
     parts = [(step, calls) for step, bucket in buckets.items() for calls in bucket.arrays()]
     steps = np.repeat(np.array([step for step, _ in parts], np.int64), [len(calls) for _, calls in parts])
     calls = np.concatenate([np.empty((0, CALL_WIDTH), np.int64), *(calls for _, calls in parts)])
@@ -251,7 +245,7 @@ def _scheduled(buckets: dict[int, CallBucket], origins: Origins, shift: int) -> 
     return _in_own_chunks([entries.from_calls(calls[has_rule], steps[has_rule] + starts[has_rule])], shift)
 
 
-def _by_chunk(parts: list[Placed]) -> dict[Voxel, Rows]:
+def _by_chunk(parts: list[ChunkEntries]) -> dict[Voxel, Rows]:
     rows, coords = map(np.concatenate, zip(*parts, strict=True))
     return {(x, y, z): part for (x, y, z), part in grouped(rows, coords)}
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,7 @@ from voxelecs.storage.chunk_map import find_many
 from voxelecs.storage.palette_chunk import read_voxel
 from voxelecs.storage.planes import MISSING
 
+_T = TypeVar("_T")
 TimeSlices = Iterator[bool]  # yields after each slice of work: True if it is waiting for a worker
 
 _LISTENER_OFFSETS = -FLOW_OFFSETS  # from a changed voxel to those whose rules read it
@@ -44,6 +45,17 @@ _CHANGES_A_SLICE = 1024
 _READS_A_SLICE = 2**14
 _CHUNKS_A_SLICE = {16: 9, 32: 5, 64: 3}  # by chunk size; an edit may repack each chunk that it touches
 _SMALL_STEP = 512  # calls; planning so few is quicker than waiting a frame for a worker
+
+
+def run_on_worker(jobs: JobQueue, work: Callable[[], _T]) -> Generator[bool, None, _T | BaseException | None]:
+    """Yield until a worker has run `work`. Return its result or exception, or None if no worker ran it."""
+    results: list[_T | BaseException] = []
+    jobs.submit(work, results.append)
+    while jobs.in_flight and not jobs.collect(1):
+        yield True
+    if not results or isinstance(results[0], CancelledError | PoolError):
+        return None
+    return results[0]
 
 
 class Stepper:
@@ -98,11 +110,11 @@ class Stepper:
             elif (coord := self._voxels.coord_of(item.lo)) not in self.changes.active:
                 self.changes.add_box(item.lo, item.hi)
             elif self._may_have_listeners(coord):
-                last = self._voxels.map.size - 1
+                size = self._voxels.map.size
                 has_listeners = self.rulebook.listeners[self.changes.active[coord].listed_ids()].any()
-                for voxels in voxels_in(item, last + 1):
+                for voxels in voxels_in(item, size):
                     if not has_listeners:  # only the chunk's outer layer can matter
-                        voxels = voxels[((voxels + 1) & last <= 1).any(1)]
+                        voxels = voxels[((voxels + 1) & (size - 1) <= 1).any(1)]
                     yield from self._call_listeners(voxels)
                     yield False
             queue.popleft()
@@ -137,7 +149,7 @@ class Stepper:
         blocks, pool, rulebook = self._world.blocks, self._world.pool, self.rulebook
         chunks, active = self._voxels.map.snapshot(), self.changes.active_map.snapshot()
         plan = StepPlan(
-            self._view(),
+            self._voxels.map.size,
             rulebook,
             list(self.unplanned),
             random_chunks,
@@ -149,23 +161,21 @@ class Stepper:
 
         def work() -> Iterator[CallBatch | None]:
             with chunks.borrowed_slots() as slots, active.borrowed_slots() as active_slots:
-                yield from dataclasses.replace(plan, view=(slots, active_slots, self._space)).work()
+                yield from plan.work((slots, active_slots, self._space))
 
-        results: list[list[CallBatch] | BaseException] = []
+        result: list[CallBatch] | BaseException | None = None
         if pool.threads and (rulebook.has_custom_kernels or plan.estimated_calls > _SMALL_STEP):
-            self._jobs.submit(lambda: list(filter(None, work())), results.append)
-            while self._jobs.in_flight and not self._jobs.collect(1):
-                yield True
+            result = yield from run_on_worker(self._jobs, lambda: list(filter(None, work())))
         batches: list[CallBatch] = []
         try:
-            if not results or isinstance(results[0], CancelledError | PoolError):  # no worker ran it
+            if result is None:
                 for batch in work():
                     batches += [batch] if batch else []
                     yield False
-            elif isinstance(results[0], BaseException):
-                raise results[0]
+            elif isinstance(result, BaseException):
+                raise result
             else:
-                batches = results[0]
+                batches = result
         except Exception as error:
             self._jobs.report(error, "a step of block updates failed, and is put off")
             return

@@ -30,13 +30,14 @@ class CallBucket:
     """An unordered collection of calls, which can be added cheaply one at a time or as arrays.
 
     Attributes:
-        made_after: How many saves came before its first call. Any later one holds some of its calls.
+        saves_before: How many saves had been made when it was created, or -1 if it has restored calls.
+            If there have been more by now, some of its calls are in the save.
     """
 
-    __slots__ = ("_arrays", "_singles", "made_after")
+    __slots__ = ("_arrays", "_singles", "saves_before")
 
     def __init__(self, saves: int = 0) -> None:
-        self.made_after = saves
+        self.saves_before = saves
         self._arrays: list[Rows] = []
         self._singles: set[tuple[int, ...]] = set()
 
@@ -86,19 +87,22 @@ class TickQueue:
 
     def restore(self, calls: Rows, step: int) -> None:
         """Add calls that are in the save already."""
-        bucket = self.due.get(step) or self.due.setdefault(step, CallBucket())
+        if step not in self.due:
+            self.due[step] = CallBucket()
+        bucket = self.due[step]
         bucket.add(calls)
-        bucket.made_after = -1
+        bucket.saves_before = -1
 
     def take(self, step: int) -> list[Rows]:
         bucket = self.due.pop(step, None)
         if bucket is None:
             return []
         self.unsaved.pop(step, None)
-        if bucket.made_after < self._saves:
+        if bucket.saves_before < self._saves:
             taken = self.taken.setdefault(step, bucket)
-            for calls in () if taken is bucket else bucket.arrays():  # a step takes twice
-                taken.add(calls)
+            if taken is not bucket:  # each step calls `take` twice, and both calls may find a bucket
+                for calls in bucket.arrays():
+                    taken.add(calls)
         return bucket.arrays()
 
     def take_unsaved(self) -> dict[int, CallBucket]:

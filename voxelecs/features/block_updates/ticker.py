@@ -65,7 +65,7 @@ class BlockTicker(Resource):
         return self._step is None and not pending
 
     def advance_clock(self, dt: float) -> None:
-        self.saved.advance_clock(dt)
+        self.saved.retry_failed_reads(dt)
         if not self.paused:
             self._steps_due = min(
                 self._steps_due + dt * self.rate, max(_CATCH_UP_SECONDS * self.rate, 1) + 0.5

@@ -59,7 +59,7 @@ class Editor:
         self.voxels = voxels
         self._steps = Steps(voxels.edit_cache)
         self.history = History(self._steps)
-        self.saver = Saver(voxels, lambda: self._batch is not None)
+        self.saver = Saver(voxels, lambda: self._batch is not None, self.refuse_in_batch)
         self.read_retries = ReadRetries(lambda: self.saver.clock())
         self.source = secrets.token_hex(8)
         self._on_edit = on_edit

@@ -19,15 +19,15 @@ class ReadRetries:
         self._next_round = 0.0
 
     def add(self, coord: Voxel) -> bool:
-        """Returns whether this is news: whether the chunk has not been failing round after round."""
+        """Returns whether to report the failure: False if the chunk has been failing round after round."""
         if not self._waiting:
             if self._clock() > self._next_round + 2 * RETRY_GAP:
                 self._reported.clear()
             self._next_round = self._clock() + RETRY_GAP
         self._waiting.append(coord)
-        is_news = coord not in self._reported
+        is_first_failure = coord not in self._reported
         self._reported.add(coord)
-        return is_news
+        return is_first_failure
 
     @property
     def is_due(self) -> bool:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 
-from voxelecs.errors import UsageError
 from voxelecs.interrupts import atomic
 from voxelecs.voxels.voxel_map import VoxelMap
 
@@ -27,25 +26,28 @@ class Saver:
     Attributes:
         interval: Seconds between autosaves, or None.
         clock: Gives the time in seconds.
-        in_tick: Says whether a tick is running. The world sets it, and the next.
+        in_tick: Says whether a tick is running. The world sets it.
         drop_distant_boxes: Takes from the dirty boxes those that can change no loaded chunk.
+            The world sets it.
     """
 
-    def __init__(self, voxels: VoxelMap, in_batch: Callable[[], bool]) -> None:
+    def __init__(
+        self, voxels: VoxelMap, in_batch: Callable[[], bool], refuse_in_batch: Callable[[str], None]
+    ) -> None:
         self.interval: float | None = 3.0
         self.clock: Callable[[], float] = time.monotonic
-        self.in_tick: Callable[[], bool] = bool
-        self.drop_distant_boxes: Callable[[], object] = bool
-        self._voxels, self._edit_cache, self._in_batch = voxels, voxels.edit_cache, in_batch
+        self.in_tick: Callable[[], bool] = lambda: False
+        self.drop_distant_boxes: Callable[[], object] = lambda: None
+        self._voxels, self._edit_cache = voxels, voxels.edit_cache
+        self._in_batch, self._refuse_in_batch = in_batch, refuse_in_batch
         self._last = self.clock()
         self._edits = 0  # since the last save began
-        self._boxes_kept = 0  # by the last `drop_distant_boxes`
+        self._boxes_kept = 0  # how many dirty boxes the last `drop_distant_boxes` left
 
     @atomic
     def save(self, call: str = "save()", backup: Path | None = None) -> Future[None]:
         """Start a save now. `call` names the game's call, for the error raised inside a batch."""
-        if self._in_batch():
-            raise UsageError(f"{call} cannot be called inside world.batch(), which may yet be rolled back")
+        self._refuse_in_batch(call)
         if not self.in_tick():  # a program may save and never tick
             self._edit_cache.forget_all()
         self._last, self._edits = self.clock(), 0

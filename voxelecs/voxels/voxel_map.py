@@ -323,9 +323,9 @@ class VoxelMap:
         if stored.saved is None:
             try:
                 self.fetch_region(region_of(coord))
+            except DamagedFile:  # the index is damaged, which need not mean that this chunk is
+                raise
             except StorageError as error:
-                if isinstance(error, DamagedFile):  # the index is, and perhaps not this chunk
-                    raise
                 raise ReadFailed(coord, str(error)) from error
             if self.edit_cache.may_be_on_disk(coord):
                 stored = self.edit_cache.read(coord)

@@ -19,13 +19,15 @@ from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.scheduler import Scheduler
 
 # What a service manager, a closed terminal and Windows' Ctrl-Break send. By default each kills at once.
-_ENDING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+_EXIT_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 _PAUSE_SECONDS = 5.0  # the longest wait for another thread's world to be between two edits or ticks
 
 _open: dict[WorldContext, interrupts.ThreadState] = {}
-_finalizers: list[multiprocessing.util.Finalize] = []  # this process's one, once it has opened a save
-_awaited: weakref.WeakSet[interrupts.ThreadState] = weakref.WeakSet()  # those whose end a thread waits for
-_forks: dict[int, contextlib.ExitStack] = {}  # those under way, by thread
+# Empty, or the one finalizer that a `multiprocessing` child gets when it first opens a save.
+_finalizers: list[multiprocessing.util.Finalize] = []
+# The threads whose worlds another thread will save once they have ended.
+_awaited: weakref.WeakSet[interrupts.ThreadState] = weakref.WeakSet()
+_forks: dict[int, contextlib.ExitStack] = {}  # the forks under way, by thread
 
 
 def add(context: WorldContext) -> None:
@@ -34,10 +36,10 @@ def add(context: WorldContext) -> None:
         return
     if multiprocessing.parent_process():
         _save_when_child_ends(thread)
-    interrupts.defaults[signal.SIGTERM] = _ON_ENDING
-    for number in _ENDING if thread.is_main else ():  # only that thread may set a handler
+    interrupts.defaults[signal.SIGTERM] = _EXIT_HANDLER
+    for number in _EXIT_SIGNALS if thread.is_main else ():  # only that thread may set a handler
         if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, _ON_ENDING)
+            signal.signal(number, _EXIT_HANDLER)
 
 
 def remove(context: WorldContext) -> None:
@@ -73,7 +75,7 @@ def _save_when_child_ends(thread: interrupts.ThreadState) -> None:
 
 @interrupts.atomic
 def _save_all(close: bool, only: interrupts.ThreadState | None = None) -> None:
-    """Only what matters outside the process: Panda3D may be half gone by now."""
+    """Save the worlds, and leave their scenes alone: Panda3D may be partly shut down by now."""
     for context, thread in [item for item in list(_open.items()) if only in (None, item[1])]:
         with thread.paused(_PAUSE_SECONDS) as is_paused:
             if context not in _open:  # its thread has closed it meanwhile
@@ -108,7 +110,7 @@ def _save_and_end(number: int, frame: FrameType | None) -> None:
         os._exit(128 + number)  # the first process of a container cannot be ended by its own signal
 
 
-class _EndingHandler(interrupts.DeferringHandler):
+class _ExitHandler(interrupts.DeferringHandler):
     """A service manager signals once. So a signal that must wait is repeated, in case the game is stuck."""
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
@@ -125,12 +127,12 @@ def _repeat(number: int) -> None:
         signal.raise_signal(number)
 
 
-_ON_ENDING = _EndingHandler(_save_and_end)
+_EXIT_HANDLER = _ExitHandler(_save_and_end)
 
 
 def _restore_signals() -> None:
-    for number in _ENDING:
-        if signal.getsignal(number) is _ON_ENDING:
+    for number in _EXIT_SIGNALS:
+        if signal.getsignal(number) is _EXIT_HANDLER:
             signal.signal(number, signal.SIG_DFL)
 
 

@@ -1,4 +1,4 @@
-"""A save's SQLite file: locking it, migrating it, and telling damage from errors that pass."""
+"""A save's SQLite file: locking it, migrating it, and telling damage from temporary errors."""
 
 from __future__ import annotations
 
@@ -16,14 +16,12 @@ from voxelecs.voxels.saving import files, format
 from voxelecs.voxels.saving.migrations import MIGRATIONS
 
 LOCKED = "another program has it open"
-_DISK_ERROR = "the disk reports an error, or has no room for it"
-_READ_ONLY = "the file or its folder is read-only"
-# SQLite's messages for what says nothing about the file's contents, and how to put each.
-_PASSING = {
+# SQLite's messages that do not mean damage, each with the cause that the user is told.
+_TEMPORARY = {
     "database is locked": LOCKED,
     "database or disk is full": "the disk is full",
-    "disk I/O error": _DISK_ERROR,
-    "attempt to write a readonly database": _READ_ONLY,
+    "disk I/O error": "the disk reports an error, or has no room for it",
+    "attempt to write a readonly database": "the file or its folder is read-only",
     "unable to open database file": "the system cannot open it, or its journal",
 }
 _DAMAGE = {"file is not a database", "database disk image is malformed"}
@@ -32,7 +30,7 @@ _CONFIRMATIONS = 6  # further tries of a query that says "damaged", for a disk t
 
 
 class DamagedFile(StorageError):
-    """The file can be read, and is not what SQLite wrote. Any other `StorageError` may pass."""
+    """The file can be read, and is not what SQLite wrote. Any other `StorageError` may be temporary."""
 
 
 class Database:
@@ -56,7 +54,7 @@ class Database:
     def __init__(self, path: Path | None, read_only: bool = False) -> None:
         self.name = "the temporary save" if path is None else f"the save {str(path)!r}"
         self._identity: object = None
-        self._file: io.FileIO | None = None  # closed last, since that drops SQLite's locks
+        self._file: io.FileIO | None = None  # for `_checking_damage`; closing it drops SQLite's locks
         with explaining(f"open {self.name}"):
             self._path = None if path is None else Path(os.path.realpath(path))
             if self._path is not None and (problem := files.problem_with(self._path, read_only)):
@@ -64,9 +62,9 @@ class Database:
             # `rw`, since even a reader must be able to roll back the journal that a crash left.
             self.connection = files.connect(self._path, "rw" if read_only else "rwc")
             try:
-                if self._path is not None and hasattr(os, "pread"):  # SQLite on Windows needs no probe
+                if self._path is not None and hasattr(os, "pread"):  # Windows needs no `_checking_damage`
                     self._file = io.FileIO(self._path)
-                with self._explaining("open"):
+                with self._checking_damage("open"):
                     self._lock(read_only)
                     self._recognise(read_only)
             except BaseException:
@@ -88,7 +86,7 @@ class Database:
 
     @contextlib.contextmanager
     def transaction(self, doing: str) -> Iterator[sqlite3.Connection]:
-        with self._explaining(doing):
+        with self._checking_damage(doing):
             try:
                 self.connection.execute("BEGIN IMMEDIATE")
                 yield self.connection
@@ -100,16 +98,16 @@ class Database:
 
     def rows(self, query: str, arguments: Sequence[Any] = ()) -> list[Any]:
         """Raises `DamagedFile` for damage, and a plain `StorageError` for anything else."""
-        with contextlib.suppress(DamagedFile), self._explaining("read"):
+        with contextlib.suppress(DamagedFile), self._checking_damage("read"):
             return self.connection.execute(query, arguments).fetchall()
-        for _ in range(_CONFIRMATIONS):  # the disk may have recovered between the query and the probe
+        for _ in range(_CONFIRMATIONS):  # the disk may have recovered before the file was read through
             with contextlib.suppress(DamagedFile), explaining(f"read {self.name}"):
                 return self.connection.execute(query, arguments).fetchall()
-        with self._explaining("read"):
+        with self._checking_damage("read"):
             return self.connection.execute(query, arguments).fetchall()
 
-    def displacement(self) -> str | None:
-        """What has become of the file, if its path no longer leads to it. SQLite would write on unawares."""
+    def why_missing(self) -> str | None:
+        """Why the path no longer leads to the open file, or None if it does. SQLite does not notice."""
         if self._path is None or self._identity is None:
             return None
         with explaining(f"find {self.name}"):
@@ -119,7 +117,10 @@ class Database:
                 return "moved or deleted"
 
     def notice_outside_changes(self) -> None:
-        """SQLite takes it that nobody touches a locked file, so it keeps pages and the journal's handle."""
+        """Drop SQLite's cached pages, and its handle of a journal that has been deleted.
+
+        SQLite keeps both, since it assumes that nothing else touches a locked file.
+        """
         with explaining(f"read {self.name}"):
             self.connection.execute("PRAGMA shrink_memory")
             if self._path is not None and not os.path.exists(files.journal_of(self._path)):
@@ -138,7 +139,7 @@ class Database:
 
     def close(self) -> None:
         with contextlib.suppress(StorageError, sqlite3.Error):
-            if self.displacement():  # closing deletes the journal by name, and that may now be another file's
+            if self.why_missing():  # closing deletes the journal by name, and that may now be another file's
                 self._close_journal()
         self.connection.close()
         if self._file is not None:
@@ -147,8 +148,11 @@ class Database:
             del files.claimed[self._identity]
 
     @contextlib.contextmanager
-    def _explaining(self, doing: str) -> Iterator[None]:
-        """SQLite also says "malformed" when a read fails with EIO. It is damage only if all can be read."""
+    def _checking_damage(self, doing: str) -> Iterator[None]:
+        """Like `explaining`, but it raises `DamagedFile` only if the whole file can be read.
+
+        SQLite also says "malformed" when a read fails with EIO.
+        """
         try:
             with explaining(f"{doing} {self.name}"):
                 yield
@@ -219,7 +223,7 @@ def explaining(doing: str) -> Iterator[None]:
         yield
     except (sqlite3.Error, OSError, UnicodeError) as error:
         text = str(error)
-        is_damage = not (isinstance(error, OSError | sqlite3.ProgrammingError) or text in _PASSING)
-        cause = "the file is damaged" if text in _DAMAGE else _PASSING.get(text, text)
+        is_damage = not (isinstance(error, OSError | sqlite3.ProgrammingError) or text in _TEMPORARY)
+        cause = "the file is damaged" if text in _DAMAGE else _TEMPORARY.get(text, text)
         message = f"cannot {doing}: {getattr(error, 'strerror', None) or cause}"
         raise (DamagedFile if is_damage else StorageError)(message) from error

@@ -232,9 +232,9 @@ class Store:
         return stamp
 
     def _check_place(self) -> None:
-        if fate := self._database.displacement():
+        if why := self._database.why_missing():
             raise StorageError(
-                f"cannot write {self.name}: it was {fate} while open. Move it back, or write the whole world "
+                f"cannot write {self.name}: it was {why} while open. Move it back, or write the whole world "
                 "to another file with world.saves.backup(path) and then call close(save=False)"
             )
 

@@ -48,7 +48,7 @@ class Writer:
     Attributes:
         written: Snapshots that are on disk, for the main thread to take.
         failures: Errors, for the main thread to take.
-        has_failed: Whether the last attempt did.
+        has_failed: Whether the last write failed.
     """
 
     def __init__(self, store: Callable[[], Store], blobs: BlobCache, pool: ThreadPoolManager) -> None:
@@ -69,6 +69,7 @@ class Writer:
 
     @property
     def has_callers(self) -> bool:
+        """Whether a save or a backup has been asked for, and its future is not done."""
         return bool(self._waiting)
 
     @property
@@ -109,7 +110,8 @@ class Writer:
             snapshots = [self._queue[i] for i in range(len(self._queue))]
             if failure := _attempt(self._write, snapshots):
                 self.failures.append(failure)
-            self.has_failed, unwritten = failure is not None, snapshots if failure else []
+            self.has_failed = failure is not None
+            unwritten = snapshots if failure else []
             errors = [
                 failure if path is None else _attempt(self._back_up, path, unwritten) for _, path in waiting
             ]

@@ -8,12 +8,10 @@ the victims are given a save of version 1, with scheduled ticks, and must migrat
 """
 
 import collections
-import contextlib
 import json
 import os
 import random
 import signal
-import sqlite3
 import struct
 import sys
 import time
@@ -22,9 +20,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.support.old_saves import downgrade_to_version_1
 from voxelecs import Empty, RawVoxels, ThreadPoolManager, VoxelWorld, tick
 from voxelecs.features.block_updates import entries
-from voxelecs.voxels.saving.format import text_row
 from voxelecs.voxels.saving.report import examine
 
 NEAR, FAR = (slice(-20, 20), slice(-20, 20), slice(-4, 4)), (slice(990, 1030), slice(0, 20), slice(0, 2))
@@ -73,12 +71,7 @@ def play(path, pipe, rng):
 def make_version_1(path):
     voxels = [16 * part for coord in TICKING for part in coord]
     ticks = [{"block": "stone", "event": "tick", "steps": 7, "voxels": voxels}]
-    with contextlib.closing(sqlite3.connect(path)) as file, file:
-        file.executescript(
-            "DROP TABLE blobs; DELETE FROM meta WHERE key = 'stamp'; PRAGMA user_version = 1; VACUUM"
-        )
-        note = json.dumps({"version": 1, "ticks": ticks, "changes": []})
-        file.execute("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", text_row("rules", note))
+    downgrade_to_version_1(path, json.dumps({"version": 1, "ticks": ticks, "changes": []}))
 
 
 def check(path, acknowledged, has_ticks):

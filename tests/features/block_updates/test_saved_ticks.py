@@ -9,11 +9,11 @@ import pytest
 
 import voxelecs
 from tests.support.block_updates import STEP, places, rules_world, run, run_until_asleep
+from tests.support.old_saves import downgrade_to_version_1
 from voxelecs import Blocks, RawVoxels, StorageError
 from voxelecs.features.block_updates import entries
 from voxelecs.features.block_updates.ticker import BlockTicker
 from voxelecs.voxels.editor import Editor
-from voxelecs.voxels.saving.format import text_row
 from voxelecs.voxels.saving.store import Store
 
 
@@ -107,9 +107,7 @@ def note(**changes):
 
 def save_as_version_1(path, text):
     rules_world(path=path).close()
-    with contextlib.closing(sqlite3.connect(path)) as file, file:
-        file.executescript("DROP TABLE blobs; DELETE FROM meta WHERE key = 'stamp'; PRAGMA user_version = 1")
-        file.execute("INSERT INTO notes VALUES (?, ?, ?)", text_row("rules", text))
+    downgrade_to_version_1(path, text)
 
 
 def test_the_note_of_version_1_becomes_blobs_that_mean_the_same(path):

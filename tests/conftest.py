@@ -1,4 +1,5 @@
 import itertools
+import signal
 
 import esper
 import pytest
@@ -25,6 +26,14 @@ def esper_context():
         esper.switch_world("default")
         if context != "default" and context in esper.list_worlds():
             esper.delete_world(context)
+
+
+@pytest.fixture
+def usual_sigint_handler():
+    """Ctrl-C raises `KeyboardInterrupt`, even in a test run that was started with it ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
 
 
 @pytest.fixture

@@ -9,17 +9,12 @@ import esper
 import numpy as np
 import pytest
 
-from tests.support.interruptions import AWAY, Game, at_entry
+from tests.support.interruptions import AWAY, Game, at_entry, sweep
 from voxelecs import Flat, Phase, PoolCategory, ThreadPoolManager, VoxelWorld, interrupts, tick
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.testing import ManualPool
 
-
-@pytest.fixture(autouse=True)
-def usual_handler():
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+pytestmark = pytest.mark.usefixtures("usual_sigint_handler")
 
 
 @pytest.fixture
@@ -29,11 +24,6 @@ def game(path):
         game.plain.edit(game.world, game.rng)
     game.check()
     return game
-
-
-def sweep(attempt):
-    """Call `attempt` with each number until it says that there was no such entry. Returns how many it had."""
-    return next(number for number in itertools.count(1) if not attempt(number)) - 1
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ That sends real signals, from another process, at random moments. The tests use 
 
 import collections
 import contextlib
+import itertools
 import os
 import random
 import signal
@@ -45,6 +46,11 @@ def at_entry(number, operation):
             sys.settrace(None)
     assert bool(raised) == (count >= number), "the interrupt was swallowed"
     return bool(raised)
+
+
+def sweep(attempt):
+    """Call `attempt` with each number until it says that there was no such entry. Returns how many it had."""
+    return next(number for number in itertools.count(1) if not attempt(number)) - 1
 
 
 @contextlib.contextmanager

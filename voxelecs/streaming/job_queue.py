@@ -17,6 +17,7 @@ import voxelecs
 from voxelecs import checks
 from voxelecs.components import ChunkCoord, Phase
 from voxelecs.errors import ChunkError, QueueFull, UsageError
+from voxelecs.interrupts import uninterrupted
 from voxelecs.jobs import BatchSizer, Job, PoolCategory, PoolError
 from voxelecs.storage.chunk_map import Coords
 from voxelecs.storage.row_kernels import Rows, without_job
@@ -104,6 +105,7 @@ class JobQueue(Resource):
     one_by_one = False
     """Whether `commit` gets one row at a time, with a look at the budget in between."""
 
+    @uninterrupted
     def __init__(self, world: voxelecs.VoxelWorld, table: ChunkTable | None = None) -> None:
         self.sizer = BatchSizer(maximum=checks.integer(self.max_batch, "max_batch", 1))
         super().__init__(world)
@@ -155,6 +157,7 @@ class JobQueue(Resource):
             raise UsageError(f"this {type(self).__name__} is closed")
         self.table.column(self._requested)[self.table.checked_rows(rows)] = self._any_requested = True
 
+    @uninterrupted
     def cancel(self, rows: ArrayLike) -> None:
         """Drop these rows' requests and jobs. No result of those is delivered."""
         rows = self.table.checked_rows(rows)
@@ -166,6 +169,7 @@ class JobQueue(Resource):
         table, rows = self.table, self.table.checked_rows(rows)
         return table.column(self._requested)[rows] | (table.column(self._tickets)[rows] != 0)  # type: ignore[no-any-return]
 
+    @uninterrupted
     def submit(self, work: Callable[[], Any], done: Callable[[Any], object]) -> None:
         """Run one job that is about no row. `collect` calls `done` with its result, or with its exception."""
         self._start(_Batch(np.empty((1, 3), np.int64), NO_ROWS, 1, done=done), lambda: [work()])
@@ -207,6 +211,7 @@ class JobQueue(Resource):
         kinds = (True, False) if self.table.count_flag(ChunkFlag.URGENT) else (False,)
         return sum([self._dispatch(urgent) for urgent in kinds if self._has_room(urgent) and not self.closed])
 
+    @uninterrupted
     def run_now(self, rows: ArrayLike) -> None:
         """Drop these rows' jobs, and do the work on this thread instead."""
         self.interrupt(rows := self.table.checked_rows(rows))
@@ -237,6 +242,7 @@ class JobQueue(Resource):
             if batch.job is not None:
                 batch.job.cancel()
 
+    @uninterrupted
     def close(self) -> None:
         """Cancel everything, and stop. Twice is harmless."""
         if not self.closed:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import voxelecs
+from voxelecs.interrupts import uninterrupted
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.flags import Interest, WorkFlag
 from voxelecs.streaming.job_queue import JobQueue
@@ -59,6 +60,7 @@ class Layer(Resource):
         in_bounds = ((chunks >= lifecycle.limits[0]) & (chunks < lifecycle.limits[1])).all(1)
         lifecycle.want(chunks[in_bounds], Interest.MESHED)
 
+    @uninterrupted
     def close(self) -> None:
         """Close the queues and the table, and leave the systems."""
         super().close()

@@ -9,6 +9,7 @@ from typing import Any
 import voxelecs
 from voxelecs.components import ChunkCoord
 from voxelecs.errors import ChunkError, ReadFailed, UsageError
+from voxelecs.interrupts import uninterrupted
 from voxelecs.signals import Signal
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.events import ErrorEvent
@@ -25,6 +26,7 @@ class Resource:
         world: The `VoxelWorld` that it was given.
     """
 
+    @uninterrupted
     def __init__(self, world: voxelecs.VoxelWorld) -> None:
         if not hasattr(type(world), "resources"):
             raise TypeError(f"world must be a VoxelWorld, not {world!r}")
@@ -51,6 +53,7 @@ class Resource:
         """The name of the esper context in which the world's entities live."""
         return self._context.name
 
+    @uninterrupted
     def close(self) -> None:
         """Leave the world. The world calls it as it closes, when it can no longer be read or edited."""
         of_its_class = self._context.resources.get(type(self), [])
@@ -58,6 +61,7 @@ class Resource:
         for signal, handler in self.__connections:
             signal.disconnect(handler)
 
+    @uninterrupted
     def connect(self, signal: Signal[Any], handler: Callable[[Any], object]) -> None:
         """Have a signal, such as one of `world.changes`, call a handler until this resource closes.
 

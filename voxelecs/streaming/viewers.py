@@ -83,6 +83,7 @@ class Viewers(Resource):
         return self._paired
 
     @paired.setter
+    @uninterrupted
     def paired(self, value: bool) -> None:
         self._paired = checks.flag(value, "paired")
         for region in self.members:
@@ -209,6 +210,7 @@ class Viewer:
         return self._region.node
 
     @node.setter
+    @uninterrupted
     def node(self, target: Any) -> None:
         self._context.check()
         if not hasattr(target, "get_net_transform") or target.is_empty():

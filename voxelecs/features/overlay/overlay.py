@@ -15,6 +15,7 @@ from voxelecs import ChunkCoord, Phase, Resource, ScenePresenter, UsageError, Vo
 from voxelecs.checks import Voxel
 from voxelecs.features.overlay import drawing
 from voxelecs.features.overlay.drawing import Color, Graph, Panel, WireBoxes
+from voxelecs.interrupts import uninterrupted
 from voxelecs.rendering.cameras import main_camera
 from voxelecs.rendering.tasks import end_task
 
@@ -46,6 +47,7 @@ class Overlay(Resource):
         boxes: Whether to draw the chunk boxes.
     """
 
+    @uninterrupted
     def __init__(
         self, world: VoxelWorld, base: ShowBase, key: str | None = "f3", *, boxes: bool = True
     ) -> None:
@@ -65,6 +67,7 @@ class Overlay(Resource):
         return self._display is not None
 
     @visible.setter
+    @uninterrupted
     def visible(self, shown: bool) -> None:
         self.check()
         if self.closed:
@@ -78,6 +81,7 @@ class Overlay(Resource):
         """Show it if it is hidden, and hide it if it is shown."""
         self.visible = not self.visible
 
+    @uninterrupted
     def close(self) -> None:
         """Hide it and let go of the key. Twice is harmless."""
         if not self.closed and not self.world.closed:

@@ -15,6 +15,7 @@ from voxelecs.components.body import Body
 from voxelecs.components.body_state import COLUMNS, POSITION, PREVIOUS
 from voxelecs.features.physics.kernels.bodies import step_bodies
 from voxelecs.features.physics.world_grid import WorldGrid
+from voxelecs.interrupts import uninterrupted
 
 STEP = 1 / 60
 _LONGEST_TICK = 0.25  # seconds; time beyond this is dropped, or catching up on a stall would cause another
@@ -135,10 +136,11 @@ class Simulation(Resource):
         listed = esper.get_component(Body)  # the same list until any entity changes
         # A deferred delete stays listed until the game next calls esper.process(), which may be never.
         unchanged = listed is self._listed or listed == self._listed
-        self._listed = listed
         if not (unchanged and all(map(esper.entity_exists, self._entities.values()))):
             self._assign_rows({b: e for e, b in listed if b.world is self.world and esper.entity_exists(e)})
+        self._listed = listed
 
+    @uninterrupted
     def _assign_rows(self, entities: dict[Body, int]) -> None:
         bodies = self._bodies
         if gone := self._entities.keys() - entities.keys():

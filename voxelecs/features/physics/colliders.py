@@ -15,6 +15,7 @@ from voxelecs import Budget, RawVoxels, Resource, ScenePresenter, VoxelWorld, Vo
 from voxelecs.checks import Point, Voxel
 from voxelecs.features.physics.kernels.solids import SIDE, solid_boxes
 from voxelecs.features.physics.world_grid import WorldGrid
+from voxelecs.interrupts import uninterrupted
 from voxelecs.storage.planes import MISSING
 
 Span = tuple[int, int, int, int, int, int]  # the first and last cell on x, then y, then z
@@ -83,6 +84,7 @@ class TerrainCells(Resource):
         """Whether shapes are waiting to be built. The world is not `settled` until none is."""
         return bool(self._urgent or self._later or self._terrain.bodies_changed or self._arrived())
 
+    @uninterrupted
     def close(self) -> None:
         if not self.closed:
             super().close()

@@ -16,6 +16,7 @@ from voxelecs.features.physics.bodies import Controller, Simulation
 from voxelecs.features.physics.controls import Buttons, Keys, Pointer, key_names, take_camera
 from voxelecs.features.physics.head import Head
 from voxelecs.features.physics.results import Hit
+from voxelecs.interrupts import uninterrupted
 
 if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
@@ -107,9 +108,14 @@ class FirstPerson:
         self._before_flying: tuple[Any, float] | None = None  # gravity and air control, while flying
         self._jump_buffer = self._coyote_time = 0.0  # seconds left of `_GRACE`
         self._was_grounded = False
+        self._take_control(fov)
+
+    @uninterrupted
+    def _take_control(self, fov: float | None) -> None:
+        """Do all that `close` undoes."""
         with _in_context(self._bodies.esper_context):
             self.entity = esper.create_entity(self.body)
-        self._restore = take_camera(base, fov)
+        self._restore = take_camera(self._base, fov)
         self._bodies.controllers.append(self._controller)
         self._listen()
         self._pointer.capture(True)
@@ -139,6 +145,7 @@ class FirstPerson:
         return self.body.position
 
     @position.setter
+    @uninterrupted
     def position(self, value: PointLike) -> None:
         self.body.position, self.body.velocity = value, (0, 0, 0)
         self._head.reset()
@@ -161,6 +168,7 @@ class FirstPerson:
         return self._before_flying is not None
 
     @flying.setter
+    @uninterrupted
     def flying(self, value: bool) -> None:
         body = self.body
         if checks.flag(value, "flying") and self._before_flying is None:
@@ -180,6 +188,7 @@ class FirstPerson:
         return self._pointer.captured
 
     @captured.setter
+    @uninterrupted
     def captured(self, value: bool) -> None:
         self._pointer.capture(checks.flag(value, "captured") and not self.closed)
 
@@ -192,11 +201,13 @@ class FirstPerson:
     def closed(self) -> bool:
         return self._controller not in self._bodies.controllers
 
+    @uninterrupted
     def bind(self, action: str, keys: Keys) -> None:
         """Give an action another button, several, or None."""
         self._keys[_action(action)] = key_names(keys, "keys")
         self._listen()
 
+    @uninterrupted
     def on(self, keys: Keys, fn: Callable[[], object]) -> None:
         """Call `fn()` when a button goes down during play, whatever modifiers are held.
 
@@ -226,6 +237,7 @@ class FirstPerson:
         hit: Hit | None = self._world.raycast(self.eye, self.direction, reach, **filters)
         return hit
 
+    @uninterrupted
     def close(self) -> None:
         """Give back the mouse, the keys and the lens, and delete the entity. Twice is harmless."""
         if self.closed:

@@ -18,7 +18,7 @@ from voxelecs.voxels.edits import brushes, pieces
 from voxelecs.voxels.edits.flood import Flood
 from voxelecs.voxels.edits.pieces import Mask
 from voxelecs.voxels.edits.record import EditRecord, record_of
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, tightened
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite
 
 if TYPE_CHECKING:
     from voxelecs.formats.materials import BlockMapping
@@ -28,7 +28,7 @@ Only = BlockLike | Iterable[BlockLike] | None
 
 _LAST = checks.COORDINATE_LIMIT
 _EVERYWHERE: Box = (-_LAST, -_LAST, -_LAST), (_LAST + 1, _LAST + 1, _LAST + 1)
-_SPARSE = 16  # a model whose box has more than this many voxels for each cell is pasted as points
+_SPARSE = 16  # a model whose box has more than this many voxels for each cell is never made an array
 
 
 class Tools:
@@ -217,5 +217,5 @@ def paste(editor: Editor, model: Model, at: VoxelLike, air: bool, mapping: Block
             return
         mask = np.zeros(model.size, np.bool_)
         mask[tuple(cells.T)] = True
-        if write := tightened(BoxWrite(corner, end, model.to_array(blocks, mapping=mapping), mask)):
+        if write := pieces.piece(corner, model.to_array(blocks, mapping=mapping), mask):
             editor.write([write])

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.checks import Voxel
-from voxelecs.storage.boxes import around, moved, shape_of, window
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, Write, extent
+from voxelecs.storage.boxes import around, shape_of, window
+from voxelecs.voxels.edits.pieces import piece
+from voxelecs.voxels.edits.writes import DataWrite, PointWrite, Write, extent
 
 _UNWRITTEN = -1
-_SPARSE = 16  # a box with more than this many voxels for each one written is kept as points
 
 
 def merged(writes: Sequence[Write]) -> list[Write]:
@@ -43,16 +43,15 @@ def merged(writes: Sequence[Write]) -> list[Write]:
         changes = covered & (old != write.values) & (old != _UNWRITTEN)
         differing[at] = np.where(changes, old, differing[at])
         final[at] = np.where(covered, write.values, old)
-    return [*_written(before_data, lo), *data.values(), *_written(differing, lo), *_written(final, lo)]
+    kept = _written(before_data, lo), *data.values(), _written(differing, lo), _written(final, lo)
+    return list(filter(None, kept))
 
 
-def _written(ids: NDArray[np.int32], lo: Voxel) -> Iterator[Write]:
+def _written(ids: NDArray[np.int32], lo: Voxel) -> Write | None:
     """The write, if any, that sets an array's cells other than the `_UNWRITTEN` ones."""
     mask = ids != _UNWRITTEN
-    values = ids[mask].astype(np.uint16)
-    if _SPARSE * len(values) >= ids.size:
-        uniform = values.min() == values.max()
-        block = int(values[0]) if uniform else np.where(mask, ids, values[0]).astype(np.uint16)
-        yield BoxWrite(lo, moved(lo, ids.shape), block, None if len(values) == ids.size else mask)
-    elif len(values):
-        yield PointWrite(np.argwhere(mask) + lo, values)
+    values = ids[mask]
+    if not len(values):
+        return None
+    uniform = values.min() == values.max()
+    return piece(lo, int(values[0]) if uniform else np.where(mask, ids, values[0]).astype(np.uint16), mask)

@@ -94,12 +94,6 @@ def marked_box(mask: NDArray[np.bool_], origin: Voxel) -> Box | None:
     return moved(origin, first), moved(origin, last)
 
 
-def tightened(write: BoxWrite) -> BoxWrite | None:
-    """The same write in the smallest box, or None if its mask is empty."""
-    box = (write.lo, write.hi) if write.mask is None else marked_box(write.mask, write.lo)
-    return box and clipped(write, box)
-
-
 def clipped(write: BoxWrite, box: Box) -> BoxWrite | None:
     """The part of a write inside a box, or None if it has none. Its arrays are views."""
     shared = overlap((write.lo, write.hi), box)

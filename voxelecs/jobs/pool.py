@@ -152,8 +152,8 @@ class ThreadPoolManager:
     def spawn_unlimited(self, category: PoolCategory, fn: Callable[..., T], *args: Any) -> Job[T]:
         """`spawn` for small requests that may come in thousands, such as paths. `max_queued` ignores them.
 
-        They wait in a line of their own, which takes turns with the category's other jobs, so they neither
-        fill its queue nor hold those up. A priority ranks one only among them.
+        They wait in a second queue, which takes turns with the category's usual one, so they neither
+        fill that nor hold its jobs up. A priority ranks one only among them.
 
         Raises:
             PoolError: The pool is closed.

@@ -49,7 +49,7 @@ class CategoryQueue:
         self.estimate = _FIRST_ESTIMATE
         self.passed_over = 0
         self.passed_over_since = 0.0
-        # Indexed by `JobState.unlimited`. The two lines take turns.
+        # Indexed by `JobState.unlimited`. The two heaps take turns.
         self._heaps: list[list[list[Any]]] = [[], []]
         self._lengths = [0, 0]
         self.unlimited_next = False
@@ -73,9 +73,9 @@ class CategoryQueue:
         self.queued += 1
 
     def first(self) -> Job[Any]:
-        """Return the next line's job with the lowest priority, the oldest among equals. There must be one."""
-        line = self.unlimited_next
-        heap = self._heaps[line if self._lengths[line] else not line]
+        """Return the first job, by priority and then age, of the heap whose turn it is. There must be one."""
+        turn = self.unlimited_next
+        heap = self._heaps[turn if self._lengths[turn] else not turn]
         while heap[0][_JOB] is None:
             heapq.heappop(heap)
         job: Job[Any] = heap[0][_JOB]
@@ -85,11 +85,11 @@ class CategoryQueue:
         """Take a job out of the queue, in constant amortised time."""
         job.dispatch.entry[_JOB] = None
         self.queued -= 1
-        line = job.dispatch.unlimited
-        self._lengths[line] -= 1
-        if len(self._heaps[line]) > 2 * self._lengths[line] + 64:
-            self._heaps[line] = [entry for entry in self._heaps[line] if entry[_JOB] is not None]
-            heapq.heapify(self._heaps[line])
+        which = job.dispatch.unlimited
+        self._lengths[which] -= 1
+        if len(self._heaps[which]) > 2 * self._lengths[which] + 64:
+            self._heaps[which] = [entry for entry in self._heaps[which] if entry[_JOB] is not None]
+            heapq.heapify(self._heaps[which])
 
     def reprioritize(self, job: Job[Any], priority: float) -> None:
         """Change a job's priority. Among equal priorities it keeps its order of spawning."""
@@ -99,8 +99,8 @@ class CategoryQueue:
 
     def waiting(self) -> list[Job[Any]]:
         """Return the queued jobs in the order in which they would run."""
-        lines = [[entry[_JOB] for entry in sorted(heap) if entry[_JOB] is not None] for heap in self._heaps]
-        turns = itertools.zip_longest(lines[self.unlimited_next], lines[not self.unlimited_next])
+        jobs = [[entry[_JOB] for entry in sorted(heap) if entry[_JOB] is not None] for heap in self._heaps]
+        turns = itertools.zip_longest(jobs[self.unlimited_next], jobs[not self.unlimited_next])
         return [job for turn in turns for job in turn if job is not None]
 
     def metrics(self) -> CategoryMetrics:

@@ -24,13 +24,13 @@ from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.rendering.backend import Conditions, RenderBackend
 from voxelecs.rendering.backend_choice import BackendChoice, Baking
+from voxelecs.rendering.camera_inputs import CameraInputs
 from voxelecs.rendering.cameras import View, main_camera, main_window
 from voxelecs.rendering.clipping import clip_planes, in_voxels
 from voxelecs.rendering.frame import Frame
 from voxelecs.rendering.host import Host
 from voxelecs.rendering.lit_models import LitModels
 from voxelecs.rendering.options import checked_options
-from voxelecs.rendering.outlook import Outlook
 from voxelecs.rendering.shaded.backend import ShadedBackend
 from voxelecs.rendering.shaded.programs import Programs
 from voxelecs.rendering.sky import Sky, advance_day, appearance, light_shares
@@ -282,16 +282,16 @@ class Scene:
             self._inputs = ()
             if self._sun is not None:
                 self._sun.cast_shadows(self._choice.shadows)
-        outlooks = [self._outlook(view, view is views[0]) for view in views]
-        inputs = outlooks, self._frame.matrix(), self._frame.origin, appearance(self.sky)
+        cameras = [self._inputs_of(view, view is views[0]) for view in views]
+        inputs = cameras, self._frame.matrix(), self._frame.origin, appearance(self.sky)
         if inputs != self._inputs:
             only_the_sky, self._inputs = inputs[:-1] == self._inputs[:-1], inputs
-            if any(outlook.planes for outlook in outlooks):
+            if any(each.planes for each in cameras):
                 self._choice.expect_clip_planes(window)
-            main, *others = (outlook.conditions(self.sky, self._frame, self.options) for outlook in outlooks)
+            main, *others = (each.conditions(self.sky, self._frame, self.options) for each in cameras)
             self._apply(main, others)
             if not only_the_sky:
-                self._claim_lenses(outlooks, main.unit)
+                self._claim_lenses(cameras, main.unit)
         return views
 
     def _apply(self, main: Conditions, others: list[Conditions]) -> None:
@@ -303,7 +303,7 @@ class Scene:
         if self._sun is not None:
             self._sun.apply(main)
 
-    def _outlook(self, view: View, is_main: bool) -> Outlook:
+    def _inputs_of(self, view: View, is_main: bool) -> CameraInputs:
         camera, options, drawers = view.camera, self.options, self._host.sky_drawers
         block, distance = self._camera_block, None
         if not is_main:
@@ -315,7 +315,7 @@ class Scene:
         planes = (
             () if self._choice.applies_clip_planes else clip_planes(self._frame.space, camera, self._render)
         )
-        return Outlook(
+        return CameraInputs(
             view,
             liquid,
             distance=self._distance if distance is None else distance,
@@ -326,15 +326,15 @@ class Scene:
             draws_sky=bool(drawers) and drawers[0] is self,
         )
 
-    def _claim_lenses(self, outlooks: list[Outlook], unit: float) -> None:
+    def _claim_lenses(self, cameras: list[CameraInputs], unit: float) -> None:
         """A lens that the game gives a camera later is left alone, as is that of a camera with no viewer."""
         near = self.options.near_plane and self.options.near_plane * unit
         earlier, self._lenses, claims = self._lenses, {}, []
-        for outlook in outlooks:
-            if outlook.has_viewer:
-                camera = outlook.view.camera
+        for each in cameras:
+            if each.has_viewer:
+                camera = each.view.camera
                 lens = self._lenses[camera] = earlier.get(camera) or camera.node().get_lens()
-                claims.append((lens, near, 1.1 * outlook.distance * unit * self.options.far_plane))
+                claims.append((lens, near, 1.1 * each.distance * unit * self.options.far_plane))
         self._host.claim_planes(self, claims)
 
 

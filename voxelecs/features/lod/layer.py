@@ -15,7 +15,7 @@ from voxelecs.features.lod.tree import Tile, TileTree
 from voxelecs.jit.decorators import warm_up_all
 
 _HYSTERESIS = 1.2  # a tile merges this much farther away than it divides
-_MAX_ADOPTED = 64  # chunks in a step; one may cost ten times the usual, if tiles must divide for it
+_MAX_INSERTED = 64  # chunks in a step; one may cost ten times the usual, if tiles must divide for it
 _MAX_REMOVED = 64  # rows in a step, which cost more than the tiles that the step was timed with
 _CORNERS = list(itertools.product((-1, 1), repeat=3))
 
@@ -36,7 +36,7 @@ class FarTiles(Layer):
         self._tree = self.table.presenter = TileTree(self, top_step)
         self.generation = TileGeneration(self.table, self._tree)
         self.meshing = TileMeshing(self.generation)
-        self._is_retiring = False
+        self._is_closing = False
         self._edited: set[Voxel] = set()
         self._reshaping: Iterator[bool] | None = None
         self._shaped_for: tuple[float, list[Point]] | None = None
@@ -47,7 +47,7 @@ class FarTiles(Layer):
     @property
     def busy(self) -> bool:
         waiting = self._edited or self._tree.incomplete or self._reshaping or not self.generation.has_index
-        changing = self._tree.is_adopting or self._is_retiring or self._has_old_rings()
+        changing = self._tree.is_inserting or self._is_closing or self._has_old_rings()
         return bool(waiting or changing or self._is_out_of_shape())
 
     def mark(self, most: int) -> int:
@@ -61,11 +61,11 @@ class FarTiles(Layer):
         world, tree = self.world, self._tree
         if self.closed:
             return world.resource(FarTiles).schedule(most) if world.far_distance > world.view_distance else 0
-        if self._is_retiring or self._has_old_rings():
-            return self._retire(most)
+        if self._is_closing or self._has_old_rings():
+            return self._close_gradually(most)
         if not tree.has_begun:
             self._viewers.paired = True
-        if tree.is_adopting and (count := tree.adopt(min(most, _MAX_ADOPTED))):
+        if tree.is_inserting and (count := tree.insert_existing(min(most, _MAX_INSERTED))):
             return count
         count = self.generation.read_index(most)
         if tree.incomplete and not self._viewers.busy and not world.chunks.count_flag(ChunkFlag.LEAVING):
@@ -92,9 +92,9 @@ class FarTiles(Layer):
         is_off = self.world.far_distance <= self.world.view_distance
         return is_off or _rings(self.world) != (self._reach, self._tree.top_step)
 
-    def _retire(self, most: int) -> int:
+    def _close_gradually(self, most: int) -> int:
         """A step: stop the jobs, take down the tree, remove the rows, and close."""
-        self._is_retiring = True
+        self._is_closing = True
         for queue in (self.generation, self.meshing):
             queue.close()
         if count := self._tree.dismantle(most):

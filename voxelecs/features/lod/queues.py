@@ -65,7 +65,7 @@ class TileGeneration(JobQueue):
         if not (table.count(*self.phases) and self.has_index) or self.in_flight > self.world.pool.threads:
             return NO_ROWS
         unmeshed, uploads = table.count(*TileMeshing.phases), table.count_flag(ChunkFlag.TO_UPLOAD)
-        if unmeshed > _MAX_UNMESHED or uploads > _MAX_UPLOADS or self._tree.is_adopting:
+        if unmeshed > _MAX_UNMESHED or uploads > _MAX_UPLOADS or self._tree.is_inserting:
             return NO_ROWS
         awaited = table.filter(self._tree.rows_of(self._tree.awaited_by_chunks()), Phase.WAITING)
         if len(awaited) or self.world.resource(Viewers).busy or chunks.count(*self.phases):

@@ -70,8 +70,8 @@ class TileTree(ScenePresenter):
         self.incomplete: set[Tile] = set()  # tiles of step 2 of which only some chunks are wanted
         self._in_the_way: set[Tile] = set()  # whose fallback has kept wanted chunks hidden, and may still
         self._chunks, self._usual_presenter = layer.world.chunks, layer.world.chunks.presenter
-        self._unadopted = self._chunks.add_column(np.bool_)  # those that had meshes before the tree began
-        self.has_begun, self.is_adopting = False, True
+        self._to_insert = self._chunks.add_column(np.bool_)  # those that had meshes before the tree began
+        self.has_begun, self.is_inserting = False, True
         self._dismantling: list[Tile] = []
         # The leaves that have come and gone since `update_rows`, since the table is far quicker in batches.
         self._new: dict[FarTile, None] = {}
@@ -99,15 +99,15 @@ class TileTree(ScenePresenter):
         self._in_the_way = {tile for tile in self._in_the_way if tile.fallback and tile.near}
         return (below for tile in self._in_the_way for below in tile.unfinished())
 
-    def adopt(self, most: int) -> int:
-        """A step: take in the next of the chunks that were wanted with meshes before there was a tree."""
+    def insert_existing(self, most: int) -> int:
+        """A step: insert the next of the chunks that were wanted with meshes before there was a tree."""
         chunks = self._chunks
         if not self.has_begun:
             chunks.presenter, self.has_begun = self, True
-            chunks.column(self._unadopted)[:] = chunks.levels == Interest.MESHED
-        rows = chunks.where(self._unadopted)
-        self._adopt(rows[:most])
-        self.is_adopting = len(rows) > most
+            chunks.column(self._to_insert)[:] = chunks.levels == Interest.MESHED
+        rows = chunks.where(self._to_insert)
+        self._insert(rows[:most])
+        self.is_inserting = len(rows) > most
         return min(len(rows), most)
 
     def dismantle(self, most: int) -> int:
@@ -176,13 +176,13 @@ class TileTree(ScenePresenter):
         self.update_rows()
 
     def enter(self, table: ChunkTable, rows: Rows) -> None:
-        self._adopt_around(table, rows)
+        self._insert_around(table, rows)
         if self.roots:  # there are none once it is being dismantled
             self._enter(table, rows)
 
     def leave(self, table: ChunkTable, rows: Rows) -> None:
         """A chunk's node stays, as a fallback, until a tile replaces it."""
-        self._adopt_around(table, rows)
+        self._insert_around(table, rows)
         for leaf in self._leaves(table, rows):
             self._add_near(leaf, -1)
             self.merge(leaf.parent if leaf.parent and not leaf.parent.near else leaf)
@@ -201,22 +201,22 @@ class TileTree(ScenePresenter):
         if not self.closed:
             super().close()
             self.dismantle(sys.maxsize)
-            self._chunks.remove_column(self._unadopted)
+            self._chunks.remove_column(self._to_insert)
 
-    def _adopt(self, rows: Rows) -> None:
+    def _insert(self, rows: Rows) -> None:
         chunks = self._chunks
-        chunks.column(self._unadopted)[rows] = False
+        chunks.column(self._to_insert)[rows] = False
         self.expect(chunks, rows)
         self._enter(chunks, chunks.filter(rows, having=ChunkFlag.SHOWN))
         unshown = ChunkFlag.SHOWN | ChunkFlag.TO_UPLOAD  # those that have failed, or were culled
         self._enter(chunks, chunks.filter(rows, Phase.CLEAN, Phase.FAILED, lacking=unshown))
 
-    def _adopt_around(self, table: ChunkTable, rows: Rows) -> None:
-        """Chunks that change before their turn are adopted first, with their siblings in the tree."""
-        if self.is_adopting and table is self._chunks:
+    def _insert_around(self, table: ChunkTable, rows: Rows) -> None:
+        """Chunks that change before their turn are inserted first, with their siblings in the tree."""
+        if self.is_inserting and table is self._chunks:
             found = table.find(((table.coords_of(rows) & ~1)[:, None] + _CORNERS).reshape(-1, 3))
             found = distinct(found[found >= 0])
-            self._adopt(found[table.column(self._unadopted)[found]])
+            self._insert(found[table.column(self._to_insert)[found]])
 
     def _enter(self, table: ChunkTable, rows: Rows) -> None:
         for leaf, node in zip(self._leaves(table, rows), table.columns.nodes[rows].tolist(), strict=True):

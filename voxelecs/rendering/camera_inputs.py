@@ -14,7 +14,7 @@ from voxelecs.rendering.options import RenderOptions
 from voxelecs.rendering.sky import Color, Sky
 
 
-class Outlook(NamedTuple):
+class CameraInputs(NamedTuple):
     """What one camera's conditions depend on, beside the sky and the frame. It is cheap to make and compare.
 
     Attributes:

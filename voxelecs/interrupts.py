@@ -56,6 +56,7 @@ class ThreadState:
         self.waiting: dict[int, Callable[[], object]] = {}  # by signal
         self.since = 0.0  # when the first of those came
         self.is_stuck = False  # whether another has come much later
+        self.break_ins = 0  # how often a signal's handler has then been called from within the game's code
         self.is_main = threading.current_thread() is threading.main_thread()
         self.diverted: Diverted = []
         # No signal interrupts another thread, but the main thread may need it to be between two changes.
@@ -91,6 +92,7 @@ class ThreadState:
 
     def deliver_if_stuck(self, frame: FrameType | None) -> None:
         if self.is_stuck and self.level == _DEFERRING and _is_in_game_code(frame):
+            self.break_ins += 1
             self.deliver()
 
     @contextlib.contextmanager
@@ -205,11 +207,12 @@ def hand_back(kept: Diverted) -> None:
 
 
 def _divert(diverted: Diverted) -> None:
+    for number, default in tuple(defaults.items()) if defaults else ():
+        if _signal.getsignal(number) == _signal.SIG_DFL:
+            _signal.signal(number, default)
     for number in _SIGNALS:
         handler = _signal.getsignal(number)
-        if handler == _signal.SIG_DFL and number in defaults:
-            _signal.signal(number, defaults[number])
-        elif callable(handler) and not isinstance(handler, DeferringHandler):
+        if callable(handler) and not isinstance(handler, DeferringHandler):
             diverted.append((number, deferring := DeferringHandler(handler)))
             _signal.signal(number, deferring)
 
@@ -225,7 +228,7 @@ def _guarded(fn: _F, level: int) -> _F:
     @functools.wraps(fn)
     def guarded(*args: Any, **kwargs: Any) -> Any:
         state = _local.state
-        outer = state.level
+        outer = state.level  # `_is_entering` looks for this variable by name
         if outer >= level:
             return fn(*args, **kwargs)
         try:

@@ -32,6 +32,12 @@ def scenes(tmp_path_factory):
         ("terminated_while_stuck", -15),
         ("terminated_after_asyncio_has_had_the_signal", -15),
         ("outlived_by_a_thread", 0),
+        ("returns_while_a_thread_is_in_a_batch", 0),
+        ("outlived_by_a_thread_that_waits_for_a_daemon", 0),
+        ("hung_up_while_only_another_thread_has_a_save", -1),
+        ("terminated_with_a_saving_handler_on_another_thread", -15),
+        ("terminated_while_another_thread_closes_slowly", -15),
+        ("terminated_after_another_worlds_save_raises", -15),
         ("closed_by_a_late_exit_hook", 0),
         ("exits_from_its_own_handler", 7),
     ],
@@ -42,6 +48,10 @@ def test_a_world_is_saved_and_the_process_ends_as_it_would_have(scenes, scene, e
 
 def test_an_edit_in_which_sigterm_comes_is_saved_whole(scenes):
     assert scenes["terminated_in_an_edit"] == {"exit": -15, "finished": "brick", "unfinished": ["log", "log"]}
+
+
+def test_a_rule_that_sigterm_cuts_short_runs_when_the_world_is_next_opened(scenes):
+    assert scenes["rule"] == [-15, "brick", "log"]
 
 
 def test_a_handler_that_the_game_has_is_kept_and_ours_goes_with_the_last_world(scenes):

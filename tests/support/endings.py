@@ -103,10 +103,10 @@ class Signaller:
     def __init__(self):
         self.lock = self
 
-    def acquire(self):
+    def __enter__(self):
         signal.getsignal(signal.SIGTERM)(signal.SIGTERM, None)  # as if a worker had received it
 
-    def release(self):
+    def __exit__(self, *exception):
         pass
 
 
@@ -132,6 +132,82 @@ def outlived_by_a_thread(path):
     threading.Thread(target=lambda: (threading.main_thread().join(), started(path))).start()
 
 
+def returns_while_a_thread_is_in_a_batch(path):
+    def build():
+        with opened(path) as world, world.batch():
+            world[0, 0, 0] = "log"
+            has_begun.set()
+            threading.main_thread().join()
+            world[0, 0, 0] = "brick"
+
+    has_begun = threading.Event()
+    threading.Thread(target=build).start()
+    has_begun.wait()
+
+
+def outlived_by_a_thread_that_waits_for_a_daemon(path):
+    def serve():
+        world = opened(path)
+        is_open.set()
+        threading.main_thread().join()
+        world[0, 0, 0] = "brick"
+        is_done.set()
+        time.sleep(30)
+
+    is_open, is_done = threading.Event(), threading.Event()
+    threading.Thread(target=serve, daemon=True).start()
+    threading.Thread(target=is_done.wait).start()
+    is_open.wait()
+
+
+def in_thread(prepare, path):
+    """Call a function with a new world on another thread, which then sleeps."""
+
+    def serve():
+        prepare(opened(path))
+        is_prepared.set()
+        time.sleep(30)
+
+    is_prepared = threading.Event()
+    threading.Thread(target=serve, daemon=True).start()
+    is_prepared.wait()
+
+
+def hung_up_while_only_another_thread_has_a_save(path):
+    in_thread(lambda world: world.set_many([(0, 0, 0)], "brick"), path)
+    opened(None)
+    terminate(signal.SIGHUP)
+
+
+def terminated_with_a_saving_handler_on_another_thread(path):
+    def prepare(world):
+        world.changes.saving.connect(lambda _: world.set_many([(0, 0, 0)], "brick"))
+
+    opened(f"{path}.main")
+    in_thread(prepare, path)
+    terminate()
+
+
+def terminated_while_another_thread_closes_slowly(path):
+    def slow_write(*arguments):
+        is_writing.set()
+        time.sleep(0.3)
+        write(*arguments)
+
+    is_writing, write = threading.Event(), store.Store.write
+    handler_world = opened(f"{path}.main")
+    exits._open.pop(handler_world.chunks.context)  # so that only the other world's save takes time
+    exits._PAUSE_SECONDS, store.Store.write = 0.01, slow_write
+    threading.Thread(target=lambda: started(path).close(), daemon=True).start()
+    is_writing.wait()
+    terminate()
+
+
+def terminated_after_another_worlds_save_raises(path):
+    opened(f"{path}.first").chunks.context.editor.save_now = lambda: 1 / 0
+    terminated(path)
+
+
 def closed_by_a_late_exit_hook(path):
     world = started(path)
     exits._save_at_exit()
@@ -141,6 +217,38 @@ def closed_by_a_late_exit_hook(path):
 def exits_from_its_own_handler(path):
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
     terminated_in_a_batch(path)
+
+
+def terminated_in_a_slow_rule():
+    """What the voxel holds when the world is next opened, and once its rule has had time to run."""
+
+    def with_rule(rule):
+        world = opened("rule")
+        world.add_viewer((0, 0, 0), 1, meshes=False)
+        world.rules.on_tick("brick", lambda *voxel: (world.set_many([voxel], "log"), rule()))
+        world.settle()
+        return world
+
+    def child():
+        interrupts.STUCK_SECONDS = 0.01
+        world = with_rule(terminate)
+        world[0, 0, 0] = "brick"
+        world.rules.schedule((0, 0, 0))
+        world.save().result()
+        play(world)
+
+    def play(world):
+        for _ in range(3):
+            tick(0.05)
+            world.settle()
+
+    process = FORK.Process(target=child)
+    process.start()
+    process.join()
+    with with_rule(int) as world:
+        before = world[0, 0, 0]
+        play(world)
+        return [process.exitcode, world.blocks.name(before), world.blocks.name(world[0, 0, 0])]
 
 
 def outcome(scene):
@@ -248,9 +356,14 @@ if __name__ == "__main__":
     scenes += [terminated_in_a_tick, terminated_while_another_thread_edits, exits_from_its_own_handler]
     scenes += [terminated_as_it_forks, closed_by_a_late_exit_hook, outlived_by_a_thread]
     scenes += [terminated_while_stuck, terminated_after_asyncio_has_had_the_signal]
+    scenes += [returns_while_a_thread_is_in_a_batch, outlived_by_a_thread_that_waits_for_a_daemon]
+    scenes += [hung_up_while_only_another_thread_has_a_save, terminated_after_another_worlds_save_raises]
+    scenes += [terminated_with_a_saving_handler_on_another_thread]
+    scenes += [terminated_while_another_thread_closes_slowly]
     print(
         json.dumps(
             {scene.__name__: outcome(scene) for scene in scenes}
             | {"handlers": handlers(), "fork": fork(), "early": early_ends()}
+            | {"rule": terminated_in_a_slow_rule()}
         )
     )

@@ -57,6 +57,7 @@ class WorldContext:
         self.world, self.settings = world, settings
         self.name: str = esper.current_world  # of its esper context
         self.thread: int | None = threading.get_ident()  # None once the world is closed
+        self.saving_thread: int | None = None  # one that makes the last save, and runs its handlers
         self.is_inherited = False  # whether this is a forked child's copy, which counts as closed
         self.switch_to: str | None = None  # a context that a handler chose, for when the system ends
         self.resources: dict[type, list[Any]] = {WorldContext: [self]}  # the open ones, oldest first
@@ -76,7 +77,7 @@ class WorldContext:
 
     def check(self) -> None:
         """Raise unless the world is open and this is its thread."""
-        if threading.get_ident() != self.thread:
+        if threading.get_ident() != self.thread and threading.get_ident() != self.saving_thread:
             if self.is_inherited:
                 raise UsageError("a world belongs to the process that made it, not to this forked child")
             if self.thread is None:

@@ -10,7 +10,6 @@ import os
 import signal
 import threading
 import time
-import weakref
 from types import FrameType
 
 from voxelecs import JobQueue, StorageError, interrupts
@@ -21,12 +20,11 @@ from voxelecs.streaming.scheduler import Scheduler
 # What a service manager, a closed terminal and Windows' Ctrl-Break send. By default each kills at once.
 _EXIT_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 _PAUSE_SECONDS = 5.0  # the longest wait for another thread's world to be between two edits or ticks
+_LAST_SAVE_THREAD = "voxelecs-last-save"
 
 _open: dict[WorldContext, interrupts.ThreadState] = {}
 # Empty, or the one finalizer that a `multiprocessing` child gets when it first opens a save.
 _finalizers: list[multiprocessing.util.Finalize] = []
-# The threads whose worlds another thread will save once they have ended.
-_awaited: weakref.WeakSet[interrupts.ThreadState] = weakref.WeakSet()
 _forks: dict[int, contextlib.ExitStack] = {}  # the forks under way, by thread
 
 
@@ -35,8 +33,8 @@ def add(context: WorldContext) -> None:
     if not _has_path(context):
         return
     if multiprocessing.parent_process():
-        _save_when_child_ends(thread)
-    interrupts.defaults[signal.SIGTERM] = _EXIT_HANDLER
+        _save_when_child_ends()
+    interrupts.defaults.update(dict.fromkeys(_EXIT_SIGNALS, _EXIT_HANDLER))
     for number in _EXIT_SIGNALS if thread.is_main else ():  # only that thread may set a handler
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, _EXIT_HANDLER)
@@ -58,52 +56,80 @@ def _has_path(context: WorldContext) -> bool:
     return not context.editor.voxels.edit_cache.is_temporary
 
 
-def _save_when_child_ends(thread: interrupts.ThreadState) -> None:
+def _save_when_child_ends() -> None:
     """A forked `multiprocessing` child runs no `atexit` hook, and its finalizers run before threads end."""
-
-    def save_after(owner: threading.Thread) -> None:
-        owner.join()
-        _save_all(False, only=thread)
-
     if not _finalizers:
-        _finalizers.append(multiprocessing.util.Finalize(None, _save_all, (False,), exitpriority=0))
-    owner = threading.current_thread()
-    if not (thread.is_main or owner.daemon or thread in _awaited):
-        _awaited.add(thread)
-        threading.Thread(target=save_after, args=(owner,), name="voxelecs-last-save").start()
+        _finalizers.append(multiprocessing.util.Finalize(None, _save_in_child, exitpriority=0))
+        if multiprocessing.util.is_exiting():  # the finalizers may have run already
+            _start_last_save_thread()
+
+
+def _save_in_child() -> None:
+    if _threads_that_delay_exit():  # other threads may be in the middle of a batch, and will go on
+        _save_all(close=False, only=interrupts.this_thread())
+        _start_last_save_thread()
+    else:
+        _save_all(close=False)
+
+
+def _start_last_save_thread() -> None:
+    def wait_and_save() -> None:
+        while threads := _threads_that_delay_exit():
+            threads[0].join()
+        _save_all(close=False)
+
+    threading.Thread(target=wait_and_save, name=_LAST_SAVE_THREAD, daemon=False).start()
+
+
+def _threads_that_delay_exit() -> list[threading.Thread]:
+    others = (thread for thread in threading.enumerate() if thread is not threading.main_thread())
+    return [each for each in others if each.is_alive() and not each.daemon and each.name != _LAST_SAVE_THREAD]
 
 
 @interrupts.atomic
-def _save_all(close: bool, only: interrupts.ThreadState | None = None) -> None:
-    """Save the worlds, and leave their scenes alone: Panda3D may be partly shut down by now."""
-    for context, thread in [item for item in list(_open.items()) if only in (None, item[1])]:
-        with thread.paused(_PAUSE_SECONDS) as is_paused:
-            if context not in _open:  # its thread has closed it meanwhile
-                continue
-            if not _has_path(context):
-                continue
+def _save_all(*, close: bool, only: interrupts.ThreadState | None = None) -> None:
+    """Save the worlds, and leave their scenes alone: Panda3D may be partly shut down by now.
+
+    Args:
+        close: Whether to close their files too.
+        only: The thread whose worlds to save; all by default.
+    """
+    for context, thread in list(_open.items()):
+        if only in (None, thread) and _has_path(context):
             try:
-                if not is_paused:
-                    raise StorageError(
-                        "the thread that has the world is in an edit or a tick that does not end"
-                    )
-                context.editor.save_now()
-                if close:
-                    context.editor.voxels.edit_cache.close()
-            except StorageError as error:
-                log.error("edits were lost at exit: %s", error)
+                _save(context, thread, close)
+            except Exception as error:
+                log.error("edits were lost at exit: %s", error, exc_info=not isinstance(error, StorageError))
+
+
+def _save(context: WorldContext, thread: interrupts.ThreadState, close: bool) -> None:
+    edit_cache = context.editor.voxels.edit_cache
+    with thread.paused(_PAUSE_SECONDS) as is_paused:
+        if context not in _open:  # its thread has closed it meanwhile
+            return
+        if not is_paused:
+            edit_cache.writer.drain()  # a save that has begun can still be finished
+            log.error("edits may be lost at exit: the world's thread is in a call that does not end")
+            return
+        context.saving_thread = threading.get_ident()
+        try:
+            context.editor.save_now()
+        finally:
+            context.saving_thread = None
+        if close:
+            edit_cache.close()
 
 
 def _save_at_exit() -> None:
     for context, thread in list(_open.items()):
         for queue in context.all_resources(JobQueue) if thread.is_main else ():
             queue.cancel_jobs()
-    _save_all(True)
+    _save_all(close=True)
 
 
 def _save_and_end(number: int, frame: FrameType | None) -> None:
     try:
-        _save_all(True)
+        _save_all(close=True)
     finally:
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)

@@ -2,6 +2,7 @@ import contextlib
 import itertools
 import json
 import random
+import signal
 import sqlite3
 
 import numpy as np
@@ -10,9 +11,10 @@ import pytest
 import voxelecs
 from tests.support.block_updates import STEP, places, rules_world, run, run_until_asleep
 from tests.support.old_saves import downgrade_to_version_1
-from voxelecs import Blocks, RawVoxels, StorageError
+from voxelecs import Blocks, RawVoxels, StorageError, interrupts
 from voxelecs.features.block_updates import entries
 from voxelecs.features.block_updates.ticker import BlockTicker
+from voxelecs.voxels import saver
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.saving.store import Store
 
@@ -70,6 +72,68 @@ def test_a_save_in_the_middle_of_a_step_repeats_and_loses_no_call(path):
     world, second = with_crop(path)
     run(world, 3)
     assert [x for (x, _, _), _ in first + second] == list(range(6))
+
+
+@pytest.mark.usefixtures("usual_sigint_handler")
+@pytest.mark.parametrize("reopen", [False, True])
+def test_a_rule_that_ctrl_c_breaks_into_runs_again_in_a_later_tick(path, monkeypatch, reopen):
+    def stuck(*voxel):
+        world[voxel] = "log"
+        attempts.append(voxel)
+        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(interrupts, "STUCK_SECONDS", 0)
+    world, attempts = rules_world(path=path), []
+    world.rules.on_tick("brick", stuck)
+    world[1, 2, 3], world.budget_ms = "brick", None
+    world.rules.schedule((1, 2, 3))
+    world.save().result()
+    with pytest.raises(KeyboardInterrupt):
+        voxelecs.tick(4 * STEP)
+    assert (attempts, world[1, 2, 3]) == ([(1, 2, 3)], world.blocks["brick"])
+    if reopen:
+        world.close()
+        world = rules_world(path=path)
+    world.rules.remove("brick")
+    world.rules.on_tick("brick", lambda *voxel: attempts.append(voxel))
+    run(world, 5)
+    assert attempts == [(1, 2, 3)] * 2
+
+
+def test_a_rule_that_closes_the_world_does_not_run_again(path):
+    world, _ = with_crop(path)
+    world.rules.remove("crop")
+    world.rules.on_tick("crop", lambda *voxel: world.close())
+    world[1, 2, 3] = "crop"
+    world.rules.schedule((1, 2, 3))
+    world.save().result()
+    voxelecs.tick(STEP)
+    assert world.closed
+    world, calls = with_crop(path)
+    run(world, 5)
+    assert calls == []
+
+
+def test_a_save_that_a_rules_own_edit_starts_does_not_hold_that_call(path, monkeypatch):
+    world, _ = with_crop(path)
+    world.rules.remove("crop")
+    world.rules.on_tick("crop", lambda x, y, z: world.set_many([(x, 9, z)], "log"))
+    world[0:2, 0, 0] = "crop"
+    for x in range(2):
+        world.rules.schedule((x, 0, 0))
+    world.budget_ms = 1e-6
+    while not world[0, 9, 0]:
+        voxelecs.tick(STEP)
+    world.save().result()
+    monkeypatch.setattr(saver, "_MAX_UNSAVED", 0)
+    while not world[1, 9, 0]:
+        voxelecs.tick(STEP)
+    edit_cache_of(world).writer.drain()
+    world.close(save=False)
+    world, calls = with_crop(path)
+    run(world, 5)
+    assert (world[1, 9, 0], calls) == (world.blocks["log"], [])
 
 
 @pytest.mark.parametrize("ticks", [0, 1, 3, 5, 8, 13, 40])

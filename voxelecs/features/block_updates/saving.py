@@ -176,7 +176,8 @@ class SavedUpdates:
     def _under_way(self) -> Callable[[], ChunkEntries] | None:
         """A function, for any thread, that gives the calls and changes which have left the tick queue."""
         stepper, shift = self._stepper, self._shift
-        calls = [*stepper.unplanned, *(batch.calls[batch.done :] for batch in stepper.batches)]
+        calls = [*stepper.unplanned, *stepper.interrupted]
+        calls += [batch.calls[batch.done :] for batch in stepper.batches]
         changes = self._changes.unhandled()
 
         @functools.cache

@@ -32,6 +32,7 @@ from voxelecs.features.block_updates.planning import CallBatch, Proposals, StepP
 from voxelecs.features.block_updates.proposals import accept
 from voxelecs.features.block_updates.rulebook import Rule, Rulebook
 from voxelecs.features.block_updates.tick_queue import TickQueue
+from voxelecs.interrupts import this_thread
 from voxelecs.jobs import PoolCategory, PoolError
 from voxelecs.storage.chunk_map import find_many
 from voxelecs.storage.palette_chunk import read_voxel
@@ -73,6 +74,8 @@ class Stepper:
         self.step = 0
         self.unplanned: list[Rows] = []
         self.batches: deque[CallBatch] = deque()
+        self._running: Rows | None = None  # the call of a Python rule that has yet to return
+        self._break_ins = 0  # the thread's count when that began
         self._jobs = JobQueue(world)
         self._jobs.category = PoolCategory.PHYSICS
         limit = checks.COORDINATE_LIMIT
@@ -97,6 +100,11 @@ class Stepper:
                 self.batches.popleft()
                 if batch.rule is not None and batch.error is not None:
                     self._jobs.report(batch.error, f"{batch.rule.name} raised")
+
+    @property
+    def interrupted(self) -> list[Rows]:
+        """The running call, if a signal has broken into it. Its edits are rolled back, so it is still due."""
+        return [] if self._running is None or this_thread().break_ins == self._break_ins else [self._running]
 
     def _view(self) -> View:
         return self._voxels.map.slots, self.changes.active_map.slots, self._space
@@ -201,7 +209,16 @@ class Stepper:
             return
         there = read_voxel(packed.handle, ((x & last) << shift | y & last) << shift | z & last)
         if there == block and self.rulebook.find(event, block) is rule and rule.function is not None:
-            self._jobs.call(_WithoutUndo(self._world, rule.function, rule.name), x, y, z)
+            self._running, self._break_ins = call, this_thread().break_ins
+            try:
+                self._jobs.call(_WithoutUndo(self._world, rule.function, rule.name, self._returned), x, y, z)
+            finally:
+                if self.interrupted:
+                    self._wait(call, call[:, :3])
+                self._running = None
+
+    def _returned(self) -> None:
+        self._running = None
 
     def _apply(self, batch: CallBatch, rule: Rule, proposals: Proposals) -> None:
         """Make one edit of the next proposals that still hold. The others run again in the next step."""
@@ -261,9 +278,12 @@ class Stepper:
 class _WithoutUndo:
     """A Python rule whose writes are one edit, which stays out of the undo history."""
 
-    def __init__(self, world: VoxelWorld, function: Callable[[int, int, int], object], name: str) -> None:
-        self._world, self._function, self.__qualname__ = world, function, name
+    def __init__(
+        self, world: VoxelWorld, function: Callable[..., object], name: str, returned: Callable[[], None]
+    ) -> None:
+        self._world, self._function, self.__qualname__, self._returned = world, function, name, returned
 
     def __call__(self, x: int, y: int, z: int) -> None:
         with self._world.batch(undoable=False):
             self._function(x, y, z)
+            self._returned()  # before the batch ends, which may start a save

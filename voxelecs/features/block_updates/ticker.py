@@ -11,7 +11,7 @@ from voxelecs.features.block_updates.cells import Rows
 from voxelecs.features.block_updates.rulebook import Rulebook
 from voxelecs.features.block_updates.saving import SavedUpdates
 from voxelecs.features.block_updates.stepper import Stepper, TimeSlices
-from voxelecs.interrupts import uninterrupted
+from voxelecs.interrupts import this_thread, uninterrupted
 
 _CATCH_UP_SECONDS = 0.25
 _ROUNDING = 1e-9  # so that three ticks of 1/60 s make a step of 1/20
@@ -109,7 +109,7 @@ class BlockTicker(Resource):
     def _begin_step(self) -> bool:
         """Skip the due steps that have no work, and begin the first that has. Returns whether one began."""
         stepper = self.stepper
-        while self._step_is_due:
+        while self._step_is_due and not this_thread().waiting:  # Ctrl-C must not meet a stuck rule again
             self._steps_due -= 1
             due = stepper.step + 1 in self._tick_queue.due or stepper.unplanned or stepper.batches
             if due or self._changes or self._random_chunks or self._to_scan or self.saved.to_load:
@@ -132,9 +132,11 @@ class BlockTicker(Resource):
             yield False
         if self._random_coords is None:
             self._random_coords = np.array(list(self._random_chunks), np.int64).reshape(-1, 3)
+        self.saved.is_stale = True  # before each slice as well as after it, since its edits may start a save
         for waiting in self.stepper.run(self._random_coords, self.rate):
             self.saved.is_stale = True
             yield waiting
+            self.saved.is_stale = True
         self.saved.is_stale = True
 
     def _written(self, write: VoxelWrite) -> None:

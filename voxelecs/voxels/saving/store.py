@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import secrets
@@ -33,7 +34,7 @@ _KEYS_A_QUERY = 256
 _OVERWRITTEN = "another program has written over it while it was open"
 
 _stores: weakref.WeakSet[Store] = weakref.WeakSet()
-_held_for_fork: list[threading.Lock] = []
+_held_for_fork: dict[int, contextlib.ExitStack] = {}  # by the thread that forks
 
 
 class Stored(NamedTuple):
@@ -352,14 +353,13 @@ def _checked_text(row: tuple[Any, ...]) -> str:
 
 def _before_fork() -> None:
     """A thread that is inside SQLite may hold one of its global locks, which the child would never get."""
-    for store in list(_stores):
-        store.lock.acquire()
-        _held_for_fork.append(store.lock)
+    held = _held_for_fork[threading.get_ident()] = contextlib.ExitStack()
+    for store in sorted(_stores, key=id):  # one order, since two threads may fork at once
+        held.enter_context(store.lock)
 
 
 def _after_fork() -> None:
-    while _held_for_fork:
-        _held_for_fork.pop().release()
+    _held_for_fork.pop(threading.get_ident()).close()
 
 
 if hasattr(os, "register_at_fork"):

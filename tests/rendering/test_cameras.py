@@ -7,7 +7,7 @@ from panda3d.core import Camera, CardMaker, OrthographicLens
 
 from tests.support.graphics import pixels
 from tests.support.studio import centre, is_magenta, mesh_of
-from voxelecs import Flat, VoxelWorld
+from voxelecs import Empty, Flat, VoxelWorld
 from voxelecs.blocks.registry import Blocks
 
 BLOCKS = Blocks.default()
@@ -126,3 +126,37 @@ def test_an_orthographic_lens_gets_sky_to_its_corners_and_fog_by_distance(run, n
     row = picture[60, 80:]  # a pixel is 0.75 voxels, and the floor is 14 below the camera
     assert np.abs(row[66:] - sky).max() <= 4
     assert sky[0] + 10 < row[52, 0] < row[0, 0] - 10
+
+
+def bricks_under_water(stage):
+    """Their colour as part of the sea's world, as part of a ship, and in that ship once the sea is gone."""
+    base = stage.base
+    stage.scene.close()
+
+    def picture():
+        for _ in range(2):
+            world.settle()
+            base.task_mgr.step()
+        return pixels(base).astype(int)
+
+    options = {"chunk_size": 16, "view_distance": 24, "light": False}
+    with VoxelWorld(Flat(0, "sand"), **options) as world, VoxelWorld(Empty(), **options) as ship:
+        world[-8:8, -8:8, 0:5] = "water"
+        for each in (ship, world):
+            each.attach(base, shaders=stage.scene.options.shaders, sky=each is world)
+        base.camera.set_pos_hpr(IN_WATER, (0, 0, 0))
+        colors = []
+        for each in (world, ship):
+            each[-1:2, 3, 1:4] = "brick"
+            colors.append(centre(picture()))
+            each[-1:2, 3, 1:4] = "water" if each is world else "air"
+        ship[-1:2, 3, 1:4] = "brick"
+        world.close()
+        world = ship
+        return np.array([*colors, centre(picture())], int)
+
+
+def test_a_ship_under_water_is_tinted_as_the_world_around_it_is(run):
+    in_sea, in_ship, dry = run(bricks_under_water, BLOCKS)
+    assert np.abs(in_sea - in_ship).max() <= 3
+    assert np.abs(dry - in_ship).max() > 20

@@ -50,7 +50,8 @@ class Conditions(NamedTuple):
         backdrop: With no sky, the background's colour, which the fog takes. It is linear if `linear` is.
         liquid: The colour of the liquid that the camera is in.
         planet: The centre and the radius of the planet.
-        draws_sky: Whether this world is the one that draws the sky.
+        has_sky: Whether any world draws a sky.
+        draws_sky: Whether this one does.
         linear: Whether to write linear colour.
         planes: The game's clip planes, if the driver does not apply them.
     """
@@ -67,6 +68,7 @@ class Conditions(NamedTuple):
     backdrop: Color | None
     liquid: Color | None
     planet: tuple[LPoint3, float] | None
+    has_sky: bool
     draws_sky: bool
     linear: bool
     planes: Planes

@@ -58,6 +58,7 @@ class CameraInputs(NamedTuple):
             backdrop=None if self.has_sky else self.view.background,
             liquid=self.liquid,
             planet=planet,
+            has_sky=self.has_sky,
             draws_sky=self.draws_sky,
             linear=self.view.linear if options.linear_output is None else options.linear_output,
             planes=self.planes,

@@ -33,7 +33,7 @@ from voxelecs.rendering.lit_models import LitModels
 from voxelecs.rendering.options import checked_options
 from voxelecs.rendering.shaded.backend import ShadedBackend
 from voxelecs.rendering.shaded.programs import Programs
-from voxelecs.rendering.sky import Sky, advance_day, appearance, light_shares
+from voxelecs.rendering.sky import Color, Sky, advance_day, appearance, light_shares
 from voxelecs.rendering.sun import Sun
 
 if TYPE_CHECKING:
@@ -282,7 +282,7 @@ class Scene:
             self._inputs = ()
             if self._sun is not None:
                 self._sun.cast_shadows(self._choice.shadows)
-        cameras = [self._inputs_of(view, view is views[0]) for view in views]
+        cameras = self._camera_inputs(views)
         inputs = cameras, self._frame.matrix(), self._frame.origin, appearance(self.sky)
         if inputs != self._inputs:
             only_the_sky, self._inputs = inputs[:-1] == self._inputs[:-1], inputs
@@ -303,15 +303,25 @@ class Scene:
         if self._sun is not None:
             self._sun.apply(main)
 
-    def _inputs_of(self, view: View, is_main: bool) -> CameraInputs:
+    def _camera_inputs(self, views: list[View]) -> list[CameraInputs]:
+        distances, colors = [], {}
+        distance: float | None
+        for view in views:
+            block, distance = self._camera_block, self._distance
+            if view is not views[0]:
+                block, distance = (0, None) if self._probe is None else self._probe(view.camera)
+            distances.append(distance)
+            if block and self._blocks.tables.kind[block] == LIQUID:
+                red, green, blue, _ = (self._blocks.tables.color[block, 4] / 255).tolist()
+                colors[view.camera] = red, green, blue
+        colors = self._host.share_liquids(self, colors)
+        return [
+            self._inputs_of(view, colors.get(view.camera) if self.options.fog else None, distance)
+            for view, distance in zip(views, distances, strict=True)
+        ]
+
+    def _inputs_of(self, view: View, liquid: Color | None, distance: float | None) -> CameraInputs:
         camera, options, drawers = view.camera, self.options, self._host.sky_drawers
-        block, distance = self._camera_block, None
-        if not is_main:
-            block, distance = (0, None) if self._probe is None else self._probe(camera)
-        liquid = None
-        if block and options.fog and self._blocks.tables.kind[block] == LIQUID:
-            red, green, blue, _ = (self._blocks.tables.color[block, 4] / 255).tolist()
-            liquid = red, green, blue
         planes = (
             () if self._choice.applies_clip_planes else clip_planes(self._frame.space, camera, self._render)
         )
@@ -319,7 +329,7 @@ class Scene:
             view,
             liquid,
             distance=self._distance if distance is None else distance,
-            has_viewer=is_main or distance is not None,
+            has_viewer=distance is not None,
             planes=planes,
             position=camera.get_pos(self._render) if options.planet_radius else None,
             has_sky=bool(drawers),

@@ -231,7 +231,7 @@ class BakedBackend:
 
     def _fog(self, now: Conditions) -> RenderState:
         """The driver's own fog, for where no dome does the work."""
-        if now.liquid and not now.draws_sky:
+        if now.liquid and not now.has_sky:  # otherwise the sky's fog covers every world
             murk = self._output(0.8 * np.multiply(now.liquid, daylight(now.palette)))
             return fixed_function.fog_state(self._core, murk, 0, 0.75 * LIQUID_VISIBILITY * now.unit)
         end = 0 if now.backdrop is None else now.fog_end

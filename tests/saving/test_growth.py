@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.editing import PlainWorld, layers
-from voxelecs import Blocks, Flat, Phase, StorageError, tick
+from voxelecs import Blocks, Flat, Phase, RawVoxels, StorageError, tick
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.testing import ManualPool
 from voxelecs.voxels import replay, saver, voxel_map
@@ -193,3 +193,12 @@ def test_a_chunks_voxel_data_is_copied_once_for_each_save(make_world, path, monk
     assert copies == [0, 256]
     saved.result()
     assert list(make_world(path=copy).data.within((0, 0, 0), (2, 1, 1)).values()) == [0, 1]
+
+
+def test_a_step_takes_in_the_index_by_chunks_however_many_a_region_holds(make_world, path):
+    with make_world(path=path) as world:  # 20 regions of 50 chunks
+        world.set_many([(128 * x, 0, 16 * z) for x in range(20) for z in range(50)], "lamp")
+    voxels = make_world(path=path).resource(RawVoxels)
+    learn = voxels.read_index()
+    assert [learn(64) for _ in range(10)] == [100] * 10
+    assert len(voxels.edited_between((0, 0, 0), (999, 0, 99))) == 1000

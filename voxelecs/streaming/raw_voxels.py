@@ -124,10 +124,4 @@ class RawVoxels(Resource):
     def read_index(self) -> Callable[[int], int]:
         """On any thread: read that index. Returns a step for `Budget.repeat`, which takes it in."""
         index: Any = self._edits.read_index()
-
-        def learn(most: int) -> int:
-            count = min(most, max(len(index), 1))
-            self._edits.learn_index(index, most)
-            return count
-
-        return learn
+        return lambda most: max(self._edits.learn_index(index, most), 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -183,18 +184,26 @@ class EditCache:
             index.setdefault(region_of(coord), set()).add(coord)
         return index
 
-    def learn_index(self, index: dict[SaveRegion, set[Voxel]], most: int) -> None:
-        """Move up to `most` regions out of what `read_index` found. After the last, `knows_all` is true."""
-        self.learn(dict(index.popitem() for _ in range(min(most, len(index)))))
+    def learn_index(self, index: dict[SaveRegion, set[Voxel]], most: int) -> int:
+        """Move whole regions out of what `read_index` found, until they hold `most` chunks. Returns how many.
+
+        After the last region, `knows_all` is true.
+        """
+        count = 0
+        while index and count < most:
+            region, coords = index.popitem()
+            self.learn({region: coords})
+            count += len(coords)
         if not index:
             self._regions_read = None
+        return count
 
     @uninterrupted
     def all_edited(self) -> list[Voxel]:
         """Every chunk that holds edits, in order. It may block on the disk."""
         if not self.knows_all:
             index = self.read_index()
-            self.learn_index(index, len(index))
+            self.learn_index(index, sys.maxsize)
         return self.index.all()
 
     def may_be_on_disk(self, coord: Voxel) -> bool:

@@ -146,7 +146,7 @@ def is_deferring() -> bool:
 def interruptibly(fn: Callable[..., _T], *args: Any) -> _T:
     """In a decorated function, call `fn` with signals handled at once: for long work that changes nothing."""
     state = _local.state
-    outer = state.level
+    outer, kept = state.level, keep_diverted()  # or a decorated function that `fn` calls would put them back
     try:
         if state.is_main:
             state.level = _FREE
@@ -155,6 +155,7 @@ def interruptibly(fn: Callable[..., _T], *args: Any) -> _T:
         return fn(*args)
     finally:
         state.level = outer
+        hand_back(kept)
 
 
 @contextlib.contextmanager

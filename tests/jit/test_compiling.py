@@ -63,3 +63,22 @@ def test_disabling_the_jit_is_refused_with_the_reason(python, capfd):
     with pytest.raises(subprocess.CalledProcessError):
         python("", "import os; os.environ['NUMBA_DISABLE_JIT'] = '1'; from voxelecs import VoxelWorld")
     assert "NUMBA_DISABLE_JIT set: its kernels use SIMD" in capfd.readouterr().err.splitlines()[-1]
+
+
+def test_ctrl_c_inside_numba_leaves_it_able_to_compile(python):
+    result = python("""
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+def interrupt(frame, event, argument):
+    if frame.f_code.co_name == "stream_list":  # a generator that numba keeps for good
+        sys.settrace(None)
+        signal.raise_signal(signal.SIGINT)
+
+sys.settrace(interrupt)
+try:
+    answer(1)
+except KeyboardInterrupt:
+    print("interrupted", answer(21))
+""")
+    assert result == ["interrupted", "42"]

@@ -224,6 +224,19 @@ def test_a_job_that_runs_on_the_caller_is_interrupted_at_once():
     assert pool.wait_until_idle(0)
 
 
+def test_signals_wait_again_after_an_interruptible_part_that_has_made_an_edit(make_world):
+    @interrupts.uninterrupted
+    def work():
+        interrupts.interruptibly(world.set_many, [(0, 0, 0)], "lamp")
+        signal.raise_signal(signal.SIGINT)
+        reached.append("the end")
+
+    world, reached = make_world(), []
+    with pytest.raises(KeyboardInterrupt):
+        work()
+    assert reached == ["the end"]
+
+
 def test_no_number_of_signals_breaks_into_an_edit(make_world, monkeypatch):
     world = make_world()
     monkeypatch.setattr(interrupts, "STUCK_SECONDS", 0)

@@ -138,6 +138,20 @@ def test_a_job_queue_finishes_what_it_has_begun(world, call):
     assert sweep(attempt) > 10
 
 
+def test_a_liquid_gets_all_its_levels_or_none(make_world):
+    def attempt(number):
+        with make_world(pool=ThreadPoolManager(0), light=False) as world:
+            world.blocks.add("oil", kind="liquid", color=(0, 0, 0))
+            was_interrupted = at_entry(number, lambda: world.rules.spreading("oil"))
+            counts.add(sum(f"oil_{level}" in world.blocks for level in range(1, 8)))
+        return was_interrupted
+
+    counts = set()
+    attempt(10**9)
+    assert sweep(lambda number: attempt(97 * number)) > 10
+    assert counts == {0, 7}
+
+
 def test_closed_colliders_leave_no_shape(world):
     physics, crate = BulletWorld(), BulletRigidBodyNode("crate")
     crate.set_mass(1)

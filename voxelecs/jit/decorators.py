@@ -16,6 +16,7 @@ import numba
 
 from voxelecs.errors import UsageError
 from voxelecs.jit.cache import awaits_caching, cache_for
+from voxelecs.jit.signatures import compile_only_for
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -99,12 +100,10 @@ class Entry(Generic[_P, _R]):
             collecting = gc.isenabled()
             gc.disable()  # collections would take a tenth of the time, and find little
             try:
-                dispatcher.compile(self._argument_types)
+                self._compiled = compile_only_for(dispatcher, self._argument_types)
             finally:
                 if collecting:
                     gc.enable()
-            dispatcher.disable_compile()  # a sliced or transposed array is an error, not a second compile
-            self._compiled = dispatcher
         return self._compiled
 
     def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _R:

@@ -13,6 +13,7 @@ from numba.core import cgutils
 
 from voxelecs.jit.bits import intrinsic
 from voxelecs.jit.cache import cache_for
+from voxelecs.jit.signatures import compile_for
 
 
 class Linked:
@@ -30,7 +31,7 @@ class Linked:
             options = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
             dispatcher = numba.njit(**options)(self._function)
             dispatcher._cache = cache_for(self._function)  # noqa: SLF001
-            dispatcher.compile(self._argument_types)
+            compile_for(dispatcher, self._argument_types)
             self._compiled = dispatcher
         return code_address(self._compiled)
 

@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import compiler, compiler_machinery, errors, lowering, typed_passes
 
+from voxelecs.jit.signatures import compile_for
+
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
@@ -67,7 +69,7 @@ def describe_kernel(function: Any) -> str:
 
 def _compile(function: Any, argument_types: tuple[Any, ...]) -> Any:
     try:
-        function.compile(argument_types)
+        compile_for(function, argument_types)
     except (errors.NumbaError, getattr(errors, "UnsupportedBytecodeError", errors.NumbaError)) as error:
         raise TypeError(f"{describe_kernel(function)} does not compile:\n{error}") from None
     return function.overloads[argument_types]

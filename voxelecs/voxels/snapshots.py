@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from voxelecs import checks
 from voxelecs.jit.decorators import entry
 from voxelecs.jit.scratch import scratch
+from voxelecs.jit.signatures import compile_only_for
 from voxelecs.jit.user_kernels import compile_kernel
 from voxelecs.storage.chunk_map import ChunkMap, Coords
 from voxelecs.storage.palette_chunk import DENSE
@@ -97,7 +98,7 @@ class KernelRunner:
                 kernel(padded, outs[i])
 
         signature = (types.int64[:, ::1], types.int64, types.int64, DENSE, batch_type)
-        self._run = numba.njit(signature, nogil=True)(run)
+        self._run = compile_only_for(numba.njit(nogil=True)(run), signature)
 
     def __call__(self, chunks: VoxelSnapshot) -> list[Any]:
         size, pad, handles = chunks.size, chunks.padding, chunks.handles

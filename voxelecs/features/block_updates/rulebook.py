@@ -23,6 +23,7 @@ from voxelecs.features.block_updates.cells import (
 )
 from voxelecs.features.block_updates.finding import NO_RULE, RuleTable
 from voxelecs.features.block_updates.proposals import RULE_SIGNATURE
+from voxelecs.jit.signatures import compile_only_for
 from voxelecs.jit.user_kernels import compiled_return_type, describe_kernel, kernel
 
 
@@ -113,7 +114,7 @@ def compile_rule(function: Any, reach: int) -> Any:
         steps = rule(near.reshape((side, side, side)), x, y, z, random)
         return _or_zero(steps)
 
-    return numba.njit(RULE_SIGNATURE, nogil=True)(adapted)
+    return compile_only_for(numba.njit(nogil=True)(adapted), RULE_SIGNATURE)
 
 
 @numba.njit(nogil=True)  # type: ignore[untyped-decorator]

@@ -121,6 +121,13 @@ class Rules:
         for one in self._require_no_rule(FLOW, [source, *known]):
             if blocks.definition(one).kind != "liquid" or blocks.definition(one).solid:
                 raise ValueError(f"block must be a liquid to spread, and {blocks.name(one)!r} is not")
+        self._add_levels(source, names)
+        ids = [*(blocks[name] for name in names), source]
+        self._add(FLOW, ids, Rule(settings=np.array([flow.SPREADS, renew, *ids], np.int64), period=period))
+
+    @uninterrupted
+    def _add_levels(self, source: int, names: list[str]) -> None:
+        blocks, liquid = self._blocks, self._blocks.definition(source)
         for level, name in enumerate(names, 1):
             if name not in blocks or blocks.is_placeholder(name):
                 blocks.add(
@@ -132,8 +139,6 @@ class Rules:
                     light=liquid.light,
                     height=max(liquid.height * level / flow.SOURCE, 1 / 256),
                 )
-        ids = [*(blocks[name] for name in names), source]
-        self._add(FLOW, ids, Rule(settings=np.array([flow.SPREADS, renew, *ids], np.int64), period=period))
 
     def remove(self, block: SomeBlocks) -> None:
         """Take away all of a block's rules. A liquid's levels go with it."""

@@ -207,7 +207,7 @@ class Database:
             with contextlib.closing(self.connection):
                 self.copy_into(copy := files.connect(None))
                 self.connection = copy
-        with explaining(f"upgrade {self.name}"):
+        with explaining(f"upgrade {'a temporary copy of ' if on_a_copy else ''}{self.name}"):
             self.connection.execute("BEGIN IMMEDIATE")
             for version in range(self.version, format.VERSION):
                 MIGRATIONS[version](self.connection)

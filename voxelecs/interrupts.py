@@ -207,10 +207,16 @@ def hand_back(kept: Diverted) -> None:
     kept.clear()
 
 
-def _divert(diverted: Diverted) -> None:
-    for number, default in tuple(defaults.items()) if defaults else ():
+def install_defaults() -> None:
+    """On the main thread: give each signal in `defaults` that handler, unless it has one."""
+    for number, handler in tuple(defaults.items()):  # a copy, since another thread may open or close a world
         if _signal.getsignal(number) == _signal.SIG_DFL:
-            _signal.signal(number, default)
+            _signal.signal(number, handler)
+
+
+def _divert(diverted: Diverted) -> None:
+    if defaults:
+        install_defaults()
     for number in _SIGNALS:
         handler = _signal.getsignal(number)
         if callable(handler) and not isinstance(handler, DeferringHandler):

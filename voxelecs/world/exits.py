@@ -35,9 +35,8 @@ def add(context: WorldContext) -> None:
     if multiprocessing.parent_process():
         _save_when_child_ends()
     interrupts.defaults.update(dict.fromkeys(_EXIT_SIGNALS, _EXIT_HANDLER))
-    for number in _EXIT_SIGNALS if thread.is_main else ():  # only that thread may set a handler
-        if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, _EXIT_HANDLER)
+    if thread.is_main:  # only that thread may set a handler
+        interrupts.install_defaults()
 
 
 def remove(context: WorldContext) -> None:

@@ -56,7 +56,7 @@ class ThreadState:
         self.waiting: dict[int, Callable[[], object]] = {}  # by signal
         self.since = 0.0  # when the first of those came
         self.is_stuck = False  # whether another has come much later
-        self.break_ins = 0  # how often a signal's handler has then been called from within the game's code
+        self.forced_deliveries = 0  # how often a signal has been handled early, because the game seemed stuck
         self.is_main = threading.current_thread() is threading.main_thread()
         self.diverted: Diverted = []
         # No signal interrupts another thread, but the main thread may need it to be between two changes.
@@ -92,7 +92,7 @@ class ThreadState:
 
     def deliver_if_stuck(self, frame: FrameType | None) -> None:
         if self.is_stuck and self.level == _DEFERRING and _is_in_game_code(frame):
-            self.break_ins += 1
+            self.forced_deliveries += 1
             self.deliver()
 
     @contextlib.contextmanager
@@ -134,7 +134,10 @@ def atomic(fn: _F) -> _F:
 
 
 def runs_game_code(fn: _F) -> _F:
-    """Marks a function that is the game's, or calls it and survives any exception. It adds no wrapper."""
+    """Marks a function that a second signal may interrupt. It adds no wrapper.
+
+    That is the game's own code, a function that calls it and survives any exception, or numba's compiler.
+    """
     _game_code.add(fn.__code__)
     return fn
 
@@ -146,7 +149,8 @@ def is_deferring() -> bool:
 def interruptibly(fn: Callable[..., _T], *args: Any) -> _T:
     """In a decorated function, call `fn` with signals handled at once: for long work that changes nothing."""
     state = _local.state
-    outer, kept = state.level, keep_diverted()  # or a decorated function that `fn` calls would put them back
+    # Without `keep_diverted`, a decorated function that `fn` calls would restore the handlers as it ends.
+    outer, kept = state.level, keep_diverted()
     try:
         if state.is_main:
             state.level = _FREE

@@ -133,9 +133,9 @@ def bricks_under_water(stage):
     base = stage.base
     stage.scene.close()
 
-    def picture():
+    def picture(settling):
         for _ in range(2):
-            world.settle()
+            settling.settle()
             base.task_mgr.step()
         return pixels(base).astype(int)
 
@@ -148,12 +148,11 @@ def bricks_under_water(stage):
         colors = []
         for each in (world, ship):
             each[-1:2, 3, 1:4] = "brick"
-            colors.append(centre(picture()))
+            colors.append(centre(picture(world)))
             each[-1:2, 3, 1:4] = "water" if each is world else "air"
         ship[-1:2, 3, 1:4] = "brick"
         world.close()
-        world = ship
-        return np.array([*colors, centre(picture())], int)
+        return np.array([*colors, centre(picture(ship))], int)
 
 
 def test_a_ship_under_water_is_tinted_as_the_world_around_it_is(run):

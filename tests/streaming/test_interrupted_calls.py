@@ -60,9 +60,9 @@ def test_all_viewers_are_paired_or_none(make_world):
 
 
 @pytest.mark.parametrize(
-    "look", [lambda world: len(world.bodies), lambda world: world.entities_near((0, 0, 5), 9)]
+    "query", [lambda world: len(world.bodies), lambda world: world.entities_near((0, 0, 5), 9)]
 )
-def test_every_body_moves_after_a_look_at_them(world, look):
+def test_every_body_moves_after_a_query_of_the_bodies(world, query):
     world.add_viewer((0, 0, 0), 16, meshes=False)
     world.settle()
     entities = [esper.create_entity(Body(world, (x, 0, 5))) for x in range(3)]
@@ -74,7 +74,7 @@ def test_every_body_moves_after_a_look_at_them(world, look):
         bodies = [esper.component_for_entity(entity, Body) for entity in entities]
         for x, body in enumerate(bodies):
             body.position, body.velocity = (x, 0, 5), (0, 0, 0)
-        was_interrupted = at_entry(number, lambda: look(world))
+        was_interrupted = at_entry(number, lambda: query(world))
         assert world.entities_near((0, 0, 5), 9) == entities
         tick(0.1)
         assert [body.position[0] for body in bodies if body.position[2] < 5] == [0, 1, 2]
@@ -111,7 +111,7 @@ def test_a_resource_is_open_or_gone(make_world, kind, make):
     assert sweep(attempt) > 3
 
 
-class Counting(JobQueue):
+class TrivialQueue(JobQueue):
     def work(self, items):
         return [1] * len(items)
 
@@ -125,7 +125,7 @@ class Counting(JobQueue):
 def test_a_job_queue_finishes_what_it_has_begun(world, call):
     world.add_viewer((0, 0, 0), 0, meshes=False)
     world.settle()
-    queue = world.resource(Counting)
+    queue = world.resource(TrivialQueue)
 
     def attempt(number):
         was_interrupted = at_entry(number, lambda: call(queue))

@@ -16,7 +16,7 @@ import numba
 
 from voxelecs.errors import UsageError
 from voxelecs.jit.cache import awaits_caching, cache_for
-from voxelecs.jit.signatures import compile_only_for
+from voxelecs.jit.interrupt_safety import compile_only_for
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")

@@ -13,7 +13,7 @@ from numba.core import cgutils
 
 from voxelecs.jit.bits import intrinsic
 from voxelecs.jit.cache import cache_for
-from voxelecs.jit.signatures import compile_for
+from voxelecs.jit.interrupt_safety import compile_for
 
 
 class Linked:

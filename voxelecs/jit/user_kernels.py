@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import compiler, compiler_machinery, errors, lowering, typed_passes
 
-from voxelecs.jit.signatures import compile_for
+from voxelecs.jit.interrupt_safety import compile_for
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 

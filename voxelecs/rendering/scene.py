@@ -282,7 +282,7 @@ class Scene:
             self._inputs = ()
             if self._sun is not None:
                 self._sun.cast_shadows(self._choice.shadows)
-        cameras = self._camera_inputs(views)
+        cameras = self._inputs_of_all_cameras(views)
         inputs = cameras, self._frame.matrix(), self._frame.origin, appearance(self.sky)
         if inputs != self._inputs:
             only_the_sky, self._inputs = inputs[:-1] == self._inputs[:-1], inputs
@@ -303,7 +303,7 @@ class Scene:
         if self._sun is not None:
             self._sun.apply(main)
 
-    def _camera_inputs(self, views: list[View]) -> list[CameraInputs]:
+    def _inputs_of_all_cameras(self, views: list[View]) -> list[CameraInputs]:
         distances, colors = [], {}
         distance: float | None
         for view in views:
@@ -316,11 +316,11 @@ class Scene:
                 colors[view.camera] = red, green, blue
         colors = self._host.share_liquids(self, colors)
         return [
-            self._inputs_of(view, colors.get(view.camera) if self.options.fog else None, distance)
+            self._inputs_of_camera(view, colors.get(view.camera) if self.options.fog else None, distance)
             for view, distance in zip(views, distances, strict=True)
         ]
 
-    def _inputs_of(self, view: View, liquid: Color | None, distance: float | None) -> CameraInputs:
+    def _inputs_of_camera(self, view: View, liquid: Color | None, distance: float | None) -> CameraInputs:
         camera, options, drawers = view.camera, self.options, self._host.sky_drawers
         planes = (
             () if self._choice.applies_clip_planes else clip_planes(self._frame.space, camera, self._render)

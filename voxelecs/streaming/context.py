@@ -57,7 +57,7 @@ class WorldContext:
         self.world, self.settings = world, settings
         self.name: str = esper.current_world  # of its esper context
         self.thread: int | None = threading.get_ident()  # None once the world is closed
-        self.saving_thread: int | None = None  # one that makes the last save, and runs its handlers
+        self.saving_thread: int | None = None  # the thread that saves at exit, which may use the world too
         self.is_inherited = False  # whether this is a forked child's copy, which counts as closed
         self.switch_to: str | None = None  # a context that a handler chose, for when the system ends
         self.resources: dict[type, list[Any]] = {WorldContext: [self]}  # the open ones, oldest first

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.jit.decorators import entry
+from voxelecs.jit.interrupt_safety import compile_only_for
 from voxelecs.jit.scratch import scratch
-from voxelecs.jit.signatures import compile_only_for
 from voxelecs.jit.user_kernels import compile_kernel
 from voxelecs.storage.chunk_map import ChunkMap, Coords
 from voxelecs.storage.palette_chunk import DENSE

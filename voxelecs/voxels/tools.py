@@ -28,7 +28,8 @@ Only = BlockLike | Iterable[BlockLike] | None
 
 _LAST = checks.COORDINATE_LIMIT
 _EVERYWHERE: Box = (-_LAST, -_LAST, -_LAST), (_LAST + 1, _LAST + 1, _LAST + 1)
-_SPARSE = 16  # a model whose box has more than this many voxels for each cell is never made an array
+# A model with more than this many voxels in its box for each cell is pasted from its list of cells.
+_SPARSE = 16
 
 
 class Tools:

@@ -33,7 +33,7 @@ def add(context: WorldContext) -> None:
     if not _has_path(context):
         return
     if multiprocessing.parent_process():
-        _save_when_child_ends()
+        _register_child_finalizer()
     interrupts.defaults.update(dict.fromkeys(_EXIT_SIGNALS, _EXIT_HANDLER))
     if thread.is_main:  # only that thread may set a handler
         interrupts.install_defaults()
@@ -55,15 +55,15 @@ def _has_path(context: WorldContext) -> bool:
     return not context.editor.voxels.edit_cache.is_temporary
 
 
-def _save_when_child_ends() -> None:
+def _register_child_finalizer() -> None:
     """A forked `multiprocessing` child runs no `atexit` hook, and its finalizers run before threads end."""
     if not _finalizers:
-        _finalizers.append(multiprocessing.util.Finalize(None, _save_in_child, exitpriority=0))
+        _finalizers.append(multiprocessing.util.Finalize(None, _save_at_child_exit, exitpriority=0))
         if multiprocessing.util.is_exiting():  # the finalizers may have run already
             _start_last_save_thread()
 
 
-def _save_in_child() -> None:
+def _save_at_child_exit() -> None:
     if _threads_that_delay_exit():  # other threads may be in the middle of a batch, and will go on
         _save_all(close=False, only=interrupts.this_thread())
         _start_last_save_thread()

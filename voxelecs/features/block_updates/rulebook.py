@@ -23,7 +23,7 @@ from voxelecs.features.block_updates.cells import (
 )
 from voxelecs.features.block_updates.finding import NO_RULE, RuleTable
 from voxelecs.features.block_updates.proposals import RULE_SIGNATURE
-from voxelecs.jit.signatures import compile_only_for
+from voxelecs.jit.interrupt_safety import compile_only_for
 from voxelecs.jit.user_kernels import compiled_return_type, describe_kernel, kernel
 
 

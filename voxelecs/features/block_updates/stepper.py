@@ -75,7 +75,7 @@ class Stepper:
         self.unplanned: list[Rows] = []
         self.batches: deque[CallBatch] = deque()
         self._running: Rows | None = None  # the call of a Python rule that has yet to return
-        self._break_ins = 0  # the thread's count when that began
+        self._forced_before = 0  # `ThreadState.forced_deliveries` when that call began
         self._jobs = JobQueue(world)
         self._jobs.category = PoolCategory.PHYSICS
         limit = checks.COORDINATE_LIMIT
@@ -103,8 +103,10 @@ class Stepper:
 
     @property
     def interrupted(self) -> list[Rows]:
-        """The running call, if a signal has broken into it. Its edits are rolled back, so it is still due."""
-        return [] if self._running is None or this_thread().break_ins == self._break_ins else [self._running]
+        """The running call, if a signal has interrupted it. Its edits are rolled back, so it is still due."""
+        if self._running is None or this_thread().forced_deliveries == self._forced_before:
+            return []
+        return [self._running]
 
     def _view(self) -> View:
         return self._voxels.map.slots, self.changes.active_map.slots, self._space
@@ -209,7 +211,7 @@ class Stepper:
             return
         there = read_voxel(packed.handle, ((x & last) << shift | y & last) << shift | z & last)
         if there == block and self.rulebook.find(event, block) is rule and rule.function is not None:
-            self._running, self._break_ins = call, this_thread().break_ins
+            self._running, self._forced_before = call, this_thread().forced_deliveries
             try:
                 self._jobs.call(_WithoutUndo(self._world, rule.function, rule.name, self._returned), x, y, z)
             finally:
@@ -279,11 +281,15 @@ class _WithoutUndo:
     """A Python rule whose writes are one edit, which stays out of the undo history."""
 
     def __init__(
-        self, world: VoxelWorld, function: Callable[..., object], name: str, returned: Callable[[], None]
+        self,
+        world: VoxelWorld,
+        function: Callable[[int, int, int], object],
+        name: str,
+        returned: Callable[[], None],
     ) -> None:
         self._world, self._function, self.__qualname__, self._returned = world, function, name, returned
 
     def __call__(self, x: int, y: int, z: int) -> None:
         with self._world.batch(undoable=False):
             self._function(x, y, z)
-            self._returned()  # before the batch ends, which may start a save
+            self._returned()  # now, since ending the batch may start a save, which must omit this call

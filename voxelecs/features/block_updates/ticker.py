@@ -109,7 +109,8 @@ class BlockTicker(Resource):
     def _begin_step(self) -> bool:
         """Skip the due steps that have no work, and begin the first that has. Returns whether one began."""
         stepper = self.stepper
-        while self._step_is_due and not this_thread().waiting:  # Ctrl-C must not meet a stuck rule again
+        # No step begins while a signal waits for the tick to end: it could rerun the rule that was stuck.
+        while self._step_is_due and not this_thread().waiting:
             self._steps_due -= 1
             due = stepper.step + 1 in self._tick_queue.due or stepper.unplanned or stepper.batches
             if due or self._changes or self._random_chunks or self._to_scan or self.saved.to_load:
@@ -132,7 +133,8 @@ class BlockTicker(Resource):
             yield False
         if self._random_coords is None:
             self._random_coords = np.array(list(self._random_chunks), np.int64).reshape(-1, 3)
-        self.saved.is_stale = True  # before each slice as well as after it, since its edits may start a save
+        # A save clears `is_stale`, and may come in a slice or between two. So set it before and after each.
+        self.saved.is_stale = True
         for waiting in self.stepper.run(self._random_coords, self.rate):
             self.saved.is_stale = True
             yield waiting

@@ -10,15 +10,15 @@ from voxelecs.interrupts import is_deferring, runs_game_code, uninterrupted
 
 def compile_for(dispatcher: Any, signature: Any) -> None:
     """Compile, or load from the cache. Raises what numba does."""
-    if is_deferring():
+    if is_deferring():  # as in a tick or an edit, which not even a second signal may interrupt
         dispatcher.compile(signature)
     else:
-        _compile_outside_a_tick(dispatcher, signature)
+        _compile_deferring_signals(dispatcher, signature)
 
 
 @uninterrupted
 @runs_game_code  # compiling takes seconds, so SIGTERM and a second Ctrl-C must not wait for its end
-def _compile_outside_a_tick(dispatcher: Any, signature: Any) -> None:
+def _compile_deferring_signals(dispatcher: Any, signature: Any) -> None:
     dispatcher.compile(signature)
 
 

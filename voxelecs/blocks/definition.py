@@ -13,8 +13,10 @@ import numpy as np
 from voxelecs import checks
 from voxelecs.blocks.shapes import Shape
 from voxelecs.blocks.tables import KIND_NAMES
+from voxelecs.checks import Point, Voxel
 
 BlockLike = SupportsIndex | str  # an id of any integer type, or a name
+Boxes = tuple[tuple[Point, Point], ...]
 
 _NAMED_SHAPES = ("cube", "slab", "stairs", "cross")
 _DEFAULT_ALPHA = {"transparent": 0.5, "liquid": 0.7}
@@ -32,9 +34,17 @@ class Block:
         shape: A model's geometry, else ``None``.
         solid: Whether it stops bodies.
         sway: Whether it moves in the wind.
-        height: A liquid's surface above the voxel's floor, in voxels; 1 for the rest.
+        height: The surface of its liquid above the voxel's floor, in voxels; 1 if it has none.
         variation: How much its colour drifts from place to place, from 0 to 1.
         family: The id of the block that it merges with, or ``None`` for itself alone.
+        blended: Whether it is a model that is drawn like a transparent block.
+        collision: The boxes that stop bodies, each `(lo, hi)`; ``None`` for those of its shape.
+        climbable: Whether a body in its voxel can climb.
+        friction: The grip of a body that stands on it: 1 is ordinary, and less is slippery.
+        speed: What a body's pace on it is multiplied by.
+        absorb: The levels of red, green and blue that light loses on entering it, beyond the usual one.
+        liquid: The id of the liquid that this state of a model stands in, or ``None``.
+        other_part: For a block of two voxels, the step `(x, y, z)` to the other one; else ``None``.
     """
 
     name: str
@@ -47,6 +57,14 @@ class Block:
     height: float = 1.0
     variation: float = 0.0
     family: int | None = None
+    blended: bool = False
+    collision: Boxes | None = None
+    climbable: bool = False
+    friction: float = 1.0
+    speed: float = 1.0
+    absorb: tuple[int, int, int] = (0, 0, 0)
+    liquid: int | None = None
+    other_part: Voxel | None = None
 
 
 def checked_name(name: object) -> str:

@@ -280,7 +280,7 @@ class Blocks:
             self._blocks[block_id] = block
             self.redefinitions += 1
         self.textures.write(block_id, block, faces)
-        self._builder.write(block_id, block, self.textures)
+        self._builder.write(block_id, block, self.textures, block_id)
         self.revision += 1
         return block_id
 

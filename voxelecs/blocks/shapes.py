@@ -209,6 +209,12 @@ def side_masks(shape: Shape) -> tuple[NDArray[np.int8], NDArray[np.uint64], NDAr
     return sides, _packed(spans), _packed(cover)
 
 
+@_once_per_shape
+def closed_sides(shape: Shape) -> int:
+    """A bit for each side of the voxel that the shape covers whole."""
+    return sum(1 << side for side, words in enumerate(side_masks(shape)[2]) if not (~words).any())
+
+
 def _snapped(values: NDArray[np.float32]) -> NDArray[np.float32]:
     """Rounds to 1/256 voxel, the precision of a vertex. That keeps turns and comparisons exact."""
     return np.asarray(np.abs(np.round(values * 256)) / 256, np.float32)  # abs drops the sign of -0.0

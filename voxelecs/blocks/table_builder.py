@@ -7,12 +7,12 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.definition import Block
-from voxelecs.blocks.shape_table import ShapeTable
-from voxelecs.blocks.shapes import Shape
+from voxelecs.blocks.shape_table import SHAPE_FIELDS, ShapeTable
+from voxelecs.blocks.shapes import closed_sides
 from voxelecs.blocks.texture_table import TextureTable
 
 _MAGENTA = np.array([255, 0, 255, 255], np.uint8).view(np.uint32)[0]
@@ -22,7 +22,7 @@ _KIND_FLAGS = {"opaque": t.IS_OPAQUE, "liquid": t.IS_LIQUID}
 class TableBuilder:
     """The arrays behind one registry's `BlockTables`. Main thread only.
 
-    The per-id arrays take 2 MB, so they are copy-on-write: registries share each one until they need a
+    The per-id arrays take 3.5 MB, so they are copy-on-write: registries share each one until they need a
     different value in it.
     """
 
@@ -48,13 +48,21 @@ class TableBuilder:
             self._shared = set(self._arrays)
         self._tables, self._handed_out = None, False
 
-    def write(self, block_id: int, block: Block, textures: TextureTable) -> None:
+    def write(self, block_id: int, block: Block, textures: TextureTable, first_state: int) -> None:
         """Sets a block's rows. `textures` must already have its row. If the id is in use, `detach` first."""
-        shape = 0
+        shapes, known = self._shapes, self._shapes.arrays
+        shape = closed = 0
         if block.shape is not None:
-            shape = self._index_of_shape(block.shape, block.color[3] < 1 or textures.is_cut_out(block_id))
-        color = textures.face_colors(block_id)
-        if block.kind in ("opaque", "foliage", "model"):
+            see_through = block.blended or block.color[3] < 1 or textures.is_cut_out(block_id)
+            shape = shapes.index_of(block.shape, see_through)
+            closed = 0 if see_through else closed_sides(block.shape)
+        collision = shape if block.collision is None else shapes.index_of_boxes(block.collision)
+        if shapes.arrays is not known:
+            if self._handed_out:  # older tables must never name a shape that their own arrays lack
+                self._shared |= {"shape", "collision"}
+            self._tables = None
+        color, kind = textures.face_colors(block_id), t.KIND_NAMES.index(block.kind)
+        if kind in (t.OPAQUE, t.FOLIAGE, t.MODEL) and not block.blended:
             color[:, 3] = 255
         flags = (
             _KIND_FLAGS.get(block.kind, 0)
@@ -62,44 +70,48 @@ class TableBuilder:
             | t.IS_SOLID * block.solid
             | t.SWAYS * block.sway
             | t.IS_VISIBLE * (block.kind != "air")
+            | t.FILTERS_LIGHT * bool(closed or any(block.absorb))
+            | t.WATERLOGGED * (block.liquid is not None)
         )
-        self._set("kind", block_id, t.KIND_NAMES.index(block.kind))
+        self._set("kind", block_id, kind)
         self._set("flags", block_id, flags)
-        self._set("light", block_id, block.light)
-        self._set("color", block_id, color)
+        self._set("light", block_id, [*block.light])
+        self._set("color", block_id, color.tolist())
         self._set("height", block_id, min(round(block.height * 256), 255))
         self._set("family", block_id, block_id if block.family is None else block.family)
         self._set("shape", block_id, shape)
+        self._set("render_pass", block_id, t.TRANSPARENT - 1 if block.blended else max(kind - 1, 0))
+        self._set("liquid", block_id, block_id if kind == t.LIQUID else block.liquid or 0)
+        self._set("absorb", block_id, [*block.absorb])
+        self._set("closed", block_id, closed)
+        self._set("collision", block_id, collision)
+        self._set("climbable", block_id, block.climbable)
+        self._set("ground", block_id, [block.friction, block.speed])
+        self._set("type", block_id, first_state)
 
     def tables(self) -> t.BlockTables:
         """The current tables. Ask again after a write, which may have replaced an array."""
         if self._tables is None:
-            self._tables = t.BlockTables(*self._arrays.values(), *self._shapes.arrays)
+            self._tables = t.BlockTables(
+                **self._arrays, **dict(zip(SHAPE_FIELDS, self._shapes.arrays, strict=True))
+            )
         self._handed_out = True
         return self._tables
 
-    def _set(self, name: str, block_id: int, value: ArrayLike) -> None:
+    def _set(self, name: str, block_id: int, value: Any) -> None:
         if name in self._shared:
-            if np.array_equal(self._arrays[name][block_id], value):
+            old = self._arrays[name][block_id].tolist()
+            if old == value:
                 return
             self._arrays[name] = self._arrays[name].copy()
             self._shared.remove(name)
             self._tables = None
         self._arrays[name][block_id] = value
 
-    def _index_of_shape(self, shape: Shape, cut_out: bool) -> int:
-        arrays = self._shapes.arrays
-        index = self._shapes.index_of(shape, cut_out)
-        if self._shapes.arrays is not arrays:
-            if self._handed_out:  # older tables must never name a shape that their own arrays lack
-                self._shared.add("shape")
-            self._tables = None
-        return index
-
 
 @cache
 def _initial_arrays() -> dict[str, NDArray[Any]]:
-    """The per-id fields of `BlockTables`, in order: air, and an opaque magenta cube for every other id."""
+    """The per-id fields of `BlockTables`: air, and an opaque magenta cube for every other id."""
     arrays: dict[str, NDArray[Any]] = {
         "kind": np.full(t.ID_COUNT, t.OPAQUE, np.uint8),
         "flags": np.full(t.ID_COUNT, t.IS_OPAQUE | t.IS_SOLID | t.IS_VISIBLE, np.uint8),
@@ -108,6 +120,14 @@ def _initial_arrays() -> dict[str, NDArray[Any]]:
         "height": np.full(t.ID_COUNT, 255, np.uint8),
         "family": np.arange(t.ID_COUNT, dtype=np.uint16),
         "shape": np.zeros(t.ID_COUNT, np.uint16),
+        "render_pass": np.zeros(t.ID_COUNT, np.uint8),
+        "liquid": np.zeros(t.ID_COUNT, np.uint16),
+        "absorb": np.zeros((t.ID_COUNT, 3), np.uint8),
+        "closed": np.zeros(t.ID_COUNT, np.uint8),
+        "collision": np.zeros(t.ID_COUNT, np.uint16),
+        "climbable": np.zeros(t.ID_COUNT, np.bool_),
+        "ground": np.ones((t.ID_COUNT, 2), np.float32),
+        "type": np.arange(t.ID_COUNT, dtype=np.uint16),
     }
     arrays["kind"][0], arrays["flags"][0], arrays["color"][0] = t.AIR, 0, 0
     return arrays

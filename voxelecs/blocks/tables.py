@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 ID_COUNT = 65536
 
-# Values of `BlockTables.kind`. A kind's render pass is its value less one.
+# Values of `BlockTables.kind`.
 AIR = 0
 OPAQUE = 1
 FOLIAGE = 2
@@ -31,6 +31,11 @@ IS_SOLID = 4  # collides
 IS_LIQUID = 8
 SWAYS = 16
 IS_VISIBLE = 32  # anything but air
+FILTERS_LIGHT = 64  # it is not opaque, but has `closed` sides or an `absorb`
+WATERLOGGED = 128  # a model that stands in a liquid
+
+# Columns of `BlockTables.ground`.
+FRICTION, SPEED = 0, 1
 
 
 class BlockTables(NamedTuple):
@@ -44,7 +49,7 @@ class BlockTables(NamedTuple):
         flags: ``IS_OPAQUE`` and the other bits, by id.
         light: The red, green and blue light given off, 0 to 15, as ``[id, channel]``.
         color: sRGB and alpha as ``[id, face, channel]``; the mean of the texture, if there is one.
-        height: A liquid's surface above the voxel's floor, in 1/256 voxel, by id; 255 for the rest.
+        height: The surface of a voxel's liquid above its floor, in 1/256 voxel, by id; 255 if it has none.
         family: Liquids and transparent blocks of one family have no faces between them.
         shape: The index of each id's shape. Shape 0 is the full cube.
         quad_start: Shape ``s`` owns quads ``quad_start[s]`` to ``quad_start[s + 1]``.
@@ -55,7 +60,17 @@ class BlockTables(NamedTuple):
         quad_face: The face whose texture and colour each quad takes.
         quad_side: The side of the cube that each quad lies in, or -1.
         quad_span: The side mask of the cells that each quad touches.
-        boxes: Low and high corner of each box that stops rays and, if the block is solid, bodies.
+        boxes: Low and high corner of each box. Rays meet those of `shape`, and bodies those of `collision`.
+        render_pass: By id: the kind less one, except that a blended model is drawn with transparent blocks.
+        liquid: By id: a liquid's own id, the source of the liquid that a model stands in, or 0.
+        absorb: The levels of red, green and blue that light loses on entering, beyond the usual one, as
+            ``[id, channel]``. Sky light loses the least of the three.
+        closed: By id, a bit for each side that a model covers whole, and that light cannot cross.
+        collision: By id, the index of the shape whose boxes stop bodies if the block is solid. Only these
+            boxes can reach above the voxel, to 1.5.
+        climbable: By id.
+        ground: ``[id, FRICTION or SPEED]``: how a body that stands on it moves; 1 is ordinary.
+        type: By id, the first state of its type; for a block with no states, its own id.
     """
 
     kind: NDArray[np.uint8]
@@ -73,6 +88,14 @@ class BlockTables(NamedTuple):
     quad_side: NDArray[np.int8]
     quad_span: NDArray[np.uint64]
     boxes: NDArray[np.float32]
+    render_pass: NDArray[np.uint8]
+    liquid: NDArray[np.uint16]
+    absorb: NDArray[np.uint8]
+    closed: NDArray[np.uint8]
+    collision: NDArray[np.uint16]
+    climbable: NDArray[np.bool_]
+    ground: NDArray[np.float32]
+    type: NDArray[np.uint16]
 
 
 TABLES_TYPE = types.NamedTuple(
@@ -92,6 +115,14 @@ TABLES_TYPE = types.NamedTuple(
         types.int8[::1],
         types.uint64[:, ::1],
         types.float32[:, ::1],
+        types.uint8[::1],
+        types.uint16[::1],
+        types.uint8[:, ::1],
+        types.uint8[::1],
+        types.uint16[::1],
+        types.boolean[::1],
+        types.float32[:, ::1],
+        types.uint16[::1],
     ),
     BlockTables,
 )

@@ -1,6 +1,8 @@
 from . import noise as noise
 from . import testing as testing
 from .blocks.definition import Block as Block
+from .blocks.face_texture import Animation as Animation
+from .blocks.face_texture import RandomTexture as RandomTexture
 from .blocks.registry import Blocks as Blocks
 from .blocks.shapes import Shape as Shape
 from .components import ChunkCoord as ChunkCoord

@@ -450,6 +450,20 @@ class VoxelWorld:
         self._check()
         self._access.set_many(positions, blocks)
 
+    def set_state(self, voxel: VoxelLike, /, **properties: Any) -> None:
+        """Change some properties of the block at a voxel, as one edit. Its voxel data stays."""
+        from voxelecs.voxels.states import set_state
+
+        self._check()
+        set_state(self._editor, voxel, properties)
+
+    def state_for(self, block: BlockLike, hit: Hit, view: PointLike) -> int:
+        """The state in which to put a block at `hit.adjacent`, for a player who looks along `view`."""
+        from voxelecs.voxels.states import state_for
+
+        self._check()
+        return state_for(self._voxels, block, hit, view)
+
     def light_at(self, x: SupportsIndex, y: SupportsIndex, z: SupportsIndex) -> tuple[int, int, int, int]:
         """A voxel's `(sky, red, green, blue)`, each 0 to 15. Like a read, it loads what it needs."""
         self._check()
@@ -493,11 +507,18 @@ class VoxelWorld:
 
     # Models
 
-    def copy(self, lo: VoxelLike, hi: VoxelLike) -> Model:
-        """A box of the world as a `Model`, which pastes back exactly. Voxel data is not copied."""
+    def copy(self, lo: VoxelLike, hi: VoxelLike, *, data: bool = False) -> Model:
+        """A box of the world as a `Model`, which pastes back exactly.
+
+        With `data`, the model takes the voxel data along, and `paste` puts it back.
+        """
         from voxelecs.formats.model import Model
 
         self._check()
+        if checks.flag(data, "data"):
+            from voxelecs.voxels.tools import copy
+
+            return copy(self._voxels, lo, hi, data)
         return Model.from_array(self._voxels.read(*checks.box(lo, hi)), self.blocks)
 
     def paste(

@@ -28,6 +28,7 @@ _PNG_CHUNKS_READ = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"eXIf")
 _PNG_COLOR_TYPE = 25  # its place in the file; 3 means a palette
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _ORIENTATION_TAG, _NO_DATA_TAG = 274, 42113
+_ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")  # in other formats, several images are pages
 
 
 class ImageSizeError(ValueError):
@@ -85,6 +86,45 @@ def read_image(source: Any, check_size: SizeCheck) -> Picture:
     except Exception as error:  # on a damaged file, the decoders raise almost any type
         name = "the image" if data is None else os.fsdecode(source)
         raise FormatError(f"cannot read {name}: {str(error) or type(error).__name__}") from error
+
+
+def read_frames(source: Any, check_size: SizeCheck, max_frames: int) -> list[tuple[Samples, float]]:
+    """Each frame of an animated path or Pillow image as RGBA, with its seconds. A still image has none.
+
+    It raises what `read_image` does.
+    """
+    from PIL import Image
+
+    name, image = "the image", source
+    if isinstance(source, str | os.PathLike):
+        with open(source, "rb") as file:
+            name, data = os.fsdecode(source), file.read()
+        try:
+            image = Image.open(io.BytesIO(data))
+        except Exception:  # `read_image` reads more still images than Pillow, and explains the rest
+            return []
+    try:
+        if image.format not in _ANIMATED_FORMATS or getattr(image, "n_frames", 1) == 1:
+            return []
+        return _frames_of(image, check_size, max_frames)
+    except ImageSizeError:
+        raise
+    except Exception as error:
+        raise FormatError(f"cannot read {name}: {str(error) or type(error).__name__}") from error
+
+
+def _frames_of(image: Any, check_size: SizeCheck, max_frames: int) -> list[tuple[Samples, float]]:
+    first = int(getattr(image, "default_image", False))  # an APNG's picture for viewers that cannot play it
+    if image.n_frames - first > max_frames:
+        raise ImageSizeError(f"it has {image.n_frames - first} frames, and the limit is {max_frames}")
+    frames, position = [], image.tell()
+    for index in range(first, image.n_frames):
+        image.seek(index)
+        samples = _from_pillow(image, check_size)
+        milliseconds = image.info.get("duration") or 0
+        frames.append((samples, milliseconds / 1000 if milliseconds > 10 else 0.1))  # as browsers play them
+    image.seek(position)
+    return frames
 
 
 def _read_png(data: bytes, check_size: SizeCheck) -> Picture:

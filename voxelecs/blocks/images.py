@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs import checks
-from voxelecs.blocks.image_reader import ImageSizeError, is_image, read_image
+from voxelecs.blocks.image_reader import ImageSizeError, SizeCheck, is_image, read_frames, read_image
 from voxelecs.errors import FormatError
 
 Pixels = NDArray[np.uint8]
@@ -19,34 +21,42 @@ MAX_SIDE = 4096
 
 _PANDA3D_TYPES = {"unsigned_byte": "u1", "unsigned_short": "u2", "half_float": "f2", "float": "f4"}
 
-# A later key overrides an earlier one.
-_FACES_BY_KEY = {
-    "all": (0, 1, 2, 3, 4, 5),
-    "side": (0, 1, 2, 3),
-    "top": (4,),
-    "bottom": (5,),
-    **{key: (face,) for face, key in enumerate(("+x", "-x", "+y", "-y", "+z", "-z"))},
-}
 
-
-def read_faces(texture: object, block: str) -> list[Pixels]:
-    """The images of a block's six faces, from one source, three, six, or a mapping of them.
+def read_pixels(source: Any, max_height: int = MAX_SIDE) -> Pixels:
+    """One image, read-only.
 
     Raises:
-        TypeError: A source is of no known type.
-        ValueError: A source cannot be read, or a face is left without one.
+        TypeError: The source is of no known type.
+        ValueError: It cannot be read.
     """
-    try:
-        sources = _sources_by_face(texture)
-        distinct = {id(source): source for source in sources}
-        images = {key: _read(source) for key, source in distinct.items()}
-    except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"texture of block {block!r}: {error}") from error.__cause__
-    return [images[id(source)] for source in sources]
+    check_size = partial(_check_size, max_height=max_height)
+    if isinstance(source, np.ndarray):
+        return _as_rgba(source, check_size)
+    if is_image(source):
+        with _reading(source) as name:
+            samples = read_image(source, check_size).samples
+        return _as_rgba(_from_pillow_range(samples), check_size, name)
+    if hasattr(source, "get_uncompressed_ram_image"):
+        return _as_rgba(_from_panda3d(source), check_size)
+    raise TypeError(
+        f"expected a path, a numpy array, a Panda3D Texture or a Pillow image, not {type(source).__name__}"
+    )
 
 
-def mean_color(image: Pixels) -> NDArray[np.float64]:
+def read_animated(source: object, max_frames: int) -> list[tuple[Pixels, float]]:
+    """The frames of an animated file or Pillow image, each with its seconds; none for any other source.
+
+    Raises:
+        ValueError: It cannot be read.
+    """
+    if not is_image(source):
+        return []
+    with _reading(source) as name:
+        frames = read_frames(source, _check_size, max_frames)
+    return [(_as_rgba(samples, _check_size, name), seconds) for samples, seconds in frames]
+
+
+def mean_color(image: NDArray[Any]) -> NDArray[np.float64]:
     """The image's mean RGBA, from 0 to 1. Each pixel's colour is weighted by its alpha."""
     pixels = image.reshape(-1, 4) / 255
     alpha = pixels[:, 3]
@@ -54,41 +64,12 @@ def mean_color(image: Pixels) -> NDArray[np.float64]:
     return np.append(weights @ pixels[:, :3] / weights.sum(), alpha.mean())
 
 
-def _sources_by_face(texture: object) -> list[object]:
-    if isinstance(texture, Mapping):
-        unknown = [key for key in texture if key not in _FACES_BY_KEY]
-        if unknown:
-            raise ValueError(f"{unknown[0]!r} is not one of {', '.join(_FACES_BY_KEY)}")
-        chosen = {f: texture[key] for key, faces in _FACES_BY_KEY.items() if key in texture for f in faces}
-        if len(chosen) < 6:
-            raise ValueError("every face needs an image: give top, side and bottom, or all")
-        return [chosen[face] for face in range(6)]
-    if not isinstance(texture, (tuple, list)):
-        return [texture] * 6
-    if len(texture) == 3:
-        top, side, bottom = texture
-        return [side, side, side, side, top, bottom]
-    if len(texture) != 6:
-        raise ValueError(f"give 3 images (top, side, bottom) or 6, not {len(texture)}")
-    return list(texture)
-
-
-def _read(source: Any) -> Pixels:
-    if isinstance(source, np.ndarray):
-        return _as_rgba(source)
-    if is_image(source):
-        return _from_image(source)
-    if hasattr(source, "get_uncompressed_ram_image"):
-        return _from_panda3d(source)
-    raise TypeError(
-        f"expected a path, a numpy array, a Panda3D Texture or a Pillow image, not {type(source).__name__}"
-    )
-
-
-def _from_image(source: Any) -> Pixels:
+@contextlib.contextmanager
+def _reading(source: Any) -> Iterator[str]:
+    """Gives the source's name, and turns the image reader's errors into a `ValueError` that has it."""
     name = os.fsdecode(source) if isinstance(source, str | os.PathLike) else "the image"
     try:
-        samples = read_image(source, _check_size).samples
+        yield name
     except OSError as error:
         cause = str(error.strerror or error)
         if isinstance(error, FileNotFoundError) and not os.path.isabs(name):
@@ -98,7 +79,6 @@ def _from_image(source: Any) -> Pixels:
         raise ValueError(str(error)) from error
     except ImageSizeError as error:
         raise ValueError(f"cannot read {name}: {error}") from None
-    return _as_rgba(_from_pillow_range(samples), name)
 
 
 def _from_pillow_range(samples: NDArray[Any]) -> NDArray[Any]:
@@ -111,7 +91,7 @@ def _from_pillow_range(samples: NDArray[Any]) -> NDArray[Any]:
     return samples.astype(np.uint16) if least >= 0 and 255 < most <= 65535 else samples
 
 
-def _from_panda3d(texture: Any) -> Pixels:
+def _from_panda3d(texture: Any) -> NDArray[Any]:
     samples = _ram_image(texture)
     original = texture.get_orig_file_y_size(), texture.get_orig_file_x_size()
     # Panda3D scales a file to a power of two as it loads it, unless the game has said otherwise.
@@ -119,7 +99,7 @@ def _from_panda3d(texture: Any) -> Pixels:
         is_as_loaded = np.array_equal(samples, _read_again(texture, texture.get_auto_texture_scale()))
         if is_as_loaded:  # else the game has drawn on it
             samples = _read_again(texture, 0)  # ATS_none
-    return _as_rgba(samples[..., [2, 1, 0, 3][: samples.shape[2]]] if samples.shape[2] >= 3 else samples)
+    return samples[..., [2, 1, 0, 3][: samples.shape[2]]] if samples.shape[2] >= 3 else samples
 
 
 def _read_again(texture: Any, scaling: int) -> NDArray[Any]:
@@ -148,10 +128,10 @@ def _ram_image(texture: Any) -> NDArray[Any]:
     return samples[: height - texture.get_pad_y_size(), : width - texture.get_pad_x_size()][::-1]
 
 
-def _as_rgba(array: NDArray[Any], name: str = "an array") -> Pixels:
+def _as_rgba(array: NDArray[Any], check_size: SizeCheck, name: str = "an array") -> Pixels:
     if array.ndim not in (2, 3) or not 1 <= np.atleast_3d(array).shape[2] <= 4:
         raise ValueError(f"an array must be (height, width) or (height, width, 1 to 4), not {array.shape}")
-    _check_size(array.shape[1], array.shape[0])
+    check_size(array.shape[1], array.shape[0])
     if array.dtype.kind not in "fbiu":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     values = _as_bytes(np.atleast_3d(np.asarray(np.ma.filled(array, 0))), name)
@@ -176,6 +156,7 @@ def _as_bytes(array: NDArray[Any], name: str) -> NDArray[Any]:
     return array if top == 255 else np.asarray(np.rint(array * np.float32(255)))
 
 
-def _check_size(width: int, height: int) -> None:
-    if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
-        raise ImageSizeError(f"an image must be 1 to {MAX_SIDE} pixels a side, not {width} x {height}")
+def _check_size(width: int, height: int, max_height: int = MAX_SIDE) -> None:
+    if not (0 < width <= MAX_SIDE and 0 < height <= max_height):
+        limit = "a side" if max_height == MAX_SIDE else f"wide and 1 to {max_height} high"
+        raise ImageSizeError(f"an image must be 1 to {MAX_SIDE} pixels {limit}, not {width} x {height}")

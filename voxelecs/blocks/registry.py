@@ -14,11 +14,12 @@ from numpy.typing import ArrayLike, NDArray
 from voxelecs import checks
 from voxelecs.blocks import definition, stock
 from voxelecs.blocks.definition import Block, BlockLike
-from voxelecs.blocks.images import Pixels, read_faces
+from voxelecs.blocks.face_texture import UNTEXTURED_FACE, FaceTexture, read_faces
+from voxelecs.blocks.images import Pixels
 from voxelecs.blocks.shapes import TURNED_FACE, Shape, looks_the_same_turned, mirror_turn
 from voxelecs.blocks.table_builder import TableBuilder
 from voxelecs.blocks.tables import ID_COUNT, BlockTables
-from voxelecs.blocks.texture_table import UNTEXTURED, FaceImages, TextureTable
+from voxelecs.blocks.texture_table import TextureTable
 from voxelecs.interrupts import uninterrupted
 
 _TURN_SUFFIXES = ("@90", "@180", "@270")
@@ -122,9 +123,7 @@ class Blocks:
             turns = model is not None and not looks_the_same_turned(model)
         turn_names = [name + suffix for suffix in _TURN_SUFFIXES] if checks.flag(turns, "turns") else []
         self._check_room([name, *turn_names])
-        faces = UNTEXTURED
-        if texture is not None:
-            faces = tuple(map(self.textures.add_image, read_faces(texture, name)))
+        faces = tuple(read_faces(texture, None, name))
         ids = [self._define(block, faces)]
         for turn_name in turn_names:
             block = dataclasses.replace(block, name=turn_name, shape=block.shape and block.shape.turned())
@@ -270,7 +269,7 @@ class Blocks:
         if len(self._blocks) + new > ID_COUNT:
             raise ValueError(f"name: no id is left for {names[0]!r}; the limit is {ID_COUNT - 1:,} blocks")
 
-    def _define(self, block: Block, faces: FaceImages = UNTEXTURED) -> int:
+    def _define(self, block: Block, faces: tuple[FaceTexture, ...] = (UNTEXTURED_FACE,) * 6) -> int:
         block_id = self._ids.setdefault(block.name, len(self._blocks))
         if block_id == len(self._blocks):
             self._blocks.append(block)

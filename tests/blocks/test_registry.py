@@ -8,7 +8,7 @@ import pytest
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.registry import Blocks, checked_ids
 from voxelecs.blocks.shapes import Shape
-from voxelecs.blocks.stock import STOCK
+from voxelecs.blocks.stock import DEFAULT_NAMES
 
 
 def test_a_new_registry_holds_air_alone():
@@ -41,7 +41,7 @@ def test_default_registries_are_independent():
         ("leaves", t.FOLIAGE, t.IS_SOLID | t.SWAYS),
         ("glass", t.TRANSPARENT, t.IS_SOLID),
         ("water", t.LIQUID, t.IS_LIQUID),
-        ("stairs@90", t.MODEL, t.IS_SOLID),
+        ("stairs@90", t.MODEL, t.IS_SOLID | t.FILTERS_LIGHT),
         ("tall_grass", t.MODEL, t.SWAYS),
     ],
 )
@@ -168,7 +168,7 @@ def test_shallow_water_can_be_ensured_beside_a_games_solid_water():
     assert blocks.definition(blocks.ensure("water_3")).kind == "liquid"
 
 
-@pytest.mark.parametrize("name", STOCK)
+@pytest.mark.parametrize("name", DEFAULT_NAMES)
 def test_a_stock_block_looks_the_same_when_added_alone(name):
     alone, full = Blocks(), Blocks.default()
     block = alone.ensure(name)
@@ -212,6 +212,6 @@ def test_a_colour_may_be_css_and_a_light_one_level():
 def test_a_mirror_names_its_axis_as_a_model_does():
     blocks = Blocks.default()
     mirrored = [blocks.name(blocks.mirrored("stairs", axis)) for axis in "xyz"]
-    assert mirrored == ["stairs", "stairs@180", "stairs"]
+    assert mirrored == ["stairs", "stairs@180", "stairs@+x+y-z"]
     with pytest.raises(ValueError, match="axis"):
         blocks.mirrored("stairs", "w")

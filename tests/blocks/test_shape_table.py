@@ -19,11 +19,11 @@ def test_new_shapes_rarely_move_the_arrays_and_never_change_those_that_a_job_hol
     blocks, held = Blocks(), []
     for height in range(1, 201):
         block = add_slab(blocks, height)
-        held.append((blocks.tables, [array.tobytes() for array in blocks.tables[7:]]))
+        held.append((blocks.tables, [array.tobytes() for array in blocks.tables[7:15]]))
         assert top_of(blocks.tables, block) == height
     assert len({tables.quads.ctypes.data for tables, _ in held}) < 10
     for tables, contents in held:
-        assert [array.tobytes() for array in tables[7:]] == contents
+        assert [array.tobytes() for array in tables[7:15]] == contents
         assert tables.shape.max() < len(tables.cover)
 
 

@@ -11,12 +11,14 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from voxelecs import checks
-from voxelecs.blocks.shapes import Shape
+from voxelecs.blocks.shapes import MAX_QUADS, Shape
 from voxelecs.blocks.tables import KIND_NAMES
 from voxelecs.checks import Point, Voxel
 
 BlockLike = SupportsIndex | str  # an id of any integer type, or a name
 Boxes = tuple[tuple[Point, Point], ...]
+
+MAX_COLLISION_HEIGHT = 1.5
 
 _NAMED_SHAPES = ("cube", "slab", "stairs", "cross")
 _DEFAULT_ALPHA = {"transparent": 0.5, "liquid": 0.7}
@@ -75,20 +77,49 @@ def checked_name(name: object) -> str:
     return name
 
 
-def checked_kind_and_shape(kind: object, shape: object) -> tuple[str, Shape | None]:
+def checked_shape(shape: object, argument: str) -> Shape:
+    if isinstance(shape, Shape):
+        return shape
+    if isinstance(shape, list | tuple):
+        return Shape.from_boxes(shape)
+    if not isinstance(shape, str):
+        raise TypeError(
+            f"{argument} must be a Shape, its name or a list of boxes, not {type(shape).__name__}"
+        )
+    if shape not in _NAMED_SHAPES:
+        raise ValueError(f"{argument} must be a Shape or one of {', '.join(_NAMED_SHAPES)}, not {shape!r}")
+    return _named_shape(shape)
+
+
+def checked_kind(kind: object, shape: Shape | None) -> tuple[str, Shape | None, bool]:
+    """The kind and the shape as a `Block` has them, and whether it is a blended model."""
     if not isinstance(kind, str) or kind not in KIND_NAMES[1:]:
         raise ValueError(f"kind must be one of {', '.join(KIND_NAMES[1:])}, not {kind!r}")
     if shape is None:
-        return kind, _named_shape("cube") if kind == "model" else None
-    if kind not in ("opaque", "model"):
-        raise ValueError(f"shape is for model blocks, and kind is {kind!r}")
-    if isinstance(shape, Shape):
-        return "model", shape
-    if not isinstance(shape, str):
-        raise TypeError(f"shape must be a Shape or the name of one, not {type(shape).__name__}")
-    if shape not in _NAMED_SHAPES:
-        raise ValueError(f"shape must be a Shape or one of {', '.join(_NAMED_SHAPES)}, not {shape!r}")
-    return "model", _named_shape(shape)
+        return kind, _named_shape("cube") if kind == "model" else None, False
+    if kind not in ("opaque", "model", "transparent"):
+        raise ValueError(f"shape is for model and transparent blocks, and kind is {kind!r}")
+    return "model", shape, kind == "transparent"
+
+
+def checked_collision(collision: object) -> float | Boxes:
+    """A height, or boxes. Either is rounded to 1/256 voxel, as shapes are."""
+    if isinstance(collision, Real):
+        return round(checks.number(collision, "collision", 1 / 256, MAX_COLLISION_HEIGHT) * 256) / 256
+    try:
+        given = collision.boxes.reshape(-1, 2, 3) if isinstance(collision, Shape) else collision
+        corners = np.round(np.array(given, np.float64) * 256) / 256
+    except (TypeError, ValueError):
+        corners = np.empty(0)
+    if corners.shape[1:] != (2, 3) or not 0 < len(corners) <= MAX_QUADS:
+        raise ValueError(f"collision must be a height, or 1 to {MAX_QUADS} boxes (lo, hi), not {collision!r}")
+    lo, hi = corners[:, 0], corners[:, 1]
+    if not np.all((lo >= 0) & (lo < hi) & (lo < 1) & (hi <= (1, 1, MAX_COLLISION_HEIGHT))):
+        raise ValueError(
+            "collision boxes must each have lo below hi, start inside the voxel, and end within 1 in x and y "
+            f"and {MAX_COLLISION_HEIGHT} in z"
+        )
+    return tuple((tuple(first), tuple(last)) for first, last in corners.tolist())
 
 
 def checked_color(color: object, kind: str, textured: bool) -> tuple[float, float, float, float]:
@@ -102,11 +133,11 @@ def checked_color(color: object, kind: str, textured: bool) -> tuple[float, floa
     return float(values[0]), float(values[1]), float(values[2]), float(alpha)
 
 
-def checked_light(light: object) -> tuple[int, int, int]:
+def checked_levels(light: object, argument: str) -> tuple[int, int, int]:
     is_level = isinstance(light, int | np.integer) and not isinstance(light, bool)
-    values: Sequence[Any] = (light,) * 3 if is_level else _numbers(light, "light", int, Integral)
+    values: Sequence[Any] = (light,) * 3 if is_level else _numbers(light, argument, int, Integral)
     if len(values) != 3 or min(values) < 0 or max(values) > 15:
-        raise ValueError(f"light must be 1 or 3 integers from 0 to 15, not {light!r}")
+        raise ValueError(f"{argument} must be 1 or 3 integers from 0 to 15, not {light!r}")
     return int(values[0]), int(values[1]), int(values[2])
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
+import copy
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, SupportsIndex
 
@@ -13,16 +13,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks import definition, stock
+from voxelecs.blocks.block_type import BlockType, Layer, declared_type, plain_type
+from voxelecs.blocks.catalog import Catalog, Looks
 from voxelecs.blocks.definition import Block, BlockLike
-from voxelecs.blocks.face_texture import UNTEXTURED_FACE, FaceTexture, read_faces
 from voxelecs.blocks.images import Pixels
-from voxelecs.blocks.shapes import TURNED_FACE, Shape, looks_the_same_turned, mirror_turn
-from voxelecs.blocks.table_builder import TableBuilder
-from voxelecs.blocks.tables import ID_COUNT, BlockTables
-from voxelecs.blocks.texture_table import TextureTable
+from voxelecs.blocks.looks import DEFAULTS, Arguments, level_height, read_arguments
+from voxelecs.blocks.mirroring import image_of
+from voxelecs.blocks.names import level_names, parse_name, split_level
+from voxelecs.blocks.orientation import Value
+from voxelecs.blocks.shapes import Shape, looks_the_same_turned
+from voxelecs.blocks.symmetry import MIRRORS, QUARTER_TURNS, Symmetry
+from voxelecs.blocks.tables import BlockTables
 from voxelecs.interrupts import uninterrupted
 
-_TURN_SUFFIXES = ("@90", "@180", "@270")
+Levels = SupportsIndex | Iterable[SupportsIndex]
+ShapeLike = Shape | str | Sequence[Any]
+Variant = Callable[..., Mapping[str, Any] | None]
 
 
 class Blocks:
@@ -31,31 +37,26 @@ class Blocks:
     ``blocks["stone"]`` is an id, ``"stone" in blocks`` asks, ``len(blocks)`` counts air too, and
     iterating gives the names in order of id. Change a registry on the main thread only.
 
-    Attributes:
-        revision: Rises with every change.
+    A *type* with properties has an id for each *state*, named like ``furnace[facing=east,lit=true]``. A name
+    may leave out properties, or all of the brackets, to get their first values.
     """
 
     def __init__(self) -> None:
-        self._blocks: list[Block] = []
-        self._ids: dict[str, int] = {}
-        self._placeholders: set[str] = set()
-        self._turns: dict[int, tuple[int, ...]] = {}  # each turn's id -> the ids of all four
-        self._builder = TableBuilder()
-        self.textures = TextureTable()  # for renderers and exporters, not for games
-        self.revision = 0
-        self.redefinitions = 0  # how many placeholders have been defined; each makes meshes stale
-        self._define(Block("air", "air", (0.0, 0.0, 0.0, 0.0), solid=False))
+        self._use(Catalog(), {})
+
+    def _use(self, catalog: Catalog, facts: dict[str, dict[str, Any]]) -> None:
+        self.catalog, self.textures = catalog, catalog.textures  # for the library, not for games
+        self._blocks, self._ids, self._facts = catalog.blocks, catalog.ids, facts
 
     @staticmethod
     def default() -> Blocks:
-        """A new registry with all the stock blocks."""
-        return _all_stock().copy()
+        """A new registry with the stock blocks that have no states. `ensure` adds the others."""
+        return _default_blocks().copy()
 
     def copy(self) -> Blocks:
         """An independent registry with the same blocks and ids."""
-        twin = Blocks.__new__(Blocks)
-        for name, value in vars(self).items():
-            setattr(twin, name, value if isinstance(value, int) else value.copy())
+        twin = copy.copy(self)
+        twin._use(self.catalog.copy(), {name: dict(facts) for name, facts in self._facts.items()})  # noqa: SLF001
         return twin
 
     @uninterrupted
@@ -66,16 +67,34 @@ class Blocks:
         color: Iterable[float] | str | None = None,
         texture: object = None,
         kind: str = "opaque",
-        light: SupportsIndex | Iterable[SupportsIndex] = (0, 0, 0),
-        shape: Shape | str | None = None,
+        light: Levels = (0, 0, 0),
+        shape: ShapeLike | None = None,
         solid: bool | None = None,
         sway: bool = False,
         height: float | None = None,
         variation: float = 0.0,
         family: BlockLike | None = None,
         turns: bool | None = None,
+        glow: object = None,
+        absorb: Levels = (0, 0, 0),
+        collision: float | Shape | Sequence[Any] | None = None,
+        climbable: bool = False,
+        friction: float = 1.0,
+        speed: float = 1.0,
+        facts: Mapping[str, Any] | None = None,
+        states: Mapping[str, Iterable[Value]] | None = None,
+        variant: Variant | None = None,
+        orientation: str | None = None,
+        halves: bool = False,
+        hinged: bool = False,
+        mounted: bool = False,
+        connects: str | Sequence[str] | None = None,
+        arm: ShapeLike | None = None,
+        corners: bool = False,
+        extends: str | None = None,
+        waterlogs: bool | BlockLike = False,
     ) -> int:
-        """Adds a kind of block and returns its id. It works on a running world too.
+        """Adds a block, or a type and all its states, and returns the first id. It works on a running world.
 
         Args:
             name: A name not yet in use.
@@ -84,86 +103,173 @@ class Blocks:
             texture: A path, a Panda3D ``Texture``, a Pillow image or a numpy array (top row first); or
                 three of them (top, side, bottom); or six (+x, -x, +y, -y, +z, -z); or a mapping with
                 keys among ``"all"``, ``"top"``, ``"side"``, ``"bottom"`` and ``"+x"`` to ``"-z"``.
+                An `Animation` or a `RandomTexture` can stand for any image.
             kind: ``"opaque"``, ``"foliage"`` (cut out by alpha), ``"transparent"`` (blended),
                 ``"liquid"`` or ``"model"``.
             light: The red, green and blue light that it gives, 0 to 15 each; or one level, for white.
-            shape: A `Shape`, or ``"slab"``, ``"stairs"``, ``"cross"`` or ``"cube"``. It makes a model.
+            shape: A `Shape`; or ``"slab"``, ``"stairs"``, ``"cross"`` or ``"cube"``; or a list of boxes
+                `(lo, hi)`. It makes a model, which is blended if `kind` is ``"transparent"``.
             solid: Whether it stops bodies. By default all but liquids and crossed plants do.
             sway: Whether foliage or a model moves in the wind.
             height: A liquid's surface above the voxel's floor, in voxels; 7/8 by default.
             variation: For ground and plants, from 0 to 1: how much the colour drifts from place to place,
                 which hides the texture's repeats. From afar, such a block's sides take its top's colour.
             family: A liquid or transparent block that this one joins with no faces between them.
-            turns: Whether to add ``name@90``, ``name@180`` and ``name@270`` too (see `turned`). By
-                default a model gets them if a quarter turn changes its shape.
+            turns: For a block with no states, whether to add ``name@90``, ``name@180`` and ``name@270`` too
+                (see `turned`). By default a model gets them if a quarter turn changes its shape.
+            glow: A mask, given like `texture`, that is white where the block is drawn unlit.
+            absorb: The levels that light loses on entering it, beyond the usual one: red, green and blue,
+                or one number for all. Sky light loses the least of the three.
+            collision: What stops bodies, in place of its shape: boxes, which may reach up to 1.5; or a height
+                up to 1.5, to which the footprint of its shape is raised.
+            climbable: Whether a body in its voxel can climb.
+            friction: The grip of a body that stands on it, from 0.001 to 1.
+            speed: What a body's pace on it is multiplied by, from 0.01 to 10.
+            facts: The game's own facts about it: see `facts`.
+            states: The values of each of its own properties: bools, ints or words. The first is the default.
+            variant: A function that takes some properties by name, and returns the arguments that differ for
+                them: any from `color` to `speed` but `turns`, or `arm`. It describes the block facing south.
+            orientation: ``"facing4"`` or ``"facing6"`` (the property `facing`), ``"axis"`` (`axis`) or
+                ``"rotation24"`` (`facing` and `roll`). Describe the block with its front towards -y, the
+                south, or along z. Its shape and textures are turned for each state.
+            halves: Adds `half`, ``"bottom"`` or ``"top"``: upside down, as for slabs and stairs.
+            hinged: Adds `hinge`, ``"left"`` or ``"right"``: mirrored in x, as for doors.
+            mounted: Whether `world.state_for` puts its back to the clicked surface, as for ladders, and not
+                its front to the player.
+            connects: A group's name, or several. It joins solid sides and the blocks that share a group, and
+                gets `north`, `east`, `south` and `west`. With an orientation it only lets others join its
+                left and right, as a gate does.
+            arm: The shape that it gains towards the north, and likewise on each other side that is joined.
+            corners: Adds `corner`, which follows the other such blocks beside it, as for stairs.
+            extends: ``"up"``, ``"back"`` or ``"right"``: it fills a second voxel there, and gets `part`.
+            waterlogs: True, or a liquid other than water: a model that can stand in it. Adds `water`, from 0
+                for dry to 8 for a source.
 
         Raises:
-            ValueError: The name is taken, the registry is full, a texture cannot be read, or an
-                argument is out of range. Nothing is added.
+            ValueError: The name is taken, there are too many states or blocks, a texture cannot be read, or
+                an argument is out of range. Nothing is added.
             TypeError: An argument has the wrong type.
         """
-        kind, model = definition.checked_kind_and_shape(kind, shape)
-        if sway and kind not in ("foliage", "model"):
-            raise ValueError(f"sway is for foliage and models, and kind is {kind!r}")
-        if solid is None:
-            solid = model.solid if model else kind != "liquid"
-        block = Block(
-            definition.checked_name(name),
-            kind,
-            definition.checked_color(color, kind, texture is not None),
-            light=definition.checked_light(light),
-            shape=model,
-            solid=checks.flag(solid, "solid"),
-            sway=checks.flag(sway, "sway"),
-            height=definition.checked_height(height, kind),
-            variation=checks.number(variation, "variation", 0, 1),
-            family=None if family is None else self._family_of(family, kind),
+        given = {key: value for key, value in locals().items() if key in DEFAULTS}
+        if not isinstance(facts, Mapping | None):
+            raise TypeError(f"facts must be a dict, not {facts!r}")
+        name, liquid = definition.checked_name(name), self._liquid_name(waterlogs)
+        arguments = self._read(
+            name, {key: value for key, value in given.items() if value is not DEFAULTS[key]}
         )
-        if turns is None:
-            turns = model is not None and not looks_the_same_turned(model)
-        turn_names = [name + suffix for suffix in _TURN_SUFFIXES] if checks.flag(turns, "turns") else []
-        self._check_room([name, *turn_names])
-        faces = tuple(read_faces(texture, None, name))
-        ids = [self._define(block, faces)]
-        for turn_name in turn_names:
-            block = dataclasses.replace(block, name=turn_name, shape=block.shape and block.shape.turned())
-            faces = tuple(faces[TURNED_FACE.index(face)] for face in range(6))
-            ids.append(self._define(block, faces))
-        if turns:
-            self._turns.update(dict.fromkeys(ids, tuple(ids)))
-        return ids[0]
+        new = declared_type(
+            name, states, orientation, halves, hinged, connects, corners, extends, liquid, mounted
+        )
+        if new is None:
+            if turns is None:
+                turns = "shape" in arguments and not looks_the_same_turned(arguments["shape"])
+            new = plain_type(name, checks.flag(turns, "turns"))
+        elif turns:
+            raise ValueError("turns is for a block with no states; give orientation='facing4'")
+        new = new.with_layer(Layer((), {(): arguments}))
+        self.catalog.check_count(new)
+        if variant is not None:
+            new = new.with_variant(variant, lambda given: self._read(name, given))
+        lacks_liquid = liquid is not None and not self.catalog.is_defined(liquid)
+        looks = self._checked_families(self.catalog.plan(new, spare=lacks_liquid))
+        if liquid is not None:
+            self.ensure(liquid)
+        block = self.catalog.add(new, looks)
+        if facts:
+            self.facts(block).update(facts)
+        return block
+
+    @uninterrupted
+    def redefine(self, block: BlockLike, *, variant: Variant | None = None, **arguments: Any) -> None:
+        """Changes how a block looks or behaves, on a running world too. Its id and other arguments stay.
+
+        It changes all the block's `variants`, and overrides what an earlier `variant` gave. Every loaded
+        chunk is then meshed again, so it is not for animation.
+
+        Args:
+            block: Any block but air or a placeholder.
+            variant: As for `add`.
+            **arguments: Any that a `variant` may return. None brings back an argument's default.
+
+        Raises:
+            ValueError: As `add`; or it would turn foliage or a liquid into another kind or back, which
+                generators and rules depend on. Nothing is changed.
+        """
+        catalog, block = self.catalog, self.id_of(block)
+        if (old := catalog.type_of(block)) is None:
+            raise ValueError(f"block: {self.name(block)!r} has no definition to change")
+        read = self._read(old.name, {k: DEFAULTS.get(k) if v is None else v for k, v in arguments.items()})
+        new = old.with_layer(Layer((), {(): read}))
+        if variant is not None:
+            new = new.with_variant(variant, lambda given: self._read(old.name, given))
+        plans = [(new, catalog.plan_again(new))]
+        source = plans[0][1][0][1].block
+        if self._blocks[block].kind == "liquid":
+            for level, each in self._levels_of(old.name).items():
+                own = read | {"height": level_height(source, level)} if "height" in read else read
+                changed = catalog.types[each].with_layer(Layer((), {(): own}))
+                plans.append((changed, catalog.plan_again(changed)))
+            plans += [
+                (wet, catalog.plan_again(wet)) for wet in catalog.types.values() if wet.liquid == old.name
+            ]
+        for _, look in self._checked_families(plans[0][1]):
+            kinds = self._blocks[self._ids[look.block.name]].kind, look.block.kind
+            if kinds[0] != kinds[1] and {"foliage", "liquid"} & set(kinds):
+                raise ValueError(f"kind of {old.name!r} cannot change from {kinds[0]} to {kinds[1]}")
+        for plan in plans:
+            catalog.replace(*plan)
 
     @uninterrupted
     def ensure(self, name: str) -> int:
-        """The id of a block, which is first added from the stock if the registry lacks it.
+        """The id of a block, which is first added if the registry lacks it.
+
+        It adds stock blocks, any liquid's levels, such as ``oil_3``, and the names that `mirrored` makes.
 
         Raises:
-            ValueError: It is neither here nor a stock block.
+            ValueError: It is neither here nor one of those.
         """
-        base = definition.checked_name(name).partition("@")[0]
-        if base in stock.STOCK and (base not in self._ids or base in self._placeholders):
-            arguments = stock.STOCK[base]()
-            if "family" in arguments and self.definition(self.ensure(arguments["family"])).kind != "liquid":
-                del arguments["family"]  # the game has given that name to something else
-            self.add(base, **arguments)
-        return self.id_of(name)
+        catalog, base = self.catalog, parse_name(definition.checked_name(name))[-1].type
+        if not catalog.is_defined(name) and not catalog.is_defined(base):
+            source, level = split_level(base)
+            if (
+                source in stock.NAMES
+                and not catalog.is_defined(source)
+                and (not level or source in stock.LIQUIDS)
+            ):
+                self._add_stock(source)
+            if level and self._is_plain_liquid(source):
+                self._add_level(source, level)
+            elif level and source == "water":  # the game has given that name to something else
+                self.add(base, **stock.arguments_of(source), height=level * 7 / 64)
+        state = None if name in self._ids else catalog.state_named(name)
+        return self.id_of(name) if state is None else catalog.id_of_state(state)
+
+    @uninterrupted
+    def liquid_levels(self, liquid: BlockLike) -> list[int]:
+        """The ids of ``name_1`` to ``name_7`` and then of the liquid itself. It adds those that are missing.
+
+        Raises:
+            ValueError: It is not a liquid, or has states.
+        """
+        name = self.name(liquid)
+        if not self._is_plain_liquid(name):
+            raise ValueError(f"block must be a liquid with no states to have levels, and {name!r} is not")
+        self.catalog.check_room(name, sum(each not in self._ids for each in level_names(name)))
+        return [*(self._add_level(name, level) for level in range(1, 8)), self._ids[name]]
 
     @uninterrupted
     def placeholder(self, name: str) -> int:
         """The id of a name, which is added as an opaque placeholder block if it is unknown.
 
         A save can hold blocks that the game adds later, or no longer has. A later `add` of the name
-        takes over the placeholder's id.
+        takes over the placeholder's id. For a state of a type whose properties have changed, it gives the
+        nearest state that the type has now.
         """
-        if definition.checked_name(name) not in self._ids:
-            self._check_room([name])
-            self._define(Block(name, "opaque", (0.8, 0.3, 0.8, 1.0)))
-            self._placeholders.add(name)
-        return self._ids[name]
+        return self.catalog.saved_id(definition.checked_name(name))
 
     def is_placeholder(self, block: BlockLike) -> bool:
         """Whether a block still waits for its definition."""
-        return self.name(self.id_of(block)) in self._placeholders
+        return self.name(block) in self.catalog.placeholders
 
     def id_of(self, block: object, argument: str = "block") -> int:
         """The id of a block given by id or by name. Errors call it `argument`.
@@ -174,11 +280,7 @@ class Blocks:
         """
         if isinstance(block, str):
             found = self._ids.get(block)
-            if found is None:
-                near = difflib.get_close_matches(block, self._ids)
-                hint = f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
-                raise ValueError(f"{argument}: there is no block named {block!r}{hint}")
-            return found
+            return self._id_of_partial_name(block, argument) if found is None else found
         if not isinstance(block, (int, np.integer)) or isinstance(block, bool):
             raise TypeError(f"{argument} must be a block's id or name, not {type(block).__name__}")
         if not 0 <= block < len(self._blocks):
@@ -201,26 +303,91 @@ class Blocks:
         index: int = self.textures.face_images.item(self.id_of(block), checks.integer(face, "face", 0, 5))
         return self.textures.images[index]
 
+    def state(self, block: BlockLike, /, **properties: Value) -> int:
+        """The id of `block`, a type's name or any of its states, with some properties changed.
+
+        Raises:
+            ValueError: The type has no such property or value. The message lists those that it has.
+        """
+        catalog, block = self.catalog, self.id_of(block)
+        state, kind = catalog.states[block], catalog.type_of(block) or plain_type(self.name(block), False)
+        changes = kind.checked(properties)
+        return block if state is None else self._ids[kind.name_of({**state.values, **changes}, state.extra)]
+
+    def type_of(self, block: BlockLike) -> str:
+        """The name of a state's type. For a block with no states, its own name."""
+        block = self.id_of(block)
+        return self.catalog.state_type_of(block) or self._blocks[block].name
+
+    def properties(self, block: BlockLike) -> dict[str, Any]:
+        """A new dict of a state's properties. It is empty for a block with no states."""
+        state = self.catalog.states[self.id_of(block)]
+        return dict(state.values) if state and self.catalog.types[state.type].has_states else {}
+
+    def variants(self, block: BlockLike) -> list[int]:
+        """All the ids of a block's type; with no states, its turns and mirrors, or a liquid's levels."""
+        name, members = self._group_name(self.id_of(block)), self.catalog.members
+        if name not in members:
+            return [self.id_of(block)]
+        return [each for kind in (name, *self._levels_of(name).values()) for each in members[kind]]
+
+    def matching(self, block: object, argument: str = "block") -> list[int]:
+        """The ids that a block means in a rule, a filter or a search. Errors call it `argument`.
+
+        A type's name means all its states, and ``"door[open=true]"`` those with that value. An id, or the
+        name of a block with no states, means that block alone.
+        """
+        catalog, one = self.catalog, self.id_of(block, argument)
+        kind = catalog.type_of(one)
+        if kind is None or not kind.has_states or not isinstance(block, str):
+            return [one]
+        wanted = kind.checked(parse_name(block)[-1].texts or {}).items()
+        states = ((each, catalog.states[each]) for each in catalog.members[kind.name])
+        return [each for each, state in states if state and wanted <= state.values.items()]
+
+    def facts(self, block: BlockLike) -> dict[str, Any]:
+        """The game's own dict about a block, such as its hardness and drops. All its `variants` share it.
+
+        Change it in place. The library neither reads nor saves it.
+        """
+        return self._facts.setdefault(self._group_name(self.id_of(block)), {})
+
+    def waterlogs(self, block: BlockLike) -> int | None:
+        """The id of the liquid in which a block's type can stand, or None."""
+        kind = self.catalog.type_of(self.id_of(block))
+        return None if kind is None or kind.liquid is None else self._ids[kind.liquid]
+
     def turned(self, block: BlockLike, quarters: SupportsIndex = 1) -> int:
         """The id of a block after quarter turns about z, counter-clockwise from above.
 
-        A block that was added without turns is returned as it is.
+        A block with neither turns, an orientation nor arms is returned as it is.
         """
-        quarters = checks.integer(quarters, "quarters")
-        block = self.id_of(block)
-        turns = self._turns.get(block)
-        return block if turns is None else turns[(turns.index(block) + quarters) % 4]
+        return self.transformed(block, QUARTER_TURNS[checks.integer(quarters, "quarters") % 4])
 
     def mirrored(self, block: BlockLike, axis: str | int) -> int:
-        """The turn of a block that is nearest its mirror image along "x", "y" or "z" (or 0, 1 or 2)."""
-        axis = definition.checked_axis(axis, "axis")
+        """The id of a block's mirror image along "x", "y" or "z" (or 0, 1 or 2).
+
+        If none of its turns or states looks like that, one is added, with a name such as ``slab@+x+y-z``. It
+        has the same type and is saved like any other.
+        """
+        return self.transformed(block, MIRRORS[definition.checked_axis(axis, "axis")])
+
+    def transformed(self, block: BlockLike, symmetry: Symmetry) -> int:
+        """For models and structures: `turned` and `mirrored` in one step, which adds no block in between."""
         block = self.id_of(block)
-        turns = self._turns.get(block)
-        if turns is None or axis == 2:
+        if (state := self.catalog.states[block]) is None:
             return block
-        shape = self._blocks[turns[0]].shape
-        # Mirroring in y is mirroring in x and then a half turn.
-        return turns[((mirror_turn(shape) if shape else 0) - turns.index(block) + 2 * axis) % 4]
+        return self.catalog.id_of_state(image_of(self.catalog.types[state.type], state, symmetry))
+
+    @property
+    def revision(self) -> int:
+        """Rises with every change."""
+        return self.catalog.revision
+
+    @property
+    def redefinitions(self) -> int:
+        """How often an id in use has been given a new definition. Each time makes meshes stale."""
+        return self.catalog.redefinitions
 
     @property
     def tables(self) -> BlockTables:
@@ -228,7 +395,7 @@ class Blocks:
 
         Any thread may read them. Never write to them: other registries may share them.
         """
-        return self._builder.tables()
+        return self.catalog.builder.tables()
 
     @property
     def tints(self) -> NDArray[np.uint8]:
@@ -241,10 +408,13 @@ class Blocks:
     def __contains__(self, block: object) -> bool:
         if isinstance(block, (int, np.integer)):
             return bool(0 <= block < len(self))
-        return isinstance(block, str) and block in self._ids
+        try:
+            return isinstance(block, str) and (block in self._ids or self._find_state(block) is not None)
+        except ValueError:
+            return False
 
     def __iter__(self) -> Iterator[str]:
-        return iter(list(self._ids))
+        return iter([block.name for block in self._blocks])
 
     def __len__(self) -> int:
         return len(self._blocks)
@@ -252,36 +422,93 @@ class Blocks:
     def __repr__(self) -> str:
         return f"<Blocks: {len(self)} kinds>"
 
-    def _family_of(self, relative: BlockLike, kind: str) -> int:
-        block = self.id_of(relative, "family")
-        if kind not in ("liquid", "transparent") or self._blocks[block].kind != kind:
-            raise ValueError("family must name a block of the same kind, either liquid or transparent")
+    def _find_state(self, name: str) -> int | None:
+        state = self.catalog.state_named(name)
+        return state and self._ids.get(self.catalog.types[state.type].name_of(state.values, state.extra))
+
+    def _id_of_partial_name(self, name: str, argument: str) -> int:
+        try:
+            found = self._find_state(name)
+        except ValueError as error:
+            raise ValueError(f"{argument}: {error}") from None
+        if found is not None:
+            return found
+        base = parse_name(name)[-1].type
+        if base in stock.NAMES and base not in self._ids:
+            hint = f"; add the stock block with blocks.ensure({base!r})"
+        else:
+            near = difflib.get_close_matches(name, dict.fromkeys(map(self.type_of, range(len(self)))))
+            hint = f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
+        raise ValueError(f"{argument}: there is no block named {name!r}{hint}")
+
+    def _read(self, name: str, given: Mapping[str, Any]) -> Arguments:
+        return read_arguments(name, given, self._family_of)
+
+    def _family_of(self, relative: object, argument: str) -> int:
+        block = self.id_of(relative, argument)
         family = self._blocks[block].family
         return block if family is None else family
 
-    def _check_room(self, names: list[str]) -> None:
-        new = 0
-        for name in names:
-            if name not in self._ids:
-                new += 1
-            elif name not in self._placeholders:
-                raise ValueError(f"name: there is already a block named {name!r}")
-        if len(self._blocks) + new > ID_COUNT:
-            raise ValueError(f"name: no id is left for {names[0]!r}; the limit is {ID_COUNT - 1:,} blocks")
+    def _checked_families(self, looks: Looks) -> Looks:
+        for _, (block, _) in looks:
+            if block.family is not None:
+                kinds = {"transparent" if b.blended else b.kind for b in (block, self._blocks[block.family])}
+                if kinds not in ({"liquid"}, {"transparent"}):
+                    raise ValueError(
+                        "family must name a block of the same kind, either liquid or transparent"
+                    )
+        return looks
 
-    def _define(self, block: Block, faces: tuple[FaceTexture, ...] = (UNTEXTURED_FACE,) * 6) -> int:
-        block_id = self._ids.setdefault(block.name, len(self._blocks))
-        if block_id == len(self._blocks):
-            self._blocks.append(block)
-        else:
-            self._placeholders.remove(block.name)
-            self._builder.detach()
-            self._blocks[block_id] = block
-            self.redefinitions += 1
-        self.textures.write(block_id, block, faces)
-        self._builder.write(block_id, block, self.textures, block_id)
-        self.revision += 1
-        return block_id
+    def _liquid_name(self, waterlogs: object) -> str | None:
+        if waterlogs is False or waterlogs is None:
+            return None
+        name = "water" if waterlogs is True else waterlogs
+        if name in stock.LIQUIDS and not self.catalog.is_defined(str(name)):
+            return str(name)
+        name = self.name(self.id_of(name, "waterlogs"))
+        if not self._is_plain_liquid(name):
+            raise ValueError(f"waterlogs needs a liquid with no states, and {name!r} is not one")
+        return name
+
+    def _is_plain_liquid(self, name: str) -> bool:
+        kind = self.catalog.types.get(name)
+        return kind is not None and not kind.has_states and self._blocks[self._ids[name]].kind == "liquid"
+
+    def _levels_of(self, name: str) -> dict[int, str]:
+        """The levels that a liquid has so far."""
+        names = level_names(name) if self._is_plain_liquid(name) else []
+        return {level: each for level, each in enumerate(names, 1) if self._is_plain_liquid(each)}
+
+    def _group_name(self, block: int) -> str:
+        """The name that all of a block's variants have in common."""
+        kind = self.catalog.type_of(block)
+        name = self._blocks[block].name if kind is None else kind.name
+        source = split_level(name)[0]
+        return source if name in self._levels_of(source).values() else name
+
+    def _add_level(self, source: str, level: int) -> int:
+        name, liquid = level_names(source)[level - 1], self._ids[source]
+        if self.catalog.is_defined(name):
+            return self._ids[name]
+        own = {
+            "family": self._family_of(liquid, "family"),
+            "height": level_height(self._blocks[liquid], level),
+        }
+        arguments = self.catalog.types[source].shaped_arguments(self.catalog.types[source].defaults) | own
+        new: BlockType = plain_type(name, False).with_layer(Layer((), {(): arguments}))
+        return self.catalog.add(new, self.catalog.plan(new))
+
+    def _add_stock(self, name: str) -> None:
+        arguments = stock.arguments_of(name)
+        if (
+            "waterlogs" in arguments
+            and self.catalog.is_defined("water")
+            and not self._is_plain_liquid("water")
+        ):
+            del arguments["waterlogs"]  # the game has given that name to something else
+        self.add(name, **arguments)
+        if name == "lava":  # a save may hold its flow before the game asks for the rule
+            self.liquid_levels(name)
 
 
 def checked_ids(blocks: Blocks, ids: ArrayLike, argument: str = "blocks") -> NDArray[np.uint16]:
@@ -302,8 +529,8 @@ def checked_ids(blocks: Blocks, ids: ArrayLike, argument: str = "blocks") -> NDA
 
 
 @cache
-def _all_stock() -> Blocks:
+def _default_blocks() -> Blocks:
     blocks = Blocks()
-    for name in stock.STOCK:
+    for name in stock.DEFAULT_NAMES:
         blocks.ensure(name)
     return blocks

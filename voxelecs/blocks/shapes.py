@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
+from voxelecs.blocks.symmetry import IDENTITY, QUARTER_TURNS, Symmetry
 
 _T = TypeVar("_T")
 
 MAX_QUADS = 256
-TURNED_FACE = (2, 3, 1, 0, 4, 5)  # where a counter-clockwise quarter turn about z takes each face
 
 # Each face's corners on the unit cube: bottom left, bottom right, top right, top left, from outside.
 _FACE_CORNERS = np.array(
@@ -51,6 +51,7 @@ class Shape:
         if self.faces.shape != (len(self.quads),) or self.faces.max() > 5:
             raise ValueError("faces must hold a number from 0 to 5 for each quad")
         self.solid = solid
+        self.is_carved = False  # whether its quads are the sides of its boxes; not for games
         for array in (self.quads, self.boxes, self.faces):
             array.flags.writeable = False
         self._key = (self.quads.tobytes(), self.faces.tobytes(), self.boxes.tobytes(), solid)
@@ -108,7 +109,9 @@ class Shape:
                     quads.append(np.hstack([points, _projected_uv(points, face)]))
                     faces.append(face)
         _check_quad_count(len(quads), "boxes")
-        return cls(quads, faces, corners.reshape(-1, 6))
+        shape = cls(quads, faces, corners.reshape(-1, 6))
+        shape.is_carved = True
+        return shape
 
     @classmethod
     def from_mesh(
@@ -155,16 +158,25 @@ class Shape:
 
     def turned(self, quarters: int = 1) -> Shape:
         """This shape after so many quarter turns about z, counter-clockwise from above."""
-        quads, faces, boxes = self.quads.copy(), self.faces, self.boxes
-        for _ in range(quarters % 4):
-            quads[..., 0], quads[..., 1] = 1 - quads[..., 1], quads[..., 0].copy()
-            faces = np.array(TURNED_FACE, np.uint8)[faces]
-            x0, y0, z0, x1, y1, z1 = boxes.T
-            boxes = np.stack([1 - y1, x0, z0, 1 - y0, x1, z1], axis=1)
-        return Shape(quads, faces, boxes, self.solid)
+        return self.transformed(QUARTER_TURNS[quarters % 4])
+
+    def transformed(self, symmetry: Symmetry) -> Shape:
+        """For the registry: this shape turned or mirrored. Its textures go with it."""
+        if symmetry == IDENTITY:
+            return self
+        made = _transforms(self)
+        if symmetry not in made:
+            quads = np.concatenate([symmetry.points(self.quads[..., :3]), self.quads[..., 3:]], axis=2)
+            if symmetry.is_mirror:  # keep the corners counter-clockwise, and a triangle's repeated one last
+                quads = quads[:, [1, 0, 3, 2]]
+            ends = np.sort(symmetry.points(self.boxes.reshape(-1, 2, 3)), axis=1)
+            faces = [symmetry.face(face) for face in self.faces.tolist()]
+            made[symmetry] = Shape(quads, faces, ends.reshape(-1, 6), self.solid)
+            made[symmetry].is_carved = self.is_carved
+        return made[symmetry]
 
 
-def _once_per_shape(function: Callable[[Shape], _T]) -> Callable[[Shape], _T]:
+def once_per_shape(function: Callable[[Shape], _T]) -> Callable[[Shape], _T]:
     """Caches a function's result for as long as the shape lives."""
     results: weakref.WeakKeyDictionary[Shape, _T] = weakref.WeakKeyDictionary()
 
@@ -178,21 +190,18 @@ def _once_per_shape(function: Callable[[Shape], _T]) -> Callable[[Shape], _T]:
     return cached
 
 
-@_once_per_shape
+@once_per_shape
+def _transforms(shape: Shape) -> dict[Symmetry, Shape]:
+    return {}
+
+
+@once_per_shape
 def looks_the_same_turned(shape: Shape) -> bool:
     """Whether a quarter turn leaves the geometry as it was."""
     return _outline(shape.turned().quads) == _outline(shape.quads)
 
 
-@_once_per_shape
-def mirror_turn(shape: Shape) -> int:
-    """The quarter turn that has the geometry of the shape mirrored in x; 0 if none has."""
-    mirrored = shape.quads.copy()
-    mirrored[..., 0] = 1 - mirrored[..., 0]
-    return next((q for q in range(4) if _outline(shape.turned(q).quads) == _outline(mirrored)), 0)
-
-
-@_once_per_shape
+@once_per_shape
 def side_masks(shape: Shape) -> tuple[NDArray[np.int8], NDArray[np.uint64], NDArray[np.uint64]]:
     """The shape's ``quad_side``, ``quad_span`` and ``cover``, as `BlockTables` defines them."""
     sides = np.full(len(shape.quads), -1, np.int8)
@@ -209,7 +218,7 @@ def side_masks(shape: Shape) -> tuple[NDArray[np.int8], NDArray[np.uint64], NDAr
     return sides, _packed(spans), _packed(cover)
 
 
-@_once_per_shape
+@once_per_shape
 def closed_sides(shape: Shape) -> int:
     """A bit for each side of the voxel that the shape covers whole."""
     return sum(1 << side for side, words in enumerate(side_masks(shape)[2]) if not (~words).any())

@@ -8,6 +8,7 @@ from typing import Any
 
 from voxelecs.blocks import textures as paint
 from voxelecs.blocks.images import Pixels
+from voxelecs.blocks.names import level_names
 
 Arguments = dict[str, Any]
 
@@ -24,11 +25,7 @@ def _plant(texture: Pixels, sway: bool = True) -> Arguments:
     return _block(texture, shape="cross", sway=sway, variation=0.8)
 
 
-def _shallow_water(level: int) -> Callable[[], Arguments]:
-    return lambda: _block(paint.water(), kind="liquid", family="water", height=level * 7 / 64)
-
-
-STOCK: dict[str, Callable[[], Arguments]] = {
+PLAIN: dict[str, Callable[[], Arguments]] = {
     "stone": lambda: _block(paint.stone(), variation=0.6),
     "dirt": lambda: _block(paint.dirt(), variation=0.5),
     "grass": lambda: _block(paint.turf(40, "4d8334", "7aab4c"), variation=0.8),
@@ -73,5 +70,21 @@ STOCK: dict[str, Callable[[], Arguments]] = {
     "lamp_blue": lambda: _block(paint.lamp("2448e8", "c0e4ff"), light=(0, 0, 15)),
     "slab": lambda: _block(paint.planks(), shape="slab"),
     "stairs": lambda: _block(paint.planks(), shape="stairs"),
-    **{f"water_{level}": _shallow_water(level) for level in range(1, 8)},
 }
+# What `Blocks.default` has, in order. Games rely on these ids, and on having every other name to themselves.
+DEFAULT_NAMES = (*PLAIN, *level_names("water"))
+LIQUIDS = ("water", "lava")
+EXTRA_NAMES = (
+    *("door", "trapdoor", "gate", "fence", "wall", "pane", "ladder", "torch", "chest", "furnace", "wheat"),
+    *("reeds", "lava", "plank_slab", "plank_stairs", "trunk", "birch_trunk", "pine_trunk"),
+)
+NAMES = frozenset((*PLAIN, *EXTRA_NAMES))
+
+
+def arguments_of(name: str) -> Arguments:
+    """For one of `NAMES`."""
+    if name in PLAIN:
+        return PLAIN[name]()
+    from voxelecs.blocks.extra_stock import EXTRA
+
+    return EXTRA[name]()

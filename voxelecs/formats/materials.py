@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
-from voxelecs.blocks.stock import STOCK
+from voxelecs.blocks.stock import DEFAULT_NAMES
 from voxelecs.blocks.tables import ID_COUNT
 
 Color = tuple[int, int, int, int]
@@ -103,7 +103,7 @@ def block_ids(materials: Sequence[Material], blocks: Blocks, mapping: BlockMappi
 
 
 def _is_stock(name: str) -> bool:
-    return name.partition("@")[0] in STOCK and name in _stock_names()
+    return name.partition("@")[0] in DEFAULT_NAMES and name in _stock_names()
 
 
 @cache

@@ -90,7 +90,7 @@ class ChunkLoader(Resource):
                 self.begin_replay(row, table.columns.loads[row] or _NOTHING_STORED, chunk)
             rows, generated = rows[plain], list(compress(generated, plain))
         if len(rows):
-            voxels.resident.add_many(table.places(rows), table.coords_of(rows), generated)
+            voxels.add_generated(table.places(rows), table.coords_of(rows), generated)
             table.update(rows, on=WorkFlag.TO_ANNOUNCE, off=WorkFlag.LOADING)
 
     def begin_replay(self, row: int, stored: Stored, generated: PaletteChunk | None) -> None:

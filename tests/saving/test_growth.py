@@ -8,6 +8,7 @@ from voxelecs import Blocks, Flat, Phase, RawVoxels, StorageError, tick
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.testing import ManualPool
 from voxelecs.voxels import replay, saver, voxel_map
+from voxelecs.voxels.edits.apply import Traits
 from voxelecs.voxels.edits.merging import merged
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite
 from voxelecs.voxels.saving import rows
@@ -29,22 +30,26 @@ def random_write(rng):
 
 
 def ids(rng, shape):
-    return rng.integers(3, size=shape, dtype=np.uint16)
+    return rng.integers(4, size=shape, dtype=np.uint16)
 
 
 def test_merged_writes_do_to_any_chunk_what_the_writes_do():
-    rng, flags = np.random.default_rng(0), Blocks.default().tables.flags
+    rng, blocks = np.random.default_rng(0), Blocks()
+    blocks.add("lamp", states={"lit": (False, True)})
+    for name in "abc":
+        blocks.add(name)
+    traits = Traits(blocks.tables.flags, blocks.tables.type)
     data = {(x, y, z): "0" for x in (-16, -15) for y in (-16, -15) for z in (-16, -15, -14)}
     for _ in range(300):
         writes = [random_write(rng) for _ in range(rng.integers(1, 30))]
         base, results = rows.SavedChunk(PaletteChunk.from_dense(ids(rng, (16, 16, 16))), data), []
-        for version in (writes, merged(writes)):
+        for version in (writes, merged(writes, blocks.catalog)):
             loading = replay.EditReplay((-1, -1, -1), 16, base, Stored(None, [(1, version)]), None)
-            while loading.apply_next(None, flags):
+            while loading.apply_next(None, traits):
                 pass
             results.append((loading.chunk.packed.dense(16).tobytes(), dict(loading.chunk.data)))
         assert results[0] == results[1]
-        assert len(merged(writes)) <= 3 + len(
+        assert len(merged(writes, blocks.catalog)) <= 3 + len(
             {write.voxel for write in writes if isinstance(write, DataWrite)}
         )
 

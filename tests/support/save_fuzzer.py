@@ -23,7 +23,7 @@ import numpy as np
 from tests.support.editing import PlainWorld, layers
 from voxelecs import Blocks, EditRecord, FormatError, StorageError, ThreadPoolManager, VoxelWorld
 from voxelecs.storage.palette_chunk import PaletteChunk
-from voxelecs.voxels.edits.apply import NO_DATA
+from voxelecs.voxels.edits.apply import NO_DATA, Traits
 from voxelecs.voxels.replay import EditReplay
 from voxelecs.voxels.saving import bodies
 from voxelecs.voxels.saving.rows import SavedChunk
@@ -112,7 +112,7 @@ def chunks(rng):
     """Yields the outcome of each try."""
     to_file, to_world = np.arange(65536, dtype=np.uint16), np.full(65536, -1, np.int32)
     to_world[:400] = range(400)
-    flags, numbers = Blocks.default().tables.flags, np.random.default_rng(2)
+    tables, numbers = Blocks.default().tables, np.random.default_rng(2)
     seeds = []
     for kinds in (1, 2, 3, 5, 8, 17, 300):
         dense = numbers.integers(kinds, size=(16, 16, 16)).astype(np.uint16)
@@ -143,7 +143,7 @@ def chunks(rng):
             else:
                 stored = Stored(None, [(1, bodies.decode_pending((0, 0, 0), size, body, to_world))])
                 replay = EditReplay((0, 0, 0), size, SavedChunk(PaletteChunk.uniform(1)), stored, None)
-                while replay.apply_next(None, flags):
+                while replay.apply_next(None, Traits(tables.flags, tables.type)):
                     pass
                 chunk = replay.chunk
         except FormatError:

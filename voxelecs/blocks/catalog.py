@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import dataclasses
 from collections.abc import Iterable, Mapping
@@ -169,6 +170,12 @@ class Catalog:
                 if not kind.has_states:
                     return _nearest_state(kind, name, False)
         return None
+
+    def can_derive(self, name: str) -> bool:
+        """Whether a name is that of a state, or of a mirror image of one that `id_of_state` would add."""
+        with contextlib.suppress(ValueError):
+            return self.state_named(name) is not None
+        return False
 
     def saved_id(self, name: str, was_state: bool = False) -> int:
         """The id for a name in a save: its own, that of the nearest state of its type, or a placeholder's."""

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from voxelecs.blocks.block_type import CORNER, PART, SIDES, BlockType, State, Values
 from voxelecs.blocks.shape_algebra import CORNERS
 from voxelecs.blocks.symmetry import DOWN, EAST, NORTH, WEST
-from voxelecs.blocks.tables import ID_COUNT, IS_SOLID, OPAQUE, TABLES_TYPE, TRANSPARENT, BlockTables
+from voxelecs.blocks.tables import ID_COUNT, IS_SOLID, OPAQUE, TRANSPARENT
 from voxelecs.jit.bits import ALL, ONE, trailing_zeros
 from voxelecs.jit.decorators import entry, helper, inline
 from voxelecs.storage.chunk_map import COORDS_TYPE, SLOTS_TYPE, Coords, Slots, find_chunk
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from voxelecs.blocks.catalog import Catalog
 
 # Bits of `Links.flags`.
-FOLLOWS, HAS_OTHER_PART = 1, 2
+FOLLOWS, HAS_OTHER_PART, IS_SECOND_PART = 1, 2, 4
 
 # The columns of `Links.rows`:
 #   GROUP    the type's index into `Links.joins`
@@ -40,6 +40,7 @@ _STRAIGHT, _INNER, _OUTER = 0, 1, 3  # in `CORNERS`, where each left one is foll
 _LEFT_OF = np.array([2, 3, 1, 0])  # by side: the one on the left of someone who looks that way
 
 Rows = NDArray[np.int32]
+_Tables = tuple[NDArray[np.uint8], ...]  # `kind`, `flags` and `closed` of `BlockTables`
 
 
 class Links(NamedTuple):
@@ -80,6 +81,10 @@ def with_type(links: Links | None, kind: BlockType, catalog: Catalog) -> Links:
     rows[:, GROUP] = groups.index(kind.groups)
     flags, row_of = links.flags.copy(), links.row_of.copy()
     flags[ids] = FOLLOWS * (kind.has_sides or kind.corners) | HAS_OTHER_PART * bool(kind.extends)
+    if kind.extends:
+        states = (catalog.states[block] for block in ids)
+        is_second = [state is not None and state.values[PART] != kind.properties[PART][0] for state in states]
+        flags[ids] |= np.array(is_second, np.uint8) * np.uint8(IS_SECOND_PART)
     row_of[ids] = len(links.rows) + np.arange(len(ids))
     joins = np.array([[bool(one & other) for other in groups] for one in groups])
     return Links(flags, row_of, np.concatenate([links.rows, rows]), joins, groups)
@@ -121,9 +126,10 @@ def _beside(slots: Slots, shift: int, x: int, y: int, z: int, side: int) -> int:
 
 
 @inline
-def _has_full_side(tables: BlockTables, block: int, side: int) -> bool:
-    is_cube = tables.kind[block] == OPAQUE or tables.kind[block] == TRANSPARENT
-    return bool(tables.flags[block] & IS_SOLID and (is_cube or tables.closed[block] >> side & 1))
+def _has_full_side(tables: _Tables, block: int, side: int) -> bool:
+    kinds, flags, closed = tables
+    is_cube = kinds[block] == OPAQUE or kinds[block] == TRANSPARENT
+    return bool(flags[block] & IS_SOLID and (is_cube or closed[block] >> side & 1))
 
 
 @inline
@@ -143,7 +149,7 @@ def _corner(back: int, behind: int, before: int, left: int, right: int) -> int:
 
 @helper
 def _wanted(
-    tables: BlockTables,
+    tables: _Tables,
     row_of: NDArray[np.uint16],
     rows: Rows,
     joins: NDArray[np.bool_],
@@ -172,14 +178,14 @@ def _wanted(
 
 
 @entry(
-    SLOTS_TYPE, types.int64, types.UniTuple(types.int64, 6), TABLES_TYPE, types.uint8[::1], types.uint16[::1],
-    types.int32[:, ::1], types.boolean[:, ::1], COORDS_TYPE, nogil=False,
+    SLOTS_TYPE, types.int64, types.UniTuple(types.int64, 6), types.UniTuple(types.uint8[::1], 3),
+    types.uint8[::1], types.uint16[::1], types.int32[:, ::1], types.boolean[:, ::1], COORDS_TYPE, nogil=False,
 )  # fmt: skip
 def find_changes(
     slots: Slots,
     shift: int,
     box: tuple[int, ...],
-    tables: BlockTables,
+    tables: _Tables,
     flags: NDArray[np.uint8],
     row_of: NDArray[np.uint16],
     rows: Rows,

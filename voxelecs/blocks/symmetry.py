@@ -35,8 +35,8 @@ class Symmetry(NamedTuple):
 
     def step(self, step: Voxel) -> Voxel:
         """Where it takes a step between voxels."""
-        x, y, z = (np.array(step) @ _matrix(self)).astype(int).tolist()
-        return x, y, z
+        moved = {face >> 1: -length if face & 1 else length for face, length in zip(self, step, strict=True)}
+        return moved[0], moved[1], moved[2]
 
     def points(self, points: NDArray[np.float32]) -> NDArray[np.float32]:
         """Where it takes (..., 3) points of the unit cube."""

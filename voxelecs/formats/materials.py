@@ -8,14 +8,16 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from voxelecs import checks
+from voxelecs.blocks.names import parse_name
 from voxelecs.blocks.registry import Blocks
-from voxelecs.blocks.stock import DEFAULT_NAMES
+from voxelecs.blocks.stock import DEFAULT_NAMES, EXTRA_NAMES
 from voxelecs.blocks.tables import ID_COUNT
 
 Color = tuple[int, int, int, int]
 
 # Blocks have no refraction or highlights, so glass with a lower alpha would be invisible.
 _LEAST_ALPHA = 48
+_MAX_STOCK_STATES = 720  # the stairs, with one set of mirror images
 _COLOR_NAME = re.compile(r"#([0-9a-f]{6}(?:[0-9a-f]{2})?)(?:\*(1[0-5]|[1-9]))?")
 _COLOR_KEY = re.compile(r"#[0-9a-fA-F]{6}")
 
@@ -89,12 +91,12 @@ def block_ids(materials: Sequence[Material], blocks: Blocks, mapping: BlockMappi
         choice, name = choose(material), material.name
         if choice is not None:
             name = blocks.name(blocks.id_of(choice, "mapping"))
-        elif name is None or not (name in blocks or _is_stock(name) or _COLOR_NAME.fullmatch(name)):
+        elif name is None or _ids_to_add(blocks, name) is None:
             name = material.color_name
         names.append(name)
     lacking = {name for name in names if name not in blocks}
-    # Adding a stock block can also add its three turned forms, or the first block of its family.
-    if len(blocks) + sum(4 if _is_stock(name) else 1 for name in lacking) > ID_COUNT:
+    needs = {parse_name(name)[-1].type: _ids_to_add(blocks, name) or 0 for name in lacking}
+    if len(blocks) + sum(needs.values()) > ID_COUNT:
         raise ValueError(
             f"the model needs {len(lacking):,} new blocks and only {ID_COUNT - len(blocks):,} ids are left; "
             "give a mapping"
@@ -102,8 +104,20 @@ def block_ids(materials: Sequence[Material], blocks: Blocks, mapping: BlockMappi
     return [_block_named(blocks, name) for name in names]
 
 
-def _is_stock(name: str) -> bool:
-    return name.partition("@")[0] in DEFAULT_NAMES and name in _stock_names()
+def _ids_to_add(blocks: Blocks, name: str) -> int | None:
+    """The most ids that it takes to have a copied block; None if the registry cannot have it."""
+    if name in blocks:
+        return 0
+    if _COLOR_NAME.fullmatch(name):
+        return 1
+    parts = parse_name(name)[-1]
+    kind, plain = blocks.catalog.types.get(parts.type), name.removesuffix(parts.extra.suffix)
+    if parts.texts:
+        if kind is None:
+            return _MAX_STOCK_STATES if parts.type in EXTRA_NAMES else None
+        return kind.count if kind.has_states else None
+    is_stock = parts.type in DEFAULT_NAMES and plain in _stock_names()
+    return 8 if is_stock or plain in blocks else None  # its turns and theirs when mirrored, or its liquid
 
 
 @cache
@@ -117,10 +131,12 @@ def _block_named(blocks: Blocks, name: str) -> int:
         return block
     if name in blocks:
         return blocks[name]
+    parts = parse_name(name)[-1]
+    first = blocks.ensure(parts.type)
+    if parts.texts:  # the type may have other properties here than where the model was copied
+        return blocks.placeholder(name)
     # The game's own block of this name may have been added without turns.
-    unturned = name.partition("@")[0]
-    blocks.ensure(unturned)
-    return blocks[name if name in blocks else unturned]
+    return blocks.turned(blocks.transformed(first, parts.extra), parts.turn)
 
 
 def _chooser(mapping: BlockMapping | None, blocks: Blocks) -> Callable[[Material], int | str | None]:
@@ -133,7 +149,9 @@ def _chooser(mapping: BlockMapping | None, blocks: Blocks) -> Callable[[Material
     table = {_key(key): blocks.id_of(block, "mapping") for key, block in mapping.items() if block is not None}
 
     def choose(material: Material) -> int | None:
-        keys = (material.name, material.slot, material.color, material.color[:3])
+        kind = material.name and parse_name(material.name)[-1]
+        of_type = kind.type if kind and kind.texts else None
+        keys = (material.name, of_type, material.slot, material.color, material.color[:3])
         return next((table[key] for key in keys if key in table), None)
 
     return choose

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from voxelecs import checks
 from voxelecs.blocks.definition import checked_axis
 from voxelecs.blocks.registry import Blocks, checked_ids
+from voxelecs.blocks.symmetry import IDENTITY, MIRRORS, QUARTER_TURNS, Symmetry
 from voxelecs.checks import Voxel
 from voxelecs.formats.cells import (
     Cells,
@@ -35,28 +38,22 @@ _MAX_MATERIALS = 65535
 class ModelPalette(NamedTuple):
     """What each of a model's cells is made of.
 
-    A model's blocks are not known until it meets a registry, so `flipped` and `quarters` record how blocks
-    such as stairs must then be oriented.
+    A model's blocks are not known until it meets a registry, so `symmetry` records how blocks such as stairs
+    must then be turned.
 
     Attributes:
         materials: The distinct materials.
         indices: (N,), read-only: each cell's index into `materials`.
-        flipped: Whether blocks are first mirrored in x.
-        quarters: The quarter turns that they then make, from 0 to 3.
+        symmetry: All the turns and mirrors that the model has been given.
     """
 
     materials: tuple[Material, ...]
     indices: Indices
-    flipped: bool = False
-    quarters: int = 0
+    symmetry: Symmetry = IDENTITY
 
     def cell_ids(self, blocks: Blocks, mapping: BlockMapping | None = None) -> NDArray[np.uint16]:
         """Return each cell's block id, adding blocks to the registry as `Model.to_array` describes."""
-        ids = block_ids(self.materials, blocks, mapping)
-        if self.flipped:
-            ids = [blocks.mirrored(block, 0) for block in ids]
-        if self.quarters:
-            ids = [blocks.turned(block, self.quarters) for block in ids]
+        ids = [blocks.transformed(one, self.symmetry) for one in block_ids(self.materials, blocks, mapping)]
         return np.array(ids, np.uint16)[self.indices]
 
 
@@ -82,6 +79,7 @@ class Model:
     lo: Voxel
     hi: Voxel
     palette: ModelPalette  # for readers, writers and brushes, not for games
+    texts: Mapping[Voxel, str] = MappingProxyType({})  # `data` as JSON; not for games either
 
     def __init__(
         self, cells: ArrayLike, colors: ArrayLike, *, glow: ArrayLike = 0, box: Sequence[Any] | None = None
@@ -130,6 +128,11 @@ class Model:
         """The box's length along each axis."""
         return extent(self.lo, self.hi)
 
+    @property
+    def data(self) -> dict[Voxel, Any]:
+        """A new dict of the voxel data that `world.copy` took along, by cell."""
+        return {cell: json.loads(text) for cell, text in self.texts.items()}
+
     @cached_property
     def colors(self) -> NDArray[np.uint8]:
         """uint8 (N, 4): each cell's sRGB colour and opacity."""
@@ -160,30 +163,23 @@ class Model:
     def turned(self, quarters: int = 1) -> Model:
         """Return the model turned about z, counter-clockwise from above, with `lo` where it was.
 
-        Blocks that have turns, such as stairs, turn with it.
+        Blocks that have turns or an orientation, such as stairs, turn with it.
         """
         quarters = checks.integer(quarters, "quarters") % 4
         if quarters == 0:
             return self
-        (x0, y0, _), (width, depth, _) = self.lo, self.size
-        x, y = self.cells[:, 0] - np.int64(x0), self.cells[:, 1] - np.int64(y0)
-        for _ in range(quarters):
-            x, y, width, depth = depth - 1 - y, x, depth, width
-        hi = checks.voxel((x0 + width - 1, y0 + depth - 1, self.lo[2]), "the turned model's far corner")
-        cells = self.cells.copy()
-        cells[:, 0], cells[:, 1] = x + x0, y + y0
-        model = self._with_cells(cells, self.palette.flipped, self.palette.quarters + quarters)
-        model.hi = (hi[0] + 1, hi[1] + 1, self.hi[2])
-        return model
+        return self._transformed(QUARTER_TURNS[quarters])
 
     def mirrored(self, axis: str | int) -> Model:
         """Return the model reversed along `"x"`, `"y"` or `"z"` (or 0, 1 or 2), in the same box."""
-        return self._mirrored(checked_axis(axis, "axis"))
+        return self._transformed(MIRRORS[checked_axis(axis, "axis")])
 
     def oriented(self, turns: int = 0, mirror: str | int | None = None) -> Model:
         """Return the model mirrored and then turned, as `paste` does it."""
         turns = checks.integer(turns, "turns")
-        return (self if mirror is None else self._mirrored(checked_axis(mirror, "mirror"))).turned(turns)
+        return (
+            self if mirror is None else self._transformed(MIRRORS[checked_axis(mirror, "mirror")])
+        ).turned(turns)
 
     def to_array(self, blocks: Blocks, *, mapping: BlockMapping | None = None) -> NDArray[np.uint16]:
         """Return the box as a new `[x, y, z]` array of ids, such as a generator's structure.
@@ -212,19 +208,28 @@ class Model:
         size = " x ".join(map(str, self.size))
         return f"<Model of {len(self):,} cells in {size}, {len(self.palette.materials)} materials>"
 
-    def _with_cells(self, cells: Cells, flipped: bool, quarters: int) -> Model:
-        model = Model.__new__(Model)
-        palette = self.palette._replace(flipped=flipped, quarters=quarters % 4)
-        vars(model).update(vars(self), cells=_frozen(cells), palette=palette)
-        return model
+    def _transformed(self, symmetry: Symmetry) -> Model:
+        """The model turned or mirrored, with `lo` where it was."""
+        size = [abs(length) for length in symmetry.step(self.size)]
+        last = checks.voxel(
+            [a + b - 1 for a, b in zip(self.lo, size, strict=True)], "the turned model's far corner"
+        )
 
-    def _mirrored(self, axis: int) -> Model:
-        cells = self.cells.copy()
-        cells[:, axis] = np.int64(self.lo[axis] + self.hi[axis] - 1) - cells[:, axis]
-        if axis == 2:
-            return self._with_cells(cells, self.palette.flipped, self.palette.quarters)
-        # A mirror reverses the turns made before it, and one in y is one in x and then a half turn.
-        return self._with_cells(cells, not self.palette.flipped, 2 * axis - self.palette.quarters)
+        def move(cells: Cells) -> Cells:
+            moved = np.empty_like(cells)
+            for axis, face in enumerate(symmetry):
+                along = cells[:, axis] - np.int64(self.lo[axis])
+                moved[:, face >> 1] = last[face >> 1] - along if face & 1 else self.lo[face >> 1] + along
+            return moved
+
+        model = Model.__new__(Model)
+        palette = self.palette._replace(symmetry=symmetry.after(self.palette.symmetry))
+        vars(model).update(vars(self), cells=_frozen(move(self.cells)), palette=palette)
+        model.hi = last[0] + 1, last[1] + 1, last[2] + 1
+        if self.texts:
+            places = map(tuple, move(np.array(list(self.texts), np.int32)).tolist())
+            model.texts = dict(zip(places, self.texts.values(), strict=True))
+        return model
 
 
 def assemble_model(

@@ -214,7 +214,7 @@ def checked_block(block: object, argument: str) -> str | int:
 
 def resolve_block(blocks: Blocks, block: str | int, argument: str) -> int:
     """Return a block's id, first adding it if it is a stock block that the registry lacks."""
-    if isinstance(block, str) and block not in blocks:
+    if isinstance(block, str) and (block not in blocks or blocks.catalog.placeholders.get(block)):
         try:
             return blocks.ensure(block)
         except ValueError:

@@ -27,6 +27,7 @@ class VoxelAccess:
         self._voxels = editor.voxels
         self._chunks = editor.voxels.resident.chunks
         self._blocks = editor.voxels.blocks
+        self._catalog = self._blocks.catalog
         self._known_ids = 0
         self._shift = editor.voxels.shift
         self._last = editor.voxels.size - 1
@@ -51,10 +52,12 @@ class VoxelAccess:
             if not load:
                 return None
             packed = self._voxels.fetch((x >> shift, y >> shift, z >> shift))
-        if packed.words is None:
-            return packed.handle
-        last = self._last
-        return self._read_voxel(packed.handle, ((x & last) << shift | y & last) << shift | z & last)
+        block, last, links = packed.handle, self._last, self._catalog.links
+        if packed.words is not None:
+            block = self._read_voxel(block, ((x & last) << shift | y & last) << shift | z & last)
+        if links is not None and load and links.flags.item(block):  # it may depend on an unloaded neighbour
+            return self._voxels.read((x, y, z), (x + 1, y + 1, z + 1)).item()
+        return block
 
     def voxel(self, x: Any, y: Any, z: Any, load: bool) -> int | None:
         block: int | None = self.get((x, y, z), load)

@@ -57,6 +57,7 @@ class Editor:
 
     def __init__(self, voxels: VoxelMap, on_edit: Signal[EditRecord]) -> None:
         self.voxels = voxels
+        self._catalog = voxels.blocks.catalog
         self._steps = Steps(voxels.edit_cache)
         self.history = History(self._steps)
         self.saver = Saver(voxels, lambda: self._batch is not None, self.refuse_in_batch)
@@ -74,7 +75,12 @@ class Editor:
             (x0, y0, z0), (x1, y1, z1) = bounds
             if not (x0 <= x < x1 and y0 <= y < y1 and z0 <= z < z1):
                 self.check_bounds(BoxWrite(lo, hi, block))
-        if undo := self.voxels.write_voxel(lo, hi, block):
+        connections = self.voxels.connections if self._catalog.links else None
+        if connections and connections.involves_pair(lo, block):
+            self.write([BoxWrite(lo, hi, block)])
+        elif undo := self.voxels.write_voxel(lo, hi, block):
+            if connections:
+                connections.follow_writes((lo, hi))
             write = _new(BoxWrite, (lo, hi, block, None))
             self._commit((write, *_removals(undo)) if len(undo) > 1 else (write,), undo, self.source, True)
 
@@ -89,6 +95,10 @@ class Editor:
         Raises:
             OutOfBounds: If any lies outside the bounds. Nothing is written.
         """
+        if source is None and (links := self._catalog.links):  # a record has both parts, or a chunk's one
+            from voxelecs.voxels.edits.pairs import with_whole_pairs
+
+            writes = with_whole_pairs(writes, links)
         for write in writes:
             self.check_bounds(write)
             if isinstance(write, BoxWrite):
@@ -151,8 +161,9 @@ class Editor:
         """Returns the writes that changed something, and how to undo them."""
         effective: list[Write] = []
         undo: Step = []
+        connections = self.voxels.connections
         try:
-            for write in writes:
+            for write in itertools.chain(writes, connections.removals() if connections else ()):
                 before = len(undo)
                 for coord, chunk_write in shapes.split(write, self.voxels.shift):
                     undo += self.voxels.write(coord, chunk_write)
@@ -160,6 +171,8 @@ class Editor:
                     effective.append(write)
                     if not isinstance(write, DataWrite):
                         effective += _removals(undo[before:])
+            if connections:
+                connections.follow_writes()
         except BaseException:  # no memory, for one: the save at exit must not hold half an edit
             self._roll_back(undo)
             raise
@@ -173,6 +186,8 @@ class Editor:
                     for coord, chunk_write in shapes.split(write, shift):
                         withdraw(edit_cache, self.voxels.write(coord, chunk_write))
         withdraw(edit_cache, step)
+        if connections := self.voxels.connections:
+            connections.follow_writes()
 
     def _roll_back_to(self, batch: _OpenBatch, edits: int, steps: int) -> None:
         undone = batch.undo[steps:]

@@ -9,7 +9,7 @@ from typing import Any
 from voxelecs import checks
 from voxelecs.checks import Voxel, VoxelLike
 from voxelecs.errors import StorageError
-from voxelecs.storage.boxes import chunks_in
+from voxelecs.storage.boxes import chunks_in, moved
 from voxelecs.voxels.edit_cache import EditCache
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.apply import voxels_with_data
@@ -34,8 +34,8 @@ def _text(value: object) -> str:
 class VoxelData:
     """A JSON value on any voxel, as `world.data[x, y, z]`: a chest's contents, a sign's text.
 
-    It is removed when the voxel's block changes. Setting it is an edit: it is saved, recorded and undone. A
-    read gives a fresh copy, so assign the value again after changing it.
+    It is removed when the voxel's block changes, except to another state of its type. Setting it is an edit:
+    it is saved, recorded and undone. A read gives a fresh copy, so assign the value again after changing it.
     """
 
     def __init__(self, editor: Editor, check: Callable[[], None]) -> None:
@@ -77,7 +77,7 @@ class VoxelData:
     def _stored(self, voxel: VoxelLike) -> str | None:
         self._check()
         place, voxels = checks.voxel(voxel, "voxel"), self._editor.voxels
-        return voxels.data_in(voxels.coord_of(place)).get(place)
+        return voxels.data_in(voxels.coord_of(place), (place, moved(place, (1, 1, 1)))).get(place)
 
 
 class Notes(MutableMapping[str, Any]):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 
 from voxelecs.checks import Voxel
-from voxelecs.voxels.edits.apply import Flags, Undo, apply_with_data, updated
+from voxelecs.voxels.edits.apply import Traits, Undo, apply_with_data, updated
 from voxelecs.voxels.edits.writes import Write
 from voxelecs.voxels.pending import Pending
 from voxelecs.voxels.saving.rows import SavedChunk
@@ -18,9 +18,10 @@ class EditReplay:
     Attributes:
         chunk: The chunk so far.
         has_writes: Whether any write was applied, so that the chunk must be saved in full.
+        base: The voxels before the first write.
+        removed: As in `Outcome`, for all the writes.
+        suspects: Likewise, each with the undo list of its write.
     """
-
-    __slots__ = ("_applied", "_private", "_private_data", "_saved", "_size", "chunk", "coord", "has_writes")
 
     def __init__(
         self, coord: Voxel, size: int, base: SavedChunk, stored: Stored, pending: Pending | None
@@ -28,6 +29,9 @@ class EditReplay:
         self.coord = coord
         self.chunk = base
         self.has_writes = False
+        self.base = base.packed
+        self.removed: list[tuple[Voxel, int, str]] = []
+        self.suspects: dict[Voxel, list[Undo]] = {}
         self._size = size
         self._private = self._private_data = False
         self._applied = 0
@@ -36,12 +40,12 @@ class EditReplay:
             rows = [writes for number, writes in stored.pending if pending is None or number < pending.first]
             self._saved = deque(write for writes in rows for write in writes)
 
-    def apply_next(self, pending: Pending | None, flags: Flags) -> bool:
+    def apply_next(self, pending: Pending | None, traits: Traits) -> bool:
         """Apply one write. Returns False if there was none left."""
         if self._saved:
-            self._apply(self._saved.popleft(), flags)
+            self._apply(self._saved.popleft(), traits)
         elif pending is not None and self._applied < len(pending.writes):
-            undo = self._apply(pending.writes[self._applied], flags)
+            undo = self._apply(pending.writes[self._applied], traits)
             if (deferred := pending.undos.get(self._applied)) is not None:
                 deferred.undo = undo
             self._applied += 1
@@ -49,9 +53,13 @@ class EditReplay:
             return False
         return True
 
-    def _apply(self, write: Write, flags: Flags) -> list[Undo]:
+    def _apply(self, write: Write, traits: Traits) -> list[Undo]:
         packed, data = self.chunk
-        change, data_writes, undo = apply_with_data(packed, data, self._private, self._size, write, flags)
+        outcome = apply_with_data(packed, data, self._private, self._size, write, traits)
+        change, data_writes, undo = outcome.change, outcome.data_writes, [*outcome.undo]
+        self.removed += outcome.removed
+        for voxel in outcome.suspects:
+            self.suspects.setdefault(voxel, undo)
         if change is not None:
             packed = change.packed
             self._private = packed.words is not None

@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from voxelecs import checks
 from voxelecs.blocks.definition import BlockLike
 from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
-from voxelecs.storage.boxes import Box, chunk_box, moved, overlap, shape_of
+from voxelecs.storage.boxes import Box, chunk_box, chunks_in, moved, overlap, shape_of
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits import brushes, pieces
+from voxelecs.voxels.edits.apply import voxels_with_data
 from voxelecs.voxels.edits.flood import Flood
 from voxelecs.voxels.edits.pieces import Mask
 from voxelecs.voxels.edits.record import EditRecord, record_of
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
+from voxelecs.voxels.voxel_map import VoxelMap
 
 if TYPE_CHECKING:
     from voxelecs.formats.materials import BlockMapping
@@ -94,7 +96,7 @@ class Tools:
     def flood_fill(
         self, start: VoxelLike, block: BlockLike, *, radius: int = 32, limit: int = 1_000_000
     ) -> int:
-        """Fill the voxels that are joined to `start`, face to face, by the block that it holds.
+        """Fill the voxels that are joined to `start`, face to face, by the type of block that it holds.
 
         It reads only where it gets to, so a large `radius` costs nothing.
 
@@ -117,9 +119,13 @@ class Tools:
         inside, first = overlap(box, self._voxels.bounds or _EVERYWHERE), (origin, moved(origin, (1, 1, 1)))
         if inside is None or overlap(first, inside) is None:
             return 0
-        if (old := self._voxels.read(*first).item()) == value:
+        old, types = self._voxels.read(*first).item(), self._blocks.tables.type
+        if old == value:
             return 0
-        flood = Flood(self._voxels.read, inside, origin, old)
+        if self._blocks.properties(old):  # a fence's pieces differ in their states
+            flood = Flood(lambda lo, hi: types[self._voxels.read(lo, hi)], inside, origin, types.item(old))
+        else:
+            flood = Flood(self._voxels.read, inside, origin, old)
         if (count := flood.spread(limit)) > limit:
             raise ValueError(f"the fill would pass its limit of {limit:,} voxels")
         self._paint(flood.parts(self._voxels.shift), value)
@@ -151,8 +157,8 @@ class Tools:
 
     def _ids(self, blocks: BlockLike | Iterable[BlockLike], name: str) -> list[int]:
         if isinstance(blocks, Iterable) and not isinstance(blocks, str | bytes):
-            return [self._blocks.id_of(block, name) for block in blocks]
-        return [self._blocks.id_of(blocks, name)]
+            return [one for block in blocks for one in self._blocks.matching(block, name)]
+        return self._blocks.matching(blocks, name)
 
     def _allowed(self, only: Only) -> list[int] | None:
         return None if only is None else self._ids(only, "only")
@@ -201,22 +207,42 @@ class Tools:
         self._editor.write(list(filter(None, writes)), whole=True)
 
 
+def copy(voxels: VoxelMap, lo: VoxelLike, hi: VoxelLike, data: bool) -> Model:
+    """A box as a model, with or without its voxel data."""
+    from voxelecs.formats.model import Model
+
+    box, data = checks.box(lo, hi), checks.flag(data, "data")
+    model = Model.from_array(voxels.read(*box), voxels.blocks)
+    if data:
+        chunks = map(voxels.data_in, chunks_in(*box, voxels.shift))
+        model.texts = {
+            shape_of(box[0], at): texts[at] for texts in chunks for at in voxels_with_data(texts, *box)
+        }
+    return model
+
+
 def paste(editor: Editor, model: Model, at: VoxelLike, air: bool, mapping: BlockMapping | None) -> None:
     """Place a model, already turned and mirrored, with its box's lowest corner at `at`."""
-    corner, blocks = checks.voxel(at, "at"), editor.voxels.blocks
-    end, size = moved(corner, model.size), math.prod(model.size)
+    corner = checks.voxel(at, "at")
+    data = [DataWrite(moved(corner, shape_of(model.lo, cell)), text) for cell, text in model.texts.items()]
+    editor.write([*_blocks_of(editor, model, corner, checks.flag(air, "air"), mapping), *data])
+
+
+def _blocks_of(
+    editor: Editor, model: Model, corner: Voxel, air: bool, mapping: BlockMapping | None
+) -> list[Write]:
+    end, size, blocks = moved(corner, model.size), math.prod(model.size), editor.voxels.blocks
     # The place is checked first, since looking the model's blocks up may add to the registry.
-    if checks.flag(air, "air"):
+    if air:
         editor.check_bounds(BoxWrite(*checks.box(corner, end, "the model"), 0))
-        editor.write([BoxWrite(corner, end, model.to_array(blocks, mapping=mapping))])
-    elif len(model):
-        cells = np.subtract(model.cells, model.lo, dtype=np.int64)
-        positions = checks.voxels(cells + corner, "at plus the model's cells")
-        editor.check_bounds(PointWrite(positions, np.empty(0, np.uint16)))
-        if size > min(_SPARSE * len(model), checks.VOLUME_LIMIT):
-            editor.write([PointWrite(positions, model.palette.cell_ids(blocks, mapping))])
-            return
-        mask = np.zeros(model.size, np.bool_)
-        mask[tuple(cells.T)] = True
-        if write := pieces.piece(corner, model.to_array(blocks, mapping=mapping), mask):
-            editor.write([write])
+        return [BoxWrite(corner, end, model.to_array(blocks, mapping=mapping))]
+    if not len(model):
+        return []
+    cells = np.subtract(model.cells, model.lo, dtype=np.int64)
+    positions = checks.voxels(cells + corner, "at plus the model's cells")
+    editor.check_bounds(PointWrite(positions, np.empty(0, np.uint16)))
+    if size > min(_SPARSE * len(model), checks.VOLUME_LIMIT):
+        return [PointWrite(positions, model.palette.cell_ids(blocks, mapping))]
+    mask = np.zeros(model.size, np.bool_)
+    mask[tuple(cells.T)] = True
+    return list(filter(None, [pieces.piece(corner, model.to_array(blocks, mapping=mapping), mask)]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from voxelecs.signals import Signal
 from voxelecs.storage import boxes, changes
 from voxelecs.storage.boxes import Box, chunk_box, overlap, shape_of
 from voxelecs.storage.chunk_map import ChunkMap, Coords
-from voxelecs.storage.palette_chunk import PaletteChunk, unpack
+from voxelecs.storage.palette_chunk import PaletteChunk, read_voxel, unpack
 from voxelecs.voxels.dirty_tracker import DirtyBox, DirtyTracker, VoxelWrite
 from voxelecs.voxels.edit_cache import EditCache
 from voxelecs.voxels.edits import writes
@@ -27,19 +27,23 @@ from voxelecs.voxels.edits.apply import (
     NO_DATA,
     Data,
     Flags,
+    Traits,
     Undo,
     apply_with_data,
     apply_write,
     relights,
     updated,
 )
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, Write
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
 from voxelecs.voxels.pending import DeferredUndo, Pending
 from voxelecs.voxels.replay import EditReplay
 from voxelecs.voxels.saving.database import DamagedFile
 from voxelecs.voxels.saving.format import SaveRegion, region_of
 from voxelecs.voxels.saving.rows import SavedChunk
 from voxelecs.voxels.saving.store import Store, Stored
+
+if TYPE_CHECKING:
+    from voxelecs.voxels.connections import Connections
 
 _SPARE_VOXELS = 2**26  # chunks that only blocking reads have brought in
 _AIR = PaletteChunk.uniform(0)
@@ -92,6 +96,10 @@ class VoxelMap:
         dirty: The writes that no tick has seen yet.
         written: Emitted after each write.
         edited: Emitted by the tick. While it has handlers, each dirty box keeps its chunk's old blocks.
+        data_removed: Emitted at once with the voxel, the old block and the JSON text, when a write removes a
+            voxel's data by replacing its block. A rollback may yet put it back.
+        replayed: Emitted with the chunk's coordinate and its voxels before and after, once the writes that
+            waited for it have been applied.
         saving: Emitted before each save takes its snapshot.
         unloaded_unsaved: Whether an edited chunk has left memory since the last flush.
     """
@@ -116,6 +124,10 @@ class VoxelMap:
         self.dirty, self.edited = DirtyTracker(self.shift), edited
         self.written: Signal[VoxelWrite] = Signal()
         self.saving: Signal[None] = Signal()
+        self.data_removed: Signal[tuple[Voxel, int, str]] = Signal()
+        self.replayed: Signal[tuple[Voxel, PaletteChunk, PaletteChunk]] = Signal()
+        self._catalog = blocks.catalog
+        self._connections: Connections | None = None
         self._is_saving = False
         self.unloaded_unsaved = False
         self._data: dict[Voxel, Data] = {}
@@ -124,11 +136,31 @@ class VoxelMap:
         self._spare: dict[Voxel, None] = {}
         self._most_spare = min(_SPARE_VOXELS // size**3, 4096)
 
+    @property
+    def connections(self) -> Connections | None:
+        """None while no block connects or has two voxels."""
+        if self._connections is None and self._catalog.links is not None:
+            from voxelecs.voxels.connections import Connections
+
+            self._connections = Connections(self)
+        return self._connections
+
+    @property
+    def traits(self) -> Traits:
+        tables = self.blocks.tables
+        return _new(Traits, (tables.flags, tables.type, self._catalog.links))
+
     def coord_of(self, voxel: Voxel) -> Voxel:
         return voxel[0] >> self.shift, voxel[1] >> self.shift, voxel[2] >> self.shift
 
     def in_bounds(self, coord: Voxel) -> bool:
         return self.bounds is None or overlap(chunk_box(coord, self.shift), self.bounds) is not None
+
+    def add_generated(self, keys: Sequence[Voxel], coords: Coords, chunks: Sequence[PaletteChunk]) -> None:
+        """Bring in wanted chunks that are as generated. `coords` is `keys` as an array."""
+        self.resident.add_many(keys, coords, chunks)
+        if connections := self.connections:
+            connections.follow_arrivals(keys)
 
     def keep(self, keys: Sequence[Voxel]) -> None:
         """The holder now wants these chunks, so those that a blocking read brought in must not be evicted."""
@@ -164,6 +196,12 @@ class VoxelMap:
             return packed
         return self._load(coord) if self.in_bounds(coord) else _AIR
 
+    def fetch_voxel(self, voxel: Voxel) -> int:
+        """The id that a voxel has once its own chunk is in memory."""
+        (x, y, z), shift, last = voxel, self.shift, self.size - 1
+        packed = self.fetch(self.coord_of(voxel))
+        return int(read_voxel(packed.handle, ((x & last) << shift | y & last) << shift | z & last))
+
     def capture(self, coord: Voxel) -> Capture:
         """A way for a job to get a chunk as it is now, or later, without bringing it into memory.
 
@@ -173,7 +211,7 @@ class VoxelMap:
         packed = self.resident.chunks.get(coord) or (whole and whole.packed)
         if packed:
             return Capture(lambda: packed)
-        needs_disk, flags = self.edit_cache.may_be_on_disk(coord), self.blocks.tables.flags
+        needs_disk, traits = self.edit_cache.may_be_on_disk(coord), self.traits
         waiting = None
         if (pending := self.edit_cache.pending.get(coord)) is not None:
             waiting = Pending(pending.first)
@@ -183,9 +221,9 @@ class VoxelMap:
             stored = self.edit_cache.read(coord) if needs_disk else Stored()
             # If the chunk has been loaded and saved meanwhile, it holds those writes and perhaps later ones.
             writes = waiting if waiting and stored.saved_number < waiting.first else None
-            base = stored.saved or SavedChunk(self._clipped(coord, self._generate(coord), flags))
+            base = stored.saved or SavedChunk(self._clipped(coord, self._generate(coord), traits.flags))
             replay = EditReplay(coord, self.size, base, stored, writes)
-            while replay.apply_next(writes, flags):
+            while replay.apply_next(writes, traits):
                 pass
             return replay.chunk.packed
 
@@ -204,6 +242,8 @@ class VoxelMap:
         for coord in coords:
             box = chunk_box(coord, self.shift)
             first, last = overlap(box, (lo, hi)) or box
+            if connections := self.connections:
+                connections.prepare_read(coord, first, last)
             packed = self.fetch(coord)
             unpack(
                 packed.handle,
@@ -215,9 +255,11 @@ class VoxelMap:
             )
         return out
 
-    def data_in(self, coord: Voxel) -> Data:
-        """A chunk's voxel data, loaded on the spot if need be."""
+    def data_in(self, coord: Voxel, box: Box | None = None) -> Data:
+        """A chunk's voxel data, loaded on the spot if need be. With a box, only that part need be right."""
         self.fetch(coord)
+        if coord in self._data and (connections := self.connections):
+            connections.prepare_read(coord, *(box or chunk_box(coord, self.shift)), shapes=False)
         return self._data.get(coord, NO_DATA)
 
     def write(self, coord: Voxel, write: Write) -> list[Undo | DeferredUndo]:
@@ -233,11 +275,10 @@ class VoxelMap:
             if whole is None:
                 return [self._defer(coord, write)]
             self._install(coord, whole)
-            packed = whole.packed
+            packed = resident.chunks[coord]
         data = self._data.get(coord, NO_DATA)
-        flags = self.blocks.tables.flags
-        change, data_writes, undo = apply_with_data(
-            packed, data, resident.writable(packed), self.size, write, flags
+        change, data_writes, undo, removed, suspects = apply_with_data(
+            packed, data, resident.writable(packed), self.size, write, self.traits
         )
         if not undo:
             return []
@@ -254,9 +295,21 @@ class VoxelMap:
             box = self.dirty.note(coord, change.lo, change.hi, change.light)
             if box.before is not None or (is_first and self.edited.handlers):
                 box.before, box.after = box.before or packed, change.packed
+            if connections := self.connections:
+                connections.changed.append((change.lo, change.hi))
+                connections.suspects += suspects
+            for value in removed:
+                self.data_removed.emit(value)
             if self.written.handlers:
                 self.written.emit(VoxelWrite(coord, change.lo, change.hi, change.light))
         return [*undo]
+
+    def amend(self, coord: Voxel, write: PointWrite) -> None:
+        """Change a chunk in memory in a way that is no edit, since it can be worked out again."""
+        change = apply_write(self.resident.chunks[coord], False, self.size, write, self.blocks.tables.flags)
+        if change is not None:
+            self.resident.put(coord, change.packed)
+            self.dirty.note_chunk(coord)
 
     def write_voxel(self, lo: Voxel, hi: Voxel, block: int) -> list[Undo | DeferredUndo]:
         """`write` for one voxel, with a fast path for the commonest case: a chunk that was just edited."""
@@ -288,12 +341,18 @@ class VoxelMap:
         coord = replay.coord
         if coord in self.resident.chunks:  # a blocking read was quicker
             return True
-        if replay.apply_next(self.edit_cache.pending.get(coord), self.blocks.tables.flags):
+        if replay.apply_next(self.edit_cache.pending.get(coord), self.traits):
             return False
         if replay.has_writes:
             self.edit_cache.pending.pop(coord, None)
             self.edit_cache.keep(coord, replay.chunk)
         self._install(coord, replay.chunk)
+        if replay.has_writes:
+            for value in replay.removed:
+                self.data_removed.emit(value)
+            self.replayed.emit((coord, replay.base, replay.chunk.packed))
+        if replay.suspects and (connections := self.connections):
+            connections.remove_late(replay.suspects)
         return True
 
     @atomic
@@ -335,7 +394,7 @@ class VoxelMap:
     def _finish(self, replay: EditReplay) -> PaletteChunk:
         while not self.advance(replay):
             pass
-        return replay.chunk.packed
+        return self.resident.chunks.get(replay.coord) or replay.chunk.packed
 
     def _defer(self, coord: Voxel, write: Write) -> DeferredUndo:
         deferred = self.edit_cache.defer(coord, write, min(16 * writes.volume(write), self.size**3 // 2))
@@ -380,3 +439,5 @@ class VoxelMap:
         self.resident.put(coord, whole.packed)
         if whole.data:
             self._data[coord] = whole.data
+        if connections := self.connections:
+            connections.follow_arrivals([coord])

@@ -11,7 +11,21 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.blocks.block_type import WATER
+from voxelecs.blocks.looks import SOURCE_LEVEL
 from voxelecs.blocks.registry import Blocks
+from voxelecs.blocks.symmetry import (
+    DOWN,
+    EAST,
+    IDENTITY,
+    MIRRORS,
+    NORTH,
+    QUARTER_TURNS,
+    SOUTH,
+    UP,
+    WEST,
+    Symmetry,
+)
 from voxelecs.blocks.tables import FOLIAGE
 from voxelecs.generation.recipes.settings import Biome, BlockName, Ore, ends
 from voxelecs.generation.recipes.structure import Structure, structure_cells
@@ -20,6 +34,15 @@ from voxelecs.generation.stages.plan import FILLS_AIR, FILLS_AIR_OR_WATER, REPLA
 BlockId = Callable[[BlockName], int]
 Cells = NDArray[np.int32]
 
+# By the face of a planet: the turn that stands a structure on it, as `stamping` does to its cells.
+_STANDING = (
+    Symmetry(NORTH, UP, EAST),
+    Symmetry(NORTH, DOWN, WEST),
+    Symmetry(UP, EAST, NORTH),
+    Symmetry(UP, WEST, SOUTH),
+    IDENTITY,
+    Symmetry(EAST, SOUTH, DOWN),
+)
 _cells_in_use: weakref.WeakValueDictionary[bytes, Cells] = weakref.WeakValueDictionary()
 
 
@@ -56,6 +79,7 @@ def write_structures(
     blocks: Blocks,
     block_id: BlockId,
     roots: int,
+    radial: bool,
 ) -> tuple[Cells, NDArray[np.int32]]:
     """Fill `plan.structures` and return the tables `cells` and `models`.
 
@@ -90,7 +114,8 @@ def write_structures(
     reach, clearings = rows["reach"].max(initial=0), rows["reach"][rows["clearing"] > 0]
     plan["margin"] = 2 * reach + clearings.max() if len(clearings) else reach
     starts = np.cumsum([0, *map(len, models)], dtype=np.int32)
-    return _shared(np.concatenate([np.empty((0, 5), np.int32), *models])), starts
+    cells = np.concatenate([np.empty((0, 5), np.int32), *models])
+    return _shared(_with_states(cells, blocks, int(plan["water"]), radial)), starts
 
 
 def _shared(cells: Cells) -> Cells:
@@ -102,26 +127,69 @@ def _models(kind: Structure, blocks: Blocks, block_id: BlockId, roots: int) -> l
     models = []
     for variant in range(len(kind.shapes)):
         cells = structure_cells(kind, variant, block_id)
+        if blocks.catalog.links is not None:
+            cells = _with_whole_pairs(cells, kind, variant, blocks)
         yields = blocks.tables.kind[cells[:, 3]] == FOLIAGE
         cells = np.column_stack([cells, np.where(yields, FILLS_AIR, REPLACES)]).astype(np.int32)
         footing = cells[(cells[:, 2] == -kind.sink) & (cells[:, 3] != 0) & ~yields]
+        if blocks.catalog.links is not None:  # a door is no foundation
+            footing = footing[[blocks.definition(one).other_part is None for one in footing[:, 3].tolist()]]
         below = [
             footing + np.array([0, 0, -n, 0, FILLS_AIR_OR_WATER * (n > kind.foundation)], np.int32)
             for n in range(1, max(kind.foundation, roots) + 1)
         ]
         cells = np.concatenate([cells, *below])
-        models += [_turned(cells, quarters, blocks) for quarters in range(4 if kind.turn else 1)]
+        for mirror in (IDENTITY, MIRRORS[0])[: 1 + kind.mirror]:
+            models += [
+                _transformed(cells, turn.after(mirror), blocks)
+                for turn in QUARTER_TURNS[: 4 if kind.turn else 1]
+            ]
     return models
 
 
-def _turned(cells: Cells, quarters: int, blocks: Blocks) -> Cells:
-    cells = cells.copy()
-    for _ in range(quarters):
-        cells[:, :2] = np.column_stack([-cells[:, 1], cells[:, 0]])
-    if quarters:
+def _with_whole_pairs(cells: Cells, kind: Structure, variant: int, blocks: Blocks) -> Cells:
+    """The cells with both parts of each block of two voxels."""
+    rows = {(x, y, z): block for x, y, z, block in cells.tolist()}
+    parts = {
+        at: block for at, block in rows.items() if block in blocks and blocks.definition(block).other_part
+    }
+    if not parts or (links := blocks.catalog.links) is None:
+        return cells
+    from voxelecs.blocks.parts import completed
+
+    for (x, y, z), block in completed(links, parts, rows.__contains__).items():
+        if max(abs(x), abs(y)) > kind.reach:
+            raise ValueError(
+                f"shape {variant} of a structure has no room for both parts of {blocks.type_of(block)!r}"
+            )
+        rows[x, y, z] = block
+    return np.array([(*at, block) for at, block in rows.items()], np.int32)
+
+
+def _transformed(cells: Cells, symmetry: Symmetry, blocks: Blocks) -> Cells:
+    moved = cells.copy()
+    if symmetry != IDENTITY:
+        for axis, face in enumerate(symmetry):
+            moved[:, face >> 1] = -cells[:, axis] if face & 1 else cells[:, axis]
         ids, inverse = np.unique(cells[:, 3], return_inverse=True)
-        cells[:, 3] = np.array([blocks.turned(block, quarters) for block in ids.tolist()])[inverse]
-    return cells
+        moved[:, 3] = np.array([blocks.transformed(block, symmetry) for block in ids.tolist()])[inverse]
+    return moved
+
+
+def _with_states(cells: Cells, blocks: Blocks, water: int, radial: bool) -> Cells:
+    """If any block has states, the cells with the columns from `STATES` on."""
+    ids, inverse = np.unique(cells[:, 3], return_inverse=True)
+    if not any(block in blocks and blocks.properties(block) for block in ids.tolist()):
+        return cells
+    states = np.repeat(ids, 12).reshape(-1, 6, 2)
+    for row, block in zip(states, ids.tolist(), strict=True):
+        kind = blocks.catalog.type_of(block)
+        for face in range(6) if kind and kind.has_states else ():
+            can_tip = face >= UP or (kind and kind.orientation.name in ("facing6", "axis", "rotation24"))
+            row[face] = stood = blocks.transformed(block, _STANDING[face]) if radial and can_tip else block
+            if blocks.waterlogs(block) == water and not blocks.properties(block)[WATER]:
+                row[face, 1] = blocks.state(stood, water=SOURCE_LEVEL)
+    return np.column_stack([cells, states.reshape(-1, 12)[inverse]]).astype(np.int32)
 
 
 def _measure(row: Any, models: list[Cells], blocks: Blocks) -> None:

@@ -111,7 +111,9 @@ class Staged(BuiltIn):
         planning.write_biomes(plan, self.biomes, block_id)
         planning.write_ores(plan, self.ores if isinstance(self.ores, tuple) else (), block_id)
         salted = [*enumerate(self.structures, 2000), *enumerate(self.trees, 1000)]
-        cells, models = planning.write_structures(plan, salted, self.biomes, blocks, block_id, roots)
+        cells, models = planning.write_structures(
+            plan, salted, self.biomes, blocks, block_id, roots, self.radial
+        )
         links: dict[int, Any] = {layout.CHOOSE_BIOMES: columns.choose_biomes}
         if isinstance(self.caves, Caves):
             links |= {layout.CAVES: underground.carve_caves, layout.GRID_NOISE: fill_perlin}

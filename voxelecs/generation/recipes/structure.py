@@ -27,7 +27,7 @@ class Structure:
         shape: An `[x, y, z]` array of at most 64³: block ids, in which 0 leaves the world as it is, or block
             names, in which "" does so and "air" clears it. Or a function that takes a variant's number and
             returns such an array; it is called here, once for each variant. Masked voxels leave the world as
-            it is.
+            it is. A block of two voxels needs only its first part, but room in the array for both.
         density: The share of squares that get a copy, where the placing rule allows.
         spacing: The side of the squares. By default, twice the shape's width and at least 8.
         biomes: The names of the biomes in which it stands. By default, all.
@@ -39,6 +39,7 @@ class Structure:
             one listed first wins. Without one it behaves as a tree: it may overlap others, and avoids glades.
         turn: Whether each copy is given a random number of quarter turns.
         variants: How many shapes to ask a function for.
+        mirror: Whether half of the copies are mirrored.
 
     Raises:
         TypeError, ValueError: If an argument makes no sense.
@@ -58,6 +59,7 @@ class Structure:
         clearing: bool = True,
         turn: bool = True,
         variants: int = 8,
+        mirror: bool = False,
     ) -> None:
         self.density = checks.positive(density, "density", 1.0)
         self.biomes = None if biomes is None else listed(biomes, "biomes", MAX_BIOMES, str)
@@ -67,6 +69,7 @@ class Structure:
         self.foundation = checks.integer(foundation, "foundation", 0, 32)
         self.clearing = checks.flag(clearing, "clearing")
         self.turn = checks.flag(turn, "turn")
+        self.mirror = checks.flag(mirror, "mirror")
         variants = checks.integer(variants, "variants", 1, 256)
         if callable(shape):
             check_arity(shape, "shape", ("variant",))
@@ -81,6 +84,8 @@ def describe_structure(structure: Structure) -> dict[str, Any]:
     """The settings and a digest of the shapes, as JSON data."""
     digest = hashlib.sha256(repr([array.tolist() for array in structure.shapes]).encode()).hexdigest()
     settings = {name: value for name, value in vars(structure).items() if name not in ("shapes", "reach")}
+    if not structure.mirror:  # saves from before it existed must still match
+        del settings["mirror"]
     return {"sha256": digest, **settings}
 
 

@@ -129,10 +129,15 @@ class Climate(NamedTuple):
     moisture: NDArray[np.float32]
 
 
+STATES = 5
+
+
 class Tables(NamedTuple):
     """The parts of a plan whose size varies."""
 
-    cells: NDArray[np.int32]  # (N, 5): x, y, z from the anchor, block, mode
+    # Rows of x, y, z from the anchor, block and mode. If any block has states, twelve more columns follow
+    # from `STATES` on: its state for each face that can be up, on dry land and in water.
+    cells: NDArray[np.int32]
     models: NDArray[np.int32]  # model m is cells[models[m] : models[m + 1]]
     heights: NDArray[np.float32]  # a Heightmap's samples
     params: NDArray[np.float64]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.generation.stages.landform import GLADE_EDGE
-from voxelecs.generation.stages.plan import FILLS_AIR_OR_WATER, REPLACES, Tables, Voxels, smooth
+from voxelecs.generation.stages.plan import FILLS_AIR_OR_WATER, REPLACES, STATES, Tables, Voxels, smooth
 from voxelecs.jit.decorators import inline
 from voxelecs.noise.hashing import as_int, fraction
 
@@ -85,7 +85,8 @@ def _stamp(plan: Any, tables: Tables, out: Voxels, sites: Sites, index: int, ste
         if inside and (cells[n, 3] != 0 or step == 1):
             mode, held = cells[n, 4], out[i, j, k]
             if (mode == REPLACES) | (held == 0) | ((mode == FILLS_AIR_OR_WATER) & (held == plan.water)):
-                out[i, j, k] = cells[n, 3]
+                has_states = cells.shape[1] > STATES
+                out[i, j, k] = cells[n, STATES + 2 * face + (held == plan.water) if has_states else 3]
 
 
 @inline

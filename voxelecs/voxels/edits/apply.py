@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import EMITS, IS_OPAQUE
+from voxelecs.blocks.tables import EMITS, FILTERS_LIGHT, IS_OPAQUE
 from voxelecs.checks import Voxel
 from voxelecs.storage import changes
-from voxelecs.storage.boxes import moved, shape_of, window
+from voxelecs.storage.boxes import around, moved, shape_of, window
 from voxelecs.storage.palette_chunk import PaletteChunk, read_voxel, unpack
 from voxelecs.voxels.edits import painting
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
+
+if TYPE_CHECKING:
+    from voxelecs.blocks.links import Links
 
 Data = Mapping[Voxel, str]  # JSON text by voxel; copied before the first change after a save has taken it
 NO_DATA: Data = MappingProxyType({})
@@ -67,6 +70,35 @@ class Change(NamedTuple):
     undo: Undo
 
 
+class Traits(NamedTuple):
+    """What a write needs to know about blocks. Any thread may read it."""
+
+    flags: Flags
+    types: Ids
+    links: Links | None = None
+
+
+class Outcome(NamedTuple):
+    """All that a write did to a chunk.
+
+    Attributes:
+        change: What it did to the voxels, if anything.
+        data_writes: What the caller must do to the data, which a voxel loses when its block's type changes.
+        undo: It is empty if the write changed nothing.
+        removed: The voxel, the old block and the text of each value that was lost in that way.
+        suspects: Voxels of other chunks whose other part it may have replaced.
+    """
+
+    change: Change | None
+    data_writes: Sequence[DataWrite]
+    undo: Sequence[Undo]
+    removed: Sequence[tuple[Voxel, int, str]] = ()
+    suspects: Sequence[Voxel] = ()
+
+
+_NOTHING = Outcome(None, (), ())
+
+
 def apply_voxel(
     packed: PaletteChunk, writable: bool, size: int, write: BoxWrite, flags: Flags
 ) -> Change | None:
@@ -85,7 +117,7 @@ def apply_voxel(
 
 def relights(was: int, now: int) -> bool:
     """Whether light may spread differently once a voxel's flags have changed like this."""
-    return bool((was ^ now) & IS_OPAQUE or (was | now) & EMITS)
+    return bool((was ^ now) & IS_OPAQUE or (was | now) & (EMITS | FILTERS_LIGHT))
 
 
 def apply_write(
@@ -107,15 +139,40 @@ def apply_write(
 
 
 def apply_with_data(
-    packed: PaletteChunk, data: Data, writable: bool, size: int, write: Write, flags: Flags
-) -> tuple[Change | None, list[DataWrite], list[Undo]]:
-    """Apply any write to a chunk's voxels. The undo list is empty if it changes nothing.
-
-    It also returns what the caller must do to the data, which voxels lose when their block changes.
-    """
+    packed: PaletteChunk, data: Data, writable: bool, size: int, write: Write, traits: Traits
+) -> Outcome:
+    """Apply any write to a chunk's voxels. Where it replaces one part of a block, the other goes too."""
     if isinstance(write, DataWrite):
         old = data.get(write.voxel)
-        return (None, [], []) if old == write.text else (None, [write], [DataWrite(write.voxel, old)])
+        return _NOTHING if old == write.text else Outcome(None, [write], [DataWrite(write.voxel, old)])
+    if traits.links is None:
+        return _apply_blocks(packed, data, writable, size, write, traits)
+    from voxelecs.voxels.edits.pairs import partners_of_covered, sort_partners
+
+    partners = partners_of_covered(packed, size, write, traits.links)
+    first = _apply_blocks(packed, data, writable, size, write, traits)
+    if not partners or (change := first.change) is None:
+        return first
+    alone, suspects = sort_partners(partners, change.packed, size, change.lo, traits.links, traits.types)
+    if not alone:
+        return first._replace(suspects=suspects)
+    air = PointWrite(np.array(alone, np.int64), np.zeros(len(alone), np.uint16))
+    rest = {voxel: data[voxel] for voxel in alone if voxel in data and (voxel, None) not in first.data_writes}
+    second = _apply_blocks(change.packed, rest, writable or change.packed is not packed, size, air, traits)
+    assert second.change is not None
+    lo, hi = around([(change.lo, change.hi), (second.change.lo, second.change.hi)])
+    return Outcome(
+        Change(second.change.packed, lo, hi, change.light or second.change.light, change.undo),
+        [*first.data_writes, *second.data_writes],
+        [*first.undo, *second.undo],
+        [*first.removed, *second.removed],
+        suspects,
+    )
+
+
+def _apply_blocks(
+    packed: PaletteChunk, data: Data, writable: bool, size: int, write: BoxWrite | PointWrite, traits: Traits
+) -> Outcome:
     if not data:
         watched = []
     elif isinstance(write, BoxWrite):
@@ -123,13 +180,17 @@ def apply_with_data(
     else:
         watched = [voxel for voxel in dict.fromkeys(map(tuple, write.positions.tolist())) if voxel in data]
     blocks = [read_voxel(packed.handle, _index(voxel, size)) for voxel in watched]
-    change = apply_write(packed, writable, size, write, flags)
+    change = apply_write(packed, writable, size, write, traits.flags)
     if change is None:
-        return None, [], []
-    handle = change.packed.handle
-    gone = [v for v, old in zip(watched, blocks, strict=True) if read_voxel(handle, _index(v, size)) != old]
-    undo = [DataWrite(voxel, data[voxel]) for voxel in gone]  # undone last, after the block
-    return change, [DataWrite(voxel, None) for voxel in gone], [*undo, change.undo]
+        return _NOTHING
+    handle, type_of = change.packed.handle, traits.types.item
+    gone = [
+        (voxel, old, data[voxel])
+        for voxel, old in zip(watched, blocks, strict=True)
+        if type_of(read_voxel(handle, _index(voxel, size))) != type_of(old)
+    ]
+    undo = [DataWrite(voxel, text) for voxel, _, text in gone]  # undone last, after the block
+    return Outcome(change, [DataWrite(voxel, None) for voxel, _, _ in gone], [*undo, change.undo], gone)
 
 
 def voxels_with_data(data: Data, lo: Voxel, hi: Voxel) -> list[Voxel]:
@@ -140,7 +201,7 @@ def voxels_with_data(data: Data, lo: Voxel, hi: Voxel) -> list[Voxel]:
     return [(x, y, z) for x, y, z in data if x in xs and y in ys and z in zs]
 
 
-def updated(data: Data, is_private: bool, writes: list[DataWrite]) -> Data:
+def updated(data: Data, is_private: bool, writes: Sequence[DataWrite]) -> Data:
     """The data after some writes. It is changed in place only if `is_private`, and the result always is."""
     result = cast("dict[Voxel, str]", data) if is_private else dict(data)
     for voxel, text in writes:
@@ -241,6 +302,6 @@ def _apply_points(packed: PaletteChunk, size: int, write: PointWrite, flags: Fla
     dense.reshape(-1)[indices] = values
     positions, old = positions[last[differs]], old[differs]
     was, now = flags[old], flags[values[differs]]
-    light = bool(((was ^ now) & IS_OPAQUE | (was | now) & EMITS).any())
+    light = bool(((was ^ now) & IS_OPAQUE | (was | now) & (EMITS | FILTERS_LIGHT)).any())
     lo, hi = tuple(positions.min(0).tolist()), tuple((positions.max(0) + 1).tolist())
     return Change(PaletteChunk.from_dense(dense), lo, hi, light, PointWrite(positions, old))

@@ -8,21 +8,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.blocks.catalog import Catalog
 from voxelecs.checks import Voxel
 from voxelecs.storage.boxes import around, shape_of, window
 from voxelecs.voxels.edits.pieces import piece
-from voxelecs.voxels.edits.writes import DataWrite, PointWrite, Write, extent
+from voxelecs.voxels.edits.writes import DataWrite, PointWrite, Write, extent, ids_in
 
 _UNWRITTEN = -1
 
 
-def merged(writes: Sequence[Write]) -> list[Write]:
+def merged(writes: Sequence[Write], catalog: Catalog) -> list[Write]:
     """Writes whose number and size depend on the voxels that they cover, and not on how often.
 
-    A write removes a voxel's data only if it changes the block, which depends on what the chunk holds. So for
-    each voxel this keeps, in order: the last block before its last data, that data, the last block after it
-    that differs from the final one, and the final one.
+    A write removes a voxel's data only if it changes the block's type, which depends on what the chunk holds.
+    So for each voxel this keeps, in order: the last block before its last data, that data, the last block
+    after it whose type differs from the final one's, and the final one.
+
+    Writes that may place a block of two voxels are left as they are, since their order decides what remains.
     """
+    ids = ids_in(writes)
+    if any(
+        catalog.blocks[one].other_part or catalog.placeholders.get(catalog.blocks[one].name) for one in ids
+    ):
+        return list(writes)
+    types = np.zeros(max(ids, default=0) + 1, np.uint16)
+    types[ids] = [catalog.firsts[one] for one in ids]
     lo, hi = around(map(extent, writes))
     before_data, differing, final = np.full((3, *shape_of(lo, hi)), _UNWRITTEN, np.int32)
     data: dict[Voxel, DataWrite] = {}
@@ -40,7 +50,7 @@ def merged(writes: Sequence[Write]) -> list[Write]:
         else:
             at, covered = window(write.lo, write.hi, lo), np.True_ if write.mask is None else write.mask
         old = final[at]
-        changes = covered & (old != write.values) & (old != _UNWRITTEN)
+        changes = covered & (types[old] != types[write.values]) & (old != _UNWRITTEN)
         differing[at] = np.where(changes, old, differing[at])
         final[at] = np.where(covered, write.values, old)
     kept = _written(before_data, lo), *data.values(), _written(differing, lo), _written(final, lo)

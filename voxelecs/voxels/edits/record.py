@@ -116,11 +116,11 @@ def writes_of(record: EditRecord, blocks: Blocks) -> list[Write]:
     if lacking := [name for name in names.values() if name not in blocks]:
         trial = Blocks()  # a dry run, so that a refused record adds no colour block to `blocks`
         for name in lacking:
-            if color_block(trial, name) is None:
+            if color_block(trial, name) is None and not blocks.catalog.can_derive(name):
                 blocks.id_of(name, "record")
     table = np.zeros(max(names, default=0) + 1, np.uint16)
     for block, name in names.items():
-        table[block] = color_block(blocks, name) or blocks[name]
+        table[block] = color_block(blocks, name) or (blocks[name] if name in blocks else blocks.ensure(name))
     return [translated(write, table) for write in record.contents.writes]
 
 

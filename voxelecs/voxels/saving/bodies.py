@@ -33,6 +33,9 @@ Words = NDArray[np.uint64]
 def encode_chunk(packed: PaletteChunk, data: Data, to_file: Ids) -> list[bytes]:
     """The body of a saved chunk, then bodies of writes for any voxel data that does not fit in it."""
     palette = to_file[packed.listed_ids()].astype("<u2")
+    if len(set(palette.tolist())) < len(palette):
+        packed = _translated(packed, to_file)
+        palette = packed.listed_ids().astype("<u2")
     parts = [struct.pack("<I", len(palette)), palette.tobytes()]
     if packed.words is not None and len(palette) > 1:
         rows = packed.words[int(packed.words[planes.START]) :].reshape(int(packed.words[planes.ROWS]), -1)
@@ -47,10 +50,14 @@ def decode_chunk(coord: Voxel, size: int, body: bytes, to_world: ToWorld) -> tup
     (count,) = reader.fields("<I")
     if not 0 < count <= planes.LAST_ID + 1:
         raise FormatError(f"its palette claims {count} blocks")
-    palette = _known(reader.array("<u2", count), to_world).tolist()
-    if len(set(palette)) < count:
+    stored = reader.array("<u2", count)
+    palette = _known(stored, to_world).tolist()
+    if len(set(palette)) == count:
+        packed = PaletteChunk.uniform(palette[0]) if count == 1 else _packed(palette, reader, size**3 // 64)
+    elif len(set(stored.tolist())) == count:
+        packed = _translated(_packed(stored.tolist(), reader, size**3 // 64), to_world)
+    else:
         raise FormatError("its palette lists a block twice")
-    packed = PaletteChunk.uniform(palette[0]) if count == 1 else _packed(palette, reader, size**3 // 64)
     data = {}
     for write in _inside(coord, size, decode_writes(reader)):
         if not isinstance(write, DataWrite) or write.text is None:
@@ -107,6 +114,13 @@ def _inside(coord: Voxel, size: int, writes: list[Write]) -> list[Write]:
     if any(overlap(part, box) != part for part in map(extent, writes)):
         raise FormatError("it holds a write outside the chunk")
     return writes
+
+
+def _translated(packed: PaletteChunk, table: Ids | ToWorld) -> PaletteChunk:
+    """For a table that gives two of the chunk's blocks one id, as after a property is dropped."""
+    assert packed.words is not None
+    size = round((64 * int(packed.words[planes.ROWS])) ** (1 / 3))
+    return PaletteChunk.from_dense(table[packed.dense(size)].astype(np.uint16))
 
 
 def _packed(palette: list[int], reader: Reader, rows: int) -> PaletteChunk:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
 import secrets
@@ -17,7 +18,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.blocks.definition import checked_name
+from voxelecs.blocks.names import parse_name
 from voxelecs.blocks.registry import Blocks
+from voxelecs.blocks.tables import ID_COUNT
 from voxelecs.checks import Voxel
 from voxelecs.errors import DamagedChunk, FormatError, ReadFailed, StorageError
 from voxelecs.formats.materials import color_block
@@ -70,7 +74,8 @@ class Store:
         # These two grow with the ids in use. A load on another thread may keep reading an older one.
         self._to_world = np.full(1, -1, np.int32)
         self._to_file = np.zeros(1, np.uint16)
-        self._numbered: set[int] = set()  # the world's ids that have one in the file
+        self._file_ids: dict[str, int] = {}  # by name
+        self._types: set[str] = set()  # the types whose states are among those names
         self._new_blocks: dict[int, str] = {}  # those that no transaction has recorded yet
         # Each transaction leaves a random stamp. These are the last that is known to be in the file, and
         # those of failed commits since, which may be there all the same.
@@ -86,10 +91,16 @@ class Store:
     def start(self, meta: Mapping[str, Any], blocks: Blocks) -> None:
         """Tie the file to a world. Names that `blocks` lacks become placeholders."""
         self._size: int = meta["chunk_size"]
-        self._name_of: Callable[[int], str] = blocks.name
+        self._catalog = blocks.catalog
         for file_id, name in self.block_names.items():
             try:
-                self._pair(color_block(blocks, name) or blocks.placeholder(name), file_id)
+                parts = parse_name(name)[-1]
+                was_state = bool(parts.texts) and parts.type in self._types
+                self._pair(
+                    color_block(blocks, name) or blocks.catalog.saved_id(checked_name(name), was_state),
+                    file_id,
+                )
+                self._file_ids[name] = file_id
             except ValueError as error:
                 raise StorageError(f"cannot open {self.name}: its block {name!r}: {error}") from error
 
@@ -118,7 +129,7 @@ class Store:
                     if saved or pending:
                         raise FormatError("its rows are out of order")
                     number = save
-                    saved = SavedChunk(*bodies.decode_chunk(coord, self._size, body, self._to_world))
+                    saved = SavedChunk(*bodies.decode_chunk(coord, self._size, body, self._world_ids()))
                 else:
                     pending.append((save, self._decode(coord, body)))
         except (FormatError, DamagedFile) as error:
@@ -212,12 +223,17 @@ class Store:
     def _encoded(self, snapshots: Sequence[Snapshot]) -> Callable[[sqlite3.Connection, str], None]:
         """A function that writes snapshots, with a stamp, in a transaction of the file or of its copy."""
         self._number_blocks(snapshots)
-        encoded = [EncodedSnapshot(snapshot, self._to_file, self._decode) for snapshot in snapshots]
+        encoded = [
+            EncodedSnapshot(snapshot, self._to_file, self._decode, self._catalog) for snapshot in snapshots
+        ]
         blocks = [text_row(block, json.dumps(name)) for block, name in self._new_blocks.items()]
+        types = sorted(self._types)
 
         def write(connection: sqlite3.Connection, stamp: str) -> None:
             (last,) = connection.execute("SELECT value FROM meta WHERE key = 'saves'").fetchone()
             connection.executemany("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?)", blocks)
+            if types:
+                rows.set_meta(connection, "types", types)
             for snapshot in encoded:
                 if snapshot.number > int(last):  # an attempt that failed may have been committed
                     snapshot.write(connection)
@@ -226,7 +242,12 @@ class Store:
         return write
 
     def _decode(self, coord: Voxel, body: bytes) -> list[Write]:
-        return bodies.decode_pending(coord, self._size, body, self._to_world)
+        return bodies.decode_pending(coord, self._size, body, self._world_ids())
+
+    def _world_ids(self) -> NDArray[np.int32]:
+        """By the file's id. Placeholders that have become the same state give its one proper id."""
+        table, aliases = self._to_world, self._catalog.aliases.copy()
+        return np.array([aliases.get(one, one) for one in table.tolist()], np.int32) if aliases else table
 
     def _new_stamp(self) -> str:
         self._stamps.add(stamp := secrets.token_hex(8))
@@ -300,6 +321,10 @@ class Store:
             if not isinstance(stamp := self.meta.pop("stamp", None), str):
                 raise FormatError("it has no stamp")
             self._stamps = {stamp}
+            types = self.meta.pop("types", [])
+            if not (isinstance(types, list) and all(isinstance(name, str) for name in types)):
+                raise FormatError("its types are not a list of names")
+            self._types = set(types)
             for block, name in self.block_names.items():
                 if not (type(block) is int and 0 <= block <= 65535 and isinstance(name, str)):
                     raise FormatError("a block's id or name is out of range")
@@ -321,7 +346,6 @@ class Store:
         self._to_world = _long_enough(self._to_world, file_id, -1)
         self._to_file = _long_enough(self._to_file, block, 0)
         self._to_world[file_id], self._to_file[block] = block, file_id
-        self._numbered.add(block)
 
     def _number_blocks(self, snapshots: Sequence[Snapshot]) -> None:
         """Give the file an id for each block that it now needs."""
@@ -330,12 +354,18 @@ class Store:
             for saved in snapshot.chunks.values():
                 used.update(saved.packed.listed_ids().tolist())
             used.update(ids_in(write for new in snapshot.pending.values() for write in new.writes))
-        if lacking := sorted(used - self._numbered):
-            end = len(self._to_world)
-            free = [*np.flatnonzero(self._to_world < 0).tolist(), *range(end, end + len(lacking))]
-            for block, file_id in zip(lacking, free, strict=False):
-                self._new_blocks[file_id] = self._name_of(block)
-                self._pair(block, file_id)
+        # By name and not by id: a state that was read under an older name is saved under its present one.
+        names = {block: self._catalog.blocks[block].name for block in sorted(used)}
+        free = itertools.chain(
+            np.flatnonzero(self._to_world < 0).tolist(), range(len(self._to_world), ID_COUNT)
+        )
+        for block, name in names.items():
+            if name not in self._file_ids:
+                if (file_id := next(free, None)) is None:
+                    raise StorageError(f"cannot write {self.name}: it has no id left for the block {name!r}")
+                self._new_blocks[file_id], self._file_ids[name] = name, file_id
+            self._pair(block, self._file_ids[name])
+            self._types.update(filter(None, [self._catalog.state_type_of(block)]))
 
 
 def _long_enough(table: NDArray[Any], index: int, unset: int) -> NDArray[Any]:

@@ -1,0 +1,120 @@
+"""What blocks of two voxels add to writes: the other part of each that is placed or replaced."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs.blocks.links import HAS_OTHER_PART, Links
+from voxelecs.blocks.parts import completed, is_alone, other_part
+from voxelecs.checks import Voxel
+from voxelecs.storage.boxes import moved, shape_of
+from voxelecs.storage.palette_chunk import PaletteChunk, read_voxel, unpack
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write, clipped, extent
+
+MAX_PARTS = 2**20  # in one edit; each takes a few microseconds of Python
+
+_Placed = BoxWrite | PointWrite
+
+
+def with_whole_pairs(writes: Sequence[Write], links: Links) -> Sequence[Write]:
+    """The same edit with both parts of every block in one write, so that neither is ever seen alone.
+
+    Raises:
+        ValueError: If there are more than `MAX_PARTS`.
+    """
+    placed = [write for write in writes if not isinstance(write, DataWrite)]
+    parts: dict[Voxel, int] = {}
+    for write in placed:
+        if (links.flags[write.values] & HAS_OTHER_PART).any():
+            parts |= _parts_written(write, links, MAX_PARTS - len(parts))
+    if not parts:
+        return writes
+    pairs = completed(links, parts, _covered_by(placed))
+    both = PointWrite(np.array(list(pairs), np.int64), np.array(list(pairs.values()), np.uint16))
+    rest = filter(None, (_without(write, both.positions) for write in placed))
+    return [*rest, both, *(write for write in writes if isinstance(write, DataWrite))]
+
+
+def partners_of_covered(packed: PaletteChunk, size: int, write: _Placed, links: Links) -> list[Voxel]:
+    """Where the other parts lie of the blocks that a write to one chunk is about to cover."""
+    if not (links.flags[packed.listed_ids()] & HAS_OTHER_PART).any():
+        return []
+    lo, hi = extent(write)
+    held = np.empty(shape_of(lo, hi), np.uint16)
+    unpack(packed.handle, size, (lo[0] % size, lo[1] % size, lo[2] % size), shape_of(lo, hi), held, (0, 0, 0))
+    if isinstance(write, PointWrite):
+        old: _Placed = PointWrite(write.positions, held[tuple((write.positions - lo).T)])
+    else:
+        old = BoxWrite(lo, hi, held, write.mask)
+    return [other_part(links, *part)[0] for part in _parts_written(old, links, MAX_PARTS).items()]
+
+
+def sort_partners(
+    partners: Sequence[Voxel], packed: PaletteChunk, size: int, inside: Voxel, links: Links, types: Ids
+) -> tuple[list[Voxel], list[Voxel]]:
+    """After that write: the partners that are now alone, and those for which this chunk cannot tell.
+
+    `inside` is any voxel of the chunk.
+    """
+
+    def is_here(voxel: Voxel) -> bool:
+        return all(one // size == other // size for one, other in zip(voxel, inside, strict=True))
+
+    def read(voxel: Voxel) -> int:
+        return int(
+            read_voxel(packed.handle, (voxel[0] % size * size + voxel[1] % size) * size + voxel[2] % size)
+        )
+
+    alone, suspects = [], []
+    for voxel in partners:
+        if not (is_here(voxel) and is_here(other_part(links, voxel, read(voxel))[0])):
+            suspects.append(voxel)
+        elif is_alone(links, types, voxel, read):
+            alone.append(voxel)
+    return alone, suspects
+
+
+def _parts_written(write: _Placed, links: Links, most: int) -> dict[Voxel, int]:
+    if isinstance(write, PointWrite):  # the last write to a voxel wins
+        last = dict(zip(map(tuple, write.positions.tolist()), write.values.tolist(), strict=True))
+        return {voxel: block for voxel, block in last.items() if links.flags.item(block) & HAS_OTHER_PART}
+    shape = shape_of(write.lo, write.hi)
+    chosen = np.broadcast_to(links.flags[write.values] & HAS_OTHER_PART != 0, shape)
+    chosen = chosen if write.mask is None else chosen & write.mask
+    if np.count_nonzero(chosen) > most:
+        raise ValueError(f"one edit can place at most {MAX_PARTS:,} parts of blocks of two voxels")
+    voxels = map(tuple, (np.argwhere(chosen) + write.lo).tolist())
+    return dict(zip(voxels, np.broadcast_to(write.values, shape)[chosen].tolist(), strict=True))
+
+
+def _covered_by(writes: Sequence[_Placed]) -> Callable[[Voxel], bool]:
+    points: set[Voxel] = set()
+
+    def is_covered(voxel: Voxel) -> bool:
+        for write in writes:
+            if isinstance(write, BoxWrite) and clipped(write, (voxel, moved(voxel, (1, 1, 1)))):
+                return True
+        if not points:
+            points.update(
+                tuple(row) for w in writes if isinstance(w, PointWrite) for row in w.positions.tolist()
+            )
+        return voxel in points
+
+    return is_covered
+
+
+def _without(write: _Placed, voxels: NDArray[np.int64]) -> _Placed | None:
+    """A write less some voxels, or None if nothing is left of it."""
+    if isinstance(write, PointWrite):
+        rows = (np.ascontiguousarray(array).view("V24")[:, 0] for array in (write.positions, voxels))
+        kept = ~np.isin(*rows)
+        return PointWrite(write.positions[kept], write.values[kept]) if kept.any() else None
+    inside = voxels[((voxels >= write.lo) & (voxels < write.hi)).all(1)]
+    if not len(inside):
+        return write
+    mask = np.ones(shape_of(write.lo, write.hi), np.bool_) if write.mask is None else write.mask.copy()
+    mask[tuple((inside - write.lo).T)] = False
+    return write._replace(mask=mask) if mask.any() else None

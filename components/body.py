@@ -1,4 +1,4 @@
-"""`Body`: a box that falls, walks, swims and collides with voxels."""
+"""`Body`: a box that falls, walks, swims, climbs and collides with voxels."""
 
 from __future__ import annotations
 
@@ -87,6 +87,8 @@ class Body:
         buoyancy: The lift when fully under, as a multiple of its weight. Above 1 it floats.
         bounce: The share of its speed that it keeps, reversed, when it hits something.
         careful: Whether it refuses to walk off a ledge higher than `step_height`.
+        climb_speed: The fastest that it goes up or down among climbable blocks, where it follows the upright
+            part of `walk` and otherwise holds on. With 0 it falls past them.
         node: A NodePath to keep at its feet, moving smoothly between steps.
     """
 
@@ -102,6 +104,7 @@ class Body:
     drag = _Number(state.DRAG, 0, 1e6)
     buoyancy = _Number(state.BUOYANCY, 0, 100)
     bounce = _Number(state.BOUNCE, 0, 1)
+    climb_speed = _Number(state.CLIMB_SPEED, 0, state.MAX_SPEED)
 
     def __init__(
         self,
@@ -120,6 +123,7 @@ class Body:
         buoyancy: float = 1.25,
         bounce: float = 0.0,
         careful: bool = False,
+        climb_speed: float = 3.0,
         node: Any = None,
     ) -> None:
         if not hasattr(type(world), "bodies"):
@@ -130,6 +134,7 @@ class Body:
         self.storage = BodyStorage()
         self.position, self.velocity, self.walk, self.gravity = position, velocity, walk, gravity
         self.width, self.height, self.step_height = width, height, step_height
+        self.climb_speed = climb_speed
         self.friction, self.air_control, self.drag = friction, air_control, drag
         self.buoyancy, self.bounce, self.careful, self.node = buoyancy, bounce, careful, node
 
@@ -210,6 +215,16 @@ class Body:
     def submerged(self) -> float:
         """The share of its height that is in a liquid, 0 to 1."""
         return self.storage.row.item(state.SUBMERGED)
+
+    @property
+    def can_climb(self) -> bool:
+        """Whether it reaches into the voxel of a climbable block, and its `climb_speed` is above 0."""
+        return bool(self.storage.row[state.CAN_CLIMB])
+
+    @property
+    def climbing(self) -> bool:
+        """Whether a climbable block held it up in its last step."""
+        return bool(self.storage.row[state.CLIMBING])
 
     @property
     def waiting(self) -> bool:

@@ -12,13 +12,16 @@ POSITION, PREVIOUS, VELOCITY, WALK, GRAVITY = range(0, 15, 3)  # three columns e
     BUOYANCY,
     DRAG,
     CAREFUL,
+    CLIMB_SPEED,
     UP,  # numbered as faces are, or UNDECIDED
     ON_GROUND,
     SUBMERGED,
     BLOCKED,  # a bit for each axis
     WAITING,
+    CAN_CLIMB,
+    CLIMBING,
     COLUMNS,
-) = range(15, 31)
+) = range(15, 34)
 
 UNDECIDED = -1
 MAX_SPEED = 1024.0  # voxels a second on each axis; it bounds the work of a step

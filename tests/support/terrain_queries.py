@@ -34,17 +34,17 @@ class Terrain:
         )
 
     @classmethod
-    def of(cls, *boxes, **options):
+    def of(cls, *boxes, blocks=None, **options):
         """Air from -32 to 32 but for some (lo, hi, block) boxes."""
-        blocks, voxels = Blocks.default(), np.zeros((64, 64, 64), np.uint16)
+        blocks, voxels = blocks or Blocks.default(), np.zeros((64, 64, 64), np.uint16)
         for lo, hi, block in boxes:
             voxels[tuple(slice(a + 32, b + 32) for a, b in zip(lo, hi, strict=True))] = blocks[block]
         return cls(voxels, (-32, -32, -32), blocks=blocks, **options)
 
     @classmethod
-    def scattered(cls, rng, names, share, size=16, shift=(0, 0, 0)):
+    def scattered(cls, rng, names, share, size=16, shift=(0, 0, 0), blocks=None):
         """Eight chunks about `shift`, with random blocks in a share of the voxels."""
-        blocks = Blocks.default()
+        blocks = blocks or Blocks.default()
         shape = (2 * size,) * 3
         voxels = np.where(rng.random(shape) < share, rng.choice([blocks[name] for name in names], shape), 0)
         return cls(voxels.astype(np.uint16), [s - size for s in shift], size, blocks=blocks)
@@ -63,9 +63,16 @@ class Terrain:
         block = self.at(voxel)
         return flag == IS_SOLID if block is None else bool(self.blocks.tables.flags[block] & flag)
 
+    def collision_boxes(self, voxel):
+        own = self.blocks.definition(self.at(voxel) or 0).collision
+        return self.boxes(voxel) if own is None else np.add(own, voxel).tolist()
+
     def solid_boxes(self, lo, hi):
+        """Those of the voxels that a box touches, and of the tall blocks just below them."""
         spans = [range(math.floor(a), math.floor(b) + 1) for a, b in zip(lo, hi, strict=True)]
-        found = [box for v in itertools.product(*spans) if self.has(v, IS_SOLID) for box in self.boxes(v)]
+        voxels = itertools.product(*spans[:2], range(spans[2].start - 1, spans[2].stop))
+        found = [box for v in voxels if self.has(v, IS_SOLID) for box in self.collision_boxes(v)]
+        found = [box for box in found if box[1][2] > spans[2].start]
         return np.array(found, float).reshape(-1, 2, 3)
 
     def overlap(self, lo, hi):

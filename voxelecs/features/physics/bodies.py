@@ -12,7 +12,7 @@ import voxelecs
 from voxelecs import RawVoxels, Resource, ScenePresenter, VoxelWorld, checks
 from voxelecs.checks import Point, PointLike
 from voxelecs.components.body import Body
-from voxelecs.components.body_state import COLUMNS, POSITION, PREVIOUS
+from voxelecs.components.body_state import COLUMNS, MAX_SPEED, POSITION, PREVIOUS
 from voxelecs.features.physics.kernels.bodies import step_bodies
 from voxelecs.features.physics.world_grid import WorldGrid
 from voxelecs.interrupts import uninterrupted
@@ -41,6 +41,15 @@ class Bodies:
     def paused(self, paused: bool) -> None:
         self._simulation.paused = checks.flag(paused, "paused")
 
+    @property
+    def current_speed(self) -> float:
+        """Voxels a second at which flowing liquid carries bodies. At first it is 0, and none is pushed."""
+        return self._simulation.current_speed
+
+    @current_speed.setter
+    def current_speed(self, speed: float) -> None:
+        self._simulation.current_speed = checks.number(speed, "current_speed", 0, MAX_SPEED)
+
     def near(self, point: PointLike, radius: float) -> list[int]:
         """The entities whose bodies' positions are within `radius` of a point, nearest first."""
         return self._simulation.near(point, radius)
@@ -65,13 +74,14 @@ class Simulation(Resource):
 
     Attributes:
         paused: While true, no body moves.
+        current_speed: Voxels a second at which flowing liquid carries bodies.
         presenter: Its `frame` converts between voxels and the scene.
         controllers: Those to call in each tick.
     """
 
     def __init__(self, world: VoxelWorld) -> None:
         super().__init__(world)
-        self.paused = False
+        self.paused, self.current_speed = False, 0.0
         self.controllers: list[Controller] = []
         self.presenter, self._grid = world.resource(ScenePresenter), world.resource(WorldGrid)
         self._radial = world.resource(RawVoxels).generator.radial
@@ -98,7 +108,12 @@ class Simulation(Resource):
             steps = int(self._accumulator / STEP + 1e-6)
             if steps:
                 self._accumulator = max(self._accumulator - steps * STEP, 0.0)
-                step_bodies(self._grid.current(), self._rows[: len(self._bodies)], self._radial, STEP, steps)
+                grid, materials, rows = (
+                    self._grid.current(),
+                    self._grid.materials(),
+                    self._rows[: len(self._bodies)],
+                )
+                step_bodies(grid, materials, rows, self._radial, self.current_speed, STEP, steps)
 
     def drawn_position(self, body: Body) -> Point:
         """Where to draw a body's feet: interpolated between its last two steps, for smooth motion."""

@@ -73,6 +73,7 @@ class TerrainCells(Resource):
         self._columns, self._boxes = np.empty((SIDE, SIDE), np.int64), np.empty((256, 6), np.float32)
         solid_boxes.warm_up()
         self.connect(world.changes.written, self._edited)
+        self.connect(world.changes.redefined, lambda _: self._later.update(dict.fromkeys(self._built)))
         self.require_system(voxelecs.ColliderSystem)
 
     @property
@@ -141,6 +142,7 @@ class TerrainCells(Resource):
             self._set_span(key, body, _EMPTY_SPAN)
             return
         now, soon, radius = sphere[0], sphere[1], min(sphere[2], _MAX_RADIUS)
+        radius += self._grid.current().overhang  # a fence belongs to the cell of its own voxel
         span, old = _span(now, soon, radius + self._margin), body.span
         if any(span[i] < old[i] or span[i + 1] > old[i + 1] for i in (0, 2, 4)):
             self._set_span(key, body, span)

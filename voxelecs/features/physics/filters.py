@@ -12,7 +12,18 @@ from numpy.typing import NDArray
 from voxelecs import checks
 from voxelecs.blocks.definition import BlockLike
 from voxelecs.blocks.registry import Blocks
-from voxelecs.blocks.tables import FOLIAGE, ID_COUNT, IS_SOLID, KIND_NAMES, LIQUID, MODEL, OPAQUE, BlockTables
+from voxelecs.blocks.tables import (
+    FOLIAGE,
+    ID_COUNT,
+    IS_SOLID,
+    KIND_NAMES,
+    LIQUID,
+    MODEL,
+    OPAQUE,
+    WATERLOGGED,
+    BlockTables,
+)
+from voxelecs.features.physics.kernels.rays import WHOLE_VOXEL
 
 BlockChoice = BlockLike | Iterable[BlockLike]
 KindChoice = str | Iterable[str]
@@ -28,9 +39,13 @@ class Choice(NamedTuple):
     kinds: tuple[int, ...] | None
     ignored: tuple[int, ...]
     sight: bool
+    is_search: bool = False
 
     def table(self, tables: BlockTables) -> Wanted:
-        """A new table with 1 for each chosen id. Any thread may call it."""
+        """A new table with 1 for each chosen id. Any thread may call it.
+
+        For a ray, a model that stands in a chosen liquid has `WHOLE_VOXEL`.
+        """
         kind, flags = tables.kind, tables.flags
         if self.ids is not None or self.kinds is not None:
             chosen = np.zeros(ID_COUNT, np.bool_)
@@ -42,7 +57,21 @@ class Choice(NamedTuple):
         else:
             chosen = (kind != 0) & (kind != LIQUID)
         chosen[list(self.ignored)] = False
-        return chosen.view(np.uint8)
+        wanted = chosen.view(np.uint8)
+        if not self.is_search:
+            wanted[_standing_in(np.flatnonzero(chosen & (kind == LIQUID)).tolist(), tables)] = WHOLE_VOXEL
+        return wanted
+
+
+def _standing_in(liquids: list[int], tables: BlockTables) -> NDArray[np.intp]:
+    """The waterlogged states whose liquid is one of these. Each level of a liquid counts as one."""
+    wet = np.flatnonzero(tables.flags & WATERLOGGED) if liquids else np.empty(0, np.intp)
+    source, height = tables.liquid[wet], tables.height[wet]
+    is_full, found = height == tables.height[source], np.zeros(len(wet), np.bool_)
+    for liquid in liquids:
+        is_level = (tables.family[source] == tables.family[liquid]) & (height == tables.height[liquid])
+        found |= np.where(is_full, source == liquid, is_level)
+    return wet[found]
 
 
 _UNFILTERED = Choice(None, None, (), False), Choice(None, None, (), True)  # by `sight`
@@ -55,6 +84,7 @@ class Filters:
         self._blocks = blocks
         self._revision = blocks.revision
         self._tables: dict[Choice, Wanted] = {}
+        self._ids_by_name: dict[str, tuple[int, ...]] = {}  # a type may have hundreds of states to look at
 
     def for_rays(
         self,
@@ -73,37 +103,57 @@ class Filters:
         return Choice(chosen, None if kinds is None else _kinds(kinds), ignored, sight)
 
     def for_search(self, blocks: BlockChoice) -> Choice:
-        return Choice(self._ids(blocks, "blocks"), None, (), False)
+        return Choice(self._ids(blocks, "blocks"), None, (), False, is_search=True)
 
     def table(self, choice: Choice) -> Wanted:
         """The table of a choice, which the caller must not change."""
         if self._revision != self._blocks.revision or len(self._tables) > _MAX_CACHED:
-            self._revision = self._blocks.revision
-            self._tables.clear()
+            self._forget()
         table = self._tables.get(choice)
         if table is None:
             table = self._tables[choice] = choice.table(self._blocks.tables)
         return table
 
     def costs(self, costs: Mapping[Any, float] | None) -> dict[int, float]:
-        """A path's costs by id."""
+        """A path's costs by id. A waterlogged model costs at least as much as its liquid."""
         if costs is None:
             return {}
         if not isinstance(costs, Mapping):
             raise TypeError(f"costs must map blocks to numbers, not {costs!r}")
-        by_id = {}
+        by_id: dict[int, float] = {}
         for block, cost in costs.items():
-            block_id = self._blocks.id_of(block, "costs")
-            if block_id == 0:
+            ids = self._matching(block, "costs")
+            if 0 in ids:
                 raise ValueError("costs: air cannot have a cost")
             barred = isinstance(cost, float | np.floating) and cost == math.inf
-            by_id[block_id] = math.inf if barred else checks.number(cost, f"costs[{block!r}]", 1e-3, 1e9)
+            by_id |= dict.fromkeys(
+                ids, math.inf if barred else checks.number(cost, f"costs[{block!r}]", 1e-3, 1e9)
+            )
+        tables = self._blocks.tables
+        for liquid in [block for block in by_id if tables.kind.item(block) == LIQUID]:
+            for wet in _standing_in([liquid], tables).tolist():
+                by_id[wet] = max(by_id.get(wet, 0.0), by_id[liquid])
         return by_id
 
     def _ids(self, choice: BlockChoice, name: str) -> tuple[int, ...]:
         if isinstance(choice, str | bytes) or not isinstance(choice, Iterable):
-            return (self._blocks.id_of(choice, name),)
-        return tuple(self._blocks.id_of(block, name) for block in choice)
+            return self._matching(choice, name)
+        return tuple(one for block in choice for one in self._matching(block, name))
+
+    def _matching(self, block: object, argument: str) -> tuple[int, ...]:
+        if not isinstance(block, str):
+            return (self._blocks.id_of(block, argument),)
+        if self._revision != self._blocks.revision:
+            self._forget()
+        ids = self._ids_by_name.get(block)
+        if ids is None:
+            ids = self._ids_by_name[block] = tuple(self._blocks.matching(block, argument))
+        return ids
+
+    def _forget(self) -> None:
+        self._revision = self._blocks.revision
+        self._tables.clear()
+        self._ids_by_name.clear()
 
 
 def _kinds(choice: KindChoice) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""`FirstPerson`: a player who walks, jumps, swims, crouches and flies."""
+"""`FirstPerson`: a player who walks, jumps, swims, climbs, crouches and flies."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ DEFAULT_KEYS: Mapping[str, tuple[str, ...]] = {
 }
 
 _EYE, _CROUCH = 0.9, 0.8  # shares of the height
-_RUN, _SNEAK, _SWIM, _FLY = 1.6, 0.35, 0.9, 2.5  # multiples of the speed
+_RUN, _SNEAK, _SWIM, _FLY, _ON_LADDER = 1.6, 0.35, 0.9, 2.5, 0.5  # multiples of the speed
 _AIR_CONTROL, _FLIGHT_CONTROL = 3.0, 8.0
 _DEEP = 0.5  # the share under water from which the player swims
 _GRACE = 0.12  # seconds by which a jump may come before landing, or after leaving a ledge
@@ -267,8 +267,9 @@ class FirstPerson:
             self.pitch += down * self.sensitivity * (1 if self.invert_y else -1)
         held = self._scripted | (self._buttons.held(self._keys) if self.captured else set())
         afloat = self.flying or self.body.submerged > _DEEP
-        self._crouch("crouch" in held and not afloat)
-        self.body.walk = self._walk_velocity(held, afloat)
+        self._crouch("crouch" in held and not (afloat or self.body.climbing))
+        walk = self._walk_velocity(held, afloat)
+        self.body.walk = self._climb_velocity(held, walk) if self.body.can_climb and not self.flying else walk
         self._jump("jump" in held, afloat, dt)
 
     def _follow(self, dt: float) -> None:
@@ -299,14 +300,27 @@ class FirstPerson:
         pace = _FLY if self.flying else _SWIM if afloat else _SNEAK if self.crouching else 1.0
         return way * min(self.speed * pace * (_RUN if "run" in held and not self.crouching else 1.0), 500)
 
+    def _climb_velocity(self, held: set[str], walk: LVector3d) -> LVector3d:
+        """Jumping, or walking into the ladder or its wall, climbs. Crouching goes down."""
+        body, up = self.body, self._head.up
+        level = walk - up * walk.dot(up)
+        pushing = max(abs(part) * is_blocked for part, is_blocked in zip(level, body.blocked, strict=True))
+        if "crouch" in held:
+            rise = -1
+        else:
+            rise = "jump" in held or pushing > level.length() / 2  # brushing along a ladder does not climb it
+        return level * (_ON_LADDER if body.climbing else 1.0) + up * (rise * body.climb_speed)
+
     def _jump(self, held: bool, afloat: bool, dt: float) -> None:
         body = self.body
         if self.flying or not dt:
             return
         if body.on_ground and not afloat:
             self._coyote_time = _GRACE
-        at_a_bank = body.submerged > 0 and any(
-            b and not up for b, up in zip(body.blocked, body.up, strict=True)
+        at_a_bank = (
+            body.submerged > 0
+            and not body.climbing
+            and any(b and not up for b, up in zip(body.blocked, body.up, strict=True))
         )
         if (held or self._jump_buffer > 0) and (self._coyote_time > 0 or at_a_bank):
             body.jump(self.jump_speed)

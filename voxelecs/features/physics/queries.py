@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
-from voxelecs.checks import PointLike, Voxel, VoxelLike
+from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
 from voxelecs.features.physics import arguments, tasks
 from voxelecs.features.physics.arguments import MAX_DISTANCE, PointsLike, search_box, search_sphere
 from voxelecs.features.physics.filters import BlockChoice, Choice, Filters, KindChoice
-from voxelecs.features.physics.kernels import bodies, paths, rays, search, sweep
+from voxelecs.features.physics.kernels import bodies, materials, paths, rays, search, sweep
 from voxelecs.features.physics.results import BLOCKED, Hit, Hits, Move
 from voxelecs.features.physics.world_grid import QueryGrid
 from voxelecs.jit.decorators import Entry
@@ -33,6 +33,7 @@ _KERNELS: dict[str, Entry[..., Any]] = {
     "find_async": search.scan_on_worker,
     "move_box": sweep.move_box,
     "find_path": paths.advance,
+    "current_at": materials.current_at,
     "bodies": bodies.step_bodies,
 }
 
@@ -50,7 +51,7 @@ class Queries:
     def __init__(self, grid: QueryGrid) -> None:
         self._grid, self._spawn, self._check = grid.current, grid.spawn, grid.check
         self._blocks, self._bounds, self._filters = grid.blocks, grid.bounds, Filters(grid.blocks)
-        self._table = self._filters.table
+        self._table, self._materials = self._filters.table, grid.materials
 
     def raycast(
         self,
@@ -71,7 +72,8 @@ class Queries:
             origin: Where it begins.
             direction: Of any length but zero.
             max_distance: At most 2**20. A hit at exactly this distance counts.
-            blocks: Hit only this block, or these.
+            blocks: Hit only this block, or these. A type's name means all its states, and a liquid also
+                means the voxels of the models that stand in it.
             kinds: Hit only this kind of block, or these. With `blocks`, either will do.
             ignore: Pass through this block, or these.
         """
@@ -181,6 +183,13 @@ class Queries:
         area = search_sphere(center, radius, self._bounds)
         return self._spawn_filtered(tasks.find, self._filters.for_search(blocks), area)
 
+    def current_at(self, point: PointLike) -> Point:
+        """The way that the liquid at a point flows: a unit vector, or zero if it is still or there is none.
+
+        That is downhill along the liquid's levels, and down in a waterfall.
+        """
+        return materials.current_at(self._grid(), self._materials(), arguments.point(point, "point"))
+
     def move_box(
         self, lo: PointLike, hi: PointLike, motion: PointLike, step_height: float = 0, *, up: PointLike = _UP
     ) -> Move:
@@ -220,7 +229,8 @@ class Queries:
     ) -> Job[list[Voxel] | None]:
         """A future of the cheapest walk, as the voxels of the feet from start to goal, or of None.
 
-        Z is up, and a solid block counts as filling its voxel.
+        Z is up, and a solid block counts as filling its voxel. One that is higher, like a fence, fills the
+        voxel above too.
 
         Args:
             start: The voxel of the feet. An agent in the air first falls, by at most `drop`.
@@ -253,8 +263,8 @@ class Queries:
 
         Args:
             names: Which, or none for all: `"raycast"` (also for `line_of_sight`), `"raycast_many"`, `"find"`
-                (every `find` and `count`), `"find_async"` (their futures), `"move_box"`, `"find_path"` and
-                `"bodies"`.
+                (every `find` and `count`), `"find_async"` (their futures), `"move_box"`, `"find_path"`,
+                `"current_at"` and `"bodies"`.
         """
         self._check()
         for name in names:

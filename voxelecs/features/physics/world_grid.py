@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from voxelecs import Blocks, Job, PoolCategory, RawVoxels, ThreadPoolManager, VoxelWorld
 from voxelecs.features.physics.kernels.grid import Grid, make_grid
+from voxelecs.features.physics.kernels.materials import Materials, make_materials
 from voxelecs.storage.boxes import Box
 from voxelecs.storage.chunk_map import ChunkMap, MapSnapshot
 
@@ -33,16 +34,26 @@ class QueryGrid:
         self._map, self.blocks, self._pool, self.bounds, self.check = chunks, blocks, pool, bounds, check
         self._jobs: weakref.WeakSet[Job[Any]] = weakref.WeakSet()
         self._grid: Grid | None = None
-        self._revision = -1
+        self._materials: Materials | None = None
+        self._revision = self._materials_revision = -1
 
     def current(self) -> Grid:
         """The grid of the chunks now in memory. It is valid until the next edit or tick."""
         self.check()
         grid, slots = self._grid, self._map.slots
-        if grid is None or grid.slots is not slots or self._revision != self.blocks.revision:
+        if grid is None or self._revision != self.blocks.revision:
             grid = self._grid = make_grid(slots, self._map.shift, self.bounds, self.blocks.tables)
             self._revision = self.blocks.revision
+        elif grid.slots is not slots:
+            grid = self._grid = grid._replace(slots=slots)
         return grid
+
+    def materials(self) -> Materials:
+        """What bodies and currents need besides the grid."""
+        if self._materials is None or self._materials_revision != self.blocks.revision:
+            self._materials = make_materials(self.blocks.tables, len(self.blocks))
+            self._materials_revision = self.blocks.revision
+        return self._materials
 
     def spawn(self, task: Callable[..., _T], *args: object) -> Job[_T]:
         """Run `task(snapshot, grid, *args)` on the pool, over the world as it is now."""

@@ -8,7 +8,6 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import IS_LIQUID
 from voxelecs.components import body_state as state
 from voxelecs.features.physics.kernels.grid import (
     GRID,
@@ -16,12 +15,19 @@ from voxelecs.features.physics.kernels.grid import (
     Vector,
     added,
     along,
-    block_at,
     floor,
     pick,
     replaced,
     scaled,
     sign_of,
+)
+from voxelecs.features.physics.kernels.materials import (
+    MATERIALS,
+    Z_UP,
+    Materials,
+    ground_under,
+    immersion,
+    touches_climbable,
 )
 from voxelecs.features.physics.kernels.sweep import PROBE, examine, slide, supported
 from voxelecs.jit.decorators import entry, helper, inline
@@ -33,7 +39,7 @@ _LEAST_BOUNCE = 1.0  # voxels a second; anything slower comes to rest
 # How far past a planet's edge a body goes before it turns, so that its up cannot flip back and forth.
 _LEAN = 1.0
 _STILL = 1e-4  # voxels a second; a slowing body would otherwise creep for ever
-_Z_UP = 4
+_BRAKE = 30.0  # per second: how fast a ladder stops a fall. From 30 voxels a second that takes one voxel.
 
 
 @inline
@@ -72,7 +78,7 @@ def _wanted_up(rows: Rows, i: int, up: int, radial: bool) -> int:
     if gravity[0] != 0 or gravity[1] != 0 or gravity[2] != 0:
         return _dominant(scaled(gravity, -1.0))
     if not radial:
-        return _Z_UP if up == state.UNDECIDED or rows[i, state.PULL] > 0 else up
+        return Z_UP if up == state.UNDECIDED or rows[i, state.PULL] > 0 else up
     feet = _read(rows, i, state.POSITION)
     if up == state.UNDECIDED:
         return _dominant(feet)
@@ -95,40 +101,42 @@ def _turn(grid: Grid, rows: Rows, i: int, old: int, new: int) -> int:
 
 
 @inline
-def _submerged(grid: Grid, lo: Vector, hi: Vector, up: int) -> float:
-    """The share of the box's upright centre line that lies in liquid."""
-    axis = up >> 1
-    bottom, top = pick(lo, axis), pick(hi, axis)
-    middle = (floor((lo[0] + hi[0]) / 2), floor((lo[1] + hi[1]) / 2), floor((lo[2] + hi[2]) / 2))
-    wet = 0.0
-    for level in range(floor(bottom), floor(top) + 1):
-        x, y, z = replaced(middle, axis, level)
-        block = max(block_at(grid, x, y, z), 0)
-        if grid.flags[block] & IS_LIQUID:
-            surface = level + 1.0
-            if up == _Z_UP and not grid.flags[max(block_at(grid, x, y, z + 1), 0)] & IS_LIQUID:
-                surface = level + grid.height[block] / 256
-            wet += max(min(surface, top) - max(float(level), bottom), 0.0)
-    return min(wet / (top - bottom), 1.0)
+def _holds_on(grid: Grid, rows: Rows, i: int, lo: Vector, hi: Vector, up: int) -> bool:
+    """Whether a body is climbing. One that stands at the foot of a ladder is not, until it tries to go up."""
+    is_rising = pick(_read(rows, i, state.WALK), up >> 1) * sign_of(up) > 0
+    return bool(rows[i, state.CAN_CLIMB]) and (is_rising or not supported(grid, lo, hi, up, PROBE))
 
 
 @inline
-def _steered(rows: Rows, i: int, up: int, weightless: bool, dt: float) -> Vector:
-    """The velocity after ground, air and liquid have drawn it towards the body's `walk`."""
+def _steered(rows: Rows, i: int, up: int, weightless: bool, grip: float, aim: Vector, dt: float) -> Vector:
+    """The velocity after it has been drawn towards `aim`, by the liquid and at the rate `grip`."""
     drag = rows[i, state.DRAG] * math.sqrt(rows[i, state.SUBMERGED])  # the root damps bodies that float high
-    grip = rows[i, state.FRICTION if rows[i, state.ON_GROUND] else state.AIR_CONTROL]
     sideways = math.exp(-(grip + drag) * dt)
     upright = sideways if weightless else math.exp(-drag * dt)
-    walk, velocity = _read(rows, i, state.WALK), _read(rows, i, state.VELOCITY)
+    velocity = _read(rows, i, state.VELOCITY)
     for axis in range(3):
-        excess = (pick(velocity, axis) - pick(walk, axis)) * (upright if axis == up >> 1 else sideways)
-        velocity = replaced(velocity, axis, pick(walk, axis) + (excess if abs(excess) > _STILL else 0.0))
+        excess = (pick(velocity, axis) - pick(aim, axis)) * (upright if axis == up >> 1 else sideways)
+        velocity = replaced(velocity, axis, pick(aim, axis) + (excess if abs(excess) > _STILL else 0.0))
     return velocity
 
 
 @inline
-def _kicked(rows: Rows, i: int, velocity: Vector, gravity: Vector, dt: float) -> Vector:
+def _climb_velocity(rows: Rows, i: int, up: int, gravity: Vector, dt: float) -> float:
+    """A climbing body's velocity on its upright axis. Gravity ends a jump, and its grip ends a fall."""
+    axis, sign, most = up >> 1, sign_of(up), rows[i, state.CLIMB_SPEED]
+    wanted = min(max(pick(_read(rows, i, state.WALK), axis) * sign, -most), most)
+    excess = pick(_read(rows, i, state.VELOCITY), axis) * sign - wanted
+    excess = (
+        max(excess - abs(pick(gravity, axis)) * dt, 0.0) if excess > 0 else excess * math.exp(-_BRAKE * dt)
+    )
+    return (wanted + (excess if abs(excess) > _STILL else 0.0)) * sign + 0.0
+
+
+@inline
+def _kicked(rows: Rows, i: int, velocity: Vector, gravity: Vector, current: Vector, dt: float) -> Vector:
     weight = 1 - rows[i, state.BUOYANCY] * rows[i, state.SUBMERGED]
+    if current[2] < 0:  # or a body that floats would rise through a waterfall
+        weight = max(weight, 0.0)
     return _clamped(added(velocity, scaled(gravity, weight * dt)), state.MAX_SPEED)
 
 
@@ -144,7 +152,7 @@ def _short_of_ledges(grid: Grid, lo: Vector, hi: Vector, motion: Vector, up: int
 
 
 @inline
-def _step(grid: Grid, rows: Rows, i: int, radial: bool, dt: float) -> None:
+def _step(grid: Grid, materials: Materials, rows: Rows, i: int, radial: bool, flow: float, dt: float) -> None:
     up = floor(rows[i, state.UP])
     wanted = _wanted_up(rows, i, up, radial)
     up = wanted if up in (state.UNDECIDED, wanted) else _turn(grid, rows, i, up, wanted)
@@ -159,7 +167,22 @@ def _step(grid: Grid, rows: Rows, i: int, radial: bool, dt: float) -> None:
 
     gravity = added(_read(rows, i, state.GRAVITY), along(up >> 1, -sign_of(up) * rows[i, state.PULL]))
     weightless = gravity[0] == 0 and gravity[1] == 0 and gravity[2] == 0
-    velocity = _kicked(rows, i, _steered(rows, i, up, weightless, dt), gravity, dt / 2)
+    may_climb = materials.any_climbable and rows[i, state.CLIMB_SPEED] > 0
+    rows[i, state.CAN_CLIMB] = may_climb and touches_climbable(grid, materials, lo, hi)
+    climbing = not weightless and _holds_on(grid, rows, i, lo, hi, up)
+    aim = _read(rows, i, state.WALK)
+    grip = rows[i, state.FRICTION if rows[i, state.ON_GROUND] or climbing else state.AIR_CONTROL]
+    if materials.any_special_ground and rows[i, state.ON_GROUND]:
+        friction, speed = ground_under(grid, materials, lo, hi, up)
+        grip, aim = grip * friction, replaced(scaled(aim, speed), up >> 1, pick(aim, up >> 1))
+    current = (0.0, 0.0, 0.0)
+    if flow > 0 and rows[i, state.SUBMERGED] > 0 and rows[i, state.DRAG] > 0 and not climbing:
+        current = scaled(immersion(grid, materials, lo, hi, up, True)[1], flow)
+    velocity = _steered(rows, i, up, weightless, grip, added(aim, current), dt)
+    if climbing:
+        velocity = replaced(velocity, up >> 1, _climb_velocity(rows, i, up, gravity, dt))
+        gravity = (0.0, 0.0, 0.0)
+    velocity = _kicked(rows, i, velocity, gravity, current, dt / 2)
     motion = scaled(velocity, dt)
     falling = pick(motion, up >> 1) * sign_of(up) < 0
     if rows[i, state.CAREFUL] and rows[i, state.ON_GROUND] and falling:
@@ -169,8 +192,8 @@ def _step(grid: Grid, rows: Rows, i: int, radial: bool, dt: float) -> None:
 
     # The second half step of gravity uses the buoyancy at the new position. Otherwise a floating body would
     # bob ever higher.
-    rows[i, state.SUBMERGED] = _submerged(grid, added(lo, offset), added(hi, offset), up)
-    velocity = _kicked(rows, i, velocity, gravity, dt / 2)
+    rows[i, state.SUBMERGED] = immersion(grid, materials, added(lo, offset), added(hi, offset), up, False)[0]
+    velocity = _kicked(rows, i, velocity, gravity, current, dt / 2)
     for axis in range(3):
         if blocked >> axis & 1:
             rebound = -pick(velocity, axis) * rows[i, state.BOUNCE]
@@ -179,11 +202,26 @@ def _step(grid: Grid, rows: Rows, i: int, radial: bool, dt: float) -> None:
     _write(rows, i, state.VELOCITY, velocity)
     rows[i, state.BLOCKED] = blocked
     rows[i, state.ON_GROUND] = falling and blocked >> (up >> 1) & 1 == 1
+    rows[i, state.CLIMBING] = climbing and not rows[i, state.ON_GROUND]
 
 
-@entry(GRID, types.float64[:, ::1], types.boolean, types.float64, types.int64, nogil=False)
-def step_bodies(grid: Grid, rows: Rows, radial: bool, dt: float, steps: int) -> None:
-    """Advance every row by `steps` steps of `dt` seconds. `radial` makes the world's down its centre."""
+@entry(
+    GRID,
+    MATERIALS,
+    types.float64[:, ::1],
+    types.boolean,
+    types.float64,
+    types.float64,
+    types.int64,
+    nogil=False,
+)
+def step_bodies(
+    grid: Grid, materials: Materials, rows: Rows, radial: bool, flow: float, dt: float, steps: int
+) -> None:
+    """Advance every row by `steps` steps of `dt` seconds.
+
+    `radial` makes the world's down its centre. `flow` is the speed at which currents carry a body.
+    """
     for i in range(len(rows)):
         for _ in range(steps):
-            _step(grid, rows, i, radial, dt)
+            _step(grid, materials, rows, i, radial, flow, dt)

@@ -25,17 +25,22 @@ _FAR = 2**62
 
 
 class Grid(NamedTuple):
-    """The chunk map, the world's bounds, and those of the block tables that queries read."""
+    """The chunk map, the world's bounds, and those of the block tables that queries read.
+
+    Attributes:
+        overhang: The farthest that any block's collision boxes reach above its voxel; 0 in most worlds.
+    """
 
     slots: Slots
     shift: int
     lo: Cell
     hi: Cell
     flags: NDArray[np.uint8]
-    height: NDArray[np.uint8]
     shape: NDArray[np.uint16]
+    collision: NDArray[np.uint16]
     box_start: NDArray[np.int32]
     boxes: NDArray[np.float32]
+    overhang: float
 
 
 GRID = types.NamedTuple(
@@ -45,10 +50,11 @@ GRID = types.NamedTuple(
         CELL,
         CELL,
         types.uint8[::1],
-        types.uint8[::1],
+        types.uint16[::1],
         types.uint16[::1],
         types.int32[::1],
         types.float32[:, ::1],
+        types.float64,
     ),
     Grid,
 )
@@ -56,9 +62,8 @@ GRID = types.NamedTuple(
 
 def make_grid(slots: Slots, shift: int, bounds: tuple[Cell, Cell] | None, tables: BlockTables) -> Grid:
     lo, hi = bounds or ((-_FAR, -_FAR, -_FAR), (_FAR, _FAR, _FAR))
-    return Grid(
-        slots, shift, lo, hi, tables.flags, tables.height, tables.shape, tables.box_start, tables.boxes
-    )
+    columns = tables.flags, tables.shape, tables.collision, tables.box_start, tables.boxes
+    return Grid(slots, shift, lo, hi, *columns, float(tables.boxes[:, 5].max()) - 1)
 
 
 @inline

@@ -1,7 +1,8 @@
 """A* over the places where an agent can stand, with z up.
 
 The search keeps its whole state in arrays and advances a slice at a time, so that whoever runs it can
-stop between slices. To an agent a solid block fills its voxel, and space that is not loaded is solid.
+stop between slices. To an agent a solid block fills its voxel, and space that is not loaded is solid. A
+*tall* block, whose collision boxes reach above its voxel, fills the voxel above too.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID
+from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID, WATERLOGGED
 from voxelecs.features.physics.kernels.grid import CELL, GRID, Cell, Grid, block_at, wide
 from voxelecs.jit.decorators import entry, helper, inline
 from voxelecs.storage.planes import MISSING
@@ -83,6 +84,44 @@ def _place_of(search: Search, node: int) -> Cell:
     return wide(search.nodes[node, X]), wide(search.nodes[node, Y]), wide(search.nodes[node, Z])
 
 
+@inline
+def _top(grid: Grid, block: int) -> float:
+    """How far above its voxel's floor a block stops bodies; 0 if it is not solid."""
+    if block != MISSING and not grid.flags[block] & IS_SOLID:
+        return 0.0
+    shape, top = grid.collision[max(block, 0)], 0.0
+    for row in range(grid.box_start[shape], grid.box_start[shape + 1]):
+        top = max(top, grid.boxes[row, 5])
+    return top
+
+
+@helper
+def _tall_or(grid: Grid, block: int, x: int, y: int, z: int) -> int:
+    """The tall block that reaches up into a voxel, or else `block`, which is the voxel's own."""
+    below = block_at(grid, x, y, z - 1)
+    return below if _top(grid, below) > 1 and _top(grid, block) == 0 else block
+
+
+@helper
+def _floor_height(grid: Grid, agent: Agent, place: Cell) -> tuple[float, bool]:
+    """The true z of the feet of an agent at a place, and whether a tall block is under them."""
+    (x, y, z), back = place, (agent.width - 1) >> 1
+    highest, is_on_tall = 0.0, False  # above z - 1
+    for i in range(x - back, x - back + agent.width):
+        for j in range(y - back, y - back + agent.width):
+            overhang = _top(grid, block_at(grid, i, j, z - 2)) - 1
+            highest = max(highest, max(overhang, _top(grid, block_at(grid, i, j, z - 1))))
+            is_on_tall |= overhang > 0
+    return (z - 1 + highest if highest > 0 else float(z)), is_on_tall
+
+
+@helper
+def _is_too_high(grid: Grid, agent: Agent, here: Cell, there: Cell) -> bool:
+    """Whether a move onto or off a tall block truly rises by more than the agent's step."""
+    (low, from_tall), (high, onto_tall) = _floor_height(grid, agent, here), _floor_height(grid, agent, there)
+    return (from_tall or onto_tall) and high - low > agent.step
+
+
 @helper
 def _survey(grid: Grid, agent: Agent, x: int, y: int, bottom: int, top: int) -> tuple[int, float, float]:
     """Scan the agent's footprint from z = `bottom` to `top`.
@@ -95,6 +134,8 @@ def _survey(grid: Grid, agent: Agent, x: int, y: int, bottom: int, top: int) -> 
         for j in range(y - back, y - back + agent.width):
             for k in range(bottom, top):
                 block = block_at(grid, i, j, k)
+                if grid.overhang > 0:
+                    block = _tall_or(grid, block, i, j, k)
                 cost = agent.costs[max(block, 0)]
                 flag = IS_SOLID if block == MISSING else int(grid.flags[block])
                 flags |= flag
@@ -118,7 +159,7 @@ def _footing(grid: Grid, agent: Agent, x: int, y: int, z: int) -> float:
     if flags & IS_SOLID:
         return math.inf
     ground = _survey(grid, agent, x, y, z - 1, z)[1]
-    if ground == 0 and agent.swim and flags & IS_LIQUID:
+    if ground == 0 and agent.swim and flags & (IS_LIQUID | WATERLOGGED):
         return inside if inside > 0 else 1.0
     return max(ground, inside) if ground > 0 or inside == math.inf else 0.0
 
@@ -197,9 +238,13 @@ def _offer(search: Search, place: Cell, parent: int, spent: float, remaining: fl
 
 
 @inline
-def _arrive(search: Search, agent: Agent, node: int, place: Cell, goal: Cell, cost: float) -> None:
+def _arrive(
+    grid: Grid, agent: Agent, search: Search, node: int, place: Cell, goal: Cell, cost: float
+) -> None:
     """`_offer` a move from a node, unless its cost says that it is blocked or ends in mid-air."""
-    if 0 < cost < math.inf:
+    if 0 < cost < math.inf and not (
+        grid.overhang > 0 and _is_too_high(grid, agent, _place_of(search, node), place)
+    ):
         spent = search.scores[node, SPENT] + cost + CLIMB_COST * abs(place[2] - search.nodes[node, Z])
         _offer(search, place, node, spent, _least_cost(agent, place, goal))
 
@@ -214,7 +259,7 @@ def _go_straight(grid: Grid, agent: Agent, search: Search, node: int, dx: int, d
         i, j = x + dx * length, y + dy * length
         level, cost = _landing(grid, agent, i, j, z)
         effort = 1.0 if length == 1 else length + LEAP_COST
-        _arrive(search, agent, node, (i, j, level), goal, cost * effort)
+        _arrive(grid, agent, search, node, (i, j, level), goal, cost * effort)
         if length == 1 and cost < math.inf and not agent.swim:
             lowest_ledge = agent.height + 1  # where the agent fits, no floor can be lower than its head
         over_a_gap = cost == 0 or level < z
@@ -226,7 +271,7 @@ def _go_straight(grid: Grid, agent: Agent, search: Search, node: int, dx: int, d
         if not _clear(grid, agent, x, y, head if rise == lowest_ledge else head + rise - 1, head + rise):
             break
         cost = _footing(grid, agent, x + dx, y + dy, z + rise)
-        _arrive(search, agent, node, (x + dx, y + dy, z + rise), goal, cost)
+        _arrive(grid, agent, search, node, (x + dx, y + dy, z + rise), goal, cost)
 
 
 @inline
@@ -236,14 +281,15 @@ def _go_diagonally(grid: Grid, agent: Agent, search: Search, node: int, dx: int,
     head = z + agent.height
     if _clear(grid, agent, x + dx, y, z, head) and _clear(grid, agent, x, y + dy, z, head):
         cost = _footing(grid, agent, x + dx, y + dy, z)
-        _arrive(search, agent, node, (x + dx, y + dy, z), goal, cost * _DIAGONAL)
+        _arrive(grid, agent, search, node, (x + dx, y + dy, z), goal, cost * _DIAGONAL)
 
 
 @helper
 def _above_slab(grid: Grid, place: Cell) -> Cell:
-    """Feet that rest on a slab are in its voxel; the search counts them as in the next."""
-    block = max(block_at(grid, place[0], place[1], place[2]), 0)
-    return place[0], place[1], place[2] + int(grid.shape[block] != 0 and grid.flags[block] & IS_SOLID != 0)
+    """Feet on a slab or a fence are in a voxel that it fills; the search counts them as in the next."""
+    x, y, z = place
+    block = _tall_or(grid, max(block_at(grid, x, y, z), 0), x, y, z)
+    return x, y, z + int(grid.collision[block] != 0 and grid.flags[block] & IS_SOLID != 0)
 
 
 @entry(GRID, _AGENT, _SEARCH, CELL, CELL, _I)

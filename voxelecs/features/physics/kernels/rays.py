@@ -37,6 +37,7 @@ from voxelecs.storage.chunk_map import find_chunk
 from voxelecs.storage.planes import BITS, header, holding, is_packed, palette_of, planes_of, position_at
 
 MISS = -1  # in place of a block id
+WHOLE_VOXEL = 2  # in place of a 1 in `wanted`: a model is hit as the liquid that it stands in
 INSIDE = 3  # in place of the axis of the face that was hit: the ray began within the block
 
 # Block id, distance, axis, and the voxel. Inside this module the voxel is a mirrored one.
@@ -114,10 +115,10 @@ def _mirror_span(cell: int, flip: int, lo: float, hi: float) -> tuple[float, flo
 
 
 @helper
-def _enter_block(grid: Grid, ray: Ray, block: int, cell: Cell) -> Found:
+def _enter_block(grid: Grid, ray: Ray, wanted: NDArray[np.uint8], block: int, cell: Cell) -> Found:
     """The nearest of a block's boxes that the ray meets."""
     nearest, entered = math.inf, INSIDE
-    boxes, shape = grid.boxes, grid.shape[block]
+    boxes, shape = grid.boxes, 0 if wanted[block] == WHOLE_VOXEL else wide(grid.shape[block])
     for i in range(grid.box_start[shape], grid.box_start[shape + 1]):
         x0, x1 = _mirror_span(cell[0], ray.flip[0], boxes[i, 0], boxes[i, 3])
         y0, y1 = _mirror_span(cell[1], ray.flip[1], boxes[i, 1], boxes[i, 4])
@@ -212,7 +213,7 @@ def _walk_chunk(
                 continue
             cell = (x, y, (start[2] & ~last) + ((bit ^ flip[2]) & last))
             if _passes_through(ray, cell):
-                found = _enter_block(grid, ray, block, cell)
+                found = _enter_block(grid, ray, wanted, block, cell)
                 if found[0] != MISS:
                     return found
             span ^= ONE << np.uint64(bit)
@@ -220,11 +221,13 @@ def _walk_chunk(
 
 
 @inline
-def _walk_uniform(grid: Grid, ray: Ray, block: int, cell: Cell, end: float) -> Found:
+def _walk_uniform(
+    grid: Grid, ray: Ray, wanted: NDArray[np.uint8], block: int, cell: Cell, end: float
+) -> Found:
     """The same for a chunk that is full of a wanted block. Only a model can let the ray past a voxel."""
     chunk = (cell[0] >> grid.shift, cell[1] >> grid.shift, cell[2] >> grid.shift)
     while True:
-        found = _enter_block(grid, ray, block, cell)
+        found = _enter_block(grid, ray, wanted, block, cell)
         distance, axis = _leave(ray, cell, 0)
         cell = replaced(cell, axis, pick(cell, axis) + 1)
         if found[0] != MISS or distance > end or pick(cell, axis) >> grid.shift != pick(chunk, axis):
@@ -250,7 +253,7 @@ def trace(grid: Grid, wanted: NDArray[np.uint8], origin: Vector, direction: Vect
             if is_packed(handle):
                 block, at, axis, hit = _walk_chunk(grid, ray, wanted, handle, start, min(end, reach))
             else:
-                block, at, axis, hit = _walk_uniform(grid, ray, handle, start, min(end, reach))
+                block, at, axis, hit = _walk_uniform(grid, ray, wanted, handle, start, min(end, reach))
             if block != MISS and at <= reach:
                 return block, at + 0.0, axis, (hit[0] ^ flip[0], hit[1] ^ flip[1], hit[2] ^ flip[2])
         distance, entered = end, leaving

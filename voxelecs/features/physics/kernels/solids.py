@@ -56,7 +56,8 @@ def _merge(columns: NDArray[np.int64], out: NDArray[np.float32], count: int) -> 
 def solid_boxes(grid: Grid, corner: Cell, columns: NDArray[np.int64], out: NDArray[np.float32]) -> int:
     """How many boxes fill the cube at `corner`, or `MISSING`. `columns` is (SIDE, SIDE) scratch.
 
-    As many as fit are written to `out`: low and high corner, measured from `corner`.
+    As many as fit are written to `out`: low and high corner, measured from `corner`. Those of its
+    top layer may reach above the cube.
     """
     count, boxes = 0, grid.boxes
     for x in range(SIDE):
@@ -66,7 +67,7 @@ def solid_boxes(grid: Grid, corner: Cell, columns: NDArray[np.int64], out: NDArr
                 block = block_at(grid, corner[0] + x, corner[1] + y, corner[2] + z)
                 if block == MISSING:
                     return MISSING
-                shape = grid.shape[block]
+                shape = grid.collision[block]
                 if grid.flags[block] & IS_SOLID and shape == 0:
                     columns[x, y] |= 1 << z
                 elif grid.flags[block] & IS_SOLID:

@@ -2,6 +2,9 @@
 
 Space that is not loaded is solid. A box is never pushed: it ignores a block that it already overlaps,
 so that it can walk out of one.
+
+Collision boxes may reach above their voxel, so every search starts `grid.overhang` lower than the box. Space
+that is not loaded may hold such a block, and is solid to that height too.
 """
 
 from __future__ import annotations
@@ -14,6 +17,7 @@ from voxelecs.blocks.tables import IS_SOLID
 from voxelecs.features.physics.kernels.grid import (
     GRID,
     VECTOR,
+    Cell,
     Grid,
     Vector,
     added,
@@ -41,18 +45,32 @@ Contact = tuple[float, int, float, float]
 
 
 @inline
-def _solid_boxes(grid: Grid, block: int) -> tuple[int, int]:
+def solid_rows(grid: Grid, block: int) -> tuple[int, int]:
     """The rows of `grid.boxes` that a block collides as."""
     if block != MISSING and not grid.flags[block] & IS_SOLID:
         return 0, 0
-    shape = grid.shape[max(block, 0)]  # air has shape 0, the cube, which suits missing space
+    shape = grid.collision[max(block, 0)]  # air has shape 0, the cube, which suits missing space
     return wide(grid.box_start[shape]), wide(grid.box_start[shape + 1])
 
 
 @inline
-def _corner(grid: Grid, row: int, column: int, x: int, y: int, z: int) -> Vector:
+def box_corner(grid: Grid, row: int, column: int, x: int, y: int, z: int) -> Vector:
     boxes = grid.boxes
     return float(x) + boxes[row, column], float(y) + boxes[row, column + 1], float(z) + boxes[row, column + 2]
+
+
+@inline
+def _solid_box(grid: Grid, block: int, row: int, x: int, y: int, z: int) -> tuple[Vector, Vector]:
+    """The corners of one of a block's `solid_rows`."""
+    high = box_corner(grid, row, 3, x, y, z)
+    top = high[2] + grid.overhang if block == MISSING else high[2]
+    return box_corner(grid, row, 0, x, y, z), (high[0], high[1], top)
+
+
+@inline
+def lowest_voxel(grid: Grid, lo: Vector) -> Cell:
+    """The first voxel whose collision boxes can touch a box with this low corner."""
+    return voxel_of((lo[0], lo[1], lo[2] - grid.overhang))
 
 
 @inline
@@ -94,15 +112,16 @@ def first_contact(grid: Grid, lo: Vector, hi: Vector, motion: Vector, up: int) -
     contact, least = (1.0, FREE, 0.0, 0.0), -1
     for part in range(stretches):
         a, b = scaled(motion, part / stretches), scaled(motion, (part + 1) / stretches)
-        first = voxel_of(added(lo, (min(a[0], b[0]), min(a[1], b[1]), min(a[2], b[2]))))
+        first = lowest_voxel(grid, added(lo, (min(a[0], b[0]), min(a[1], b[1]), min(a[2], b[2]))))
         last = voxel_of(added(hi, (max(a[0], b[0]), max(a[1], b[1]), max(a[2], b[2]))))
         handle = common_chunk(grid, first, last)
         for x in range(first[0], last[0] + 1):
             for y in range(first[1], last[1] + 1):
                 for z in range(first[2], last[2] + 1):
-                    start, end = _solid_boxes(grid, block_in(grid, handle, x, y, z))
+                    block = block_in(grid, handle, x, y, z)
+                    start, end = solid_rows(grid, block)
                     for row in range(start, end):
-                        low, high = _corner(grid, row, 0, x, y, z), _corner(grid, row, 3, x, y, z)
+                        low, high = _solid_box(grid, block, row, x, y, z)
                         time, axis, reluctance = _impact(lo, hi, motion, low, high, up)
                         if time < contact[0] or (time == contact[0] and reluctance < least):
                             plane = pick(low if pick(motion, axis) > 0 else high, axis)
@@ -173,15 +192,15 @@ def examine(grid: Grid, lo: Vector, hi: Vector) -> tuple[Vector, Vector, bool, b
     space that is not loaded.
     """
     buried = missing = False
-    first, last = voxel_of(lo), voxel_of(hi)
+    first, last = lowest_voxel(grid, lo), voxel_of(hi)
     handle = common_chunk(grid, first, last)
     for x in range(first[0], last[0] + 1):
         for y in range(first[1], last[1] + 1):
             for z in range(first[2], last[2] + 1):
                 block = block_in(grid, handle, x, y, z)
-                start, end = _solid_boxes(grid, block)
+                start, end = solid_rows(grid, block)
                 for row in range(start, end):
-                    low, high = _corner(grid, row, 0, x, y, z), _corner(grid, row, 3, x, y, z)
+                    low, high = _solid_box(grid, block, row, x, y, z)
                     depth, side = math.inf, 0
                     for axis in range(3):
                         above, below = pick(hi, axis) - pick(low, axis), pick(high, axis) - pick(lo, axis)

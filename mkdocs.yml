@@ -14,6 +14,8 @@ nav:
       - lod.md
       - occlusion-culling.md
       - blocks.md
+      - block-states.md
+      - textures.md
       - rendering.md
       - generators.md
       - noise.md

@@ -21,7 +21,7 @@ def _joins(blocks, own, other, side):
         return bool(GROUPS[own] & GROUPS[kind])
     if kind == "plank_stairs":
         return properties["facing"] == side  # its back is towards us
-    if kind == "door":  # the upper part has windows, and an open door's side is not all one texture's
+    if kind in ("door", "bed"):
         return bool(blocks.tables.closed[other] >> list(STEPS).index(OPPOSITE[side]) & 1)
     return definition.solid and definition.kind in ("opaque", "transparent")
 

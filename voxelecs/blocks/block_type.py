@@ -300,7 +300,7 @@ def _groups(connects: object) -> frozenset[str]:
     names = [] if connects is None else connects if isinstance(connects, list | tuple | set) else [connects]
     if not all(isinstance(name, str) for name in names):
         raise TypeError(f"connects must be the name of a group, or a list of them, not {connects!r}")
-    return frozenset(names)
+    return frozenset(map(str, names))
 
 
 def _checked_states(states: object) -> dict[str, tuple[Value, ...]]:

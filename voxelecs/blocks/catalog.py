@@ -117,7 +117,7 @@ class Catalog:
         self._waiting.pop(kind.name, None)
         if reused:
             self.builder.detach()
-        self.types[kind.name], added = kind, []
+        self.types[kind.name], added = kind, list[int]()
         for state, look in looks:
             own, *others = reused.get(look.block.name, [len(self.blocks)])
             self.ids.setdefault(kind.name, own)

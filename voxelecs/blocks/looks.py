@@ -143,4 +143,4 @@ def _collision(given: float | Boxes, shape: Shape | None, pose: Symmetry) -> Box
         if pose.z != UP:  # only an upright block can reach out of its voxel
             corners = np.minimum(corners[corners[:, 0, 2] < 1], 1)
         corners = np.sort(pose.points(corners), axis=1)
-    return tuple(dict.fromkeys((tuple(lo), tuple(hi)) for lo, hi in corners.tolist()))
+    return tuple(dict.fromkeys(((a, b, c), (x, y, z)) for (a, b, c), (x, y, z) in corners.tolist()))

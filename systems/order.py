@@ -29,6 +29,7 @@ class Stage(enum.IntEnum):
     UPLOAD = 1000
     FAR = 900
     """Kept for games' own systems. Far tiles are a `Layer`, and go through the six above."""
+    CUT_AWAY = 875
     CULLING = 850
     CHUNK_JOBS = 800
     RULES = 700

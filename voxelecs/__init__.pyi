@@ -35,6 +35,7 @@ from .features.physics.queries import Queries as Queries
 from .features.physics.results import Hit as Hit
 from .features.physics.results import Hits as Hits
 from .features.physics.results import Move as Move
+from .features.voxel_overlay.overlay import VoxelOverlay as VoxelOverlay
 from .formats.materials import Material as Material
 from .formats.model import Model as Model
 from .formats.vox import load_vox as load_vox
@@ -71,8 +72,11 @@ from .meshing.mesh import MeshArrays as MeshArrays
 from .meshing.vertex import RenderPass as RenderPass
 from .meshing.voxels import mesh_voxels as mesh_voxels
 from .rendering.fly import FlyCamera as FlyCamera
+from .rendering.icons import block_icon as block_icon
+from .rendering.models import block_node as block_node
 from .rendering.models import export_model as export_model
 from .rendering.models import export_voxels as export_voxels
+from .rendering.models import icon_texture as icon_texture
 from .rendering.models import model_node as model_node
 from .rendering.options import RenderOptions as RenderOptions
 from .rendering.sky import Palette as Palette
@@ -115,6 +119,7 @@ from .systems.bodies import BodySystem as BodySystem
 from .systems.chunk_jobs import ChunkJobSystem as ChunkJobSystem
 from .systems.colliders import ColliderSystem as ColliderSystem
 from .systems.culling import CullingSystem as CullingSystem
+from .systems.cut_away import CutAwaySystem as CutAwaySystem
 from .systems.rules import RuleSystem as RuleSystem
 from .systems.save import SaveSystem as SaveSystem
 from .voxels.dirty_tracker import VoxelWrite as VoxelWrite

@@ -1,4 +1,4 @@
-"""Models as plain scene-graph nodes, and export to `.vox`, `.glb` and `.bam`."""
+"""Models and blocks as plain scene-graph nodes, and export to `.vox`, `.glb` and `.bam`."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ from panda3d.core import (
 )
 
 from voxelecs import checks
+from voxelecs.blocks.definition import BlockLike
 from voxelecs.blocks.images import Pixels
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
@@ -37,7 +38,9 @@ from voxelecs.formats.materials import BlockMapping
 from voxelecs.formats.model import Model, checked_grid, checked_model
 from voxelecs.formats.surfaces import Surface, grid_surfaces, model_surfaces
 from voxelecs.rendering.geometry import quads, vertex_data, vertex_format
-from voxelecs.rendering.images import fitted, new_texture, side_for
+from voxelecs.rendering.icons import block_icon
+from voxelecs.rendering.images import MAX_SIDE, fitted, new_texture, side_for
+from voxelecs.rendering.items import item_surfaces
 
 SUFFIXES = (".vox", ".glb", ".bam")
 
@@ -74,6 +77,40 @@ def model_node(
     checks.flag(ambient_occlusion, "ambient_occlusion")
     surfaces = model_surfaces(model, blocks, mapping, ambient_occlusion, _ignore)
     return _node(surfaces, (-model.size[0] / 2, -model.size[1] / 2, 0) if center else model.lo)
+
+
+def block_node(block: BlockLike, blocks: Blocks | None = None, *, floor: bool = False) -> NodePath[PandaNode]:
+    """Return one block as `model_node` would, with its middle at the origin: a held or dropped item.
+
+    A block of two voxels, such as a door, comes whole. A fence, a wall or a pane with no arms is shown
+    joined, as a short length.
+
+    Args:
+        block: An id or a name.
+        blocks: Its registry, which is not changed; by default, the stock blocks.
+        floor: Put the middle of its underside at the origin, as the node of a `Body` needs it.
+    """
+    checks.flag(floor, "floor")
+    name, surfaces = item_surfaces(block, blocks)
+    points = np.concatenate([surface.positions for surface in surfaces] or [np.zeros((1, 3), np.float32)])
+    x, y, z = ((points.min(axis=0) + points.max(axis=0)) / 2).tolist()
+    node = _node(surfaces, (-x, -y, -float(points[:, 2].min()) if floor else -z))
+    node.set_name(name)
+    return node
+
+
+def icon_texture(block: BlockLike, blocks: Blocks | None = None, size: int = 64) -> Texture:
+    """Return `block_icon` as a Panda3D texture, for a card or a DirectGUI image with transparency on.
+
+    `size` is at most 512, and is rounded up to a power of two.
+    """
+    side = 1 << (checks.integer(size, "size", 1, MAX_SIDE) - 1).bit_length()
+    texture = new_texture("icon", smooth=True)
+    texture.set_wrap_u(SamplerState.WM_clamp)
+    texture.set_wrap_v(SamplerState.WM_clamp)
+    texture.setup_2d_texture(side, side, Texture.T_unsigned_byte, Texture.F_rgba)
+    texture.set_ram_image(fitted(block_icon(block, blocks, side), side))
+    return texture
 
 
 def export_suffix(path: StrPath) -> str:

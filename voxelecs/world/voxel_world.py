@@ -42,7 +42,7 @@ from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.record import EditRecord, writes_of
 from voxelecs.voxels.mappings import Notes, VoxelData
 from voxelecs.voxels.saves import Saves, checked_path
-from voxelecs.voxels.tools import Tools, paste
+from voxelecs.voxels.tools import Tools, copy, paste
 from voxelecs.voxels.voxel_map import VoxelMap
 from voxelecs.world import lifetime, settings, waiting
 from voxelecs.world.settings import Setting
@@ -66,6 +66,14 @@ if TYPE_CHECKING:
 _R = TypeVar("_R")
 Index = SupportsIndex | slice
 Path = str | os.PathLike[str]
+
+
+class _OffWhileCut(Setting[bool]):
+    """A switch that reads False while the world has a `cut_away`, and keeps its value for afterwards."""
+
+    def __get__(self, world: Any, owner: type) -> Any:
+        value = super().__get__(world, owner)
+        return value if world is None else value and world.cut_away is None
 
 
 class VoxelWorld:
@@ -115,6 +123,7 @@ class VoxelWorld:
         on_edit: An `EditRecord` for each edit made while a handler is connected.
         on_error: An `ErrorEvent` for a failed job or save, or for an exception in a handler.
         on_rebase: A `RebaseEvent`, at once, when the floating origin moves.
+        on_cut_away: The new `cut_away`, at once, when it changes.
 
     Raises:
         TypeError, ValueError: If an argument makes no sense.
@@ -133,8 +142,11 @@ class VoxelWorld:
     """The most meshes that may be uploaded in one tick; None at first."""
     log_overruns = Setting(settings.switch)
     """Whether to log a warning, which names the slowest system, for each tick over budget."""
-    cull_caves = Setting(settings.switch)
-    """Whether chunks beyond 128 voxels that no viewer could see go without a mesh; True at first."""
+    cull_caves = _OffWhileCut(settings.switch)
+    """Whether chunks beyond 128 voxels that no viewer could see go without a mesh; True at first.
+
+    It reads False while `cut_away` is set.
+    """
     mesh_edits_in_tick = Setting(settings.switch)
     """Whether a small edit may be meshed on the main thread, within the budget, to show a frame sooner."""
 
@@ -172,6 +184,7 @@ class VoxelWorld:
         self.on_unloaded: Signal[ChunkEvent] = Signal(context.call)
         self.on_edit: Signal[EditRecord] = Signal(context.call)
         self.on_rebase: Signal[RebaseEvent] = Signal(context.call)
+        self.on_cut_away: Signal[int | None] = Signal(context.call)
         self.on_error = context.on_error
         self.changes = ChangeFeed(context.call, voxels)
 
@@ -181,6 +194,9 @@ class VoxelWorld:
         self._resources |= {VoxelMap: [voxels], Editor: [editor]}
         context.editor, context.dirty = editor, voxels.dirty
         self._attachment: Attachment | None = None
+        self._base: ShowBase | None = None
+        self._cut_away: int | None = None
+        self._cut_away_light = 0.55
         self.chunks = ChunkTable(self)
         self.source, self.history = editor.source, editor.history
         self.edit, self.data = Tools(editor, check), VoxelData(editor, check)
@@ -251,6 +267,7 @@ class VoxelWorld:
             raise UsageError("the world is attached already")
         options.setdefault("planet_radius", getattr(self.generator, "radius", None))
         self._attachment = Attachment(self, base, parent, viewer, floating_origin, options)
+        self._base = base
 
     @property
     def root(self) -> NodePath[Any]:
@@ -289,6 +306,66 @@ class VoxelWorld:
             raise TypeError(f"model must be a NodePath that is not empty, not {model!r}")
         position = self._context.frame().locate(model)
         self._scene.light_model(model, self.light_at(*map(math.floor, position)))
+
+    @property
+    def cut_away(self) -> int | None:
+        """The z from which everything is hidden, with the cut blocks capped. None, at first, for no cut.
+
+        Only the picture and `pick` change. Light, rays, bodies and rules see the whole world.
+        """
+        return self._cut_away
+
+    @cut_away.setter
+    @uninterrupted
+    def cut_away(self, value: SupportsIndex | None) -> None:
+        self._check()
+        height = None if value is None else checks.coordinate(value, "cut_away")
+        if height == self._cut_away:
+            return
+        if height is not None:
+            from voxelecs.features.cut_away.layer import CutAway
+
+            self.resource(CutAway)
+        self._cut_away = height
+        settings.start_features(self)
+        with self._context.entered():
+            self.on_cut_away.emit(height)
+
+    @property
+    def cut_away_light(self) -> float:
+        """The least `sky.cave_light` while `cut_away` is set, so that rooms can be seen; 0.55 at first."""
+        return self._cut_away_light
+
+    @cut_away_light.setter
+    def cut_away_light(self, value: float) -> None:
+        self._check()
+        self._cut_away_light = checks.number(value, "cut_away_light", 0, 1)
+
+    def pick(
+        self,
+        point: Iterable[float] | None = None,
+        camera: NodePath[Any] | None = None,
+        *,
+        max_distance: float | None = None,
+        **filters: Any,
+    ) -> Hit | None:
+        """The block under the mouse, or None if there is none or the mouse is outside the window.
+
+        The ray runs from the lens's near plane to its far plane, and passes through what `cut_away` hides.
+
+        Args:
+            point: In place of the mouse, a point of the window, from (-1, -1) at the bottom left to (1, 1).
+            camera: The camera to look through, which finds nothing outside its display region. By default,
+                the one that draws the main window at that point.
+            max_distance: How far to look at most, in voxels.
+            **filters: `blocks`, `kinds` and `ignore`, as for `Queries.raycast`.
+        """
+        from voxelecs.features.picking.picking import pick
+
+        self._check()
+        if self._base is None:
+            raise UsageError("the world is not attached: call world.attach(base) first")
+        return pick(self, self._base, point, camera, max_distance, filters)
 
     def to_scene(self, point: PointLike) -> Point:
         """Where a point in voxels lies under `render`, in double precision."""
@@ -512,14 +589,8 @@ class VoxelWorld:
 
         With `data`, the model takes the voxel data along, and `paste` puts it back.
         """
-        from voxelecs.formats.model import Model
-
         self._check()
-        if checks.flag(data, "data"):
-            from voxelecs.voxels.tools import copy
-
-            return copy(self._voxels, lo, hi, data)
-        return Model.from_array(self._voxels.read(*checks.box(lo, hi)), self.blocks)
+        return copy(self._voxels, lo, hi, data)
 
     def paste(
         self,
@@ -666,7 +737,7 @@ class VoxelWorld:
     def _detach(self) -> None:
         if self._attachment is not None:
             self._attachment.close()
-        self._attachment = None
+        self._attachment = self._base = None
 
     def __enter__(self) -> VoxelWorld:
         return self

@@ -1,0 +1,1 @@
+"""Finds the voxel under the mouse."""

@@ -1,0 +1,1 @@
+"""An outline, a tint, a texture or cracks on one voxel."""

@@ -12,18 +12,29 @@ import esper
 import numpy as np
 from direct.gui.OnscreenText import OnscreenText
 from direct.showbase.ShowBase import ShowBase
-from panda3d.core import CardMaker, LineSegs, NodePath, SamplerState, TextNode, Texture, TransparencyAttrib
+from panda3d.core import CardMaker, NodePath, TextNode, TransparencyAttrib
 
-from voxelecs import Blocks, Body, FirstPerson, Overlay, Shape, Terrain, VoxelWorld
+from voxelecs import (
+    Blocks,
+    Body,
+    FirstPerson,
+    Overlay,
+    Shape,
+    Terrain,
+    VoxelOverlay,
+    VoxelWorld,
+    block_node,
+    icon_texture,
+)
 
-HOTBAR = ("planks", "cobblestone", "brick", "log", "glass", "slab", "stairs", "lamp", "lantern")
+HOTBAR = ("planks", "brick", "glass", "plank_stairs", "fence", "door", "ladder", "torch", "lantern")
 HELP = {
     "W A S D": "walk",
     "Space": "jump, swim up",
     "Shift / Ctrl": "crouch, dive / run",
     "F": "fly",
     "Left click": "dig",
-    "Right click": "build",
+    "Right click": "build, open",
     "Middle click": "pick a block",
     "1-9, wheel": "choose a block",
     "Z / Y": "undo / redo",
@@ -52,30 +63,6 @@ def label(parent: NodePath[Any], text: str, at: tuple[float, float], **style: An
     return OnscreenText(text, pos=at, parent=parent, mayChange=True, **style)
 
 
-def shape_of(blocks: Blocks, block: int) -> Shape:
-    return blocks.definition(block).shape or Shape.cube()
-
-
-def block_model(blocks: Blocks, block: int) -> NodePath[Any]:
-    """A textured block about its own middle, with its top lit brightest."""
-    model, shape = NodePath(blocks.name(block)), shape_of(blocks, block)
-    for quad, face in zip(shape.quads.tolist(), shape.faces.tolist(), strict=True):
-        image = blocks.image(block, face)
-        texture = Texture()
-        texture.setup_2d_texture(image.shape[1], image.shape[0], Texture.T_unsigned_byte, Texture.F_rgba)
-        texture.set_ram_image_as(image[::-1].tobytes(), "RGBA")
-        texture.set_magfilter(SamplerState.FT_nearest)
-        maker = CardMaker("face")
-        maker.set_frame(*[(x - 0.5, y - 0.5, z - 0.5) for x, y, z, _, _ in quad])
-        maker.set_uv_range(*[(u, v) for _, _, _, u, v in quad])
-        side = model.attach_new_node(maker.generate())
-        side.set_texture(texture)
-        shade = (0.62, 0.62, 0.8, 0.8, 1.0, 0.5)[face]
-        side.set_color(*(blocks.tints[block] / 255 * (shade, shade, shade, 1)))
-    model.set_transparency(TransparencyAttrib.M_dual)
-    return model
-
-
 class Hotbar:
     """A row of blocks to build with, one of them chosen."""
 
@@ -83,10 +70,12 @@ class Hotbar:
         self.blocks, self.held, self.slot = blocks, [blocks.ensure(name) for name in HOTBAR], 0
         self.root = base.a2dBottomCenter.attach_new_node("hotbar")
         self.root.set_pos(-SLOT * (len(HOTBAR) - 1) / 2, 0, SLOT * 0.8)
-        self.icons: list[NodePath[Any]] = [NodePath()] * len(HOTBAR)
-        half = SLOT * 0.47
+        self.icons: list[NodePath[Any]] = []
+        half, inner = SLOT * 0.47, SLOT * 0.39
         for slot, block in enumerate(self.held):
             card(self.root, (-half, half, -half, half), PANEL).set_x(slot * SLOT)
+            self.icons.append(card(self.root, (-inner, inner, -inner, inner), WHITE))
+            self.icons[slot].set_x(slot * SLOT)
             label(self.root, str(slot + 1), (slot * SLOT - half + 0.006, half - 0.028), scale=0.03)
             self.put(slot, block)
         self.cursor = self.root.attach_new_node("cursor")
@@ -99,16 +88,11 @@ class Hotbar:
     def choose(self, slot: int) -> None:
         self.slot = slot % len(HOTBAR)
         self.cursor.set_x(self.slot * SLOT)
-        self.name.text = self.blocks.name(self.held[self.slot]).partition("@")[0].replace("_", " ")
+        self.name.text = self.blocks.type_of(self.held[self.slot]).partition("@")[0].replace("_", " ")
 
     def put(self, slot: int, block: int) -> None:
-        self.icons[slot].remove_node()
-        self.held[slot], self.icons[slot] = block, self.root.attach_new_node("icon")
-        icon, model = self.icons[slot], block_model(self.blocks, block)
-        icon.set_pos_hpr_scale((slot * SLOT, 0, -0.003), (0, 30, 0), (SLOT * 0.46,) * 3)
-        model.reparent_to(icon)
-        model.set_h(-45)
-        model.set_two_sided(False)  # the 2-D scene has no depth test, and would show its back
+        self.held[slot] = block
+        self.icons[slot].set_texture(icon_texture(block, self.blocks, 128))
 
 
 class Sandbox:
@@ -120,8 +104,7 @@ class Sandbox:
         self.hotbar = hotbar = Hotbar(base, world.blocks)
         self.help = self.make_help()
         self.overlay = Overlay(world, base)  # F3
-        self.outline: NodePath[Any] = NodePath()
-        self.outlined: int | None = None
+        self.highlight = VoxelOverlay(world)
         for frame in ((-0.022, 0.022, -0.003, 0.003), (-0.003, 0.003, -0.022, 0.022)):
             card(base.aspect2d, frame, (1, 1, 1, 0.85))
         self.notice = label(base.aspect2d, "", (0, 0.2), scale=0.06, align=TextNode.A_center, bg=PANEL)
@@ -154,26 +137,32 @@ class Sandbox:
             self.scatter(hit.voxel, hit.block)
 
     def place(self) -> None:
-        hit, blocks = self.player.aim(REACH), self.world.blocks
+        hit, world, blocks = self.player.aim(REACH), self.world, self.world.blocks
         if hit is None:
             return
-        voxel = hit.adjacent if blocks.definition(hit.block).solid else hit.voxel  # a plant gives way
+        if (is_open := blocks.properties(hit.block).get("open")) is not None:
+            world.set_state(hit.voxel, open=not is_open)
+            return
+        if not blocks.definition(hit.block).solid and not blocks.properties(hit.block):
+            hit = hit._replace(adjacent=hit.voxel, normal=(0, 0, 1))  # a plant gives way
+        state = world.state_for(self.hotbar.held[self.hotbar.slot], hit, self.player.direction)
+        block = blocks.definition(state)
+        voxels = [np.add(hit.adjacent, step) for step in ((0, 0, 0), block.other_part or (0, 0, 0))]
         lo, hi = self.player.body.box
-        in_the_way = all(a < v + 0.999 and b > v + 0.001 for a, b, v in zip(lo, hi, voxel, strict=True))
-        if not in_the_way and not blocks.definition(self.world[voxel]).solid:
-            quarters = round(self.player.heading / 90)  # stairs rise away from the player
-            self.world[voxel] = blocks.turned(self.hotbar.held[self.hotbar.slot], quarters)
+        in_the_way = block.solid and any(np.all((lo < v + 0.999) & (hi > v + 0.001)) for v in voxels)
+        if not in_the_way and not any(blocks.definition(world[tuple(v)]).solid for v in voxels):
+            world[hit.adjacent] = state
 
     def pick(self) -> None:
         if hit := self.player.aim(REACH):
-            self.hotbar.put(self.hotbar.slot, self.world.blocks[hit.name.partition("@")[0]])
+            self.hotbar.put(self.hotbar.slot, self.world.blocks.variants(hit.block)[0])
             self.hotbar.choose(self.hotbar.slot)
 
     def scatter(self, voxel: tuple[int, int, int], block: int) -> None:
         """Throw out chips of a block. Each is an entity with a `Body`, which moves its node."""
         chips, entities = self.base.render.attach_new_node("chips"), []
-        model = block_model(self.world.blocks, block)
-        model.set_pos_hpr_scale((0, 0, 0.07), (0, 0, 0), (0.14, 0.14, 0.14))
+        model = block_node(block, self.world.blocks, floor=True)
+        model.set_scale(0.14)
         model.set_color_scale(*self.world.sky.tint(self.world.light_at(*voxel))[:3], 1)
         for _ in range(8):
             node = chips.attach_new_node("chip")
@@ -207,30 +196,8 @@ class Sandbox:
             return task.done
         self.notice.text = "Loading" if player.body.waiting else "" if player.captured else "Click to play"
         hit = player.aim(REACH)
-        if (block := hit.block if hit else None) != self.outlined:
-            self.outlined = block
-            self.outline.remove_node()
-            if hit:
-                self.outline = self.base.render.attach_new_node(
-                    outline(shape_of(self.world.blocks, hit.block))
-                )
-        if hit:
-            self.outline.set_pos(*self.world.to_scene(hit.voxel))
+        self.highlight.voxel = hit.voxel if hit else None
         return task.cont
-
-
-def outline(shape: Shape) -> Any:
-    """The edges of a shape's boxes, a little outside them so that the faces do not hide them."""
-    lines = LineSegs("outline")
-    lines.set_color(0.05, 0.05, 0.05, 1)
-    lines.set_thickness(2)
-    for box in shape.boxes.tolist():
-        ends = [(box[axis] - 0.004, box[axis + 3] + 0.004) for axis in range(3)]
-        corners = [tuple(ends[axis][i >> axis & 1] for axis in range(3)) for i in range(8)]
-        for start, end in ((i, i | bit) for i in range(8) for bit in (1, 2, 4) if not i & bit):
-            lines.move_to(*corners[start])
-            lines.draw_to(*corners[end])
-    return lines.create()
 
 
 def find_lookout(terrain: Terrain, seed: int) -> tuple[int, int]:

@@ -60,7 +60,7 @@ def test_a_player_walks_jumps_digs_builds_and_undoes(session):
 
     aimed = tuple(until("player.aim().voxel"))
     assert until(f"world.blocks.name(world[{aimed}])") == "brick"
-    until(f"game.outline.get_pos() == {aimed}")
+    until(f"game.highlight.voxel == {aimed}")
     send("click 1")
     until(f"world[{aimed}] == 0")
 
@@ -71,19 +71,31 @@ def test_a_player_walks_jumps_digs_builds_and_undoes(session):
 
     run("player.heading, player.pitch = 180, -45")
     spot = tuple(until("player.aim().adjacent"))
-    send("key 8 click 3")
-    until(f"world[{spot}] == world.blocks['lamp']")
+    send("key 9 click 3")
+    until(f"world[{spot}] == world.blocks['lantern']")
 
     send("key z")
     until(f"world[{spot}] == 0 and world[{aimed}] == 0")
     send("key z")
     until(f"world[{aimed}] == world.blocks['brick']")
 
+    run("player.heading, player.pitch = 180, -45")
+    send("key 6 click 3")
+    upper = (*spot[:2], spot[2] + 1)
+    until(f"world.blocks.type_of(world[{upper}]) == 'door'")
+    until("world.blocks.type_of(player.aim().block) == 'door'")
+    send("click 3")
+    until(f"all(world.blocks.properties(world[voxel])['open'] for voxel in {(spot, upper)})")
+
     until("not game.overlay.visible")
     send("key F3")
     until("game.overlay.visible")
     send("key Escape")
     until("not base.win.get_properties().cursor_hidden and base.win.get_properties().mouse_mode == 0")
+    send("mousemove 600 400")
+    until("world.pick() is None and world.pick((0, 0))")
+    send("mousemove 30 135")
+    until("(hit := world.pick()) and hit.voxel == world.pick((-0.75, -0.5)).voxel != player.aim().voxel")
     send("click 1")
     until("player.captured and base.win.get_properties().cursor_hidden")
     assert until("world.query.count('stone', (x-9, y-9, z-2), (x+9, y+9, z))") == 18 * 18 * 2

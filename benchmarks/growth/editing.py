@@ -208,6 +208,13 @@ def _(game: Game, size: int) -> Work:
     yield lambda: [world.apply(EditRecord.from_bytes(data), echo=True, undoable=True) for data in sent]
 
 
+@operation("write {} fences and doors as one edit, and undo it", 500)
+def _(game: Game, size: int) -> Work:
+    world, places = game.world, game.places(size)
+    ids = np.resize([world.blocks.ensure("fence"), world.blocks.ensure("door")], size)
+    yield lambda: (world.set_many(places, ids), world.undo())
+
+
 @operation("add {} textured blocks, and show one", 2)
 def _(game: Game, size: int) -> Work:
     def add() -> None:

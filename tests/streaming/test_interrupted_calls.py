@@ -1,12 +1,14 @@
 """Ctrl-C at every function entry of the calls that set a game up. Each takes effect wholly or not at all."""
 
 import esper
+import numpy as np
 import pytest
 from panda3d.bullet import BulletBoxShape, BulletRigidBodyNode, BulletWorld
 from panda3d.core import NodePath
 
 from tests.support.interruptions import at_entry, sweep
 from voxelecs import (
+    Blocks,
     Body,
     FirstPerson,
     JobQueue,
@@ -204,3 +206,37 @@ def test_a_closed_overlay_leaves_no_task_or_node(world, base):
 
     attempt(10**9)
     assert sweep(lambda number: attempt(3 * number)) > 30
+
+
+def test_a_type_is_added_mirrored_and_redefined_wholly_or_not_at_all():
+    def change(blocks):
+        blocks.add("shelf", shape="slab", states={"full": (False, True)})
+        blocks.mirrored("shelf", "z")
+        blocks.redefine("shelf", light=9)
+
+    def attempt(number):
+        blocks = Blocks()
+        was_interrupted = at_entry(1 + 23 * (number - 1), lambda: change(blocks))
+        assert blocks.tables.light[1 : len(blocks), 0].tolist() in ([], [0] * 2, [0] * 4, [9] * 4)
+        assert len(blocks) == 1 or blocks.variants("shelf") == list(range(1, len(blocks)))
+        return was_interrupted
+
+    assert sweep(attempt) > 10
+
+
+def test_a_door_and_the_fence_beside_it_change_together(world):
+    blocks = world.blocks
+    blocks.ensure("door"), blocks.ensure("fence")
+    box = np.s_[0, -1:1, 15:17]
+
+    def attempt(number):
+        world[box] = "air"
+        world[0, -1, 15] = "fence"
+        before = world[box].tolist()
+        was_interrupted = at_entry(1 + 3 * (number - 1), lambda: world.__setitem__((0, 0, 15), "door"))
+        found = [[world.peek(0, y, z) for z in (15, 16)] for y in (-1, 0)]
+        door = [blocks["door"], blocks["door[part=upper]"]]
+        assert found in (before, [[blocks["fence[north=true]"], 0], door])
+        return was_interrupted
+
+    assert sweep(attempt) > 10

@@ -22,6 +22,7 @@ nav:
       - editing.md
       - block-updates.md
       - physics.md
+      - picking.md
       - saves.md
       - models.md
       - multiplayer.md

@@ -38,16 +38,16 @@ TOPICS = {
     "Components": "ChunkCoord ChunkState Phase ChunkVersion ChunkMesh ChunkVoxels ChunkOwner FarTile Body",
     "Systems": "tick add_system replace_system remove_system VoxelSystem Budget Stage Resource",
     "Built-in systems": """DirtySystem ScheduleSystem GenerateSystem MeshSystem SwapSystem UploadSystem
-        CullingSystem ChunkJobSystem RuleSystem BodySystem ColliderSystem SaveSystem""",
+        CullingSystem ChunkJobSystem RuleSystem BodySystem ColliderSystem CutAwaySystem SaveSystem""",
     "The chunk table": "ChunkTable ChunkFlag Interest Layer ScenePresenter RawVoxels",
     "The change feed": "ChangeFeed ChunkBatch ChunkEdit VoxelWrite",
     "Jobs over chunks": "JobQueue JobResults VoxelSnapshot ChunkJobs ChunkResult",
-    "Blocks and block updates": "Blocks Block Shape Rules",
+    "Blocks and block updates": "Blocks Block Shape Animation RandomTexture Rules",
     "Generators": """Generator kernel Region Empty Flat Terrain Planet Heightmap Landform Biome Caves Ore
         Structure Climate Ground CubeFace""",
     "Noise functions": "noise",
     "Meshes": "mesh_voxels Mesh MeshArrays RenderPass Mesher add_face add_quad",
-    "Rendering": "RenderOptions Sky Palette FlyCamera",
+    "Rendering": "RenderOptions Sky Palette FlyCamera VoxelOverlay block_node block_icon icon_texture",
     "Raycasts, physics and pathfinding": "Queries Hit Hits Move Bodies FirstPerson Colliders",
     "Models": "load_vox Model Material model_node export_model export_voxels",
     "The thread pool": """ThreadPoolManager PoolCategory Job PoolMetrics CategoryMetrics BatchSizer

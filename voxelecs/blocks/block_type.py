@@ -19,7 +19,7 @@ from voxelecs.blocks.looks import SOURCE_LEVEL, Arguments, Look, make_look
 from voxelecs.blocks.names import TURN_SUFFIXES, text_of
 from voxelecs.blocks.orientation import DIRECTIONS, ORIENTATIONS, TURN, Orientation, Value, orientation_of
 from voxelecs.blocks.shape_algebra import CORNERS, cornered, joined
-from voxelecs.blocks.symmetry import IDENTITY, QUARTER_TURNS, Symmetry
+from voxelecs.blocks.symmetry import IDENTITY, Symmetry
 from voxelecs.checks import Voxel
 
 Values = Mapping[str, Value]  # by property
@@ -34,7 +34,7 @@ EXTENSIONS: Mapping[str, tuple[tuple[str, str], Voxel]] = {
     "right": (("left", "right"), (1, 0, 0)),
 }
 
-_ARM_TURNS = dict(zip(("north", "west", "south", "east"), QUARTER_TURNS, strict=True))
+_ARM_TURNS = {"north": 0, "west": 1, "south": 2, "east": 3}
 _OTHER_HAND = dict(
     zip(CORNERS, ("straight", "inner_right", "inner_left", "outer_right", "outer_left"), strict=True)
 )
@@ -215,7 +215,7 @@ class BlockType:
         if arm is not None:
             if not self.has_sides:
                 raise ValueError("arm is for a block that connects and has no orientation")
-            parts = [shape, *(arm.transformed(turn) for side, turn in _ARM_TURNS.items() if values[side])]
+            parts = [shape, *(arm.turned(turn) for side, turn in _ARM_TURNS.items() if values[side])]
             if not any(parts):
                 raise ValueError("arm needs a shape too, for when the block stands alone")
             shape = joined(*filter(None, parts))

@@ -143,6 +143,11 @@ class Catalog:
         for block in self.members[kind.name]:
             self._write_state(block, kind, *by_name[self.blocks[block].name])
 
+    def transformed(self, block: int, symmetry: Symmetry) -> int:
+        """The id of a block after a turn or mirror. It adds the mirror images that it needs."""
+        state = self.states[block]
+        return block if state is None else self.id_of_state(image_of(self.types[state.type], state, symmetry))
+
     def id_of_state(self, state: State) -> int:
         """A state's id. If its extra is new to its type, all the states with that extra are added."""
         kind = self.types[state.type]

@@ -9,7 +9,7 @@ import numpy as np
 from voxelecs.blocks import extra_textures as paint
 from voxelecs.blocks import stock, textures
 from voxelecs.blocks.looks import Arguments
-from voxelecs.blocks.shapes import Shape
+from voxelecs.blocks.shapes import Shape, transformed
 from voxelecs.blocks.symmetry import EAST, SOUTH, UP, Symmetry
 
 _Box = tuple[int, int, int, int, int, int]
@@ -61,7 +61,7 @@ def _torch(facing: str) -> Arguments:
     """It points away from the floor or the ceiling, and leans out from a wall."""
     upright = _boxes((7, 7, 0, 9, 9, 10))
     if facing in ("up", "down"):
-        return {"shape": upright.transformed(Symmetry(EAST, UP, SOUTH))}
+        return {"shape": transformed(upright, Symmetry(EAST, UP, SOUTH))}
     quads = upright.quads.copy()
     quads[..., 1] += 7 / 16 - 0.4 * quads[..., 2]
     quads[..., 2] += 3 / 16

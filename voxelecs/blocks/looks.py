@@ -13,7 +13,7 @@ from voxelecs import checks
 from voxelecs.blocks import definition as d
 from voxelecs.blocks.definition import Block, Boxes
 from voxelecs.blocks.face_texture import UNTEXTURED_FACE, FaceTexture, read_faces, with_glow
-from voxelecs.blocks.shapes import Shape
+from voxelecs.blocks.shapes import Shape, transformed
 from voxelecs.blocks.symmetry import IDENTITY, UP, Symmetry
 
 Arguments = dict[str, Any]
@@ -80,7 +80,7 @@ def make_look(name: str, arguments: Arguments, pose: Symmetry = IDENTITY) -> Loo
     solid, collision = given["solid"], given["collision"]
     if solid is None:
         solid = collision is not None or (shape.solid if shape else kind != "liquid")
-    shape = shape and shape.transformed(pose)
+    shape = shape and transformed(shape, pose)
     block = Block(
         name,
         kind,

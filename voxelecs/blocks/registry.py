@@ -13,16 +13,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks import definition, stock
-from voxelecs.blocks.block_type import BlockType, Layer, declared_type, plain_type
+from voxelecs.blocks.block_type import Layer, declared_type, plain_type
 from voxelecs.blocks.catalog import Catalog, Looks
 from voxelecs.blocks.definition import Block, BlockLike
 from voxelecs.blocks.images import Pixels
+from voxelecs.blocks.levels import add_level, is_plain_liquid, levels_of, source_of
 from voxelecs.blocks.looks import DEFAULTS, Arguments, level_height, read_arguments
-from voxelecs.blocks.mirroring import image_of
 from voxelecs.blocks.names import level_names, parse_name, split_level
 from voxelecs.blocks.orientation import Value
 from voxelecs.blocks.shapes import Shape, looks_the_same_turned
-from voxelecs.blocks.symmetry import MIRRORS, QUARTER_TURNS, Symmetry
+from voxelecs.blocks.symmetry import MIRRORS, QUARTER_TURNS
 from voxelecs.blocks.tables import BlockTables
 from voxelecs.interrupts import uninterrupted
 
@@ -205,7 +205,7 @@ class Blocks:
         plans = [(new, catalog.plan_again(new))]
         source = plans[0][1][0][1].block
         if self._blocks[block].kind == "liquid":
-            for level, each in self._levels_of(old.name).items():
+            for level, each in levels_of(self.catalog, old.name).items():
                 own = read | {"height": level_height(source, level)} if "height" in read else read
                 changed = catalog.types[each].with_layer(Layer((), {(): own}))
                 plans.append((changed, catalog.plan_again(changed)))
@@ -237,8 +237,8 @@ class Blocks:
                 and (not level or source in stock.LIQUIDS)
             ):
                 self._add_stock(source)
-            if level and self._is_plain_liquid(source):
-                self._add_level(source, level)
+            if level and is_plain_liquid(self.catalog, source):
+                add_level(self.catalog, source, level)
             elif level and source == "water":  # the game has given that name to something else
                 self.add(base, **stock.arguments_of(source), height=level * 7 / 64)
         state = None if name in self._ids else catalog.state_named(name)
@@ -252,10 +252,10 @@ class Blocks:
             ValueError: It is not a liquid, or has states.
         """
         name = self.name(liquid)
-        if not self._is_plain_liquid(name):
+        if not is_plain_liquid(self.catalog, name):
             raise ValueError(f"block must be a liquid with no states to have levels, and {name!r} is not")
         self.catalog.check_room(name, sum(each not in self._ids for each in level_names(name)))
-        return [*(self._add_level(name, level) for level in range(1, 8)), self._ids[name]]
+        return [*(add_level(self.catalog, name, level) for level in range(1, 8)), self._ids[name]]
 
     @uninterrupted
     def placeholder(self, name: str) -> int:
@@ -329,7 +329,7 @@ class Blocks:
         name, members = self._group_name(self.id_of(block)), self.catalog.members
         if name not in members:
             return [self.id_of(block)]
-        return [each for kind in (name, *self._levels_of(name).values()) for each in members[kind]]
+        return [each for kind in (name, *levels_of(self.catalog, name).values()) for each in members[kind]]
 
     def matching(self, block: object, argument: str = "block") -> list[int]:
         """The ids that a block means in a rule, a filter or a search. Errors call it `argument`.
@@ -362,7 +362,9 @@ class Blocks:
 
         A block with neither turns, an orientation nor arms is returned as it is.
         """
-        return self.transformed(block, QUARTER_TURNS[checks.integer(quarters, "quarters") % 4])
+        return self.catalog.transformed(
+            self.id_of(block), QUARTER_TURNS[checks.integer(quarters, "quarters") % 4]
+        )
 
     def mirrored(self, block: BlockLike, axis: str | int) -> int:
         """The id of a block's mirror image along "x", "y" or "z" (or 0, 1 or 2).
@@ -370,14 +372,7 @@ class Blocks:
         If none of its turns or states looks like that, one is added, with a name such as ``slab@+x+y-z``. It
         has the same type and is saved like any other.
         """
-        return self.transformed(block, MIRRORS[definition.checked_axis(axis, "axis")])
-
-    def transformed(self, block: BlockLike, symmetry: Symmetry) -> int:
-        """For models and structures: `turned` and `mirrored` in one step, which adds no block in between."""
-        block = self.id_of(block)
-        if (state := self.catalog.states[block]) is None:
-            return block
-        return self.catalog.id_of_state(image_of(self.catalog.types[state.type], state, symmetry))
+        return self.catalog.transformed(self.id_of(block), MIRRORS[definition.checked_axis(axis, "axis")])
 
     @property
     def revision(self) -> int:
@@ -466,44 +461,21 @@ class Blocks:
         if name in stock.LIQUIDS and not self.catalog.is_defined(str(name)):
             return str(name)
         name = self.name(self.id_of(name, "waterlogs"))
-        if not self._is_plain_liquid(name):
+        if not is_plain_liquid(self.catalog, name):
             raise ValueError(f"waterlogs needs a liquid with no states, and {name!r} is not one")
         return name
-
-    def _is_plain_liquid(self, name: str) -> bool:
-        kind = self.catalog.types.get(name)
-        return kind is not None and not kind.has_states and self._blocks[self._ids[name]].kind == "liquid"
-
-    def _levels_of(self, name: str) -> dict[int, str]:
-        """The levels that a liquid has so far."""
-        names = level_names(name) if self._is_plain_liquid(name) else []
-        return {level: each for level, each in enumerate(names, 1) if self._is_plain_liquid(each)}
 
     def _group_name(self, block: int) -> str:
         """The name that all of a block's variants have in common."""
         kind = self.catalog.type_of(block)
-        name = self._blocks[block].name if kind is None else kind.name
-        source = split_level(name)[0]
-        return source if name in self._levels_of(source).values() else name
-
-    def _add_level(self, source: str, level: int) -> int:
-        name, liquid = level_names(source)[level - 1], self._ids[source]
-        if self.catalog.is_defined(name):
-            return self._ids[name]
-        own = {
-            "family": self._family_of(liquid, "family"),
-            "height": level_height(self._blocks[liquid], level),
-        }
-        arguments = self.catalog.types[source].shaped_arguments(self.catalog.types[source].defaults) | own
-        new: BlockType = plain_type(name, False).with_layer(Layer((), {(): arguments}))
-        return self.catalog.add(new, self.catalog.plan(new))
+        return self._blocks[block].name if kind is None else source_of(self.catalog, kind.name)
 
     def _add_stock(self, name: str) -> None:
         arguments = stock.arguments_of(name)
         if (
             "waterlogs" in arguments
             and self.catalog.is_defined("water")
-            and not self._is_plain_liquid("water")
+            and not is_plain_liquid(self.catalog, "water")
         ):
             del arguments["waterlogs"]  # the game has given that name to something else
         self.add(name, **arguments)

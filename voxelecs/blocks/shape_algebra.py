@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs.blocks.shapes import Shape, once_per_shape
-from voxelecs.blocks.symmetry import QUARTER_TURNS
 
 CORNERS = ("straight", "inner_left", "inner_right", "outer_left", "outer_right")
 
@@ -30,7 +29,7 @@ def cornered(straight: Shape, corner: str) -> Shape:
     """One of `CORNERS`, for boxes that rise towards +y. It also rises to its left (-x) or its right (+x)."""
     if corner == "straight":
         return straight
-    sideways = straight.transformed(QUARTER_TURNS[1 if corner.endswith("left") else 3])
+    sideways = straight.turned(1 if corner.endswith("left") else 3)
     edges, (first, second) = _cells([straight.boxes, sideways.boxes])
     filled = first | second if corner.startswith("inner") else first & second
     if not filled.any():

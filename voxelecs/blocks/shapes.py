@@ -158,22 +158,7 @@ class Shape:
 
     def turned(self, quarters: int = 1) -> Shape:
         """This shape after so many quarter turns about z, counter-clockwise from above."""
-        return self.transformed(QUARTER_TURNS[quarters % 4])
-
-    def transformed(self, symmetry: Symmetry) -> Shape:
-        """For the registry: this shape turned or mirrored. Its textures go with it."""
-        if symmetry == IDENTITY:
-            return self
-        made = _transforms(self)
-        if symmetry not in made:
-            quads = np.concatenate([symmetry.points(self.quads[..., :3]), self.quads[..., 3:]], axis=2)
-            if symmetry.is_mirror:  # keep the corners counter-clockwise, and a triangle's repeated one last
-                quads = quads[:, [1, 0, 3, 2]]
-            ends = np.sort(symmetry.points(self.boxes.reshape(-1, 2, 3)), axis=1)
-            faces = [symmetry.face(face) for face in self.faces.tolist()]
-            made[symmetry] = Shape(quads, faces, ends.reshape(-1, 6), self.solid)
-            made[symmetry].is_carved = self.is_carved
-        return made[symmetry]
+        return transformed(self, QUARTER_TURNS[quarters % 4])
 
 
 def once_per_shape(function: Callable[[Shape], _T]) -> Callable[[Shape], _T]:
@@ -188,6 +173,22 @@ def once_per_shape(function: Callable[[Shape], _T]) -> Callable[[Shape], _T]:
         return result
 
     return cached
+
+
+def transformed(shape: Shape, symmetry: Symmetry) -> Shape:
+    """A shape turned or mirrored. Its textures go with it."""
+    if symmetry == IDENTITY:
+        return shape
+    made = _transforms(shape)
+    if symmetry not in made:
+        quads = np.concatenate([symmetry.points(shape.quads[..., :3]), shape.quads[..., 3:]], axis=2)
+        if symmetry.is_mirror:  # keep the corners counter-clockwise, and a triangle's repeated one last
+            quads = quads[:, [1, 0, 3, 2]]
+        ends = np.sort(symmetry.points(shape.boxes.reshape(-1, 2, 3)), axis=1)
+        faces = [symmetry.face(face) for face in shape.faces.tolist()]
+        made[symmetry] = Shape(quads, faces, ends.reshape(-1, 6), shape.solid)
+        made[symmetry].is_carved = shape.is_carved
+    return made[symmetry]
 
 
 @once_per_shape

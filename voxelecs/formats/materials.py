@@ -136,7 +136,7 @@ def _block_named(blocks: Blocks, name: str) -> int:
     if parts.texts:  # the type may have other properties here than where the model was copied
         return blocks.placeholder(name)
     # The game's own block of this name may have been added without turns.
-    return blocks.turned(blocks.transformed(first, parts.extra), parts.turn)
+    return blocks.turned(blocks.catalog.transformed(first, parts.extra), parts.turn)
 
 
 def _chooser(mapping: BlockMapping | None, blocks: Blocks) -> Callable[[Material], int | str | None]:

@@ -53,7 +53,10 @@ class ModelPalette(NamedTuple):
 
     def cell_ids(self, blocks: Blocks, mapping: BlockMapping | None = None) -> NDArray[np.uint16]:
         """Return each cell's block id, adding blocks to the registry as `Model.to_array` describes."""
-        ids = [blocks.transformed(one, self.symmetry) for one in block_ids(self.materials, blocks, mapping)]
+        ids = [
+            blocks.catalog.transformed(one, self.symmetry)
+            for one in block_ids(self.materials, blocks, mapping)
+        ]
         return np.array(ids, np.uint16)[self.indices]
 
 

@@ -172,7 +172,9 @@ def _transformed(cells: Cells, symmetry: Symmetry, blocks: Blocks) -> Cells:
         for axis, face in enumerate(symmetry):
             moved[:, face >> 1] = -cells[:, axis] if face & 1 else cells[:, axis]
         ids, inverse = np.unique(cells[:, 3], return_inverse=True)
-        moved[:, 3] = np.array([blocks.transformed(block, symmetry) for block in ids.tolist()])[inverse]
+        moved[:, 3] = np.array(
+            [blocks.catalog.transformed(blocks[block], symmetry) for block in ids.tolist()]
+        )[inverse]
     return moved
 
 
@@ -186,7 +188,9 @@ def _with_states(cells: Cells, blocks: Blocks, water: int, radial: bool) -> Cell
         kind = blocks.catalog.type_of(block)
         for face in range(6) if kind and kind.has_states else ():
             can_tip = face >= UP or (kind and kind.orientation.name in ("facing6", "axis", "rotation24"))
-            row[face] = stood = blocks.transformed(block, _STANDING[face]) if radial and can_tip else block
+            row[face] = stood = (
+                blocks.catalog.transformed(block, _STANDING[face]) if radial and can_tip else block
+            )
             if blocks.waterlogs(block) == water and not blocks.properties(block)[WATER]:
                 row[face, 1] = blocks.state(stood, water=SOURCE_LEVEL)
     return np.column_stack([cells, states.reshape(-1, 12)[inverse]]).astype(np.int32)

@@ -109,7 +109,9 @@ def _covered_by(writes: Sequence[_Placed]) -> Callable[[Voxel], bool]:
 def _without(write: _Placed, voxels: NDArray[np.int64]) -> _Placed | None:
     """A write less some voxels, or None if nothing is left of it."""
     if isinstance(write, PointWrite):
-        written, unwanted = (np.ascontiguousarray(array).view("V24")[:, 0] for array in (write.positions, voxels))
+        written, unwanted = (
+            np.ascontiguousarray(array).view("V24")[:, 0] for array in (write.positions, voxels)
+        )
         kept = ~np.isin(written, unwanted)
         return PointWrite(write.positions[kept], write.values[kept]) if kept.any() else None
     inside = voxels[((voxels >= write.lo) & (voxels < write.hi)).all(1)]

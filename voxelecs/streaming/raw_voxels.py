@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,27 @@ from numpy.typing import NDArray
 import voxelecs
 from voxelecs.checks import Voxel
 from voxelecs.errors import ChunkError
+from voxelecs.storage.boxes import chunk_box, moved
+from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.streaming.resource import Resource
 from voxelecs.voxels.blob_cache import BlobUpdate
 from voxelecs.voxels.editor import Editor
-from voxelecs.voxels.edits.writes import BoxWrite, PointWrite
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, Write
 from voxelecs.voxels.voxel_map import Capture, VoxelMap, chunk_error
+
+
+def _ignore(edits: object) -> None:
+    """Old chunks are kept only while `changes.edited` has a handler."""
+
+
+def _by_chunk(coords: NDArray[np.int64]) -> Iterator[tuple[Voxel, NDArray[np.bool_]]]:
+    """Each of the few distinct chunks in a list, and which of its rows are that chunk."""
+    left = np.ones(len(coords), np.bool_)
+    while left.any():
+        x, y, z = coords[left.argmax()].tolist()
+        rows = (coords[:, 0] == x) & (coords[:, 1] == y) & (coords[:, 2] == z)
+        left &= ~rows
+        yield (x, y, z), rows
 
 
 class RawVoxels(Resource):
@@ -25,6 +41,10 @@ class RawVoxels(Resource):
         map: The chunks in memory: `slots` for kernels, `chunks` by coordinate, `lease()` and `snapshot()`.
             Read it, and write through the world.
         generator: The generator, tied to the world's seed and blocks. Any thread may call it.
+        data_removed: A `Signal` of `(voxel, old id, JSON text)`, from inside each write that removes a
+            voxel's data by replacing its block. The write may yet be rolled back: see `batch_position`.
+        replayed: A `Signal` of `(coord, chunk before, chunk after)`, when the writes that waited for a chunk
+            have been applied to it.
     """
 
     def __init__(self, world: voxelecs.VoxelWorld) -> None:
@@ -32,6 +52,7 @@ class RawVoxels(Resource):
         self._voxels, self._editor = world.resource(VoxelMap), world.resource(Editor)
         self._edits = self._voxels.edit_cache
         self.map, self.generator = self._voxels.resident, self._voxels.generator
+        self.data_removed, self.replayed = self._voxels.data_removed, self._voxels.replayed
 
     def coord_of(self, voxel: Voxel) -> Voxel:
         """The chunk that holds a voxel."""
@@ -48,6 +69,11 @@ class RawVoxels(Resource):
         """
         return self._voxels.capture(coord)
 
+    def data_in(self, coord: Voxel) -> Mapping[Voxel, str]:
+        """A chunk's voxel data as JSON text, loaded on the spot if need be; valid until the next edit."""
+        inner = moved(chunk_box(coord, self.map.shift)[0], (1, 1, 1))
+        return self._voxels.data_in(coord, (inner, inner))  # a box on a border could load the neighbour
+
     def error_for(self, kind: type[ChunkError], coord: Voxel, cause: BaseException) -> ChunkError:
         """The error to report for an exception of a chunk's job: a `kind`, or `AllocationFailed`."""
         return chunk_error(kind, coord, self.map.size, cause)
@@ -59,9 +85,69 @@ class RawVoxels(Resource):
         """Whether the game is inside `world.batch()`, so that any write would become part of its edit."""
         return self._editor.in_batch
 
-    def write_points(self, positions: NDArray[np.int64], ids: NDArray[np.uint16]) -> None:
-        """Like `set_many`, but outside the undo history. It takes over both arrays."""
-        self._editor.write([PointWrite(positions, ids)], undoable=False)
+    @property
+    def batch_position(self) -> tuple[int, int] | None:
+        """Inside `world.batch()`, a value that rises after each call that edits, in this batch and the next.
+
+        A rollback first sets it back to where it was before the calls that it undoes.
+        """
+        mark = (
+            self._editor.begin_batch() if self._editor.in_batch else None
+        )  # an inner batch is only its mark
+        return mark and (self._voxels.dirty.edits, mark[0])
+
+    def write_points(
+        self,
+        positions: NDArray[np.int64],
+        ids: NDArray[np.uint16],
+        moves: tuple[NDArray[np.int64], NDArray[np.int64]] | None = None,
+    ) -> None:
+        """Like `set_many`, but outside the undo history. It takes over both arrays.
+
+        Args:
+            moves: Two (N, 3) arrays of distinct voxels. In the same edit, the data of each voxel of the first
+                goes to that of the second.
+        """
+        taken, given = ([], []) if moves is None else self._data_moves(*moves)
+        self._editor.write(
+            [*taken, *([PointWrite(positions, ids)] if len(ids) else []), *given], undoable=False
+        )
+
+    def _data_moves(
+        self, origins: NDArray[np.int64], targets: NDArray[np.int64]
+    ) -> tuple[list[Write], list[Write]]:
+        """The writes that take data from some voxels, and those that give it to others."""
+        taken: list[Write] = []
+        given: list[Write] = []
+        for coord, rows in _by_chunk(origins >> self.map.shift):
+            if data := self.data_in(coord):
+                for (x, y, z), (i, j, k) in zip(origins[rows].tolist(), targets[rows].tolist(), strict=True):
+                    if (text := data.get((x, y, z))) is not None:
+                        taken.append(DataWrite((x, y, z), None))
+                        given.append(DataWrite((i, j, k), text))
+        return taken, given
+
+    def keep_old_chunks(self) -> dict[Voxel, PaletteChunk]:
+        """From now on, keep what `old_chunk` gives.
+
+        Returns the chunks in memory that have been written to since the last tick, as they are now. For
+        those it is too late until the next.
+        """
+        self._voxels.edited.connect(_ignore)
+        self._voxels.dirty.resident = self.map.chunks
+        self.map.lease()
+        return {
+            coord: self.map.chunks[coord] for coord in self._voxels.dirty.boxes if coord in self.map.chunks
+        }
+
+    def is_dirty(self, coord: Voxel) -> bool:
+        """Whether a chunk has been written to since the last tick."""
+        return coord in self._voxels.dirty.boxes
+
+    def old_chunk(self, coord: Voxel) -> PaletteChunk | None:
+        """A dirty chunk as it was before those writes; None if it was not in memory for all of them."""
+        box = self._voxels.dirty.boxes.get(coord)
+        return None if box is None else box.before
 
     def deferred_voxels(self, coord: Voxel, most: int) -> NDArray[np.int64] | None:
         """The (N, 3) voxels of the latest write to a chunk that is not in memory.

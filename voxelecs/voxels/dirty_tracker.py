@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -54,10 +55,16 @@ class DirtyBox:
 
 
 class DirtyTracker:
-    """Main thread only."""
+    """Main thread only.
+
+    Attributes:
+        edits: How many edits have ended.
+        resident: The chunks in memory, if the box of `note_chunk` is to keep old blocks for later writes.
+    """
 
     def __init__(self, shift: int) -> None:
-        self._shift = shift
+        self._shift, self.edits = shift, 0
+        self.resident: Mapping[Voxel, PaletteChunk] = {}
         self.boxes: dict[Voxel, DirtyBox] = {}  # by chunk, since the last `take`
         self._last: DirtyBox | None = None  # of the edit under way
 
@@ -79,12 +86,16 @@ class DirtyTracker:
 
     def note_chunk(self, coord: Voxel) -> None:
         """Any voxel of a chunk may differ from what its neighbours' meshes took it to be."""
-        was_edited, last, self._last = coord in self.boxes and self.boxes[coord].is_edit, self._last, None
-        self.note(coord, *chunk_box(coord, self._shift), True).is_edit = was_edited
-        self._last = last
+        is_new, last, self._last = coord not in self.boxes, self._last, None
+        was_edited = not is_new and self.boxes[coord].is_edit
+        box = self.note(coord, *chunk_box(coord, self._shift), True)
+        box.is_edit, self._last = was_edited, last
+        if is_new:
+            box.before = box.after = self.resident.get(coord)
 
     def end_edit(self) -> None:
         """Later notes belong to another edit."""
+        self.edits += 1
         self._last = None
 
     def take(self) -> dict[Voxel, DirtyBox]:

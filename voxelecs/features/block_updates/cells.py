@@ -1,7 +1,7 @@
 """What the block update kernels share: calls, read access to the world, and a hash table of voxels.
 
 A *call* is a row of five integers, `x, y, z, block, event`. It asks for the block's rule for that event
-to be run at that voxel, provided that the voxel still holds the block.
+to be run at that voxel, provided that the voxel still holds the block, in any of its states.
 """
 
 from __future__ import annotations
@@ -19,8 +19,11 @@ ROWS = types.int64[:, ::1]
 INTS = types.int64[::1]
 
 BLOCK, EVENT, CALL_WIDTH = 3, 4, 5
-TICK, NEIGHBOUR, PLACED, FLOW, RANDOM = range(5)
-EVENT_NAMES = ("tick", "neighbour", "placed", "flow", "random")
+# FLOW is for a block that falls or spreads, and WET_FLOW for the liquid that a model stands in, since the
+# model may fall as well. DISPLACED has no rules: see `displaced`. Saves hold the numbers before RANDOM.
+TICK, NEIGHBOUR, PLACED, FLOW, WET_FLOW, DISPLACED, RANDOM, REMOVED = range(8)
+EVENT_NAMES = ("tick", "neighbour", "placed", "flow", "flow", "displaced", "random", "removal")
+ON_CHANGE = NEIGHBOUR, PLACED, FLOW, WET_FLOW
 ANY = -1  # as a call's block: whatever is there
 
 UNLOADED = -2  # in place of an id: the chunk is out of every viewer's range, or has not loaded yet

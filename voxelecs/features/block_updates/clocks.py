@@ -1,7 +1,7 @@
 """`Clocks`: the step counts, lasting from run to run, against which saved calls are due.
 
-The scheduled ticks of each block have a clock of their own, which stands still until the game gives the block
-its rule. All other calls share one.
+The scheduled ticks of each type of block have a clock of their own, which stands still until the game gives
+the type its rule. All other calls share one.
 """
 
 from __future__ import annotations
@@ -41,20 +41,21 @@ class Clocks:
         self._start = start
         if text is not None:
             self._start, self._saved = _parsed(text)
-        self.origins: Origins = {ANY: self._reading(_SHARED)}
+        self._running = {_SHARED: self._reading(_SHARED)}  # origins by name
+        self.origins: Origins = {ANY: self._running[_SHARED]}
 
     def start(self, blocks: list[int], step: int) -> None:
         """Have these blocks' clocks run from this step of the run on, unless they do already."""
-        names = {block: self._blocks.name(block) for block in blocks if block not in self.origins}
-        self.origins = self.origins | {b: self._reading(name) - step for b, name in names.items()}
+        names = {block: self._blocks.type_of(block) for block in blocks if block not in self.origins}
+        self._running = {name: self._reading(name) - step for name in names.values()} | self._running
+        self.origins = self.origins | {block: self._running[name] for block, name in names.items()}
 
     def note(self, step: int, latest: int) -> str:
         """The text to save at a step of this run, when no call is due after `latest`.
 
         A clock is saved as no later than its last call, so that a world at rest has nothing new to save.
         """
-        for block, origin in self.origins.items():
-            name = _SHARED if block == ANY else self._blocks.name(block)
+        for name, origin in self._running.items():
             last = max(self._saved.get(name, (0, self._start))[1], origin + latest)
             self._saved[name] = min(origin + step, last), last
         return json.dumps({"version": _VERSION, "start": self._start, "clocks": self._saved})

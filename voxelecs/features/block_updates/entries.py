@@ -1,11 +1,12 @@
 """A chunk's pending block updates as the blob that a save holds. Any thread may call these functions.
 
-An *entry* is a row of seven integers, of one of two forms:
+An *entry* is a row of seven integers, of one of three forms:
 
     event, x, y, z, block, step, 0      a call, and the step of its clock in which it is due
     BOX, x0, y0, z0, x1, y1, z1         a box that has changed, whose neighbours have yet to be told
+    RESTATED, x0, y0, z0, x1, y1, z1    the same, where no block was placed: only states have changed
 
-In a blob, `block` is a position in the blob's own list of names. Elsewhere it is the world's id.
+In a blob, `block` is a position in the blob's own list of names of types. Elsewhere it is the world's id.
 """
 
 from __future__ import annotations
@@ -20,10 +21,9 @@ from numpy.typing import NDArray
 
 from voxelecs.checks import COORDINATE_LIMIT, Voxel
 from voxelecs.features.block_updates.cells import ANY, BLOCK, EVENT, RANDOM, Rows
-from voxelecs.features.block_updates.changes import MAX_BOXES
+from voxelecs.features.block_updates.changes import BOX, MAX_BOXES, RESTATED
 
 KIND, NAME, STEP, WIDTH = 0, 4, 5, 7
-BOX = -1
 NO_ENTRIES: Rows = np.empty((0, WIDTH), np.int64)
 
 
@@ -42,8 +42,9 @@ def from_calls(calls: Rows, step: int | NDArray[np.int64]) -> Rows:
     return np.compress(rows[:, KIND] != RANDOM, rows, 0)
 
 
-def from_boxes(boxes: Rows) -> Rows:
-    return np.hstack([np.full((len(boxes), 1), BOX), boxes])
+def boxes(rows: Rows) -> NDArray[np.bool_]:
+    """Which entries are boxes."""
+    return (rows[:, KIND] == BOX) | (rows[:, KIND] == RESTATED)  # type: ignore[no-any-return]
 
 
 def to_calls(rows: Rows) -> Rows:
@@ -52,7 +53,7 @@ def to_calls(rows: Rows) -> Rows:
 
 def named(rows: Rows) -> NDArray[np.bool_]:
     """Which entries are calls for one block."""
-    return (rows[:, KIND] != BOX) & (rows[:, NAME] != ANY)  # type: ignore[no-any-return]
+    return ~boxes(rows) & (rows[:, NAME] != ANY)  # type: ignore[no-any-return]
 
 
 def decode(blob: bytes | None, coord: Voxel, shift: int) -> Entries:
@@ -67,12 +68,12 @@ def decode(blob: bytes | None, coord: Voxel, shift: int) -> Entries:
     if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
         raise ValueError("it has no list of block names")
     rows = np.frombuffer(blob[end:], "<i8").astype(np.int64).reshape(-1, WIDTH)
-    calls, boxes = rows[rows[:, KIND] != BOX], rows[rows[:, KIND] == BOX]
+    calls, changes = rows[~boxes(rows)], rows[boxes(rows)]
     lowest = 0, *[-COORDINATE_LIMIT] * 3, ANY, 0, 0
     highest = RANDOM - 1, *[COORDINATE_LIMIT + 1] * 3, len(names) - 1, 2**62, 0
     if (calls < lowest).any() or (calls > highest).any():
         raise ValueError("one of its calls has no such event, voxel, block or step")
-    lo, last = boxes[:, 1:4], boxes[:, 4:] - 1
+    lo, last = changes[:, 1:4], changes[:, 4:] - 1
     if (lo > last).any() or (lo >> shift != coord).any() or (last >> shift != coord).any():
         raise ValueError("one of its boxes is empty, or lies outside the chunk")
     return Entries(names, rows)
@@ -93,13 +94,12 @@ def changed(old: Entries, removed: Rows, added: Rows, name_of: Callable[[int], s
 
 
 def with_few_boxes(entries: Entries) -> Entries:
-    """If there are very many boxes, they become the one box around them."""
-    is_box = entries.rows[:, KIND] == BOX
-    boxes = entries.rows[is_box]
-    if len(boxes) <= MAX_BOXES:
-        return entries
-    around = [BOX, *boxes[:, 1:4].min(0), *boxes[:, 4:].max(0)]
-    return entries._replace(rows=np.vstack([entries.rows[~is_box], around]))
+    """If there are very many boxes of a kind, they become the one box around them."""
+    rows = entries.rows
+    for kind in (BOX, RESTATED):
+        if len(many := rows[rows[:, KIND] == kind]) > MAX_BOXES:
+            rows = np.vstack([rows[rows[:, KIND] != kind], [kind, *many[:, 1:4].min(0), *many[:, 4:].max(0)]])
+    return entries._replace(rows=rows)
 
 
 def encode(entries: Entries) -> bytes | None:

@@ -10,6 +10,7 @@ from voxelecs.features.block_updates.cells import (
     ANY,
     BLOCK,
     CALL_WIDTH,
+    DISPLACED,
     EVENT,
     FLOW,
     INTS,
@@ -22,6 +23,7 @@ from voxelecs.features.block_updates.cells import (
     SIDES_BELOW,
     UNLOADED,
     VIEW,
+    WET_FLOW,
     Rows,
     View,
     active_chunk,
@@ -38,7 +40,7 @@ RuleTable = NDArray[np.int32]  # [event, id]: the rule's number, or NO_RULE
 RULE_TABLE = types.int32[:, ::1]
 NO_RULE = -1
 WAITING = -2  # in place of a rule's number: the call's own chunk is not loaded
-MAX_CALLS_A_CHANGE = 18  # 11 flow calls, 6 neighbour calls and 1 placed call
+MAX_CALLS_A_CHANGE = 29  # 11 calls for each of the two flow events, 6 neighbour calls and 1 placed call
 SECTION = 16  # random voxels are drawn from cubes of this size, so the chunk size makes no difference
 _I = types.int64
 _TILE = 5  # calls run column by column in tiles of 2**5, so that a run of them touches few chunks
@@ -56,7 +58,7 @@ def find_listeners(
 ) -> int:
     """Write the calls that changes at some voxels cause, and return their number.
 
-    `events` has a bit for each event that has any rule. `offsets` is `-FLOW_OFFSETS`. A neighbour that
+    `events` has a bit for each event to call. `offsets` is `-FLOW_OFFSETS`. A neighbour that
     is not loaded gets a call for `ANY` block.
     """
     count = 0
@@ -65,10 +67,10 @@ def find_listeners(
         home = active_chunk(view, x, y, z)
         for k in range(len(offsets)):
             triggered = 1 << PLACED if k == SELF else 1 << NEIGHBOUR if k < SIDES_BELOW else 0
-            triggered = (triggered | 1 << FLOW) & events
+            triggered = (triggered | 1 << FLOW | 1 << WET_FLOW) & events
             block = block_beside(view, home, x, y, z, offsets, k)
             a, b, c = x + offsets[k, 0], y + offsets[k, 1], z + offsets[k, 2]
-            for event in range(NEIGHBOUR, RANDOM):
+            for event in range(NEIGHBOUR, DISPLACED):
                 if triggered >> event & 1 and (
                     block == UNLOADED or (block >= 0 and rule_of[event, block] >= 0)
                 ):
@@ -132,8 +134,15 @@ def _compare(calls: Rows, rules: NDArray[np.int64], i: int, j: int) -> int:
     return int(order)
 
 
-@entry(VIEW, RULE_TABLE, ROWS, ROWS, INTS)
-def sort_calls(view: View, rule_of: RuleTable, calls: Rows, out: Rows, out_rules: NDArray[np.int64]) -> int:
+@entry(VIEW, RULE_TABLE, types.uint16[::1], ROWS, ROWS, INTS)
+def sort_calls(
+    view: View,
+    rule_of: RuleTable,
+    type_of: NDArray[np.uint16],
+    calls: Rows,
+    out: Rows,
+    out_rules: NDArray[np.int64],
+) -> int:
     """Write the calls that still apply, each once, with their rules' numbers; `calls` is overwritten.
 
     The order depends on nothing but the calls, which is what makes a step repeatable.
@@ -145,7 +154,7 @@ def sort_calls(view: View, rule_of: RuleTable, calls: Rows, out: Rows, out_rules
         x, y, z = calls[i, 0], calls[i, 1], calls[i, 2]
         block = block_in(view, active_chunk(view, x, y, z), x, y, z)
         rules[i] = WAITING if block == UNLOADED else NO_RULE
-        if block >= 0 and (calls[i, BLOCK] == block or calls[i, BLOCK] == ANY):
+        if block >= 0 and (calls[i, BLOCK] == ANY or type_of[calls[i, BLOCK]] == type_of[block]):
             calls[i, BLOCK], rules[i] = block, rule_of[calls[i, EVENT], block]
         if rules[i] != NO_RULE:
             order[count] = i

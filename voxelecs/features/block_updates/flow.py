@@ -1,6 +1,6 @@
 """The built-in rules, falling and spreading. Each changes `near`, the ids at `FLOW_OFFSETS` from one voxel.
 
-Their settings are an array: `FALLS` or `SPREADS`, that rule's option, then a liquid's ids for levels 1 to 8.
+Their settings are an array: `FALLS` or `SPREADS`, that rule's option, and the id of a liquid's source.
 """
 
 from __future__ import annotations
@@ -8,100 +8,152 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID
+from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID, WATERLOGGED
 from voxelecs.features.block_updates.cells import ABOVE, BELOW, SELF, SIDES, SIDES_BELOW, UNLOADED
+from voxelecs.features.block_updates.liquids import SOURCE, Liquids
 from voxelecs.jit.decorators import inline
 
 Near = NDArray[np.int32]
-Flags = NDArray[np.uint8]
 Settings = NDArray[np.int64]
 
 FALLS, SPREADS = 0, 1
-KIND, OPTION = 0, 1  # and level n is at OPTION + n
-SOURCE = 8
+KIND, OPTION, LIQUID = range(3)
 MAX_WRITES = 6
 
+_UP, _DOWN = 4, 5  # numbered as faces are
+_WET = IS_LIQUID | WATERLOGGED
+
 
 @inline
-def _lacks(near: Near, k: int, flags: Flags, bits: int) -> bool:
+def _lacks(near: Near, k: int, liquids: Liquids, bits: int) -> bool:
     """Whether voxel `k` is loaded and in bounds, and its block has none of the flags in `bits`."""
-    return bool(near[k] >= 0 and not flags[near[k]] & bits)
+    return bool(near[k] >= 0 and not liquids.flags[near[k]] & bits)
 
 
 @inline
-def reads_sides(near: Near, flags: Flags, settings: Settings) -> bool:
+def _block(near: Near, k: int) -> int:
+    """The id at voxel `k`, with air for one that is not loaded or is out of bounds."""
+    return max(int(np.int64(near[k])), 0)
+
+
+@inline
+def reads_sides(near: Near, liquids: Liquids, settings: Settings) -> bool:
     """Whether a rule needs more than `SELF` and `BELOW`. The less it reads, the less can conflict."""
     if settings[KIND] != FALLS:
         return True
-    return bool(near[BELOW] >= 0 and flags[near[BELOW]] & (IS_LIQUID | IS_SOLID * settings[OPTION]))
+    return bool(liquids.flags[_block(near, BELOW)] & (_WET | IS_SOLID * settings[OPTION]))
 
 
 @inline
-def fall(near: Near, flags: Flags, slides: int, random: int) -> None:
+def _left_behind(near: Near, liquids: Liquids, entered: int, displaced: int) -> int:
+    """What fills the voxel that a block leaves as it falls into the liquid `entered`, or into none.
+
+    Swapping the two would carry liquid above the surface, so the voxel gets back the liquid that the block
+    had `displaced` there. A block that starts from rest has none, and the liquid around it closes in.
+    """
+    left = int(np.int64(liquids.liquid[near[SELF]])) or displaced
+    for k in range(ABOVE, SIDES_BELOW):
+        if not left and liquids.liquid[_block(near, k)] == entered:
+            left = entered
+    return left
+
+
+@inline
+def _standing_in(block: int, liquid: int, liquids: Liquids) -> int:
+    """A block as it is once it has fallen into a liquid, or into none: a model takes on that level."""
+    if liquids.source[block] == 0:
+        return block
+    level = int(np.int64(liquids.level[liquid])) if liquids.source[liquid] == liquids.source[block] else 0
+    return int(np.int64(liquids.with_level[block, level]))
+
+
+@inline
+def fall(near: Near, liquids: Liquids, slides: int, displaced: int, random: int) -> None:
     """Move down if the block below is not solid. If it is, and `slides` is set, try diagonally down."""
-    target = BELOW if _lacks(near, BELOW, flags, IS_SOLID) else SELF
+    target = BELOW if _lacks(near, BELOW, liquids, IS_SOLID) else SELF
     if target == SELF and slides and near[BELOW] >= 0:
         for turn in range(4):
             side = (random + turn) & 3
-            if _lacks(near, SIDES + side, flags, IS_SOLID) and _lacks(
-                near, SIDES_BELOW + side, flags, IS_SOLID
+            if _lacks(near, SIDES + side, liquids, IS_SOLID) and _lacks(
+                near, SIDES_BELOW + side, liquids, IS_SOLID
             ):
                 target = SIDES_BELOW + side
     if target != SELF:
-        # A block that sinks into a liquid leaves that liquid behind if there is more of it at its side, and
-        # air otherwise. Simply swapping the two would carry the liquid to the top of a falling column.
-        left = 0
-        for side in range(4):
-            if near[SIDES + side] == near[target] and flags[near[target]] & IS_LIQUID:
-                left = near[target]
-        near[target] = near[SELF]
+        entered = int(np.int64(liquids.liquid[near[target]]))
+        left = _left_behind(near, liquids, entered, displaced)
+        near[target] = _standing_in(_block(near, SELF), entered, liquids)
         near[SELF] = left
 
 
 @inline
-def _level(near: Near, k: int, settings: Settings) -> int:
+def _can_hold(near: Near, k: int, liquids: Liquids, source: int) -> bool:
+    """Whether voxel `k` is a level of this liquid, or a model that can stand in it."""
+    return bool(liquids.source[_block(near, k)] == source)
+
+
+@inline
+def _level(near: Near, k: int, liquids: Liquids, source: int) -> int:
     """How much of this liquid a voxel holds: 0 to `SOURCE`."""
-    found = 0
-    for level in range(1, SOURCE + 1):
-        if near[k] == settings[OPTION + level]:
-            found = level
-    return found
+    return int(np.int64(liquids.level[near[k]])) if _can_hold(near, k, liquids, source) else 0
 
 
 @inline
-def _supports(near: Near, k: int, flags: Flags, settings: Settings) -> bool:
-    """Whether the liquid can rest on voxel `k`: it is solid, another liquid, unloaded or out of bounds."""
-    return not _lacks(near, k, flags, IS_SOLID | IS_LIQUID) and _level(near, k, settings) == 0
+def _set_level(near: Near, k: int, liquids: Liquids, source: int, level: int) -> None:
+    """A model that can stand in the liquid stays. Any other block is washed away."""
+    near[k] = liquids.with_level[_block(near, k) if _can_hold(near, k, liquids, source) else source, level]
 
 
 @inline
-def _fed_level(near: Near, flags: Flags, settings: Settings) -> int:
+def _is_open(near: Near, k: int, face: int, other: int, liquids: Liquids, source: int) -> bool:
+    """Whether the liquid can pass between voxel `k` and voxel `other`, which lies at that face of it."""
+    is_closed = liquids.closed[_block(near, k)] >> face & 1
+    if _can_hold(near, other, liquids, source):
+        return not (is_closed or liquids.closed[near[other]] >> (face ^ 1) & 1)
+    return not is_closed and _lacks(near, other, liquids, IS_SOLID | _WET)
+
+
+@inline
+def _face(side: int) -> int:
+    """The face towards voxel `SIDES + side`."""
+    return 2 * (side & 1) + (side >> 1)
+
+
+@inline
+def _fed_level(near: Near, liquids: Liquids, source: int, renews: int) -> int:
     """The level that a voxel of flowing liquid should have, given its neighbours."""
-    fed = SOURCE - 1 if _level(near, ABOVE, settings) else 0
+    is_under = _level(near, ABOVE, liquids, source) and _is_open(near, SELF, _UP, ABOVE, liquids, source)
+    fed = SOURCE - 1 if is_under else 0
     sources, unknown = 0, near[ABOVE] == UNLOADED
     for side in range(4):
-        level = _level(near, SIDES + side, settings)
-        if level == SOURCE or _supports(near, SIDES_BELOW + side, flags, settings):
-            fed = max(fed, level - 1)
-        sources += level == SOURCE
-        unknown |= near[SIDES + side] == UNLOADED
-    held = _level(near, BELOW, settings) == SOURCE or _supports(near, BELOW, flags, settings)
-    if settings[OPTION] and sources >= 2 and held and near[BELOW] != UNLOADED:
+        k = SIDES + side
+        level = _level(near, k, liquids, source)
+        if level and _is_open(near, SELF, _face(side), k, liquids, source):
+            if level == SOURCE or not _is_open(near, k, _DOWN, SIDES_BELOW + side, liquids, source):
+                fed = max(fed, level - 1)
+            sources += level == SOURCE
+        unknown |= near[k] == UNLOADED
+    held = _level(near, BELOW, liquids, source) == SOURCE or not _is_open(
+        near, SELF, _DOWN, BELOW, liquids, source
+    )
+    if renews and sources >= 2 and held and near[BELOW] != UNLOADED:
         return SOURCE
     # Never drain beside unloaded space: the source may be there, and nothing would make it flow again.
-    return max(fed, _level(near, SELF, settings)) if unknown else fed
+    return max(fed, _level(near, SELF, liquids, source)) if unknown else fed
 
 
 @inline
-def spread(near: Near, flags: Flags, settings: Settings) -> None:
+def spread(near: Near, liquids: Liquids, source: int, renews: int) -> None:
     """Update the voxel's level from its neighbours; then flow down, or sideways at one level lower."""
-    level = _level(near, SELF, settings)
-    if level < SOURCE:
-        level = _fed_level(near, flags, settings)
-        near[SELF] = settings[OPTION + level] if level else 0
-    if level > 1 and (level == SOURCE or _supports(near, BELOW, flags, settings)):
+    level = _level(near, SELF, liquids, source)
+    fed = _fed_level(near, liquids, source, renews)
+    if level < SOURCE and fed != level:
+        level = fed
+        _set_level(near, SELF, liquids, source, level)
+    drains = _is_open(near, SELF, _DOWN, BELOW, liquids, source)
+    if level > 1 and (level == SOURCE or not drains):
         for side in range(4):
-            if _lacks(near, SIDES + side, flags, IS_SOLID | IS_LIQUID):
-                near[SIDES + side] = settings[OPTION + level - 1]
-    if level and _lacks(near, BELOW, flags, IS_SOLID | IS_LIQUID):
-        near[BELOW] = settings[OPTION + SOURCE - 1]
+            k = SIDES + side
+            if _is_open(near, SELF, _face(side), k, liquids, source) and not _level(near, k, liquids, source):
+                _set_level(near, k, liquids, source, level - 1)
+    if level and drains and not _level(near, BELOW, liquids, source):
+        _set_level(near, BELOW, liquids, source, SOURCE - 1)

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.features.block_updates.cells import CALL_WIDTH, Rows, View, new_marks
+from voxelecs.features.block_updates.displaced import Entries
 from voxelecs.features.block_updates.finding import SECTION, WAITING, draw_at_random, sort_calls
-from voxelecs.features.block_updates.flow import MAX_WRITES, Flags
+from voxelecs.features.block_updates.flow import MAX_WRITES
 from voxelecs.features.block_updates.proposals import Ids, propose_custom, propose_flow
 from voxelecs.features.block_updates.rulebook import Rule, Rulebook
 
@@ -68,6 +69,7 @@ class StepPlan:
         random_chunks: The chunks that may hold blocks with random rules.
         chances: By rule, the chance of a random call.
         salt: The seed of the step's random numbers.
+        displaced: The liquids that sinking blocks have taken the place of.
         blocks: How many kinds of block there are.
     """
 
@@ -77,7 +79,7 @@ class StepPlan:
     random_chunks: Rows
     chances: NDArray[np.float64]
     salt: int
-    flags: Flags
+    displaced: Entries
     blocks: int
 
     @property
@@ -94,7 +96,7 @@ class StepPlan:
                 yield None
         unordered = np.concatenate(found)
         calls, numbers = np.empty_like(unordered), np.empty(len(unordered), np.int64)
-        count = sort_calls(view, self.rulebook.rule_of, unordered, calls, numbers)
+        count = sort_calls(view, self.rulebook.rule_of, self.rulebook.types, unordered, calls, numbers)
         if not count:
             return
         borders = np.flatnonzero(numbers[1:count] != numbers[: count - 1]) + 1
@@ -121,6 +123,12 @@ class StepPlan:
             count = draw_at_random(view, self.rulebook.rule_of, self.chances, most, self.salt, chunks, out)
             yield out[:count].copy()
 
+    def _displaced_at(self, rule: Rule, calls: Rows) -> NDArray[np.int64]:
+        if not (self.displaced and rule.falls):
+            return np.zeros(len(calls), np.int64)
+        found = (self.displaced.get((x, y, z)) for x, y, z in calls[:, :3].tolist())
+        return np.array([0 if entry is None else entry[0] for entry in found], np.int64)
+
     def _propose(self, view: View, rule: Rule, calls: Rows) -> CallBatch:
         count, reads = len(calls), len(rule.offsets)
         before, after = np.empty((2, count, reads), np.int32)
@@ -129,7 +137,8 @@ class StepPlan:
         common = view, calls, rule.offsets, self.salt + 3, written, before, after, needs_check
         first_error = None
         if rule.settings is not None:
-            propose_flow(*common, self.flags, rule.settings)
+            assert self.rulebook.liquids is not None
+            propose_flow(*common, self.rulebook.liquids, rule.settings, self._displaced_at(rule, calls))
         else:
             cursor = np.zeros(1, np.int64)
             while (start := cursor[0]) < count:

@@ -35,21 +35,21 @@ from voxelecs.features.block_updates.cells import (
 from voxelecs.features.block_updates.flow import (
     FALLS,
     KIND,
+    LIQUID,
     OPTION,
-    Flags,
     Near,
     Settings,
     fall,
     reads_sides,
     spread,
 )
+from voxelecs.features.block_updates.liquids import LIQUIDS, Liquids
 from voxelecs.jit.decorators import entry, inline
 
 Ids = NDArray[np.int32]
 Marks = NDArray[np.int32]
 _IDS = types.int32[:, ::1]
 _I = types.int64
-_FLAGS = types.uint8[::1]
 _BOOLS = types.boolean[::1]
 
 RULE_SIGNATURE = _I(types.int32[::1], _I, _I, _I, _I)
@@ -84,7 +84,7 @@ def _write(written: Marks, calls: Rows, i: int, offsets: Rows, before: Ids, afte
     return needs_check
 
 
-@entry(VIEW, ROWS, ROWS, _I, MARKS, _IDS, _IDS, _BOOLS, _FLAGS, INTS)
+@entry(VIEW, ROWS, ROWS, _I, MARKS, _IDS, _IDS, _BOOLS, LIQUIDS, INTS, INTS)
 def propose_flow(
     view: View,
     calls: Rows,
@@ -94,23 +94,26 @@ def propose_flow(
     before: Ids,
     after: Ids,
     needs_check: NDArray[np.bool_],
-    flags: Flags,
+    liquids: Liquids,
     settings: Settings,
+    displaced: NDArray[np.int64],
 ) -> None:
-    """Run a built-in rule for a batch. `needs_check` marks the proposals that `accept` has to see."""
+    """Run a built-in rule for a batch. `needs_check` marks the proposals that `accept` has to see.
+
+    `displaced` has, for each call, the liquid whose place its block has taken, or 0.
+    """
     for i in range(len(calls)):
         depends = _read(view, written, calls, i, offsets, BELOW + 1, before[i])
-        if reads_sides(before[i], flags, settings):
+        if reads_sides(before[i], liquids, settings):
             depends = _read(view, written, calls, i, offsets, len(offsets), before[i])
         for k in range(len(offsets)):
             after[i, k] = before[i, k]
         if before[i, SELF] == calls[i, BLOCK]:
             if settings[KIND] == FALLS:
-                fall(
-                    after[i], flags, settings[OPTION], hash_voxel(salt, calls[i, 0], calls[i, 1], calls[i, 2])
-                )
+                random = hash_voxel(salt, calls[i, 0], calls[i, 1], calls[i, 2])
+                fall(after[i], liquids, settings[OPTION], displaced[i], random)
             else:
-                spread(after[i], flags, settings)
+                spread(after[i], liquids, settings[LIQUID], settings[OPTION])
         needs_check[i] = _write(written, calls, i, offsets, before, after) or depends
 
 

@@ -12,7 +12,7 @@ from voxelecs import RawVoxels, VoxelWorld, checks
 from voxelecs.blocks.definition import BlockLike
 from voxelecs.errors import OutOfBounds
 from voxelecs.features.block_updates import finding, flow, proposals
-from voxelecs.features.block_updates.cells import EVENT_NAMES, FLOW, NEIGHBOUR, PLACED, RANDOM, TICK
+from voxelecs.features.block_updates.cells import EVENT_NAMES, FLOW, NEIGHBOUR, PLACED, RANDOM, REMOVED, TICK
 from voxelecs.features.block_updates.rulebook import Rule, compile_rule, cube_offsets
 from voxelecs.features.block_updates.ticker import BlockTicker
 from voxelecs.interrupts import uninterrupted
@@ -31,7 +31,8 @@ class Rules:
 
     Rules run in *steps*, `rate` times a second, in the chunks that a viewer or `world.ready` keeps loaded.
     Elsewhere their calls wait, and are saved with the world. Their writes are edits like any other, but
-    stay out of the undo history. A block has at most one rule for each event. A rule is one of two things:
+    stay out of the undo history. A block has at most one rule for each event. A type's name means all its
+    states, and `"door[open=true]"` those with that value. A rule is one of two things:
 
     - A function of `(x, y, z)`, called in the tick, which reads and writes the world as it likes. If it
       raises, its writes are rolled back and the error goes to `on_error`.
@@ -75,11 +76,35 @@ class Rules:
         self._register(NEIGHBOUR, block, rule, reach)
 
     def on_placed(self, block: SomeBlocks, rule: Function, *, reach: int = 1) -> None:
-        """Call a rule in the step after an edit puts the block somewhere. See `on_tick`."""
+        """Call a rule in the step after an edit puts the block somewhere. See `on_tick`.
+
+        A change of state places no block.
+        """
         self._register(PLACED, block, rule, reach)
+
+    def on_removed(self, block: SomeBlocks, rule: Function) -> None:
+        """Call `rule(x, y, z, old_block, data)` once, in the step after a voxel loses a type of block.
+
+        `old_block` is the id that was there, and `data` its voxel data, or None. Any edit counts, undo too,
+        but not a change of state, a batch that is rolled back, or a fall. An edit in unloaded space counts
+        when its chunk loads. Pending calls are saved with the world, and come once the rule is given again.
+
+        Raises:
+            ValueError: If the block already has such a rule.
+            TypeError: If `rule` takes the wrong arguments, or is a kernel.
+            StorageError: If the save cannot be read.
+        """
+        given = self._without_rule(REMOVED, block)
+        if is_compiled(rule):
+            raise TypeError("rule must be a Python function: a kernel cannot be given voxel data")
+        check_arity(rule, "rule", ("x", "y", "z", "old_block", "data"))
+        self._ticker.watch_removals()
+        self._add(REMOVED, given, Rule(function=rule, name=_name_of(rule)))
 
     def falling(self, block: SomeBlocks, *, slide: bool = False, period: int = 1) -> None:
         """Make a block fall towards -z, through what is not solid, once it or a neighbour changes.
+
+        It keeps its state and its voxel data, and displaces the liquid where it lands.
 
         Args:
             block: A solid block, or a list of them.
@@ -87,22 +112,25 @@ class Rules:
             period: The steps that it takes to fall one voxel.
 
         Raises:
-            ValueError: If the block is not solid, or already falls.
+            ValueError: If the block is not solid, fills two voxels, or already falls.
         """
-        ids = self._require_no_rule(FLOW, self._ids(block))
-        settings = [flow.FALLS, checks.flag(slide, "slide")]
+        given = self._without_rule(FLOW, block)
+        settings = [flow.FALLS, checks.flag(slide, "slide"), 0]
         period = checks.integer(period, "period", 1, proposals.MAX_STEPS)
-        for one in ids:
-            if not self._blocks.definition(one).solid:
-                raise ValueError(f"block must be solid to fall, and {self._blocks.name(one)!r} is not")
-        self._add(FLOW, ids, Rule(settings=np.array(settings, np.int64), period=period))
+        for one in map(self._blocks.definition, self._ids(given)):
+            if one.other_part is not None:
+                raise ValueError(f"block must fill one voxel to fall, and {one.name!r} is part of two")
+            if not one.solid:
+                raise ValueError(f"block must be solid to fall, and {one.name!r} is not")
+        self._add(FLOW, given, Rule(settings=np.array(settings, np.int64), period=period))
 
     def spreading(self, block: BlockLike = "water", *, renew: bool = False, period: int = 4) -> None:
         """Make a liquid flow, once it or a neighbour changes.
 
         The block itself is a source. What flows from it is `name_7` down to `name_1`, which are added to the
         world's blocks if need be. It falls, runs seven voxels over level ground, washes away what is not
-        solid, and recedes when its source goes.
+        solid, and recedes when its source goes. It flows through the models that can stand in it, but not
+        across a side that one covers whole.
 
         Args:
             block: A liquid.
@@ -115,48 +143,24 @@ class Rules:
         self._check()
         blocks, source = self._blocks, self._blocks.id_of(block)
         renew, period = checks.flag(renew, "renew"), checks.integer(period, "period", 1, proposals.MAX_STEPS)
-        liquid = blocks.definition(source)
-        names = [f"{liquid.name}_{level}" for level in range(1, flow.SOURCE)]
-        known = [blocks[name] for name in names if name in blocks and not blocks.is_placeholder(name)]
-        for one in self._require_no_rule(FLOW, [source, *known]):
-            if blocks.definition(one).kind != "liquid" or blocks.definition(one).solid:
-                raise ValueError(f"block must be a liquid to spread, and {blocks.name(one)!r} is not")
-        self._add_levels(source, names)
-        ids = [*(blocks[name] for name in names), source]
-        self._add(FLOW, ids, Rule(settings=np.array([flow.SPREADS, renew, *ids], np.int64), period=period))
-
-    @uninterrupted
-    def _add_levels(self, source: int, names: list[str]) -> None:
-        blocks, liquid = self._blocks, self._blocks.definition(source)
-        for level, name in enumerate(names, 1):
-            if name not in blocks or blocks.is_placeholder(name):
-                blocks.add(
-                    name,
-                    kind="liquid",
-                    family=source,
-                    color=liquid.color,
-                    texture=[blocks.image(source, face) for face in range(6)],
-                    light=liquid.light,
-                    height=max(liquid.height * level / flow.SOURCE, 1 / 256),
-                )
+        self._require_liquids([source])
+        self._require_liquids(ids := blocks.liquid_levels(source))
+        self._add(FLOW, ids, Rule(settings=np.array([flow.SPREADS, renew, source], np.int64), period=period))
 
     def remove(self, block: SomeBlocks) -> None:
         """Take away all of a block's rules. A liquid's levels go with it."""
-        rulebook, ids = self._stepper.rulebook, self._ids(block)
-        for rule in [rulebook.find(FLOW, one) for one in ids]:
-            if rule is not None and rule.settings is not None:
-                ids += rule.settings[flow.OPTION + 1 :].tolist()
-        self._ticker.set_rulebook(rulebook.minus(ids))
+        given = self._several(block)
+        self._ticker.set_rulebook(self._ticker.rulebook().minus(given))
 
     @uninterrupted
     def schedule(self, voxel: Iterable[SupportsIndex], steps: int = 1) -> None:
         """Call the `on_tick` rule of the block at a voxel after `steps` steps.
 
-        The tick is dropped if another block is there by then. Several ticks for the same voxel and step
-        make one call. Like any read, this loads the voxel if it is not in memory.
+        The tick is dropped if another type of block is there by then. Several ticks for the same voxel and
+        step make one call. Like any read, this loads the voxel if it is not in memory.
 
         Raises:
-            ValueError: If the block there has no `on_tick` rule.
+            ValueError: If no state of the block there has an `on_tick` rule.
             OutOfBounds: If the voxel is outside the world's bounds.
         """
         self._check()
@@ -173,7 +177,7 @@ class Rules:
                 voxels.coord_of(place), f"voxel {place} is outside the bounds {self._world.bounds}"
             )
         block = self._world[x, y, z]
-        if self._stepper.rulebook.find(TICK, block) is None:
+        if not self._ticker.rulebook().type_has_rule(TICK, block):
             raise ValueError(f"voxel {place} holds {self._blocks.name(block)!r}, which has no on_tick rule")
         self._stepper.tick_queue.add_one((x, y, z, block, TICK), self._stepper.step + steps)
 
@@ -221,43 +225,60 @@ class Rules:
         """Whether no update is running or pending, apart from random ticks and those in unloaded chunks."""
         return self._ticker.is_idle
 
-    def _ids(self, block: SomeBlocks) -> list[int]:
+    def _several(self, block: SomeBlocks) -> list[BlockLike]:
+        """The blocks of an argument, all of which exist."""
         self._check()
-        several = block if isinstance(block, list | tuple | set | frozenset | range) else [block]
+        several: Any = block if isinstance(block, list | tuple | set | frozenset | range) else [block]
         if not several:
             raise ValueError("block must name at least one block")
-        return [self._blocks.id_of(one) for one in several]
+        self._ids(several)
+        return list(several)
 
-    def _require_no_rule(self, event: int, ids: list[int]) -> list[int]:
-        for one in ids:
-            if self._stepper.rulebook.find(event, one) is not None:
+    def _ids(self, several: Sequence[BlockLike]) -> list[int]:
+        return [one for block in several for one in self._blocks.matching(block)]
+
+    def _without_rule(self, event: int, block: SomeBlocks) -> list[BlockLike]:
+        """The blocks of an argument, none of which has a rule for an event."""
+        given, rulebook = self._several(block), self._ticker.rulebook()
+        for one in self._ids(given):
+            if rulebook.find(event, one) is not None:
                 name = self._blocks.name(one)
                 raise ValueError(f"block {name!r} already has a {EVENT_NAMES[event]} rule; remove() it first")
-        return ids
+        return given
+
+    def _require_liquids(self, ids: list[int]) -> None:
+        for one in map(self._blocks.definition, self._without_rule(FLOW, ids)):
+            if one.kind != "liquid" or one.solid:
+                raise ValueError(f"block must be a liquid to spread, and {one.name!r} is not")
 
     def _register(
         self, event: int, block: SomeBlocks, rule: Any, reach: int, every: float = math.inf
     ) -> None:
-        ids = self._require_no_rule(event, self._ids(block))
+        given = self._without_rule(event, block)
         reach = checks.integer(reach, "reach", 0, _MAX_REACH)
-        name = f"the rule {getattr(rule, '__qualname__', rule)}"
+        name = _name_of(rule)
         if is_compiled(rule):
             check_arity(rule, "rule", ("near", "x", "y", "z", "random"))
             compiled = compile_rule(rule, reach)
             self._add(
-                event, ids, Rule(compiled=compiled, offsets=cube_offsets(reach), every=every, name=name)
+                event, given, Rule(compiled=compiled, offsets=cube_offsets(reach), every=every, name=name)
             )
         else:
             check_arity(rule, "rule", ("x", "y", "z"))
-            self._add(event, ids, Rule(function=rule, every=every, name=name))
+            self._add(event, given, Rule(function=rule, every=every, name=name))
 
-    def _add(self, event: int, ids: list[int], rule: Rule) -> None:
-        finding.sort_calls.warm_up()
+    def _add(self, event: int, given: Sequence[BlockLike], rule: Rule) -> None:
+        if event != REMOVED:
+            finding.sort_calls.warm_up()
         if event == RANDOM:
             finding.draw_at_random.warm_up()
-        elif event != TICK:
+        elif event not in (TICK, REMOVED):
             finding.find_listeners.warm_up()
         if rule.function is None:
             proposals.accept.warm_up()
             (proposals.propose_flow if rule.compiled is None else proposals.propose_custom).warm_up()
-        self._ticker.set_rulebook(self._stepper.rulebook.plus(event, ids, rule))
+        self._ticker.set_rulebook(self._ticker.rulebook().plus(event, given, rule))
+
+
+def _name_of(rule: Function) -> str:
+    return f"the rule {getattr(rule, '__qualname__', rule)}"

@@ -15,10 +15,11 @@ import numpy as np
 from voxelecs import JobQueue, PoolCategory, RawVoxels, StorageError, VoxelWorld
 from voxelecs.checks import Voxel
 from voxelecs.features.block_updates import entries
-from voxelecs.features.block_updates.cells import ANY, BLOCK, CALL_WIDTH, EVENT, TICK, Rows
+from voxelecs.features.block_updates.cells import ANY, BLOCK, CALL_WIDTH, DISPLACED, EVENT, TICK, Rows
 from voxelecs.features.block_updates.changes import boxes_of
 from voxelecs.features.block_updates.clocks import STOPPED, Clocks, Origins, origins_of
-from voxelecs.features.block_updates.entries import BOX, KIND, NAME, NO_ENTRIES, STEP, Entries
+from voxelecs.features.block_updates.displaced import as_calls
+from voxelecs.features.block_updates.entries import KIND, NAME, NO_ENTRIES, STEP, Entries
 from voxelecs.features.block_updates.stepper import Stepper, TimeSlices, run_on_worker
 from voxelecs.features.block_updates.tick_queue import CallBucket, grouped
 
@@ -68,7 +69,7 @@ class SavedUpdates:
             coords.discard(coord)
 
     def rules_changed(self) -> None:
-        self._clocks.start(self._stepper.rulebook.blocks_with(TICK), self._stepper.step)
+        self._clocks.start(self._stepper.rulebook.types_with(TICK), self._stepper.step)
         self.to_load |= self._without_rule
         self._without_rule = set()
 
@@ -145,12 +146,15 @@ class SavedUpdates:
         is_named = entries.named(rows)
         ids = np.array([blocks.id_of(name) if name in blocks else ANY for name in saved.names], np.int64)
         rows[is_named, NAME] = ids[rows[is_named, NAME]]
-        is_box = rows[:, KIND] == BOX
+        is_box = entries.boxes(rows)
         wanted = np.where(
             is_box, rulebook.listening != 0, rulebook.listening >> rows[:, KIND].clip(0) & 1 == 1
         )
         for (event, block), which in grouped(np.flatnonzero(is_named), rows[is_named][:, [KIND, NAME]]):
-            wanted[which] = block != ANY and rulebook.find(event, block) is not None
+            has_rule = (
+                rulebook.longest_fall > 0 if event == DISPLACED else rulebook.type_has_rule(event, block)
+            )
+            wanted[which] = block != ANY and has_rule
         if not (is_complete := bool(wanted.all())):
             self._without_rule.add(coord)
         rows, is_box, now = rows[wanted], is_box[wanted], self._stepper.step
@@ -159,9 +163,11 @@ class SavedUpdates:
         if not is_later.all():
             self._moved.append((rows[~is_later], np.tile(coord, ((~is_later).sum(), 1))))
             self.is_stale = True
-        for x0, y0, z0, x1, y1, z1 in rows[is_box, 1:].tolist():
-            self._changes.add_box((x0, y0, z0), (x1, y1, z1))
-        if (is_overdue := ~is_box & ~is_later).any():
+        for kind, x0, y0, z0, x1, y1, z1 in rows[is_box].tolist():
+            self._changes.add_box((x0, y0, z0), (x1, y1, z1), kind)
+        is_displaced = rows[:, KIND] == DISPLACED
+        self._stepper.displaced.add_calls(entries.to_calls(rows[is_displaced]), now)
+        if (is_overdue := ~is_box & ~is_later & ~is_displaced).any():
             self._queue.add_at(entries.to_calls(rows[is_overdue]), now + 1)
         if is_later.any() and coord not in self._restored:
             if is_complete:
@@ -178,19 +184,20 @@ class SavedUpdates:
         stepper, shift = self._stepper, self._shift
         calls = [*stepper.unplanned, *stepper.interrupted]
         calls += [batch.calls[batch.done :] for batch in stepper.batches]
-        changes = self._changes.unhandled()
+        changes, types = self._changes.unhandled(), self._changes.types
+        displaced = dict(stepper.displaced.entries)
 
         @functools.cache
         def chunk_entries() -> ChunkEntries:
-            parts = [entries.from_calls(part, 0) for part in calls]
-            parts += [entries.from_boxes(boxes_of(change, 1 << shift)) for change in changes]
+            parts = [entries.from_calls(part, 0) for part in (*calls, as_calls(displaced))]
+            parts += [boxes_of(change, 1 << shift, types) for change in changes]
             return _in_own_chunks(parts, shift)
 
-        return chunk_entries if calls or changes else None
+        return chunk_entries if calls or changes or displaced else None
 
     def _submit(self, unsaved: dict[int, CallBucket], running: Callable[[], ChunkEntries] | None) -> None:
         queue, origins = self._queue, self._clocks.origins
-        shift, name_of = self._shift, self._world.blocks.name
+        shift, name_of = self._shift, self._world.blocks.type_of
         moved, taken, waiting, inactive = self._moved, queue.taken, queue.waiting, self._changes.inactive
         self._moved, queue.taken, queue.waiting, self._changes.inactive = [], {}, [], []
         was_running, self._running = self._running, running
@@ -199,7 +206,7 @@ class SavedUpdates:
             return
 
         def update(read: Callable[[Voxel], bytes | None]) -> dict[Voxel, bytes | None]:
-            boxes = _in_own_chunks([entries.from_boxes(_stacked(inactive))], shift)
+            boxes = _in_own_chunks([_stacked(inactive)], shift)
             removed = [*moved, _scheduled(taken, origins, shift), *([was_running()] if was_running else [])]
             added = [boxes, _scheduled(unsaved, origins, shift), *([running()] if running else [])]
             added += [(entries.from_calls(calls, 0), coords) for calls, coords in waiting]
@@ -228,7 +235,7 @@ class SavedUpdates:
 
 
 def _stacked(boxes: list[tuple[int, ...] | Rows]) -> Rows:
-    singles = np.array([box for box in boxes if isinstance(box, tuple)], np.int64).reshape(-1, 6)
+    singles = np.array([box for box in boxes if isinstance(box, tuple)], np.int64).reshape(-1, entries.WIDTH)
     return np.concatenate([singles, *(box for box in boxes if not isinstance(box, tuple))])
 
 

@@ -6,7 +6,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,24 +19,30 @@ from voxelecs.features.block_updates.cells import (
     CALL_WIDTH,
     EVENT,
     FLOW_OFFSETS,
+    PLACED,
     RANDOM,
+    SELF,
     TICK,
     UNLOADED,
     Rows,
     View,
     new_marks,
 )
-from voxelecs.features.block_updates.changes import ChangedBox, Changes, voxels_in
+from voxelecs.features.block_updates.changes import BOX, RESTATED, ChangedVoxels, Changes, block_at, voxels_in
+from voxelecs.features.block_updates.displaced import Displaced
 from voxelecs.features.block_updates.finding import MAX_CALLS_A_CHANGE, find_listeners
 from voxelecs.features.block_updates.planning import CallBatch, Proposals, StepPlan
-from voxelecs.features.block_updates.proposals import accept
+from voxelecs.features.block_updates.proposals import Ids, accept
+from voxelecs.features.block_updates.python_rule import WithoutUndo
 from voxelecs.features.block_updates.rulebook import Rule, Rulebook
 from voxelecs.features.block_updates.tick_queue import TickQueue
 from voxelecs.interrupts import this_thread
 from voxelecs.jobs import PoolCategory, PoolError
 from voxelecs.storage.chunk_map import find_many
-from voxelecs.storage.palette_chunk import read_voxel
 from voxelecs.storage.planes import MISSING
+
+if TYPE_CHECKING:
+    from voxelecs.features.block_updates.removals import Removals
 
 _T = TypeVar("_T")
 TimeSlices = Iterator[bool]  # yields after each slice of work: True if it is waiting for a worker
@@ -66,11 +72,14 @@ class Stepper:
         step: The number of the latest step to have begun.
         unplanned: That step's calls, from when they leave the tick queue until they have been planned.
         batches: Its planned calls that have yet to be applied.
+        removals: None until the world has a rule on removal.
     """
 
     def __init__(self, world: VoxelWorld) -> None:
         self._world, self._voxels, self._seed = world, world.resource(RawVoxels), world.seed
-        self.rulebook, self.tick_queue, self.changes = Rulebook(), TickQueue(), Changes(self._voxels)
+        self.rulebook, self.tick_queue = Rulebook(world.blocks), TickQueue()
+        self.changes, self.displaced = Changes(self._voxels, world.blocks), Displaced()
+        self.removals: Removals | None = None
         self.step = 0
         self.unplanned: list[Rows] = []
         self.batches: deque[CallBatch] = deque()
@@ -83,10 +92,14 @@ class Stepper:
         self._space = np.array([self._voxels.map.shift, *lo, *hi], np.int64)
 
     def run(self, random_chunks: Rows, rate: float) -> TimeSlices:
-        """Run the next step: notify the neighbours of changes, plan the calls that are due, apply them."""
+        """Run the next step: report removals, notify neighbours, plan the calls that are due, apply them."""
         self.step += 1
         self.unplanned += self.tick_queue.take(self.step)
         self.changes.enqueue()
+        if self.displaced.entries:
+            self._expire_displaced()
+        if self.removals is not None:
+            yield from self.removals.run()
         yield from self._notify_neighbours()
         self.unplanned += self.tick_queue.take(self.step)
         if self.unplanned or len(random_chunks):
@@ -94,7 +107,9 @@ class Stepper:
         while self.batches:
             batch = self.batches[0]
             if batch.done < len(batch.calls):
+                self._collect_removals()  # the game's own, which must not be taken for this batch's
                 self._advance(batch)
+                self._collect_removals()
                 yield False
             else:
                 self.batches.popleft()
@@ -111,21 +126,32 @@ class Stepper:
     def _view(self) -> View:
         return self._voxels.map.slots, self.changes.active_map.slots, self._space
 
+    def _expire_displaced(self) -> None:
+        """Forget the liquid under blocks that have come to rest. Those in inactive chunks may not have."""
+        calls = self.displaced.take_older(self.step - 2 * self.rulebook.longest_fall - 1)
+        coords = calls[:, :3] >> self._voxels.map.shift
+        if len(calls) and (is_away := find_many(self.changes.active_map.slots, coords) == MISSING).any():
+            self.tick_queue.waiting.append((calls[is_away], coords[is_away]))
+
+    def _collect_removals(self) -> None:
+        if self.removals is not None:
+            self.removals.collect()
+
     def _notify_neighbours(self) -> TimeSlices:
         queue = self.changes.queue
         while queue:
             item = queue[0]  # it stays in the queue, where a save finds it, until it is done
-            if not isinstance(item, ChangedBox):
-                yield from self._call_listeners(item)
+            if isinstance(item, ChangedVoxels):
+                yield from self._call_listeners(*item)
             elif (coord := self._voxels.coord_of(item.lo)) not in self.changes.active:
-                self.changes.add_box(item.lo, item.hi)
+                self.changes.set_aside(item)
             elif self._may_have_listeners(coord):
                 size = self._voxels.map.size
                 has_listeners = self.rulebook.listeners[self.changes.active[coord].listed_ids()].any()
-                for voxels in voxels_in(item, size):
-                    if not has_listeners:  # only the chunk's outer layer can matter
-                        voxels = voxels[((voxels + 1) & (size - 1) <= 1).any(1)]
-                    yield from self._call_listeners(voxels)
+                for voxels, kind in voxels_in(item, size, self.changes.types):
+                    # With no listener in the chunk, only its outer layer can matter.
+                    near = voxels if has_listeners else voxels[((voxels + 1) & (size - 1) <= 1).any(1)]
+                    yield from self._call_listeners(near, kind)
                     yield False
             queue.popleft()
             yield False
@@ -140,16 +166,15 @@ class Stepper:
         }
         return any(packed is None or self.rulebook.listeners[packed.listed_ids()].any() for packed in around)
 
-    def _call_listeners(self, voxels: Rows) -> TimeSlices:
+    def _call_listeners(self, voxels: Rows, kind: int) -> TimeSlices:
         for start in range(0, len(voxels), _CHANGES_A_SLICE):
             if start:
                 yield False
             rulebook, part = self.rulebook, voxels[start : start + _CHANGES_A_SLICE]
             out = np.empty((len(part) * MAX_CALLS_A_CHANGE, CALL_WIDTH), np.int64)
             seen = new_marks(len(part) * len(_LISTENER_OFFSETS))
-            count = find_listeners(
-                self._view(), rulebook.rule_of, rulebook.listening, part, _LISTENER_OFFSETS, seen, out
-            )
+            events = rulebook.listening & ~(1 << PLACED if kind == RESTATED else 0)
+            count = find_listeners(self._view(), rulebook.rule_of, events, part, _LISTENER_OFFSETS, seen, out)
             if count:
                 calls = out[:count].copy()
                 periods = rulebook.periods[rulebook.rule_of[calls[:, EVENT], calls[:, BLOCK]]]
@@ -165,7 +190,7 @@ class Stepper:
             random_chunks,
             rulebook.chances(rate),
             (self._seed * 0x2545F4914F6CDD1D + self.step * 0x1E3779B97F4A7C15) % 2**62,
-            blocks.tables.flags,
+            dict(self.displaced.entries),
             len(blocks),
         )
 
@@ -204,16 +229,20 @@ class Stepper:
 
     def _call(self, rule: Rule, call: Rows) -> None:
         ((x, y, z, block, event),) = call.tolist()
-        shift, last = self._voxels.map.shift, self._voxels.map.size - 1
-        packed = self.changes.active.get((x >> shift, y >> shift, z >> shift))
-        if packed is None:
+        if (coord := self._voxels.coord_of((x, y, z))) not in self.changes.active:
             self._wait(call, call[:, :3])
             return
-        there = read_voxel(packed.handle, ((x & last) << shift | y & last) << shift | z & last)
-        if there == block and self.rulebook.find(event, block) is rule and rule.function is not None:
+        chunks, types = self._voxels.map, self.rulebook.types
+        there = block_at(chunks.chunks[coord], (x, y, z), chunks.size)
+        if there != block and types[there] != types[block]:
+            return
+        if self.rulebook.find(event, there) is not rule:
+            if there != block:  # its new state may have another rule
+                self._wait(call, call[:, :3])
+        elif rule.function is not None:
             self._running, self._forced_before = call, this_thread().forced_deliveries
             try:
-                self._jobs.call(_WithoutUndo(self._world, rule.function, rule.name, self._returned), x, y, z)
+                self._jobs.call(WithoutUndo(self._world, rule.function, rule.name, self._returned), x, y, z)
             finally:
                 if self.interrupted:
                     self._wait(call, call[:, :3])
@@ -235,26 +264,59 @@ class Stepper:
         batch.done += checked
         if not accepted[:checked].all():
             self.tick_queue.add_at(calls[:checked][~accepted[:checked]], self.step + 1)
+        if rule.compiled is not None:
+            self._repeat_restated(calls[accepted], before[accepted, len(rule.offsets) // 2])
         if (later := accepted & (proposals.delays[part] > 0)).any():
             ticks = calls[later]
             ticks[:, BLOCK], ticks[:, EVENT] = after[later, len(rule.offsets) // 2], TICK
             self.tick_queue.add(ticks, self.step + proposals.delays[part][later])
         if (unloaded := before[accepted] == UNLOADED).any():
             self._wait_beside(rule, calls[accepted], unloaded)
-        if count:
+        if count and rule.falls:
+            self._move(writes[:count], calls[accepted], before[accepted], after[accepted])
+        elif count:
             self._write(writes[:count])
 
-    def _write(self, writes: Rows) -> None:
+    def _repeat_restated(self, calls: Rows, found: Ids) -> None:
+        """Put off the calls that a kernel has skipped because an earlier one changed their blocks' states."""
+        types, blocks = self.rulebook.types, calls[:, BLOCK]
+        if (is_restated := (found != blocks) & (types[found] == types[blocks])).any():
+            self._wait(calls[is_restated], calls[is_restated, :3])
+
+    def _move(self, writes: Rows, calls: Rows, before: Ids, after: Ids) -> None:
+        """Write the result of some calls of a falling rule."""
+        has_moved = before[:, SELF] != after[:, SELF]
+        origins, before, after = calls[has_moved, :3], before[has_moved], after[has_moved]
+        where = (before != after)[:, SELF + 1 :].argmax(1) + SELF + 1
+        targets = origins + FLOW_OFFSETS[where]
+        if (liquids := self.rulebook.liquids) is not None:
+            entered = liquids.liquid[before[np.arange(len(before)), where]]
+            self.displaced.move(origins, targets, entered.astype(np.int64), self.step)
+        if self.removals is not None:
+            self.removals.fallen = origins
+        self._write(writes, (origins, targets))
+
+    def _write(self, writes: Rows, moves: tuple[Rows, Rows] | None = None) -> None:
+        """Make one edit of rows of `x, y, z, the id now, the new id`."""
+        voxels, old, new, rulebook = writes[:, :3], writes[:, 3], writes[:, 4], self.rulebook
         # A voxel that one grain left and another filled needs no write, but its rule must run again.
-        if self.rulebook.listening:
-            self.changes.add(writes[:, :3].copy())
-        writes = writes[writes[:, 3] != writes[:, 4]]
-        if len(writes):
-            self.changes.muted = True
-            try:
-                self._voxels.write_points(writes[:, :3].copy(), writes[:, 4].astype(np.uint16))
-            finally:
-                self.changes.muted = False
+        if rulebook.tells_states_apart and moves is None:
+            is_restated = rulebook.has_states[new] & (rulebook.types[old] == rulebook.types[new])
+            self.changes.add(ChangedVoxels(voxels[is_restated], RESTATED))
+            self.changes.add(ChangedVoxels(voxels[~is_restated], BOX))
+        elif rulebook.listening:
+            self.changes.add(ChangedVoxels(voxels.copy()))
+        differs = old != new
+        voxels, old, new = voxels[differs], old[differs], new[differs]
+        # A block with states may have a second voxel, which changes in the same write.
+        if len(voxels) and not (rulebook.has_states[old] | rulebook.has_states[new]).any():
+            coords = voxels >> self._voxels.map.shift
+            is_first = np.append(True, (coords[1:] != coords[:-1]).any(1))
+            self.changes.muted = {(x, y, z) for x, y, z in coords[is_first].tolist()}
+        try:
+            self._voxels.write_points(voxels, new.astype(np.uint16), moves)
+        finally:
+            self.changes.muted = set()
 
     def _wait_beside(self, rule: Rule, calls: Rows, unloaded: NDArray[np.bool_]) -> None:
         """Queue the calls that read an unloaded chunk to run again when it loads."""
@@ -275,21 +337,3 @@ class Stepper:
             self.tick_queue.add_at(calls[is_active], self.step + 1)
         if not is_active.all():
             self.tick_queue.waiting.append((calls[~is_active], coords[~is_active]))
-
-
-class _WithoutUndo:
-    """A Python rule whose writes are one edit, which stays out of the undo history."""
-
-    def __init__(
-        self,
-        world: VoxelWorld,
-        function: Callable[[int, int, int], object],
-        name: str,
-        returned: Callable[[], None],
-    ) -> None:
-        self._world, self._function, self.__qualname__, self._returned = world, function, name, returned
-
-    def __call__(self, x: int, y: int, z: int) -> None:
-        with self._world.batch(undoable=False):
-            self._function(x, y, z)
-            self._returned()  # now, since ending the batch may start a save, which must omit this call

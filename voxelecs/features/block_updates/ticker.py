@@ -8,6 +8,7 @@ import voxelecs
 from voxelecs import ChunkBatch, ChunkFlag, Interest, RawVoxels, Resource, VoxelWorld, VoxelWrite
 from voxelecs.checks import Voxel
 from voxelecs.features.block_updates.cells import Rows
+from voxelecs.features.block_updates.changes import ChangedBox
 from voxelecs.features.block_updates.rulebook import Rulebook
 from voxelecs.features.block_updates.saving import SavedUpdates
 from voxelecs.features.block_updates.stepper import Stepper, TimeSlices
@@ -27,7 +28,7 @@ class BlockTicker(Resource):
 
     def __init__(self, world: VoxelWorld) -> None:
         super().__init__(world)
-        self._voxels = world.resource(RawVoxels)
+        self._voxels, self._blocks = world.resource(RawVoxels), world.blocks
         self.stepper = Stepper(world)
         self._tick_queue, self._changes = self.stepper.tick_queue, self.stepper.changes
         self.rate, self.paused = 20.0, False
@@ -42,16 +43,37 @@ class BlockTicker(Resource):
         world.changes.activated.connect(lambda batch: self._activate(world.chunks.places(batch.rows)))
         world.changes.deactivated.connect(self._deactivate)
         world.changes.written.connect(self._written)
-        world.changes.saving.connect(lambda _: self.saved.save())
+        world.changes.saving.connect(lambda _: self._save())
         self.require_system(voxelecs.RuleSystem)
+
+    def rulebook(self) -> Rulebook:
+        """The rules, once they have been given to the ids that types have gained."""
+        if self.stepper.rulebook.revision != self._blocks.revision:
+            self.set_rulebook(self.stepper.rulebook.updated())
+        return self.stepper.rulebook
 
     @uninterrupted
     def set_rulebook(self, rulebook: Rulebook) -> None:
-        self.stepper.rulebook = rulebook
+        old, self.stepper.rulebook = self.stepper.rulebook, rulebook
+        self._changes.tells_states_apart = rulebook.tells_states_apart
+        if rulebook.tells_states_apart:
+            self._voxels.keep_old_chunks()
         self._changes.freeze()
-        self._random_chunks, self._random_coords = set(), None
-        self._to_scan = set(self._changes.active) if rulebook.has_random_rules else set()
+        if not np.array_equal(old.random_tickers, rulebook.random_tickers):
+            self._random_chunks, self._random_coords = set(), None
+            self._to_scan = set(self._changes.active) if rulebook.has_random_rules else set()
         self.saved.rules_changed()
+        if self.stepper.removals is not None:
+            self.stepper.removals.rules_changed(rulebook)
+
+    @uninterrupted
+    def watch_removals(self) -> None:
+        """Start to look for removed blocks, or else collect those that went before the next rule is given."""
+        from voxelecs.features.block_updates.removals import Removals
+
+        if self.stepper.removals is None:
+            self.stepper.removals = Removals(self.world, self.rulebook)
+        self.stepper.removals.collect()
 
     @property
     def busy(self) -> bool:
@@ -62,10 +84,12 @@ class BlockTicker(Resource):
     @property
     def is_idle(self) -> bool:
         pending = self._tick_queue.due or self._changes or self.stepper.unplanned or self.saved.to_load
-        return self._step is None and not pending
+        return self._step is None and not pending and not self._has_removals
 
     def advance_clock(self, dt: float) -> None:
         self.saved.retry_failed_reads(dt)
+        if self.stepper.removals is not None:
+            self.stepper.removals.collect()
         if not self.paused:
             self._steps_due = min(
                 self._steps_due + dt * self.rate, max(_CATCH_UP_SECONDS * self.rate, 1) + 0.5
@@ -73,6 +97,7 @@ class BlockTicker(Resource):
 
     def work(self) -> bool:
         """Run one time slice of a step. Returns False if it is waiting for a worker, or no step is due."""
+        self.rulebook()
         if self._step is None and not self._begin_step():
             if not self.saved.to_load:
                 return False
@@ -102,6 +127,14 @@ class BlockTicker(Resource):
             if coord in self._random_chunks:
                 self._to_scan.add(coord)
 
+    def _save(self) -> None:
+        self.rulebook()
+        self.saved.save()
+
+    @property
+    def _has_removals(self) -> bool:
+        return self.stepper.removals is not None and self.stepper.removals.has_calls
+
     @property
     def _step_is_due(self) -> bool:
         return self._steps_due >= 1 - _ROUNDING and not self.paused
@@ -113,7 +146,8 @@ class BlockTicker(Resource):
         while self._step_is_due and not this_thread().waiting:
             self._steps_due -= 1
             due = stepper.step + 1 in self._tick_queue.due or stepper.unplanned or stepper.batches
-            if due or self._changes or self._random_chunks or self._to_scan or self.saved.to_load:
+            edited = self._changes or stepper.displaced.entries or self._has_removals
+            if due or edited or self._random_chunks or self._to_scan or self.saved.to_load:
                 self._step = self._stepping()
                 return True
             stepper.step += 1
@@ -144,7 +178,10 @@ class BlockTicker(Resource):
     def _written(self, write: VoxelWrite) -> None:
         (coord, lo, hi, _), rulebook, changes = write, self.stepper.rulebook, self._changes
         if rulebook.listening:
-            changes.record(coord, lo, hi)
+            before = changes.record(coord, lo, hi)
+            if before is not None and rulebook.longest_fall:
+                box = ChangedBox(lo, hi, before, changes.active[coord])
+                self.stepper.displaced.add_edit(box, self._voxels.map.size, rulebook, self.stepper.step)
             self.saved.is_stale = True
             self.saved.spill()
         elif coord in changes.active:

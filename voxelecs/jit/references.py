@@ -1,0 +1,55 @@
+"""Passes a large named tuple between kernels as one pointer.
+
+numba passes each array as seven or more words, so a call with the block tables has over 150 arguments. Where
+many small helpers take them, most of the time to compile goes into those arguments.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numba import types
+from numba.core import cgutils, imputils
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import lower_getattr_generic, models, register_model
+
+from voxelecs.jit.bits import intrinsic
+
+
+class _Reference(types.Type):  # type: ignore[misc]
+    def __init__(self, target: Any) -> None:
+        self.target = target
+        super().__init__(f"Reference({target})")
+
+    @property
+    def mangling_args(self) -> tuple[str, tuple[Any, ...]]:
+        return f"Reference.{self.target.instance_class.__name__}", ()
+
+
+@register_model(_Reference)
+class _ReferenceModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, manager.lookup(numba_type.target).get_value_type().as_pointer())
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):  # type: ignore[misc]
+    key = _Reference
+
+    def generic_resolve(self, reference: Any, name: str) -> Any:
+        return dict(zip(reference.target.fields, reference.target.types, strict=True)).get(name)
+
+
+@lower_getattr_generic(_Reference)  # type: ignore[untyped-decorator]
+def _load_field(context: Any, builder: Any, reference: Any, pointer: Any, name: str) -> Any:
+    index = reference.target.fields.index(name)
+    value = builder.load(cgutils.gep_inbounds(builder, pointer, 0, index))
+    return imputils.impl_ret_borrowed(context, builder, reference.target[index], value)
+
+
+@intrinsic
+def by_reference(typing_context: Any, target: Any) -> Any:
+    """In an entry: a pointer to one of its arguments, with the same fields, valid until the entry returns."""
+    return _Reference(target)(target), lambda context, builder, _, args: cgutils.alloca_once_value(
+        builder, args[0]
+    )

@@ -417,3 +417,14 @@ def test_a_tile_over_many_edits_captures_them_in_steps_and_misses_none_made_mean
     for world.far_distance in (0, 500):
         world.settle()
     assert {tile: mesh.quad_count for tile, mesh in tiles().items() if mesh} == first
+
+
+def test_waterlogged_models_are_their_liquid_from_afar(make_world):
+    world = make_world(Flat(4), **FAR)
+    world[32:96, -32:32, 0:4] = "water"
+    world[56:72, -8:8, 0:4] = world.blocks.state(world.blocks.ensure("fence"), water=8)
+    world.add_viewer((3, 3, 8))
+    world.settle()
+    counts = np.sum([mesh.quad_counts for mesh in tiles().values() if mesh is not None], axis=0)
+    assert counts[3] > 0
+    assert counts[4] == 0

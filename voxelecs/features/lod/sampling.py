@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from voxelecs import DamagedChunk, FarTile
-from voxelecs.blocks.tables import IS_OPAQUE, BlockTables
+from voxelecs.blocks.tables import IS_OPAQUE, WATERLOGGED, BlockTables
 from voxelecs.checks import Voxel
 from voxelecs.features.lod.cells import Cells, apply_edits, cut_tiles
 from voxelecs.generation.bound import MIXED, BoundGenerator
@@ -39,6 +39,7 @@ class TileSampler:
         self._clip(cells, first, step)
         for coord in self.edited:
             self._apply_edits(coord, cells, first, step)
+        self._submerge(cells)
         corners = np.array([shape_of(lo, place[:3]) for place in places], np.int64) * n
         cubes = np.empty((len(places), n + 2, n + 2, n + 2), np.uint16)
         kept = np.empty(len(places), np.int64)
@@ -62,6 +63,13 @@ class TileSampler:
             start, end = (max((side + step // 2) // step - first[axis], 0) for side in ends)
             along = cells.swapaxes(0, axis)
             along[:start] = along[end:] = 0
+
+    def _submerge(self, cells: Cells) -> None:
+        """Makes each waterlogged model its liquid, or a sea with plants in it would show them a cell tall."""
+        is_wet = self.tables.flags[: cells.max().item() + 1] & WATERLOGGED != 0
+        if is_wet.any():
+            wet = is_wet[cells]
+            cells[wet] = self.tables.liquid[cells[wet]]
 
     def _apply_edits(self, coord: Voxel, cells: Cells, first: Voxel, step: int) -> None:
         n = self.size

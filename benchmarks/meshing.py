@@ -15,6 +15,7 @@ from voxelecs.generation.terrain import Terrain
 from voxelecs.meshing.batch import mesh_batch
 from voxelecs.meshing.lighting.sky import SkyBatch, clear_masks
 from voxelecs.meshing.voxels import mesh_voxels
+from voxelecs.storage.palette_chunk import PaletteChunk
 
 STONE, DIRT, GRASS = 1, 2, 3
 Voxels = NDArray[np.uint16]
@@ -82,6 +83,35 @@ class Landscape:
         )
 
 
+def house(blocks: Blocks, roof: tuple[str, str]) -> Voxels:
+    """A 64³ chunk of ground with a lit house of 16 by 16 on it. `roof` has the blocks of its two slopes."""
+    voxels = np.zeros((64, 64, 64), np.uint16)
+    voxels[:, :, :20], voxels[24:40, 24:40, 20:25] = GRASS, blocks["brick"]
+    voxels[25:39, 25:39, 20:25], voxels[32, 32, 20] = 0, blocks["lamp"]
+    for rise in range(8):
+        voxels[[24, 39], 24 + rise : 40 - rise, 25 + rise] = blocks["brick"]
+        voxels[23:41, [24 + rise, 39 - rise], 25 + rise] = [blocks[name] for name in roof]
+    return voxels
+
+
+def lake(blocks: Blocks, liquid: str) -> Voxels:
+    voxels = hills(0)
+    voxels[:, :, :36][voxels[:, :, :36] == 0] = blocks[liquid]
+    return voxels
+
+
+def _lit_alone(voxels: Voxels, blocks: Blocks) -> Callable[[], object]:
+    """A call that lights and meshes one chunk, which lies on stone under an open sky."""
+    chunk, handles = PaletteChunk.from_dense(voxels), np.tile([STONE, 0, 0], (1, 9))
+    sky = SkyBatch(np.zeros((1, 3), np.int64), np.full((1, 1, 3, 3, 64), 2**64 - 1, np.uint64), 256, False)
+
+    def run() -> object:
+        handles[0, 13] = chunk.handle
+        return mesh_batch(handles, 64, blocks.tables, sky=sky)
+
+    return run
+
+
 def rows(quick: bool) -> Iterator[Row]:
     blocks = Blocks.default()
     repeats = 3 if quick else 15
@@ -108,3 +138,14 @@ def rows(quick: bool) -> Iterator[Row]:
             "µs",
         )
     yield Row("lit chunk over unlit chunk", [a / b for a, b in zip(lit, unlit, strict=True)], "times")
+
+    blocks.add("murky_water", kind="liquid", absorb=(2, 1, 1))
+    built = {
+        "a house with a roof of planks": house(blocks, ("planks", "planks")),
+        "a house with a roof of stairs": house(blocks, ("stairs", "stairs@180")),
+        "a lake": lake(blocks, "water"),
+        "a lake that absorbs light": lake(blocks, "murky_water"),
+    }
+    for name, voxels in built.items():
+        seconds = measure(_lit_alone(voxels, blocks), repeats, 8)
+        yield Row(f"light and mesh a 64³ chunk with {name}", [1e6 * sample for sample in seconds], "µs")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from voxelecs import Blocks, Shape
-from voxelecs.meshing.greedy import models
+from voxelecs.meshing.greedy import templates
 
 
 def add_slab(blocks, height):
@@ -33,18 +33,20 @@ def test_a_copy_and_its_original_add_different_shapes_after_the_same_ones():
     twin = original.copy()
     one, other = add_slab(original, 2), add_slab(twin, 3)
     assert (top_of(original.tables, one), top_of(twin.tables, other)) == (2, 3)
-    assert not np.array_equal(models.templates_of(original.tables), models.templates_of(twin.tables))
+    assert not np.array_equal(templates.templates_of(original.tables), templates.templates_of(twin.tables))
 
 
 def test_the_mesher_makes_each_quads_template_once(monkeypatch):
-    counts, make = [], models._make_templates
-    monkeypatch.setattr(models, "_make_templates", lambda *rows: counts.append(len(rows[0])) or make(*rows))
+    counts, make = [], templates._make_templates
+    monkeypatch.setattr(
+        templates, "_make_templates", lambda *rows: counts.append(len(rows[0])) or make(*rows)
+    )
     blocks = Blocks()
     for height in range(100, 160):
         older = blocks.tables
         add_slab(blocks, height)
-        templates = models.templates_of(blocks.tables)
-        assert np.array_equal(models.templates_of(older), templates[: len(older.quads)])
+        made = templates.templates_of(blocks.tables)
+        assert np.array_equal(templates.templates_of(older), made[: len(older.quads)])
     tables = blocks.tables
     assert sum(counts) <= len(tables.quads) + 6  # the cube's may be made twice
-    assert np.array_equal(templates, make(tables.quads, tables.quad_face, tables.quad_side))
+    assert np.array_equal(made, make(tables.quads, tables.quad_face, tables.quad_side))

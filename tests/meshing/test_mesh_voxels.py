@@ -113,12 +113,12 @@ def test_see_through_pairs_also_across_a_border(pair, expected, left):
     assert {BLOCKS.name(face.block) for face in box.faces() if face[:2] in between} == expected
 
 
-def test_a_liquid_is_lowered_unless_its_family_is_above_and_steps_are_closed():
-    faces = shown(((1, 1, 0), "water"), ((1, 1, 1), "water_3"), ((2, 1, 0), "water_2"), ((2, 1, 1), "stone"))
+def test_a_liquid_is_lowered_unless_its_family_is_above_and_steps_between_sources_are_closed():
+    faces = shown(((1, 1, 0), "water"), ((1, 1, 1), "water"), ((2, 1, 0), "water"), ((2, 1, 1), "stone"))
     assert ((1, 1, 0), 4) not in faces
     assert heights(faces[(1, 1, 0), 1]) == [0, 256]
-    assert heights(faces[(1, 1, 1), 4]) == [84]
-    assert heights(faces[(1, 1, 0), 0]) == [56, 256]
+    assert heights(faces[(1, 1, 1), 4]) == [224]
+    assert heights(faces[(1, 1, 0), 0]) == [224, 256]
     assert ((2, 1, 0), 1) not in faces
     assert [corner[FLAGS] for corner in faces[(2, 1, 0), 4].corners] == [vertex.WAVE] * 4
 

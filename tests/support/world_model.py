@@ -191,7 +191,8 @@ class Model:
         voxels = self.voxels(first, last)
         if not radial and last[2] < sky_top:  # one layer stands for everything between here and the sky
             above = self.voxels((*first[:2], last[2]), (*last[:2], sky_top))
-            shade = (BLOCKS.tables.kind[above] == BLOCKS.tables.kind[STONE]).any(axis=2)
+            opaque = BLOCKS.tables.kind[above] == BLOCKS.tables.kind[STONE]
+            shade = (opaque | (BLOCKS.tables.closed[above] >> 4 != 0)).any(axis=2)
             voxels = np.dstack([voxels, (STONE * shade).astype(np.uint16)])
         return oracle.flood_light(voxels, first, BLOCKS.tables, sky_top, radial)[_slices(lo, hi, first)]
 

@@ -14,7 +14,7 @@ from voxelecs.meshing.greedy.cubes import COUNTS, GREATEST_ID, HIGHEST, LOWEST, 
 from voxelecs.meshing.greedy.gather import VOXEL_BYTES
 from voxelecs.meshing.greedy.kernel import mesh_chunks
 from voxelecs.meshing.greedy.masks import MASK_WORDS, SWEEPS
-from voxelecs.meshing.greedy.models import templates_of
+from voxelecs.meshing.greedy.templates import templates_of
 from voxelecs.meshing.lighting.flood import light_cells
 from voxelecs.meshing.lighting.sky import SkyBatch, aligned, light_work, shaped
 from voxelecs.meshing.mesh import Mesh, Point
@@ -39,6 +39,7 @@ class _Scratch(threading.local):
         self.masks = aligned(np.zeros(MASK_WORDS + 8, np.int64))
         self.quads = np.empty(SWEEPS * (1 + LARGEST_CUBE**3), np.int64)
         self.rings = np.empty(LARGEST_CUBE**3, np.uint8)
+        self.barriers = np.empty((LARGEST_CUBE + 2) ** 3, np.uint8)
 
 
 _scratch = _Scratch()
@@ -145,9 +146,8 @@ def _mesh(
         tallies,
     )
     if mesher is None:
-        arrays = mesh_chunks(
-            *batch, templates_of(tables), occlusion, _scratch.masks, _scratch.quads, _scratch.rings
-        )
+        memory = _scratch.masks, _scratch.quads, _scratch.rings, _scratch.barriers
+        arrays = mesh_chunks(*batch, templates_of(tables), occlusion, *memory)
     else:
         from voxelecs.meshing.custom import Mesher
         from voxelecs.meshing.custom_kernel import mesh_with, scratch_for

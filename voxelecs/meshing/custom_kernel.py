@@ -16,6 +16,7 @@ from voxelecs.blocks.tables import BlockTables
 from voxelecs.jit.decorators import entry, inline, stage
 from voxelecs.jit.mesher_simd import load_levels
 from voxelecs.jit.operations import get, put
+from voxelecs.jit.references import by_reference
 from voxelecs.jit.scratch import scratch
 from voxelecs.jit.simd import lane, max_fields, multiply_fields, splat
 from voxelecs.meshing import vertex
@@ -25,14 +26,12 @@ from voxelecs.meshing.greedy.cubes import (
     Tally,
     Vertices,
     claim_quad,
-    pass_of,
     place_passes,
     widen_bounds,
 )
 from voxelecs.meshing.greedy.gather import HIGH, Voxels, block_at
 from voxelecs.meshing.greedy.kernel import BATCH_TYPES, DAYLIGHT, fill_voxels
-from voxelecs.meshing.greedy.masks import Cells, cell_index
-from voxelecs.meshing.greedy.models import NORMAL_THRESHOLD
+from voxelecs.meshing.greedy.masks import Cells, cell_index, cell_step
 from voxelecs.meshing.greedy.shading import (
     EACH_FIELD,
     FLAGS_SHIFT,
@@ -41,7 +40,9 @@ from voxelecs.meshing.greedy.shading import (
     glow_of,
     shading_bits,
 )
-from voxelecs.meshing.lighting.columns import Triple, Work
+from voxelecs.meshing.greedy.templates import NORMAL_THRESHOLD
+from voxelecs.meshing.lighting.columns import Range, Triple, Work
+from voxelecs.meshing.lighting.filters import is_barrier
 from voxelecs.meshing.lighting.flood import DARK, DAYLIT, MIXED, light_box
 
 Listed = NDArray[np.int32]
@@ -89,24 +90,56 @@ def _orientation(a: Triple, b: Triple, c: Triple, d: Triple) -> tuple[int, int]:
 
 
 @inline
-def _brightest_around(light: Cells, n: int, point: Triple) -> int:
-    """The greatest light among the eight cells nearest to a point, as four fields."""
-    half = vertex.POSITION_UNIT // 2
-    x, y, z = (
-        min((point[0] - half) >> 8, n - 1),
-        min((point[1] - half) >> 8, n - 1),
-        min((point[2] - half) >> 8, n - 1),
+def _cell_in_front(point: Triple, total: Triple, face: int, axis: int, n: int) -> int:
+    """Along one axis, the cell in front of a quad at one of its corners. ``total`` is the sum of all four."""
+    lower = face & 1 if axis == face >> 1 else int(4 * point[axis] > total[axis])
+    return min((point[axis] - lower) >> 8, n)
+
+
+@inline
+def _nearest_cells(
+    tables: BlockTables, padded: Cells, n: int, point: Triple, own: Triple, axis: int
+) -> Range:
+    """Along one axis, the two cells nearest to a point; only ``own`` if a barrier lies between them."""
+    first = min((point[axis] - vertex.POSITION_UNIT // 2) >> 8, n - 1)
+    cell, side = cell_index(own[0], own[1], own[2], n), 2 * axis + (own[axis] > first)
+    other = get(padded, cell + cell_step(axis, n) * (1 - 2 * (side & 1)))
+    return (
+        (own[axis], own[axis]) if is_barrier(tables, get(padded, cell), other, side) else (first, first + 1)
     )
-    levels = splat(0)
+
+
+@inline
+def _brightest_around(
+    tables: BlockTables, padded: Cells, light: Cells, n: int, point: Triple, total: Triple, face: int
+) -> int:
+    """The greatest light among the eight cells nearest to a quad's corner, as four fields."""
+    own = (
+        _cell_in_front(point, total, face, 0, n),
+        _cell_in_front(point, total, face, 1, n),
+        _cell_in_front(point, total, face, 2, n),
+    )
+    xs, ys = (
+        _nearest_cells(tables, padded, n, point, own, 0),
+        _nearest_cells(tables, padded, n, point, own, 1),
+    )
+    zs, levels = _nearest_cells(tables, padded, n, point, own, 2), splat(0)
     for index in range(8):
-        cell = cell_index(x + (index >> 2), y + (index >> 1 & 1), z + (index & 1), n)
+        cell = cell_index(xs[index >> 2], ys[index >> 1 & 1], zs[index & 1], n)
         levels = max_fields(levels, load_levels(light, cell, cell, cell, cell))
     return lane(multiply_fields(levels, splat(vertex.LIGHT_UNIT * EACH_FIELD)), 0)
 
 
 @stage
 def _write_quads(
-    tables: BlockTables, quads: Listed, light: Cells, n: int, found: int, vertices: Vertices, tally: Tally
+    tables: BlockTables,
+    quads: Listed,
+    padded: Cells,
+    light: Cells,
+    n: int,
+    found: int,
+    vertices: Vertices,
+    tally: Tally,
 ) -> None:
     for quad in range(vertices.size >> 3):
         block = _block(quads, quad)
@@ -117,16 +150,17 @@ def _write_quads(
             _corner(quads, quad, 3),
         )
         face, normal = _orientation(a, b, c, d)
+        total = a[0] + b[0] + c[0] + d[0], a[1] + b[1] + c[1] + d[1], a[2] + b[2] + c[2] + d[2]
         u, v = 1 if face < 2 else 0, 2 if face < 4 else 1
-        at = 8 * claim_quad(tally, pass_of(tables.kind, block), vertices)
+        at = 8 * claim_quad(tally, get(tables.render_pass, block), vertices)
         for corner in range(4):
             point = _corner(quads, quad, corner)
-            levels = (
-                _brightest_around(light, n, point) if found == MIXED else 0 if found == DARK else DAYLIGHT
-            )
+            levels = 0 if found == DARK else DAYLIGHT
+            if found == MIXED:
+                levels = _brightest_around(tables, padded, light, n, point, total, face)
             shading = lane(shading_bits(ao_of(0), max_fields(splat(levels), glow_of(tables.light, block))), 0)
-            flags = face | vertex.HIGH_U * (4 * point[u] > a[u] + b[u] + c[u] + d[u])
-            flags |= vertex.HIGH_V * (4 * point[v] > a[v] + b[v] + c[v] + d[v])
+            flags = face | vertex.HIGH_U * (4 * point[u] > total[u])
+            flags |= vertex.HIGH_V * (4 * point[v] > total[v])
             place = point[0] | point[1] << 16 | point[2] << 32 | block << 48
             put(vertices, at + 2 * corner, place)
             put(
@@ -147,7 +181,7 @@ def mesh_with(
     handles: NDArray[np.int64],
     cubes: Cells,
     n: int,
-    tables: BlockTables,
+    block_tables: BlockTables,
     coords: NDArray[np.int64],
     sky_masks: NDArray[np.uint64],
     sky_top: int,
@@ -160,7 +194,7 @@ def mesh_with(
     quads: Listed,
 ) -> list[Vertices]:
     """As `mesh_chunks`, with a game's function in place of the greedy mesher."""
-    meshes = []
+    meshes, tables = [], by_reference(block_tables)
     for chunk in range(len(tallies)):
         tally = tallies[chunk]
         greatest = fill_voxels(handles, cubes, chunk, n, voxel_scratch)
@@ -187,13 +221,13 @@ def mesh_with(
         if len(coords):
             coord = get(coords, 3 * chunk), get(coords, 3 * chunk + 1), get(coords, 3 * chunk + 2)
             found = light_box(
-                handles[chunk], n, tables.flags, tables.light, coord, sky_masks[chunk], sky_top,
+                handles[chunk], n, tables, coord, sky_masks[chunk], sky_top,
                 (-1, -1, -1), (n + 1, n + 1, n + 1), False, work, light,
             )  # fmt: skip
         for quad in range(count):
-            counter = COUNTS + pass_of(tables.kind, _block(quads, quad))
+            counter = COUNTS + get(tables.render_pass, _block(quads, quad))
             put(tally, counter, get(tally, counter) + 1)
         vertices = np.empty(8 * place_passes(tally), np.int64)
-        _write_quads(tables, quads, light, n, found, vertices, tally)
+        _write_quads(tables, quads, padded, light, n, found, vertices, tally)
         meshes.append(vertices)
     return meshes

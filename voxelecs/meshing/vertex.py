@@ -60,6 +60,11 @@ POSITION_UNIT: Final = 256
 LIGHT_UNIT: Final = 17
 # 240 and not 255, so that halves, thirds and sixteenths of a texture are exact.
 UV_UNIT: Final = 240
+# On a liquid's quad, ``uv`` is two signed bytes: how fast its texture moves rightwards and upwards (on a top,
+# along +x and +y), in 1/64 voxel a second.
+VELOCITY_UNIT: Final = 64
+FLOW_SPEED: Final = 64  # down a slope
+FALL_SPEED: Final = 120
 
 FACE_MASK: Final = 7
 # Set at the quad's high end along FACE_AXES[face][0] and [1]. A shader that pushes each corner outwards by a
@@ -71,7 +76,7 @@ HIGH_V: Final = 16
 SWAY: Final = 32
 # The vertex lies on a liquid's lowered surface. Surfaces are merged, so move all such vertices alike.
 WAVE: Final = 64
-# ``uv`` holds the texture coordinates. Without this bit it is 0, and the texture tiles by position.
+# ``uv`` holds the texture coordinates. Without this bit the texture tiles by position.
 MODEL: Final = 128
 
 OPENNESS_MASK: Final = 3

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 import voxelecs
 from voxelecs.meshing.lighting import sky_masks
+from voxelecs.meshing.lighting.filters import sun_tables
 from voxelecs.meshing.lighting.sky import SkyBatch, light_work
 from voxelecs.storage.chunk_map import Coords
 from voxelecs.storage.neighbours import Availability, keep_near_columns
@@ -59,7 +60,7 @@ class SkyColumns(Resource):
         masks = np.empty((count, len(self._tops), 3, 3, 64), np.int64)
         blocked, awaited = np.empty(count, np.bool_), np.empty((count, 3), np.int64)
         absent = np.empty((_MAX_ABSENT, 4), np.int64)
-        world = voxels.size, voxels.blocks.tables.flags, self._sky_top
+        world = voxels.size, sun_tables(voxels.blocks.tables), self._sky_top
         inputs = known, coords, self._tops_above(coords), *world, cache, light_work()
         found = sky_masks.find_sky_masks(*inputs, masks, awaited, blocked, absent)
         sky = SkyBatch(coords, masks.view(np.uint64), self._sky_top, self.radial)
@@ -89,13 +90,14 @@ class SkyColumns(Resource):
         rows = chunks.select(having=WorkFlag.LIT)
         if len(rows) and not self.radial:  # or each box would be compared with every lit chunk
             rows = rows[: keep_near_columns(rows, chunks.columns.coords, coords)]
-        world = voxels.resident.slots, voxels.shift, voxels.blocks.tables.flags, self._sky_top, self.radial
+        tables = sun_tables(voxels.blocks.tables)
+        world = voxels.resident.slots, voxels.shift, tables, self._sky_top, self.radial
         relit, scratch = np.zeros(len(rows), np.bool_), np.empty(len(rows), np.int64)
         sky_masks.find_relit(*world, self._cache, boxes, chunks.coords_of(rows), scratch, relit)
         return rows[relit]
 
     def reset(self) -> None:
-        """Forget what is cached: which blocks are opaque has changed, or some edits will not be marked."""
+        """Forget what is cached: which blocks stop the sun has changed, or some edits will not be marked."""
         self._cache = new_cache(_MIN_CACHED)
 
     def close(self) -> None:

@@ -128,3 +128,10 @@ def test_without_its_system_nothing_more_is_culled_and_the_world_settles(world):
     world.mark_dirty(CAVE)
     world.settle(30)
     assert has_mesh(world)
+
+
+def test_a_room_is_revealed_through_models_that_keep_its_light_out(world):
+    wet_slab = world.blocks.state(world.blocks.ensure("plank_slab"), water=8)
+    world[0:181, 8, -24] = world[0, 8, -24:0] = wet_slab
+    world.settle()
+    assert has_mesh(world)

@@ -1,4 +1,4 @@
-"""Writes the vertices of cube blocks' quads.
+"""Writes the vertices of cube blocks' quads, and of pieces.
 
 A vertex is two 64-bit words (see `meshing.vertex`): the first holds its position and block, and the second
 its *attributes*: light, flags, shade and uv. `masks` defines a *sweep*, and `shading` a *ring*.
@@ -17,6 +17,7 @@ from voxelecs.jit.operations import get, put
 from voxelecs.jit.simd import (
     LANES,
     Words,
+    high_bytes,
     lane,
     load,
     max_fields,
@@ -26,18 +27,41 @@ from voxelecs.jit.simd import (
     zero_lanes,
 )
 from voxelecs.meshing import vertex
-from voxelecs.meshing.greedy.faces import CORNER, Quads, first_quad, liquid_span, voxel_of
+from voxelecs.meshing.greedy.barriers import Barriers
+from voxelecs.meshing.greedy.faces import CORNER, Quads, first_quad, voxel_of
 from voxelecs.meshing.greedy.gather import Voxels
-from voxelecs.meshing.greedy.masks import ROW, Cells, Masks, cell_index, cell_step, mask_step, sweep_axes
+from voxelecs.meshing.greedy.liquids import liquid_span
+from voxelecs.meshing.greedy.masks import (
+    ROW,
+    Cells,
+    Masks,
+    cell_index,
+    cell_step,
+    mask_step,
+    sweep_axes,
+    unit_corners,
+)
+from voxelecs.meshing.greedy.pieces import (
+    IS_CUT,
+    PIECE_WORDS,
+    POSITIONS,
+    SWEEP,
+    VELOCITY,
+    VOXEL,
+    WAVES_SHIFT,
+    Pieces,
+)
 from voxelecs.meshing.greedy.shading import (
+    EACH_FIELD,
     FLAGS_SHIFT,
     SHADE_SHIFT,
+    UV_SHIFT,
     ao_of,
+    corner_light,
     glow_of,
     normal_code,
     ring_of,
     shading_bits,
-    smooth_light,
     turn_of,
     turn_of_ring,
 )
@@ -54,15 +78,6 @@ COUNTS, NEXT, HIGHEST, LOWEST, GREATEST_ID, TALLY_WORDS = 0, 5, 10, 11, 12, 13
 
 # As `even_light`: the light is not the same all over the chunk, and must be read from the light cells.
 VARYING = -1
-
-
-def unit_corners(face: int) -> NDArray[np.int64]:
-    """The corners (4, 3) of a face of the unit cube, in the order in which they are shaded."""
-    axis, back = divmod(face, 2)
-    corners = np.full((4, 3), 1 - back, np.int64)
-    corners[:, (axis + 1 + back) % 3] = 0, 1, 1, 0
-    corners[:, (axis + 2 - back) % 3] = 0, 0, 1, 1
-    return corners
 
 
 def _attributes(face: int) -> NDArray[np.int64]:
@@ -103,11 +118,6 @@ def claim_quad(tally: Tally, render_pass: int, vertices: Vertices) -> int:
     quad = get(tally, NEXT + render_pass)
     put(tally, NEXT + render_pass, quad + 1)
     return min(quad, (vertices.size >> 3) - 1)
-
-
-@inline
-def pass_of(kinds: NDArray[np.uint8], block: int) -> int:
-    return max(get(kinds, block) - 1, 0)
 
 
 @inline
@@ -162,6 +172,7 @@ def write_cubes(
     tables: BlockTables,
     voxels: Voxels,
     light: Cells,
+    barriers: Barriers,
     n: int,
     rings: Rings,
     quads: Quads,
@@ -181,7 +192,7 @@ def write_cubes(
         x, y, z, block = voxel_of(quad)
         positions, attributes, levels, render_pass = _positions(quad, moved), fixed_attributes, even_levels, 0
         if even_light == VARYING:
-            levels = smooth_light(light, cell_index(x, y, z, n) + front, u, v, ring)
+            levels = corner_light(light, barriers, n, sweep, cell_index(x, y, z, n) + front, u, v, ring)
         ring &= occluding
         if get(tables.flags, block) & (t.IS_OPAQUE | t.EMITS) != t.IS_OPAQUE:
             cell = cell_index(x, y, z, n)
@@ -189,7 +200,7 @@ def write_cubes(
             positions, attributes, render_pass = (
                 positions + lowered,
                 attributes | marks,
-                pass_of(tables.kind, block),
+                get(tables.render_pass, block),
             )
             if get(tables.flags, block) & t.EMITS:
                 levels, ring = max_fields(levels, glow_of(tables.light, block)), 0
@@ -197,5 +208,75 @@ def write_cubes(
         turn = turn_of(ao, levels) if even_light == VARYING else turn_of_ring(ring)
         attributes |= shading_bits(ao, levels)
         store_quad(vertices, claim_quad(tally, render_pass, vertices), positions, attributes, turn)
+        highest, lowest = max_fields(highest, positions), max_fields(lowest, ~positions)
+    widen_bounds(tally, highest, lowest)
+
+
+@inline
+def _blend(start: Words, end: Words, positions: Words, axis: int) -> Words:
+    """Interpolates each vertex's fields by its position along an axis."""
+    share = (positions >> 16 * axis) & splat(0xFFFF)
+    share |= share << 16
+    share |= share << 32
+    rest = splat(vertex.POSITION_UNIT * EACH_FIELD) - share
+    return high_bytes(multiply_fields(start, rest) + multiply_fields(end, share) + splat(128 * EACH_FIELD))
+
+
+@inline
+def _within_face(corners: Words, positions: Words, u: int, v: int) -> Words:
+    """The shading at some positions in a face, from that at its corners."""
+    low = _blend(splat(lane(corners, 0)), splat(lane(corners, 1)), positions, u)
+    high = _blend(splat(lane(corners, 3)), splat(lane(corners, 2)), positions, u)
+    return _blend(low, high, positions, v)
+
+
+@inline
+def _turn_of_surface(positions: Words, by_shading: Words) -> Words:
+    """A surface that is not plane folds along its more level diagonal, so that slopes are symmetric."""
+    z = positions >> 32
+    a, b, c, d = lane(z, 0), lane(z, 1), lane(z, 2), lane(z, 3)
+    balance = abs(b - d) - abs(a - c)
+    return splat(balance) if balance and a + c != b + d else by_shading
+
+
+@stage
+def write_pieces(
+    tables: BlockTables,
+    light: Cells,
+    barriers: Barriers,
+    n: int,
+    masks: Masks,
+    pieces: Pieces,
+    occlusion: bool,
+    even_light: int,
+    vertices: Vertices,
+    tally: Tally,
+) -> None:
+    """Turns pieces into vertices. A piece is shaded like the face that it stands for."""
+    highest = lowest = splat(0)
+    for piece in range(PIECE_WORDS, PIECE_WORDS * (get(pieces, 0) + 1), PIECE_WORDS):
+        (x, y, z, block), sweep = voxel_of(get(pieces, piece + VOXEL)), get(pieces, piece + SWEEP)
+        (axis, sign, u, v), (front, along_u, along_v) = sweep_axes(sweep), _cell_steps(sweep, n)
+        ring = ring_of(masks, (x + 1) * ROW + y + 1 + sign * mask_step(axis), z, mask_step(u), mask_step(v))
+        levels = splat(even_light)
+        if even_light == VARYING:
+            levels = corner_light(
+                light, barriers, n, sweep, cell_index(x, y, z, n) + front, along_u, along_v, ring
+            )
+        ao = ao_of(ring if occlusion and not get(tables.flags, block) & t.EMITS else 0)
+        marked = load(pieces, piece + POSITIONS)
+        positions, waves = marked & splat((1 << WAVES_SHIFT) - 1), ~zero_lanes(marked >> WAVES_SHIFT)
+        if get(pieces, piece + IS_CUT):
+            ao, levels = _within_face(ao, positions, u, v), _within_face(levels, positions, u, v)
+        levels = max_fields(levels, glow_of(tables.light, block))
+        turn = _turn_of_surface(positions, turn_of(ao, levels)) if axis == 2 else turn_of(ao, levels)
+        attributes = load(_ATTRIBUTES, LANES * sweep) | shading_bits(ao, levels)
+        attributes |= waves & splat(vertex.WAVE << FLAGS_SHIFT) | splat(
+            get(pieces, piece + VELOCITY) << UV_SHIFT
+        )
+        positions += splat(get(pieces, piece + VOXEL))
+        store_quad(
+            vertices, claim_quad(tally, get(tables.render_pass, block), vertices), positions, attributes, turn
+        )
         highest, lowest = max_fields(highest, positions), max_fields(lowest, ~positions)
     widen_bounds(tally, highest, lowest)

@@ -14,6 +14,7 @@ from voxelecs.jit.decorators import inline, stage
 from voxelecs.jit.operations import clear, get, low_bits, lowest_bit, put, shift_down, without_lowest
 from voxelecs.jit.simd import LANES, Words, chosen_lanes, load, nonzero_lanes, splat, store, union
 from voxelecs.meshing.greedy.gather import Voxels, block_at
+from voxelecs.meshing.greedy.liquids import liquid_span, same_liquid
 from voxelecs.meshing.greedy.masks import (
     MODELS,
     OPAQUE,
@@ -30,12 +31,18 @@ from voxelecs.meshing.greedy.masks import (
     cell_step,
     mask_step,
 )
+from voxelecs.meshing.greedy.pieces import Pieces, list_pieces
+from voxelecs.meshing.greedy.templates import Templates
+from voxelecs.meshing.lighting.filters import cover_of, is_barrier
 from voxelecs.meshing.vertex import POSITION_UNIT
 
 Reach = tuple[int, int, int]
 Quads = NDArray[np.int64]
 
-_HIDDEN, _MERGED, _ALONE = range(3)
+_HIDDEN, _MERGED, _ALONE, _IN_PIECES = range(4)
+
+# A chunk's *traits* are the flags of all blocks that may be near it, and this if a liquid there may flow.
+FLOWS = 256
 
 # Until its vertices are written, a quad is one word. Masked with CORNER it is the first word of a vertex:
 #
@@ -95,50 +102,42 @@ def same_family(tables: BlockTables, block: int, other: int) -> bool:
 
 
 @inline
-def liquid_span(tables: BlockTables, voxels: Voxels, cell: int, front: int) -> tuple[int, int]:
-    """The heights at which a liquid's side begins and ends, from its voxel's floor, in 1/256 voxel."""
+def _liquid_rule(tables: BlockTables, voxels: Voxels, cell: int, front: int, sweep: int) -> int:
     block, other = block_at(voxels, cell), block_at(voxels, front)
-    top = bottom = 0
-    for side in range(2):
-        liquid, above = (other, front + 1) if side else (block, cell + 1)
-        height = (
-            POSITION_UNIT
-            if same_family(tables, block, block_at(voxels, above))
-            else get(tables.height, liquid)
-        )
-        if side == 0:
-            top = height
-        elif same_family(tables, block, other):
-            bottom = height
-    return bottom, top
-
-
-@inline
-def _covers_side(tables: BlockTables, model: int, side: int) -> bool:
-    return nonzero_lanes(~load(tables.cover, (get(tables.shape, model) * 6 + side) * 4)) == 0
+    if sweep < 4:
+        bottom, top = liquid_span(tables, voxels, cell, front)
+        return _HIDDEN if top <= bottom else _MERGED if top - bottom == POSITION_UNIT else _ALONE
+    if same_liquid(tables, block, other):
+        return _HIDDEN
+    roofed = sweep != 5 and (get(tables.kind, other) == t.OPAQUE or is_barrier(tables, block, other, 4))
+    return _MERGED if roofed == (sweep == ROOFED) else _HIDDEN
 
 
 @inline
 def _face_rule(tables: BlockTables, voxels: Voxels, cell: int, front: int, sweep: int) -> int:
     """Whether a cube's face is hidden, may be merged, or needs a quad of its own.
 
-    The block in front of it is not opaque, except in the ROOFED sweep.
+    The block in front of it is not opaque, except in the ROOFED sweep. A waterlogged model counts as liquid.
     """
     block, other = block_at(voxels, cell), block_at(voxels, front)
     kind, other_kind = get(tables.kind, block), get(tables.kind, other)
-    if sweep == ROOFED:
-        return _MERGED if kind == t.LIQUID else _HIDDEN
-    lowered = kind == t.LIQUID and sweep == 4
-    if other_kind == t.MODEL and not lowered and _covers_side(tables, other, sweep ^ 1):
+    if kind >= t.LIQUID:
+        return _liquid_rule(tables, voxels, cell, front, sweep) if get(tables.liquid, block) else _HIDDEN
+    if sweep == ROOFED or same_family(tables, block, other):
         return _HIDDEN
-    if kind == t.LIQUID and sweep < 4:
-        bottom, top = liquid_span(tables, voxels, cell, front)
-        return _HIDDEN if top <= bottom else _MERGED if top - bottom == POSITION_UNIT else _ALONE
-    if same_family(tables, block, other):
+    if other_kind == t.MODEL and nonzero_lanes(~cover_of(tables, other, sweep ^ 1)) == 0:
         return _HIDDEN
     if kind == t.FOLIAGE and other_kind == t.FOLIAGE and sweep & 1:
         return _HIDDEN  # foliage is drawn two-sided, so one of the pair serves both
     return _ALONE if get(tables.flags, block) & t.SWAYS else _MERGED
+
+
+@inline
+def _may_be_pieces(tables: BlockTables, voxels: Voxels, cell: int, front: int, traits: int) -> bool:
+    kind = get(tables.kind, block_at(voxels, cell))
+    if kind == t.MODEL or (kind == t.LIQUID and traits & FLOWS):
+        return True
+    return kind >= t.TRANSPARENT and get(tables.kind, block_at(voxels, front)) == t.MODEL
 
 
 @inline
@@ -152,18 +151,33 @@ def _interior_faces(masks: Masks, row: int, front: int, face: int) -> Words:
 
 
 @inline
-def _faces_to_check(masks: Masks, row: int, front: int, sweep: int) -> Words:
+def _faces_to_check(masks: Masks, row: int, front: int, sweep: int, traits: int) -> Words:
     see_through, blocked = load(masks, SEE_THROUGH + row), load(masks, OPAQUE + row + front)
+    if traits & t.WATERLOGGED:
+        see_through |= load(masks, MODELS + row)
     if sweep == ROOFED:
-        return see_through & blocked
+        return see_through & (blocked | load(masks, MODELS + row + front) | load(masks, MODELS + row))
     at_models = load(masks, OPAQUE + row) & load(masks, MODELS + row + front)
     return at_models | see_through & ~(blocked | _interior_faces(masks, row, front, sweep))
 
 
 @stage
-def find_other_faces(tables: BlockTables, voxels: Voxels, n: int, masks: Masks, quads: Quads) -> Reach:
-    """Corrects SHOWN for see-through cubes and models, and lists the faces that must not be merged."""
+def find_other_faces(
+    tables: BlockTables,
+    templates: Templates,
+    voxels: Voxels,
+    n: int,
+    traits: int,
+    masks: Masks,
+    quads: Quads,
+    pieces: Pieces,
+) -> Reach:
+    """Corrects SHOWN for see-through cubes and models, and lists the faces that must not be merged.
+
+    It may be called again, with more room for pieces.
+    """
     xs = ys = zs = 0
+    put(pieces, 0, 0)
     clear(masks, SHOWN + ROOFED * PLANE, (n + 2) * ROW)
     for sweep in range(SWEEPS):
         axis, sign = min(sweep >> 1, 2), 1 - 2 * (sweep & 1)
@@ -172,7 +186,7 @@ def find_other_faces(tables: BlockTables, voxels: Voxels, n: int, masks: Masks, 
         for x in range(n):
             slab, rows = (x + 1) * ROW + 1, 0
             for y in range(0, n, LANES):
-                to_check = _faces_to_check(masks, slab + y, front, sweep)
+                to_check = _faces_to_check(masks, slab + y, front, sweep, traits)
                 store(masks, WORK + y, to_check)
                 rows |= nonzero_lanes(to_check) << y
             rows &= low_bits(n)
@@ -186,6 +200,14 @@ def find_other_faces(tables: BlockTables, voxels: Voxels, n: int, masks: Masks, 
                     left = without_lowest(left)
                     cell = cell_index(x, y, z, n)
                     verdict = _face_rule(tables, voxels, cell, cell + front_cell, sweep)
+                    if (
+                        verdict != _HIDDEN
+                        and _may_be_pieces(tables, voxels, cell, cell + front_cell, traits)
+                        and list_pieces(
+                            tables, templates, voxels, n, cell, corner_word(x, y, z, 0), sweep, pieces
+                        )
+                    ):
+                        verdict = _IN_PIECES
                     merged |= (verdict == _MERGED) << z
                     found |= (verdict != _HIDDEN) << z
                     if verdict == _ALONE:

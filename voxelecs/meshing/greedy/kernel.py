@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import TABLES_TYPE, BlockTables
-from voxelecs.jit.decorators import entry, inline
+from voxelecs.jit.decorators import entry, inline, stage
 from voxelecs.jit.operations import bit_length, clear, get, lowest_bit, put, shift_down
+from voxelecs.jit.references import by_reference
 from voxelecs.jit.simd import LANES
+from voxelecs.meshing.greedy.barriers import Barriers, mark_barriers
 from voxelecs.meshing.greedy.cubes import (
     COUNTS,
     GREATEST_ID,
@@ -19,12 +21,13 @@ from voxelecs.meshing.greedy.cubes import (
     Tally,
     Vertices,
     find_rings,
-    pass_of,
     place_passes,
     write_cubes,
+    write_pieces,
 )
-from voxelecs.meshing.greedy.faces import Quads, Reach, find_opaque_faces, find_other_faces, first_quad
+from voxelecs.meshing.greedy.faces import FLOWS, Quads, Reach, find_opaque_faces, find_other_faces, first_quad
 from voxelecs.meshing.greedy.gather import HIGH, Voxels, gather_chunk, greatest_listed, split_cube
+from voxelecs.meshing.greedy.liquids import is_flowing
 from voxelecs.meshing.greedy.masks import (
     ROOFED,
     SWEEPS,
@@ -35,7 +38,9 @@ from voxelecs.meshing.greedy.masks import (
     mark_uneven,
 )
 from voxelecs.meshing.greedy.merge import LIT, OCCLUDED, PLAIN, merge_faces
-from voxelecs.meshing.greedy.models import Templates, list_models, write_models
+from voxelecs.meshing.greedy.models import list_models, write_models
+from voxelecs.meshing.greedy.pieces import PIECE_WORDS, VOXEL, Pieces
+from voxelecs.meshing.greedy.templates import Templates
 from voxelecs.meshing.lighting.columns import Triple, Work
 from voxelecs.meshing.lighting.flood import DARK, DAYLIT, MIXED, light_box
 from voxelecs.meshing.lighting.sky import SKY_MASKS_TYPE
@@ -101,19 +106,61 @@ def _box_around(reach: Reach) -> tuple[Triple, Triple]:
 
 
 @inline
+def _traits_of(tables: BlockTables, block: int) -> int:
+    return get(tables.flags, block) | FLOWS * is_flowing(tables, block)
+
+
+@stage
+def _traits_near(handles: NDArray[np.int64], chunk: int, greatest: int, tables: BlockTables) -> int:
+    """A chunk's traits, from its 27 palettes or, with no handles, from all ids up to ``greatest``."""
+    traits = 0
+    for block in range(0 if len(handles) else greatest + 1):
+        traits |= _traits_of(tables, block)
+    for neighbour in range(27 if len(handles) else 0):
+        handle = get(handles, 27 * chunk + neighbour)
+        if is_packed(handle):
+            palette, count = palette_of(handle)
+            for position in range(count):
+                traits |= _traits_of(tables, int(np.int64(palette[position])))
+        else:
+            traits |= _traits_of(tables, max(handle, 0))
+    return traits
+
+
+@stage
+def _count_passes(
+    passes: NDArray[np.uint8], words: Quads, first: int, count: int, step: int, tally: Tally
+) -> None:
+    """Adds some corner words to the tally's quad counts."""
+    previous = run = 0
+    for index in range(count):
+        render_pass = get(passes, shift_down(get(words, first + index * step), 48))
+        if render_pass != previous:
+            put(tally, COUNTS + previous, get(tally, COUNTS + previous) + run)
+            previous, run = render_pass, 0
+        run += 1
+    put(tally, COUNTS + previous, get(tally, COUNTS + previous) + run)
+
+
+@inline
 def _count_quads(
-    kinds: NDArray[np.uint8], quads: Quads, n: int, mixed: bool, models: int, tally: Tally
+    passes: NDArray[np.uint8],
+    quads: Quads,
+    n: int,
+    mixed: bool,
+    listed: Quads,
+    models: int,
+    pieces: Pieces,
+    tally: Tally,
 ) -> int:
     """Fills the tally's quad counts and pass offsets, and returns the total."""
-    put(tally, COUNTS + t.MODEL - 1, models)
+    _count_passes(passes, listed, 0, models, 1, tally)
+    _count_passes(passes, pieces, PIECE_WORDS + VOXEL, get(pieces, 0), PIECE_WORDS, tally)
     for sweep in range(SWEEPS):
-        first, count = first_quad(sweep, n), get(quads, sweep)
         if mixed:
-            for index in range(first, first + count):
-                counter = COUNTS + pass_of(kinds, shift_down(get(quads, index), 48))
-                put(tally, counter, get(tally, counter) + 1)
+            _count_passes(passes, quads, first_quad(sweep, n), get(quads, sweep), 1, tally)
         else:
-            put(tally, COUNTS, get(tally, COUNTS) + count)
+            put(tally, COUNTS, get(tally, COUNTS) + get(quads, sweep))
     return place_passes(tally)
 
 
@@ -133,12 +180,20 @@ BATCH_TYPES = (
 )
 
 
-@entry(*BATCH_TYPES, types.int64[:, ::1], types.boolean, types.int64[::1], types.int64[::1], types.uint8[::1])
+@entry(
+    *BATCH_TYPES,
+    types.int64[:, ::1],
+    types.boolean,
+    types.int64[::1],
+    types.int64[::1],
+    types.uint8[::1],
+    types.uint8[::1],
+)
 def mesh_chunks(
     handles: NDArray[np.int64],
     cubes: Cells,
     n: int,
-    tables: BlockTables,
+    block_tables: BlockTables,
     coords: NDArray[np.int64],
     sky_masks: NDArray[np.uint64],
     sky_top: int,
@@ -151,17 +206,18 @@ def mesh_chunks(
     masks: Masks,
     quads: Quads,
     rings: Rings,
+    barrier_scratch: Barriers,
 ) -> list[Vertices]:
     """Meshes the neighbourhoods in ``handles`` or, if there are none, the padded ``cubes``.
 
     With no ``coords`` all is in daylight. Returns the vertices of each chunk that has any, and fills that
-    chunk's row of the zeroed ``tallies``. ``voxel_scratch``, ``light``, ``work`` and the last three arguments
+    chunk's row of the zeroed ``tallies``. ``voxel_scratch``, ``light``, ``work`` and the last four arguments
     are scratch memory.
     """
-    meshes = []
+    meshes, tables = [], by_reference(block_tables)
     kinds = tables.kind
     id_filter = make_id_filter(kinds, masks)
-    listed = np.empty(4096, np.int64)
+    listed, pieces = np.empty(4096, np.int64), np.empty(4096, np.int64)
     for chunk in range(len(tallies)):
         if len(handles) and _is_faceless(handles[chunk], kinds):
             continue
@@ -171,10 +227,18 @@ def mesh_chunks(
         voxels = voxel_scratch if greatest > 255 else voxel_scratch[:HIGH]
 
         mixed = classify(voxels, n, kinds, id_filter, masks)
-        reach, models = find_opaque_faces(masks, n), 0
+        reach, models, traits = find_opaque_faces(masks, n), 0, 0
         clear(quads, 0, SWEEPS)
+        put(pieces, 0, 0)
         if mixed:
-            reach = _either(reach, find_other_faces(tables, voxels, n, masks, quads))
+            traits = _traits_near(handles, chunk, greatest, tables)
+            while True:
+                reach = _either(
+                    reach, find_other_faces(tables, templates, voxels, n, traits, masks, quads, pieces)
+                )
+                if PIECE_WORDS * get(pieces, 0) < len(pieces):
+                    break
+                pieces = np.empty(2 * PIECE_WORDS * get(pieces, 0), np.int64)
             models, model_reach = list_models(tables, templates, voxels, n, masks, listed)
             while models > len(listed):
                 listed = np.empty(2 * models, np.int64)
@@ -189,23 +253,54 @@ def mesh_chunks(
         if len(coords):
             coord = get(coords, 3 * chunk), get(coords, 3 * chunk + 1), get(coords, 3 * chunk + 2)
             found = light_box(
-                handles[chunk], n, tables.flags, tables.light, coord, sky_masks[chunk], sky_top,
+                handles[chunk], n, tables, coord, sky_masks[chunk], sky_top,
                 low, high, False, work, light,
             )  # fmt: skip
         even_light, shading = 0 if found == DARK else DAYLIGHT, OCCLUDED if occlusion else PLAIN
+        barred = False
         if found == MIXED:
             even_light, shading = VARYING, LIT
             mark_uneven(light, n, xs, ys, masks)
+            barred = traits & t.FILTERS_LIGHT != 0 and mark_barriers(
+                tables, voxels, n, masks, barrier_scratch
+            )
+        barriers = barrier_scratch[: len(barrier_scratch) * barred]
 
         merge_faces(voxels, n, masks, SWEEPS if mixed else ROOFED, xs, ys, shading, quads)
 
-        vertices = np.empty(8 * _count_quads(kinds, quads, n, mixed, models, tally), np.int64)
+        count = _count_quads(tables.render_pass, quads, n, mixed, listed, models, pieces, tally)
+        vertices = np.empty(8 * count, np.int64)
         for sweep in range(SWEEPS):
             if shading != PLAIN:
                 find_rings(masks, quads, n, sweep, rings)
-            write_cubes(tables, voxels, light, n, rings, quads, sweep, occlusion, even_light, vertices, tally)
+            write_cubes(
+                tables,
+                voxels,
+                light,
+                barriers,
+                n,
+                rings,
+                quads,
+                sweep,
+                occlusion,
+                even_light,
+                vertices,
+                tally,
+            )
+        write_pieces(tables, light, barriers, n, masks, pieces, occlusion, even_light, vertices, tally)
         write_models(
-            tables, templates, light, n, masks, listed, models, occlusion, even_light, vertices, tally
+            tables,
+            templates,
+            light,
+            barriers,
+            n,
+            masks,
+            listed,
+            models,
+            occlusion,
+            even_light,
+            vertices,
+            tally,
         )
         if len(vertices):
             meshes.append(vertices)

@@ -36,8 +36,8 @@ WORK = SHOWN + 7 * PLANE  # four planes and a slab, for merging
 MASK_WORDS = WORK + 4 * PLANE + ROW
 
 # A *sweep* is one pass over the faces of one direction: 0 to 5 as faces are numbered, and then ROOFED, for
-# the tops of liquids under opaque blocks. The opaque block holds no light, so those faces are shaded from
-# their own layer.
+# the tops of liquids under opaque blocks or closed sides. No light comes from there, so those faces are
+# shaded from their own layer.
 ROOFED = 6
 SWEEPS = 7
 
@@ -69,6 +69,15 @@ def sweep_axes(sweep: int) -> tuple[int, int, int, int]:
         return 2, 0, 0, 1
     axis, back = sweep >> 1, sweep & 1
     return axis, 1 - 2 * back, (axis + 1 + back) % 3, (axis + 2 - back) % 3
+
+
+def unit_corners(face: int) -> NDArray[np.int64]:
+    """The corners (4, 3) of a face of the unit cube, in the order in which they are shaded."""
+    axis, back = divmod(face, 2)
+    corners = np.full((4, 3), 1 - back, np.int64)
+    corners[:, (axis + 1 + back) % 3] = 0, 1, 1, 0
+    corners[:, (axis + 2 - back) % 3] = 0, 0, 1, 1
+    return corners
 
 
 @stage

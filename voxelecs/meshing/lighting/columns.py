@@ -17,6 +17,7 @@ from voxelecs.jit.simd import (
     LANES,
     Words,
     bit_of_lanes,
+    lane,
     load,
     load_at,
     load_spaced,
@@ -40,6 +41,7 @@ COLUMN_LAYER = 3 * 64 * COLUMN_ROW
 SLABS = 64 + 2 * MARGIN
 WINDOW_ROW = SLABS + LANES
 WINDOW_LAYER = (SLABS + 1) * WINDOW_ROW
+WINDOW = 2 * WINDOW_LAYER
 
 # The parts of the work array.
 _PATTERNS = 0
@@ -54,7 +56,37 @@ CHANGED = (
 FRESH = CHANGED + 2 * WINDOW_ROW  # the vectors that one step reaches, each followed by its place
 PENDING_WRITES = FRESH + 2 * WINDOW_LAYER * 2  # pairs of a cell and the bits from there on to be painted
 LAMPS = PENDING_WRITES + 2 * WINDOW_LAYER * 2
-WORK_WORDS = LAMPS + SLABS**3
+# The rest is touched only near filters; see `filters`.
+FILTER_COLUMNS = LAMPS + SLABS**3  # one chunk's columns
+RUNS = FILTER_COLUMNS + 64 * COLUMN_ROW
+BARRIERS = RUNS + 3 * 64 * 64  # for each axis, a window: light cannot cross to the next voxel along it
+BESIDE_LAMPS = BARRIERS + 3 * WINDOW  # a window: a lamp shines on the voxel through a barrier of its own
+DELAYS = BESIDE_LAMPS + WINDOW  # for each channel, four windows: the bits of the levels that a voxel absorbs
+WORK_WORDS = DELAYS + 16 * WINDOW
+
+# An entry of LAMPS:
+#
+#     byte   5       4   3   2   1 0
+#          | sides | z | y | x | levels, laid out as a cell |
+#
+# `sides` has a bit for each side of the lamp through which it shines in spite of a barrier.
+LAMP_SIDES_SHIFT = 40
+
+
+@inline
+def lamp_word(x: int, y: int, z: int, levels: int) -> int:
+    return levels | x << 16 | y << 24 | z << 32
+
+
+@inline
+def lamp_voxel(lamp: int) -> Triple:
+    return (lamp >> 16) & 255, (lamp >> 24) & 255, (lamp >> 32) & 255
+
+
+@inline
+def moved(word: int, count: int) -> int:
+    """A word moved up by any count, or down by a negative one."""
+    return lane(shifted(splat(word), count), 0)
 
 
 @inline

@@ -1,8 +1,9 @@
 """The light in a chunk: a pure function of its 27 chunks and of where they see the sky.
 
 There are four channels, sky, red, green and blue, from 0 to 15. Light falls by one with each step through
-voxels that are not opaque. A lamp holds its own level even if it is opaque. Nothing is kept between calls, so
-an edit needs no light-removal pass, and the order in which chunks load cannot matter.
+voxels that are not opaque, and by what the voxel that it enters absorbs. It does not cross a barrier (see
+`filters`). A lamp holds its own level even if it is opaque. Nothing is kept between calls, so an edit needs
+no light-removal pass, and the order in which chunks load cannot matter.
 """
 
 from __future__ import annotations
@@ -12,9 +13,10 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs import checks
-from voxelecs.blocks.tables import EMITS, IS_OPAQUE, BlockTables
+from voxelecs.blocks.tables import EMITS, IS_OPAQUE, TABLES_TYPE, BlockTables
 from voxelecs.jit.decorators import entry, inline, stage
 from voxelecs.jit.operations import get, low_bits, lowest_bit, put, without_lowest
+from voxelecs.jit.references import by_reference
 from voxelecs.jit.scratch import scratch
 from voxelecs.jit.simd import LANES, load, nonzero_lanes, splat, union
 from voxelecs.meshing.lighting.columns import (
@@ -24,18 +26,35 @@ from voxelecs.meshing.lighting.columns import (
     OPEN,
     REACH,
     REACHED,
+    RUNS,
     SUN,
     Range,
     Triple,
     Work,
     column_index,
     fill_window,
+    lamp_word,
     part_in,
     read_columns,
 )
+from voxelecs.meshing.lighting.filters import (
+    CLOSES,
+    TINTS,
+    Window,
+    list_runs,
+    mark_runs,
+    open_lamp_sides,
+    read_filters,
+)
 from voxelecs.meshing.lighting.sky import SkyBatch, light_work, shaped
-from voxelecs.meshing.lighting.spread import Cells, lamp_word, paint_sun, spread
-from voxelecs.meshing.lighting.sun import SkyMasks, sun_from_above, sun_from_around, upward_directions
+from voxelecs.meshing.lighting.spread import Cells, paint_sun, spread
+from voxelecs.meshing.lighting.sun import (
+    SkyMasks,
+    shade_runs,
+    sun_from_above,
+    sun_from_around,
+    upward_directions,
+)
 from voxelecs.storage.planes import any_flag, voxel_at
 
 # What `light_box` found: no light at all, full daylight and no lamp, or what it wrote to the cells.
@@ -62,8 +81,7 @@ def light_chunk(
     light_whole_chunk(
         shaped(handles, np.int64, (27,), "handles"),
         n,
-        tables.flags,
-        tables.light,
+        tables,
         (x, y, z),
         sky.masks[0],
         sky.sky_top,
@@ -156,11 +174,34 @@ def _to_edges(span: Range, directions: int, n: int) -> Range:
 
 
 @stage
+def _apply_filters(
+    handles: NDArray[np.int64], n: int, tables: BlockTables, window: Window, read: Window, ups: int,
+    radial: bool, corner: Triple, sky_top: int, work: Work,
+) -> int:  # fmt: skip
+    """Makes the filters in the ranges ``read`` shade COLUMNS, and marks those in the window.
+
+    Returns what those in the window do.
+    """
+    found = 0
+    for index in range(27):
+        handle, (i, j, k) = get(handles, index), (index // 9, index // 3 % 3, index % 3)
+        xs, ys, zs = part_in(i, read[0], n), part_in(j, read[1], n), part_in(k, read[2], n)
+        if zs[0] < zs[1] and read_filters(handle, n, tables.flags, xs, ys, work):
+            for x in range(xs[0], xs[1]):
+                origin, end = (i * n + x, j * n, k * n), list_runs(handle, n, x, ys, work)
+                if end > RUNS:
+                    shade_runs(
+                        work, n, tables.closed, tables.absorb, origin, end, ups, radial, corner, sky_top
+                    )
+                    found = mark_runs(handles, n, tables, origin, end, window, work, found)
+    return found
+
+
+@stage
 def light_box(
     handles: NDArray[np.int64],
     n: int,
-    flags: NDArray[np.uint8],
-    lights: NDArray[np.uint8],
+    tables: BlockTables,
     coord: Triple,
     sky_masks: SkyMasks,
     sky_top: int,
@@ -178,14 +219,14 @@ def light_box(
     lo, hi = (low[0] + n, low[1] + n, low[2] + n), (high[0] + n, high[1] + n, high[2] + n)
     xs, zs = (lo[0] - REACH, hi[0] + REACH), (lo[2] - MARGIN, hi[2] + REACH)
     ys = (lo[1] - REACH) & -LANES, (hi[1] + REACH + LANES - 1) & -LANES
-    end = LAMPS
+    flags, end = tables.flags, LAMPS
     for index in range(27):
         chunk, handle = (index // 9, index // 3 % 3, index % 3), get(handles, index)
         if chunk[2] * n < zs[1] and chunk[2] * n + n > zs[0] and any_flag(handle, flags, EMITS):
             read_columns(
                 handle, n, flags, EMITS, part_in(chunk[0], xs, n), part_in(chunk[1], ys, n), work, COLUMNS
             )
-            end = list_lamps(handle, n, lights, chunk, lo, hi, work, end)
+            end = list_lamps(handle, n, tables.light, chunk, lo, hi, work, end)
     lamps, any_sun = end - LAMPS, _sees_sky(sky_masks)
     if not (lamps or any_sun or in_opaque):
         return DARK
@@ -200,6 +241,8 @@ def light_box(
             part_xs, part_ys = part_in(x, wide_xs, n), part_in(y, wide_ys, n)
             read_columns(get(handles, index), n, flags, IS_OPAQUE, part_xs, part_ys, work, at)
     fill_window(work, n, COLUMNS, OPEN, xs, ys, zs, -1)
+    window, read = (xs, ys, zs), (wide_xs, wide_ys, tall_zs)
+    filters = _apply_filters(handles, n, tables, window, read, ups, radial, corner, sky_top, work)
     if any_sun:
         if radial:
             sun_from_around(work, n, sky_masks, ups, corner, sky_top, xs, ys)
@@ -212,12 +255,14 @@ def light_box(
     mask = -1 if in_opaque else 0
     shaded = paint_sun(work, n, lo, hi, any_sun, mask, cells)
     if shaded and any_sun:
-        spread(work, n, lo, hi, 1, 0, mask, cells)
+        spread(work, n, lo, hi, 1, 0, filters, mask, cells)
+    if filters & CLOSES:
+        open_lamp_sides(handles, n, tables.closed, lamps, work)
     done = 0
     for channel in range(1, 4):  # white lamps take one flood, not three
-        channels = _alike_channels(work, lamps, channel) & ~done
+        channels = _alike_channels(work, lamps, channel) & (1 << 4 * channel if filters & TINTS else ~done)
         if channels:
-            spread(work, n, lo, hi, channels, lamps, mask, cells)
+            spread(work, n, lo, hi, channels, lamps, filters, mask, cells)
             done |= channels
     return MIXED if shaded or lamps or in_opaque else DAYLIT
 
@@ -225,8 +270,7 @@ def light_box(
 @entry(
     types.int64[::1],
     types.int64,
-    types.uint8[::1],
-    types.uint8[:, ::1],
+    TABLES_TYPE,
     types.UniTuple(types.int64, 3),
     types.uint64[:, :, :, ::1],
     types.int64,
@@ -237,8 +281,7 @@ def light_box(
 def light_whole_chunk(
     handles: NDArray[np.int64],
     n: int,
-    flags: NDArray[np.uint8],
-    lights: NDArray[np.uint8],
+    tables: BlockTables,
     coord: Triple,
     sky_masks: SkyMasks,
     sky_top: int,
@@ -247,7 +290,9 @@ def light_whole_chunk(
     out: NDArray[np.uint32],
 ) -> None:
     """The kernel of `light_chunk`."""
-    light_box(handles, n, flags, lights, coord, sky_masks, sky_top, (0, 0, 0), (n, n, n), True, work, cells)
+    light_box(
+        handles, n, by_reference(tables), coord, sky_masks, sky_top, (0, 0, 0), (n, n, n), True, work, cells
+    )
     for x in range(n):
         for y in range(n):
             source, target = ((x + 1) * (n + 2) + y + 1) * (n + 2) + 1, (x * n + y) * n

@@ -1,9 +1,9 @@
 """What light needs to know about the world beyond a chunk's neighbours: where the sky can be seen.
 
-A voxel is sunlit if it is at or above ``sky_top``, or is not opaque and has nothing opaque above it below
-``sky_top``. On a planet, up is outwards along the axis on which the voxel's centre is farthest from the
-origin (z wins a tie, then x), and ``sky_top`` is a distance along that axis: the sky begins at ``sky_top``
-and at ``-sky_top - 1``.
+A voxel is sunlit if it is at or above ``sky_top``, or if the sun gets down to it from there: it stops at an
+opaque voxel, at one that absorbs sky light, and at a closed side. On a planet, up is outwards along the axis
+on which the voxel's centre is farthest from the origin (z wins a tie, then x), and ``sky_top`` is a distance
+along that axis: the sky begins at ``sky_top`` and at ``-sky_top - 1``.
 """
 
 from __future__ import annotations
@@ -19,7 +19,16 @@ from voxelecs.blocks.tables import IS_OPAQUE, BlockTables
 from voxelecs.jit.decorators import entry, stage
 from voxelecs.jit.operations import get, low_bits, put
 from voxelecs.jit.scratch import scratch
-from voxelecs.meshing.lighting.columns import COLUMN_ROW, COLUMNS, WORK_WORDS, Work, read_columns
+from voxelecs.meshing.lighting.columns import COLUMN_ROW, COLUMNS, RUNS, WORK_WORDS, Work, read_columns
+from voxelecs.meshing.lighting.filters import (
+    RUN_WORDS,
+    SUN_TABLES_TYPE,
+    SunTables,
+    list_runs,
+    read_filters,
+    stops_sun,
+    sun_tables,
+)
 
 SKY_MASKS_TYPE = types.uint64[:, :, :, :, ::1]
 # Far beyond any coordinate, and far from overflowing.
@@ -33,8 +42,8 @@ class SkyBatch(NamedTuple):
         coords: int64 (B, 3): each chunk's coordinate, in chunks.
         masks: The sky masks: uint64 (B, D, 3, 3, 64), where D is 1 (the direction +z), or 6 when radial.
             ``[b, d, i, j]`` is for the line of chunks along d at offsets ``i - 1`` and ``j - 1`` on the other
-            two axes, in ascending order. Its word u, bit v, on the same two axes, says that no opaque voxel
-            lies on that line between the 27 chunks and the sky.
+            two axes, in ascending order. Its word u, bit v, on the same two axes, says that nothing stops
+            the sun on that line between the 27 chunks and the sky.
         sky_top: The height at which the sky begins.
         radial: Whether the world is a planet.
     """
@@ -102,7 +111,7 @@ def clear_masks(
         sky_top: The height, along the direction, from which on nothing casts shade.
 
     Returns:
-        (N, 64): word u, bit v is set if the line there has no opaque voxel below the sky. u and v are the
+        (N, 64): word u, bit v is set if nothing below the sky stops the sun on that line. u and v are the
         other two axes in ascending order. Words and bits beyond ``size`` are zero.
     """
     count = len(handles)
@@ -115,7 +124,7 @@ def clear_masks(
         shaped(coords, np.int64, (count, 3), "coords"),
         directions,
         checks.chunk_size(size, "size"),
-        tables.flags,
+        sun_tables(tables),
         _checked_top(sky_top),
         light_work(),
         out.view(np.int64),
@@ -129,13 +138,19 @@ def clear_lines_of(
     along: int,
     direction: int,
     n: int,
-    flags: NDArray[np.uint8],
+    tables: SunTables,
     sky_top: int,
     work: Work,
     out: Work,
 ) -> None:
     """Writes the first `n` words of one chunk's mask. `along` is its coordinate on the direction's axis."""
+    flags, closed, absorb = tables
     read_columns(handle, n, flags, IS_OPAQUE, (0, n), (0, n), work, COLUMNS)
+    for x in range(n if read_filters(handle, n, flags, (0, n), (0, n), work) else 0):
+        for run in range(RUNS, list_runs(handle, n, x, (0, n), work), RUN_WORDS):
+            if stops_sun(closed, absorb, get(work, run + 1), direction):
+                column = COLUMNS + x * COLUMN_ROW + get(work, run)
+                put(work, column, get(work, column) | get(work, run + 2))
     axis, start = direction >> 1, along * n
     under_sky = ~low_bits(-sky_top - start) if direction & 1 else low_bits(sky_top - start)
     for u in range(n):
@@ -155,7 +170,7 @@ def clear_lines_of(
     types.int64[:, ::1],
     types.int64[::1],
     types.int64,
-    types.uint8[::1],
+    SUN_TABLES_TYPE,
     types.int64,
     types.int64[::1],
     types.int64[:, ::1],
@@ -165,7 +180,7 @@ def find_clear_lines(
     coords: NDArray[np.int64],
     directions: NDArray[np.int64],
     n: int,
-    flags: NDArray[np.uint8],
+    tables: SunTables,
     sky_top: int,
     work: Work,
     out: NDArray[np.int64],
@@ -174,5 +189,5 @@ def find_clear_lines(
     for chunk in range(len(handles)):
         direction = directions[chunk]
         clear_lines_of(
-            handles[chunk], coords[chunk, direction >> 1], direction, n, flags, sky_top, work, out[chunk]
+            handles[chunk], coords[chunk, direction >> 1], direction, n, tables, sky_top, work, out[chunk]
         )

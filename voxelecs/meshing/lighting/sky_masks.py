@@ -1,8 +1,8 @@
 """Kernels that find where the sun reaches a chunk, and which chunks an edit relights.
 
 A *sky column* is the row of chunks along one direction of up: +z, or on a planet any of six. Heights are
-counted along it. A chunk's *clear mask* has a bit for each line of voxels that passes through it with nothing
-opaque. Its nine *sky masks* are the ANDs of the clear masks above the nine columns of its neighbourhood.
+counted along it. A chunk's *clear mask* has a bit for each line of voxels along which the sun passes through
+it. Its nine *sky masks* are the ANDs of the clear masks above the nine columns of its neighbourhood.
 """
 
 from __future__ import annotations
@@ -11,17 +11,16 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import IS_OPAQUE
+from voxelecs.blocks.tables import FILTERS_LIGHT, IS_OPAQUE
 from voxelecs.checks import Voxel
 from voxelecs.jit.decorators import entry, helper, inline
 from voxelecs.jit.operations import low_bits
+from voxelecs.meshing.lighting.filters import SUN_TABLES_TYPE, SunTables, stops_sun
 from voxelecs.meshing.lighting.sky import clear_lines_of
 from voxelecs.storage.chunk_map import COORDS_TYPE, SLOTS_TYPE, Coords, Slots, find_chunk
 from voxelecs.storage.neighbours import AVAILABILITY_TYPE, Availability, is_absent
 from voxelecs.storage.planes import MISSING, is_packed, voxel_at
 from voxelecs.storage.row_kernels import ROWS_TYPE, Rows
-
-Bytes = NDArray[np.uint8]
 
 REACH = 14  # steps from a source of 15 to the last voxel that it lights
 UP = 4  # the direction +z
@@ -29,7 +28,7 @@ UP = 4  # the direction +z
 CACHE_KEY, CACHE_WIDTH = 4, 68
 _LOOK_AHEAD = 128  # voxels of a column to ask for at once; one of those chunks may shade all that is above
 _MAX_STEPS = 100_000  # beyond these, the skylight depth is the floor: too much is relit, never too little
-_I, _BYTES = types.int64, types.uint8[::1]
+_I = types.int64
 
 
 @inline
@@ -65,19 +64,21 @@ def _cache_row(cache: Rows, direction: int, x: int, y: int, z: int) -> int:
 
 @helper
 def _clear_mask(
-    cache: Rows, handle: int, direction: int, at: Voxel, n: int, flags: Bytes, sky_top: int, work: Rows
+    cache: Rows, handle: int, direction: int, at: Voxel, n: int, tables: SunTables, sky_top: int, work: Rows
 ) -> int:
     """The row of the cache that holds a chunk's clear mask, which is worked out if need be."""
     x, y, z = at
     row = _cache_row(cache, direction, x, y, z)
     if cache[row, 0] != x or cache[row, 1] != y or cache[row, 2] != z or cache[row, 3] != direction + 1:
         cache[row, 0], cache[row, 1], cache[row, 2], cache[row, 3] = x, y, z, direction + 1
-        clear_lines_of(handle, at[direction >> 1], direction, n, flags, sky_top, work, cache[row, CACHE_KEY:])
+        clear_lines_of(
+            handle, at[direction >> 1], direction, n, tables, sky_top, work, cache[row, CACHE_KEY:]
+        )
     return row
 
 
 @entry(
-    AVAILABILITY_TYPE, COORDS_TYPE, COORDS_TYPE, _I, _BYTES, _I, COORDS_TYPE, ROWS_TYPE,
+    AVAILABILITY_TYPE, COORDS_TYPE, COORDS_TYPE, _I, SUN_TABLES_TYPE, _I, COORDS_TYPE, ROWS_TYPE,
     types.int64[:, :, :, :, ::1], COORDS_TYPE, types.boolean[::1], COORDS_TYPE, nogil=False,
 )  # fmt: skip
 def find_sky_masks(
@@ -85,7 +86,7 @@ def find_sky_masks(
     coords: Coords,
     tops: Rows,
     n: int,
-    flags: Bytes,
+    tables: SunTables,
     sky_top: int,
     cache: Rows,
     work: Rows,
@@ -128,7 +129,7 @@ def find_sky_masks(
                             break
                     elif handle > 0:
                         row, clear = (
-                            _clear_mask(cache, handle, direction, (x, y, z), n, flags, sky_top, work),
+                            _clear_mask(cache, handle, direction, (x, y, z), n, tables, sky_top, work),
                             0,
                         )
                         for word in range(n):
@@ -141,12 +142,13 @@ def find_sky_masks(
 
 @helper
 def _skylight_depth(
-    slots: Slots, shift: int, flags: Bytes, direction: int, lo: Voxel, hi: Voxel, floor: int
+    slots: Slots, shift: int, tables: SunTables, direction: int, lo: Voxel, hi: Voxel, floor: int
 ) -> int:
     """Finds the lowest height, down to `floor`, whose skylight an edit of a box can change.
 
     The box is as `_split` gives it, with `hi` included. A chunk that is not in memory counts as air.
     """
+    flags, closed, absorb = tables
     last, lowest, steps = (1 << shift) - 1, lo[2], 0
     for u in range(lo[0], hi[0] + 1):
         for v in range(lo[1], hi[1] + 1):
@@ -154,7 +156,11 @@ def _skylight_depth(
             while height >= floor:
                 x, y, z = _join(direction, u, v, height)
                 handle = find_chunk(slots, x >> shift, y >> shift, z >> shift)
-                if flags[voxel_at(handle, ((x & last) << shift | y & last) << shift | z & last)] & IS_OPAQUE:
+                block = voxel_at(handle, ((x & last) << shift | y & last) << shift | z & last)
+                if flags[block] & IS_OPAQUE:
+                    break
+                if flags[block] & FILTERS_LIGHT and stops_sun(closed, absorb, block, direction):
+                    height -= 1  # the sun may still enter this voxel
                     break
                 height = (height if is_packed(handle) else height & ~last) - 1
                 steps += 1
@@ -171,13 +177,13 @@ def _steps_to(chunk: int, shift: int, first: int, last: int) -> int:
 
 
 @entry(
-    SLOTS_TYPE, _I, _BYTES, _I, types.boolean, COORDS_TYPE, COORDS_TYPE, COORDS_TYPE, ROWS_TYPE,
+    SLOTS_TYPE, _I, SUN_TABLES_TYPE, _I, types.boolean, COORDS_TYPE, COORDS_TYPE, COORDS_TYPE, ROWS_TYPE,
     types.boolean[::1], nogil=False,
 )  # fmt: skip
 def find_relit(
     slots: Slots,
     shift: int,
-    flags: Bytes,
+    tables: SunTables,
     sky_top: int,
     radial: bool,
     cache: Rows,
@@ -208,7 +214,7 @@ def find_relit(
             bottom, top = min(first, last), max(first, last)
             if count and floor < bottom < sky_top:  # the lines below may have gained or lost the sun
                 bottom = _skylight_depth(
-                    slots, shift, flags, direction, (u0, v0, bottom), (u1, v1, top), floor
+                    slots, shift, tables, direction, (u0, v0, bottom), (u1, v1, top), floor
                 )
             for j in near[:count]:
                 a, b, height = _split(direction, lit[j, 0], lit[j, 1], lit[j, 2])

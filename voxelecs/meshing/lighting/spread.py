@@ -2,7 +2,7 @@
 
 The voxels of level k are the open ones that are next to a brighter one and have no light yet. Only vectors
 beside those that the last step reached are looked at, so the cost follows the edge of the lit area and not
-the volume.
+the volume. A voxel that absorbs waits one step for each level that it takes, and so gets that much less.
 
 The result is painted into *cells*: a padded cube of uint16, with the nibbles blue, green, red, sky from high
 to low. Only the cells of the *box* ``lo`` to ``hi`` are written; the window's first bit lies ``MARGIN`` below
@@ -27,21 +27,28 @@ from voxelecs.jit.operations import (
 )
 from voxelecs.jit.simd import LANES, Words, chosen_fields, load, nonzero_lanes, splat, store
 from voxelecs.meshing.lighting.columns import (
+    BARRIERS,
+    BESIDE_LAMPS,
     BRIGHTEST,
     CHANGED,
+    DELAYS,
     FRESH,
+    LAMP_SIDES_SHIFT,
     LAMPS,
     MARGIN,
     OPEN,
     PENDING_WRITES,
     REACH,
     REACHED,
+    WINDOW,
     WINDOW_LAYER,
     WINDOW_ROW,
     Triple,
     Work,
+    lamp_voxel,
     window_index,
 )
+from voxelecs.meshing.lighting.filters import ABSORBS, CLOSES, beside, clear_windows, mark_window
 
 Cells = NDArray[np.uint16]
 
@@ -111,8 +118,37 @@ def _next_to_reached(work: Work, at: int, layer: int, layers: int) -> Words:
 
 
 @inline
-def _find_front(work: Work, n: int, lo: Triple, hi: Triple, level: int) -> int:
+def _not_barred(work: Work, at: int, layer: int, layers: int) -> Words:
+    """The voxels that have a reached neighbour with no barrier between them."""
+    reached, open_above = load(work, REACHED + at), ~load(work, BARRIERS + 2 * WINDOW + at)
+    near = (reached & open_above) << 1 | reached >> 1 & open_above
+    for barriers, step in ((BARRIERS + at, WINDOW_ROW), (BARRIERS + WINDOW + at, 1)):
+        near |= load(work, REACHED + at + step) & ~load(work, barriers)
+        near |= load(work, REACHED + at - step) & ~load(work, barriers - step)
+    if layer:
+        below = at - WINDOW_LAYER
+        near |= (load(work, REACHED + below) & ~load(work, BARRIERS + 2 * WINDOW + below)) >> 63
+    elif layers > 1:
+        near |= load(work, REACHED + at + WINDOW_LAYER) << 63 & open_above
+    return near | load(work, BESIDE_LAMPS + at)
+
+
+@inline
+def _count_down(work: Work, delays: int, near: Words) -> Words:
+    """Takes one from the delay of each of these voxels. Returns those whose delay had already run out."""
+    borrow = near
+    for at in range(delays, delays + 4 * WINDOW, WINDOW):
+        digit = load(work, at)
+        store(work, at, digit ^ borrow)
+        borrow &= ~digit
+    return borrow
+
+
+@inline
+def _find_front(work: Work, n: int, lo: Triple, hi: Triple, level: int, filters: int, delays: int) -> int:
     """Lists in FRESH the vectors that get this level, as far out as it can still matter. Returns their end.
+
+    A vector whose voxels still wait is listed too, so that the next step looks at it again.
 
     The outermost lanes read words that were never filled, but no light can get from there to the box.
     """
@@ -129,10 +165,15 @@ def _find_front(work: Work, n: int, lo: Triple, hi: Triple, level: int) -> int:
             while active:
                 y = LANES * lowest_bit(active)
                 active = without_lowest(active)
-                fresh = _next_to_reached(work, slab + y, layer, layers)
+                fresh = near = _next_to_reached(work, slab + y, layer, layers)
+                if filters and nonzero_lanes(near):
+                    if filters & CLOSES:
+                        fresh = near = near & _not_barred(work, slab + y, layer, layers)
+                    if filters & ABSORBS:
+                        fresh = _count_down(work, delays + slab + y, near)
                 store(work, end, fresh)
                 put(work, end + LANES, x | y << 8 | layer << 16)
-                end += _FRESH_WORDS if nonzero_lanes(fresh) else 0
+                end += _FRESH_WORDS if nonzero_lanes(near) else 0
     return end
 
 
@@ -177,16 +218,10 @@ def _paint(work: Work, end: int, value: int, cells: Cells) -> None:
 
 
 @inline
-def lamp_word(x: int, y: int, z: int, levels: int) -> int:
-    """An entry of LAMPS. ``levels`` is laid out as a cell."""
-    return levels | x << 16 | y << 24 | z << 32
-
-
-@inline
 def _light_lamp(
     work: Work, n: int, lo: Triple, hi: Triple, lamp: int, value: int, mask: int, cells: Cells
 ) -> None:
-    x, y, z = (lamp >> 16) & 255, (lamp >> 24) & 255, lamp >> 32
+    x, y, z = lamp_voxel(lamp)
     height = z - lo[2] + MARGIN
     at, changed = window_index(x, y, height >> 6, n), _changed_index(x, height >> 6, n)
     bit = (1 << (height & 63)) & ~get(work, REACHED + at)
@@ -195,15 +230,29 @@ def _light_lamp(
     in_box = (lo[0] <= x) & (x < hi[0]) & (lo[1] <= y) & (y < hi[1]) & (lo[2] <= z) & (z < hi[2])
     if in_box and bit & (get(work, OPEN + at) | mask):
         put(cells, _cell(x, y, z, n), get(cells, _cell(x, y, z, n)) | value)
+    sides = lamp >> LAMP_SIDES_SHIFT
+    while sides:
+        a, b, c = beside(x, y, height, lowest_bit(sides))
+        mark_window(work, n, BESIDE_LAMPS, a, b, c, 1)
+        sides = without_lowest(sides)
 
 
 @stage
 def spread(
-    work: Work, n: int, lo: Triple, hi: Triple, channels: int, lamps: int, mask: int, cells: Cells
+    work: Work,
+    n: int,
+    lo: Triple,
+    hi: Triple,
+    channels: int,
+    lamps: int,
+    filters: int,
+    mask: int,
+    cells: Cells,
 ) -> None:
     """Floods from the sunlit voxels in REACHED or, if there are ``lamps``, from that many entries of LAMPS.
 
-    ``channels`` has the lowest bit of each nibble to paint; the lamps must agree in all of them.
+    ``channels`` has the lowest bit of each nibble to paint; the lamps must agree in all of them, and so must
+    the filters. ``filters`` says what those do. The DELAYS of the first channel are used up.
     """
     shift, lamp_levels = lowest_bit(channels), 0
     for lamp in range(LAMPS, LAMPS + lamps):
@@ -213,8 +262,11 @@ def spread(
     for layer in range(layers_of(lo, hi) if lamps else 0):
         first = REACHED + window_index(lo[0] - REACH, n - MARGIN, layer, n)
         clear(work, first, (hi[0] - lo[0] + 2 * REACH) * WINDOW_ROW)
+    if filters & CLOSES:
+        xs, zs = (lo[0] - REACH, hi[0] + REACH), (lo[2] - MARGIN, hi[2] + REACH)
+        clear_windows(work, n, BESIDE_LAMPS, 1, xs, zs)
     for level in range(BRIGHTEST if lamps else REACH, 0, -1):
-        end = _find_front(work, n, lo, hi, level)
+        end = _find_front(work, n, lo, hi, level, filters, DELAYS + shift * WINDOW)
         if end == FRESH and lamp_levels & low_bits(level + 1) < 2:
             break
         clear(work, CHANGED, 2 * WINDOW_ROW)

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.jit.decorators import inline, stage
-from voxelecs.jit.operations import bit_length, bit_of, clear, get, low_bits, lowest_bit, put
+from voxelecs.jit.operations import bit_length, bit_of, clear, get, low_bits, lowest_bit, put, without_lowest
 from voxelecs.jit.simd import LANES, chosen_lanes, load, splat, store, zero_lanes
-from voxelecs.meshing.lighting.columns import COLUMNS, SUN, Range, Triple, Work, column_index
+from voxelecs.meshing.lighting.columns import COLUMNS, RUNS, SUN, Range, Triple, Work, column_index, moved
+from voxelecs.meshing.lighting.filters import RUN_WORDS, Bytes, absorbed_by, beside
 
 SkyMasks = NDArray[np.uint64]
 
@@ -21,7 +22,7 @@ def sky_mask_word(sky_masks: SkyMasks, direction: int, u: int, chunk_v: int, n: 
 
 @stage
 def sun_from_above(work: Work, n: int, sky_masks: SkyMasks, sky: int, xs: Range, ys: Range) -> None:
-    """Replaces the opaque voxels in COLUMNS by the sunlit ones. ``sky`` is the z at which the sky begins."""
+    """Replaces the voxels in COLUMNS that stop the sun by the sunlit ones. The sky begins at z ``sky``."""
     inside = splat(low_bits(n))
     for x in range(xs[0], xs[1]):
         for chunk in range(3):
@@ -57,6 +58,63 @@ def upward_directions(corner: Triple, xs: Range, ys: Range, zs: Range) -> int:
         lo, hi = xs if axis == 0 else ys if axis == 1 else zs
         found |= ((corner[axis] + hi > least) + 2 * (-corner[axis] - lo > least)) << 2 * axis
     return found
+
+
+@inline
+def _where_up(direction: int, radial: bool, x: int, y: int, floor: int) -> int:
+    """The voxels of the world's column (x, y), from z ``floor`` on, for which a direction is up."""
+    if not radial:
+        return -1
+    farthest = max(_height(x), _height(y))
+    above, below = ~low_bits(farthest - floor), low_bits(-farthest - floor)
+    if direction >= 4:
+        return below if direction & 1 else above
+    sideways = int(x < 0) if _height(x) >= _height(y) else 2 + (y < 0)
+    return ~(above | below) if direction == sideways else 0
+
+
+@inline
+def _under_sky(direction: int, x: int, y: int, floor: int, sky_top: int) -> int:
+    """The voxels of a column, from z ``floor`` on, that lie below the sky when a direction is up."""
+    if direction >= 4:
+        return ~low_bits(-sky_top - floor) if direction & 1 else low_bits(sky_top - floor)
+    return -int((x if direction < 2 else y) ^ -(direction & 1) < sky_top)
+
+
+@inline
+def _stop_sun(
+    work: Work, n: int, direction: int, radial: bool, corner: Triple, at: Triple, bits: int
+) -> None:
+    """Adds to COLUMNS those of some voxels for which a direction is up. Their bit 0 is at ``at``."""
+    x, y, z = at
+    for layer in range(3 if min(x, y) >= 0 and max(x, y) < 3 * n else 0):
+        part, column = moved(bits, z - layer * n) & low_bits(n), COLUMNS + column_index(x, y, layer)
+        if part:
+            part &= _where_up(direction, radial, corner[0] + x, corner[1] + y, corner[2] + layer * n)
+            put(work, column, get(work, column) | part)
+
+
+@stage
+def shade_runs(
+    work: Work, n: int, closed: Bytes, absorb: Bytes, origin: Triple, end: int, ups: int, radial: bool,
+    corner: Triple, sky_top: int,
+) -> None:  # fmt: skip
+    """Adds to COLUMNS the first voxel that each filter in RUNS keeps the sun from. See `mark_runs`.
+
+    That is the filter's own voxel or, if it closes only its lower side, the voxel below.
+    """
+    x, first_y, z = origin
+    for run in range(RUNS, end, RUN_WORDS):
+        y, block, left = first_y + get(work, run), get(work, run + 1), ups
+        world = corner[0] + x, corner[1] + y, corner[2] + z
+        while left:
+            up, at, bits = lowest_bit(left), (x, y, z), get(work, run + 2)
+            left = without_lowest(left)
+            if not (absorbed_by(absorb, block) & 15 or bit_of(get(closed, block), up)):
+                bits &= _where_up(up, radial, world[0], world[1], world[2])
+                bits &= _under_sky(up, world[0], world[1], world[2], sky_top)
+                at, bits = beside(x, y, z, up ^ 1), bits * bit_of(get(closed, block), up ^ 1)
+            _stop_sun(work, n, up, radial, corner, at, bits)
 
 
 @inline

@@ -218,7 +218,7 @@ class Body:
 
     @property
     def can_climb(self) -> bool:
-        """Whether it reaches into the voxel of a climbable block, and its `climb_speed` is above 0."""
+        """Whether it is in or atop the voxel of a climbable block, and its `climb_speed` is above 0."""
         return bool(self.storage.row[state.CAN_CLIMB])
 
     @property

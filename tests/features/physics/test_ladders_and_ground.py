@@ -46,6 +46,14 @@ def test_a_body_climbs_holds_and_descends_at_its_climb_speed(tower):
     assert (body.position[2], body.on_ground, body.climbing) == (0, True, False)
 
 
+@pytest.mark.parametrize("pace", [1, 2, 3])
+def test_a_body_with_no_air_control_waits_at_the_top_and_steps_off(tower, pace):
+    waiting, leaving = (spawn(tower, (0.5, 0.5, 4), walk=(0, ahead, pace)) for ahead in (0, 1))
+    wait(4)
+    assert (6 <= waiting.position[2] <= 6.25, waiting.velocity) == (True, (0, 0, 0))
+    assert (leaving.position[1] > 2, leaving.position[2], leaving.on_ground) == (True, 6, True)
+
+
 def test_a_ladder_catches_only_bodies_that_reach_it_and_can_climb(tower):
     caught, ball = spawn(tower, (0.5, 0.5, 12)), spawn(tower, (0.5, 0.5, 12), climb_speed=0)
     beside = spawn(tower, (1.3, 0.5, 12))

@@ -39,6 +39,8 @@ _LEAST_BOUNCE = 1.0  # voxels a second; anything slower comes to rest
 # How far past a planet's edge a body goes before it turns, so that its up cannot flip back and forth.
 _LEAN = 1.0
 _STILL = 1e-4  # voxels a second; a slowing body would otherwise creep for ever
+# How far above a ladder's top a climber still holds on. Without that grip it could not step onto the ledge.
+_ABOVE_LADDER = 0.25
 _BRAKE = 30.0  # per second: how fast a ladder stops a fall. From 30 voxels a second that takes one voxel.
 
 
@@ -101,6 +103,17 @@ def _turn(grid: Grid, rows: Rows, i: int, old: int, new: int) -> int:
 
 
 @inline
+def _is_above_ladder(
+    grid: Grid, materials: Materials, rows: Rows, i: int, lo: Vector, hi: Vector, up: int
+) -> bool:
+    """Whether a body has climbed to just above the top of a ladder."""
+    lower = along(up >> 1, -sign_of(up) * _ABOVE_LADDER)
+    return bool(rows[i, state.CLIMBING]) and touches_climbable(
+        grid, materials, added(lo, lower), added(hi, lower)
+    )
+
+
+@inline
 def _holds_on(grid: Grid, rows: Rows, i: int, lo: Vector, hi: Vector, up: int) -> bool:
     """Whether a body is climbing. One that stands at the foot of a ladder is not, until it tries to go up."""
     is_rising = pick(_read(rows, i, state.WALK), up >> 1) * sign_of(up) > 0
@@ -121,10 +134,10 @@ def _steered(rows: Rows, i: int, up: int, weightless: bool, grip: float, aim: Ve
 
 
 @inline
-def _climb_velocity(rows: Rows, i: int, up: int, gravity: Vector, dt: float) -> float:
+def _climb_velocity(rows: Rows, i: int, up: int, gravity: Vector, at_top: bool, dt: float) -> float:
     """A climbing body's velocity on its upright axis. Gravity ends a jump, and its grip ends a fall."""
     axis, sign, most = up >> 1, sign_of(up), rows[i, state.CLIMB_SPEED]
-    wanted = min(max(pick(_read(rows, i, state.WALK), axis) * sign, -most), most)
+    wanted = min(max(pick(_read(rows, i, state.WALK), axis) * sign, -most), 0.0 if at_top else most)
     excess = pick(_read(rows, i, state.VELOCITY), axis) * sign - wanted
     excess = (
         max(excess - abs(pick(gravity, axis)) * dt, 0.0) if excess > 0 else excess * math.exp(-_BRAKE * dt)
@@ -168,7 +181,9 @@ def _step(grid: Grid, materials: Materials, rows: Rows, i: int, radial: bool, fl
     gravity = added(_read(rows, i, state.GRAVITY), along(up >> 1, -sign_of(up) * rows[i, state.PULL]))
     weightless = gravity[0] == 0 and gravity[1] == 0 and gravity[2] == 0
     may_climb = materials.any_climbable and rows[i, state.CLIMB_SPEED] > 0
-    rows[i, state.CAN_CLIMB] = may_climb and touches_climbable(grid, materials, lo, hi)
+    on_ladder = may_climb and touches_climbable(grid, materials, lo, hi)
+    at_top = may_climb and not on_ladder and _is_above_ladder(grid, materials, rows, i, lo, hi, up)
+    rows[i, state.CAN_CLIMB] = on_ladder or at_top
     climbing = not weightless and _holds_on(grid, rows, i, lo, hi, up)
     aim = _read(rows, i, state.WALK)
     grip = rows[i, state.FRICTION if rows[i, state.ON_GROUND] or climbing else state.AIR_CONTROL]
@@ -180,7 +195,7 @@ def _step(grid: Grid, materials: Materials, rows: Rows, i: int, radial: bool, fl
         current = scaled(immersion(grid, materials, lo, hi, up, True)[1], flow)
     velocity = _steered(rows, i, up, weightless, grip, added(aim, current), dt)
     if climbing:
-        velocity = replaced(velocity, up >> 1, _climb_velocity(rows, i, up, gravity, dt))
+        velocity = replaced(velocity, up >> 1, _climb_velocity(rows, i, up, gravity, at_top, dt))
         gravity = (0.0, 0.0, 0.0)
     velocity = _kicked(rows, i, velocity, gravity, current, dt / 2)
     motion = scaled(velocity, dt)

@@ -100,6 +100,8 @@ class EditMarker(Resource):
         if boxes := [box for _, box in _take(self._boxes, most)]:
             self._mark_boxes(boxes)
         elif refs:
+            if connections := self._voxels.connections:  # placeholders may have become fences
+                connections.follow_arrivals(ref.place for ref in refs)
             self._mark_rows(self._rows_of(refs), touched=True, urgent=False)  # or edits would wait for all
         for ref, box in _take(self._readers, 0 if self._boxes else MAX_READERS * most):
             self._groups.setdefault(box.root(), []).append(ref)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
-from voxelecs.blocks.tables import FOLIAGE, IS_LIQUID, IS_SOLID
+from voxelecs.blocks.tables import FOLIAGE, IS_LIQUID, IS_SOLID, WATERLOGGED
 from voxelecs.checks import COORDINATE_LIMIT, Point, Voxel
 from voxelecs.errors import VoxelError
 from voxelecs.generation.bound import BoundGenerator
@@ -18,6 +18,7 @@ Read = Callable[[Voxel, Voxel], NDArray[np.uint16]]
 Box = tuple[Voxel, Voxel]
 
 HEADROOM = 2
+_BLOCKING = IS_SOLID | IS_LIQUID | WATERLOGGED
 _PATCH = 32  # columns are searched in aligned squares, which touch few chunks
 _ABOVE, _BELOW = 320, 256  # voxels searched above and below the estimated ground height
 _FARTHEST = 4096
@@ -102,9 +103,7 @@ def _find_level(blocks: Blocks, read: Read, x: int, y: int, box: Box) -> int:
     """Guess the height of the ground: about 0, unless the column is filled far above or empty far below."""
 
     def is_filled(z: int) -> bool:
-        return bool(
-            blocks.tables.flags[read((x, y, z), (x + 1, y + 1, z + 1)).item()] & (IS_SOLID | IS_LIQUID)
-        )
+        return bool(blocks.tables.flags[read((x, y, z), (x + 1, y + 1, z + 1)).item()] & _BLOCKING)
 
     def limited(z: int) -> int:
         return _within(box, (x, y, z))[2]
@@ -131,8 +130,10 @@ def _search_square(blocks: Blocks, read: Read, target: Voxel, box: Box) -> tuple
     last = _within(box, (x + _PATCH - 1, y + _PATCH - 1, target[2] + _ABOVE - 1))
     ids = read(lo, (last[0] + 1, last[1] + 1, last[2] + 1))
     tables, count = blocks.tables, len(blocks)
-    blocking = tables.flags[:count] & (IS_SOLID | IS_LIQUID) != 0
+    blocking = tables.flags[:count] & _BLOCKING != 0
     firm = (tables.flags[:count] & IS_SOLID != 0) & (tables.kind[:count] != FOLIAGE)
+    tops = np.maximum.reduceat(tables.boxes[:, 5], tables.box_start[:-1])
+    firm &= (tops[tables.collision[:count]] <= 1) & (tables.flags[:count] & WATERLOGGED == 0)
     filled = (blocking | (tables.kind[:count] == FOLIAGE))[ids]
     floors = firm[ids]
     floors[:, :, -HEADROOM:] = False

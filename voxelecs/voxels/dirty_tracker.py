@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from voxelecs.checks import Voxel
-from voxelecs.storage.boxes import chunk_box
+from voxelecs.storage.boxes import Box, chunk_box
 from voxelecs.storage.palette_chunk import PaletteChunk
 
 
@@ -84,11 +84,11 @@ class DirtyTracker:
         self._last = box
         return box
 
-    def note_chunk(self, coord: Voxel) -> None:
-        """Any voxel of a chunk may differ from what its neighbours' meshes took it to be."""
+    def note_chunk(self, coord: Voxel, part: Box | None = None) -> None:
+        """With no edit, a chunk or a part of it may differ from what meshes took it to be."""
         is_new, last, self._last = coord not in self.boxes, self._last, None
         was_edited = not is_new and self.boxes[coord].is_edit
-        box = self.note(coord, *chunk_box(coord, self._shift), True)
+        box = self.note(coord, *(part or chunk_box(coord, self._shift)), True)
         box.is_edit, self._last = was_edited, last
         if is_new:
             box.before = box.after = self.resident.get(coord)

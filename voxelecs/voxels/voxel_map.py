@@ -309,7 +309,7 @@ class VoxelMap:
         change = apply_write(self.resident.chunks[coord], False, self.size, write, self.blocks.tables.flags)
         if change is not None:
             self.resident.put(coord, change.packed)
-            self.dirty.note_chunk(coord)
+            self.dirty.note_chunk(coord, (change.lo, change.hi))
 
     def write_voxel(self, lo: Voxel, hi: Voxel, block: int) -> list[Undo | DeferredUndo]:
         """`write` for one voxel, with a fast path for the commonest case: a chunk that was just edited."""

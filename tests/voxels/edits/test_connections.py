@@ -143,6 +143,26 @@ def test_a_write_beside_unloaded_space_loads_nothing_until_it_is_read(make):
     assert sides(world, (0, 0, 3)) == {"north", "east", "south", "west"}
 
 
+def test_fences_that_loaded_as_placeholders_connect_once_their_type_is_added(make, tmp_path):
+    world = make(path=tmp_path / "world.db")
+    world[0:2, 0, 0] = "fence"
+    world.close()
+    world = make(path=tmp_path / "world.db", blocks=Blocks())
+    world.add_viewer((0, 0, 0), 16, meshes=False)
+    world.settle()
+    world.blocks.ensure("fence")
+    world.settle()
+    assert world.peek(0, 0, 0) == world.blocks["fence[east=true]"]
+
+
+def test_nobody_spawns_on_a_fence_or_in_reeds_under_water(make):
+    world = make(Flat())
+    world[-2:3, -2:3, 0] = "fence"
+    world[-4:5, 3:5, 0] = world[3:5, -4:5, 0] = world.blocks.ensure("reeds[water=8]")
+    x, y, z = world.spawn_point(2, 2)
+    assert (world[int(x // 1), int(y // 1), 0], z) == (0, 0)
+
+
 def test_following_a_neighbour_keeps_voxel_data_and_shows_in_the_same_edit(make):
     world = make()
     world[15, 0, 0] = "fence"

@@ -8,6 +8,7 @@ import pytest
 import trimesh
 from panda3d.core import Filename, GeomVertexReader, Loader, LoaderOptions, NodePath
 
+from voxelecs.blocks.face_texture import Animation
 from voxelecs.blocks.registry import Blocks
 from voxelecs.formats import surfaces
 from voxelecs.formats.model import Model
@@ -128,6 +129,44 @@ def test_glb_materials_follow_the_kinds_of_block(tmp_path, blocks):
     assert [name for name, material in found.items() if "emissiveFactor" in material] == ["lamp"]
     corners = np.concatenate([mesh.vertices for mesh in meshes(tmp_path / "kinds.glb")])
     assert corners[(corners[:, 0] >= 8) & (corners[:, 0] <= 9), 1].max() == 0.5
+
+
+@pytest.mark.parametrize(
+    ("options", "mode"),
+    [
+        ({}, "OPAQUE"),
+        ({"texture": None, "color": (1, 0, 0, 0.2)}, "OPAQUE"),
+        ({"texture": np.ones((1, 1)), "color": (1, 0, 0, 0.2)}, "OPAQUE"),
+        ({"kind": "foliage"}, "MASK"),
+        ({"shape": "slab"}, "MASK"),
+        ({"kind": "transparent"}, "BLEND"),
+        ({"kind": "transparent", "shape": "slab"}, "BLEND"),
+        ({"kind": "transparent", "shape": "slab", "texture": None}, "BLEND"),
+    ],
+)
+def test_the_kind_of_block_decides_what_alpha_does_in_a_glb_and_in_a_node(tmp_path, blocks, options, mode):
+    holed = np.array([[RED, (0, 0, 0, 0)]], np.uint8)
+    voxels = [[[blocks.add("holed", **{"texture": holed, **options})]]]
+    export_voxels(tmp_path / "one.glb", voxels, blocks)
+    assert [material["alphaMode"] for material in gltf_json(tmp_path / "one.glb")["materials"]] == [mode]
+    picture = np.asarray(meshes(tmp_path / "one.glb")[0].visual.material.baseColorTexture)
+    assert (picture[..., 3].min() == 255, picture[..., 0].min() > 100) == (mode == "OPAQUE", True)
+    export_voxels(tmp_path / "one.bam", voxels, blocks)
+    path = Filename.from_os_specific(str(tmp_path / "one.bam"))
+    node = NodePath(Loader.get_global_ptr().load_sync(path, LoaderOptions(LoaderOptions.LF_no_cache)))
+    assert node.get_child(0).has_transparency() == (mode != "OPAQUE")
+
+
+def test_a_glb_has_an_animations_first_frame_and_a_glow_mask_as_emission(tmp_path, blocks):
+    frames = [np.array([[color]], np.uint8) for color in (GOLD, TEAL)]
+    oven = blocks.add("oven", texture=Animation(frames), glow={"-y": np.array([[1, 0.2, 0]])}, light=9)
+    export_voxels(tmp_path / "oven.glb", [[[oven]]], blocks)
+    front, rest = sorted(meshes(tmp_path / "oven.glb"), key=lambda mesh: mesh.area)
+    assert np.asarray(front.visual.material.emissiveTexture).tolist() == [
+        [[*GOLD[:3]], [50, 40, 8], [0, 0, 0]]
+    ]
+    assert (rest.area, rest.visual.material.emissiveTexture) == (5, None)
+    assert set(map(tuple, face_colors(rest))) == {GOLD}
 
 
 def test_a_checkerboard_needs_and_gets_wide_indices(tmp_path, blocks):

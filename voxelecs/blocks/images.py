@@ -18,7 +18,9 @@ from voxelecs.errors import FormatError
 Pixels = NDArray[np.uint8]
 
 MAX_SIDE = 4096
+ALPHA_CUTOFF = 0.45  # a cut-out pixel with less is not drawn
 
+_CLEAR_ALPHA = 7  # of 255; soft erasers and lossy formats leave a little
 _PANDA3D_TYPES = {"unsigned_byte": "u1", "unsigned_short": "u2", "half_float": "f2", "float": "f4"}
 
 
@@ -54,6 +56,16 @@ def read_animated(source: object, max_frames: int) -> list[tuple[Pixels, float]]
     with _reading(source) as name:
         frames = read_frames(source, _check_size, max_frames)
     return [(_as_rgba(samples, _check_size, name), seconds) for samples, seconds in frames]
+
+
+def with_hidden_colors_filled(image: Pixels) -> Pixels:
+    """Gives clear pixels the mean colour. Filtering would mix their own, often black, into every edge."""
+    clear = image[..., 3] <= _CLEAR_ALPHA
+    if not clear.any():
+        return image
+    image = image.copy()
+    image[clear, :3] = np.rint(mean_color(image)[:3] * 255)
+    return image
 
 
 def mean_color(image: NDArray[Any]) -> NDArray[np.float64]:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from voxelecs.blocks.images import ALPHA_CUTOFF
 from voxelecs.formats.surfaces import Surface
 from voxelecs.meshing.vertex import QUAD_INDICES
 
@@ -89,21 +90,27 @@ class _Document:
         }
 
     def material(self, surface: Surface, image: NDArray[np.uint8]) -> int:
+        sampler, style = 0 if surface.image is None else 1, surface.style
+        texture = self.texture(image, sampler)
+        material: dict[str, Any] = {
+            "name": surface.name,
+            "pbrMetallicRoughness": {"baseColorTexture": texture, "metallicFactor": 0, "roughnessFactor": 1},
+            "alphaMode": "BLEND" if style.blended else "OPAQUE",
+            "doubleSided": style.two_sided,
+        }
+        if style.cut_out and image[..., 3].min() < 255 * ALPHA_CUTOFF:
+            material.update(alphaMode="MASK", alphaCutoff=ALPHA_CUTOFF)
+        if surface.emission is not None:
+            material.update(emissiveTexture=self.texture(surface.emission, sampler), emissiveFactor=[1, 1, 1])
+        elif style.glow:
+            material.update(emissiveTexture=texture, emissiveFactor=[style.glow / 15] * 3)
+        return self.add("materials", material)
+
+    def texture(self, image: NDArray[np.uint8], sampler: int) -> dict[str, int]:
         png = io.BytesIO()
         Image.fromarray(image).save(png, "PNG")
         source = self.add("images", {"bufferView": self.view(png.getvalue()), "mimeType": "image/png"})
-        sampler = 0 if surface.image is None else 1
-        texture = {"index": self.add("textures", {"source": source, "sampler": sampler})}
-        cut_out = bool(image[..., 3].min() < 255)
-        material = {
-            "name": surface.name,
-            "pbrMetallicRoughness": {"baseColorTexture": texture, "metallicFactor": 0, "roughnessFactor": 1},
-            "alphaMode": "BLEND" if surface.style.blended else "MASK" if cut_out else "OPAQUE",
-            "doubleSided": surface.style.two_sided,
-        }
-        if surface.style.glow:
-            material.update(emissiveTexture=texture, emissiveFactor=[surface.style.glow / 15] * 3)
-        return self.add("materials", material)
+        return {"index": self.add("textures", {"source": source, "sampler": sampler})}
 
     def accessor(self, array: NDArray[Any], **bounds: list[float]) -> int:
         """Store a flat array of indices, or an (N, 2) or (N, 3) array of vertex data."""

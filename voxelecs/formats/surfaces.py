@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.blocks.images import with_hidden_colors_filled
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import CHUNK_SIZES, Voxel
 from voxelecs.formats.cells import group_by_tile
@@ -40,10 +41,13 @@ class Style(NamedTuple):
 
     Attributes:
         image: An index into the registry's images; 0 for plain colours, which may differ from quad to quad.
+            Of an animation or of variants, it is the first.
         tint: The RGBA bytes that multiply the image; white for plain colours.
         blended: Whether it is see-through.
         two_sided: Whether its back is drawn.
-        glow: The level of light that it gives, from 0 to 15.
+        glow: The level of light that it gives, from 0 to 15; 0 if the block has glow masks.
+        cut_out: Whether its clear pixels are left out.
+        glow_image: The index of its glow mask among the images, or ``None``.
     """
 
     image: int
@@ -51,6 +55,8 @@ class Style(NamedTuple):
     blended: bool
     two_sided: bool
     glow: int
+    cut_out: bool
+    glow_image: int | None
 
 
 class Surface(NamedTuple):
@@ -59,12 +65,14 @@ class Surface(NamedTuple):
     Attributes:
         name: The name of a block that uses the texture, or "colors".
         style: How to draw it.
-        image: The texture with its tint, as RGBA with the top row first; None for plain colours.
+        image: The texture with its tint, as RGBA with the top row first; None for plain colours. It is
+            opaque unless the style is blended or cut out.
         positions: float32 (V, 3), in voxels from the box's lowest corner, z up.
         normals: float32 (V, 3).
         uvs: float32 (V, 2), with v upwards. The texture repeats.
         colors: uint8 (V, 4), in sRGB; white where there is a texture.
         brightness: float32 (V,): ambient occlusion, 1 in the open.
+        emission: If it has a glow mask, the colour that it gives off, as RGB with the same `uvs`.
     """
 
     name: str
@@ -75,6 +83,7 @@ class Surface(NamedTuple):
     uvs: NDArray[np.float32]
     colors: NDArray[np.uint8]
     brightness: NDArray[np.float32]
+    emission: NDArray[np.uint8] | None = None
 
 
 def grid_surfaces(
@@ -164,15 +173,36 @@ def _surfaces(
 
 
 def _style(blocks: Blocks, block: int, face: int) -> Style:
-    definition = blocks.definition(block)
-    image = int(blocks.textures.face_images[block, face])
+    definition, entries = blocks.definition(block), blocks.textures.entries_of(block)
+    image, glow_image = entries[face].images[0], next(iter(entries[face].glow_images), None)
+    blended = definition.blended or definition.kind in ("transparent", "liquid")
     return Style(
         image,
-        tuple(blocks.tints[block].tolist()) if image else (255, 255, 255, 255),
-        blended=definition.kind in ("transparent", "liquid"),
+        tuple(blocks.tints[block].tolist()) if image or glow_image is not None else (255, 255, 255, 255),
+        blended=blended,
         two_sided=definition.kind in ("foliage", "liquid"),
-        glow=max(definition.light),
+        glow=0 if any(entry.glow_images for entry in entries) else max(definition.light),
+        cut_out=bool(image) and not blended and definition.kind != "opaque",
+        glow_image=glow_image,
     )
+
+
+def _image(style: Style, blocks: Blocks) -> NDArray[np.uint8]:
+    image = with_hidden_colors_filled(blocks.textures.images[style.image])
+    tinted: NDArray[np.uint8] = np.rint(image * np.divide(style.tint, 255)).astype(np.uint8)
+    if not (style.blended or style.cut_out):
+        tinted[..., 3] = 255
+    return tinted
+
+
+def _emission(image: NDArray[np.uint8], mask: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The image's colours times the mask, each stretched to the larger one's size."""
+    height, width = np.maximum(image.shape[:2], mask.shape[:2])
+    colors, greys = (
+        each[np.arange(height) * len(each) // height][:, np.arange(width) * each.shape[1] // width, :3]
+        for each in (image, mask)
+    )
+    return np.asarray(np.rint(colors * (greys / 255)), np.uint8)
 
 
 def _surface(style: Style, quads: NDArray[Any], offsets: NDArray[np.float32], blocks: Blocks) -> Surface:
@@ -181,13 +211,17 @@ def _surface(style: Style, quads: NDArray[Any], offsets: NDArray[np.float32], bl
     ids, flags = quads["block"][:, 0], quads["flags"][:, 0]
     faces, shaped = flags & vertex.FACE_MASK, (flags & vertex.MODEL) != 0
     normals = _NORMALS[faces]
-    normals[shaped] = quad_normals(positions[shaped])
+    may_slope = shaped | (blocks.tables.liquid[ids] != 0)
+    normals[may_slope] = quad_normals(positions[may_slope])
     uvs = np.zeros((len(quads), 4, 2), np.float32)
-    if style.image:
+    emission = None
+    if style.image or style.glow_image is not None:
         uvs[..., 0] = np.einsum("qvi,qi->qv", positions, _RIGHT[faces])
         uvs[..., 1] = np.einsum("qvi,qi->qv", positions, _UP[faces])
         uvs[shaped] = quads["uv"][shaped] / np.float32(vertex.UV_UNIT)
-        image = np.rint(blocks.textures.images[style.image] * np.divide(style.tint, 255)).astype(np.uint8)
+        image = _image(style, blocks)
+        if style.glow_image is not None:
+            emission = _emission(image, blocks.textures.images[style.glow_image])
         name, colors = blocks.name(int(ids[0])), np.full((len(quads), 4), 255, np.uint8)
     else:
         name, image, colors = "colors", None, blocks.tables.color[ids, faces]
@@ -201,4 +235,5 @@ def _surface(style: Style, quads: NDArray[Any], offsets: NDArray[np.float32], bl
         uvs.reshape(-1, 2),
         np.repeat(colors, 4, axis=0),
         _AO_BRIGHTNESS[quads["shade"].reshape(-1) & vertex.OPENNESS_MASK],
+        emission,
     )

@@ -148,19 +148,19 @@ def test_without_shaders_a_large_texture_is_fitted_on_a_worker_too(pool, is_draw
 
     blocks = with_a_large_array()
     textures = BakedTextures(blocks.textures, pool, Texture.F_rgba, None)
-    assert np.array_equal(pixels(textures[1]), noise(512, 0))
+    assert np.array_equal(pixels(textures.still(1)), noise(512, 0))
     blocks.add("tile", texture=noise(16, 0))
     assert textures.refresh()
-    assert np.array_equal(pixels(textures[6]), noise(16, 0))
+    assert np.array_equal(pixels(textures.still(6)), noise(16, 0))
     block = blocks.add("poster", texture=noise(512, 9))
     assert not textures.refresh()
-    early = textures[7] if is_drawn_early else None
+    early = textures.still(7) if is_drawn_early else None
     if is_drawn_early:
         assert pixels(early).tolist() == [[blocks.tables.color[block, 0, :3].tolist()]]
     assert not textures.refresh()
     pool.run(BUILDS)
     assert textures.refresh()
-    assert np.array_equal(pixels(early if is_drawn_early else textures[7]), noise(512, 9))
+    assert np.array_equal(pixels(early if is_drawn_early else textures.still(7)), noise(512, 9))
 
 
 def _photograph_new_blocks(stage):

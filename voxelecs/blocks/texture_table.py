@@ -31,6 +31,11 @@ class FaceEntry(NamedTuple):
     mean: NDArray[np.float64]
     is_cut_out: bool
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is one picture, with no glow mask."""
+        return len(self.images) == 1 and not self.glow_images
+
 
 class TextureTable:
     """Main thread only. Only the registry may change it, or write to its arrays.
@@ -40,6 +45,7 @@ class TextureTable:
             and glow masks. The first is one white pixel, for blocks with no texture. The list only grows.
         means: The mean RGBA of each image, from 0 to 1.
         entries: Every distinct face texture. The first is the white pixel. The list only grows.
+        all_plain: Whether every entry is plain.
         rewritten: The id of each block that has been defined again, in order.
     """
 
@@ -47,6 +53,7 @@ class TextureTable:
         self.images: list[Pixels] = []
         self.means: list[NDArray[np.float64]] = []
         self.entries: list[FaceEntry] = []
+        self.all_plain = True
         self.rewritten: list[int] = []
         self._index_of_image: dict[bytes, int] = {}
         self._index_of_entry: dict[FaceTexture, int] = {}
@@ -130,6 +137,7 @@ class TextureTable:
                 mean = mean_color(np.array([self.means[image] for image in images]) * 255)
             is_cut_out = any(image[..., 3].min() < 128 for image in face.pictures.images)
             self.entries.append(FaceEntry(face, images, glow_images, mean, is_cut_out))
+            self.all_plain &= self.entries[-1].is_plain
             index = self._index_of_entry[face] = len(self.entries) - 1
         return index
 

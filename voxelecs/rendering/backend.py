@@ -8,8 +8,6 @@ from typing import NamedTuple, Protocol
 from panda3d.core import (
     BitMask32,
     BoundingBox,
-    CullBinAttrib,
-    CullBinManager,
     CullFaceAttrib,
     DepthWriteAttrib,
     GeomNode,
@@ -25,13 +23,26 @@ from panda3d.core import (
 from voxelecs.checks import Voxel
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.meshing.vertex import RenderPass
+from voxelecs.rendering.blending.geoms import BlendedGeoms, blended_bin
 from voxelecs.rendering.cameras import View
 from voxelecs.rendering.clipping import Planes
 from voxelecs.rendering.sky import Color, Palette, Sky
 
-LIQUID_BIN = "voxelecs-liquid"
-LIQUID_VISIBILITY = 36.0  # voxels
 _SWAY_MARGIN = 0.25
+
+
+class Liquid(NamedTuple):
+    """A liquid as a camera inside it sees it.
+
+    Attributes:
+        color: Its mean colour.
+        glow: The light that it gives, from 0 to 1.
+        alpha: Its mean opacity.
+    """
+
+    color: Color
+    glow: float
+    alpha: float
 
 
 class Conditions(NamedTuple):
@@ -46,9 +57,11 @@ class Conditions(NamedTuple):
         to_voxel: Takes the scene to voxels from `origin`.
         origin: The frame's origin.
         unit: The length of a voxel.
+        fog_start: Where the game wants the fog to begin; ``None`` for a thin haze that thickens near the end.
         fog_end: Where the fog is complete; 0 for no fog.
         backdrop: With no sky, the background's colour, which the fog takes. It is linear if `linear` is.
-        liquid: The colour of the liquid that the camera is in.
+        liquid: The liquid that the camera is in.
+        visibility: How far it sees in there.
         planet: The centre and the radius of the planet.
         has_sky: Whether any world draws a sky.
         draws_sky: Whether this one does.
@@ -64,9 +77,11 @@ class Conditions(NamedTuple):
     to_voxel: LMatrix4d
     origin: Voxel
     unit: float
+    fog_start: float | None
     fog_end: float
     backdrop: Color | None
-    liquid: Color | None
+    liquid: Liquid | None
+    visibility: float
     planet: tuple[LPoint3, float] | None
     has_sky: bool
     draws_sky: bool
@@ -82,8 +97,8 @@ class RenderBackend(Protocol):
     def prepare(self, meshes: list[Mesh]) -> None:
         """On any thread: does what it can of `build` without the scene graph."""
 
-    def build(self, mesh: Mesh, corner: Voxel, step: int) -> GeomNode:
-        """A node for a mesh, in cells of `step` voxels from the chunk's corner."""
+    def build(self, mesh: Mesh, corner: Voxel, step: int) -> tuple[GeomNode, BlendedGeoms | None]:
+        """A node for a mesh, in cells of `step` voxels from the chunk's corner, and its blended part."""
 
     def forget(self, node: GeomNode) -> None:
         """Drops what is kept about a node that will not be drawn again."""
@@ -115,12 +130,10 @@ def pass_state(render_pass: RenderPass) -> RenderState:
         state = state.add_attrib(CullFaceAttrib.make(CullFaceAttrib.M_cull_none))
     if render_pass not in (RenderPass.TRANSPARENT, RenderPass.LIQUID):
         return state.add_attrib(TransparencyAttrib.make(TransparencyAttrib.M_none))
-    # Quads are not sorted within a chunk, so one that wrote depth would hide those behind it.
+    # A face that wrote depth would hide the game's own transparent things behind it, and cast a shadow.
     state = state.add_attrib(DepthWriteAttrib.make(DepthWriteAttrib.M_off))
     state = state.add_attrib(TransparencyAttrib.make(TransparencyAttrib.M_alpha))
-    if render_pass == RenderPass.LIQUID:
-        state = state.add_attrib(CullBinAttrib.make(_liquid_bin(), 0))
-    return state
+    return state.add_attrib(blended_bin(0))
 
 
 def chunk_node(mesh: Mesh) -> tuple[GeomNode, BoundingBox]:
@@ -133,12 +146,3 @@ def chunk_node(mesh: Mesh) -> tuple[GeomNode, BoundingBox]:
     node.set_final(True)  # its Geoms share one box, so testing each is wasted
     node.set_into_collide_mask(BitMask32.all_off())  # a collision ray asserts on a Geom with no "vertex"
     return node, bounds
-
-
-def _liquid_bin() -> str:
-    # Panda3D sorts whole Geoms by their centres, which orders large sheets of water badly. Between the opaque
-    # bin (20) and the transparent one (30), water stays behind windows and the game's particles.
-    bins = CullBinManager.get_global_ptr()
-    if bins.find_bin(LIQUID_BIN) < 0:
-        bins.add_bin(LIQUID_BIN, CullBinManager.BT_back_to_front, 25)
-    return LIQUID_BIN

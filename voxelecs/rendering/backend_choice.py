@@ -37,21 +37,25 @@ class BackendChoice:
         ValueError: The game's own shader does not compile.
     """
 
-    def __init__(self, window: Any, options: RenderOptions) -> None:
+    def __init__(self, window: Any, options: RenderOptions, sequences: bool) -> None:
         shader = options.shader
         if shader is not None and window.get_gsg().supports_glsl and not compiles([shader], window):
             raise ValueError("shader does not compile; Panda3D has logged the driver's message")
-        self._options, self._clipped = options, False
+        self._options, self._clipped, self._sequences = options, False, sequences
         self._choose(window)
 
     @property
     def shadows(self) -> bool:
         return self.programs is not None and self.programs.shadows
 
-    def follow(self, window: Any) -> bool:
-        """Chooses again for a new window, or when a shader has been rejected. Returns whether it has."""
+    def follow(self, window: Any, sequences: bool) -> bool:
+        """Chooses again for a new window, or when a shader has been rejected. Returns whether it has.
+
+        It also takes other shaders once `sequences` says that a block has frames, variants or a glow mask.
+        """
         outdated = window != self._window or (self.programs is not None and self.programs.rejected)
-        if outdated:
+        if outdated or (sequences != self._sequences and self.programs is not None):
+            self._sequences = sequences
             self._choose(window)
         return outdated
 
@@ -69,4 +73,4 @@ class BackendChoice:
     def _choose(self, window: Any) -> None:
         self._window, self._gsg = window, window.get_gsg()
         self.applies_clip_planes = has_fixed_function(self._gsg)
-        self.programs = Programs.for_window(window, self._options, self._clipped)
+        self.programs = Programs.for_window(window, self._options, self._clipped, self._sequences)

@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 from panda3d.core import CS_zup_right, LMatrix4, LPoint3, LVector3, get_default_coordinate_system
 
-from voxelecs.rendering.backend import Conditions
+from voxelecs.rendering.backend import Conditions, Liquid
 from voxelecs.rendering.cameras import View
 from voxelecs.rendering.clipping import Planes
 from voxelecs.rendering.frame import Frame
 from voxelecs.rendering.options import RenderOptions
-from voxelecs.rendering.sky import Color, Sky
+from voxelecs.rendering.sky import Sky
+
+_LATEST_FOG_START = 0.99  # of its end
+_GLOWING_VISIBILITY = 0.05  # of the usual, in a liquid that is opaque and gives the most light, such as lava
 
 
 class CameraInputs(NamedTuple):
@@ -19,7 +22,7 @@ class CameraInputs(NamedTuple):
 
     Attributes:
         view: The camera, and how it draws.
-        liquid: The colour of the liquid that it is in.
+        liquid: The liquid that it is in.
         distance: How many voxels away the terrain ends.
         has_viewer: Whether that distance is its own, and not the main camera's.
         planes: The game's clip planes, if the driver does not apply them.
@@ -29,7 +32,7 @@ class CameraInputs(NamedTuple):
     """
 
     view: View
-    liquid: Color | None
+    liquid: Liquid | None
     distance: float
     has_viewer: bool
     planes: Planes
@@ -45,6 +48,11 @@ class CameraInputs(NamedTuple):
             planet = LPoint3(*frame.to_scene((0, 0, 0))), options.planet_radius * unit
             outwards = self.position - planet[0]
             up = outwards if outwards.normalize() else up
+        fog_end = (sky.fog_end or options.fog_end or self.distance) * unit * options.fog
+        fog_start = options.fog_start if sky.fog_start is None else sky.fog_start
+        visibility = (sky.liquid_visibility or options.liquid_visibility) * unit
+        if self.liquid is not None:
+            visibility *= _GLOWING_VISIBILITY ** (self.liquid.glow * self.liquid.alpha)
         return Conditions(
             view=self.view,
             sky=sky,
@@ -54,9 +62,11 @@ class CameraInputs(NamedTuple):
             to_voxel=frame.inverse(),
             origin=frame.origin,
             unit=unit,
-            fog_end=self.distance * unit * options.fog,
+            fog_start=None if fog_start is None else min(fog_start * unit, _LATEST_FOG_START * fog_end),
+            fog_end=fog_end,
             backdrop=None if self.has_sky else self.view.background,
             liquid=self.liquid,
+            visibility=visibility,
             planet=planet,
             has_sky=self.has_sky,
             draws_sky=self.draws_sky,

@@ -65,6 +65,20 @@ def quads(data: GeomVertexData, first: int, count: int) -> Geom:
     return geom
 
 
+def listed_quads(data: GeomVertexData, listed: NDArray[np.integer]) -> Geom:
+    """A Geom that draws the quads with these indices, in their order."""
+    primitive, rows = GeomTriangles(Geom.UH_static), data.get_num_rows()
+    is_short = rows <= 4 * _SHORT_QUADS
+    if not is_short:
+        primitive.set_index_type(Geom.NT_uint32)
+    by_quad = _quad_indices(np.uint16 if is_short else np.uint32, rows // 4).reshape(-1, 6)
+    primitive.modify_vertices().modify_handle().copy_data_from(by_quad.take(listed, axis=0).ravel())
+    primitive.set_minmax(0, rows - 1, _NO_RANGES, _NO_RANGES)
+    geom = Geom(data)
+    geom.add_primitive(primitive)
+    return geom
+
+
 def _quad_indices(dtype: Any, count: int) -> NDArray[Any]:
     indices = _indices.get(dtype)
     if indices is None or len(indices) < 6 * count:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from panda3d.core import ClockObject
 
+from voxelecs.rendering.backend import Liquid
 from voxelecs.rendering.cameras import View, find_views
 from voxelecs.rendering.shaded.noise_texture import release_noise_texture
 from voxelecs.rendering.shaded.programs import release_shaders
-from voxelecs.rendering.sky import Color, Sky
+from voxelecs.rendering.sky import Sky
 
 if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
@@ -24,14 +25,14 @@ class Host:
     Attributes:
         sky: The day cycle that worlds on this base start with.
         sky_drawers: The scenes that offer to draw the sky. The first does.
-        liquids: For each scene that has a camera in one of its liquids, the colour by camera.
+        liquids: For each scene that has a camera in one of its liquids, that liquid by camera.
     """
 
     def __init__(self, base: ShowBase) -> None:
         self.sky = Sky()
         self.sky_drawers: list[object] = []
         self.scenes: list[object] = []
-        self.liquids: dict[object, dict[Any, Color]] = {}
+        self.liquids: dict[object, dict[Any, Liquid]] = {}
         self._base = base
         self._planes: dict[int, tuple[_Plane, _Plane]] = {}  # near and far, by the lens's address
         self._views: list[View] = []
@@ -67,13 +68,13 @@ class Host:
         self._unseen_by.discard(scene)
         return self._views
 
-    def share_liquids(self, scene: object, colors: dict[Any, Color]) -> dict[Any, Color]:
+    def share_liquids(self, scene: object, liquids: dict[Any, Liquid]) -> dict[Any, Liquid]:
         """Notes which cameras are in a scene's liquids. Returns those that are in any scene's."""
-        if colors:
-            self.liquids[scene] = colors
+        if liquids:
+            self.liquids[scene] = liquids
         else:
             self.liquids.pop(scene, None)
-        return {camera: color for each in self.liquids.values() for camera, color in each.items()} | colors
+        return {camera: liquid for each in self.liquids.values() for camera, liquid in each.items()} | liquids
 
     def claim_planes(self, scene: object, claims: Iterable[tuple[Any, float | None, float | None]]) -> None:
         """Makes each lens cover at least near to far, and gives up the others. ``None`` or 0 is no claim."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from panda3d.core import SamplerState, Texture
 
-from voxelecs.blocks.images import Pixels, mean_color
+from voxelecs.blocks.images import Pixels, with_hidden_colors_filled
 
 MAX_SIDE = 512
 BGRA = [2, 1, 0, 3]  # the order in which Panda3D stores a texel
@@ -18,10 +18,7 @@ def side_for(image: Pixels) -> int:
 
 def fitted(image: Pixels, side: int) -> Pixels:
     """An image as Panda3D stores it (BGRA, bottom row first), stretched to a square."""
-    clear = image[..., 3] == 0
-    if clear.any():  # filtering would mix the hidden colour, often black, into every edge
-        image = image.copy()
-        image[clear, :3] = np.rint(mean_color(image)[:3] * 255)
+    image = with_hidden_colors_filled(image)
     height, width = image.shape[:2]
     if max(height, width) > side:
         from PIL import Image

@@ -8,6 +8,7 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.meshing.joining import join_meshes
 from voxelecs.meshing.mesh import Mesh
+from voxelecs.rendering.blending.geoms import blended_count
 
 if TYPE_CHECKING:
     from voxelecs.rendering.scene import ChunkNode, Scene
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 # memory than anything else.
 GROUP_CELLS = 64
 QUIET_TICKS = 120  # how long a group must go unchanged before it is merged
+_MAX_BLENDED_QUADS = 2048  # in a merged group; more would make each sorting of them a long step
 
 _Key = tuple[int, int, int, int]  # the group's corner in voxels, and the voxels along a cell's side
 
@@ -96,6 +98,8 @@ class MergedScene:
         group = self._groups[key]
         if any(max(member.mesh.bounds[1]) + GROUP_CELLS > 255 for member in group.members):
             return True  # a game's mesher has drawn so far outside its chunk that moving it would overflow
+        if sum(blended_count(member.mesh) for member in group.members) > _MAX_BLENDED_QUADS:
+            return True
         mesh = join_meshes(
             [(member.mesh, member.offset) for member in group.members], self._blocks.tables.color
         )

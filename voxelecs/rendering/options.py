@@ -19,6 +19,10 @@ class RenderOptions:
         sky: Draw a sky with sun, moon, stars and clouds behind everything. Without it the window's
             background shows, and the fog takes that colour. Of several worlds, the first draws it.
         fog: Fade the terrain into the sky at the edge of the view, and tint the view inside liquids.
+        fog_start: How many voxels from the camera the fog begins. With ``None`` there is a thin haze, which
+            thickens near the end. `Sky` has this setting and the next two as well, and overrides them.
+        fog_end: How many voxels from the camera it is complete; ``None`` for the edge of the view.
+        liquid_visibility: How many voxels the camera sees inside a liquid.
         near_plane: Bring the camera's near plane in to this many voxels, if it is further, so that walls
             are not clipped at arm's length. ``None`` leaves it alone.
         far_plane: Push the camera's far plane out to the view distance, if it is nearer.
@@ -39,6 +43,9 @@ class RenderOptions:
 
     sky: bool = True
     fog: bool = True
+    fog_start: float | None = None
+    fog_end: float | None = None
+    liquid_visibility: float = 36.0
     near_plane: float | None = 0.1
     far_plane: bool = True
     shadows: bool = False
@@ -54,9 +61,14 @@ class RenderOptions:
     def __post_init__(self) -> None:
         for name in ("sky", "fog", "far_plane", "shadows", "sun_light", "shaders"):
             checks.flag(getattr(self, name), name)
-        for name in ("near_plane", "planet_radius"):
+        for name in ("fog_end", "near_plane", "planet_radius"):
             if getattr(self, name) is not None:
                 checks.positive(getattr(self, name), name)
+        if self.fog_start is not None:
+            checks.number(self.fog_start, "fog_start", 0)
+            if self.fog_end is not None and self.fog_start >= self.fog_end:
+                raise ValueError(f"fog_start must be less than fog_end, {self.fog_end}, not {self.fog_start}")
+        checks.positive(self.liquid_visibility, "liquid_visibility")
         checks.positive(self.shadow_distance, "shadow_distance")
         checks.integer(self.shadow_size, "shadow_size", 64, 8192)
         if self.linear_output is not None:

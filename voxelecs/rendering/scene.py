@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -19,11 +21,12 @@ from panda3d.core import (
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.tables import LIQUID
-from voxelecs.checks import Voxel
+from voxelecs.checks import Point, Voxel
 from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.meshing.mesh import Mesh
-from voxelecs.rendering.backend import Conditions, RenderBackend
+from voxelecs.rendering.backend import Conditions, Liquid, RenderBackend
 from voxelecs.rendering.backend_choice import BackendChoice, Baking
+from voxelecs.rendering.blending.sorter import BlendedNode, Sorter
 from voxelecs.rendering.camera_inputs import CameraInputs
 from voxelecs.rendering.cameras import View, main_camera, main_window
 from voxelecs.rendering.clipping import clip_planes, in_voxels
@@ -33,7 +36,7 @@ from voxelecs.rendering.lit_models import LitModels
 from voxelecs.rendering.options import checked_options
 from voxelecs.rendering.shaded.backend import ShadedBackend
 from voxelecs.rendering.shaded.programs import Programs
-from voxelecs.rendering.sky import Color, Sky, advance_day, appearance, light_shares
+from voxelecs.rendering.sky import Sky, advance_day, appearance, light_shares
 from voxelecs.rendering.sun import Sun
 
 if TYPE_CHECKING:
@@ -42,6 +45,7 @@ if TYPE_CHECKING:
 # Chunks are parented to group nodes of this many cells a side: attaching a node takes time for each of its
 # siblings, and a group out of view is culled in one test.
 GROUP_SIDE = 128
+_ORTHOGRAPHIC_EYE = 1e6  # voxels behind the camera: from there, rays are as good as parallel
 
 _GroupKey = tuple[int, int, int, int]  # the corner, and the step
 # For a camera other than the main one: the block that it is in, and how far its viewer sees, if it has one.
@@ -52,15 +56,17 @@ class ChunkNode:
     """A mesh that is ready to draw.
 
     Attributes:
-        node: Its GeomNode, with a Geom for each pass that has quads.
+        node: Its GeomNode. The Geoms of blended quads come last.
+        blended: Those Geoms, if there are any.
         renderer: The kind of backend that built it.
         shown: Whether it is in the scene.
     """
 
-    __slots__ = ("group", "node", "renderer", "shown")
+    __slots__ = ("blended", "group", "node", "renderer", "shown")
 
-    def __init__(self, node: GeomNode, group: _GroupKey, renderer: str) -> None:
+    def __init__(self, node: GeomNode, blended: BlendedNode | None, group: _GroupKey, renderer: str) -> None:
         self.node = node
+        self.blended = blended
         self.group = group
         self.renderer = renderer
         self.shown = False
@@ -111,10 +117,12 @@ class Scene:
         self._inputs: tuple[object, ...] = ()
         self._lenses: dict[NodePath[Any], Lens] = {}  # as each camera had it when first seen
         self._models = LitModels(self._render)
+        self._sorter = Sorter()
+        self._sorted_for: list[View] = []  # the cameras of players
         self._closed = False
         self.rebuilds = 0
 
-        self._choice = BackendChoice(main_window(base), self.options)
+        self._choice = BackendChoice(main_window(base), self.options, not blocks.textures.all_plain)
         self._sun: Sun | None = None
         self._setup: Programs | Baking | None = None  # what the backend was made from
         self._backend: RenderBackend
@@ -146,12 +154,13 @@ class Scene:
         The mesh may be left with a read-only view of the uploaded vertices in place of its own copy.
         """
         self.sync_blocks()
-        node = self._backend.build(mesh, corner, step)
+        node, geoms = self._backend.build(mesh, corner, step)
+        blended = None if geoms is None else self._sorter.new_node(geoms, mesh.bounds, corner, step)
         side = GROUP_SIDE * step
         x, y, z = corner
         inside = x % side, y % side, z % side
         node.set_transform(_placement(inside, step))
-        return ChunkNode(node, (x - inside[0], y - inside[1], z - inside[2], step), self.renderer)
+        return ChunkNode(node, blended, (x - inside[0], y - inside[1], z - inside[2], step), self.renderer)
 
     def show(self, chunk: ChunkNode) -> None:
         """Puts a built node in the scene."""
@@ -163,6 +172,8 @@ class Scene:
             group.node().set_bounds_type(BoundingVolume.BT_box)
             self._frame.anchor(group, chunk.group[:3])
         group.node().add_child(chunk.node)
+        if chunk.blended is not None:
+            self._sorter.add(chunk.blended)
         chunk.shown = True
 
     def hide(self, chunk: ChunkNode) -> None:
@@ -172,6 +183,8 @@ class Scene:
             group.node().remove_child(chunk.node)
             if not group.get_num_children():
                 self._frame.release(self._groups.pop(chunk.group))
+        if chunk.blended is not None:
+            self._sorter.remove(chunk.blended)
         chunk.shown = False
 
     def set_view(self, distance: float) -> None:
@@ -179,10 +192,17 @@ class Scene:
         self._distance = checks.number(distance, "distance", 0)
         self._refresh()
 
-    def update(self, dt: float, camera_block: int | None = None, probe: CameraProbe | None = None) -> None:
+    def update(
+        self,
+        dt: float,
+        camera_block: int | None = None,
+        probe: CameraProbe | None = None,
+        deadline: float = math.inf,
+    ) -> None:
         """Moves the day and the animations on by `dt` seconds, and follows the game's windows and cameras.
 
-        `camera_block` is what the main camera is in, and `probe` tells about the others.
+        `camera_block` is what the main camera is in, and `probe` tells about the others. Blended faces
+        are sorted until `deadline`, a time of `time.perf_counter`; what is left waits for the next call.
         """
         if self._closed:
             return
@@ -194,6 +214,8 @@ class Scene:
         self._camera_block, self._probe = camera_block or 0, probe
         views = self._refresh()
         self._backend.animate(self._seconds)
+        if views and self._sorter.has_overlaps:
+            self._sorter.update(list(map(self._eye_of, self._sorted_for)), scenes.index(self), deadline)
         if views and self._sun is not None and self._sun.casts_shadows:
             self._sun.follow(next((view for view in views if view.active), views[0]).camera)
 
@@ -227,7 +249,16 @@ class Scene:
         self._frame.root.detach_node()
         self._frame.enter(NodePath(), get_default_coordinate_system())
 
+    def _eye_of(self, view: View) -> tuple[Point, Point]:
+        """A camera's position in voxels, and the point that its rays come from."""
+        x, y, z = position = self._frame.locate(view.camera)
+        if view.facing is None:
+            return position, position
+        i, j, k = self._frame.forward(view.camera)
+        return position, (x - _ORTHOGRAPHIC_EYE * i, y - _ORTHOGRAPHIC_EYE * j, z - _ORTHOGRAPHIC_EYE * k)
+
     def _drop_nodes(self) -> None:
+        self._sorter.clear()
         for group in self._groups.values():
             self._frame.release(group)
             group.node().remove_all_children()
@@ -243,6 +274,11 @@ class Scene:
 
     def _replace_backend(self, setup: Programs | Baking) -> list[tuple[NodePath[Any], list[float]]]:
         """Returns the models that must be lit again."""
+        if isinstance(setup, Programs) and self._setup == dataclasses.replace(setup, sequences=False):
+            assert isinstance(self._backend, ShadedBackend)
+            self._backend.use_programs(setup)  # its textures stay, which may have taken long to prepare
+            self._setup, self.rebuilds = setup, self.rebuilds + 1
+            return []
         renderer, models = None, []
         if self._setup is not None:
             renderer, models = self.renderer, self._close_backend()
@@ -278,10 +314,13 @@ class Scene:
         views = [] if self._closed or window is None or window.get_gsg() is None else self._host.views(self)
         if not views:
             return views
-        if self._choice.follow(window):
+        programs = self._choice.programs
+        if self._choice.follow(window, not self._blocks.textures.all_plain):
             self._inputs = ()
             if self._sun is not None:
                 self._sun.cast_shadows(self._choice.shadows)
+        elif self._choice.programs is not programs:
+            self._inputs = ()
         cameras = self._inputs_of_all_cameras(views)
         inputs = cameras, self._frame.matrix(), self._frame.origin, appearance(self.sky)
         if inputs != self._inputs:
@@ -292,6 +331,8 @@ class Scene:
             self._apply(main, others)
             if not only_the_sky:
                 self._claim_lenses(cameras, main.unit)
+                active = [each for each in cameras if each.view.active] or cameras
+                self._sorted_for = [each.view for each in active if each.has_viewer] or [active[0].view]
         return views
 
     def _apply(self, main: Conditions, others: list[Conditions]) -> None:
@@ -304,23 +345,25 @@ class Scene:
             self._sun.apply(main)
 
     def _inputs_of_all_cameras(self, views: list[View]) -> list[CameraInputs]:
-        distances, colors = [], {}
+        distances, liquids = [], {}
         distance: float | None
         for view in views:
             block, distance = self._camera_block, self._distance
             if view is not views[0]:
                 block, distance = (0, None) if self._probe is None else self._probe(view.camera)
             distances.append(distance)
-            if block and self._blocks.tables.kind[block] == LIQUID:
-                red, green, blue, _ = (self._blocks.tables.color[block, 4] / 255).tolist()
-                colors[view.camera] = red, green, blue
-        colors = self._host.share_liquids(self, colors)
+            if block and (tables := self._blocks.tables).kind[block] == LIQUID:
+                red, green, blue, alpha = (tables.color[block, 4] / 255).tolist()
+                liquids[view.camera] = Liquid(
+                    (red, green, blue), max(tables.light[block].tolist()) / 15, alpha
+                )
+        liquids = self._host.share_liquids(self, liquids)
         return [
-            self._inputs_of_camera(view, colors.get(view.camera) if self.options.fog else None, distance)
+            self._inputs_of_camera(view, liquids.get(view.camera) if self.options.fog else None, distance)
             for view, distance in zip(views, distances, strict=True)
         ]
 
-    def _inputs_of_camera(self, view: View, liquid: Color | None, distance: float | None) -> CameraInputs:
+    def _inputs_of_camera(self, view: View, liquid: Liquid | None, distance: float | None) -> CameraInputs:
         camera, options, drawers = view.camera, self.options, self._host.sky_drawers
         planes = (
             () if self._choice.applies_clip_planes else clip_planes(self._frame.space, camera, self._render)

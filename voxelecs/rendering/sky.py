@@ -41,7 +41,7 @@ NIGHT = Palette((0.015, 0.03, 0.08), (0.07, 0.11, 0.21), (0.10, 0.125, 0.16), (0
 
 
 class Sky:
-    """The time of day, and the light that follows from it. Changing it remeshes nothing.
+    """The time of day, the light that follows from it, and the fog. Changing it remeshes nothing.
 
     The sun rises in +x and sets in -x, in the scene's axes (as they would be with z up). The moon
     stands opposite.
@@ -53,7 +53,10 @@ class Sky:
     """
 
     # With slots, a misspelt setting raises instead of doing nothing.
-    __slots__ = ("_cave_light", "_clouds", "_day_length", "_time_of_day", "day", "dusk", "night")
+    __slots__ = (
+        "_cave_light", "_clouds", "_day_length", "_fog_end", "_fog_start", "_liquid_visibility",
+        "_time_of_day", "day", "dusk", "night",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -67,6 +70,7 @@ class Sky:
         self.day_length = day_length
         self.clouds = clouds
         self.cave_light = cave_light
+        self.fog_start = self.fog_end = self.liquid_visibility = None
         self.day, self.dusk, self.night = DAY, DUSK, NIGHT
 
     @property
@@ -104,6 +108,33 @@ class Sky:
     @cave_light.setter
     def cave_light(self, value: float) -> None:
         self._cave_light = checks.number(value, "cave_light", 0, 1)
+
+    @property
+    def fog_start(self) -> float | None:
+        """How many voxels from a camera the fog begins. ``None`` leaves that to each world's option."""
+        return self._fog_start
+
+    @fog_start.setter
+    def fog_start(self, value: float | None) -> None:
+        self._fog_start = None if value is None else checks.number(value, "fog_start", 0)
+
+    @property
+    def fog_end(self) -> float | None:
+        """How many voxels from a camera the fog is complete. ``None`` leaves that to each world's option."""
+        return self._fog_end
+
+    @fog_end.setter
+    def fog_end(self, value: float | None) -> None:
+        self._fog_end = None if value is None else checks.positive(value, "fog_end")
+
+    @property
+    def liquid_visibility(self) -> float | None:
+        """How many voxels a camera sees inside a liquid. ``None`` leaves that to each world's option."""
+        return self._liquid_visibility
+
+    @liquid_visibility.setter
+    def liquid_visibility(self, value: float | None) -> None:
+        self._liquid_visibility = None if value is None else checks.positive(value, "liquid_visibility")
 
     @property
     def sun_direction(self) -> Point:
@@ -146,7 +177,8 @@ def advance_day(sky: Sky, seconds: float) -> None:
 
 def appearance(sky: Sky) -> tuple[object, ...]:
     """A value that is equal for as long as the sky looks the same."""
-    return sky.time_of_day, sky.clouds, sky.cave_light, sky.day, sky.dusk, sky.night
+    fog = sky.fog_start, sky.fog_end, sky.liquid_visibility
+    return sky.time_of_day, sky.clouds, sky.cave_light, sky.day, sky.dusk, sky.night, fog
 
 
 # Brightness is a light level's share of 15, raised to these powers.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
 
 TASK_SORT = 49  # after the game's tasks; Panda3D draws at 50
+_LEAST_SORTING_SECONDS = 0.0003  # so that what is near stays in order while streaming uses the budget up
 
 
 class Attachment:
@@ -96,7 +98,9 @@ class Attachment:
         if (distance := max(near, settings.far_distance)) != self._distance:
             self._distance = distance
             self.scene.set_view(distance)
-        self.scene.update(dt, self._block_at(self.camera), self._probe)
+        # Sorting gets what the tick has left of its budget.
+        deadline = max(self._context.budget.deadline, time.perf_counter() + _LEAST_SORTING_SECONDS)
+        self.scene.update(dt, self._liquid_at(self.camera), self._probe, deadline)
         if self._rebuilds != self.scene.rebuilds:
             self._rebuilds = self.scene.rebuilds
             for table in self._world.resources(ChunkTable):
@@ -110,21 +114,20 @@ class Attachment:
             for region in self._world.resource(Viewers).following
             if region.level is Interest.MESHED and region.node in followed
         ]
-        return self._block_at(camera), max(*distances, settings.far_distance) if distances else None
+        return self._liquid_at(camera), max(*distances, settings.far_distance) if distances else None
 
-    def _block_at(self, camera: Any) -> int:
-        """What a camera is in. The gap above a liquid's lowered surface is air."""
+    def _liquid_at(self, camera: Any) -> int:
+        """The liquid that a camera is in, or 0. The gap above a liquid's lowered surface is air."""
         here, table = self._context.frame().locate(camera), self._table
         if not all(abs(part) < 2**30 for part in here):
             return 0
         x, y, z = map(math.floor, here)
-        block = max(peek_voxel(table.slots, table.shift, x, y, z), 0)
-        if block:
-            tables = self._world.blocks.tables
-            above = max(peek_voxel(table.slots, table.shift, x, y, z + 1), 0)
-            if tables.family[above] != tables.family[block] and 256 * (here[2] - z) > tables.height[block]:
-                return 0
-        return block
+        block, tables = max(peek_voxel(table.slots, table.shift, x, y, z), 0), self._world.blocks.tables
+        liquid = int(tables.liquid[block])
+        if liquid and 256 * (here[2] - z) > tables.height[block]:
+            above = tables.liquid[max(peek_voxel(table.slots, table.shift, x, y, z + 1), 0)]
+            return liquid if tables.family[above] == tables.family[liquid] else 0
+        return liquid
 
 
 def rebase(world: VoxelWorld, origin: VoxelLike, camera: Any) -> None:

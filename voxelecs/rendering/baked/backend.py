@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from panda3d.core import (
+    BoundingBox,
     ColorAttrib,
     ColorScaleAttrib,
-    DepthWriteAttrib,
     Geom,
     GeomNode,
     GeomVertexData,
@@ -19,7 +19,6 @@ from panda3d.core import (
     PandaNode,
     RenderState,
     Texture,
-    TextureAttrib,
 )
 
 from voxelecs.blocks.registry import Blocks
@@ -28,17 +27,19 @@ from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.meshing import vertex
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.meshing.vertex import RenderPass
-from voxelecs.rendering.backend import LIQUID_VISIBILITY, Conditions, chunk_node, pass_state
+from voxelecs.rendering.backend import Conditions, chunk_node
 from voxelecs.rendering.backend_choice import Baking
 from voxelecs.rendering.baked import fixed_function
 from voxelecs.rendering.baked.cutting import cut_quads
 from voxelecs.rendering.baked.dome import HIDDEN, SHOWN, Dome
+from voxelecs.rendering.baked.looks import Keys, Looks, Quads
 from voxelecs.rendering.baked.textures import BakedTextures
 from voxelecs.rendering.baked.vertices import positions_and_uvs, unit_faces
+from voxelecs.rendering.blending.geoms import BlendedGeoms, SortedQuads, plane_or_tree
 from voxelecs.rendering.camera_states import CameraStates
-from voxelecs.rendering.geometry import fill, quads, vertex_data, vertex_format
-from voxelecs.rendering.sky import LAMP_CURVE, SKY_CURVE, Color, Sky, daylight
-from voxelecs.rendering.srgb import to_linear
+from voxelecs.rendering.geometry import fill, listed_quads, quads, vertex_data, vertex_format
+from voxelecs.rendering.sky import LAMP_CURVE, SKY_CURVE, Color, Sky, daylight, mix
+from voxelecs.rendering.srgb import as_output, to_linear
 
 Floats = NDArray[np.float32]
 
@@ -56,6 +57,7 @@ _WHITE = np.ones(3, np.float32)
 # After a change of daylight above _DRIFT, lamp-lit chunks are baked again, one a frame; above _JUMP, all at
 # once.
 _DRIFT, _JUMP = 0.02, 0.15
+_BLENDED = 1 << 60  # above every key
 
 
 class _Shading(NamedTuple):
@@ -97,11 +99,11 @@ class BakedBackend:
         self._domes: dict[NodePath[Any], Dome] = {}  # by camera
         self._camera_states = CameraStates(render)
         self._shader = fixed_function.core_shader() if self._core else None
-        self._states: dict[int, RenderState] = {}
         # The software renderer has no sRGB textures, so theirs are made linear beforehand.
         layout = Texture.F_srgb_alpha if self._linear and not self._software else Texture.F_rgba
         curve = (_LINEAR * 255 + 0.5).astype(np.uint8) if self._linear and self._software else None
         self._textures = BakedTextures(blocks.textures, pool, layout, curve)
+        self._looks = Looks(blocks, self._textures, self._core, self._linear)
         self._lamp_lit: dict[GeomNode, _Shading] = {}
         self._stale: deque[GeomNode] = deque()
         self._sky = Sky()
@@ -117,55 +119,67 @@ class BakedBackend:
     def prepare(self, meshes: list[Mesh]) -> None:
         """Baked vertices depend on the time of day, so all is left to `build`."""
 
-    def build(self, mesh: Mesh, corner: Voxel, step: int) -> GeomNode:
+    def build(self, mesh: Mesh, corner: Voxel, step: int) -> tuple[GeomNode, BlendedGeoms | None]:
         node, bounds = chunk_node(mesh)
         if not mesh.quad_count:
-            return node
-        corners, counts = mesh.vertices.reshape(-1, 4), list(mesh.quad_counts)
-        if self._software:
-            opaque = unit_faces(corners[: counts[0]])
-            corners, counts[0] = np.concatenate([opaque, corners[counts[0] :]]), len(opaque)
-        images = self._blocks.textures.face_images.take(
-            corners["block"][:, 0].astype(np.intp) * 6 + (corners["flags"][:, 0] & vertex.FACE_MASK),
-            mode="clip",
-        )
-        passes = np.repeat(np.arange(vertex.PASS_COUNT), counts)
-        keys = images * vertex.PASS_COUNT + passes
-        order = np.argsort(keys, kind="stable")
-        vertices = corners.view(np.uint64)[order].view(vertex.VERTEX).ravel()
+            return node, None
+        corners, passes = self._split(mesh)
+        is_blended = (passes == RenderPass.TRANSPARENT) | (passes == RenderPass.LIQUID)
+        solid, plane, tree = len(passes) - int(np.count_nonzero(is_blended)), None, None
+        if solid < len(passes):
+            transparent = int(np.count_nonzero(passes == RenderPass.TRANSPARENT))
+            plane, tree = plane_or_tree(_taken(corners, is_blended), transparent)
+        if tree is not None:
+            corners = np.concatenate([_taken(corners, ~is_blended), tree.quads])
+            passes = np.concatenate([passes[~is_blended], RenderPass.TRANSPARENT + tree.two_sided])
+            is_blended = np.arange(len(passes)) >= solid
+        # Blended quads go last. They are grouped by key like the others, unless they are a tree's.
+        keys = self._looks.keys(corners, passes, corner, step)
+        order = np.argsort(np.where(is_blended, _BLENDED + keys * (tree is None), keys), kind="stable")
+        corners, passes, keys = _taken(corners, order), passes[order], keys[order]
+        overlays = self._looks.overlays(corners[:solid], keys[:solid], corner, step)
 
-        overlapping = np.repeat((passes[order] == RenderPass.OPAQUE) & (not self._software), 4)
-        keys, places, shading = keys[order], positions_and_uvs(vertices, overlapping), self._shading(vertices)
+        overlapping = np.repeat((passes == RenderPass.OPAQUE) & (not self._software), 4)
+        places, shading = positions_and_uvs(corners.ravel(), overlapping), self._shading(corners)
+        tree_quads = None  # that each part of a blended quad comes from
         if len(self._planes):
             sources, weights = cut_quads(
                 places[:, :3].reshape(-1, 4, 3).astype(np.float64) * step + corner, self._planes
             )
             if not len(sources):
-                return node
+                return node, None
             keys, places = keys[sources], _mixed(places, sources, weights)
             shading = _Shading(*(_mixed(values, sources, weights) for values in shading))
+            overlays = None if overlays is None else overlays[sources[sources < solid]]
+            tree_quads = sources[sources >= solid] - solid
+            solid = len(sources) - len(tree_quads)
 
-        lamp_lit = bool(shading.light[:, 1:].any())
-        colors = shading.colors(self._day if lamp_lit else _WHITE, self._sky.cave_light, self._linear)
-        data = vertex_data(_LINEAR_LAYOUT if self._linear else LAYOUT, places, colors)
-        runs = np.unique(keys, return_index=True, return_counts=True)
-        for key, first, count in zip(*(run.tolist() for run in runs), strict=True):
-            geom = quads(data, first, count)
-            geom.set_bounds(bounds)
-            node.add_geom(geom, self._state(key))
-        if lamp_lit:
-            node.set_attrib(ColorScaleAttrib.make_off())
-            self._lamp_lit[node] = shading
-        return node
+        data = self._bake(node, places, shading)
+        self._add_runs(node, bounds, data, keys[:solid], 0)
+        if overlays is not None:
+            self._add_overlays(node, bounds, data, overlays)
+        if solid == len(keys):
+            return node, None
+        for key, state in self._looks.depth_states(keys[solid:]).items():
+            _add(node, listed_quads(data, solid + np.flatnonzero(keys[solid:] == key)), bounds, state)
+        if tree is None:
+            blended = BlendedGeoms(node, bounds, plane)
+            self._add_runs(node, bounds, data, keys[solid:], solid)
+            return node, blended
+        states = {key: self._looks.state(key) for key in np.unique(keys[solid:]).tolist()}
+        pieces = SortedQuads(tree, data, solid, keys[solid:].copy(), states, tree_quads)
+        return node, BlendedGeoms(node, bounds, None, pieces)
 
     def forget(self, node: GeomNode) -> None:
         self._lamp_lit.pop(node, None)
 
     def blocks_changed(self) -> bool:
+        self._looks.refresh()
         return self._textures.refresh()
 
     def apply(self, main: Conditions, others: Sequence[Conditions]) -> None:
         self._sky = main.sky
+        self._looks.on_planet = main.planet is not None
         self._face_shade = _PLANET_FACE_SHADE if main.planet else _FACE_SHADE
         day = np.array(daylight(main.palette), np.float32)
         change = np.abs(day - self._day).max()
@@ -191,6 +205,7 @@ class BakedBackend:
         self._camera_states.replace(states)
 
     def animate(self, seconds: float) -> None:
+        self._textures.animate(seconds)
         if self._stale:
             self._bake_next()
 
@@ -210,6 +225,42 @@ class BakedBackend:
             self._shader.release_all()  # Panda3D's caches would keep it on the graphics card
         self._lamp_lit.clear()
         self._space.set_state(RenderState.make_empty())
+
+    def _split(self, mesh: Mesh) -> tuple[Quads, NDArray[np.int64]]:
+        """A mesh's quads and their passes, with those split into voxels that cannot be drawn merged."""
+        corners, passes = (
+            mesh.vertices.reshape(-1, 4),
+            np.repeat(np.arange(vertex.PASS_COUNT), mesh.quad_counts),
+        )
+        # The software renderer rounds corners to whole pixels, so every T-junction would be a dotted line.
+        chosen = self._looks.has_variants(corners) | (passes == RenderPass.OPAQUE) & self._software
+        if not chosen.any():
+            return corners, passes
+        faces, owners = unit_faces(corners, chosen)
+        return faces, passes[owners]
+
+    def _bake(self, node: GeomNode, places: Floats, shading: _Shading) -> GeomVertexData:
+        lamp_lit = bool(shading.light[:, 1:].any())
+        if lamp_lit:
+            node.set_attrib(ColorScaleAttrib.make_off())
+            self._lamp_lit[node] = shading
+        colors = shading.colors(self._day if lamp_lit else _WHITE, self._sky.cave_light, self._linear)
+        return vertex_data(_LINEAR_LAYOUT if self._linear else LAYOUT, places, colors)
+
+    def _add_runs(
+        self, node: GeomNode, bounds: BoundingBox, data: GeomVertexData, keys: Keys, start: int
+    ) -> None:
+        """Adds a Geom for each run of the sorted keys, which are those of the quads from `start`."""
+        runs = np.unique(keys, return_index=True, return_counts=True)
+        for key, first, count in zip(*(run.tolist() for run in runs), strict=True):
+            _add(node, quads(data, start + first, count), bounds, self._looks.state(key))
+
+    def _add_overlays(
+        self, node: GeomNode, bounds: BoundingBox, data: GeomVertexData, overlays: Keys
+    ) -> None:
+        for overlay in np.unique(overlays[overlays >= 0]).tolist():
+            geom = listed_quads(data, np.flatnonzero(overlays == overlay))
+            _add(node, geom, bounds, self._looks.overlay_state(overlay))
 
     def _apply_to_domes(
         self, views: list[Conditions], states: dict[NodePath[Any], dict[str, RenderState]]
@@ -232,17 +283,18 @@ class BakedBackend:
     def _fog(self, now: Conditions) -> RenderState:
         """The driver's own fog, for where no dome does the work."""
         if now.liquid and not now.has_sky:  # otherwise the sky's fog covers every world
-            murk = self._output(0.8 * np.multiply(now.liquid, daylight(now.palette)))
-            return fixed_function.fog_state(self._core, murk, 0, 0.75 * LIQUID_VISIBILITY * now.unit)
+            light = mix(mix((0, 0, 0), daylight(now.palette), 0.8), (1, 1, 1), now.liquid.glow)
+            murk = self._output(np.multiply(now.liquid.color, light))
+            return fixed_function.fog_state(self._core, murk, 0, 0.75 * now.visibility)
         end = 0 if now.backdrop is None else now.fog_end
-        return fixed_function.fog_state(self._core, now.backdrop or (0, 0, 0), 0.6 * end, end)
+        start = 0.6 * end if now.fog_start is None else min(now.fog_start, end)
+        return fixed_function.fog_state(self._core, now.backdrop or (0, 0, 0), start, end)
 
     def _set_on_space(self, state: RenderState) -> None:
         self._space.set_state(self._space.get_state().compose(state))
 
     def _output(self, color: ArrayLike) -> Color:
-        red, green, blue = (to_linear(color) if self._linear else np.asarray(color)).tolist()
-        return red, green, blue
+        return as_output(color, self._linear)
 
     def _bake_next(self) -> None:
         node = self._stale.popleft()
@@ -252,34 +304,27 @@ class BakedBackend:
             for geom in node.modify_geoms():
                 geom.set_vertex_data(data)
 
-    def _shading(self, vertices: NDArray[np.void]) -> _Shading:
-        block = vertices["block"]
+    def _shading(self, corners: Quads) -> _Shading:
+        vertices = corners.ravel()
         shade = self._face_shade[vertices["flags"] & vertex.FACE_MASK]
         shade *= _AO_BRIGHTNESS[vertices["shade"] & vertex.OPENNESS_MASK]
         light = vertices["light"].copy()
-        glow = self._glow(block)
+        glow = np.repeat(self._looks.glow(corners), 4)
         glowing = np.flatnonzero(glow)
         shade[glowing] = 1
-        light[glowing, 1:] = np.maximum(light[glowing, 1:], glow[glowing, None] * 17)
-        return _Shading(self._blocks.tints.take(block, axis=0, mode="clip"), shade, light)
+        light[glowing, 1:] = np.maximum(light[glowing, 1:], glow[glowing, None])
+        return _Shading(self._blocks.tints.take(vertices["block"], axis=0, mode="clip"), shade, light)
 
-    def _glow(self, block: NDArray[np.uint16]) -> NDArray[np.uint8]:
-        """The brightest channel of each vertex's block, found once for each quad."""
-        red, green, blue = self._blocks.tables.light.take(block[::4], axis=0).T
-        return np.repeat(np.maximum(np.maximum(red, green), blue), 4)
 
-    def _state(self, key: int) -> RenderState:
-        if key not in self._states:
-            image, render_pass = divmod(key, vertex.PASS_COUNT)
-            state = pass_state(RenderPass(render_pass))
-            if render_pass == RenderPass.LIQUID:  # the fog shells need the water's depth
-                state = state.remove_attrib(DepthWriteAttrib)
-            if image:
-                state = state.add_attrib(TextureAttrib.make(self._textures[image]))
-            if image and render_pass in (RenderPass.FOLIAGE, RenderPass.MODEL):
-                state = state.compose(fixed_function.cut_out_state(self._core))
-            self._states[key] = state
-        return self._states[key]
+def _add(node: GeomNode, geom: Geom, bounds: BoundingBox, state: RenderState) -> None:
+    geom.set_bounds(bounds)
+    node.add_geom(geom, state)
+
+
+def _taken(corners: Quads, which: NDArray[Any]) -> Quads:
+    """Some of the quads. Records would be copied a field at a time, so they are taken as words."""
+    taken: Quads = corners.view(np.uint64)[which].view(vertex.VERTEX)
+    return taken
 
 
 def _mixed(values: NDArray[Any], sources: NDArray[np.intp], weights: NDArray[np.float64]) -> NDArray[Any]:

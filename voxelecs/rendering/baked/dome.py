@@ -30,7 +30,7 @@ from panda3d.core import (
     TransparencyAttrib,
 )
 
-from voxelecs.rendering.backend import LIQUID_VISIBILITY, Conditions
+from voxelecs.rendering.backend import Conditions
 from voxelecs.rendering.geometry import fill, quads, vertex_data, vertex_format
 from voxelecs.rendering.sky import daylight, smoothstep
 from voxelecs.rendering.srgb import to_linear
@@ -40,6 +40,7 @@ _LAYOUT = vertex_format(
     [("vertex", 3, Geom.NT_float32, Geom.C_point)], [("color", 4, Geom.NT_float32, Geom.C_color)]
 )
 _SHELLS = 14
+BEFORE_FOG = -2 - _SHELLS  # a draw order in the "fixed" bin
 _SPACE = np.array([0.004, 0.006, 0.016])
 _SUN, _MOON = (1.0, 0.965, 0.84), (0.804, 0.83, 0.894)
 _MARGIN = 1e-4  # of a lens's depth; it keeps a surface on the visible side of the near or the far plane
@@ -88,8 +89,9 @@ class Dome:
             shell.set_transparency(TransparencyAttrib.M_alpha)
 
     def apply(self, now: Conditions) -> None:
-        end = LIQUID_VISIBILITY * now.unit if now.liquid else now.fog_end
-        radii = self._nest(*((0.0, 0.75 * end) if now.liquid else (0.55, end)))
+        end = now.visibility if now.liquid else now.fog_end
+        start = 0.55 if now.fog_start is None or not end else now.fog_start / end
+        radii = self._nest(*((0.0, 0.75 * end) if now.liquid else (start, end)))
         if now.view.facing is None:
             self._surround(now, radii)
         else:
@@ -152,7 +154,8 @@ class Dome:
         directions = towards.astype(np.float64)
         rise = (directions @ tuple(now.up))[:, None]
         if now.liquid:
-            murk: NDArray[np.float64] = np.multiply(now.liquid, daylight(now.palette)) * (0.8 + 0.3 * rise)
+            light = np.multiply(daylight(now.palette), 0.8 + 0.3 * rise)
+            murk: NDArray[np.float64] = (light + (1 - light) * now.liquid.glow) * now.liquid.color
             return murk
         low = (1 - np.where(rise > 0, rise, 0.35 * rise**2)) ** 3
         zenith, horizon = np.array(now.palette.zenith), np.array(now.palette.horizon)

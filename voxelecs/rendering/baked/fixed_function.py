@@ -11,9 +11,9 @@ from typing import Any
 
 from panda3d.core import AlphaTestAttrib, Fog, FogAttrib, RenderState, Shader, ShaderAttrib
 
+from voxelecs.blocks.images import ALPHA_CUTOFF
 from voxelecs.rendering.sky import Color
 
-_CUTOFF = 0.45
 _VERTEX = """#version 150
 uniform mat4 p3d_ModelViewProjectionMatrix;
 uniform mat4 p3d_ModelViewMatrix;
@@ -34,6 +34,7 @@ void main() {
 """
 _FRAGMENT = """#version 150
 uniform sampler2D p3d_Texture0;
+uniform sampler2D p3d_Texture1;  // white, except under a glow mask
 uniform float voxel_cutoff;
 uniform vec3 voxel_fog_color;
 uniform vec2 voxel_fog_range;
@@ -43,7 +44,7 @@ in float depth;
 out vec4 p3d_FragColor;
 
 void main() {
-    vec4 color = texture(p3d_Texture0, uv) * tint;
+    vec4 color = texture(p3d_Texture0, uv) * texture(p3d_Texture1, uv) * tint;
     if (color.a < voxel_cutoff) discard;
     float span = voxel_fog_range.y - voxel_fog_range.x;
     float fog = span > 0.0 ? clamp((depth - voxel_fog_range.x) / span, 0.0, 1.0) : 0.0;
@@ -64,13 +65,11 @@ def root_state(shader: Shader | None) -> RenderState:
     return RenderState.make(attrib.set_shader(shader, 1).set_shader_input("voxel_cutoff", 0.0))
 
 
-def cut_out_state(core: bool) -> RenderState:
+def cut_out_state(core: bool, cutoff: float = ALPHA_CUTOFF) -> RenderState:
     """Leaves out the clear texels."""
-    return (
-        _inputs(voxel_cutoff=_CUTOFF)
-        if core
-        else RenderState.make(AlphaTestAttrib.make(AlphaTestAttrib.M_greater, _CUTOFF))
-    )
+    if core:
+        return _inputs(voxel_cutoff=cutoff)
+    return RenderState.make(AlphaTestAttrib.make(AlphaTestAttrib.M_greater, cutoff))
 
 
 @lru_cache(maxsize=8)  # Panda3D composes every chunk's state anew for each new Fog

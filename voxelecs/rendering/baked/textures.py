@@ -1,19 +1,43 @@
-"""A texture for each of a registry's images."""
+"""A texture for each of a registry's images and animations."""
 
 from __future__ import annotations
 
+import bisect
+import enum
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from panda3d.core import SamplerState, Texture
+from panda3d.core import PTA_uchar, SamplerState, Texture
 
 from voxelecs.blocks.images import Pixels
 from voxelecs.blocks.texture_table import TextureTable
 from voxelecs.jobs.pool import ThreadPoolManager
+from voxelecs.rendering.baked.mipmaps import SMALLEST_SIDE, cut_out_mipmaps
 from voxelecs.rendering.images import fitted, new_texture, side_for
+from voxelecs.rendering.playback import cycle_share, frame_ends, loops_per_cycle
 from voxelecs.rendering.texture_work import FEW_PIXELS, TextureWork
 
-_Fitted = dict[int, Pixels]
+_Fitted = dict[int, list[Pixels]]  # by image: itself as Panda3D stores it and, if it has holes, its mipmaps
+
+
+class Use(enum.Enum):
+    """What a texture is for."""
+
+    COLOR = enum.auto()
+    CUT_OUT = enum.auto()  # its mipmaps keep its coverage
+    MASK = enum.auto()  # white, with its grey as alpha
+
+
+@dataclass
+class _Player:
+    """A texture that shows an animation's current frame."""
+
+    texture: Texture
+    loops: int
+    ends: list[float]
+    frame: int = -1
 
 
 class BakedTextures:
@@ -30,19 +54,37 @@ class BakedTextures:
         self, table: TextureTable, pool: ThreadPoolManager | None, layout: int, curve: Pixels | None
     ) -> None:
         self._table, self._layout, self._curve = table, layout, curve
-        self._textures: dict[int, Texture] = {}
+        self._levels: _Fitted = {}
+        self._textures: dict[tuple[int, Use], Texture] = {}
+        self._players: dict[tuple[tuple[int, ...], tuple[float, ...], Use], _Player] = {}
+        self._seconds = 0.0
         self._work = TextureWork[_Fitted](pool)
         self._seen = 0  # how many images `refresh` has looked at
         self._waiting: set[int] = set()
         self.refresh(at_once=True)
 
-    def __getitem__(self, index: int) -> Texture:
-        if index not in self._textures:
-            image = self._table.images[index]
-            if _is_large(image):
-                image = np.rint(self._table.means[index] * 255).astype(np.uint8).reshape(1, 1, 4)
-            self._install(_fit([(index, image)], self._curve))
-        return self._textures[index]
+    def still(self, index: int, use: Use = Use.COLOR) -> Texture:
+        """The texture of one image."""
+        if (index, use) not in self._textures:
+            self._load(self._textures.setdefault((index, use), _new(f"block-{index}", use)), index, use)
+        return self._textures[index, use]
+
+    def animated(self, images: tuple[int, ...], durations: tuple[float, ...], use: Use) -> Texture:
+        """A texture into which `animate` loads each frame in turn."""
+        key = images, durations, use
+        if key not in self._players:
+            texture, ends = _new(f"animation-{images[0]}", use), frame_ends(durations).tolist()
+            self._players[key] = _Player(texture, loops_per_cycle(durations), ends[:-1])
+            self.animate(self._seconds)
+        return self._players[key].texture
+
+    def animate(self, seconds: float) -> None:
+        self._seconds, share = seconds, cycle_share(seconds)
+        for (images, _, use), player in self._players.items():
+            frame = bisect.bisect(player.ends, share * player.loops % 1)
+            if frame != player.frame:
+                player.frame = frame
+                self._load(player.texture, images[frame], use)
 
     def refresh(self, at_once: bool = False) -> bool:
         """Takes in a worker's textures, and then the large images that are new. False while some wait."""
@@ -57,20 +99,53 @@ class BakedTextures:
 
     def close(self) -> None:
         self._work.close()
-        for texture in self._textures.values():
+        for texture in [*self._textures.values(), *(player.texture for player in self._players.values())]:
             texture.release_all()  # Panda3D's caches would keep it on the graphics card
 
     def _install(self, ready: _Fitted | None) -> None:
-        for index, pixels in (ready or {}).items():
-            if index not in self._textures:
-                texture = self._textures[index] = new_texture(f"block-{index}", smooth=True)
-                texture.set_magfilter(SamplerState.FT_nearest)
-                texture.set_minfilter(SamplerState.FT_nearest_mipmap_linear)
-            texture, side = self._textures[index], len(pixels)
-            texture.setup_2d_texture(side, side, Texture.T_unsigned_byte, self._layout)
-            texture.set_ram_image(pixels)
-            if side > 1:  # not the mean colour
-                self._waiting.discard(index)
+        if not ready:
+            return
+        self._levels |= ready
+        self._waiting -= ready.keys()
+        for index in ready:
+            for use in Use:
+                if (index, use) in self._textures:
+                    self._load(self._textures[index, use], index, use)
+        for player in self._players.values():
+            player.frame = -1
+
+    def _load(self, texture: Texture, index: int, use: Use) -> None:
+        if index not in self._levels:
+            image = self._table.images[index]
+            if _is_large(image):
+                image = np.rint(self._table.means[index] * 255).astype(np.uint8).reshape(1, 1, 4)
+            self._levels |= _fit([(index, image)], self._curve)
+        pixels, *mipmaps = self._levels[index]
+        side = len(pixels)
+        if use is Use.MASK:
+            pixels = (pixels.view("<u4") << 24 | 0xFFFFFF).view(np.uint8)
+        texture.setup_2d_texture(side, side, Texture.T_unsigned_byte, self._layout)
+        texture.set_ram_image(pixels)
+        if use is Use.CUT_OUT:
+            _set_mipmaps(texture, mipmaps)
+
+
+def _set_mipmaps(texture: Any, mipmaps: Sequence[Any]) -> None:
+    """With none, the driver makes them. Two of ours are never blended, which would blur their holes."""
+    sampler = SamplerState(texture.get_default_sampler())
+    if mipmaps:
+        sampler.set_max_lod(sum(len(mipmap) >= SMALLEST_SIDE for mipmap in mipmaps))
+        sampler.set_minfilter(SamplerState.FT_nearest_mipmap_nearest)
+    texture.set_default_sampler(sampler)
+    for level, mipmap in enumerate(mipmaps, 1):
+        texture.set_ram_mipmap_image(level, PTA_uchar(mipmap.ravel()))
+
+
+def _new(name: str, use: Use) -> Texture:
+    texture = new_texture(f"{name}-{use.name.lower()}", smooth=True)
+    texture.set_magfilter(SamplerState.FT_nearest)
+    texture.set_minfilter(SamplerState.FT_nearest_mipmap_linear)
+    return texture
 
 
 def _is_large(image: Pixels) -> bool:
@@ -78,9 +153,11 @@ def _is_large(image: Pixels) -> bool:
 
 
 def _fit(images: Sequence[tuple[int, Pixels]], curve: Pixels | None) -> _Fitted:
-    """On any thread: each image as Panda3D stores it, by its index."""
-    ready = {index: fitted(image, side_for(image)) for index, image in images}
-    if curve is not None:
-        for pixels in ready.values():
+    """On any thread."""
+    ready = {}
+    for index, image in images:
+        pixels = fitted(image, side_for(image))
+        if curve is not None:
             pixels[..., :3] = curve[pixels[..., :3]]
+        ready[index] = [pixels, *(cut_out_mipmaps(pixels) if pixels[..., 3].min() < 128 else ())]
     return ready

@@ -38,21 +38,25 @@ def positions_and_uvs(vertices: Vertices, overlapping: NDArray[np.bool_]) -> NDA
     return result
 
 
-def unit_faces(quads: Vertices) -> Vertices:
-    """Splits merged quads, given as (Q, 4), back into their faces.
+def unit_faces(quads: Vertices, chosen: NDArray[np.bool_]) -> tuple[Vertices, NDArray[np.intp]]:
+    """Splits the chosen of (Q, 4) quads back into their faces, if they are merged from whole ones.
 
-    The software renderer rounds corners to whole pixels, so every T-junction would be a dotted line.
+    Returns the new quads, in the same order, and the index of the one that each comes from.
     """
     corners = quads["position"].astype(np.int32)
     edges = corners[:, [1, 3]] - corners[:, :1]
-    lengths = np.abs(edges).sum(axis=2) // vertex.POSITION_UNIT
+    lengths, rests = np.divmod(np.abs(edges).sum(axis=2), vertex.POSITION_UNIT)
+    chosen = chosen & ~rests.any(axis=1) & (np.count_nonzero(edges, axis=2) == 1).all(axis=1)
+    chosen &= (quads["flags"][:, 0] & vertex.MODEL == 0) & (lengths.max(axis=1) > 1)
+    lengths[~chosen] = 1
     counts = lengths.prod(axis=1)
     owner = np.repeat(np.arange(len(quads)), counts)
     along, across = np.divmod(np.arange(len(owner)) - (counts.cumsum() - counts)[owner], lengths[owner, 0])
     step_across, step_along = (np.sign(edges) * vertex.POSITION_UNIT)[owner].transpose(1, 0, 2)
     first = corners[owner, 0] + across[:, None] * step_across + along[:, None] * step_along
     faces: Vertices = quads.view(np.uint64)[owner].view(vertex.VERTEX)
-    faces["position"] = np.stack(
+    split = np.stack(
         [first, first + step_across, first + step_across + step_along, first + step_along], axis=1
     )
-    return faces
+    faces["position"][chosen[owner]] = split[chosen[owner]]
+    return faces, owner

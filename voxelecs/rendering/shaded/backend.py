@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from panda3d.core import (
+    BoundingBox,
     CullFaceAttrib,
     Geom,
     GeomNode,
+    GeomVertexData,
     LightAttrib,
     LVecBase4,
     NodePath,
@@ -24,8 +26,9 @@ from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.meshing.vertex import RenderPass
 from voxelecs.rendering.backend import Conditions, chunk_node, pass_state
+from voxelecs.rendering.blending.geoms import BlendedGeoms, SortedQuads
 from voxelecs.rendering.camera_states import CameraStates
-from voxelecs.rendering.geometry import quads, vertex_format
+from voxelecs.rendering.geometry import quads, vertex_data, vertex_format
 from voxelecs.rendering.shaded import srgb_flags, vertex_buffers
 from voxelecs.rendering.shaded.block_textures import BlockTextures
 from voxelecs.rendering.shaded.noise_texture import noise_texture
@@ -61,7 +64,6 @@ class ShadedBackend:
     ) -> None:
         vertex_buffers.copy_words.warm_up()  # now, and not on a worker
         self.name = f"glsl {programs.version}"
-        self._programs = programs
         self._space = space
         self._render = render
         self._sun = sun if programs.shadows else None
@@ -78,35 +80,48 @@ class ShadedBackend:
         self._surroundings = {**_inputs_of(self._uniforms), "voxel_noise": noise_texture()}
         self._model_attrib = _attrib(programs.model(), **self._surroundings, **{srgb_flags.INPUT: 0.0})
         self._sky: NodePath[PandaNode] | None = None
-        self._states = [
-            pass_state(render_pass).add_attrib(_attrib(programs.terrain(render_pass)), _OVERRIDE)
-            for render_pass in RenderPass
-        ]
+        self.use_programs(programs)
         # Inputs go on the root alone: on each chunk they would add half to the cost of drawing it.
         inputs = _attrib(None, **self._textures.inputs, **self._surroundings)
         space.set_attrib(inputs, _OVERRIDE)
         self._camera_states.tag(space, "world")
         if self._sun is not None:
-            self._cast_shadows(self._sun)
             self._receive_shadows(space, "terrain")
         self._send_sizes()
+
+    def use_programs(self, programs: Programs) -> None:
+        """Takes the shaders for the nodes that are built from now on. Only the terrain's may differ."""
+        self._programs = programs
+        self._states = [
+            pass_state(render_pass).add_attrib(_attrib(programs.terrain(render_pass)), _OVERRIDE)
+            for render_pass in RenderPass
+        ]
+        if self._sun is not None:
+            self._cast_shadows(self._sun)
 
     def prepare(self, meshes: list[Mesh]) -> None:
         vertex_buffers.move_to_arrays(meshes, LAYOUT)
 
-    def build(self, mesh: Mesh, corner: Voxel, step: int) -> GeomNode:
+    def build(self, mesh: Mesh, corner: Voxel, step: int) -> tuple[GeomNode, BlendedGeoms | None]:
         node, bounds = chunk_node(mesh)
         if not mesh.quad_count:
-            return node
+            return node, None
         data = vertex_buffers.data_for(mesh, LAYOUT)
-        first = 0
-        for count, state in zip(mesh.quad_counts, self._states, strict=True):
-            if count:
-                geom = quads(data, first, count)
-                geom.set_bounds(bounds)
-                node.add_geom(geom, state)
-                first += count
-        return node
+        self._add_geoms(node, bounds, mesh, data, (RenderPass.OPAQUE, RenderPass.FOLIAGE, RenderPass.MODEL))
+        transparent, liquid = mesh.quad_counts[RenderPass.TRANSPARENT], mesh.quad_counts[RenderPass.LIQUID]
+        if not (transparent or liquid):
+            return node, None
+        plane, tree = vertex_buffers.partition_of(mesh)
+        if tree is None:
+            blended = BlendedGeoms(node, bounds, plane)
+            self._add_geoms(node, bounds, mesh, data, (RenderPass.LIQUID, RenderPass.TRANSPARENT))
+            return node, blended
+        keys, states = None, {0: self._states[RenderPass.LIQUID if liquid else RenderPass.TRANSPARENT]}
+        # The built-in shader of liquids draws transparent blocks too, so that one Geom can hold both.
+        if transparent and liquid and self._programs.options.shader is not None:
+            keys, states = tree.two_sided, {0: self._states[RenderPass.TRANSPARENT], 1: states[0]}
+        pieces = SortedQuads(tree, vertex_data(LAYOUT, tree.quads), 0, keys, states)
+        return node, BlendedGeoms(node, bounds, None, pieces)
 
     def forget(self, node: GeomNode) -> None:
         """Nothing is kept about a node."""
@@ -161,6 +176,21 @@ class ShadedBackend:
         self._space.set_state(RenderState.make_empty())
         self._space.clear_tag(_SHADOW_TAG)
 
+    def _add_geoms(
+        self,
+        node: GeomNode,
+        bounds: BoundingBox,
+        mesh: Mesh,
+        data: GeomVertexData,
+        passes: Sequence[RenderPass],
+    ) -> None:
+        counts = mesh.quad_counts
+        for render_pass in passes:
+            if counts[render_pass]:
+                geom = quads(data, sum(counts[:render_pass]), counts[render_pass])
+                geom.set_bounds(bounds)
+                node.add_geom(geom, self._states[render_pass])
+
     def _cast_shadows(self, sun: Sun) -> None:
         camera = sun.light.node()
         camera.set_tag_state_key(_SHADOW_TAG)
@@ -178,12 +208,17 @@ class ShadedBackend:
 
     def _send_sizes(self) -> None:
         layers, table = self._textures.layers.main, self._textures.table
+        sizes = layers.get_x_size(), table.get_y_size(), self._textures.sequences.texture.get_y_size()
         for uniforms in (self._uniforms, *self._other_uniforms.values()):
-            uniforms.set_sizes(layers.get_x_size(), table.get_y_size(), self._programs.options)
+            uniforms.set_sizes(*sizes, self._programs.options)
 
 
 def _inputs_of(uniforms: Uniforms) -> dict[str, Any]:
-    return {"voxel_world": uniforms.array, "voxel_clip_planes": uniforms.planes}
+    return {
+        "voxel_world": uniforms.array,
+        "voxel_extras": uniforms.extras,
+        "voxel_clip_planes": uniforms.planes,
+    }
 
 
 def _attrib(shader: Shader | None, **inputs: Any) -> ShaderAttrib:

@@ -13,11 +13,13 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.rendering.images import BGRA, new_texture
 from voxelecs.rendering.shaded.block_layers import BlockLayers
+from voxelecs.rendering.shaded.sequences import Sequences, as_texels, writable_rows
 
 # The table gives each block 16 texels, 128 blocks a row, from the bottom left:
 #   texel 2 * face       the tint, RGBA
 #   texel 2 * face + 1   the layer's low byte, its high byte, the glow (17 a level), the block's kind
 #   texel 12             the mean colour of its top, and its variation
+#   texels 13 to 15      for each face, the 16-bit code that sequences.py defines
 BLOCKS_PER_ROW = 128
 TEXELS_PER_BLOCK = 16
 
@@ -32,6 +34,7 @@ class BlockTextures:
     Attributes:
         layers: A layer for each of the registry's images.
         table: The tint and the layer of each block's faces.
+        sequences: The frames, variants and glow masks of the faces that have any.
     """
 
     def __init__(
@@ -45,11 +48,15 @@ class BlockTextures:
         self._blocks = blocks
         self._max_layers = max_layers
         self._written = 0  # how many blocks are in the table
-        self._redefinitions = blocks.redefinitions
+        self._rewritten = len(blocks.textures.rewritten)
         self._waiting: list[int] = []  # blocks with an image that is still to get its layer
         self._warned = False
         self.layers = BlockLayers(blocks.textures.images, max_layers, anisotropy, pool, one_array)
         self.table = new_texture("block-table", smooth=False)
+        self.table.setup_2d_texture(
+            BLOCKS_PER_ROW * TEXELS_PER_BLOCK, 1, Texture.T_unsigned_byte, Texture.F_rgba8
+        )
+        self.sequences = Sequences(blocks.textures.entries)
         self.refresh()
 
     @property
@@ -57,6 +64,7 @@ class BlockTextures:
         """The shader inputs. They are changed in place, so they need setting only once."""
         return {
             "voxel_blocks": self.table,
+            "voxel_sequences": self.sequences.texture,
             "voxel_layers": self.layers.main,
             "voxel_recent_layers": self.layers.recent,
             "voxel_recent_layout": self.layers.recent_layout,
@@ -66,19 +74,21 @@ class BlockTextures:
         """Takes in the blocks that were added or redefined, and those whose layers have arrived."""
         blocks, had = self._blocks, self.layers.count
         self.layers.refresh()
-        again = blocks.textures.rewritten[self._redefinitions :]
+        self.sequences.refresh(self.layers.count)
+        again = blocks.textures.rewritten[self._rewritten :]
         if self.layers.count > had:
             again, self._waiting = again + self._waiting, []
         ids = np.concatenate([np.array(again, np.intp), np.arange(self._written, len(blocks))])
         if len(ids):
             self._write(ids)
-        self._written, self._redefinitions = len(blocks), blocks.redefinitions
+        self._written, self._rewritten = len(blocks), len(blocks.textures.rewritten)
         if len(blocks.textures.images) > self._max_layers:
             self._warn_of_limit()
 
     def close(self) -> None:
         self.layers.close()
         self.table.release_all()
+        self.sequences.texture.release_all()
 
     def _write(self, ids: NDArray[np.intp]) -> None:
         textures, tables = self._blocks.textures, self._blocks.tables
@@ -91,18 +101,10 @@ class BlockTextures:
         texels[:, 0:12:2] = np.where(lacking, means, _packed(textures.tints[ids])[:, None])
         texels[:, 1:12:2] = (layers & 255) << 16 | layers & 0xFF00 | (glow | kind << 24)[:, None]
         texels[:, 12] = means[:, 4] & 0xFFFFFF | textures.variations[ids].astype(np.uint32) << 24
-        self._rows()[ids] = texels
-
-    def _rows(self) -> NDArray[np.uint32]:
-        """The table's texels by block, for writing, once it has room for every block."""
-        height = 1 << ((len(self._blocks) - 1) // BLOCKS_PER_ROW).bit_length()
-        table: Any = self.table
-        if not self._written or height > table.get_y_size():
-            old = table.get_ram_image() if self._written else b""
-            width = BLOCKS_PER_ROW * TEXELS_PER_BLOCK
-            table.setup_2d_texture(width, height, Texture.T_unsigned_byte, Texture.F_rgba8)
-            memoryview(table.modify_ram_image())[: len(old)] = memoryview(old)
-        return np.frombuffer(table.modify_ram_image(), "<u4").reshape(-1, TEXELS_PER_BLOCK)
+        codes = self.sequences.codes(textures.face_entries[ids])
+        texels[:, 13:] = as_texels(codes.astype("<u2").reshape(-1, 3, 2))
+        rows = writable_rows(self.table, (len(self._blocks) - 1) // BLOCKS_PER_ROW + 1)
+        rows.reshape(-1, TEXELS_PER_BLOCK)[ids] = texels
 
     def _warn_of_limit(self) -> None:
         if not self._warned:

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from panda3d.core import ConfigVariableBool, GraphicsOutput, Shader
 
+from voxelecs.blocks.images import ALPHA_CUTOFF
 from voxelecs.meshing.vertex import RenderPass
-from voxelecs.rendering import sky
-from voxelecs.rendering.backend import LIQUID_VISIBILITY
+from voxelecs.rendering import playback, sky
 from voxelecs.rendering.driver import has_fixed_function, is_software
 from voxelecs.rendering.options import RenderOptions
+from voxelecs.rendering.shaded.sequences import CUT_OUT, MASKED, SEQUENCE_TEXELS
 from voxelecs.rendering.shaded.uniforms import MAX_PLANES
 
 _log = logging.getLogger("voxelecs")
@@ -28,25 +29,34 @@ _HEADERS = {
     (120, "vert"): "#define ATTRIBUTE attribute\n#define VARYING varying\n"
     "#define sample_table(t, p) texture2DLod(t, p, 0.0)",
     (150, "frag"): "#define VARYING in\n#define sample_2d texture\n#define sample_layer texture\n"
-    "#define sample_shadow texture\nout vec4 p3d_FragColor;\n#define RESULT p3d_FragColor",
+    "#define sample_table texture\n#define sample_shadow texture\n"
+    "out vec4 p3d_FragColor;\n#define RESULT p3d_FragColor",
     (120, "frag"): "#extension GL_EXT_texture_array : require\n#define VARYING varying\n"
-    "#define sample_2d texture2D\n#define sample_layer texture2DArray\n"
+    "#define sample_2d texture2D\n#define sample_table texture2D\n#define sample_layer texture2DArray\n"
     "#define sample_shadow(t, p) shadow2D(t, p).r\n#define RESULT gl_FragColor",
 }
 _CONSTANTS = {
+    "ALPHA_CUTOFF": ALPHA_CUTOFF,
     "SKY_CURVE": sky.SKY_CURVE,
     "LAMP_CURVE": sky.LAMP_CURVE,
     "NIGHT_TO_DUSK": "{}, {}".format(*sky.NIGHT_TO_DUSK),
     "DUSK_TO_DAY": "{}, {}".format(*sky.DUSK_TO_DAY),
     "DIRECT_FADE": sky.DIRECT_FADE,
-    "LIQUID_VISIBILITY": LIQUID_VISIBILITY,
+    "SEQUENCE_TEXELS": float(SEQUENCE_TEXELS),
+    "CUT_OUT_CODE": float(CUT_OUT),
+    "MASKED_CODE": float(MASKED),
+    "VARIANT_PERIOD": float(playback.VARIANT_PERIOD),
+    "VARIANT_PRIME": float(playback.VARIANT_PRIME),
     "MAX_PLANES": MAX_PLANES,
 }
 _VARIANTS = ("OPAQUE", "CUT_OUT", "BLENDED", "LIQUID", "CUT_OUT")  # for each `RenderPass`
 _AIR = ("world.glsl", "air.glsl", "heavens.glsl")
 _PARTS = {
-    "terrain": (("world.glsl", "light.glsl", "terrain.vert"), (*_AIR, "surface.frag")),
-    "model": (("world.glsl", "light.glsl", "model.vert"), (*_AIR, "surface.frag")),
+    "terrain": (
+        ("world.glsl", "light.glsl", "sequences.glsl", "terrain.vert"),
+        (*_AIR, "sequences.glsl", "block_albedo.glsl", "surface.frag"),
+    ),
+    "model": (("world.glsl", "light.glsl", "model.vert"), (*_AIR, "model_albedo.glsl", "surface.frag")),
     "sky": (("sky.vert",), (*_AIR, "sky.frag")),
 }
 _prepared: set[Shader] = set()
@@ -60,6 +70,7 @@ class Programs:
         version: The GLSL version, 120 or 150.
         shadows: Whether they read a shadow map.
         clipping: The macro that says how they apply clip planes, if they do.
+        sequences: Whether they draw animations, variants and glow masks.
         max_layers: The driver's limit on a texture array.
         anisotropy: The degree of filtering to use.
     """
@@ -68,15 +79,19 @@ class Programs:
     version: int
     shadows: bool
     clipping: str | None
+    sequences: bool
     max_layers: int
     anisotropy: int
 
     @staticmethod
-    def for_window(window: GraphicsOutput, options: RenderOptions, clipped: bool) -> Programs | None:
+    def for_window(
+        window: GraphicsOutput, options: RenderOptions, clipped: bool, sequences: bool
+    ) -> Programs | None:
         """The shaders, or ``None`` if they are unwanted or the driver cannot run every one of them.
 
         With `clipped`, those for a core profile discard what lies behind the clip planes. That slows the
-        depth test down, so it waits until the game has a plane.
+        depth test down, so it waits until the game has a plane. The code for `sequences` waits until a
+        block needs it.
         """
         gsg = window.get_gsg()
         if not (options.shaders and _ALLOWED.value and gsg.supports_glsl and gsg.supports_2d_texture_array):
@@ -87,6 +102,7 @@ class Programs:
             version=150 if modern else 120,
             shadows=options.shadows and gsg.supports_shadow_filter,
             clipping="CLIP_VERTEX" if has_fixed_function(gsg) else "CLIP_FRAGMENT" if clipped else None,
+            sequences=sequences,
             max_layers=gsg.max_2d_texture_array_layers,
             anisotropy=options.anisotropy or (1 if is_software(gsg) else 8),
         )
@@ -132,6 +148,8 @@ class Programs:
             defines += ("PLANET",)
         if self.shadows and "DEPTH_ONLY" not in defines:
             defines += ("SHADOWS",)
+        if self.sequences and name == "terrain":
+            defines += ("SEQUENCES",)
         if self.clipping and name != "sky":
             defines += (self.clipping,)
         return _shader(name, self.version, defines)

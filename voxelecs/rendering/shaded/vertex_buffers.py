@@ -15,19 +15,25 @@ from voxelecs.jit.bits import words_at
 from voxelecs.jit.decorators import entry
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.meshing.vertex import VERTEX
+from voxelecs.rendering.blending.geoms import Partition, blended_count, plane_or_tree
 from voxelecs.rendering.geometry import vertex_data
 
 _WORTH_SHARING = 128  # quads; a smaller mesh keeps its own copy, since making the view takes time
+_WORTH_PARTITIONING = 256  # blended quads; the main thread partitions fewer in a tenth of a millisecond
 
 
 class _Borrowed:
     """Exposes a Panda3D array's memory to numpy, read-only, and keeps the array alive.
 
     A lasting ``memoryview`` would also hold the array's lock, and stop Panda3D's draw thread.
+
+    Attributes:
+        partition: That of the blended quads, once a worker has found it. Here it lasts as long as the mesh.
     """
 
     def __init__(self, array: GeomVertexArrayData) -> None:
         self.array = array
+        self.partition: Partition | None = None
         interface = np.frombuffer(array, np.uint8).__array_interface__  # type: ignore[call-overload]
         self.__array_interface__ = interface | {"data": (interface["data"][0], True)}  # True: read-only
 
@@ -57,12 +63,23 @@ def move_to_arrays(meshes: list[Mesh], layout: GeomVertexFormat) -> None:
         copy_words(np.array(copies, np.int64))
     for mesh, view in pairs:
         mesh.vertices = view
+        if blended_count(mesh) >= _WORTH_PARTITIONING and (owner := _owner(mesh)) is not None:
+            owner.partition = partition_of(mesh)
+
+
+def partition_of(mesh: Mesh) -> Partition:
+    """That of a mesh's blended quads, of which it must have some."""
+    if (owner := _owner(mesh)) is not None and owner.partition is not None:
+        return owner.partition
+    opaque, foliage, transparent, liquid, _ = mesh.quad_counts
+    return plane_or_tree(
+        mesh.vertices.reshape(-1, 4)[opaque + foliage :][: transparent + liquid], transparent
+    )
 
 
 def data_for(mesh: Mesh, layout: GeomVertexFormat) -> GeomVertexData:
     """A mesh's vertices for a Geom. They are copied only if they are not in a Panda3D array already."""
-    owner = getattr(mesh.vertices.base, "base", None)
-    if isinstance(owner, _Borrowed) and owner.array.get_num_rows() == mesh.vertex_count:
+    if (owner := _owner(mesh)) is not None:
         data = GeomVertexData("chunk", layout, Geom.UH_static)
         data.set_array(0, owner.array)
         return data
@@ -70,6 +87,11 @@ def data_for(mesh: Mesh, layout: GeomVertexFormat) -> GeomVertexData:
     if _can_share(mesh):
         mesh.vertices = _view_of(data.get_array(0))
     return data
+
+
+def _owner(mesh: Mesh) -> _Borrowed | None:
+    owner = getattr(mesh.vertices.base, "base", None)
+    return owner if isinstance(owner, _Borrowed) and owner.array.get_num_rows() == mesh.vertex_count else None
 
 
 def _can_share(mesh: Mesh) -> bool:

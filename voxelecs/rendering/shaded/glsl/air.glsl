@@ -40,7 +40,8 @@ vec4 air(vec3 direction) {
 }
 
 vec3 murk(vec3 direction) {
-    return LIQUID_COLOR * min(AMBIENT + 0.5 * DIRECT, 1.0) * (0.8 + 0.3 * dot(direction, UP));
+    vec3 light = min(AMBIENT + 0.5 * DIRECT, 1.0) * (0.8 + 0.3 * dot(direction, UP));
+    return LIQUID_COLOR * mix(light, vec3(1.0), LIQUID_GLOW);
 }
 
 vec4 finish(vec3 color, float alpha) {

@@ -1,6 +1,4 @@
 // One of OPAQUE, CUT_OUT, BLENDED, LIQUID and MODEL is defined. light.glsl explains the inputs.
-VARYING vec4 v_tint;
-VARYING vec3 v_uv;
 
 #ifdef CLIP_FRAGMENT
 // A core profile has no clip planes. Panda3D's p3d_ClipPlane is not updated when a plane or the camera moves,
@@ -21,50 +19,14 @@ void clip() {
 void clip() {}
 #endif
 
-#ifdef MODEL
-uniform sampler2D p3d_Texture0;
-uniform vec4 p3d_TexAlphaOnly;  // white for a texture with no colour, such as a font's
-uniform float voxel_srgb;       // 1 where the driver has made the texture's colour linear
-
-vec4 albedo() {
-    vec4 texel = sample_2d(p3d_Texture0, v_uv.xy) + p3d_TexAlphaOnly;
-    if (voxel_srgb > 0.5) {
-        vec3 curve = 1.055 * pow(max(texel.rgb, 1e-6), vec3(1.0 / 2.4)) - 0.055;
-        texel.rgb = mix(12.92 * texel.rgb, curve, step(0.0031308, texel.rgb));
-    }
-    return texel * v_tint;
-}
-#else
-uniform sampler2DArray voxel_layers;
-uniform sampler2DArray voxel_recent_layers;
-uniform vec4 voxel_recent_layout;  // the layer with which that array starts, and its side
-
-// Up close a texel is a sharp square whose edge is blended over one pixel; further off, mipmaps take over.
-vec4 albedo() {
-    vec2 uv = v_uv.xy;
-#ifdef LIQUID
-    uv += 0.06 * sin(uv.yx * (TAU / 4.0) + vec2(11.0, 9.0) * WAVE_PHASE);
-#endif
-    float layer = floor(v_uv.z + 0.5);
-    bool is_recent = layer >= voxel_recent_layout.x;
-    float side = is_recent ? voxel_recent_layout.y : LAYER_SIDE;
-    vec2 texel = uv * side;
-    vec2 pixel = clamp(fwidth(texel), 1e-4, 1.0);
-    vec2 seam = floor(texel + 0.5);
-    vec2 sharp = seam + clamp((texel - seam) / pixel, -0.5, 0.5);
-    // Stay half a texel inside the tile, or its opposite edge bleeds in. A model's uv does not wrap.
-    vec2 tile = fract(v_uv.z + 0.125) > 0.25 ? vec2(0.0) : floor(uv) * side;
-    sharp = mix(clamp(sharp, tile + 0.5, tile + side - 0.5), sharp, step(1.0, pixel));
-    // A whole quad takes one branch, so the derivatives that choose the mipmap are sound.
-    vec3 place = vec3(sharp / side, layer);
-    if (is_recent) return sample_layer(voxel_recent_layers, place - vec3(0.0, 0.0, voxel_recent_layout.x)) * v_tint;
-    return sample_layer(voxel_layers, place) * v_tint;
-}
-#endif
-
 #ifdef DEPTH_ONLY
 void main() {
-    if (albedo().a < 0.5) discard;
+    float glow;
+#ifdef CUT_OUT
+    if (albedo(glow).a < alpha_threshold()) discard;
+#else
+    if (albedo(glow).a < 0.5) discard;
+#endif
     clip();
     RESULT = vec4(1.0);
 }
@@ -141,12 +103,13 @@ vec4 reflecting(vec4 color, vec3 direction, float range, float sunlit) {
 
 vec3 fogged(vec3 color, vec3 direction, float range) {
     float share = FOG_END > 0.0 ? range / FOG_END : 0.0;
-    float edge = smoothstep(0.7, 1.0, share);
+    bool is_hazy = FOG_START < 0.0;
+    float edge = smoothstep(is_hazy || FOG_END == 0.0 ? 0.7 : FOG_START / FOG_END, 1.0, share);
     if (SUBMERGED) {
-        float depth = min(range / (LIQUID_VISIBILITY * UNIT), 1.0);
+        float depth = min(range / LIQUID_VISIBILITY, 1.0);
         color *= 0.6 + 0.75 * LIQUID_COLOR;
         float far = max(depth * (2.0 - depth), edge);
-        return mix(color, murk(direction) * mix(v_ray.w, 1.0, far * far), far);
+        return mix(color, murk(direction) * mix(v_ray.w, 1.0, max(far * far, LIQUID_GLOW)), far);
     }
     // Haze is lit by the sky, so caves have none.
     float haze = 0.42 * min(share, 1.0) * share;
@@ -155,6 +118,7 @@ vec3 fogged(vec3 color, vec3 direction, float range) {
 #else
     if (share > 0.0) haze = max(haze, 0.62 * (1.0 - exp(-range / (1900.0 * UNIT))));
 #endif
+    if (!is_hazy) haze = 0.0;
     vec4 sky = air(direction);
     // At the very edge even the clouds must show, or a mountain lost in fog would cut a hole in them.
     if (share > 0.85) sky.rgb = mix(sky.rgb, heavens(direction, sky), smoothstep(0.86, 1.0, share));
@@ -162,11 +126,12 @@ vec3 fogged(vec3 color, vec3 direction, float range) {
 }
 
 void main() {
-    vec4 color = albedo();
+    float glow;
+    vec4 color = albedo(glow);
 #if defined(OPAQUE)
     color = vec4(varied(color.rgb), 1.0);
 #elif defined(CUT_OUT)
-    if (color.a < 0.45) discard;
+    if (color.a < alpha_threshold()) discard;
     color = vec4(varied(color.rgb), 1.0);
 #elif defined(MODEL)
     if (color.a < 0.01) discard;
@@ -174,12 +139,13 @@ void main() {
     float sunlit = unshadowed();
     vec3 light = v_ambient.rgb + v_direct * sunlit;
     light += v_lamps.rgb * max(1.0 - light, 0.0);  // lamps add less where daylight is already bright
-    color.rgb *= mix(light * v_ambient.w, vec3(1.05), v_lamps.w);
+    color.rgb *= mix(light * v_ambient.w, vec3(1.05), max(v_lamps.w, glow));
 
     float range = length(v_ray.xyz);
     vec3 direction = ORTHOGRAPHIC ? -normalize(p3d_ViewMatrixInverse[2].xyz) : v_ray.xyz / range;
 #ifdef LIQUID
-    color = reflecting(color, direction, range, sunlit);
+    color = mix(color, reflecting(color, direction, range, sunlit), v_liquid.y * (1.0 - glow));
+    if (v_liquid.z < 0.5 && !gl_FrontFacing) color.a = 0.0;
 #endif
     RESULT = finish(fogged(color.rgb, direction, range), min(color.a, 1.0));
     clip();  // last, since derivatives are undefined next to a discarded fragment

@@ -5,11 +5,19 @@ ATTRIBUTE vec4 voxel_face;      // flags, shade, u, v
 
 uniform sampler2D voxel_blocks;
 
+#ifdef SEQUENCES
+VARYING vec4 v_variant;  // a point in the voxel; and the face's row of sequences if it has variants, else 0
+VARYING float v_mask;    // the glow mask's layer plus one; or minus the row if it has variants; or 0
+#endif
+#ifdef CUT_OUT
+VARYING float v_holes;  // 0 if the face has none; else the layers of voxels that it stands for in a far tile
+#endif
 #if defined(OPAQUE) || defined(CUT_OUT)
 VARYING vec4 v_top;
 VARYING vec3 v_variation;
 #endif
 #ifdef LIQUID
+VARYING vec3 v_liquid;  // 1 for a liquid and 0 for a transparent block; how much it reflects; 1 if two-sided
 VARYING vec3 v_normal;
 VARYING vec3 v_across;
 VARYING vec3 v_along;
@@ -18,6 +26,7 @@ VARYING vec3 v_along;
 const float FOLIAGE_KIND = 2.0;
 const float TRANSPARENT_KIND = 3.0;
 const float LIQUID_KIND = 4.0;
+const float MODEL_KIND = 5.0;
 
 // Texel `column` of a block's sixteen, as block_textures.py lays them out.
 vec4 block_texel(float block, float column) {
@@ -40,6 +49,27 @@ vec3 wind(vec3 point) {
     return vec3(gust + 0.4 * flutter, 0.5 * gust - 0.5 * flutter, 0.0) * 0.04;
 }
 
+// The face's code, as sequences.py defines it.
+float face_code(float face) {
+    vec2 codes = two_numbers(block_texel(voxel_position.w, 13.0 + floor(face / 2.0)));
+    return mod(face, 2.0) < 0.5 ? codes.x : codes.y;
+}
+
+#ifdef SEQUENCES
+// Returns the layer of the face's current frame, or else `layer`. `inside` is in voxels from the node's corner.
+float play(float row, float layer, vec3 inside) {
+    bool has_variants;
+    float frame = current_layer(row, COLORS, has_variants);
+    if (has_variants) v_variant.w = row;
+    float mask = current_layer(row, MASKS, has_variants);
+    v_mask = has_variants ? -row : mask + 1.0;
+    vec4 corner = p3d_ModelMatrix[3];
+    vec3 voxel = floor(vec3(dot(TO_VOXEL_X, corner), dot(TO_VOXEL_Y, corner), dot(TO_VOXEL_Z, corner)) + 0.5);
+    v_variant.xyz = mod(voxel, VARIANT_PERIOD) + inside;
+    return frame < 0.0 ? layer : frame;
+}
+#endif
+
 void main() {
     float face = mod(voxel_face.x, 8.0);
     vec4 flags = mod(floor(voxel_face.x / vec4(8.0, 16.0, 32.0, 64.0)), 2.0);  // high u, high v, sway, wave
@@ -57,7 +87,17 @@ void main() {
     v_tint = block_texel(voxel_position.w, 2.0 * face) * p3d_ColorScale;
     // Starting just inside the quad keeps rounding from showing the texture's opposite edge.
     v_uv.xy = is_model ? voxel_face.zw / 240.0 : tiled_uv(point * cell - corner / 1024.0, outwards);
-    v_uv.z = look.x + 256.0 * look.y + (is_model ? 0.25 : 0.0);
+    float layer = look.x + 256.0 * look.y;
+    float glow = look.z / 255.0;
+#ifdef SEQUENCES
+    v_variant = vec4(0.0);
+    v_mask = 0.0;
+    float code = face_code(face);
+    float row = mod(code, CUT_OUT_CODE);
+    if (code >= MASKED_CODE) glow = 0.0;
+    if (row > 0.0) layer = play(row, layer, point * cell - (corner + outwards) / 512.0);
+#endif
+    v_uv.z = layer + (is_model ? 0.25 : 0.0);
 
     float pixel = distance(position, eye()) * PIXEL_ANGLE / (UNIT * cell);  // its width here, in cells
 #ifdef OPAQUE
@@ -69,9 +109,22 @@ void main() {
     // Two-sided faces can lie back to back, or against a model. Each is moved back a little, against
     // z-fighting.
     if (!is_model) point -= outwards * (0.05 * pixel + 0.001);
+    v_holes = v_tint.a > ALPHA_CUTOFF ? cell * mod(floor(face_code(face) / CUT_OUT_CODE), 2.0) : 0.0;
+#endif
+#if defined(BLENDED) || defined(LIQUID)
+    if (flags.z > 0.5 && cell < 1.5) point += wind(point);
 #endif
 #ifdef LIQUID
-    point += corner * (0.015 * pixel);  // less, since an overlap blends twice
+    // Transparent blocks come here too, where they share a Geom with a liquid.
+    float liquid = look.w == TRANSPARENT_KIND || look.w == MODEL_KIND ? 0.0 : 1.0;
+    v_liquid = liquid * vec3(1.0, 1.0 - smoothstep(0.0, 0.6, look.z / 255.0), 1.0);
+#ifndef PLANET
+    // Only the surface is seen from inside. A wall would tint the view twice, and hide the glass behind it.
+    if (face != 4.0) v_liquid.z = 0.0;
+#endif
+    vec2 velocity = is_model ? vec2(0.0) : voxel_face.zw - 256.0 * step(127.5, voxel_face.zw);
+    v_uv.xy -= mod(velocity * (FLOW_SECONDS / 64.0), 16.0);
+    point += corner * (0.015 * pixel * liquid);  // less, since an overlap blends twice
     point.z += flags.w * 0.02 * (sin(14.0 * WAVE_PHASE) - 1.0) / cell;
     v_normal = normalize(mat3(p3d_ModelMatrix) * outwards);
     v_across = normalize(mat3(p3d_ModelMatrix) * (face < 1.5 ? vec3(0.0, 1.0, 0.0) : vec3(1.0, 0.0, 0.0)));
@@ -81,7 +134,10 @@ void main() {
 
 #ifdef DEPTH_ONLY
     if (look.w == TRANSPARENT_KIND || look.w == LIQUID_KIND) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);
-    if (look.w < FOLIAGE_KIND) v_tint.a = 1e4;  // an opaque block ignores its texture's alpha
+    if (look.w < FOLIAGE_KIND) {  // an opaque block ignores its texture's alpha
+        v_tint.a = 1e4;
+        v_holes = 0.0;
+    }
 #else
     float thin = look.w == FOLIAGE_KIND ? 0.5 : 0.0;
     // An upright picture with the top's texture is a plant, and is lit like the ground that it stands on.
@@ -89,7 +145,7 @@ void main() {
     vec3 normal = normalize(mat3(p3d_ModelMatrix) * outwards);
 #if defined(LIQUID) && defined(PLANET)
     // A planet's sea is made of steps. Shaded as one smooth ball, it shows no rings.
-    normal = v_normal = normalize(position - PLANET_CENTRE + 0.01 * UNIT * normal);
+    if (liquid > 0.5) normal = v_normal = normalize(position - PLANET_CENTRE + 0.01 * UNIT * normal);
 #endif
     // From afar a hillside's steps are a few pixels each. Full contrast between them would make stripes.
     float afar = smoothstep(15.0, 170.0, pixel * cell / PIXEL_ANGLE);
@@ -102,6 +158,6 @@ void main() {
     v_variation = vec3(dot(TO_NOISE_U, vec4(position, 1.0)), dot(TO_NOISE_V, vec4(position, 1.0)), top.a);
 #endif
     float occlusion = 1.0 - (3.0 - shade.x) * mix(0.155, 0.07, afar);
-    light_vertex(position, normal, voxel_light / 255.0, occlusion, look.z / 255.0, thin);
+    light_vertex(position, normal, voxel_light / 255.0, occlusion, glow, thin);
 #endif
 }

@@ -1,5 +1,6 @@
 // The surroundings, as uniforms.py writes them. Vectors and lengths are the scene's; colours are sRGB.
 uniform vec4 voxel_world[25];
+uniform vec4 voxel_extras[5];
 
 #define WAVE_PHASE     voxel_world[0].x  // 0 to 2 pi in a minute
 #define CLOUD_PHASE    voxel_world[0].y  // 0 to 1
@@ -28,6 +29,16 @@ uniform vec4 voxel_world[25];
 #define TO_NOISE_U     voxel_world[11]   // where a point lies in the noise that varies the ground's colour
 #define TO_NOISE_V     voxel_world[12]
 #define MOONLIGHT      voxel_world[15].rgb
+
+#define CYCLE_SHARE       voxel_extras[0].x  // 0 to 1, while every animation loops a whole number of times
+#define FLOW_SECONDS      voxel_extras[0].y
+#define SEQUENCE_ROWS     voxel_extras[0].z
+#define FOG_START         voxel_extras[1].x  // negative for a haze that thickens near the end
+#define LIQUID_VISIBILITY voxel_extras[1].y
+#define LIQUID_GLOW       voxel_extras[1].z
+#define TO_VOXEL_X        voxel_extras[2]    // where a point lies in the world, modulo VARIANT_PERIOD
+#define TO_VOXEL_Y        voxel_extras[3]
+#define TO_VOXEL_Z        voxel_extras[4]
 
 const float TAU = 6.2831853;
 

@@ -68,14 +68,6 @@ Index = SupportsIndex | slice
 Path = str | os.PathLike[str]
 
 
-class _OffWhileCut(Setting[bool]):
-    """A switch that reads False while the world has a `cut_away`, and keeps its value for afterwards."""
-
-    def __get__(self, world: Any, owner: type) -> Any:
-        value = super().__get__(world, owner)
-        return value if world is None else value and world.cut_away is None
-
-
 class VoxelWorld:
     """An endless, editable voxel world. It is a context manager, which closes it.
 
@@ -142,11 +134,8 @@ class VoxelWorld:
     """The most meshes that may be uploaded in one tick; None at first."""
     log_overruns = Setting(settings.switch)
     """Whether to log a warning, which names the slowest system, for each tick over budget."""
-    cull_caves = _OffWhileCut(settings.switch)
-    """Whether chunks beyond 128 voxels that no viewer could see go without a mesh; True at first.
-
-    It reads False while `cut_away` is set.
-    """
+    cull_caves = Setting(settings.switch)
+    """Whether chunks beyond 128 voxels that no viewer could see go without a mesh; True at first."""
     mesh_edits_in_tick = Setting(settings.switch)
     """Whether a small edit may be meshed on the main thread, within the budget, to show a frame sooner."""
 
@@ -327,7 +316,6 @@ class VoxelWorld:
 
             self.resource(CutAway)
         self._cut_away = height
-        settings.start_features(self)
         with self._context.entered():
             self.on_cut_away.emit(height)
 

@@ -120,7 +120,7 @@ def test_far_tiles_are_capped_up_to_the_bounds_with_no_gap_and_no_overlap(make_w
         assert covered.sum() == 192**2
 
 
-def test_culled_caves_get_meshes_and_the_setting_comes_back(make_world):
+def test_culled_caves_get_meshes(make_world):
     world = make_world(Flat(), chunk_size=32, view_distance=230, light=False)
     world[200:204, 10:14, -50:-46] = "air"
     world.add_viewer((0, 0, 5))
@@ -132,8 +132,6 @@ def test_culled_caves_get_meshes_and_the_setting_comes_back(make_world):
     assert not has_mesh()
     world.cut_away = -48
     assert has_mesh()
-    world.cut_away = None
-    assert world.cull_caves
 
 
 def test_a_chunk_that_fails_to_load_does_not_keep_the_world_busy(make_world):

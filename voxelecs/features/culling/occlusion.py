@@ -54,11 +54,16 @@ class OcclusionCulling(JobQueue):
         has_work = len(self.revealed) or self.in_flight or self.is_outdated()
         return bool(has_work) and self.require_system(voxelecs.CullingSystem)
 
+    @property
+    def _is_on(self) -> bool:
+        """A cut-away height can bring any cave into view."""
+        return self.world.cull_caves and self.world.cut_away is None
+
     def is_outdated(self) -> bool:
         """Whether a new sweep could reveal a chunk."""
         if not self.any_culled:
             return False
-        if self._stale or not self.world.cull_caves or len(eyes := self._eyes()) != len(self._swept_eyes):
+        if self._stale or not self._is_on or len(eyes := self._eyes()) != len(self._swept_eyes):
             return True
         pairs = zip(eyes, self._swept_eyes, strict=True)
         moved = any(math.dist(a.position, b.position) > MOVED or a[1:] != b[1:] for a, b in pairs)
@@ -75,7 +80,7 @@ class OcclusionCulling(JobQueue):
         self._stale, self.age, self.any_culled = False, 0, len(culled) > 0
         if not self.any_culled:
             self.world.changes.edited.disconnect(self._on_edits)
-        elif not self.world.cull_caves or any(eye.inside_rock for eye in eyes):
+        elif not self._is_on or any(eye.inside_rock for eye in eyes):
             self.revealed = culled  # from inside rock, every cave shows
         else:
             voxels, flags = self._voxels.snapshot(), self.world.blocks.tables.flags
@@ -99,7 +104,7 @@ class OcclusionCulling(JobQueue):
         table.column(self._culled)[rows] = False
         rows = rows[~table.column(self._seen)[rows]]
         eyes = [position for position, _ in self.viewers.eyes] if len(rows) else []
-        if not eyes or not self.world.cull_caves:
+        if not eyes or not self._is_on:
             return
         voxels, enclosed = self._voxels, np.empty(len(rows), np.bool_)
         world = voxels.slots, voxels.size, self.world.blocks.tables.flags

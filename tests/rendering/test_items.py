@@ -122,3 +122,11 @@ def test_bad_arguments_are_named_and_the_registry_is_left_alone():
         with pytest.raises(error, match=text):
             call()
     assert list(blocks) == list(Blocks.default())
+
+
+def test_a_nodes_glow_mask_is_added_to_its_lit_colour():
+    blocks = Blocks()
+    node = block_node(blocks.add("ember", color="red", glow=np.eye(2)), blocks)
+    (stage,) = (stage for stage in node.find_all_texture_stages() if stage.mode == stage.M_add)
+    glow = np.frombuffer(node.find_texture(stage).get_ram_image_as("RGB"), np.uint8).reshape(-1, 3)
+    assert {tuple(pixel) for pixel in glow.tolist()} == {(0, 0, 0), (255, 0, 0)}

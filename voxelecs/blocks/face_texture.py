@@ -46,10 +46,6 @@ class Pictures:
         self.digests = tuple(_digest(repr(image.shape).encode(), image.data) for image in self.images)
         self.key = _digest(repr(self.durations).encode(), *self.digests)
 
-    def mapped(self, change: Callable[[Pixels], Pixels]) -> Pictures:
-        """The same with `change` applied to each image."""
-        return Pictures(map(change, self.images), self.durations)
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pictures) and self.key == other.key
 
@@ -144,8 +140,8 @@ class FaceTexture:
             return image[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1]
 
         if key not in self._transformed:
-            glow = None if self.glow is None else self.glow.mapped(change)
-            self._transformed[key] = FaceTexture(self.pictures.mapped(change), glow)
+            glow = None if self.glow is None else _mapped(self.glow, change)
+            self._transformed[key] = FaceTexture(_mapped(self.pictures, change), glow)
         return self._transformed[key]
 
     def __eq__(self, other: object) -> bool:
@@ -182,7 +178,7 @@ def with_glow(faces: Sequence[FaceTexture], glow: object, block_name: str) -> li
     with _errors_about(f"glow of block {block_name!r}"):
         sources = _sources_by_face(glow)
         distinct = {id(source): source for source in sources if source is not None}
-        masks = {key: _read_face(source).pictures.mapped(_as_mask) for key, source in distinct.items()}
+        masks = {key: _mapped(_read_face(source).pictures, _as_mask) for key, source in distinct.items()}
     return [
         FaceTexture(face.pictures, masks.get(id(source))) for face, source in zip(faces, sources, strict=True)
     ]
@@ -237,6 +233,10 @@ def _cut_strip(strip: Pixels, count: int | None) -> list[Pixels]:
         )
         raise ValueError(f"a strip {width} pixels wide and {height} high does not divide into {frames}")
     return _read_list(np.split(strip, count or height // width))
+
+
+def _mapped(pictures: Pictures, change: Callable[[Pixels], Pixels]) -> Pictures:
+    return Pictures(map(change, pictures.images), pictures.durations)
 
 
 def _as_mask(image: Pixels) -> Pixels:

@@ -6,7 +6,6 @@ import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -82,7 +81,7 @@ class Model:
     lo: Voxel
     hi: Voxel
     palette: ModelPalette  # for readers, writers and brushes, not for games
-    texts: Mapping[Voxel, str] = MappingProxyType({})  # `data` as JSON; not for games either
+    texts: Mapping[Voxel, str]  # `data` as JSON; likewise not for games
 
     def __init__(
         self, cells: ArrayLike, colors: ArrayLike, *, glow: ArrayLike = 0, box: Sequence[Any] | None = None
@@ -258,7 +257,7 @@ def _fill(
     used = used_values(numbers)
     places = np.zeros(1 << 16, np.uint16)
     places[used] = np.arange(len(used))
-    model.cells = _frozen(cells)
+    model.cells, model.texts = _frozen(cells), {}
     model.palette = ModelPalette(tuple(map(material, used.tolist())), _frozen(places[numbers]))
     model.lo, model.hi = box or tight_box(cells)
     return model

@@ -22,6 +22,7 @@ from panda3d.core import (
     SamplerState,
     StringStream,
     Texture,
+    TextureStage,
     TransparencyAttrib,
     get_default_coordinate_system,
 )
@@ -208,6 +209,12 @@ def _node(surfaces: list[Surface], corner: tuple[float, float, float]) -> NodePa
         part.set_mat(placement)
         if surface.image is not None:
             part.set_texture(_texture(surface.name, surface.image))
+        if surface.emission is not None:
+            glow = TextureStage("glow")
+            glow.mode, glow.sort = TextureStage.M_add, 1
+            part.set_texture(
+                glow, _texture(f"{surface.name} glow", np.insert(surface.emission, 3, 255, axis=2))
+            )
         if surface.style.blended:
             part.set_transparency(TransparencyAttrib.M_alpha)
         elif surface.image is not None and surface.image[..., 3].min() < 255:

@@ -8,7 +8,6 @@ from direct.showbase.ShowBase import ShowBase
 
 from voxelecs import Blocks, Flat, FlyCamera, VoxelWorld
 
-
 WITH_STATES = "door trapdoor gate fence wall pane ladder torch chest furnace wheat reeds"
 WITH_STATES += " plank_stairs plank_slab trunk birch_trunk pine_trunk"
 

@@ -133,9 +133,10 @@ def bricks_under_water(stage):
     base = stage.base
     stage.scene.close()
 
-    def picture(settling):
+    def picture(*worlds):
         for _ in range(2):
-            settling.settle()
+            for each in worlds:
+                each.settle()
             base.task_mgr.step()
         return pixels(base).astype(int)
 
@@ -148,7 +149,7 @@ def bricks_under_water(stage):
         colors = []
         for each in (world, ship):
             each[-1:2, 3, 1:4] = "brick"
-            colors.append(centre(picture(world)))
+            colors.append(centre(picture(world, ship)))
             each[-1:2, 3, 1:4] = "water" if each is world else "air"
         ship[-1:2, 3, 1:4] = "brick"
         world.close()

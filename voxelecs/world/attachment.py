@@ -117,9 +117,10 @@ class Attachment:
         return self._liquid_at(camera), max(*distances, settings.far_distance) if distances else None
 
     def _liquid_at(self, camera: Any) -> int:
-        """The liquid that a camera is in, or 0. The gap above a liquid's lowered surface is air."""
+        """The liquid that a camera is in, or 0. The gap above its surface is air, as is all above a cut."""
         here, table = self._context.frame().locate(camera), self._table
-        if not all(abs(part) < 2**30 for part in here):
+        cut = self._world.cut_away
+        if not all(abs(part) < 2**30 for part in here) or (cut is not None and here[2] >= cut):
             return 0
         x, y, z = map(math.floor, here)
         block, tables = max(peek_voxel(table.slots, table.shift, x, y, z), 0), self._world.blocks.tables

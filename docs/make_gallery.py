@@ -12,7 +12,12 @@ from PIL import Image
 import voxelecs.samples
 
 DOCS = Path(__file__).parent
-FRAMES = {"agents": 150, "falling_sand": 420, "multiplayer": 240}  # these need time to get going
+FRAMES = {
+    "agents": 150,
+    "falling_sand": 420,
+    "materials": 300,
+    "multiplayer": 240,
+}  # these need time to get going
 WIDE = {"horizon", "sandbox"}  # the README shows these
 
 

@@ -99,10 +99,10 @@ def start_waterfall(world: VoxelWorld) -> None:
     """A spring on a rock runs down a channel, falls, and flows on round a fence post to the pool."""
     world[-18:-7, -6:-1, -2:0] = "stone"
     world[-18:-13, -6:-1, 0:4] = "stone"
-    world[-13:-7, -5:-2, -1:1] = world[-17:-13, -4, 3] = "air"
+    world[-13:-7, -5:-2, -1:1] = world[-17:-13, -5:-2, 3] = "air"
     world[-10, -4, -1] = "fence"
     world.rules.spreading("water")
-    world[-17, -4, 3] = "water"
+    world[-17, -5:-2, 3] = "water"
 
 
 def build(

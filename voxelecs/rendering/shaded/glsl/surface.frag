@@ -70,6 +70,7 @@ vec3 varied(vec3 color) {
 #endif
 
 #ifdef LIQUID
+VARYING vec3 v_foam;
 VARYING vec3 v_normal;
 VARYING vec3 v_across;
 VARYING vec3 v_along;
@@ -135,6 +136,9 @@ void main() {
     color = vec4(varied(color.rgb), 1.0);
 #elif defined(MODEL)
     if (color.a < 0.01) discard;
+#elif defined(LIQUID)
+    float foam = smoothstep(0.45, 0.75, sample_2d(voxel_noise, v_foam.xy).g) * v_foam.z * v_foam.z * v_liquid.y;
+    color.rgb += 0.42 * foam * max(color.r, max(color.g, color.b)) * (1.5 - color.rgb);
 #endif
     float sunlit = unshadowed();
     vec3 light = v_ambient.rgb + v_direct * sunlit;

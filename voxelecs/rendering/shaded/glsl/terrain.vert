@@ -18,6 +18,7 @@ VARYING vec3 v_variation;
 #endif
 #ifdef LIQUID
 VARYING vec3 v_liquid;  // 1 for a liquid and 0 for a transparent block; how much it reflects; 1 if two-sided
+VARYING vec3 v_foam;    // a place in the noise, and how much foam there is
 VARYING vec3 v_normal;
 VARYING vec3 v_across;
 VARYING vec3 v_along;
@@ -124,6 +125,8 @@ void main() {
 #endif
     vec2 velocity = is_model ? vec2(0.0) : voxel_face.zw - 256.0 * step(127.5, voxel_face.zw);
     v_uv.xy -= mod(velocity * (FLOW_SECONDS / 64.0), 16.0);
+    // The noise repeats with the texture's offset, and is drawn out into streaks down a fall.
+    v_foam = vec3(v_uv.xy * (face < 3.5 ? vec2(6.0, 1.0) : vec2(3.0)) / 16.0, min(length(velocity) / 120.0, 1.0));
     point += corner * (0.015 * pixel * liquid);  // less, since an overlap blends twice
     point.z += flags.w * 0.02 * (sin(14.0 * WAVE_PHASE) - 1.0) / cell;
     v_normal = normalize(mat3(p3d_ModelMatrix) * outwards);

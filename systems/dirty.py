@@ -83,8 +83,8 @@ class EditMarker(Resource):
             return
         if self._voxels.dirty.boxes:
             self._boxes, self.in_round = self._voxels.take_dirty(), True
-        elif self._redefinitions != self._voxels.blocks.redefinitions:
-            # A placeholder has become a real block, which may look and cast shade differently.
+        if self._redefinitions != self._voxels.blocks.redefinitions:
+            # Some block may now look and cast shade differently.
             self._redefinitions, self.in_round = self._voxels.blocks.redefinitions, True
             self._redefined = self._chunks.column("refs").tolist()
             for sky in self.world.resources(SkyColumns):
@@ -96,10 +96,11 @@ class EditMarker(Resource):
         if not self.in_round:
             return 0
         most = max(most, FEW_BOXES)
-        refs, self._redefined[-most:] = self._redefined[-most:], []
+        refs: list[RowRef] = []
         if boxes := [box for _, box in _take(self._boxes, most)]:
             self._mark_boxes(boxes)
-        elif refs:
+        elif refs := self._redefined[-most:]:
+            del self._redefined[-most:]
             if connections := self._voxels.connections:  # placeholders may have become fences
                 connections.follow_arrivals(ref.place for ref in refs)
             self._mark_rows(self._rows_of(refs), touched=True, urgent=False)  # or edits would wait for all

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from voxelecs import Blocks, Shape
+from voxelecs import Blocks, Model, Shape
 from voxelecs.blocks import stock
 from voxelecs.blocks.extra_stock import EXTRA
 
@@ -64,6 +64,9 @@ def test_a_plain_block_may_have_brackets_in_its_name():
     assert blocks.name(blocks.turned("door[open=true]")) == "door[open=true]@90"
     assert blocks.ensure("door") == ids[0]
     assert "door[open=false]" not in blocks
+    model, other = Model.from_array([[ids[:2]]], blocks), Blocks.default()
+    first, second = map(other.name, model.to_array(other, mapping={"door": "stone"}).ravel())
+    assert (first, second[0], "door" in other) == ("stone", "#", False)
 
 
 @pytest.mark.parametrize(
@@ -129,6 +132,8 @@ def test_mistakes_in_a_lookup_say_what_there_is(blocks):
         blocks.state("stone", lit=True)
     with pytest.raises(ValueError, match=r"blocks.ensure\('fence'\)"):
         blocks["fence"]
+    with pytest.raises(ValueError, match="is a placeholder"):
+        blocks.state(blocks.placeholder("gone[lit=false]"), lit=True)
     with pytest.raises(ValueError, match="already a block named 'oven'"):
         blocks.add("oven")
     with pytest.raises(ValueError, match="taken for a state of 'oven'"):
@@ -170,7 +175,7 @@ def test_collision_is_apart_from_looks_and_turns_with_the_block(blocks):
 
 def test_redefine_changes_all_variants_and_keeps_the_rest(blocks):
     count, held = len(blocks), blocks.tables
-    blocks.redefine("oven[lit=true]", texture=np.eye(2))
+    blocks.redefine(blocks["oven[lit=true]"], texture=np.eye(2))
     blocks.redefine("stairs", color="green")
     assert len(blocks) == count
     assert blocks.image("oven").shape == (2, 2, 4)
@@ -185,6 +190,8 @@ def test_redefine_changes_all_variants_and_keeps_the_rest(blocks):
     assert not any(blocks.tables.light[blocks.variants("oven")].ravel())
     blocks.redefine("oven", variant=lambda fuel: {"light": fuel})
     assert blocks.definition("oven[fuel=2]").light == (2, 2, 2)
+    blocks.redefine("oven[lit=True]", light=9)
+    assert blocks.tables.light[blocks.variants("oven"), 0].tolist() == [0, 9, 1, 9, 2, 9]
     assert Blocks.default().definition("stairs").color[0] == 1
 
 

@@ -102,6 +102,11 @@ def test_every_stock_block_has_an_icon_that_fits():
     assert not block_icon("air").any()
 
 
+def test_a_waterlogged_block_is_shown_dry():
+    blocks = Blocks()
+    assert np.array_equal(block_icon(blocks.ensure("fence[water=8]"), blocks), block_icon("fence", blocks))
+
+
 def test_the_texture_holds_the_icon():
     texture, icon = icon_texture("grass", size=30), block_icon("grass", size=32)
     texels = np.frombuffer(bytes(texture.get_ram_image_as("RGBA")), np.uint8).reshape(32, 32, 4)[::-1]

@@ -38,18 +38,19 @@ def test_merged_writes_do_to_any_chunk_what_the_writes_do():
     blocks.add("lamp", states={"lit": (False, True)})
     for name in "abc":
         blocks.add(name)
+    chunk = (-16, -16, -16), (0, 0, 0)
     traits = Traits(blocks.tables.flags, blocks.tables.type)
     data = {(x, y, z): "0" for x in (-16, -15) for y in (-16, -15) for z in (-16, -15, -14)}
     for _ in range(300):
         writes = [random_write(rng) for _ in range(rng.integers(1, 30))]
         base, results = rows.SavedChunk(PaletteChunk.from_dense(ids(rng, (16, 16, 16))), data), []
-        for version in (writes, merged(writes, blocks.catalog)):
+        for version in (writes, merged(writes, chunk, blocks.catalog)):
             loading = replay.EditReplay((-1, -1, -1), 16, base, Stored(None, [(1, version)]), None)
             while loading.apply_next(None, traits):
                 pass
             results.append((loading.chunk.packed.dense(16).tobytes(), dict(loading.chunk.data)))
         assert results[0] == results[1]
-        assert len(merged(writes, blocks.catalog)) <= 3 + len(
+        assert len(merged(writes, chunk, blocks.catalog)) <= 3 + len(
             {write.voxel for write in writes if isinstance(write, DataWrite)}
         )
 

@@ -142,12 +142,23 @@ def test_written_comes_at_once_for_each_chunk_of_a_write_that_changes_something(
     world[3, 3, 3] = "stone"
     world[3, 3, 3] = "dirt"
     world[900, 0, 0] = "dirt"
-    assert writes == [
+    assert [write[:4] for write in writes if write.is_edit] == [
         (A, (14, 8, 4), (16, 9, 5), True),
         (B, (16, 8, 4), (18, 9, 5), True),
         (A, (3, 3, 3), (4, 4, 4), False),
         ((56, 0, 0), (900, 0, 0), (901, 1, 1), True),
     ]
+
+
+def test_a_redefined_block_shows_while_the_game_edits_in_every_tick(make_world):
+    world = make_world(Flat(4), pool=voxelecs.ThreadPoolManager(0), budget_ms=None)
+    world.add_viewer((8, 8, 8), 16)
+    world.settle()
+    world.blocks.redefine("stone", shape="slab")
+    for count in range(10):
+        world[900, 0, 0] = 1 + count % 2
+        voxelecs.tick()
+    assert world.chunks.meshes[world.chunks.row_of(A)].quad_counts[voxelecs.RenderPass.MODEL]
 
 
 def voxel(world, rng):

@@ -122,16 +122,23 @@ class BlockType:
             if not self.has_states or key not in self.properties:
                 has = ", ".join(self.properties) if self.has_states else "none"
                 raise ValueError(f"block {self.name!r} has no property {key!r}; it has {has}")
-            if (found := self.find(key, value)) is None:
+            if (found := self._find(key, value)) is None:
                 choices = ", ".join(map(repr, self.properties[key][:32]))
                 raise ValueError(f"{key} of block {self.name!r} must be one of {choices}, not {value!r}")
             values[key] = found
         return values
 
-    def find(self, key: str, value: object) -> Value | None:
+    def nearest(self, texts: Mapping[str, str]) -> dict[str, Value]:
+        """The defaults, with those of another type's values that this one has too."""
+        found = {key: self._find(key, text) for key, text in texts.items()}
+        return self.defaults | {key: value for key, value in found.items() if value is not None}
+
+    def _find(self, key: str, value: object) -> Value | None:
         """The property's value that has the same text as `value`, if there is one."""
         text = text_of(value.item() if isinstance(value, np.generic) else value)
-        return next((each for each in self.properties.get(key, ()) if text_of(each) == text), None)
+        return next(
+            (each for each in self.properties.get(key, ()) if text in (text_of(each), str(each))), None
+        )
 
     def pose(self, values: Values, extra: Symmetry = IDENTITY) -> Symmetry:
         return self.orientation.poses[tuple(values[key] for key in self.orientation.properties)].after(extra)

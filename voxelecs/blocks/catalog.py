@@ -253,8 +253,7 @@ def _nearest_state(kind: BlockType, name: str, was_state: bool) -> State | None:
         return None
     extra: Symmetry = parts.extra if parts.extra in kind.orientation.extras else IDENTITY
     if kind.has_states:
-        found = {key: kind.find(key, text) for key, text in (parts.texts or {}).items()}
-        state = State(kind.name, kind.defaults | {k: v for k, v in found.items() if v is not None}, extra)
+        state = State(kind.name, kind.nearest(parts.texts or {}), extra)
     elif (parts.texts and not was_state) or (parts.turn and not kind.properties):
         return None  # a plain block of its own, which the game may yet add
     else:

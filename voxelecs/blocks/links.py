@@ -52,6 +52,7 @@ class Links(NamedTuple):
         rows: See the columns above.
         joins: ``[group, group]``: whether two types share a group's name.
         groups: The names that each index into `joins` stands for.
+        axes: Those along which any block has another part.
     """
 
     flags: NDArray[np.uint8]
@@ -59,6 +60,10 @@ class Links(NamedTuple):
     rows: Rows
     joins: NDArray[np.bool_]
     groups: tuple[frozenset[str], ...]
+    axes: tuple[int, ...] = ()
+
+    def follows(self, block: int) -> bool:
+        return bool(self.flags.item(block) & FOLLOWS)
 
 
 def with_type(links: Links | None, kind: BlockType, catalog: Catalog) -> Links:
@@ -87,7 +92,8 @@ def with_type(links: Links | None, kind: BlockType, catalog: Catalog) -> Links:
         flags[ids] |= np.array(is_second, np.uint8) * np.uint8(IS_SECOND_PART)
     row_of[ids] = len(links.rows) + np.arange(len(ids))
     joins = np.array([[bool(one & other) for other in groups] for one in groups])
-    return Links(flags, row_of, np.concatenate([links.rows, rows]), joins, groups)
+    axes = sorted({*links.axes, *np.flatnonzero(rows[:, OTHER + 1 : CHOICES].any(axis=0)).tolist()})
+    return Links(flags, row_of, np.concatenate([links.rows, rows]), joins, groups, tuple(axes))
 
 
 def _fill_row(
@@ -115,10 +121,12 @@ def _fill_row(
 
 
 @helper
-def _beside(slots: Slots, shift: int, x: int, y: int, z: int, side: int) -> int:
+def _beside(slots: Slots, shift: int, bounds: tuple[int, ...], x: int, y: int, z: int, side: int) -> int:
     """The id next to a voxel on one of the four sides, or -1 if its chunk is not in memory."""
     step, last = 1 - 2 * (side & 1), (1 << shift) - 1
     x, y = x + step * (side < 2), y + step * (side >= 2)
+    if not (bounds[0] <= x < bounds[2] and bounds[1] <= y < bounds[3]):
+        return 0
     handle = find_chunk(slots, x >> shift, y >> shift, z >> shift)
     if handle == MISSING:
         return -1
@@ -178,13 +186,15 @@ def _wanted(
 
 
 @entry(
-    SLOTS_TYPE, types.int64, types.UniTuple(types.int64, 6), types.UniTuple(types.uint8[::1], 3),
-    types.uint8[::1], types.uint16[::1], types.int32[:, ::1], types.boolean[:, ::1], COORDS_TYPE, nogil=False,
+    SLOTS_TYPE, types.int64, types.UniTuple(types.int64, 6), types.UniTuple(types.int64, 4),
+    types.UniTuple(types.uint8[::1], 3), types.uint8[::1], types.uint16[::1], types.int32[:, ::1],
+    types.boolean[:, ::1], COORDS_TYPE, nogil=False,
 )  # fmt: skip
 def find_changes(
     slots: Slots,
     shift: int,
     box: tuple[int, ...],
+    bounds: tuple[int, ...],
     tables: _Tables,
     flags: NDArray[np.uint8],
     row_of: NDArray[np.uint16],
@@ -195,7 +205,7 @@ def find_changes(
     """Lists as `x, y, z, id` the voxels that must change, as far as there is room, and counts them all.
 
     It looks at the box `lo, hi` and one voxel beyond it in x and y, in the chunks that are in memory. A side
-    whose neighbour is not in memory stays as it is.
+    whose neighbour is not in memory stays as it is. `bounds` is the world's, as `x0, y0, x1, y1`.
     """
     n, count, near = 1 << shift, 0, np.empty(4, np.int64)
     x0, y0, z0, x1, y1, z1 = box[0] - 1, box[1] - 1, box[2], box[3] + 1, box[4] + 1, box[5]
@@ -217,7 +227,7 @@ def find_changes(
                             left &= left - ONE
                             z, block = k * n + height, voxel_at(handle, start + height)
                             for side in range(4):
-                                near[side] = _beside(slots, shift, x, y, z, side)
+                                near[side] = _beside(slots, shift, bounds, x, y, z, side)
                             wanted = _wanted(tables, row_of, rows, joins, block, near)
                             if wanted != block and count < len(out):
                                 out[count, 0], out[count, 1], out[count, 2], out[count, 3] = x, y, z, wanted

@@ -1,11 +1,8 @@
-"""Blocks of two voxels: completing the pairs among some voxels, and telling when one has been broken."""
+"""Blocks of two voxels: finding the other part, and completing the pairs among some voxels."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-
-import numpy as np
-from numpy.typing import NDArray
 
 from voxelecs.blocks.links import CHOICES, IS_SECOND_PART, OTHER, Links
 from voxelecs.checks import Voxel
@@ -15,16 +12,6 @@ def other_part(links: Links, voxel: Voxel, block: int) -> tuple[Voxel, int]:
     """Where the other part of a block belongs, and its id. That is 0 for a block of one voxel."""
     other, x, y, z = links.rows[links.row_of.item(block), OTHER:CHOICES].tolist()
     return (voxel[0] + x, voxel[1] + y, voxel[2] + z), other
-
-
-def is_alone(links: Links, types: NDArray[np.uint16], voxel: Voxel, read: Callable[[Voxel], int]) -> bool:
-    """Whether a voxel holds one part of a block whose other part is not there."""
-    block = read(voxel)
-    place, wanted = other_part(links, voxel, block)
-    if not wanted:
-        return False
-    found = read(place)
-    return types.item(found) != types.item(block) or other_part(links, place, found)[0] != voxel
 
 
 def completed(

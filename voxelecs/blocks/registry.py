@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks import definition, stock
-from voxelecs.blocks.block_type import Layer, declared_type, plain_type
+from voxelecs.blocks.block_type import Layer, State, declared_type, plain_type
 from voxelecs.blocks.catalog import Catalog, Looks
 from voxelecs.blocks.definition import Block, BlockLike
 from voxelecs.blocks.images import Pixels
@@ -22,7 +22,7 @@ from voxelecs.blocks.looks import DEFAULTS, Arguments, level_height, read_argume
 from voxelecs.blocks.names import level_names, parse_name, split_level
 from voxelecs.blocks.orientation import Value
 from voxelecs.blocks.shapes import Shape, looks_the_same_turned
-from voxelecs.blocks.symmetry import MIRRORS, QUARTER_TURNS
+from voxelecs.blocks.symmetry import IDENTITY, MIRRORS, QUARTER_TURNS
 from voxelecs.blocks.tables import BlockTables
 from voxelecs.interrupts import uninterrupted
 
@@ -187,7 +187,8 @@ class Blocks:
         chunk is then meshed again, so it is not for animation.
 
         Args:
-            block: Any block but air or a placeholder.
+            block: Any block but air or a placeholder. A name such as ``"furnace[lit=true]"`` limits the
+                change to those states.
             variant: As for `add`.
             **arguments: Any that a `variant` may return. None brings back an argument's default.
 
@@ -195,11 +196,16 @@ class Blocks:
             ValueError: As `add`; or it would turn foliage or a liquid into another kind or back, which
                 generators and rules depend on. Nothing is changed.
         """
+        texts = parse_name(block)[-1].texts if isinstance(block, str) else None
         catalog, block = self.catalog, self.id_of(block)
         if (old := catalog.type_of(block)) is None:
             raise ValueError(f"block: {self.name(block)!r} has no definition to change")
         read = self._read(old.name, {k: DEFAULTS.get(k) if v is None else v for k, v in arguments.items()})
-        new = old.with_layer(Layer((), {(): read}))
+        only = old.checked(texts) if texts and old.has_states else {}
+        if only and variant is not None:
+            raise ValueError(f"variant is for a whole type, so give the block as {old.name!r}")
+        chosen = {tuple(each.values()): read if each == only else {} for each in old.combinations(only)}
+        new = old.with_layer(Layer(tuple(only), chosen))
         if variant is not None:
             new = new.with_variant(variant, lambda given: self._read(old.name, given))
         plans = [(new, catalog.plan_again(new))]
@@ -311,6 +317,10 @@ class Blocks:
         """
         catalog, block = self.catalog, self.id_of(block)
         state, kind = catalog.states[block], catalog.type_of(block) or plain_type(self.name(block), False)
+        if properties and self.is_placeholder(block):
+            raise ValueError(
+                f"{self.name(block)!r} is a placeholder from a save; first add or ensure its type"
+            )
         changes = kind.checked(properties)
         return block if state is None else self._ids[kind.name_of({**state.values, **changes}, state.extra)]
 
@@ -341,7 +351,8 @@ class Blocks:
         kind = catalog.type_of(one)
         if kind is None or not kind.has_states or not isinstance(block, str):
             return [one]
-        wanted = kind.checked(parse_name(block)[-1].texts or {}).items()
+        if not (wanted := kind.checked(parse_name(block)[-1].texts or {}).items()):
+            return list(catalog.members[kind.name])
         states = ((each, catalog.states[each]) for each in catalog.members[kind.name])
         return [each for each, state in states if state and wanted <= state.values.items()]
 
@@ -481,6 +492,17 @@ class Blocks:
         self.add(name, **arguments)
         if name == "lava":  # a save may hold its flow before the game asks for the rule
             self.liquid_levels(name)
+
+
+def in_place_of(blocks: Blocks, old: str, new: BlockLike) -> int:
+    """The id of `new`. What its name leaves out is taken from the name of the state `old`, if it fits."""
+    block = blocks.id_of(new)
+    kind, was = blocks.catalog.type_of(block), parse_name(old)[-1]
+    if not (isinstance(new, str) and kind and kind.has_states):
+        return block
+    values = kind.nearest(was.texts or {}) | kind.checked(parse_name(new)[-1].texts or {})
+    extra = was.extra if was.extra in kind.orientation.extras else IDENTITY
+    return blocks.catalog.id_of_state(State(kind.name, values, extra))
 
 
 def checked_ids(blocks: Blocks, ids: ArrayLike, argument: str = "blocks") -> NDArray[np.uint16]:

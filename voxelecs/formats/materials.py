@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from voxelecs import checks
 from voxelecs.blocks.names import parse_name
-from voxelecs.blocks.registry import Blocks
+from voxelecs.blocks.registry import Blocks, in_place_of
 from voxelecs.blocks.stock import DEFAULT_NAMES, EXTRA_NAMES
 from voxelecs.blocks.tables import ID_COUNT
 
@@ -49,6 +49,12 @@ class Material(NamedTuple):
         return f"#{digits}*{self.glow}" if self.glow else f"#{digits}"
 
 
+class _StateName(str):
+    """The name of a state. A plain block's may look the same, and must not be taken for one."""
+
+    __slots__ = ()
+
+
 BlockMapping = Mapping[Any, int | str | None] | Callable[[Material], int | str | None]
 """Which block each material becomes. See `Model.to_array`."""
 
@@ -57,7 +63,8 @@ def material_of(blocks: Blocks, block: int) -> Material:
     """Return the material that stands for a block: its name, and the colour of its top."""
     tables = blocks.tables
     red, green, blue, alpha = tables.color[block, 4].tolist()
-    return Material((red, green, blue, alpha), int(tables.light[block].max()), blocks.name(block))
+    name = _StateName(blocks.name(block)) if blocks.catalog.state_type_of(block) else blocks.name(block)
+    return Material((red, green, blue, alpha), int(tables.light[block].max()), name)
 
 
 def color_block(blocks: Blocks, name: str) -> int | None:
@@ -90,7 +97,10 @@ def block_ids(materials: Sequence[Material], blocks: Blocks, mapping: BlockMappi
     for material in materials:
         choice, name = choose(material), material.name
         if choice is not None:
-            name = blocks.name(blocks.id_of(choice, "mapping"))
+            block = blocks.id_of(choice, "mapping")
+            if isinstance(name, _StateName):
+                block = in_place_of(blocks, name, choice)
+            name = blocks.name(block)
         elif name is None or _ids_to_add(blocks, name) is None:
             name = material.color_name
         names.append(name)
@@ -112,7 +122,7 @@ def _ids_to_add(blocks: Blocks, name: str) -> int | None:
         return 1
     parts = parse_name(name)[-1]
     kind, plain = blocks.catalog.types.get(parts.type), name.removesuffix(parts.extra.suffix)
-    if parts.texts:
+    if isinstance(name, _StateName):
         if kind is None:
             return _MAX_STOCK_STATES if parts.type in EXTRA_NAMES else None
         return kind.count if kind.has_states else None
@@ -133,7 +143,9 @@ def _block_named(blocks: Blocks, name: str) -> int:
         return blocks[name]
     parts = parse_name(name)[-1]
     first = blocks.ensure(parts.type)
-    if parts.texts:  # the type may have other properties here than where the model was copied
+    if isinstance(
+        name, _StateName
+    ):  # the type may have other properties here than where the model was copied
         return blocks.placeholder(name)
     # The game's own block of this name may have been added without turns.
     return blocks.turned(blocks.catalog.transformed(first, parts.extra), parts.turn)
@@ -146,11 +158,12 @@ def _chooser(mapping: BlockMapping | None, blocks: Blocks) -> Callable[[Material
         if not callable(mapping):
             raise TypeError(f"mapping must be a dict or a function, not {type(mapping).__name__}")
         return mapping
-    table = {_key(key): blocks.id_of(block, "mapping") for key, block in mapping.items() if block is not None}
+    table = {_key(key): block for key, block in mapping.items() if block is not None}
+    for block in table.values():
+        blocks.id_of(block, "mapping")
 
-    def choose(material: Material) -> int | None:
-        kind = material.name and parse_name(material.name)[-1]
-        of_type = kind.type if kind and kind.texts else None
+    def choose(material: Material) -> int | str | None:
+        of_type = parse_name(material.name)[-1].type if isinstance(material.name, _StateName) else None
         keys = (material.name, of_type, material.slot, material.color, material.color[:3])
         return next((table[key] for key in keys if key in table), None)
 

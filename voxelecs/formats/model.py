@@ -81,7 +81,7 @@ class Model:
     lo: Voxel
     hi: Voxel
     palette: ModelPalette  # for readers, writers and brushes, not for games
-    texts: Mapping[Voxel, str]  # `data` as JSON; likewise not for games
+    texts: Mapping[Voxel, str] | None  # `data` as JSON, if it was copied; likewise not for games
 
     def __init__(
         self, cells: ArrayLike, colors: ArrayLike, *, glow: ArrayLike = 0, box: Sequence[Any] | None = None
@@ -133,7 +133,7 @@ class Model:
     @property
     def data(self) -> dict[Voxel, Any]:
         """A new dict of the voxel data that `world.copy` took along, by cell."""
-        return {cell: json.loads(text) for cell, text in self.texts.items()}
+        return {cell: json.loads(text) for cell, text in (self.texts or {}).items()}
 
     @cached_property
     def colors(self) -> NDArray[np.uint8]:
@@ -257,7 +257,7 @@ def _fill(
     used = used_values(numbers)
     places = np.zeros(1 << 16, np.uint16)
     places[used] = np.arange(len(used))
-    model.cells, model.texts = _frozen(cells), {}
+    model.cells, model.texts = _frozen(cells), None
     model.palette = ModelPalette(tuple(map(material, used.tolist())), _frozen(places[numbers]))
     model.lo, model.hi = box or tight_box(cells)
     return model

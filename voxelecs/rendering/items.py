@@ -14,7 +14,7 @@ _SIDES = ("east", "west", "north", "south")
 
 
 def item_surfaces(block: BlockLike, blocks: Blocks | None) -> tuple[str, list[Surface]]:
-    """A block's name, and its quads with those of its other part. Air has none.
+    """A block's name, and its quads with those of its other part, but no liquid that it stands in.
 
     A lone post does not look like a fence, so a block that connects and has no arm is shown joined.
     """
@@ -25,6 +25,8 @@ def item_surfaces(block: BlockLike, blocks: Blocks | None) -> tuple[str, list[Su
     elif not isinstance(blocks, Blocks):
         raise TypeError(f"blocks must be a Blocks, not {type(blocks).__name__}")
     state = blocks.id_of(block)
+    if blocks.waterlogs(state) is not None:
+        state = blocks.state(state, water=0)
     return blocks.name(state), grid_surfaces(_voxels_of(state, blocks), blocks, False, lambda fraction: None)
 
 

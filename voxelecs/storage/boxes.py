@@ -39,12 +39,13 @@ def outside(box: Box, bounds: Box) -> Iterator[Box]:
     """Up to six boxes, which may overlap, that cover the part of `box` beyond `bounds`."""
     (lo, hi), (first, last) = box, bounds
     for axis in range(3):
-        for side in ((lo, _with(hi, axis, first[axis])), (_with(lo, axis, last[axis]), hi)):
+        for side in ((lo, replaced(hi, axis, first[axis])), (replaced(lo, axis, last[axis]), hi)):
             if (part := overlap(side, box)) is not None:
                 yield part
 
 
-def _with(voxel: Voxel, axis: int, value: int) -> Voxel:
+def replaced(voxel: Voxel, axis: int, value: int) -> Voxel:
+    """A voxel with another coordinate on one axis."""
     x, y, z = (value if i == axis else part for i, part in enumerate(voxel))
     return x, y, z
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 import voxelecs
 from voxelecs.checks import Voxel
 from voxelecs.errors import ChunkError
-from voxelecs.storage.boxes import chunk_box, moved
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.streaming.resource import Resource
 from voxelecs.voxels.blob_cache import BlobUpdate
@@ -71,8 +70,7 @@ class RawVoxels(Resource):
 
     def data_in(self, coord: Voxel) -> Mapping[Voxel, str]:
         """A chunk's voxel data as JSON text, loaded on the spot if need be; valid until the next edit."""
-        inner = moved(chunk_box(coord, self.map.shift)[0], (1, 1, 1))
-        return self._voxels.data_in(coord, (inner, inner))  # a box on a border could load the neighbour
+        return self._voxels.data_in(coord)
 
     def error_for(self, kind: type[ChunkError], coord: Voxel, cause: BaseException) -> ChunkError:
         """The error to report for an exception of a chunk's job: a `kind`, or `AllocationFailed`."""

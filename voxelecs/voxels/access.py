@@ -55,7 +55,7 @@ class VoxelAccess:
         block, last, links = packed.handle, self._last, self._catalog.links
         if packed.words is not None:
             block = self._read_voxel(block, ((x & last) << shift | y & last) << shift | z & last)
-        if links is not None and load and links.flags.item(block):  # it may depend on an unloaded neighbour
+        if links is not None and load and links.follows(block):  # it may depend on an unloaded neighbour
             return self._voxels.read((x, y, z), (x + 1, y + 1, z + 1)).item()
         return block
 

@@ -7,23 +7,24 @@ a chunk comes into memory, so undo steps, records and saves need not have them r
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from voxelecs.blocks.links import FOLLOWS, HAS_OTHER_PART, Links, find_changes
-from voxelecs.blocks.parts import is_alone
 from voxelecs.checks import Voxel
 from voxelecs.errors import ChunkError, StorageError
 from voxelecs.interrupts import atomic
 from voxelecs.storage.boxes import Box, chunk_box, moved
-from voxelecs.voxels.edits.apply import Undo
-from voxelecs.voxels.edits.writes import BoxWrite, PointWrite, Write, extent, split
-from voxelecs.voxels.pending import DeferredUndo
+from voxelecs.voxels.edits.pairs import has_parts
+from voxelecs.voxels.edits.rims import rims_of
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, Write, split
 
 if TYPE_CHECKING:
     from voxelecs.voxels.voxel_map import VoxelMap
+
+_FAR = 2**40
 
 
 class Connections:
@@ -31,13 +32,13 @@ class Connections:
 
     Attributes:
         changed: The boxes that writes have changed since the last `follow_writes`.
-        suspects: Voxels whose other part, in another chunk, those writes may have replaced.
     """
 
     def __init__(self, voxels: VoxelMap) -> None:
         self._voxels = voxels
         self.changed: list[Box] = []
-        self.suspects: list[Voxel] = []
+        lo, hi = voxels.bounds or ((-_FAR,) * 3, (_FAR,) * 3)
+        self._bounds = lo[0], lo[1], hi[0], hi[1]
         self._found = np.empty((64, 4), np.int64)
 
     @property
@@ -60,51 +61,32 @@ class Connections:
             for coord, write in self._changes_around(box):
                 self._voxels.write(coord, write)
         self.changed.clear()  # nothing follows a block that has only followed another
-        self.suspects.clear()
 
     def follow_arrivals(self, coords: Iterable[Voxel]) -> None:
         """Likewise for chunks that have come into memory."""
         for coord in coords:
             self._amend(chunk_box(coord, self._voxels.shift))
 
-    def removals(self) -> Iterator[Write]:
-        """Once an edit's own writes are made: a write of air for each suspect that is alone."""
-        for voxel in tuple(self.suspects):
-            if self._is_alone(voxel):
-                yield BoxWrite(voxel, moved(voxel, (1, 1, 1)), 0)
+    def rims(self, whole: Write, coord: Voxel, piece: Write) -> list[tuple[Voxel, BoxWrite | PointWrite]]:
+        """Before the piece of a write in one chunk is applied: what the chunks beside it must be told."""
+        packed, links = self._voxels.resident.chunks.get(coord), self.links
+        if isinstance(piece, DataWrite) or not links.axes or (packed and not has_parts(packed, links)):
+            return []
+        return list(rims_of(whole, piece, coord, chunk_box(coord, self._voxels.shift), links))
 
-    def remove_late(self, suspects: Mapping[Voxel, list[Undo]]) -> None:
-        """For writes that waited for their chunk. Each removal joins the undo list of the write behind it."""
-        for voxel, undo in suspects.items():
-            if self._is_alone(voxel):
-                write = BoxWrite(voxel, moved(voxel, (1, 1, 1)), 0)
-                parts = self._voxels.write(self._voxels.coord_of(voxel), write)
-                undo += [part for part in parts if not isinstance(part, DeferredUndo)]
-                self._amend(extent(write))
-
-    def prepare_read(self, coord: Voxel, lo: Voxel, hi: Voxel, shapes: bool = True) -> None:
-        """Loads the neighbours that a box in one chunk may depend on. Without `shapes`, only for its data."""
+    def prepare_read(self, coord: Voxel, lo: Voxel, hi: Voxel) -> None:
+        """Loads the neighbours that the blocks of a box in one chunk may follow."""
         voxels = self._voxels
-        wanted = HAS_OTHER_PART | FOLLOWS * shapes
-        if not (self.links.flags[voxels.fetch(coord).listed_ids()] & wanted).any():
+        if not (self.links.flags[voxels.fetch(coord).listed_ids()] & FOLLOWS).any():
             return
         first, end = chunk_box(coord, voxels.shift)
-        for axis in range(3):
+        for axis in range(2):
             for step, touches in ((-1, lo[axis] == first[axis]), (1, hi[axis] == end[axis])):
                 if touches:
                     with contextlib.suppress(ChunkError, StorageError):  # the chunk itself can still be read
-                        voxels.fetch(
-                            moved(coord, (step * (axis == 0), step * (axis == 1), step * (axis == 2)))
-                        )
+                        voxels.fetch(moved(coord, (step * (axis == 0), step * (axis == 1), 0)))
         voxels.fetch(coord)  # the neighbours may have pushed it out
-        if shapes:  # its blocks may have been placeholders when it arrived
-            self._amend((lo, hi))
-
-    def _is_alone(self, voxel: Voxel) -> bool:
-        """It loads the chunks of both parts."""
-        with contextlib.suppress(ChunkError, StorageError):  # half a door does less harm than a lost edit
-            return is_alone(self.links, self._voxels.blocks.tables.type, voxel, self._voxels.fetch_voxel)
-        return False
+        self._amend((lo, hi))  # its blocks may have been placeholders when it arrived
 
     def _amend(self, box: Box) -> None:
         if changes := self._changes_around(box):
@@ -123,6 +105,7 @@ class Connections:
             voxels.resident.slots,
             voxels.shift,
             (*box[0], *box[1]),
+            self._bounds,
             (tables.kind, tables.flags, tables.closed),
         )
         found = self._found

@@ -19,12 +19,14 @@ class VoxelWrite(NamedTuple):
         lo: The first voxel of the box around the write.
         hi: Its end, excluded.
         light: Whether light may now spread differently.
+        is_edit: False if blocks have only connected to those of a chunk that has arrived.
     """
 
     coord: Voxel
     lo: Voxel
     hi: Voxel
     light: bool
+    is_edit: bool = True
 
 
 @dataclass(slots=True, eq=False)

@@ -163,10 +163,14 @@ class Editor:
         undo: Step = []
         connections = self.voxels.connections
         try:
-            for write in itertools.chain(writes, connections.removals() if connections else ()):
-                before = len(undo)
+            for write in writes:
+                before, rims = len(undo), []
                 for coord, chunk_write in shapes.split(write, self.voxels.shift):
+                    if connections:
+                        rims += connections.rims(write, coord, chunk_write)
                     undo += self.voxels.write(coord, chunk_write)
+                for coord, rim in rims:
+                    undo += self.voxels.write_rim(coord, rim)
                 if len(undo) > before:
                     effective.append(write)
                     if not isinstance(write, DataWrite):

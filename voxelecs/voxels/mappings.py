@@ -9,7 +9,7 @@ from typing import Any
 from voxelecs import checks
 from voxelecs.checks import Voxel, VoxelLike
 from voxelecs.errors import StorageError
-from voxelecs.storage.boxes import chunks_in, moved
+from voxelecs.storage.boxes import chunks_in
 from voxelecs.voxels.edit_cache import EditCache
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.apply import voxels_with_data
@@ -77,7 +77,7 @@ class VoxelData:
     def _stored(self, voxel: VoxelLike) -> str | None:
         self._check()
         place, voxels = checks.voxel(voxel, "voxel"), self._editor.voxels
-        return voxels.data_in(voxels.coord_of(place), (place, moved(place, (1, 1, 1)))).get(place)
+        return voxels.data_in(voxels.coord_of(place)).get(place)
 
 
 class Notes(MutableMapping[str, Any]):

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import deque
 
 from voxelecs.checks import Voxel
+from voxelecs.storage.boxes import chunk_box
 from voxelecs.voxels.edits.apply import Traits, Undo, apply_with_data, updated
-from voxelecs.voxels.edits.writes import Write
+from voxelecs.voxels.edits.writes import DataWrite, Write, is_rim
 from voxelecs.voxels.pending import Pending
 from voxelecs.voxels.saving.rows import SavedChunk
 from voxelecs.voxels.saving.store import Stored
@@ -20,7 +21,6 @@ class EditReplay:
         has_writes: Whether any write was applied, so that the chunk must be saved in full.
         base: The voxels before the first write.
         removed: As in `Outcome`, for all the writes.
-        suspects: Likewise, each with the undo list of its write.
     """
 
     def __init__(
@@ -31,7 +31,7 @@ class EditReplay:
         self.has_writes = False
         self.base = base.packed
         self.removed: list[tuple[Voxel, int, str]] = []
-        self.suspects: dict[Voxel, list[Undo]] = {}
+        self._box = chunk_box(coord, size.bit_length() - 1)
         self._size = size
         self._private = self._private_data = False
         self._applied = 0
@@ -55,11 +55,14 @@ class EditReplay:
 
     def _apply(self, write: Write, traits: Traits) -> list[Undo]:
         packed, data = self.chunk
+        if not isinstance(write, DataWrite) and is_rim(write, self._box):
+            self.has_writes = True
+            if (removal := traits.removal_by(write, packed, self._box)) is None:
+                return []
+            write = removal
         outcome = apply_with_data(packed, data, self._private, self._size, write, traits)
         change, data_writes, undo = outcome.change, outcome.data_writes, [*outcome.undo]
         self.removed += outcome.removed
-        for voxel in outcome.suspects:
-            self.suspects.setdefault(voxel, undo)
         if change is not None:
             packed = change.packed
             self._private = packed.words is not None

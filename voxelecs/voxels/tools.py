@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.definition import BlockLike
+from voxelecs.blocks.registry import in_place_of
 from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
 from voxelecs.storage.boxes import Box, chunk_box, chunks_in, moved, overlap, shape_of
 from voxelecs.voxels.editor import Editor
@@ -19,7 +21,7 @@ from voxelecs.voxels.edits.apply import voxels_with_data
 from voxelecs.voxels.edits.flood import Flood
 from voxelecs.voxels.edits.pieces import Mask
 from voxelecs.voxels.edits.record import EditRecord, record_of
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write, as_points, split
 from voxelecs.voxels.voxel_map import VoxelMap
 
 if TYPE_CHECKING:
@@ -90,8 +92,24 @@ class Tools:
     def replace(
         self, lo: VoxelLike, hi: VoxelLike, old: BlockLike | Iterable[BlockLike], new: BlockLike
     ) -> None:
-        """In a box, turn each of the blocks `old` into `new`."""
-        self._fill(lo, hi, self._id(new, "new"), self._ids(old, "old"))
+        """In a box, turn each of the blocks `old` into `new`. A type's name keeps shared properties."""
+        value, allowed = self._id(new, "new"), self._ids(old, "old")
+        values = [
+            in_place_of(self._blocks, self._blocks.name(block), new)
+            if self._blocks.properties(block)
+            else value
+            for block in allowed
+        ]
+        if set(values) <= {value}:
+            self._fill(lo, hi, value, allowed)
+        elif (box := self._inside(lo, hi)) is not None:
+            table = np.zeros(max(allowed) + 1, np.uint16)
+            table[allowed] = values
+            parts = ((part[0], self._voxels.read(*part)) for part in pieces.parts_of(box, self._voxels.shift))
+            writes = (
+                pieces.piece(at, table.take(ids, mode="clip"), np.isin(ids, allowed)) for at, ids in parts
+            )
+            self._editor.write(list(filter(None, writes)), whole=True)
 
     def flood_fill(
         self, start: VoxelLike, block: BlockLike, *, radius: int = 32, limit: int = 1_000_000
@@ -179,11 +197,15 @@ class Tools:
             parts = ((lo, mask & self._holding(lo, mask.shape, allowed)) for lo, mask in parts if mask.any())
         self._paint(parts, value)
 
-    def _fill(self, lo: VoxelLike, hi: VoxelLike, value: int, allowed: list[int] | None) -> None:
+    def _inside(self, lo: VoxelLike, hi: VoxelLike) -> Box | None:
+        """The part of a box that lies within the bounds."""
         whole = checks.box(lo, hi, most=None)
-        if (box := overlap(whole, self._voxels.bounds or whole)) is None:
+        box = overlap(whole, self._voxels.bounds or whole)
+        return box and checks.box(*box)
+
+    def _fill(self, lo: VoxelLike, hi: VoxelLike, value: int, allowed: list[int] | None) -> None:
+        if (box := self._inside(lo, hi)) is None:
             return
-        checks.box(*box)
         if allowed is None:
             self._editor.write([BoxWrite(*box, value)])
             return
@@ -224,8 +246,18 @@ def copy(voxels: VoxelMap, lo: VoxelLike, hi: VoxelLike, data: bool) -> Model:
 def paste(editor: Editor, model: Model, at: VoxelLike, air: bool, mapping: BlockMapping | None) -> None:
     """Place a model, already turned and mirrored, with its box's lowest corner at `at`."""
     corner = checks.voxel(at, "at")
-    data = [DataWrite(moved(corner, shape_of(model.lo, cell)), text) for cell, text in model.texts.items()]
-    editor.write([*_blocks_of(editor, model, corner, checks.flag(air, "air"), mapping), *data])
+    writes, data = (
+        _blocks_of(editor, model, corner, checks.flag(air, "air"), mapping),
+        dict[Voxel, str | None](),
+    )
+    if model.texts is not None:  # a voxel that keeps its type must not keep its own data
+        for coord, piece in (each for write in writes for each in split(write, editor.voxels.shift)):
+            if (held := editor.voxels.data_in(coord)) and not isinstance(piece, DataWrite):
+                data |= dict.fromkeys(
+                    sorted(held.keys() & set(map(tuple, as_points(piece).positions.tolist())))
+                )
+        data |= {moved(corner, shape_of(model.lo, cell)): text for cell, text in model.texts.items()}
+    editor.write([*writes, *itertools.starmap(DataWrite, data.items())])
 
 
 def _blocks_of(

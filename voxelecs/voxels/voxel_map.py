@@ -255,11 +255,9 @@ class VoxelMap:
             )
         return out
 
-    def data_in(self, coord: Voxel, box: Box | None = None) -> Data:
-        """A chunk's voxel data, loaded on the spot if need be. With a box, only that part need be right."""
+    def data_in(self, coord: Voxel) -> Data:
+        """A chunk's voxel data, loaded on the spot if need be."""
         self.fetch(coord)
-        if coord in self._data and (connections := self.connections):
-            connections.prepare_read(coord, *(box or chunk_box(coord, self.shift)), shapes=False)
         return self._data.get(coord, NO_DATA)
 
     def write(self, coord: Voxel, write: Write) -> list[Undo | DeferredUndo]:
@@ -277,7 +275,7 @@ class VoxelMap:
             self._install(coord, whole)
             packed = resident.chunks[coord]
         data = self._data.get(coord, NO_DATA)
-        change, data_writes, undo, removed, suspects = apply_with_data(
+        change, data_writes, undo, removed = apply_with_data(
             packed, data, resident.writable(packed), self.size, write, self.traits
         )
         if not undo:
@@ -297,12 +295,20 @@ class VoxelMap:
                 box.before, box.after = box.before or packed, change.packed
             if connections := self.connections:
                 connections.changed.append((change.lo, change.hi))
-                connections.suspects += suspects
             for value in removed:
                 self.data_removed.emit(value)
             if self.written.handlers:
                 self.written.emit(VoxelWrite(coord, change.lo, change.hi, change.light))
         return [*undo]
+
+    def write_rim(self, coord: Voxel, rim: BoxWrite | PointWrite) -> list[Undo | DeferredUndo]:
+        """`write` for a rim, which lies just outside the chunk: see `edits.rims`."""
+        whole = self.edit_cache.saved_chunks.get(coord)
+        packed = self.resident.chunks.get(coord) or (whole and whole.packed)
+        if not packed:
+            return [self.edit_cache.defer(coord, rim, 0)] if self.in_bounds(coord) else []
+        removal = self.traits.removal_by(rim, packed, chunk_box(coord, self.shift))
+        return [] if removal is None else self.write(coord, removal)
 
     def amend(self, coord: Voxel, write: PointWrite) -> None:
         """Change a chunk in memory in a way that is no edit, since it can be worked out again."""
@@ -310,6 +316,7 @@ class VoxelMap:
         if change is not None:
             self.resident.put(coord, change.packed)
             self.dirty.note_chunk(coord, (change.lo, change.hi))
+            self.written.emit(VoxelWrite(coord, change.lo, change.hi, change.light, is_edit=False))
 
     def write_voxel(self, lo: Voxel, hi: Voxel, block: int) -> list[Undo | DeferredUndo]:
         """`write` for one voxel, with a fast path for the commonest case: a chunk that was just edited."""
@@ -327,7 +334,7 @@ class VoxelMap:
                 light = relights(flags.item(old), flags.item(block))
                 self.dirty.note(coord, lo, hi, light)
                 if self.written.handlers:
-                    self.written.emit(_new(VoxelWrite, (coord, lo, hi, light)))
+                    self.written.emit(_new(VoxelWrite, (coord, lo, hi, light, True)))
                 return [_new(BoxWrite, (lo, hi, old, None))]
         return self.write(coord, BoxWrite(lo, hi, block))
 
@@ -351,8 +358,6 @@ class VoxelMap:
             for value in replay.removed:
                 self.data_removed.emit(value)
             self.replayed.emit((coord, replay.base, replay.chunk.packed))
-        if replay.suspects and (connections := self.connections):
-            connections.remove_late(replay.suspects)
         return True
 
     @atomic
@@ -400,7 +405,7 @@ class VoxelMap:
         deferred = self.edit_cache.defer(coord, write, min(16 * writes.volume(write), self.size**3 // 2))
         if not isinstance(write, DataWrite):
             event = VoxelWrite(coord, *writes.extent(write), True)
-            box = self.dirty.note(*event)
+            box = self.dirty.note(*event[:4])
             box.before = box.after = None
             self.written.emit(event)
         return deferred

@@ -21,6 +21,17 @@ def sea(out, region):
     out[:] = np.where(region.z + z >= 0, 0, np.where((region.x + x < 0) & (region.z + z >= -4), LEVELS[7], 1))
 
 
+@pytest.mark.parametrize("name", ["ladder", "gate[open=true]"])
+def test_neither_sand_nor_lava_destroys_a_ladder_or_an_open_gate(name):
+    world = rules_world()
+    block = world.blocks.ensure(name)
+    world.rules.falling("sand")
+    world.rules.spreading(world.blocks.ensure("lava"), period=1)
+    world[0, 0, 0], world[0, 0, 3], world[1, 0, 0] = block, "sand", "lava"
+    run_until_asleep(world)
+    assert world[0, 0, 0:2].tolist() == [block, world.blocks["sand"]]
+
+
 def test_a_column_falls_a_voxel_a_step_in_one_piece_across_chunk_borders():
     world = rules_world()
     world.rules.falling("sand")

@@ -209,9 +209,29 @@ def test_pending_calls_are_saved_and_each_comes_once_when_its_rule_is_given(tmp_
         assert world.resource(RawVoxels).read_blobs("rules:removed", [(0, 0, 0)]) == {}
 
 
+def test_a_pending_call_comes_once_its_type_has_become_a_plain_block(tmp_path):
+    got = []
+    with rules_world(path=tmp_path / "world.db") as world:
+        world.blocks.add("crate", states={"open": (False, True)})
+        world.rules.on_removed("crate", lambda *call: got.append("too early"))
+        world[0, 0, 5], world.data[0, 0, 5] = "crate", "gold"
+        world[0, 0, 5] = "air"
+    with rules_world(path=tmp_path / "world.db") as world:
+        world.blocks.add("crate")
+        world.rules.on_removed("crate", lambda x, y, z, old, data: got.append(data))
+        run(world, 2)
+    assert got == ["gold"]
+
+
 @pytest.mark.parametrize(
     "blob",
-    [b"\xff", b"7", b'[["box", "{", [0, 0, 0]]]', b'[["box", null, [0, 1]]]', b"[[4, null, [0, 0, 0]]]"],
+    [
+        b"\xff",
+        b"7",
+        b'[["box", false, "{", [0, 0, 0]]]',
+        b'[["box", false, null, [0, 1]]]',
+        b"[[4, false, null, [0, 0, 0]]]",
+    ],
 )
 def test_unreadable_calls_are_reported(blob):
     world = box_world(listening=False)

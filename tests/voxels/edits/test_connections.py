@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import sqlite3
 
 import numpy as np
 import pytest
@@ -120,7 +121,73 @@ def test_edits_in_unloaded_space_come_to_the_same_through_a_save(make, tmp_path,
     else:  # each read sees only its own voxel right, so the order of loading differs
         for voxel in rng.integers(-3, 3, (20, 3)).tolist():
             assert reopened[voxel] == loaded[voxel]
-    assert reopened[BOX].tobytes() == loaded[BOX].tobytes()
+    assert contents(reopened) == contents(loaded)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_undo_of_edits_in_unloaded_space_goes_through_the_same_states(make, tmp_path, seed):
+    rng, worlds = np.random.default_rng(seed), [make(chunk_size=32), make(path=tmp_path / "world.db")]
+    contents(worlds[0])
+    for edit in [random_edit(rng, worlds[0].blocks) for _ in range(40)]:
+        edit(worlds[0]), edit(worlds[1])
+    worlds[1].close()
+    worlds[1] = make(path=tmp_path / "world.db")
+    for step, edit in enumerate([random_edit(rng, worlds[0].blocks) for _ in range(12)]):
+        for world in worlds:
+            with world.batch():
+                world.data[0, 0, 5] = step  # so that the step is never empty
+                edit(world)
+    for _ in range(12):
+        assert all(world.undo() for world in worlds)
+        assert contents(worlds[1]) == contents(worlds[0])
+
+
+def test_merged_writes_of_doors_and_beds_come_to_the_same_and_stay_few(make, tmp_path):
+    rng, loaded, unloaded = np.random.default_rng(0), make(), make(path=tmp_path / "world.db")
+    contents(loaded)
+    ids = [0, 0, 1, *(rng.choice(loaded.blocks.variants(name), 4).tolist() for name in ("door", "bed"))]
+    ids = np.hstack(ids).tolist()
+    for count in range(2000):
+        voxel, block = tuple(rng.integers(-2, 2, 3).tolist()), int(rng.choice(ids))
+        for world in (loaded, unloaded):
+            world[voxel] = block
+            if count % 50 == 0:
+                world.data[voxel] = count
+        if count % 10 == 0:
+            unloaded.save().result()
+    unloaded.close()
+    with contextlib.closing(sqlite3.connect(tmp_path / "world.db")) as file:
+        assert file.execute("SELECT count(*) FROM chunks").fetchone()[0] < 400
+    assert contents(make(path=tmp_path / "world.db")) == contents(loaded)
+
+
+def test_a_row_of_beds_across_borders_is_cleared_without_loading_it(make, tmp_path):
+    world = make(path=tmp_path / "world.db")
+    world.set_many([(16 * n, 0, 0) for n in range(1, 30)], "bed[facing=east]")
+    assert np.count_nonzero(world[0:480, 0, 0]) == 58
+    world.close()
+    world = make(path=tmp_path / "world.db")
+    world.set_many([(16 * n, 0, 0) for n in range(1, 30)], "air")
+    assert world[15, 0, 0] == 0
+    assert world.peek(16, 0, 0) is None
+    assert not world[0:480, 0, 0].any()
+
+
+def test_beyond_the_bounds_is_air(make):
+    world = make(bounds=((0, 0, 0), (16, 16, 16)))
+    world[15, 4, 0] = "fence[east=true]"
+    world[15, 0:2, 0] = ["plank_stairs", "plank_stairs[facing=east]"]
+    assert sides(world, (15, 4, 0)) == set()
+    assert world.blocks.properties(world[15, 0, 0])["corner"] == "outer_left"
+
+
+def test_connecting_on_arrival_is_a_write_but_no_edit(make):
+    world, writes = make(Flat(4, "stone")), []
+    assert world[0, 0, 3]
+    world[0, 5, 3] = "fence"
+    world.changes.written.connect(writes.append)
+    assert world[-1, 5, 3]
+    assert [(write.lo, write.is_edit) for write in writes] == [((0, 5, 3), False)]
 
 
 def test_the_order_of_placing_makes_no_difference(make):

@@ -67,6 +67,36 @@ def test_copy_can_take_data_along(world, air):
     assert (102, 0, 1) not in world.data
 
 
+def test_a_paste_with_data_leaves_none_of_the_old(world):
+    world[0, 0, 0] = "oven"
+    model = world.copy((0, 0, 0), (2, 1, 1), data=True)
+    world.data[0, 0, 0] = world.data[1, 0, 0] = "gold"
+    world.paste(model, (0, 0, 0))
+    assert list(world.data.within((0, 0, 0), (2, 1, 1))) == [(1, 0, 0)]
+
+
+def test_swapping_a_type_keeps_the_properties_that_both_have(world):
+    blocks = world.blocks
+    world[0, 0, 0] = blocks.ensure("door[facing=east,open=true]")
+    model = world.copy((0, 0, 0), (1, 1, 2))
+    blocks.add("screen", shape="slab", orientation="facing4", extends="up", states={"torn": (False, True)})
+    world.edit.replace((0, 0, 0), (1, 1, 2), "door", "screen[torn=true]")
+    world.paste(model, (2, 0, 0), mapping={"door": "screen[torn=true]"})
+    wanted = [f"screen[facing=east,part={part},torn=true]" for part in ("lower", "upper")]
+    assert list(map(blocks.name, world[0:3, 0, 0:2][::2].ravel())) == wanted * 2
+
+
+def test_a_structures_furniture_is_no_foundation():
+    blocks, ids = Blocks.default(), np.empty((64, 64, 64), np.uint16)
+    camp = Structure([[["chest"], ["furnace"], ["trunk"]]], 1.0, height=(-99, 99), max_slope=9)
+    terrain = Terrain(structures=[camp], trees=[])
+    terrain.bound_to(blocks, 0).fill(ids, 0, 0, terrain.height_at(32, 32) - 32)
+    deepest = [
+        np.isin(ids, blocks.variants(name)).sum(axis=2).max() for name in ("chest", "furnace", "trunk")
+    ]
+    assert deepest == [1, 1, 4]
+
+
 def test_a_record_brings_a_mirror_image_that_the_other_world_has_not_made(world, make):
     other = make()
     world.on_edit.connect(other.apply)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks.names import level_names
 from voxelecs.blocks.registry import Blocks
-from voxelecs.blocks.tables import ID_COUNT, LIQUID, MODEL
+from voxelecs.blocks.tables import ID_COUNT, IS_SOLID, LIQUID, WATERLOGGED
 
 SOURCE = 8  # the highest level
 
@@ -22,7 +22,8 @@ class Liquids(NamedTuple):
     It has the levels of the liquids that spread, and of those that models can stand in.
 
     Attributes:
-        flags: As in `BlockTables`.
+        flags: As in `BlockTables`, but ladders, and the other states of a type with a solid one, such as an
+            open gate, count as solid. So nothing crushes them or washes them away.
         closed: The same, but 0 unless the block is a model that can stand in a liquid.
         liquid: A liquid's own id; for a waterlogged model, the id of the level that it stands in; else 0.
         source: For a liquid's level, or a model that can stand in it, the id of its source; else 0.
@@ -48,12 +49,14 @@ def read_liquids(blocks: Blocks, spreading: Iterable[int], earlier: Liquids | No
     tables, count = blocks.tables, len(blocks)
     source, level = np.zeros(ID_COUNT, np.uint16), np.zeros(ID_COUNT, np.uint8)
     with_level = np.zeros((count, SOURCE + 1), np.uint16)
-    is_model = tables.kind[:count] == MODEL
+    has_wet_states = np.zeros(count, np.bool_)
+    has_wet_states[tables.type[:count][tables.flags[:count] & WATERLOGGED != 0]] = True
+    can_be_wet = has_wet_states[tables.type[:count]]
     if earlier is not None:
-        known = np.flatnonzero(is_model & (earlier.source[:count] != 0))
+        known = np.flatnonzero(can_be_wet & (earlier.source[:count] != 0))
         source[known], level[known] = earlier.source[known], earlier.level[known]
         with_level[known] = earlier.with_level[known]
-    for model in np.flatnonzero(is_model & (source[:count] == 0)).tolist():
+    for model in np.flatnonzero(can_be_wet & (source[:count] == 0)).tolist():
         if not source[model] and (stands_in := blocks.waterlogs(model)) is not None:
             states = [blocks.state(model, water=n) for n in range(SOURCE + 1)]
             # `model` is not among its own states if a save has left that state with a second id.
@@ -67,7 +70,10 @@ def read_liquids(blocks: Blocks, spreading: Iterable[int], earlier: Liquids | No
                 source[block], level[block], with_level[block] = full, n, states
     closed, liquid = np.zeros(ID_COUNT, np.uint8), tables.liquid.copy()
     closed[models], liquid[models] = tables.closed[models], with_level[source[models], level[models]]
-    return Liquids(tables.flags, closed, liquid, source, level, with_level)
+    has_solid_state, flags = np.zeros(count, np.bool_), tables.flags.copy()
+    has_solid_state[tables.type[:count][tables.flags[:count] & IS_SOLID != 0]] = True
+    flags[:count][has_solid_state[tables.type[:count]] | tables.climbable[:count]] |= IS_SOLID
+    return Liquids(flags, closed, liquid, source, level, with_level)
 
 
 def _liquid_or_air(blocks: Blocks, name: str) -> int:

@@ -208,8 +208,9 @@ class Removals(Resource):
         return chunk
 
     def _written(self, write: VoxelWrite) -> None:
-        coord, lo, hi, _ = write
-        if (now := self._voxels.map.chunks.get(coord)) is None:  # it waits, and comes to `_replayed`
+        coord, lo, hi, _, is_edit = write
+        now = self._voxels.map.chunks.get(coord)
+        if now is None or not is_edit:  # a write that waits comes to `_replayed`
             return
         chunk = self._note(coord, (lo, hi), self._collected.get(coord) or self._voxels.old_chunk(coord), now)
         if chunk.lost and (position := self._voxels.batch_position) is not None:
@@ -246,11 +247,11 @@ class Removals(Resource):
         self.collect()
         calls, comparisons = [*self._without_rule, *self._due], list(self._comparisons)
         if self._is_stale and (calls or comparisons or self._has_blob):
-            size, rulebook, name_of = self._size, self._rulebook(), self.world.blocks.name
+            size, rulebook, blocks = self._size, self._rulebook(), self.world.blocks
 
             def update(read: object) -> dict[Voxel, bytes | None]:
                 found = [each for comparison in comparisons for each in comparison.removed(size, rulebook)]
-                return {removal_blob.COORD: removal_blob.encode(calls + found, name_of)}
+                return {removal_blob.COORD: removal_blob.encode(calls + found, blocks)}
 
             self._voxels.update_blobs(removal_blob.KEY, update)
             self._has_blob = bool(calls or comparisons)

@@ -176,7 +176,9 @@ class BlockTicker(Resource):
         self.saved.is_stale = True
 
     def _written(self, write: VoxelWrite) -> None:
-        (coord, lo, hi, _), rulebook, changes = write, self.stepper.rulebook, self._changes
+        (coord, lo, hi, _, is_edit), rulebook, changes = write, self.stepper.rulebook, self._changes
+        if not is_edit:
+            return
         if rulebook.listening:
             before = changes.record(coord, lo, hi)
             if before is not None and rulebook.longest_fall:

@@ -14,7 +14,7 @@ from voxelecs.blocks.tables import IS_OPAQUE
 from voxelecs.checks import Voxel
 from voxelecs.jit.bits import ALL, NONE, ONE
 from voxelecs.jit.decorators import entry, helper, inline, routine, stage
-from voxelecs.meshing.lighting.columns import COLUMN_ROW, COLUMNS, Work, read_columns
+from voxelecs.meshing.lighting.columns import COLUMN_ROW, COLUMNS, ONE_CHUNK_WORDS, Work, read_columns
 from voxelecs.storage.boxes import Box
 from voxelecs.storage.chunk_map import COORDS_TYPE, SLOTS_TYPE, Coords, Slots, find_chunk
 from voxelecs.storage.palette_chunk import TRIPLE
@@ -77,7 +77,7 @@ def _start(axis: int, way: Voxel, lo: Voxel, hi: Voxel, n: int) -> int:
 
 @routine
 def _fill_octant(slots: Slots, n: int, flags: Bytes, way: Voxel, box: Box, first: Voxel, seen: Bools) -> None:
-    (lo, hi), work = box, np.empty(COLUMNS + 64 * COLUMN_ROW, np.int64)
+    (lo, hi), work = box, np.empty(ONE_CHUNK_WORDS, np.int64)
     by_x = np.zeros((seen.shape[1], seen.shape[2], n), np.uint64)
     by_y, by_z = np.zeros((seen.shape[0], seen.shape[2], n), np.uint64), np.zeros(n, np.uint64)
     for i in range(_start(0, way, lo, hi, n) - first[0], seen.shape[0] if way[0] > 0 else -1, way[0]):

@@ -11,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.blocks.block_type import WATER
+from voxelecs.blocks.block_type import PART, WATER
 from voxelecs.blocks.looks import SOURCE_LEVEL
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.symmetry import (
@@ -132,8 +132,8 @@ def _models(kind: Structure, blocks: Blocks, block_id: BlockId, roots: int) -> l
         yields = blocks.tables.kind[cells[:, 3]] == FOLIAGE
         cells = np.column_stack([cells, np.where(yields, FILLS_AIR, REPLACES)]).astype(np.int32)
         footing = cells[(cells[:, 2] == -kind.sink) & (cells[:, 3] != 0) & ~yields]
-        if blocks.catalog.links is not None:  # a door is no foundation
-            footing = footing[[blocks.definition(one).other_part is None for one in footing[:, 3].tolist()]]
+        furniture = [one for one in np.unique(footing[:, 3]).tolist() if _is_furniture(blocks, one)]
+        footing = footing[~np.isin(footing[:, 3], furniture)]
         below = [
             footing + np.array([0, 0, -n, 0, FILLS_AIR_OR_WATER * (n > kind.foundation)], np.int32)
             for n in range(1, max(kind.foundation, roots) + 1)
@@ -145,6 +145,12 @@ def _models(kind: Structure, blocks: Blocks, block_id: BlockId, roots: int) -> l
                 for turn in QUARTER_TURNS[: 4 if kind.turn else 1]
             ]
     return models
+
+
+def _is_furniture(blocks: Blocks, block: int) -> bool:
+    """Whether a block is no foundation. Every plain block is one, since released terrain must not change."""
+    properties = blocks.properties(block) if block in blocks else {}
+    return bool(properties) and bool(blocks.definition(block).shape or properties.keys() & {"facing", PART})
 
 
 def _with_whole_pairs(cells: Cells, kind: Structure, variant: int, blocks: Blocks) -> Cells:

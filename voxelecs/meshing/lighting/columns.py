@@ -47,6 +47,7 @@ WINDOW = 2 * WINDOW_LAYER
 _PATTERNS = 0
 _ROWS = _PATTERNS + 8 * 128
 COLUMNS = _ROWS + 64
+ONE_CHUNK_WORDS = COLUMNS + 64 * COLUMN_ROW  # all that `read_columns` needs for one chunk
 SUN = COLUMNS + 3 * COLUMN_LAYER  # columns again, for planets
 OPEN = SUN + 3 * COLUMN_LAYER  # a window: the voxels that are not opaque
 REACHED = OPEN + 2 * WINDOW_LAYER  # a window: the voxels that have their light

@@ -34,7 +34,8 @@ POSITION, EYE = 0, 1  # of a camera. They differ for an orthographic lens, whose
 _CELL = 16  # voxels: the smallest chunk
 _BITS = 9  # for each axis; nodes beyond that many cells are ordered as if they were at the border
 _ALIGNMENT = 64  # cells: the largest node whose place is exact
-PLACE_BITS = 3 * _BITS
+PLACE_BITS = 3 * _BITS + 1
+_FLAT = 0.5  # voxels: a cut-away's caps are thinner, and lie on top of the chunk whose cell they share
 # A node waits until the eye is past one of its planes by this share of its distance, and so sees the faces
 # in that plane at more than a glancing angle. With more, distant nodes would be sorted less often.
 _SLACK = 1 / 64
@@ -62,7 +63,7 @@ def find_stale(rows: NDArray[Any], cameras: NDArray[np.float64], stale: NDArray[
     count = 0
     for index in range(len(rows)):
         row = rows[index]
-        row.distance, row.camera, row.wanted_place, row.is_unsorted = np.inf, 0, 0, 0
+        row.distance, row.camera, row.is_unsorted = np.inf, 0, 0
         for camera in range(len(cameras)):
             distance = 0.0
             for axis in range(3):
@@ -70,10 +71,11 @@ def find_stale(rows: NDArray[Any], cameras: NDArray[np.float64], stale: NDArray[
                 distance = max(distance, row.bounds[0, axis] - position, position - row.bounds[1, axis])
             if distance < row.distance:
                 row.distance, row.camera = distance, camera
+        row.wanted_place = row.bounds[1, 2] - row.bounds[0, 2] > _FLAT
         slack = _SLACK * row.distance
         for axis in range(3):
             position, eye = cameras[row.camera, POSITION, axis], cameras[row.camera, EYE, axis]
-            row.wanted_place |= _rank(row.corner[axis], position, eye) << axis
+            row.wanted_place |= _rank(row.corner[axis], position, eye) << axis + 1
             row.is_unsorted |= eye < row.sorted_for[0, axis] - slack or eye > row.sorted_for[1, axis] + slack
         stale[count] = index
         count += row.is_unsorted or row.place != row.wanted_place

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from voxelecs.blocks.tables import EMITS, FILTERS_LIGHT, IS_OPAQUE
 from voxelecs.checks import Voxel
 from voxelecs.storage import changes
-from voxelecs.storage.boxes import around, moved, shape_of, window
+from voxelecs.storage.boxes import Box, around, moved, shape_of, window
 from voxelecs.storage.palette_chunk import PaletteChunk, read_voxel, unpack
 from voxelecs.voxels.edits import painting
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
@@ -77,6 +77,14 @@ class Traits(NamedTuple):
     types: Ids
     links: Links | None = None
 
+    def removal_by(self, rim: BoxWrite | PointWrite, packed: PaletteChunk, chunk: Box) -> PointWrite | None:
+        """See `rims.removal_by`."""
+        if self.links is None:
+            return None
+        from voxelecs.voxels.edits.rims import removal_by
+
+        return removal_by(rim, packed, chunk, self.links, self.types)
+
 
 class Outcome(NamedTuple):
     """All that a write did to a chunk.
@@ -86,14 +94,12 @@ class Outcome(NamedTuple):
         data_writes: What the caller must do to the data, which a voxel loses when its block's type changes.
         undo: It is empty if the write changed nothing.
         removed: The voxel, the old block and the text of each value that was lost in that way.
-        suspects: Voxels of other chunks whose other part it may have replaced.
     """
 
     change: Change | None
     data_writes: Sequence[DataWrite]
     undo: Sequence[Undo]
     removed: Sequence[tuple[Voxel, int, str]] = ()
-    suspects: Sequence[Voxel] = ()
 
 
 _NOTHING = Outcome(None, (), ())
@@ -141,21 +147,21 @@ def apply_write(
 def apply_with_data(
     packed: PaletteChunk, data: Data, writable: bool, size: int, write: Write, traits: Traits
 ) -> Outcome:
-    """Apply any write to a chunk's voxels. Where it replaces one part of a block, the other goes too."""
+    """Apply any write to a chunk's voxels. The other part of a block that it replaces goes too."""
     if isinstance(write, DataWrite):
         old = data.get(write.voxel)
         return _NOTHING if old == write.text else Outcome(None, [write], [DataWrite(write.voxel, old)])
     if traits.links is None:
         return _apply_blocks(packed, data, writable, size, write, traits)
-    from voxelecs.voxels.edits.pairs import partners_of_covered, sort_partners
+    from voxelecs.voxels.edits.pairs import left_alone, partners_of_covered
 
     partners = partners_of_covered(packed, size, write, traits.links)
     first = _apply_blocks(packed, data, writable, size, write, traits)
     if not partners or (change := first.change) is None:
         return first
-    alone, suspects = sort_partners(partners, change.packed, size, change.lo, traits.links, traits.types)
+    alone = left_alone(partners, change.packed, size, change.lo, traits.links, traits.types)
     if not alone:
-        return first._replace(suspects=suspects)
+        return first
     air = PointWrite(np.array(alone, np.int64), np.zeros(len(alone), np.uint16))
     rest = {voxel: data[voxel] for voxel in alone if voxel in data and (voxel, None) not in first.data_writes}
     second = _apply_blocks(change.packed, rest, writable or change.packed is not packed, size, air, traits)
@@ -166,7 +172,6 @@ def apply_with_data(
         [*first.data_writes, *second.data_writes],
         [*first.undo, *second.undo],
         [*first.removed, *second.removed],
-        suspects,
     )
 
 

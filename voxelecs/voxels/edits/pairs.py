@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.blocks.links import HAS_OTHER_PART, Links
-from voxelecs.blocks.parts import completed, is_alone, other_part
+from voxelecs.blocks.parts import completed, other_part
 from voxelecs.checks import Voxel
 from voxelecs.storage.boxes import moved, shape_of
 from voxelecs.storage.palette_chunk import PaletteChunk, read_voxel, unpack
@@ -40,7 +40,7 @@ def with_whole_pairs(writes: Sequence[Write], links: Links) -> Sequence[Write]:
 
 def partners_of_covered(packed: PaletteChunk, size: int, write: _Placed, links: Links) -> list[Voxel]:
     """Where the other parts lie of the blocks that a write to one chunk is about to cover."""
-    if not (links.flags[packed.listed_ids()] & HAS_OTHER_PART).any():
+    if not has_parts(packed, links):
         return []
     lo, hi = extent(write)
     held = np.empty(shape_of(lo, hi), np.uint16)
@@ -52,13 +52,10 @@ def partners_of_covered(packed: PaletteChunk, size: int, write: _Placed, links: 
     return [other_part(links, *part)[0] for part in _parts_written(old, links, MAX_PARTS).items()]
 
 
-def sort_partners(
+def left_alone(
     partners: Sequence[Voxel], packed: PaletteChunk, size: int, inside: Voxel, links: Links, types: Ids
-) -> tuple[list[Voxel], list[Voxel]]:
-    """After that write: the partners that are now alone, and those for which this chunk cannot tell.
-
-    `inside` is any voxel of the chunk.
-    """
+) -> list[Voxel]:
+    """After that write: the partners in its chunk that are now alone. `inside` is any voxel of the chunk."""
 
     def is_here(voxel: Voxel) -> bool:
         return all(one // size == other // size for one, other in zip(voxel, inside, strict=True))
@@ -68,13 +65,20 @@ def sort_partners(
             read_voxel(packed.handle, (voxel[0] % size * size + voxel[1] % size) * size + voxel[2] % size)
         )
 
-    alone, suspects = [], []
-    for voxel in partners:
-        if not (is_here(voxel) and is_here(other_part(links, voxel, read(voxel))[0])):
-            suspects.append(voxel)
-        elif is_alone(links, types, voxel, read):
-            alone.append(voxel)
-    return alone, suspects
+    def is_alone(voxel: Voxel) -> bool:
+        place, wanted = other_part(links, voxel, read(voxel))
+        if not wanted or not is_here(place):
+            return False
+        return (
+            types.item(read(place)) != types.item(wanted) or other_part(links, place, read(place))[0] != voxel
+        )
+
+    return [voxel for voxel in partners if is_here(voxel) and is_alone(voxel)]
+
+
+def has_parts(packed: PaletteChunk, links: Links) -> bool:
+    """Whether a chunk may hold a block of two voxels."""
+    return bool((links.flags[packed.listed_ids()] & HAS_OTHER_PART).any())
 
 
 def _parts_written(write: _Placed, links: Links, most: int) -> dict[Voxel, int]:

@@ -84,6 +84,22 @@ def volume(write: Write) -> int:
     return len(write.values) if isinstance(write, PointWrite) else math.prod(shape_of(*extent(write)))
 
 
+def as_points(write: BoxWrite | PointWrite) -> PointWrite:
+    """The same write as distinct points."""
+    if isinstance(write, PointWrite):
+        positions, last = np.unique(write.positions[::-1], axis=0, return_index=True)
+        return PointWrite(positions, write.values[::-1][last])
+    shape = shape_of(write.lo, write.hi)
+    mask = np.ones(shape, np.bool_) if write.mask is None else write.mask
+    return PointWrite(np.argwhere(mask) + write.lo, np.broadcast_to(np.uint16(write.values), shape)[mask])
+
+
+def is_rim(write: Write, chunk: Box) -> bool:
+    """Whether one of a chunk's writes lies just outside it: see `rims`."""
+    first = write.positions[0].tolist() if isinstance(write, PointWrite) else write[0]
+    return not all(low <= at < high for low, at, high in zip(chunk[0], first, chunk[1], strict=True))
+
+
 def marked_box(mask: NDArray[np.bool_], origin: Voxel) -> Box | None:
     """The box around the true cells of an array whose first cell is at `origin`, or None if it has none."""
     plane: NDArray[np.bool_] = np.logical_or.reduce(mask, 0)  # reducing short rows one by one is far slower

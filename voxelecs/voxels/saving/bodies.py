@@ -14,7 +14,7 @@ from voxelecs.checks import Voxel
 from voxelecs.errors import FormatError
 from voxelecs.jit.decorators import entry
 from voxelecs.storage import planes
-from voxelecs.storage.boxes import chunk_box, overlap
+from voxelecs.storage.boxes import chunk_box, moved, overlap
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.voxels.edits.apply import NO_DATA, Data
 from voxelecs.voxels.edits.codec import Reader, decode_writes, encode_write, inflate
@@ -72,7 +72,7 @@ def encode_pending(writes: Iterable[Write], to_file: Ids) -> list[bytes]:
 
 
 def decode_pending(coord: Voxel, size: int, body: bytes, to_world: ToWorld) -> list[Write]:
-    """Raises `FormatError` unless the body is writes inside this chunk."""
+    """Raises `FormatError` unless the body is writes inside this chunk, or its rims."""
     writes = _inside(coord, size, decode_writes(Reader(inflate(body, BODY_LIMIT))))
     _known(np.array(ids_in(writes), np.uint16), to_world)
     return [translated(write, to_world) for write in writes]
@@ -111,8 +111,13 @@ def _known(ids: Ids, to_world: ToWorld) -> NDArray[np.int32]:
 
 def _inside(coord: Voxel, size: int, writes: list[Write]) -> list[Write]:
     box = chunk_box(coord, size.bit_length() - 1)
-    if any(overlap(part, box) != part for part in map(extent, writes)):
-        raise FormatError("it holds a write outside the chunk")
+    around = moved(box[0], (-1, -1, -1)), moved(box[1], (1, 1, 1))
+    for write in writes:
+        part = extent(write)
+        if (shared := overlap(part, box)) != part:
+            is_rim = shared is None and overlap(part, around) == part and not isinstance(write, DataWrite)
+            if not is_rim:
+                raise FormatError("it holds a write outside the chunk")
     return writes
 
 

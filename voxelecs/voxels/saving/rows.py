@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from voxelecs.blocks.catalog import Catalog
 from voxelecs.checks import Voxel
 from voxelecs.errors import FormatError
+from voxelecs.storage.boxes import chunk_box
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.voxels.edits.apply import NO_DATA, Data
 from voxelecs.voxels.edits.merging import merged
@@ -73,15 +74,18 @@ class Snapshot:
 class EncodedSnapshot:
     """A snapshot's rows. They are compressed before the save is locked, so that loads do not wait."""
 
-    def __init__(self, snapshot: Snapshot, to_file: Ids, decode: Decoder, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(
+        self, snapshot: Snapshot, to_file: Ids, decode: Decoder, catalog: Catalog, shift: int
+    ) -> None:
+        self._catalog, self._shift = catalog, shift
         self.number, self._snapshot, self._to_file, self._decode = snapshot.number, snapshot, to_file, decode
         self._whole = {
             coord: bodies.encode_chunk(*saved, to_file) for coord, saved in snapshot.chunks.items()
         }
         self._pending = {
             coord: bodies.encode_pending(
-                merged(writes, catalog) if len(writes) > _MAX_WRITES else writes, to_file
+                merged(writes, chunk_box(coord, shift), catalog) if len(writes) > _MAX_WRITES else writes,
+                to_file,
             )
             for coord, (writes, _, _) in snapshot.pending.items()
             if coord not in snapshot.chunks  # or else it was loaded later, and includes these writes
@@ -135,7 +139,9 @@ class EncodedSnapshot:
             writes = [write for row in old for write in self._decode(coord, checked_body(coord, row))]
         except FormatError:  # a damaged chunk's rows stay as they are
             return 0
-        parts = bodies.encode_pending(merged(writes, self._catalog) if writes else (), self._to_file)
+        parts = bodies.encode_pending(
+            merged(writes, chunk_box(coord, self._shift), self._catalog) if writes else (), self._to_file
+        )
         connection.execute(f"DELETE FROM chunks WHERE {AT} {where}", values)
         connection.executemany(_INSERT_ROW, _rows(coord, old[0][0], SAVED_CHUNK + 1, parts))
         return len(old) - len(parts)

@@ -224,7 +224,8 @@ class Store:
         """A function that writes snapshots, with a stamp, in a transaction of the file or of its copy."""
         self._number_blocks(snapshots)
         encoded = [
-            EncodedSnapshot(snapshot, self._to_file, self._decode, self._catalog) for snapshot in snapshots
+            EncodedSnapshot(snapshot, self._to_file, self._decode, self._catalog, self._size.bit_length() - 1)
+            for snapshot in snapshots
         ]
         blocks = [text_row(block, json.dumps(name)) for block, name in self._new_blocks.items()]
         types = sorted(self._types)

@@ -215,9 +215,9 @@ class Blocks:
                 own = read | {"height": level_height(source, level)} if "height" in read else read
                 changed = catalog.types[each].with_layer(Layer((), {(): own}))
                 plans.append((changed, catalog.plan_again(changed)))
-            plans += [
-                (wet, catalog.plan_again(wet)) for wet in catalog.types.values() if wet.liquid == old.name
-            ]
+            if read.keys() & {"light", "absorb", "height"}:  # what a model takes from its liquid
+                wet = [each for each in catalog.types.values() if each.liquid == old.name]
+                plans += [(each, catalog.plan_again(each)) for each in wet]
         for _, look in self._checked_families(plans[0][1]):
             kinds = self._blocks[self._ids[look.block.name]].kind, look.block.kind
             if kinds[0] != kinds[1] and {"foliage", "liquid"} & set(kinds):

@@ -46,12 +46,13 @@ def merged(writes: Sequence[Write], chunk: Box, catalog: Catalog) -> list[Write]
     types[ids] = [catalog.firsts[one] for one in ids]
     if links is None or not links.axes:
         return _merged_run(writes, chunk, types, None)
+    placing = links if any(catalog.blocks[one].other_part for one in ids) else None
     last = {write.voxel: index for index, write in enumerate(writes) if isinstance(write, DataWrite)}
     result: list[Write] = []
     start = 0
     for end in (*sorted(last.values()), len(writes)):
         run = [write for write in writes[start:end] if not isinstance(write, DataWrite)]
-        result += _merged_run(run, chunk, types, links) if len(run) > 1 else run
+        result += _merged_run(run, chunk, types, placing) if len(run) > 1 else run
         result += writes[end : end + 1]
         start = end + 1
     return result

@@ -90,25 +90,9 @@ def brushes(world: VoxelWorld, repeats: int) -> Iterator[Row]:
         yield Row(f"record of {name}", [len(record.to_bytes())], "bytes")
 
 
-def connected(world: VoxelWorld, repeats: int) -> Iterator[Row]:
-    """It comes last, since a registry with such types makes every write look at its neighbours."""
-    world.blocks.ensure("fence"), world.blocks.ensure("door")
-    world[8:20, 8, 50] = "fence"
-    world[8, 12, 50] = "door"
-    edits: dict[str, Callable[[], object]] = {
-        "write a plain voxel in a chunk with fences": partial(world.__setitem__, (30, 30, 50), "brick"),
-        "write a fence that joins another": partial(world.__setitem__, (20, 8, 50), "fence"),
-        "open a door": partial(world.set_state, (8, 12, 50), open=True),
-    }
-    for name, edit in edits.items():
-        yield Row(name, [1e3 * ms for ms in timed(world, edit, 10 * repeats)], "µs")
-    field = partial(world.__setitem__, np.s_[-32:32, -32:32, 55], "fence")
-    yield Row("write 64 x 64 fences, across 4 chunks", timed(world, field, repeats), "ms")
-
-
 def rows(quick: bool) -> Iterator[Row]:
     repeats = 5 if quick else 21
     with VoxelWorld(Terrain(), seed=7) as world:
         world[-64:64, -64:64, -64:64]
-        for part in (fills, voxels, brushes, connected):
+        for part in (fills, voxels, brushes):
             yield from part(world, repeats)

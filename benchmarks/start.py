@@ -8,7 +8,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
+import voxelecs
 from benchmarks.harness import Row
 
 # The real command, which leaves at the end of the first frame that has drawn a chunk.
@@ -38,6 +40,7 @@ def rows(quick: bool) -> Iterator[Row]:
 
 def _start(folder: str) -> float:
     environment = {**os.environ, "NUMBA_CACHE_DIR": folder, "PYTHONDONTWRITEBYTECODE": ""}
+    environment["PYTHONPATH"] = str(Path(voxelecs.__file__).parents[1])  # the checkout that is being measured
     start = time.perf_counter()
     command = [sys.executable, "-X", "faulthandler", "-c", _COMMAND]
     done = subprocess.run(command, env=environment, cwd=folder, capture_output=True, text=True)

@@ -103,10 +103,10 @@ class RawVoxels(Resource):
         """Like `set_many`, but outside the undo history. It takes over both arrays.
 
         Args:
-            moves: Two (N, 3) arrays of distinct voxels. In the same edit, the data of each voxel of the first
-                goes to that of the second.
+            moves: Two (N, 3) arrays of distinct voxels in memory. In the same edit, the data of each voxel of
+                the first goes to that of the second.
         """
-        taken, given = ([], []) if moves is None else self._data_moves(*moves)
+        taken, given = self._data_moves(*moves) if moves and self._voxels.has_data else ([], [])
         self._editor.write(
             [*taken, *([PointWrite(positions, ids)] if len(ids) else []), *given], undoable=False
         )

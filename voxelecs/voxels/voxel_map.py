@@ -150,6 +150,11 @@ class VoxelMap:
         tables = self.blocks.tables
         return _new(Traits, (tables.flags, tables.type, self._catalog.links))
 
+    @property
+    def has_data(self) -> bool:
+        """Whether any chunk in memory may have voxel data."""
+        return bool(self._data)
+
     def coord_of(self, voxel: Voxel) -> Voxel:
         return voxel[0] >> self.shift, voxel[1] >> self.shift, voxel[2] >> self.shift
 

@@ -15,11 +15,12 @@ import numpy as np
 
 from voxelecs import checks
 from voxelecs.blocks import symmetry as s
-from voxelecs.blocks.looks import SOURCE_LEVEL, Arguments, Look, make_look
+from voxelecs.blocks.looks import Arguments, Look, make_look
 from voxelecs.blocks.names import TURN_SUFFIXES, text_of
 from voxelecs.blocks.orientation import DIRECTIONS, ORIENTATIONS, TURN, Orientation, Value, orientation_of
 from voxelecs.blocks.shape_algebra import CORNERS, cornered, joined
 from voxelecs.blocks.symmetry import IDENTITY, Symmetry
+from voxelecs.blocks.tables import SOURCE_LEVEL
 from voxelecs.checks import Voxel
 
 Values = Mapping[str, Value]  # by property

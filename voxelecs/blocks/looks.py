@@ -15,11 +15,11 @@ from voxelecs.blocks.definition import Block, Boxes
 from voxelecs.blocks.face_texture import UNTEXTURED_FACE, FaceTexture, read_faces, with_glow
 from voxelecs.blocks.shapes import Shape, transformed
 from voxelecs.blocks.symmetry import IDENTITY, UP, Symmetry
+from voxelecs.blocks.tables import SOURCE_LEVEL
 
 Arguments = dict[str, Any]
 Faces = tuple[FaceTexture, ...]
 UNTEXTURED: Faces = (UNTEXTURED_FACE,) * 6
-SOURCE_LEVEL = 8  # of a liquid; 1 to 7 flow from it
 
 # The arguments that can differ between the states of a type, and that `Blocks.redefine` can change.
 DEFAULTS: Mapping[str, Any] = {

@@ -14,6 +14,7 @@ from numba import types
 from numpy.typing import NDArray
 
 ID_COUNT = 65536
+SOURCE_LEVEL = 8  # of a liquid; levels 1 to 7 flow from it
 
 # Values of `BlockTables.kind`.
 AIR = 0

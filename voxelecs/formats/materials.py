@@ -18,6 +18,7 @@ Color = tuple[int, int, int, int]
 # Blocks have no refraction or highlights, so glass with a lower alpha would be invisible.
 _LEAST_ALPHA = 48
 _MAX_STOCK_STATES = 720  # the stairs, with one set of mirror images
+_MAX_PLAIN_IDS = 8  # four turns of a plain block, and their mirror images
 _COLOR_NAME = re.compile(r"#([0-9a-f]{6}(?:[0-9a-f]{2})?)(?:\*(1[0-5]|[1-9]))?")
 _COLOR_KEY = re.compile(r"#[0-9a-fA-F]{6}")
 
@@ -127,7 +128,7 @@ def _ids_to_add(blocks: Blocks, name: str) -> int | None:
             return _MAX_STOCK_STATES if parts.type in EXTRA_NAMES else None
         return kind.count if kind.has_states else None
     is_stock = parts.type in DEFAULT_NAMES and plain in _stock_names()
-    return 8 if is_stock or plain in blocks else None  # its turns and theirs when mirrored, or its liquid
+    return _MAX_PLAIN_IDS if is_stock or plain in blocks else None
 
 
 @cache
@@ -143,9 +144,8 @@ def _block_named(blocks: Blocks, name: str) -> int:
         return blocks[name]
     parts = parse_name(name)[-1]
     first = blocks.ensure(parts.type)
-    if isinstance(
-        name, _StateName
-    ):  # the type may have other properties here than where the model was copied
+    if isinstance(name, _StateName):
+        # The type may have other properties here than where the model was copied. This finds the nearest.
         return blocks.placeholder(name)
     # The game's own block of this name may have been added without turns.
     return blocks.turned(blocks.catalog.transformed(first, parts.extra), parts.turn)

@@ -5,12 +5,11 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.blocks.block_type import SIDES
 from voxelecs.blocks.definition import BlockLike
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.shapes import Shape
 from voxelecs.formats.surfaces import Surface, grid_surfaces
-
-_SIDES = ("east", "west", "north", "south")
 
 
 def item_surfaces(block: BlockLike, blocks: Blocks | None) -> tuple[str, list[Surface]]:
@@ -32,7 +31,7 @@ def item_surfaces(block: BlockLike, blocks: Blocks | None) -> tuple[str, list[Su
 
 def _voxels_of(state: int, blocks: Blocks) -> NDArray[np.uint16]:
     properties, definition = blocks.properties(state), blocks.definition(state)
-    if definition.shape is not None and all(properties.get(side) is False for side in _SIDES):
+    if definition.shape is not None and all(properties.get(side) is False for side in SIDES):
         return _joined(state, definition.shape, blocks)
     step = np.array(definition.other_part or (0, 0, 0))
     voxels = np.zeros(np.abs(step) + 1, np.uint16)

@@ -89,9 +89,7 @@ class RawVoxels(Resource):
 
         A rollback first sets it back to where it was before the calls that it undoes.
         """
-        mark = (
-            self._editor.begin_batch() if self._editor.in_batch else None
-        )  # an inner batch is only its mark
+        mark = self._editor.batch_mark
         return mark and (self._voxels.dirty.edits, mark[0])
 
     def write_points(

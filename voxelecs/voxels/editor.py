@@ -95,7 +95,8 @@ class Editor:
         Raises:
             OutOfBounds: If any lies outside the bounds. Nothing is written.
         """
-        if source is None and (links := self._catalog.links):  # a record has both parts, or a chunk's one
+        # A record is applied as it is. It has both parts of a door already, or only its own chunk's part.
+        if source is None and (links := self._catalog.links):
             from voxelecs.voxels.edits.pairs import with_whole_pairs
 
             writes = with_whole_pairs(writes, links)
@@ -110,10 +111,15 @@ class Editor:
 
     def begin_batch(self) -> tuple[int, int] | None:
         """Returns the mark for `end_batch`: None for the outermost batch, or else where this one begins."""
-        if self._batch is not None:
-            return len(self._batch.edits), len(self._batch.undo)
-        self._batch = _OpenBatch()
-        return None
+        mark = self.batch_mark
+        if mark is None:
+            self._batch = _OpenBatch()
+        return mark
+
+    @property
+    def batch_mark(self) -> tuple[int, int] | None:
+        """How many edits and undo entries the open batch has so far; None outside a batch."""
+        return None if self._batch is None else (len(self._batch.edits), len(self._batch.undo))
 
     def end_batch(self, mark: tuple[int, int] | None, keep: bool, undoable: bool) -> None:
         if (batch := self._batch) is None:  # a suspended task's inner batch has outlived the outer one

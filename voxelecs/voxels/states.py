@@ -10,11 +10,11 @@ import numpy as np
 from voxelecs import checks
 from voxelecs.blocks.block_type import CORNER, PART, SIDES, WATER, BlockType
 from voxelecs.blocks.definition import BlockLike
-from voxelecs.blocks.looks import SOURCE_LEVEL
 from voxelecs.blocks.names import split_level
 from voxelecs.blocks.orientation import FRONT, Value
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.symmetry import DOWN, EAST, UP, Symmetry
+from voxelecs.blocks.tables import SOURCE_LEVEL
 from voxelecs.checks import Point, PointLike, VoxelLike
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.voxel_map import VoxelMap

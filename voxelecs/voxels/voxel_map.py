@@ -19,7 +19,7 @@ from voxelecs.signals import Signal
 from voxelecs.storage import boxes, changes
 from voxelecs.storage.boxes import Box, chunk_box, overlap, shape_of
 from voxelecs.storage.chunk_map import ChunkMap, Coords
-from voxelecs.storage.palette_chunk import PaletteChunk, read_voxel, unpack
+from voxelecs.storage.palette_chunk import PaletteChunk, block_at, unpack
 from voxelecs.voxels.dirty_tracker import DirtyBox, DirtyTracker, VoxelWrite
 from voxelecs.voxels.edit_cache import EditCache
 from voxelecs.voxels.edits import writes
@@ -203,9 +203,7 @@ class VoxelMap:
 
     def fetch_voxel(self, voxel: Voxel) -> int:
         """The id that a voxel has once its own chunk is in memory."""
-        (x, y, z), shift, last = voxel, self.shift, self.size - 1
-        packed = self.fetch(self.coord_of(voxel))
-        return int(read_voxel(packed.handle, ((x & last) << shift | y & last) << shift | z & last))
+        return block_at(self.fetch(self.coord_of(voxel)), voxel, self.size)
 
     def capture(self, coord: Voxel) -> Capture:
         """A way for a job to get a chunk as it is now, or later, without bringing it into memory.

@@ -6,18 +6,8 @@ import esper
 import numpy as np
 import pytest
 
+from tests.support.bodies import spawn, wait
 from voxelecs import Body, Empty, Planet, VoxelError, tick
-
-
-def spawn(world, position, **options):
-    body = Body(world, position, **options)
-    esper.create_entity(body)
-    return body
-
-
-def wait(seconds):
-    for _ in range(round(seconds * 10)):
-        tick(0.1)
 
 
 def test_a_fall_is_the_same_at_any_frame_rate(make_world):

@@ -1,15 +1,9 @@
-import esper
 import pytest
 
-from voxelecs import Body, FirstPerson, Shape, tick
+from tests.support.bodies import spawn
+from voxelecs import FirstPerson, Shape, tick
 
 RUNGS = [((0, 0.875, 0), (1, 1, 1))]
-
-
-def spawn(world, position, **options):
-    body = Body(world, position, **options)
-    esper.create_entity(body)
-    return body
 
 
 def wait(seconds, fps=30):

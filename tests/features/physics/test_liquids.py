@@ -1,9 +1,8 @@
 import math
 
-import esper
 import pytest
 
-from voxelecs import Body, tick
+from tests.support.bodies import spawn, wait
 
 POST = [((0.375, 0.375, 0), (0.625, 0.625, 1))]
 
@@ -14,17 +13,6 @@ def world(make_world):
     world.blocks.add("weed", shape="cross", waterlogs=True, states={"age": (0, 1)})
     world.blocks.add("post", shape=POST, waterlogs=True)
     return world
-
-
-def spawn(world, position, **options):
-    body = Body(world, position, **options)
-    esper.create_entity(body)
-    return body
-
-
-def wait(seconds):
-    for _ in range(round(seconds * 10)):
-        tick(0.1)
 
 
 def stream(world, name="water_{}"):

@@ -15,7 +15,7 @@ from voxelecs.checks import Voxel
 from voxelecs.features.block_updates.cells import Rows
 from voxelecs.storage.boxes import Box, around, moved, overlap, shape_of
 from voxelecs.storage.chunk_map import ChunkMap
-from voxelecs.storage.palette_chunk import PaletteChunk, read_voxel, unpack
+from voxelecs.storage.palette_chunk import PaletteChunk, block_at, unpack
 
 Ids = NDArray[np.uint16]
 
@@ -44,10 +44,6 @@ class ChangedVoxels(NamedTuple):
 
 
 Change = ChangedBox | ChangedVoxels
-
-
-def block_at(chunk: PaletteChunk, voxel: Voxel, size: int) -> int:
-    return read_voxel(chunk.handle, (voxel[0] % size * size + voxel[1] % size) * size + voxel[2] % size)
 
 
 def blocks_in(box: ChangedBox, size: int) -> tuple[Ids, Ids]:

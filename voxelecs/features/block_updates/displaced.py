@@ -11,9 +11,10 @@ import numpy as np
 
 from voxelecs.checks import Voxel
 from voxelecs.features.block_updates.cells import BLOCK, CALL_WIDTH, DISPLACED, Rows
-from voxelecs.features.block_updates.changes import ChangedBox, block_at, blocks_in
+from voxelecs.features.block_updates.changes import ChangedBox, blocks_in
 from voxelecs.features.block_updates.rulebook import Rulebook
 from voxelecs.storage.boxes import shape_of
+from voxelecs.storage.palette_chunk import block_at
 
 Entries = dict[Voxel, tuple[int, int]]  # the liquid's id, and the step in which it was displaced
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID, WATERLOGGED
+from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID, SOURCE_LEVEL, WATERLOGGED
 from voxelecs.features.block_updates.cells import ABOVE, BELOW, SELF, SIDES, SIDES_BELOW, UNLOADED
-from voxelecs.features.block_updates.liquids import SOURCE, Liquids
+from voxelecs.features.block_updates.liquids import Liquids
 from voxelecs.jit.decorators import inline
 
 Near = NDArray[np.int32]
@@ -93,7 +93,7 @@ def _can_hold(near: Near, k: int, liquids: Liquids, source: int) -> bool:
 
 @inline
 def _level(near: Near, k: int, liquids: Liquids, source: int) -> int:
-    """How much of this liquid a voxel holds: 0 to `SOURCE`."""
+    """How much of this liquid a voxel holds: 0 to `SOURCE_LEVEL`."""
     return int(np.int64(liquids.level[near[k]])) if _can_hold(near, k, liquids, source) else 0
 
 
@@ -122,21 +122,21 @@ def _face(side: int) -> int:
 def _fed_level(near: Near, liquids: Liquids, source: int, renews: int) -> int:
     """The level that a voxel of flowing liquid should have, given its neighbours."""
     is_under = _level(near, ABOVE, liquids, source) and _is_open(near, SELF, _UP, ABOVE, liquids, source)
-    fed = SOURCE - 1 if is_under else 0
+    fed = SOURCE_LEVEL - 1 if is_under else 0
     sources, unknown = 0, near[ABOVE] == UNLOADED
     for side in range(4):
         k = SIDES + side
         level = _level(near, k, liquids, source)
         if level and _is_open(near, SELF, _face(side), k, liquids, source):
-            if level == SOURCE or not _is_open(near, k, _DOWN, SIDES_BELOW + side, liquids, source):
+            if level == SOURCE_LEVEL or not _is_open(near, k, _DOWN, SIDES_BELOW + side, liquids, source):
                 fed = max(fed, level - 1)
-            sources += level == SOURCE
+            sources += level == SOURCE_LEVEL
         unknown |= near[k] == UNLOADED
-    held = _level(near, BELOW, liquids, source) == SOURCE or not _is_open(
+    held = _level(near, BELOW, liquids, source) == SOURCE_LEVEL or not _is_open(
         near, SELF, _DOWN, BELOW, liquids, source
     )
     if renews and sources >= 2 and held and near[BELOW] != UNLOADED:
-        return SOURCE
+        return SOURCE_LEVEL
     # Never drain beside unloaded space: the source may be there, and nothing would make it flow again.
     return max(fed, _level(near, SELF, liquids, source)) if unknown else fed
 
@@ -146,14 +146,14 @@ def spread(near: Near, liquids: Liquids, source: int, renews: int) -> None:
     """Update the voxel's level from its neighbours; then flow down, or sideways at one level lower."""
     level = _level(near, SELF, liquids, source)
     fed = _fed_level(near, liquids, source, renews)
-    if level < SOURCE and fed != level:
+    if level < SOURCE_LEVEL and fed != level:
         level = fed
         _set_level(near, SELF, liquids, source, level)
     drains = _is_open(near, SELF, _DOWN, BELOW, liquids, source)
-    if level > 1 and (level == SOURCE or not drains):
+    if level > 1 and (level == SOURCE_LEVEL or not drains):
         for side in range(4):
             k = SIDES + side
             if _is_open(near, SELF, _face(side), k, liquids, source) and not _level(near, k, liquids, source):
                 _set_level(near, k, liquids, source, level - 1)
     if level and drains and not _level(near, BELOW, liquids, source):
-        _set_level(near, BELOW, liquids, source, SOURCE - 1)
+        _set_level(near, BELOW, liquids, source, SOURCE_LEVEL - 1)

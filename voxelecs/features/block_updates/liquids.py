@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks.names import level_names
 from voxelecs.blocks.registry import Blocks
-from voxelecs.blocks.tables import ID_COUNT, IS_SOLID, LIQUID, WATERLOGGED
-
-SOURCE = 8  # the highest level
+from voxelecs.blocks.tables import ID_COUNT, IS_SOLID, LIQUID, SOURCE_LEVEL, WATERLOGGED
 
 
 class Liquids(NamedTuple):
@@ -27,7 +25,7 @@ class Liquids(NamedTuple):
         closed: The same, but 0 unless the block is a model that can stand in a liquid.
         liquid: A liquid's own id; for a waterlogged model, the id of the level that it stands in; else 0.
         source: For a liquid's level, or a model that can stand in it, the id of its source; else 0.
-        level: How much of that liquid the block holds: 0 to `SOURCE`.
+        level: How much of that liquid the block holds: 0 to `SOURCE_LEVEL`.
         with_level: `[id, level]`, for an id that has a `source`: the same block at another level. A liquid
             at level 0 is air.
     """
@@ -48,7 +46,7 @@ def read_liquids(blocks: Blocks, spreading: Iterable[int], earlier: Liquids | No
     """The tables for the registry as it is now. What `earlier` knows about models is not looked up again."""
     tables, count = blocks.tables, len(blocks)
     source, level = np.zeros(ID_COUNT, np.uint16), np.zeros(ID_COUNT, np.uint8)
-    with_level = np.zeros((count, SOURCE + 1), np.uint16)
+    with_level = np.zeros((count, SOURCE_LEVEL + 1), np.uint16)
     has_wet_states = np.zeros(count, np.bool_)
     has_wet_states[tables.type[:count][tables.flags[:count] & WATERLOGGED != 0]] = True
     can_be_wet = has_wet_states[tables.type[:count]]
@@ -58,9 +56,9 @@ def read_liquids(blocks: Blocks, spreading: Iterable[int], earlier: Liquids | No
         with_level[known] = earlier.with_level[known]
     for model in np.flatnonzero(can_be_wet & (source[:count] == 0)).tolist():
         if not source[model] and (stands_in := blocks.waterlogs(model)) is not None:
-            states = [blocks.state(model, water=n) for n in range(SOURCE + 1)]
+            states = [blocks.state(model, water=n) for n in range(SOURCE_LEVEL + 1)]
             # `model` is not among its own states if a save has left that state with a second id.
-            ids, levels = [*states, model], [*range(SOURCE + 1), blocks.properties(model)["water"]]
+            ids, levels = [*states, model], [*range(SOURCE_LEVEL + 1), blocks.properties(model)["water"]]
             source[ids], level[ids], with_level[ids] = stands_in, levels, states
     models = np.flatnonzero(source[:count])
     for full in {*source[models].tolist(), *spreading}:

@@ -18,14 +18,14 @@ from voxelecs import ChunkEdit, RawVoxels, Resource, StorageError, VoxelWorld, V
 from voxelecs.checks import Voxel
 from voxelecs.features.block_updates import removal_blob
 from voxelecs.features.block_updates.cells import REMOVED, Rows
-from voxelecs.features.block_updates.changes import ChangedBox, block_at, blocks_in
+from voxelecs.features.block_updates.changes import ChangedBox, blocks_in
 from voxelecs.features.block_updates.python_rule import WithoutUndo
 from voxelecs.features.block_updates.removal_blob import Removed
 from voxelecs.features.block_updates.rulebook import Rulebook
 from voxelecs.features.block_updates.tick_queue import grouped
 from voxelecs.interrupts import this_thread
 from voxelecs.storage.boxes import Box, around, chunk_box, moved, overlap
-from voxelecs.storage.palette_chunk import PaletteChunk
+from voxelecs.storage.palette_chunk import PaletteChunk, block_at
 
 _NO_VOXELS: Rows = np.empty((0, 3), np.int64)
 

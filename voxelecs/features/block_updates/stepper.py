@@ -28,7 +28,7 @@ from voxelecs.features.block_updates.cells import (
     View,
     new_marks,
 )
-from voxelecs.features.block_updates.changes import BOX, RESTATED, ChangedVoxels, Changes, block_at, voxels_in
+from voxelecs.features.block_updates.changes import BOX, RESTATED, ChangedVoxels, Changes, voxels_in
 from voxelecs.features.block_updates.displaced import Displaced
 from voxelecs.features.block_updates.finding import MAX_CALLS_A_CHANGE, find_listeners
 from voxelecs.features.block_updates.planning import CallBatch, Proposals, StepPlan
@@ -39,6 +39,7 @@ from voxelecs.features.block_updates.tick_queue import TickQueue
 from voxelecs.interrupts import this_thread
 from voxelecs.jobs import PoolCategory, PoolError
 from voxelecs.storage.chunk_map import find_many
+from voxelecs.storage.palette_chunk import block_at
 from voxelecs.storage.planes import MISSING
 
 if TYPE_CHECKING:

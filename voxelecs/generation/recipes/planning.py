@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.blocks.block_type import PART, WATER
-from voxelecs.blocks.looks import SOURCE_LEVEL
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.symmetry import (
     DOWN,
@@ -26,7 +25,7 @@ from voxelecs.blocks.symmetry import (
     WEST,
     Symmetry,
 )
-from voxelecs.blocks.tables import FOLIAGE
+from voxelecs.blocks.tables import FOLIAGE, SOURCE_LEVEL
 from voxelecs.generation.recipes.settings import Biome, BlockName, Ore, ends
 from voxelecs.generation.recipes.structure import Structure, structure_cells
 from voxelecs.generation.stages.plan import FILLS_AIR, FILLS_AIR_OR_WATER, REPLACES
@@ -127,8 +126,7 @@ def _models(kind: Structure, blocks: Blocks, block_id: BlockId, roots: int) -> l
     models = []
     for variant in range(len(kind.shapes)):
         cells = structure_cells(kind, variant, block_id)
-        if blocks.catalog.links is not None:
-            cells = _with_whole_pairs(cells, kind, variant, blocks)
+        cells = _with_whole_pairs(cells, kind, variant, blocks)
         yields = blocks.tables.kind[cells[:, 3]] == FOLIAGE
         cells = np.column_stack([cells, np.where(yields, FILLS_AIR, REPLACES)]).astype(np.int32)
         footing = cells[(cells[:, 2] == -kind.sink) & (cells[:, 3] != 0) & ~yields]
@@ -148,18 +146,23 @@ def _models(kind: Structure, blocks: Blocks, block_id: BlockId, roots: int) -> l
 
 
 def _is_furniture(blocks: Blocks, block: int) -> bool:
-    """Whether a block is no foundation. Every plain block is one, since released terrain must not change."""
+    """Whether a block must not be continued downwards as a foundation, as a chest or a door must not.
+
+    It is false for every block with no states, since released terrain must not change.
+    """
     properties = blocks.properties(block) if block in blocks else {}
     return bool(properties) and bool(blocks.definition(block).shape or properties.keys() & {"facing", PART})
 
 
 def _with_whole_pairs(cells: Cells, kind: Structure, variant: int, blocks: Blocks) -> Cells:
     """The cells with both parts of each block of two voxels."""
+    if (links := blocks.catalog.links) is None:
+        return cells
     rows = {(x, y, z): block for x, y, z, block in cells.tolist()}
     parts = {
         at: block for at, block in rows.items() if block in blocks and blocks.definition(block).other_part
     }
-    if not parts or (links := blocks.catalog.links) is None:
+    if not parts:
         return cells
     from voxelecs.blocks.parts import completed
 

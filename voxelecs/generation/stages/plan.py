@@ -129,7 +129,7 @@ class Climate(NamedTuple):
     moisture: NDArray[np.float32]
 
 
-STATES = 5
+STATES = 5  # the first of the columns of `Tables.cells` that hold states
 
 
 class Tables(NamedTuple):

@@ -15,7 +15,7 @@ from voxelecs.blocks.tables import EMITS, FILTERS_LIGHT, IS_OPAQUE
 from voxelecs.checks import Voxel
 from voxelecs.storage import changes
 from voxelecs.storage.boxes import Box, around, moved, shape_of, window
-from voxelecs.storage.palette_chunk import PaletteChunk, read_voxel, unpack
+from voxelecs.storage.palette_chunk import PaletteChunk, block_at, unpack
 from voxelecs.voxels.edits import painting
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
 
@@ -184,15 +184,15 @@ def _apply_blocks(
         watched = voxels_with_data(data, write.lo, write.hi)
     else:
         watched = [voxel for voxel in dict.fromkeys(map(tuple, write.positions.tolist())) if voxel in data]
-    blocks = [read_voxel(packed.handle, _index(voxel, size)) for voxel in watched]
+    blocks = [block_at(packed, voxel, size) for voxel in watched]
     change = apply_write(packed, writable, size, write, traits.flags)
     if change is None:
         return _NOTHING
-    handle, type_of = change.packed.handle, traits.types.item
+    type_of = traits.types.item
     gone = [
         (voxel, old, data[voxel])
         for voxel, old in zip(watched, blocks, strict=True)
-        if type_of(read_voxel(handle, _index(voxel, size))) != type_of(old)
+        if type_of(block_at(change.packed, voxel, size)) != type_of(old)
     ]
     undo = [DataWrite(voxel, text) for voxel, _, text in gone]  # undone last, after the block
     return Outcome(change, [DataWrite(voxel, None) for voxel, _, _ in gone], [*undo, change.undo], gone)

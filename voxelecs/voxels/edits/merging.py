@@ -46,19 +46,20 @@ def merged(writes: Sequence[Write], chunk: Box, catalog: Catalog) -> list[Write]
     types[ids] = [catalog.firsts[one] for one in ids]
     if links is None or not links.axes:
         return _merged_run(writes, chunk, types, None)
-    placing = links if any(catalog.blocks[one].other_part for one in ids) else None
+    places_pairs = any(catalog.blocks[one].other_part for one in ids)
     last = {write.voxel: index for index, write in enumerate(writes) if isinstance(write, DataWrite)}
     result: list[Write] = []
     start = 0
     for end in (*sorted(last.values()), len(writes)):
         run = [write for write in writes[start:end] if not isinstance(write, DataWrite)]
-        result += _merged_run(run, chunk, types, placing) if len(run) > 1 else run
+        result += _merged_run(run, chunk, types, links if places_pairs else None) if len(run) > 1 else run
         result += writes[end : end + 1]
         start = end + 1
     return result
 
 
 def _merged_run(writes: Sequence[Write], chunk: Box, types: Ids, links: Links | None) -> list[Write]:
+    """With `links`, it also writes air where one part of a block that it placed has lost the other."""
     lo, hi = around(map(extent, writes))
     before_data, differing, final = np.full((3, *shape_of(lo, hi)), _UNWRITTEN, np.int32)
     data: dict[Voxel, DataWrite] = {}

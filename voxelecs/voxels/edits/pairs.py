@@ -11,7 +11,7 @@ from voxelecs.blocks.links import HAS_OTHER_PART, Links
 from voxelecs.blocks.parts import completed, other_part
 from voxelecs.checks import Voxel
 from voxelecs.storage.boxes import moved, shape_of
-from voxelecs.storage.palette_chunk import PaletteChunk, read_voxel, unpack
+from voxelecs.storage.palette_chunk import PaletteChunk, block_at, unpack
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write, clipped, extent
 
 MAX_PARTS = 2**20  # in one edit; each takes a few microseconds of Python
@@ -61,9 +61,7 @@ def left_alone(
         return all(one // size == other // size for one, other in zip(voxel, inside, strict=True))
 
     def read(voxel: Voxel) -> int:
-        return int(
-            read_voxel(packed.handle, (voxel[0] % size * size + voxel[1] % size) * size + voxel[2] % size)
-        )
+        return block_at(packed, voxel, size)
 
     def is_alone(voxel: Voxel) -> bool:
         place, wanted = other_part(links, voxel, read(voxel))

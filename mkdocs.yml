@@ -22,6 +22,9 @@ nav:
       - editing.md
       - block-updates.md
       - physics.md
+      - bodies.md
+      - pathfinding.md
+      - player.md
       - picking.md
       - saves.md
       - models.md

@@ -14,6 +14,7 @@ from .components import ChunkVoxels as ChunkVoxels
 from .components import Phase as Phase
 from .components.body import Body as Body
 from .components.far_tile import FarTile as FarTile
+from .components.player import PlayerState as PlayerState
 from .errors import AllocationFailed as AllocationFailed
 from .errors import ChunkError as ChunkError
 from .errors import DamagedChunk as DamagedChunk
@@ -30,7 +31,7 @@ from .features.block_updates.rules import Rules as Rules
 from .features.overlay.overlay import Overlay as Overlay
 from .features.physics.bodies import Bodies as Bodies
 from .features.physics.colliders import Colliders as Colliders
-from .features.physics.first_person import FirstPerson as FirstPerson
+from .features.physics.player.first_person import FirstPerson as FirstPerson
 from .features.physics.queries import Queries as Queries
 from .features.physics.results import Hit as Hit
 from .features.physics.results import Hits as Hits

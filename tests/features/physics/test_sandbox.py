@@ -1,41 +1,12 @@
-import json
-import os
-import subprocess
-import sys
-
 import pytest
 
-
-class Session:
-    def __init__(self, process, environment):
-        self.process, self.environment = process, environment
-
-    def until(self, condition):
-        """Waits for a frame in which an expression is true, and returns its value."""
-        print(condition, file=self.process.stdin, flush=True)
-        line = next((line for line in self.process.stdout if line.startswith("answer ")), None)
-        assert line, "the sandbox has exited"
-        answer = json.loads(line.removeprefix("answer "))
-        assert answer, f"never true: {condition}"
-        return answer
-
-    def run(self, code):
-        self.until(f"exec({code!r}) or True")
-
-    def send(self, command):
-        subprocess.run(["xdotool", *command.split()], env=self.environment, check=True, timeout=30)
+from tests.support.watched_game import watch
 
 
 @pytest.fixture
-def session(x_display, request):
-    environment = {**os.environ, "DISPLAY": x_display}
-    command = [sys.executable, "-m", "tests.support.watched_sandbox"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, env=environment, cwd=request.config.rootpath, **pipes) as process:
-        try:
-            yield Session(process, environment)
-        finally:
-            process.kill()
+def session(x_display):
+    with watch(x_display, "sandbox") as session:
+        yield session
 
 
 def test_a_player_walks_jumps_digs_builds_and_undoes(session):

@@ -1,4 +1,4 @@
-"""What a first-person player takes over from ShowBase: keys, the mouse and the camera."""
+"""What a player takes over from ShowBase: keys, the mouse and the camera."""
 
 from __future__ import annotations
 

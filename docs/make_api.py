@@ -33,7 +33,7 @@ of the chunk table."""
 
 TOPICS = {
     "The world": "VoxelWorld Viewer Viewers warm_up",
-    "Editing and saves": "Tools History VoxelData Notes Saves restore_backup EditRecord",
+    "Editing and saves": "Tools Explosion History VoxelData Notes Saves restore_backup EditRecord",
     "Signals and statistics": "Signal ChunkEvent ErrorEvent RebaseEvent FrameStats Overlay",
     "Components": "ChunkCoord ChunkState Phase ChunkVersion ChunkMesh ChunkVoxels ChunkOwner FarTile Body",
     "Systems": "tick add_system replace_system remove_system VoxelSystem Budget Stage Resource",

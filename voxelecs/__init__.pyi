@@ -125,6 +125,7 @@ from .systems.rules import RuleSystem as RuleSystem
 from .systems.save import SaveSystem as SaveSystem
 from .voxels.dirty_tracker import VoxelWrite as VoxelWrite
 from .voxels.edits.record import EditRecord as EditRecord
+from .voxels.explosion import Explosion as Explosion
 from .voxels.history import History as History
 from .voxels.mappings import Notes as Notes
 from .voxels.mappings import VoxelData as VoxelData

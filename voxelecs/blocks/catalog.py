@@ -53,7 +53,7 @@ class Catalog:
         self.builder, self.textures = TableBuilder(), TextureTable()
         self.revision = self.redefinitions = 0
         self._waiting: dict[str, tuple[str, ...]] = {}  # placeholders, by the types that could take them over
-        self._write(0, Look(Block("air", "air", (0.0, 0.0, 0.0, 0.0), solid=False)), None, 0)
+        self._write(0, Look(Block("air", "air", (0.0, 0.0, 0.0, 0.0), solid=False, resistance=0.0)), None, 0)
 
     def copy(self) -> Catalog:
         twin = copy.copy(self)

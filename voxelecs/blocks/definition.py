@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -47,6 +48,7 @@ class Block:
         absorb: The levels of red, green and blue that light loses on entering it, beyond the usual one.
         liquid: The id of the liquid that this state of a model stands in, or ``None``.
         other_part: For a block of two voxels, the step `(x, y, z)` to the other one; else ``None``.
+        resistance: How much of an explosion's strength it withstands and absorbs; infinite if unbreakable.
     """
 
     name: str
@@ -67,6 +69,7 @@ class Block:
     absorb: tuple[int, int, int] = (0, 0, 0)
     liquid: int | None = None
     other_part: Voxel | None = None
+    resistance: float = 1.0
 
 
 def checked_name(name: object) -> str:
@@ -155,6 +158,14 @@ def checked_height(height: float | None, kind: str) -> float:
     if kind != "liquid":
         raise ValueError(f"height is for liquids, and kind is {kind!r}; use Shape.slab for a low solid")
     return checks.number(height, "height", 1 / 256, 1)
+
+
+def checked_resistance(resistance: object, is_plant: bool) -> float:
+    if resistance is None:
+        return 0.0 if is_plant else 1.0
+    if isinstance(resistance, float | np.floating) and resistance == math.inf:
+        return math.inf
+    return checks.number(resistance, "resistance", 0)
 
 
 def _css_color(text: str) -> Sequence[float]:

@@ -32,6 +32,7 @@ DEFAULTS: Mapping[str, Any] = {
     "friction": 1.0,
     "speed": 1.0,
     "absorb": (0, 0, 0),
+    "resistance": None,
 }
 
 
@@ -98,6 +99,7 @@ def make_look(name: str, arguments: Arguments, pose: Symmetry = IDENTITY) -> Loo
         friction=checks.number(given["friction"], "friction", 0.001, 1),
         speed=checks.number(given["speed"], "speed", 0.01, 10),
         absorb=absorb,
+        resistance=d.checked_resistance(given["resistance"], not solid and kind != "liquid"),
     )
     faces = given["texture"] or UNTEXTURED
     if "glow" in arguments:

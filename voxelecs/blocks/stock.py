@@ -79,12 +79,23 @@ EXTRA_NAMES = (
     *("reeds", "lava", "plank_slab", "plank_stairs", "trunk", "birch_trunk", "pine_trunk"),
 )
 NAMES = frozenset((*PLAIN, *EXTRA_NAMES))
+# The others have the default: 1 for planks, what is made of them, and liquids; 0 for plants.
+_NAMES_BY_RESISTANCE = {
+    0.2: "leaves birch_leaves pine_leaves jungle_leaves snow cactus",
+    0.3: "glass pane ice lamp lamp_red lamp_green lamp_blue crystal",
+    0.5: "dirt grass dry_grass moss mud clay sand red_sand gravel fence gate",
+    1.5: "log birch_log pine_log trunk birch_trunk pine_trunk sandstone",
+    2.0: "stone cobblestone brick wall furnace",
+    3.0: "coal_ore copper_ore iron_ore gold_ore diamond_ore",
+}
+_RESISTANCE = {name: value for value, names in _NAMES_BY_RESISTANCE.items() for name in names.split()}
 
 
 def arguments_of(name: str) -> Arguments:
     """For one of `NAMES`."""
+    strength = {"resistance": _RESISTANCE[name]} if name in _RESISTANCE else {}
     if name in PLAIN:
-        return PLAIN[name]()
+        return PLAIN[name]() | strength
     from voxelecs.blocks.extra_stock import EXTRA
 
-    return EXTRA[name]()
+    return EXTRA[name]() | strength

@@ -11,7 +11,7 @@ from voxelecs import checks
 from voxelecs.blocks.names import parse_name
 from voxelecs.blocks.registry import Blocks, in_place_of
 from voxelecs.blocks.stock import DEFAULT_NAMES, EXTRA_NAMES
-from voxelecs.blocks.tables import ID_COUNT
+from voxelecs.blocks.tables import ID_COUNT, BlockTables
 
 Color = tuple[int, int, int, int]
 
@@ -60,9 +60,12 @@ BlockMapping = Mapping[Any, int | str | None] | Callable[[Material], int | str |
 """Which block each material becomes. See `Model.to_array`."""
 
 
-def material_of(blocks: Blocks, block: int) -> Material:
-    """Return the material that stands for a block: its name, and the colour of its top."""
-    tables = blocks.tables
+def material_of(blocks: Blocks, block: int, tables: BlockTables | None = None) -> Material:
+    """Return the material that stands for a block: its name, and the colour of its top.
+
+    Given the registry's `tables`, any thread may call it.
+    """
+    tables = blocks.tables if tables is None else tables
     red, green, blue, alpha = tables.color[block, 4].tolist()
     name = _StateName(blocks.name(block)) if blocks.catalog.state_type_of(block) else blocks.name(block)
     return Material((red, green, blue, alpha), int(tables.light[block].max()), name)

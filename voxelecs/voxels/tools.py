@@ -27,6 +27,7 @@ from voxelecs.voxels.voxel_map import VoxelMap
 if TYPE_CHECKING:
     from voxelecs.formats.materials import BlockMapping
     from voxelecs.formats.model import Model
+    from voxelecs.voxels.explosion import Explosion
 
 Only = BlockLike | Iterable[BlockLike] | None
 
@@ -148,6 +149,28 @@ class Tools:
             raise ValueError(f"the fill would pass its limit of {limit:,} voxels")
         self._paint(flood.parts(self._voxels.shift), value)
         return count
+
+    def explode(self, center: PointLike, radius: float, power: float | None = None) -> Explosion:
+        """Destroy the blocks around a point that cannot resist the blast, and return them.
+
+        The blast has the strength `power` at the centre, and fades evenly to nothing at `radius`. It reaches
+        each voxel along a straight line, and loses the `resistance` of each block that it crosses. A block
+        that survives shields all that is behind it. Liquids weaken the blast, and stay.
+
+        It reads the voxels, and so blocks on unloaded space. The first call compiles; to do that before
+        play, give a radius of 0, which changes nothing.
+
+        Args:
+            center: A point.
+            radius: At most 64.
+            power: Twice the radius by default.
+        """
+        from voxelecs.voxels.explosion import MAX_RADIUS, explode
+
+        self._check()
+        middle, reach = checks.point(center, "center"), checks.number(radius, "radius", 0, MAX_RADIUS)
+        strength = 2 * reach if power is None else checks.number(power, "power", 0)
+        return explode(self._editor, middle, reach, strength, self._voxels.bounds or _EVERYWHERE)
 
     def records(self) -> Iterator[EditRecord]:
         """The whole of each edited chunk as a record, with its voxel data: what a late joiner needs.

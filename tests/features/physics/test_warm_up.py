@@ -2,10 +2,11 @@ import esper
 import pytest
 
 from voxelecs import Body, FirstPerson, tick
-from voxelecs.features.physics.kernels import bodies, materials, paths, rays, search, sweep
+from voxelecs.features.physics.kernels import bodies, islands, materials, paths, rays, search, sweep
 
 KERNELS = (
     bodies.step_bodies,
+    islands.find_islands,
     materials.current_at,
     paths.advance,
     rays.cast_ray,
@@ -21,6 +22,7 @@ USES = {
     "find": lambda query: (query.find("stone", *BOX), query.count_near("stone", (0, 0, 0), 2)),
     "find_async": lambda query: query.count_async("stone", *BOX).result(),
     "move_box": lambda query: query.move_box(*BOX, (1, 0, 0)),
+    "islands": lambda query: (query.islands(*BOX), query.islands_async(*BOX).result()),
     "current_at": lambda query: query.current_at((0, 0, 0)),
     "find_path": lambda query: query.find_path((0, 0, 0), (3, 0, 0)).result(),
 }

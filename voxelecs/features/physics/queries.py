@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,11 +16,15 @@ from voxelecs.features.physics import arguments, tasks
 from voxelecs.features.physics.arguments import MAX_DISTANCE, PointsLike, search_box, search_sphere
 from voxelecs.features.physics.filters import BlockChoice, Choice, Filters, KindChoice
 from voxelecs.features.physics.kernels import bodies, materials, paths, rays, search, sweep
+from voxelecs.features.physics.kernels.islands import find_islands
 from voxelecs.features.physics.results import BLOCKED, Hit, Hits, Move
 from voxelecs.features.physics.world_grid import QueryGrid
 from voxelecs.jit.decorators import Entry
 from voxelecs.jobs import Job
 from voxelecs.signals import log
+
+if TYPE_CHECKING:
+    from voxelecs.formats.model import Model
 
 _T = TypeVar("_T")
 
@@ -34,6 +38,7 @@ _KERNELS: dict[str, Entry[..., Any]] = {
     "move_box": sweep.move_box,
     "find_path": paths.advance,
     "current_at": materials.current_at,
+    "islands": find_islands,
     "bodies": bodies.step_bodies,
 }
 
@@ -49,6 +54,7 @@ class Queries:
     """
 
     def __init__(self, grid: QueryGrid) -> None:
+        self._query_grid = grid
         self._grid, self._spawn, self._check = grid.current, grid.spawn, grid.check
         self._blocks, self._bounds, self._filters = grid.blocks, grid.bounds, Filters(grid.blocks)
         self._table, self._materials = self._filters.table, grid.materials
@@ -183,6 +189,27 @@ class Queries:
         area = search_sphere(center, radius, self._bounds)
         return self._spawn_filtered(tasks.find, self._filters.for_search(blocks), area)
 
+    def islands(self, lo: VoxelLike, hi: VoxelLike, *, limit: int = 10_000) -> list[Model]:
+        """The groups of blocks in a box that have no support, each with its states and voxel data.
+
+        Solid blocks hold together face to face. A group has support if it has a voxel in the outermost layer
+        of the box or of the world's bounds, touches unloaded space, has an unbreakable block, or has more
+        than `limit` voxels. Liquids neither hold nor fall. Plants and other blocks that are not solid hold
+        no solid block, and belong to the group that they stand or are mounted on.
+
+        A model's `cells` and `lo` are its place in the world. The box may have 2**24 voxels.
+        """
+        from voxelecs.features.physics.islands import island_search, islands
+
+        search = island_search(self._query_grid, lo, hi, limit)
+        return islands(None, self._grid(), search)
+
+    def islands_async(self, lo: VoxelLike, hi: VoxelLike, *, limit: int = 10_000) -> Job[list[Model]]:
+        """A future of `islands`."""
+        from voxelecs.features.physics.islands import island_search, islands
+
+        return self._spawn(islands, island_search(self._query_grid, lo, hi, limit))
+
     def current_at(self, point: PointLike) -> Point:
         """The way that the liquid at a point flows: a unit vector, or zero if it is still or there is none.
 
@@ -264,7 +291,7 @@ class Queries:
         Args:
             names: Which, or none for all: `"raycast"` (also for `line_of_sight`), `"raycast_many"`, `"find"`
                 (every `find` and `count`), `"find_async"` (their futures), `"move_box"`, `"find_path"`,
-                `"current_at"` and `"bodies"`.
+                `"current_at"`, `"islands"` and `"bodies"`.
         """
         self._check()
         for name in names:

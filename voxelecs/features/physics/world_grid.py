@@ -7,9 +7,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from voxelecs import Blocks, Job, PoolCategory, RawVoxels, ThreadPoolManager, VoxelWorld
+from voxelecs.checks import Voxel
 from voxelecs.features.physics.kernels.grid import Grid, make_grid
 from voxelecs.features.physics.kernels.materials import Materials, make_materials
-from voxelecs.storage.boxes import Box
+from voxelecs.storage.boxes import Box, chunks_in
 from voxelecs.storage.chunk_map import ChunkMap, MapSnapshot
 
 _T = TypeVar("_T")
@@ -55,6 +56,10 @@ class QueryGrid:
             self._materials_revision = self.blocks.revision
         return self._materials
 
+    def data_in(self, lo: Voxel, hi: Voxel) -> dict[Voxel, str]:
+        """A copy of the voxel data, as JSON text, of the chunks in memory that a box touches."""
+        return {}
+
     def spawn(self, task: Callable[..., _T], *args: object) -> Job[_T]:
         """Run `task(snapshot, grid, *args)` on the pool, over the world as it is now."""
         grid, snapshot = self.current(), self._map.snapshot()
@@ -75,3 +80,8 @@ class WorldGrid(QueryGrid):
     def __init__(self, world: VoxelWorld) -> None:
         voxels = world.resource(RawVoxels)
         super().__init__(voxels.map, world.blocks, world.pool, world.bounds, voxels.check)
+        self._voxels = voxels
+
+    def data_in(self, lo: Voxel, hi: Voxel) -> dict[Voxel, str]:
+        coords = (coord for coord in chunks_in(lo, hi, self._map.shift) if coord in self._map.chunks)
+        return {voxel: text for coord in coords for voxel, text in self._voxels.data_in(coord).items()}

@@ -11,7 +11,7 @@ from panda3d.core import LVector3d
 from voxelecs.components.body import Body
 
 _ON_LADDER = 0.5  # a multiple of the walking speed
-_STOPPING_TIME = 0.15  # seconds of walking to look ahead: more than a body needs to stop
+_LOOK_AHEAD = 0.1  # seconds of walking, beyond this tick, after which the player must still hold on
 _NUDGE = 0.01  # voxels; enough to tell whether something is in the way
 _WALKING = frozenset(("forward", "back", "left", "right"))
 
@@ -42,9 +42,10 @@ class Climbing:
         rise = -1 if "crouch" in held else int("jump" in held or is_pushing)
         if body.climbing:
             level *= _ON_LADDER
-            stays_on = rise < 0 or (not rise and self._from_ground)
-            if stays_on and not self._touches_ladder(level * (_STOPPING_TIME + dt) - up * _NUDGE):
-                level, rise = LVector3d(), -1
+            if rise < 0 or (not rise and self._from_ground):
+                if not self._touches_ladder(level * (_LOOK_AHEAD + dt) - up * _NUDGE):
+                    level, rise = LVector3d(), -1
+                body.velocity = level + up * up.dot(LVector3d(*body.velocity))  # or a run would carry it off
             elif rise > 0 and is_pushing:
                 self._hop_over_lip(level, up)
         return level + up * (rise * body.climb_speed)

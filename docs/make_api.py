@@ -34,6 +34,7 @@ of the chunk table."""
 TOPICS = {
     "The world": "VoxelWorld Viewer Viewers warm_up",
     "Editing and saves": "Tools Explosion History VoxelData Notes Saves restore_backup EditRecord",
+    "Saved entities": "Persistent Entities EntitySystem",
     "Signals and statistics": "Signal ChunkEvent ErrorEvent RebaseEvent FrameStats Overlay",
     "Components": "ChunkCoord ChunkState Phase ChunkVersion ChunkMesh ChunkVoxels ChunkOwner FarTile Body",
     "Systems": "tick add_system replace_system remove_system VoxelSystem Budget Stage Resource",
@@ -53,7 +54,7 @@ TOPICS = {
     "The thread pool": """ThreadPoolManager PoolCategory Job PoolMetrics CategoryMetrics BatchSizer
         cancel_requested current_job testing""",
     "Errors": """VoxelError UsageError ChunkError OutOfBounds GenerationFailed MeshingFailed AllocationFailed
-        DamagedChunk ReadFailed StorageError FormatError QueueFull PoolError""",
+        DamagedChunk ReadFailed StorageError EntityError FormatError QueueFull PoolError""",
 }
 
 # A constructor is public if a docstring describes its `Args`, or if the class is one of these.

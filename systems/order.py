@@ -32,6 +32,7 @@ class Stage(enum.IntEnum):
     CUT_AWAY = 875
     CULLING = 850
     CHUNK_JOBS = 800
+    ENTITIES = 750
     RULES = 700
     BODIES = 600
     COLLIDERS = 500

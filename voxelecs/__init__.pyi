@@ -14,10 +14,12 @@ from .components import ChunkVoxels as ChunkVoxels
 from .components import Phase as Phase
 from .components.body import Body as Body
 from .components.far_tile import FarTile as FarTile
+from .components.persistent import Persistent as Persistent
 from .components.player import PlayerState as PlayerState
 from .errors import AllocationFailed as AllocationFailed
 from .errors import ChunkError as ChunkError
 from .errors import DamagedChunk as DamagedChunk
+from .errors import EntityError as EntityError
 from .errors import FormatError as FormatError
 from .errors import GenerationFailed as GenerationFailed
 from .errors import MeshingFailed as MeshingFailed
@@ -28,6 +30,7 @@ from .errors import StorageError as StorageError
 from .errors import UsageError as UsageError
 from .errors import VoxelError as VoxelError
 from .features.block_updates.rules import Rules as Rules
+from .features.entities.entities import Entities as Entities
 from .features.overlay.overlay import Overlay as Overlay
 from .features.physics.bodies import Bodies as Bodies
 from .features.physics.colliders import Colliders as Colliders
@@ -121,6 +124,7 @@ from .systems.chunk_jobs import ChunkJobSystem as ChunkJobSystem
 from .systems.colliders import ColliderSystem as ColliderSystem
 from .systems.culling import CullingSystem as CullingSystem
 from .systems.cut_away import CutAwaySystem as CutAwaySystem
+from .systems.entities import EntitySystem as EntitySystem
 from .systems.rules import RuleSystem as RuleSystem
 from .systems.save import SaveSystem as SaveSystem
 from .voxels.dirty_tracker import VoxelWrite as VoxelWrite

@@ -69,5 +69,25 @@ class ReadFailed(ChunkError, StorageError):
     """The disk failed to read a chunk. That says nothing about its rows, and the tick tries it again."""
 
 
+class EntityError(StorageError):
+    """Part of a saved entity could not be saved or loaded. The rest of it was.
+
+    Attributes:
+        entity: The esper entity, or None if none could be made.
+        id: Its `Persistent.id`.
+        component: The name of the component.
+        field: The field that was not saved, or None for a component that was not loaded.
+    """
+
+    def __init__(self, entity: int | None, id: int, component: str, field: str | None, message: str) -> None:
+        super().__init__(entity, id, component, field, message)
+        self.entity, self.id, self.component, self.field = entity, id, component, field
+
+    def __str__(self) -> str:
+        who = "the entity" if self.entity is None else f"entity {self.entity},"
+        part = self.component if self.field is None else f"{self.component}.{self.field}"
+        return f"{who} with id {self.id}: {part} {self.args[-1]}"
+
+
 class UsageError(VoxelError, RuntimeError):
     """The call cannot be made here: on another thread or process, in a tick or a batch, or once closed."""

@@ -11,6 +11,9 @@ _E = TypeVar("_E")
 _H = TypeVar("_H", bound=Callable[..., object])
 log = logging.getLogger("voxelecs")
 
+# An esper event. `Persistent()` knows no world, so this tells those of its context to save entities.
+PERSISTENT_MADE = "voxelecs.persistent_made"
+
 
 @runs_game_code
 def call_and_log(fn: Callable[[Any], object], event: object) -> None:

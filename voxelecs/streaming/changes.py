@@ -88,6 +88,7 @@ class ChangeFeed:
         redefined: None, when a placeholder has become a real block, so that anything may look different.
         retried: The `ChunkCoord` that was given to `world.retry`.
         saving: None, before each save takes its snapshot. What a handler writes is in that save.
+        closing: None, in `close`, before the chunks unload and the last save. If that fails, the world stays.
     """
 
     def __init__(self, call: Callable[..., None], voxels: VoxelMap) -> None:
@@ -99,6 +100,7 @@ class ChangeFeed:
         self.deactivated: Signal[ChunkBatch] = Signal(call)
         self.unloading: Signal[ChunkBatch] = Signal(call)
         self.redefined: Signal[None] = Signal(call)
+        self.closing: Signal[None] = Signal(call)
         self.retried: Signal[ChunkCoord] = Signal()
         self.edited: Signal[list[ChunkEdit]] = voxels.edited
         self.written, self.saving = voxels.written, voxels.saving

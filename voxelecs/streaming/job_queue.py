@@ -104,6 +104,8 @@ class JobQueue(Resource):
     """What a job's exception is reported as."""
     one_by_one = False
     """Whether `commit` gets one row at a time, with a look at the budget in between."""
+    delays_ready = False
+    """Whether `world.ready` waits for the rows of its box that are pending here."""
 
     @uninterrupted
     def __init__(self, world: voxelecs.VoxelWorld, table: ChunkTable | None = None) -> None:

@@ -44,6 +44,8 @@ class RawVoxels(Resource):
             voxel's data by replacing its block. The write may yet be rolled back: see `batch_position`.
         replayed: A `Signal` of `(coord, chunk before, chunk after)`, when the writes that waited for a chunk
             have been applied to it.
+        before_snapshot: A `Signal` of None, for each save, after all the handlers of `changes.saving`. It is
+            for saving state that those may change, and its handlers must not edit.
     """
 
     def __init__(self, world: voxelecs.VoxelWorld) -> None:
@@ -52,6 +54,7 @@ class RawVoxels(Resource):
         self._edits = self._voxels.edit_cache
         self.map, self.generator = self._voxels.resident, self._voxels.generator
         self.data_removed, self.replayed = self._voxels.data_removed, self._voxels.replayed
+        self.before_snapshot = self._voxels.before_snapshot
 
     def coord_of(self, voxel: Voxel) -> Voxel:
         """The chunk that holds a voxel."""

@@ -96,9 +96,11 @@ class ReadyBoxes(Resource):
     def _poll(self, box: ReadyBox, future: Future[None], most: int) -> int:
         chunks, error = self.world.chunks, None
         done = ChunkFlag.SHOWN if box.region.level is Interest.MESHED else ChunkFlag.LOADED
-        count = 0
+        count, queues = 0, [queue for queue in chunks.queues if queue.delays_ready]
         for row in chunks.find(box.waiting[:most]).tolist():
             if row < 0 or (error := chunks.columns.errors[row]):
+                break
+            if queues and any(queue.is_pending([row])[0] for queue in queues):
                 break
             if not (chunks.columns.flags.item(row) & done or self._is_skipped(row)):
                 break

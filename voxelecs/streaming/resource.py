@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -77,6 +78,10 @@ class Resource:
     def check(self) -> None:
         """Raise `UsageError` unless the world is open and this is its thread."""
         self._context.check()
+
+    def in_esper_context(self) -> AbstractContextManager[None]:
+        """For a `with` block that uses esper outside a tick, when another context may be current."""
+        return self._context.entered()
 
     def require_system(self, kind: type[VoxelSystem]) -> bool:
         """Have a system of this class, or its replacement, run. Returns False if the game has removed it."""

@@ -15,6 +15,9 @@ _UNLOAD_GAP = 0.5  # seconds between saves while unloaded chunks have unsaved ed
 # With more than this unsaved, an edit starts a save.
 _MAX_UNSAVED = 512  # chunks
 _MAX_DEFERRED = 2**25  # bytes
+# A save that holds the game's own state, such as its entities, waits for the tick until there is this many
+# times as much. At an edit the game may be halfway through moving an item from a chest to a player.
+_WAIT_FOR_TICK = 8
 # With more than this unsaved behind a save that is being written, an edit outside a tick waits for that.
 _BACKLOG_EDITS = 2**14  # both edits and chunks; so many edits take a tenth of a second or more
 _BACKLOG_BYTES = 2**28
@@ -57,6 +60,8 @@ class Saver:
     def is_due(self) -> bool:
         """Whether to start an autosave now."""
         cache = self._edit_cache
+        if self._voxels.before_snapshot.handlers and self._holds_much(1) and not cache.writer.behind:
+            return not self._in_batch()
         if cache.writer.behind or cache.writer.has_callers:
             gap: float | None = RETRY_GAP
         else:  # a temporary file only takes what would otherwise pile up
@@ -73,13 +78,18 @@ class Saver:
         """Keep memory bounded, since a tool may edit and never tick."""
         cache = self._edit_cache
         self._edits += 1
-        if cache.unsaved > _MAX_UNSAVED or cache.deferred_bytes > _MAX_DEFERRED:
+        times = _WAIT_FOR_TICK if self._voxels.before_snapshot.handlers else 1
+        if self._holds_much(times) and not self._voxels.is_saving:
             if cache.writer.behind and self._must_wait():
                 cache.writer.drain()
                 self._last = self.clock()
             if not cache.writer.behind:
                 self.save()
                 self._drop_boxes()
+
+    def _holds_much(self, times: int) -> bool:
+        cache = self._edit_cache
+        return cache.unsaved > times * _MAX_UNSAVED or cache.deferred_bytes > times * _MAX_DEFERRED
 
     def _must_wait(self) -> bool:
         cache = self._edit_cache

@@ -101,6 +101,8 @@ class VoxelMap:
         replayed: Emitted with the chunk's coordinate and its voxels before and after, once the writes that
             waited for it have been applied.
         saving: Emitted before each save takes its snapshot.
+        before_snapshot: Emitted after that.
+        is_saving: Whether the handlers of those two are being called.
         unloaded_unsaved: Whether an edited chunk has left memory since the last flush.
     """
 
@@ -124,11 +126,12 @@ class VoxelMap:
         self.dirty, self.edited = DirtyTracker(self.shift), edited
         self.written: Signal[VoxelWrite] = Signal()
         self.saving: Signal[None] = Signal()
+        self.before_snapshot: Signal[None] = Signal()
         self.data_removed: Signal[tuple[Voxel, int, str]] = Signal()
         self.replayed: Signal[tuple[Voxel, PaletteChunk, PaletteChunk]] = Signal()
         self._catalog = blocks.catalog
         self._connections: Connections | None = None
-        self._is_saving = False
+        self.is_saving = False
         self.unloaded_unsaved = False
         self._data: dict[Voxel, Data] = {}
         self._private_data: set[Voxel] = set()  # the chunks whose data has been copied since the last flush
@@ -366,12 +369,13 @@ class VoxelMap:
     @atomic
     def flush(self, backup: Path | None = None, here: bool = False) -> Future[None]:
         """Start to save everything as it is now, and then to copy the save. `here` does it on this thread."""
-        if not self._is_saving:  # a handler's own edits may start a save
-            self._is_saving = True
+        if not self.is_saving:  # a handler may start a save
+            self.is_saving = True
             try:
                 self.saving.emit(None)
+                self.before_snapshot.emit(None)
             finally:
-                self._is_saving = False
+                self.is_saving = False
         if self.edit_cache.unsaved:
             self.resident.lease()  # later writes copy a chunk, and leave the writer's alone
         self._private_data.clear()

@@ -166,13 +166,14 @@ def _unload_and_save(world: voxelecs.VoxelWorld, save: bool) -> None:
     context, editor, chunks = world.resource(WorldContext), world.resource(Editor), world.chunks
     if save:
         _save_now(editor)
-    signals = world.on_unloaded, world.changes.unloading, world.changes.deactivated
+    signals = world.changes.closing, world.on_unloaded, world.changes.unloading, world.changes.deactivated
     if not any(signal.handlers for signal in signals):
         return
     lifecycle, rows = world.resource(ChunkLifecycle), chunks.select(having=WorkFlag.ANNOUNCED)
     try:
         with context.entered(), world.resource(Scheduler).refusing_ticks():
             lifecycle.finish_announcing()
+            world.changes.closing.emit(None)
             while len(rows):
                 rows = rows[lifecycle.announce_unloading(rows) :]
         if save:

@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from panda3d.core import NodePath
 
     from voxelecs.features.block_updates.rules import Rules
+    from voxelecs.features.entities.entities import Entities
     from voxelecs.features.physics.bodies import Bodies
     from voxelecs.features.physics.colliders import Colliders
     from voxelecs.features.physics.queries import Queries
@@ -192,6 +193,7 @@ class VoxelWorld:
         self.notes, self.saves = Notes(voxels.edit_cache, check), Saves(editor, file, check, self.retry)
         lifetime.start(self, light)
         settings.start_features(self)
+        settings.watch_for_entities(self)
 
     # Resources
 
@@ -681,6 +683,37 @@ class VoxelWorld:
 
         self._check()
         return Colliders(self, physics, margin, friction, mask)
+
+    # Saved entities
+
+    @property
+    def entities(self) -> Entities:
+        """The entities that have a `Persistent`, by id, and their signals: see `Entities`."""
+        from voxelecs.features.entities.entities import Entities
+
+        return self.resource(Entities)
+
+    def persist(
+        self,
+        kind: type[_R],
+        name: str | None = None,
+        *,
+        version: int = 0,
+        migrate: Callable[[dict[str, Any], int], dict[str, Any]] | None = None,
+    ) -> type[_R]:
+        """Have a component saved with each entity that has a `Persistent`. It returns the class.
+
+        Args:
+            kind: A dataclass. Its values are checked against its annotations.
+            name: What the save calls it; by default the class's own name. Keep it if you rename the class.
+            version: Raise it when a saved component needs more than defaults for the fields that it lacks.
+            migrate: Called as `migrate(fields, version)` with the dict and the version of an older
+                component. It returns the fields of the current version.
+        """
+        from voxelecs.features.entities.entities import persist
+
+        self._check()
+        return persist(self, kind, name, version, migrate)
 
     # Block updates
 

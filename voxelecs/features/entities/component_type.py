@@ -1,0 +1,90 @@
+"""`ComponentType`: encodes, checks and restores the instances of one registered dataclass."""
+
+from __future__ import annotations
+
+import dataclasses
+import typing
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+from voxelecs.features.entities.records import SavedComponent
+from voxelecs.features.entities.values import decoder_for, encode
+
+Migration = Callable[[dict[str, Any], int], dict[str, Any]]
+
+MAX_FIELD_BYTES = 2**24  # so that one value cannot fill its chunk's blob
+_fields = decoder_for(dict[str, Any])
+
+
+class BadField(NamedTuple):
+    """A value that was left out. `component` counts in the list that was encoded."""
+
+    component: int
+    field: str
+    cause: Exception
+
+
+class ComponentType:
+    """Main thread only. Raises `TypeError` if the class's annotations cannot be checked."""
+
+    def __init__(self, kind: type, name: str, version: int, migrate: Migration | None) -> None:
+        self.kind, self.name, self.version, self._migrate = kind, name, version, migrate
+        try:
+            hints = typing.get_type_hints(kind, include_extras=True)
+        except NameError as error:
+            raise TypeError(f"the annotations of {kind.__name__} cannot be resolved: {error}") from error
+        annotations = {field.name: hints[field.name] for field in dataclasses.fields(kind)}
+        self._field_checks = {}
+        for field, annotation in annotations.items():
+            try:
+                self._field_checks[field] = decoder_for(annotation).decode
+            except (TypeError, NameError) as error:
+                raise TypeError(f"{kind.__name__}.{field} cannot be saved: {error}") from error
+        try:
+            self._decode = decoder_for(kind).decode
+        except TypeError as error:
+            raise TypeError(f"{kind.__name__} cannot be saved: {error}") from error
+        # Checking against a struct with the same fields is quicker, and calls no `__post_init__`.
+        twin = msgspec.defstruct(kind.__name__, list(annotations.items()), gc=False)
+        self._check_all = decoder_for(list[twin]).decode  # type: ignore[valid-type]
+
+    def encode_all(self, components: Sequence[object]) -> tuple[bytes, list[BadField]]:
+        """A MessagePack array with a map for each component, and the values that could not be put in it.
+
+        What is encoded is also checked, since a value of the wrong type would fail only when it is loaded.
+        """
+        try:
+            if len(data := encode(components)) <= MAX_FIELD_BYTES:
+                self._check_all(data)
+                return data, []
+        except Exception:  # the slow way finds which values are to blame
+            pass
+        bad: list[BadField] = []
+        return encode([self._encode_one(each, index, bad) for index, each in enumerate(components)]), bad
+
+    def restore(self, saved: SavedComponent) -> object:
+        """Raises whatever the migration does, or a `ValueError` that says what does not fit."""
+        version, fields = saved
+        if version > self.version:
+            raise ValueError(f"it was saved at version {version}, and is registered at {self.version}")
+        if version == self.version or self._migrate is None:
+            return self._decode(fields)
+        migrated = self._migrate(_fields.decode(fields), version)
+        if not isinstance(migrated, dict):
+            raise ValueError(f"migrate must return a dict of the fields, not {migrated!r}")
+        return self._decode(encode(migrated))
+
+    def _encode_one(self, component: object, index: int, bad: list[BadField]) -> dict[str, Raw]:
+        fields = {}
+        for field, check in self._field_checks.items():
+            try:
+                if len(data := encode(getattr(component, field))) > MAX_FIELD_BYTES:
+                    raise ValueError(f"it takes {len(data):,} bytes, and the limit is {MAX_FIELD_BYTES:,}")
+                check(data)
+                fields[field] = Raw(data)
+            except Exception as cause:
+                bad.append(BadField(index, field, cause))
+        return fields

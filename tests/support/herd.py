@@ -25,7 +25,7 @@ def place_of(entity):
 
 
 class Herd:
-    """Spawns, moves, changes and deletes pigs, and remembers what each should be. Their bodies float still."""
+    """Spawns, moves, changes and deletes pigs, and remembers what each should be. Their bodies float."""
 
     def __init__(self):
         self.expected = {}  # by name: (id, place, hunger, whether always loaded)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import TypeVar
 
-from voxelecs import Body, Persistent, VoxelWorld, checks
+from voxelecs import Body, Persistent, PlayerState, VoxelWorld, checks
 from voxelecs.features.entities.component_type import ComponentType, Migration
 from voxelecs.features.entities.loader import EntityLoader
 from voxelecs.features.entities.store import EntityStore
@@ -13,6 +13,8 @@ from voxelecs.features.entities.unloader import EntityUnloader
 from voxelecs.interrupts import uninterrupted
 
 _T = TypeVar("_T", bound=type)
+
+_BUILT_IN = (PlayerState,)  # the library's own dataclass components
 
 
 class Entities:
@@ -29,6 +31,10 @@ class Entities:
 
     def __init__(self, world: VoxelWorld) -> None:
         self._store = world.resource(EntityStore)
+        for kind in _BUILT_IN:
+            self._store.registry.add(
+                ComponentType(kind, f"voxelecs.{kind.__name__}", 0, None), self._store.find
+            )
         world.resource(EntityUnloader)
         self.on_loaded, self.on_unloading = self._store.on_loaded, self._store.on_unloading
         self.on_first_generated = world.resource(EntityLoader).first_generation.signal
@@ -42,7 +48,7 @@ class Entities:
 @uninterrupted
 def persist(world: VoxelWorld, kind: _T, name: str | None, version: int, migrate: Migration | None) -> _T:
     """See `VoxelWorld.persist`."""
-    if kind is Body or kind is Persistent:  # these are saved in any case
+    if any(kind is each for each in (Body, Persistent, *_BUILT_IN)):  # these are saved in any case
         return kind
     if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
         raise TypeError(f"kind must be a class with the decorator @dataclass, not {kind!r}")

@@ -150,10 +150,8 @@ class EntityStore(Resource):
     def make_ids_unique(self, group: Group, seen: set[int]) -> None:
         """Of entities that share one `Persistent`, all but one get a copy, which has an id of its own."""
         for index, (entity, marker) in enumerate(zip(group.entities, group.markers, strict=True)):
-            if (
-                marker.id in seen
-                or (self._entities.get(marker.id, entity) != entity
-                and self._checked(marker.id))
+            if marker.id in seen or (
+                self._entities.get(marker.id, entity) != entity and self._checked(marker.id)
             ):
                 group.markers[index] = marker = copy.copy(marker)
                 group.ids[index] = marker.id

@@ -2,7 +2,7 @@ import esper
 import pytest
 
 from tests.support.bodies import wait
-from voxelecs import Body, FirstPerson, PlayerState, UsageError
+from voxelecs import Body, FirstPerson, Persistent, Planet, PlayerState, Shape, UsageError
 
 
 def test_a_given_entity_is_driven_and_handed_back_as_it_was(make_world, base):
@@ -49,3 +49,64 @@ def test_an_entity_that_cannot_be_driven_is_refused_and_left_alone(make_world, b
     assert not esper.get_component(PlayerState)
     with pytest.raises(UsageError, match="already has a FirstPerson"):
         FirstPerson(world, base, entity=FirstPerson(world, base).entity)
+
+
+@pytest.fixture
+def resume(make_world, base, tmp_path):
+    """Opens the save, and drives its player or a new one."""
+
+    def resume(*generator, position=(0.5, 0.5, 0)):
+        world = make_world(*generator, path=tmp_path / "save.db", at=position, distance=16)
+        world.blocks.add("beam", shape=Shape.from_boxes([((0, 0, 0.5), (1, 1, 1))]))
+        if saved := esper.get_component(PlayerState):
+            return world, FirstPerson(world, base, entity=saved[0][0])
+        player = FirstPerson(world, base, position=position)
+        esper.add_component(player.entity, Persistent(always_loaded=True))
+        return world, player
+
+    return resume
+
+
+@pytest.mark.parametrize("gravity", [20, (0, 0, -20)])
+def test_a_player_who_quits_in_flight_comes_back_flying_and_can_land(resume, gravity):
+    world, player = resume(position=(0, 0, 5))
+    player.body.gravity, player.heading, player.pitch, player.third_person = gravity, 30, -10, True
+    player.flying = True
+    world.close()
+    world, player = resume()
+    wait(1)
+    assert (player.flying, player.position) == (True, (0, 0, 5))
+    assert (player.heading, player.pitch, player.third_person) == (30, -10, True)
+    player.flying = False
+    wait(1)
+    assert (player.position[2], player.body.gravity, player.body.air_control) == (0, gravity, 3)
+
+
+@pytest.mark.parametrize("closes_first", [False, True])
+def test_a_player_who_quits_crouched_stands_up_once_there_is_room(resume, closes_first):
+    world, player = resume()
+    player.press("crouch")
+    wait(0.1)
+    world[0, 0, 1] = "beam"
+    if closes_first:
+        player.close()
+    world.close()
+    world, player = resume()
+    wait(0.5)
+    assert (player.crouching, player.position) == (True, (0.5, 0.5, 0))
+    world[0, 0, 1] = "air"
+    wait(0.1)
+    assert (player.crouching, player.body.height, player.body.careful) == (False, 1.8, False)
+
+
+def test_a_player_on_a_planet_comes_back_looking_the_same_way(resume):
+    world, player = resume(Planet(40), position=(0, 0, 70))
+    player.flying, player.heading = True, 25
+    for player.position in ((0, 0, 70), (70, 0, 0), (0, 70, 0)):
+        wait(0.1)
+    direction = player.direction
+    world.close()
+    world, player = resume(Planet(40), position=(0, 70, 0))
+    assert player.direction == pytest.approx(direction)
+    wait(0.1)
+    assert (player.body.up, player.direction) == ((0, 1, 0), pytest.approx(direction))

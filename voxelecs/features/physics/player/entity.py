@@ -10,6 +10,7 @@ import esper
 
 from voxelecs import UsageError, checks
 from voxelecs.components.body import Body
+from voxelecs.components.persistent import Persistent
 from voxelecs.components.player import PlayerState
 from voxelecs.features.physics.bodies import Simulation
 
@@ -53,9 +54,10 @@ def release(bodies: Simulation, entity: int, body: Body, is_own: bool) -> bool:
     with _in_context(bodies.esper_context):
         if not esper.entity_exists(entity) or esper.try_component(entity, Body) is not body:
             return False
-        if is_own:
-            esper.delete_entity(entity, immediate=True)
-        return not is_own
+        if not is_own or esper.has_component(entity, Persistent):
+            return True
+        esper.delete_entity(entity, immediate=True)
+        return False
 
 
 @contextlib.contextmanager

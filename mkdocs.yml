@@ -27,6 +27,7 @@ nav:
       - player.md
       - picking.md
       - saves.md
+      - entities.md
       - models.md
       - multiplayer.md
       - custom-systems.md

@@ -24,6 +24,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 import voxelecs
 from tests.support import oracle
 from tests.support import world_model as m
+from tests.support.herd import Herd, pigs
 from voxelecs import (
     Body,
     ChunkCoord,
@@ -244,6 +245,7 @@ class WorldMachine(RuleBasedStateMachine):
         self.model = m.Model(generator, bounds)
         self.pool = m.steady_pool(job_seconds)
         self.sand = 0  # how many blocks have been poured
+        self.herd = Herd()
         self.open()
         self.set_far_distance(far_distance)
         if start_settled:
@@ -265,6 +267,7 @@ class WorldMachine(RuleBasedStateMachine):
         world.saves.interval = None
         world.attach(self.base, viewer=False, sky=False)
         self.observer = Observer(world)
+        self.herd.open(world)
         self.viewers = [world.add_viewer((0, 0, 0), 1), world.add_viewer((0, 0, 0), 0, meshes=False)]
         self.yard_viewer = None
         self.past, self.future = [], []  # the model's edits before each step that can be undone or redone
@@ -423,7 +426,14 @@ class WorldMachine(RuleBasedStateMachine):
             self.bodies[esper.create_entity(body)] = body
         self.world.bodies.paused = action == "pause"
         self.load_yard(loaded)
-        assert len(self.world.bodies) == len(self.bodies)
+        floating = [entity for entity in pigs().values() if esper.has_component(entity, Body)]
+        assert len(self.world.bodies) == len(self.bodies) + len(floating)
+
+    @rule(seed=seeds, where=st.lists(st.tuples(places, places, places), min_size=1, max_size=4))
+    def change_saved_entities(self, seed, where):
+        rng = random.Random(seed)
+        for place in where:
+            self.herd.act(rng, place)
 
     def remove_bodies(self):
         while self.bodies:
@@ -453,6 +463,7 @@ class WorldMachine(RuleBasedStateMachine):
         self.remove_bodies()
         self.observer.check_errors()
         assert not self.observer.live
+        assert not pigs()
         assert not m.chunk_entities(self.world)
         assert not root.find_all_matches("**/+GeomNode")
 
@@ -463,6 +474,7 @@ class WorldMachine(RuleBasedStateMachine):
         self.observer.check_errors()
         self.observer.check_versions()
         self.observer.check_counts()
+        self.herd.check()
         if not self.world.far_distance and self.world.settled:
             self.tiles_may_remain = False
         if not self.tiles_may_remain:
@@ -561,11 +573,13 @@ class WorldMachine(RuleBasedStateMachine):
         self.compare_chunks()
         if self.far_view:
             self.compare_far_view()
+        self.herd.check_all_return()
         self.load_yard(False)
         for viewer in self.viewers:
             viewer.remove()
         world.settle(60)
         self.observer.check_empty()
+        self.herd.check_all_leave()
 
     def teardown(self):
         if self.world is not None:

@@ -69,8 +69,8 @@ class Herd:
             if action == "delete":
                 esper.delete_entity(entity, immediate=rng.random() < 0.5)
             else:
-                esper.remove_component(entity, Persistent)
-                esper.remove_component(entity, Pig)
+                for component in esper.components_for_entity(entity):
+                    esper.remove_component(entity, type(component))
 
     def check(self):
         """Each loaded pig is there once, and as it was left. Those that are always loaded are all there."""

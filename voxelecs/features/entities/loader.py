@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Raw
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import (
@@ -23,7 +24,7 @@ from voxelecs import (
 from voxelecs.checks import Voxel
 from voxelecs.features.entities import records
 from voxelecs.features.entities.first_generation import FirstGeneration
-from voxelecs.features.entities.records import ALWAYS_LOADED, KEY, Home, Record
+from voxelecs.features.entities.records import ALWAYS_LOADED, KEY, Home
 from voxelecs.features.entities.store import EntityStore
 
 Rows = NDArray[np.int64]
@@ -40,7 +41,7 @@ class _Read(NamedTuple):
 @dataclass
 class _Found:
     read: _Read
-    records: list[tuple[int, Record]]  # those still to load, last first
+    records: list[tuple[int, Raw]]  # those still to load, last first
     is_first: bool = False
     error: StorageError | None = None
 
@@ -134,7 +135,7 @@ class EntityLoader(JobQueue):
                 each.error = StorageError(f"the {whose} cannot be read, and stay in the save: {cause}")
         return found
 
-    def _load(self, id: int, record: Record, read: _Read) -> None:
+    def _load(self, id: int, record: Raw, read: _Read) -> None:
         store = self._store
         if id in store.homes:  # it has stayed in esper
             if store.homes[id] != read.home:

@@ -28,15 +28,15 @@ class Record(msgspec.Struct, array_like=True, gc=False):
 
 
 class Blob(msgspec.Struct, omit_defaults=True, gc=False):
-    """The entities of one home, by id. `unreadable` keeps an earlier blob that could not be decoded."""
+    """The records of one home, by id. `unreadable` keeps an earlier blob that could not be decoded."""
 
-    entities: dict[int, Record]
+    entities: dict[int, Raw]
     unreadable: bytes = b""
 
 
 decode: Callable[[bytes], Blob] = msgpack.Decoder(Blob).decode
-"""Raises one of `DECODE_ERRORS`."""
-DECODE_ERRORS = (ValueError, RecursionError)
+decode_record: Callable[[Raw], Record] = msgpack.Decoder(Record).decode
+DECODE_ERRORS = (ValueError, RecursionError)  # what those two raise
 
 
 def decode_or_set_aside(data: bytes | None) -> Blob:
@@ -46,7 +46,7 @@ def decode_or_set_aside(data: bytes | None) -> Blob:
         return Blob({}, data or b"")
 
 
-def rewritten(data: bytes | None, removed: Iterable[int], records: Mapping[int, Record]) -> bytes | None:
+def rewritten(data: bytes | None, removed: Iterable[int], records: Mapping[int, Raw]) -> bytes | None:
     """A blob without some entities, and with others added or replaced. None if that leaves it empty."""
     blob = decode_or_set_aside(data)
     for each in removed:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import repeat
 
 import esper
@@ -13,6 +13,8 @@ from voxelecs.features.entities.component_type import ComponentType
 from voxelecs.features.entities.group import Group
 from voxelecs.features.entities.records import Record, SavedComponent
 from voxelecs.features.entities.update import Column, Contents
+
+Pairs = Sequence[tuple[int, object]]  # entities, and their components of one type
 
 
 class Registry:
@@ -30,7 +32,7 @@ class Registry:
         self.types: dict[str, ComponentType] = {}
         self.kept: dict[int, dict[str, SavedComponent]] = {}
         self.errors: list[EntityError] = []
-        self._reported: set[tuple[int, str, str]] = set()  # a value that stays wrong is reported once
+        self._reported: set[tuple[int, int, str, str]] = set()  # a value that stays wrong is reported once
 
     def add(self, new: ComponentType, find: Callable[[int], int | None]) -> None:
         """Register a type, and give it to the loaded entities that were saved with it."""
@@ -55,36 +57,43 @@ class Registry:
 
     def encode(self, group: Group, is_all: bool) -> Contents:
         """`is_all` says that the group has all the world's loaded entities, and not a few."""
-        markers, ids = group.markers, group.ids
+        entities, markers = group.entities, group.markers
         positions, always = [each.position for each in markers], [each.always_loaded for each in markers]
-        contents = Contents(ids, group.homes, positions, always, group.has_body, group.rows)
-        id_of = dict(zip(group.entities, ids, strict=True))
-        for each in self.types.values():
-            if is_all:
-                pairs = [pair for pair in esper.get_component(each.kind) if pair[0] in id_of]  # type: ignore[var-annotated]
-            else:
-                found = zip(id_of, map(esper.try_component, id_of, repeat(each.kind)), strict=True)
+        contents = Contents(entities, group.ids, group.homes, positions, always, group.has_body, group.rows)
+        id_of = dict(zip(entities, group.ids, strict=True))
+        for kind in self.types.values():
+            pairs: Pairs = esper.get_component(kind.kind) if is_all else ()
+            # Encoding some that are not saved costs less than leaving them out, unless they are many.
+            if not is_all or len(pairs) > 2 * len(entities):
+                found = zip(entities, map(esper.try_component, entities, repeat(kind.kind)), strict=True)
                 pairs = [pair for pair in found if pair[1] is not None]
             if pairs:
-                self._add_column(contents, each, pairs, [id_of[entity] for entity, _ in pairs])
+                self._add_column(contents, kind, pairs, id_of)
         if self.kept:
-            contents.kept = {each: self.kept[each] for each in ids if each in self.kept}
+            self._drop_replaced(id_of)
+            contents.kept = {each: self.kept[each] for each in group.ids if each in self.kept}
         if is_all:
             self._reported = set(contents.left_out)
         return contents
 
     def _add_column(
-        self, contents: Contents, kind: ComponentType, pairs: list[tuple[int, object]], ids: list[int]
+        self, contents: Contents, kind: ComponentType, pairs: Pairs, id_of: dict[int, int]
     ) -> None:
+        entities = [entity for entity, _ in pairs]
         data, bad = kind.encode_all([component for _, component in pairs])
-        contents.columns.append(Column(kind.name, kind.version, ids, data))
+        contents.columns.append(Column(kind.name, kind.version, entities, data))
         for index, field, cause in bad:
-            contents.left_out.append(key := (ids[index], kind.name, field))
-            if key not in self._reported:
-                self._fail(pairs[index][0], ids[index], kind.name, field, "was not saved", cause)
-        for each in [each for each in ids if kind.name in self.kept.get(each, ())] if self.kept else ():
-            # The game has given it a new one, which replaces the one that could not be restored.
-            self.kept[each] = {name: saved for name, saved in self.kept[each].items() if name != kind.name}
+            if (entity := entities[index]) in id_of:
+                contents.left_out.append(key := (entity, id_of[entity], kind.name, field))
+                if key not in self._reported:
+                    self._fail(*key, "was not saved", cause)
+
+    def _drop_replaced(self, id_of: dict[int, int]) -> None:
+        """A component that the game has added takes the place of one that could not be restored."""
+        for entity, each in id_of.items():
+            for name in self.types.keys() & self.kept[each] if each in self.kept else ():
+                if esper.has_component(entity, self.types[name].kind):
+                    self.kept[each] = {key: saved for key, saved in self.kept[each].items() if key != name}
 
     def _restore(
         self, entity: int, id: int, saved: dict[str, SavedComponent], only: str | None = None

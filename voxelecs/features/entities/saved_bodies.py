@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.components import body_state as state
 from voxelecs.components.body import Body
+
+Rows = NDArray[np.float64]
 
 # The save's order, so add only at the end: a shorter list leaves the later settings at their defaults.
 _VECTORS = {
@@ -35,14 +39,14 @@ _FIRST_SETTING = len(_COLUMNS)
 _COLUMNS += [column for column, _ in _SETTINGS.values()]
 
 
-def rows_of(data: bytes) -> np.ndarray[Any, np.dtype[np.float64]]:
+def rows_of(data: bytes) -> Rows:
     """Bodies' rows, from their bytes."""
     return np.frombuffer(data, np.float64).reshape(-1, state.COLUMNS)
 
 
-def as_numbers(data: bytes) -> list[list[float]]:
+def as_numbers(rows: Rows) -> Iterator[list[float]]:
     """On any thread: what to save of each row."""
-    return rows_of(data)[:, _COLUMNS].tolist()  # type: ignore[no-any-return]
+    return map(np.ndarray.tolist, rows[:, _COLUMNS])
 
 
 def restore(world: Any, numbers: list[float]) -> Body:

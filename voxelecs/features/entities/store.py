@@ -6,11 +6,12 @@ import copy
 import json
 
 import esper
+from msgspec import Raw
 
 import voxelecs
 from voxelecs import Body, EntityError, Persistent, RawVoxels, Resource, Signal, VoxelWorld
 from voxelecs.features.entities.group import Group, Listed
-from voxelecs.features.entities.records import KEY, Home, Record
+from voxelecs.features.entities.records import DECODE_ERRORS, KEY, Home, decode_record
 from voxelecs.features.entities.registry import Registry
 from voxelecs.features.entities.update import Contents, Update
 
@@ -91,11 +92,11 @@ class EntityStore(Resource):
                 entity = self._checked(id)
         return entity
 
-    def load(self, id: int, record: Record, home: Home) -> None:
+    def load(self, id: int, record: Raw, home: Home) -> None:
         """Make an entity that is not loaded. `announce` tells the game."""
         try:
-            entity = self.registry.create(id, record)
-        except ValueError as cause:
+            entity = self.registry.create(id, decode_record(record))
+        except DECODE_ERRORS as cause:
             message = f"cannot be loaded, and stays in the save: {cause}"
             self.registry.errors.append(EntityError(None, id, "Body or Persistent", None, message))
             return

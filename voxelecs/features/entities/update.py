@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import accumulate
 from typing import NamedTuple
 
 from msgspec import Raw, msgpack
@@ -19,11 +21,14 @@ _split_fields = msgpack.Decoder(dict[str, Raw]).decode
 
 
 class Column(NamedTuple):
-    """The components of one type: `data` is a MessagePack array, with an item for each of `ids`."""
+    """The components of one type: `data` is a MessagePack array, with an item for each of `entities`.
+
+    That may list esper entities that are not being saved.
+    """
 
     name: str
     version: int
-    ids: list[int]
+    entities: Sequence[int]
     data: bytes
 
 
@@ -32,12 +37,13 @@ class Contents:
     """What there is to save of some entities. Nothing in it changes once it is made.
 
     Attributes:
-        ids: The entities. The next four have an item for each.
+        entities: The esper entities. The next five have an item for each.
         rows: The rows of those that have a body.
         kept: By id, the saved components that this run has not restored.
-        left_out: The id, component and field of each value that could not be encoded.
+        left_out: The entity, id, component and field of each value that could not be encoded.
     """
 
+    entities: list[int] = field(default_factory=list)
     ids: list[int] = field(default_factory=list)
     homes: list[Home] = field(default_factory=list)
     positions: list[Point | None] = field(default_factory=list)
@@ -46,7 +52,7 @@ class Contents:
     rows: bytes = b""
     columns: list[Column] = field(default_factory=list)
     kept: dict[int, dict[str, SavedComponent]] = field(default_factory=dict)
-    left_out: list[tuple[int, str, str]] = field(default_factory=list)
+    left_out: list[tuple[int, int, str, str]] = field(default_factory=list)
 
     @property
     def nbytes(self) -> int:
@@ -66,50 +72,59 @@ class Update:
     old_homes: dict[int, Home]
 
     def __call__(self, read: Callable[[Home], bytes | None]) -> dict[Home, bytes | None]:
-        new = self._records(read)
-        added: dict[Home, dict[int, Record]] = defaultdict(dict)
-        removed: dict[Home, list[int]] = defaultdict(list)
-        for (each, record), home in zip(new.items(), self.contents.homes, strict=True):
-            added[home][each] = record
+        contents, new = self.contents, _Records(self.contents)
+        added: dict[Home, list[int]] = defaultdict(list)  # positions in `contents`
+        removed: dict[Home, list[int]] = defaultdict(list)  # ids
+        for index, home in enumerate(contents.homes):
+            added[home].append(index)
+        homes = dict(zip(contents.ids, contents.homes, strict=True))
         for each, home in self.old_homes.items():
-            if each not in added[home]:
+            if homes.get(each) != home:
                 removed[home].append(each)
+        self._keep_last_values(new, read)
         blobs = {}
-        for home, entities in added.items():
+        for home in added.keys() | removed.keys():  # each `read` lets the main thread have the GIL
             before = read(home)
-            if (after := records.rewritten(before, removed[home], entities)) != before:
+            if (after := records.rewritten(before, removed[home], new.encoded(added[home]))) != before:
                 blobs[home] = after
         return blobs
 
-    def _records(self, read: Callable[[Home], bytes | None]) -> dict[int, Record]:
-        contents = self.contents
-        new = {
-            each: Record(position, always, None, {})
-            for each, position, always in zip(
-                contents.ids, contents.positions, contents.always_loaded, strict=True
-            )
-        }
-        bodies = saved_bodies.as_numbers(contents.rows)
-        for record, body in zip(compress(new.values(), contents.has_body), bodies, strict=True):
-            record.body = body
-        for each, components in contents.kept.items():
-            new[each].components.update(components)
-        for name, version, ids, data in contents.columns:
-            for each, fields in zip(ids, _split(data), strict=True):
-                new[each].components[name] = version, fields
-        self._keep_last_values(new, read)
-        return new
-
-    def _keep_last_values(self, new: dict[int, Record], read: Callable[[Home], bytes | None]) -> None:
+    def _keep_last_values(self, new: _Records, read: Callable[[Home], bytes | None]) -> None:
         """A field whose value could not be encoded keeps the one that was saved before, if there is one."""
-        blobs: dict[Home, dict[int, Record]] = {}
-        for each, name, key in self.contents.left_out:
-            if (home := self.old_homes.get(each)) is None:
-                continue
-            if home not in blobs:
-                blobs[home] = records.decode_or_set_aside(read(home)).entities
-            version, fields = new[each].components[name]
-            old = blobs[home][each].components.get(name) if each in blobs[home] else None
-            if old is not None and old[0] == version and key in (values := _split_fields(old[1])):
-                merged = _split_fields(fields) | {key: values[key]}
-                new[each].components[name] = version, Raw(msgpack.encode(merged))
+        saved_in = functools.cache(lambda home: records.decode_or_set_aside(read(home)).entities)
+        for entity, each, name, key in self.contents.left_out:
+            version, column = new.columns[name]
+            with contextlib.suppress(KeyError, *records.DECODE_ERRORS):
+                old_version, old = records.decode_record(saved_in(self.old_homes[each])[each]).components[
+                    name
+                ]
+                if old_version == version:
+                    merged = _split_fields(column[entity]) | {key: _split_fields(old)[key]}
+                    column[entity] = Raw(msgpack.encode(merged))
+
+
+class _Records:
+    """Makes records a chunk at a time. Made all at once, they would set off the garbage collector."""
+
+    def __init__(self, contents: Contents) -> None:
+        self._contents, self._rows = contents, saved_bodies.rows_of(contents.rows)
+        self._row_after = list(accumulate(contents.has_body))
+        self.columns = {
+            name: (version, dict(zip(entities, _split(data), strict=True)))
+            for name, version, entities, data in contents.columns
+        }
+
+    def encoded(self, indices: list[int]) -> dict[int, Raw]:
+        contents, found = self._contents, {}
+        rows = [self._row_after[index] - 1 for index in indices if contents.has_body[index]]
+        bodies = saved_bodies.as_numbers(self._rows[rows])
+        for index in indices:
+            each, entity = contents.ids[index], contents.entities[index]
+            components = dict(contents.kept.get(each, ()))
+            for name, (version, column) in self.columns.items():
+                if entity in column:
+                    components[name] = version, column[entity]
+            body = next(bodies) if contents.has_body[index] else None
+            record = Record(contents.positions[index], contents.always_loaded[index], body, components)
+            found[each] = Raw(msgpack.encode(record))
+        return found

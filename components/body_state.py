@@ -20,8 +20,16 @@ POSITION, PREVIOUS, VELOCITY, WALK, GRAVITY = range(0, 15, 3)  # three columns e
     WAITING,
     CAN_CLIMB,
     CLIMBING,
-    COLUMNS,
-) = range(15, 34)
+    SOLID,
+    MASS,  # infinite for a body that nothing can push
+    SENSOR,
+    AIRBORNE,  # whether a careful body has jumped or fallen since it last stood. Only then does it bounce.
+    CARRIER,  # what it stands on, or last stood on: LAND, A_BODY, or the number of a moving world, from 1
+    OVER_DECK,  # during a step, the number of the moving world that it has underfoot; or 0
+    CARRY,  # three columns: the velocity of its carrier, which `walk` is relative to
+) = range(15, 40)
+COLUMNS = CARRY + 3
 
 UNDECIDED = -1
+LAND, A_BODY = 0, -1
 MAX_SPEED = 1024.0  # voxels a second on each axis; it bounds the work of a step

@@ -49,7 +49,8 @@ TOPICS = {
     "Noise functions": "noise",
     "Meshes": "mesh_voxels Mesh MeshArrays RenderPass Mesher add_face add_quad",
     "Rendering": "RenderOptions Sky Palette FlyCamera VoxelOverlay block_node block_icon icon_texture",
-    "Raycasts, physics and pathfinding": "Queries Hit Hits Move Bodies FirstPerson PlayerState Colliders",
+    "Raycasts, physics and pathfinding": """Queries Hit BodyHit Hits Move Bodies Overlap
+        FirstPerson PlayerState Colliders""",
     "Models": "load_vox Model Material model_node export_model export_voxels",
     "The thread pool": """ThreadPoolManager PoolCategory Job PoolMetrics CategoryMetrics BatchSizer
         cancel_requested current_job testing""",

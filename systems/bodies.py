@@ -5,7 +5,7 @@ from voxelecs.features.physics.bodies import Simulation
 
 
 class BodySystem(VoxelSystem):
-    """Steps all of a world's bodies in one kernel call. Its one step is never put off for the budget."""
+    """Steps all of a world's bodies in compiled calls. Its one step is never put off for the budget."""
 
     stage = Stage.BODIES
 
@@ -21,3 +21,4 @@ class BodySystem(VoxelSystem):
         bodies.place_nodes()
         for controller in tuple(bodies.controllers):
             controller.follow(budget.dt)
+        bodies.overlaps.announce()

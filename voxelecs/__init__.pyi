@@ -36,9 +36,11 @@ from .features.physics.bodies import Bodies as Bodies
 from .features.physics.colliders import Colliders as Colliders
 from .features.physics.player.first_person import FirstPerson as FirstPerson
 from .features.physics.queries import Queries as Queries
+from .features.physics.results import BodyHit as BodyHit
 from .features.physics.results import Hit as Hit
 from .features.physics.results import Hits as Hits
 from .features.physics.results import Move as Move
+from .features.physics.results import Overlap as Overlap
 from .features.voxel_overlay.overlay import VoxelOverlay as VoxelOverlay
 from .formats.materials import Material as Material
 from .formats.model import Model as Model

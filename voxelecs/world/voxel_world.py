@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     from voxelecs.features.physics.bodies import Bodies
     from voxelecs.features.physics.colliders import Colliders
     from voxelecs.features.physics.queries import Queries
-    from voxelecs.features.physics.results import Hit, Move
+    from voxelecs.features.physics.results import BodyHit, Hit, Move
     from voxelecs.formats.materials import BlockMapping
     from voxelecs.formats.model import Model
     from voxelecs.meshing.custom import Mesher
@@ -331,6 +331,17 @@ class VoxelWorld:
         self._check()
         self._cut_away_light = checks.number(value, "cut_away_light", 0, 1)
 
+    @overload
+    def pick(  # type: ignore[overload-overlap]
+        self,
+        point: Iterable[float] | None = None,
+        camera: NodePath[Any] | None = None,
+        *,
+        max_distance: float | None = None,
+        bodies: Literal[True, "all", "solid"],
+        **filters: Any,
+    ) -> Hit | BodyHit | None: ...
+    @overload
     def pick(
         self,
         point: Iterable[float] | None = None,
@@ -338,7 +349,15 @@ class VoxelWorld:
         *,
         max_distance: float | None = None,
         **filters: Any,
-    ) -> Hit | None:
+    ) -> Hit | None: ...
+    def pick(
+        self,
+        point: Iterable[float] | None = None,
+        camera: NodePath[Any] | None = None,
+        *,
+        max_distance: float | None = None,
+        **filters: Any,
+    ) -> Hit | BodyHit | None:
         """The block under the mouse, or None if there is none or the mouse is outside the window.
 
         The ray runs from the lens's near plane to its far plane, and passes through what `cut_away` hides.
@@ -348,7 +367,7 @@ class VoxelWorld:
             camera: The camera to look through, which finds nothing outside its display region. By default,
                 the one that draws the main window at that point.
             max_distance: How far to look at most, in voxels.
-            **filters: `blocks`, `kinds` and `ignore`, as for `Queries.raycast`.
+            **filters: `blocks`, `kinds`, `ignore`, `bodies` and `skip`, as for `Queries.raycast`.
         """
         from voxelecs.features.picking.picking import pick
 
@@ -631,13 +650,28 @@ class VoxelWorld:
         from voxelecs.features.physics.queries import Queries
         from voxelecs.features.physics.world_grid import WorldGrid
 
-        return Queries(self.resource(WorldGrid))
+        return Queries(self.resource(WorldGrid), self.resource)
 
+    @overload
+    def raycast(  # type: ignore[overload-overlap]
+        self,
+        origin: PointLike,
+        direction: PointLike,
+        max_distance: float = 256,
+        *,
+        bodies: Literal[True, "all", "solid"],
+        **filters: Any,
+    ) -> Hit | BodyHit | None: ...
+    @overload
     def raycast(
         self, origin: PointLike, direction: PointLike, max_distance: float = 256, **filters: Any
-    ) -> Hit | None:
-        """The first block along a ray through the loaded chunks, or None. See `Queries.raycast`."""
-        return self.query.raycast(origin, direction, max_distance, **filters)
+    ) -> Hit | None: ...
+    def raycast(
+        self, origin: PointLike, direction: PointLike, max_distance: float = 256, **filters: Any
+    ) -> Hit | BodyHit | None:
+        """The first loaded block, or on request body, along a ray; or None. See `Queries.raycast`."""
+        hit: Hit | BodyHit | None = self.query.raycast(origin, direction, max_distance, **filters)
+        return hit
 
     def move_box(
         self,
@@ -666,6 +700,14 @@ class VoxelWorld:
     def entities_near(self, point: PointLike, radius: float) -> list[int]:
         """The entities whose `Body` stands within `radius` of a point, nearest first."""
         return self.bodies.near(point, radius)
+
+    def entities_in(self, lo: PointLike, hi: PointLike) -> list[int]:
+        """The entities whose `Body` stands in a box, in ascending order. `hi` is excluded."""
+        return self.bodies.in_box(lo, hi)
+
+    def entities_in_chunk(self, coord: VoxelLike) -> list[int]:
+        """The entities whose `Body` stands in the chunk at a chunk coordinate, in ascending order."""
+        return self.bodies.in_chunk(coord)
 
     @uninterrupted
     def attach_bullet(

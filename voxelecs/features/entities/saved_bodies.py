@@ -33,6 +33,9 @@ _SETTINGS: dict[str, tuple[int, type]] = {
     "bounce": (state.BOUNCE, float),
     "careful": (state.CAREFUL, bool),
     "climb_speed": (state.CLIMB_SPEED, float),
+    "solid": (state.SOLID, bool),
+    "mass": (state.MASS, float),
+    "sensor": (state.SENSOR, bool),
 }
 _COLUMNS = [first + axis for first in _VECTORS.values() for axis in range(3)] + _STATE
 _FIRST_SETTING = len(_COLUMNS)

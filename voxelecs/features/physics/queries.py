@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,10 +14,17 @@ from voxelecs import checks
 from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
 from voxelecs.features.physics import arguments, tasks
 from voxelecs.features.physics.arguments import MAX_DISTANCE, PointsLike, search_box, search_sphere
+from voxelecs.features.physics.bodies import Simulation
+from voxelecs.features.physics.body_rays import BodyChoice, Skipped, body_choice, cast_many, cast_one
+from voxelecs.features.physics.body_search import BodySearch
 from voxelecs.features.physics.filters import BlockChoice, Choice, Filters, KindChoice
 from voxelecs.features.physics.kernels import bodies, materials, paths, rays, search, sweep
+from voxelecs.features.physics.kernels.body_index import build_index, find_rows
+from voxelecs.features.physics.kernels.body_rays import cast_at_bodies
+from voxelecs.features.physics.kernels.contacts import separate
 from voxelecs.features.physics.kernels.islands import find_islands
-from voxelecs.features.physics.results import BLOCKED, Hit, Hits, Move
+from voxelecs.features.physics.kernels.pairs import find_overlaps, find_pairs
+from voxelecs.features.physics.results import BLOCKED, BodyHit, Hit, Hits, Move
 from voxelecs.features.physics.world_grid import QueryGrid
 from voxelecs.jit.decorators import Entry
 from voxelecs.jobs import Job
@@ -30,7 +37,7 @@ _T = TypeVar("_T")
 
 _UP = (0, 0, 1)
 _SLOW_SECONDS = 1.5
-_KERNELS: dict[str, Entry[..., Any]] = {
+_KERNELS: dict[str, Entry[..., Any] | tuple[Entry[..., Any], ...]] = {
     "raycast": rays.cast_ray,
     "raycast_many": rays.cast_rays,
     "find": search.scan,
@@ -40,6 +47,10 @@ _KERNELS: dict[str, Entry[..., Any]] = {
     "current_at": materials.current_at,
     "islands": find_islands,
     "bodies": bodies.step_bodies,
+    "solid_bodies": (build_index, find_pairs, separate),
+    "sensors": (build_index, find_overlaps),
+    "many_bodies": (build_index, find_rows),
+    "body_rays": (build_index, cast_at_bodies),
 }
 
 
@@ -53,12 +64,16 @@ class Queries:
     `await` the future, and `cancel()` stops the work even once it has begun. Any number may wait.
     """
 
-    def __init__(self, grid: QueryGrid) -> None:
+    def __init__(
+        self, grid: QueryGrid, resource: Callable[[type[Simulation]], Simulation] | None = None
+    ) -> None:
+        self._resource = resource
         self._query_grid = grid
         self._grid, self._spawn, self._check = grid.current, grid.spawn, grid.check
         self._blocks, self._bounds, self._filters = grid.blocks, grid.bounds, Filters(grid.blocks)
         self._table, self._materials = self._filters.table, grid.materials
 
+    @overload
     def raycast(
         self,
         origin: PointLike,
@@ -68,8 +83,34 @@ class Queries:
         blocks: BlockChoice | None = None,
         kinds: KindChoice | None = None,
         ignore: BlockChoice | None = None,
-    ) -> Hit | None:
-        """The first block along a ray, or None.
+        bodies: Literal[False] = False,
+    ) -> Hit | None: ...
+    @overload
+    def raycast(
+        self,
+        origin: PointLike,
+        direction: PointLike,
+        max_distance: float = 256,
+        *,
+        blocks: BlockChoice | None = None,
+        kinds: KindChoice | None = None,
+        ignore: BlockChoice | None = None,
+        bodies: BodyChoice,
+        skip: Skipped = None,
+    ) -> Hit | BodyHit | None: ...
+    def raycast(
+        self,
+        origin: PointLike,
+        direction: PointLike,
+        max_distance: float = 256,
+        *,
+        blocks: BlockChoice | None = None,
+        kinds: KindChoice | None = None,
+        ignore: BlockChoice | None = None,
+        bodies: BodyChoice = False,
+        skip: Skipped = None,
+    ) -> Hit | BodyHit | None:
+        """The first block along a ray, or on request the first body; or None.
 
         By default it passes through liquids and hits all else, plants too. A model is hit on its own
         boxes. A ray that begins inside a block hits it at distance 0 with a zero normal.
@@ -82,11 +123,18 @@ class Queries:
                 means the voxels of the models that stand in it.
             kinds: Hit only this kind of block, or these. With `blocks`, either will do.
             ignore: Pass through this block, or these.
+            bodies: Whether to hit bodies too, which gives a `BodyHit`. `True` passes through the sensors that
+                are not solid, `"all"` hits those as well, and `"solid"` hits only solid bodies.
+            skip: Pass through the body of this entity, or of these.
         """
         grid, wanted = self._grid(), self._table(self._filters.for_rays(blocks, kinds, ignore))
         start, way = arguments.point(origin, "origin"), arguments.direction(direction, "direction")
         reach = checks.number(max_distance, "max_distance", 0, MAX_DISTANCE)
         block, distance, voxel, normal, point = rays.cast_ray(grid, wanted, start, way, reach)
+        if (bodies is not False or skip is not None) and (which := body_choice(bodies, skip)) is not None:
+            hit = cast_one(self._body_search(), which, skip, start, way, min(reach, distance))
+            if hit is not None:
+                return hit
         if block == rays.MISS:
             return None
         adjacent = (voxel[0] + normal[0], voxel[1] + normal[1], voxel[2] + normal[2])
@@ -101,13 +149,19 @@ class Queries:
         blocks: BlockChoice | None = None,
         kinds: KindChoice | None = None,
         ignore: BlockChoice | None = None,
+        bodies: BodyChoice = False,
+        skip: ArrayLike | None = None,
     ) -> Hits:
         """`raycast` for (N, 3) origins and directions and N distances; any may be given once.
 
-        A ray with anything masked misses.
+        A ray with anything masked misses. `skip` is one entity for all the rays, or one for each.
         """
         grid, wanted = self._grid(), self._table(self._filters.for_rays(blocks, kinds, ignore))
-        return tasks.cast(None, grid, wanted, *arguments.rays(origins, directions, max_distance))
+        points, ways, reach = arguments.rays(origins, directions, max_distance)
+        if (which := body_choice(bodies, skip)) is None:
+            return tasks.cast(None, grid, wanted, points, ways, reach)
+        hits = tasks.cast(None, grid, wanted, points.copy(), ways, reach.copy())
+        return cast_many(self._body_search(), which, skip, hits, points, ways, reach)
 
     def raycast_many_async(
         self,
@@ -119,7 +173,7 @@ class Queries:
         kinds: KindChoice | None = None,
         ignore: BlockChoice | None = None,
     ) -> Job[Hits]:
-        """A future of `raycast_many`. The arrays are copied at the call."""
+        """A future of `raycast_many`, for blocks alone. The arrays are copied at the call."""
         choice = self._filters.for_rays(blocks, kinds, ignore)
         return self._spawn_filtered(tasks.cast, choice, *arguments.rays(origins, directions, max_distance))
 
@@ -131,20 +185,25 @@ class Queries:
         blocks: BlockChoice | None = None,
         kinds: KindChoice | None = None,
         ignore: BlockChoice | None = None,
+        bodies: BodyChoice = False,
+        skip: Skipped = None,
     ) -> bool:
         """Whether nothing stands between two points. The answer is the same both ways round.
 
         Opaque blocks, foliage and solid models stand in the way; glass, liquids and plants do not.
-        The filters change that as they do for `raycast`.
+        The filters change that as they do for `raycast`. With `bodies`, `skip` those at the two ends.
         """
         grid, wanted = self._grid(), self._table(self._filters.for_rays(blocks, kinds, ignore, sight=True))
         start, end = sorted((arguments.point(a, "a"), arguments.point(b, "b")))
         length = math.dist(start, end)
         if length > MAX_DISTANCE:
             raise ValueError(f"a and b are {length:,.0f} voxels apart; the limit is {MAX_DISTANCE:,}")
+        which = body_choice(bodies, skip)
         if length <= sweep.TOUCH:
             return True
         way = (end[0] - start[0], end[1] - start[1], end[2] - start[2])
+        if which is not None and cast_one(self._body_search(), which, skip, start, way, length - sweep.TOUCH):
+            return False
         return rays.cast_ray(grid, wanted, start, way, length - sweep.TOUCH)[0] == rays.MISS
 
     def count(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> int:
@@ -291,7 +350,8 @@ class Queries:
         Args:
             names: Which, or none for all: `"raycast"` (also for `line_of_sight`), `"raycast_many"`, `"find"`
                 (every `find` and `count`), `"find_async"` (their futures), `"move_box"`, `"find_path"`,
-                `"current_at"`, `"islands"` and `"bodies"`.
+                `"current_at"`, `"islands"`, `"bodies"`, `"solid_bodies"`, `"sensors"`, `"many_bodies"`
+                (searches among hundreds) and `"body_rays"`.
         """
         self._check()
         for name in names:
@@ -299,9 +359,16 @@ class Queries:
                 raise ValueError(f"names must be among {', '.join(_KERNELS)}; not {name!r}")
         for name in names or _KERNELS:
             start = time.perf_counter()
-            _KERNELS[name].warm_up()
+            kernels = _KERNELS[name]
+            for kernel in kernels if isinstance(kernels, tuple) else (kernels,):
+                kernel.warm_up()
             if (seconds := time.perf_counter() - start) > _SLOW_SECONDS:
                 log.info("compiled %s in %.1f s", name, seconds)
+
+    def _body_search(self) -> BodySearch:
+        if self._resource is None:
+            raise ValueError("bodies can be hit only by the queries of a world: use world.query")
+        return self._resource(Simulation).search()
 
     def _spawn_filtered(self, task: Callable[..., _T], choice: Choice, *args: object) -> Job[_T]:
         return self._spawn(tasks.with_table, task, choice, self._blocks.tables, *args)

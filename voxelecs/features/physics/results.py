@@ -33,6 +33,34 @@ class Hit(NamedTuple):
     name: str
 
 
+class BodyHit(NamedTuple):
+    """Where a ray met a `Body`.
+
+    Attributes:
+        entity: The entity that has the body.
+        point: The exact place on its box.
+        normal: The outward direction of the face that was hit; zero if the ray began inside the box.
+        distance: From the ray's origin to `point`.
+    """
+
+    entity: int
+    point: Point
+    normal: Voxel
+    distance: float
+
+
+class Overlap(NamedTuple):
+    """Two bodies that have met or parted.
+
+    Attributes:
+        entity: The entity whose body is a sensor.
+        other: The other body's entity.
+    """
+
+    entity: int
+    other: int
+
+
 @dataclass(frozen=True, eq=False)
 class Hits:
     """The answers to N rays, as arrays that the caller owns.
@@ -43,6 +71,8 @@ class Hits:
         points: (N, 3); NaN for a miss.
         distances: (N,); infinite for a miss.
         blocks: (N,) ids; air for a miss.
+        entities: None unless bodies were asked for. Then (N,): the entity whose body was hit, or 0. Such a
+            ray's voxel is zero, and its block air.
     """
 
     voxels: NDArray[np.int64]
@@ -50,6 +80,7 @@ class Hits:
     points: NDArray[np.float64]
     distances: NDArray[np.float64]
     blocks: NDArray[np.uint16]
+    entities: NDArray[np.int64] | None = None
 
     @property
     def hit(self) -> NDArray[np.bool_]:

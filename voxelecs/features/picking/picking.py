@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from voxelecs import Hit, ScenePresenter, VoxelWorld, checks
+from voxelecs import BodyHit, Hit, ScenePresenter, VoxelWorld, checks
 from voxelecs.rendering.screen_rays import Ray, ScreenPoint, screen_ray
 
 MAX_DISTANCE = 2**20  # that of a raycast
@@ -13,7 +13,7 @@ _BELOW_CUT = 1e-5  # voxels; a ray that starts this far below the cut starts in 
 
 def pick(
     world: VoxelWorld, base: Any, point: Any, camera: Any, max_distance: float | None, filters: dict[str, Any]
-) -> Hit | None:
+) -> Hit | BodyHit | None:
     """See `VoxelWorld.pick`."""
     reach = (
         MAX_DISTANCE if max_distance is None else checks.number(max_distance, "max_distance", 0, MAX_DISTANCE)
@@ -27,14 +27,15 @@ def pick(
     return _cast_below(world, ray, world.cut_away, filters)
 
 
-def _cast_below(world: VoxelWorld, ray: Ray, height: int, filters: dict[str, Any]) -> Hit | None:
+def _cast_below(world: VoxelWorld, ray: Ray, height: int, filters: dict[str, Any]) -> Hit | BodyHit | None:
     """A raycast that passes through everything from `height` up, and meets the caps."""
     (x, y, z), (dx, dy, dz), length = ray
+    hit: Hit | BodyHit | None
     if z < height:
         hit = world.raycast(
             ray.origin, ray.direction, min(length, (height - z) / dz) if dz > 0 else length, **filters
         )
-        return hit if hit is not None and hit.voxel[2] < height else None
+        return hit if isinstance(hit, BodyHit) or (hit is not None and hit.voxel[2] < height) else None
     if dz >= 0 or (skipped := (height - z) / dz) > length:
         return _miss(world, filters)
     x, y = x + skipped * dx, y + skipped * dy
@@ -42,7 +43,9 @@ def _cast_below(world: VoxelWorld, ray: Ray, height: int, filters: dict[str, Any
     if hit is None:
         return None
     if not any(hit.normal):
-        hit = hit._replace(normal=(0, 0, 1), adjacent=(*hit.voxel[:2], height), point=(x, y, float(height)))
+        hit = hit._replace(normal=(0, 0, 1), point=(x, y, float(height)))
+        if isinstance(hit, Hit):
+            hit = hit._replace(adjacent=(*hit.voxel[:2], height))
     return hit._replace(distance=hit.distance + skipped)
 
 

@@ -4,11 +4,21 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
 from numba import types
-from numpy.typing import NDArray
 
 from voxelecs.components import body_state as state
+from voxelecs.features.physics.kernels.body_rows import (
+    EDGE,
+    ROWS,
+    Rows,
+    box_at,
+    clamped,
+    dominant,
+    read,
+    rebound,
+    set_carrier,
+    write,
+)
 from voxelecs.features.physics.kernels.grid import (
     GRID,
     Grid,
@@ -21,6 +31,7 @@ from voxelecs.features.physics.kernels.grid import (
     scaled,
     sign_of,
 )
+from voxelecs.features.physics.kernels.ledges import is_over_ground, move
 from voxelecs.features.physics.kernels.materials import (
     MATERIALS,
     Z_UP,
@@ -29,13 +40,9 @@ from voxelecs.features.physics.kernels.materials import (
     immersion,
     touches_climbable,
 )
-from voxelecs.features.physics.kernels.sweep import PROBE, examine, slide, supported
+from voxelecs.features.physics.kernels.sweep import PROBE, examine, supported
 from voxelecs.jit.decorators import entry, helper, inline
 
-Rows = NDArray[np.float64]
-
-_EDGE = 2.0**30 - 256  # a body stops here, so that its box and its eye are still valid coordinates
-_LEAST_BOUNCE = 1.0  # voxels a second; anything slower comes to rest
 # How far past a planet's edge a body goes before it turns, so that its up cannot flip back and forth.
 _LEAN = 1.0
 _STILL = 1e-4  # voxels a second; a slowing body would otherwise creep for ever
@@ -45,46 +52,16 @@ _BRAKE = 30.0  # per second: how fast a ladder stops a fall. From 30 voxels a se
 
 
 @inline
-def _read(rows: Rows, i: int, column: int) -> Vector:
-    return rows[i, column], rows[i, column + 1], rows[i, column + 2]
-
-
-@inline
-def _write(rows: Rows, i: int, column: int, value: Vector) -> None:
-    rows[i, column], rows[i, column + 1], rows[i, column + 2] = value
-
-
-@inline
-def _clamped(value: Vector, most: float) -> Vector:
-    return min(max(value[0], -most), most), min(max(value[1], -most), most), min(max(value[2], -most), most)
-
-
-@inline
-def _box(feet: Vector, width: float, height: float, up: int) -> tuple[Vector, Vector]:
-    half, axis = width / 2, up >> 1
-    sole, crown = pick(feet, axis), pick(feet, axis) + sign_of(up) * height
-    lo, hi = added(feet, (-half, -half, -half)), added(feet, (half, half, half))
-    return replaced(lo, axis, min(sole, crown)), replaced(hi, axis, max(sole, crown))
-
-
-@inline
-def _dominant(vector: Vector) -> int:
-    x, y, z = abs(vector[0]), abs(vector[1]), abs(vector[2])
-    axis = 2 if z >= max(x, y) else int(y > x)
-    return 2 * axis + int(pick(vector, axis) < 0)
-
-
-@inline
 def _wanted_up(rows: Rows, i: int, up: int, radial: bool) -> int:
-    gravity = _read(rows, i, state.GRAVITY)
+    gravity = read(rows, i, state.GRAVITY)
     if gravity[0] != 0 or gravity[1] != 0 or gravity[2] != 0:
-        return _dominant(scaled(gravity, -1.0))
+        return dominant(scaled(gravity, -1.0))
     if not radial:
         return Z_UP if up == state.UNDECIDED or rows[i, state.PULL] > 0 else up
-    feet = _read(rows, i, state.POSITION)
+    feet = read(rows, i, state.POSITION)
     if up == state.UNDECIDED:
-        return _dominant(feet)
-    return _dominant(added(feet, along(up >> 1, sign_of(up) * (rows[i, state.HEIGHT] + _LEAN))))
+        return dominant(feet)
+    return dominant(added(feet, along(up >> 1, sign_of(up) * (rows[i, state.HEIGHT] + _LEAN))))
 
 
 @helper
@@ -92,12 +69,12 @@ def _turn(grid: Grid, rows: Rows, i: int, old: int, new: int) -> int:
     """Turn a body about its middle, lifting it clear if need be. Without room it stays as it is."""
     width, height = rows[i, state.WIDTH], rows[i, state.HEIGHT]
     was, now = along(old >> 1, sign_of(old)), along(new >> 1, sign_of(new))
-    feet = added(_read(rows, i, state.POSITION), scaled(added(was, scaled(now, -1.0)), height / 2))
+    feet = added(read(rows, i, state.POSITION), scaled(added(was, scaled(now, -1.0)), height / 2))
     for attempt in range(25):
         lift = added(scaled(was, attempt % 5 * height / 4), scaled(now, attempt // 5 * height / 4))
-        lo, hi = _box(added(feet, lift), width, height, new)
+        lo, hi = box_at(added(feet, lift), width, height, new)
         if not examine(grid, lo, hi)[2]:
-            _write(rows, i, state.POSITION, added(feet, lift))
+            write(rows, i, state.POSITION, added(feet, lift))
             return new
     return old
 
@@ -116,7 +93,7 @@ def _is_above_ladder(
 @inline
 def _holds_on(grid: Grid, rows: Rows, i: int, lo: Vector, hi: Vector, up: int) -> bool:
     """Whether a body is climbing. One that stands at the foot of a ladder is not, until it tries to go up."""
-    is_rising = pick(_read(rows, i, state.WALK), up >> 1) * sign_of(up) > 0
+    is_rising = pick(read(rows, i, state.WALK), up >> 1) * sign_of(up) > 0
     return bool(rows[i, state.CAN_CLIMB]) and (is_rising or not supported(grid, lo, hi, up, PROBE))
 
 
@@ -126,7 +103,7 @@ def _steered(rows: Rows, i: int, up: int, weightless: bool, grip: float, aim: Ve
     drag = rows[i, state.DRAG] * math.sqrt(rows[i, state.SUBMERGED])  # the root damps bodies that float high
     sideways = math.exp(-(grip + drag) * dt)
     upright = sideways if weightless else math.exp(-drag * dt)
-    velocity = _read(rows, i, state.VELOCITY)
+    velocity = read(rows, i, state.VELOCITY)
     for axis in range(3):
         excess = (pick(velocity, axis) - pick(aim, axis)) * (upright if axis == up >> 1 else sideways)
         velocity = replaced(velocity, axis, pick(aim, axis) + (excess if abs(excess) > _STILL else 0.0))
@@ -137,8 +114,8 @@ def _steered(rows: Rows, i: int, up: int, weightless: bool, grip: float, aim: Ve
 def _climb_velocity(rows: Rows, i: int, up: int, gravity: Vector, at_top: bool, dt: float) -> float:
     """A climbing body's velocity on its upright axis. Gravity ends a jump, and its grip ends a fall."""
     axis, sign, most = up >> 1, sign_of(up), rows[i, state.CLIMB_SPEED]
-    wanted = min(max(pick(_read(rows, i, state.WALK), axis) * sign, -most), 0.0 if at_top else most)
-    excess = pick(_read(rows, i, state.VELOCITY), axis) * sign - wanted
+    wanted = min(max(pick(read(rows, i, state.WALK), axis) * sign, -most), 0.0 if at_top else most)
+    excess = pick(read(rows, i, state.VELOCITY), axis) * sign - wanted
     excess = (
         max(excess - abs(pick(gravity, axis)) * dt, 0.0) if excess > 0 else excess * math.exp(-_BRAKE * dt)
     )
@@ -150,18 +127,7 @@ def _kicked(rows: Rows, i: int, velocity: Vector, gravity: Vector, current: Vect
     weight = 1 - rows[i, state.BUOYANCY] * rows[i, state.SUBMERGED]
     if current[2] < 0:  # or a body that floats would rise through a waterfall
         weight = max(weight, 0.0)
-    return _clamped(added(velocity, scaled(gravity, weight * dt)), state.MAX_SPEED)
-
-
-@inline
-def _short_of_ledges(grid: Grid, lo: Vector, hi: Vector, motion: Vector, up: int, depth: float) -> Vector:
-    """The motion, less the parts that would leave nothing within `depth` underfoot."""
-    shift = (0.0, 0.0, 0.0)
-    for axis in range(3):
-        further = replaced(shift, axis, pick(motion, axis))
-        if axis != up >> 1 and supported(grid, added(lo, further), added(hi, further), up, depth):
-            shift = further
-    return replaced(shift, up >> 1, pick(motion, up >> 1))
+    return clamped(added(velocity, scaled(gravity, weight * dt)), state.MAX_SPEED)
 
 
 @inline
@@ -170,22 +136,22 @@ def _step(grid: Grid, materials: Materials, rows: Rows, i: int, radial: bool, fl
     wanted = _wanted_up(rows, i, up, radial)
     up = wanted if up in (state.UNDECIDED, wanted) else _turn(grid, rows, i, up, wanted)
     rows[i, state.UP] = up
-    feet = _read(rows, i, state.POSITION)
-    _write(rows, i, state.PREVIOUS, feet)
-    lo, hi = _box(feet, rows[i, state.WIDTH], rows[i, state.HEIGHT], up)
+    feet = read(rows, i, state.POSITION)
+    write(rows, i, state.PREVIOUS, feet)
+    lo, hi = box_at(feet, rows[i, state.WIDTH], rows[i, state.HEIGHT], up)
     lo, hi, _, missing = examine(grid, lo, hi)
     rows[i, state.WAITING] = missing
     if missing:
         return
 
-    gravity = added(_read(rows, i, state.GRAVITY), along(up >> 1, -sign_of(up) * rows[i, state.PULL]))
+    gravity = added(read(rows, i, state.GRAVITY), along(up >> 1, -sign_of(up) * rows[i, state.PULL]))
     weightless = gravity[0] == 0 and gravity[1] == 0 and gravity[2] == 0
     may_climb = materials.any_climbable and rows[i, state.CLIMB_SPEED] > 0
     on_ladder = may_climb and touches_climbable(grid, materials, lo, hi)
     at_top = may_climb and not on_ladder and _is_above_ladder(grid, materials, rows, i, lo, hi, up)
     rows[i, state.CAN_CLIMB] = on_ladder or at_top
     climbing = not weightless and _holds_on(grid, rows, i, lo, hi, up)
-    aim = _read(rows, i, state.WALK)
+    aim = read(rows, i, state.WALK)
     grip = rows[i, state.FRICTION if rows[i, state.ON_GROUND] or climbing else state.AIR_CONTROL]
     if materials.any_special_ground and rows[i, state.ON_GROUND]:
         friction, speed = ground_under(grid, materials, lo, hi, up)
@@ -193,37 +159,47 @@ def _step(grid: Grid, materials: Materials, rows: Rows, i: int, radial: bool, fl
     current = (0.0, 0.0, 0.0)
     if flow > 0 and rows[i, state.SUBMERGED] > 0 and rows[i, state.DRAG] > 0 and not climbing:
         current = scaled(immersion(grid, materials, lo, hi, up, True)[1], flow)
-    velocity = _steered(rows, i, up, weightless, grip, added(aim, current), dt)
+    aim = added(added(aim, current), read(rows, i, state.CARRY))
+    velocity = _steered(rows, i, up, weightless, grip, aim, dt)
     if climbing:
         velocity = replaced(velocity, up >> 1, _climb_velocity(rows, i, up, gravity, at_top, dt))
         gravity = (0.0, 0.0, 0.0)
     velocity = _kicked(rows, i, velocity, gravity, current, dt / 2)
     motion = scaled(velocity, dt)
     falling = pick(motion, up >> 1) * sign_of(up) < 0
-    if rows[i, state.CAREFUL] and rows[i, state.ON_GROUND] and falling:
-        motion = _short_of_ledges(grid, lo, hi, motion, up, rows[i, state.STEP_HEIGHT] + PROBE)
-        velocity = scaled(motion, 1 / dt)
-    offset, blocked = slide(grid, lo, hi, motion, rows[i, state.STEP_HEIGHT], up)
+    step, was_on_ground = rows[i, state.STEP_HEIGHT], rows[i, state.ON_GROUND] != 0
+    standing, over_deck = (
+        was_on_ground and rows[i, state.CARRIER] != state.LAND,
+        rows[i, state.OVER_DECK] != 0,
+    )
+    wary = rows[i, state.CAREFUL] != 0 and falling and (was_on_ground or not weightless)
+    wary = wary and not over_deck and is_over_ground(grid, lo, hi, up, step)
+    was_airborne = rows[i, state.AIRBORNE] != 0 and not was_on_ground
+    rows[i, state.AIRBORNE] = was_airborne or not (wary or over_deck or (standing and falling))
+    offset, blocked, at_ledge = move(grid, lo, hi, motion, step, up, standing, step if wary else -1.0)
 
     # The second half step of gravity uses the buoyancy at the new position. Otherwise a floating body would
     # bob ever higher.
     rows[i, state.SUBMERGED] = immersion(grid, materials, added(lo, offset), added(hi, offset), up, False)[0]
     velocity = _kicked(rows, i, velocity, gravity, current, dt / 2)
     for axis in range(3):
-        if blocked >> axis & 1:
-            rebound = -pick(velocity, axis) * rows[i, state.BOUNCE]
-            velocity = replaced(velocity, axis, rebound if abs(rebound) > _LEAST_BOUNCE else 0.0)
-    _write(rows, i, state.POSITION, _clamped(added(feet, offset), _EDGE))
-    _write(rows, i, state.VELOCITY, velocity)
+        if at_ledge >> axis & 1:
+            velocity = replaced(velocity, axis, 0.0)
+        elif blocked >> axis & 1:
+            velocity = replaced(velocity, axis, rebound(rows, i, axis, -pick(velocity, axis)))
+    write(rows, i, state.POSITION, clamped(added(feet, offset), EDGE))
+    write(rows, i, state.VELOCITY, velocity)
     rows[i, state.BLOCKED] = blocked
     rows[i, state.ON_GROUND] = falling and blocked >> (up >> 1) & 1 == 1
     rows[i, state.CLIMBING] = climbing and not rows[i, state.ON_GROUND]
+    if rows[i, state.ON_GROUND] or rows[i, state.SUBMERGED] > 0 or climbing or weightless:
+        set_carrier(rows, i, state.LAND, (0.0, 0.0, 0.0))
 
 
 @entry(
     GRID,
     MATERIALS,
-    types.float64[:, ::1],
+    ROWS,
     types.boolean,
     types.float64,
     types.float64,

@@ -139,7 +139,9 @@ def supported(grid: Grid, lo: Vector, hi: Vector, up: int, depth: float) -> bool
 
 
 @inline
-def _step_up(grid: Grid, lo: Vector, hi: Vector, nudge: Vector, up: int, most: float) -> float:
+def _step_up(
+    grid: Grid, lo: Vector, hi: Vector, nudge: Vector, up: int, most: float, standing: bool
+) -> float:
     """The least lift, up to `most`, that lets a standing box move on by `nudge`; or 0."""
     feet, lift, rise = pick(hi if up & 1 else lo, up >> 1), (0.0, 0.0, 0.0), 0.0
     while True:
@@ -151,12 +153,20 @@ def _step_up(grid: Grid, lo: Vector, hi: Vector, nudge: Vector, up: int, most: f
             return 0.0
         lift = along(up >> 1, top - feet)
     headroom = first_contact(grid, lo, hi, lift, up)[0] * rise
-    return rise if headroom >= rise - TOUCH and supported(grid, lo, hi, up, PROBE) else 0.0
+    return rise if headroom >= rise - TOUCH and (standing or supported(grid, lo, hi, up, PROBE)) else 0.0
+
+
+@inline
+def slide(grid: Grid, lo: Vector, hi: Vector, motion: Vector, step: float, up: int) -> tuple[Vector, int]:
+    """The offset that the box can make, and a bit for each axis on which it was stopped."""
+    return slide_from(grid, lo, hi, motion, step, up, False)
 
 
 @helper
-def slide(grid: Grid, lo: Vector, hi: Vector, motion: Vector, step: float, up: int) -> tuple[Vector, int]:
-    """The offset that the box can make, and a bit for each axis on which it was stopped."""
+def slide_from(
+    grid: Grid, lo: Vector, hi: Vector, motion: Vector, step: float, up: int, standing: bool
+) -> tuple[Vector, int]:
+    """`slide`. With `standing`, the box may step up from something that is not in the grid."""
     offset, left, blocked = (0.0, 0.0, 0.0), motion, 0
     while left[0] != 0 or left[1] != 0 or left[2] != 0:
         time, axis, plane, _ = first_contact(grid, added(lo, offset), added(hi, offset), left, up)
@@ -173,7 +183,7 @@ def slide(grid: Grid, lo: Vector, hi: Vector, motion: Vector, step: float, up: i
         left = scaled(left, 1.0 - time)
         if step > 0 and axis != up >> 1 and pick(left, up >> 1) * sign_of(up) <= 0:
             nudge = along(axis, PROBE if forward else -PROBE)
-            rise = _step_up(grid, added(lo, offset), added(hi, offset), nudge, up, step)
+            rise = _step_up(grid, added(lo, offset), added(hi, offset), nudge, up, step, standing)
             if rise > 0:
                 offset, step = added(offset, along(up >> 1, sign_of(up) * rise)), step - rise
                 blocked |= int(pick(left, up >> 1) != 0) << (up >> 1)

@@ -216,11 +216,11 @@ def test_a_misspelt_setting_of_the_bodies_raises(make_world):
         make_world().bodies.pause = True
 
 
-def test_a_search_among_many_bodies_asks_esper_only_about_those_it_finds(make_world, monkeypatch):
+def test_a_search_among_many_bodies_does_not_ask_esper_about_each(make_world, monkeypatch):
     world, asked, exists = make_world(), [], esper.entity_exists
     entities = [esper.create_entity(Body(world, (x, 0, 0))) for x in range(100)]
     assert world.entities_near((50.2, 0, 0), 1.5) == [entities[50], entities[51], entities[49]]
     esper.delete_entity(entities[51])
     monkeypatch.setattr(esper, "entity_exists", lambda entity: (asked.append(entity), exists(entity))[1])
     assert world.entities_near((50.2, 0, 0), 1.5) == [entities[50], entities[49]]
-    assert len(asked) == 3
+    assert len(asked) <= 3

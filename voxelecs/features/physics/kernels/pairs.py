@@ -1,0 +1,173 @@
+"""Which bodies meet in a step: pairs of solid ones, and sensors with any."""
+
+from __future__ import annotations
+
+from numba import types
+
+from voxelecs.components import body_state as state
+from voxelecs.features.physics.kernels import body_index
+from voxelecs.features.physics.kernels.body_index import (
+    INDEX,
+    INTEGERS,
+    ROW,
+    TABLE,
+    Index,
+    Integers,
+    entry_count,
+    search,
+)
+from voxelecs.features.physics.kernels.body_rows import (
+    ROWS,
+    Rows,
+    box_of,
+    lower,
+    minus,
+    motion_of,
+    read,
+    up_of,
+    write,
+)
+from voxelecs.features.physics.kernels.grid import Vector, added, along, pick, replaced, scaled
+from voxelecs.features.physics.kernels.sweep import PROBE, TOUCH
+from voxelecs.jit.decorators import entry, helper, inline
+
+# The columns of `solids`, which has a row for each entry of the index. Three each: its box before the step,
+# the motion that it made among the blocks, and how far it is pushed out of bodies that it already overlaps.
+LO, HI, MOTION, PUSH, SOLID_COLUMNS = range(0, 15, 3)
+FIRST, SECOND, AXIS = range(3)  # the columns of `pairs`: two entries, and the axis on which they collide
+ANY_AXIS, NO_AXIS = 3, 4
+SENSOR, OTHER, LASTS = range(3)  # the columns of `overlaps`: two rows, and whether they still overlap
+
+_MAX_OVERLAPS = 16  # for each body. Without a limit, a heap at one point would need memory for every two.
+
+
+@inline
+def meeting(lo: Vector, hi: Vector, motion: Vector, low: Vector, high: Vector, skin: float) -> int:
+    """The axis on which a moving box comes to overlap another by more than `skin`.
+
+    It is `ANY_AXIS` if they overlap from the start, and `NO_AXIS` if they never do.
+    """
+    enter, leave, met = 0.0, 1.0, ANY_AXIS
+    for axis in range(3):
+        near, far = pick(low, axis) - pick(hi, axis) + skin, pick(high, axis) - pick(lo, axis) - skin
+        speed = pick(motion, axis)
+        if speed == 0:
+            leave = leave if near < 0 < far else -1.0
+            continue
+        first, last = min(near / speed, far / speed), max(near / speed, far / speed)
+        if first >= enter:
+            enter, met = first, axis
+        leave = min(leave, last)
+    return met if enter < leave else NO_AXIS
+
+
+@inline
+def _side(solids: Rows, a: int, b: int, axis: int, i: int, j: int) -> float:
+    """1 if entry `b` lies above `a` on an axis, or else -1. A hash of their rows decides a tie."""
+    offset = solids[b, LO + axis] + solids[b, HI + axis] - solids[a, LO + axis] - solids[a, HI + axis]
+    if offset == 0:
+        offset = (j + 1) * (0.7548776662 + 0.2 * axis) % 1 - (i + 1) * (0.7548776662 + 0.2 * axis) % 1
+    return 1.0 if offset > 0 else -1.0
+
+
+@helper
+def _push_apart(rows: Rows, solids: Rows, a: int, b: int, i: int, j: int, depths: Vector) -> int:
+    """Add to the `PUSH` of two entries that overlap. Returns the axis on which they must go no deeper."""
+    upright = up_of(rows, i) >> 1
+    first, second = int(upright == 0), 2 - int(upright == 2)
+    if pick(depths, second) < pick(depths, first) or (
+        pick(depths, first) == pick(depths, second) and (i ^ j) & 1
+    ):
+        first, second = second, first
+    depth, sunk = pick(depths, first), pick(depths, upright)
+    # Without the push along the second axis, two bodies would stay wedged across a corridor.
+    push = replaced(along(first, depth), second, depth / 2)
+    if sunk < min(depth, min(rows[i, state.HEIGHT], rows[j, state.HEIGHT]) / 2):
+        first, push = upright, along(upright, sunk)
+    mine, theirs = 1 / rows[i, state.MASS], 1 / rows[j, state.MASS]
+    mine, theirs = 0.0 if rows[i, state.WAITING] else mine, 0.0 if rows[j, state.WAITING] else theirs
+    if mine + theirs > 0:
+        for axis in range(3):
+            length = pick(push, axis) * _side(solids, a, b, axis, i, j) / (mine + theirs)
+            solids[a, PUSH + axis] -= length * mine
+            solids[b, PUSH + axis] += length * theirs
+    return first
+
+
+@inline
+def _axis_of(solids: Rows, a: int, b: int) -> int:
+    """The axis on which two entries that do not overlap may collide.
+
+    Contacts are settled one axis after another, as if bodies moved that way. That lets them slide over each
+    other's edges, but is too far from the truth for a long diagonal motion.
+    """
+    motion = minus(read(solids, a, MOTION), read(solids, b, MOTION))
+    x, y, z = abs(motion[0]), abs(motion[1]), abs(motion[2])
+    lo, hi, low, high = read(solids, a, LO), read(solids, a, HI), read(solids, b, LO), read(solids, b, HI)
+    sizes = added(minus(hi, lo), minus(high, low))
+    if max(min(x, y), min(max(x, y), z)) < min(sizes[0], min(sizes[1], sizes[2])) / 4:
+        return ANY_AXIS
+    return meeting(lo, hi, motion, low, high, PROBE)
+
+
+@entry(INDEX, ROWS, ROWS, INTEGERS, TABLE, nogil=False)
+def find_pairs(index: Index, rows: Rows, solids: Rows, found: Integers, pairs: Integers) -> int:
+    """Fill `solids` and `pairs` from an index of `SWEPT_SOLIDS`. Returns how many pairs there are.
+
+    That may be more than fit.
+    """
+    entries, count = index.entries, 0
+    for a in range(entry_count(index)):
+        lo, hi = box_of(rows, entries[a, ROW], state.PREVIOUS)
+        write(solids, a, LO, lo)
+        write(solids, a, HI, hi)
+        write(solids, a, MOTION, motion_of(rows, entries[a, ROW]))
+        write(solids, a, PUSH, (0.0, 0.0, 0.0))
+    for a in range(entry_count(index)):
+        overlaps, lo, hi = 0, read(solids, a, LO), read(solids, a, HI)
+        swept = read(index.boxes, a, body_index.LO), read(index.boxes, a, body_index.HI)
+        for k in range(search(index, swept[0], swept[1], a + 1, found)):
+            b = found[k]
+            depths = lower(minus(hi, read(solids, b, LO)), minus(read(solids, b, HI), lo))
+            if min(depths[0], min(depths[1], depths[2])) <= PROBE:
+                is_level = (
+                    abs(pick(depths, up_of(rows, entries[a, ROW]) >> 1)) <= PROBE
+                )  # with the other's top
+                axis = ANY_AXIS if is_level else _axis_of(solids, a, b)
+            elif overlaps < _MAX_OVERLAPS:
+                axis = _push_apart(rows, solids, a, b, entries[a, ROW], entries[b, ROW], depths)
+                overlaps += 1
+            else:
+                continue
+            if count < len(pairs):
+                pairs[count, FIRST], pairs[count, SECOND], pairs[count, AXIS] = a, b, axis
+            count += int(axis != NO_AXIS)
+    return count
+
+
+@entry(INDEX, ROWS, types.boolean, INTEGERS, TABLE, nogil=False)
+def find_overlaps(index: Index, rows: Rows, swept: bool, found: Integers, overlaps: Integers) -> int:
+    """List what each sensor overlaps, from an index of `SWEPT`. Returns how many, even if they do not fit.
+
+    With `swept`, the bodies that it overlapped at any time in the last step are listed too.
+    """
+    count = 0
+    for a in range(entry_count(index)):
+        i = index.entries[a, ROW]
+        if not rows[i, state.SENSOR]:
+            continue
+        lo, hi = box_of(rows, i, state.POSITION)
+        around = read(index.boxes, a, body_index.LO), read(index.boxes, a, body_index.HI)
+        for k in range(search(index, around[0], around[1], 0, found)):
+            j = index.entries[found[k], ROW]
+            low, high = box_of(rows, j, state.POSITION)
+            # Two solid bodies cannot overlap, so for them touching counts.
+            skin = -PROBE if rows[i, state.SOLID] and rows[j, state.SOLID] else TOUCH
+            back = scaled(minus(motion_of(rows, j), motion_of(rows, i)), 1.0 if swept else 0.0)
+            if i != j and meeting(lo, hi, back, low, high, skin) != NO_AXIS:
+                if count < len(overlaps):
+                    depths = lower(minus(hi, low), minus(high, lo))
+                    overlaps[count, SENSOR], overlaps[count, OTHER] = i, j
+                    overlaps[count, LASTS] = min(depths[0], min(depths[1], depths[2])) > skin
+                count += 1
+    return count

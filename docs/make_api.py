@@ -51,6 +51,7 @@ TOPICS = {
     "Rendering": "RenderOptions Sky Palette FlyCamera VoxelOverlay block_node block_icon icon_texture",
     "Raycasts, physics and pathfinding": """Queries Hit BodyHit Hits Move Bodies Overlap
         FirstPerson PlayerState Colliders""",
+    "Navigators": "Navigator Navigation NavigationStatus NavigationFailure NavigationEvent NavigationSystem",
     "Models": "load_vox Model Material model_node export_model export_voxels",
     "The thread pool": """ThreadPoolManager PoolCategory Job PoolMetrics CategoryMetrics BatchSizer
         cancel_requested current_job testing""",

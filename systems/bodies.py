@@ -1,6 +1,8 @@
 """Moves the entities that have a `Body`."""
 
-from voxelecs import Budget, Stage, VoxelSystem, VoxelWorld
+import esper
+
+from voxelecs import Budget, Navigator, Stage, VoxelSystem, VoxelWorld
 from voxelecs.features.physics.bodies import Simulation
 
 
@@ -15,6 +17,8 @@ class BodySystem(VoxelSystem):
     def run(self, world: VoxelWorld, budget: Budget) -> None:
         bodies = world.resource(Simulation)
         bodies.refresh()
+        if bodies.before_step is None and esper.get_component(Navigator):
+            _ = world.navigation  # a world looks for navigators only once it has been asked for them
         for controller in tuple(bodies.controllers):
             controller.steer(budget.dt)
         bodies.step(budget.dt)

@@ -35,6 +35,7 @@ class Stage(enum.IntEnum):
     ENTITIES = 750
     RULES = 700
     BODIES = 600
+    NAVIGATION = 575
     COLLIDERS = 500
     SAVE = 100
 

@@ -14,6 +14,9 @@ from .components import ChunkVoxels as ChunkVoxels
 from .components import Phase as Phase
 from .components.body import Body as Body
 from .components.far_tile import FarTile as FarTile
+from .components.navigator import NavigationFailure as NavigationFailure
+from .components.navigator import NavigationStatus as NavigationStatus
+from .components.navigator import Navigator as Navigator
 from .components.persistent import Persistent as Persistent
 from .components.player import PlayerState as PlayerState
 from .errors import AllocationFailed as AllocationFailed
@@ -34,6 +37,8 @@ from .features.entities.entities import Entities as Entities
 from .features.overlay.overlay import Overlay as Overlay
 from .features.physics.bodies import Bodies as Bodies
 from .features.physics.colliders import Colliders as Colliders
+from .features.physics.navigation.navigation import Navigation as Navigation
+from .features.physics.navigation.navigators import NavigationEvent as NavigationEvent
 from .features.physics.player.first_person import FirstPerson as FirstPerson
 from .features.physics.queries import Queries as Queries
 from .features.physics.results import BodyHit as BodyHit
@@ -127,6 +132,7 @@ from .systems.colliders import ColliderSystem as ColliderSystem
 from .systems.culling import CullingSystem as CullingSystem
 from .systems.cut_away import CutAwaySystem as CutAwaySystem
 from .systems.entities import EntitySystem as EntitySystem
+from .systems.navigation import NavigationSystem as NavigationSystem
 from .systems.rules import RuleSystem as RuleSystem
 from .systems.save import SaveSystem as SaveSystem
 from .voxels.dirty_tracker import VoxelWrite as VoxelWrite

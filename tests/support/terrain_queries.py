@@ -130,7 +130,7 @@ def slow_slide(terrain, lo, hi, motion):
 
 
 class SlowWalker:
-    """The rules of `find_path`, and Dijkstra's search by them."""
+    """The rules of `find_path` among whole cubes, and Dijkstra's search by them."""
 
     def __init__(self, terrain, width, height, step, jump, drop, costs, diagonal, swim):
         self.__dict__.update(locals())
@@ -173,6 +173,10 @@ class SlowWalker:
                     fall = [(x + dx * length, y + dy * length, z - n) for n in range(self.drop + 1)]
                     rests = [place for place in fall if self.footing(*place) is not None]
                     found += [(place, 1 if length == 1 else length + 1) for place in rests[:1]]
+        if self.swim and any(self.terrain.has(v, IS_LIQUID) for v in self.cells(x, y, z, head)):
+            sinking = [(x, y, z - n) for n in range(1, self.drop + 2)]
+            rests = [place for place in sinking if self.footing(*place) is not None]
+            found += [(place, 1) for place in [(x, y, z + 1), *rests[:1]]]
         for dx, dy in itertools.product((1, -1), repeat=2) if self.diagonal else ():
             if self.clear(x + dx, y, z, head) and self.clear(x, y + dy, z, head):
                 found.append(((x + dx, y + dy, z), math.sqrt(2)))

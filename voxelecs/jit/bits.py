@@ -80,3 +80,9 @@ def ids_at(typing_context: Any, address: Any) -> Any:
 def bytes_at(typing_context: Any, address: Any) -> Any:
     """An unchecked uint8 pointer to an address."""
     return _pointing_to(types.uint8)
+
+
+@intrinsic
+def floats_at(typing_context: Any, address: Any) -> Any:
+    """An unchecked float64 pointer to an address."""
+    return _pointing_to(types.float64)

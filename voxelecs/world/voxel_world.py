@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from voxelecs.features.entities.entities import Entities
     from voxelecs.features.physics.bodies import Bodies
     from voxelecs.features.physics.colliders import Colliders
+    from voxelecs.features.physics.navigation.navigation import Navigation
     from voxelecs.features.physics.queries import Queries
     from voxelecs.features.physics.results import BodyHit, Hit, Move
     from voxelecs.formats.materials import BlockMapping
@@ -696,6 +697,13 @@ class VoxelWorld:
         from voxelecs.features.physics.bodies import Bodies
 
         return Bodies(self)
+
+    @functools.cached_property
+    def navigation(self) -> Navigation:
+        """The signals of this world's `Navigator` components, and paths for bodies: see `Navigation`."""
+        from voxelecs.features.physics.navigation.navigation import Navigation
+
+        return Navigation(self)
 
     def entities_near(self, point: PointLike, radius: float) -> list[int]:
         """The entities whose `Body` stands within `radius` of a point, nearest first."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import TypeVar
 
-from voxelecs import Body, Persistent, PlayerState, VoxelWorld, checks
+from voxelecs import Body, Navigator, Persistent, PlayerState, VoxelWorld, checks
 from voxelecs.features.entities.component_type import ComponentType, Migration
 from voxelecs.features.entities.loader import EntityLoader
 from voxelecs.features.entities.store import EntityStore
@@ -14,7 +14,7 @@ from voxelecs.interrupts import uninterrupted
 
 _T = TypeVar("_T", bound=type)
 
-_BUILT_IN = (PlayerState,)  # the library's own dataclass components
+_BUILT_IN = (Navigator, PlayerState)  # the library's own dataclass components
 
 
 class Entities:

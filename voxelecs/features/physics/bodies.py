@@ -162,6 +162,7 @@ class Simulation(Resource):
         current_speed: Voxels a second at which flowing liquid carries bodies.
         presenter: Its `frame` converts between voxels and the scene.
         controllers: Those to call in each tick.
+        before_step: Called before each fixed step, to steer navigators. It may not add or remove bodies.
         table: The bodies' rows, as of the last `refresh`.
         contacts: How many pairs of solid bodies touched in the last step.
     """
@@ -170,6 +171,7 @@ class Simulation(Resource):
         super().__init__(world)
         self.paused, self.current_speed, self.contacts = False, 0.0, 0
         self.controllers: list[Controller] = []
+        self.before_step: Callable[[], None] | None = None
         self.presenter, self._grid = world.resource(ScenePresenter), world.resource(WorldGrid)
         self._radial = world.resource(RawVoxels).generator.radial
         self.table = BodyTable(world)
@@ -254,8 +256,10 @@ class Simulation(Resource):
         grid, materials, rows = self._grid.current(), self._grid.materials(), self.table.rows
         colliding, sensing = np.count_nonzero(rows[:, SOLID]) > 1, self._is_sensing()
         ships = [moving for moving in self._moving.values() if moving.is_usable]
-        at_once = 1 if colliding or sensing or ships else steps
+        at_once = 1 if colliding or sensing or ships or self.before_step else steps
         for steps_left in reversed(range(steps // at_once)):
+            if self.before_step is not None:
+                self.before_step()
             for ship in ships:
                 ship.carry(rows, max(1 - (self._accumulator + steps_left * STEP) / dt, 0.0), STEP)
             step_bodies(grid, materials, rows, self._radial, self.current_speed, STEP, at_once)

@@ -135,6 +135,19 @@ class Filters:
                 by_id[wet] = max(by_id.get(wet, 0.0), by_id[liquid])
         return by_id
 
+    def doors(self, doors: BlockChoice | None) -> dict[int, int]:
+        """For each closed state of the blocks that an agent may open, the open one."""
+        blocks, opened = self._blocks, {}
+        for block in () if doors is None else self._ids(doors, "doors"):
+            is_open = blocks.properties(block).get("open")
+            if not isinstance(is_open, bool):
+                raise ValueError(
+                    f"doors: {blocks.name(block)!r} has no property 'open' that is true or false"
+                )
+            if not is_open:
+                opened[block] = blocks.state(block, open=True)
+        return opened
+
     def _ids(self, choice: BlockChoice, name: str) -> tuple[int, ...]:
         if isinstance(choice, str | bytes) or not isinstance(choice, Iterable):
             return self._matching(choice, name)

@@ -19,6 +19,7 @@ from voxelecs.features.physics.body_rays import BodyChoice, Skipped, body_choice
 from voxelecs.features.physics.body_search import BodySearch
 from voxelecs.features.physics.filters import BlockChoice, Choice, Filters, KindChoice
 from voxelecs.features.physics.kernels import bodies, materials, paths, rays, search, sweep
+from voxelecs.features.physics.kernels.agent import Limits
 from voxelecs.features.physics.kernels.body_index import build_index, find_rows
 from voxelecs.features.physics.kernels.body_rays import cast_at_bodies
 from voxelecs.features.physics.kernels.contacts import separate
@@ -305,44 +306,56 @@ class Queries:
         width: float = 1,
         height: float = 2,
         *,
-        step: int = 1,
+        step: float = 1,
         jump: int = 0,
-        drop: int = 3,
+        drop: float = 3,
         costs: Mapping[Any, float] | None = None,
         diagonal: bool = False,
         swim: bool = False,
+        climb: bool = True,
+        doors: BlockChoice | None = None,
+        within: float = 0,
         limit: int = 100_000,
     ) -> Job[list[Voxel] | None]:
         """A future of the cheapest walk, as the voxels of the feet from start to goal, or of None.
 
-        Z is up, and a solid block counts as filling its voxel. One that is higher, like a fence, fills the
-        voxel above too.
+        Z is up. The agent is a box that meets the blocks' collision boxes. Feet that rest on a slab or a rug
+        count as in the voxel above it. `Navigation.find_path` takes the limits from a `Body`.
 
         Args:
             start: The voxel of the feet. An agent in the air first falls, by at most `drop`.
             goal: A voxel in which the agent can stand.
-            width: In voxels, rounded up, at most 64. An even width has its extra voxel towards +x and +y.
-            height: In voxels, rounded up, at most 64.
+            width: At most 64. One that rounds up to an even number has its extra voxel towards +x and +y.
+            height: At most 64.
             step: The highest ledge that it climbs.
             jump: The widest gap that it jumps.
             drop: The farthest that it lets itself fall.
             costs: By block: the cost of a voxel's travel on it or in it, in place of 1. `math.inf` bars it.
             diagonal: Whether it may also move diagonally on level ground.
-            swim: Whether liquids hold it up. Otherwise it wades along the bottom.
+            swim: Whether it swims, up and down too. Otherwise it wades along the bottom.
+            climb: Whether it uses ladders and other climbable blocks.
+            doors: The block, or the blocks, that it may open. Their types must have the property `open`.
+            within: The path ends in any voxel that is this near to the goal.
             limit: How many places to consider before giving up with None; at most 2**24.
         """
-        ends = checks.voxel(start, "start"), checks.voxel(goal, "goal")
-        abilities = (
-            math.ceil(checks.positive(width, "width", 64)),
-            math.ceil(checks.positive(height, "height", 64)),
-            checks.integer(step, "step", 0, 64),
+        (x, y, z), end = checks.voxel(start, "start"), checks.voxel(goal, "goal")
+        rise = checks.number(step, "step", 0, 64)
+        limits = Limits(
+            max(checks.positive(width, "width", 64), arguments.THINNEST),
+            max(checks.positive(height, "height", 64), arguments.THINNEST),
+            rise,
+            rise,
             checks.integer(jump, "jump", 0, 16),
-            checks.integer(drop, "drop", 0, 256),
+            checks.number(drop, "drop", 0, 256),
             checks.flag(diagonal, "diagonal"),
             checks.flag(swim, "swim"),
+            checks.flag(climb, "climb"),
+            checks.number(within, "within", 0, 1024),
         )
-        by_id, limit = self._filters.costs(costs), checks.integer(limit, "limit", 1, 2**24)
-        return self._spawn(tasks.find_path, abilities, by_id, *ends, limit)
+        by_id, opened = self._filters.costs(costs), self._filters.doors(doors)
+        limit = checks.integer(limit, "limit", 1, 2**24)
+        request = tasks.PathRequest(limits, by_id, opened, (float(x), float(y), float(z)), end, limit)
+        return self._spawn(tasks.find_path, self._materials().climbable, request)
 
     def warm_up(self, *names: str) -> None:
         """Compile queries now, or load them from the cache, so that no frame stalls on a first use.

@@ -5,20 +5,22 @@ Each takes the `snapshot` that its grid points into, to keep those chunks alive;
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import ID_COUNT, BlockTables
-from voxelecs.checks import Voxel
+from voxelecs.blocks.tables import BlockTables
+from voxelecs.checks import Point, Voxel
 from voxelecs.features.physics.filters import Choice, Wanted
 from voxelecs.features.physics.kernels import paths, rays, search
+from voxelecs.features.physics.kernels.agent import EVER_SEEN, UNLOADED, Agent, Limits, middle_of
+from voxelecs.features.physics.kernels.frontier import new_search
 from voxelecs.features.physics.kernels.grid import Grid
+from voxelecs.features.physics.kernels.routes import Route, voxels_of
 from voxelecs.features.physics.results import Hits
 from voxelecs.jobs import cancel_requested
 from voxelecs.storage.chunk_map import MapSnapshot
@@ -84,33 +86,65 @@ def with_table(
     return task(snapshot, grid, choice.table(tables), *args)
 
 
-def find_path(
-    snapshot: MapSnapshot,
-    grid: Grid,
-    abilities: tuple[int, int, int, int, int, bool, bool],
-    costs: dict[int, float],
-    start: Voxel,
-    goal: Voxel,
-    limit: int,
-) -> list[Voxel] | None:
-    """`abilities` are the fields of `Agent` before its costs."""
-    table = np.zeros(ID_COUNT, np.float64) if costs else _no_costs()
-    table[list(costs)] = list(costs.values())
-    agent = paths.Agent(*abilities, table, min([1.0, *costs.values()]))
-    state = paths.new_search(limit)
-    voxels_a_place = (
-        4 * agent.width**2 * (agent.height + 1) * (agent.step + (agent.jump + 1) * (agent.drop + 1))
+class PathRequest(NamedTuple):
+    """The arguments of a search. A waiting job holds these, which are far smaller than its tables.
+
+    Attributes:
+        costs: By id.
+        doors: By the id of a closed door, that of the same door open.
+        start: The position of a body, or else a voxel.
+        obstacles: Boxes to keep out of where that is possible, each as six numbers.
+    """
+
+    limits: Limits
+    costs: dict[int, float]
+    doors: dict[int, int]
+    start: Point
+    goal: Voxel
+    limit: int
+    obstacles: Sequence[Sequence[float]] = ()
+
+
+class Plan(NamedTuple):
+    """What a search found. `route` is empty if there is no path."""
+
+    route: Route
+    met_unloaded: bool
+
+
+def plan(snapshot: MapSnapshot, grid: Grid, climbable: NDArray[np.bool_], request: PathRequest) -> Plan:
+    limits, costs, notes = request.limits, request.costs, np.zeros(3, np.int64)
+    agent = Agent(
+        limits,
+        middle_of(limits.width),
+        _by_id(costs, np.float64),
+        min([1.0, *costs.values()]),
+        _by_id(request.doors, np.uint16),
+        climbable,
+        np.array(request.obstacles, np.float64).reshape(-1, 6),
+        notes,
     )
-    node = paths.SEARCHING
-    while node == paths.SEARCHING:
+    state, outcome = new_search(request.limit), paths.SEARCHING
+    columns = 4 * math.ceil(limits.width) ** 2 * (limits.rise + (min(limits.gap, 3) + 1) * (limits.drop + 1))
+    places = int(4 * _VOXELS_A_SLICE / (columns * (limits.height + 1))) + 1
+    while outcome == paths.SEARCHING:
         _stop_if_cancelled(snapshot)
-        node = paths.advance(grid, agent, state, start, goal, 4 * _VOXELS_A_SLICE // voxels_a_place + 1)
-    return None if node == paths.NO_PATH else paths.path_to(state, node)
+        outcome, route = paths.advance(grid, agent, state, request.start, request.goal, places)
+    return Plan(route, bool(notes[EVER_SEEN] & UNLOADED))
 
 
-@functools.cache
-def _no_costs() -> NDArray[np.float64]:
-    return np.zeros(ID_COUNT, np.float64)
+def find_path(
+    snapshot: MapSnapshot, grid: Grid, climbable: NDArray[np.bool_], request: PathRequest
+) -> list[Voxel] | None:
+    return voxels_of(plan(snapshot, grid, climbable, request).route, request.limits.width) or None
+
+
+def _by_id(values: dict[int, Any], dtype: type[np.generic]) -> NDArray[Any]:
+    """A table that ends with the highest id that has a value."""
+    table = np.zeros(max(values, default=-1) + 1, dtype)
+    if values:
+        table[list(values)] = list(values.values())
+    return table
 
 
 def _stop_if_cancelled(snapshot: MapSnapshot | None) -> None:

@@ -116,7 +116,7 @@ def test_cancelling_stops_a_search_that_has_begun(monkeypatch, stop):
         cancelled.set()
         assert pool.wait_until_idle(60)
     assert job.cancelled()
-    assert slices == [paths.SEARCHING]
+    assert [outcome for outcome, _ in slices] == [paths.SEARCHING]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,10 @@ def test_cancelling_stops_a_search_that_has_begun(monkeypatch, stop):
     [
         ({"width": 0}, ValueError),
         ({"height": 1000}, ValueError),
-        ({"step": 0.5}, TypeError),
+        ({"step": "high"}, TypeError),
+        ({"doors": "stone"}, ValueError),
+        ({"within": -1}, ValueError),
+        ({"climb": 2}, TypeError),
         ({"drop": -1}, ValueError),
         ({"limit": 0}, ValueError),
         ({"costs": {"sand": math.nan}}, ValueError),

@@ -1,8 +1,8 @@
-"""A* over the places where an agent can stand, with z up.
+"""A* over the places where an agent can stand, swim or hold on to a ladder, with z up.
 
-The search keeps its whole state in arrays and advances a slice at a time, so that whoever runs it can
-stop between slices. To an agent a solid block fills its voxel, and space that is not loaded is solid. A
-*tall* block, whose collision boxes reach above its voxel, fills the voxel above too.
+The search keeps its whole state in arrays and advances a slice at a time, so that whoever runs it can stop
+between slices. Places lie on a lattice, one for each column of voxels. The exceptions are the start of a
+body, and places at the side of a voxel, by which an agent passes a box that it would otherwise graze.
 """
 
 from __future__ import annotations
@@ -12,306 +12,388 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import types
-from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID, WATERLOGGED
-from voxelecs.features.physics.kernels.grid import CELL, GRID, Cell, Grid, block_at, wide
-from voxelecs.jit.decorators import entry, helper, inline
-from voxelecs.storage.planes import MISSING
+from voxelecs.blocks.tables import IS_SOLID
+from voxelecs.features.physics.kernels import routes
+from voxelecs.features.physics.kernels.agent import (
+    AGENT,
+    DOOR,
+    EVER_SEEN,
+    LADDER,
+    LADDER_TOP,
+    OPENING,
+    PARTIAL,
+    SEEN,
+    WET,
+    Agent,
+    Space,
+    ceil,
+    is_blocked,
+    is_clear,
+    is_hanging,
+    is_standing,
+    probe,
+    space_at,
+    voxels_around,
+)
+from voxelecs.features.physics.kernels.frontier import (
+    IN_DOORWAY,
+    MOVE,
+    NODES,
+    OPEN,
+    PARENT,
+    PEAK,
+    SEARCH,
+    SPENT,
+    Search,
+    offer,
+    place_of,
+    pop,
+)
+from voxelecs.features.physics.kernels.grid import (
+    CELL,
+    GRID,
+    VECTOR,
+    Cell,
+    Grid,
+    Vector,
+    block_at,
+    floor,
+    wide,
+)
+from voxelecs.features.physics.kernels.moves import End, at, fall, has_room, is_possible, leap, lift, walk
+from voxelecs.features.physics.kernels.routes import Route
+from voxelecs.features.physics.kernels.sweep import TOUCH
+from voxelecs.jit.decorators import entry, inline, stage
+from voxelecs.jit.references import by_reference
 
-SEARCHING, NO_PATH = -2, -1  # `advance` otherwise returns the goal's node
+SEARCHING, NO_PATH, FOUND = range(3)
 CLIMB_COST = 0.5  # for each voxel up or down
 LEAP_COST = 1.0  # on top of the length of a jump
+DOOR_COST = 1.0
+OBSTACLE_COST = 16.0  # about the longest detour that is worth making
 
-X, Y, Z, PARENT, PLACE = range(5)  # columns of `nodes`; PLACE is the index in the heap
-SPENT, ESTIMATE = range(2)  # columns of `scores`
-NODES, OPEN = range(2)  # entries of `counts`
-_CLOSED = -1
 _DIAGONAL = math.sqrt(2)
+_UNDER_ONE = 1 - 2.0**-10
+_SIDE_MARGIN = 1 / 64  # between a box at the side of a voxel and that side
 
 
-class Agent(NamedTuple):
-    width: int
-    height: int
-    step: int
-    jump: int
-    drop: int
-    diagonal: bool
-    swim: bool
-    costs: NDArray[np.float64]  # by id; 0 where the game named none
-    cheapest: float
+class Origin(NamedTuple):
+    """The node that is being expanded.
 
-
-class Search(NamedTuple):
-    nodes: NDArray[np.int32]
-    scores: NDArray[np.float64]
-    heap: NDArray[np.int32]
-    lookup: NDArray[np.int32]  # a hash table of node numbers plus one, at most half full
-    counts: NDArray[np.int64]
-
-
-_I = types.int64
-_AGENT = types.NamedTuple(
-    (_I, _I, _I, _I, _I, types.boolean, types.boolean, types.float64[::1], types.float64), Agent
-)
-_SEARCH = types.NamedTuple(
-    (types.int32[:, ::1], types.float64[:, ::1], types.int32[::1], types.int32[::1], types.int64[::1]), Search
-)
-
-
-def new_search(limit: int) -> Search:
-    """Room for `limit` places. Memory that a short search does not reach is never touched."""
-    return Search(
-        np.empty((limit, 5), np.int32),
-        np.empty((limit, 2), np.float64),
-        np.empty(limit, np.int32),
-        np.zeros(2 << limit.bit_length(), np.int32),
-        np.zeros(2, np.int64),
-    )
-
-
-def path_to(search: Search, node: int) -> list[Cell]:
-    """The places from the start to a node."""
-    chain, parents = [], search.nodes[:, PARENT]
-    while node >= 0:
-        chain.append(node)
-        node = parents.item(node)
-    return [(x, y, z) for x, y, z in search.nodes[chain[::-1], :3].tolist()]
-
-
-@inline
-def _place_of(search: Search, node: int) -> Cell:
-    return wide(search.nodes[node, X]), wide(search.nodes[node, Y]), wide(search.nodes[node, Z])
-
-
-@inline
-def _top(grid: Grid, block: int) -> float:
-    """How far above its voxel's floor a block stops bodies; 0 if it is not solid."""
-    if block != MISSING and not grid.flags[block] & IS_SOLID:
-        return 0.0
-    shape, top = grid.collision[max(block, 0)], 0.0
-    for row in range(grid.box_start[shape], grid.box_start[shape + 1]):
-        top = max(top, grid.boxes[row, 5])
-    return top
-
-
-@helper
-def _tall_or(grid: Grid, block: int, x: int, y: int, z: int) -> int:
-    """The tall block that reaches up into a voxel, or else `block`, which is the voxel's own."""
-    below = block_at(grid, x, y, z - 1)
-    return below if _top(grid, below) > 1 and _top(grid, block) == 0 else block
-
-
-@helper
-def _floor_height(grid: Grid, agent: Agent, place: Cell) -> tuple[float, bool]:
-    """The true z of the feet of an agent at a place, and whether a tall block is under them."""
-    (x, y, z), back = place, (agent.width - 1) >> 1
-    highest, is_on_tall = 0.0, False  # above z - 1
-    for i in range(x - back, x - back + agent.width):
-        for j in range(y - back, y - back + agent.width):
-            overhang = _top(grid, block_at(grid, i, j, z - 2)) - 1
-            highest = max(highest, max(overhang, _top(grid, block_at(grid, i, j, z - 1))))
-            is_on_tall |= overhang > 0
-    return (z - 1 + highest if highest > 0 else float(z)), is_on_tall
-
-
-@helper
-def _is_too_high(grid: Grid, agent: Agent, here: Cell, there: Cell) -> bool:
-    """Whether a move onto or off a tall block truly rises by more than the agent's step."""
-    (low, from_tall), (high, onto_tall) = _floor_height(grid, agent, here), _floor_height(grid, agent, there)
-    return (from_tall or onto_tall) and high - low > agent.step
-
-
-@helper
-def _survey(grid: Grid, agent: Agent, x: int, y: int, bottom: int, top: int) -> tuple[int, float, float]:
-    """Scan the agent's footprint from z = `bottom` to `top`.
-
-    Returns the OR of the blocks' flags, the highest cost of a solid block, and the highest of any other.
+    Attributes:
+        is_plain: Whether it is on the lattice, and held up, with no narrow collision box near.
+        goal: The voxel's x and y, and the z of the feet there.
     """
-    flags, solid_cost, other_cost = 0, 0.0, 0.0
-    back = (agent.width - 1) >> 1
-    for i in range(x - back, x - back + agent.width):
-        for j in range(y - back, y - back + agent.width):
-            for k in range(bottom, top):
-                block = block_at(grid, i, j, k)
-                if grid.overhang > 0:
-                    block = _tall_or(grid, block, i, j, k)
-                cost = agent.costs[max(block, 0)]
-                flag = IS_SOLID if block == MISSING else int(grid.flags[block])
-                flags |= flag
-                if flag & IS_SOLID:
-                    solid_cost = max(solid_cost, cost if cost > 0 else 1.0)
-                else:
-                    other_cost = max(other_cost, cost)
-    return flags, solid_cost, other_cost
+
+    node: int
+    place: Vector
+    space: Space
+    is_plain: bool
+    goal: Vector
 
 
 @inline
-def _clear(grid: Grid, agent: Agent, x: int, y: int, bottom: int, top: int) -> bool:
-    flags, _, cost = _survey(grid, agent, x, y, bottom, top)
-    return not flags & IS_SOLID and cost < math.inf
-
-
-@helper
-def _footing(grid: Grid, agent: Agent, x: int, y: int, z: int) -> float:
-    """The cost for each voxel of a move that ends here: infinite if blocked, 0 if there is no support."""
-    flags, _, inside = _survey(grid, agent, x, y, z, z + agent.height)
-    if flags & IS_SOLID:
-        return math.inf
-    ground = _survey(grid, agent, x, y, z - 1, z)[1]
-    if ground == 0 and agent.swim and flags & (IS_LIQUID | WATERLOGGED):
-        return inside if inside > 0 else 1.0
-    return max(ground, inside) if ground > 0 or inside == math.inf else 0.0
-
-
-@helper
-def _landing(grid: Grid, agent: Agent, x: int, y: int, z: int) -> tuple[int, float]:
-    """The z at which an agent that falls from a place lands, and the `_footing` cost there."""
-    cost = _footing(grid, agent, x, y, z)
-    level = z
-    while cost == 0 and z - level < agent.drop:
-        level -= 1
-        cost = _footing(grid, agent, x, y, level)
-    return level, cost
-
-
-@inline
-def _sift_up(search: Search, node: int, place: int) -> None:
-    heap, scores = search.heap, search.scores
-    while place > 0 and scores[heap[(place - 1) >> 1], ESTIMATE] > scores[node, ESTIMATE]:
-        heap[place] = heap[(place - 1) >> 1]
-        search.nodes[heap[place], PLACE] = place
-        place = (place - 1) >> 1
-    heap[place], search.nodes[node, PLACE] = node, place
-
-
-@inline
-def _pop(search: Search) -> int:
-    heap, scores = search.heap, search.scores
-    best = wide(heap[0])
-    search.counts[OPEN] -= 1
-    size, place = search.counts[OPEN], 0
-    while 2 * place + 1 < size:  # the hole sinks to a leaf, and the last node rises from there
-        child = 2 * place + 1
-        child += int(child + 1 < size and scores[heap[child + 1], ESTIMATE] < scores[heap[child], ESTIMATE])
-        heap[place] = heap[child]
-        search.nodes[heap[place], PLACE] = place
-        place = child
-    _sift_up(search, wide(heap[size]), place)
-    search.nodes[best, PLACE] = _CLOSED
-    return best
-
-
-@inline
-def _least_cost(agent: Agent, place: Cell, goal: Cell) -> float:
-    dx, dy = abs(place[0] - goal[0]), abs(place[1] - goal[1])
-    length = dx + dy - ((2 - _DIAGONAL) * min(dx, dy) if agent.diagonal else 0.0)
+def _least_cost(agent: Agent, place: Vector, goal: Vector) -> float:
+    dx, dy = abs(place[0] - agent.middle - goal[0]), abs(place[1] - agent.middle - goal[1])
+    length = dx + dy - ((2 - _DIAGONAL) * min(dx, dy) if agent.limits.diagonal else 0.0)
+    spared = agent.limits.within * (_DIAGONAL * agent.cheapest + CLIMB_COST)
     # The factor just above 1 breaks ties in favour of places nearer the goal, which saves most of the work on
     # a plain.
-    return (length * agent.cheapest + CLIMB_COST * abs(place[2] - goal[2])) * (1 + 1e-9)
-
-
-@helper
-def _offer(search: Search, place: Cell, parent: int, spent: float, remaining: float) -> None:
-    """Record a route to a place, unless a cheaper one is known or the search is full."""
-    nodes, lookup, counts = search.nodes, search.lookup, search.counts
-    x, y, z = place
-    slot = (x * 0x1E3779B97F4A7C15 + y * 0x42B2AE3D27D4EB4F + z * 0x165667B19E3779F9) >> 32
-    while True:
-        slot = (slot + 1) & (len(lookup) - 1)
-        node = wide(lookup[slot]) - 1
-        if node < 0 or (nodes[node, X] == x and nodes[node, Y] == y and nodes[node, Z] == z):
-            break
-    if node < 0:
-        node = int(counts[NODES])
-        counts[NODES] += 1
-        if node >= len(nodes):
-            return
-        lookup[slot] = node + 1
-        nodes[node, X], nodes[node, Y], nodes[node, Z], nodes[node, PLACE] = x, y, z, counts[OPEN]
-        counts[OPEN] += 1
-    elif nodes[node, PLACE] == _CLOSED or spent >= search.scores[node, SPENT]:
-        return
-    nodes[node, PARENT] = parent
-    search.scores[node, SPENT], search.scores[node, ESTIMATE] = spent, spent + remaining
-    _sift_up(search, node, wide(nodes[node, PLACE]))
+    return max(length * agent.cheapest + CLIMB_COST * abs(place[2] - goal[2]) - spared, 0.0) * (1 + 1e-9)
 
 
 @inline
+def _is_obstructed(agent: Agent, place: Vector) -> bool:
+    boxes, half, (x, y, z) = agent.obstacles, agent.limits.width / 2, place
+    for i in range(len(boxes)):
+        beside = max(max(boxes[i, 0] - x, x - boxes[i, 3]), max(boxes[i, 1] - y, y - boxes[i, 4])) >= half
+        if not beside and boxes[i, 2] < z + agent.limits.height and boxes[i, 5] > z + TOUCH:
+            return True
+    return False
+
+
+@stage
 def _arrive(
-    grid: Grid, agent: Agent, search: Search, node: int, place: Cell, goal: Cell, cost: float
+    grid: Grid, agent: Agent, search: Search, origin: Origin, target: Vector, end: End, effort: float
 ) -> None:
-    """`_offer` a move from a node, unless its cost says that it is blocked or ends in mid-air."""
-    if 0 < cost < math.inf and not (
-        grid.overhang > 0 and _is_too_high(grid, agent, _place_of(search, node), place)
-    ):
-        spent = search.scores[node, SPENT] + cost + CLIMB_COST * abs(place[2] - search.nodes[node, Z])
-        _offer(search, place, node, spent, _least_cost(agent, place, goal))
+    """Offer a move, if it is possible. `effort` is its length, in voxels of walking."""
+    seen, opens = agent.notes[SEEN], agent.notes[OPENING] != 0
+    was_in_doorway = search.nodes[origin.node, IN_DOORWAY] != 0
+    if not is_possible(end) or (opens and not seen & DOOR):
+        return
+    place, extra = at(target, end.z), DOOR_COST * (opens and not was_in_doorway)
+    extra += OBSTACLE_COST * _is_obstructed(agent, place)
+    spent = search.scores[origin.node, SPENT] + end.cost * effort + CLIMB_COST * abs(end.z - origin.place[2])
+    in_doorway = opens and space_at(grid, agent, place).flags & DOOR != 0
+    node = offer(search, place, in_doorway, spent + extra, _least_cost(agent, place, origin.goal))
+    if node >= 0:
+        move = end.move | routes.OPENS * opens | routes.ON_LADDER * (seen & (LADDER | LADDER_TOP) != 0)
+        move |= (routes.IN_LIQUID | routes.SWIMS * agent.limits.swim) * (seen & WET != 0)
+        search.nodes[node, PARENT], search.nodes[node, MOVE] = origin.node, move
+        search.places[node, PEAK] = max(end.peak, origin.place[2])
+
+
+@stage
+def _walk_to(grid: Grid, agent: Agent, origin: Origin, target: Vector) -> End:
+    agent.notes[SEEN] = origin.space.flags
+    if origin.is_plain or is_blocked(origin.space):  # a body walks out of a block that it is in
+        end = walk(grid, agent, origin.place, origin.space, target, False)
+        if not agent.notes[SEEN] & PARTIAL or is_blocked(origin.space):
+            return end
+    return walk(grid, agent, origin.place, origin.space, target, True)
 
 
 @inline
-def _go_straight(grid: Grid, agent: Agent, search: Search, node: int, dx: int, dy: int, goal: Cell) -> None:
+def _next_line(agent: Agent, value: float, way: int) -> float:
+    """The next x or y of the lattice in a direction; for no direction, `value` itself."""
+    if way == 0:
+        return value
+    offset = value - agent.middle
+    return agent.middle + (floor(offset + TOUCH) + 1 if way > 0 else ceil(offset - TOUCH) - 1)
+
+
+@inline
+def _is_on_line(agent: Agent, value: float) -> bool:
+    return value - agent.middle == floor(value - agent.middle)
+
+
+@inline
+def _is_on_lattice(agent: Agent, place: Vector) -> bool:
+    return _is_on_line(agent, place[0]) and _is_on_line(agent, place[1])
+
+
+@stage
+def _step_aside(grid: Grid, agent: Agent, search: Search, origin: Origin, dx: int, dy: int) -> None:
+    """Move to either side of the voxel, across the direction in which a narrow box is in the way."""
+    (x, y, z), width = origin.place, agent.limits.width
+    room = (ceil(width) - width) / 2 - _SIDE_MARGIN
+    for side in range(-1, 2 if room > 0 else -1, 2):
+        target = x + side * room * abs(dy), y + side * room * abs(dx), z
+        agent.notes[SEEN] = origin.space.flags
+        _arrive(
+            grid,
+            agent,
+            search,
+            origin,
+            target,
+            walk(grid, agent, origin.place, origin.space, target, True),
+            room,
+        )
+
+
+@stage
+def _jump_gaps(grid: Grid, agent: Agent, search: Search, origin: Origin, dx: int, dy: int) -> None:
+    x, y, z = origin.place
+    for length in range(2, agent.limits.gap + 2):
+        agent.notes[SEEN] = origin.space.flags
+        below = space_at(grid, agent, (x + dx * (length - 1), y + dy * (length - 1), z))
+        if not is_clear(below) or below.floor > z - 0.75 or is_hanging(agent, below):
+            break
+        end = leap(grid, agent, origin.place, dx, dy, length)
+        _arrive(grid, agent, search, origin, (x + dx * length, y + dy * length, z), end, length + LEAP_COST)
+
+
+@stage
+def _climb_higher(
+    grid: Grid, agent: Agent, search: Search, origin: Origin, target: Vector, lowest: int
+) -> None:
+    """Offer the floors above the first one in the next column, from the whole z `lowest` up."""
+    start = origin.place
+    for level in range(lowest, floor(start[2] + agent.limits.rise + TOUCH) + 1):
+        agent.notes[SEEN], there = origin.space.flags, at(target, float(level))
+        if not has_room(grid, agent, start, start, level - start[2]):
+            break
+        space = space_at(grid, agent, there)
+        if is_blocked(space) or agent.notes[SEEN] & PARTIAL:
+            continue
+        _arrive(grid, agent, search, origin, target, fall(grid, agent, there, space, _UNDER_ONE, True), 1.0)
+
+
+@stage
+def _go_straight(grid: Grid, agent: Agent, search: Search, origin: Origin, dx: int, dy: int) -> None:
     """Walk, drop, jump and climb in one direction."""
-    x, y, z = _place_of(search, node)
-    head = z + agent.height
-    lowest_ledge = 1
-    for length in range(1, agent.jump + 2):
-        i, j = x + dx * length, y + dy * length
-        level, cost = _landing(grid, agent, i, j, z)
-        effort = 1.0 if length == 1 else length + LEAP_COST
-        _arrive(grid, agent, search, node, (i, j, level), goal, cost * effort)
-        if length == 1 and cost < math.inf and not agent.swim:
-            lowest_ledge = agent.height + 1  # where the agent fits, no floor can be lower than its head
-        over_a_gap = cost == 0 or level < z
-        if length > agent.jump or not over_a_gap or not _clear(grid, agent, i, j, head, head + 1):
-            break
-        if length == 1 and not _clear(grid, agent, x, y, head, head + 1):
-            break
-    for rise in range(lowest_ledge, agent.step + 1):
-        if not _clear(grid, agent, x, y, head if rise == lowest_ledge else head + rise - 1, head + rise):
-            break
-        cost = _footing(grid, agent, x + dx, y + dy, z + rise)
-        _arrive(grid, agent, search, node, (x + dx, y + dy, z + rise), goal, cost)
+    limits, (x, y, z) = agent.limits, origin.place
+    target = _next_line(agent, x, dx), _next_line(agent, y, dy), z
+    end = _walk_to(grid, agent, origin, target)
+    is_narrow = agent.notes[SEEN] & PARTIAL != 0
+    if is_narrow or _is_on_lattice(agent, target):
+        _arrive(grid, agent, search, origin, target, end, abs(target[0] - x) + abs(target[1] - y))
+    if not _is_on_lattice(agent, origin.place):
+        return
+    if is_narrow and not is_possible(end):
+        _step_aside(grid, agent, search, origin, dx, dy)
+    may_jump = is_standing(origin.space, z) or limits.speed == 0
+    if limits.gap and may_jump and (end.z < z or not is_possible(end)):
+        _jump_gaps(grid, agent, search, origin, dx, dy)
+    # Where the agent fits, no other floor can be lower than its head.
+    lowest = (
+        floor(max(end.z, z)) + 1 + (ceil(limits.height) if end.cost < math.inf and not limits.swim else 0)
+    )
+    if limits.speed == 0 and lowest <= z + limits.rise:
+        _climb_higher(grid, agent, search, origin, target, lowest)
+
+
+@stage
+def _go_diagonally(grid: Grid, agent: Agent, search: Search, origin: Origin, dx: int, dy: int) -> None:
+    """Move diagonally, on the level only and without cutting a corner."""
+    x, y, z = origin.place
+    target = _next_line(agent, x, dx), _next_line(agent, y, dy), z
+    agent.notes[SEEN] = origin.space.flags
+    if not is_clear(space_at(grid, agent, (target[0], y, z))):
+        return
+    if not is_clear(space_at(grid, agent, (x, target[1], z))):
+        return
+    space = space_at(grid, agent, target)
+    if is_blocked(space):
+        return
+    end = fall(grid, agent, target, space, 0.0, not agent.limits.careful)
+    if is_possible(end) and (agent.notes[SEEN] & PARTIAL or not origin.is_plain):
+        if is_blocked(probe(grid, agent, origin.place, target, agent.limits.height)):
+            return
+        end = walk(grid, agent, origin.place, origin.space, target, True)
+    if end.z == z and not end.move & routes.JUMPS:
+        _arrive(
+            grid, agent, search, origin, target, end, math.sqrt((target[0] - x) ** 2 + (target[1] - y) ** 2)
+        )
+
+
+@stage
+def _go_up_and_down(grid: Grid, agent: Agent, search: Search, origin: Origin) -> None:
+    """Climb or swim to the next whole z, or fall."""
+    limits, place, space, z = agent.limits, origin.place, origin.space, origin.place[2]
+    agent.notes[SEEN] = space.flags
+    above = at(place, floor(z + TOUCH) + 1.0)
+    may_rise = space.flags & (LADDER | WET * limits.swim) != 0
+    if may_rise and has_room(grid, agent, place, place, above[2] - z):
+        end = fall(grid, agent, above, space_at(grid, agent, above), 0.0, True)
+        _arrive(grid, agent, search, origin, place, end, above[2] - z)
+    if not is_standing(space, z):
+        agent.notes[SEEN] = space.flags
+        below = at(place, max(space.floor, ceil(z - TOUCH) - 1.0))
+        most = limits.drop - (0.0 if is_hanging(agent, space) else z - below[2])
+        end = fall(grid, agent, below, space_at(grid, agent, below), most, True)
+        if most >= -TOUCH:
+            _arrive(grid, agent, search, origin, place, end, z - below[2])
+
+
+@stage
+def _expand(grid: Grid, agent: Agent, search: Search, node: int, goal: Vector) -> None:
+    """Offer every move from a node."""
+    place = place_of(search, node)
+    space = space_at(grid, agent, place)
+    if is_blocked(space) and agent.notes[OPENING]:
+        return
+    is_held = is_standing(space, place[2]) or is_hanging(agent, space)
+    is_plain = is_held and _is_on_lattice(agent, place) and not space.flags & PARTIAL
+    origin = Origin(node, place, space, is_plain, goal)
+    for turn in range(4 if is_held or node == 0 else 0):
+        ahead, aside = 1 - (turn & 2), turn & 1
+        _go_straight(grid, agent, search, origin, ahead * aside, ahead * (1 - aside))
+        if agent.limits.diagonal and not is_blocked(space):
+            _go_diagonally(grid, agent, search, origin, ahead, 1 - 2 * aside)
+    if not is_blocked(space) and (is_hanging(agent, space) or not is_held):
+        _go_up_and_down(grid, agent, search, origin)
 
 
 @inline
-def _go_diagonally(grid: Grid, agent: Agent, search: Search, node: int, dx: int, dy: int, goal: Cell) -> None:
-    """Move diagonally, on level ground only and without cutting a corner."""
-    x, y, z = _place_of(search, node)
-    head = z + agent.height
-    if _clear(grid, agent, x + dx, y, z, head) and _clear(grid, agent, x, y + dy, z, head):
-        cost = _footing(grid, agent, x + dx, y + dy, z)
-        _arrive(grid, agent, search, node, (x + dx, y + dy, z), goal, cost * _DIAGONAL)
+def _holds_a_model(grid: Grid, voxel: Cell) -> bool:
+    block = max(block_at(grid, voxel[0], voxel[1], voxel[2]), 0)
+    return bool(grid.collision[block] != 0 and grid.flags[block] & IS_SOLID != 0)
 
 
-@helper
-def _above_slab(grid: Grid, place: Cell) -> Cell:
-    """Feet on a slab or a fence are in a voxel that it fills; the search counts them as in the next."""
-    x, y, z = place
-    block = _tall_or(grid, max(block_at(grid, x, y, z), 0), x, y, z)
-    return x, y, z + int(grid.collision[block] != 0 and grid.flags[block] & IS_SOLID != 0)
+@stage
+def _stand_in(grid: Grid, agent: Agent, voxel: Cell, drop: float) -> tuple[End, bool]:
+    """Where the feet rest in a voxel, or on a slab or stair in or under it; and whether the agent fits."""
+    place = voxel[0] + agent.middle, voxel[1] + agent.middle, float(voxel[2])
+    most = 1.0 if _holds_a_model(grid, voxel) else _UNDER_ONE
+    z, space = lift(grid, agent, place, space_at(grid, agent, place), most)
+    if is_blocked(space):
+        return End(place[2], math.inf, z, 0), False
+    return fall(grid, agent, at(place, z), space, drop + _UNDER_ONE, True), True
 
 
-@entry(GRID, _AGENT, _SEARCH, CELL, CELL, _I)
-def advance(grid: Grid, agent: Agent, search: Search, start: Cell, goal: Cell, expansions: int) -> int:
-    """Expand up to `expansions` more nodes. Returns the goal's node, `NO_PATH` or `SEARCHING`."""
-    goal = _above_slab(grid, goal)
-    if search.counts[NODES] == 0:
-        x, y, z = _above_slab(grid, start)
-        level, cost = _landing(grid, agent, x, y, z)
-        fits = not _survey(grid, agent, x, y, level, level + agent.height)[0] & IS_SOLID
-        if cost == 0 or not fits or not 0 < _footing(grid, agent, goal[0], goal[1], goal[2]) < math.inf:
-            return NO_PATH
-        _offer(search, (x, y, level), -1, 0.0, 0.0)
+@inline
+def _is_at(grid: Grid, agent: Agent, search: Search, node: int, goal: Cell) -> bool:
+    x, y, z = place_of(search, node)
+    dx, dy = floor(x - agent.middle + 0.5) - goal[0], floor(y - agent.middle + 0.5) - goal[1]
+    dz, within = z - goal[2], agent.limits.within
+    if max(abs(dx), abs(dy)) > within:
+        return False
+    is_on_it = dz == 1 and not search.nodes[node, MOVE] & routes.HANGS and _holds_a_model(grid, goal)
+    return dx * dx + dy * dy + (0.0 if abs(dz) < 1 - TOUCH or is_on_it else dz * dz) <= within * within
+
+
+@stage
+def _begin(grid: Grid, agent: Agent, search: Search, start: Vector) -> None:
+    """Offer the start: the position of a body, or else the voxel of the feet."""
+    if agent.limits.speed == 0:
+        voxel = floor(start[0]), floor(start[1]), floor(start[2])
+        end, fits = _stand_in(grid, agent, voxel, agent.limits.drop)
+        if not fits or end.cost == 0:
+            return
+        start = voxel[0] + agent.middle, voxel[1] + agent.middle, end.z
+    offer(search, start, False, 0.0, 0.0)
+    search.nodes[0, PARENT], search.nodes[0, MOVE], search.places[0, PEAK] = -1, 0, start[2]
+
+
+@stage
+def _write_route(grid: Grid, agent: Agent, search: Search, node: int, route: Route) -> None:
+    for row in range(len(route) - 1, -1, -1):
+        parent, place, peak = (
+            wide(search.nodes[node, PARENT]),
+            place_of(search, node),
+            search.places[node, PEAK],
+        )
+        move = search.nodes[node, MOVE] | routes.HAS_COSTS * (len(agent.costs) > 0)
+        route[row, routes.X], route[row, routes.Y], route[row, routes.Z] = place
+        route[row, routes.PEAK], route[row, routes.MOVE] = peak, move
+        route[row, routes.SPEED], route[row, routes.CHECKSUM] = agent.limits.speed, 0.0
+        if agent.limits.speed > 0:
+            before, top = place_of(search, max(parent, 0)), peak + agent.limits.height
+            first, last = voxels_around(grid, before, place, agent.limits.width, top)
+            route[row, routes.CHECKSUM] = routes.checksum(
+                grid, agent.climbable, agent.opened, first, last, move
+            )
+        node = parent
+
+
+@stage
+def _search(
+    grid: Grid, agent: Agent, search: Search, start: Vector, goal: Cell, expansions: int
+) -> tuple[int, int]:
+    """The outcome, and the goal's node if that is `FOUND`."""
+    agent.notes[SEEN] = agent.notes[OPENING] = 0
+    end = _stand_in(grid, agent, goal, 0.0)[0]
+    aim = float(goal[0]), float(goal[1]), end.z if is_possible(end) else float(goal[2])
+    may_arrive = is_possible(end) or agent.notes[SEEN] & (PARTIAL | DOOR) != 0 or agent.limits.within >= 1
+    if search.counts[NODES] == 0 and may_arrive:
+        _begin(grid, agent, search, start)
     for _ in range(expansions):
         if search.counts[OPEN] == 0 or search.counts[NODES] > len(search.nodes):
-            return NO_PATH
-        node = _pop(search)
-        if _place_of(search, node) == goal:
-            return node
-        for turn in range(4):
-            ahead, aside = 1 - (turn & 2), turn & 1
-            _go_straight(grid, agent, search, node, ahead * aside, ahead * (1 - aside), goal)
-            if agent.diagonal:
-                _go_diagonally(grid, agent, search, node, ahead, 1 - 2 * aside, goal)
-    return SEARCHING
+            return NO_PATH, 0
+        node = pop(search)
+        if _is_at(grid, agent, search, node, goal):
+            return FOUND, node
+        agent.notes[EVER_SEEN] &= ~DOOR
+        for opening in range(search.nodes[node, IN_DOORWAY], 2):  # doors as they are, and then open
+            agent.notes[OPENING] = opening
+            _expand(grid, agent, search, node, aim)
+            if not agent.notes[EVER_SEEN] & DOOR:
+                break
+    return SEARCHING, 0
+
+
+@entry(GRID, AGENT, SEARCH, VECTOR, CELL, types.int64)
+def advance(
+    grid: Grid, agent: Agent, search: Search, start: Vector, goal: Cell, expansions: int
+) -> tuple[int, Route]:
+    """Expand up to `expansions` more nodes. Returns `SEARCHING`, `NO_PATH` or `FOUND`, and the route."""
+    world, who, state = by_reference(grid), by_reference(agent), by_reference(search)
+    outcome, found = _search(world, who, state, start, goal, expansions)
+    length, node = 0, found if outcome == FOUND else -1
+    while node >= 0:
+        length, node = length + 1, wide(search.nodes[node, PARENT])
+    route = np.empty((length, routes.COLUMNS))
+    _write_route(world, who, state, found, route)
+    return outcome, route

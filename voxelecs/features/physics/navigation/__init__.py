@@ -1,0 +1,1 @@
+"""Navigators: bodies that find their own way to a voxel."""

@@ -1,0 +1,145 @@
+"""`Follower`: one entity's navigator and body, and the route that the steering kernel follows for them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxelecs import Body, Navigator
+from voxelecs.checks import Point, Voxel
+from voxelecs.components import body_state as state
+from voxelecs.features.physics.kernels import routes
+from voxelecs.features.physics.kernels.routes import Route
+from voxelecs.features.physics.kernels.steering import PROGRESS
+
+_NO_ROUTE = np.empty((0, routes.COLUMNS))
+
+
+class ProgressTable:
+    """The steering kernel's entries, and the follower that has each.
+
+    Attributes:
+        to_plan: The followers that need a search, in the order in which they came to need one.
+    """
+
+    def __init__(self) -> None:
+        self.entries: NDArray[Any] = np.zeros(0, PROGRESS)
+        self.followers: list[Follower | None] = []
+        self.to_plan: dict[Follower, None] = {}
+        self._free: list[int] = []
+
+    def add(self, follower: Follower) -> int:
+        if not self._free:
+            used, more = len(self.followers), max(len(self.followers), 16)
+            self.entries = np.concatenate((self.entries, np.zeros(more, PROGRESS)), dtype=PROGRESS)
+            self.followers += [None] * more
+            self._free = list(range(used + more - 1, used - 1, -1))
+        index = self._free.pop()
+        self.followers[index] = follower
+        return index
+
+    def remove(self, follower: Follower) -> None:
+        self.to_plan.pop(follower, None)
+        self.followers[follower.index] = None
+        self._free.append(follower.index)
+
+
+class Follower:
+    """Main thread only.
+
+    Attributes:
+        index: Its entry in the table.
+        changes: How often the game has changed the navigator, to tell whether a search is out of date.
+        setbacks: How often it has been stuck since it last got nearer to its goal.
+        nearest: Its distance from the goal then.
+        retries: How many of its searches have failed because chunks were still loading.
+        idle_since: When its goal was first found unloaded with nothing loading.
+        not_before: The time of its next search, at the earliest.
+        coasts_until: After a push it is left to slide until then, unless it stops sooner.
+        arrivals: If its last search met unloaded space, the world's count of arrivals at that time.
+    """
+
+    def __init__(self, table: ProgressTable, entity: int, body: Body, navigator: Navigator) -> None:
+        self._table, self.entity, self.body, self.navigator = table, entity, body, navigator
+        self.route: Route = _NO_ROUTE
+        self.changes, self.not_before, self.coasts_until = 0, 0.0, 0.0
+        self.index, navigator.storage.follower = table.add(self), self
+        self.note_change()
+
+    @property
+    def progress(self) -> Any:
+        return self._table.entries[self.index]
+
+    def note_change(self) -> None:
+        self.changes += 1
+        self.setbacks, self.nearest, self.retries, self.idle_since = 0, math.inf, 0, math.inf
+        self.arrivals: int | None = None
+        self.progress["is_final"] = False
+        self._table.to_plan[self] = None
+
+    def close(self) -> None:
+        self.stop()
+        self._table.remove(self)
+        if self.navigator.storage.follower is self:
+            self.navigator.storage.follower = None
+
+    def stop(self) -> None:
+        """Drop the route, and let the body come to rest."""
+        progress = self.progress
+        if progress["length"]:
+            self.body.storage.row[state.WALK : state.WALK + 3] = 0.0
+        progress["length"] = progress["events"] = 0
+        self.route = _NO_ROUTE
+
+    def halt(self) -> None:
+        """Stop on the spot, so that the body does not slide on past its goal."""
+        if self.progress["length"]:
+            self.body.storage.row[state.VELOCITY : state.VELOCITY + 2] = 0.0
+        self.stop()
+
+    def hold(self, swims: bool) -> Point:
+        """Keep the body where it is, as the start of a route."""
+        x, y, z = place = self.body.position
+        self._use(np.array([[x, y, z, z, routes.SWIMS * swims, self.navigator.speed, 0.0]]), False)
+        progress = self.progress
+        progress["pace"] = progress["events"] = 0
+        progress["has_begun"] = progress["is_tracked"] = False
+        return place
+
+    def shorten(self, distance: float) -> Point:
+        """End the route at the first waypoint that is so far ahead. Returns it, as the start of a search."""
+        progress, here = self.progress, self.body.position
+        index, last = int(progress["next"]) - (not progress["has_begun"]), int(progress["length"]) - 1
+        while index < last and math.dist(self.route[index, :3].tolist(), here) < distance:
+            index += 1
+        progress["length"], progress["is_final"] = index + 1, False
+        x, y, z = self.route[index, :3].tolist()
+        return x, y, z
+
+    def ends_at(self, place: Point) -> bool:
+        length = self.progress["length"]
+        return bool(length) and tuple(self.route[length - 1, :3].tolist()) == place
+
+    def extend(self, route: Route, is_final: bool) -> None:
+        """Go on along a route that begins where the present one ends."""
+        progress = self.progress
+        self._use(
+            np.concatenate((self.route[progress["next"] - 1 : progress["length"]], route[1:])), is_final
+        )
+
+    def next_move(self) -> Route:
+        """The waypoint that it has passed, and the next; or less, if there is no next."""
+        progress = self.progress
+        return self.route[progress["next"] - 1 : progress["length"]][:2]
+
+    def voxels_left(self) -> list[Voxel]:
+        progress = self.progress
+        return routes.voxels_of(self.route[progress["next"] : progress["length"]], self.body.width)
+
+    def _use(self, route: Route, is_final: bool) -> None:
+        progress, self.route = self.progress, route
+        progress["address"], progress["length"] = route.__array_interface__["data"][0], len(route)
+        progress["next"], progress["checked"], progress["is_final"] = 1, 0, is_final

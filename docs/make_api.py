@@ -33,7 +33,7 @@ of the chunk table."""
 
 TOPICS = {
     "The world": "VoxelWorld Viewer Viewers warm_up",
-    "Editing and saves": "Tools Explosion History VoxelData Notes Saves restore_backup EditRecord",
+    "Editing and saves": "Tools History VoxelData Notes Saves restore_backup EditRecord",
     "Saved entities": "Persistent Entities EntitySystem",
     "Signals and statistics": "Signal ChunkEvent ErrorEvent RebaseEvent FrameStats Overlay",
     "Components": "ChunkCoord ChunkState Phase ChunkVersion ChunkMesh ChunkVoxels ChunkOwner FarTile Body",
@@ -52,6 +52,7 @@ TOPICS = {
     "Raycasts, physics and pathfinding": """Queries Hit BodyHit Hits Move Bodies Overlap
         FirstPerson PlayerState Colliders""",
     "Navigators": "Navigator Navigation NavigationStatus NavigationFailure NavigationEvent NavigationSystem",
+    "Destruction": "Explosion Debris Piece Landing DebrisSystem",
     "Models": "load_vox Model Material model_node export_model export_voxels",
     "The thread pool": """ThreadPoolManager PoolCategory Job PoolMetrics CategoryMetrics BatchSizer
         cancel_requested current_job testing""",

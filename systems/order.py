@@ -36,6 +36,7 @@ class Stage(enum.IntEnum):
     RULES = 700
     BODIES = 600
     NAVIGATION = 575
+    DEBRIS = 550
     COLLIDERS = 500
     SAVE = 100
 

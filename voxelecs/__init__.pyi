@@ -18,6 +18,7 @@ from .components.navigator import NavigationFailure as NavigationFailure
 from .components.navigator import NavigationStatus as NavigationStatus
 from .components.navigator import Navigator as Navigator
 from .components.persistent import Persistent as Persistent
+from .components.piece import Piece as Piece
 from .components.player import PlayerState as PlayerState
 from .errors import AllocationFailed as AllocationFailed
 from .errors import ChunkError as ChunkError
@@ -33,6 +34,8 @@ from .errors import StorageError as StorageError
 from .errors import UsageError as UsageError
 from .errors import VoxelError as VoxelError
 from .features.block_updates.rules import Rules as Rules
+from .features.debris.debris import Debris as Debris
+from .features.debris.landing import Landing as Landing
 from .features.entities.entities import Entities as Entities
 from .features.overlay.overlay import Overlay as Overlay
 from .features.physics.bodies import Bodies as Bodies
@@ -131,6 +134,7 @@ from .systems.chunk_jobs import ChunkJobSystem as ChunkJobSystem
 from .systems.colliders import ColliderSystem as ColliderSystem
 from .systems.culling import CullingSystem as CullingSystem
 from .systems.cut_away import CutAwaySystem as CutAwaySystem
+from .systems.debris import DebrisSystem as DebrisSystem
 from .systems.entities import EntitySystem as EntitySystem
 from .systems.navigation import NavigationSystem as NavigationSystem
 from .systems.rules import RuleSystem as RuleSystem

@@ -52,7 +52,7 @@ class MergedScene:
         self._scene, self._blocks = scene, blocks
         self._groups: dict[_Key, _MergeGroup] = {}
         self._changed: dict[_Key, int] = {}  # each mergeable group's tick of last change, oldest first
-        self.now = 0
+        self.now, self.moving = 0, scene.moving
 
     def prepare(self, meshes: list[Mesh | None]) -> None:
         self._scene.prepare(meshes)

@@ -33,6 +33,7 @@ from voxelecs.rendering.clipping import clip_planes, in_voxels
 from voxelecs.rendering.frame import Frame
 from voxelecs.rendering.host import Host
 from voxelecs.rendering.lit_models import LitModels
+from voxelecs.rendering.moving import MovingMeshes
 from voxelecs.rendering.options import checked_options
 from voxelecs.rendering.shaded.backend import ShadedBackend
 from voxelecs.rendering.shaded.programs import Programs
@@ -86,6 +87,7 @@ class Scene:
     Attributes:
         sky: The day cycle. Worlds on one base share it, unless one is given another.
         options: The options in force.
+        moving: The meshes that are drawn under nodes that move.
         rebuilds: How often the way of drawing has changed. Each time, every mesh must be built again.
 
     Raises:
@@ -118,6 +120,7 @@ class Scene:
         self._lenses: dict[NodePath[Any], Lens] = {}  # as each camera had it when first seen
         self._models = LitModels(self._render)
         self._sorter = Sorter()
+        self.moving = MovingMeshes(frame, self._synced_backend)
         self._sorted_for: list[View] = []  # the cameras of players
         self._closed = False
         self.rebuilds = 0
@@ -216,6 +219,8 @@ class Scene:
         self._backend.animate(self._seconds)
         if views and self._sorter.has_overlaps:
             self._sorter.update(list(map(self._eye_of, self._sorted_for)), scenes.index(self), deadline)
+        if views and self.moving.has_blended:
+            self.moving.sort(self._eye_of(self._sorted_for[0])[1], deadline)
         if views and self._sun is not None and self._sun.casts_shadows:
             self._sun.follow(next((view for view in views if view.active), views[0]).camera)
 
@@ -241,6 +246,7 @@ class Scene:
             return
         self._closed = True
         self._probe = None
+        self.moving.clear()
         self._drop_nodes()
         self._close_backend()
         if self._sun is not None:
@@ -256,6 +262,10 @@ class Scene:
             return position, position
         i, j, k = self._frame.forward(view.camera)
         return position, (x - _ORTHOGRAPHIC_EYE * i, y - _ORTHOGRAPHIC_EYE * j, z - _ORTHOGRAPHIC_EYE * k)
+
+    def _synced_backend(self) -> RenderBackend:
+        self.sync_blocks()
+        return self._backend
 
     def _drop_nodes(self) -> None:
         self._sorter.clear()
@@ -337,8 +347,11 @@ class Scene:
 
     def _apply(self, main: Conditions, others: list[Conditions]) -> None:
         setup = self._choice.setup(main.linear, in_voxels(main.planes, self._frame.matrix(), main.origin))
-        models = [] if setup is self._setup or setup == self._setup else self._replace_backend(setup)
+        is_same = setup is self._setup or setup == self._setup
+        models = [] if is_same else self._replace_backend(setup)
         self._backend.apply(main, others)
+        if not is_same:
+            self.moving.rebuild()
         for model, light in models:
             self.light_model(model, light)
         if self._sun is not None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 import voxelecs
 from voxelecs.checks import Voxel
 from voxelecs.meshing.lighting.flood import light_chunk
+from voxelecs.meshing.lighting.sky import SkyBatch
 from voxelecs.storage.chunk_map import ChunkMap, new_slots
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.resource import Resource
@@ -32,7 +33,8 @@ class LightProbe(Resource):
         self._redefinitions = 0
         world.changes.written.connect(self._written)
 
-    def at(self, voxel: Voxel) -> tuple[int, int, int, int]:
+    def at(self, voxel: Voxel, load: bool = True) -> tuple[int, int, int, int]:
+        """Without `load`, it raises `LookupError` if it needs a chunk that is not in memory."""
         voxels = self._voxels
         if self._redefinitions != voxels.blocks.redefinitions:  # the feed tells of that only in the next tick
             self._redefinitions = voxels.blocks.redefinitions
@@ -40,24 +42,30 @@ class LightProbe(Resource):
         coord, last = voxels.coord_of(voxel), voxels.size - 1
         light = self._lit.pop(coord, None)
         if light is None:
-            light = self._light(coord)
+            fetched, sky = self.surroundings(coord, load)
+            light = light_chunk(fetched.neighbourhoods(sky.coords)[0], voxels.size, voxels.blocks.tables, sky)
             if len(self._lit) >= self._most:
                 del self._lit[next(iter(self._lit))]
         self._lit[coord] = light
         sky, red, green, blue = light[voxel[0] & last, voxel[1] & last, voxel[2] & last].tolist()
         return sky, red, green, blue
 
-    def _light(self, coord: Voxel) -> NDArray[np.uint8]:
-        """What it fetches goes into a map of its own: the world's may evict one chunk to take the next."""
+    def surroundings(self, coord: Voxel, load: bool = True) -> tuple[ChunkMap, SkyBatch]:
+        """The chunks that a chunk's light depends on, and its sky.
+
+        They are in a map of their own: the world's may evict one chunk to take the next.
+        """
         voxels, (x, y, z) = self._voxels, coord
         fetched, coords, cache = ChunkMap(voxels.size), np.array([coord], np.int64), new_cache(64)
         needed = list(itertools.product((x - 1, x, x + 1), (y - 1, y, y + 1), (z - 1, z, z + 1)))
         while needed:
             for other in needed:
+                if not load and other not in voxels.resident.chunks and voxels.in_bounds(other):
+                    raise LookupError(other)
                 fetched.put(other, voxels.fetch(other))
             found = self._sky.survey(coords, (fetched.slots, new_slots(1), self._lifecycle.limits), cache)
             needed = [(i, j, k) for i, j, k, _ in found.absent.tolist()]
-        return light_chunk(fetched.neighbourhoods(coords)[0], voxels.size, voxels.blocks.tables, found.sky)
+        return fetched, found.sky
 
     def _written(self, write: VoxelWrite) -> None:
         if write.light and self._lit:

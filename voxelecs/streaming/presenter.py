@@ -30,6 +30,23 @@ class ScenePresenter(Resource):
         """Where the world lies in the scene. Asking imports Panda3D."""
         return self._context.frame()
 
+    @property
+    def is_attached(self) -> bool:
+        """Whether the world is drawn."""
+        return self._context.scene is not None
+
+    def add_moving(self, mesh: Mesh, corner: Voxel) -> Any:
+        """In an attached world, make a NodePath that draws a mesh like the terrain, wherever it is moved.
+
+        Put it anywhere below `frame.space`. `corner` is the voxel that the mesh's corner came from.
+        """
+        return None if self._context.scene is None else self._context.scene.moving.add(mesh, corner)
+
+    def remove_moving(self, path: Any) -> None:
+        """Take such a node out of the scene for good."""
+        if self._context.scene is not None:
+            self._context.scene.moving.remove(path)
+
     def prepare(self, meshes: list[Mesh | None]) -> None:
         """On a worker: do the costly part of `build` early, for new meshes that no other code uses yet."""
         if (scene := self._context.scene) is not None:

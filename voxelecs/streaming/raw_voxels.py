@@ -11,8 +11,12 @@ from numpy.typing import NDArray
 import voxelecs
 from voxelecs.checks import Voxel
 from voxelecs.errors import ChunkError
+from voxelecs.meshing.mesh import Mesh
 from voxelecs.storage.palette_chunk import PaletteChunk
+from voxelecs.streaming import direct_meshing
+from voxelecs.streaming.light_probe import LightProbe
 from voxelecs.streaming.resource import Resource
+from voxelecs.streaming.sky_columns import SkyColumns
 from voxelecs.voxels.blob_cache import BlobUpdate
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, Write
@@ -78,6 +82,25 @@ class RawVoxels(Resource):
     def error_for(self, kind: type[ChunkError], coord: Voxel, cause: BaseException) -> ChunkError:
         """The error to report for an exception of a chunk's job: a `kind`, or `AllocationFailed`."""
         return chunk_error(kind, coord, self.map.size, cause)
+
+    # Meshes and light
+
+    def mesh_chunk(self, coord: Voxel) -> Mesh | None:
+        """Mesh and light a chunk as it is now, at once. What may shade it is loaded on the spot."""
+        return direct_meshing.mesh_chunk(self.world, coord)
+
+    def mesh_array(self, ids: NDArray[np.uint16], corner: Voxel) -> dict[Voxel, Mesh]:
+        """The meshes, by chunk, of an array alone at `corner`, in full sky light and that of its lamps."""
+        return direct_meshing.mesh_array(self.world, ids, corner)
+
+    def peek_light(self, voxel: Voxel) -> tuple[int, int, int, int] | None:
+        """`world.light_at`, or None where that would have to load a chunk."""
+        if not self.world.resources(SkyColumns):
+            return self.world.light_at(*voxel)
+        try:
+            return self.world.resource(LightProbe).at(voxel, load=False)
+        except LookupError:
+            return None
 
     # Edits
 

@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.structure import ATTACHED, FLUID, STEPS, StructureTables, split_liquids, structure_tables
 from voxelecs.checks import Point, Voxel
+from voxelecs.jit.decorators import warm_up_all
 from voxelecs.storage.boxes import Box, chunks_in, overlap, shape_of, window
 from voxelecs.voxels.editor import Editor
+from voxelecs.voxels.edits import painting
 from voxelecs.voxels.edits.apply import voxels_with_data
 from voxelecs.voxels.edits.blast import Ids, Mask, blast
 from voxelecs.voxels.edits.pieces import masked_pieces
@@ -42,6 +44,7 @@ class Explosion(NamedTuple):
 def explode(editor: Editor, center: Point, radius: float, power: float, bounds: Box) -> Explosion:
     """`Tools.explode`, with checked arguments."""
     blast.warm_up()
+    warm_up_all(painting)
     voxels, blocks = editor.voxels, editor.voxels.blocks
     lo: Any = tuple(math.floor(part) - math.ceil(radius) - _RIM for part in center)
     hi: Any = tuple(math.floor(part) + math.ceil(radius) + _RIM + 1 for part in center)

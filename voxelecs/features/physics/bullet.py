@@ -31,6 +31,15 @@ class Mover:
     def frozen(self) -> bool:
         return self._saved_velocity is not None
 
+    @property
+    def saved_velocity(self) -> tuple[LVector3, LVector3] | None:
+        """While it is frozen, the linear and angular velocity that it will go on with."""
+        return self._saved_velocity
+
+    @property
+    def is_asleep(self) -> bool:
+        return self._rigid and self._saved_velocity is None and not self._node.is_active()
+
     def swept_sphere(self, frame: Frame, seconds: float) -> tuple[Point, Point, float] | None:
         """Its bounding sphere in voxels: the centre now, the centre after `seconds`, and the radius.
 
@@ -71,7 +80,7 @@ class Mover:
 
 
 class BulletTerrain:
-    """The terrain in a game's `BulletWorld`: one static body, a *piece*, for each cell with solid blocks."""
+    """The terrain in a game's `BulletWorld`: one static body for each cell with solid blocks."""
 
     def __init__(self, physics: Any, frame: Frame, friction: float, mask: Any) -> None:
         if not isinstance(physics, BulletWorld):
@@ -80,15 +89,15 @@ class BulletTerrain:
             raise TypeError(f"mask must be a BitMask32, not {mask!r}")
         self._physics, self._frame, self._friction = physics, frame, friction
         self._mask = BitMask32.all_on() if mask is None else mask
-        self._pieces: dict[Voxel, tuple[BulletRigidBodyNode, bytes]] = {}
+        self._bodies: dict[Voxel, tuple[BulletRigidBodyNode, bytes]] = {}
         self._shapes: dict[tuple[float, ...], BulletBoxShape] = {}
         self._placement: tuple[object, ...] = ()
         self._turn = TransformState.make_identity().get_quat()
-        self._axes = np.zeros((3, 3), np.float32)  # from voxels to a piece's own coordinates
+        self._axes = np.zeros((3, 3), np.float32)  # from voxels to a static body's own coordinates
         self._counted = -1
 
     def __len__(self) -> int:
-        return len(self._pieces)
+        return len(self._bodies)
 
     @property
     def bodies_changed(self) -> bool:
@@ -110,9 +119,9 @@ class BulletTerrain:
             yield [(body.this, body) for body in some if body.is_kinematic() or not body.is_static()]
 
     def follow_frame(self) -> tuple[bool, bool]:
-        """Move the pieces if the world's root or floating origin has moved.
+        """Move the static bodies if the world's root or floating origin has moved.
 
-        Returns whether it moved, and whether its scale changed too, in which case all pieces are removed.
+        Returns whether it moved, and whether its scale changed too, in which case they are all removed.
         """
         frame = self._frame
         placed = frame.root.get_net_transform()
@@ -126,13 +135,13 @@ class BulletTerrain:
         if resized:
             self._axes = axes
             self.clear()
-        for corner, (node, _) in self._pieces.items():
+        for corner, (node, _) in self._bodies.items():
             self._place(node, corner)
         return True, resized
 
     def put(self, corner: Voxel, boxes: NDArray[np.float32]) -> bool:
-        """Set the (N, 6) boxes of the piece whose low corner is `corner`. Returns whether they changed."""
-        old = self._pieces.get(corner)
+        """Set the (N, 6) boxes of the cell whose low corner is `corner`. Returns whether they changed."""
+        old = self._bodies.get(corner)
         if boxes.tobytes() == (b"" if old is None else old[1]):
             return False
         self.remove(corner)
@@ -146,21 +155,21 @@ class BulletTerrain:
             node.set_into_collide_mask(self._mask)
             self._place(node, corner)
             self._physics.attach(node)
-            self._pieces[corner] = node, boxes.tobytes()
+            self._bodies[corner] = node, boxes.tobytes()
         return True
 
     def remove(self, corner: Voxel) -> None:
-        if corner in self._pieces:
-            self._physics.remove(self._pieces.pop(corner)[0])
+        if corner in self._bodies:
+            self._physics.remove(self._bodies.pop(corner)[0])
 
     def clear(self) -> None:
-        for corner in list(self._pieces):
+        for corner in list(self._bodies):
             self.remove(corner)
         self._shapes.clear()
 
     def _count(self) -> int:
         physics = self._physics
-        return physics.get_num_rigid_bodies() + physics.get_num_characters() - len(self._pieces)
+        return physics.get_num_rigid_bodies() + physics.get_num_characters() - len(self._bodies)
 
     def _shape(self, half: tuple[float, ...]) -> BulletBoxShape:
         shape = self._shapes.get(half)

@@ -4,18 +4,32 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 import voxelecs
-from voxelecs import Budget, RawVoxels, Resource, ScenePresenter, VoxelWorld, VoxelWrite, checks
-from voxelecs.checks import Point, Voxel
+from voxelecs import (
+    Budget,
+    RawVoxels,
+    Resource,
+    ScenePresenter,
+    Signal,
+    UsageError,
+    VoxelWorld,
+    VoxelWrite,
+    checks,
+)
+from voxelecs.checks import Point, PointLike, Voxel
+from voxelecs.features.physics.arguments import point
+from voxelecs.features.physics.kernels.grid import Grid, make_grid
 from voxelecs.features.physics.kernels.solids import SIDE, solid_boxes
 from voxelecs.features.physics.world_grid import WorldGrid
 from voxelecs.interrupts import uninterrupted
+from voxelecs.storage.packing import packed_chunks
 from voxelecs.storage.planes import MISSING
 
 Span = tuple[int, int, int, int, int, int]  # the first and last cell on x, then y, then z
@@ -29,6 +43,7 @@ _EMPTY_SPAN: Span = (0, -1, 0, -1, 0, -1)
 class _Tracked:
     mover: Any
     span: Span = _EMPTY_SPAN
+    box: tuple[Point, Point] | None = None  # from `keep_box`, in place of its bounding sphere
 
 
 class Colliders:
@@ -36,19 +51,72 @@ class Colliders:
 
     Space is cut into cells of 8³ voxels. A cell near a moving body becomes one static rigid body named
     ``"voxel-terrain"``, of merged boxes: unlike triangles they are solid inside, and quick to build.
+
+    Attributes:
+        world: The `VoxelWorld`.
+        physics: The `BulletWorld`.
+        on_closing: A `Signal` of None, just before its shapes leave the Bullet world.
     """
 
     def __init__(self, world: VoxelWorld, physics: Any, margin: float, friction: float, mask: Any) -> None:
         self._cells = TerrainCells(world, physics, margin, friction, mask)
+        self.world, self.physics = world, physics
+        self.on_closing = self._cells.on_closing
 
     @property
     def pieces(self) -> int:
         """How many static bodies it has in the Bullet world."""
-        return self._cells.pieces
+        return self._cells.body_count
+
+    @property
+    def closed(self) -> bool:
+        """Whether it, or its world, has been closed."""
+        return self._cells.closed
+
+    def keep_box(self, body: Any, lo: PointLike, hi: PointLike) -> None:
+        """Build the terrain in a box now, outside the budget, and keep it for a rigid body.
+
+        The box, in voxels, stands for the body until the next such call or `release`. So call it again
+        before the body leaves the box. The body need not be in the Bullet world yet.
+        """
+        self._check()
+        self._cells.keep_box(body, *_checked_box(lo, hi))
+
+    def release(self, body: Any) -> None:
+        """End `keep_box` for a body."""
+        if not self.closed:
+            self._cells.release(body.this)
+
+    def refresh(self, lo: PointLike, hi: PointLike) -> None:
+        """Bring the terrain that bodies are near in a box up to date now, and not in a coming tick."""
+        self._check()
+        self._cells.refresh(*_checked_box(lo, hi))
+
+    def held_velocity(self, body: Any) -> tuple[Any, Any] | None:
+        """For a body that sleeps until its terrain is there, its linear and angular velocity; else None."""
+        return self._cells.held_velocity(body.this)
+
+    def boxes_of(self, voxels: ArrayLike) -> NDArray[np.float32]:
+        """The merged collision boxes of an `[x, y, z]` array of ids, as (N, 6) low and high corners."""
+        from voxelecs.formats.model import checked_grid
+
+        ids, found = checked_grid(voxels, self.world.blocks), [np.empty((0, 6), np.float32)]
+        chunks = packed_chunks(ids, (0, 0, 0), 2 * SIDE)
+        grid = make_grid(chunks.slots, chunks.shift, None, self.world.blocks.tables)
+        for x, y, z in chunks.chunks:
+            for cell in _cells((2 * x, 2 * x + 1, 2 * y, 2 * y + 1, 2 * z, 2 * z + 1)):
+                if (boxes := self._cells.boxes_in(grid, cell)) is not None and len(boxes):
+                    found.append(boxes + np.array(_corner(cell) * 2, np.float32))
+        return np.concatenate(found)
 
     def close(self) -> None:
         """Take the shapes out of the Bullet world. Twice is harmless, and closing the world does it."""
         self._cells.close()
+
+    def _check(self) -> None:
+        self._cells.check()
+        if self.closed:
+            raise UsageError("these colliders are closed")
 
 
 class TerrainCells(Resource):
@@ -63,6 +131,7 @@ class TerrainCells(Resource):
         self._new_mover = Mover
         super().__init__(world)
         self._voxels, self._grid = world.resource(RawVoxels), world.resource(WorldGrid)
+        self.on_closing: Signal[None] = Signal()
         self._tracked: dict[int, _Tracked] = {}
         self._users: dict[Voxel, set[int]] = {}  # the bodies near each cell
         self._built: set[Voxel] = set()
@@ -74,10 +143,11 @@ class TerrainCells(Resource):
         solid_boxes.warm_up()
         self.connect(world.changes.written, self._edited)
         self.connect(world.changes.redefined, lambda _: self._later.update(dict.fromkeys(self._built)))
+        self.connect(world.on_rebase, lambda _: self._follow_frame())  # physics may step before the next tick
         self.require_system(voxelecs.ColliderSystem)
 
     @property
-    def pieces(self) -> int:
+    def body_count(self) -> int:
         return len(self._terrain)
 
     @property
@@ -88,6 +158,7 @@ class TerrainCells(Resource):
     @uninterrupted
     def close(self) -> None:
         if not self.closed:
+            self.on_closing.emit(None)
             super().close()
             for body in self._tracked.values():
                 body.mover.set_frozen(False)
@@ -96,13 +167,7 @@ class TerrainCells(Resource):
 
     def begin_tick(self) -> None:
         """Follow the world's node, queue the cells of newly loaded chunks, and start a pass over bodies."""
-        moved, resized = self._terrain.follow_frame()
-        if resized:
-            self._later.update(dict.fromkeys(self._built))
-            self._built.clear()
-        if moved:
-            for body in self._tracked.values():
-                body.mover.wake()
+        self._follow_frame()
         for chunk in self._arrived():
             self._later.update(dict.fromkeys(self._waiting_for_chunk.pop(chunk)))
         self._visits = self._visits or self._visit_all()
@@ -119,6 +184,47 @@ class TerrainCells(Resource):
                 break
         return max(visited, built)
 
+    def keep_box(self, node: Any, lo: Point, hi: Point) -> None:
+        """See `Colliders.keep_box`."""
+        self._follow_frame()
+        if node.this not in self._tracked:
+            self._tracked[node.this] = _Tracked(self._new_mover(node))
+        body = self._tracked[node.this]
+        body.box = lo, hi
+        needed = self._reserve(node.this, body)
+        for cell in needed:
+            if cell not in self._built or cell in self._urgent or cell in self._later:
+                self._build(cell)
+        body.mover.set_frozen(not self._built.issuperset(needed))
+
+    def release(self, key: int) -> None:
+        if (body := self._tracked.pop(key, None)) is not None:
+            body.mover.set_frozen(False)
+            self._set_span(key, body, _EMPTY_SPAN)
+
+    def refresh(self, lo: Point, hi: Point) -> None:
+        for cell in _cells(_span(lo, hi, 0)):
+            if cell in self._urgent or cell in self._later:
+                self._build(cell)
+
+    def held_velocity(self, key: int) -> tuple[Any, Any] | None:
+        return self._tracked[key].mover.saved_velocity if key in self._tracked else None
+
+    def boxes_in(self, grid: Grid, cell: Voxel) -> NDArray[np.float32] | None:
+        """A cell's boxes, valid until the next call; None if its chunk is not in the grid."""
+        while (count := solid_boxes(grid, _corner(cell), self._columns, self._boxes)) > len(self._boxes):
+            self._boxes = np.empty((count, 6), np.float32)
+        return None if count == MISSING else self._boxes[:count]
+
+    def _follow_frame(self) -> None:
+        moved, resized = self._terrain.follow_frame()
+        if resized:
+            self._later.update(dict.fromkeys(self._built))
+            self._built.clear()
+        if moved:
+            for body in self._tracked.values():
+                body.mover.wake()
+
     def _visit_all(self) -> Iterator[None]:
         gone = set(self._tracked)
         for movers in self._terrain.movers():
@@ -131,24 +237,31 @@ class TerrainCells(Resource):
             if not movers:
                 yield
         for key in gone:
-            body = self._tracked.pop(key)
-            body.mover.set_frozen(False)
-            self._set_span(key, body, _EMPTY_SPAN)
+            if key in self._tracked and self._tracked[key].box is None:
+                self.release(key)
             yield
 
     def _visit(self, key: int, body: _Tracked) -> None:
+        if body.box is not None and body.mover.is_asleep:  # its cells are kept
+            return
+        lacking = [cell for cell in self._reserve(key, body) if cell not in self._built]
+        self._urgent.update({cell: None for cell in lacking if cell in self._later})
+        body.mover.set_frozen(bool(lacking))
+
+    def _reserve(self, key: int, body: _Tracked) -> list[Voxel]:
+        """Queue the cells that a body is near, or soon will be. Returns those that it is in."""
         sphere = body.mover.swept_sphere(self._frame, _LOOK_AHEAD)
         if sphere is None:
             self._set_span(key, body, _EMPTY_SPAN)
-            return
-        now, soon, radius = sphere[0], sphere[1], min(sphere[2], _MAX_RADIUS)
+            return []
+        now, soon, radius = sphere[0], sphere[1], 0.0 if body.box else min(sphere[2], _MAX_RADIUS)
         radius += self._grid.current().overhang  # a fence belongs to the cell of its own voxel
-        span, old = _span(now, soon, radius + self._margin), body.span
+        lo, hi = body.box or (now, now)
+        ahead = [min(max(b - a, -_MAX_AHEAD), _MAX_AHEAD) for a, b in zip(now, soon, strict=True)]
+        span, old = _span(lo, hi, radius + self._margin, ahead), body.span
         if any(span[i] < old[i] or span[i + 1] > old[i + 1] for i in (0, 2, 4)):
             self._set_span(key, body, span)
-        lacking = [cell for cell in _cells(_span(now, now, radius)) if cell not in self._built]
-        self._urgent.update({cell: None for cell in lacking if cell in self._later})
-        body.mover.set_frozen(bool(lacking))
+        return list(_cells(_span(lo, hi, radius)))
 
     def _set_span(self, key: int, body: _Tracked, span: Span) -> None:
         old, new = set(_cells(body.span)), set(_cells(span))
@@ -177,16 +290,16 @@ class TerrainCells(Resource):
     def _build(self, cell: Voxel) -> None:
         self._urgent.pop(cell, None)
         self._later.pop(cell, None)
-        grid, corner = self._grid.current(), _corner(cell)
-        while (count := solid_boxes(grid, corner, self._columns, self._boxes)) > len(self._boxes):
-            self._boxes = np.empty((count, 6), np.float32)
-        if count == MISSING:
+        if cell not in self._users:  # a body that the last cell unfroze has moved on
+            return
+        boxes, corner = self.boxes_in(self._grid.current(), cell), _corner(cell)
+        if boxes is None:
             self._built.discard(cell)
             self._waiting_for_chunk.setdefault(self._voxels.coord_of(corner), set()).add(cell)
             return
         first = cell not in self._built
         self._built.add(cell)
-        changed = self._terrain.put(corner, self._boxes[:count])
+        changed = self._terrain.put(corner, boxes)
         for key in list(self._users[cell]):
             body = self._tracked[key]
             if first and body.mover.frozen:
@@ -203,11 +316,19 @@ class TerrainCells(Resource):
             self._urgent.update(dict.fromkeys(self._built.intersection(itertools.product(*spans))))
 
 
-def _span(now: Point, soon: Point, radius: float) -> Span:
+def _checked_box(lo: Any, hi: Any) -> tuple[Point, Point]:
+    low, high = point(lo, "lo"), point(hi, "hi")
+    sides = [b - a for a, b in zip(low, high, strict=True)]
+    if min(sides) < 0 or math.prod(side + SIDE for side in sides) > checks.VOLUME_LIMIT:
+        raise ValueError(f"the box from {low} to {high} is inverted, or has more than 2**28 voxels")
+    return low, high
+
+
+def _span(lo: Point, hi: Point, margin: float, ahead: Sequence[float] = (0, 0, 0)) -> Span:
+    """The cells within a margin of a box as it moves `ahead`."""
     ends: list[int] = []
-    for a, b in zip(now, soon, strict=True):
-        b = min(max(b, a - _MAX_AHEAD), a + _MAX_AHEAD)
-        ends += math.floor((min(a, b) - radius) / SIDE), math.floor((max(a, b) + radius) / SIDE)
+    for a, b, way in zip(lo, hi, ahead, strict=True):
+        ends += math.floor((a + min(way, 0) - margin) / SIDE), math.floor((b + max(way, 0) + margin) / SIDE)
     return ends[0], ends[1], ends[2], ends[3], ends[4], ends[5]
 
 

@@ -46,7 +46,8 @@ LAYOUT = vertex_format(
         ("voxel_face", 4, Geom.NT_uint8, Geom.C_other),
     ]
 )
-_OVERRIDE = 2  # simplepbr's shadow pass forces its own shader, at 1, which cannot read our vertices
+OVERRIDE = 2  # simplepbr's shadow pass forces its own shader, at 1, which cannot read our vertices
+PINNED_CORNER = "voxel_pinned_corner"  # the input that keeps the random textures of a mesh that moves
 _SHADOW_TAG = "voxelecs-shadow"
 
 
@@ -82,8 +83,8 @@ class ShadedBackend:
         self._sky: NodePath[PandaNode] | None = None
         self.use_programs(programs)
         # Inputs go on the root alone: on each chunk they would add half to the cost of drawing it.
-        inputs = _attrib(None, **self._textures.inputs, **self._surroundings)
-        space.set_attrib(inputs, _OVERRIDE)
+        inputs = _attrib(None, **self._textures.inputs, **self._surroundings, **{PINNED_CORNER: LVecBase4(0)})
+        space.set_attrib(inputs, OVERRIDE)
         self._camera_states.tag(space, "world")
         if self._sun is not None:
             self._receive_shadows(space, "terrain")
@@ -93,7 +94,7 @@ class ShadedBackend:
         """Takes the shaders for the nodes that are built from now on. Only the terrain's may differ."""
         self._programs = programs
         self._states = [
-            pass_state(render_pass).add_attrib(_attrib(programs.terrain(render_pass)), _OVERRIDE)
+            pass_state(render_pass).add_attrib(_attrib(programs.terrain(render_pass)), OVERRIDE)
             for render_pass in RenderPass
         ]
         if self._sun is not None:
@@ -134,7 +135,7 @@ class ShadedBackend:
     def apply(self, main: Conditions, others: Sequence[Conditions]) -> None:
         self._uniforms.set_conditions(main)
         if main.draws_sky and self._sky is None:
-            self._sky = sky_screen(_attrib(self._programs.sky(), **self._surroundings), _OVERRIDE)
+            self._sky = sky_screen(_attrib(self._programs.sky(), **self._surroundings), OVERRIDE)
             self._sky.reparent_to(self._render)
             self._camera_states.tag(self._sky, "world")
         earlier, self._other_uniforms, states = self._other_uniforms, {}, {}
@@ -142,7 +143,7 @@ class ShadedBackend:
             camera = conditions.view.camera
             uniforms = self._other_uniforms[camera] = earlier.get(camera) or Uniforms()
             uniforms.set_conditions(conditions)
-            states[camera] = {"world": RenderState.make(_attrib(None, **_inputs_of(uniforms)), _OVERRIDE)}
+            states[camera] = {"world": RenderState.make(_attrib(None, **_inputs_of(uniforms)), OVERRIDE)}
         self._camera_states.replace(states)
         if self._other_uniforms.keys() - earlier.keys():
             self._send_sizes()
@@ -153,8 +154,8 @@ class ShadedBackend:
 
     def light_model(self, model: NodePath[PandaNode], light: Sequence[float]) -> None:
         levels = LVecBase4(*light_shares(light))
-        model.set_attrib(self._model_attrib.set_shader_input("voxel_model_light", levels), _OVERRIDE)
-        srgb_flags.flag_srgb_geoms(model, _OVERRIDE)
+        model.set_attrib(self._model_attrib.set_shader_input("voxel_model_light", levels), OVERRIDE)
+        srgb_flags.flag_srgb_geoms(model, OVERRIDE)
         self._camera_states.tag(model, "world")
         if self._sun is not None:
             self._receive_shadows(model, "model")
@@ -194,11 +195,11 @@ class ShadedBackend:
     def _cast_shadows(self, sun: Sun) -> None:
         camera = sun.light.node()
         camera.set_tag_state_key(_SHADOW_TAG)
-        two_sided = RenderState.make(CullFaceAttrib.make(CullFaceAttrib.M_cull_none), _OVERRIDE + 1)
+        two_sided = RenderState.make(CullFaceAttrib.make(CullFaceAttrib.M_cull_none), OVERRIDE + 1)
         for name, caster in self._programs.shadow_casters().items():
             # Use the attrib's own priority: a higher override would also discard the nodes' shader inputs.
             shader = ShaderAttrib.make(caster, 1)
-            camera.set_tag_state(name, two_sided.add_attrib(shader, _OVERRIDE))
+            camera.set_tag_state(name, two_sided.add_attrib(shader, OVERRIDE))
 
     def _receive_shadows(self, node: NodePath[PandaNode], tag: str) -> None:
         assert self._sun is not None

@@ -6,6 +6,7 @@ ATTRIBUTE vec4 voxel_face;      // flags, shade, u, v
 uniform sampler2D voxel_blocks;
 
 #ifdef SEQUENCES
+uniform vec4 voxel_pinned_corner;  // for a mesh that moves, w is 1 and xyz is the voxel that it came from
 VARYING vec4 v_variant;  // a point in the voxel; and the face's row of sequences if it has variants, else 0
 VARYING float v_mask;    // the glow mask's layer plus one; or minus the row if it has variants; or 0
 #endif
@@ -66,6 +67,7 @@ float play(float row, float layer, vec3 inside) {
     v_mask = has_variants ? -row : mask + 1.0;
     vec4 corner = p3d_ModelMatrix[3];
     vec3 voxel = floor(vec3(dot(TO_VOXEL_X, corner), dot(TO_VOXEL_Y, corner), dot(TO_VOXEL_Z, corner)) + 0.5);
+    if (voxel_pinned_corner.w > 0.5) voxel = voxel_pinned_corner.xyz;
     v_variant.xyz = mod(voxel, VARIANT_PERIOD) + inside;
     return frame < 0.0 ? layer : frame;
 }

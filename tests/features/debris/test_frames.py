@@ -1,0 +1,117 @@
+"""Frame by frame, in a window, with jobs that the test holds."""
+
+import numpy as np
+import pytest
+
+from tests.support.debris import BOX, Yard, quads_drawn
+from tests.support.graphics import pixels
+from voxelecs import PoolCategory, Shape, tick
+from voxelecs.testing import ManualPool
+
+
+@pytest.fixture
+def shown(make_world, gl_base):
+    def make(**options):
+        world = make_world(pool=ManualPool(), view_distance=32, **options)
+        world.mesh_edits_in_tick = False
+        gl_base.camera.set_pos(0, -14, 9)
+        world.attach(gl_base, sky=False)
+        # A model's quads are never merged, so there are six for each voxel however it is meshed.
+        world.blocks.add("crate", shape=Shape.from_boxes([((0.1, 0.1, 0.1), (0.9, 0.9, 0.9))]))
+        return Yard(world)
+
+    return make
+
+
+def slow_frames(yard, seed):
+    """Frames between which a mesh job now and then ends, in any order."""
+    rng, pool = np.random.default_rng(seed), yard.world.pool
+    for frame in range(600):
+        yard.frames(1)
+        for job in pool.pending():
+            pool.start(job) if job.category is PoolCategory.MESH_BUILDING else pool.run(job)
+        if frame % 4 == 3 and pool.held():
+            pool.release(pool.held()[rng.integers(len(pool.held()))])
+        yield
+    raise AssertionError("it never happened")
+
+
+@pytest.mark.parametrize(("budget", "earlier_edit"), [(None, False), (0, False), (0, True), (None, True)])
+def test_each_frame_draws_every_block_once_as_it_breaks_loose_and_lands(shown, budget, earlier_edit):
+    yard = shown()
+    world, started = yard.world, []
+    yard.debris.on_started.connect(started.append)
+    world[-2:2, -2:2, 15:17] = "crate"  # in eight chunks
+    world.settle()
+    world.budget_ms, frames = budget, slow_frames(yard, 1)
+    for z in (3, 4) if earlier_edit else ():  # one chunk has older edits to show, and may swap by itself
+        world[8, 8, z - 3] = "stone"
+        next(frames)
+    piece, waited = yard.drop(), 0
+    while not started:
+        assert (quads_drawn(world, "crate"), piece.position[2]) == (192, 16)
+        next(frames)
+        waited += 1
+    assert waited > 3
+    assert all(mesh is None or not mesh.quad_counts[4] for mesh in world.chunks.meshes)
+    heights = [piece.node.get_z()]
+    assert (heights[0], piece.velocity[2] < 0) == (16, True)
+    for _ in range(30):
+        assert quads_drawn(world, "crate") == 192
+        next(frames)
+        heights.append(piece.node.get_z())
+    assert (np.diff(heights) < 0).all()
+
+    node, waited = piece.node, 0
+    yard.debris.solidify(piece)
+    while node.has_parent():
+        assert quads_drawn(world, "crate") == 192
+        next(frames)
+        waited += 1
+    assert (waited > 3, quads_drawn(world, "crate")) == (True, 192)
+
+
+def test_a_piece_that_is_put_back_before_it_has_shown_is_never_doubled(shown):
+    yard = shown()
+    yard.world[-2:2, 0, 9] = "crate"
+    yard.world.settle()
+    piece, frames = yard.drop(), slow_frames(yard, 2)
+    next(frames)
+    yard.debris.solidify(piece)
+    for _ in range(60):
+        assert quads_drawn(yard.world, "crate") == 24
+        next(frames)
+    assert yard.world.root.find("**/piece").is_empty()
+
+
+def test_a_piece_is_drawn_again_when_it_returns_and_when_its_world_gets_a_window(make_world, gl_base):
+    world = make_world(pool=ManualPool(), view_distance=32)
+    yard, eye = Yard(world), world.add_viewer((0, 0, 8))
+    world[0, 0, 4] = "brick"
+    world.settle()
+    yard.drop()
+    world.attach(gl_base, viewer=False)
+    for place, quads in (((0, 0, 8), 6), ((900, 0, 0), 0), ((0, 0, 8), 6)):
+        eye.position = place
+        world.settle()
+        assert quads_drawn(world, "brick") == quads
+
+
+def test_a_piece_darkens_as_it_falls_into_a_cave(shown, gl_base):
+    yard = shown()
+    world = yard.world
+    world[-20:20, -8:8, -12:-2], world[0:3, 0:3, 4:7] = "air", "snow"
+    world.settle()
+    (piece,) = yard.debris.detach_all(world.query.islands(*BOX))
+
+    def brightness():
+        world.settle()
+        gl_base.camera.set_pos(*np.add(piece.position, (0, -5, 0)))
+        return pixels(gl_base)[55:65, 75:85].mean()
+
+    outside = brightness()
+    piece.body.set_transform(piece.body.get_transform().set_pos((1.5, 1.5, -8)))
+    tick(0)
+    assert brightness() < 0.4 * outside
+    world[1, -2, -11] = "lamp"
+    assert brightness() > 0.5 * outside

@@ -5,6 +5,7 @@ from panda3d.core import LPoint3
 
 from tests.support.debris import Yard
 from tests.support.graphics import pixels
+from tests.support.studio import MAGENTA
 from voxelecs import Blocks, Flat, RandomTexture, ThreadPoolManager, VoxelWorld
 
 
@@ -23,7 +24,7 @@ def break_loose(stage):
         world[-40:40, -6:6, 20], world[4, 0, 17:20], world[4, 0, 16] = "stone", "log", "lamp_blue"
         base.camera.set_pos(1, -10, 18)
         base.camera.look_at(LPoint3(0, 0, 15.5))
-        world.attach(base, sky=False, fog=False)
+        world.attach(base, sky=False, fog=False, shaders=stage.scene.options.shaders)
         yard = Yard(world, gravity=(0, 0, 0))
 
         def picture():
@@ -36,6 +37,9 @@ def break_loose(stage):
         for region in world.root.find_all_matches("**/region"):
             region.hide()
         alone = pixels(base).astype(int)
+        base.set_background_color(0, 1, 0)
+        is_opaque = (alone == pixels(base)).all(axis=2)
+        base.set_background_color(*MAGENTA)
         piece.node.set_x(piece.node.get_x() + 7)
         base.camera.set_x(base.camera.get_x() + 7)
         moved = pixels(base).astype(int)
@@ -43,16 +47,17 @@ def break_loose(stage):
             region.show()
         base.camera.set_x(base.camera.get_x() - 7)
         yard.debris.remove(piece)
-        return voxels, loose, alone, moved, picture()
+        return voxels, loose, alone, moved, picture(), is_opaque
 
 
 def differing(first, second):
-    return (np.abs(first - second).max(axis=2) > 12).mean()
+    return (np.abs(first - second).max(axis=-1) > 6).mean()
 
 
 @pytest.mark.slow
 def test_a_piece_looks_as_its_voxels_did_and_keeps_its_random_textures_as_it_moves(run):
-    voxels, loose, alone, moved, gone = run(break_loose, Blocks.default())
-    assert differing(voxels, gone) > 0.08
-    assert differing(voxels, loose) < 0.003
+    voxels, loose, alone, moved, gone, own = run(break_loose, Blocks.default())
+    assert own.mean() > 0.08
+    assert differing(voxels[own], gone[own]) > 0.9
+    assert differing(voxels[own], loose[own]) < 0.01  # the terrain has lost the hut's shade and lamp
     assert differing(alone, moved) < 0.003

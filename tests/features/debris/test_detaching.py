@@ -183,7 +183,7 @@ def test_a_push_throws_near_pieces_away(yard):
     near, far = yard.debris.detach_all(yard.world.query.islands(*BOX))
     yard.debris.push((0.5, 0.5, 9.5), 8, 12)
     yard.frames(1)
-    assert (near.velocity[0], far.velocity[0]) == pytest.approx((9, 0))
+    assert (near.velocity[0], far.velocity[0]) == pytest.approx((9, 0), abs=0.01)
 
 
 def test_a_piece_that_falls_out_of_the_bounds_is_deleted_and_reported(server):

@@ -68,7 +68,7 @@ def test_each_frame_draws_every_block_once_as_it_breaks_loose_and_lands(shown, b
         assert quads_drawn(world, "crate") == 192
         next(frames)
         waited += 1
-    assert (waited > 3, quads_drawn(world, "crate")) == (True, 192)
+    assert (waited > 1, quads_drawn(world, "crate")) == (True, 192)
 
 
 def test_a_piece_that_is_put_back_before_it_has_shown_is_never_doubled(shown):

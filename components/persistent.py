@@ -6,11 +6,9 @@ import secrets
 from collections.abc import Iterable
 from typing import Any
 
-import esper
-
 from voxelecs import checks
 from voxelecs.checks import Point
-from voxelecs.signals import PERSISTENT_MADE
+from voxelecs.signals import persistent_made
 
 
 class Persistent:
@@ -43,7 +41,7 @@ class Persistent:
     ) -> None:
         object.__setattr__(self, "id", secrets.randbits(63) or 1)  # never 0, so that `if pig.mother:` works
         self.position, self.always_loaded, self.world = position, always_loaded, world  # type: ignore[assignment]
-        esper.dispatch_event(PERSISTENT_MADE)
+        persistent_made.emit(None)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "id":

@@ -11,9 +11,6 @@ _E = TypeVar("_E")
 _H = TypeVar("_H", bound=Callable[..., object])
 log = logging.getLogger("voxelecs")
 
-# An esper event. `Persistent()` knows no world, so this tells those of its context to save entities.
-PERSISTENT_MADE = "voxelecs.persistent_made"
-
 
 @runs_game_code
 def call_and_log(fn: Callable[[Any], object], event: object) -> None:
@@ -67,3 +64,7 @@ class Signal(Generic[_E]):
         for handler in self.handlers:
             if handler in self.handlers:  # an earlier one may have disconnected it
                 self._call(handler, event)
+
+
+# `Persistent()` knows no world. By this, the worlds of its esper context learn to save entities.
+persistent_made: Signal[None] = Signal(lambda handler, event: handler(event))  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ import esper
 
 from voxelecs import checks
 from voxelecs.interrupts import uninterrupted
-from voxelecs.signals import PERSISTENT_MADE
+from voxelecs.signals import persistent_made
 from voxelecs.streaming.context import Settings, WorldContext
 from voxelecs.streaming.raw_voxels import RawVoxels
 from voxelecs.streaming.scheduler import Scheduler
@@ -64,14 +64,14 @@ def start_features(world: Any) -> None:
 
 def watch_for_entities(world: Any) -> None:
     """Start saved entities if the save or the game has some, or else when the game first makes one."""
-    esper.set_handler(PERSISTENT_MADE, _start_entities)  # esper keeps one of each function
     voxels, module = world.resource(RawVoxels), sys.modules.get("voxelecs.components.persistent")
     is_saved = voxels.note("entities") is not None or voxels.is_note_damaged("entities")
     if is_saved or (module is not None and esper.get_component(module.Persistent)):
         _ = world.entities
 
 
-def _start_entities() -> None:
+@persistent_made.connect
+def _start_entities(event: None) -> None:
     for context in getattr(Scheduler.find(), "worlds", ()):
         if context.thread == threading.get_ident():
             _ = context.world.entities

@@ -710,12 +710,14 @@ class VoxelWorld:
         return self.bodies.near(point, radius)
 
     def entities_in(self, lo: PointLike, hi: PointLike) -> list[int]:
-        """The entities whose `Body` stands in a box, in ascending order. `hi` is excluded."""
-        return self.bodies.in_box(lo, hi)
+        """The entities in a box, by their `Body` or else their `Persistent`, in order. `hi` is excluded."""
+        found = self.bodies.in_box(lo, hi)
+        return sorted(found + self.entities.placed_in(lo, hi)) if "entities" in vars(self) else found
 
     def entities_in_chunk(self, coord: VoxelLike) -> list[int]:
-        """The entities whose `Body` stands in the chunk at a chunk coordinate, in ascending order."""
-        return self.bodies.in_chunk(coord)
+        """`entities_in` for the chunk at a chunk coordinate."""
+        lo = [part * self.chunk_size for part in checks.voxel(coord, "coord")]
+        return self.entities_in(lo, [part + self.chunk_size for part in lo])
 
     @uninterrupted
     def attach_bullet(
@@ -736,7 +738,7 @@ class VoxelWorld:
 
     # Saved entities
 
-    @property
+    @functools.cached_property
     def entities(self) -> Entities:
         """The entities that have a `Persistent`, by id, and their signals: see `Entities`."""
         from voxelecs.features.entities.entities import Entities
@@ -763,6 +765,7 @@ class VoxelWorld:
         from voxelecs.features.entities.entities import persist
 
         self._check()
+        _ = self.entities
         return persist(self, kind, name, version, migrate)
 
     # Block updates

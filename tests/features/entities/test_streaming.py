@@ -272,6 +272,28 @@ def test_any_order_of_moves_saves_and_jobs_keeps_each_entity_once(farm, path, se
     herd.check_all_leave()
 
 
+def test_a_box_and_a_chunk_hold_bodies_and_placed_entities(farm):
+    world, other = farm(), farm(path=None)
+    inside = [
+        esper.create_entity(Persistent((0, 15.9, 0))),
+        esper.create_entity(Body(world, HOME), Persistent(HOME)),
+    ]
+    esper.create_entity(Persistent((16, 8, 8)))
+    esper.create_entity(Persistent(HOME, world=other))
+    esper.create_entity(Body(world, AWAY), Persistent(HOME))
+    esper.delete_entity(esper.create_entity(Persistent(HOME)))
+    assert world.entities_in_chunk((0, 0, 0)) == world.entities_in((0, 0, 0), (9, 16, 9)) == inside
+
+
+def test_opening_a_save_compiles_what_its_entities_need(farm, monkeypatch):
+    with farm() as world:
+        esper.create_entity(Body(world, AWAY, solid=True), Persistent())
+    asked = set()
+    monkeypatch.setattr(voxelecs.Queries, "warm_up", lambda self, *names: asked.update(names))
+    farm(settle=False)
+    assert asked == {"bodies", "many_bodies", "solid_bodies"}
+
+
 def test_a_crowded_chunk_loads_a_step_at_a_time(farm):
     with farm():
         for index in range(50):

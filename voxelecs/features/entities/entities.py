@@ -6,6 +6,7 @@ import dataclasses
 from typing import TypeVar
 
 from voxelecs import Body, Navigator, Persistent, PlayerState, VoxelWorld, checks
+from voxelecs.checks import PointLike
 from voxelecs.features.entities.component_type import ComponentType, Migration
 from voxelecs.features.entities.loader import EntityLoader
 from voxelecs.features.entities.store import EntityStore
@@ -44,6 +45,11 @@ class Entities:
         self._store.check()
         return None if id is None else self._store.find(checks.integer(id, "id"))
 
+    def placed_in(self, lo: PointLike, hi: PointLike) -> list[int]:
+        """Those with no `Body` whose `position` is in a box. It looks at each loaded one in turn."""
+        self._store.check()
+        return sorted(self._store.placed_in(checks.point(lo, "lo"), checks.point(hi, "hi")))
+
 
 @uninterrupted
 def persist(world: VoxelWorld, kind: _T, name: str | None, version: int, migrate: Migration | None) -> _T:
@@ -60,7 +66,6 @@ def persist(world: VoxelWorld, kind: _T, name: str | None, version: int, migrate
     if checks.integer(version, "version", 0, 2**31) == 0 and migrate is not None:
         raise ValueError("migrate is called for older versions, so version must be above 0")
     new = ComponentType(kind, name, int(version), migrate)
-    world.resource(Entities)
     store = world.resource(EntityStore)
     with store.in_esper_context():
         store.registry.add(new, store.find)

@@ -51,7 +51,7 @@ class Group:
             bodies = list(compress(bodies, is_ours))
         self.entities, self.markers, self.has_body = entities, markers, list(map(bool, bodies))
         self.ids = [marker.id for marker in markers]
-        self.rows = b"".join([body.storage.row for body in bodies if body])  # type: ignore[misc]
+        self.rows = b"".join([body.storage.row.tobytes() for body in bodies if body])
         self.homes = self._homes(world)
 
     def _homes(self, world: VoxelWorld) -> list[Home]:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import copy
-import json
 
 import esper
 from msgspec import Raw
 
 import voxelecs
 from voxelecs import Body, EntityError, Persistent, RawVoxels, Resource, Signal, VoxelWorld
+from voxelecs.checks import Point
 from voxelecs.features.entities.group import Group, Listed
+from voxelecs.features.entities.needs import Needs
 from voxelecs.features.entities.records import DECODE_ERRORS, KEY, Home, decode_record
 from voxelecs.features.entities.registry import Registry
 from voxelecs.features.entities.update import Contents, Update
@@ -34,7 +35,6 @@ class EntityStore(Resource):
         departures: How many times entities have left `homes`.
         departed_at: By id, what `departures` became when an entity left. A read that began before that may
             have found it where it no longer is. The loader empties this when it has no read under way.
-        has_blobs: Whether the save may have any entity.
         has_saved: Set by each save, for whoever looks for entities that stand in unloaded space.
     """
 
@@ -50,16 +50,18 @@ class EntityStore(Resource):
         self._last_saved = Contents()
         self._entities: dict[int, int] = {}  # by id; `find` checks each answer
         self._indexed: Listed = ()
-        self.has_blobs = self._voxels.note(KEY) is not None or self._voxels.is_note_damaged(KEY)
-        self._has_bodies = self.has_blobs and self._voxels.note(KEY) != _note(bodies=False)
-        if self._has_bodies:
-            world.query.warm_up("bodies")  # now, and not in the tick that loads the first
+        self._needs = Needs(world)
         with self.in_esper_context():
             self._witness = esper.create_entity(witness := _Witness()), witness
         self.connect(self._voxels.before_snapshot, lambda _: self.save())
         self.connect(world.changes.closing, lambda _: self._announce_closing())
         self.require_system(voxelecs.EntitySystem)
         _open.append(self)
+
+    @property
+    def has_blobs(self) -> bool:
+        """Whether the save may have any entity."""
+        return self._needs.is_noted
 
     @property
     def was_cleared(self) -> bool:
@@ -91,6 +93,18 @@ class EntityStore(Resource):
                 }
                 entity = self._checked(id)
         return entity
+
+    def placed_in(self, lo: Point, hi: Point) -> list[int]:
+        """The entities with no `Body` whose `Persistent.position` is in a box."""
+        (x0, y0, z0), (x1, y1, z1) = lo, hi
+        with self.in_esper_context():
+            inside = [
+                (entity, marker)
+                for entity, marker in esper.get_component(Persistent)
+                if (at := marker.position) and x0 <= at[0] < x1 and y0 <= at[1] < y1 and z0 <= at[2] < z1
+            ]
+            group = self._group(inside)
+        return [entity for entity, has in zip(group.entities, group.has_body, strict=True) if not has]
 
     def load(self, id: int, record: Raw, home: Home) -> None:
         """Make an entity that is not loaded. `announce` tells the game."""
@@ -196,8 +210,7 @@ class EntityStore(Resource):
 
     def _submit(self, contents: Contents, old_homes: dict[int, Home]) -> None:
         if contents.ids or old_homes:
-            self.has_blobs, self._has_bodies = True, self._has_bodies or bool(contents.rows)
-            self._voxels.set_note(KEY, _note(bodies=self._has_bodies))
+            self._needs.add(contents)
             self._voxels.update_blobs(KEY, Update(contents, old_homes), contents.nbytes + 1)
 
     def _forget(self, ids: list[int]) -> None:
@@ -217,7 +230,3 @@ class EntityStore(Resource):
 
     def _announce_closing(self) -> None:
         self.warn(self.loaded())
-
-
-def _note(*, bodies: bool) -> str:
-    return json.dumps({"bodies": bodies})

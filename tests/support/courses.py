@@ -127,6 +127,7 @@ def make_courses(world, seed):
         if rng.random() < 0.3:
             body.step_height, body.gravity = rng.choice([0, 0.6, 1.1]), rng.choice([12, 28, 40])
             body.climb_speed, body.careful = rng.choice([0, 3, 6]), bool(rng.random() < 0.3)
+            body.solid, body.friction = bool(rng.integers(2)), rng.choice([0, 3, 14])
             settings |= {"jump_speed": rng.choice([0, 8.5, 11]), "drop": rng.choice([1, 3, 8])}
         middle = 1 - math.ceil(width) % 2 / 2
         start = resting_place(world, rng, body, corner, middle if rng.random() < 0.6 else None)

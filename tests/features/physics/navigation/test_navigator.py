@@ -386,3 +386,20 @@ def test_a_bad_setting_is_refused_and_changes_nothing(name, value, error):
         setattr(navigator, name, value)
     assert getattr(navigator, name) == getattr(Navigator(), name)
     assert navigator.status is IDLE
+
+
+def test_a_small_swimmer_crosses_a_pond_at_the_surface(world):
+    world[2:9, -8:8, -4:0] = "water"
+    _, body, navigator = spawn(world, body={"width": 0.3, "height": 0.4})
+    heights = []
+    finish(navigator, each_frame=lambda: heights.extend([body.box[1][2]] * (5 < body.position[0] < 6)))
+    assert navigator.status is ARRIVED
+    assert min(heights) > -0.2
+
+
+def test_of_two_solid_navigators_in_one_doorway_one_gives_way(world):
+    world[5, -8:0, 0:4] = world[5, 1:8, 0:4] = "stone"
+    pair = spawn(world, body={"solid": True})[2], spawn(world, (0, 0, 0), (10.5, 0.5, 0), {"solid": True})[2]
+    for navigator in pair:
+        finish(navigator)
+        assert navigator.status is ARRIVED

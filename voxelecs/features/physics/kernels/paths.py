@@ -63,7 +63,7 @@ from voxelecs.features.physics.kernels.grid import (
 )
 from voxelecs.features.physics.kernels.moves import End, at, fall, has_room, is_possible, leap, lift, walk
 from voxelecs.features.physics.kernels.routes import Route
-from voxelecs.features.physics.kernels.sweep import TOUCH
+from voxelecs.features.physics.kernels.sweep import PROBE, TOUCH
 from voxelecs.jit.decorators import entry, inline, stage
 from voxelecs.jit.references import by_reference
 
@@ -104,11 +104,13 @@ def _least_cost(agent: Agent, place: Vector, goal: Vector) -> float:
 
 
 @inline
-def _is_obstructed(agent: Agent, place: Vector) -> bool:
-    boxes, half, (x, y, z) = agent.obstacles, agent.limits.width / 2, place
+def _is_obstructed(agent: Agent, a: Vector, b: Vector) -> bool:
+    """Whether the box around a move overlaps one of the agent's obstacles."""
+    boxes, half = agent.obstacles, agent.limits.width / 2 - PROBE
     for i in range(len(boxes)):
-        beside = max(max(boxes[i, 0] - x, x - boxes[i, 3]), max(boxes[i, 1] - y, y - boxes[i, 4])) >= half
-        if not beside and boxes[i, 2] < z + agent.limits.height and boxes[i, 5] > z + TOUCH:
+        overlaps = boxes[i, 2] < b[2] + agent.limits.height and boxes[i, 5] > b[2] + PROBE
+        overlaps &= boxes[i, 0] < max(a[0], b[0]) + half and boxes[i, 3] > min(a[0], b[0]) - half
+        if overlaps and boxes[i, 1] < max(a[1], b[1]) + half and boxes[i, 4] > min(a[1], b[1]) - half:
             return True
     return False
 
@@ -123,7 +125,7 @@ def _arrive(
     if not is_possible(end) or (opens and not seen & DOOR):
         return
     place, extra = at(target, end.z), DOOR_COST * (opens and not was_in_doorway)
-    extra += OBSTACLE_COST * _is_obstructed(agent, place)
+    extra += OBSTACLE_COST * _is_obstructed(agent, origin.place, place)
     spent = search.scores[origin.node, SPENT] + end.cost * effort + CLIMB_COST * abs(end.z - origin.place[2])
     in_doorway = opens and space_at(grid, agent, place).flags & DOOR != 0
     node = offer(search, place, in_doorway, spent + extra, _least_cost(agent, place, origin.goal))
@@ -339,22 +341,24 @@ def _begin(grid: Grid, agent: Agent, search: Search, start: Vector) -> None:
 
 @stage
 def _write_route(grid: Grid, agent: Agent, search: Search, node: int, route: Route) -> None:
+    limits, afloat = agent.limits, routes.HANGS | routes.SWIMS
     for row in range(len(route) - 1, -1, -1):
-        parent, place, peak = (
-            wide(search.nodes[node, PARENT]),
-            place_of(search, node),
-            search.places[node, PEAK],
-        )
-        move = search.nodes[node, MOVE] | routes.HAS_COSTS * (len(agent.costs) > 0)
+        parent, peak = wide(search.nodes[node, PARENT]), search.places[node, PEAK]
+        before, place = place_of(search, max(parent, 0)), place_of(search, node)
+        move, blocks = search.nodes[node, MOVE] | routes.HAS_COSTS * (len(agent.costs) > 0), 0.0
+        if limits.speed > 0:
+            first, last = voxels_around(grid, before, place, limits.width, peak + limits.height)
+            blocks = routes.checksum(grid, agent.climbable, agent.opened, first, last, move)
+            is_level_swim = move & ~routes.HAS_COSTS == afloat | routes.IN_LIQUID and before[2] == place[2]
+            if (
+                is_level_swim
+                and limits.height < 1
+                and has_room(grid, agent, before, place, 1 - limits.height)
+            ):
+                move |= routes.FLOATS
         route[row, routes.X], route[row, routes.Y], route[row, routes.Z] = place
         route[row, routes.PEAK], route[row, routes.MOVE] = peak, move
-        route[row, routes.SPEED], route[row, routes.CHECKSUM] = agent.limits.speed, 0.0
-        if agent.limits.speed > 0:
-            before, top = place_of(search, max(parent, 0)), peak + agent.limits.height
-            first, last = voxels_around(grid, before, place, agent.limits.width, top)
-            route[row, routes.CHECKSUM] = routes.checksum(
-                grid, agent.climbable, agent.opened, first, last, move
-            )
+        route[row, routes.SPEED], route[row, routes.CHECKSUM] = limits.speed, blocks
         node = parent
 
 
@@ -374,6 +378,7 @@ def _search(
             return NO_PATH, 0
         node = pop(search)
         if _is_at(grid, agent, search, node, goal):
+            agent.notes[OPENING] = 0
             return FOUND, node
         agent.notes[EVER_SEEN] &= ~DOOR
         for opening in range(search.nodes[node, IN_DOORWAY], 2):  # doors as they are, and then open

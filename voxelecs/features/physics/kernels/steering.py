@@ -14,12 +14,14 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID
 from voxelecs.components import body_state as state
 from voxelecs.features.physics.kernels import routes
-from voxelecs.features.physics.kernels.agent import is_wet, voxels_around
+from voxelecs.features.physics.kernels.agent import ceil, is_wet, voxels_around
 from voxelecs.features.physics.kernels.grid import GRID, Grid, Vector, block_at, floor
 from voxelecs.features.physics.kernels.materials import MATERIALS, Z_UP, Materials, ground_under
 from voxelecs.features.physics.kernels.routes import (
+    FLOATS,
     HANGS,
     HEADROOM,
     IN_LIQUID,
@@ -51,7 +53,8 @@ PROGRESS = np.dtype(
         ("y", np.float64),
         ("vx", np.float64),
         ("vy", np.float64),
-        ("is_tracked", np.bool_),  # whether those four are set
+        ("dodging", np.float64),  # the seconds for which it still counts as going round a body
+        ("is_tracked", np.bool_),  # whether x, y, vx and vy are set
         ("is_final", np.bool_),  # whether the route ends at the goal
         ("has_begun", np.bool_),  # the move to the next waypoint
         ("has_jumped", np.bool_),
@@ -65,11 +68,14 @@ ARRIVED, AT_DOOR, WAY_CHANGED, PUSHED, STUCK = 1, 2, 4, 8, 16
 
 _PATIENCE = 1.0  # seconds without getting nearer to a waypoint
 _PUSH = 1.5  # voxels a second: a larger change of velocity did not come from the ground or a current
+_SOLID_PUSH = 4.0  # the same for a solid body, which others bump into
+_DODGE_TIME = 0.5  # seconds after it last touched a body in which it may pass waypoints at a distance
 _OFF_COURSE = 0.75  # voxels from the line of a move
 _JOSTLED = 0.25  # how far others may have moved a body off a waypoint that still counts as reached
 _LEAST_GRIP = 2.0  # per second; a body on ice still gets going
 _AIR_GRIP = 14.0
 _LIQUID_SPEED = 0.6  # of the speed on land
+_SURFACE = 0.8  # of the room in its voxel: how high a low body swims
 _SINKING = 2.0  # voxels a second, for a body that wades although it would float
 _CLEARANCE = HEADROOM - 0.005  # how far a jump rises above its ledge
 _NOT_PLAIN = JUMPS | LEAPS | OPENS | HANGS | IN_LIQUID | ON_LADDER
@@ -131,7 +137,8 @@ def _was_pushed(progress: Any, body: Row, dt: float) -> bool:
     vx, vy = body[state.VELOCITY], body[state.VELOCITY + 1]
     moved = _length(x - progress.x - progress.vx * dt, y - progress.y - progress.vy * dt)
     speed, has_bounced = _length(vx, vy), body[state.BOUNCE] > 0 and floor(body[state.BLOCKED]) & 3 != 0
-    gained = speed * speed - vx * progress.vx - vy * progress.vy > _PUSH * speed and not has_bounced
+    least = _SOLID_PUSH if body[state.SOLID] else _PUSH
+    gained = speed * speed - vx * progress.vx - vy * progress.vy > least * speed and not has_bounced
     return bool(progress.is_tracked and (moved > 1 or gained))
 
 
@@ -151,6 +158,9 @@ def _has_reached(progress: Any, body: Row, is_held: bool, dt: float) -> bool:
         bx, by = after.place[0] - here.place[0], after.place[1] - here.place[1]
         if ax == bx and ay == by and not after.move & (LEAPS | OPENS):  # straight on, with no short step
             is_over |= distance < progress.pace * dt
+        is_level |= here.move & after.move & FLOATS != 0 and 0 <= above < 1
+        if progress.dodging > 0 and not (here.move | after.move) & (LEAPS | OPENS):  # a body may be on it
+            is_over |= distance < 1.2 and (here.place[0] - x) * ax + (here.place[1] - y) * ay < 0.3
         # Down stairs it need not wait to land, unless it is so low that it could land on top of its way.
         is_tall = body[state.HEIGHT] > body[state.STEP_HEIGHT] + 0.65
         is_level |= is_tall and 0 <= above <= 0.6 and not (here.move | after.move) & _NOT_PLAIN
@@ -174,6 +184,40 @@ def _is_stuck(progress: Any, body: Row, is_held: bool, dt: float) -> bool:
     return bool(
         progress.stalled > _PATIENCE or (is_held and (is_aside or z < min(start[2], end.place[2]) - 1.5))
     )
+
+
+@stage
+def _is_open_ground(grid: Grid, body: Row, dx: float, dy: float) -> bool:
+    """Whether no block is in the way of a short step, and one is under the middle of the body after it."""
+    x, y, z = feet = _feet(body)
+    first, last = voxels_around(grid, feet, (x + dx, y + dy, z), body[state.WIDTH], z + body[state.HEIGHT])
+    level = ceil(z - TOUCH)
+    for i in range(first[0], last[0] + 1):
+        for j in range(first[1], last[1] + 1):
+            for k in range(level, last[2] + 1):
+                block = block_at(grid, i, j, k)
+                if block < 0 or grid.flags[block] & (IS_SOLID | IS_LIQUID):
+                    return False
+    return bool(grid.flags[max(block_at(grid, floor(x + dx), floor(y + dy), level - 1), 0)] & IS_SOLID)
+
+
+@inline
+def _dodged(grid: Grid, progress: Any, body: Row, dx: float, dy: float) -> tuple[float, float]:
+    """A step that goes round the solid body in its way, by the right if it can; or else the step as it is.
+
+    Two bodies that meet head on both keep right, and so pass. The step still leans on the other body, so
+    that the next one learns whether that is still there.
+    """
+    blocked, stride = floor(body[state.BLOCKED]), _length(dx, dy)
+    on_x = blocked & 1 != 0 and (blocked & 2 == 0 or abs(dx) > abs(dy))
+    ex, ey = (np.sign(dx), 0.0) if on_x else (0.0, np.sign(dy))
+    if (ex == 0 and ey == 0) or not _is_open_ground(grid, body, ex / 16, ey / 16):
+        return dx, dy
+    for side in range(1, -2, -2):
+        if _is_open_ground(grid, body, side * ey / 4, -side * ex / 4):
+            progress.dodging = _DODGE_TIME
+            return stride * (0.28 * ex + 0.96 * side * ey), stride * (0.28 * ey - 0.96 * side * ex)
+    return dx, dy
 
 
 @stage
@@ -202,7 +246,13 @@ def _steer_level(
         aside = min(max(dy * ex - dx * ey, -0.7 * stride), 0.7 * stride)
         room = math.sqrt(stride * stride - aside * aside)
         ahead = min(max(dx * ex + dy * ey, -room), room)
+        # At the end of its route it pushes whoever stands there, since going round would never end.
+        may_dodge = progress.has_begun and (progress.next + 1 < progress.length or _length(dx, dy) > 1)
+        may_dodge = may_dodge and not end.move & (JUMPS | LEAPS)
         dx, dy = ahead * ex - aside * ey, ahead * ey + aside * ex
+        if may_dodge and body[state.SOLID] and body[state.ON_GROUND] and floor(body[state.BLOCKED]) & 3:
+            dx, dy = _dodged(grid, progress, body, dx, dy)
+    progress.dodging -= dt
     progress.x, progress.y, progress.vx, progress.vy, progress.is_tracked = x, y, dx / dt, dy / dt, True
     body[state.VELOCITY], body[state.VELOCITY + 1] = dx / dt, dy / dt
     scale = 1 / max(ground_speed, 1 / 16)  # the body multiplies `walk` by the ground's speed
@@ -226,7 +276,14 @@ def _steer_upright(
     elif on_ladder or (is_in_liquid and end.move & SWIMS):
         is_over = progress.is_closing or _length(end.place[0] - x, end.place[1] - y) <= TOUCH
         has_fallen = z < start[2] - 0.3 and end.place[2] < start[2]
-        level = end.place[2] if is_over or has_fallen else min(max(z, start[2]), end.peak)
+        # A careful body is held back until it has ground under it.
+        goes_down = has_fallen or (
+            body[state.CAREFUL] != 0 and not end.move & HANGS and end.place[2] < start[2]
+        )
+        level = end.place[2] if is_over or goes_down else min(max(z, start[2]), end.peak)
+        if end.move & FLOATS and progress.next + 1 < progress.length:  # or it would swim under the surface
+            is_open = _waypoint(progress, progress.next + 1).move & FLOATS != 0
+            level += _SURFACE * (1 - body[state.HEIGHT]) * is_open
         most = body[state.CLIMB_SPEED] if on_ladder else end.speed * _LIQUID_SPEED
         speed = min(max((level - z) / dt, -most), most)
         speed = walk = speed + (

@@ -30,6 +30,8 @@ from voxelecs.features.physics.world_grid import WorldGrid
 from voxelecs.interrupts import uninterrupted
 
 _MAX_SETBACKS = 5
+_MAX_PAUSE = 3.0  # seconds that a navigator may rest when it is stuck again
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2  # the fractions of its multiples are spread evenly
 _MAX_COAST = 1.5  # seconds for which a pushed body may slide before it is steered again
 _AFTER_FAILURE = 0.5  # seconds before the next search, for games that set the same goal in every frame
 
@@ -150,6 +152,9 @@ class Navigators(Resource):
         if distance < follower.nearest - 1:
             follower.nearest, follower.setbacks = distance, 0
         follower.setbacks += 1
+        # Of two bodies that block each other in a doorway, one must give way: so their pauses differ.
+        pause = (follower.entity * follower.setbacks * _GOLDEN_RATIO) % 1 * _MAX_PAUSE
+        follower.not_before = self.planner.time + pause * (follower.setbacks > 1)
         return follower.setbacks <= _MAX_SETBACKS
 
     def _open_doors(self, follower: Follower) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import time
 from collections.abc import Callable, Iterator
 
@@ -70,21 +71,23 @@ def _crowd(
     """Each takes a new goal when it arrives or fails. A block is put down or taken away every six frames."""
     goals, ends = [tuple(place) for place in places.tolist()], []
     starts = rng.permutation(places)[np.arange(NAVIGATORS) % len(places)] + (0.5, 0.5, 0)
-    navigators = {}
+    legs = (world.find_path(*pair).result() for pair in itertools.pairwise(goals[:6]))
+    trail, navigators = [voxel for leg in legs for voxel in leg or ()], {}  # that of the one who is chased
     for start in starts:
         navigator = voxelecs.Navigator(goals[rng.integers(len(goals))], within=2 * chase)
         navigators[esper.create_entity(Body(world, start, solid=solid), navigator)] = navigator
 
     def go_on(event: voxelecs.NavigationEvent) -> None:
         ends.append(event.reason)
-        navigators[event.entity].goal = goals[rng.integers(len(goals))]
+        if not chase:
+            navigators[event.entity].goal = goals[rng.integers(len(goals))]
 
     def play(frame: int) -> None:
         if frame % 6 == 0:
             x, y, z = goals[frame // 60 % len(goals)]
             world[x + 1, y, z] = "air" if frame % 12 else "stone"
         for navigator in navigators.values() if chase else ():
-            navigator.goal = goals[frame // 15 % len(goals)]
+            navigator.goal = trail[frame // 15 % len(trail)]
 
     signals = world.navigation.on_arrived, world.navigation.on_failed
     for signal in signals:

@@ -403,3 +403,35 @@ def test_of_two_solid_navigators_in_one_doorway_one_gives_way(world):
     for navigator in pair:
         finish(navigator)
         assert navigator.status is ARRIVED
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_a_game_can_take_over_the_body_in_the_same_frame(world, is_removed):
+    entity, body, navigator = spawn(world)
+    play(0.5)
+    if is_removed:
+        esper.remove_component(entity, Navigator)
+    else:
+        navigator.goal = None
+    body.walk = (0, 2, 0)
+    play(1)
+    assert body.velocity == pytest.approx((0, 2, 0), abs=1e-3)
+
+
+def test_a_body_does_not_walk_on_while_its_navigator_waits(make_world):
+    world = make_world(budget_ms=None)
+    _, body, navigator = spawn(world, (500, 0, 0), body={"walk": (4, 0, 0)})
+    play(1)
+    assert navigator.status is WAITING
+    assert body.position == (0.5, 0.5, 0)
+
+
+def test_a_hopeless_goal_that_is_set_in_every_frame_is_searched_for_twice_a_second(world):
+    events, (_, _, navigator) = heard(world), spawn(world)
+    for _ in range(120):
+        navigator.goal = (0, 0, 99)
+        tick(1 / 60)
+    assert 3 <= len(events) <= 4
+    navigator.goal = GOAL
+    play(0.1)
+    assert navigator.status is MOVING

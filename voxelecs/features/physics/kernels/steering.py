@@ -53,6 +53,8 @@ PROGRESS = np.dtype(
         ("y", np.float64),
         ("vx", np.float64),
         ("vy", np.float64),
+        ("walk_x", np.float64),  # the `walk` that it was given, to tell that from one that the game has set
+        ("walk_y", np.float64),
         ("dodging", np.float64),  # the seconds for which it still counts as going round a body
         ("is_tracked", np.bool_),  # whether x, y, vx and vy are set
         ("is_final", np.bool_),  # whether the route ends at the goal
@@ -231,8 +233,10 @@ def _steer_level(
         lo, hi = (x - half, y - half, z), (x + half, y + half, z + body[state.HEIGHT])
         friction, ground_speed = ground_under(grid, materials, lo, hi, Z_UP)
         grip *= friction
-    if floor(body[state.BLOCKED]) & 3:
-        progress.pace = min(progress.pace, _length(body[state.VELOCITY], body[state.VELOCITY + 1]))
+    actual = _length(body[state.VELOCITY], body[state.VELOCITY + 1])
+    # A careful body refuses a stride that would overshoot a narrow step, and must try a shorter one.
+    if floor(body[state.BLOCKED]) & 3 or (body[state.CAREFUL] and actual == 0):
+        progress.pace = min(progress.pace, actual)
     most = end.speed * ground_speed * (_LIQUID_SPEED if body[state.SUBMERGED] > 0 else 1.0)
     progress.pace = min(progress.pace + max(grip, _LEAST_GRIP) * end.speed * dt, most)
     if end.move & LEAPS and progress.has_jumped and body[state.VELOCITY + 2] != 0:
@@ -256,7 +260,8 @@ def _steer_level(
     progress.x, progress.y, progress.vx, progress.vy, progress.is_tracked = x, y, dx / dt, dy / dt, True
     body[state.VELOCITY], body[state.VELOCITY + 1] = dx / dt, dy / dt
     scale = 1 / max(ground_speed, 1 / 16)  # the body multiplies `walk` by the ground's speed
-    body[state.WALK], body[state.WALK + 1] = dx / dt * scale, dy / dt * scale
+    body[state.WALK] = progress.walk_x = dx / dt * scale
+    body[state.WALK + 1] = progress.walk_y = dy / dt * scale
 
 
 @stage
@@ -321,7 +326,10 @@ def _follow(grid: Grid, materials: Materials, progress: Any, body: Row, dt: floa
     """Steer one body for one step. Returns its events."""
     if _was_pushed(progress, body, dt):
         return PUSHED
-    is_in_liquid = _touches_liquid(grid, body)
+    move = _waypoint(progress, progress.next - int(not progress.has_begun)).move
+    is_in_liquid = body[state.SUBMERGED] > 0 or (
+        move & (IN_LIQUID | SWIMS) != 0 and _touches_liquid(grid, body)
+    )
     is_held = body[state.ON_GROUND] != 0 or body[state.CAN_CLIMB] != 0 or is_in_liquid
     if progress.has_begun and _has_reached(progress, body, is_held, dt):
         progress.next, progress.has_begun = progress.next + 1, False

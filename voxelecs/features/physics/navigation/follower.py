@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from voxelecs import Body, Navigator
 from voxelecs.checks import Point, Voxel
 from voxelecs.components import body_state as state
+from voxelecs.components.navigator import ACTIVE
 from voxelecs.features.physics.kernels import routes
 from voxelecs.features.physics.kernels.routes import Route
 from voxelecs.features.physics.kernels.steering import PROGRESS
@@ -58,6 +59,7 @@ class Follower:
         retries: How many of its searches have failed because chunks were still loading.
         idle_since: When its goal was first found unloaded with nothing loading.
         not_before: The time of its next search, at the earliest.
+        failed_goal: The last goal that it gave up on.
         coasts_until: After a push it is left to slide until then, unless it stops sooner.
         arrivals: If its last search met unloaded space, the world's count of arrivals at that time.
     """
@@ -66,6 +68,7 @@ class Follower:
         self._table, self.entity, self.body, self.navigator = table, entity, body, navigator
         self.route: Route = _NO_ROUTE
         self.changes, self.not_before, self.coasts_until = 0, 0.0, 0.0
+        self.failed_goal: object = None
         self.index, navigator.storage.follower = table.add(self), self
         self.note_change()
 
@@ -79,6 +82,12 @@ class Follower:
         self.arrivals: int | None = None
         self.progress["is_final"] = False
         self._table.to_plan[self] = None
+        if self.navigator.goal != self.failed_goal:
+            self.not_before = 0.0
+        if self.navigator.status not in ACTIVE:
+            self.stop()
+        elif not self.progress["length"]:  # a body that was saved under way would walk on while it waits
+            self.body.storage.row[state.WALK : state.WALK + 3] = 0.0
 
     def close(self) -> None:
         self.stop()
@@ -87,10 +96,10 @@ class Follower:
             self.navigator.storage.follower = None
 
     def stop(self) -> None:
-        """Drop the route, and let the body come to rest."""
-        progress = self.progress
-        if progress["length"]:
-            self.body.storage.row[state.WALK : state.WALK + 3] = 0.0
+        """Drop the route, and let the body come to rest, unless the game has given it a `walk` since."""
+        progress, walk = self.progress, self.body.storage.row[state.WALK : state.WALK + 3]
+        if progress["length"] and walk[0] == progress["walk_x"] and walk[1] == progress["walk_y"]:
+            walk[:] = 0.0
         progress["length"] = progress["events"] = 0
         self.route = _NO_ROUTE
 

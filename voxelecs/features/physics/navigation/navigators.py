@@ -25,15 +25,16 @@ from voxelecs.components.navigator import ACTIVE
 from voxelecs.features.physics.bodies import STEP, Simulation
 from voxelecs.features.physics.kernels import routes, steering
 from voxelecs.features.physics.navigation.follower import Follower, ProgressTable
-from voxelecs.features.physics.navigation.planner import Planner
+from voxelecs.features.physics.navigation.planner import Planner, is_nearly_spent
 from voxelecs.features.physics.world_grid import WorldGrid
 from voxelecs.interrupts import uninterrupted
 
 _MAX_SETBACKS = 5
+_MAX_NEW = 32  # navigators taken on in one refresh; no more could start a search anyway
 _MAX_PAUSE = 3.0  # seconds that a navigator may rest when it is stuck again
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2  # the fractions of its multiples are spread evenly
 _MAX_COAST = 1.5  # seconds for which a pushed body may slide before it is steered again
-_AFTER_FAILURE = 0.5  # seconds before the next search, for games that set the same goal in every frame
+_AFTER_FAILURE = 0.5  # seconds before another search for the same goal, which a game may set in every frame
 
 
 class NavigationEvent(NamedTuple):
@@ -78,7 +79,7 @@ class Navigators(Resource):
             del self._with_events[index := next(iter(self._with_events))]
             if (follower := self._table.followers[index]) is not None:
                 self._handle_events(follower)
-                if budget.spent:
+                if is_nearly_spent(budget):
                     break
         self.planner.run(budget)
 
@@ -106,9 +107,9 @@ class Navigators(Resource):
         """Follow the entities that have gained or lost a component, and the bodies that have changed rows."""
         listed, version = esper.get_components(Body, Navigator), self._simulation.table.version
         if version != self._bodies_version or (listed is not self._listed and listed != self._listed):
-            simulation = self._simulation
+            simulation, self._bodies_version = self._simulation, version
             self._assign({pair[1]: (entity, pair[0]) for entity, pair in listed if pair[0] in simulation})
-        self._listed, self._bodies_version = listed, version
+        self._listed = listed
 
     @uninterrupted
     def _assign(self, owners: dict[Navigator, tuple[int, Body]]) -> None:
@@ -116,7 +117,10 @@ class Navigators(Resource):
         for follower in [f for n, f in followers.items() if owners.get(n) != (f.entity, f.body)]:
             self.planner.forget(followers.pop(follower.navigator))
             follower.close()
-        for navigator in [each for each in owners if each not in followers]:
+        new = [each for each in owners if each not in followers]
+        if len(new) > _MAX_NEW:
+            self._bodies_version = -1  # so that the next refresh takes the rest
+        for navigator in new[:_MAX_NEW]:
             follower = followers[navigator] = Follower(self._table, *owners[navigator], navigator)
             self.planner.plan_again(follower)
         if followers:
@@ -176,7 +180,10 @@ class Navigators(Resource):
         return bool(closed)
 
     def _fail(self, follower: Follower, reason: NavigationFailure, error: Exception | None) -> None:
-        follower.not_before = self.planner.time + _AFTER_FAILURE
+        follower.not_before, follower.failed_goal = (
+            self.planner.time + _AFTER_FAILURE,
+            follower.navigator.goal,
+        )
         self._end(follower, reason, error)
 
     def _end(

@@ -20,12 +20,18 @@ from voxelecs.features.physics.navigation.requests import Requests, gravity_of, 
 from voxelecs.features.physics.world_grid import WorldGrid
 
 MAX_SEARCHES = 32  # on the pool at once, for a world. More would plan from places that bodies have left.
+_MARGIN = 0.0006  # seconds: a few times what it takes to start a search or take in its result
 _POLL = 0.1  # seconds between looks at a body that is not ready for a search
 _LOAD_POLL = 0.25  # and at one that waits for chunks
 _UNLOADED_PATIENCE = 2.0  # seconds for which a goal may stay unloaded while nothing is loading
 _MAX_RETRIES = 6  # of a search that met unloaded space; each waits twice as long as the last
 _LOOKAHEAD = 0.15, 1.0  # seconds of its old path that a body keeps, to walk while it waits for a new one
 _OBSTACLE_RADIUS, _MAX_OBSTACLES = 6.0, 16
+
+
+def is_nearly_spent(budget: Budget) -> bool:
+    """Whether one more item might take the tick past its budget."""
+    return budget.spent or budget.left < _MARGIN
 
 
 class _Search(NamedTuple):
@@ -64,7 +70,7 @@ class Planner:
         for follower in [each for each, search in self._searches.items() if search.job.done()]:
             if (search := self._searches.pop(follower, None)) is not None:
                 self._finish(follower, search)
-                if budget.spent:
+                if is_nearly_spent(budget):
                     break
         to_plan = self._table.to_plan
         while self._alarms and self._alarms[0][0] <= self.time:
@@ -76,7 +82,7 @@ class Planner:
                 break
             del to_plan[follower := next(iter(to_plan))]
             self._consider(follower)
-            if budget.spent:
+            if is_nearly_spent(budget):
                 break
 
     def forget(self, follower: Follower) -> None:
@@ -94,6 +100,12 @@ class Planner:
     @property
     def _is_loading(self) -> bool:
         return self._world.chunks.count(Phase.WAITING, Phase.GENERATING) > 0
+
+    def _is_unloaded(self, goal: Point) -> bool:
+        """Outside the world's bounds there is nothing to load."""
+        bounds = self._world.bounds
+        is_inside = bounds is None or all(lo <= at < hi for lo, hi, at in zip(*bounds, goal, strict=True))
+        return is_inside and self._world.peek(*map(int, goal)) is None
 
     def _sleep(self, follower: Follower, seconds: float, status: NavigationStatus) -> None:
         follower.navigator.storage.status = status
@@ -113,7 +125,7 @@ class Planner:
             self._sleep(follower, _LOAD_POLL, NavigationStatus.WAITING)
         elif not gravity_of(body):
             self.fail(follower, NavigationFailure.GRAVITY, None)
-        elif self._world.peek(*map(int, navigator.goal)) is None:
+        elif self._is_unloaded(navigator.goal):
             self._wait_for_goal(follower)
         elif follower.arrivals is not None and self._is_too_early_to_retry(follower):
             self._sleep(follower, _LOAD_POLL, NavigationStatus.WAITING)
@@ -155,6 +167,7 @@ class Planner:
             request = request._replace(obstacles=self._obstacles_near(follower))
         job = self._grid.spawn(tasks.plan, self._grid.materials().climbable, request)
         self._searches[follower] = _Search(job, start, follower.changes, self.time, self.arrivals)
+        self._sleeping.discard(follower)
         follower.navigator.storage.status, follower.arrivals = NavigationStatus.PLANNING, None
 
     def _obstacles_near(self, follower: Follower) -> list[tuple[float, ...]]:
@@ -162,7 +175,8 @@ class Planner:
         own = follower.body
         near = self._world.bodies.near(own.position, _OBSTACLE_RADIUS) if own.solid else []
         others = (esper.component_for_entity(entity, Body) for entity in near[: 4 * _MAX_OBSTACLES])
-        return [sum(body.box, ()) for body in others if body.solid and body is not own][:_MAX_OBSTACLES]
+        boxes = [body.box for body in others if body.solid and body is not own]
+        return [(*lo, *hi) for lo, hi in boxes[:_MAX_OBSTACLES]]
 
     def _finish(self, follower: Follower, search: _Search) -> None:
         self._latency += (self.time - search.time - self._latency) / 8

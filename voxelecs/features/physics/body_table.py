@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import operator
-from itertools import compress, repeat
+from itertools import repeat
 from typing import Any
 
 import esper
@@ -12,19 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs.components.body import Body, SharedStorage
 from voxelecs.components.body_state import CARRIER, CARRY, COLUMNS
+from voxelecs.features.physics.component_watch import ComponentWatch
 from voxelecs.interrupts import uninterrupted
-
-
-class _Unused:
-    """No entity has this component. esper gives the same empty list for it until any entity changes."""
-
-
-def _esper_state() -> tuple[dict[int, dict[type, Any]], set[int], set[int]]:
-    """Each entity's components, the entities that have a `Body`, and those that await a deferred delete.
-
-    esper tells nobody of changes, and its public queries take a Python call for each entity.
-    """
-    return esper._entities, esper._components.get(Body, set()), esper._dead_entities  # noqa: SLF001
 
 
 class BodyTable:
@@ -46,8 +34,8 @@ class BodyTable:
         self.shared, self.version = SharedStorage(), 0
         self.departed: list[int] | None = None
         self._row_of: dict[int, int] = {}  # by entity
-        self._seen: dict[int, Body] = {}  # by entity; also those of other worlds, and those being deleted
-        self._token: object = None
+        self._sharing: set[int] = set()  # entities whose body has a row already, for another entity
+        self._watch = ComponentWatch(Body)
 
     def __len__(self) -> int:
         return len(self.bodies)
@@ -62,47 +50,39 @@ class BodyTable:
 
     def is_alive(self, entity: int) -> bool:
         """Whether an entity has a row, and would keep it in a `refresh`."""
-        has_row = entity in self._row_of and esper.entity_exists(entity)
-        return has_row and esper.try_component(entity, Body) is self._seen[entity]
+        row = self._row_of.get(entity)
+        return row is not None and _body_of(entity) is self.bodies[row]
 
     def refresh(self) -> None:
-        """Follow the current esper context. It looks at each body only if some entity has changed."""
-        token = esper.get_component(_Unused)
-        components, having, dead = _esper_state()
-        # A deferred delete stays in esper until the game next calls esper.process(), which may be never.
-        doomed = self._row_of.keys() & dead if len(dead) < len(self) else dead.intersection(self._row_of)
-        if token is not self._token:
-            held = map(dict.get, map(components.get, self._seen, repeat({})), repeat(Body))
-            changed = list(compress(self._seen, map(operator.is_not, held, self._seen.values())))
-            if changed or doomed or len(having) != len(self._seen):
-                self._update(changed, doomed)
-            self._token = token
-        elif doomed:
-            self._update([], doomed)
+        """Follow the current esper context. The time depends on the changes, not on the number of bodies."""
+        self._watch.update(self._row_of)
+        if self._watch.touched:
+            self._update()
 
     @uninterrupted
     def clear(self) -> None:
         for entity in self.entities.tolist()[::-1]:
             self._remove(entity)
-        self._seen.clear()
+        self._watch = ComponentWatch(Body)
         self._publish()
 
     @uninterrupted
-    def _update(self, changed: list[int], doomed: set[int]) -> None:
-        components, having, dead = _esper_state()
-        gone = sorted(doomed.union(filter(self._row_of.__contains__, changed)))
-        for entity in gone:
-            self._remove(entity)
-        for entity in changed:
-            del self._seen[entity]
-        count = len(self)
-        for entity in sorted(having.difference(self._seen)) if len(having) != len(self._seen) else ():
-            body = components[entity][Body]
-            if body not in self:  # of two entities with the same body, the second waits for the first to go
-                self._seen[entity] = body
-                if body.world is self._world and entity not in dead:
-                    self._add(entity, body)
-        if gone or len(self) != count:
+    def _update(self) -> None:
+        touched, changed = sorted(self._watch.touched | self._sharing), False
+        self._watch.touched.clear()
+        self._sharing.clear()
+        for entity in touched:
+            if entity in self._row_of and not self.is_alive(entity):
+                self._remove(entity)
+                changed = True
+        for entity in touched:
+            body = None if entity in self._row_of else _body_of(entity)
+            if body is not None and body in self:
+                self._sharing.add(entity)
+            elif body is not None and body.world is self._world:
+                self._add(entity, body)
+                changed = True
+        if changed:
             self._publish()
 
     def _add(self, entity: int, body: Body) -> None:
@@ -139,3 +119,7 @@ class BodyTable:
         self.rows, self.entities = self._all_rows[: len(self)], self._all_entities[: len(self)]
         self.version += 1
         self.shared.changes += 1
+
+
+def _body_of(entity: int) -> Body | None:
+    return esper.try_component(entity, Body) if esper.entity_exists(entity) else None

@@ -7,9 +7,9 @@ import numpy as np
 from voxelecs.features.physics.body_search import BodyIndex
 from voxelecs.features.physics.kernels.body_index import SWEPT_SOLIDS
 from voxelecs.features.physics.kernels.body_rows import Rows
-from voxelecs.features.physics.kernels.contacts import separate
+from voxelecs.features.physics.kernels.contacts import LINK_COLUMNS, separate
 from voxelecs.features.physics.kernels.grid import Grid
-from voxelecs.features.physics.kernels.pairs import SOLID_COLUMNS, find_pairs
+from voxelecs.features.physics.kernels.pairs import PAIR_COLUMNS, SOLID_COLUMNS, find_pairs
 from voxelecs.features.physics.kernels.separation import EDGE, NODE
 
 
@@ -37,7 +37,7 @@ class Contacts:
             index.entries,
             solids,
             self._pairs[:pairs],
-            self._node_of,
+            self._links,
             self._nodes,
             self._edges,
             dt,
@@ -45,7 +45,7 @@ class Contacts:
 
     def _reserve_solids(self, count: int) -> None:
         self._solids = np.empty((count, SOLID_COLUMNS))
-        self._node_of, self._nodes = np.empty(count, np.int64), np.empty(count, NODE)
+        self._links, self._nodes = np.empty((count, LINK_COLUMNS), np.uint32), np.empty(count, NODE)
 
     def _reserve_pairs(self, count: int) -> None:
-        self._pairs, self._edges = np.empty((count, 3), np.int64), np.empty(count, EDGE)
+        self._pairs, self._edges = np.empty((count, PAIR_COLUMNS), np.uint32), np.empty(count, EDGE)

@@ -62,6 +62,7 @@ def test_over_random_ledges_it_always_has_ground_within_its_step_height(make_wor
             start,
             careful=True,
             solid=solid,
+            height=4,  # so that none stands on another
             width=rng.choice([1 / 64, 0.3, 0.6, 0.9]),
             step_height=rng.choice([0, 0.6, 0.6, 1.1]),
             friction=rng.choice([0.5, 14, 1e6]),

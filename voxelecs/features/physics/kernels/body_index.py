@@ -30,7 +30,7 @@ INTEGERS, TABLE = types.int64[::1], types.int64[:, ::1]
 # for the solid ones.
 BOXES, SWEPT, SWEPT_SOLIDS = range(3)
 # Solid bodies within twice this of each other pass on a push in the same step. More finds more pairs.
-MARGIN = 1 / 16
+MARGIN = 1 / 32
 
 LEVELS = 15
 _SMALLEST = 3 / 128  # the longest side in level 0. This keeps the usual sizes, 1 and 2, off a level's limit.

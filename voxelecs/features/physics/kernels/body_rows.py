@@ -30,6 +30,17 @@ def write(rows: Rows, i: int, column: int, value: Vector) -> None:
 
 
 @inline
+def lesser(a: float, b: float) -> float:
+    """`min` in one instruction. numba's own takes several, to deal with NaN."""
+    return a if a < b else b
+
+
+@inline
+def greater(a: float, b: float) -> float:
+    return a if a > b else b
+
+
+@inline
 def clamped(value: Vector, most: float) -> Vector:
     return min(max(value[0], -most), most), min(max(value[1], -most), most), min(max(value[2], -most), most)
 
@@ -41,12 +52,12 @@ def minus(a: Vector, b: Vector) -> Vector:
 
 @inline
 def lower(a: Vector, b: Vector) -> Vector:
-    return min(a[0], b[0]), min(a[1], b[1]), min(a[2], b[2])
+    return lesser(a[0], b[0]), lesser(a[1], b[1]), lesser(a[2], b[2])
 
 
 @inline
 def upper(a: Vector, b: Vector) -> Vector:
-    return max(a[0], b[0]), max(a[1], b[1]), max(a[2], b[2])
+    return greater(a[0], b[0]), greater(a[1], b[1]), greater(a[2], b[2])
 
 
 @inline

@@ -17,31 +17,61 @@ from numba import types
 
 from voxelecs.components import body_state as state
 from voxelecs.features.physics.kernels import separation
-from voxelecs.features.physics.kernels.body_index import INTEGERS, MARGIN, ROW, TABLE, Integers
+from voxelecs.features.physics.kernels.body_index import MARGIN, ROW, TABLE, Integers
 from voxelecs.features.physics.kernels.body_rows import (
     EDGE,
     ROWS,
     Rows,
     box_of,
-    is_wary,
+    greater,
+    lesser,
     mark_blocked,
+    minus,
     read,
     rebound,
     set_carrier,
     up_of,
 )
-from voxelecs.features.physics.kernels.grid import GRID, Grid, along, pick, replaced, sign_of, wide
-from voxelecs.features.physics.kernels.ledges import has_foothold, is_over_ground, move
-from voxelecs.features.physics.kernels.pairs import ANY_AXIS, AXIS, FIRST, HI, LO, MOTION, PUSH, SECOND
-from voxelecs.features.physics.kernels.separation import IMMOVABLE, NONE, Records, connect, solve
-from voxelecs.features.physics.kernels.sweep import FREE, PROBE, SHALLOW, TOUCH, examine, first_contact
-from voxelecs.jit.decorators import entry, inline, stage
+from voxelecs.features.physics.kernels.grid import GRID, Grid, added, replaced, sign_of, wide
+from voxelecs.features.physics.kernels.ledges import has_foothold
+from voxelecs.features.physics.kernels.pairs import (
+    ANY_AXIS,
+    AXIS,
+    CHOSEN,
+    FIRST,
+    HAS_STEPPED_UP,
+    HI,
+    INDICES,
+    IS_CAREFUL,
+    IS_WARY_RIDER,
+    LEAST,
+    LO,
+    MASS,
+    MOST,
+    MOTION,
+    NEXT,
+    PUSH,
+    SECOND,
+    UP,
+    Indices,
+)
+from voxelecs.features.physics.kernels.pushes import is_empty, room
+from voxelecs.features.physics.kernels.separation import IMMOVABLE, NEGLIGIBLE, NONE, Records, connect, solve
+from voxelecs.features.physics.kernels.sweep import PROBE, TOUCH
+from voxelecs.jit.decorators import entry, helper, inline, stage
 
 RECOVERY_SPEED = 4.0  # voxels a second on each axis, at which bodies that overlap are moved apart
+_NEARBY = 1 / 8  # voxels; most pushes are shorter, and then need no sweep for a body in the open
+_BATCH = 64  # nodes that are solved together: enough for long loops, and few enough to stay in the cache
 _ROUNDS = (
     4  # of solving and sweeping on each axis. After the last, what the blocks refuse is left as overlap.
 )
-_NEGLIGIBLE = 1e-12  # voxels, or voxels a second: a change this small is rounding
+
+
+# The columns of `links`, which has a row for each body. On the current axis: its node, or `NONE`; a body of
+# its group, on the way to the group's first; and in that first one, the group's first pair. Last, for all the
+# axes: whether no block is `_NEARBY` at its sides.
+_NODE, _GROUP, _FIRST_PAIR, _IS_IN_THE_OPEN, LINK_COLUMNS = range(5)
 
 
 class Scene(NamedTuple):
@@ -50,14 +80,13 @@ class Scene(NamedTuple):
     Attributes:
         entries: Those of the index.
         solids: See `pairs`. Each box is moved along as its axes are settled.
-        node_of: Each body's node on the current axis, or `NONE`.
     """
 
     rows: Rows
     entries: Integers
     solids: Rows
-    pairs: Integers
-    node_of: Integers
+    pairs: Indices
+    links: Indices
 
 
 @inline
@@ -69,54 +98,99 @@ def _row(scene: Scene, body: int) -> int:
 def _depth(solids: Rows, a: int, b: int, axis: int) -> float:
     """How far two boxes overlap on an axis. It is negative if there is a gap."""
     return float(
-        min(solids[a, HI + axis] - solids[b, LO + axis], solids[b, HI + axis] - solids[a, LO + axis])
+        lesser(solids[a, HI + axis] - solids[b, LO + axis], solids[b, HI + axis] - solids[a, LO + axis])
     )
 
 
 @inline
-def _add_node(scene: Scene, nodes: Records, count: int, body: int) -> int:
+def _add_node(scene: Scene, nodes: Records, count: int, body: int, group: int) -> int:
     """Give a body a node unless it has one. Returns the number of nodes."""
-    if scene.node_of[body] != NONE:
-        return count
-    scene.node_of[body], nodes[count]["body"] = count, body
-    return count + 1
+    is_new = scene.links[body, _NODE] == NONE
+    node = count if is_new else scene.links[body, _NODE]  # with no branch, since none could be predicted
+    scene.links[body, _NODE], nodes[node]["body"], nodes[node]["group"] = node, body, group
+    return count + int(is_new)
 
 
 @inline
-def _is_wary_on_a_body(rows: Rows, i: int, axis: int) -> bool:
-    return bool(rows[i, state.CARRIER] == state.A_BODY and is_wary(rows, i) and up_of(rows, i) >> 1 != axis)
+def _upright(scene: Scene, body: int) -> int:
+    return wide(scene.solids[body, UP]) >> 1
+
+
+@inline
+def _is_wary_on_a_body(scene: Scene, body: int, axis: int) -> bool:
+    return bool(scene.solids[body, IS_WARY_RIDER] and _upright(scene, body) != axis)
+
+
+@inline
+def _group_of(links: Indices, body: int) -> int:
+    while links[body, _GROUP] != body:
+        links[body, _GROUP] = links[links[body, _GROUP], _GROUP]
+        body = links[body, _GROUP]
+    return body
 
 
 @stage
-def _make_graph(scene: Scene, axis: int, nodes: Records, edges: Records) -> tuple[int, int]:
-    """Make an edge for each pair that faces each other on an axis. Returns the numbers of nodes and edges."""
-    solids, pairs, count, edge_count = scene.solids, scene.pairs, 0, 0
+def _find_groups(scene: Scene, axis: int) -> None:
+    """Group the bodies that face each other on an axis, and chain each group's pairs through `NEXT`."""
+    solids, pairs, links, count = scene.solids, scene.pairs, scene.links, 0
     first, second = int(axis == 0), 2 - int(axis == 2)
+    for body in range(len(solids)):
+        links[body, _NODE], links[body, _GROUP], links[body, _FIRST_PAIR] = NONE, body, NONE
     for k in range(len(pairs)):
-        a, b = pairs[k, FIRST], pairs[k, SECOND]
-        facing = min(_depth(solids, a, b, first), _depth(solids, a, b, second)) > PROBE
-        if (pairs[k, AXIS] == axis) | ((pairs[k, AXIS] == ANY_AXIS) & facing):
-            if solids[a, LO + axis] + solids[a, HI + axis] > solids[b, LO + axis] + solids[b, HI + axis]:
-                a, b = b, a
-            count = _add_node(scene, nodes, _add_node(scene, nodes, count, a), b)
+        a, b = wide(pairs[k, FIRST]), wide(pairs[k, SECOND])
+        facing = lesser(_depth(solids, a, b, first), _depth(solids, a, b, second)) > PROBE
+        pairs[count, CHOSEN] = k
+        count += int((pairs[k, AXIS] == axis) | ((pairs[k, AXIS] == ANY_AXIS) & facing))
+    for chosen in range(count):
+        k = pairs[chosen, CHOSEN]
+        a, b = _group_of(links, wide(pairs[k, FIRST])), _group_of(links, wide(pairs[k, SECOND]))
+        links[max(a, b), _GROUP] = min(a, b)
+    for chosen in range(count):
+        k = pairs[chosen, CHOSEN]
+        group = _group_of(links, wide(pairs[k, FIRST]))
+        pairs[k, NEXT], links[group, _FIRST_PAIR] = links[group, _FIRST_PAIR], k
+
+
+@stage
+def _next_graph(scene: Scene, axis: int, body: int, nodes: Records, edges: Records) -> tuple[int, int, int]:
+    """Make a graph of whole groups, from that of a body on. Returns the next body, and the two counts."""
+    solids, pairs, links, count, edge_count = scene.solids, scene.pairs, scene.links, 0, 0
+    while body < len(solids) and count < _BATCH:
+        group, k = count, links[body, _FIRST_PAIR]
+        is_moved = solids[body, PUSH + axis] != 0 or _is_wary_on_a_body(scene, body, axis)
+        if is_moved and links[body, _GROUP] == body:
+            count = _add_node(scene, nodes, count, body, group)
+        while k != NONE:
+            a, b = wide(pairs[k, FIRST]), wide(pairs[k, SECOND])
+            is_above = (
+                solids[a, LO + axis] + solids[a, HI + axis] > solids[b, LO + axis] + solids[b, HI + axis]
+            )
+            a, b = b if is_above else a, a if is_above else b
+            count = _add_node(scene, nodes, _add_node(scene, nodes, count, a, group), b, group)
             edge = edges[edge_count]
-            edge["low"], edge["high"] = scene.node_of[a], scene.node_of[b]
-            edge["gap"] = max(solids[b, LO + axis] - solids[a, HI + axis], 0.0)
-            edge_count += 1
-    return count, edge_count
+            edge["low"], edge["high"] = links[a, _NODE], links[b, _NODE]
+            edge["gap"] = greater(solids[b, LO + axis] - solids[a, HI + axis], 0.0)
+            k, edge_count = pairs[k, NEXT], edge_count + 1
+        body += 1
+    return body, count, edge_count
 
 
 @inline
 def _start_node(scene: Scene, axis: int, nodes: Records, k: int, most_push: float) -> None:
-    node, rows, solids = nodes[k], scene.rows, scene.solids
-    body, i = wide(node["body"]), _row(scene, wide(node["body"]))
-    motion, mass = solids[body, MOTION + axis], math.inf if rows[i, state.WAITING] else rows[i, state.MASS]
-    node["wanted"] = motion + min(max(solids[body, PUSH + axis], -most_push), most_push)
-    node["mass"] = min(mass, IMMOVABLE)
-    node["free_from"], node["free_to"] = motion, motion
-    down = up_of(rows, i) ^ 1 if rows[i, state.ON_GROUND] else NONE
-    node["least"] = motion if down == 2 * axis + 1 else -math.inf
-    node["most"] = motion if down == 2 * axis else math.inf
+    node, solids = nodes[k], scene.solids
+    body = wide(node["body"])
+    motion, is_upright = solids[body, MOTION + axis], _upright(scene, body) == axis
+    node["wanted"] = motion + lesser(greater(solids[body, PUSH + axis], -most_push), most_push)
+    node["mass"] = lesser(solids[body, MASS], IMMOVABLE)
+    free = _NEARBY if scene.links[body, _IS_IN_THE_OPEN] and not is_upright else 0.0
+    node["free_from"], node["free_to"] = motion - free, motion + free
+    node["least"], node["most"] = -math.inf, math.inf
+    if is_upright and scene.rows[_row(scene, body), state.ON_GROUND]:
+        node["least"], node["most"] = (
+            (-math.inf, motion) if wide(solids[body, UP]) & 1 else (motion, math.inf)
+        )
+    elif _is_wary_on_a_body(scene, body, axis):
+        node["least"], node["most"] = solids[body, LEAST], solids[body, MOST]
 
 
 @inline
@@ -124,46 +198,67 @@ def _stands_on(scene: Scene, body: int, other: int) -> bool:
     solids, up = scene.solids, up_of(scene.rows, _row(scene, body))
     axis = up >> 1
     sole, top = solids[body, (HI if up & 1 else LO) + axis], solids[other, (LO if up & 1 else HI) + axis]
-    over = min(_depth(solids, body, other, int(axis == 0)), _depth(solids, body, other, 2 - int(axis == 2)))
+    over = lesser(
+        _depth(solids, body, other, int(axis == 0)), _depth(solids, body, other, 2 - int(axis == 2))
+    )
     return bool(over > PROBE and abs(sole - top) <= 2 * MARGIN)
 
 
 @stage
-def _keep_on_bodies(grid: Grid, scene: Scene, axis: int, nodes: Records) -> None:
+def _find_footholds(grid: Grid, scene: Scene, axis: int) -> None:
     """Limit each careful body that stands on bodies to their tops, unless it has reached the ground."""
     rows, solids = scene.rows, scene.solids
+    for body in range(len(solids)):
+        solids[body, LEAST], solids[body, MOST] = -math.inf, math.inf
     for k in range(2 * len(scene.pairs)):
-        body, other = scene.pairs[k >> 1, k & 1], scene.pairs[k >> 1, 1 - (k & 1)]
+        body, other = wide(scene.pairs[k >> 1, k & 1]), wide(scene.pairs[k >> 1, 1 - (k & 1)])
         i = _row(scene, body)
-        if _is_wary_on_a_body(rows, i, axis) and _stands_on(scene, body, other):
-            node, shift = nodes[scene.node_of[body]], solids[other, MOTION + axis]
-            if node["least"] == -math.inf:
+        if _is_wary_on_a_body(scene, body, axis) and _stands_on(scene, body, other):
+            if solids[body, LEAST] == -math.inf:
                 lo, hi = box_of(rows, i, state.POSITION)
                 is_ashore = has_foothold(grid, lo, hi, up_of(rows, i), rows[i, state.STEP_HEIGHT])
                 allowed = solids[body, MOTION + axis] if is_ashore else 0.0
-                node["least"], node["most"] = min(allowed, 0.0), max(allowed, 0.0)
+                solids[body, LEAST], solids[body, MOST] = lesser(allowed, 0.0), greater(allowed, 0.0)
+            shift = solids[other, MOTION + axis]
             least = solids[other, LO + axis] - solids[body, HI + axis] + shift + 2 * PROBE
             most = solids[other, HI + axis] - solids[body, LO + axis] + shift - 2 * PROBE
-            node["least"], node["most"] = min(node["least"], least), max(node["most"], most)
+            solids[body, LEAST], solids[body, MOST] = (
+                lesser(solids[body, LEAST], least),
+                greater(solids[body, MOST], most),
+            )
+
+
+@helper
+def _sweep(grid: Grid, scene: Scene, axis: int, nodes: Records, k: int, length: float) -> None:
+    """Find out whether a node is free for a push of some length, and limit it if it is not."""
+    node = nodes[k]
+    motion = scene.solids[wide(node["body"]), MOTION + axis]
+    free = room(grid, scene.rows, _row(scene, wide(node["body"])), axis, length)
+    if length > 0:
+        node["free_to"] = motion + free
+        node["most"] = node["most"] if free == length else lesser(node["most"], motion + free)
+    else:
+        node["free_from"] = motion + free
+        node["least"] = node["least"] if free == length else greater(node["least"], motion + free)
 
 
 @stage
-def _room(grid: Grid, rows: Rows, i: int, axis: int, length: float) -> float:
-    """How much of a push along an axis the blocks, and the ledges if it is careful, let a body make."""
-    (lo, hi), up = box_of(rows, i, state.POSITION), up_of(rows, i)
-    wary = is_wary(rows, i) and axis != up >> 1
-    if not wary:
-        # Nearly always nothing is near, which one sweep of the leading face shows. It starts a little
-        # inside the box, so as to meet a wall that the box overlaps by rounding.
-        face, way = pick(hi if length > 0 else lo, axis), math.copysign(SHALLOW + TOUCH, length)
-        low, high = replaced(lo, axis, face - way - TOUCH), replaced(hi, axis, face - way + TOUCH)
-        if first_contact(grid, low, high, along(axis, length + way), up)[1] == FREE:
-            return length
-    lo, hi, _, _ = examine(grid, lo, hi)
-    drop = rows[i, state.STEP_HEIGHT]
-    drop = drop if wary and is_over_ground(grid, lo, hi, up, drop) else -1.0
-    offset, blocked, at_ledge = move(grid, lo, hi, along(axis, length), 0.0, up, False, drop)
-    return pick(offset, axis) if blocked | at_ledge else length
+def _look_around(grid: Grid, scene: Scene) -> None:
+    solids = scene.solids
+    for body in range(len(solids)):
+        around = replaced((_NEARBY, _NEARBY, _NEARBY), _upright(scene, body), -TOUCH)
+        lo = minus(added(read(solids, body, LO), read(solids, body, MOTION)), around)
+        hi = added(added(read(solids, body, HI), read(solids, body, MOTION)), around)
+        scene.links[body, _IS_IN_THE_OPEN] = solids[body, IS_CAREFUL] == 0 and is_empty(grid, lo, hi)
+
+
+@inline
+def _find_nearby_walls(grid: Grid, scene: Scene, axis: int, nodes: Records, k: int) -> None:
+    """Knowing these before solving makes one round enough nearly always."""
+    body = wide(nodes[k]["body"])
+    if not (scene.links[body, _IS_IN_THE_OPEN] or scene.solids[body, IS_CAREFUL]):
+        for side in range(2 * int(_upright(scene, body) != axis and nodes[k]["mass"] < IMMOVABLE)):
+            _sweep(grid, scene, axis, nodes, k, sign_of(side) * _NEARBY)
 
 
 @stage
@@ -171,24 +266,11 @@ def _meet_walls(grid: Grid, scene: Scene, axis: int, nodes: Records) -> bool:
     """Limit the nodes whose values would take them into blocks. Returns whether there were any."""
     is_any_stopped = False
     for k in range(len(nodes)):
-        node = nodes[k]
-        body, value = wide(node["body"]), node["value"]
-        if node["free_from"] - _NEGLIGIBLE <= value <= node["free_to"] + _NEGLIGIBLE:
-            continue
-        i, motion = _row(scene, body), scene.solids[body, MOTION + axis]
-        # Looking a little farther saves a sweep in the next round, when the push has grown.
-        length = (
-            value - motion + (0.0 if scene.rows[i, state.CAREFUL] else math.copysign(MARGIN, value - motion))
-        )
-        room = _room(grid, scene.rows, i, axis, length)
-        if length > 0:
-            node["free_to"] = motion + room
-            node["most"] = node["most"] if room == length else min(node["most"], motion + room)
-        else:
-            node["free_from"] = motion + room
-            node["least"] = node["least"] if room == length else max(node["least"], motion + room)
-        node["value"] = min(max(value, node["free_from"]), node["free_to"])
-        is_any_stopped |= abs(node["value"] - value) > _NEGLIGIBLE
+        node, value = nodes[k], nodes[k]["value"]
+        if not node["free_from"] - NEGLIGIBLE <= value <= node["free_to"] + NEGLIGIBLE:
+            _sweep(grid, scene, axis, nodes, k, value - scene.solids[wide(node["body"]), MOTION + axis])
+            node["value"] = lesser(greater(value, node["free_from"]), node["free_to"])
+            is_any_stopped |= abs(node["value"] - value) > NEGLIGIBLE
     return is_any_stopped
 
 
@@ -199,25 +281,27 @@ def _place(scene: Scene, axis: int, nodes: Records, edges: Records) -> None:
     for k in range(len(edges)):
         edge = edges[k]
         closing = nodes[edge["low"]]["value"] - nodes[edge["high"]]["value"]
-        edge["gap"] = 0.0 if edge["gap"] - max(closing, 0.0) <= TOUCH else math.inf
+        edge["gap"] = 0.0 if edge["gap"] - greater(closing, 0.0) <= TOUCH else math.inf
     for k in range(len(nodes)):
         node = nodes[k]
         body, i = wide(node["body"]), _row(scene, wide(node["body"]))
         motion, value = (
             solids[body, MOTION + axis],
-            min(max(node["value"], node["free_from"]), node["free_to"]),
+            lesser(greater(node["value"], node["free_from"]), node["free_to"]),
         )
-        if abs(value - motion) > _NEGLIGIBLE:
+        if abs(value - motion) > NEGLIGIBLE:
             place = rows[i, state.POSITION + axis] + (value - motion)
-            is_still = abs(value) <= _NEGLIGIBLE
-            place = rows[i, state.PREVIOUS + axis] if is_still else min(max(place, -EDGE), EDGE)
+            is_still = abs(value) <= NEGLIGIBLE
+            place = rows[i, state.PREVIOUS + axis] if is_still else lesser(greater(place, -EDGE), EDGE)
             rows[i, state.POSITION + axis], solids[body, MOTION + axis] = place, value
             if (value - motion) * motion < 0:
                 mark_blocked(rows, i, axis)
         solids[body, PUSH + axis] = value - motion
+        if abs(value - motion) > _NEARBY or _upright(scene, body) == axis:
+            scene.links[body, _IS_IN_THE_OPEN] = False  # it has left the space that was looked at
         carry = rows[i, state.CARRY + axis]
-        node["least"] = carry if value <= node["least"] + TOUCH else -state.MAX_SPEED
-        node["most"] = carry if value >= node["most"] - TOUCH else state.MAX_SPEED
+        node["least"] = carry if value <= node["least"] + TOUCH else -math.inf
+        node["most"] = carry if value >= node["most"] - TOUCH else math.inf
         node["wanted"] = rows[i, state.VELOCITY + axis]
 
 
@@ -226,10 +310,10 @@ def _set_velocities(scene: Scene, axis: int, nodes: Records) -> None:
     for k in range(len(nodes)):
         i, value = _row(scene, wide(nodes[k]["body"])), nodes[k]["value"]
         change = value - nodes[k]["wanted"]
-        if abs(change) > _NEGLIGIBLE:
+        if abs(change) > NEGLIGIBLE:
             value += rebound(scene.rows, i, axis, change)
-            value = min(max(value, -state.MAX_SPEED), state.MAX_SPEED)
-            scene.rows[i, state.VELOCITY + axis] = value if abs(value) > _NEGLIGIBLE else 0.0
+            value = lesser(greater(value, -state.MAX_SPEED), state.MAX_SPEED)
+            scene.rows[i, state.VELOCITY + axis] = value if abs(value) > NEGLIGIBLE else 0.0
 
 
 @inline
@@ -241,71 +325,78 @@ def _land(scene: Scene, axis: int, nodes: Records, edges: Records) -> None:
         low, high = wide(nodes[edge["low"]]["body"]), wide(nodes[edge["high"]]["body"])
         up, body, other = 2 * axis + (k & 1), low if k & 1 else high, high if k & 1 else low
         i = _row(scene, body)
-        is_held = edge["gap"] == 0 and scene.solids[body, PUSH + axis] * sign_of(up) > _NEGLIGIBLE
+        is_held = edge["gap"] == 0 and scene.solids[body, PUSH + axis] * sign_of(up) > NEGLIGIBLE
         if is_held and rows[i, state.UP] == up and not rows[i, state.ON_GROUND]:
             rows[i, state.ON_GROUND], rows[i, state.CLIMBING] = True, False
             set_carrier(rows, i, state.A_BODY, read(rows, _row(scene, other), state.VELOCITY))
 
 
 @inline
-def _undo_steps_up(grid: Grid, scene: Scene, i: int) -> None:
+def _undo_step_up(grid: Grid, scene: Scene, i: int) -> None:
     """Lower a body that has stepped onto a ledge and been pushed off again. It would hop at every try."""
     rows, up = scene.rows, up_of(scene.rows, i)
     column = state.POSITION + (up >> 1)
-    rise = rows[i, column] - rows[i, state.PREVIOUS + (up >> 1)]
-    if rise * sign_of(up) > PROBE and rows[i, state.ON_GROUND] and rows[i, state.CARRIER] == state.LAND:
-        rows[i, column] += _room(grid, rows, i, up >> 1, -rise)
+    rows[i, column] += room(grid, rows, i, up >> 1, rows[i, state.PREVIOUS + (up >> 1)] - rows[i, column])
+
+
+@inline
+def _settle(grid: Grid, scene: Scene, axis: int, nodes: Records, edges: Records, dt: float) -> int:
+    """Move the bodies of one graph, and set their velocities. Returns how many of its pairs touch."""
+    is_any_upright, touching = False, 0
+    for k in range(len(nodes)):
+        _start_node(scene, axis, nodes, k, RECOVERY_SPEED * dt)
+        _find_nearby_walls(grid, scene, axis, nodes, k)
+        is_any_upright |= _upright(scene, wide(nodes[k]["body"])) == axis
+    is_mixed = connect(nodes, edges)
+    for _ in range(_ROUNDS):
+        solve(nodes, edges, is_mixed)
+        if not _meet_walls(grid, scene, axis, nodes):
+            break
+    _place(scene, axis, nodes, edges)
+    solve(nodes, edges, is_mixed)
+    _set_velocities(scene, axis, nodes)
+    if is_any_upright:
+        _land(scene, axis, nodes, edges)
+    for k in range(len(edges)):
+        touching += int(edges[k]["gap"] == 0)
+    return touching
 
 
 _NODES, _EDGES = numba.from_dtype(separation.NODE)[::1], numba.from_dtype(separation.EDGE)[::1]
 
 
-@entry(GRID, ROWS, TABLE, ROWS, TABLE, INTEGERS, _NODES, _EDGES, types.float64, nogil=False)
+@entry(GRID, ROWS, TABLE, ROWS, INDICES, INDICES, _NODES, _EDGES, types.float64, nogil=False)
 def separate(
     grid: Grid,
     rows: Rows,
     entries: Integers,
     solids: Rows,
-    pairs: Integers,
-    node_of: Integers,
+    pairs: Indices,
+    links: Indices,
     nodes: Records,
     edges: Records,
     dt: float,
 ) -> int:
     """Settle the `pairs` that `find_pairs` listed. Returns how many of them touch.
 
-    `node_of` and `nodes` need room for each of `solids`, and `edges` for each pair.
+    `links` and `nodes` need room for each of `solids`, and `edges` for each pair.
     """
-    scene, touching = Scene(rows, entries, solids, pairs, node_of), 0
+    scene, touching, any_wary = Scene(rows, entries, solids, pairs, links), 0, False
+    _look_around(grid, scene)
+    for body in range(len(solids)):
+        any_wary |= solids[body, IS_WARY_RIDER] != 0
     for axis in range(3):
-        for body in range(len(solids)):
-            node_of[body] = NONE
-        count, edge_count = _make_graph(scene, axis, nodes, edges)
-        is_any_wary = False
-        for body in range(len(solids)):
-            wary = _is_wary_on_a_body(rows, _row(scene, body), axis)
-            if wary or solids[body, PUSH + axis] != 0:
-                count, is_any_wary = _add_node(scene, nodes, count, body), is_any_wary or wary
-        for k in range(count):
-            _start_node(scene, axis, nodes, k, RECOVERY_SPEED * dt)
-        graph, links = nodes[:count], edges[:edge_count]
-        if is_any_wary:
-            _keep_on_bodies(grid, scene, axis, graph)
-        is_mixed = connect(graph, links)
-        for _ in range(_ROUNDS):
-            solve(graph, links, is_mixed)
-            if not _meet_walls(grid, scene, axis, graph):
-                break
-        _place(scene, axis, graph, links)
-        solve(graph, links, is_mixed)
-        _set_velocities(scene, axis, graph)
-        _land(scene, axis, graph, links)
-        for k in range(edge_count):
-            touching += int(links[k]["gap"] == 0)
+        _find_groups(scene, axis)
+        if any_wary:
+            _find_footholds(grid, scene, axis)
+        body = 0
+        while body < len(solids):
+            body, count, edge_count = _next_graph(scene, axis, body, nodes, edges)
+            touching += _settle(grid, scene, axis, nodes[:count], edges[:edge_count], dt)
         for body in range(len(solids)):
             solids[body, LO + axis] += solids[body, MOTION + axis]
             solids[body, HI + axis] += solids[body, MOTION + axis]
     for body in range(len(solids)):
-        if solids[body, PUSH] != 0 or solids[body, PUSH + 1] != 0 or solids[body, PUSH + 2] != 0:
-            _undo_steps_up(grid, scene, _row(scene, body))
+        if solids[body, HAS_STEPPED_UP] and read(solids, body, PUSH) != (0.0, 0.0, 0.0):
+            _undo_step_up(grid, scene, _row(scene, body))
     return touching

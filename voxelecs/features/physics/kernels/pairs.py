@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import math
+
+import numpy as np
 from numba import types
+from numpy.typing import NDArray
 
 from voxelecs.components import body_state as state
 from voxelecs.features.physics.kernels import body_index
@@ -20,6 +24,9 @@ from voxelecs.features.physics.kernels.body_rows import (
     ROWS,
     Rows,
     box_of,
+    greater,
+    is_wary,
+    lesser,
     lower,
     minus,
     motion_of,
@@ -27,14 +34,28 @@ from voxelecs.features.physics.kernels.body_rows import (
     up_of,
     write,
 )
-from voxelecs.features.physics.kernels.grid import Vector, added, along, pick, replaced, scaled
+from voxelecs.features.physics.kernels.grid import Vector, added, along, pick, replaced, scaled, sign_of, wide
 from voxelecs.features.physics.kernels.sweep import PROBE, TOUCH
 from voxelecs.jit.decorators import entry, helper, inline
 
+Indices = NDArray[np.uint32]
+INDICES = types.uint32[:, ::1]
+
 # The columns of `solids`, which has a row for each entry of the index. Three each: its box before the step,
 # the motion that it made among the blocks, and how far it is pushed out of bodies that it already overlaps.
-LO, HI, MOTION, PUSH, SOLID_COLUMNS = range(0, 15, 3)
-FIRST, SECOND, AXIS = range(3)  # the columns of `pairs`: two entries, and the axis on which they collide
+LO, HI, MOTION, PUSH = range(0, 12, 3)
+(
+    UP,
+    MASS,  # infinite while it waits
+    IS_CAREFUL,
+    IS_WARY_RIDER,  # whether it is careful and stands on a body
+    HAS_STEPPED_UP,
+    LEAST,  # `contacts` puts the limits of a wary rider's motion in these two
+    MOST,
+    SOLID_COLUMNS,
+) = range(12, 20)
+# The columns of `pairs`: two entries, the axis on which they collide, and two that `contacts` fills.
+FIRST, SECOND, AXIS, CHOSEN, NEXT, PAIR_COLUMNS = range(6)
 ANY_AXIS, NO_AXIS = 3, 4
 SENSOR, OTHER, LASTS = range(3)  # the columns of `overlaps`: two rows, and whether they still overlap
 
@@ -54,10 +75,10 @@ def meeting(lo: Vector, hi: Vector, motion: Vector, low: Vector, high: Vector, s
         if speed == 0:
             leave = leave if near < 0 < far else -1.0
             continue
-        first, last = min(near / speed, far / speed), max(near / speed, far / speed)
+        first, last = lesser(near / speed, far / speed), greater(near / speed, far / speed)
         if first >= enter:
             enter, met = first, axis
-        leave = min(leave, last)
+        leave = lesser(leave, last)
     return met if enter < leave else NO_AXIS
 
 
@@ -82,10 +103,9 @@ def _push_apart(rows: Rows, solids: Rows, a: int, b: int, i: int, j: int, depths
     depth, sunk = pick(depths, first), pick(depths, upright)
     # Without the push along the second axis, two bodies would stay wedged across a corridor.
     push = replaced(along(first, depth), second, depth / 2)
-    if sunk < min(depth, min(rows[i, state.HEIGHT], rows[j, state.HEIGHT]) / 2):
+    if sunk < lesser(depth, lesser(rows[i, state.HEIGHT], rows[j, state.HEIGHT]) / 2):
         first, push = upright, along(upright, sunk)
-    mine, theirs = 1 / rows[i, state.MASS], 1 / rows[j, state.MASS]
-    mine, theirs = 0.0 if rows[i, state.WAITING] else mine, 0.0 if rows[j, state.WAITING] else theirs
+    mine, theirs = 1 / solids[a, MASS], 1 / solids[b, MASS]
     if mine + theirs > 0:
         for axis in range(3):
             length = pick(push, axis) * _side(solids, a, b, axis, i, j) / (mine + theirs)
@@ -105,34 +125,42 @@ def _axis_of(solids: Rows, a: int, b: int) -> int:
     x, y, z = abs(motion[0]), abs(motion[1]), abs(motion[2])
     lo, hi, low, high = read(solids, a, LO), read(solids, a, HI), read(solids, b, LO), read(solids, b, HI)
     sizes = added(minus(hi, lo), minus(high, low))
-    if max(min(x, y), min(max(x, y), z)) < min(sizes[0], min(sizes[1], sizes[2])) / 4:
+    if greater(lesser(x, y), lesser(greater(x, y), z)) < lesser(sizes[0], lesser(sizes[1], sizes[2])) / 4:
         return ANY_AXIS
     return meeting(lo, hi, motion, low, high, PROBE)
 
 
-@entry(INDEX, ROWS, ROWS, INTEGERS, TABLE, nogil=False)
-def find_pairs(index: Index, rows: Rows, solids: Rows, found: Integers, pairs: Integers) -> int:
+@inline
+def _describe(rows: Rows, i: int, solids: Rows, a: int) -> None:
+    (lo, hi), motion, up = box_of(rows, i, state.PREVIOUS), motion_of(rows, i), up_of(rows, i)
+    write(solids, a, LO, lo)
+    write(solids, a, HI, hi)
+    write(solids, a, MOTION, motion)
+    write(solids, a, PUSH, (0.0, 0.0, 0.0))
+    solids[a, UP], solids[a, IS_CAREFUL] = up, rows[i, state.CAREFUL]
+    solids[a, MASS] = math.inf if rows[i, state.WAITING] else rows[i, state.MASS]
+    solids[a, IS_WARY_RIDER] = rows[i, state.CARRIER] == state.A_BODY and is_wary(rows, i)
+    is_on_land = rows[i, state.ON_GROUND] != 0 and rows[i, state.CARRIER] == state.LAND
+    solids[a, HAS_STEPPED_UP] = is_on_land and pick(motion, up >> 1) * sign_of(up) > PROBE
+
+
+@entry(INDEX, ROWS, ROWS, INTEGERS, INDICES, nogil=False)
+def find_pairs(index: Index, rows: Rows, solids: Rows, found: Integers, pairs: Indices) -> int:
     """Fill `solids` and `pairs` from an index of `SWEPT_SOLIDS`. Returns how many pairs there are.
 
     That may be more than fit.
     """
     entries, count = index.entries, 0
     for a in range(entry_count(index)):
-        lo, hi = box_of(rows, entries[a, ROW], state.PREVIOUS)
-        write(solids, a, LO, lo)
-        write(solids, a, HI, hi)
-        write(solids, a, MOTION, motion_of(rows, entries[a, ROW]))
-        write(solids, a, PUSH, (0.0, 0.0, 0.0))
+        _describe(rows, entries[a, ROW], solids, a)
     for a in range(entry_count(index)):
         overlaps, lo, hi = 0, read(solids, a, LO), read(solids, a, HI)
         swept = read(index.boxes, a, body_index.LO), read(index.boxes, a, body_index.HI)
         for k in range(search(index, swept[0], swept[1], a + 1, found)):
             b = found[k]
             depths = lower(minus(hi, read(solids, b, LO)), minus(read(solids, b, HI), lo))
-            if min(depths[0], min(depths[1], depths[2])) <= PROBE:
-                is_level = (
-                    abs(pick(depths, up_of(rows, entries[a, ROW]) >> 1)) <= PROBE
-                )  # with the other's top
+            if lesser(depths[0], lesser(depths[1], depths[2])) <= PROBE:
+                is_level = abs(pick(depths, wide(solids[a, UP]) >> 1)) <= PROBE  # with the other's top
                 axis = ANY_AXIS if is_level else _axis_of(solids, a, b)
             elif overlaps < _MAX_OVERLAPS:
                 axis = _push_apart(rows, solids, a, b, entries[a, ROW], entries[b, ROW], depths)
@@ -168,6 +196,6 @@ def find_overlaps(index: Index, rows: Rows, swept: bool, found: Integers, overla
                 if count < len(overlaps):
                     depths = lower(minus(hi, low), minus(high, lo))
                     overlaps[count, SENSOR], overlaps[count, OTHER] = i, j
-                    overlaps[count, LASTS] = min(depths[0], min(depths[1], depths[2])) > skin
+                    overlaps[count, LASTS] = lesser(depths[0], lesser(depths[1], depths[2])) > skin
                 count += 1
     return count

@@ -11,15 +11,18 @@ Nothing is left over for later steps, so a crowd neither compresses nor springs 
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.features.physics.kernels.body_rows import greater, lesser
 from voxelecs.jit.decorators import inline, stage
 
 Records = NDArray[Any]
-NONE = -1
+NONE = 2**32 - 1  # in place of an index. With signed ones, numba would check each for being negative.
+NEGLIGIBLE = 1e-12  # voxels, or voxels a second: a change this small is rounding
 IMMOVABLE = 1e18  # in place of an infinite mass, so that two such nodes can stop each other
 _HEAVY = 8  # a node is light if another of its group has more than so many times its mass
 
@@ -30,27 +33,33 @@ NODE = np.dtype(
         ("most", np.float64),
         ("mass", np.float64),
         ("value", np.float64),  # the result
+        ("allowed", np.float64),  # the nearest to `wanted` that its own and its neighbours' limits allow
         ("lowered", np.float64),
         ("raised", np.float64),
         (
             "gained",
             np.float64,
-        ),  # these four are kept in the first node of a cluster or a group, for all of it
+        ),  # these nine are kept in the first node of a cluster or group, for all of it
         ("lost", np.float64),
+        ("total_mass", np.float64),
+        ("momentum", np.float64),
+        ("floor", np.float64),  # the limits of a value that all its nodes share
+        ("ceiling", np.float64),
+        ("common", np.float64),  # such a value, as near to their mean as can be
         ("fastest_up", np.float64),
         ("fastest_down", np.float64),
         ("free_from", np.float64),  # the values between these two are known to meet no wall
         ("free_to", np.float64),
-        ("body", np.int32),
-        ("group", np.int32),  # the first of the nodes that edges connect it to
-        ("cluster", np.int32),  # the first of those that push it, or that it pushes
-        ("is_light", np.int32),
-        ("first_edge", np.int32),
-        ("edges_in", np.int32),
+        ("body", np.uint32),
+        ("group", np.uint32),  # the first of the nodes that edges connect it to
+        ("cluster", np.uint32),  # the first of those that push it, or that it pushes
+        ("is_light", np.uint32),
+        ("first_edge", np.uint32),
+        ("edges_in", np.uint32),
     ]
 )
 EDGE = np.dtype(
-    [("gap", np.float64), ("low", np.int32), ("high", np.int32), ("next", np.int32), ("order", np.int32)]
+    [("gap", np.float64), ("low", np.uint32), ("high", np.uint32), ("next", np.uint32), ("order", np.uint32)]
 )
 
 
@@ -58,7 +67,7 @@ EDGE = np.dtype(
 def _root(nodes: Records, i: int) -> int:
     while nodes[i]["cluster"] != i:
         nodes[i]["cluster"] = nodes[nodes[i]["cluster"]]["cluster"]
-        i = nodes[i]["cluster"]
+        i = np.int64(nodes[i]["cluster"])
     return i
 
 
@@ -78,14 +87,12 @@ def _append_edges(nodes: Records, i: int, edges: Records, count: int) -> int:
 
 
 @inline
-def _find_light_nodes(nodes: Records, edges: Records) -> None:
-    for i in range(len(edges)):
-        _join(nodes, np.int64(edges[i]["low"]), np.int64(edges[i]["high"]))
+def _find_light_nodes(nodes: Records) -> None:
     for i in range(len(nodes)):
         node = nodes[i]
-        node["group"], node["gained"] = _root(nodes, i), 0.0  # `gained` is borrowed for the largest mass
+        node["gained"] = 0.0  # borrowed for the largest mass
         first = nodes[node["group"]]
-        first["gained"] = max(first["gained"], node["mass"] if node["mass"] < IMMOVABLE else 0.0)
+        first["gained"] = greater(first["gained"], node["mass"] if node["mass"] < IMMOVABLE else 0.0)
     for i in range(len(nodes)):
         nodes[i]["is_light"] = nodes[i]["mass"] * _HEAVY < nodes[nodes[i]["group"]]["gained"]
 
@@ -99,9 +106,9 @@ def connect(nodes: Records, edges: Records) -> bool:
     lightest, heaviest = IMMOVABLE, 0.0
     for i in range(len(nodes)):
         node = nodes[i]
-        node["cluster"], node["first_edge"], node["edges_in"] = i, NONE, 0
+        node["first_edge"], node["edges_in"] = NONE, 0
         if node["mass"] < IMMOVABLE:
-            lightest, heaviest = min(lightest, node["mass"]), max(heaviest, node["mass"])
+            lightest, heaviest = lesser(lightest, node["mass"]), greater(heaviest, node["mass"])
     for i in range(len(edges)):
         low = nodes[edges[i]["low"]]
         edges[i]["next"], low["first_edge"] = low["first_edge"], i
@@ -116,7 +123,7 @@ def connect(nodes: Records, edges: Records) -> bool:
         if nodes[high]["edges_in"] == 0:
             count = _append_edges(nodes, high, edges, count)
     if lightest * _HEAVY < heaviest:
-        _find_light_nodes(nodes, edges)
+        _find_light_nodes(nodes)
     return lightest * _HEAVY < heaviest
 
 
@@ -126,10 +133,10 @@ def _propagate(nodes: Records, edges: Records) -> None:
     for i in range(len(edges)):
         edge = edges[edges[i]["order"]]
         high = nodes[edge["high"]]
-        high["raised"] = max(high["raised"], nodes[edge["low"]]["raised"] - edge["gap"])
+        high["raised"] = greater(high["raised"], nodes[edge["low"]]["raised"] - edge["gap"])
         edge = edges[edges[len(edges) - 1 - i]["order"]]
         low = nodes[edge["low"]]
-        low["lowered"] = min(low["lowered"], nodes[edge["high"]]["lowered"] + edge["gap"])
+        low["lowered"] = lesser(low["lowered"], nodes[edge["high"]]["lowered"] + edge["gap"])
 
 
 @inline
@@ -141,68 +148,110 @@ def _limit_heavy_nodes(nodes: Records) -> None:
     for i in range(len(nodes)):
         node = nodes[i]
         node["gained"], node["lost"], node["fastest_up"], node["fastest_down"] = 0.0, 0.0, 0.0, 0.0
-        first, up, down = nodes[node["group"]], max(node["value"], 0.0), max(-node["value"], 0.0)
+        first, up, down = nodes[node["group"]], greater(node["allowed"], 0.0), greater(-node["allowed"], 0.0)
         if node["is_light"]:
             first["gained"] += node["mass"] * up
             first["lost"] += node["mass"] * down
         else:
             first["fastest_up"], first["fastest_down"] = (
-                max(first["fastest_up"], up),
-                max(first["fastest_down"], down),
+                greater(first["fastest_up"], up),
+                greater(first["fastest_down"], down),
             )
     for i in range(len(nodes)):
         node, first = nodes[i], nodes[nodes[i]["group"]]
         if not node["is_light"]:
-            node["raised"] = max(node["raised"], -first["fastest_down"] - first["lost"] / node["mass"])
-            node["lowered"] = min(node["lowered"], first["fastest_up"] + first["gained"] / node["mass"])
+            node["raised"] = greater(node["raised"], -first["fastest_down"] - first["lost"] / node["mass"])
+            node["lowered"] = lesser(node["lowered"], first["fastest_up"] + first["gained"] / node["mass"])
 
 
 @inline
-def _find_clusters(nodes: Records, edges: Records) -> None:
-    """Join the nodes that must take the same mean: those of each edge that different means could break."""
-    for i in range(len(edges)):
-        low, high = np.int64(edges[i]["low"]), np.int64(edges[i]["high"])
-        if nodes[low]["raised"] - nodes[high]["lowered"] > edges[i]["gap"]:
-            _join(nodes, low, high)
-
-
-@stage
-def solve(nodes: Records, edges: Records, is_mixed: bool) -> None:
-    """Give each node the `value` that settles the edges within its limits. In a conflict, limits win."""
+def _start(nodes: Records, edges: Records, is_mixed: bool) -> None:
+    """Find each node's `allowed` value, and from those the `raised` and the `lowered` solution."""
+    is_limited = is_mixed
     for i in range(len(nodes)):
         node = nodes[i]
         node["raised"], node["lowered"] = node["least"], node["most"]
         if node["mass"] == IMMOVABLE:  # it can only be brought to a stop
-            node["raised"] = max(node["least"], min(node["wanted"], 0.0))
-            node["lowered"] = min(node["most"], max(node["wanted"], 0.0))
-    _propagate(nodes, edges)  # a node that leans on one at its limit has a limit too
+            node["raised"] = greater(node["least"], lesser(node["wanted"], 0.0))
+            node["lowered"] = lesser(node["most"], greater(node["wanted"], 0.0))
+        is_limited |= node["raised"] > -math.inf or node["lowered"] < math.inf
+    if is_limited:
+        _propagate(nodes, edges)  # a node that leans on one at its limit has a limit too
     for i in range(len(nodes)):
-        nodes[i]["value"] = min(max(nodes[i]["wanted"], nodes[i]["raised"]), nodes[i]["lowered"])
+        nodes[i]["allowed"] = lesser(greater(nodes[i]["wanted"], nodes[i]["raised"]), nodes[i]["lowered"])
     if is_mixed:
         _limit_heavy_nodes(nodes)
         _propagate(nodes, edges)
     for i in range(len(nodes)):
         node = nodes[i]
-        start = min(max(node["value"], node["raised"]), node["lowered"])
-        node["raised"], node["lowered"], node["gained"], node["lost"], node["cluster"] = (
-            start,
-            start,
-            0.0,
-            0.0,
-            i,
-        )
+        start = lesser(greater(node["allowed"], node["raised"]), node["lowered"])
+        node["raised"], node["lowered"], node["cluster"] = start, start, i
     _propagate(nodes, edges)
-    _find_clusters(nodes, edges)
+
+
+@inline
+def _blend(nodes: Records) -> None:
+    """Give each cluster the mean of the two solutions that keeps its momentum, and make sums for `_damp`."""
     for i in range(len(nodes)):
         node = nodes[i]
-        node["cluster"] = nodes[node["cluster"]]["cluster"]
-        nodes[node["cluster"]]["gained"] += node["mass"] * (node["raised"] - node["value"])
-        nodes[node["cluster"]]["lost"] += node["mass"] * (node["value"] - node["lowered"])
+        node["cluster"], node["gained"], node["lost"] = nodes[node["cluster"]]["cluster"], 0.0, 0.0
+        first = nodes[node["cluster"]]
+        first["gained"] += node["mass"] * (node["raised"] - node["allowed"])
+        first["lost"] += node["mass"] * (node["allowed"] - node["lowered"])
     for i in range(len(nodes)):
-        node = nodes[i]
-        gained, lost = max(nodes[node["cluster"]]["gained"], 0.0), nodes[node["cluster"]]["lost"]
-        share = lost / (gained + lost) if lost > 0 else 0.0
+        node, first = nodes[i], nodes[nodes[i]["cluster"]]
+        share = first["lost"] / (greater(first["gained"], 0.0) + first["lost"]) if first["lost"] > 0 else 0.0
         value = node["lowered"] + share * (node["raised"] - node["lowered"])
-        if node["mass"] == IMMOVABLE:
-            value = min(max(value, min(node["wanted"], 0.0)), max(node["wanted"], 0.0))
-        node["value"] = min(max(value, node["least"]), node["most"])
+        least, most, mass = node["least"], node["most"], node["mass"]
+        if mass == IMMOVABLE:
+            value = lesser(greater(value, lesser(node["wanted"], 0.0)), greater(node["wanted"], 0.0))
+            least = most = lesser(greater(value, least), most)
+        node["value"] = lesser(greater(value, least), most)
+        node["total_mass"], node["momentum"], node["floor"], node["ceiling"] = 0.0, 0.0, least, most
+        first["total_mass"] += mass
+        first["momentum"] += mass * node["value"]
+        first["floor"], first["ceiling"] = greater(first["floor"], least), lesser(first["ceiling"], most)
+
+
+@inline
+def _damp(nodes: Records) -> None:
+    """Scale down the motion within each cluster, as far as that brings it nearer to what its nodes want.
+
+    The mean is exact only for simple rows. Without this, its error would keep a jammed crowd trembling.
+    """
+    for i in range(len(nodes)):
+        node, first = nodes[i], nodes[nodes[i]["cluster"]]
+        if node["cluster"] == i:
+            node["common"] = lesser(
+                greater(node["momentum"] / node["total_mass"], node["floor"]), node["ceiling"]
+            )
+            node["gained"], node["lost"] = 0.0, 0.0
+        own = node["value"] - first["common"]
+        first["gained"] += node["mass"] * own * (node["wanted"] - first["common"])
+        first["lost"] += node["mass"] * own * own
+    for i in range(len(nodes)):
+        node, first = nodes[i], nodes[nodes[i]["cluster"]]
+        if first["gained"] < first["lost"] and first["floor"] <= first["ceiling"]:
+            scale = first["gained"] / first["lost"] if first["gained"] > 0 else 0.0
+            node["value"] = first["common"] + scale * (node["value"] - first["common"])
+
+
+@stage
+def solve(nodes: Records, edges: Records, is_mixed: bool) -> None:
+    """Give each node the `value` that settles the edges within its limits. In a conflict, limits win."""
+    _start(nodes, edges, is_mixed)
+    for i in range(len(edges)):
+        low, high = np.int64(edges[i]["low"]), np.int64(edges[i]["high"])
+        if nodes[low]["raised"] - nodes[high]["lowered"] > edges[i]["gap"]:  # different means could break it
+            _join(nodes, low, high)
+    is_settled = False
+    while not is_settled:
+        _blend(nodes)
+        _damp(nodes)
+        is_settled = True
+        for i in range(len(edges)):
+            low, high = np.int64(edges[i]["low"]), np.int64(edges[i]["high"])
+            is_broken = nodes[low]["value"] - nodes[high]["value"] > edges[i]["gap"] + NEGLIGIBLE
+            if is_broken and _root(nodes, low) != _root(nodes, high):
+                _join(nodes, low, high)
+                is_settled = False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import weakref
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,7 +30,7 @@ class Persistent:
             component gets another.
     """
 
-    __slots__ = ("always_loaded", "id", "position", "world")
+    __slots__ = ("__weakref__", "always_loaded", "id", "position", "world")
 
     id: int
     position: Point | None
@@ -39,9 +40,12 @@ class Persistent:
     def __init__(
         self, position: Iterable[float] | None = None, *, always_loaded: bool = False, world: Any = None
     ) -> None:
-        object.__setattr__(self, "id", secrets.randbits(63) or 1)  # never 0, so that `if pig.mother:` works
+        set_id(self, secrets.randbits(63) or 1)  # never 0, so that `if pig.mother:` works
         self.position, self.always_loaded, self.world = position, always_loaded, world  # type: ignore[assignment]
         persistent_made.emit(None)
+
+    def __init_subclass__(cls) -> None:
+        raise TypeError("Persistent cannot be subclassed, since esper finds components by their exact class")
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "id":
@@ -62,3 +66,14 @@ class Persistent:
 
     def __repr__(self) -> str:
         return f"<Persistent {self.id}>"
+
+
+# By id. With it, looking for an entity that is not loaded needs no search of esper.
+in_memory: weakref.WeakValueDictionary[int, Persistent] = weakref.WeakValueDictionary()
+
+
+def set_id(marker: Persistent, id: int) -> None:
+    """For a new component, or for one that is being loaded."""
+    in_memory.pop(getattr(marker, "id", 0), None)
+    object.__setattr__(marker, "id", id)
+    in_memory[id] = marker

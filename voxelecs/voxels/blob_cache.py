@@ -59,6 +59,8 @@ class BlobCache:
                     blobs = _checked(update(functools.partial(self._get, name)))
                 except StorageError:
                     raise
+                except MemoryError as cause:  # it may pass, and later updates may rely on this one
+                    raise StorageError(f"there is no memory to update the blobs {name!r}") from cause
                 except BaseException as cause:  # it would fail again, and keep every edit from being saved
                     blobs, error = {}, StorageError(f"an update of the blobs {name!r} was dropped: {cause!r}")
                     error.__cause__ = cause
@@ -66,6 +68,15 @@ class BlobCache:
                 for coord, blob in blobs.items():
                     results[name, coord], self._unwritten[name, coord] = blob, results
                 self._updates.popleft()
+
+    def drop_replaced(self, together: list[Blobs]) -> None:
+        """Of snapshots that are written together, oldest first, leave each blob in only the newest."""
+        newer: set[tuple[str, Voxel]] = set()
+        with self._lock:
+            for blobs in reversed(together):
+                for key in newer.intersection(blobs):
+                    del blobs[key]
+                newer.update(blobs)
 
     def forget(self, written: Blobs) -> None:
         """A snapshot's blobs are on disk."""

@@ -79,7 +79,7 @@ class Saver:
         cache = self._edit_cache
         self._edits += 1
         times = _WAIT_FOR_TICK if self._voxels.before_snapshot.handlers else 1
-        if self._holds_much(times) and not self._voxels.is_saving:
+        if self._holds_much(times) and not self._voxels.emitting:
             if cache.writer.behind and self._must_wait():
                 cache.writer.drain()
                 self._last = self.clock()

@@ -102,7 +102,7 @@ class VoxelMap:
             waited for it have been applied.
         saving: Emitted before each save takes its snapshot.
         before_snapshot: Emitted after that.
-        is_saving: Whether the handlers of those two are being called.
+        emitting: Those of the two whose handlers are being called.
         unloaded_unsaved: Whether an edited chunk has left memory since the last flush.
     """
 
@@ -131,7 +131,7 @@ class VoxelMap:
         self.replayed: Signal[tuple[Voxel, PaletteChunk, PaletteChunk]] = Signal()
         self._catalog = blocks.catalog
         self._connections: Connections | None = None
-        self.is_saving = False
+        self.emitting: set[Signal[None]] = set()
         self.unloaded_unsaved = False
         self._data: dict[Voxel, Data] = {}
         self._private_data: set[Voxel] = set()  # the chunks whose data has been copied since the last flush
@@ -369,13 +369,13 @@ class VoxelMap:
     @atomic
     def flush(self, backup: Path | None = None, here: bool = False) -> Future[None]:
         """Start to save everything as it is now, and then to copy the save. `here` does it on this thread."""
-        if not self.is_saving:  # a handler may start a save
-            self.is_saving = True
-            try:
-                self.saving.emit(None)
-                self.before_snapshot.emit(None)
-            finally:
-                self.is_saving = False
+        for signal in (self.saving, self.before_snapshot):
+            if signal not in self.emitting:  # its handler may start a save
+                self.emitting.add(signal)
+                try:
+                    signal.emit(None)
+                finally:
+                    self.emitting.remove(signal)
         if self.edit_cache.unsaved:
             self.resident.lease()  # later writes copy a chunk, and leave the writer's alone
         self._private_data.clear()

@@ -1,10 +1,13 @@
 """What a component may hold, how it may change between runs, and what happens to one that is wrong."""
 
 import enum
+import sys
+from collections import Counter
 from dataclasses import dataclass, field, make_dataclass
 from typing import Any
 
 import esper
+import msgspec
 import numpy as np
 import pytest
 from msgspec import msgpack
@@ -63,6 +66,79 @@ def test_values_return_with_their_types(farm):
     np.testing.assert_array_equal(back.weights, weights, strict=True)
     assert back.weights.flags.writeable
     assert world.entities.get(back.mother) == pigs()["Rosa"]
+
+
+class Sword(msgspec.Struct, tag=True):
+    damage: int
+
+
+class Apple(msgspec.Struct, tag=True):
+    pass
+
+
+@dataclass
+class Hero:
+    most: np.float32
+    items: list[Sword | Apple]
+    kills: Counter[str]
+    health: float = field(init=False)
+
+    def __post_init__(self):
+        self.health = float(self.most)
+
+
+def test_tagged_structs_counters_and_fields_that_post_init_sets_return(farm):
+    with farm(Hero):
+        esper.create_entity(Persistent(), hero := Hero(np.float32(20), [Sword(3), Apple()], Counter(pig=2)))
+        hero.health = 3
+    farm(Hero)
+    assert (only(Hero), type(only(Hero).most), only(Hero).kills["cow"]) == (hero, np.float32, 0)
+
+
+@dataclass
+class Item:
+    name: str
+
+
+@dataclass
+class Tool(Item):
+    pass
+
+
+@dataclass
+class Chest:
+    gold: int
+    owner: str
+    shelves: dict[str, list[Item]]
+
+
+def test_a_bad_value_that_was_never_saved_leaves_the_rest_of_its_component(farm):
+    with farm(Chest):
+        esper.create_entity(Persistent(), Chest(500, None, {"top": [Item("egg")]}))
+        esper.create_entity(Persistent(), Chest(7, "Rosa", {"top": [Tool("axe")]}))
+    owner, shelves = map(str, taken(farm.errors))
+    assert "Chest.owner" in owner
+    assert "Chest.shelves was not saved: a Tool would return as a plain Item" in shelves
+    farm(Chest)
+    assert [chest for _, chest in sorted(esper.get_component(Chest))] == [
+        Chest(500, "", {"top": [Item("egg")]}),
+        Chest(7, "Rosa", {}),
+    ]
+
+
+@pytest.mark.parametrize("always_loaded", [False, True])
+def test_a_migration_that_ends_the_program_loses_nothing(farm, always_loaded):
+    with farm(Pig, Stack):
+        esper.create_entity(Persistent(HOME, always_loaded=always_loaded), Pig("Rosa"), Stack("bell", 1))
+
+    def play(world):
+        world.persist(Pig, version=1, migrate=lambda *_: sys.exit("too old"))
+        world.settle(60)
+
+    with farm(None, settle=False) as world, pytest.raises(SystemExit):
+        play(world)
+    farm(Pig, Stack)
+    assert (only(Pig), only(Stack)) == (Pig("Rosa"), Stack("bell", 1))
 
 
 def test_an_added_field_takes_its_default_and_a_removed_one_goes(farm):
@@ -133,7 +209,8 @@ def test_a_component_that_is_not_registered_is_kept_and_comes_when_it_is(farm):
         esper.create_entity(Persistent(HOME), Pig("Rosa"), Stack("bell", 1))
     with farm() as world:
         assert not esper.get_component(Stack)
-        only(Persistent).position, only(Pig).hunger = (-8, 8, 8), 4
+        esper.add_component(pigs()["Rosa"], Persistent((-8, 8, 8)))
+        only(Pig).hunger = 4
         for place in ((500, 0, 0), HOME):
             farm.viewer.position = place
             world.settle(60)
@@ -238,5 +315,7 @@ def test_a_marker_checks_what_it_is_given():
     for options in ({"position": (0, np.nan, 0)}, {"position": 3}, {"always_loaded": "yes"}, {"world": 3}):
         with pytest.raises((TypeError, ValueError), match=next(iter(options))):
             Persistent(**options)
+    with pytest.raises(TypeError, match="subclassed"):
+        type("Mine", (Persistent,), {})
     with pytest.raises(AttributeError, match="id"):
         Persistent().id = 3

@@ -325,9 +325,12 @@ def test_emptying_esper_does_not_empty_the_save(farm, esper_context, how):
     world.save()
     if how == "clear":
         esper.clear_database()
+        esper.create_entity(Persistent(HOME), Pig("New"))
         world.save()
         world.settle(60)
-        assert sorted(pigs()) == ["Player", "Rosa"]
+        assert sorted(pigs()) == ["New", "Player", "Rosa"]
+        esper.delete_entity(pigs()["New"])
+        world.save()
         esper.clear_database()
     else:
         esper.switch_world("menu")
@@ -335,6 +338,52 @@ def test_emptying_esper_does_not_empty_the_save(farm, esper_context, how):
     world.close()
     farm()
     assert sorted(pigs()) == ["Player", "Rosa"]
+
+
+def test_the_marker_of_an_unloaded_entity_makes_another(farm):
+    world, marker = farm(), Persistent(HOME)
+    for name, place in (("first", HOME), ("second", AWAY)):
+        marker.position = place
+        esper.create_entity(marker, Pig(name))
+        go(world, farm.viewer, AWAY)
+    world.save()
+    go(world, world.add_viewer(HOME, meshes=False), HOME)
+    assert (sorted(pigs()), world.entities.get(marker.id)) == (["first", "second"], pigs()["first"])
+
+
+@pytest.mark.parametrize("how", ["close", "error"])
+def test_a_handler_inside_a_save_does_not_part_voxels_from_entities(farm, how):
+    world = farm()
+    esper.create_entity(Persistent(HOME), pig := Pig("Rosa"))
+
+    def eat(_):
+        world[0, 0, -1], pig.hunger = "air", 5
+        if how == "close":
+            world.close()
+
+    pig.hunger = 0 if how == "close" else "bad"
+    (world.changes.saving if how == "close" else world.on_error).connect(eat)
+    world.save().result()
+    world.close(save=False)
+    farm.errors.clear()
+    assert (farm()[0, 0, -1], esper.component_for_entity(pigs()["Rosa"], Pig).hunger) == (0, 5)
+
+
+def test_failed_saves_keep_only_the_newest_blobs(farm, monkeypatch):
+    world, held = farm(), []
+    esper.create_entity(Persistent(HOME), pig := Pig("Rosa"))
+
+    def fail(store, snapshots):
+        held.append(sum(len(snapshot.blobs) for snapshot in snapshots))
+        raise StorageError("the disk is full")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("voxelecs.voxels.saving.store.Store.write", fail)
+        for pig.hunger in range(3):
+            assert world.save().exception()
+    world.close()
+    farm()
+    assert (held, esper.component_for_entity(pigs()["Rosa"], Pig).hunger) == ([1, 1, 1], 2)
 
 
 def test_a_world_saves_its_own_entities_from_any_esper_context(farm, tmp_path):

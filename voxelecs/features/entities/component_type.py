@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from voxelecs.features.entities.records import SavedComponent
+from voxelecs.features.entities.annotations import dataclasses_in, empty_value, refuse_subclasses
+from voxelecs.features.entities.records import SavedComponent, split_fields
 from voxelecs.features.entities.values import decoder_for, encode
 
 Migration = Callable[[dict[str, Any], int], dict[str, Any]]
@@ -50,6 +51,11 @@ class ComponentType:
         # Checking against a struct with the same fields is quicker, and calls no `__post_init__`.
         twin = msgspec.defstruct(kind.__name__, list(annotations.items()), gc=False)
         self._check_all = decoder_for(list[twin]).decode  # type: ignore[valid-type]
+        self._nested = {field: dataclasses_in(annotation) for field, annotation in annotations.items()}
+        self._all_nested: set[type] = set().union(*self._nested.values())
+        fields, missing = dataclasses.fields(kind), dataclasses.MISSING
+        self._required = {each.name for each in fields if each.default is each.default_factory is missing}
+        self._set_late = [each.name for each in fields if not each.init and hasattr(kind, "__post_init__")]
 
     def encode_all(self, components: Sequence[object]) -> tuple[bytes, list[BadField]]:
         """A MessagePack array with a map for each component, and the values that could not be put in it.
@@ -59,6 +65,8 @@ class ComponentType:
         try:
             if len(data := encode(components)) <= MAX_FIELD_BYTES:
                 self._check_all(data)
+                for component in components if any(map(type.__subclasses__, self._all_nested)) else ():
+                    refuse_subclasses([getattr(component, each) for each in self._nested], self._all_nested)
                 return data, []
         except Exception:  # the slow way finds which values are to blame
             pass
@@ -70,12 +78,16 @@ class ComponentType:
         version, fields = saved
         if version > self.version:
             raise ValueError(f"it was saved at version {version}, and is registered at {self.version}")
-        if version == self.version or self._migrate is None:
-            return self._decode(fields)
-        migrated = self._migrate(_fields.decode(fields), version)
-        if not isinstance(migrated, dict):
-            raise ValueError(f"migrate must return a dict of the fields, not {migrated!r}")
-        return self._decode(encode(migrated))
+        if version < self.version and self._migrate is not None:
+            migrated = self._migrate(_fields.decode(fields), version)
+            if not isinstance(migrated, dict):
+                raise ValueError(f"migrate must return a dict of the fields, not {migrated!r}")
+            fields = Raw(encode(migrated))
+        component = self._decode(fields)
+        for field in self._set_late:  # `__post_init__` has given it the value of a new component
+            if (data := split_fields(fields).get(field)) is not None:
+                object.__setattr__(component, field, self._field_checks[field](data))
+        return component
 
     def _encode_one(self, component: object, index: int, bad: list[BadField]) -> dict[str, Raw]:
         fields = {}
@@ -84,7 +96,11 @@ class ComponentType:
                 if len(data := encode(getattr(component, field))) > MAX_FIELD_BYTES:
                     raise ValueError(f"it takes {len(data):,} bytes, and the limit is {MAX_FIELD_BYTES:,}")
                 check(data)
+                if self._nested[field]:
+                    refuse_subclasses(getattr(component, field), self._nested[field])
                 fields[field] = Raw(data)
             except Exception as cause:
                 bad.append(BadField(index, field, cause))
+                if field in self._required and (empty := empty_value(check)):  # or none of it could be loaded
+                    fields[field] = Raw(empty)
         return fields

@@ -33,9 +33,8 @@ class Entities:
     def __init__(self, world: VoxelWorld) -> None:
         self._store = world.resource(EntityStore)
         for kind in _BUILT_IN:
-            self._store.registry.add(
-                ComponentType(kind, f"voxelecs.{kind.__name__}", 0, None), self._store.find
-            )
+            with self._store.in_esper_context():
+                self._store.registry.add(ComponentType(kind, f"voxelecs.{kind.__name__}", 0, None))
         world.resource(EntityUnloader)
         self.on_loaded, self.on_unloading = self._store.on_loaded, self._store.on_unloading
         self.on_first_generated = world.resource(EntityLoader).first_generation.signal
@@ -43,7 +42,8 @@ class Entities:
     def get(self, id: int | None) -> int | None:
         """The esper entity whose `Persistent` has this id. None if it is not loaded, or has been deleted."""
         self._store.check()
-        return None if id is None else self._store.find(checks.integer(id, "id"))
+        with self._store.in_esper_context():
+            return None if id is None else self._store.index.find(checks.integer(id, "id"))
 
     def placed_in(self, lo: PointLike, hi: PointLike) -> list[int]:
         """Those with no `Body` whose `position` is in a box. It looks at each loaded one in turn."""
@@ -68,5 +68,5 @@ def persist(world: VoxelWorld, kind: _T, name: str | None, version: int, migrate
     new = ComponentType(kind, name, int(version), migrate)
     store = world.resource(EntityStore)
     with store.in_esper_context():
-        store.registry.add(new, store.find)
+        store.registry.add(new)
     return kind

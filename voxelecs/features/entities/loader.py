@@ -66,7 +66,7 @@ class EntityLoader(JobQueue):
     @property
     def busy(self) -> bool:
         is_listening = bool(self.first_generation.signal.handlers)
-        waits = self._found or self._store.unannounced or self._store.registry.errors
+        waits = self._found or self._store.to_announce or self._store.registry.errors
         return bool(waits) or is_listening != self._wants_first or super().busy
 
     def is_pending(self, rows: ArrayLike) -> NDArray[np.bool_]:

@@ -36,7 +36,8 @@ class Blob(msgspec.Struct, omit_defaults=True, gc=False):
 
 decode: Callable[[bytes], Blob] = msgpack.Decoder(Blob).decode
 decode_record: Callable[[Raw], Record] = msgpack.Decoder(Record).decode
-DECODE_ERRORS = (ValueError, RecursionError)  # what those two raise
+split_fields: Callable[[Raw], dict[str, Raw]] = msgpack.Decoder(dict[str, Raw]).decode
+DECODE_ERRORS = (ValueError, RecursionError)  # what those raise
 
 
 def decode_or_set_aside(data: bytes | None) -> Blob:

@@ -2,19 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import repeat
+from typing import Any
 
 import esper
 
-from voxelecs import EntityError, Persistent, VoxelWorld
+from voxelecs import Body, EntityError, Persistent, VoxelWorld
+from voxelecs.components.persistent import set_id
 from voxelecs.features.entities import saved_bodies
 from voxelecs.features.entities.component_type import ComponentType
 from voxelecs.features.entities.group import Group
 from voxelecs.features.entities.records import Record, SavedComponent
 from voxelecs.features.entities.update import Column, Contents
 
-Pairs = Sequence[tuple[int, object]]  # entities, and their components of one type
+Pairs = Sequence[tuple[int, Any]]  # entities, and their components of one type
+
+
+@dataclass
+class Kept:
+    """A component that holds an entity's saved components which are not registered, or cannot be restored."""
+
+    components: dict[str, SavedComponent]  # replaced and never changed, since workers read it
+
+    def drop(self, name: str) -> None:
+        self.components = {key: saved for key, saved in self.components.items() if key != name}
+
+
+def _holders(kind: type, entities: list[int], is_all: bool) -> Pairs:
+    """Those of some entities that have a component, and perhaps others: skipping them would cost more."""
+    if is_all and len(pairs := esper.get_component(kind)) <= 2 * len(entities):  # type: ignore[var-annotated]
+        return pairs
+    found: Any = zip(entities, map(esper.try_component, entities, repeat(kind)), strict=True)
+    return [pair for pair in found if pair[1] is not None]
 
 
 class Registry:
@@ -22,19 +43,16 @@ class Registry:
 
     Attributes:
         types: The registered components, by name.
-        kept: By id, what was saved of a loaded entity and is not on it: components that are not registered,
-            or could not be restored. The inner dicts never change, since workers read them.
         errors: For the caller to report, once its own state is whole: a handler may do anything.
     """
 
     def __init__(self, world: VoxelWorld) -> None:
         self._world = world
         self.types: dict[str, ComponentType] = {}
-        self.kept: dict[int, dict[str, SavedComponent]] = {}
         self.errors: list[EntityError] = []
         self._reported: set[tuple[int, int, str, str]] = set()  # a value that stays wrong is reported once
 
-    def add(self, new: ComponentType, find: Callable[[int], int | None]) -> None:
+    def add(self, new: ComponentType) -> None:
         """Register a type, and give it to the loaded entities that were saved with it."""
         for old in self.types.values():
             if old.kind is new.kind and old.name != new.name:
@@ -42,17 +60,26 @@ class Registry:
             if old.name == new.name and old.kind is not new.kind:
                 raise ValueError(f"the name {new.name!r} belongs to {old.kind!r}; give this class another")
         self.types[new.name] = new
-        for each in [each for each, components in self.kept.items() if new.name in components]:
-            if (entity := find(each)) is not None and not esper.has_component(entity, new.kind):
-                self._restore(entity, each, self.kept.pop(each), only=new.name)
+        for entity, (marker, kept) in esper.get_components(Persistent, Kept):
+            is_ours = (esper.try_component(entity, Body) or marker).world is self._world
+            if is_ours and new.name in kept.components and not esper.has_component(entity, new.kind):
+                restored, failures = self._restore({new.name: kept.components[new.name]})
+                self._report_failures(entity, marker.id, failures)
+                for component in restored.values():
+                    esper.add_component(entity, component)
+                    kept.drop(new.name)
 
     def create(self, id: int, record: Record) -> int:
         """Make the entity of a record. Raises `ValueError` if its place or its body makes no sense."""
         marker = Persistent(record.position, always_loaded=record.always_loaded, world=self._world)
-        object.__setattr__(marker, "id", id)
-        body = [] if record.body is None else [saved_bodies.restore(self._world, record.body)]
-        entity = esper.create_entity(marker, *body)
-        self._restore(entity, id, record.components)
+        set_id(marker, id)
+        parts: list[object] = [] if record.body is None else [saved_bodies.restore(self._world, record.body)]
+        restored, failures = self._restore(record.components)  # first, since a migration may end the program
+        if others := [item for item in record.components.items() if item[0] not in restored]:
+            # A copy, or it would keep the whole blob in memory.
+            parts.append(Kept({name: (version, fields.copy()) for name, (version, fields) in others}))
+        entity = esper.create_entity(marker, *parts, *restored.values())
+        self._report_failures(entity, id, failures)
         return entity
 
     def encode(self, group: Group, is_all: bool) -> Contents:
@@ -62,16 +89,11 @@ class Registry:
         contents = Contents(entities, group.ids, group.homes, positions, always, group.has_body, group.rows)
         id_of = dict(zip(entities, group.ids, strict=True))
         for kind in self.types.values():
-            pairs: Pairs = esper.get_component(kind.kind) if is_all else ()
-            # Encoding some that are not saved costs less than leaving them out, unless they are many.
-            if not is_all or len(pairs) > 2 * len(entities):
-                found = zip(entities, map(esper.try_component, entities, repeat(kind.kind)), strict=True)
-                pairs = [pair for pair in found if pair[1] is not None]
-            if pairs:
+            if pairs := _holders(kind.kind, entities, is_all):
                 self._add_column(contents, kind, pairs, id_of)
-        if self.kept:
-            self._drop_replaced(id_of)
-            contents.kept = {each: self.kept[each] for each in group.ids if each in self.kept}
+        for entity, kept in _holders(Kept, entities, is_all):
+            if entity in id_of:
+                contents.kept[id_of[entity]] = self._still_kept(entity, kept)
         if is_all:
             self._reported = set(contents.left_out)
         return contents
@@ -88,27 +110,25 @@ class Registry:
                 if key not in self._reported:
                     self._fail(*key, "was not saved", cause)
 
-    def _drop_replaced(self, id_of: dict[int, int]) -> None:
+    def _still_kept(self, entity: int, kept: Kept) -> dict[str, SavedComponent]:
         """A component that the game has added takes the place of one that could not be restored."""
-        for entity, each in id_of.items():
-            for name in self.types.keys() & self.kept[each] if each in self.kept else ():
-                if esper.has_component(entity, self.types[name].kind):
-                    self.kept[each] = {key: saved for key, saved in self.kept[each].items() if key != name}
+        for name in self.types.keys() & kept.components:
+            if esper.has_component(entity, self.types[name].kind):
+                kept.drop(name)
+        return kept.components
 
-    def _restore(
-        self, entity: int, id: int, saved: dict[str, SavedComponent], only: str | None = None
-    ) -> None:
-        kept = {}
-        for name, component in saved.items():
-            if name in self.types and only in (None, name):
-                try:
-                    esper.add_component(entity, self.types[name].restore(component))
-                    continue
-                except Exception as cause:
-                    self._fail(entity, id, name, None, "cannot be loaded, and stays in the save", cause)
-            kept[name] = component[0], component[1].copy()  # or it would keep its whole blob in memory
-        if kept:
-            self.kept[id] = kept
+    def _restore(self, saved: dict[str, SavedComponent]) -> tuple[dict[str, object], dict[str, Exception]]:
+        restored, failures = {}, {}
+        for name in [name for name in saved if name in self.types]:
+            try:
+                restored[name] = self.types[name].restore(saved[name])
+            except Exception as cause:
+                failures[name] = cause
+        return restored, failures
+
+    def _report_failures(self, entity: int, id: int, failures: dict[str, Exception]) -> None:
+        for name, cause in failures.items():
+            self._fail(entity, id, name, None, "cannot be loaded, and stays in the save", cause)
 
     def _fail(self, entity: int, id: int, name: str, field: str | None, what: str, cause: Exception) -> None:
         error = EntityError(entity, id, name, field, f"{what}: {str(cause) or repr(cause)}")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import copy
-
 import esper
 from msgspec import Raw
 
@@ -11,7 +9,8 @@ import voxelecs
 from voxelecs import Body, EntityError, Persistent, RawVoxels, Resource, Signal, VoxelWorld
 from voxelecs.checks import Point
 from voxelecs.features.entities.group import Group, Listed
-from voxelecs.features.entities.needs import Needs
+from voxelecs.features.entities.index import EntityIndex
+from voxelecs.features.entities.needed_kernels import NeededKernels
 from voxelecs.features.entities.records import DECODE_ERRORS, KEY, Home, decode_record
 from voxelecs.features.entities.registry import Registry
 from voxelecs.features.entities.update import Contents, Update
@@ -19,12 +18,12 @@ from voxelecs.features.entities.update import Contents, Update
 _open: list[EntityStore] = []  # oldest first
 
 
-class _Witness:
-    """The component of an entity that only `esper.clear_database` deletes."""
+class _Sentinel:
+    """Marks an entity that no game deletes by itself. If it is gone, esper has been emptied."""
 
 
 class EntityStore(Resource):
-    """Main thread only. Apart from `save`, `find` and `close`, it needs the world's esper context.
+    """Main thread only. Apart from `save`, `placed_in` and `close`, it needs the world's esper context.
 
     A loaded entity stays in its blob. Every save first writes all the loaded ones, in one update, and takes
     each out of the blob that it has left. So every save has each entity exactly once.
@@ -33,9 +32,12 @@ class EntityStore(Resource):
         homes: By id, the blob of each entity that is in esper and in the save. One that the game has deleted
             stays here until the next save, so that it is not loaded again.
         departures: How many times entities have left `homes`.
-        departed_at: By id, what `departures` became when an entity left. A read that began before that may
-            have found it where it no longer is. The loader empties this when it has no read under way.
-        has_saved: Set by each save, for whoever looks for entities that stand in unloaded space.
+        departed_at: By id, what `departures` became when an entity left. Say that a job reads a pig from a
+            blob, and the game deletes that pig and saves before the job's result is used: the pig must not
+            be loaded. The loader empties this when it has no read under way.
+        is_search_due: Whether to look for entities that stand in unloaded space, as is done after each save.
+        to_announce: By entity, those that are owed an `on_loaded`: they have just been loaded, or they have
+            had `on_unloading` and may yet stay.
     """
 
     def __init__(self, world: VoxelWorld) -> None:
@@ -44,39 +46,38 @@ class EntityStore(Resource):
         self.on_loaded: Signal[int] = Signal(self.call)
         self.on_unloading: Signal[int] = Signal(self.call)
         self.homes: dict[int, Home] = {}
-        self.departures, self.has_saved = 0, False
+        self.departures, self.is_search_due = 0, False
         self.departed_at: dict[int, int] = {}
-        self.unannounced: dict[int, Persistent] = {}  # by entity, those that wait for `on_loaded`
+        self.to_announce: dict[int, Persistent] = {}
         self._last_saved = Contents()
-        self._entities: dict[int, int] = {}  # by id; `find` checks each answer
-        self._indexed: Listed = ()
-        self._needs = Needs(world)
+        self.index = EntityIndex(world)
+        self._kernels = NeededKernels(world)
         with self.in_esper_context():
-            self._witness = esper.create_entity(witness := _Witness()), witness
+            self._sentinel = esper.create_entity(sentinel := _Sentinel()), sentinel
         self.connect(self._voxels.before_snapshot, lambda _: self.save())
-        self.connect(world.changes.closing, lambda _: self._announce_closing())
+        self.connect(world.changes.closing, lambda _: self.announce_unloading(self.loaded()))
         self.require_system(voxelecs.EntitySystem)
         _open.append(self)
 
     @property
     def has_blobs(self) -> bool:
         """Whether the save may have any entity."""
-        return self._needs.is_noted
+        return self._kernels.is_noted
 
     @property
     def was_cleared(self) -> bool:
         """Whether the game has emptied esper. That ends a level or a test, and must not empty the save."""
-        return esper.try_component(self._witness[0], _Witness) is not self._witness[1]
+        return esper.try_component(self._sentinel[0], _Sentinel) is not self._sentinel[1]
 
     @property
     def needs_tick(self) -> bool:
         return bool(self.departed_at) or self.was_cleared
 
     def start_again(self) -> None:
-        """After that, count every entity as unloaded."""
-        self._witness = esper.create_entity(witness := _Witness()), witness
-        self._forget([*self.homes])
-        self.unannounced.clear()
+        """Once esper has been emptied, count the entities that it had as unloaded."""
+        self._sentinel = esper.create_entity(sentinel := _Sentinel()), sentinel
+        self._forget([*self.homes.keys() - self.loaded().ids])
+        self.to_announce.clear()
 
     def group(self, listed: Listed) -> Group:
         """Those of some entities that are this world's, and that still have that `Persistent`."""
@@ -84,15 +85,6 @@ class EntityStore(Resource):
 
     def loaded(self) -> Group:
         return self._group(esper.get_component(Persistent))
-
-    def find(self, id: int) -> int | None:
-        with self.in_esper_context():
-            if (entity := self._checked(id)) is None and self._index_is_stale():
-                self._entities = {
-                    marker.id: each for each, marker in self._indexed if esper.entity_exists(each)
-                }
-                entity = self._checked(id)
-        return entity
 
     def placed_in(self, lo: Point, hi: Point) -> list[int]:
         """The entities with no `Body` whose `Persistent.position` is in a box."""
@@ -114,25 +106,26 @@ class EntityStore(Resource):
             message = f"cannot be loaded, and stays in the save: {cause}"
             self.registry.errors.append(EntityError(None, id, "Body or Persistent", None, message))
             return
-        self.homes[id], self._entities[id] = home, entity
-        self.unannounced[entity] = esper.component_for_entity(entity, Persistent)
+        self.homes[id] = home
+        self.index.add(id, entity)
+        self.to_announce[entity] = esper.component_for_entity(entity, Persistent)
 
     def announce(self, most: int) -> int:
         """A step: emit `on_loaded`."""
         count = 0
         self.report_errors()
-        while self.unannounced and count < most:
-            marker = self.unannounced.pop(entity := next(iter(self.unannounced)))
+        while self.to_announce and count < most:
+            marker = self.to_announce.pop(entity := next(iter(self.to_announce)))
             if esper.entity_exists(entity) and esper.try_component(entity, Persistent) is marker:
                 self.on_loaded.emit(entity)
             count += 1
         return count
 
-    def warn(self, group: Group) -> None:
+    def announce_unloading(self, group: Group) -> None:
         """Emit `on_unloading`, for entities that have had `on_loaded` or were made by the game."""
         for entity, marker in zip(group.entities, group.markers, strict=True):
-            if self.on_unloading.handlers and entity not in self.unannounced and esper.entity_exists(entity):
-                self.unannounced[entity] = marker  # should it stay after all, it has arrived again
+            if self.on_unloading.handlers and entity not in self.to_announce and esper.entity_exists(entity):
+                self.to_announce[entity] = marker
                 self.on_unloading.emit(entity)
 
     def unload(self, group: Group) -> None:
@@ -140,38 +133,17 @@ class EntityStore(Resource):
         contents = self.registry.encode(group, is_all=False)
         self._submit(contents, {each: self.homes[each] for each in contents.ids if each in self.homes})
         self._forget(contents.ids)
+        self.index.note_unloaded(group.markers)
         self._delete(group)
         self.report_errors()
 
     def save(self) -> None:
         """Write every loaded entity, and take the deleted ones out, for the snapshot that comes next."""
         with self.in_esper_context():
-            group = self.loaded()
-            if len(set(group.ids)) < len(group.ids):
-                self.make_ids_unique(group, set())
-            homes = dict(zip(group.ids, group.homes, strict=True))
-            contents, old_homes = self.registry.encode(group, is_all=True), self.homes
-            if self.was_cleared:
-                homes = old_homes | homes
-                old_homes = {each: old_homes[each] for each in contents.ids if each in old_homes}
-            if contents != self._last_saved or homes != old_homes:
-                self._submit(contents, dict(old_homes))
-                if deleted := old_homes.keys() - homes.keys():
-                    self._forget([*deleted])
-                self.homes, self._last_saved = homes, contents
-            self.has_saved = bool(homes)
-            self.report_errors()
-
-    def make_ids_unique(self, group: Group, seen: set[int]) -> None:
-        """Of entities that share one `Persistent`, all but one get a copy, which has an id of its own."""
-        for index, (entity, marker) in enumerate(zip(group.entities, group.markers, strict=True)):
-            if marker.id in seen or (
-                self._entities.get(marker.id, entity) != entity and self._checked(marker.id)
-            ):
-                group.markers[index] = marker = copy.copy(marker)
-                group.ids[index] = marker.id
-                esper.add_component(entity, marker)
-            seen.add(marker.id)
+            self._write_all()
+            if self.registry.errors:
+                self.report_errors()
+                self._write_all()  # a handler of `on_error` may have changed both voxels and entities
 
     def remove_copy(self, id: int, home: Home) -> None:
         """Take a loaded entity out of a blob that is not its home."""
@@ -186,47 +158,49 @@ class EntityStore(Resource):
             with self.in_esper_context():
                 self._delete(self.loaded())
                 if not self.was_cleared:
-                    esper.delete_entity(self._witness[0], immediate=True)
+                    esper.delete_entity(self._sentinel[0], immediate=True)
                 esper.get_component(Persistent)  # esper keeps them, and so the world, until its next query
             _open.remove(self)
             super().close()
 
     def _group(self, listed: Listed) -> Group:
+        # A forked child has its parent's stores too, and their worlds count as closed.
         peers = [each.world for each in _open if each.esper_context == self.esper_context]
-        default = min(peers, key=lambda world: world.saves.path is None)
+        default = min(
+            peers, key=lambda world: (world.closed and world is not self.world, not world.saves.path)
+        )
         return Group(self.world, listed, default is self.world)
 
-    def _index_is_stale(self) -> bool:
-        before, self._indexed = self._indexed, esper.get_component(Persistent)
-        return before is not self._indexed and before != self._indexed
-
-    def _checked(self, id: int) -> int | None:
-        entity = self._entities.get(id, 0)
-        marker = esper.try_component(entity, Persistent)
-        if marker is None or marker.id != id or not esper.entity_exists(entity):
-            return None
-        owner = (esper.try_component(entity, Body) or marker).world
-        return entity if owner is self.world or owner is None else None
+    def _write_all(self) -> None:
+        self.index.make_ids_unique(group := self.loaded(), set())
+        homes = dict(zip(group.ids, group.homes, strict=True))
+        contents, old_homes = self.registry.encode(group, is_all=True), self.homes
+        if self.was_cleared:
+            homes = old_homes | homes
+            old_homes = {each: old_homes[each] for each in contents.ids if each in old_homes}
+        if contents != self._last_saved or homes != old_homes:
+            self._submit(contents, dict(old_homes))
+            if deleted := old_homes.keys() - homes.keys():
+                self._forget([*deleted])
+            self.homes, self._last_saved = homes, contents
+        self.is_search_due = bool(homes)
 
     def _submit(self, contents: Contents, old_homes: dict[int, Home]) -> None:
         if contents.ids or old_homes:
-            self._needs.add(contents)
+            self._kernels.add(contents)
             self._voxels.update_blobs(KEY, Update(contents, old_homes), contents.nbytes + 1)
 
     def _forget(self, ids: list[int]) -> None:
         self.departures, self._last_saved = self.departures + 1, Contents()
         self.departed_at.update(dict.fromkeys(ids, self.departures))
         for each in ids:
-            for by_id in (self.homes, self.registry.kept, self._entities):
-                by_id.pop(each, None)
+            self.homes.pop(each, None)
+            self.index.remove(each)
 
     def _delete(self, group: Group) -> None:
         for entity in group.entities:
             body = esper.try_component(entity, Body)
             if body is not None and body.node is not None and not body.node.is_empty():
                 body.node.detach_node()
-            self.unannounced.pop(entity, None)
+            self.to_announce.pop(entity, None)
             esper.delete_entity(entity, immediate=True)
-
-    def _announce_closing(self) -> None:
-        self.warn(self.loaded())

@@ -30,16 +30,16 @@ class EntityUnloader(Resource):
 
     @property
     def busy(self) -> bool:
-        return bool(self._to_search or self._leaving or self._unloaded or self._store.has_saved)
+        return bool(self._to_search or self._leaving or self._unloaded or self._store.is_search_due)
 
     def search(self, most: int) -> int:
         """A step: look where the next entities stand."""
-        if not (self._to_search or self._leaving) and (self._unloaded or self._store.has_saved):
-            self._searched_for, self._unloaded, self._store.has_saved = self._unloaded, set(), False
+        if not (self._to_search or self._leaving) and (self._unloaded or self._store.is_search_due):
+            self._searched_for, self._unloaded, self._store.is_search_due = self._unloaded, set(), False
             self._to_search = list(esper.get_component(Persistent))
         if part := self._to_search[-most:]:
             del self._to_search[-most:]
-            self._store.make_ids_unique(group := self._store.group(part), self._seen)
+            self._store.index.make_ids_unique(group := self._store.group(part), self._seen)
             self._leaving += self._outside(group)
             if not self._to_search:
                 self._seen.clear()
@@ -49,7 +49,7 @@ class EntityUnloader(Resource):
         """A step: unload the next of those that were found."""
         store, part = self._store, [] if self._to_search else self._leaving[-most:]
         if part and store.on_unloading.handlers:
-            store.warn(store.group(self._outside(store.group(part))))
+            store.announce_unloading(store.group(self._outside(store.group(part))))
         if part:  # since the search, a chunk may have come back, or a handler may have moved an entity
             store.unload(store.group(self._outside(store.group(part))))
             del self._leaving[-len(part) :]

@@ -14,10 +14,9 @@ from msgspec import Raw, msgpack
 
 from voxelecs.checks import Point
 from voxelecs.features.entities import records, saved_bodies
-from voxelecs.features.entities.records import Home, Record, SavedComponent
+from voxelecs.features.entities.records import Home, Record, SavedComponent, split_fields
 
 _split = msgpack.Decoder(list[Raw]).decode
-_split_fields = msgpack.Decoder(dict[str, Raw]).decode
 
 
 class Column(NamedTuple):
@@ -99,7 +98,7 @@ class Update:
                     name
                 ]
                 if old_version == version:
-                    merged = _split_fields(column[entity]) | {key: _split_fields(old)[key]}
+                    merged = split_fields(column[entity]) | {key: split_fields(old)[key]}
                     column[entity] = Raw(msgpack.encode(merged))
 
 

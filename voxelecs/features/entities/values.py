@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import typing
+from collections import Counter
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec import msgpack
 
@@ -43,6 +45,10 @@ def _decode_other(annotation: Any, value: Any) -> object:
         return value
     if _is_vector(kind) and isinstance(value, list) and len(value) == kind.get_num_components():
         return kind(*value)
+    if kind is Counter:
+        return Counter(msgspec.convert(value, dict[(typing.get_args(annotation) or (Any,))[0], int]))  # type: ignore[misc]
+    if issubclass(kind, np.generic) and np.dtype(kind).kind in "biuf":
+        return kind(msgspec.convert(value, type(kind(0).item())))
     raise TypeError(f"Expected `{kind.__name__}`, got `{type(value).__name__}`")
 
 

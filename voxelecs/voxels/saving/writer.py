@@ -145,6 +145,7 @@ class Writer:
                 snapshot.pending.pop(coord, None)
             newer.update(snapshot.chunks)
         self._blobs.run_updates()
+        self._blobs.drop_replaced([snapshot.blobs for snapshot in snapshots])
         self._store().write(snapshots)
         for snapshot in snapshots:
             self._blobs.forget(snapshot.blobs)

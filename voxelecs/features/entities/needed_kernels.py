@@ -1,4 +1,4 @@
-"""`Needs`: the save's note of the kernels that its entities use, so that loading one compiles nothing."""
+"""`NeededKernels`: a note in the save of what its entities need compiled, so that no tick has to."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ from voxelecs.features.entities.update import Contents
 
 _BY_COLUMN = {"solid_bodies": SOLID, "sensors": SENSOR}
 _QUERIES = {"bodies", "many_bodies", *_BY_COLUMN}
+_NAVIGATOR = "voxelecs.Navigator"
 
 
-class Needs:
+class NeededKernels:
     """Making it compiles what the save needs.
 
     Attributes:
@@ -30,9 +31,11 @@ class Needs:
         try:
             self._names = msgspec.json.decode(text or "", type=set[str]) if self.is_noted else set()
         except ValueError:
-            self._names = set(_QUERIES)
+            self._names = {*_QUERIES, _NAVIGATOR}
         if queries := sorted(self._names & _QUERIES):
             world.query.warm_up(*queries)
+        if _NAVIGATOR in self._names:
+            world.navigation.warm_up()
 
     def add(self, contents: Contents) -> None:
         """Note what some entities need, in the save that will hold them."""
@@ -41,5 +44,6 @@ class Needs:
             for name, column in _BY_COLUMN.items():
                 if name not in self._names and any(rows[:, column].tolist()):
                     self._names.add(name)
+        self._names |= {_NAVIGATOR} & {column.name for column in contents.columns}
         self.is_noted = True
         self._voxels.set_note(KEY, json.dumps(sorted(self._names)))

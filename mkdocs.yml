@@ -24,6 +24,7 @@ nav:
       - physics.md
       - bodies.md
       - pathfinding.md
+      - destruction.md
       - player.md
       - picking.md
       - saves.md

@@ -14,6 +14,7 @@ import voxelecs.samples
 DOCS = Path(__file__).parent
 FRAMES = {
     "agents": 150,
+    "demolition": 235,
     "falling_sand": 420,
     "materials": 300,
     "multiplayer": 240,

@@ -74,11 +74,11 @@ def build(
 
     def step(task: Task) -> int:
         if world.closed:
-            return task.done
+            return Task.DS_done
         if site.done() and fuses and base.clock.frame_time >= min(fuses):
             blast(fuses.pop(min(fuses)))
         physics.do_physics(base.clock.dt, 4)
-        return task.cont
+        return Task.DS_cont
 
     if "built" not in world.notes:  # a loaded save has its ruins, and the pieces that were falling
         world.notes["built"] = True

@@ -50,6 +50,24 @@ def break_loose(stage):
         return voxels, loose, alone, moved, picture(), is_opaque
 
 
+def change_the_shaders(stage):
+    """Pictures of a piece before and after a new block has made the scene build everything again."""
+    base, blocks = stage.base, stage.blocks
+    stage.scene.close()
+    esper.switch_world("pieces")
+    with VoxelWorld(Flat(), blocks=blocks, chunk_size=16, view_distance=32) as world:
+        world[0:3, 0:3, 9], world[0:3, 0:3, 10] = "brick", "glass"
+        base.camera.set_pos_hpr((1, -6, 10), (0, 0, 0))
+        world.attach(base, sky=False, fog=False)
+        world.settle()
+        piece = Yard(world).drop()
+        world.settle()
+        before, node = pixels(base).astype(int), piece.node.find("**/+GeomNode")
+        blocks.add("tiles", texture=RandomTexture([blocks.image("sand"), blocks.image("moss")]))
+        base.task_mgr.step()
+        return before, pixels(base).astype(int), node.has_parent()
+
+
 def differing(first, second):
     return (np.abs(first - second).max(axis=-1) > 6).mean()
 
@@ -61,3 +79,9 @@ def test_a_piece_looks_as_its_voxels_did_and_keeps_its_random_textures_as_it_mov
     assert differing(voxels[own], gone[own]) > 0.9
     assert differing(voxels[own], loose[own]) < 0.01  # the terrain has lost the hut's shade and lamp
     assert differing(alone, moved) < 0.003
+
+
+@pytest.mark.slow
+def test_a_piece_is_built_again_with_new_shaders(shader_studio):
+    before, after, is_old = shader_studio.run(change_the_shaders, Blocks.default())
+    assert (differing(before, after) < 0.003, is_old) == (True, False)

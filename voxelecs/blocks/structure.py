@@ -79,7 +79,7 @@ def _role_of(blocks: Blocks, block: int) -> int:
     if state is None or definition.kind == "liquid":
         return FLUID
     if _is_second_part(blocks, block):
-        return ATTACHED + int((definition.other_part == STEPS).all(axis=1).argmax())
+        return ATTACHED + int(list(map(tuple, STEPS.tolist())).index(definition.other_part or ()))
     kind = blocks.catalog.types[state.type]
     return ATTACHED + (kind.pose(state.values, state.extra).face(NORTH) if kind.mounted else DOWN)
 

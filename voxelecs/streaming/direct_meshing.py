@@ -32,6 +32,7 @@ def mesh_array(world: voxelecs.VoxelWorld, ids: NDArray[np.uint16], corner: Voxe
     coords = np.array(list(chunks.chunks), np.int64).reshape(-1, 3)
     if world.resources(SkyColumns):
         masks = np.zeros((len(coords), 1, 3, 3, 64), np.uint64)
+        masks[..., :size] = 2**size - 1
         sky = SkyBatch(coords, masks, corner[2] - 2 * size, False)  # the sky begins below it all
     meshes = zip(chunks.chunks, _meshes(world, chunks, coords, sky), strict=True)
     return {coord: mesh for coord, mesh in meshes if mesh is not None}

@@ -8,6 +8,9 @@ from tests.support.graphics import pixels
 from voxelecs import PoolCategory, Shape, tick
 from voxelecs.testing import ManualPool
 
+# A model's quads are never merged, so there are six for each voxel however it is meshed.
+CRATE = Shape.from_boxes([((0.1, 0.1, 0.1), (0.9, 0.9, 0.9))])
+
 
 @pytest.fixture
 def shown(make_world, gl_base):
@@ -16,8 +19,7 @@ def shown(make_world, gl_base):
         world.mesh_edits_in_tick = False
         gl_base.camera.set_pos(0, -14, 9)
         world.attach(gl_base, sky=False)
-        # A model's quads are never merged, so there are six for each voxel however it is meshed.
-        world.blocks.add("crate", shape=Shape.from_boxes([((0.1, 0.1, 0.1), (0.9, 0.9, 0.9))]))
+        world.blocks.add("crate", shape=CRATE)
         return Yard(world)
 
     return make
@@ -36,17 +38,14 @@ def slow_frames(yard, seed):
     raise AssertionError("it never happened")
 
 
-@pytest.mark.parametrize(("budget", "earlier_edit"), [(None, False), (0, False), (0, True), (None, True)])
-def test_each_frame_draws_every_block_once_as_it_breaks_loose_and_lands(shown, budget, earlier_edit):
+@pytest.mark.parametrize("budget", [None, 0])
+def test_each_frame_draws_every_block_once_as_it_breaks_loose_and_lands(shown, budget):
     yard = shown()
     world, started = yard.world, []
     yard.debris.on_started.connect(started.append)
     world[-2:2, -2:2, 15:17] = "crate"  # in eight chunks
     world.settle()
     world.budget_ms, frames = budget, slow_frames(yard, 1)
-    for z in (3, 4) if earlier_edit else ():  # one chunk has older edits to show, and may swap by itself
-        world[8, 8, z - 3] = "stone"
-        next(frames)
     piece, waited = yard.drop(), 0
     while not started:
         assert (quads_drawn(world, "crate"), piece.position[2]) == (192, 16)
@@ -69,6 +68,42 @@ def test_each_frame_draws_every_block_once_as_it_breaks_loose_and_lands(shown, b
         next(frames)
         waited += 1
     assert (waited > 1, quads_drawn(world, "crate")) == (True, 192)
+
+
+def test_the_picture_is_whole_when_one_chunk_swaps_before_the_other(shown):
+    yard = shown(budget_ms=None, light=False)
+    world, pool = yard.world, yard.world.pool
+    world[-2:2, 4, 9] = "crate"
+    world.settle()
+    world[8, 8, 4] = "fern"
+    yard.frames(1)
+    first = [pool.start(job) for job in pool.pending()]
+    world[8, 15, 4] = "fern"  # at a border: the mesh that shows this edit will have lost the crates too
+    yard.frames(1)
+    pool.run_all()
+    piece = yard.drop()
+    yard.frames(1)
+    other = [pool.start(job) for job in pool.pending()]
+    for jobs, hidden in ((first, 1), (other, 0)):
+        for job in jobs:
+            pool.release(job)
+        for _ in range(4):
+            yard.frames(1)
+            pool.run_all()
+            assert quads_drawn(world, "crate") == 24
+        assert sum(part.is_hidden() for part in piece.node.get_children()) == hidden
+        assert (piece.position[2] < 9.5) == (hidden == 0)
+
+
+def test_with_real_threads_and_edits_meshed_in_the_tick_each_frame_is_whole(make_world, gl_base):
+    world = make_world(view_distance=32)
+    world.attach(gl_base)
+    yard = Yard(world, solidify_after=0)
+    world[-2:2, -2:2, 3] = world.blocks.add("crate", shape=CRATE)
+    world.settle()
+    node = yard.drop().node
+    yard.until(lambda: quads_drawn(world, "crate") != 96 or not node.has_parent(), 20_000)
+    assert (quads_drawn(world, "crate"), world.query.count("crate", (-9, -9, 0), (9, 9, 1))) == (96, 16)
 
 
 def test_a_piece_that_is_put_back_before_it_has_shown_is_never_doubled(shown):
@@ -95,6 +130,21 @@ def test_a_piece_is_drawn_again_when_it_returns_and_when_its_world_gets_a_window
         eye.position = place
         world.settle()
         assert quads_drawn(world, "brick") == quads
+
+
+def test_a_piece_that_turns_over_does_not_keep_the_shade_of_its_underside(shown, gl_base):
+    yard = shown()
+    yard.world[-8:8, -8:8, 4] = "snow"
+    yard.world.settle()
+    piece, tops = yard.drop(), []
+    gl_base.camera.set_pos_hpr((0, 0, 14), (0, -90, 0))
+    for roll in (0, 180):
+        yard.world.settle()
+        piece.body.set_transform(piece.body.get_transform().set_hpr((0, 0, roll)))
+        tick(0)
+        yard.world.settle()
+        tops.append(pixels(gl_base)[55:65, 75:85].mean())
+    assert tops[1] == pytest.approx(tops[0], rel=0.05)
 
 
 def test_a_piece_darkens_as_it_falls_into_a_cave(shown, gl_base):

@@ -130,6 +130,15 @@ def test_a_heap_becomes_voxels_by_itself_from_the_bottom_up_and_keeps_every_bloc
     assert (census(world), world.query.islands(*BOX)) == (before, [])
 
 
+def test_a_piece_that_lands_on_its_flowers_becomes_voxels_and_keeps_them(server):
+    yard = Yard(server(), solidify_after=0)
+    world = yard.world
+    world[0:3, 0:3, 4], world[1, 1, 5] = "grass", "flower_red"
+    put(yard.drop(), (0, 0, 1), (0, 0, 180))
+    yard.until(lambda: not yard.debris.pieces)
+    assert (sum(census(world).values()), np.count_nonzero(world[-4:4, -4:4, 0])) == (10, 1)
+
+
 def test_a_piece_in_the_air_never_becomes_voxels_by_itself(server):
     yard = Yard(server(), gravity=(0, 0, 0), solidify_after=0)
     yard.world[0, 0, 9] = "brick"

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from panda3d.core import BitMask32
 
 from voxelecs import Colliders, Model, Piece, RawVoxels, UsageError, checks
@@ -13,9 +13,10 @@ from voxelecs.checks import PointLike
 from voxelecs.features.debris.landing import Landing
 from voxelecs.features.debris.motion import Motion
 from voxelecs.features.debris.simulation import PieceSimulation
-from voxelecs.storage.boxes import moved
+from voxelecs.storage.boxes import around, moved, shape_of
 
 _STILL = (0, 0, 0)
+_VOXELS_A_SEARCH = 32_000  # searching so many more takes about as long as starting another search
 
 
 class Debris:
@@ -108,9 +109,9 @@ class Debris:
         if not isinstance(islands, Iterable):
             raise TypeError(f"islands must be a list from world.query.islands, not {islands!r}")
         motion = checks.point(velocity, "velocity"), checks.point(spin, "spin")
-        current = {found.cells[0].tobytes(): found for found in map(self._as_it_is, islands) if found}
+        current = self._as_they_are(list(islands))
         with self._simulation.in_esper_context():
-            return self._simulation.detach(list(current.values()), *motion) if current else []
+            return self._simulation.detach(current, *motion) if current else []
 
     def solidify(self, piece: Piece, *, force: bool = False) -> Landing | None:
         """Turn a piece into voxels again, in the nearest of the 24 orientations, and delete its entity.
@@ -187,13 +188,22 @@ class Debris:
                 )
         return self._simulation.motions[piece]
 
-    def _as_it_is(self, island: Model) -> Model | None:
-        """The island of the same voxels now, with the blocks and the data that they have now."""
-        if not isinstance(island, Model):
-            raise TypeError(f"island must be a Model from world.query.islands, not {island!r}")
-        box = moved(island.lo, (-1, -1, -1)), moved(island.hi, (1, 1, 1))
-        found = self._world.query.islands(*box, limit=len(island)) if len(island) else []
-        return next((each for each in found if np.array_equal(each.cells, island.cells)), None)
+    def _as_they_are(self, islands: list[Model]) -> list[Model]:
+        """Those that are still islands, each once, with the blocks and the data that they have now."""
+        for island in islands:
+            if not isinstance(island, Model):
+                raise TypeError(f"island must be a Model from world.query.islands, not {island!r}")
+        wanted = {island.cells.tobytes(): island for island in islands if len(island)}
+        boxes = [(moved(each.lo, (-1, -1, -1)), moved(each.hi, (1, 1, 1))) for each in wanted.values()]
+        if boxes and math.prod(shape_of(*around(boxes))) < min(_VOXELS_A_SEARCH * len(boxes), 2**24):
+            boxes = [around(boxes)]
+        limit = max(map(len, wanted.values()), default=0)
+        found = {
+            each.cells.tobytes(): each
+            for box in boxes
+            for each in self._world.query.islands(*box, limit=limit)
+        }
+        return [found[cells] for cells in wanted if cells in found]
 
 
 def _checked_seconds(value: object) -> float | None:

@@ -78,14 +78,16 @@ def find_site(
     for taken in others:
         is_blocked[(taken[((taken >= lo) & (taken < hi)).all(axis=1)] - lo) @ strides] = True
     indices, best, fewest = (voxels - lo) @ strides, None, len(voxels) if force else 1
-    own_solids = _is_solid(structure_tables(world.blocks).role[blocks.ids])
     for shift in _SHIFTS[np.square(_SHIFTS + np.round(exact) - exact).sum(axis=1).argsort(kind="stable")]:
         there = indices + shift @ strides
         is_out = is_blocked[there] | ~blocks.has_room
         if np.count_nonzero(is_out) >= fewest:
             continue
         is_out |= is_out[blocks.partners]
-        count, beside = np.count_nonzero(is_out), there[own_solids & ~is_out, np.newaxis] + STEPS @ strides
+        count, beside = (
+            int(np.count_nonzero(is_out)),
+            there[~is_out, np.newaxis] + STEPS @ strides,
+        )
         if count < fewest and (not needs_support or is_solid[beside].any()):
             best, fewest = _site(contents, blocks, voxels + shift, ids[there], is_out), count
             if not count:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from panda3d.core import LMatrix4, LPoint3, LVector3
+from panda3d.core import LMatrix4, LPoint3, LVector3, TransformState
 
 from voxelecs import Colliders, Persistent, Piece
 from voxelecs.checks import COORDINATE_LIMIT, Point
@@ -17,7 +17,7 @@ from voxelecs.features.debris.rigid import Placement, Shape
 
 STEP = 1 / 60  # seconds; Bullet's default
 # These are in voxels and seconds.
-_SLACK = 1.0  # how far a piece moves before its terrain and its light are looked at again
+_SLACK = 2.0  # how far a piece moves before its terrain and its light are looked at again
 _LEAD = 0.05  # of its motion, for which terrain is built at once; more costs ticks, and less lets it tunnel
 _MAX_LEAD = 16.0
 _MAX_HEAD_START = 0.5  # an island has a voxel of room on every side
@@ -35,9 +35,16 @@ class Motion:
         pose: The piece's, in `placement`, as of the last `read`.
         box: The box of the world for which it has terrain.
         is_started: Whether its body is in the Bullet world.
+        is_lost: Whether it has reached the end of the coordinates, as when its simulation blows up.
         rested: For how many seconds it has lain still.
         is_stuck: Whether it has failed to become voxels, and nothing has changed since.
     """
+
+    pose: LMatrix4
+    _transform: TransformState  # the body's, from which `pose` was worked out
+    _checked: LMatrix4  # the last pose that was compared with the next
+    _kept_for: LMatrix4  # the pose for which it has terrain
+    _kept_lead: float
 
     def __init__(
         self,
@@ -52,7 +59,7 @@ class Motion:
         self.piece, self.marker, self.contents, self.shape = piece, marker, contents, shape
         self._colliders, self.placement = colliders, placement
         self.look = Look(colliders.world, contents, shape.center)
-        self.is_started = self.is_stuck = False
+        self.is_started = self.is_stuck = self.is_lost = False
         self.rested = 0.0
         self._make_body(*surface)
         piece.node = self.look.node
@@ -75,12 +82,6 @@ class Motion:
         voxels: NDArray[np.int64] = np.floor(centres + self.piece.position).astype(np.int64)
         return voxels
 
-    @property
-    def is_lost(self) -> bool:
-        """Whether it has reached the end of the coordinates, as when its simulation blows up."""
-        (x, y, z), end = self.piece.position, COORDINATE_LIMIT - 2 * (self.shape.radius + _MAX_LEAD)
-        return not (abs(x) < end and abs(y) < end and abs(z) < end)
-
     def start(self, head_start: bool) -> None:
         """Put the body in the Bullet world, with its terrain up to date."""
         body, physics = self.piece.body, self._colliders.physics
@@ -101,14 +102,14 @@ class Motion:
     def follow(self, dt: float) -> bool:
         """Once a tick: move the node and the component after the body. Returns whether it has gone far."""
         piece, body = self.piece, self.piece.body
-        held = self._colliders.held_velocity(body)
-        if not body.is_active() and held is None and body.get_transform() == self._transform:
+        if self.rested and not body.is_active() and body.get_transform() == self._transform:
             piece.velocity = piece.spin = (0.0, 0.0, 0.0)
-            speed = 0.0
+            self.rested += dt
         else:
             self.read()
             speed = math.hypot(*piece.velocity) + math.hypot(*piece.spin) * self.shape.radius
-        self.rested = self.rested + dt if speed < _REST_SPEED and held is None else 0.0
+            is_still = speed < _REST_SPEED and self._colliders.held_velocity(body) is None
+            self.rested = self.rested + dt if is_still else 0.0
         piece.at_rest = self.rested >= REST_SECONDS
         self.is_stuck &= self.rested > 0
         if self.pose is self._checked or self.is_lost:
@@ -143,7 +144,8 @@ class Motion:
         if is_resized:
             self._drop_body()
             self._make_body(body.get_friction(), body.get_into_collide_mask())
-        self._colliders.release(self.piece.body)  # or a held body would go on with its old velocity
+        if self._colliders.held_velocity(self.piece.body) is not None:  # that is in the old scene's axes
+            self._colliders.release(self.piece.body)
         self._place()
         if is_resized and self.is_started:
             self.start(head_start=False)
@@ -197,8 +199,8 @@ class Motion:
         held = self._colliders.held_velocity(body)
         self.placement.read(piece, pose, *held or (body.get_linear_velocity(), body.get_angular_velocity()))
         piece.mass = body.get_mass() or piece.mass
-        if not self.is_lost:
-            self.marker.position = piece.position
+        (x, y, z), end = piece.position, COORDINATE_LIMIT - 2 * (self.shape.radius + _MAX_LEAD)
+        self.is_lost = not (abs(x) < end and abs(y) < end and abs(z) < end)
 
     def _lead(self) -> float:
         return min(_LEAD * math.hypot(*self.piece.velocity), _MAX_LEAD)
@@ -207,6 +209,7 @@ class Motion:
         self._kept_for, self._kept_lead = self.pose, self._lead()
         self.box = self.shape.box_at(self.pose, self.placement.origin, _SLACK + self._kept_lead)
         self._colliders.keep_box(self.piece.body, *self.box)
+        self.marker.position = self.piece.position  # near enough to choose the chunk that saves it
 
     def _distance(self, pose: LMatrix4, other: LMatrix4) -> float:
         """About how far the farthest point of the piece is between two poses."""

@@ -78,6 +78,7 @@ class PieceSimulation(Resource):
         self.connect(world.changes.saving, lambda _: self._read_all())
         self.connect(world.changes.shown, self._shown)
         self.connect(world.changes.touched, self._touched)
+        self.connect(world.changes.activated, self._touched)
         self.connect(world.changes.redefined, lambda _: self._mesh_all())
         self.connect(world.on_rebase, lambda _: self.follow_frame())
         self.connect(colliders.on_closing, lambda _: self.close())
@@ -104,8 +105,9 @@ class PieceSimulation(Resource):
                 motion.look.close()
             for look in self._landed:
                 look.close()
-            for each in (self.motions, self._landed, self._loaded, *self._queues()):
-                each.clear()
+            self.motions, self._landed, self._loaded = {}, [], {}
+            for queue in self._queues():
+                queue.clear()
             super().close()
 
     # Calls of the game
@@ -317,7 +319,7 @@ class PieceSimulation(Resource):
         for x, y, z in coords:
             if (x, y, z) not in quads:
                 mesh = self._voxels.mesh_chunk((x, y, z))
-                quads[x, y, z] = mesh and ChunkQuads(mesh, (x * size, y * size, z * size))
+                quads[x, y, z] = None if mesh is None else ChunkQuads(mesh, (x * size, y * size, z * size))
             whole = quads[x, y, z]
             if own := whole and whole.mesh_of(ids, contents.origin, self.world.blocks.tables.color):
                 meshes[x, y, z] = own

@@ -47,7 +47,10 @@ def turned(contents: Contents, rotation: NDArray[np.float64], blocks: Blocks) ->
     images = []
     for block in used.tolist():
         kind = blocks.catalog.type_of(block)
-        can_follow = turn.z >> 1 == 2 or (kind is not None and kind.orientation.name in _ANY_WAY_UP)
+        # A fence stays upright too: the hundreds of states of its mirror image would stall a tick to add.
+        can_follow = (
+            kind is None or kind.orientation.name in _ANY_WAY_UP or (turn.z >> 1 == 2 and not kind.has_sides)
+        )
         images.append(blocks.catalog.transformed(block, turn if can_follow else upright))
     ids, partners = np.array(images, np.uint16)[inverse], _partners(contents, blocks)
     result = Turned(

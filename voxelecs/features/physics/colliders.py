@@ -80,6 +80,8 @@ class Colliders:
         before the body leaves the box. The body need not be in the Bullet world yet.
         """
         self._check()
+        if not hasattr(body, "get_linear_velocity"):
+            raise TypeError(f"body must be a BulletRigidBodyNode, not {body!r}")
         self._cells.keep_box(body, *_checked_box(lo, hi))
 
     def release(self, body: Any) -> None:

@@ -20,7 +20,8 @@ _TURN_EVERY = 60  # ticks
 class Crowd:
     """Bodies in a walled square. Each walks in a random direction, which changes every second."""
 
-    def __init__(self, world: VoxelWorld, count: int, **options: Any) -> None:
+    def __init__(self, world: VoxelWorld, count: int, mixed: bool = False, **options: Any) -> None:
+        """With `mixed`, every other body is from 1/64 to 0.6 wide, and one of 64 stands over them all."""
         self.world, self._rng, self._ticks = world, np.random.default_rng(0), 0
         self._context = esper.current_world
         columns = int(np.ceil(np.sqrt(count)))
@@ -31,6 +32,12 @@ class Crowd:
         world.settle()
         places = (np.array(np.divmod(np.arange(count), columns)).T + 0.5) * _SPACING
         self.bodies = [Body(world, (x, y, 0), **options) for x, y in places.tolist()]
+        if mixed:
+            for body in self.bodies[::2]:
+                body.width = body.height = 2 ** self._rng.uniform(-6, -0.74)
+            esper.create_entity(
+                Body(world, (side / 2, side / 2, 1.8), width=64, height=64, gravity=0, solid=True)
+            )
         self.entities = [esper.create_entity(body) for body in self.bodies]
 
     def tick(self) -> float:
@@ -61,6 +68,7 @@ def rows(quick: bool) -> Iterator[Row]:
         "1,000 bodies that do not collide": (1000, {}),
         "1,000 solid bodies": (1000, {"solid": True}),
         "10,000 solid bodies": (10_000, {"solid": True}),
+        "1,000 solid bodies from 1/64 to 64 wide": (1000, {"solid": True, "mixed": True}),
         "1,000 sensors": (1000, {"sensor": True}),
     }
     with ExitStack() as stack:
@@ -74,7 +82,7 @@ def rows(quick: bool) -> Iterator[Row]:
         for name, crowd in crowds.items():
             contacts = crowd.world.bodies.contacts
             yield Row(f"a tick of {name}", times[name], "ms", f" {contacts:,} contacts" if contacts else "")
-        plain, solid, many, _ = times.values()
+        plain, solid, many, *_ = times.values()
         yield Row("1,000 solid bodies / 1,000 that do not collide", ratios(solid, plain), "times")
         yield Row("10,000 solid bodies / 1,000 solid bodies", ratios(many, solid), "times")
         yield from _among_many(crowds["10,000 solid bodies"], repeats)

@@ -333,7 +333,7 @@ class VoxelWorld:
         self._cut_away_light = checks.number(value, "cut_away_light", 0, 1)
 
     @overload
-    def pick(  # type: ignore[overload-overlap]
+    def pick(
         self,
         point: Iterable[float] | None = None,
         camera: NodePath[Any] | None = None,
@@ -654,7 +654,7 @@ class VoxelWorld:
         return Queries(self.resource(WorldGrid), self.resource)
 
     @overload
-    def raycast(  # type: ignore[overload-overlap]
+    def raycast(
         self,
         origin: PointLike,
         direction: PointLike,

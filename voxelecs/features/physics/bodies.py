@@ -232,6 +232,8 @@ class Simulation(Resource):
             self._accumulator += dt
             steps = int(self._accumulator / STEP + 1e-6)
             self._accumulator = max(self._accumulator - steps * STEP, 0.0)
+        if not len(rows):
+            self.contacts = 0
         if steps:
             shared.changes += 1
             self._take_steps(steps, dt)

@@ -54,7 +54,8 @@ class BodySearch:
         squares = np.einsum("ij,ij->i", offsets, offsets)
         inside = squares <= reach * reach
         entities = self._table.entities[rows[inside]]
-        return entities[np.lexsort((entities, squares[inside]))].tolist()
+        nearest_first: list[int] = entities[np.lexsort((entities, squares[inside]))].tolist()
+        return nearest_first
 
     def in_box(self, lo: Point, hi: Point, touching: bool) -> list[int]:
         rows = self._candidates(lo, hi, _LARGEST * touching)
@@ -74,10 +75,8 @@ class BodySearch:
         normals, entities = np.zeros((count, 3), np.int64), np.zeros(count, np.int64)
         if len(table):
             index = self._current_index()
-            cast_at_bodies(
-                *(index.arrays, table.rows, table.entities, which, skipped),
-                *(origins, directions, distances, normals, entities, index.found),
-            )
+            rays = origins, directions, distances, normals, entities
+            cast_at_bodies(index.arrays, table.rows, table.entities, which, skipped, *rays, index.found)
         return normals, entities
 
     def _candidates(self, lo: Point, hi: Point, margin: float) -> Integers:

@@ -23,7 +23,8 @@ def pick(
         return _miss(world, filters)
     ray = ray._replace(length=min(ray.length, reach))
     if world.cut_away is None:
-        return world.raycast(*ray, **filters)
+        hit: Hit | BodyHit | None = world.raycast(*ray, **filters)
+        return hit
     return _cast_below(world, ray, world.cut_away, filters)
 
 

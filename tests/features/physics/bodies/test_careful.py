@@ -39,6 +39,13 @@ def test_it_may_still_jump_off(make_world):
     assert body.position[2] == 0
 
 
+def test_it_still_bounces_after_a_fall(make_world):
+    world = make_world()
+    careful, plain = (spawn(world, (0, 0, 4), bounce=0.5, careful=care) for care in (True, False))
+    wait(0.8)
+    assert careful.position == plain.position == pytest.approx((0, 0, 1), abs=0.1)
+
+
 def random_ledges(world, rng):
     """Blocks, slabs, stairs and walls at heights from 0 to 3, with gaps. Returns places to start from."""
     names = ["stone", "stone", "slab", "stairs", "stairs@90", "stairs@180", "stairs@270"]

@@ -9,6 +9,9 @@ import pytest
 
 from tests.support.bodies import overlap_depths, spawn, wait
 from voxelecs import Empty, tick
+from voxelecs.features.physics.bodies import Simulation
+
+pytestmark = pytest.mark.slow  # for the compiling
 
 
 class Voyage:
@@ -62,6 +65,13 @@ def test_a_standing_body_keeps_its_place_on_a_deck_that_moves_turns_and_rolls(ma
         voyage.sail(1, velocity, turn)
         assert voyage.aboard(body.position) == pytest.approx((-3, 2, 0), abs=1e-4)
         assert (body.on_ground, body.moving_world) == (True, voyage.ship)
+
+
+def test_a_controller_can_learn_how_far_the_deck_has_turned(voyage):
+    rider, ashore = voyage.board(), spawn(voyage.land, (20, 0, 0))
+    voyage.sail(0.5, turn=(-90, 0, 0), rate=30)
+    turned = voyage.land.resource(Simulation).turned
+    assert (turned(rider), turned(ashore)) == (pytest.approx(-3, abs=1e-3), 0)
 
 
 @pytest.mark.parametrize("rate", [20, 47, 60, 144])
@@ -207,7 +217,6 @@ def test_a_world_that_cannot_carry_bodies_is_refused_with_the_reason(voyage, mak
         add(make_world(at=None, bounds=((0, 0, 0), (8, 8, 8)), voxel_size=0.01))
 
 
-@pytest.mark.slow
 def test_a_game_with_plain_bodies_loads_none_of_the_rest():
     code = """
 import sys, esper, voxelecs

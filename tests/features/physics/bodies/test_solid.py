@@ -138,29 +138,42 @@ def test_a_full_or_overfull_pit_settles_and_throws_nobody_out(make_world, count)
     assert not any(is_in_a_block(world, body.box) or body.position[2] for body in crowd)
 
 
-def test_a_crowd_that_presses_towards_one_point_comes_to_rest(make_world):
+@pytest.mark.parametrize("widths", [(0.6, 0.6), (0.4, 0.7)])
+def test_a_crowd_that_presses_towards_one_point_comes_to_rest_and_can_leave(make_world, widths):
     world, rng = make_world(), np.random.default_rng(1)
-    crowd = [
-        solid(world, (x + rng.uniform(0, 0.3), y + rng.uniform(0, 0.3), 0))
-        for x in range(-4, 5)
-        for y in range(-4, 5)
+    places = [
+        (x + rng.uniform(0, 0.3), y + rng.uniform(0, 0.3), 0) for x in range(-4, 4) for y in range(-4, 4)
     ]
-    dig_pit(world, 0, 0)  # a pillar in the middle
-    for body in [body for body in crowd if is_in_a_block(world, body.box)]:
-        crowd.remove(body)
-        esper.delete_entity(entity_of(body))
-    before, reversals = np.zeros((len(crowd), 3)), 0
-    for number in steps(600):
-        start = positions(crowd)
-        for body, place in zip(crowd, start, strict=True):
+    crowd = [solid(world, place, width=rng.uniform(*widths)) for place in places]
+    for _ in range(120):
+        for body, place in zip(crowd, positions(crowd), strict=True):
             body.walk = place * -0.7
-        tick(1 / 60)
-        motion = positions(crowd) - start
-        reversals += number > 300 and np.count_nonzero(motion * before < -(1e-3**2))
-        before = motion
-    assert reversals == 0
+        tick(0.1)
+    assert movement(crowd) < 1e-3
     assert overlap_depths(crowd).max() < SKIN
-    assert world.bodies.contacts > len(crowd)
+    assert world.bodies.contacts > len(crowd) / 2
+    leaving = max(crowd, key=lambda body: body.position[0])
+    leaving.walk = (1, 0, 0)
+    wait(1)
+    assert leaving.velocity[0] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_collisions_in_a_cloud_of_all_sizes_keep_its_momentum_and_add_no_energy(make_world, seed):
+    world, rng, cloud = make_world(Empty(), distance=48), np.random.default_rng(seed), []
+    for place in (np.argwhere(np.ones((5, 5, 5))) - 2) * 2.1:
+        width, height = 2 ** rng.choice([-6, -2, 0, 0.5, 1], 2)
+        options = {"width": width, "height": height, "mass": rng.uniform(1, 8), "gravity": 0}
+        cloud.append(solid(world, place, velocity=rng.normal(0, 0.3, 3) - place * 0.5, **options))
+    masses, velocities = np.array([body.mass for body in cloud]), np.array([body.velocity for body in cloud])
+    momentum, energies = masses @ velocities, [masses @ np.square(velocities).sum(axis=1)]
+    for _ in steps(100):
+        velocities = np.array([body.velocity for body in cloud])
+        energies.append(masses @ np.square(velocities).sum(axis=1))
+        assert masses @ velocities == pytest.approx(momentum, abs=1e-6)
+        assert overlap_depths(cloud).max() < 0.04
+    assert np.diff(energies).max() < 1e-6
+    assert energies[-1] < energies[0] / 2
 
 
 def test_bodies_stack_and_the_top_one_can_jump(make_world):
@@ -239,12 +252,13 @@ def test_a_waiting_body_is_an_obstacle_and_nobody_is_pushed_into_unloaded_space(
     world = make_world(at=None)
     world.ready((0, 0, -16), (16, 16, 16), meshes=False).result()
     edge = next(x for x in range(200) if world.peek(x, 8, 0) is None)
-    waiting, pushed = solid(world, (edge, 4, 0)), solid(world, (edge - 1, 8, 0))
+    waiting, pushed = solid(world, (edge, 4, 0), velocity=(-5, 0, 0)), solid(world, (edge - 1, 8, 0))
     pushers = [solid(world, (edge - 2, y, 0), walk=(4, 0, 0), mass=50) for y in (4, 8)]
     world.add_viewer((8, 8, 0), 0, meshes=False)
     world.ready((0, 0, -16), (16, 16, 16), meshes=False)
     wait(1)
     assert (waiting.waiting, waiting.position, pushed.waiting) == (True, (edge, 4, 0), False)
+    assert (waiting.velocity, pushers[0].velocity) == ((-5, 0, 0), (0, 0, 0))
     assert positions([pushed, *pushers])[:, 0] - edge == pytest.approx([-0.3, -0.6, -0.9])
 
 

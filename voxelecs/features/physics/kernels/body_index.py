@@ -39,7 +39,8 @@ _HASH_Y, _HASH_Z = 0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F
 LO, HI = 0, 3  # the columns of `boxes`, three each
 ROW, _LINE, _BUCKET = range(3)  # of `entries`
 _LEAST, _MOST, _REACH, _SCALE = range(0, 12, 3)  # of `extents`: low corners, longest sides, 1 / cell size
-FIRST, END, _OFFSET, _MASK = range(4)  # of `levels`: its entries, and its buckets
+# Of `levels`: its entries, its buckets, and the highest level up to this one that has entries, or -1.
+FIRST, END, _OFFSET, _MASK, _USED = range(5)
 
 
 class Index(NamedTuple):
@@ -64,13 +65,13 @@ INDEX = types.NamedTuple((ROWS, TABLE, INTEGERS, ROWS, TABLE), Index)
 
 
 def make_index(capacity: int) -> Index:
-    """An empty index with room for so many bodies."""
+    """An index with room for so many bodies. Build it before searching it."""
     return Index(
         np.empty((2 * capacity, 6)),
         np.empty((2 * capacity, 3), np.int64),
         np.empty(4 * capacity + 2, np.int64),
         np.empty((LEVELS, 12)),
-        np.zeros((LEVELS, 4), np.int64),
+        np.zeros((LEVELS, 5), np.int64),
     )
 
 
@@ -138,13 +139,14 @@ def _measure(index: Index, rows: Rows, holds: int) -> int:
 @inline
 def _share_out(index: Index) -> int:
     """Give each level its entries, its buckets and its cell size. Returns the number of buckets."""
-    levels, first, offset = index.levels, 0, 0
+    levels, first, offset, used = index.levels, 0, 0, -1
     for level in range(LEVELS):
         count, buckets = levels[level, END], wide(levels[level, END] > 0)
         while buckets < 2 * count:
             buckets *= 2
         levels[level, FIRST], levels[level, END] = first, first + count
         levels[level, _OFFSET], levels[level, _MASK] = offset, buckets - 1
+        levels[level, _USED] = used = level if count else used
         x, y, z = read(index.extents, level, _REACH)
         write(index.extents, level, _SCALE, (1 / x, 0.5 / y, 0.5 / z))  # a box then meets at most four lines
         first, offset = first + count, offset + buckets
@@ -219,12 +221,10 @@ def search(index: Index, lo: Vector, hi: Vector, least: int, found: Integers) ->
 
     `found` must have room for one more than all the entries.
     """
-    count, total = 0, entry_count(index)
-    for level in range(LEVELS):
-        if index.levels[level, END] > max(index.levels[level, FIRST], least):
-            count = _search_level(index, level, lo, hi, least, found, count)
-            if index.levels[level, END] == total:
-                break
+    count, level = 0, wide(index.levels[LEVELS - 1, _USED])
+    while level >= 0 and index.levels[level, END] > least:
+        count = _search_level(index, level, lo, hi, least, found, count)
+        level = wide(index.levels[level - 1, _USED]) if level else -1
     return count
 
 

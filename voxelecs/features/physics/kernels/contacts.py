@@ -25,7 +25,6 @@ from voxelecs.features.physics.kernels.body_rows import (
     box_of,
     greater,
     lesser,
-    mark_blocked,
     minus,
     read,
     rebound,
@@ -63,10 +62,7 @@ from voxelecs.jit.decorators import entry, helper, inline, stage
 RECOVERY_SPEED = 4.0  # voxels a second on each axis, at which bodies that overlap are moved apart
 _NEARBY = 1 / 8  # voxels; most pushes are shorter, and then need no sweep for a body in the open
 _BATCH = 64  # nodes that are solved together: enough for long loops, and few enough to stay in the cache
-_ROUNDS = (
-    4  # of solving and sweeping on each axis. After the last, what the blocks refuse is left as overlap.
-)
-
+_ROUNDS = 4  # of solving and sweeping. After the last, what the blocks refuse is left as overlap.
 
 # The columns of `links`, which has a row for each body. On the current axis: its node, or `NONE`; a body of
 # its group, on the way to the group's first; and in that first one, the group's first pair. Last, for all the
@@ -130,17 +126,24 @@ def _group_of(links: Indices, body: int) -> int:
 
 
 @stage
-def _find_groups(scene: Scene, axis: int) -> None:
-    """Group the bodies that face each other on an axis, and chain each group's pairs through `NEXT`."""
-    solids, pairs, links, count = scene.solids, scene.pairs, scene.links, 0
+def _choose_pairs(scene: Scene, axis: int) -> int:
+    """List in `CHOSEN` the pairs that face each other on an axis. Returns how many."""
+    solids, pairs, count = scene.solids, scene.pairs, 0
     first, second = int(axis == 0), 2 - int(axis == 2)
-    for body in range(len(solids)):
-        links[body, _NODE], links[body, _GROUP], links[body, _FIRST_PAIR] = NONE, body, NONE
     for k in range(len(pairs)):
         a, b = wide(pairs[k, FIRST]), wide(pairs[k, SECOND])
         facing = lesser(_depth(solids, a, b, first), _depth(solids, a, b, second)) > PROBE
         pairs[count, CHOSEN] = k
         count += int((pairs[k, AXIS] == axis) | ((pairs[k, AXIS] == ANY_AXIS) & facing))
+    return count
+
+
+@stage
+def _find_groups(scene: Scene, count: int) -> None:
+    """Group the bodies that the chosen pairs connect, and chain each group's pairs through `NEXT`."""
+    pairs, links = scene.pairs, scene.links
+    for body in range(len(scene.solids)):
+        links[body, _NODE], links[body, _GROUP], links[body, _FIRST_PAIR] = NONE, body, NONE
     for chosen in range(count):
         k = pairs[chosen, CHOSEN]
         a, b = _group_of(links, wide(pairs[k, FIRST])), _group_of(links, wide(pairs[k, SECOND]))
@@ -244,6 +247,7 @@ def _sweep(grid: Grid, scene: Scene, axis: int, nodes: Records, k: int, length: 
 
 @stage
 def _look_around(grid: Grid, scene: Scene) -> None:
+    """Note which bodies are in the open. A careful one never is, since it may be near a ledge."""
     solids = scene.solids
     for body in range(len(solids)):
         around = replaced((_NEARBY, _NEARBY, _NEARBY), _upright(scene, body), -TOUCH)
@@ -285,24 +289,19 @@ def _place(scene: Scene, axis: int, nodes: Records, edges: Records) -> None:
     for k in range(len(nodes)):
         node = nodes[k]
         body, i = wide(node["body"]), _row(scene, wide(node["body"]))
-        motion, value = (
-            solids[body, MOTION + axis],
-            lesser(greater(node["value"], node["free_from"]), node["free_to"]),
-        )
-        if abs(value - motion) > NEGLIGIBLE:
-            place = rows[i, state.POSITION + axis] + (value - motion)
-            is_still = abs(value) <= NEGLIGIBLE
-            place = rows[i, state.PREVIOUS + axis] if is_still else lesser(greater(place, -EDGE), EDGE)
-            rows[i, state.POSITION + axis], solids[body, MOTION + axis] = place, value
-            if (value - motion) * motion < 0:
-                mark_blocked(rows, i, axis)
-        solids[body, PUSH + axis] = value - motion
-        if abs(value - motion) > _NEARBY or _upright(scene, body) == axis:
+        motion, value = solids[body, MOTION + axis], node["value"]
+        push = value - motion if abs(value - motion) > NEGLIGIBLE else 0.0
+        place = lesser(greater(rows[i, state.POSITION + axis] + push, -EDGE), EDGE)
+        is_still = (abs(value) <= NEGLIGIBLE) & (push != 0)  # then not even rounding may move it
+        rows[i, state.POSITION + axis] = rows[i, state.PREVIOUS + axis] if is_still else place
+        rows[i, state.BLOCKED] = wide(rows[i, state.BLOCKED]) | int(push * motion < 0) << axis
+        solids[body, MOTION + axis], solids[body, PUSH + axis] = motion + push, push
+        if abs(push) > _NEARBY or _upright(scene, body) == axis:
             scene.links[body, _IS_IN_THE_OPEN] = False  # it has left the space that was looked at
         carry = rows[i, state.CARRY + axis]
         node["least"] = carry if value <= node["least"] + TOUCH else -math.inf
         node["most"] = carry if value >= node["most"] - TOUCH else math.inf
-        node["wanted"] = rows[i, state.VELOCITY + axis]
+        node["wanted"] = 0.0 if rows[i, state.WAITING] else rows[i, state.VELOCITY + axis]
 
 
 @inline
@@ -328,7 +327,9 @@ def _land(scene: Scene, axis: int, nodes: Records, edges: Records) -> None:
         is_held = edge["gap"] == 0 and scene.solids[body, PUSH + axis] * sign_of(up) > NEGLIGIBLE
         if is_held and rows[i, state.UP] == up and not rows[i, state.ON_GROUND]:
             rows[i, state.ON_GROUND], rows[i, state.CLIMBING] = True, False
-            set_carrier(rows, i, state.A_BODY, read(rows, _row(scene, other), state.VELOCITY))
+            j = _row(scene, other)
+            velocity = (0.0, 0.0, 0.0) if rows[j, state.WAITING] else read(rows, j, state.VELOCITY)
+            set_carrier(rows, i, state.A_BODY, velocity)
 
 
 @inline
@@ -383,17 +384,22 @@ def separate(
     """
     scene, touching, any_wary = Scene(rows, entries, solids, pairs, links), 0, False
     _look_around(grid, scene)
+    pushed = 0  # a bit for each axis
     for body in range(len(solids)):
         any_wary |= solids[body, IS_WARY_RIDER] != 0
+        for axis in range(3):
+            pushed |= int(solids[body, PUSH + axis] != 0) << axis
     for axis in range(3):
-        _find_groups(scene, axis)
-        if any_wary:
-            _find_footholds(grid, scene, axis)
-        body = 0
-        while body < len(solids):
-            body, count, edge_count = _next_graph(scene, axis, body, nodes, edges)
-            touching += _settle(grid, scene, axis, nodes[:count], edges[:edge_count], dt)
-        for body in range(len(solids)):
+        chosen = _choose_pairs(scene, axis)
+        if chosen or any_wary or pushed >> axis & 1:
+            _find_groups(scene, chosen)
+            if any_wary:
+                _find_footholds(grid, scene, axis)
+            body = 0
+            while body < len(solids):
+                body, count, edge_count = _next_graph(scene, axis, body, nodes, edges)
+                touching += _settle(grid, scene, axis, nodes[:count], edges[:edge_count], dt)
+        for body in range(len(solids) if axis < 2 else 0):
             solids[body, LO + axis] += solids[body, MOTION + axis]
             solids[body, HI + axis] += solids[body, MOTION + axis]
     for body in range(len(solids)):

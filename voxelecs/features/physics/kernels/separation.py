@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.features.physics.kernels.body_rows import greater, lesser
+from voxelecs.features.physics.kernels.grid import wide
 from voxelecs.jit.decorators import inline, stage
 
 Records = NDArray[Any]
@@ -67,7 +68,7 @@ EDGE = np.dtype(
 def _root(nodes: Records, i: int) -> int:
     while nodes[i]["cluster"] != i:
         nodes[i]["cluster"] = nodes[nodes[i]["cluster"]]["cluster"]
-        i = np.int64(nodes[i]["cluster"])
+        i = wide(nodes[i]["cluster"])
     return i
 
 
@@ -118,7 +119,7 @@ def connect(nodes: Records, edges: Records) -> bool:
         if nodes[i]["edges_in"] == 0:
             count = _append_edges(nodes, i, edges, count)
     for i in range(len(edges)):
-        high = np.int64(edges[edges[i]["order"]]["high"])
+        high = wide(edges[edges[i]["order"]]["high"])
         nodes[high]["edges_in"] -= 1
         if nodes[high]["edges_in"] == 0:
             count = _append_edges(nodes, high, edges, count)
@@ -241,7 +242,7 @@ def solve(nodes: Records, edges: Records, is_mixed: bool) -> None:
     """Give each node the `value` that settles the edges within its limits. In a conflict, limits win."""
     _start(nodes, edges, is_mixed)
     for i in range(len(edges)):
-        low, high = np.int64(edges[i]["low"]), np.int64(edges[i]["high"])
+        low, high = wide(edges[i]["low"]), wide(edges[i]["high"])
         if nodes[low]["raised"] - nodes[high]["lowered"] > edges[i]["gap"]:  # different means could break it
             _join(nodes, low, high)
     is_settled = False
@@ -250,7 +251,7 @@ def solve(nodes: Records, edges: Records, is_mixed: bool) -> None:
         _damp(nodes)
         is_settled = True
         for i in range(len(edges)):
-            low, high = np.int64(edges[i]["low"]), np.int64(edges[i]["high"])
+            low, high = wide(edges[i]["low"]), wide(edges[i]["high"])
             is_broken = nodes[low]["value"] - nodes[high]["value"] > edges[i]["gap"] + NEGLIGIBLE
             if is_broken and _root(nodes, low) != _root(nodes, high):
                 _join(nodes, low, high)

@@ -69,6 +69,7 @@ def test_over_random_ledges_it_always_has_ground_within_its_step_height(make_wor
             start,
             careful=True,
             solid=solid,
+            mass=rng.choice([0.01, 1, 50, math.inf]),
             height=4,  # so that none stands on another
             width=rng.choice([1 / 64, 0.3, 0.6, 0.9]),
             step_height=rng.choice([0, 0.6, 0.6, 1.1]),
@@ -76,7 +77,7 @@ def test_over_random_ledges_it_always_has_ground_within_its_step_height(make_wor
             air_control=rng.choice([0, 100]),
             bounce=rng.choice([0, 0, 0.8]),
         )
-        for start in random_ledges(world, rng)
+        for start in random_ledges(world, rng) * (1 + solid)
     ]
     start, heights = positions(bodies), set()
     for number in range(200):
@@ -87,7 +88,7 @@ def test_over_random_ledges_it_always_has_ground_within_its_step_height(make_wor
         for body in bodies:
             assert world.move_box(*body.box, (0, 0, -body.step_height - 0.001)).blocked.z
             heights.add(body.position[2])
-    assert np.median(np.linalg.norm(positions(bodies) - start, axis=1)) > 0.5
+    assert np.linalg.norm(positions(bodies) - start, axis=1).mean() > 0.5
     assert heights >= {0.5, 1, 1.5, 2, 2.5}
 
 

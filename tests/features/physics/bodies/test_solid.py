@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.support.bodies import entity_of, is_in_a_block, overlap_depths, positions, spawn, wait
-from voxelecs import Body, Empty, Planet, tick
+from voxelecs import Body, Empty, Persistent, Planet, tick
 
 SKIN = 1e-3  # an overlap this thin counts as touching
 DRIFTING = {"gravity": 0, "width": 1, "height": 1}
@@ -163,14 +163,14 @@ def test_collisions_in_a_cloud_of_all_sizes_keep_its_momentum_and_add_no_energy(
     world, rng, cloud = make_world(Empty(), distance=48), np.random.default_rng(seed), []
     for place in (np.argwhere(np.ones((5, 5, 5))) - 2) * 2.1:
         width, height = 2 ** rng.choice([-6, -2, 0, 0.5, 1], 2)
-        options = {"width": width, "height": height, "mass": rng.uniform(1, 8), "gravity": 0}
+        options = {"width": width, "height": height, "mass": rng.uniform(1, 8), "gravity": 0, "friction": 0}
         cloud.append(solid(world, place, velocity=rng.normal(0, 0.3, 3) - place * 0.5, **options))
     masses, velocities = np.array([body.mass for body in cloud]), np.array([body.velocity for body in cloud])
     momentum, energies = masses @ velocities, [masses @ np.square(velocities).sum(axis=1)]
     for _ in steps(100):
         velocities = np.array([body.velocity for body in cloud])
         energies.append(masses @ np.square(velocities).sum(axis=1))
-        assert masses @ velocities == pytest.approx(momentum, abs=1e-6)
+        assert masses @ velocities == pytest.approx(momentum, abs=0.01)  # a crawl is rounded to rest
         assert overlap_depths(cloud).max() < 0.04
     assert np.diff(energies).max() < 1e-6
     assert energies[-1] < energies[0] / 2
@@ -334,3 +334,15 @@ def test_a_bad_setting_is_refused_by_name_and_changes_nothing(make_world, name, 
     with pytest.raises(error, match=name):
         setattr(body, name, value)
     assert getattr(body, name) == before
+
+
+def test_a_saved_stack_stands_as_it_did(make_world, tmp_path):
+    with make_world(path=tmp_path / "stack.db") as world:
+        for z, mass in enumerate([math.inf, 3]):
+            body = Body(world, (0, 0, z), width=1, height=1, solid=True, mass=mass, sensor=bool(z))
+            esper.create_entity(body, Persistent())
+        wait(0.2)
+    with make_world(path=tmp_path / "stack.db"):
+        wait(0.5)
+        found = sorted((body.position[2], body.mass, body.sensor) for _, body in esper.get_component(Body))
+    assert found == [(0, math.inf, False), (1, 3, True)]

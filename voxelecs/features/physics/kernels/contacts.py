@@ -270,9 +270,12 @@ def _meet_walls(grid: Grid, scene: Scene, axis: int, nodes: Records) -> bool:
     """Limit the nodes whose values would take them into blocks. Returns whether there were any."""
     is_any_stopped = False
     for k in range(len(nodes)):
-        node, value = nodes[k], nodes[k]["value"]
+        node, value, body = nodes[k], nodes[k]["value"], wide(nodes[k]["body"])
+        motion = scene.solids[body, MOTION + axis]
+        if scene.solids[body, IS_CAREFUL]:  # a shorter push than was swept could end over a narrow gap
+            node["free_from"], node["free_to"] = motion, motion
         if not node["free_from"] - NEGLIGIBLE <= value <= node["free_to"] + NEGLIGIBLE:
-            _sweep(grid, scene, axis, nodes, k, value - scene.solids[wide(node["body"]), MOTION + axis])
+            _sweep(grid, scene, axis, nodes, k, value - motion)
             node["value"] = lesser(greater(value, node["free_from"]), node["free_to"])
             is_any_stopped |= abs(node["value"] - value) > NEGLIGIBLE
     return is_any_stopped

@@ -90,8 +90,8 @@ def build(
 
     Overlay(world, base)
     FlyCamera(base, speed=25)
-    base.camera.set_pos(-4, -52, 20)
-    base.camera.look_at(10, 0, 16)
+    base.camera.set_pos(-2, -46, 19)
+    base.camera.look_at(10, 0, 17)
     return world
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import zlib
 from collections.abc import Mapping
@@ -42,6 +43,14 @@ class Contents(NamedTuple):
         ids = np.zeros(self.size, np.uint16)
         ids[tuple(self.cells.T)] = self.ids
         return ids
+
+    def chunks(self, size: int) -> list[Voxel]:
+        """The chunks of the world that hold its cells."""
+        first = np.array(self.origin) // size
+        coords = (self.cells + self.origin) // size - first
+        is_used = np.zeros(coords.max(axis=0) + 1, np.bool_)
+        is_used[tuple(coords.T)] = True
+        return list(map(tuple, (np.argwhere(is_used) + first).tolist()))
 
     def model(self, blocks: Blocks) -> Model:
         """A model whose cells are at `origin`."""
@@ -84,6 +93,12 @@ def new_piece(contents: Contents, blocks: Blocks, position: Point, velocity: Poi
 
 def contents_of(piece: Piece, blocks: Blocks) -> Contents:
     """A block that the registry lacks becomes a placeholder. Raises `ValueError` if the piece is damaged."""
+    for name in ("position", "velocity", "spin"):
+        checks.point(getattr(piece, name), f"its {name}")
+    checks.positive(piece.mass, "its mass")
+    checks.number(math.hypot(*piece.rotation), "the length of its rotation", 0.99, 1.01)
+    for _, text in piece.data:
+        json.loads(text)
     volume = math.prod(checks.box((0, 0, 0), piece.size, "its size")[1])
     try:
         raw = zlib.decompressobj().decompress(piece.voxels, 2 * volume + 1)

@@ -111,7 +111,9 @@ class Debris:
         motion = checks.point(velocity, "velocity"), checks.point(spin, "spin")
         current = self._as_they_are(list(islands))
         with self._simulation.in_esper_context():
-            return self._simulation.detach(current, *motion) if current else []
+            if current:
+                return self._simulation.detach(current, *motion)
+        return []  # also if a handler has closed the world
 
     def solidify(self, piece: Piece, *, force: bool = False) -> Landing | None:
         """Turn a piece into voxels again, in the nearest of the 24 orientations, and delete its entity.

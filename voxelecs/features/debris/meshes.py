@@ -7,16 +7,47 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs import Mesh, RenderPass
+from voxelecs import ChunkFlag, Mesh, RawVoxels, RenderPass, ScenePresenter, VoxelWorld
 from voxelecs.checks import Voxel
-from voxelecs.features.debris.contents import Ids
+from voxelecs.features.debris.contents import Contents, Ids
 from voxelecs.meshing.mesh import quad_normals
 from voxelecs.meshing.vertex import LIGHT_UNIT, PASS_COUNT, POSITION_UNIT, VERTEX
 
 Colors = NDArray[np.uint8]
 
 
-class ChunkQuads:
+class QuadCutter:
+    """Cuts islands out of new meshes of their chunks, each of which it makes once. Use it before the edit."""
+
+    def __init__(self, world: VoxelWorld) -> None:
+        self._world = world
+        self._quads: dict[Voxel, _ChunkQuads | None] = {}
+
+    def meshes_of(self, contents: Contents) -> dict[Voxel, Mesh] | None:
+        """An island's quads, by chunk; None unless all its chunks are drawn."""
+        world = self._world
+        if not world.resource(ScenePresenter).is_attached:
+            return None
+        coords = contents.chunks(world.chunk_size)
+        rows = world.chunks.find(np.array(coords, np.int64))
+        if (rows < 0).any() or not (world.chunks.flags[rows] & ChunkFlag.SHOWN).all():
+            return None
+        ids, meshes = contents.array(), {}
+        for coord in coords:
+            whole = self._quads_of(coord)
+            if own := whole and whole.mesh_of(ids, contents.origin, world.blocks.tables.color):
+                meshes[coord] = own
+        return meshes
+
+    def _quads_of(self, coord: Voxel) -> _ChunkQuads | None:
+        if coord not in self._quads:
+            (x, y, z), size = coord, self._world.chunk_size
+            mesh = self._world.resource(RawVoxels).mesh_chunk(coord)
+            self._quads[coord] = None if mesh is None else _ChunkQuads(mesh, (x * size, y * size, z * size))
+        return self._quads[coord]
+
+
+class _ChunkQuads:
     """A chunk's mesh, and the voxel that each of its quads belongs to.
 
     An island touches no other solid block, so none of its faces has been merged with another's.

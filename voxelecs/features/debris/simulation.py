@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from typing import Any
 
@@ -12,7 +11,6 @@ import numpy as np
 import voxelecs
 from voxelecs import (
     ChunkBatch,
-    ChunkFlag,
     Colliders,
     EntityError,
     Model,
@@ -22,14 +20,13 @@ from voxelecs import (
     Resource,
     ScenePresenter,
     Signal,
-    checks,
 )
 from voxelecs.blocks.structure import split_liquids
-from voxelecs.checks import Point, Voxel
+from voxelecs.checks import Point
 from voxelecs.features.debris.contents import Contents, contents_at, contents_of, new_piece
 from voxelecs.features.debris.landing import REACH, Landing, find_site
 from voxelecs.features.debris.look import Look
-from voxelecs.features.debris.meshes import ChunkQuads
+from voxelecs.features.debris.meshes import QuadCutter
 from voxelecs.features.debris.motion import REST_SECONDS, Motion
 from voxelecs.features.debris.rigid import Placement, Shape
 from voxelecs.features.debris.swaps import PendingSwap
@@ -116,13 +113,13 @@ class PieceSimulation(Resource):
     def detach(self, islands: list[Model], velocity: Point, spin: Point) -> list[Piece]:
         """Make pieces of islands that were found just now, and share no voxel."""
         self.follow_frame()
-        world, made, quads = self.world, list[Motion](), dict[Voxel, ChunkQuads | None]()
+        world, made, cutter = self.world, list[Motion](), QuadCutter(self.world)
         all_contents, liquids = [], []
         for island in islands:
             dry, liquid = split_liquids(world.blocks, island.palette.cell_ids(world.blocks))
             all_contents.append(contents_at(island.cells, dry, island.texts or {}))
             liquids.append(liquid)
-        meshes = [self._cut_out(contents, quads) for contents in all_contents]
+        meshes = [cutter.meshes_of(contents) for contents in all_contents]
         with world.batch(undoable=False):  # no save begins in it, so each has the voxels or the pieces
             for voxel in (voxel for island in islands for voxel in island.texts or ()):
                 del world.data[voxel]  # first, so that no rule takes the data for lost
@@ -135,7 +132,7 @@ class PieceSimulation(Resource):
                     self.remove(motion)
                 raise
         for motion, own in zip(made, meshes, strict=True):
-            motion.look.appearing = PendingSwap(world, self._chunks_of(motion.contents))
+            motion.look.appearing = PendingSwap(world, motion.contents.chunks(world.chunk_size))
             self._appearing[motion] = None
             if own is not None:
                 motion.look.take(own)
@@ -164,7 +161,7 @@ class PieceSimulation(Resource):
             esper.delete_entity(piece.entity, immediate=True)
             self.colliders.refresh(landing.placed.lo, landing.placed.hi)  # others may lie on it
             look = self.forget(motion)
-            look.land(site.placed, PendingSwap(world, self._chunks_of(site.placed)))
+            look.land(site.placed, PendingSwap(world, site.placed.chunks(world.chunk_size)))
             self._landed.append(look)
         self.follow_chunks()
         self.on_solidified.emit(landing)
@@ -298,33 +295,6 @@ class PieceSimulation(Resource):
 
     # Making pieces
 
-    def _chunks_of(self, contents: Contents) -> list[Voxel]:
-        first = np.array(contents.origin) >> self._voxels.map.shift
-        coords = ((contents.cells + contents.origin) >> self._voxels.map.shift) - first
-        is_used = np.zeros(coords.max(axis=0) + 1, np.bool_)
-        is_used[tuple(coords.T)] = True
-        return list(map(tuple, (np.argwhere(is_used) + first).tolist()))
-
-    def _cut_out(self, contents: Contents, quads: dict[Voxel, ChunkQuads | None]) -> dict[Voxel, Any] | None:
-        """An island's quads as its chunks would draw them now, by chunk; None unless all are drawn."""
-        chunks, size, coords = self.world.chunks, self.world.chunk_size, self._chunks_of(contents)
-        rows = chunks.find(np.array(coords, np.int64))
-        if (
-            not self._presenter.is_attached
-            or (rows < 0).any()
-            or not (chunks.flags[rows] & ChunkFlag.SHOWN).all()
-        ):
-            return None
-        ids, meshes = contents.array(), {}
-        for x, y, z in coords:
-            if (x, y, z) not in quads:
-                mesh = self._voxels.mesh_chunk((x, y, z))
-                quads[x, y, z] = None if mesh is None else ChunkQuads(mesh, (x * size, y * size, z * size))
-            whole = quads[x, y, z]
-            if own := whole and whole.mesh_of(ids, contents.origin, self.world.blocks.tables.color):
-                meshes[x, y, z] = own
-        return meshes
-
     def _create(self, contents: Contents, velocity: Point, spin: Point) -> Motion:
         shape = Shape(self.colliders.boxes_of(contents.array()), contents.size)
         position: Any = tuple(np.add(contents.origin, shape.center).tolist())
@@ -347,7 +317,6 @@ class PieceSimulation(Resource):
 
     def _restore(self, piece: Piece, marker: Persistent) -> None:
         try:
-            _check_numbers(piece)
             contents = contents_of(piece, self.world.blocks)
         except ValueError as cause:
             message = f"makes no sense, and stays as it is: {cause}"
@@ -391,12 +360,3 @@ class PieceSimulation(Resource):
         for motion in self._near(batch) if self.motions else ():
             if motion.is_stuck:  # it may fit now; a new wait keeps endless edits from costing every tick
                 motion.is_stuck, motion.rested = False, REST_SECONDS
-
-
-def _check_numbers(piece: Piece) -> None:
-    for name in ("position", "velocity", "spin"):
-        checks.point(getattr(piece, name), f"its {name}")
-    checks.positive(piece.mass, "its mass")
-    checks.number(math.hypot(*piece.rotation), "the length of its rotation", 0.99, 1.01)
-    for _, text in piece.data:
-        json.loads(text)

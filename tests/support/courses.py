@@ -58,6 +58,7 @@ def layout(rng, blocks):
     heights = GROUND + rng.choice([-4, -2, -1, 0, 0, 0, 0, 0, 0, 1, 1, 2], (SIDE, SIDE)).repeat(
         patch, 0
     ).repeat(patch, 1)
+    pieces = PIECES if rng.random() < 0.7 else rng.choice(PIECES, 3)
     is_flooded, states = rng.random() < 0.4, {name: blocks.variants(name) for name in PIECES}
     states = {
         name: [each for each in ids if not blocks.properties(each).get("water")]
@@ -71,7 +72,7 @@ def layout(rng, blocks):
                 states[rng.choice(["stone", "plank_slab", "trapdoor"])]
             )
         if rng.random() < clutter:
-            name = rng.choice(PIECES)
+            name = rng.choice(pieces)
             block = rng.choice(states[name])
             if name == "door":
                 column[z : z + 2] = [blocks.state(block, part=part) for part in ("lower", "upper")]

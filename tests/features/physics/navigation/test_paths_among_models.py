@@ -126,3 +126,12 @@ def test_a_path_for_a_body_refuses_what_it_cannot_plan_for(world, make_world):
     ):
         with pytest.raises(error, match=text):
             world.navigation.find_path(body, BEYOND)
+
+
+def test_no_path_comes_back_to_stand_on_a_hatch_that_it_has_opened(world):
+    world[-8:8, -8:8, 0:8] = "stone"
+    world.blocks.add("hatch", states={"open": (False, True)}, variant=lambda open: {"solid": not open})
+    world[0:3, 0, 3:7], world[0, 0, 0:2], world[0, 0, 2] = "air", "ladder", "hatch"
+    body = Body(world, (0.5, 0.5, 0))
+    assert world.navigation.find_path(body, (2, 0, 3), doors="hatch").result()
+    assert world.navigation.find_path(body, (0, 0, 3), doors="hatch").result() is None

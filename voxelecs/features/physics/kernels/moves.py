@@ -28,7 +28,7 @@ from voxelecs.features.physics.kernels.agent import (
     voxels_around,
 )
 from voxelecs.features.physics.kernels.grid import Grid, Vector, block_at, wide
-from voxelecs.features.physics.kernels.routes import HANGS, HEADROOM, JUMPS, LEAPS
+from voxelecs.features.physics.kernels.routes import FALLS, HANGS, HEADROOM, JUMPS, LEAPS
 from voxelecs.features.physics.kernels.sweep import TOUCH, solid_rows
 from voxelecs.jit.decorators import inline, stage
 
@@ -158,6 +158,7 @@ def walk(grid: Grid, agent: Agent, start: Vector, space: Space, goal: Vector, in
     limits, here = agent.limits, start
     is_body, share, peak, jumped_from = limits.speed > 0, -_PAST_EDGE if in_parts else 0.0, start[2], math.inf
     stands, may_rise, may_hang, end = is_standing(space, start[2]), True, True, _refused(start[2])
+    move = 0
     while share < 1:
         z, before = here[2], space.flags
         may_hang = may_hang and not (limits.careful and space.floor >= z - limits.step - TOUCH)
@@ -170,6 +171,8 @@ def walk(grid: Grid, agent: Agent, start: Vector, space: Space, goal: Vector, in
         there = goal[0] - (goal[0] - start[0]) * rest, goal[1] - (goal[1] - start[1]) * rest, z
         space = space_at(grid, agent, there)
         if is_blocked(space):
+            if is_body and in_parts and stands and not (is_standing(space, z) or is_hanging(agent, space)):
+                return _refused(z)  # the floor ends just where the ledge begins, so a body falls between them
             level, space = lift(grid, agent, there, space, limits.rise if may_rise else 0.0)
             if is_blocked(space):
                 return _refused(z)
@@ -192,10 +195,10 @@ def walk(grid: Grid, agent: Agent, start: Vector, space: Space, goal: Vector, in
             if not is_possible(end):
                 return end
             there, stands = at(there, end.z), not end.move & HANGS
-            may_rise = may_rise and stands
+            may_rise, move = may_rise and stands, move | FALLS * (share < 1)
             space = space_at(grid, agent, there) if share < 1 else space
         here = there
-    return End(end.z, end.cost, peak, end.move | JUMPS * (jumped_from < math.inf))
+    return End(end.z, end.cost, peak, end.move | move | JUMPS * (jumped_from < math.inf))
 
 
 @stage

@@ -32,6 +32,7 @@ from voxelecs.features.physics.kernels.agent import (
     is_clear,
     is_hanging,
     is_standing,
+    opened_state,
     probe,
     space_at,
     voxels_around,
@@ -116,6 +117,27 @@ def _is_obstructed(agent: Agent, a: Vector, b: Vector) -> bool:
 
 
 @stage
+def _meets_an_opened_door(
+    grid: Grid, agent: Agent, search: Search, node: int, place: Vector, peak: float
+) -> bool:
+    """Whether the move from a node to a place passes a door that was opened on the way to that node."""
+    width, height = agent.limits.width, agent.limits.height
+    lo, hi = voxels_around(grid, place_of(search, node), place, width, peak + height)
+    while node > 0:
+        parent, top = wide(search.nodes[node, PARENT]), search.places[node, PEAK] + height
+        if search.nodes[node, MOVE] & routes.OPENS:
+            first, last = voxels_around(grid, place_of(search, parent), place_of(search, node), width, top)
+            for x in range(max(lo[0], first[0]), min(hi[0], last[0]) + 1):
+                for y in range(max(lo[1], first[1]), min(hi[1], last[1]) + 1):
+                    # One more each way, since both parts of a door open together.
+                    for z in range(max(lo[2], first[2] - 1), min(hi[2], last[2] + 1) + 1):
+                        if opened_state(agent.opened, block_at(grid, x, y, z)):
+                            return True
+        node = parent
+    return False
+
+
+@stage
 def _arrive(
     grid: Grid, agent: Agent, search: Search, origin: Origin, target: Vector, end: End, effort: float
 ) -> None:
@@ -125,6 +147,9 @@ def _arrive(
     if not is_possible(end) or (opens and not seen & DOOR):
         return
     place, extra = at(target, end.z), DOOR_COST * (opens and not was_in_doorway)
+    peak = max(end.peak, origin.place[2])
+    if seen & DOOR and not opens and _meets_an_opened_door(grid, agent, search, origin.node, place, peak):
+        return
     extra += OBSTACLE_COST * _is_obstructed(agent, origin.place, place)
     spent = search.scores[origin.node, SPENT] + end.cost * effort + CLIMB_COST * abs(end.z - origin.place[2])
     in_doorway = opens and space_at(grid, agent, place).flags & DOOR != 0
@@ -133,7 +158,7 @@ def _arrive(
         move = end.move | routes.OPENS * opens | routes.ON_LADDER * (seen & (LADDER | LADDER_TOP) != 0)
         move |= (routes.IN_LIQUID | routes.SWIMS * agent.limits.swim) * (seen & WET != 0)
         search.nodes[node, PARENT], search.nodes[node, MOVE] = origin.node, move
-        search.places[node, PEAK] = max(end.peak, origin.place[2])
+        search.places[node, PEAK] = peak
 
 
 @stage
@@ -254,7 +279,7 @@ def _go_diagonally(grid: Grid, agent: Agent, search: Search, origin: Origin, dx:
         if is_blocked(probe(grid, agent, origin.place, target, agent.limits.height)):
             return
         end = walk(grid, agent, origin.place, origin.space, target, True)
-    if end.z == z and not end.move & routes.JUMPS:
+    if end.z == z and not end.move & (routes.JUMPS | routes.FALLS):
         _arrive(
             grid, agent, search, origin, target, end, math.sqrt((target[0] - x) ** 2 + (target[1] - y) ** 2)
         )

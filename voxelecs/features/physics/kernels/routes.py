@@ -37,6 +37,7 @@ SWIMS = 32
 ON_LADDER = 64
 HAS_COSTS = 128  # so the checksum tells all blocks apart
 FLOATS = 256  # a level swim by a body lower than a voxel, with room to be higher in it
+FALLS = 512  # before its end
 
 HEADROOM = 0.04  # above a jump's landing; a body that only just fits would miss the opening between two steps
 

@@ -158,7 +158,8 @@ def _has_reached(progress: Any, body: Row, is_held: bool, dt: float) -> bool:
         after = _waypoint(progress, progress.next + 1)
         ax, ay = here.place[0] - before.place[0], here.place[1] - before.place[1]
         bx, by = after.place[0] - here.place[0], after.place[1] - here.place[1]
-        if ax == bx and ay == by and not after.move & (LEAPS | OPENS):  # straight on, with no short step
+        is_straight_on = ax == bx and ay == by and not after.move & (LEAPS | OPENS)
+        if is_straight_on and not here.move & JUMPS:  # it need not make a short last step
             is_over |= distance < progress.pace * dt
         is_level |= here.move & after.move & FLOATS != 0 and 0 <= above < 1
         if progress.dodging > 0 and not (here.move | after.move) & (LEAPS | OPENS):  # a body may be on it
@@ -189,10 +190,19 @@ def _is_stuck(progress: Any, body: Row, is_held: bool, dt: float) -> bool:
 
 
 @stage
-def _is_open_ground(grid: Grid, body: Row, dx: float, dy: float) -> bool:
-    """Whether no block is in the way of a short step, and one is under the middle of the body after it."""
-    x, y, z = feet = _feet(body)
-    first, last = voxels_around(grid, feet, (x + dx, y + dy, z), body[state.WIDTH], z + body[state.HEIGHT])
+def _is_open_ground(grid: Grid, progress: Any, body: Row, dx: float, dy: float) -> bool:
+    """Whether no block is in the way of a short step, and one is under the middle of the body after it.
+
+    It looks from where the last step began, since that step may have slid off the block that stopped it.
+    """
+    x, y, z = _feet(body)
+    first, last = voxels_around(
+        grid,
+        (progress.x + dx, progress.y + dy, z),
+        (x + dx, y + dy, z),
+        body[state.WIDTH],
+        z + body[state.HEIGHT],
+    )
     level = ceil(z - TOUCH)
     for i in range(first[0], last[0] + 1):
         for j in range(first[1], last[1] + 1):
@@ -213,10 +223,10 @@ def _dodged(grid: Grid, progress: Any, body: Row, dx: float, dy: float) -> tuple
     blocked, stride = floor(body[state.BLOCKED]), _length(dx, dy)
     on_x = blocked & 1 != 0 and (blocked & 2 == 0 or abs(dx) > abs(dy))
     ex, ey = (np.sign(dx), 0.0) if on_x else (0.0, np.sign(dy))
-    if (ex == 0 and ey == 0) or not _is_open_ground(grid, body, ex / 16, ey / 16):
+    if (ex == 0 and ey == 0) or not _is_open_ground(grid, progress, body, ex / 16, ey / 16):
         return dx, dy
     for side in range(1, -2, -2):
-        if _is_open_ground(grid, body, side * ey / 4, -side * ex / 4):
+        if _is_open_ground(grid, progress, body, side * ey / 4, -side * ex / 4):
             progress.dodging = _DODGE_TIME
             return stride * (0.28 * ex + 0.96 * side * ey), stride * (0.28 * ey - 0.96 * side * ex)
     return dx, dy
@@ -252,7 +262,7 @@ def _steer_level(
         ahead = min(max(dx * ex + dy * ey, -room), room)
         # At the end of its route it pushes whoever stands there, since going round would never end.
         may_dodge = progress.has_begun and (progress.next + 1 < progress.length or _length(dx, dy) > 1)
-        may_dodge = may_dodge and not end.move & (JUMPS | LEAPS)
+        may_dodge = may_dodge and progress.is_tracked and not end.move & (JUMPS | LEAPS)
         dx, dy = ahead * ex - aside * ey, ahead * ey + aside * ex
         if may_dodge and body[state.SOLID] and body[state.ON_GROUND] and floor(body[state.BLOCKED]) & 3:
             dx, dy = _dodged(grid, progress, body, dx, dy)

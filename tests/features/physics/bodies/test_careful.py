@@ -77,7 +77,7 @@ def test_over_random_ledges_it_always_has_ground_within_its_step_height(make_wor
             air_control=rng.choice([0, 100]),
             bounce=rng.choice([0, 0, 0.8]),
         )
-        for start in random_ledges(world, rng) * (1 + solid)
+        for start in random_ledges(world, rng) * (3 if solid else 1)
     ]
     start, heights = positions(bodies), set()
     for number in range(200):

@@ -133,6 +133,8 @@ def _choose_pairs(scene: Scene, axis: int) -> int:
     for k in range(len(pairs)):
         a, b = wide(pairs[k, FIRST]), wide(pairs[k, SECOND])
         facing = lesser(_depth(solids, a, b, first), _depth(solids, a, b, second)) > PROBE
+        # An overlap that an earlier axis has left must not let one body hold the other up.
+        facing &= _depth(solids, a, b, axis) <= PROBE
         pairs[count, CHOSEN] = k
         count += int((pairs[k, AXIS] == axis) | ((pairs[k, AXIS] == ANY_AXIS) & facing))
     return count

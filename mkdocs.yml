@@ -10,6 +10,7 @@ nav:
   - gallery.md
   - Guides:
       - your-game.md
+      - survival.md
       - streaming.md
       - lod.md
       - occlusion-culling.md

@@ -4,11 +4,12 @@ import random
 import subprocess
 import sys
 
+import esper
 import numpy as np
 import pytest
 from panda3d.core import LPoint2, LPoint3, NodePath
 
-from voxelecs import FirstPerson, Planet, tick
+from voxelecs import Body, FirstPerson, Planet, tick
 
 STRAIGHT = {"third_person": True, "camera_offset": (0, 0)}
 
@@ -208,3 +209,13 @@ def test_the_camera_and_the_avatar_work_with_ursinas_axes(request):
     assert 2.7 < camera[0] < 2.9
     assert camera[1:] == pytest.approx((1.92, 0.6), abs=1e-4)
     assert (*forward, *up) == pytest.approx((-1, 0, 0, 0, 1, 0), abs=1e-5)
+
+
+@pytest.mark.parametrize("third_person", [False, True])
+def test_aiming_at_bodies_passes_the_player_and_those_behind(world, base, third_person):
+    player = FirstPerson(world, base, position=(0, 0, 0), third_person=third_person, camera_offset=(0, 0))
+    _, near, far = (esper.create_entity(Body(world, (0, y, 0))) for y in (-2, 2, 4))
+    wait(0.1)
+    assert player.aim() is None
+    assert player.aim(bodies=True)[::3] == (near, pytest.approx(1.7))
+    assert player.aim(bodies=True, skip=near).entity == player.aim(bodies="all", skip=[near]).entity == far

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from panda3d.core import LVector3d, NodePath
 
@@ -20,7 +20,7 @@ from voxelecs.features.physics.player.controls import Keys, key_names, take_came
 from voxelecs.features.physics.player.head import MAX_PITCH, Head
 from voxelecs.features.physics.player.movement import AIR_CONTROL, Movement
 from voxelecs.features.physics.player.view import View
-from voxelecs.features.physics.results import Hit
+from voxelecs.features.physics.results import BodyHit, Hit
 from voxelecs.interrupts import uninterrupted
 
 if TYPE_CHECKING:
@@ -292,14 +292,24 @@ class FirstPerson:
         """Turn the middle of the view towards a point in voxels."""
         self._view.face(LVector3d(*checks.point(point, "point")))
 
-    def aim(self, reach: float = 6.0, **filters: Any) -> Hit | None:
+    @overload
+    def aim(
+        self, reach: float = 6.0, *, bodies: Literal[True, "all", "solid"], **filters: Any
+    ) -> Hit | BodyHit | None: ...
+    @overload
+    def aim(self, reach: float = 6.0, **filters: Any) -> Hit | None: ...
+    def aim(self, reach: float = 6.0, **filters: Any) -> Hit | BodyHit | None:
         """What is under the middle of the view, within `reach` of the eye.
 
         Nothing behind the player counts, and nor does the player's own body. The distance is from the eye.
         `filters` are those of `world.raycast`.
         """
+        if filters.get("bodies", False) is not False:
+            skip = filters.get("skip")
+            others = () if skip is None else skip if isinstance(skip, Iterable) else (skip,)
+            filters["skip"] = (self.entity, *others)
         origin = self._view.sight_origin()
-        hit: Hit | None = self._world.raycast(_point(origin), self.direction, reach, **filters)
+        hit: Hit | BodyHit | None = self._world.raycast(_point(origin), self.direction, reach, **filters)
         if hit is None or not self.third_person:
             return hit
         distance = math.dist(hit.point, self.eye)

@@ -45,7 +45,8 @@ def _cabin(world: VoxelWorld, x: int, y: int, z: int) -> None:
     for i in (x - 2, x + 2):
         world[i, y, z + 1 : z + 3] = "pane"
         world[(x + i) // 2, y - 1, z + 2] = "torch[facing=south]"
-    world[x - 3 : x + 4 : 6, y + 2 : y + 5, z + 1 : z + 3] = "pane"
+    for i in (x - 3, x + 3):
+        world[i, y + 2 : y + 5, z + 1 : z + 3] = "pane"
     world[x, y, z + 4] = "pane"
     world[x, y, z] = "door"
     world[x + 2, y + 5, z + 1 : z + 9] = "brick"

@@ -98,7 +98,7 @@ class FirstPerson:
         self._movement = Movement(self.body, self._state, self._head)
         self._view = View(base, self.body, self._state, self._head, self._boom)
         self._bodies: Simulation = world.resource(Simulation)
-        self._controller = Controller(self._steer, self._view.follow, self.close)
+        self._controller = Controller(self._steer, self._follow, self.close)
         self._owns_entity = entity is None
         world.query.warm_up("move_box", "raycast")  # now, and not at the first crouch or click
         self._take_control(entity, feet, fov, third_person, self._checked_avatar(avatar))
@@ -345,6 +345,12 @@ class FirstPerson:
             self.heading = (self.heading - right * self.sensitivity) % 360
             self.pitch += down * self.sensitivity * (1 if self.invert_y else -1)
         self._movement.steer(held, self.speed, self.jump_speed, dt)
+
+    def _follow(self, dt: float) -> None:
+        """The tick calls this after the bodies have moved. The player turns with a ship underfoot."""
+        if turn := self._bodies.turned(self.body):
+            self.heading = (self.heading + turn) % 360
+        self._view.follow(dt)
 
     def _refresh(self) -> None:
         if not self._world.closed:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import random
 
 from voxelecs import VoxelWorld
 from voxelecs.samples.survival import animals
@@ -20,12 +21,11 @@ def build(world: VoxelWorld) -> tuple[float, float, float]:
         _cabin(world, x, y + 11, z)
         _field(world, x - 8, y + 2, z)
         _pen(world, x + 5, y + 5, z)
-        for i, j in itertools.product(range(-12, 13), range(-6, 20)):
-            plant = {0: "flower_red", 1: "flower_yellow", 2: "tall_grass", 3: "tall_grass"}.get(
-                hash((i, j)) % 29
-            )
-            if plant and world[x + i, y + j, z - 1] == world.blocks["grass"] and not world[x + i, y + j, z]:
-                world[x + i, y + j, z] = plant
+        chance = random.Random(world.seed)
+        for _ in range(90):
+            i, j = x + chance.randrange(-12, 13), y + chance.randrange(20)
+            if world[i, j, z - 1] == world.blocks["grass"] and not world[i, j, z]:
+                world[i, j, z] = chance.choice(("flower_red", "flower_yellow", *["tall_grass"] * 4))
     for kind, i, j in (("sheep", 7.5, 7.5), ("sheep", 9.5, 9.5), ("pig", 3.5, 3.5), ("pig", 2.5, 7.5)):
         animals.spawn(world, kind, (x + i, y + j, z))
     return x + 0.5, y + 0.5, z

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from panda3d.core import LPoint2, LPoint3, NodePath
 
-from voxelecs import Body, FirstPerson, Planet, tick
+from voxelecs import Body, Empty, FirstPerson, Planet, tick
 
 STRAIGHT = {"third_person": True, "camera_offset": (0, 0)}
 
@@ -219,3 +219,21 @@ def test_aiming_at_bodies_passes_the_player_and_those_behind(world, base, third_
     assert player.aim() is None
     assert player.aim(bodies=True)[::3] == (near, pytest.approx(1.7))
     assert player.aim(bodies=True, skip=near).entity == player.aim(bodies="all", skip=[near]).entity == far
+
+
+@pytest.mark.slow  # for the kernels of moving worlds
+def test_on_a_ship_the_player_turns_with_the_deck_and_the_camera_stays_in_the_cabin(make_world, world, base):
+    ship = make_world(Empty(), bounds=((-16, -16, 0), (16, 16, 16)), voxel_size=0.5)
+    ship[-6:6, -6:6, 0:8], ship[-5:5, -5:5, 1:7] = "planks", "air"
+    ship.attach(base, sky=False, viewer=False)
+    ship.root.set_z(2)
+    world.bodies.add_moving_world(ship)
+    player = FirstPerson(world, base, position=(1, 0, 2.6), third_person=True)
+    wait(0.5)
+    for degrees in range(1, 41):
+        ship.root.set_h(degrees)
+        player.pitch = 2 * degrees - 40
+        tick(1 / 30)
+        assert not any(is_in_a_block(ship, point) for point in near_plane(ship, base))
+        assert 1 < math.dist(player.camera_position, player.eye) < 3.5
+    assert player.heading == pytest.approx(40, abs=0.01)

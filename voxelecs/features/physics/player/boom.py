@@ -6,10 +6,12 @@ import math
 
 from panda3d.core import LVector3d
 
+from voxelecs import VoxelWorld
 from voxelecs.components.body import Body
 from voxelecs.features.physics.player.head import Head
 
 _EASE_OUT = 4.0  # the rate, per second, at which the camera goes back out once there is room
+_MAX_SHIP_SCALE = 17  # bodies pass through a moving world that is scaled by more than 16
 
 
 class Boom:
@@ -75,10 +77,24 @@ class Boom:
 
     def _free_share(self, centre: LVector3d, motion: LVector3d) -> float:
         """The share of a straight motion that the cube makes before it first meets something."""
-        move = self._body.world.move_box(centre - self._half, centre + self._half, motion)
-        # It slides on after that, so the axis that was stopped first has made the least of its part.
-        stopped = zip(move.offset, motion, move.blocked, strict=True)
-        return min((made / wanted for made, wanted, blocked in stopped if blocked and wanted), default=1.0)
+        land = self._body.world
+        share = _free_share(land, centre, self._half, motion)
+        for ship in self._body.storage.shared.moving_worlds.values():
+            if ship.closed:
+                continue
+            start, end = (LVector3d(*ship.to_voxel(land.to_scene(at))) for at in (centre, centre + motion))
+            scale = (end - start).length() / (motion.length() or 1)
+            if 1 / _MAX_SHIP_SCALE < scale < _MAX_SHIP_SCALE:
+                half = LVector3d(min(min(self._half) * scale, 16))  # a cube in the ship's own axes
+                share = min(share, _free_share(ship, start, half, end - start))
+        return share
+
+
+def _free_share(world: VoxelWorld, centre: LVector3d, half: LVector3d, motion: LVector3d) -> float:
+    move = world.move_box(centre - half, centre + half, motion)
+    # It slides on after the first contact, so the axis that was stopped first has made the least of its part.
+    stopped = zip(move.offset, motion, move.blocked, strict=True)
+    return min((made / wanted for made, wanted, blocked in stopped if blocked and wanted), default=1.0)
 
 
 def _eased(now: float, most: float, left: float) -> float:

@@ -16,6 +16,7 @@ Voxel = tuple[int, int, int]
 
 DROPS = {"pig": Stack("raw_meat", 2), "sheep": Stack("wool", 2)}
 PASTURES = ("grass", "dry_grass")
+AREA_A_HERD = 5000  # square voxels
 WALK, RUN = 1.4, 4.0  # voxels a second
 AWAKE_RADIUS, LURE_RADIUS, STROLL = 64, 10, 6  # voxels
 FRIGHT = 4.0  # seconds
@@ -31,11 +32,13 @@ def spawn(world: VoxelWorld, kind: str, position: Iterable[float]) -> int:
 def populate(world: VoxelWorld, event: ChunkEvent) -> None:
     """A handler of `on_first_generated`, which comes once for a chunk in the whole life of a save."""
     size, chance = world.chunk_size, random.Random(f"{world.seed} {tuple(event.coord)}")
+    if chance.random() > size * size / AREA_A_HERD:
+        return
     left, front, bottom = (part * size for part in event.coord)
     x, y = left + chance.randrange(size - 6), front + chance.randrange(size - 6)
     kind = chance.choice(list(DROPS))
     for step in range(3):
-        feet = _ground(world, x + 2 * step, y + chance.randrange(6), bottom + size - 1, size - 1, PASTURES)
+        feet = _ground(world, x + 2 * step, y + chance.randrange(6), bottom + size, size, PASTURES)
         if feet is not None:
             spawn(world, kind, (feet[0] + 0.5, feet[1] + 0.5, feet[2]))
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import esper
 
-from voxelecs import Body, Persistent, Resource, VoxelWorld
+from voxelecs import Body, Navigation, Persistent, Resource, VoxelWorld
 from voxelecs.samples.survival import (
     animals,
     crops,
@@ -47,7 +47,10 @@ class Survival(Resource):
         self.connect(world.bodies.on_overlap, drops.pick_up)
         self.connect(world.entities.on_first_generated, partial(animals.populate, world))
         world.history.limit = 0  # the game has no undo
-        world.query.warm_up("raycast", "body_rays", "solid_bodies", "sensors", "find_path")
+        # What is first used during play would be compiled in the middle of a frame.
+        world.query.warm_up("raycast", "body_rays", "solid_bodies", "sensors", "many_bodies")
+        Navigation.warm_up()
+        world.light_at(0, 0, 0)
 
         saved = esper.get_component(Inventory)  # the player is always loaded, so a saved one is here already
         self.is_new = not saved

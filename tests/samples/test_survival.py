@@ -16,15 +16,16 @@ FURNACE = (2, 16, 0)
 
 
 @pytest.fixture
-def start(tmp_path):
+def start(tmp_path, monkeypatch):
     def start():
         options = {"chunk_size": 16, "pool": ThreadPoolManager(0), "path": tmp_path / "save.db"}
         game = Survival(VoxelWorld(Flat(block="grass"), budget_ms=None, **options))
-        game.viewer = game.world.add_viewer(game.body.position, 24, meshes=False)
+        game.world.add_viewer((0, 0, 0), 24, meshes=False)
         game.world.settle()
         return game
 
     random.seed(1)
+    monkeypatch.setattr(animals, "AREA_A_HERD", 600)
     return start
 
 
@@ -239,13 +240,16 @@ def test_all_is_there_after_a_restart_and_no_animal_is_spawned_twice(start):
     def state(game):
         world = game.world
         player = game.body.position, game.inventory, game.hunger
-        return player, herd(), lying(), furnace.contents(world, FURNACE), world[-12:13, -6:20, -1:2].tolist()
+        voxels = [world.blocks.name(block) for block in world[-12:13, -6:20, -1:2].flat]
+        return player, herd(), lying(), furnace.contents(world, FURNACE), voxels
 
     before = state(game)
     assert (len(before[1]) > 8, before[2], before[3].output) == (True, [("wool", 5)], ("iron", 1))
     game.world.close()
     assert not esper.get_component(Body)
     game = start()
-    assert (game.is_new, state(game)) == (False, before)
+    assert not game.is_new
+    for now, then in zip(state(game), before, strict=True):
+        assert now == then
     wait(8)
     assert furnace.contents(game.world, FURNACE).output == ("iron", 3)

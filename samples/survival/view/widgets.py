@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from direct.gui import DirectGuiGlobals
 from direct.gui.DirectButton import DirectButton
-from panda3d.core import CardMaker, NodePath, TextNode, Texture, TransparencyAttrib
+from panda3d.core import (
+    CardMaker,
+    DynamicTextFont,
+    NodePath,
+    SamplerState,
+    TextFont,
+    TextNode,
+    Texture,
+    TransparencyAttrib,
+)
 
 from voxelecs import Blocks, icon_texture
 from voxelecs.samples.survival.components import Stack
@@ -33,11 +42,21 @@ def square(half: float) -> Frame:
     return -half, half, -half, half
 
 
+@cache
+def _font() -> TextFont:
+    """Panda3D's own, but with mipmaps, so that it can be read in a small window."""
+    font = TextNode.get_default_font().make_copy()
+    if isinstance(font, DynamicTextFont):
+        font.minfilter = SamplerState.FT_linear_mipmap_linear
+    return font
+
+
 def label(
-    parent: NodePath[Any], x: float, y: float, text: str = "", size: float = 0.042, align: str = "left"
+    parent: NodePath[Any], x: float, y: float, text: str = "", size: float = 0.048, align: str = "left"
 ) -> TextNode:
     node = TextNode("label")
     node.text, node.align = text, getattr(TextNode, f"A_{align}")
+    node.font = _font()
     node.set_shadow(0.06)
     parent.attach_new_node(node).set_pos_hpr_scale((x, 0, y), (0, 0, 0), (size, size, size))
     return node

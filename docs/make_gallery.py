@@ -1,7 +1,5 @@
 """Draws every sample, and writes the gallery page and its pictures."""
 
-import ast
-import pkgutil
 import subprocess
 import sys
 import tempfile
@@ -18,8 +16,9 @@ FRAMES = {
     "falling_sand": 420,
     "materials": 300,
     "multiplayer": 240,
+    "survival": 90,
 }  # these need time to get going
-WIDE = {"horizon", "sandbox"}  # the README shows these
+WIDE = {"horizon", "sandbox", "survival"}  # other pages show these
 
 
 def draw(name: str) -> None:
@@ -32,13 +31,13 @@ def draw(name: str) -> None:
 
 
 def main(chosen: list[str]) -> None:
-    page = ["# Gallery\n\n`voxelecs run NAME` runs a sample. Its source is `samples/NAME.py`.\n"]
-    for module in pkgutil.iter_modules(voxelecs.samples.__path__):
-        if not chosen or module.name in chosen:
-            draw(module.name)
-        source = Path(voxelecs.samples.__path__[0], f"{module.name}.py").read_text(encoding="utf-8")
-        idea = (ast.get_docstring(ast.parse(source)) or "").splitlines()[0]
-        page.append(f"## {module.name}\n\n{idea}\n\n![{module.name}](images/{module.name}.jpg)\n")
+    page = [
+        "# Gallery\n\n`voxelecs run NAME` runs a sample. Its source is a file or a folder in `samples/`.\n"
+    ]
+    for name, idea in voxelecs.samples.catalogue().items():
+        if not chosen or name in chosen:
+            draw(name)
+        page.append(f"## {name}\n\n{idea}\n\n![{name}](images/{name}.jpg)\n")
     (DOCS / "gallery.md").write_text("\n".join(page), encoding="utf-8")
 
 

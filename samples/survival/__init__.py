@@ -20,7 +20,7 @@ from voxelecs.samples.survival.view.panel import Panel
 from voxelecs.samples.survival.view.scene import Scene
 
 SAVE = "survival.db"
-SEED = 48
+SEED = 9
 
 
 class Session(NamedTuple):
@@ -31,7 +31,7 @@ class Session(NamedTuple):
 
 
 def start(
-    base: ShowBase, seed: int | None = None, view_distance: int = 224, path: str | None = SAVE
+    base: ShowBase, seed: int | None = None, view_distance: int = 320, path: str | None = SAVE
 ) -> Session:
     if seed is None and not (path and os.path.exists(path)):  # a save knows its own
         seed = SEED
@@ -55,6 +55,6 @@ def start(
 
 
 def build(
-    base: ShowBase, seed: int | None = None, view_distance: int = 224, path: str | None = SAVE
+    base: ShowBase, seed: int | None = None, view_distance: int = 320, path: str | None = SAVE
 ) -> VoxelWorld:
     return start(base, seed, view_distance, path).world

@@ -91,8 +91,11 @@ def _store(world: VoxelWorld, voxel: Voxel, furnace: Furnace, wake: bool = True)
 
 def _decoded(data: Any) -> Furnace:
     """Voxel data is JSON, in which a stack is a list."""
-    fields = (data or {}).items()
-    return Furnace(**{name: Stack(*value) if name in SLOTS and value else value for name, value in fields})  # type: ignore[arg-type]
+    fields = dict(data or {})
+    for name in SLOTS:
+        if fields.get(name):
+            fields[name] = Stack(*fields[name])
+    return Furnace(**fields)
 
 
 def _spill(world: VoxelWorld, x: int, y: int, z: int, block: int, data: Any) -> None:

@@ -52,9 +52,10 @@ class Survival(Resource):
         Navigation.warm_up()
         world.light_at(0, 0, 0)
 
-        saved = esper.get_component(Inventory)  # the player is always loaded, so a saved one is here already
-        self.is_new = not saved
-        self.player = saved[0][0] if saved else self._new_player()
+        # The player is always loaded, so a saved one is here already.
+        saved = world.entities.get(world.notes.get("player"))
+        self.is_new = saved is None
+        self.player = self._new_player() if saved is None else saved
         self.body = esper.component_for_entity(self.player, Body)
         self.inventory = esper.component_for_entity(self.player, Inventory)
         self.hunger = esper.component_for_entity(self.player, Hunger)
@@ -66,4 +67,6 @@ class Survival(Resource):
         for item, amount in KIT.items():
             inventory.add(bag, Stack(item, amount))
         body = Body(self.world, homestead.build(self.world), solid=True)
-        return esper.create_entity(body, Persistent(always_loaded=True), bag, Hunger(0.8))
+        persistent = Persistent(always_loaded=True)
+        self.world.notes["player"] = persistent.id
+        return esper.create_entity(body, persistent, bag, Hunger(0.8))

@@ -26,8 +26,8 @@ def build(world: VoxelWorld) -> tuple[float, float, float]:
             i, j = x + chance.randrange(-12, 13), y + chance.randrange(20)
             if world[i, j, z - 1] == world.blocks["grass"] and not world[i, j, z]:
                 world[i, j, z] = chance.choice(("flower_red", "flower_yellow", *["tall_grass"] * 4))
-    for kind, i, j in (("sheep", 7.5, 7.5), ("sheep", 9.5, 9.5), ("pig", 3.5, 3.5), ("pig", 2.5, 7.5)):
-        animals.spawn(world, kind, (x + i, y + j, z))
+    for kind, i, j in (("sheep", 7, 7), ("sheep", 9, 9), ("pig", 3, 3), ("pig", 2, 7)):
+        animals.spawn(world, kind, (x + i + 0.5, y + j + 0.5, z))
     return x + 0.5, y + 0.5, z
 
 

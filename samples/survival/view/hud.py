@@ -32,7 +32,7 @@ class Hud(Part):
         self.help = self.new_root(base.a2dTopLeft)
         card(self.help, (0.04, 0.7, -0.046 * len(HELP) - 0.07, -0.04), DARK)
         for row, (keys, action) in enumerate(HELP.items()):
-            label(self.help, 0.06, -0.09 - 0.046 * row, keys, 0.036).text_color = GOLD
+            label(self.help, 0.06, -0.09 - 0.046 * row, keys, 0.036).set_text_color(GOLD)
             label(self.help, 0.31, -0.09 - 0.046 * row, action, 0.036)
         player.on("h", lambda: self.help.show() if self.help.is_hidden() else self.help.hide())
 

@@ -31,7 +31,7 @@ class Panel(Part):
             frameColor=(0.08, 0.09, 0.12, 0.93),
         )
         blocks = self.world.blocks
-        label(self.frame, EDGE, 0.05, "Inventory", 0.05).text_color = GOLD
+        label(self.frame, EDGE, 0.05, "Inventory", 0.05).set_text_color(GOLD)
         self.slots = [
             Slot(
                 self.frame,
@@ -49,7 +49,7 @@ class Panel(Part):
 
     def _add_recipes(self) -> None:
         page = self.recipe_page = self.frame.attach_new_node("recipes")
-        label(page, EDGE, 0.39, "Crafting", 0.05).text_color = GOLD
+        label(page, EDGE, 0.39, "Crafting", 0.05).set_text_color(GOLD)
         hint, self.recipes = label(page, EDGE, 0.155, size=0.04), {}
         for index, (product, parts) in enumerate(crafting.RECIPES.items()):
             craft = partial(crafting.craft, self.game.inventory, product)
@@ -60,7 +60,7 @@ class Panel(Part):
 
     def _add_furnace(self) -> None:
         page = self.furnace_page = self.frame.attach_new_node("furnace")
-        label(page, EDGE, 0.39, "Furnace", 0.05).text_color = GOLD
+        label(page, EDGE, 0.39, "Furnace", 0.05).set_text_color(GOLD)
         self.furnace_slots = {}
         for name, x in zip(furnace.SLOTS, (-SLOT, -2.5 * SLOT, 2.5 * SLOT), strict=True):
             self.furnace_slots[name] = Slot(page, self.world.blocks, x, 0.27, partial(self.take, name))

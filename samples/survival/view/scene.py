@@ -36,7 +36,11 @@ class Scene(Part):
         self.hand = self.new_root(base.camera)
 
     def update(self, dt: float) -> None:
-        near = set(self.world.entities_near(self.player.position, RADIUS)) - {self.game.player}
+        near = {
+            entity
+            for entity in self.world.entities_near(self.player.position, RADIUS)
+            if esper.has_component(entity, Animal) or esper.has_component(entity, Drop)
+        }
         for entity in self.shown.keys() - near:
             body, node, _ = self.shown.pop(entity)
             body.node = None

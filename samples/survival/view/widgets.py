@@ -57,7 +57,7 @@ def label(
     node = TextNode("label")
     node.text, node.align = text, getattr(TextNode, f"A_{align}")
     node.font = _font()
-    node.set_shadow(0.06)
+    node.set_shadow(0.06, 0.06)
     parent.attach_new_node(node).set_pos_hpr_scale((x, 0, y), (0, 0, 0), (size, size, size))
     return node
 
@@ -84,6 +84,7 @@ class Slot:
     ) -> None:
         self.blocks, self.stack = blocks, Stack("", 0)
         half = SLOT * 0.46
+        self.root: Any  # a NodePath or a DirectButton
         if on_click is None:
             self.root = card(parent, square(half), DARK)
         else:
@@ -100,7 +101,6 @@ class Slot:
             card(self.border, (-half - 0.006, half + 0.006, half, half + 0.006), GOLD).set_r(90 * turn)
         self.icon = card(self.root, square(half * 0.85), WHITE)
         self.amount = label(self.root, half - 0.006, 0.008 - half, align="right")
-        self.amount.text_color = WHITE
         self.show(None)
 
     def show(self, stack: Stack | None, chosen: bool = False) -> None:

@@ -27,7 +27,7 @@ def _is_drawn_at(item: NodePath[Any], mouse: LPoint3) -> bool:
     if item.is_hidden() or item.get_net_transform().is_singular():
         return False
     for above in item.get_parent().get_ancestors():  # a scrolled frame shows only a part of its canvas
-        node = above.node()
+        node: Any = above.node()
         clips = isinstance(node, PGVirtualFrame) and node.has_clip_frame()
         if clips and not _is_inside(above, node.get_clip_frame(), mouse):
             return False

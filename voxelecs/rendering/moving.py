@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from time import perf_counter
 
 import numpy as np
@@ -20,8 +19,9 @@ from voxelecs.rendering.shaded.backend import OVERRIDE, PINNED_CORNER
 class MovingMeshes:
     """Main thread only. A mesh is known by its node, which stays when the way of drawing changes."""
 
-    def __init__(self, frame: Frame, backend: Callable[[], RenderBackend]) -> None:
-        self._frame, self._backend = frame, backend
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
+        self._backend: RenderBackend
         self._meshes: dict[NodePath[PandaNode], tuple[Mesh, Voxel]] = {}
         self._built: dict[NodePath[PandaNode], GeomNode] = {}
         # Those with blended quads, longest unsorted first, with the box of the eyes that their order suits.
@@ -36,12 +36,13 @@ class MovingMeshes:
 
     def remove(self, path: NodePath[PandaNode]) -> None:
         if self._meshes.pop(path, None) is not None:
-            self._backend().forget(self._built.pop(path))
+            self._backend.forget(self._built.pop(path))
             self._blended.pop(path, None)
         path.detach_node()
 
-    def rebuild(self) -> None:
-        """The way of drawing has changed."""
+    def use(self, backend: RenderBackend) -> None:
+        """Builds every mesh again, for a new way of drawing."""
+        self._backend = backend
         self._blended.clear()
         for path in self._meshes:
             path.node().remove_all_children()
@@ -67,7 +68,7 @@ class MovingMeshes:
                     return
 
     def _build(self, path: NodePath[PandaNode]) -> None:
-        (mesh, corner), backend = self._meshes[path], self._backend()
+        (mesh, corner), backend = self._meshes[path], self._backend
         self._built[path], geoms = backend.build(mesh, corner, 1)
         drawn = path.attach_new_node(self._built[path])
         if backend.name != "baked":

@@ -120,7 +120,7 @@ class Scene:
         self._lenses: dict[NodePath[Any], Lens] = {}  # as each camera had it when first seen
         self._models = LitModels(self._render)
         self._sorter = Sorter()
-        self.moving = MovingMeshes(frame, self._synced_backend)
+        self.moving = MovingMeshes(frame)
         self._sorted_for: list[View] = []  # the cameras of players
         self._closed = False
         self.rebuilds = 0
@@ -263,10 +263,6 @@ class Scene:
         i, j, k = self._frame.forward(view.camera)
         return position, (x - _ORTHOGRAPHIC_EYE * i, y - _ORTHOGRAPHIC_EYE * j, z - _ORTHOGRAPHIC_EYE * k)
 
-    def _synced_backend(self) -> RenderBackend:
-        self.sync_blocks()
-        return self._backend
-
     def _drop_nodes(self) -> None:
         self._sorter.clear()
         for group in self._groups.values():
@@ -351,7 +347,7 @@ class Scene:
         models = [] if is_same else self._replace_backend(setup)
         self._backend.apply(main, others)
         if not is_same:
-            self.moving.rebuild()
+            self.moving.use(self._backend)
         for model, light in models:
             self.light_model(model, light)
         if self._sun is not None:

@@ -40,7 +40,10 @@ class ScenePresenter(Resource):
 
         Put it anywhere below `frame.space`. `corner` is the voxel that the mesh's corner came from.
         """
-        return None if self._context.scene is None else self._context.scene.moving.add(mesh, corner)
+        if (scene := self._context.scene) is None:
+            return None
+        scene.sync_blocks()
+        return scene.moving.add(mesh, corner)
 
     def remove_moving(self, path: Any) -> None:
         """Take such a node out of the scene for good."""

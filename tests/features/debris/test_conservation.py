@@ -7,6 +7,7 @@ from voxelecs import Flat
 NAMES = ("brick", "brick", "glass", "slab", "fence", "door", "chest", "torch", "trunk", "fern", "ladder")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_every_block_stays_in_the_world_or_in_a_piece_or_is_reported(server, tmp_path, seed):
     rng, reported, landings = np.random.default_rng(seed), [], []

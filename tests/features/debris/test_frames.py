@@ -1,5 +1,8 @@
 """Frame by frame, in a window, with jobs that the test holds."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
@@ -145,6 +148,19 @@ def test_a_piece_that_turns_over_does_not_keep_the_shade_of_its_underside(shown,
         yard.world.settle()
         tops.append(pixels(gl_base)[55:65, 75:85].mean())
     assert tops[1] == pytest.approx(tops[0], rel=0.05)
+
+
+def test_a_closed_world_with_pieces_is_freed(make_world, gl_base):
+    with make_world(view_distance=32) as world:
+        world.attach(gl_base)
+        world[0, 0, 4] = "glass"
+        world.settle()
+        Yard(world).drop()
+        world.settle()
+    reference = weakref.ref(world)
+    del world
+    gc.collect()
+    assert reference() is None
 
 
 def test_a_piece_darkens_as_it_falls_into_a_cave(shown, gl_base):

@@ -21,7 +21,7 @@ class Crowd:
     """Bodies in a walled square. Each walks in a random direction, which changes every second."""
 
     def __init__(self, world: VoxelWorld, count: int, mixed: bool = False, **options: Any) -> None:
-        """With `mixed`, every other body is from 1/64 to 0.6 wide, and one of 64 stands over them all."""
+        """With `mixed`, every other body is from 1/64 to 0.6 wide, and a plate of 64 lies on their heads."""
         self.world, self._rng, self._ticks = world, np.random.default_rng(0), 0
         self._context = esper.current_world
         columns = int(np.ceil(np.sqrt(count)))
@@ -36,7 +36,7 @@ class Crowd:
             for body in self.bodies[::2]:
                 body.width = body.height = 2 ** self._rng.uniform(-6, -0.74)
             esper.create_entity(
-                Body(world, (side / 2, side / 2, 1.8), width=64, height=64, gravity=0, solid=True)
+                Body(world, (side / 2, side / 2, 1.8), width=64, height=0.1, gravity=0, solid=True)
             )
         self.entities = [esper.create_entity(body) for body in self.bodies]
 

@@ -122,6 +122,14 @@ def test_the_camera_pulls_in_at_once_and_eases_out(world, base):
     assert path[-1] == pytest.approx(-3.5, abs=0.01)
 
 
+def test_the_camera_stays_back_while_the_player_walks_along_a_wall(world, base):
+    world[1, -9:9, 0:4] = "stone"
+    player = FirstPerson(world, base, position=(0.3, 0, 0), third_person=True)
+    for player.heading in (-3, 0, 3):
+        wait(0.1)
+        assert math.dist(player.camera_position, player.eye) > 3
+
+
 def test_a_key_switches_the_view_and_the_avatar_is_seen_only_from_outside(world, base):
     avatar = NodePath("avatar")
     avatar.set_scale(0.5)

@@ -41,7 +41,7 @@ class Boom:
         self._fit(clearance)
         left = math.exp(-_EASE_OUT * dt)
         aside, back = self._aside(), -self._head.view_axes()[0]
-        self._offset_share = _eased(self._offset_share, self._free_share(self._start, aside), left)
+        self._offset_share = _eased(self._offset_share, self._room_aside(aside), left)
         pivot = self._start + aside * self._offset_share
         room = self.distance * self._free_share(pivot, back * self.distance)
         self._length = _eased(self._length, room, left)
@@ -50,7 +50,11 @@ class Boom:
     def pivot(self) -> LVector3d:
         """The pivot for the way that the head looks now, which may have changed since `move`."""
         aside = self._aside()
-        return self._start + aside * min(self._offset_share, self._free_share(self._start, aside))
+        return self._start + aside * min(self._offset_share, self._room_aside(aside))
+
+    def _room_aside(self, aside: LVector3d) -> float:
+        """The pivot goes at most half way to a wall. Against it, the camera could seldom go back."""
+        return self._free_share(self._start, aside * 2)
 
     def _aside(self) -> LVector3d:
         """The offset shrinks as the view tips, so that the player can aim straight up and down."""

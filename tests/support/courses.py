@@ -1,6 +1,7 @@
 """Random obstacle courses, each with a body and a goal, and a plain search to check `find_path` against.
 
-`python -m tests.support.courses FIRST_SEED ROUNDS` runs more of them than the tests do.
+`python -m tests.support.courses FIRST_SEED ROUNDS [N]` runs more of them than the tests do. A round has 32
+courses, and the plain search, which is slow, takes every Nth.
 """
 
 import itertools

@@ -36,10 +36,10 @@ class Yard:
         raise AssertionError("it never happened")
 
 
-def quads_drawn(world, block):
+def quads_drawn(world, block, under=None):
     """How many quads of a block are in the scene and not hidden. It needs a renderer with shaders."""
     count = 0
-    for path in world.root.find_all_matches("**/+GeomNode"):
+    for path in (under or world.root).find_all_matches("**/+GeomNode"):
         if not path.is_hidden() and path.node().get_num_geoms():
             vertices = path.node().get_geom(0).get_vertex_data().get_array(0).get_handle().get_data()
             count += np.count_nonzero(np.frombuffer(vertices, np.uint16)[3::8] == world.blocks[block]) // 4

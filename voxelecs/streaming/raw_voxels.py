@@ -19,6 +19,7 @@ from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.sky_columns import SkyColumns
 from voxelecs.voxels.blob_cache import BlobUpdate
 from voxelecs.voxels.editor import Editor
+from voxelecs.voxels.edits.departures import Departure
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, Write
 from voxelecs.voxels.voxel_map import Capture, VoxelMap, chunk_error
 
@@ -134,6 +135,14 @@ class RawVoxels(Resource):
         self._editor.write(
             [*taken, *([PointWrite(positions, ids)] if len(ids) else []), *given], undoable=False
         )
+
+    def note_departure(self, blocks: Mapping[Voxel, int]) -> None:
+        """Say that these ids have left their voxels, in an edit outside the history, and live on elsewhere.
+
+        Undo and redo then skip earlier changes to their states and data, which would write a second copy.
+        """
+        types = self._voxels.traits.types
+        self._editor.note_departure(Departure({voxel: types.item(block) for voxel, block in blocks.items()}))
 
     def _data_moves(
         self, origins: NDArray[np.int64], targets: NDArray[np.int64]

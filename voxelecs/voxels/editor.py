@@ -16,6 +16,7 @@ from voxelecs.signals import Signal
 from voxelecs.storage import boxes
 from voxelecs.voxels.edits import writes as shapes
 from voxelecs.voxels.edits.apply import Restore
+from voxelecs.voxels.edits.departures import Departure, skip_departed
 from voxelecs.voxels.edits.record import EditRecord, record_of
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, Write
 from voxelecs.voxels.history import History, Step, Steps, withdraw
@@ -155,13 +156,23 @@ class Editor:
         step = self._steps.top(back)
         if step is None:
             return False
-        effective, undo = self._apply(self._inverse(step))  # either may raise, and then the step stays
+        writes, departed = self._inverse(step), Departure.of(step)
+        if departed.types:
+            writes = skip_departed(writes, departed.types, self.voxels.traits.types)
+        effective, undo = self._apply(writes)  # this or the above may raise, and then the step stays
         self._steps.pop(back)
+        self._steps.add_departure(departed, back)
         self._steps.push(undo, not back)
         if undo:
             self._record(effective, self.source)
             self._end_edit()
         return True
+
+    @atomic
+    def note_departure(self, departure: Departure) -> None:
+        """See `RawVoxels.note_departure`."""
+        for back in (True, False):
+            self._steps.add_departure(departure, back)
 
     def _apply(self, writes: Sequence[Write]) -> tuple[list[Write], Step]:
         """Returns the writes that changed something, and how to undo them."""
@@ -244,7 +255,7 @@ class Editor:
                 if part.undo is None:
                     self.voxels.fetch(part.coord)
                 inverse += self._inverse(list(part.undo or ()))
-            else:
+            elif not isinstance(part, Departure):
                 inverse.append(part.inverse() if isinstance(part, Restore) else part)
         return inverse
 

@@ -9,9 +9,10 @@ from voxelecs import checks
 from voxelecs.interrupts import atomic
 from voxelecs.voxels.edit_cache import EditCache
 from voxelecs.voxels.edits.apply import Undo
+from voxelecs.voxels.edits.departures import Departure
 from voxelecs.voxels.pending import DeferredUndo
 
-Step = list[Undo | DeferredUndo]  # in the order of the writes; undone from the end
+Step = list[Undo | DeferredUndo | Departure]  # in the order of the writes; undone from the end
 
 _STEP_BYTES = 150
 
@@ -39,6 +40,15 @@ class Steps:
         (self._past if back else self._future).append((step, size))
         self.nbytes += size
         if self.nbytes > self.limit:
+            self.trim(self.limit)
+
+    def add_departure(self, departure: Departure, back: bool) -> None:
+        """Have it apply to the steps that are on a stack now."""
+        if departure.types and (stack := self._past if back else self._future):
+            step, size = stack[-1]
+            step.append(departure)
+            stack[-1] = step, size + departure.nbytes
+            self.nbytes += departure.nbytes
             self.trim(self.limit)
 
     def top(self, back: bool) -> Step | None:
@@ -97,7 +107,7 @@ class History:
         self._steps.trim(0)
 
 
-def withdraw(edit_cache: EditCache, step: Iterable[Undo | DeferredUndo]) -> None:
+def withdraw(edit_cache: EditCache, step: Iterable[Undo | DeferredUndo | Departure]) -> None:
     """Tell the edit cache to drop the deferred undos of a step that will never be undone."""
     for part in step:
         if isinstance(part, DeferredUndo):

@@ -18,7 +18,7 @@ from voxelecs.voxels.edits.writes import DataWrite
 from voxelecs.voxels.saving.format import GAME_NOTE
 
 
-def _text(value: object) -> str:
+def checked_text(value: object) -> str:
     try:
         text = canonical_json(value)
     except (TypeError, ValueError, RecursionError) as error:
@@ -50,7 +50,7 @@ class VoxelData:
 
     def __setitem__(self, voxel: VoxelLike, value: object) -> None:
         self._check()
-        self._editor.write([DataWrite(checks.voxel(voxel, "voxel"), _text(value))])
+        self._editor.write([DataWrite(checks.voxel(voxel, "voxel"), checked_text(value))])
 
     def __delitem__(self, voxel: VoxelLike) -> None:
         if voxel not in self:
@@ -101,7 +101,7 @@ class Notes(MutableMapping[str, Any]):
         return json.loads(text)
 
     def __setitem__(self, key: str, value: object) -> None:
-        self._edit_cache.set_note(self._stored_key(key), _text(value))
+        self._edit_cache.set_note(self._stored_key(key), checked_text(value))
 
     def __delitem__(self, key: str) -> None:
         if key not in self:

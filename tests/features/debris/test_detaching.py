@@ -213,6 +213,22 @@ def test_closing_takes_bodies_and_nodes_away(yard, what):
         assert piece.position[2] == pytest.approx(0.5, abs=0.05)
 
 
+def test_a_handler_of_closing_may_close_the_colliders_again(yard):
+    calls = []
+    yard.colliders.on_closing.connect(lambda _: calls.append(yard.colliders.close()))
+    yard.colliders.close()
+    assert len(calls) == 1
+
+
+def test_an_island_that_is_too_long_for_a_piece_stays_in_the_world(server):
+    yard = Yard(server())
+    yard.world[0:520, 0, 4] = yard.world[0:3, 0, 8] = "brick"
+    yard.world[-2:522, -2:3, 0:12]  # loads it
+    islands = yard.world.query.islands((-2, -2, 0), (522, 3, 12))
+    assert [piece.size for piece in yard.debris.detach_all(islands)] == [(3, 1, 1)]
+    assert (len(islands), np.count_nonzero(yard.world[0:520, 0, 4])) == (2, 520)
+
+
 def test_two_worlds_in_two_esper_contexts_keep_their_own_pieces(server, esper_context):
     first, second = Yard(server()), Yard(server())
     esper.switch_world("other")

@@ -122,6 +122,42 @@ def test_a_piece_that_is_put_back_before_it_has_shown_is_never_doubled(shown):
     assert yard.world.root.find("**/piece").is_empty()
 
 
+@pytest.mark.parametrize("action", ["close the world", "remove the piece"])
+def test_a_save_that_detaching_starts_may_have_a_handler_that_does_anything(
+    shown, tmp_path, monkeypatch, action
+):
+    yard = shown(path=tmp_path / "world.db")
+    world, debris, saved = yard.world, yard.debris, []
+    world[0, 0, 5] = "brick"
+    world.settle()
+
+    @world.changes.saving.connect
+    def interfere(_):
+        world.changes.saving.disconnect(interfere)
+        saved.append(len(debris.pieces))
+        world.close() if action == "close the world" else debris.remove(debris.pieces[0])
+
+    monkeypatch.setattr("voxelecs.voxels.saver._MAX_UNSAVED", 0)  # each edit starts a save
+    yard.drop()
+    if not world.closed:
+        world.settle(timeout=5)
+        assert quads_drawn(world, "brick") == 0
+    assert (saved, yard.physics.get_num_rigid_bodies(), yard.errors) == ([1], 0, [])
+
+
+def test_many_pieces_that_break_loose_together_each_get_their_own_quads(shown):
+    yard = shown()
+    for length in range(1, 7):  # each crosses a chunk border but the first
+        yard.world[-1 : length - 1, 2 * length - 7, 9] = "crate"
+    yard.world[0, 9, 0:12] = "crate"  # this has support
+    yard.world.settle()
+    pieces = yard.debris.detach_all(yard.world.query.islands(*BOX))
+    yard.world.settle()
+    for length, piece in enumerate(pieces, 1):
+        assert quads_drawn(yard.world, "crate", piece.node) == 6 * length
+    assert quads_drawn(yard.world, "crate") == 6 * (21 + 12)
+
+
 def test_a_piece_is_drawn_again_when_it_returns_and_when_its_world_gets_a_window(make_world, gl_base):
     world = make_world(pool=ManualPool(), view_distance=32)
     yard, eye = Yard(world), world.add_viewer((0, 0, 8))

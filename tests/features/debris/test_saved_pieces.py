@@ -1,3 +1,5 @@
+import zlib
+
 import esper
 import numpy as np
 import pytest
@@ -100,7 +102,22 @@ def test_a_piece_waits_at_unloaded_space_and_is_saved_with_its_speed(server, tmp
 
 @pytest.mark.parametrize(
     "damage",
-    [{"voxels": b"?"}, {"size": (9, 9, 9)}, {"palette": ()}, {"mass": -1.0}, {"rotation": (0.0,) * 4}],
+    [
+        {"voxels": b"?"},
+        {"size": (9, 9, 9)},
+        {"size": (1, 1, 3000), "voxels": zlib.compress(b"\1\0" * 3000), "data": ()},
+        {"size": (290, 290, 290)},
+        {"palette": ()},
+        {"palette": (("air", False),) * 2},
+        {"mass": -1.0},
+        {"rotation": (0.0,) * 4},
+        {"position": (2.0**30, 0.0, 0.0)},
+        {"data": (((0, 0, 0), "[" * 100_000),)},
+        {"data": (((0, 0, 0), "NaN"),)},
+        {"data": (((0, 0, 0), f'"{"x" * 2**20}"'),)},
+        {"data": (((2, 0, 1), "1"),)},
+        {"data": (((-1, 0, 0), "1"),)},
+    ],
 )
 def test_a_damaged_piece_is_reported_and_kept(yard, damage):
     piece = throw(yard)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import itertools
 import math
 import zlib
 from collections.abc import Mapping
@@ -13,12 +13,18 @@ from numpy.typing import NDArray
 
 from voxelecs import Blocks, Model, Piece, checks
 from voxelecs.blocks.definition import checked_name
-from voxelecs.checks import Point, Voxel
+from voxelecs.checks import COORDINATE_LIMIT, Point, Voxel
+from voxelecs.features.physics.islands import MAX_VOLUME
 from voxelecs.formats.materials import color_block, material_of
 from voxelecs.formats.model import assemble_model
+from voxelecs.voxels.edits.codec import inflate, parse_json
+from voxelecs.voxels.mappings import checked_text
 
 Ids = NDArray[np.uint16]
 Cells = NDArray[np.int64]
+
+MAX_DIAGONAL = 512  # of a piece's box, in voxels; terrain is built for all the space that it may turn through
+_MARGIN = 32  # voxels around a piece for which terrain may be built
 
 
 class Contents(NamedTuple):
@@ -46,11 +52,27 @@ class Contents(NamedTuple):
 
     def chunks(self, size: int) -> list[Voxel]:
         """The chunks of the world that hold its cells."""
+        ends = zip(self.origin, self.size, strict=True)
+        xs, ys, zs = (range(at // size, (at + length - 1) // size + 1) for at, length in ends)
+        if len(xs) * len(ys) * len(zs) <= 2:  # it has cells at both ends of its box
+            return list(itertools.product(xs, ys, zs))
         first = np.array(self.origin) // size
         coords = (self.cells + self.origin) // size - first
         is_used = np.zeros(coords.max(axis=0) + 1, np.bool_)
         is_used[tuple(coords.T)] = True
         return list(map(tuple, (np.argwhere(is_used) + first).tolist()))
+
+    def changeable(self, blocks: Blocks) -> dict[Voxel, int]:
+        """By voxel of the world, the id of each block that has states or data."""
+        has_states = set(filter(blocks.catalog.state_type_of, set(self.ids.tolist())))
+        if not (has_states or self.texts):
+            return {}
+        x, y, z = self.origin
+        return {
+            (x + i, y + j, z + k): block
+            for (i, j, k), block in zip(self.cells.tolist(), self.ids.tolist(), strict=True)
+            if block in has_states or (i, j, k) in self.texts
+        }
 
     def model(self, blocks: Blocks) -> Model:
         """A model whose cells are at `origin`."""
@@ -92,25 +114,46 @@ def new_piece(contents: Contents, blocks: Blocks, position: Point, velocity: Poi
 
 
 def contents_of(piece: Piece, blocks: Blocks) -> Contents:
-    """A block that the registry lacks becomes a placeholder. Raises `ValueError` if the piece is damaged."""
-    for name in ("position", "velocity", "spin"):
-        checks.point(getattr(piece, name), f"its {name}")
-    checks.positive(piece.mass, "its mass")
-    checks.number(math.hypot(*piece.rotation), "the length of its rotation", 0.99, 1.01)
-    for _, text in piece.data:
-        json.loads(text)
-    volume = math.prod(checks.box((0, 0, 0), piece.size, "its size")[1])
-    try:
-        raw = zlib.decompressobj().decompress(piece.voxels, 2 * volume + 1)
-    except zlib.error as error:
-        raise ValueError(f"its voxels cannot be read: {error}") from error
-    box = np.frombuffer(raw, "<u2").reshape(piece.size)
+    """A block that the registry lacks becomes a placeholder.
+
+    Raises `ValueError` or `FormatError` if the piece is damaged.
+    """
+    box = _checked_box(piece)
+    _check_motion(piece)
+    _check_data(piece, box)
     cells = np.argwhere(box)
-    if not len(cells) or box.max() > len(piece.palette):
-        raise ValueError("its voxels do not match its palette")
     ids = [
         color_block(blocks, name) or blocks.catalog.saved_id(checked_name(name), is_state)
         for name, is_state in piece.palette
     ]
     table, origin = np.array([0, *ids], np.uint16), checks.voxel(piece.origin, "its origin")
     return Contents(origin, piece.size, cells, table[box[tuple(cells.T)]], dict(piece.data))
+
+
+def _checked_box(piece: Piece) -> Ids:
+    volume = math.prod(checks.box((0, 0, 0), piece.size, "its size", MAX_VOLUME)[1])
+    checks.number(math.hypot(*piece.size), "the diagonal of its box", 0, MAX_DIAGONAL)
+    if len(raw := inflate(piece.voxels, 2 * volume)) != 2 * volume:
+        raise ValueError("its voxels do not match its size")
+    box = np.frombuffer(raw, "<u2").reshape(piece.size)
+    if not 0 < box.max(initial=0) <= len(piece.palette) or any(name == "air" for name, _ in piece.palette):
+        raise ValueError("its voxels do not match its palette")
+    return box
+
+
+def _check_motion(piece: Piece) -> None:
+    end = COORDINATE_LIMIT - math.hypot(*piece.size) - _MARGIN
+    for part in piece.position:
+        checks.number(part, "its position", -end, end)
+    checks.point(piece.velocity, "its velocity")
+    checks.point(piece.spin, "its spin")
+    checks.positive(piece.mass, "its mass")
+    checks.number(math.hypot(*piece.rotation), "the length of its rotation", 0.99, 1.01)
+
+
+def _check_data(piece: Piece, box: Ids) -> None:
+    """All of it must be fit for `world.data`, or the piece could never become voxels again."""
+    for cell, text in piece.data:
+        if not (all(0 <= at < length for at, length in zip(cell, box.shape, strict=True)) and box[cell]):
+            raise ValueError(f"it has data at {cell}, where it has no block")
+        checked_text(parse_json(text))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -10,9 +11,11 @@ from panda3d.core import BitMask32
 
 from voxelecs import Colliders, Model, Piece, RawVoxels, UsageError, checks
 from voxelecs.checks import PointLike
+from voxelecs.features.debris.contents import MAX_DIAGONAL
 from voxelecs.features.debris.landing import Landing
 from voxelecs.features.debris.motion import Motion
 from voxelecs.features.debris.simulation import PieceSimulation
+from voxelecs.features.physics.islands import MAX_VOLUME
 from voxelecs.storage.boxes import around, moved, shape_of
 
 _STILL = (0, 0, 0)
@@ -94,7 +97,8 @@ class Debris:
             spin: In radians a second, about each axis.
 
         Returns:
-            The piece. None, with nothing changed, if exactly those voxels are no longer an island.
+            The piece. None, with nothing changed, if exactly those voxels are no longer an island, or if
+            their box is over 512 voxels from corner to corner.
 
         Raises:
             UsageError: Inside `world.batch()`, whose rollback would bring the voxels back.
@@ -131,11 +135,12 @@ class Debris:
         """
         self._check("solidify()")
         motion, force = self._motion_of(piece), checks.flag(force, "force")
+        forcing = (False, True) if force else (False,)
+        supports = (True, False) if piece.at_rest else (False,)
         with self._simulation.in_esper_context():
-            for forced in (False, True)[: 1 + force]:
-                for needs_support in (True, False)[not piece.at_rest :]:
-                    if landing := self._simulation.solidify(motion, forced, needs_support):
-                        return landing
+            for forced, needs_support in itertools.product(forcing, supports):
+                if landing := self._simulation.solidify(motion, forced, needs_support):
+                    return landing
         return None
 
     def remove(self, piece: Piece) -> None:
@@ -153,7 +158,8 @@ class Debris:
     def push(self, center: PointLike, radius: float, speed: float) -> None:
         """Throw the pieces away from a point, as a blast does.
 
-        Each gains `speed` if its centre of mass is at the point, and evenly less, to nothing at `radius`.
+        The speed that each gains falls evenly from `speed`, beside the point, to nothing at `radius`. It is
+        measured at the centre of mass.
         """
         self._check()
         blast = (
@@ -161,10 +167,8 @@ class Debris:
             checks.number(radius, "radius", 0),
             checks.number(speed, "speed"),
         )
-        self._simulation.follow_frame()
-        for motion in self._simulation.motions.values():
-            motion.read()
-            motion.push(*blast)
+        with self._simulation.in_esper_context():
+            self._simulation.push(*blast)
 
     def close(self) -> None:
         """Take the bodies and nodes away. The pieces stay saved, and go on under a new `Debris`.
@@ -195,9 +199,10 @@ class Debris:
         for island in islands:
             if not isinstance(island, Model):
                 raise TypeError(f"island must be a Model from world.query.islands, not {island!r}")
-        wanted = {island.cells.tobytes(): island for island in islands if len(island)}
+        fitting = (each for each in islands if len(each) and math.dist(each.lo, each.hi) <= MAX_DIAGONAL)
+        wanted = {island.cells.tobytes(): island for island in fitting}
         boxes = [(moved(each.lo, (-1, -1, -1)), moved(each.hi, (1, 1, 1))) for each in wanted.values()]
-        if boxes and math.prod(shape_of(*around(boxes))) < min(_VOXELS_A_SEARCH * len(boxes), 2**24):
+        if boxes and math.prod(shape_of(*around(boxes))) < min(_VOXELS_A_SEARCH * len(boxes), MAX_VOLUME):
             boxes = [around(boxes)]
         limit = max(map(len, wanted.values()), default=0)
         found = {

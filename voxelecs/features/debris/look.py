@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from panda3d.core import LMatrix4, LPoint3, ModelNode, NodePath
 
 from voxelecs import Mesh, RawVoxels, ScenePresenter, VoxelWorld
@@ -45,11 +47,6 @@ class Look:
         self.has_meshes = self.is_cut_out = False
         self.appearing = PendingSwap(world, ())
         self.landing: PendingSwap | None = None
-        flags = world.blocks.tables.flags[contents.ids]
-        solid = contents.cells[flags & IS_SOLID != 0] if (flags & IS_SOLID).any() else contents.cells
-        chosen = solid[np.linspace(0, len(solid) - 1, _PROBES).astype(np.int64)]
-        self._probes = [LPoint3(*each) for each in (chosen + 0.5 - center).tolist()]
-        self._has_lamps = bool((flags & EMITS).any())
         # The light around the piece: when its meshes were made, and as they are drawn now.
         self._light_then: tuple[int, ...] | None = _DAYLIGHT
         self._light_now: tuple[int, ...] | None = None
@@ -100,6 +97,20 @@ class Look:
         if self.landing is not None:
             self._presenter.frame.release(self.node)
         self.node.detach_node()
+
+    @cached_property
+    def _probes(self) -> list[LPoint3]:
+        cells, is_solid = self._contents.cells, self._flags() & IS_SOLID != 0
+        solid = cells[is_solid] if is_solid.any() else cells
+        chosen = solid[np.linspace(0, len(solid) - 1, _PROBES).astype(np.int64)]
+        return [LPoint3(*each) for each in (chosen + 0.5 - self._center).tolist()]
+
+    @cached_property
+    def _has_lamps(self) -> bool:
+        return bool((self._flags() & EMITS).any())
+
+    def _flags(self) -> NDArray[np.uint8]:
+        return self._world.blocks.tables.flags[self._contents.ids]
 
     def _build(self) -> None:
         size, change, colors = self._world.chunk_size, self._change(), self._world.blocks.tables.color

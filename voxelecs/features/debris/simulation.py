@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import itertools
 from typing import Any
 
 import esper
@@ -13,6 +13,8 @@ from voxelecs import (
     ChunkBatch,
     Colliders,
     EntityError,
+    FormatError,
+    Mesh,
     Model,
     Persistent,
     Piece,
@@ -22,11 +24,11 @@ from voxelecs import (
     Signal,
 )
 from voxelecs.blocks.structure import split_liquids
-from voxelecs.checks import Point
+from voxelecs.checks import Point, Voxel
 from voxelecs.features.debris.contents import Contents, contents_at, contents_of, new_piece
 from voxelecs.features.debris.landing import REACH, Landing, find_site
 from voxelecs.features.debris.look import Look
-from voxelecs.features.debris.meshes import QuadCutter
+from voxelecs.features.debris.meshes import cut_out
 from voxelecs.features.debris.motion import REST_SECONDS, Motion
 from voxelecs.features.debris.rigid import Placement, Shape
 from voxelecs.features.debris.swaps import PendingSwap
@@ -113,43 +115,44 @@ class PieceSimulation(Resource):
     def detach(self, islands: list[Model], velocity: Point, spin: Point) -> list[Piece]:
         """Make pieces of islands that were found just now, and share no voxel."""
         self.follow_frame()
-        world, made, cutter = self.world, list[Motion](), QuadCutter(self.world)
-        all_contents, liquids = [], []
-        for island in islands:
-            dry, liquid = split_liquids(world.blocks, island.palette.cell_ids(world.blocks))
-            all_contents.append(contents_at(island.cells, dry, island.texts or {}))
-            liquids.append(liquid)
-        meshes = [cutter.meshes_of(contents) for contents in all_contents]
-        with world.batch(undoable=False):  # no save begins in it, so each has the voxels or the pieces
+        world, made = self.world, list[Motion]()
+        ids = np.concatenate([island.palette.cell_ids(world.blocks) for island in islands])
+        dry, liquids = split_liquids(world.blocks, ids)
+        parts = zip(
+            islands, np.split(dry, np.cumsum([len(each) for each in islands[:-1]], dtype=int)), strict=True
+        )
+        all_contents = [contents_at(island.cells, own, island.texts or {}) for island, own in parts]
+        all_meshes = cut_out(world, all_contents)
+        # No save begins in a batch, so each has the voxels or the pieces. One may begin as it ends, and its
+        # handlers may do anything, so the pieces must be complete by then.
+        with world.batch(undoable=False):
             for voxel in (voxel for island in islands for voxel in island.texts or ()):
                 del world.data[voxel]  # first, so that no rule takes the data for lost
-            world.set_many(np.concatenate([island.cells for island in islands]), np.concatenate(liquids))
+            world.set_many(np.concatenate([island.cells for island in islands]), liquids)
             try:
-                for contents in all_contents:
+                for contents, meshes in zip(all_contents, all_meshes, strict=True):
                     made.append(self._create(contents, velocity, spin))
+                    self._prepare_to_appear(made[-1], meshes)
             except BaseException:  # the voxels come back
                 for motion in made:
                     self.remove(motion)
                 raise
-        for motion, own in zip(made, meshes, strict=True):
-            motion.look.appearing = PendingSwap(world, motion.contents.chunks(world.chunk_size))
-            self._appearing[motion] = None
-            if own is not None:
-                motion.look.take(own)
-            elif self._presenter.is_attached:
-                motion.look.mesh()
+            for contents in all_contents:
+                self._voxels.note_departure(contents.changeable(world.blocks))
         self.follow_chunks()
         return [motion.piece for motion in made]
 
     @uninterrupted
     def solidify(self, motion: Motion, force: bool, needs_support: bool) -> Landing | None:
         self.follow_frame()
+        if motion.piece not in self.motions:  # a handler of `on_started` has just removed it
+            return None
         motion.read()
         world, piece = self.world, motion.piece
         pose = piece.position, motion.shape.center, motion.rotation
         if motion.is_lost:
             return None
-        others = [other.voxels() for other in self._beside(motion, 2 * REACH)]
+        others = [other.voxels() for other in self._beside([motion], 2 * REACH)]
         site = find_site(world, motion.contents, *pose, others, force=force, needs_support=needs_support)
         if site is None:
             return None
@@ -158,11 +161,11 @@ class PieceSimulation(Resource):
             world.set_many(landing.placed.cells, site.placed.ids)  # `paste` would compile in the tick
             for voxel, value in landing.placed.data.items():
                 world.data[voxel] = value
-            esper.delete_entity(piece.entity, immediate=True)
             self.colliders.refresh(landing.placed.lo, landing.placed.hi)  # others may lie on it
-            look = self.forget(motion)
-            look.land(site.placed, PendingSwap(world, site.placed.chunks(world.chunk_size)))
-            self._landed.append(look)
+            motion.look.land(site.placed, PendingSwap(world, site.placed.chunks(world.chunk_size)))
+            esper.delete_entity(piece.entity, immediate=True)  # last: a failure takes the voxels away again
+            self._forget([motion])
+            self._landed.append(motion.look)
         self.follow_chunks()
         self.on_solidified.emit(landing)
         return landing
@@ -170,17 +173,14 @@ class PieceSimulation(Resource):
     @uninterrupted
     def remove(self, motion: Motion) -> None:
         esper.delete_entity(motion.piece.entity, immediate=True)
-        self.forget(motion).close()
+        self._forget([motion])
+        motion.look.close()
 
-    def forget(self, motion: Motion) -> Look:
-        """Take a piece out of the simulation, and wake those that may have lain on it. Returns its look."""
-        del self.motions[motion.piece]
-        for queue in self._queues():
-            queue.pop(motion, None)
-        motion.stop()
-        for other in self._beside(motion, 1):
-            other.wake()
-        return motion.look
+    def push(self, center: Point, radius: float, speed: float) -> None:
+        self.follow_frame()
+        for motion in self.motions.values():
+            motion.read()
+            motion.push(center, radius, speed)
 
     def exists(self, piece: Piece) -> bool:
         """Whether a piece is still on an entity. The game may have deleted that, or it may have unloaded."""
@@ -201,14 +201,16 @@ class PieceSimulation(Resource):
 
     def follow_bodies(self, dt: float) -> None:
         """Move every node after its body. It cannot wait for another tick, so it is not done in steps."""
-        if self._was_attached != self._presenter.is_attached:
+        if self._presenter.is_attached and not self._was_attached:
             self._was_attached = True
-            self._mesh_all()
+            self._to_mesh |= dict.fromkeys(each for each in self.motions.values() if not each.look.has_meshes)
+        if gone := [motion for motion in self.motions.values() if not self.exists(motion.piece)]:
+            self._forget(gone)
+            for motion in gone:
+                motion.look.close()
         lost = []
-        for motion in list(self.motions.values()):
-            if not self.exists(motion.piece):
-                self.forget(motion).close()
-            elif motion.is_started:
+        for motion in self.motions.values():
+            if motion.is_started:
                 has_moved = motion.follow(dt)
                 if motion.is_lost or (has_moved and self._is_out_of_bounds(motion)):
                     lost.append(motion)
@@ -272,13 +274,28 @@ class PieceSimulation(Resource):
     def _queues(self) -> tuple[dict[Motion, None], ...]:
         return self._restored, self._appearing, self._to_mesh, self._to_relight, self._to_solidify
 
-    def _beside(self, motion: Motion, gap: float) -> list[Motion]:
-        """The other pieces that may be within so many voxels of one."""
-        here, reach = motion.piece.position, motion.shape.radius + gap
-        others = (other for other in self.motions.values() if other is not motion)
-        return [
-            other for other in others if math.dist(other.piece.position, here) < reach + other.shape.radius
-        ]
+    def _forget(self, gone: list[Motion]) -> None:
+        """Take pieces out of the simulation, and wake those that may have lain on them. Their looks stay."""
+        for motion in gone:
+            del self.motions[motion.piece]
+            for queue in self._queues():
+                queue.pop(motion, None)
+            motion.stop()
+        for other in self._beside(gone, 1):
+            other.wake()
+
+    def _beside(self, some: list[Motion], gap: float) -> list[Motion]:
+        """The other pieces that may be within so many voxels of any of these."""
+        given = set(some)
+        others = [motion for motion in self.motions.values() if motion not in given]
+        centres = np.array([other.piece.position for other in others]).reshape(-1, 3)
+        reaches, is_near = (
+            np.array([other.shape.radius + gap for other in others]),
+            np.zeros(len(others), bool),
+        )
+        for motion in some if others else ():
+            is_near |= np.linalg.norm(centres - motion.piece.position, axis=1) < reaches + motion.shape.radius
+        return list(itertools.compress(others, is_near.tolist()))
 
     def _should_solidify(self, motion: Motion) -> bool:
         is_due = self.solidify_after is not None and motion.rested >= self.solidify_after
@@ -296,13 +313,24 @@ class PieceSimulation(Resource):
     # Making pieces
 
     def _create(self, contents: Contents, velocity: Point, spin: Point) -> Motion:
-        shape = Shape(self.colliders.boxes_of(contents.array()), contents.size)
+        shape = self._shape_of(contents)
         position: Any = tuple(np.add(contents.origin, shape.center).tolist())
         piece = new_piece(contents, self.world.blocks, position, velocity, spin)
         piece.mass, marker = self._density * shape.volume, Persistent(position, world=self.world)
         motion = self._add(piece, marker, contents, shape)
         piece.entity = esper.create_entity(piece, marker)
         return motion
+
+    def _prepare_to_appear(self, motion: Motion, meshes: dict[Voxel, Mesh] | None) -> None:
+        motion.look.appearing = PendingSwap(self.world, motion.contents.chunks(self.world.chunk_size))
+        self._appearing[motion] = None
+        if meshes is not None:
+            motion.look.take(meshes)
+        elif self._presenter.is_attached:
+            motion.look.mesh()
+
+    def _shape_of(self, contents: Contents) -> Shape:
+        return Shape(self.colliders.boxes_of(contents.array()), contents.size)
 
     def _add(self, piece: Piece, marker: Persistent, contents: Contents, shape: Shape) -> Motion:
         self.motions[piece] = Motion(
@@ -318,13 +346,11 @@ class PieceSimulation(Resource):
     def _restore(self, piece: Piece, marker: Persistent) -> None:
         try:
             contents = contents_of(piece, self.world.blocks)
-        except ValueError as cause:
-            message = f"makes no sense, and stays as it is: {cause}"
+        except (ValueError, FormatError) as cause:
+            message = f"is damaged, and stays in the save: {cause}"
             self.report(EntityError(piece.entity, marker.id, SAVED_NAME, None, message))
             return
-        motion = self._add(
-            piece, marker, contents, Shape(self.colliders.boxes_of(contents.array()), contents.size)
-        )
+        motion = self._add(piece, marker, contents, self._shape_of(contents))
         self._restored[motion] = None
         if self._presenter.is_attached:
             self._to_mesh[motion] = None

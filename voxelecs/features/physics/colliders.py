@@ -86,8 +86,7 @@ class Colliders:
 
     def release(self, body: Any) -> None:
         """End `keep_box` for a body."""
-        if not self.closed:
-            self._cells.release(body.this)
+        self._cells.release(body.this)
 
     def refresh(self, lo: PointLike, hi: PointLike) -> None:
         """Bring the terrain that bodies are near in a box up to date now, and not in a coming tick."""
@@ -105,8 +104,10 @@ class Colliders:
         ids, found = checked_grid(voxels, self.world.blocks), [np.empty((0, 6), np.float32)]
         chunks = packed_chunks(ids, (0, 0, 0), 2 * SIDE)
         grid = make_grid(chunks.slots, chunks.shift, None, self.world.blocks.tables)
+        i, j, k = ((length - 1) // SIDE for length in ids.shape)  # the last cell
         for x, y, z in chunks.chunks:
-            for cell in _cells((2 * x, 2 * x + 1, 2 * y, 2 * y + 1, 2 * z, 2 * z + 1)):
+            span = 2 * x, min(2 * x + 1, i), 2 * y, min(2 * y + 1, j), 2 * z, min(2 * z + 1, k)
+            for cell in _cells(span):
                 if (boxes := self._cells.boxes_in(grid, cell)) is not None and len(boxes):
                     found.append(boxes + np.array(_corner(cell) * 2, np.float32))
         return np.concatenate(found)
@@ -160,8 +161,8 @@ class TerrainCells(Resource):
     @uninterrupted
     def close(self) -> None:
         if not self.closed:
+            super().close()  # first, since a handler may close it again
             self.on_closing.emit(None)
-            super().close()
             for body in self._tracked.values():
                 body.mover.set_frozen(False)
             self._tracked.clear()

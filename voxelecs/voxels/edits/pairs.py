@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from voxelecs.blocks.links import HAS_OTHER_PART, Links
 from voxelecs.blocks.parts import completed, other_part
 from voxelecs.checks import Voxel
 from voxelecs.storage.boxes import moved, shape_of
 from voxelecs.storage.palette_chunk import PaletteChunk, block_at, unpack
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write, clipped, extent
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write, clipped, extent, without
 
 MAX_PARTS = 2**20  # in one edit; each takes a few microseconds of Python
 
@@ -34,7 +33,7 @@ def with_whole_pairs(writes: Sequence[Write], links: Links) -> Sequence[Write]:
         return writes
     pairs = completed(links, parts, _covered_by(placed))
     both = PointWrite(np.array(list(pairs), np.int64), np.array(list(pairs.values()), np.uint16))
-    rest = filter(None, (_without(write, both.positions) for write in placed))
+    rest = filter(None, (without(write, both.positions) for write in placed))
     return [*rest, both, *(write for write in writes if isinstance(write, DataWrite))]
 
 
@@ -106,19 +105,3 @@ def _covered_by(writes: Sequence[_Placed]) -> Callable[[Voxel], bool]:
         return voxel in points
 
     return is_covered
-
-
-def _without(write: _Placed, voxels: NDArray[np.int64]) -> _Placed | None:
-    """A write less some voxels, or None if nothing is left of it."""
-    if isinstance(write, PointWrite):
-        written, unwanted = (
-            np.ascontiguousarray(array).view("V24")[:, 0] for array in (write.positions, voxels)
-        )
-        kept = ~np.isin(written, unwanted)
-        return PointWrite(write.positions[kept], write.values[kept]) if kept.any() else None
-    inside = voxels[((voxels >= write.lo) & (voxels < write.hi)).all(1)]
-    if not len(inside):
-        return write
-    mask = np.ones(shape_of(write.lo, write.hi), np.bool_) if write.mask is None else write.mask.copy()
-    mask[tuple((inside - write.lo).T)] = False
-    return write._replace(mask=mask) if mask.any() else None

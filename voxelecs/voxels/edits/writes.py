@@ -123,6 +123,22 @@ def clipped(write: BoxWrite, box: Box) -> BoxWrite | None:
     return BoxWrite(*shared, values, None if mask is None or mask.all() else mask)
 
 
+def without(write: BoxWrite | PointWrite, voxels: NDArray[np.int64]) -> BoxWrite | PointWrite | None:
+    """A write less some voxels, or None if nothing is left of it."""
+    if isinstance(write, PointWrite):
+        written, unwanted = (
+            np.ascontiguousarray(array).view("V24")[:, 0] for array in (write.positions, voxels)
+        )
+        kept = ~np.isin(written, unwanted)
+        return PointWrite(write.positions[kept], write.values[kept]) if kept.any() else None
+    inside = voxels[((voxels >= write.lo) & (voxels < write.hi)).all(1)]
+    if not len(inside):
+        return write
+    mask = np.ones(shape_of(write.lo, write.hi), np.bool_) if write.mask is None else write.mask.copy()
+    mask[tuple((inside - write.lo).T)] = False
+    return write._replace(mask=mask) if mask.any() else None
+
+
 def split(write: Write, shift: int) -> Iterator[tuple[Voxel, Write]]:
     """A write's piece in each chunk that it touches."""
     if isinstance(write, DataWrite):

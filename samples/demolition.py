@@ -52,7 +52,9 @@ def build(
     physics.set_gravity((0, 0, -20))
     debris = Debris(world.attach_bullet(physics), solidify_after=2)
     world.edit.explode((0, 0, 0), 0)  # compiles now, and not at the first blast
-    fuses: dict[float, list[Charge]] = {}
+    world.query.warm_up("raycast")  # for `pick`
+    burned = 0.0  # seconds since the fuses were lit
+    fuses: list[float] = []  # the keys of `CHARGES` that have yet to go off
 
     def blast(charges: list[Charge]) -> None:
         for center, radius in charges:
@@ -66,17 +68,20 @@ def build(
             blast([(hit.point, 6)])
 
     def rebuild() -> None:
+        nonlocal burned, fuses
         for piece in debris.pieces:
             debris.remove(piece)
         build_tower(world)
-        fuses.clear()
-        fuses.update({base.clock.frame_time + delay: charges for delay, charges in CHARGES.items()})
+        burned, fuses = 0.0, sorted(CHARGES)
 
     def step(task: Task) -> int:
+        nonlocal burned
         if world.closed:
             return Task.DS_done
-        if site.done() and fuses and base.clock.frame_time >= min(fuses):
-            blast(fuses.pop(min(fuses)))
+        if site.done():  # the fuses wait until the tower can be seen, however long it takes to load
+            burned += min(base.clock.dt, 0.1)
+        if fuses and burned >= fuses[0]:
+            blast(CHARGES[fuses.pop(0)])
         physics.do_physics(base.clock.dt, 4)
         return Task.DS_cont
 

@@ -27,9 +27,10 @@ def play(base):
 @pytest.mark.slow
 def test_the_tower_falls_goes_on_falling_after_a_restart_and_can_be_rebuilt(base, play, tmp_path):
     with demolition.build(base, view_distance=96, path=tmp_path / "ruins.db") as world:
+        base.clock.set_frame_time(base.clock.frame_time + 60)  # loading takes a while
         world.settle()
         standing = world.query.count("brick", *demolition.SITE)
-        assert len(play(75)) == 3
+        assert (len(play(20)), len(play(55))) == (0, 3)
         assert world.query.count("brick", *demolition.SITE) == 0
     with demolition.build(base, view_distance=96, path=tmp_path / "ruins.db") as world:
         world.settle()

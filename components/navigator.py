@@ -21,7 +21,7 @@ class NavigationStatus(enum.Enum):
     IDLE = "idle"
     """It has no goal, and leaves its body alone."""
     PLANNING = "planning"
-    """It needs a path. Meanwhile it may go on along the one that it had."""
+    """It needs a path, or its entity has no `Body`. Meanwhile it may go on along the one that it had."""
     WAITING = "waiting"
     """Its body, its goal or the way between them is in space that has not loaded yet."""
     MOVING = "moving"
@@ -40,7 +40,7 @@ class NavigationFailure(enum.Enum):
     UNLOADED = "unloaded"
     """The goal is in a chunk that is not loaded, and no chunk is loading."""
     STUCK = "stuck"
-    """It was held up again and again, and got no nearer."""
+    """It was held up or pushed back again and again, and got no nearer."""
     GRAVITY = "gravity"
     """Its body is weightless, or does not stand along +z."""
     ERROR = "error"
@@ -55,12 +55,14 @@ class NavigatorStorage:
 
     Attributes:
         follower: While its entity has a `Body`, what drives that. It hears of changed settings.
+        began_active: Whether it was made with a goal, and no world has noticed it yet. It may then have been
+            saved under way, and its body with the `walk` that it had set.
     """
 
-    __slots__ = ("follower", "reason", "status")
+    __slots__ = ("began_active", "follower", "reason", "status")
 
     def __init__(self, status: NavigationStatus) -> None:
-        self.status = status
+        self.status, self.began_active = status, status in ACTIVE
         self.reason: NavigationFailure | None = None
         self.follower: Any = None
 
@@ -153,7 +155,7 @@ class Navigator:
             storage.status = NavigationStatus.IDLE if self.goal is None else NavigationStatus.PLANNING
             storage.reason = None
             if storage.follower is not None:
-                storage.follower.note_change()
+                storage.follower.note_change(name)
 
     @property
     def status(self) -> NavigationStatus:

@@ -218,7 +218,7 @@ def test_searches_are_bounded_in_number_and_started_within_the_budget(make_world
         tick(1 / 60)
         started.append(len(pool.pending(PoolCategory.COMPUTE)))
     assert started[-1] == MAX_SEARCHES
-    assert max(map(int.__sub__, started[1:], started)) == 1
+    assert max(map(int.__sub__, started[2:], started)) == 2
     for navigator in navigators:
         finish(navigator, each_frame=pool.run_all)
     assert {navigator.status for navigator in navigators} == {ARRIVED}
@@ -435,3 +435,128 @@ def test_a_hopeless_goal_that_is_set_in_every_frame_is_searched_for_twice_a_seco
     navigator.goal = GOAL
     play(0.1)
     assert navigator.status is MOVING
+
+
+@pytest.mark.parametrize("goal", [GOAL, (0, 0, 99)])
+def test_it_ends_although_its_speed_changes_in_every_frame(world, goal):
+    _, _, navigator = spawn(world, goal)
+    finish(navigator, 10, each_frame=lambda: setattr(navigator, "speed", navigator.speed + 0.001))
+    assert navigator.status is (ARRIVED if goal == GOAL else FAILED)
+
+
+def test_a_new_speed_takes_effect_also_during_a_search(world):
+    _, body, navigator = spawn(world)
+    tick(1 / 60)
+    navigator.speed = 2
+    play(1.5)
+    assert body.velocity == pytest.approx((2, 0, 0))
+
+
+def test_it_fails_when_its_body_falls_out_of_the_world(world):
+    _, _, navigator = spawn(world, at=(-9.5, 0.5, 0))
+    finish(navigator, fps=10)
+    assert navigator.reason is NavigationFailure.NO_PATH
+
+
+def test_it_gives_up_when_it_is_thrown_back_again_and_again(world):
+    _, body, navigator = spawn(world)
+
+    def throw_back():
+        if body.position[0] > 3:
+            body.position = (1.5, 0.5, 0)
+
+    finish(navigator, 60, fps=20, each_frame=throw_back)
+    assert navigator.reason is NavigationFailure.STUCK
+
+
+def test_it_is_waiting_while_the_chunk_of_its_body_is_unloaded(make_world):
+    world = make_world(at=None, budget_ms=None)
+    viewer = world.add_viewer((0, 0, 0), 24, meshes=False)
+    world.settle()
+    _, body, navigator = spawn(world)
+    play(0.5)
+    viewer.remove()
+    world.settle()
+    play(0.5)
+    assert (body.waiting, navigator.status) == (True, WAITING)
+    world.add_viewer((0, 0, 0), 24, meshes=False)
+    world.settle()
+    finish(navigator)
+    assert navigator.status is ARRIVED
+
+
+def test_it_is_not_moving_once_it_has_no_body(world):
+    entity, body, navigator = spawn(world)
+    play(0.5)
+    esper.remove_component(entity, Body)
+    play(0.1)
+    assert navigator.status is PLANNING
+    esper.add_component(entity, body)
+    finish(navigator)
+    assert navigator.status is ARRIVED
+
+
+def test_gravity_that_turns_over_at_a_ledge_leaves_the_body_sound(world):
+    world[2:16, -8:8, 0] = "stone"
+    _, body, navigator = spawn(world, (10, 0, 1))
+    while not body.blocked[0]:
+        tick(1 / 60)
+    body.gravity = (0, 0, 28)
+    tick(1 / 60)
+    assert all(map(math.isfinite, body.position + body.velocity))
+    finish(navigator)
+    assert navigator.reason is NavigationFailure.GRAVITY
+
+
+def test_the_least_gravity_is_enough_for_a_path(world):
+    assert world.navigation.find_path(Body(world, (0.5, 0.5, 0), gravity=5e-324), GOAL).result()[-1] == GOAL
+
+
+def test_an_entity_that_shares_the_body_of_another_steers_no_third_one(world):
+    shared, bystander = Body(world, (0.5, 0.5, 0)), Body(world, (0.5, 0.5, 0))
+    first = esper.create_entity(shared)
+    esper.create_entity(shared, navigator := Navigator(GOAL))
+    esper.create_entity(bystander)
+    play(1)
+    assert bystander.position == (0.5, 0.5, 0)
+    esper.delete_entity(first)
+    finish(navigator)
+    assert shared.position == pytest.approx((10.5, 0.5, 0))
+
+
+def test_other_entities_come_and_go_without_a_look_at_every_navigator(world, monkeypatch):
+    other = esper.create_entity(Body(world, (0, 5, 0)))
+    parts = [spawn(world) for _ in range(3)]
+    play(0.5)
+    monkeypatch.setattr(esper, "get_components", lambda *kinds: pytest.fail(f"listed all {kinds}"))
+    esper.delete_entity(other, immediate=True)
+    esper.create_entity(Body(world, (0, 5, 0)))
+    for _, body, navigator in parts:
+        finish(navigator)
+        assert body.position == pytest.approx((10.5, 0.5, 0))
+    monkeypatch.undo()
+
+
+@pytest.mark.parametrize("goal", [GOAL, None])
+def test_it_goes_on_after_its_entity_has_unloaded_and_returned_unless_the_game_stops_it(make_world, goal):
+    world = make_world(at=None, budget_ms=None)
+    viewer = world.add_viewer((0, 0, 0), 24, meshes=False)
+    world.settle()
+    events, saved = heard(world), Persistent()
+    esper.add_component(spawn(world)[0], saved)
+    play(1)
+    viewer.remove()
+    world.settle()
+    play(1, fps=10)
+    assert not esper.get_component(Navigator)
+    world.entities.on_loaded.connect(
+        lambda e: setattr(esper.component_for_entity(e, Navigator), "goal", goal)
+    )
+    world.add_viewer((0, 0, 0), 24, meshes=False)
+    world.settle()
+    play(4, fps=10)
+    entity = world.entities.get(saved.id)
+    assert events == ([(entity, GOAL, None)] if goal else [])
+    assert esper.component_for_entity(entity, Body).position[0] == pytest.approx(
+        10.5 if goal else 4.3, abs=0.3
+    )

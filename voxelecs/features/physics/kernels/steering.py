@@ -40,7 +40,8 @@ Row = NDArray[np.float64]
 
 PROGRESS = np.dtype(
     [
-        ("row", np.int64),  # of the body
+        ("entity", np.int64),
+        ("row", np.int64),  # of its body
         ("address", np.int64),  # of the route, which its owner keeps alive
         ("length", np.int64),  # the waypoints to follow; with 0 the body is left alone
         ("next", np.int64),  # the waypoint that it is heading for, from 1 to `length`
@@ -68,6 +69,7 @@ PROGRESS = np.dtype(
 # Bits of `events`. After the last two, `length` is 0.
 ARRIVED, AT_DOOR, WAY_CHANGED, PUSHED, STUCK = 1, 2, 4, 8, 16
 
+_CHECK_EVERY = 3  # steps, for the moves after the present one
 _PATIENCE = 1.0  # seconds without getting nearer to a waypoint
 _PUSH = 1.5  # voxels a second: a larger change of velocity did not come from the ground or a current
 _SOLID_PUSH = 4.0  # the same for a solid body, which others bump into
@@ -280,7 +282,8 @@ def _steer_upright(
 ) -> None:
     """Jump, climb, swim or sink, as the move needs."""
     x, y, z = _feet(body)
-    gravity, on_ground = body[state.PULL] - body[state.GRAVITY + 2], body[state.ON_GROUND] != 0
+    gravity = max(body[state.PULL] - body[state.GRAVITY + 2], 0.0)  # the game may have turned it over
+    on_ground = body[state.ON_GROUND] != 0
     weight, on_ladder = 1 - body[state.BUOYANCY] * body[state.SUBMERGED], body[state.CAN_CLIMB] != 0
     is_at_ledge = end.move & JUMPS != 0 and floor(body[state.BLOCKED]) & 3 != 0 and z < end.peak - TOUCH
     speed, walk = body[state.VELOCITY + 2], 0.0
@@ -332,7 +335,7 @@ def _check_ahead(grid: Grid, materials: Materials, progress: Any, body: Row) -> 
 
 
 @stage
-def _follow(grid: Grid, materials: Materials, progress: Any, body: Row, dt: float) -> int:
+def _follow(grid: Grid, materials: Materials, progress: Any, body: Row, dt: float, looks_ahead: bool) -> int:
     """Steer one body for one step. Returns its events."""
     if _was_pushed(progress, body, dt):
         return PUSHED
@@ -343,7 +346,7 @@ def _follow(grid: Grid, materials: Materials, progress: Any, body: Row, dt: floa
     is_held = body[state.ON_GROUND] != 0 or body[state.CAN_CLIMB] != 0 or is_in_liquid
     if progress.has_begun and _has_reached(progress, body, is_held, dt):
         progress.next, progress.has_begun = progress.next + 1, False
-    events = _check_ahead(grid, materials, progress, body)
+    events = _check_ahead(grid, materials, progress, body) if looks_ahead else 0
     if progress.has_begun:
         if _is_stuck(progress, body, is_held, dt):
             return STUCK
@@ -373,6 +376,7 @@ def _follow(grid: Grid, materials: Materials, progress: Any, body: Row, dt: floa
     numba.from_dtype(PROGRESS)[::1],
     types.float64[:, ::1],
     types.float64,
+    types.int64,
     types.int64[::1],
     nogil=False,
 )
@@ -382,9 +386,13 @@ def steer(
     table: NDArray[Any],
     bodies: NDArray[np.float64],
     dt: float,
+    step: int,
     out: NDArray[np.int64],
 ) -> int:
-    """Steer for a step of `dt` seconds. Lists in `out` the entries that gain events, and returns how many."""
+    """Steer for `dt` seconds. Lists in `out` the entries that gain events, and returns how many.
+
+    `step` rises by one with each call.
+    """
     world, blocks, count = by_reference(grid), by_reference(materials), 0
     for i in range(len(table)):
         progress = table[i]
@@ -392,9 +400,10 @@ def steer(
             continue
         body = bodies[progress.row]
         if body[state.WAITING]:
-            progress.is_tracked = False
-            continue
-        events = _follow(world, blocks, progress, body, dt)
+            events = WAY_CHANGED if progress.is_final else 0
+            progress.is_tracked, progress.is_final = False, False
+        else:
+            events = _follow(world, blocks, progress, body, dt, (i + step) % _CHECK_EVERY == 0)
         if events & (PUSHED | STUCK):
             progress.length = 0
             body[state.WALK], body[state.WALK + 1], body[state.WALK + 2] = 0.0, 0.0, 0.0

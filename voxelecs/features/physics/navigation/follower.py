@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs import Body, Navigator
+from voxelecs import Body, NavigationStatus, Navigator
 from voxelecs.checks import Point, Voxel
 from voxelecs.components import body_state as state
 from voxelecs.components.navigator import ACTIVE
@@ -53,14 +53,16 @@ class Follower:
 
     Attributes:
         index: Its entry in the table.
-        changes: How often the game has changed the navigator, to tell whether a search is out of date.
+        changes: How often the game has changed a setting but `speed`, to tell that a search is out of date.
         setbacks: How often it has been stuck since it last got nearer to its goal.
+        pushes: How often it has been pushed off its route since then.
         nearest: Its distance from the goal then.
         retries: How many of its searches have failed because chunks were still loading.
         idle_since: When its goal was first found unloaded with nothing loading.
         not_before: The time of its next search, at the earliest.
         failed_goal: The last goal that it gave up on.
         coasts_until: After a push it is left to slide until then, unless it stops sooner.
+        airborne_since: When it was first found falling, of the times in a row that it was to search.
         arrivals: If its last search met unloaded space, the world's count of arrivals at that time.
     """
 
@@ -68,32 +70,39 @@ class Follower:
         self._table, self.entity, self.body, self.navigator = table, entity, body, navigator
         self.route: Route = _NO_ROUTE
         self.changes, self.not_before, self.coasts_until = 0, 0.0, 0.0
+        self.airborne_since = math.inf
         self.failed_goal: object = None
         self.index, navigator.storage.follower = table.add(self), self
-        self.note_change()
+        self.progress["entity"] = entity
+        self.note_change("goal")
 
     @property
     def progress(self) -> Any:
         return self._table.entries[self.index]
 
-    def note_change(self) -> None:
+    def note_change(self, setting: str) -> None:
+        self._table.to_plan[self] = None
+        if setting == "speed":  # a game may change that in every frame, and the navigator must still end
+            return
         self.changes += 1
-        self.setbacks, self.nearest, self.retries, self.idle_since = 0, math.inf, 0, math.inf
+        self.setbacks, self.pushes, self.nearest = 0, 0, math.inf
+        self.retries, self.idle_since = 0, math.inf
         self.arrivals: int | None = None
         self.progress["is_final"] = False
-        self._table.to_plan[self] = None
         if self.navigator.goal != self.failed_goal:
             self.not_before = 0.0
         if self.navigator.status not in ACTIVE:
             self.stop()
-        elif not self.progress["length"]:  # a body that was saved under way would walk on while it waits
+        elif not self.progress["length"]:  # or the body would walk on while it waits for a path
             self.body.storage.row[state.WALK : state.WALK + 3] = 0.0
 
     def close(self) -> None:
         self.stop()
         self._table.remove(self)
-        if self.navigator.storage.follower is self:
-            self.navigator.storage.follower = None
+        if (storage := self.navigator.storage).follower is self:
+            storage.follower = None
+            if storage.status in ACTIVE:
+                storage.status = NavigationStatus.PLANNING
 
     def stop(self) -> None:
         """Drop the route, and let the body come to rest, unless the game has given it a `walk` since."""

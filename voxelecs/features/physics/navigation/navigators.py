@@ -21,20 +21,27 @@ from voxelecs import (
     VoxelWorld,
 )
 from voxelecs.checks import Voxel
+from voxelecs.components.body_state import WALK
 from voxelecs.components.navigator import ACTIVE
 from voxelecs.features.physics.bodies import STEP, Simulation
+from voxelecs.features.physics.component_watch import ComponentWatch
 from voxelecs.features.physics.kernels import routes, steering
 from voxelecs.features.physics.navigation.follower import Follower, ProgressTable
-from voxelecs.features.physics.navigation.planner import Planner, is_nearly_spent
+from voxelecs.features.physics.navigation.planner import Planner
 from voxelecs.features.physics.world_grid import WorldGrid
 from voxelecs.interrupts import uninterrupted
 
-_MAX_SETBACKS = 5
-_MAX_NEW = 32  # navigators taken on in one refresh; no more could start a search anyway
+_MAX_SETBACKS, _MAX_PUSHES = 5, 29  # after which it tries again, with no progress between them
+_MARGIN = 0.0006  # seconds: a few times what it takes to start a search or take in its result
 _MAX_PAUSE = 3.0  # seconds that a navigator may rest when it is stuck again
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2  # the fractions of its multiples are spread evenly
 _MAX_COAST = 1.5  # seconds for which a pushed body may slide before it is steered again
 _AFTER_FAILURE = 0.5  # seconds before another search for the same goal, which a game may set in every frame
+
+
+def _is_nearly_spent(budget: Budget) -> bool:
+    """Whether one more item might take the tick past its budget."""
+    return budget.spent or budget.left < _MARGIN
 
 
 class NavigationEvent(NamedTuple):
@@ -61,34 +68,42 @@ class Navigators(Resource):
         self._simulation, self._grid = world.resource(Simulation), world.resource(WorldGrid)
         self._table = ProgressTable()
         self.planner = Planner(world, self._table, self._fail)
-        self._followers: dict[Navigator, Follower] = {}
+        self._followers: dict[int, Follower] = {}  # by entity
+        self._new: dict[int, tuple[Body, Navigator]] = {}  # those that have no follower yet, oldest first
+        self._known: set[int] = set()  # the entities of both
+        self._has_waited = False  # whether the last tick had no time for them
+        self._watches = ComponentWatch(Body), ComponentWatch(Navigator)
         self._with_events: dict[int, None] = {}  # entries of the table, oldest first
         self._out = np.empty(0, np.int64)
-        self._listed: list[tuple[int, tuple[Body, Navigator]]] = []
-        self._bodies_version = -1
+        self._rows_version = -1  # that of the bodies' table, when their rows were last looked up
+        self._steps = itertools.count()
         self._simulation.before_step = self._steer
         self.connect(world.changes.arrived, self._count_arrival)
         self.require_system(voxelecs.NavigationSystem)
 
     def run(self, budget: Budget) -> None:
+        """Work while there is time. With none, wait for one tick, and then do the least work of two."""
         if not self._simulation.paused:
             self.planner.time += budget.dt
         self._simulation.refresh()
         self._refresh()
-        while self._with_events:
-            del self._with_events[index := next(iter(self._with_events))]
-            if (follower := self._table.followers[index]) is not None:
-                self._handle_events(follower)
-                if is_nearly_spent(budget):
-                    break
-        self.planner.run(budget)
+        has_waited = self._has_waited
+        self._has_waited = _is_nearly_spent(budget) and not has_waited
+        if self._has_waited:
+            return
+        planner, least = self.planner, 1 + has_waited
+        planner.begin_tick(len(self._new))
+        steps = self._handle_next, planner.collect, self._take_on_next, planner.dispatch
+        for turn in itertools.count(1):
+            worked = [step() for step in steps]
+            if not any(worked) or (turn >= least and _is_nearly_spent(budget)):
+                break
 
     def close(self) -> None:
         super().close()
         self._simulation.before_step = None
-        self._assign({})
-        self._listed = []
-        esper.get_components(Body, Navigator)  # esper keeps deleted components until its next query
+        for entity in list(self._known):
+            self._drop(entity)
 
     def _count_arrival(self, _: object) -> None:
         self.planner.arrivals += 1
@@ -98,37 +113,77 @@ class Navigators(Resource):
         if self._followers:
             grid, rows = self._grid, self._simulation.table.rows
             count = steering.steer(
-                grid.current(), grid.materials(), self._table.entries, rows, STEP, self._out
+                grid.current(),
+                grid.materials(),
+                self._table.entries,
+                rows,
+                STEP,
+                next(self._steps),
+                self._out,
             )
             if count:
                 self._with_events |= dict.fromkeys(self._out[:count].tolist())
 
     def _refresh(self) -> None:
         """Follow the entities that have gained or lost a component, and the bodies that have changed rows."""
-        listed, version = esper.get_components(Body, Navigator), self._simulation.table.version
-        if version != self._bodies_version or (listed is not self._listed and listed != self._listed):
-            simulation, self._bodies_version = self._simulation, version
-            self._assign({pair[1]: (entity, pair[0]) for entity, pair in listed if pair[0] in simulation})
-        self._listed = listed
+        bodies, navigators = self._watches
+        bodies.update(self._known)
+        navigators.update(self._known)
+        if bodies.touched or navigators.touched or self._rows_version != self._simulation.table.version:
+            self._update()
 
     @uninterrupted
-    def _assign(self, owners: dict[Navigator, tuple[int, Body]]) -> None:
-        followers = self._followers
-        for follower in [f for n, f in followers.items() if owners.get(n) != (f.entity, f.body)]:
-            self.planner.forget(followers.pop(follower.navigator))
-            follower.close()
-        new = [each for each in owners if each not in followers]
-        if len(new) > _MAX_NEW:
-            self._bodies_version = -1  # so that the next refresh takes the rest
-        for navigator in new[:_MAX_NEW]:
-            follower = followers[navigator] = Follower(self._table, *owners[navigator], navigator)
-            self.planner.plan_again(follower)
-        if followers:
-            entities = np.array([each.entity for each in followers.values()])
-            indices = [each.index for each in followers.values()]
-            self._table.entries["row"][indices] = self._simulation.table.rows_of(entities)
+    def _update(self) -> None:
+        (bodies, navigators), table = self._watches, self._simulation.table
+        touched = sorted(bodies.touched | navigators.touched)
+        bodies.touched.clear()
+        navigators.touched.clear()
+        for entity in touched:
+            parts = esper.try_components(entity, Body, Navigator) if esper.entity_exists(entity) else None
+            follower, has_row = self._followers.get(entity), table.is_alive(entity)
+            if follower and parts and has_row and tuple(parts) == (follower.body, follower.navigator):
+                continue
+            self._drop(entity)
+            if parts and has_row:
+                self._notice(entity, *parts)
+            elif parts and parts[0].world is self.world:  # look again, until its body has a row
+                navigators.touched.add(entity)
+        entries, self._rows_version = self._table.entries, table.version
+        entries["row"] = table.rows_of(entries["entity"])
+
+    def _notice(self, entity: int, body: Body, navigator: Navigator) -> None:
+        self._new[entity] = body, navigator
+        self._known.add(entity)
+        if navigator.storage.began_active:
+            navigator.storage.began_active, body.storage.row[WALK : WALK + 3] = False, 0.0
+
+    @uninterrupted
+    def _take_on_next(self) -> bool:
+        """Give one new navigator its follower. Returns whether there was one."""
+        if not self._new:
+            return False
+        entity = next(iter(self._new))
+        follower = self._followers[entity] = Follower(self._table, entity, *self._new.pop(entity))
+        follower.progress["row"] = self._simulation.table.rows_of([entity])[0]
         if len(self._out) < len(self._table.entries):
             self._out = np.empty(len(self._table.entries), np.int64)
+        return True
+
+    def _drop(self, entity: int) -> None:
+        self._known.discard(entity)
+        self._new.pop(entity, None)
+        if (follower := self._followers.pop(entity, None)) is not None:
+            self.planner.forget(follower)
+            follower.close()
+
+    def _handle_next(self) -> bool:
+        """Act on the events of one navigator. Returns whether any had some."""
+        if not self._with_events:
+            return False
+        del self._with_events[index := next(iter(self._with_events))]
+        if (follower := self._table.followers[index]) is not None:
+            self._handle_events(follower)
+        return True
 
     def _handle_events(self, follower: Follower) -> None:
         progress = follower.progress
@@ -138,9 +193,7 @@ class Navigators(Resource):
         elif events & (steering.PUSHED | steering.STUCK):
             self.planner.forget(follower)
             follower.stop()
-            if events & steering.PUSHED:
-                follower.coasts_until = self.planner.time + _MAX_COAST
-            if events & steering.PUSHED or self._may_try_again(follower):
+            if self._may_try_again(follower, bool(events & steering.PUSHED)):
                 self.planner.plan_again(follower)
             else:
                 self._fail(follower, NavigationFailure.STUCK, None)
@@ -151,10 +204,14 @@ class Navigators(Resource):
                 follower.shorten(0.0)
                 self.planner.plan_again(follower)
 
-    def _may_try_again(self, follower: Follower) -> bool:
+    def _may_try_again(self, follower: Follower, was_pushed: bool) -> bool:
         distance = math.dist(follower.body.position, follower.navigator.goal or follower.body.position)
         if distance < follower.nearest - 1:
-            follower.nearest, follower.setbacks = distance, 0
+            follower.nearest, follower.setbacks, follower.pushes = distance, 0, 0
+        if was_pushed:
+            follower.pushes += 1
+            follower.coasts_until = self.planner.time + _MAX_COAST
+            return follower.pushes <= _MAX_PUSHES
         follower.setbacks += 1
         # Of two bodies that block each other in a doorway, one must give way: so their pauses differ.
         pause = (follower.entity * follower.setbacks * _GOLDEN_RATIO) % 1 * _MAX_PAUSE

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import esper
 
 import voxelecs
-from voxelecs import Body, Budget, Job, NavigationFailure, NavigationStatus, Phase, VoxelWorld
+from voxelecs import Body, Job, NavigationFailure, NavigationStatus, Phase, VoxelWorld
 from voxelecs.checks import Point
 from voxelecs.components.navigator import ACTIVE
 from voxelecs.features.physics import tasks
@@ -20,23 +20,19 @@ from voxelecs.features.physics.navigation.requests import Requests, gravity_of, 
 from voxelecs.features.physics.world_grid import WorldGrid
 
 MAX_SEARCHES = 32  # on the pool at once, for a world. More would plan from places that bodies have left.
-_MARGIN = 0.0006  # seconds: a few times what it takes to start a search or take in its result
 _POLL = 0.1  # seconds between looks at a body that is not ready for a search
 _LOAD_POLL = 0.25  # and at one that waits for chunks
 _UNLOADED_PATIENCE = 2.0  # seconds for which a goal may stay unloaded while nothing is loading
+_FALL_PATIENCE = 10.0  # seconds after which a body that has not landed searches from where it is
 _MAX_RETRIES = 6  # of a search that met unloaded space; each waits twice as long as the last
 _LOOKAHEAD = 0.15, 1.0  # seconds of its old path that a body keeps, to walk while it waits for a new one
 _OBSTACLE_RADIUS, _MAX_OBSTACLES = 6.0, 16
 
 
-def is_nearly_spent(budget: Budget) -> bool:
-    """Whether one more item might take the tick past its budget."""
-    return budget.spent or budget.left < _MARGIN
-
-
 class _Search(NamedTuple):
     job: Job[tasks.Plan]
     start: Point
+    speed: float
     changes: int  # the follower's, the time, and the count of arrivals, when it began
     time: float
     arrivals: int
@@ -64,31 +60,47 @@ class Planner:
         self._alarms: list[tuple[float, int, Follower]] = []  # a heap; the number keeps followers uncompared
         self._sleeping: set[Follower] = set()
         self._numbers = itertools.count()
+        self._finished: list[
+            Follower
+        ] = []  # those whose searches had ended when the tick began, newest first
+        self._turns = 0  # the followers that may still be considered in this tick
 
-    def run(self, budget: Budget) -> None:
-        """Take in at least one result and start at least one search, and more while there is time."""
-        for follower in [each for each, search in self._searches.items() if search.job.done()]:
-            if (search := self._searches.pop(follower, None)) is not None:
-                self._finish(follower, search)
-                if is_nearly_spent(budget):
-                    break
-        to_plan = self._table.to_plan
+    def begin_tick(self, newcomers: int) -> None:
+        """Fix this tick's work. What is added later waits, so that no handler can make a tick endless.
+
+        `newcomers` is how many followers are about to be made.
+        """
+        self._finished = [each for each, search in reversed(self._searches.items()) if search.job.done()]
         while self._alarms and self._alarms[0][0] <= self.time:
             if (follower := heapq.heappop(self._alarms)[2]) in self._sleeping:
                 self._sleeping.remove(follower)
-                to_plan[follower] = None
-        for _ in range(len(to_plan)):
-            if not to_plan or len(self._searches) >= MAX_SEARCHES:
-                break
-            del to_plan[follower := next(iter(to_plan))]
-            self._consider(follower)
-            if is_nearly_spent(budget):
-                break
+                self._table.to_plan[follower] = None
+        self._turns = len(self._table.to_plan) + newcomers
+
+    def collect(self) -> bool:
+        """Take in the result of one search. Returns whether there was one."""
+        while self._finished:
+            search = self._searches.get(follower := self._finished.pop())
+            if search is not None and search.job.done():
+                self._finish(follower, self._searches.pop(follower))
+                return True
+        return False
+
+    def dispatch(self) -> bool:
+        """Turn to the follower that has needed a search the longest. Returns whether it could."""
+        to_plan = self._table.to_plan
+        if not (self._turns and to_plan) or len(self._searches) >= MAX_SEARCHES:
+            return False
+        self._turns -= 1
+        del to_plan[follower := next(iter(to_plan))]
+        self._consider(follower)
+        return True
 
     def forget(self, follower: Follower) -> None:
         """Cancel its search, and any that it waits for."""
         self._table.to_plan.pop(follower, None)
         self._sleeping.discard(follower)
+        follower.airborne_since = math.inf
         if (search := self._searches.pop(follower, None)) is not None:
             search.job.cancel()
 
@@ -134,9 +146,11 @@ class Planner:
         elif follower.progress["length"]:
             seconds = min(max(2 * self._latency, _LOOKAHEAD[0]), _LOOKAHEAD[1])
             self._start(follower, follower.shorten(seconds * navigator.speed))
-        elif self._is_at_rest(follower):
+        elif self._is_at_rest(follower) or self.time - follower.airborne_since > _FALL_PATIENCE:
+            follower.airborne_since = math.inf
             self._start(follower, follower.hold(swims(body, navigator)))
         else:
+            follower.airborne_since = min(follower.airborne_since, self.time)
             self._sleep(follower, _POLL, NavigationStatus.PLANNING)
 
     def _wait_for_goal(self, follower: Follower) -> None:
@@ -166,7 +180,9 @@ class Planner:
         if follower.setbacks:
             request = request._replace(obstacles=self._obstacles_near(follower))
         job = self._grid.spawn(tasks.plan, self._grid.materials().climbable, request)
-        self._searches[follower] = _Search(job, start, follower.changes, self.time, self.arrivals)
+        self._searches[follower] = _Search(
+            job, start, request.limits.speed, follower.changes, self.time, self.arrivals
+        )
         self._sleeping.discard(follower)
         follower.navigator.storage.status, follower.arrivals = NavigationStatus.PLANNING, None
 
@@ -195,6 +211,8 @@ class Planner:
         elif len(plan.route):
             self._table.to_plan.pop(follower, None)
             follower.navigator.storage.status = NavigationStatus.MOVING
+            if search.speed != follower.navigator.speed and len(plan.route) > 1:
+                self.plan_again(follower)
         elif is_incomplete and follower.retries < _MAX_RETRIES:
             follower.arrivals, follower.not_before = search.arrivals, self.time + 2**follower.retries / 2
             follower.retries += 1

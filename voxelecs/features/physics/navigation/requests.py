@@ -40,7 +40,7 @@ def limits_of(body: Body, navigator: Navigator) -> Limits:
         body.height,
         step,
         max(step, jump_height),
-        0 if careful else min(int(reach), _MAX_GAP),
+        0 if careful else int(min(reach, _MAX_GAP)),
         min(navigator.drop, step) if careful else navigator.drop,
         diagonal=True,
         swim=swims(body, navigator),

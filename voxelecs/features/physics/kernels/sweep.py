@@ -32,7 +32,7 @@ from voxelecs.features.physics.kernels.grid import (
     voxel_of,
     wide,
 )
-from voxelecs.jit.decorators import entry, helper, inline
+from voxelecs.jit.decorators import entry, helper, inline, stage
 from voxelecs.storage.planes import MISSING
 
 TOUCH = 2.0**-20  # faces this close are touching; four times a double's spacing at the edge of the world
@@ -104,7 +104,7 @@ def _impact(
     return enter, met, 2 * edges + int(met != up >> 1)
 
 
-@helper
+@stage
 def first_contact(grid: Grid, lo: Vector, hi: Vector, motion: Vector, up: int) -> Contact:
     """What the box meets first. A long motion is searched one segment at a time."""
     stretch = max(1.0, min(hi[0] - lo[0], min(hi[1] - lo[1], hi[2] - lo[2])))
@@ -194,7 +194,7 @@ def slide_from(
     return offset, blocked
 
 
-@helper
+@stage
 def examine(grid: Grid, lo: Vector, hi: Vector) -> tuple[Vector, Vector, bool, bool]:
     """Look at what a box overlaps.
 

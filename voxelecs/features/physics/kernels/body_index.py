@@ -200,6 +200,8 @@ def _search_level(
         for i in range(max(first, least), end):
             found[count] = i
             count += wide(_meets(boxes, i, lo, hi))
+            if count == len(found):
+                break
         return count
     for z in range(z0, z1 + 1):
         for y in range(y0, y1 + 1):
@@ -212,6 +214,8 @@ def _search_level(
                 ):
                     found[count] = i
                     count += wide(_meets(boxes, i, lo, hi) & (entries[i, _LINE] == line))
+                    if count == len(found):
+                        return count
     return count
 
 
@@ -219,10 +223,10 @@ def _search_level(
 def search(index: Index, lo: Vector, hi: Vector, least: int, found: Integers) -> int:
     """List the entries from `least` on whose boxes meet or touch a box. Returns how many.
 
-    `found` must have room for one more than all the entries.
+    Higher levels come first. It stops when `found`, which must not be empty, is full.
     """
     count, level = 0, wide(index.levels[LEVELS - 1, _USED])
-    while level >= 0 and index.levels[level, END] > least:
+    while level >= 0 and index.levels[level, END] > least and count < len(found):
         count = _search_level(index, level, lo, hi, least, found, count)
         level = wide(index.levels[level - 1, _USED]) if level else -1
     return count

@@ -59,7 +59,15 @@ FIRST, SECOND, AXIS, CHOSEN, NEXT, PAIR_COLUMNS = range(6)
 ANY_AXIS, NO_AXIS = 3, 4
 SENSOR, OTHER, LASTS = range(3)  # the columns of `overlaps`: two rows, and whether they still overlap
 
-_MAX_OVERLAPS = 16  # for each body. Without a limit, a heap at one point would need memory for every two.
+# Without these limits, a heap of bodies at one point would need time and memory for every two of them.
+_MAX_OVERLAPS = 16  # the most that one body's search pushes apart
+_HEAP_SAMPLE = 64  # a body in or beside a heap looks at only so many others
+_HEAP_OVERLAPS = 4  # they are a heap if so many of them overlap it, or the one listed before them
+
+
+@inline
+def _least(vector: Vector) -> float:
+    return lesser(vector[0], lesser(vector[1], vector[2]))
 
 
 @inline
@@ -125,7 +133,7 @@ def _axis_of(solids: Rows, a: int, b: int) -> int:
     x, y, z = abs(motion[0]), abs(motion[1]), abs(motion[2])
     lo, hi, low, high = read(solids, a, LO), read(solids, a, HI), read(solids, b, LO), read(solids, b, HI)
     sizes = added(minus(hi, lo), minus(high, low))
-    if greater(lesser(x, y), lesser(greater(x, y), z)) < lesser(sizes[0], lesser(sizes[1], sizes[2])) / 4:
+    if greater(lesser(x, y), lesser(greater(x, y), z)) < _least(sizes) / 4:
         return ANY_AXIS
     return meeting(lo, hi, motion, low, high, PROBE)
 
@@ -144,6 +152,28 @@ def _describe(rows: Rows, i: int, solids: Rows, a: int) -> None:
     solids[a, HAS_STEPPED_UP] = is_on_land and pick(motion, up >> 1) * sign_of(up) > PROBE
 
 
+@inline
+def _depths(solids: Rows, a: int, b: int) -> Vector:
+    """How far two entries overlap on each axis before the step. A gap is negative."""
+    return lower(
+        minus(read(solids, a, HI), read(solids, b, LO)), minus(read(solids, b, HI), read(solids, a, LO))
+    )
+
+
+@inline
+def _neighbours(index: Index, solids: Rows, a: int, found: Integers) -> int:
+    """List the later entries that one may meet or, in a heap, a sample of them. Returns how many."""
+    lo, hi = read(index.boxes, a, body_index.LO), read(index.boxes, a, body_index.HI)
+    count = search(index, lo, hi, a + 1, found[:_HEAP_SAMPLE])
+    if count < _HEAP_SAMPLE:
+        return count
+    overlaps = 0
+    for k in range(1, count):
+        b, before = found[k], found[k - 1]
+        overlaps += int(greater(_least(_depths(solids, a, b)), _least(_depths(solids, before, b))) > PROBE)
+    return count if overlaps >= _HEAP_OVERLAPS else search(index, lo, hi, a + 1, found)
+
+
 @entry(INDEX, ROWS, ROWS, INTEGERS, INDICES, nogil=False)
 def find_pairs(index: Index, rows: Rows, solids: Rows, found: Integers, pairs: Indices) -> int:
     """Fill `solids` and `pairs` from an index of `SWEPT_SOLIDS`. Returns how many pairs there are.
@@ -154,12 +184,11 @@ def find_pairs(index: Index, rows: Rows, solids: Rows, found: Integers, pairs: I
     for a in range(entry_count(index)):
         _describe(rows, entries[a, ROW], solids, a)
     for a in range(entry_count(index)):
-        overlaps, lo, hi = 0, read(solids, a, LO), read(solids, a, HI)
-        swept = read(index.boxes, a, body_index.LO), read(index.boxes, a, body_index.HI)
-        for k in range(search(index, swept[0], swept[1], a + 1, found)):
+        overlaps = 0
+        for k in range(_neighbours(index, solids, a, found)):
             b = found[k]
-            depths = lower(minus(hi, read(solids, b, LO)), minus(read(solids, b, HI), lo))
-            if lesser(depths[0], lesser(depths[1], depths[2])) <= PROBE:
+            depths = _depths(solids, a, b)
+            if _least(depths) <= PROBE:
                 is_level = abs(pick(depths, wide(solids[a, UP]) >> 1)) <= PROBE  # with the other's top
                 axis = ANY_AXIS if is_level else _axis_of(solids, a, b)
             elif overlaps < _MAX_OVERLAPS:
@@ -196,6 +225,6 @@ def find_overlaps(index: Index, rows: Rows, swept: bool, found: Integers, overla
                 if count < len(overlaps):
                     depths = lower(minus(hi, low), minus(high, lo))
                     overlaps[count, SENSOR], overlaps[count, OTHER] = i, j
-                    overlaps[count, LASTS] = lesser(depths[0], lesser(depths[1], depths[2])) > skin
+                    overlaps[count, LASTS] = _least(depths) > skin
                 count += 1
     return count

@@ -203,7 +203,7 @@ class Body:
         row = self.storage.row
         self.storage.shared.changes += 1
         row[state.POSITION : state.PREVIOUS + 3] = checks.point(value, "position") * 2
-        row[state.UP], row[state.ON_GROUND] = state.UNDECIDED, False
+        row[state.UP], row[state.ON_GROUND], row[state.HELD] = state.UNDECIDED, False, False
         row[state.CARRIER : state.CARRY + 3] = 0
 
     @property
@@ -292,7 +292,7 @@ class Body:
 
     @property
     def waiting(self) -> bool:
-        """Whether it is held still because its box reaches into space that is not loaded."""
+        """Whether it is held still because the space that it is in, or what it stands on, is not loaded."""
         return bool(self.storage.row[state.WAITING])
 
     def jump(self, speed: float = 8.5) -> None:

@@ -23,11 +23,12 @@ POSITION, PREVIOUS, VELOCITY, WALK, GRAVITY = range(0, 15, 3)  # three columns e
     SOLID,
     MASS,  # infinite for a body that nothing can push
     SENSOR,
+    HELD,  # whether it waits for the body that it was saved on to be loaded
     AIRBORNE,  # whether a careful body has jumped or fallen since it last stood. Only then does it bounce.
     CARRIER,  # what it stands on, or last stood on: LAND, A_BODY, or the number of a moving world, from 1
     OVER_DECK,  # during a step, the number of the moving world that it has underfoot; or 0
     CARRY,  # three columns: the velocity of its carrier, which `walk` is relative to
-) = range(15, 40)
+) = range(15, 41)
 COLUMNS = CARRY + 3
 
 UNDECIDED = -1

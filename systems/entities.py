@@ -25,3 +25,4 @@ class EntitySystem(VoxelSystem):
         loader.begin_tick()
         loading = loader.collect, loader.dispatch, partial(loader.create, budget)
         budget.repeat(world.resource(EntityStore).announce, *loading, unloader.search, unloader.unload)
+        world.resource(EntityStore).riders.release(loader.is_pending)

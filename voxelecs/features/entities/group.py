@@ -55,11 +55,11 @@ class Group:
         self.homes = self._homes(world)
 
     def _homes(self, world: VoxelWorld) -> list[Home]:
-        homes = _chunks_at(world, rows_of(self.rows)[:, POSITION : POSITION + 3])
+        homes = chunks_at(world, rows_of(self.rows)[:, POSITION : POSITION + 3])
         if len(homes) < len(self.markers):
             others = [each.position for each, has in zip(self.markers, self.has_body, strict=True) if not has]
             places = np.array([place for place in others if place]).reshape(-1, 3)
-            placed, of_bodies = iter(_chunks_at(world, places)), iter(homes)
+            placed, of_bodies = iter(chunks_at(world, places)), iter(homes)
             homes = [
                 next(of_bodies) if has else next(placed) if marker.position else ALWAYS_LOADED
                 for marker, has in zip(self.markers, self.has_body, strict=True)
@@ -70,7 +70,7 @@ class Group:
         ]
 
 
-def _chunks_at(world: VoxelWorld, points: np.ndarray) -> list[Home]:
+def chunks_at(world: VoxelWorld, points: np.ndarray) -> list[Home]:
     """Outside the bounds no chunk ever loads, so a point there belongs to the nearest chunk inside."""
     chunks: list[Home] = []
     for start in range(0, len(points), _POINTS_A_CALL):

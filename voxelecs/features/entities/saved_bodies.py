@@ -22,6 +22,7 @@ _VECTORS = {
     "gravity": state.GRAVITY,
 }
 _STATE = [state.PULL, state.UP, state.ON_GROUND]
+_ON_A_BODY = 2  # saved for `ON_GROUND`, in place of 1
 _SETTINGS: dict[str, tuple[int, type]] = {
     "width": (state.WIDTH, float),
     "height": (state.HEIGHT, float),
@@ -49,7 +50,9 @@ def rows_of(data: bytes) -> Rows:
 
 def as_numbers(rows: Rows) -> Iterator[list[float]]:
     """On any thread: what to save of each row."""
-    return map(np.ndarray.tolist, rows[:, _COLUMNS])
+    numbers = rows[:, _COLUMNS]
+    numbers[rows[:, state.CARRIER] == state.A_BODY, _COLUMNS.index(state.ON_GROUND)] *= _ON_A_BODY
+    return map(np.ndarray.tolist, numbers)
 
 
 def restore(world: Any, numbers: list[float]) -> Body:
@@ -65,4 +68,6 @@ def restore(world: Any, numbers: list[float]) -> Body:
     # Near a planet's edge, deciding again which way is up could put the box into the ground.
     body.storage.row[state.UP] = int(checks.number(up, "up", state.UNDECIDED, 5))
     body.storage.row[state.ON_GROUND] = bool(on_ground)
+    if on_ground == _ON_A_BODY:
+        body.storage.row[state.CARRIER], body.storage.row[state.HELD] = state.A_BODY, True  # see `Riders`
     return body

@@ -13,6 +13,7 @@ from voxelecs.features.entities.index import EntityIndex
 from voxelecs.features.entities.needed_kernels import NeededKernels
 from voxelecs.features.entities.records import DECODE_ERRORS, KEY, Home, decode_record
 from voxelecs.features.entities.registry import Registry
+from voxelecs.features.entities.riders import Riders
 from voxelecs.features.entities.update import Contents, Update
 
 _open: list[EntityStore] = []  # oldest first
@@ -50,7 +51,7 @@ class EntityStore(Resource):
         self.departed_at: dict[int, int] = {}
         self.to_announce: dict[int, Persistent] = {}
         self._last_saved = Contents()
-        self.index = EntityIndex(world)
+        self.index, self.riders = EntityIndex(world), Riders(world)
         self._kernels = NeededKernels(world)
         with self.in_esper_context():
             self._sentinel = esper.create_entity(sentinel := _Sentinel()), sentinel
@@ -71,7 +72,7 @@ class EntityStore(Resource):
 
     @property
     def needs_tick(self) -> bool:
-        return bool(self.departed_at) or self.was_cleared
+        return bool(self.departed_at or self.riders) or self.was_cleared
 
     def start_again(self) -> None:
         """Once esper has been emptied, count the entities that it had as unloaded."""
@@ -108,6 +109,7 @@ class EntityStore(Resource):
             return
         self.homes[id] = home
         self.index.add(id, entity)
+        self.riders.add(esper.try_component(entity, Body))
         self.to_announce[entity] = esper.component_for_entity(entity, Persistent)
 
     def announce(self, most: int) -> int:

@@ -115,7 +115,7 @@ class Bodies:
 
     def overlapping(self, sensor: int) -> list[int]:
         """The entities that `on_overlap` has reported for a sensor's entity, and `on_separate` has not."""
-        self._simulation.check()
+        self._simulation.search()
         return self._simulation.overlaps.of(checks.integer(sensor, "sensor"))
 
     def in_box(self, lo: PointLike, hi: PointLike, *, touching: bool = False) -> list[int]:
@@ -179,7 +179,7 @@ class Simulation(Resource):
         self._contacts = Contacts()
         self._moving: dict[int, MovingWorld] = {}  # by their numbers
         self._last_number = 0
-        self._made = 0  # bodies, ever
+        self._made = 0  # bodies, since the last tick
         self._detected_at = -1  # the table's `shared.changes` when overlaps were last looked for
         self._accumulator = 0.0  # seconds that have passed and are not yet stepped
         self.require_system(voxelecs.BodySystem)
@@ -196,7 +196,7 @@ class Simulation(Resource):
         """Compile what a new body needs, so that no tick has to."""
         self.world.query.warm_up("bodies")
         self._made += 1
-        if self._made >= MANY_BODIES and not self._search.may_index:
+        if len(self.table) + self._made >= MANY_BODIES and not self._search.may_index:
             self.world.query.warm_up("many_bodies")
             self._search.may_index = True
 
@@ -225,6 +225,7 @@ class Simulation(Resource):
     def step(self, dt: float) -> None:
         """Take the fixed steps that fit in the time that has passed."""
         rows, shared, steps = self.table.rows, self.table.shared, 0
+        self._made = 0
         dt = 0.0 if self.paused else min(dt, _LONGEST_TICK)
         if self._moving:
             self._follow_moving_worlds(dt)
@@ -300,9 +301,13 @@ class Simulation(Resource):
 
     def refresh(self) -> None:
         """Bring the table up to date with the entities that have gained or lost a `Body`."""
-        # In another esper context, the entities listed would not be this world's.
-        if not self.world.closed and esper.current_world == self.esper_context:
+        if self.world.closed:
+            return
+        if esper.current_world == self.esper_context:  # the usual case, kept quick for searches
             self.table.refresh()
+        else:
+            with self.in_esper_context():
+                self.table.refresh()
 
     def place_nodes(self) -> None:
         if not self.table.shared.with_nodes:

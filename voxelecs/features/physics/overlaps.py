@@ -39,7 +39,10 @@ class Overlaps:
         return bool(len(self._pairs))
 
     def of(self, sensor: int) -> list[int]:
-        return sorted(filter(self._table.is_alive, self._announced.get(sensor, ())))
+        """The table must be up to date."""
+        others = np.array(sorted(self._announced.get(sensor, ())), np.int64)
+        still_there: list[int] = others[self._table.rows_of(others) >= 0].tolist()
+        return still_there
 
     def detect(self, *, swept: bool) -> None:
         """With `swept`, an overlap that began and ended within the last step counts too."""

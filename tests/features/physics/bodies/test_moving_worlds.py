@@ -229,3 +229,15 @@ assert body_index.build_index._compiled is None
 assert not [name for name in sys.modules if name.endswith(("panda3d", "decks", "moving_worlds"))]
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_spinning_ship_leaves_a_distant_body_alone(make_world):
+    """Seen from the ship, which makes half a turn in each step, the body crosses it."""
+    land, ship = make_world(at=(999, 999, 0)), make_world(Empty(), bounds=((-1, -1, 0), (1, 1, 2)))
+    ship[-1:1, -1:1, 0:2] = "planks"
+    land.bodies.add_moving_world(ship)
+    body = spawn(land, (999, 999, 0))
+    for frame in range(1, 13):
+        ship.root.set_h(45 * frame)
+        tick(1 / 240)
+    assert body.position == (999, 999, 0)

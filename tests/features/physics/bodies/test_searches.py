@@ -250,3 +250,17 @@ def test_picking_finds_a_body_on_request(lineup, base, cut):
 def test_bad_arguments_are_refused_by_name(make_world, call, error, words):
     with pytest.raises(error, match=words):
         call(make_world(at=None))
+
+
+def test_a_few_bodies_at_a_time_never_compile_the_index(make_world, monkeypatch):
+    world, asked = make_world(Empty()), set()
+    monkeypatch.setattr(type(world.query), "warm_up", lambda self, *names: asked.update(names))
+    for _ in range(4):
+        shots = [esper.create_entity(Body(world, (0, 0, 0))) for _ in range(100)]
+        tick(1 / 60)
+        for shot in shots:
+            esper.delete_entity(shot, immediate=True)
+    assert asked == {"bodies"}
+    for _ in range(body_search.MANY_BODIES):
+        spawn(world, (0, 0, 0))
+    assert asked == {"bodies", "many_bodies"}

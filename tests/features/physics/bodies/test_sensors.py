@@ -138,3 +138,19 @@ def test_the_signals_add_up_to_the_overlaps_that_there_are(make_world):
         overlapping = np.array(list(bodies))[np.argwhere(overlap_depths(bodies.values()) > 0)].tolist()
         assert open_pairs == {(a, b) for a, b in overlapping if bodies[a].sensor}
     assert total > 300
+
+
+def test_answers_are_right_while_another_esper_context_is_current(world):
+    zone, visitor, leaver = (
+        make(world, (0, 0, 0), sensor=True),
+        make(world, (0, 0, 0)),
+        make(world, (0, 0, 0)),
+    )
+    tick(1 / 60)
+    esper.delete_entity(leaver)
+    newcomer, home = make(world, (5, 0, 0)), esper.current_world
+    esper.switch_world("menu")
+    answers = world.bodies.overlapping(zone), world.entities_near((5, 0, 0), 1), esper.current_world
+    esper.switch_world(home)
+    esper.delete_world("menu")
+    assert answers == ([visitor], [newcomer], "menu")

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.bodies import entity_of, is_in_a_block, overlap_depths, positions, spawn, wait
 from voxelecs import Body, Empty, Persistent, Planet, tick
+from voxelecs.features.physics import contacts
 
 SKIN = 1e-3  # an overlap this thin counts as touching
 DRIFTING = {"gravity": 0, "width": 1, "height": 1}
@@ -346,3 +347,71 @@ def test_a_saved_stack_stands_as_it_did(make_world, tmp_path):
         wait(0.5)
         found = sorted((body.position[2], body.mass, body.sensor) for _, body in esper.get_component(Body))
     assert found == [(0, math.inf, False), (1, 3, True)]
+
+
+@pytest.mark.parametrize("always_loaded", [False, True])
+def test_a_saved_rider_waits_for_the_body_that_it_stood_on(make_world, tmp_path, always_loaded):
+    """The rafts are in the chunks under their riders', which a viewer above loads later."""
+    options = {"path": tmp_path / "rafts.db", "chunk_size": 16}
+    with make_world(**options) as world:
+        for x in range(-12, 12, 3):
+            raft = Body(world, (x, 0, 15.5), **DRIFTING, solid=True, mass=math.inf)
+            esper.create_entity(raft, Persistent())
+            esper.create_entity(
+                Body(world, (x, 0, 16.5), solid=True), Persistent(always_loaded=always_loaded)
+            )
+        wait(0.2)
+    with make_world(at=None, **options):  # always-loaded riders are saved again while they wait
+        wait(0.2)
+    with make_world(at=None, budget_ms=0, **options) as world:
+        world.add_viewer((0, 0, 30), 32, meshes=False)
+        while not world.settled:
+            tick(0.1)
+        wait(0.2)
+        assert sorted(world.bodies.positions[:, 2]) == pytest.approx([15.5] * 8 + [16.5] * 8)
+        assert not any(body.waiting for _, body in esper.get_component(Body))
+
+
+def test_a_saved_rider_falls_if_the_body_under_it_was_not_saved(make_world, tmp_path):
+    with make_world(path=tmp_path / "rider.db") as world:
+        crate = solid(world, (0, 0, 0), width=1, height=1)
+        esper.create_entity(Body(world, (0, 0, 1), solid=True), Persistent())
+        wait(0.2)
+        esper.delete_entity(entity_of(crate), immediate=True)
+    with make_world(path=tmp_path / "rider.db") as world:
+        wait(0.5)
+        assert world.bodies.positions.tolist() == [[0, 0, 0]]
+
+
+@pytest.mark.parametrize("mass", [1, math.inf])
+def test_a_body_that_is_sunk_in_a_crate_rises_and_walks_on_to_the_next(make_world, mass):
+    world = make_world()
+    for x in range(3):
+        solid(world, (x, 0, 0), width=1, height=1, mass=mass)
+    walker = solid(world, (0, 0, 0.9))
+    wait(0.5)
+    walker.walk = (2, 0, 0)
+    wait(1)
+    assert walker.on_ground
+    assert walker.position[0] > 1.5
+    assert walker.position[2] == pytest.approx(1, abs=SKIN)
+
+
+def test_heaps_of_bodies_make_pairs_in_proportion_to_their_number(make_world, monkeypatch):
+    world, counts, find_pairs = make_world(), [], contacts.find_pairs
+    monkeypatch.setattr(contacts, "find_pairs", lambda *args: counts.append(find_pairs(*args)) or counts[-1])
+    for number in range(2000):  # two heaps, which touch
+        solid(world, (0.6 * (number % 2), 0, 0))
+    wait(0.2)
+    assert 2000 < max(counts) <= 64 * 2000
+
+
+def test_a_body_holds_up_any_number_that_do_not_overlap(make_world):
+    """They are of one size class, so the first one's search must find all the rest."""
+    world = make_world()
+    solid(world, (0, 0, 2), width=2, height=0.1, gravity=0, mass=math.inf)
+    poles = [
+        solid(world, (x / 7, y / 7, 2.1), width=0.05, height=2) for x in range(-6, 7) for y in range(-6, 7)
+    ]
+    wait(0.3)
+    assert positions(poles)[:, 2] == pytest.approx(2.1)

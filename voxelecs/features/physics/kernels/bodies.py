@@ -42,6 +42,7 @@ from voxelecs.features.physics.kernels.materials import (
 )
 from voxelecs.features.physics.kernels.sweep import PROBE, examine, supported
 from voxelecs.jit.decorators import entry, helper, inline
+from voxelecs.jit.references import by_reference
 
 # How far past a planet's edge a body goes before it turns, so that its up cannot flip back and forth.
 _LEAN = 1.0
@@ -140,8 +141,8 @@ def _step(grid: Grid, materials: Materials, rows: Rows, i: int, radial: bool, fl
     write(rows, i, state.PREVIOUS, feet)
     lo, hi = box_at(feet, rows[i, state.WIDTH], rows[i, state.HEIGHT], up)
     lo, hi, _, missing = examine(grid, lo, hi)
-    rows[i, state.WAITING] = missing
-    if missing:
+    rows[i, state.WAITING] = missing or rows[i, state.HELD] != 0
+    if rows[i, state.WAITING]:
         return
 
     gravity = added(read(rows, i, state.GRAVITY), along(up >> 1, -sign_of(up) * rows[i, state.PULL]))
@@ -213,6 +214,7 @@ def step_bodies(
 
     `radial` makes the world's down its centre. `flow` is the speed at which currents carry a body.
     """
+    world, blocks = by_reference(grid), by_reference(materials)
     for i in range(len(rows)):
         for _ in range(steps):
-            _step(grid, materials, rows, i, radial, flow, dt)
+            _step(world, blocks, rows, i, radial, flow, dt)

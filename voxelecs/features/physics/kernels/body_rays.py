@@ -28,9 +28,8 @@ from voxelecs.features.physics.kernels.rays import INSIDE
 from voxelecs.features.physics.kernels.sweep import PROBE
 from voxelecs.jit.decorators import entry, inline
 
-ALL, TANGIBLE, SOLID = range(
-    3
-)  # which bodies a ray hits. `TANGIBLE` is all but the sensors that are not solid.
+# Which bodies a ray hits. `TANGIBLE` is all but the sensors that are not solid.
+ALL, TANGIBLE, SOLID = range(3)
 _SEGMENT = 4.0  # voxels of a ray for one search of the index. Longer ones find more boxes that it misses.
 _BOXES_A_SEARCH = 16  # testing so many boxes takes about as long as a search
 

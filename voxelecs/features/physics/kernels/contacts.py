@@ -58,6 +58,7 @@ from voxelecs.features.physics.kernels.pushes import is_empty, room
 from voxelecs.features.physics.kernels.separation import IMMOVABLE, NEGLIGIBLE, NONE, Records, connect, solve
 from voxelecs.features.physics.kernels.sweep import PROBE, TOUCH
 from voxelecs.jit.decorators import entry, helper, inline, stage
+from voxelecs.jit.references import by_reference
 
 RECOVERY_SPEED = 4.0  # voxels a second on each axis, at which bodies that overlap are moved apart
 _NEARBY = 1 / 8  # voxels; most pushes are shorter, and then need no sweep for a body in the open
@@ -181,11 +182,17 @@ def _next_graph(scene: Scene, axis: int, body: int, nodes: Records, edges: Recor
 
 
 @inline
-def _start_node(scene: Scene, axis: int, nodes: Records, k: int, most_push: float) -> None:
+def _start_node(scene: Scene, axis: int, nodes: Records, k: int, dt: float) -> None:
     node, solids = nodes[k], scene.solids
     body = wide(node["body"])
     motion, is_upright = solids[body, MOTION + axis], _upright(scene, body) == axis
-    node["wanted"] = motion + lesser(greater(solids[body, PUSH + axis], -most_push), most_push)
+    push = lesser(greater(solids[body, PUSH + axis], -RECOVERY_SPEED * dt), RECOVERY_SPEED * dt)
+    node["wanted"] = motion + push
+    if is_upright and push * sign_of(wide(solids[body, UP])) > 0:
+        i = _row(scene, body)
+        carried = scene.rows[i, state.CARRY + axis] * dt
+        if scene.rows[i, state.CARRIER] == state.A_BODY and (carried - motion) * push > 0:
+            node["wanted"] = carried + push  # or each step's fall would keep it sunk in the body under it
     node["mass"] = lesser(solids[body, MASS], IMMOVABLE)
     free = _NEARBY if scene.links[body, _IS_IN_THE_OPEN] and not is_upright else 0.0
     node["free_from"], node["free_to"] = motion - free, motion + free
@@ -350,7 +357,7 @@ def _settle(grid: Grid, scene: Scene, axis: int, nodes: Records, edges: Records,
     """Move the bodies of one graph, and set their velocities. Returns how many of its pairs touch."""
     is_any_upright, touching = False, 0
     for k in range(len(nodes)):
-        _start_node(scene, axis, nodes, k, RECOVERY_SPEED * dt)
+        _start_node(scene, axis, nodes, k, dt)
         _find_nearby_walls(grid, scene, axis, nodes, k)
         is_any_upright |= _upright(scene, wide(nodes[k]["body"])) == axis
     is_mixed = connect(nodes, edges)
@@ -387,8 +394,9 @@ def separate(
 
     `links` and `nodes` need room for each of `solids`, and `edges` for each pair.
     """
-    scene, touching, any_wary = Scene(rows, entries, solids, pairs, links), 0, False
-    _look_around(grid, scene)
+    world, scene = by_reference(grid), by_reference(Scene(rows, entries, solids, pairs, links))
+    touching, any_wary = 0, False
+    _look_around(world, scene)
     pushed = 0  # a bit for each axis
     for body in range(len(solids)):
         any_wary |= solids[body, IS_WARY_RIDER] != 0
@@ -399,15 +407,15 @@ def separate(
         if chosen or any_wary or pushed >> axis & 1:
             _find_groups(scene, chosen)
             if any_wary:
-                _find_footholds(grid, scene, axis)
+                _find_footholds(world, scene, axis)
             body = 0
             while body < len(solids):
                 body, count, edge_count = _next_graph(scene, axis, body, nodes, edges)
-                touching += _settle(grid, scene, axis, nodes[:count], edges[:edge_count], dt)
+                touching += _settle(world, scene, axis, nodes[:count], edges[:edge_count], dt)
         for body in range(len(solids) if axis < 2 else 0):
             solids[body, LO + axis] += solids[body, MOTION + axis]
             solids[body, HI + axis] += solids[body, MOTION + axis]
     for body in range(len(solids)):
         if solids[body, HAS_STEPPED_UP] and read(solids, body, PUSH) != (0.0, 0.0, 0.0):
-            _undo_step_up(grid, scene, _row(scene, body))
+            _undo_step_up(world, scene, _row(scene, body))
     return touching

@@ -43,10 +43,13 @@ from voxelecs.features.physics.kernels.grid import (
 from voxelecs.features.physics.kernels.ledges import has_foothold, is_over_ground, move
 from voxelecs.features.physics.kernels.sweep import examine
 from voxelecs.jit.decorators import entry, helper, inline, stage
+from voxelecs.jit.references import by_reference
 
 # The rows of a (7, 3) pose: the ship's axes and its origin on land, and the land's axes on the ship.
 TO_LAND, ORIGIN, TO_SHIP = 0, 3, 4
 LARGEST = 128  # a body that is longer, in the ship's voxels, passes through: a sweep would take too long
+# Voxels of the land in one step. Only a distant body, seen from a ship that spins, seems to go farther.
+_LONGEST_MOTION = 256.0
 _NEGLIGIBLE = 1e-9  # voxels; a motion this small is rounding from the change of frame
 
 
@@ -84,9 +87,9 @@ def _is_near(ship: Grid, rows: Rows, i: int, start: Vector, end: Vector, scale: 
     reach = size + rows[i, state.STEP_HEIGHT] / scale + 1
     lo, hi, is_near = lower(start, end), upper(start, end), size <= LARGEST
     for axis in range(3):
-        is_near &= pick(lo, axis) - reach < pick(ship.hi, axis) and pick(hi, axis) + reach > pick(
-            ship.lo, axis
-        )
+        least, most = pick(lo, axis), pick(hi, axis)
+        is_near &= least - reach < pick(ship.hi, axis) and most + reach > pick(ship.lo, axis)
+        is_near &= (most - least) * scale <= _LONGEST_MOTION
     return bool(is_near)
 
 
@@ -139,12 +142,13 @@ def _shift_on_land(land: Grid, rows: Rows, i: int, shift: Vector, wary: bool) ->
 
 @entry(GRID, ROWS, ROWS, ROWS, types.float64, types.int64, types.float64, nogil=False)
 def carry_riders(
-    ship: Grid, rows: Rows, before: Rows, after: Rows, scale: float, number: int, dt: float
+    ship_grid: Grid, rows: Rows, before: Rows, after: Rows, scale: float, number: int, dt: float
 ) -> None:
     """Before a step in which a ship goes from one pose to another: set `CARRY` and `OVER_DECK`.
 
     `scale` is the length of the ship's voxel in the land's, and `number` its number in `CARRIER`.
     """
+    ship = by_reference(ship_grid)
     for i in range(len(rows)):
         feet = _on_ship(before, read(rows, i, state.POSITION))
         if rows[i, state.CARRIER] == number and rows[i, state.ON_GROUND]:
@@ -167,8 +171,8 @@ def carry_riders(
     GRID, GRID, ROWS, ROWS, types.boolean, ROWS, ROWS, types.float64, types.int64, types.float64, nogil=False
 )
 def meet_ship(
-    land: Grid,
-    ship: Grid,
+    land_grid: Grid,
+    ship_grid: Grid,
     rows: Rows,
     starts: Rows,
     pushed: bool,
@@ -182,6 +186,7 @@ def meet_ship(
 
     That motion is the step or, with `pushed`, what solid bodies then did to each other.
     """
+    land, ship = by_reference(land_grid), by_reference(ship_grid)
     for i in range(len(rows)):
         feet, up = read(rows, i, state.POSITION), up_of(rows, i)
         start, end = _on_ship(after if pushed else before, read(starts, i, 0)), _on_ship(after, feet)

@@ -37,10 +37,8 @@ NODE = np.dtype(
         ("allowed", np.float64),  # the nearest to `wanted` that its own and its neighbours' limits allow
         ("lowered", np.float64),
         ("raised", np.float64),
-        (
-            "gained",
-            np.float64,
-        ),  # these nine are kept in the first node of a cluster or group, for all of it
+        # The next nine are kept in the first node of a cluster or group, for all of it.
+        ("gained", np.float64),  # these two are sums, which each part of `solve` uses in its own way
         ("lost", np.float64),
         ("total_mass", np.float64),
         ("momentum", np.float64),

@@ -16,16 +16,15 @@ from voxelecs.features.debris.look import Look
 from voxelecs.features.debris.rigid import Placement, Shape
 
 STEP = 1 / 60  # seconds; Bullet's default
-# These are in voxels and seconds.
-_SLACK = 2.0  # how far a piece moves before its terrain and its light are looked at again
-_LEAD = 0.05  # of its motion, for which terrain is built at once; more costs ticks, and less lets it tunnel
-_MAX_LEAD = 16.0
-_MAX_HEAD_START = 0.5  # an island has a voxel of room on every side
-_MAX_SLIDE = 0.5  # a root that moves farther under a piece in one tick takes the piece along
-_REST_SPEED = 0.15  # of its fastest point
-REST_SECONDS = 0.25
-
-_TIPPED = 0.8  # the cosine of an angle
+_SLACK = 2.0  # voxels that a piece moves before its terrain and its light are looked at again
+# Terrain is built at once for where a piece can get in so many seconds. More is slower; less lets it tunnel.
+_LEAD = 0.05
+_MAX_LEAD = 16.0  # voxels
+_MAX_HEAD_START = 0.5  # voxels that `start` may move a piece unchecked; an island has one free on every side
+_MAX_SLIDE = 0.5  # voxels; a root that moves farther under a piece in one tick takes the piece along
+_REST_SPEED = 0.15  # voxels a second; a piece is still while its fastest point is slower
+REST_SECONDS = 0.25  # and is at rest once it has been still for so long
+_TIPPED = 0.8  # the cosine of the turn beyond which a piece is shaded anew
 
 
 class Motion:

@@ -15,10 +15,10 @@ from voxelecs.checks import Point, Voxel
 from voxelecs.rendering.frame import Frame
 
 NODE_NAME = "voxel-piece"
-# These are in voxels.
+# Lengths are in voxels.
 _CLEARANCE = 0.01  # taken off each side of each box, so that a piece slides through a gap of its own size
 _MARGIN = 0.04  # Bullet's own, for a shape one unit across
-_SLEEP_SPEED = 0.3  # a second
+_SLEEP_SPEED = 0.3  # voxels a second
 _SLEEP_SPIN = 0.1  # radians a second; at Bullet's own 1, a tower would stop as it began to topple
 
 

@@ -44,13 +44,11 @@ def turned(contents: Contents, rotation: NDArray[np.float64], blocks: Blocks) ->
     """`rotation` is a matrix for row vectors. A block that cannot lie on its side stays upright."""
     turn, upright = _nearest(list(_MATRICES), rotation), _nearest(QUARTER_TURNS, rotation)
     used, inverse = np.unique(contents.ids, return_inverse=True)
-    images = []
+    images, is_level = [], _MATRICES[turn][2, 2] != 0  # upright or upside down
     for block in used.tolist():
         kind = blocks.catalog.type_of(block)
         # A fence stays upright too: the hundreds of states of its mirror image would stall a tick to add.
-        can_follow = (
-            kind is None or kind.orientation.name in _ANY_WAY_UP or (turn.z >> 1 == 2 and not kind.has_sides)
-        )
+        can_follow = kind is None or kind.orientation.name in _ANY_WAY_UP or (is_level and not kind.has_sides)
         images.append(blocks.catalog.transformed(block, turn if can_follow else upright))
     ids, partners = np.array(images, np.uint16)[inverse], _partners(contents, blocks)
     result = Turned(

@@ -16,6 +16,8 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.symmetry import DOWN, NORTH
 
 STEPS = np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1)])  # by face
+# The voxels in the box of a search for islands, which takes three bytes for each, and a tenth of a second.
+MAX_SEARCH_VOLUME = 2**24
 
 # Values of `StructureTables.role`.
 FLUID = 0  # air or a liquid

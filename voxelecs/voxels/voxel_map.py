@@ -28,13 +28,13 @@ from voxelecs.voxels.edits.apply import (
     Data,
     Flags,
     Traits,
-    Undo,
     apply_with_data,
     apply_write,
     relights,
     updated,
 )
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
+from voxelecs.voxels.history import Step
 from voxelecs.voxels.pending import DeferredUndo, Pending
 from voxelecs.voxels.replay import EditReplay
 from voxelecs.voxels.saving.database import DamagedFile
@@ -266,7 +266,7 @@ class VoxelMap:
         self.fetch(coord)
         return self._data.get(coord, NO_DATA)
 
-    def write(self, coord: Voxel, write: Write) -> list[Undo | DeferredUndo]:
+    def write(self, coord: Voxel, write: Write) -> Step:
         """Apply a write that lies in one chunk, without blocking.
 
         Returns how to undo it; nothing if it was no edit. The caller must withdraw a `DeferredUndo` that it
@@ -307,7 +307,7 @@ class VoxelMap:
                 self.written.emit(VoxelWrite(coord, change.lo, change.hi, change.light))
         return [*undo]
 
-    def write_rim(self, coord: Voxel, rim: BoxWrite | PointWrite) -> list[Undo | DeferredUndo]:
+    def write_rim(self, coord: Voxel, rim: BoxWrite | PointWrite) -> Step:
         """`write` for a rim, which lies just outside the chunk: see `edits.rims`."""
         whole = self.edit_cache.saved_chunks.get(coord)
         packed = self.resident.chunks.get(coord) or (whole and whole.packed)
@@ -324,7 +324,7 @@ class VoxelMap:
             self.dirty.note_chunk(coord, (change.lo, change.hi))
             self.written.emit(VoxelWrite(coord, change.lo, change.hi, change.light, is_edit=False))
 
-    def write_voxel(self, lo: Voxel, hi: Voxel, block: int) -> list[Undo | DeferredUndo]:
+    def write_voxel(self, lo: Voxel, hi: Voxel, block: int) -> Step:
         """`write` for one voxel, with a fast path for the commonest case: a chunk that was just edited."""
         (x, y, z), shift, last = lo, self.shift, self.size - 1
         coord = x >> shift, y >> shift, z >> shift

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from voxelecs import Blocks, Model, Piece, checks
 from voxelecs.blocks.definition import checked_name
+from voxelecs.blocks.structure import MAX_SEARCH_VOLUME
 from voxelecs.checks import COORDINATE_LIMIT, Point, Voxel
-from voxelecs.features.physics.islands import MAX_VOLUME
 from voxelecs.formats.materials import color_block, material_of
 from voxelecs.formats.model import assemble_model
 from voxelecs.voxels.edits.codec import inflate, parse_json
@@ -131,7 +131,7 @@ def contents_of(piece: Piece, blocks: Blocks) -> Contents:
 
 
 def _checked_box(piece: Piece) -> Ids:
-    volume = math.prod(checks.box((0, 0, 0), piece.size, "its size", MAX_VOLUME)[1])
+    volume = math.prod(checks.box((0, 0, 0), piece.size, "its size", MAX_SEARCH_VOLUME)[1])
     checks.number(math.hypot(*piece.size), "the diagonal of its box", 0, MAX_DIAGONAL)
     if len(raw := inflate(piece.voxels, 2 * volume)) != 2 * volume:
         raise ValueError("its voxels do not match its size")

@@ -10,12 +10,12 @@ from typing import Any
 from panda3d.core import BitMask32
 
 from voxelecs import Colliders, Model, Piece, RawVoxels, UsageError, checks
+from voxelecs.blocks.structure import MAX_SEARCH_VOLUME
 from voxelecs.checks import PointLike
 from voxelecs.features.debris.contents import MAX_DIAGONAL
 from voxelecs.features.debris.landing import Landing
 from voxelecs.features.debris.motion import Motion
 from voxelecs.features.debris.simulation import PieceSimulation
-from voxelecs.features.physics.islands import MAX_VOLUME
 from voxelecs.storage.boxes import around, moved, shape_of
 
 _STILL = (0, 0, 0)
@@ -202,7 +202,9 @@ class Debris:
         fitting = (each for each in islands if len(each) and math.dist(each.lo, each.hi) <= MAX_DIAGONAL)
         wanted = {island.cells.tobytes(): island for island in fitting}
         boxes = [(moved(each.lo, (-1, -1, -1)), moved(each.hi, (1, 1, 1))) for each in wanted.values()]
-        if boxes and math.prod(shape_of(*around(boxes))) < min(_VOXELS_A_SEARCH * len(boxes), MAX_VOLUME):
+        if boxes and math.prod(shape_of(*around(boxes))) < min(
+            _VOXELS_A_SEARCH * len(boxes), MAX_SEARCH_VOLUME
+        ):
             boxes = [around(boxes)]
         limit = max(map(len, wanted.values()), default=0)
         found = {

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs import checks
-from voxelecs.blocks.structure import structure_tables
+from voxelecs.blocks.structure import MAX_SEARCH_VOLUME, structure_tables
 from voxelecs.checks import Voxel
 from voxelecs.features.physics.kernels.grid import Grid
 from voxelecs.features.physics.kernels.islands import UNLOADED, find_islands
@@ -22,8 +22,6 @@ from voxelecs.storage.boxes import Box, chunk_box, chunks_in, overlap, shape_of,
 from voxelecs.storage.chunk_map import MapSnapshot, find_one
 from voxelecs.storage.palette_chunk import unpack
 from voxelecs.storage.planes import MISSING
-
-MAX_VOLUME = 2**24  # voxels in the box; the search takes three bytes for each, and a tenth of a second
 
 
 class IslandSearch(NamedTuple):
@@ -46,9 +44,9 @@ def island_search(grid: QueryGrid, lo: Any, hi: Any, limit: Any) -> IslandSearch
     grid.check()
     whole, most = checks.box(lo, hi, most=None), checks.integer(limit, "limit", 1)
     box, blocks = overlap(whole, grid.bounds or whole), grid.blocks
-    texts = {} if box is None else grid.data_in(*checks.box(*box, most=MAX_VOLUME))
+    texts = {} if box is None else grid.data_in(*checks.box(*box, most=MAX_SEARCH_VOLUME))
     material = functools.partial(material_of, blocks, tables=blocks.tables)
-    return IslandSearch(box, min(most, MAX_VOLUME), structure_tables(blocks).role, material, texts)
+    return IslandSearch(box, min(most, MAX_SEARCH_VOLUME), structure_tables(blocks).role, material, texts)
 
 
 def islands(snapshot: MapSnapshot | None, grid: Grid, search: IslandSearch) -> list[Model]:

@@ -19,8 +19,10 @@ from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.sky_columns import SkyColumns
 from voxelecs.voxels.blob_cache import BlobUpdate
 from voxelecs.voxels.editor import Editor
+from voxelecs.voxels.edits.codec import parse_json
 from voxelecs.voxels.edits.departures import Departure
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, Write
+from voxelecs.voxels.mappings import checked_text
 from voxelecs.voxels.voxel_map import Capture, VoxelMap, chunk_error
 
 
@@ -135,6 +137,11 @@ class RawVoxels(Resource):
         self._editor.write(
             [*taken, *([PointWrite(positions, ids)] if len(ids) else []), *given], undoable=False
         )
+
+    @staticmethod
+    def check_data_text(text: str) -> None:
+        """Raise `FormatError` or `ValueError` unless JSON from a file holds a value for `world.data`."""
+        checked_text(parse_json(text))
 
     def note_departure(self, blocks: Mapping[Voxel, int]) -> None:
         """Say that these ids have left their voxels, in an edit outside the history, and live on elsewhere.

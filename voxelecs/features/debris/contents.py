@@ -11,14 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs import Blocks, Model, Piece, checks
+from voxelecs import Blocks, Model, Piece, RawVoxels, checks
 from voxelecs.blocks.definition import checked_name
 from voxelecs.blocks.structure import MAX_SEARCH_VOLUME
 from voxelecs.checks import COORDINATE_LIMIT, Point, Voxel
 from voxelecs.formats.materials import color_block, material_of
 from voxelecs.formats.model import assemble_model
-from voxelecs.voxels.edits.codec import inflate, parse_json
-from voxelecs.voxels.mappings import checked_text
 
 Ids = NDArray[np.uint16]
 Cells = NDArray[np.int64]
@@ -133,7 +131,11 @@ def contents_of(piece: Piece, blocks: Blocks) -> Contents:
 def _checked_box(piece: Piece) -> Ids:
     volume = math.prod(checks.box((0, 0, 0), piece.size, "its size", MAX_SEARCH_VOLUME)[1])
     checks.number(math.hypot(*piece.size), "the diagonal of its box", 0, MAX_DIAGONAL)
-    if len(raw := inflate(piece.voxels, 2 * volume)) != 2 * volume:
+    try:
+        raw = zlib.decompressobj().decompress(piece.voxels, 2 * volume + 1)
+    except zlib.error as error:
+        raise ValueError(f"its voxels cannot be read: {error}") from error
+    if len(raw) != 2 * volume:
         raise ValueError("its voxels do not match its size")
     box = np.frombuffer(raw, "<u2").reshape(piece.size)
     if not 0 < box.max(initial=0) <= len(piece.palette) or any(name == "air" for name, _ in piece.palette):
@@ -156,4 +158,4 @@ def _check_data(piece: Piece, box: Ids) -> None:
     for cell, text in piece.data:
         if not (all(0 <= at < length for at, length in zip(cell, box.shape, strict=True)) and box[cell]):
             raise ValueError(f"it has data at {cell}, where it has no block")
-        checked_text(parse_json(text))
+        RawVoxels.check_data_text(text)

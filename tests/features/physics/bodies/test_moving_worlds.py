@@ -4,11 +4,12 @@ import math
 import subprocess
 import sys
 
+import esper
 import numpy as np
 import pytest
 
 from tests.support.bodies import overlap_depths, spawn, wait
-from voxelecs import Empty, tick
+from voxelecs import Body, Empty, Persistent, tick
 from voxelecs.features.physics.bodies import Simulation
 
 pytestmark = pytest.mark.slow  # for the compiling
@@ -241,3 +242,29 @@ def test_a_spinning_ship_leaves_a_distant_body_alone(make_world):
         ship.root.set_h(45 * frame)
         tick(1 / 240)
     assert body.position == (999, 999, 0)
+
+
+def test_a_saved_rider_is_on_deck_again_though_the_ship_loads_after_it(make_world, tmp_path):
+    def open_worlds():
+        land = make_world(at=None, path=tmp_path / "land.db")
+        ship = make_world(Empty(), at=None, bounds=((-2, -2, 0), (2, 2, 4)))
+        ship[-2:2, -2:2, 0] = "planks"
+        ship.root.set_z(5)
+        land.bodies.add_moving_world(ship)
+        land.add_viewer((0, 0, 0), 16, meshes=False)
+        land.settle()
+        tick(0.2)
+        ship.add_viewer((0, 0, 0), 16, meshes=False)
+        ship.settle()
+        return land, ship
+
+    land, ship = open_worlds()
+    esper.create_entity(Body(land, (0, 0, 6)), Persistent())
+    tick(0.2)
+    land.close()
+    ship.close()
+    _, ship = open_worlds()
+    tick(0.2)
+    ((_, body),) = esper.get_component(Body)
+    assert body.moving_world is ship
+    assert body.position == pytest.approx((0, 0, 6))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.support.bodies import overlap_depths, wait
-from voxelecs import Body, Empty, tick
+from voxelecs import Body, Empty, Persistent, tick
 
 
 @pytest.fixture
@@ -154,3 +154,15 @@ def test_answers_are_right_while_another_esper_context_is_current(world):
     esper.switch_world(home)
     esper.delete_world("menu")
     assert answers == ([visitor], [newcomer], "menu")
+
+
+def test_a_saved_sensor_separates_as_it_unloads_and_overlaps_again_as_it_returns(make_world):
+    world = make_world(at=None)
+    events, viewer = listen(world), world.add_viewer((0, 0, 0), 16, meshes=False)
+    visitor = make(world, (1, 1, 0))
+    esper.create_entity(Body(world, (1, 1, 0), sensor=True), Persistent())
+    for x in (0, 500, 0):
+        viewer.position = (x, 0, 0)
+        world.settle()
+        wait(0.2)
+    assert [kind for kind, _, other in events if other == visitor] == ["overlap", "separate", "overlap"]

@@ -141,6 +141,25 @@ def test_a_migration_that_ends_the_program_loses_nothing(farm, always_loaded):
     assert (only(Pig), only(Stack)) == (Pig("Rosa"), Stack("bell", 1))
 
 
+def test_an_array_in_a_field_for_a_tuple_returns_as_one(farm):
+    nest = make_dataclass("Nest", [("voxel", tuple[int, int, int] | None)])
+    with farm(nest):
+        esper.create_entity(Persistent(), nest(np.array([1, 2, 3])))
+    farm(nest)
+    assert only(nest) == nest((1, 2, 3))
+
+
+def test_a_subclass_that_is_not_registered_gets_one_warning(farm, caplog):
+    with farm(Item) as world:
+        esper.create_entity(Tool("not persistent"))
+        world.save()
+        assert not caplog.records
+        esper.create_entity(Persistent(), Tool("axe"))
+        world.save()
+    (record,) = caplog.records
+    assert "Tool is not saved, though its base Item is" in record.message
+
+
 def test_an_added_field_takes_its_default_and_a_removed_one_goes(farm):
     with farm():
         esper.create_entity(Persistent(HOME), Pig("Rosa", 3))

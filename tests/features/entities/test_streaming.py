@@ -303,6 +303,15 @@ def test_a_crowded_chunk_loads_a_step_at_a_time(farm):
     assert np.diff(counts).max() == 1
 
 
+def test_entities_still_leave_when_the_budget_is_used_up(farm):
+    world = farm(pool=ManualPool(), view_distance=0)
+    for index in range(2000):
+        esper.create_entity(Persistent(AWAY), Pig(str(index)))
+    world.save()
+    world.budget_ms = 1e-6
+    tick_until(world, lambda: not esper.get_component(Pig))
+
+
 def test_a_copy_or_a_shared_marker_becomes_another_entity(farm):
     world, marker = farm(path=None), Persistent(HOME)
     for name, each in zip("abcd", (marker, marker, copy.copy(marker), copy.deepcopy(marker)), strict=True):

@@ -24,6 +24,13 @@ def empty_value(check: Callable[[bytes], object]) -> bytes | None:
     return None
 
 
+def is_sequence(annotation: Any) -> bool:
+    """Whether it is a tuple or a list, or a union with one."""
+    info = msgspec.inspect.type_info(annotation)
+    kinds = msgspec.inspect.TupleType, msgspec.inspect.VarTupleType, msgspec.inspect.ListType
+    return any(isinstance(each, kinds) for each in getattr(info, "types", (info,)))
+
+
 def dataclasses_in(annotation: Any) -> set[type]:
     """The dataclasses that an annotation names, and those that their own fields name."""
     seen: dict[int, Any] = {}

@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 from msgspec import Raw
 
-from voxelecs.features.entities.annotations import dataclasses_in, empty_value, refuse_subclasses
+from voxelecs.features.entities.annotations import dataclasses_in, empty_value, is_sequence, refuse_subclasses
 from voxelecs.features.entities.records import SavedComponent, split_fields
 from voxelecs.features.entities.values import decoder_for, encode
 
@@ -52,6 +53,7 @@ class ComponentType:
         twin = msgspec.defstruct(kind.__name__, list(annotations.items()), gc=False)
         self._check_all = decoder_for(list[twin]).decode  # type: ignore[valid-type]
         self._nested = {field: dataclasses_in(annotation) for field, annotation in annotations.items()}
+        self._sequences = {field for field, annotation in annotations.items() if is_sequence(annotation)}
         self._all_nested: set[type] = set().union(*self._nested.values())
         fields, missing = dataclasses.fields(kind), dataclasses.MISSING
         self._required = {each.name for each in fields if each.default is each.default_factory is missing}
@@ -93,11 +95,16 @@ class ComponentType:
         fields = {}
         for field, check in self._field_checks.items():
             try:
-                if len(data := encode(getattr(component, field))) > MAX_FIELD_BYTES:
+                value = getattr(component, field)
+                if (
+                    isinstance(value, np.ndarray) and field in self._sequences
+                ):  # such as a voxel that was found
+                    value = value.tolist()
+                if len(data := encode(value)) > MAX_FIELD_BYTES:
                     raise ValueError(f"it takes {len(data):,} bytes, and the limit is {MAX_FIELD_BYTES:,}")
                 check(data)
                 if self._nested[field]:
-                    refuse_subclasses(getattr(component, field), self._nested[field])
+                    refuse_subclasses(value, self._nested[field])
                 fields[field] = Raw(data)
             except Exception as cause:
                 bad.append(BadField(index, field, cause))

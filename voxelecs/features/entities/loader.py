@@ -29,6 +29,8 @@ from voxelecs.features.entities.store import EntityStore
 
 Rows = NDArray[np.int64]
 
+_LEAST_SECONDS = 0.001  # that a step of loading may take, even if the budget is spent
+
 
 class _Read(NamedTuple):
     """One chunk's part of a job."""
@@ -69,6 +71,11 @@ class EntityLoader(JobQueue):
         waits = self._found or self._store.to_announce or self._store.registry.errors
         return bool(waits) or is_listening != self._wants_first or super().busy
 
+    @property
+    def has_found(self) -> bool:
+        """Whether `create` has work."""
+        return bool(self._found)
+
     def is_pending(self, rows: ArrayLike) -> NDArray[np.bool_]:
         is_found = [place in self._found for place in self.table.places(rows)]
         return super().is_pending(rows) | np.array(is_found, np.bool_)
@@ -105,6 +112,7 @@ class EntityLoader(JobQueue):
     def create(self, budget: Budget, most: int) -> int:
         """A step: load the next entities, and tell the game of them and of chunks that are new."""
         count, store = 0, self._store
+        deadline = min(budget.left - _LEAST_SECONDS, 0.0)  # as `budget.left`; a handler may take any time
         while self._found and count < most and not store.was_cleared:
             found = next(iter(self._found.values()))
             if found.records:
@@ -115,7 +123,7 @@ class EntityLoader(JobQueue):
                 if found.is_first:
                     self.first_generation.announce(ChunkCoord(*found.read.home))
             count += 1
-            if budget.spent:  # a handler may take any time
+            if budget.left < deadline:
                 break
         return count
 

@@ -16,6 +16,7 @@ from voxelecs.features.entities.component_type import ComponentType
 from voxelecs.features.entities.group import Group
 from voxelecs.features.entities.records import Record, SavedComponent
 from voxelecs.features.entities.update import Column, Contents
+from voxelecs.signals import log
 
 Pairs = Sequence[tuple[int, Any]]  # entities, and their components of one type
 
@@ -50,6 +51,7 @@ class Registry:
         self._world = world
         self.types: dict[str, ComponentType] = {}
         self.errors: list[EntityError] = []
+        self._warned_of: set[type] = set()
         self._reported: set[tuple[int, int, str, str]] = set()  # a value that stays wrong is reported once
 
     def add(self, new: ComponentType) -> None:
@@ -91,6 +93,9 @@ class Registry:
         for kind in self.types.values():
             if pairs := _holders(kind.kind, entities, is_all):
                 self._add_column(contents, kind, pairs, id_of)
+            subclasses: list[type] = kind.kind.__subclasses__()
+            for subclass in subclasses:
+                self._warn_unless_registered(subclass, kind, id_of)
         for entity, kept in _holders(Kept, entities, is_all):
             if entity in id_of:
                 contents.kept[id_of[entity]] = self._still_kept(entity, kept)
@@ -109,6 +114,14 @@ class Registry:
                 contents.left_out.append(key := (entity, id_of[entity], kind.name, field))
                 if key not in self._reported:
                     self._fail(*key, "was not saved", cause)
+
+    def _warn_unless_registered(self, subclass: type, base: ComponentType, id_of: dict[int, int]) -> None:
+        if subclass in self._warned_of or any(each.kind is subclass for each in self.types.values()):
+            return
+        if any(entity in id_of for entity, _ in _holders(subclass, list(id_of), is_all=True)):
+            self._warned_of.add(subclass)
+            names = subclass.__name__, base.kind.__name__
+            log.warning("%s is not saved, though its base %s is: give it to world.persist too", *names)
 
     def _still_kept(self, entity: int, kept: Kept) -> dict[str, SavedComponent]:
         """A component that the game has added takes the place of one that could not be restored."""

@@ -12,6 +12,7 @@ from voxelecs.features.physics.player.head import Head
 AIR_CONTROL = 3.0
 
 _CROUCH = 0.8  # a share of the height
+_LEAST_HEIGHT = 1 / 64  # of any body
 _RUN, _SNEAK, _SWIM, _FLY = 1.6, 0.35, 0.9, 2.5  # multiples of the speed
 _FLIGHT_CONTROL = 8.0
 _DEEP = 0.5  # the share under water from which the player swims
@@ -62,7 +63,7 @@ class Movement:
         body, state = self._body, self._state
         if wanted and state.before_crouching is None:
             state.before_crouching = body.height, body.careful
-            body.height, body.careful = body.height * _CROUCH, True
+            body.height, body.careful = max(body.height * _CROUCH, _LEAST_HEIGHT), True
         elif not wanted and state.before_crouching is not None:
             rise = self._head.up * (state.before_crouching[0] - body.height)
             if not body.world.move_box(*body.box, rise).blocked:

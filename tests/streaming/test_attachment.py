@@ -66,6 +66,7 @@ def test_the_origin_takes_along_a_camera_that_does_not_hang_from_base_camera(man
         base.cam.clear_transform()
 
 
+@pytest.mark.usefixtures("usual_sigint_handler")
 def test_a_frame_with_ctrl_c_in_it_moves_the_origin_and_the_camera_together(manual_world, base):
     world = manual_world(Flat(4), view_distance=0)
     world.attach(base, floating_origin=100)

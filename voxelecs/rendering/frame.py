@@ -20,6 +20,7 @@ from panda3d.core import (
 
 from voxelecs import checks
 from voxelecs.checks import Point, Voxel
+from voxelecs.signals import Signal
 
 
 class Frame:
@@ -34,6 +35,7 @@ class Frame:
         space: The child of `root` whose coordinates are voxels from `origin`, z up.
         origin: The voxel that lies at `root`'s own origin.
         voxel_size: The length of a voxel's edge in `root`'s units.
+        rebased: A `Signal` of the scene's shift, after the game has heard that the origin has moved.
     """
 
     def __init__(self, voxel_size: float = 1.0) -> None:
@@ -41,6 +43,7 @@ class Frame:
         self.origin: Voxel = (0, 0, 0)
         self.root: NodePath[PandaNode] = NodePath(_unflattenable("voxel-world"))
         self.space: NodePath[PandaNode] = self.root.attach_new_node(_unflattenable("voxels"))
+        self.rebased: Signal[LVector3] = Signal()
         self._anchors: dict[NodePath[PandaNode], Voxel] = {}
         self.enter(NodePath(), get_default_coordinate_system())
 

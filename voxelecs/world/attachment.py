@@ -137,3 +137,4 @@ def rebase(world: VoxelWorld, origin: VoxelLike, camera: Any) -> None:
     shift = move_origin(context.frame(), target, camera)
     with context.entered():
         world.on_rebase.emit(RebaseEvent(target, shift))
+        context.frame().rebased.emit(shift)

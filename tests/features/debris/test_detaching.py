@@ -3,7 +3,7 @@ import math
 import esper
 import numpy as np
 import pytest
-from panda3d.core import BitMask32, CS_yup_left, NodePath
+from panda3d.core import BitMask32, CS_yup_left, NodePath, TransformState
 
 from tests.support.debris import BOX, Yard
 from voxelecs import Debris, Empty, Piece, ScenePresenter, UsageError, tick
@@ -263,3 +263,13 @@ def test_settings_reach_the_body_and_bad_ones_are_refused(server):
         yard.debris.detach_all([], (math.nan, 0, 0))
     with pytest.raises(ValueError, match="inverted"):
         yard.colliders.keep_box(body, (1, 1, 1), (0, 0, 0))
+
+
+def test_falling_with_no_window_does_not_pile_up_transforms(yard):
+    yard.world[0:2, 0:2, 28] = "brick"
+    (piece,) = yard.debris.detach_all(yard.world.query.islands((-8, -8, 20), (8, 8, 32)))
+    TransformState.garbage_collect()
+    before = TransformState.get_num_states()
+    yard.frames(80)
+    assert piece.position[2] < 20
+    assert TransformState.get_num_states() < before + 20

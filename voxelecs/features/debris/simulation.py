@@ -7,6 +7,7 @@ from typing import Any
 
 import esper
 import numpy as np
+from panda3d.core import TransformState
 
 import voxelecs
 from voxelecs import (
@@ -204,6 +205,8 @@ class PieceSimulation(Resource):
         if self._presenter.is_attached and not self._was_attached:
             self._was_attached = True
             self._to_mesh |= dict.fromkeys(each for each in self.motions.values() if not each.look.has_meshes)
+        if not self._presenter.is_attached:  # each step of Bullet leaves some, which only a ShowBase frees
+            TransformState.garbage_collect()
         if gone := [motion for motion in self.motions.values() if not self.exists(motion.piece)]:
             self._forget(gone)
             for motion in gone:

@@ -109,7 +109,7 @@ class EntityStore(Resource):
             return
         self.homes[id] = home
         self.index.add(id, entity)
-        self.riders.add(esper.try_component(entity, Body))
+        self.riders.add(entity)
         self.to_announce[entity] = esper.component_for_entity(entity, Persistent)
 
     def announce(self, most: int) -> int:

@@ -215,6 +215,7 @@ class Simulation(Resource):
             number = self._last_number + 1
             self._moving[number] = MovingWorld(self.world, world, number)
             self._last_number, self.table.shared.moving_worlds[number] = number, world
+            self.presenter.frame.rebased.connect(self._rebase_moving_worlds)
 
     @uninterrupted
     def remove_moving_world(self, world: VoxelWorld) -> None:
@@ -244,6 +245,11 @@ class Simulation(Resource):
 
     def _is_sensing(self) -> bool:
         return bool(self.overlaps or np.count_nonzero(self.table.rows[:, SENSOR]))
+
+    def _rebase_moving_worlds(self, shift: object) -> None:
+        for moving in self._moving.values():
+            if not moving.world.closed:
+                moving.follow_rebase(shift)
 
     def _follow_moving_worlds(self, dt: float) -> None:
         for moving in tuple(self._moving.values()):
@@ -297,6 +303,8 @@ class Simulation(Resource):
             controller.close()
         self.table.clear()
         self._moving.clear()
+        if self._last_number:
+            self.presenter.frame.rebased.disconnect(self._rebase_moving_worlds)
         esper.get_component(Body)  # esper keeps deleted bodies, and so their world, until its next query
 
     def refresh(self) -> None:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import itertools
 import math
+from typing import Any
 
 import numpy as np
+from panda3d.core import NodePath
 
 from voxelecs import ScenePresenter, VoxelWorld
 from voxelecs.components.body_state import CARRIER, MAX_SPEED, POSITION, PREVIOUS
@@ -50,6 +52,7 @@ class MovingWorld:
                 f"and its voxels be at most {MAX_SCALE} times larger or smaller than this world's"
             )
         self._before = self._after = _pose(self._now)  # at the start and the end of the step
+        self._is_new = True  # until the first tick, the game may still be putting it in place
         carry_riders.warm_up()
         meet_ship.warm_up()
 
@@ -59,7 +62,8 @@ class MovingWorld:
 
     def follow(self, rows: Rows, dt: float) -> None:
         """Note where it is, `dt` seconds after the last call. If it has teleported, so do its riders."""
-        now, was_usable = self._placement(), self.is_usable
+        now, was_usable = self._placement(), self.is_usable and not self._is_new
+        self._is_new = False
         self._scale = _scale_of(now)
         if not self.is_usable:
             self._last = self._now
@@ -74,6 +78,14 @@ class MovingWorld:
                 -EDGE, EDGE
             )
             self._last, self._after = now, _pose(now)
+
+    def follow_rebase(self, shift: Any) -> None:
+        """Keep it at its place on the land, unless a handler of the game's has done so."""
+        root, last = self.world.root, self._now[ORIGIN]
+        unshifted, before = root.get_transform(), math.dist(self._placement()[ORIGIN], last)
+        root.set_pos(NodePath(), root.get_pos(NodePath()) + shift)
+        if math.dist(self._placement()[ORIGIN], last) > before:
+            root.set_transform(unshifted)
 
     def stand_still(self) -> None:
         """For a tick in which no time passes for the bodies."""

@@ -268,3 +268,25 @@ def test_a_saved_rider_is_on_deck_again_though_the_ship_loads_after_it(make_worl
     ((_, body),) = esper.get_component(Body)
     assert body.moving_world is ship
     assert body.position == pytest.approx((0, 0, 6))
+
+
+@pytest.mark.parametrize("game_shifts_it", [False, True])
+def test_a_ship_keeps_its_place_when_the_origin_moves(voyage, game_shifts_it):
+    root = voyage.root
+    if game_shifts_it:
+        voyage.land.on_rebase.connect(lambda event: root.set_pos(root.get_pos() + event.shift))
+    body = voyage.board(1, 1)
+    voyage.sail(0.5, (4, 0, 0))
+    voyage.sail(0.5)
+    before = body.position
+    voyage.land.rebase((64, -32, 16))
+    voyage.sail(0.5)
+    assert body.position == pytest.approx(before, abs=1e-3)
+    assert body.moving_world is voyage.ship
+
+
+def test_putting_a_ship_in_place_before_the_first_tick_throws_nobody(voyage):
+    voyage.root.set_x(6)
+    body = spawn(voyage.land, (6, 0, 5))
+    voyage.sail(1)
+    assert body.position == pytest.approx((6, 0, 5), abs=1e-3)

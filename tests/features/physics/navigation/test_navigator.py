@@ -218,7 +218,7 @@ def test_searches_are_bounded_in_number_and_started_within_the_budget(make_world
         tick(1 / 60)
         started.append(len(pool.pending(PoolCategory.COMPUTE)))
     assert started[-1] == MAX_SEARCHES
-    assert max(map(int.__sub__, started[2:], started)) == 2
+    assert max(map(int.__sub__, started[1:], started)) == 1
     for navigator in navigators:
         finish(navigator, each_frame=pool.run_all)
     assert {navigator.status for navigator in navigators} == {ARRIVED}

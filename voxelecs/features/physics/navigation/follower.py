@@ -14,7 +14,7 @@ from voxelecs.components import body_state as state
 from voxelecs.components.navigator import ACTIVE
 from voxelecs.features.physics.kernels import routes
 from voxelecs.features.physics.kernels.routes import Route
-from voxelecs.features.physics.kernels.steering import PROGRESS
+from voxelecs.features.physics.kernels.steering import ARRIVED, PROGRESS
 
 _NO_ROUTE = np.empty((0, routes.COLUMNS))
 
@@ -79,6 +79,11 @@ class Follower:
     @property
     def progress(self) -> Any:
         return self._table.entries[self.index]
+
+    @property
+    def has_arrived(self) -> bool:
+        progress = self.progress
+        return bool(progress["is_final"] and progress["events"] & ARRIVED)
 
     def note_change(self, setting: str) -> None:
         self._table.to_plan[self] = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import deque
 from typing import NamedTuple
 
 import esper
@@ -71,7 +72,10 @@ class Navigators(Resource):
         self._followers: dict[int, Follower] = {}  # by entity
         self._new: dict[int, tuple[Body, Navigator]] = {}  # those that have no follower yet, oldest first
         self._known: set[int] = set()  # the entities of both
-        self._has_waited = False  # whether the last tick had no time for them
+        self._is_short = False  # whether the last tick had no time for them
+        self._tasks = deque(
+            (self._handle_next, self.planner.collect, self._take_on_next, self.planner.dispatch)
+        )
         self._watches = ComponentWatch(Body), ComponentWatch(Navigator)
         self._with_events: dict[int, None] = {}  # entries of the table, oldest first
         self._out = np.empty(0, np.int64)
@@ -82,22 +86,18 @@ class Navigators(Resource):
         self.require_system(voxelecs.NavigationSystem)
 
     def run(self, budget: Budget) -> None:
-        """Work while there is time. With none, wait for one tick, and then do the least work of two."""
+        """Work while there is time. If the last tick had none either, do each task once even so."""
         if not self._simulation.paused:
             self.planner.time += budget.dt
         self._simulation.refresh()
         self._refresh()
-        has_waited = self._has_waited
-        self._has_waited = _is_nearly_spent(budget) and not has_waited
-        if self._has_waited:
-            return
-        planner, least = self.planner, 1 + has_waited
-        planner.begin_tick(len(self._new))
-        steps = self._handle_next, planner.collect, self._take_on_next, planner.dispatch
-        for turn in itertools.count(1):
-            worked = [step() for step in steps]
-            if not any(worked) or (turn >= least and _is_nearly_spent(budget)):
-                break
+        was_short, self._is_short = self._is_short, _is_nearly_spent(budget)
+        self.planner.begin_tick(len(self._new))
+        tasks, idle = self._tasks, 0
+        owed = len(tasks) if was_short and self._is_short else 0
+        while idle < len(tasks) and (owed > 0 or not _is_nearly_spent(budget)):
+            tasks.rotate(-1)
+            idle, owed = 0 if tasks[-1]() else idle + 1, owed - 1
 
     def close(self) -> None:
         super().close()
@@ -186,9 +186,9 @@ class Navigators(Resource):
         return True
 
     def _handle_events(self, follower: Follower) -> None:
-        progress = follower.progress
+        progress, has_arrived = follower.progress, follower.has_arrived
         events, progress["events"] = int(progress["events"]), 0
-        if events & steering.ARRIVED and progress["is_final"]:
+        if has_arrived:
             self._end(follower, None)
         elif events & (steering.PUSHED | steering.STUCK):
             self.planner.forget(follower)

@@ -133,6 +133,8 @@ class Planner:
             follower.stop()
         elif follower in self._searches:
             pass  # a search that is cancelled for each new goal might never end; `_finish` starts the next
+        elif follower.has_arrived:
+            pass  # its event is next
         elif body.waiting:
             self._sleep(follower, _LOAD_POLL, NavigationStatus.WAITING)
         elif not gravity_of(body):

@@ -52,6 +52,7 @@ def autosaves(path: Path, count: int, kinds: list[type], saves: int) -> Iterator
             body = Body(world, (100 * x, 100 * y, 0), walk=(i, j, 0))
             esper.create_entity(body, Persistent(), *(kind() for kind in kinds))
         world.save().result()
+        world.settle()
         for _ in range(saves):
             esper.delete_entity(esper.create_entity(), immediate=True)  # as streaming does: no cached query
             world.saves.interval = 0
@@ -60,7 +61,8 @@ def autosaves(path: Path, count: int, kinds: list[type], saves: int) -> Iterator
             saving.append(whole)
             encoding.append(part)
             others += [frame(world)[0] for _ in range(15)]
-            world.save().result()
+            while world.saves.unsaved or not world.settled:
+                frame(world)
     name = f"{count:,} entities with a Body and {len(kinds)} more"
     yield Row(f"{name}: encoding, for each", [1e3 * ms / count for ms in encoding], "µs")
     yield Row(f"{name}: the tick of an autosave", [ms / budget for ms in saving], "budgets")

@@ -145,10 +145,7 @@ class EntityLoader(JobQueue):
 
     def _load(self, id: int, record: Raw, read: _Read) -> None:
         store = self._store
-        if id in store.homes:  # it has stayed in esper
-            if store.homes[id] != read.home:
-                store.remove_copy(id, read.home)
-        elif store.departed_at.get(id, 0) <= read.departures:
+        if id not in store.loaded_ids and store.departed_at.get(id, 0) <= read.departures:
             store.load(id, record, read.home)
 
     def _load_all(self) -> None:

@@ -39,10 +39,10 @@ class NeededKernels:
 
     def add(self, contents: Contents) -> None:
         """Note what some entities need, in the save that will hold them."""
-        if len(rows := rows_of(contents.rows)):
+        if len(rows := rows_of(contents.places.rows)):
             self._names |= {"bodies", "many_bodies"}
             for name, column in _BY_COLUMN.items():
-                if name not in self._names and any(rows[:, column].tolist()):
+                if name not in self._names and rows[:, column].any():
                     self._names.add(name)
         self._names |= {_NAVIGATOR} & {column.name for column in contents.columns}
         self.is_noted = True

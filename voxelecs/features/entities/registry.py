@@ -86,9 +86,7 @@ class Registry:
 
     def encode(self, group: Group, is_all: bool) -> Contents:
         """`is_all` says that the group has all the world's loaded entities, and not a few."""
-        entities, markers = group.entities, group.markers
-        positions, always = [each.position for each in markers], [each.always_loaded for each in markers]
-        contents = Contents(entities, group.ids, group.homes, positions, always, group.has_body, group.rows)
+        entities, contents = group.entities, Contents(group.places, group.ids)
         id_of = dict(zip(entities, group.ids, strict=True))
         for kind in self.types.values():
             if pairs := _holders(kind.kind, entities, is_all):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import Body, ChunkFlag, Viewers, VoxelWorld
 from voxelecs.components.body_state import HELD
-from voxelecs.features.entities.group import chunks_at
+from voxelecs.features.entities.places import chunks_at
 
 _AROUND = np.array([*itertools.product((-1, 0, 1), repeat=3)])  # a chunk, and those that touch it
 
@@ -40,7 +40,8 @@ class Riders:
         if not self._held:
             return
         world, chunks = self._world, self._world.chunks
-        homes = np.array(chunks_at(world, np.array([body.position for _, body in self._held])), np.int64)
+        feet = np.array([body.position for _, body in self._held])
+        homes = np.array(chunks_at(feet, world.chunk_size, world.bounds), np.int64)
         rows = chunks.find((homes[:, None] + _AROUND).reshape(-1, 3))
         exists, to_come = rows >= 0, np.full(len(rows), self._viewers.busy)
         if not world.settled:  # or else a chunk that has failed to load would hold them for ever

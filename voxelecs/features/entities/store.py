@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import esper
 from msgspec import Raw
 
@@ -30,9 +32,9 @@ class EntityStore(Resource):
     each out of the blob that it has left. So every save has each entity exactly once.
 
     Attributes:
-        homes: By id, the blob of each entity that is in esper and in the save. One that the game has deleted
+        loaded_ids: Those of the entities that are in esper and in the save. One that the game has deleted
             stays here until the next save, so that it is not loaded again.
-        departures: How many times entities have left `homes`.
+        departures: How many times entities have left that set.
         departed_at: By id, what `departures` became when an entity left. Say that a job reads a pig from a
             blob, and the game deletes that pig and saves before the job's result is used: the pig must not
             be loaded. The loader empties this when it has no read under way.
@@ -46,11 +48,13 @@ class EntityStore(Resource):
         self._voxels, self.registry = world.resource(RawVoxels), Registry(world)
         self.on_loaded: Signal[int] = Signal(self.call)
         self.on_unloading: Signal[int] = Signal(self.call)
-        self.homes: dict[int, Home] = {}
+        self.loaded_ids: set[int] = set()
+        self._homes: dict[int, Home] = {}  # these two are for `Update`
+        self._just_loaded: dict[int, Home] = {}
         self.departures, self.is_search_due = 0, False
         self.departed_at: dict[int, int] = {}
         self.to_announce: dict[int, Persistent] = {}
-        self._last_saved = Contents()
+        self._last_saved: Contents | None = None
         self.index, self.riders = EntityIndex(world), Riders(world)
         self._kernels = NeededKernels(world)
         with self.in_esper_context():
@@ -77,7 +81,7 @@ class EntityStore(Resource):
     def start_again(self) -> None:
         """Once esper has been emptied, count the entities that it had as unloaded."""
         self._sentinel = esper.create_entity(sentinel := _Sentinel()), sentinel
-        self._forget([*self.homes.keys() - self.loaded().ids])
+        self._forget(self.loaded_ids.difference(self.loaded().ids))
         self.to_announce.clear()
 
     def group(self, listed: Listed) -> Group:
@@ -97,7 +101,7 @@ class EntityStore(Resource):
                 if (at := marker.position) and x0 <= at[0] < x1 and y0 <= at[1] < y1 and z0 <= at[2] < z1
             ]
             group = self._group(inside)
-        return [entity for entity, has in zip(group.entities, group.has_body, strict=True) if not has]
+        return list(set(group.entities).difference(group.places.with_body))
 
     def load(self, id: int, record: Raw, home: Home) -> None:
         """Make an entity that is not loaded. `announce` tells the game."""
@@ -107,7 +111,8 @@ class EntityStore(Resource):
             message = f"cannot be loaded, and stays in the save: {cause}"
             self.registry.errors.append(EntityError(None, id, "Body or Persistent", None, message))
             return
-        self.homes[id] = home
+        self.loaded_ids.add(id)
+        self._just_loaded[id] = home
         self.index.add(id, entity)
         self.riders.add(entity)
         self.to_announce[entity] = esper.component_for_entity(entity, Persistent)
@@ -133,8 +138,7 @@ class EntityStore(Resource):
     def unload(self, group: Group) -> None:
         """Write entities to their blobs, and delete them."""
         contents = self.registry.encode(group, is_all=False)
-        self._submit(contents, {each: self.homes[each] for each in contents.ids if each in self.homes})
-        self._forget(contents.ids)
+        self._submit(contents, contents.ids)
         self.index.note_unloaded(group.markers)
         self._delete(group)
         self.report_errors()
@@ -146,10 +150,6 @@ class EntityStore(Resource):
             if self.registry.errors:
                 self.report_errors()
                 self._write_all()  # a handler of `on_error` may have changed both voxels and entities
-
-    def remove_copy(self, id: int, home: Home) -> None:
-        """Take a loaded entity out of a blob that is not its home."""
-        self._submit(Contents(), {id: home})
 
     def report_errors(self) -> None:
         while self.registry.errors:
@@ -165,38 +165,41 @@ class EntityStore(Resource):
             _open.remove(self)
             super().close()
 
-    def _group(self, listed: Listed) -> Group:
+    def _group(self, listed: Listed, bodies: tuple[list[int], bytes] = ([], b"")) -> Group:
         # A forked child has its parent's stores too, and their worlds count as closed.
         peers = [each.world for each in _open if each.esper_context == self.esper_context]
         default = min(
             peers, key=lambda world: (world.closed and world is not self.world, not world.saves.path)
         )
-        return Group(self.world, listed, default is self.world)
+        return Group(self.world, listed, default is self.world, bodies)
 
     def _write_all(self) -> None:
-        self.index.make_ids_unique(group := self.loaded(), set())
-        homes = dict(zip(group.ids, group.homes, strict=True))
-        contents, old_homes = self.registry.encode(group, is_all=True), self.homes
-        if self.was_cleared:
-            homes = old_homes | homes
-            old_homes = {each: old_homes[each] for each in contents.ids if each in old_homes}
-        if contents != self._last_saved or homes != old_homes:
-            self._submit(contents, dict(old_homes))
-            if deleted := old_homes.keys() - homes.keys():
-                self._forget([*deleted])
-            self.homes, self._last_saved = homes, contents
-        self.is_search_due = bool(homes)
+        bodies = (
+            self.world.bodies.snapshot() if "bodies" in vars(self.world) else ([], b"")
+        )  # it may have none
+        group, ids = self._group(esper.get_component(Persistent), bodies), set[int]()
+        self.index.make_ids_unique(group, ids)
+        contents = self.registry.encode(group, is_all=True)
+        deleted = set() if self.was_cleared else self.loaded_ids - ids
+        if deleted or contents != self._last_saved:
+            self._submit(contents, deleted)
+            self.loaded_ids |= ids
+            self._last_saved = contents
+        self.is_search_due = bool(ids)
 
-    def _submit(self, contents: Contents, old_homes: dict[int, Home]) -> None:
-        if contents.ids or old_homes:
+    def _submit(self, contents: Contents, gone: Collection[int]) -> None:
+        if contents.ids or gone:
             self._kernels.add(contents)
-            self._voxels.update_blobs(KEY, Update(contents, old_homes), contents.nbytes + 1)
+            update, self._just_loaded = Update(contents, self._homes, self._just_loaded, gone), {}
+            self._voxels.update_blobs(KEY, update, contents.nbytes + 1)
+        if gone:
+            self._forget(gone)
 
-    def _forget(self, ids: list[int]) -> None:
-        self.departures, self._last_saved = self.departures + 1, Contents()
+    def _forget(self, ids: Collection[int]) -> None:
+        self.departures, self._last_saved = self.departures + 1, None
         self.departed_at.update(dict.fromkeys(ids, self.departures))
+        self.loaded_ids.difference_update(ids)
         for each in ids:
-            self.homes.pop(each, None)
             self.index.remove(each)
 
     def _delete(self, group: Group) -> None:

@@ -56,13 +56,14 @@ class EntityUnloader(Resource):
         return len(part)
 
     def _outside(self, group: Group) -> Listed:
-        chunks, homes = self.world.chunks, list(set(group.homes) - {ALWAYS_LOADED})
+        chunks, home_of_each = self.world.chunks, group.places.homes()
+        homes = list(set(home_of_each) - {ALWAYS_LOADED})
         rows = chunks.find(np.array(homes, np.int64).reshape(-1, 3)).tolist()
         absent = {home for home, row in zip(homes, rows, strict=True) if row < 0}
         # A game makes its first entities before their chunks, so those wait while chunks may yet be added.
         if self._viewers.busy or not (len(chunks) or self._has_unloaded):
             absent &= self._searched_for
-        listed = zip(group.entities, group.markers, group.homes, strict=True)
+        listed = zip(group.entities, group.markers, home_of_each, strict=True)
         return [(entity, marker) for entity, marker, home in listed if home in absent]
 
     def _note(self, batch: ChunkBatch) -> None:

@@ -101,6 +101,10 @@ class Bodies:
         """Compile what one more body needs. Making a `Body` calls it."""
         self._simulation.expect()
 
+    def snapshot(self) -> tuple[list[int], bytes]:
+        """For saving: `entities`, and a copy of the state of their bodies, in a layout that may change."""
+        return self.entities.tolist(), self._simulation.table.rows.tobytes()
+
     def add_moving_world(self, world: VoxelWorld) -> None:
         """Have another world, such as a ship, stop and carry this world's bodies, until it closes.
 

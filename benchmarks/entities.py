@@ -65,7 +65,8 @@ def autosaves(path: Path, count: int, kinds: list[type], saves: int) -> Iterator
                 frame(world)
     name = f"{count:,} entities with a Body and {len(kinds)} more"
     yield Row(f"{name}: encoding, for each", [1e3 * ms / count for ms in encoding], "µs")
-    yield Row(f"{name}: the tick of an autosave", [ms / budget for ms in saving], "budgets")
+    yield Row(f"{name}: an autosave", [ms / budget for ms in encoding], "budgets")
+    yield Row(f"{name}: its whole tick", [ms / budget for ms in saving], "budgets")
     yield Row(f"{name}: the next 15, 99th percentile", [float(np.percentile(others, 99)) / budget], "budgets")
 
 

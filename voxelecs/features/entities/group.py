@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import esper
@@ -25,6 +26,7 @@ class Group:
         entities: The esper entities. The next two have an item for each.
         markers: Their `Persistent` components.
         ids: The ids of those.
+        places: Where they stand.
     """
 
     def __init__(
@@ -49,3 +51,8 @@ class Group:
         self.places = Places(
             self.entities, positions, always, with_body, b"".join(rows), world.chunk_size, world.bounds
         )
+
+    @functools.cached_property
+    def id_of(self) -> dict[int, int]:
+        """The ids, by entity."""
+        return dict(zip(self.entities, self.ids, strict=True))

@@ -39,11 +39,13 @@ class NeededKernels:
 
     def add(self, contents: Contents) -> None:
         """Note what some entities need, in the save that will hold them."""
+        count = len(self._names)
         if len(rows := rows_of(contents.places.rows)):
             self._names |= {"bodies", "many_bodies"}
             for name, column in _BY_COLUMN.items():
                 if name not in self._names and rows[:, column].any():
                     self._names.add(name)
         self._names |= {_NAVIGATOR} & {column.name for column in contents.columns}
+        if len(self._names) > count or not self.is_noted or self._voxels.is_note_damaged(KEY):
+            self._voxels.set_note(KEY, json.dumps(sorted(self._names)))
         self.is_noted = True
-        self._voxels.set_note(KEY, json.dumps(sorted(self._names)))

@@ -87,36 +87,33 @@ class Registry:
     def encode(self, group: Group, is_all: bool) -> Contents:
         """`is_all` says that the group has all the world's loaded entities, and not a few."""
         entities, contents = group.entities, Contents(group.places, group.ids)
-        id_of = dict(zip(entities, group.ids, strict=True))
         for kind in self.types.values():
             if pairs := _holders(kind.kind, entities, is_all):
-                self._add_column(contents, kind, pairs, id_of)
+                self._add_column(contents, kind, pairs, group)
             subclasses: list[type] = kind.kind.__subclasses__()
             for subclass in subclasses:
-                self._warn_unless_registered(subclass, kind, id_of)
+                self._warn_unless_registered(subclass, kind, group)
         for entity, kept in _holders(Kept, entities, is_all):
-            if entity in id_of:
-                contents.kept[id_of[entity]] = self._still_kept(entity, kept)
+            if entity in group.id_of:
+                contents.kept[group.id_of[entity]] = self._still_kept(entity, kept)
         if is_all:
             self._reported = set(contents.left_out)
         return contents
 
-    def _add_column(
-        self, contents: Contents, kind: ComponentType, pairs: Pairs, id_of: dict[int, int]
-    ) -> None:
+    def _add_column(self, contents: Contents, kind: ComponentType, pairs: Pairs, group: Group) -> None:
         entities = [entity for entity, _ in pairs]
         data, bad = kind.encode_all([component for _, component in pairs])
         contents.columns.append(Column(kind.name, kind.version, entities, data))
         for index, field, cause in bad:
-            if (entity := entities[index]) in id_of:
-                contents.left_out.append(key := (entity, id_of[entity], kind.name, field))
+            if (entity := entities[index]) in group.id_of:
+                contents.left_out.append(key := (entity, group.id_of[entity], kind.name, field))
                 if key not in self._reported:
                     self._fail(*key, "was not saved", cause)
 
-    def _warn_unless_registered(self, subclass: type, base: ComponentType, id_of: dict[int, int]) -> None:
+    def _warn_unless_registered(self, subclass: type, base: ComponentType, group: Group) -> None:
         if subclass in self._warned_of or any(each.kind is subclass for each in self.types.values()):
             return
-        if any(entity in id_of for entity, _ in _holders(subclass, list(id_of), is_all=True)):
+        if any(entity in group.id_of for entity, _ in _holders(subclass, group.entities, is_all=True)):
             self._warned_of.add(subclass)
             names = subclass.__name__, base.kind.__name__
             log.warning("%s is not saved, though its base %s is: give it to world.persist too", *names)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import voxelecs
@@ -112,7 +112,8 @@ class Navigator:
     """Walks its entity's `Body` to a voxel. It finds a path, follows it, and finds another when it must.
 
     Each argument is also an attribute that may be set at any time. While the navigator is under way, it sets
-    the body's `walk` and `velocity`. `world.navigation` has signals for arriving and failing.
+    the body's `walk` and `velocity`. `world.navigation` has signals for arriving and failing. Each entity
+    needs a navigator of its own, and nothing happens until the entity has a `Body` too.
 
     Args:
         goal: The voxel for the feet, a point in it, or None for no goal. Setting it starts anew, unless the
@@ -149,6 +150,8 @@ class Navigator:
 
     def __setattr__(self, name: str, value: Any) -> None:
         check, storage = _CHECKS.get(name), self.__dict__.get("storage")
+        if check is None and name != "storage":
+            raise AttributeError(f"a Navigator has no setting {name!r}; it has {', '.join(_CHECKS)}")
         value, old = value if check is None else check(value, name), self.__dict__.get(name)
         object.__setattr__(self, name, value)
         if check and storage and (value != old if storage.status in ACTIVE else name == "goal"):
@@ -156,6 +159,12 @@ class Navigator:
             storage.reason = None
             if storage.follower is not None:
                 storage.follower.note_change(name)
+
+    def __copy__(self) -> Navigator:
+        return replace(self)  # the settings alone, so that another entity can have it
+
+    def __deepcopy__(self, memo: object) -> Navigator:
+        return self.__copy__()
 
     @property
     def status(self) -> NavigationStatus:

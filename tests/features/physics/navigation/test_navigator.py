@@ -1,3 +1,4 @@
+import copy
 import math
 
 import esper
@@ -560,3 +561,76 @@ def test_it_goes_on_after_its_entity_has_unloaded_and_returned_unless_the_game_s
     assert esper.component_for_entity(entity, Body).position[0] == pytest.approx(
         10.5 if goal else 4.3, abs=0.3
     )
+
+
+@pytest.mark.parametrize(("bodies", "searches"), [(500, 1), (2560, 9)])
+def test_with_no_time_left_more_bodies_start_more_searches(make_world, bodies, searches):
+    pool = ManualPool()
+    world = make_world(pool=pool, budget_ms=0)
+    for _ in range(MAX_SEARCHES):
+        spawn(world)
+    for _ in range(bodies - MAX_SEARCHES):
+        esper.create_entity(Body(world, (0, 5, 0)))
+    started = [0]
+    for _ in range(8):
+        tick(1 / 60)
+        started.append(len(pool.pending(PoolCategory.COMPUTE)))
+    assert max(map(int.__sub__, started[1:], started)) == searches
+
+
+def test_a_long_queue_gets_through_one_door(make_world):
+    world = make_world(bounds=((-8, -8, -8), (24, 8, 8)), view_distance=32, budget_ms=None)
+    world[0, -8:8, 0:4], world[0, 0, 0:2] = "stone", "air"
+    world.blocks.ensure("door")
+    world[0, 0, 0] = "door[facing=east]"
+    places = [(i // 8, i % 8) for i in range(40)]
+    queue = [
+        spawn(world, (22 - 3 * i, 2 * j - 7, 0), (-2.5 - i, j - 3.5, 0), {"solid": True}, doors="door")[2]
+        for i, j in places
+    ]
+    for navigator in queue:
+        finish(navigator, 120, fps=10)
+    assert {navigator.status for navigator in queue} == {ARRIVED}
+
+
+def test_a_queue_that_does_not_move_gives_up_although_another_body_keeps_passing(world):
+    world[5, -8:0, 0:4] = world[5, 1:8, 0:4] = "stone"
+    esper.create_entity(Body(world, (5.5, 0.5, 0), solid=True, mass=math.inf))
+    queue = [spawn(world, at=(0.5, y + 0.5, 0), body={"solid": True})[2] for y in range(3)]
+    passer = spawn(world, (7, 5, 0), (7.5, -4.5, 0), {"solid": True})[2]
+    world.navigation.on_arrived.connect(lambda event: setattr(passer, "goal", (7, -event.goal[1], 0)))
+    for navigator in queue:
+        finish(navigator, 60, fps=10)
+    assert {navigator.reason for navigator in queue} == {NavigationFailure.STUCK}
+
+
+@pytest.mark.parametrize(
+    ("depth", "jump_speed", "end"), [(1, 8.5, (10.5, 0.5, 0)), (1, 5, (0.5, 0.5, 0)), (2, 8.5, (0.5, 0.5, 0))]
+)
+def test_it_jumps_out_of_a_layer_of_sand_if_it_can(world, depth, jump_speed, end):
+    world[-2:3, -2:3, 0:depth] = "sand"
+    _, body, navigator = spawn(world, jump_speed=jump_speed)
+    finish(navigator)
+    assert body.position == pytest.approx(end)
+    assert navigator.reason is (None if end[0] > 10 else NavigationFailure.NO_PATH)
+
+
+def test_a_shared_navigator_is_reported_but_one_that_is_copied_or_handed_on_is_not(world):
+    errors, (first, body, navigator) = [], spawn(world)
+    world.on_error.connect(lambda event: errors.append(str(event.error)))
+    second = esper.create_entity(sharer := Body(world, (0.5, 2.5, 0)), navigator)
+    play(0.5)
+    esper.create_entity(copier := Body(world, (0.5, 4.5, 0)), copy.copy(navigator))
+    play(4, fps=10)
+    assert [each.position[0] for each in (body, sharer, copier)] == pytest.approx([10.5, 0.5, 10.5])
+    esper.add_component(second, esper.remove_component(first, Navigator))
+    navigator.goal = (5, 2, 0)
+    finish(navigator)
+    assert sharer.position == pytest.approx((5.5, 2.5, 0))
+    assert len(errors) == 1
+    assert f"entity {second} will not move: its Navigator is that of entity {first}" in errors[0]
+
+
+def test_a_misspelt_setting_is_refused():
+    with pytest.raises(AttributeError, match="no setting 'target'; it has goal, "):
+        Navigator().target = GOAL

@@ -57,7 +57,8 @@ class Follower:
         setbacks: How often it has been stuck since it last got nearer to its goal.
         pushes: How often it has been pushed off its route since then.
         nearest: Its distance from the goal then.
-        retries: How many of its searches have failed because chunks were still loading.
+        queue: The solid bodies that were near it at the first of those setbacks and still are, and where.
+        retries: How many of its searches have failed because chunks were loading or its feet were in a block.
         idle_since: When its goal was first found unloaded with nothing loading.
         not_before: The time of its next search, at the earliest.
         failed_goal: The last goal that it gave up on.
@@ -91,6 +92,7 @@ class Follower:
             return
         self.changes += 1
         self.setbacks, self.pushes, self.nearest = 0, 0, math.inf
+        self.queue: list[tuple[Body, Point]] = []
         self.retries, self.idle_since = 0, math.inf
         self.arrivals: int | None = None
         self.progress["is_final"] = False

@@ -34,6 +34,8 @@ from voxelecs.interrupts import uninterrupted
 
 _MAX_SETBACKS, _MAX_PUSHES = 5, 29  # after which it tries again, with no progress between them
 _MARGIN = 0.0006  # seconds: a few times what it takes to start a search or take in its result
+_BODIES_A_TURN = 256  # for each so many after the first, every task has a turn even if no time is left
+_MOVED_ON = 3.0  # voxels: a body that has gone so far has left its place in a queue
 _MAX_PAUSE = 3.0  # seconds that a navigator may rest when it is stuck again
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2  # the fractions of its multiples are spread evenly
 _MAX_COAST = 1.5  # seconds for which a pushed body may slide before it is steered again
@@ -43,6 +45,11 @@ _AFTER_FAILURE = 0.5  # seconds before another search for the same goal, which a
 def _is_nearly_spent(budget: Budget) -> bool:
     """Whether one more item might take the tick past its budget."""
     return budget.spent or budget.left < _MARGIN
+
+
+def _still_has_navigator(follower: Follower) -> bool:
+    entity = follower.entity
+    return esper.entity_exists(entity) and esper.try_component(entity, Navigator) is follower.navigator
 
 
 class NavigationEvent(NamedTuple):
@@ -86,7 +93,11 @@ class Navigators(Resource):
         self.require_system(voxelecs.NavigationSystem)
 
     def run(self, budget: Budget) -> None:
-        """Work while there is time. If the last tick had none either, do each task once even so."""
+        """Work while there is time, but give each task a least number of turns.
+
+        That number grows with the bodies, whose step is what takes the time away. With few bodies it is 1 if
+        the last tick had no time either, and otherwise 0, so that a lone slow tick gets no slower.
+        """
         if not self._simulation.paused:
             self.planner.time += budget.dt
         self._simulation.refresh()
@@ -94,7 +105,8 @@ class Navigators(Resource):
         was_short, self._is_short = self._is_short, _is_nearly_spent(budget)
         self.planner.begin_tick(len(self._new))
         tasks, idle = self._tasks, 0
-        owed = len(tasks) if was_short and self._is_short else 0
+        turns = max(len(self._simulation) // _BODIES_A_TURN - 1, int(was_short and self._is_short))
+        owed = turns * len(tasks)
         while idle < len(tasks) and (owed > 0 or not _is_nearly_spent(budget)):
             tasks.rotate(-1)
             idle, owed = 0 if tasks[-1]() else idle + 1, owed - 1
@@ -157,17 +169,26 @@ class Navigators(Resource):
         if navigator.storage.began_active:
             navigator.storage.began_active, body.storage.row[WALK : WALK + 3] = False, 0.0
 
-    @uninterrupted
     def _take_on_next(self) -> bool:
         """Give one new navigator its follower. Returns whether there was one."""
         if not self._new:
             return False
-        entity = next(iter(self._new))
+        entity, (_, navigator) = next(iter(self._new.items()))
+        other = navigator.storage.follower
+        if other is not None and other.entity != entity and _still_has_navigator(other):
+            self._drop(entity)
+            problem = f"entity {entity} will not move: its Navigator is that of entity {other.entity}"
+            self.report(ValueError(f"{problem}. Give each entity its own"))
+        else:
+            self._take_on(entity)
+        return True
+
+    @uninterrupted
+    def _take_on(self, entity: int) -> None:
         follower = self._followers[entity] = Follower(self._table, entity, *self._new.pop(entity))
         follower.progress["row"] = self._simulation.table.rows_of([entity])[0]
         if len(self._out) < len(self._table.entries):
             self._out = np.empty(len(self._table.entries), np.int64)
-        return True
 
     def _drop(self, entity: int) -> None:
         self._known.discard(entity)
@@ -213,10 +234,20 @@ class Navigators(Resource):
             follower.coasts_until = self.planner.time + _MAX_COAST
             return follower.pushes <= _MAX_PUSHES
         follower.setbacks += 1
+        if follower.setbacks == 1:
+            follower.queue = [(body, body.position) for body in self.planner.solid_bodies_near(follower)]
+        elif follower.setbacks > _MAX_SETBACKS and self._has_queue_moved(follower):
+            follower.setbacks = 2
         # Of two bodies that block each other in a doorway, one must give way: so their pauses differ.
         pause = (follower.entity * follower.setbacks * _GOLDEN_RATIO) % 1 * _MAX_PAUSE
         follower.not_before = self.planner.time + pause * (follower.setbacks > 1)
         return follower.setbacks <= _MAX_SETBACKS
+
+    def _has_queue_moved(self, follower: Follower) -> bool:
+        """Whether a body that was near it has moved on. Each counts only once, so that the wait ends."""
+        before = follower.queue
+        follower.queue = [(body, at) for body, at in before if math.dist(body.position, at) < _MOVED_ON]
+        return len(follower.queue) < len(before)
 
     def _open_doors(self, follower: Follower) -> bool:
         """Open the permitted doors around the next move. Returns whether there were any."""
@@ -250,11 +281,7 @@ class Navigators(Resource):
         self.planner.forget(follower)
         follower.halt()
         # An earlier handler of this tick may have taken the goal, the component or the entity away.
-        is_there = (
-            esper.entity_exists(follower.entity)
-            and esper.try_component(follower.entity, Navigator) is navigator
-        )
-        if navigator.goal is None or navigator.status not in ACTIVE or not is_there:
+        if navigator.goal is None or navigator.status not in ACTIVE or not _still_has_navigator(follower):
             return
         x, y, z = map(int, navigator.goal)
         navigator.storage.status = NavigationStatus.ARRIVED if reason is None else NavigationStatus.FAILED

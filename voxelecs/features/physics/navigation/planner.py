@@ -12,9 +12,12 @@ import esper
 
 import voxelecs
 from voxelecs import Body, Job, NavigationFailure, NavigationStatus, Phase, VoxelWorld
+from voxelecs.blocks.tables import IS_SOLID
 from voxelecs.checks import Point
 from voxelecs.components.navigator import ACTIVE
 from voxelecs.features.physics import tasks
+from voxelecs.features.physics.kernels.routes import HEADROOM
+from voxelecs.features.physics.kernels.sweep import TOUCH
 from voxelecs.features.physics.navigation.follower import Follower, ProgressTable
 from voxelecs.features.physics.navigation.requests import Requests, gravity_of, swims
 from voxelecs.features.physics.world_grid import WorldGrid
@@ -180,7 +183,8 @@ class Planner:
             self.fail(follower, NavigationFailure.ERROR, error)
             return
         if follower.setbacks:
-            request = request._replace(obstacles=self._obstacles_near(follower))
+            boxes = (body.box for body in self.solid_bodies_near(follower)[:_MAX_OBSTACLES])
+            request = request._replace(obstacles=[(*lo, *hi) for lo, hi in boxes])
         job = self._grid.spawn(tasks.plan, self._grid.materials().climbable, request)
         self._searches[follower] = _Search(
             job, start, request.limits.speed, follower.changes, self.time, self.arrivals
@@ -188,13 +192,12 @@ class Planner:
         self._sleeping.discard(follower)
         follower.navigator.storage.status, follower.arrivals = NavigationStatus.PLANNING, None
 
-    def _obstacles_near(self, follower: Follower) -> list[tuple[float, ...]]:
-        """The boxes of the solid bodies around a solid one."""
+    def solid_bodies_near(self, follower: Follower) -> list[Body]:
+        """The solid bodies around a solid one, nearest first."""
         own = follower.body
         near = self._world.bodies.near(own.position, _OBSTACLE_RADIUS) if own.solid else []
         others = (esper.component_for_entity(entity, Body) for entity in near[: 4 * _MAX_OBSTACLES])
-        boxes = [body.box for body in others if body.solid and body is not own]
-        return [(*lo, *hi) for lo, hi in boxes[:_MAX_OBSTACLES]]
+        return [body for body in others if body.solid and body is not own]
 
     def _finish(self, follower: Follower, search: _Search) -> None:
         self._latency += (self.time - search.time - self._latency) / 8
@@ -219,5 +222,24 @@ class Planner:
             follower.arrivals, follower.not_before = search.arrivals, self.time + 2**follower.retries / 2
             follower.retries += 1
             self._sleep(follower, _LOAD_POLL, NavigationStatus.WAITING)
+        elif follower.retries < _MAX_RETRIES and (speed := self._speed_to_jump_free(follower)):
+            follower.retries += 1
+            follower.stop()
+            follower.body.jump(speed)
+            self._sleep(follower, _POLL, NavigationStatus.PLANNING)
         else:
             self.fail(follower, NavigationFailure.NO_PATH, None)
+
+    def _speed_to_jump_free(self, follower: Follower) -> float:
+        """The jump that takes a body onto the cube that its feet are in; 0 if there is none, or no room."""
+        body, grid = follower.body, self._grid.current()
+        x, y, z = body.position
+        x, y, level = math.floor(x), math.floor(y), math.floor(z + TOUCH)
+        feet = self._world.peek(x, y, level)
+        if feet is None or not grid.flags[feet] & IS_SOLID or grid.collision[feet] or not body.on_ground:
+            return 0.0
+        above = (self._world.peek(x, y, level + 1 + i) for i in range(math.ceil(body.height)))
+        if any(block is None or grid.flags[block] & IS_SOLID for block in above):
+            return 0.0
+        speed = math.sqrt(2 * gravity_of(body) * (level + 1 + HEADROOM - z))
+        return speed if speed <= follower.navigator.jump_speed else 0.0

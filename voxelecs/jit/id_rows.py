@@ -24,6 +24,29 @@ def _repeated(builder: Any, block: Any) -> Any:
     return builder.shuffle_vector(first, undefined, ir.Constant(ir.VectorType(ir.IntType(32), 64), None))
 
 
+def _as_booleans(builder: Any, word: Any) -> Any:
+    """A vector with a boolean for each bit of a word.
+
+    LLVM has good code for the plain cast only on x86-64. On ARM64 it moves the bits one by one, and a row
+    takes 176 instructions to paint instead of 46. The other form is up to a fifth slower with AVX2.
+    """
+    if builder.module.triple.startswith("x86_64"):
+        return builder.bitcast(word, ir.VectorType(ir.IntType(1), 64))
+    quarters = builder.bitcast(word, ir.VectorType(_ID, 4))
+    order = ir.Constant(ir.VectorType(ir.IntType(32), 64), [k // 16 for k in range(64)])
+    bits = _ROW([1 << (k % 16) for k in range(64)])
+    picked = builder.and_(builder.shuffle_vector(quarters, quarters, order), bits)
+    return builder.icmp_unsigned("==", picked, bits)
+
+
+def _paint(builder: Any, address: Any, mask: Any, block: Any) -> None:
+    row = _row_at(builder, address)
+    painted = builder.select(
+        _as_booleans(builder, mask), _repeated(builder, block), builder.load(row, align=2)
+    )
+    builder.store(painted, row, align=2)
+
+
 @intrinsic
 def row_equals(typing_context: Any, address: Any, block: Any) -> Any:
     """A word whose bit k says that the k-th id at `address` is `block`."""
@@ -50,10 +73,7 @@ def paint_row(typing_context: Any, address: Any, mask: Any, block: Any) -> Any:
     """Set those of the 64 ids at `address` whose bit in `mask` is set to `block`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        row = _row_at(builder, args[0])
-        chosen = builder.bitcast(args[1], ir.VectorType(ir.IntType(1), 64))
-        painted = builder.select(chosen, _repeated(builder, args[2]), builder.load(row, align=2))
-        builder.store(painted, row, align=2)
+        _paint(builder, *args)
 
     return types.void(types.int64, types.uint64, types.int64), generate
 

@@ -92,9 +92,12 @@ def parse(module: str) -> ast.Module | None:
     if parts[1:2] in (["components"], ["systems"]):  # an sdist lacks the links to these
         parts = parts[1:]
     stem = ROOT.joinpath(*parts)
-    for path in (stem / "__init__.pyi", stem / "__init__.py", stem.with_suffix(".py")):
+    for path in (stem / "__init__.py", stem.with_suffix(".py")):
         if module.startswith("voxelecs") and path.is_file():
-            return with_plain_defaults(ast.parse(path.read_text(encoding="utf-8")))
+            tree = with_plain_defaults(ast.parse(path.read_text(encoding="utf-8")))
+            if module == "voxelecs":  # its public names are the imports under TYPE_CHECKING
+                tree.body = next(node.body for node in tree.body if isinstance(node, ast.If))
+            return tree
     return None
 
 
@@ -115,10 +118,9 @@ def find(module: str, name: str) -> Definition | None:
             return Definition(module, node)
         for alias in node.names if isinstance(node, ast.ImportFrom) else ():
             if (alias.asname or alias.name) == name:
-                source = ".".join(filter(None, (module if node.level else "", node.module)))
-                if node.module is None:
-                    return Definition(f"{source}.{name}", parse(f"{source}.{name}"))
-                return find(source, alias.name)
+                if node.module == module:
+                    return Definition(f"{module}.{name}", parse(f"{module}.{name}"))
+                return find(node.module, alias.name)
     return None
 
 

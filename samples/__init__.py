@@ -4,9 +4,11 @@ A sample is a module whose docstring's first line says its idea, and whose ``bui
 view_distance, path)`` sets the game up on a ShowBase and returns the world.
 """
 
-import ast
+import dis
+import itertools
 import pkgutil
-from pathlib import Path
+from importlib.util import find_spec
+from typing import Any
 
 if __name__ != "voxelecs.samples":
     # Imported under two names, components stop matching in esper and numba's cache is poisoned.
@@ -20,9 +22,11 @@ def names() -> list[str]:
 
 def catalogue() -> dict[str, str]:
     """Each sample's name and its idea. No sample is imported."""
-    return {name: _idea(Path(__file__).parent / name) for name in names()}
+    return {name: _idea(f"{__name__}.{name}") for name in names()}
 
 
-def _idea(stem: Path) -> str:
-    source = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-    return (ast.get_docstring(ast.parse(source.read_bytes())) or "").partition("\n")[0]
+def _idea(module: str) -> str:
+    """The first line of a docstring, from the module's bytecode: a frozen program has no source."""
+    spec: Any = find_spec(module)
+    steps = itertools.pairwise(dis.get_instructions(spec.loader.get_code(module)))
+    return next((str(load.argval) for load, store in steps if store.argval == "__doc__"), "").split("\n")[0]

@@ -1,12 +1,170 @@
 """An endless, editable voxel world for Panda3D games.
 
-The public names are those of `__init__.pyi`. Each is imported on first use, so a program that needs only the
-pool never loads numba, and a server never loads Panda3D.
+Each public name is imported on first use, so a program that needs only the pool never loads numba, and a
+server never loads Panda3D.
 """
 
-import lazy_loader
+from typing import TYPE_CHECKING
 
+from voxelecs import exports as _exports
 from voxelecs.jit import sources as _sources  # noqa: F401  (it must see the files before any is imported)
 
 __version__ = "1.0.0"
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+# The public names. These imports never run: type checkers, freezing tools and `exports` read them.
+if TYPE_CHECKING:
+    from voxelecs import noise as noise
+    from voxelecs import testing as testing
+    from voxelecs.blocks.definition import Block as Block
+    from voxelecs.blocks.face_texture import Animation as Animation
+    from voxelecs.blocks.face_texture import RandomTexture as RandomTexture
+    from voxelecs.blocks.registry import Blocks as Blocks
+    from voxelecs.blocks.shapes import Shape as Shape
+    from voxelecs.components import ChunkCoord as ChunkCoord
+    from voxelecs.components import ChunkMesh as ChunkMesh
+    from voxelecs.components import ChunkOwner as ChunkOwner
+    from voxelecs.components import ChunkState as ChunkState
+    from voxelecs.components import ChunkVersion as ChunkVersion
+    from voxelecs.components import ChunkVoxels as ChunkVoxels
+    from voxelecs.components import Phase as Phase
+    from voxelecs.components.body import Body as Body
+    from voxelecs.components.far_tile import FarTile as FarTile
+    from voxelecs.components.navigator import NavigationFailure as NavigationFailure
+    from voxelecs.components.navigator import NavigationStatus as NavigationStatus
+    from voxelecs.components.navigator import Navigator as Navigator
+    from voxelecs.components.persistent import Persistent as Persistent
+    from voxelecs.components.piece import Piece as Piece
+    from voxelecs.components.player import PlayerState as PlayerState
+    from voxelecs.errors import AllocationFailed as AllocationFailed
+    from voxelecs.errors import ChunkError as ChunkError
+    from voxelecs.errors import DamagedChunk as DamagedChunk
+    from voxelecs.errors import EntityError as EntityError
+    from voxelecs.errors import FormatError as FormatError
+    from voxelecs.errors import GenerationFailed as GenerationFailed
+    from voxelecs.errors import MeshingFailed as MeshingFailed
+    from voxelecs.errors import OutOfBounds as OutOfBounds
+    from voxelecs.errors import QueueFull as QueueFull
+    from voxelecs.errors import ReadFailed as ReadFailed
+    from voxelecs.errors import StorageError as StorageError
+    from voxelecs.errors import UsageError as UsageError
+    from voxelecs.errors import VoxelError as VoxelError
+    from voxelecs.features.block_updates.rules import Rules as Rules
+    from voxelecs.features.debris.debris import Debris as Debris
+    from voxelecs.features.debris.landing import Landing as Landing
+    from voxelecs.features.entities.entities import Entities as Entities
+    from voxelecs.features.overlay.overlay import Overlay as Overlay
+    from voxelecs.features.physics.bodies import Bodies as Bodies
+    from voxelecs.features.physics.colliders import Colliders as Colliders
+    from voxelecs.features.physics.navigation.navigation import Navigation as Navigation
+    from voxelecs.features.physics.navigation.navigators import NavigationEvent as NavigationEvent
+    from voxelecs.features.physics.player.first_person import FirstPerson as FirstPerson
+    from voxelecs.features.physics.queries import Queries as Queries
+    from voxelecs.features.physics.results import BodyHit as BodyHit
+    from voxelecs.features.physics.results import Hit as Hit
+    from voxelecs.features.physics.results import Hits as Hits
+    from voxelecs.features.physics.results import Move as Move
+    from voxelecs.features.physics.results import Overlap as Overlap
+    from voxelecs.features.voxel_overlay.overlay import VoxelOverlay as VoxelOverlay
+    from voxelecs.formats.materials import Material as Material
+    from voxelecs.formats.model import Model as Model
+    from voxelecs.formats.vox import load_vox as load_vox
+    from voxelecs.generation.cube_sphere import CubeFace as CubeFace
+    from voxelecs.generation.generator import Generator as Generator
+    from voxelecs.generation.heightmap import Heightmap as Heightmap
+    from voxelecs.generation.planet import Planet as Planet
+    from voxelecs.generation.recipes.settings import Biome as Biome
+    from voxelecs.generation.recipes.settings import Caves as Caves
+    from voxelecs.generation.recipes.settings import Landform as Landform
+    from voxelecs.generation.recipes.settings import Ore as Ore
+    from voxelecs.generation.recipes.structure import Structure as Structure
+    from voxelecs.generation.region import Region as Region
+    from voxelecs.generation.simple import Empty as Empty
+    from voxelecs.generation.simple import Flat as Flat
+    from voxelecs.generation.stages.plan import Climate as Climate
+    from voxelecs.generation.stages.plan import Ground as Ground
+    from voxelecs.generation.terrain import Terrain as Terrain
+    from voxelecs.jit.user_kernels import kernel as kernel
+    from voxelecs.jobs import BatchSizer as BatchSizer
+    from voxelecs.jobs import CategoryMetrics as CategoryMetrics
+    from voxelecs.jobs import Job as Job
+    from voxelecs.jobs import PoolCategory as PoolCategory
+    from voxelecs.jobs import PoolError as PoolError
+    from voxelecs.jobs import PoolMetrics as PoolMetrics
+    from voxelecs.jobs import ThreadPoolManager as ThreadPoolManager
+    from voxelecs.jobs import cancel_requested as cancel_requested
+    from voxelecs.jobs import current_job as current_job
+    from voxelecs.meshing.custom import Mesher as Mesher
+    from voxelecs.meshing.custom import add_face as add_face
+    from voxelecs.meshing.custom import add_quad as add_quad
+    from voxelecs.meshing.mesh import Mesh as Mesh
+    from voxelecs.meshing.mesh import MeshArrays as MeshArrays
+    from voxelecs.meshing.vertex import RenderPass as RenderPass
+    from voxelecs.meshing.voxels import mesh_voxels as mesh_voxels
+    from voxelecs.rendering.fly import FlyCamera as FlyCamera
+    from voxelecs.rendering.icons import block_icon as block_icon
+    from voxelecs.rendering.models import block_node as block_node
+    from voxelecs.rendering.models import export_model as export_model
+    from voxelecs.rendering.models import export_voxels as export_voxels
+    from voxelecs.rendering.models import icon_texture as icon_texture
+    from voxelecs.rendering.models import model_node as model_node
+    from voxelecs.rendering.options import RenderOptions as RenderOptions
+    from voxelecs.rendering.sky import Palette as Palette
+    from voxelecs.rendering.sky import Sky as Sky
+    from voxelecs.signals import Signal as Signal
+    from voxelecs.streaming.budget import Budget as Budget
+    from voxelecs.streaming.changes import ChangeFeed as ChangeFeed
+    from voxelecs.streaming.changes import ChunkBatch as ChunkBatch
+    from voxelecs.streaming.changes import ChunkEdit as ChunkEdit
+    from voxelecs.streaming.chunk_jobs import ChunkJobs as ChunkJobs
+    from voxelecs.streaming.chunk_jobs import ChunkResult as ChunkResult
+    from voxelecs.streaming.events import ChunkEvent as ChunkEvent
+    from voxelecs.streaming.events import ErrorEvent as ErrorEvent
+    from voxelecs.streaming.events import FrameStats as FrameStats
+    from voxelecs.streaming.events import RebaseEvent as RebaseEvent
+    from voxelecs.streaming.flags import ChunkFlag as ChunkFlag
+    from voxelecs.streaming.flags import Interest as Interest
+    from voxelecs.streaming.job_queue import JobQueue as JobQueue
+    from voxelecs.streaming.job_queue import JobResults as JobResults
+    from voxelecs.streaming.layer import Layer as Layer
+    from voxelecs.streaming.presenter import ScenePresenter as ScenePresenter
+    from voxelecs.streaming.raw_voxels import RawVoxels as RawVoxels
+    from voxelecs.streaming.resource import Resource as Resource
+    from voxelecs.streaming.scheduler import VoxelSystem as VoxelSystem
+    from voxelecs.streaming.system_api import add_system as add_system
+    from voxelecs.streaming.system_api import remove_system as remove_system
+    from voxelecs.streaming.system_api import replace_system as replace_system
+    from voxelecs.streaming.system_api import tick as tick
+    from voxelecs.streaming.table import ChunkTable as ChunkTable
+    from voxelecs.streaming.viewers import Viewer as Viewer
+    from voxelecs.streaming.viewers import Viewers as Viewers
+    from voxelecs.systems import DirtySystem as DirtySystem
+    from voxelecs.systems import GenerateSystem as GenerateSystem
+    from voxelecs.systems import MeshSystem as MeshSystem
+    from voxelecs.systems import ScheduleSystem as ScheduleSystem
+    from voxelecs.systems import Stage as Stage
+    from voxelecs.systems import SwapSystem as SwapSystem
+    from voxelecs.systems import UploadSystem as UploadSystem
+    from voxelecs.systems.bodies import BodySystem as BodySystem
+    from voxelecs.systems.chunk_jobs import ChunkJobSystem as ChunkJobSystem
+    from voxelecs.systems.colliders import ColliderSystem as ColliderSystem
+    from voxelecs.systems.culling import CullingSystem as CullingSystem
+    from voxelecs.systems.cut_away import CutAwaySystem as CutAwaySystem
+    from voxelecs.systems.debris import DebrisSystem as DebrisSystem
+    from voxelecs.systems.entities import EntitySystem as EntitySystem
+    from voxelecs.systems.navigation import NavigationSystem as NavigationSystem
+    from voxelecs.systems.rules import RuleSystem as RuleSystem
+    from voxelecs.systems.save import SaveSystem as SaveSystem
+    from voxelecs.voxels.dirty_tracker import VoxelWrite as VoxelWrite
+    from voxelecs.voxels.edits.record import EditRecord as EditRecord
+    from voxelecs.voxels.explosion import Explosion as Explosion
+    from voxelecs.voxels.history import History as History
+    from voxelecs.voxels.mappings import Notes as Notes
+    from voxelecs.voxels.mappings import VoxelData as VoxelData
+    from voxelecs.voxels.saves import Saves as Saves
+    from voxelecs.voxels.saves import restore_backup as restore_backup
+    from voxelecs.voxels.snapshots import VoxelSnapshot as VoxelSnapshot
+    from voxelecs.voxels.tools import Tools as Tools
+    from voxelecs.world.voxel_world import VoxelWorld as VoxelWorld
+    from voxelecs.world.warming import warm_up as warm_up
+else:
+    __getattr__, __dir__, __all__ = _exports.attach()

@@ -29,7 +29,6 @@ class Install:
 
     def note_sources(self):
         sources._read.cache_clear()
-        sources._public_names.cache_clear()
         self.monkeypatch.setattr(sources, "_at_import", dict(sources._modules("voxelecs", str(self.folder))))
 
     def start(self, argument=numba.int64):
@@ -48,7 +47,6 @@ class Install:
 def install(tmp_path, monkeypatch):
     yield Install(tmp_path, monkeypatch)
     sources._read.cache_clear()
-    sources._public_names.cache_clear()
 
 
 def outcome(kernel):
@@ -125,8 +123,8 @@ def test_files_of_other_sources_and_files_long_unused_are_removed(install):
     assert len(install.files()) == 3
 
 
-def test_the_stamp_follows_what_a_module_imports_and_nothing_else(install):
-    (install.folder / "__init__.pyi").write_text("from .public import Name as Name\n")
+def test_the_stamp_follows_what_a_module_imports_and_nothing_else(install, monkeypatch):
+    monkeypatch.setattr(sources, "public_names", lambda: {"Name": "voxelecs.public"})
     modules = {
         "top": "from voxelecs.middle import f\ntry:\n    import voxelecs.optional\nexcept ImportError: pass",
         "middle": "from voxelecs import (\n low,\n Name,\n)",

@@ -14,6 +14,7 @@ from numba.core import cgutils
 from voxelecs.jit.bits import intrinsic
 from voxelecs.jit.cache import cache_for
 from voxelecs.jit.interrupt_safety import compile_for
+from voxelecs.jit.symbols import code_address, publish
 
 
 class Linked:
@@ -41,12 +42,6 @@ def linked(*argument_types: Any) -> Callable[[Callable[..., None]], Linked]:
     return lambda function: Linked(function, argument_types)
 
 
-def code_address(dispatcher: Any, argument_types: tuple[Any, ...] | None = None) -> int:
-    """Return the address of a compiled numba function, which must outlive every call to it."""
-    result = dispatcher.overloads[argument_types or dispatcher.signatures[0]]
-    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
-
-
 def caller(*argument_types: Any) -> Callable[[int, tuple[Any, ...]], None]:
     """Return `call(address, arguments)`, for kernels. The callee's exceptions pass through it."""
 
@@ -61,13 +56,14 @@ def caller(*argument_types: Any) -> Callable[[int, tuple[Any, ...]], None]:
 
 
 def direct_caller(dispatcher: Any) -> Callable[[tuple[Any, ...]], None]:
-    """Return `call(arguments)` for one compiled function. numba will not cache a kernel that uses it."""
-    argument_types, address = dispatcher.signatures[0], code_address(dispatcher)
+    """Return `call(arguments)` for one compiled function. It must be that of a module's `Entry`."""
+    argument_types, symbol = dispatcher.signatures[0], publish(dispatcher)
 
     @intrinsic
     def call(typing_context: Any, arguments: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            pointer = context.add_dynamic_addr(builder, address, info=dispatcher.py_func.__name__)
+            kind = context.call_conv.get_function_type(types.none, argument_types)
+            pointer = cgutils.get_or_insert_function(builder.module, kind, symbol)
             return _emit_call(
                 context, builder, builder.ptrtoint(pointer, cgutils.intp_t), argument_types, args[0]
             )

@@ -15,6 +15,9 @@ import re
 import sys
 from collections.abc import Iterator
 
+from voxelecs.exports import public_names
+from voxelecs.installation import is_frozen
+
 # An import in a `try` counts. One in a function or under TYPE_CHECKING gives a kernel no global.
 _IMPORT = r"(?m)^(?:try:\s+)?(?:from (voxelecs[\w.]*) import (?:\(([^)]*)\)|(.*))|import (voxelecs[\w.]*))"
 _State = tuple[int, int, int, int]
@@ -42,7 +45,7 @@ def source_stamp(module: str) -> str:
             if _state(path) != state:
                 raise SourceChanged(f"{path} has changed since voxelecs was imported")
             waiting += imports
-        elif name.startswith("voxelecs.") and name in sys.modules and not hasattr(sys, "frozen"):
+        elif name.startswith("voxelecs.") and name in sys.modules:
             raise SourceChanged(f"{name} had no source file when voxelecs was imported")
     return hashlib.sha256(b"".join(digests[name] for name in sorted(digests))).hexdigest()
 
@@ -57,22 +60,10 @@ def _read(path: str) -> tuple[bytes, list[str]]:
         names = re.findall(r"\w+", listed + inline)
         imports += [f"{package}.{name}" for name in names]
         if package == "voxelecs":  # the top package imports each public name on first use
-            imports += [_public_names()[name] for name in names if name in _public_names()]
+            imports += [public_names()[name] for name in names if name in public_names()]
         else:
             imports.append(package or plain)
     return hashlib.sha256(source).digest(), imports
-
-
-@functools.cache
-def _public_names() -> dict[str, str]:
-    """The module that defines each public name."""
-    with open(os.path.join(_PACKAGE, "__init__.pyi"), encoding="utf-8") as file:
-        imports = re.findall(r"(?m)^from \.([\w.]+) import (?:\(([^)]*)\)|(.*))", file.read())
-    return {
-        name: f"voxelecs.{module}"
-        for module, listed, inline in imports
-        for name in re.findall(r"\w+", listed + inline)
-    }
 
 
 def _state(path: str) -> _State:
@@ -100,4 +91,4 @@ def _all_modules() -> dict[str, tuple[str, _State]]:
 
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-_at_import = _all_modules()
+_at_import = {} if is_frozen() else _all_modules()

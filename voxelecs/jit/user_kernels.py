@@ -9,7 +9,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import compiler, compiler_machinery, errors, lowering, typed_passes
 
-from voxelecs.jit.interrupt_safety import compile_for
+from voxelecs.jit.cache import cached_by_value
+from voxelecs.jit.interrupt_safety import compile_for, compile_only_for
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -17,9 +18,10 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 def kernel(function: _F) -> _F:
     """Compile a generator, a terrain stage or a helper of theirs to native code that runs without the GIL.
 
-    The function is compiled by numba on first use, in each run of the program: it is not cached on disk,
-    because the values of the globals that it reads, such as block ids, are frozen into it. Indices are
-    checked, and an `IndexError` or `ZeroDivisionError` has the offending line in its traceback.
+    The function is compiled by numba on first use, and the values of the globals that it reads, such as
+    block ids, are frozen into it. Later runs load it from a cache, as long as its code, the kernels that it
+    calls and those values are the same. Indices are checked, and an `IndexError` or `ZeroDivisionError` has
+    the offending line in its traceback.
 
     Raises:
         TypeError: If `function` is not a Python function.
@@ -30,9 +32,16 @@ def kernel(function: _F) -> _F:
         function = function.py_func  # a bare @njit checks no bounds
     if not inspect.isfunction(function):
         raise TypeError(f"kernel takes a Python function, not {function!r}")
-    compiled = numba.njit(nogil=True, boundscheck=True, pipeline_class=_LineCompiler)(function)
+    compiled = cached_by_value(
+        numba.njit(nogil=True, boundscheck=True, pipeline_class=_LineCompiler)(function)
+    )
     compiled.is_voxelecs_kernel = True
     return cast(_F, compiled)
+
+
+def compile_adapter(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a closure of the library's that calls a game's kernel. It is cached as that kernel is."""
+    return compile_only_for(cached_by_value(numba.njit(nogil=True)(function)), signature)
 
 
 def is_compiled(function: object) -> bool:

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.jit.decorators import entry
-from voxelecs.jit.interrupt_safety import compile_only_for
 from voxelecs.jit.scratch import scratch
-from voxelecs.jit.user_kernels import compile_kernel
+from voxelecs.jit.user_kernels import compile_adapter, compile_kernel
 from voxelecs.storage.chunk_map import ChunkMap, Coords
 from voxelecs.storage.palette_chunk import DENSE
 from voxelecs.storage.planes import gather_padded
@@ -98,7 +97,7 @@ class KernelRunner:
                 kernel(padded, outs[i])
 
         signature = (types.int64[:, ::1], types.int64, types.int64, DENSE, batch_type)
-        self._run = compile_only_for(numba.njit(nogil=True)(run), signature)
+        self._run = compile_adapter(run, signature)
 
     def __call__(self, chunks: VoxelSnapshot) -> list[Any]:
         size, pad, handles = chunks.size, chunks.padding, chunks.handles

@@ -31,8 +31,7 @@ from voxelecs.features.block_updates.cells import (
 from voxelecs.features.block_updates.finding import NO_RULE
 from voxelecs.features.block_updates.liquids import Liquids, read_liquids
 from voxelecs.features.block_updates.proposals import RULE_SIGNATURE
-from voxelecs.jit.interrupt_safety import compile_only_for
-from voxelecs.jit.user_kernels import compiled_return_type, describe_kernel, kernel
+from voxelecs.jit.user_kernels import compile_adapter, compiled_return_type, describe_kernel, kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,7 +213,7 @@ def compile_rule(function: Any, reach: int) -> Any:
         steps = rule(near.reshape((side, side, side)), x, y, z, random)
         return _or_zero(steps)
 
-    return compile_only_for(numba.njit(nogil=True)(adapted), RULE_SIGNATURE)
+    return compile_adapter(adapted, RULE_SIGNATURE)
 
 
 @numba.njit(nogil=True)  # type: ignore[untyped-decorator]

@@ -22,8 +22,9 @@ from voxelecs.generation.recipes.structure import Structure, describe_structure
 from voxelecs.generation.stages import columns, driver, underground
 from voxelecs.generation.stages import plan as layout
 from voxelecs.generation.stages.plan import Ground, Tables
-from voxelecs.jit.linking import Linked, code_address
+from voxelecs.jit.linking import Linked
 from voxelecs.jit.scratch import scratch
+from voxelecs.jit.symbols import code_address
 from voxelecs.jit.user_kernels import check_arity, compile_kernel, kernel
 from voxelecs.noise.grids import fill_perlin
 from voxelecs.noise.hashing import fold_seed

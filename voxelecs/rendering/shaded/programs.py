@@ -5,11 +5,11 @@ from __future__ import annotations
 import logging
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
 
 from panda3d.core import ConfigVariableBool, GraphicsOutput, Shader
 
 from voxelecs.blocks.images import ALPHA_CUTOFF
+from voxelecs.installation import package_folder
 from voxelecs.meshing.vertex import RenderPass
 from voxelecs.rendering import playback, sky
 from voxelecs.rendering.driver import has_fixed_function, is_software
@@ -189,4 +189,4 @@ def _shader(name: str, version: int, defines: tuple[str, ...]) -> Shader:
 
 @cache
 def _source(name: str) -> str:
-    return (Path(__file__).parent / "glsl" / name).read_text(encoding="utf-8")
+    return (package_folder() / "rendering/shaded/glsl" / name).read_text(encoding="utf-8")

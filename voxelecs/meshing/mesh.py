@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import weakref
+from abc import ABC, abstractmethod
+from collections import deque
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,16 +44,39 @@ class MeshArrays(NamedTuple):
     indices: NDArray[np.uint32]
 
 
+class StoredVertices(ABC):
+    """A mesh's vertices in another form, such as the buffers that draw them. Any thread may read them."""
+
+    _recent: deque[NDArray[np.void]] = deque(maxlen=4)  # so that a loop over one mesh unpacks it once
+    _unpacked: weakref.ref[NDArray[np.void]] | None = None
+
+    @abstractmethod
+    def unpack(self) -> NDArray[np.void]:
+        """Returns a new array that equals the one that was stored."""
+
+    def read(self) -> NDArray[np.void]:
+        """Returns a read-only array, which is the same one for as long as anything holds it."""
+        vertices = None if self._unpacked is None else self._unpacked()
+        if vertices is None:
+            vertices = self.unpack()
+            vertices.setflags(write=False)
+            self._unpacked = weakref.ref(vertices)
+            self._recent.append(vertices)
+        return vertices
+
+    def __reduce__(self) -> Any:
+        return self.read().__reduce__()
+
+
 class Mesh:
     """The quads of one chunk, ready to upload. It never changes, so any thread may read it.
 
     Attributes:
-        vertices: A read-only array of ``voxelecs.meshing.vertex.VERTEX``, four for each quad, pass by pass.
         quad_counts: How many quads each ``RenderPass`` has.
         bounds: The tight box ``(lo, hi)`` around the vertices, in voxels from the chunk's corner.
     """
 
-    __slots__ = ("_colors", "bounds", "quad_counts", "vertices")
+    __slots__ = ("_colors", "_stored", "_vertex_count", "bounds", "quad_counts")
 
     def __init__(
         self,
@@ -73,24 +99,38 @@ class Mesh:
         return cls(np.empty(0, VERTEX), (0,) * PASS_COUNT, (corner, corner), np.empty((0, 6, 4), np.uint8))
 
     @property
+    def vertices(self) -> NDArray[np.void]:
+        """A read-only array of ``voxelecs.meshing.vertex.VERTEX``, four for each quad, pass by pass.
+
+        That of a mesh in the scene is copied from its buffers, so keep it rather than ask again.
+        """
+        stored = self._stored
+        return stored.read() if isinstance(stored, StoredVertices) else stored
+
+    @vertices.setter
+    def vertices(self, vertices: NDArray[np.void]) -> None:
+        self._stored: NDArray[np.void] | StoredVertices = vertices
+        self._vertex_count = len(vertices)
+
+    @property
     def quad_count(self) -> int:
         """The number of quads in all passes."""
-        return len(self.vertices) // 4
+        return self._vertex_count // 4
 
     @property
     def triangle_count(self) -> int:
         """The number of triangles in all passes: two for each quad."""
-        return len(self.vertices) // 2
+        return self._vertex_count // 2
 
     @property
     def vertex_count(self) -> int:
         """The number of vertices in all passes: four for each quad."""
-        return len(self.vertices)
+        return self._vertex_count
 
     @property
     def nbytes(self) -> int:
         """The memory that the vertices take."""
-        return self.vertices.nbytes
+        return self._vertex_count * VERTEX.itemsize
 
     def pass_vertices(self, render_pass: int) -> NDArray[np.void]:
         """Returns a contiguous, read-only view of one pass's vertices.
@@ -121,6 +161,16 @@ class Mesh:
 
     def __repr__(self) -> str:
         return f"<Mesh of {self.quad_count} quads>"
+
+
+def store_vertices(mesh: Mesh, stored: StoredVertices) -> None:
+    """Makes a mesh give up its array for the same vertices in another form."""
+    mesh._stored = stored  # noqa: SLF001
+
+
+def stored_vertices(mesh: Mesh) -> NDArray[np.void] | StoredVertices:
+    """A mesh's vertices in the form that it holds them in."""
+    return mesh._stored  # noqa: SLF001
 
 
 def quad_normals(corners: NDArray[np.float32]) -> NDArray[np.float32]:

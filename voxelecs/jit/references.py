@@ -47,6 +47,11 @@ def _load_field(context: Any, builder: Any, reference: Any, pointer: Any, name: 
     return imputils.impl_ret_borrowed(context, builder, reference.target[index], value)
 
 
+def reference_type(target: Any) -> Any:
+    """The numba type of what `by_reference` gives for a named tuple of the type `target`."""
+    return _Reference(target)
+
+
 @intrinsic
 def by_reference(typing_context: Any, target: Any) -> Any:
     """In an entry: a pointer to one of its arguments, with the same fields, valid until the entry returns."""

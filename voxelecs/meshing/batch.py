@@ -15,8 +15,8 @@ from voxelecs.meshing.greedy.gather import VOXEL_BYTES
 from voxelecs.meshing.greedy.kernel import mesh_chunks
 from voxelecs.meshing.greedy.masks import MASK_WORDS, SWEEPS
 from voxelecs.meshing.greedy.templates import templates_of
-from voxelecs.meshing.lighting.flood import light_cells
-from voxelecs.meshing.lighting.sky import SkyBatch, aligned, light_work, shaped
+from voxelecs.meshing.lighting.flood import flood_box, flood_work, light_cells
+from voxelecs.meshing.lighting.sky import SkyBatch, aligned, shaped
 from voxelecs.meshing.mesh import Mesh, Point
 from voxelecs.meshing.vertex import PASS_COUNT, POSITION_UNIT, VERTEX
 
@@ -28,7 +28,7 @@ LARGEST_CUBE = 64
 _NO_HANDLES = np.empty((0, 27), np.int64)
 _NO_CUBES = np.empty((0, 3, 3, 3), np.uint16)
 _NO_SKY = SkyBatch(np.empty((0, 3), np.int64), np.empty((0, 1, 3, 3, 64), np.uint64), 0, False)
-_NO_LIGHT = np.empty(0, np.uint16), np.empty(0, np.int64)
+_NO_LIGHT, _NO_WORK = np.empty(0, np.uint16), np.empty(0, np.int64)
 
 
 class _Scratch(threading.local):
@@ -48,6 +48,7 @@ _scratch = _Scratch()
 def warm_up() -> None:
     """Compiles all that `mesh_batch` and `mesh_tiles` need, or loads it from the cache."""
     mesh_chunks.warm_up()
+    flood_box.address()
 
 
 def mesh_batch(
@@ -103,6 +104,17 @@ def mesh_tiles(
     return mesh_cubes(padded, tables, ambient_occlusion, mesher)[0]
 
 
+def mesh_lit_tile(
+    padded: NDArray[np.uint16], light: NDArray[np.uint16], tables: BlockTables, *, ambient_occlusion: bool
+) -> Mesh | None:
+    """Meshes one padded cube in the given light: a cube of the same shape, as `lighting.spread` paints it."""
+    n = cube_size(padded.shape)
+    cells = light_cells(n)
+    cells[: padded.size] = light.ravel()
+    cubes = shaped(padded, np.uint16, light.shape, "padded")[np.newaxis]
+    return _mesh(_NO_HANDLES, cubes, n, tables, ambient_occlusion, _NO_SKY, None, cells)[0][0]
+
+
 def mesh_cubes(
     padded: NDArray[np.uint16], tables: BlockTables, ambient_occlusion: bool, mesher: Mesher | None
 ) -> tuple[list[Mesh | None], int]:
@@ -128,9 +140,10 @@ def _mesh(
     ambient_occlusion: bool,
     sky: SkyBatch,
     mesher: Mesher | None,
+    light: NDArray[np.uint16] = _NO_LIGHT,
 ) -> tuple[list[Mesh | None], int]:
     occlusion = checks.flag(ambient_occlusion, "ambient_occlusion")
-    cells, work = (light_cells(n), light_work()) if len(sky.coords) else _NO_LIGHT
+    cells, work = (light_cells(n), flood_work()) if len(sky.coords) else (light, _NO_WORK)
     tallies = np.zeros((len(handles) or len(cubes), TALLY_WORDS), np.int64)
     batch = (
         handles,

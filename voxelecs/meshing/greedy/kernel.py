@@ -210,9 +210,9 @@ def mesh_chunks(
 ) -> list[Vertices]:
     """Meshes the neighbourhoods in ``handles`` or, if there are none, the padded ``cubes``.
 
-    With no ``coords`` all is in daylight. Returns the vertices of each chunk that has any, and fills that
-    chunk's row of the zeroed ``tallies``. ``voxel_scratch``, ``light``, ``work`` and the last four arguments
-    are scratch memory.
+    With no ``coords`` the light is taken from ``light`` or, if that is empty, is daylight. Returns the
+    vertices of each chunk that has any, and fills that chunk's row of the zeroed ``tallies``.
+    ``voxel_scratch``, ``work``, the last four arguments and, with ``coords``, ``light`` are scratch memory.
     """
     meshes, tables = [], by_reference(block_tables)
     kinds = tables.kind
@@ -249,7 +249,7 @@ def mesh_chunks(
         low, high = _box_around(reach)
         xs, ys = (low[0] + 1, high[0] - 1), ((low[1] + 1) & -LANES, high[1] - 1)
 
-        found = DAYLIT
+        found = MIXED if len(light) else DAYLIT
         if len(coords):
             coord = get(coords, 3 * chunk), get(coords, 3 * chunk + 1), get(coords, 3 * chunk + 2)
             found = light_box(

@@ -44,7 +44,8 @@ WINDOW_LAYER = (SLABS + 1) * WINDOW_ROW
 WINDOW = 2 * WINDOW_LAYER
 
 # The parts of the work array.
-_PATTERNS = 0
+FLOOD_ADDRESS, FOUND = 0, 1  # where `flood_box` is, and its result
+_PATTERNS = 8
 _ROWS = _PATTERNS + 8 * 128
 COLUMNS = _ROWS + 64
 ONE_CHUNK_WORDS = COLUMNS + 64 * COLUMN_ROW  # all that `read_columns` needs for one chunk

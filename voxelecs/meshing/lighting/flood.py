@@ -15,12 +15,15 @@ from numpy.typing import NDArray
 from voxelecs import checks
 from voxelecs.blocks.tables import EMITS, IS_OPAQUE, TABLES_TYPE, BlockTables
 from voxelecs.jit.decorators import entry, inline, stage
+from voxelecs.jit.linking import caller, linked
 from voxelecs.jit.operations import get, low_bits, lowest_bit, put, without_lowest
-from voxelecs.jit.references import by_reference
+from voxelecs.jit.references import by_reference, reference_type
 from voxelecs.jit.scratch import scratch
 from voxelecs.jit.simd import LANES, load, nonzero_lanes, splat, union
 from voxelecs.meshing.lighting.columns import (
     COLUMNS,
+    FLOOD_ADDRESS,
+    FOUND,
     LAMPS,
     MARGIN,
     OPEN,
@@ -60,6 +63,8 @@ from voxelecs.storage.planes import any_flag, voxel_at
 # What `light_box` found: no light at all, full daylight and no lamp, or what it wrote to the cells.
 DARK, DAYLIT, MIXED = range(3)
 
+_NO_OUTPUT = np.empty((0, 0, 0, 0), np.uint32)
+
 
 def light_chunk(
     handles: NDArray[np.int64], size: int, tables: BlockTables, sky: SkyBatch
@@ -85,16 +90,35 @@ def light_chunk(
         (x, y, z),
         sky.masks[0],
         sky.sky_top,
-        light_work(),
+        flood_work(),
         light_cells(n),
         out.view(np.uint32),
     )
     return out
 
 
+def light_padded(
+    handles: NDArray[np.int64], n: int, tables: BlockTables, coord: Triple, sky_masks: SkyMasks, sky_top: int
+) -> tuple[int, Cells]:
+    """`light_box` for a whole chunk and its padding. It checks no argument.
+
+    Returns what it found, and this thread's `light_cells`.
+    """
+    cells = light_cells(n)
+    found = light_whole_chunk(handles, n, tables, coord, sky_masks, sky_top, flood_work(), cells, _NO_OUTPUT)
+    return found, cells
+
+
 def light_cells(n: int) -> Cells:
     """This thread's padded cube of light, with the room after it that whole-row reads and writes need."""
     return scratch("light cells", (n + 3) * (n + 2) ** 2 + 128, np.uint16)
+
+
+def flood_work() -> Work:
+    """This thread's `light_work`, made ready for `light_box`."""
+    work = light_work()
+    work[FLOOD_ADDRESS] = flood_box.address()
+    return work
 
 
 @inline
@@ -197,25 +221,11 @@ def _apply_filters(
     return found
 
 
-@stage
-def light_box(
-    handles: NDArray[np.int64],
-    n: int,
-    tables: BlockTables,
-    coord: Triple,
-    sky_masks: SkyMasks,
-    sky_top: int,
-    low: Triple,
-    high: Triple,
-    in_opaque: bool,
-    work: Work,
-    cells: Cells,
-) -> int:
-    """Lights the box ``low`` to ``high`` of the middle chunk, which may include its padding.
-
-    Returns DARK, DAYLIT or MIXED; only then are the box's cells valid. Opaque voxels stay dark unless
-    ``in_opaque``, which always gives MIXED.
-    """
+@inline
+def _flood(
+    handles: NDArray[np.int64], n: int, tables: BlockTables, coord: Triple, sky_masks: SkyMasks, sky_top: int,
+    low: Triple, high: Triple, in_opaque: bool, work: Work, cells: Cells,
+) -> int:  # fmt: skip
     lo, hi = (low[0] + n, low[1] + n, low[2] + n), (high[0] + n, high[1] + n, high[2] + n)
     xs, zs = (lo[0] - REACH, hi[0] + REACH), (lo[2] - MARGIN, hi[2] + REACH)
     ys = (lo[1] - REACH) & -LANES, (hi[1] + REACH + LANES - 1) & -LANES
@@ -267,11 +277,43 @@ def light_box(
     return MIXED if shaded or lamps or in_opaque else DAYLIT
 
 
+_TRIPLE = types.UniTuple(types.int64, 3)
+_FLOOD_TYPES = (
+    *(types.int64[::1], types.int64, reference_type(TABLES_TYPE), _TRIPLE, types.uint64[:, :, :, ::1]),
+    *(types.int64, _TRIPLE, _TRIPLE, types.boolean, types.int64[::1], types.uint16[::1]),
+)
+_call_flood = caller(*_FLOOD_TYPES)
+
+
+@linked(*_FLOOD_TYPES)
+def flood_box(
+    handles: NDArray[np.int64], n: int, tables: BlockTables, coord: Triple, sky_masks: SkyMasks, sky_top: int,
+    low: Triple, high: Triple, in_opaque: bool, work: Work, cells: Cells,
+) -> None:  # fmt: skip
+    """The work of `light_box`. It is called by address, so that all its callers share one compiled copy."""
+    put(work, FOUND, _flood(handles, n, tables, coord, sky_masks, sky_top, low, high, in_opaque, work, cells))
+
+
+@inline
+def light_box(
+    handles: NDArray[np.int64], n: int, tables: BlockTables, coord: Triple, sky_masks: SkyMasks, sky_top: int,
+    low: Triple, high: Triple, in_opaque: bool, work: Work, cells: Cells,
+) -> int:  # fmt: skip
+    """Lights the box ``low`` to ``high`` of the middle chunk, which may include its padding.
+
+    Returns DARK, DAYLIT or MIXED; only then are the box's cells valid. Opaque voxels stay dark unless
+    ``in_opaque``, which always gives MIXED. ``work`` must come from `flood_work`.
+    """
+    arguments = handles, n, tables, coord, sky_masks, sky_top, low, high, in_opaque, work, cells
+    _call_flood(get(work, FLOOD_ADDRESS), arguments)
+    return get(work, FOUND)
+
+
 @entry(
     types.int64[::1],
     types.int64,
     TABLES_TYPE,
-    types.UniTuple(types.int64, 3),
+    _TRIPLE,
     types.uint64[:, :, :, ::1],
     types.int64,
     types.int64[::1],
@@ -288,15 +330,18 @@ def light_whole_chunk(
     work: Work,
     cells: Cells,
     out: NDArray[np.uint32],
-) -> None:
-    """The kernel of `light_chunk`."""
-    light_box(
-        handles, n, by_reference(tables), coord, sky_masks, sky_top, (0, 0, 0), (n, n, n), True, work, cells
+) -> int:
+    """The kernel of `light_chunk` and, if ``out`` is empty, of `light_padded`."""
+    pad = int(len(out) == 0)
+    low, high = (-pad, -pad, -pad), (n + pad, n + pad, n + pad)
+    found = light_box(
+        handles, n, by_reference(tables), coord, sky_masks, sky_top, low, high, pad == 0, work, cells
     )
-    for x in range(n):
+    for x in range(len(out)):
         for y in range(n):
             source, target = ((x + 1) * (n + 2) + y + 1) * (n + 2) + 1, (x * n + y) * n
             for z in range(n):
                 cell = get(cells, source + z)
                 cell = (cell | cell << 8) & 0x00FF_00FF
                 put(out, target + z, (cell | cell << 4) & 0x0F0F_0F0F)
+    return found

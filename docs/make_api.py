@@ -39,7 +39,8 @@ TOPICS = {
     "Components": "ChunkCoord ChunkState Phase ChunkVersion ChunkMesh ChunkVoxels ChunkOwner FarTile Body",
     "Systems": "tick add_system replace_system remove_system VoxelSystem Budget Stage Resource",
     "Built-in systems": """DirtySystem ScheduleSystem GenerateSystem MeshSystem SwapSystem UploadSystem
-        CullingSystem ChunkJobSystem RuleSystem BodySystem ColliderSystem CutAwaySystem SaveSystem""",
+        DetailSystem CullingSystem ChunkJobSystem RuleSystem BodySystem ColliderSystem CutAwaySystem
+        SaveSystem""",
     "The chunk table": "ChunkTable ChunkFlag Interest Layer ScenePresenter RawVoxels",
     "The change feed": "ChangeFeed ChunkBatch ChunkEdit VoxelWrite",
     "Jobs over chunks": "JobQueue JobResults VoxelSnapshot ChunkJobs ChunkResult",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from time import perf_counter
 
 import numpy as np
@@ -13,9 +14,11 @@ from voxelecs import Budget, ChunkFlag, JobQueue, JobResults, Mesh, MeshingFaile
 from voxelecs.blocks.tables import BlockTables
 from voxelecs.meshing import triage
 from voxelecs.meshing.batch import mesh_batch
+from voxelecs.meshing.detail import DetailedMesh, drawn_form, simplify
 from voxelecs.meshing.lighting.sky import SkyBatch
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.budget import CHEAP_ROWS, Step
+from voxelecs.streaming.detail import Detail
 from voxelecs.streaming.flags import WorkFlag, by_urgency
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.sky_columns import SkyColumns
@@ -50,18 +53,19 @@ class MeshSystem(PipelineSystem):
 
 @dataclass(frozen=True, slots=True)
 class MeshInputs:
-    """All that a batch reads: each chunk's 27 handles, and its sky masks."""
+    """All that a batch reads: each chunk's 27 handles, its sky masks, and whether to simplify it."""
 
     handles: Rows
     tables: BlockTables
     sky: SkyBatch | None
+    distant: list[bool]
 
     def __len__(self) -> int:
         return len(self.handles)
 
     def __getitem__(self, part: slice) -> MeshInputs:
         sky = self.sky and self.sky._replace(coords=self.sky.coords[part], masks=self.sky.masks[part])
-        return MeshInputs(self.handles[part], self.tables, sky)
+        return MeshInputs(self.handles[part], self.tables, sky, self.distant[part])
 
 
 class MeshQueue(JobQueue):
@@ -97,7 +101,9 @@ class MeshQueue(JobQueue):
     def snapshot(self, rows: Rows) -> MeshInputs:
         sky, self._sky_batch = self._sky_batch, None
         handles = self._map.neighbourhoods(self.table.coords_of(rows))
-        return MeshInputs(handles, self.world.blocks.tables, sky)
+        detail = next(iter(self.world.resources(Detail)), None)
+        distant = [False] * len(rows) if detail is None else detail.is_distant(rows).tolist()
+        return MeshInputs(handles, self.world.blocks.tables, sky, distant)
 
     def work(self, items: MeshInputs) -> list[Mesh | None]:
         occlusion, mesher = self._context.settings.ambient_occlusion, self._context.settings.mesher
@@ -105,7 +111,10 @@ class MeshQueue(JobQueue):
         meshes = mesh_batch(
             items.handles, size, tables, sky=items.sky, ambient_occlusion=occlusion, mesher=mesher
         )
-        self.table.presenter.prepare(meshes)
+        distant = [mesh for mesh in compress(meshes, items.distant) if isinstance(mesh, DetailedMesh)]
+        for mesh, simplified in zip(distant, simplify(distant, tables), strict=True):
+            mesh.use(simplified)
+        self.table.presenter.prepare([mesh and drawn_form(mesh) for mesh in meshes])
         return meshes
 
     def commit(self, results: JobResults) -> None:

@@ -27,6 +27,7 @@ class Stage(enum.IntEnum):
     MESH = 3000
     SWAP = 2000
     UPLOAD = 1000
+    DETAIL = 950
     FAR = 900
     """Kept for games' own systems. Far tiles are a `Layer`, and go through the six above."""
     CUT_AWAY = 875

@@ -8,6 +8,7 @@ import numpy as np
 
 import voxelecs
 from voxelecs import Budget, ChunkFlag, ChunkTable, Phase
+from voxelecs.meshing.detail import drawn_form
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.streaming.budget import CHEAP_ROWS
 from voxelecs.streaming.flags import UPLOADING, WorkFlag, by_urgency
@@ -82,7 +83,7 @@ def _build(table: ChunkTable, rows: Rows, least: int) -> int:
         if count >= least and budget.spent:
             break
         table.presenter.hide(columns.next_nodes[row])  # there is one if the upload was requested again
-        columns.next_nodes[row] = table.presenter.build(table, row, columns.meshes[row])
+        columns.next_nodes[row] = table.presenter.build(table, row, drawn_form(columns.meshes[row]))
         count += 1
     table.update(rows[:count], on=WorkFlag.NODE_BUILT)
     table.stats.meshes_uploaded += count

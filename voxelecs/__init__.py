@@ -150,6 +150,7 @@ if TYPE_CHECKING:
     from voxelecs.systems.culling import CullingSystem as CullingSystem
     from voxelecs.systems.cut_away import CutAwaySystem as CutAwaySystem
     from voxelecs.systems.debris import DebrisSystem as DebrisSystem
+    from voxelecs.systems.detail import DetailSystem as DetailSystem
     from voxelecs.systems.entities import EntitySystem as EntitySystem
     from voxelecs.systems.navigation import NavigationSystem as NavigationSystem
     from voxelecs.systems.rules import RuleSystem as RuleSystem

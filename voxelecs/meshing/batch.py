@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.tables import BlockTables
+from voxelecs.meshing.detail import DetailedMesh
 from voxelecs.meshing.greedy.cubes import COUNTS, GREATEST_ID, HIGHEST, LOWEST, TALLY_WORDS
 from voxelecs.meshing.greedy.gather import VOXEL_BYTES
 from voxelecs.meshing.greedy.kernel import mesh_chunks
@@ -172,11 +173,12 @@ def _mesh(
 
     meshes: list[Mesh | None] = []
     remaining, greatest = iter(arrays), 0
+    kind = DetailedMesh if len(handles) and mesher is None else Mesh
     for tally in tallies.tolist():
         counts, greatest = tuple(tally[COUNTS : COUNTS + PASS_COUNT]), max(greatest, tally[GREATEST_ID])
         if any(counts):
             bounds = _point(~tally[LOWEST]), _point(tally[HIGHEST])
-            meshes.append(Mesh(np.frombuffer(next(remaining), VERTEX), counts, bounds, tables.color))
+            meshes.append(kind(np.frombuffer(next(remaining), VERTEX), counts, bounds, tables.color))
         else:
             meshes.append(None)
     return meshes, greatest

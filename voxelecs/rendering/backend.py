@@ -59,6 +59,7 @@ class Conditions(NamedTuple):
         unit: The length of a voxel.
         fog_start: Where the game wants the fog to begin; ``None`` for a thin haze that thickens near the end.
         fog_end: Where the fog is complete; 0 for no fog.
+        detail_end: Where chunks may begin to be simplified; infinite if they never are.
         backdrop: With no sky, the background's colour, which the fog takes. It is linear if `linear` is.
         liquid: The liquid that the camera is in.
         visibility: How far it sees in there.
@@ -79,6 +80,7 @@ class Conditions(NamedTuple):
     unit: float
     fog_start: float | None
     fog_end: float
+    detail_end: float
     backdrop: Color | None
     liquid: Liquid | None
     visibility: float

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from panda3d.core import CS_zup_right, LMatrix4, LPoint3, LVector3, get_default_coordinate_system
@@ -24,6 +25,7 @@ class CameraInputs(NamedTuple):
         view: The camera, and how it draws.
         liquid: The liquid that it is in.
         distance: How many voxels away the terrain ends.
+        detail_distance: How many voxels away chunks may be simplified, or None.
         has_viewer: Whether that distance is its own, and not the main camera's.
         planes: The game's clip planes, if the driver does not apply them.
         position: Where it is in the scene, on a planet.
@@ -34,6 +36,7 @@ class CameraInputs(NamedTuple):
     view: View
     liquid: Liquid | None
     distance: float
+    detail_distance: float | None
     has_viewer: bool
     planes: Planes
     position: LPoint3 | None
@@ -64,6 +67,9 @@ class CameraInputs(NamedTuple):
             unit=unit,
             fog_start=None if fog_start is None else min(fog_start * unit, _LATEST_FOG_START * fog_end),
             fog_end=fog_end,
+            detail_end=math.inf
+            if self.detail_distance is None
+            else self.detail_distance * self.view.zoom * unit,
             backdrop=None if self.has_sky else self.view.background,
             liquid=self.liquid,
             visibility=visibility,

@@ -20,6 +20,7 @@ class View(NamedTuple):
         background: The colour that its picture is cleared to.
         linear: Whether its picture takes linear colour.
         pixel: The angle that a pixel spans, in radians.
+        zoom: How many times narrower the lens is than Panda3D's default one; at least 1.
         near: The lens's near plane.
         far: Its far plane.
         film: For an orthographic lens, how far the picture reaches from the camera's axis; otherwise 0.
@@ -32,6 +33,7 @@ class View(NamedTuple):
     background: Color
     linear: bool
     pixel: float
+    zoom: float
     near: float
     far: float
     film: float
@@ -85,6 +87,10 @@ def _regions(base: Any) -> Iterator[tuple[NodePath[Any], Any]]:
                 yield camera, region
 
 
+def _zoom(degrees: float) -> float:
+    return math.tan(math.radians(15)) / math.tan(math.radians(min(max(degrees, 1e-3), 30) / 2))
+
+
 def _view(base: Any, camera: NodePath[Any], region: Any, linear: bool) -> View:
     node = camera.node()
     lens = node.get_lens()
@@ -101,6 +107,7 @@ def _view(base: Any, camera: NodePath[Any], region: Any, linear: bool) -> View:
         background=(red, green, blue),
         linear=bool(linear),
         pixel=math.radians(lens.get_vfov()) / max(region.get_pixel_height(), 1),
+        zoom=1.0 if facing is not None else _zoom(lens.get_min_fov()),
         near=lens.get_near(),
         far=lens.get_far(),
         film=film,

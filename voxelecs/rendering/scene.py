@@ -28,8 +28,9 @@ from voxelecs.rendering.backend import Conditions, Liquid, RenderBackend
 from voxelecs.rendering.backend_choice import BackendChoice, Baking
 from voxelecs.rendering.blending.sorter import BlendedNode, Sorter
 from voxelecs.rendering.camera_inputs import CameraInputs
-from voxelecs.rendering.cameras import View, main_camera, main_window
+from voxelecs.rendering.cameras import View, find_views, main_camera, main_window
 from voxelecs.rendering.clipping import clip_planes, in_voxels
+from voxelecs.rendering.eyes import Eye, eye_of
 from voxelecs.rendering.frame import Frame
 from voxelecs.rendering.host import Host
 from voxelecs.rendering.lit_models import LitModels
@@ -88,6 +89,7 @@ class Scene:
         sky: The day cycle. Worlds on one base share it, unless one is given another.
         options: The options in force.
         moving: The meshes that are drawn under nodes that move.
+        detail_distance: How many voxels away chunks may be simplified, or None. The wind ends there.
         rebuilds: How often the way of drawing has changed. Each time, every mesh must be built again.
 
     Raises:
@@ -124,6 +126,8 @@ class Scene:
         self._sorted_for: list[View] = []  # the cameras of players
         self._closed = False
         self.rebuilds = 0
+        self.detail_distance: float | None = None
+        self._views: list[View] = []
 
         self._choice = BackendChoice(main_window(base), self.options, not blocks.textures.all_plain)
         self._sun: Sun | None = None
@@ -189,6 +193,12 @@ class Scene:
         if chunk.blended is not None:
             self._sorter.remove(chunk.blended)
         chunk.shown = False
+
+    def eyes(self, look_again: bool) -> dict[NodePath[Any], Eye]:
+        """The main camera and the other active ones. Those of the last frame, unless it must `look_again`."""
+        views = self._views = find_views(self._base) if look_again else self._views
+        wanted = [view for view in views if (view.active or view is views[0]) and not view.camera.is_empty()]
+        return {view.camera: eye_of(view, self._frame) for view in wanted}
 
     def set_view(self, distance: float) -> None:
         """Says how many voxels away the terrain ends, for the fog and the far plane."""
@@ -318,6 +328,7 @@ class Scene:
         """Works the conditions out again, if anything that they depend on has changed. Returns the views."""
         window = main_window(self._base)
         views = [] if self._closed or window is None or window.get_gsg() is None else self._host.views(self)
+        self._views = views
         if not views:
             return views
         programs = self._choice.programs
@@ -381,6 +392,7 @@ class Scene:
             view,
             liquid,
             distance=self._distance if distance is None else distance,
+            detail_distance=self.detail_distance,
             has_viewer=distance is not None,
             planes=planes,
             position=camera.get_pos(self._render) if options.planet_radius else None,

@@ -44,6 +44,7 @@ class Settings:
     log_overruns: bool = False
     mesh_edits_in_tick: bool = True
     cull_caves: bool = True
+    detail_distance: float | None = 160.0
 
 
 class WorldContext:

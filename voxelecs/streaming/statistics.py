@@ -8,6 +8,7 @@ from typing import Any
 
 import voxelecs
 from voxelecs.components import Phase
+from voxelecs.meshing.detail import held_bytes
 from voxelecs.signals import log
 from voxelecs.streaming.events import FrameStats
 from voxelecs.streaming.flags import ChunkFlag, WorkFlag
@@ -96,7 +97,7 @@ class Statistics(Resource):
             return info
         meshes = [mesh for mesh in chunks.meshes.tolist() if mesh is not None]
         voxel_bytes = sum(chunk.nbytes for chunk in voxels.resident.chunks.values())
-        mesh_bytes = sum(mesh.nbytes for mesh in meshes)
+        mesh_bytes = sum(map(held_bytes, meshes))
         return info | {
             "meshes": len(meshes),
             "triangles": sum(mesh.triangle_count for mesh in meshes),

@@ -12,6 +12,7 @@ from direct.showbase.DirectObject import DirectObject
 from voxelecs import ChunkTable, Interest, RebaseEvent, Viewers, VoxelWorld, checks
 from voxelecs.checks import VoxelLike
 from voxelecs.interrupts import uninterrupted
+from voxelecs.meshing import detail
 from voxelecs.rendering.cameras import main_camera
 from voxelecs.rendering.merging import MergedScene
 from voxelecs.rendering.origin import move_origin
@@ -19,6 +20,7 @@ from voxelecs.rendering.scene import Scene
 from voxelecs.rendering.tasks import end_task
 from voxelecs.storage.chunk_map import peek_voxel
 from voxelecs.streaming.context import WorldContext
+from voxelecs.streaming.detail import Detail
 from voxelecs.streaming.scheduler import Scheduler
 from voxelecs.voxels.voxel_map import VoxelMap
 
@@ -48,6 +50,8 @@ class Attachment:
         self._world, self._base = world, base
         context = self._context = world.resource(WorldContext)
         self._table, self._scheduler = world.resource(VoxelMap).resident, world.resource(Scheduler)
+        if context.settings.mesher is None:
+            detail.warm_up()
         self.scene = Scene(context.frame(), world.blocks, base, parent, world.pool, **options)
         context.scene = MergedScene(self.scene, world.blocks)
         self.camera: Any = main_camera(base) or base.camera
@@ -61,6 +65,7 @@ class Attachment:
         for event in ("open_window", "close_window"):
             self._events.accept(event, self._follow_main_camera)
         self._update_scene(0.0)
+        Detail(world, self.scene.eyes)
 
     def close(self) -> None:
         self._events.ignore_all()
@@ -98,6 +103,7 @@ class Attachment:
         if (distance := max(near, settings.far_distance)) != self._distance:
             self._distance = distance
             self.scene.set_view(distance)
+        self.scene.detail_distance = settings.detail_distance if settings.mesher is None else None
         # Sorting gets what the tick has left of its budget.
         deadline = max(self._context.budget.deadline, time.perf_counter() + _LEAST_SORTING_SECONDS)
         self.scene.update(dt, self._liquid_at(self.camera), self._probe, deadline)

@@ -81,6 +81,10 @@ def far_distance(value: Any, name: str, size: int) -> float:
     return checks.number(value, name, 0, MAX_FAR)
 
 
+def detail_distance(value: Any, name: str, size: int) -> float | None:
+    return None if value is None else checks.number(value, name, 0, MAX_FAR)
+
+
 def budget(value: Any, name: str, size: int) -> float | None:
     return None if value is None else checks.number(value, name, 0)
 

@@ -128,6 +128,8 @@ class VoxelWorld:
     """How far viewers see in full detail, unless they have a distance of their own."""
     far_distance = Setting(settings.far_distance)
     """How far coarser tiles reach."""
+    detail_distance = Setting(settings.detail_distance)
+    """Beyond this many voxels, chunks are drawn with fewer quads and no wind; 160 at first. None is never."""
     budget_ms = Setting(settings.budget)
     """The main thread's time for each tick. With None, a tick does all that it can."""
     max_chunks_per_tick = Setting(settings.cap)

@@ -81,7 +81,7 @@ class Uniforms:
             column[3] += part % VARIANT_PERIOD
         self._extras[4:] = (
             -1 if now.fog_start is None else now.fog_start,
-            now.visibility, now.liquid.glow if now.liquid else 0, 0,
+            now.visibility, now.liquid.glow if now.liquid else 0, 1 / max(now.detail_end, 1e-6),
             *voxel_x,
             *voxel_y,
             *voxel_z,

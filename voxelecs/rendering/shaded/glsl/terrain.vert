@@ -108,7 +108,12 @@ void main() {
     point += corner * (0.06 * pixel + 0.0001);
 #endif
 #ifdef CUT_OUT
-    point += wind(point) * (cell < 1.5 ? flags.z : 0.0);
+    // Simplified foliage stands still, so the wind dies down before it, and no crack opens where it begins.
+    float calm = 0.0;
+#ifndef DEPTH_ONLY
+    if (!ORTHOGRAPHIC) calm = smoothstep(0.75, 1.0, distance(position, eye()) * PER_DETAIL_END);
+#endif
+    point += wind(point) * (cell < 1.5 ? flags.z * (1.0 - calm) : 0.0);
     // Two-sided faces can lie back to back, or against a model. Each is moved back a little, against
     // z-fighting.
     if (!is_model) point -= outwards * (0.05 * pixel + 0.001);

@@ -36,6 +36,7 @@ uniform vec4 voxel_extras[5];
 #define FOG_START         voxel_extras[1].x  // negative for a haze that thickens near the end
 #define LIQUID_VISIBILITY voxel_extras[1].y
 #define LIQUID_GLOW       voxel_extras[1].z
+#define PER_DETAIL_END    voxel_extras[1].w  // 1 over the distance at which chunks may be simplified
 #define TO_VOXEL_X        voxel_extras[2]    // where a point lies in the world, modulo VARIANT_PERIOD
 #define TO_VOXEL_Y        voxel_extras[3]
 #define TO_VOXEL_Z        voxel_extras[4]

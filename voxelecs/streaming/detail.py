@@ -1,0 +1,215 @@
+"""`Detail`: has the chunks that are far from every camera and viewer drawn from simplified meshes.
+
+A chunk's own mesh, versions and signals are not affected. Only its node is.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import voxelecs
+from voxelecs.blocks.tables import BlockTables
+from voxelecs.meshing import detail
+from voxelecs.meshing.detail import DetailedMesh, Simplified
+from voxelecs.storage.row_kernels import Rows
+from voxelecs.streaming.changes import ChunkBatch
+from voxelecs.streaming.flags import ChunkFlag
+from voxelecs.streaming.job_queue import JobQueue, JobResults
+from voxelecs.streaming.viewers import Viewers
+
+if TYPE_CHECKING:
+    from voxelecs.rendering.eyes import Eye
+
+# Distance is measured to cubes of this side, so that it does not depend on the chunk size, and the chunks of
+# one merge group change together.
+_CUBE = 64
+# How many voxels a camera or a viewer may move before the chunks are looked at again. Full detail reaches as
+# much further. Less would change the same chunks back and forth for a player who paces.
+SLACK = 16.0
+_TURNED = math.cos(0.02)  # an orthographic camera's view then shifts by less than SLACK at 800 voxels
+_PAIRS_A_STEP = 2**13  # of a chunk and an eye
+
+
+class _Change(NamedTuple):
+    """A mesh, the tables to simplify it by or None to restore it, and what came of that."""
+
+    mesh: DetailedMesh
+    tables: BlockTables | None
+    simplified: Simplified | None = None
+
+
+class Detail(JobQueue):
+    """It exists while the world is attached. Its jobs change the form of the chunks that are already shown.
+
+    Args:
+        world: The world.
+        cameras: Gives each camera's `Eye`, by any key. With True it looks for new cameras and lenses first.
+    """
+
+    one_by_one, max_batch = True, 8
+
+    def __init__(self, world: voxelecs.VoxelWorld, cameras: Callable[[bool], dict[Any, Eye]]) -> None:
+        super().__init__(world)
+        self._cameras, self._viewers = cameras, world.resource(Viewers)
+        self._is_simplified = self.table.add_column(np.bool_)  # the node that is shown
+        self._distance: float | None = None
+        # The eyes as they were when they last moved by more than SLACK. Nothing else decides a chunk's form.
+        self._camera_eyes: dict[Any, Eye] = {}
+        self._viewer_eyes: dict[Any, Eye] = {}
+        self._viewer_entries = -1
+        self._places = self._axes = np.empty((0, 3))
+        self._reaches = np.empty(0)
+        self._unreviewed = 0  # the rows below this one have yet to be compared with the eyes
+        self.connect(world.changes.shown, self._on_shown)
+        self.require_system(voxelecs.DetailSystem)
+        self.follow()
+
+    @property
+    def busy(self) -> bool:
+        return self.require_system(voxelecs.DetailSystem) and self.follow(look_again=True)
+
+    def follow(self, look_again: bool = False) -> bool:
+        """Take note of the setting, and of the eyes that have moved. Returns whether there is work."""
+        settings = self._context.settings
+        distance = settings.detail_distance if settings.mesher is None else None
+        changed, self._distance = distance != self._distance, distance
+        if distance is not None:
+            changed |= _update(self._camera_eyes, self._cameras(look_again))
+            if self._viewer_entries != self._viewers.entries_written:
+                self._viewer_entries = self._viewers.entries_written
+                eyes: dict[Any, Any] = {each: (each.lo, 1.0, 0.0, None) for each in self._viewers.with_meshes}
+                changed |= _update(self._viewer_eyes, eyes)
+        if changed:
+            self._list_eyes()
+            self._unreviewed = len(self.table)
+        return self._unreviewed > 0 or super().busy
+
+    def is_distant(self, rows: Rows) -> NDArray[np.bool_]:
+        """Whether each row should be drawn simplified."""
+        if self._distance is None or not self.require_system(voxelecs.DetailSystem):
+            return np.zeros(len(rows), np.bool_)
+        corners = self.table.coords_of(rows) * self.world.chunk_size // _CUBE * _CUBE
+        offsets = corners[:, np.newaxis] + _CUBE / 2 - self._places
+        offsets -= (offsets * self._axes).sum(axis=2, keepdims=True) * self._axes
+        gaps = np.maximum(np.abs(offsets) - _CUBE / 2, 0)
+        distant: NDArray[np.bool_] = ((gaps * gaps).sum(axis=2) > self._reaches**2).all(axis=1)
+        return distant
+
+    def review(self, most: int) -> int:
+        """A step: compare some rows with the eyes. It goes downwards, since unloading moves the last rows."""
+        end = min(self._unreviewed, len(self.table))
+        most = min(most, max(_PAIRS_A_STEP // max(len(self._reaches), 1), 1))
+        self._unreviewed = max(end - most, 0)
+        self._review(np.arange(self._unreviewed, end))
+        return end - self._unreviewed
+
+    def dispatch(self, most: int) -> int:
+        """One batch at a time, so that edits and streaming have the pool. `settle` has no need of that."""
+        return 0 if self.in_flight and not self._context.budget.blocking else super().dispatch(most)
+
+    def collect(self, most: int) -> int:
+        cap, context = self._context.settings.max_uploads_per_tick, self._context
+        room = most if cap is None or context.budget.blocking else cap - context.stats.meshes_uploaded
+        return super().collect(1) if room > 0 else 0
+
+    def ready(self, rows: Rows) -> Rows:
+        self.cancel(rows)
+        return self._in_wrong_form(rows)
+
+    def snapshot(self, rows: Rows) -> list[_Change]:
+        pairs = zip(self.table.meshes[rows], self.table.column(self._is_simplified)[rows], strict=True)
+        return [
+            _Change(mesh, None if is_simplified else self.world.blocks.tables)
+            for mesh, is_simplified in pairs
+        ]
+
+    def work(self, items: list[_Change]) -> list[_Change]:
+        distant = [item for item in items if item.tables is not None]
+        tables = distant[0].tables if distant else None
+        forms = iter(detail.simplify([item.mesh for item in distant], tables) if tables else ())
+        results = [item if item.tables is None else item._replace(simplified=next(forms)) for item in items]
+        near = [item.mesh for item in items if item.tables is None]
+        self.table.presenter.prepare([*near, *(each.simplified.mesh for each in results if each.simplified)])
+        return results
+
+    def commit(self, results: JobResults) -> None:
+        table, rows, (mesh, tables, simplified) = self.table, results.rows, results.values[0]
+        row, columns = rows.item(), table.columns
+        is_wanted = table.column(self._is_simplified)[row] == (tables is None) and len(
+            self._in_wrong_form(rows)
+        )
+        if columns.meshes[row] is mesh and is_wanted and (tables is None or simplified is not None):
+            mesh.use(simplified)
+            old, columns.nodes[row] = (
+                columns.nodes[row],
+                table.presenter.build(table, row, detail.drawn_form(mesh)),
+            )
+            table.column(self._is_simplified)[row] = simplified is not None
+            table.presenter.enter(table, rows)
+            table.presenter.hide(old)
+            table.stats.meshes_uploaded += 1
+
+    def failed(self, row: int, cause: BaseException) -> None:
+        """The chunk keeps its node."""
+        if isinstance(mesh := self.table.columns.meshes[row], DetailedMesh):
+            mesh.can_simplify = False
+        super().failed(row, cause)
+
+    def _list_eyes(self) -> None:
+        """An orthographic camera sees all along its axis alike, so it counts as a line as well as a point."""
+        distance, listed = self._distance or 0.0, []
+        for position, zoom, film, axis in (*self._camera_eyes.values(), *self._viewer_eyes.values()):
+            listed.append((*position, 0, 0, 0, distance * zoom + SLACK))
+            if axis is not None:  # a cube that is seen askew is wider than it is along an axis
+                listed.append((*position, *axis, film + 2 * SLACK + _CUBE * (math.sqrt(3) - 1) / 2))
+        eyes = np.array(listed, np.float64).reshape(-1, 7)
+        self._places, self._axes, self._reaches = eyes[:, :3], eyes[:, 3:6], eyes[:, 6]
+
+    def _on_shown(self, batch: ChunkBatch) -> None:
+        meshes = self.table.meshes[batch.rows].tolist()
+        forms = [isinstance(mesh, DetailedMesh) and mesh.simplified is not None for mesh in meshes]
+        self.table.column(self._is_simplified)[batch.rows] = forms
+        if self._distance is not None or any(forms):
+            self._review(batch.rows)
+
+    def _review(self, rows: Rows) -> None:
+        if len(rows := self._in_wrong_form(rows)):
+            self.request(rows)
+
+    def _in_wrong_form(self, rows: Rows) -> Rows:
+        """A row that waits for an upload is left out. It is reviewed once it is shown."""
+        table = self.table
+        rows = rows[table.columns.nodes[rows].astype(np.bool_)]
+        if not len(rows := table.filter(rows, lacking=ChunkFlag.TO_UPLOAD)):
+            return rows
+        is_simplified = table.column(self._is_simplified)[rows]
+        wrong = self.is_distant(rows) != is_simplified
+        pairs = zip(table.columns.meshes[rows[wrong]].tolist(), is_simplified[wrong].tolist(), strict=True)
+        wrong[wrong] = [isinstance(mesh, DetailedMesh) and (was or mesh.can_simplify) for mesh, was in pairs]
+        return rows[wrong]  # type: ignore[no-any-return]
+
+
+def _update(known: dict[Any, Eye], eyes: dict[Any, Eye]) -> bool:
+    """Replace the known eyes that differ too much from the present ones. Returns whether any did."""
+    changed = known.keys() != eyes.keys()
+    for key in known.keys() - eyes.keys() if changed else ():
+        del known[key]
+    for key, eye in eyes.items():
+        if key not in known or not _is_close(known[key], eye):
+            known[key], changed = eye, True
+    return changed
+
+
+def _is_close(old: Eye, new: Eye) -> bool:
+    """A lens may widen by a fifth, but not narrow at all: what it shows must stay in full detail."""
+    (place, zoom, film, axis), (new_place, new_zoom, new_film, new_axis) = old, new
+    if math.dist(place, new_place) > SLACK or not 0.8 * zoom <= new_zoom <= zoom:
+        return False
+    if axis is None or new_axis is None:
+        return axis is new_axis
+    return 0.8 * film <= new_film <= film and sum(map(float.__mul__, axis, new_axis)) >= _TURNED

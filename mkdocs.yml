@@ -34,6 +34,7 @@ nav:
       - multiplayer.md
       - custom-systems.md
       - pool.md
+      - shipping.md
   - How it works:
       - architecture.md
       - pipeline.md

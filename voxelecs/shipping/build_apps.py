@@ -1,0 +1,87 @@
+"""Panda3D's `build_apps` command, with what a game of voxelecs needs."""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+from unittest import mock
+
+from direct.dist import commands
+
+from voxelecs.jit import bundle
+from voxelecs.shipping.contents import IMAGE_CODECS, UNUSED_MODULES, panda3d_plugins
+from voxelecs.shipping.precompile import precompile
+
+_THIS_PLATFORM = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+# What compiled modules import, and what Python imports by name.
+_HIDDEN_MODULES = [*IMAGE_CODECS, "numpy._core._exceptions", "numpy._core._dtype_ctypes", "PIL.*"]
+_PACKAGE_DATA = {
+    "voxelecs": [("voxelecs/rendering/shaded/glsl/*", "voxelecs/rendering/shaded/glsl", ())],
+    "llvmlite": [("llvmlite/binding/*llvmlite.*", "", ("PKG_DATA_MAKE_EXECUTABLE",))],
+}
+# llvmlite finds its library with `importlib.resources`, which Panda3D's importer does not support.
+_START_UP = """
+class _BesideTheExecutable:
+    def files(self):
+        import pathlib
+        return pathlib.Path(sys.executable).parent
+
+FrozenImporter.get_resource_reader = lambda name: _BesideTheExecutable() if name == "llvmlite.binding" else None
+"""
+
+
+class BuildApps(commands.build_apps):
+    """Give it to `setup` as `cmdclass={"build_apps": BuildApps}`. It takes the options of Panda3D's command.
+
+    By default it builds for this platform alone, since kernels can be compiled only for the platform that
+    builds them, and it takes no wheels from Panda3D's own server.
+    """
+
+    def initialize_options(self) -> None:
+        super().initialize_options()
+        self.platforms = [_THIS_PLATFORM]
+        self.use_optimized_wheels = False
+        self.pypi_extra_indexes = []
+
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self._games = [Path(script) for script in (self.gui_apps | self.console_apps).values()]
+        self.plugins = self.plugins or panda3d_plugins(self._games)
+        self.include_modules["*"] = [*self.include_modules.get("*", ()), *_HIDDEN_MODULES]
+        unused = [
+            name for name in UNUSED_MODULES if name not in Path(self.requirements_path).read_text("utf-8")
+        ]
+        self.exclude_modules["*"] = [*self.exclude_modules.get("*", ()), *unused]
+        self.package_data_dirs = {**_PACKAGE_DATA, **self.package_data_dirs}
+
+    def download_wheels(self, platform: str) -> list[str]:
+        """For this platform, pip also builds the requirements that are folders, and knows which wheels fit."""
+        if platform != _THIS_PLATFORM:
+            return super().download_wheels(platform)
+        shutil.rmtree(self._wheels, ignore_errors=True)
+        subprocess.check_call(
+            [sys.executable, "-m", "pip", "wheel", "-w", self._wheels, "-r", self.requirements_path]
+        )
+        return [str(wheel) for wheel in sorted(self._wheels.glob("*.whl"))]
+
+    def build_runtimes(self, platform: str, use_wheels: bool) -> None:
+        with mock.patch.object(commands, "SITE_PY", commands.SITE_PY + _START_UP):
+            super().build_runtimes(platform, use_wheels)
+        if platform != _THIS_PLATFORM:
+            self.warn(f"the game for {platform} has no kernels, and will compile them at its first start")
+            return
+        # The kernels must come from the wheels' code, which need not be what is installed here.
+        packages = Path(self.build_base, "__whl_cache__", "unpacked").resolve()
+        for wheel in self._wheels.glob("*.whl"):
+            with zipfile.ZipFile(wheel) as archive:
+                archive.extractall(packages)
+        folder = Path(self.build_base, platform, "voxelecs", bundle.FOLDER)
+        precompile(folder, self._games, 2 if self.strip_docstrings else 1, packages)
+
+    @property
+    def _wheels(self) -> Path:
+        return Path(self.build_base, "__whl_cache__", _THIS_PLATFORM)

@@ -1,0 +1,91 @@
+"""Compiles the kernels that a frozen game carries: all of the library's, and those that the game asks for.
+
+numba chooses its processor as it is imported, so the work is done by running this module in a new process.
+"""
+
+from __future__ import annotations
+
+import importlib
+import logging
+import multiprocessing
+import os
+import pkgutil
+import runpy
+import subprocess
+import sys
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import voxelecs
+from voxelecs.errors import UsageError
+from voxelecs.jit import bundle
+from voxelecs.jit.decorators import Entry
+from voxelecs.jit.linking import Linked
+from voxelecs.jobs.cores import usable_cores
+
+SCRIPT = "voxelecs_kernels.py"  # beside the game's script
+_WITHOUT_KERNELS = ("voxelecs.__main__", "voxelecs.cli", "voxelecs.samples", "voxelecs.shipping")
+
+
+def precompile(folder: Path, games: Iterable[Path], optimize: int = 0, packages: Path | None = None) -> None:
+    """Fill an empty folder with compiled kernels.
+
+    Args:
+        folder: Where they go.
+        games: The games' scripts. The `voxelecs_kernels.py` beside each is run, if there is one.
+        optimize: The level of Python's `-O` in the frozen game, which changes a kernel's code.
+        packages: A folder with the voxelecs and numba that the game will have; by default, the installed ones.
+
+    Raises:
+        UsageError: A script failed, or this processor cannot run what it would compile.
+    """
+    scripts = sorted({script for game in games if (script := game.resolve().with_name(SCRIPT)).is_file()})
+    level = bundle.portable_level()
+    if scripts and (missing := bundle.missing_features()):
+        raise UsageError(
+            f"{SCRIPT} would run {level.name} code, and this processor lacks {', '.join(missing)}"
+        )
+    environment = os.environ | level.environment() | {"PYTHONOPTIMIZE": str(optimize)}
+    environment.pop("NUMBA_BOUNDSCHECK", None)  # it is in each kernel's key
+    if packages is not None:
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(packages), os.getenv("PYTHONPATH")]))
+    folder.mkdir(parents=True, exist_ok=True)
+    for script in (None, *scripts):
+        command = [sys.executable, "-m", __name__, str(folder.resolve()), *([str(script)] if script else [])]
+        if subprocess.call(command, env=environment, cwd=script.parent if script else folder):
+            raise UsageError(f"{script or 'compiling the kernels of voxelecs'} failed, with the error above")
+
+
+def _record_into(folder: Path) -> None:
+    bundle.recording_into = folder
+    logging.basicConfig(format="%(name)s: %(message)s")
+
+
+def _compile_module(name: str) -> None:
+    for value in vars(importlib.import_module(name)).values():
+        if isinstance(value, Entry):
+            value.warm_up()
+        elif isinstance(value, Linked):
+            value.address()
+
+
+def _compile_library(folder: Path) -> None:
+    found = pkgutil.walk_packages(voxelecs.__path__, "voxelecs.")
+    modules = [module.name for module in found if not module.name.startswith(_WITHOUT_KERNELS)]
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(min(usable_cores(), 4), spawn, _record_into, (folder,)) as pool:
+        list(pool.map(_compile_module, modules))
+
+
+def _main(folder: str, script: str | None = None) -> None:
+    if script is None:
+        _compile_library(Path(folder))
+    else:
+        _record_into(Path(folder))
+        sys.argv = [script]
+        runpy.run_path(script, run_name="__main__")
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import re
 import shutil
 import subprocess
 import sys
@@ -74,6 +76,8 @@ class BuildApps(commands.build_apps):
         if platform != _THIS_PLATFORM:
             self.warn(f"the game for {platform} has no kernels, and will compile them at its first start")
             return
+        if sys.platform == "linux":
+            self._add_sqlite(Path(self.build_base, platform))
         # The kernels must come from the wheels' code, which need not be what is installed here.
         packages = Path(self.build_base, "__whl_cache__", "unpacked").resolve()
         for wheel in self._wheels.glob("*.whl"):
@@ -81,6 +85,12 @@ class BuildApps(commands.build_apps):
                 archive.extractall(packages)
         folder = Path(self.build_base, platform, "voxelecs", bundle.FOLDER)
         precompile(folder, self._games, 2 if self.strip_docstrings else 1, packages)
+
+    def _add_sqlite(self, folder: Path) -> None:
+        """Panda3D's `sqlite3` module links to `libsqlite3.so`, a name that only developers' machines have."""
+        ctypes.CDLL("libsqlite3.so.0")
+        path = re.findall(r"/.*/libsqlite3\.so\.0.*", Path("/proc/self/maps").read_text())[0]
+        shutil.copyfile(path, folder / "libsqlite3.so")
 
     @property
     def _wheels(self) -> Path:

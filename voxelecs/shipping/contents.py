@@ -12,7 +12,7 @@ IMAGE_CODECS = [
     for name in ("shared", "shared_cython", "png", "imcd", "deflate", "zlib", "zstd", "lzma", "lerc")
 ]
 # What the libraries import only for tests, notebooks, plots and formats that voxelecs does not read.
-UNUSED_MODULES = ["IPython", "matplotlib", "pandas", "pytest", "scipy", "setuptools", "tkinter", "zarr"]
+UNUSED_MODULES = ["IPython", "matplotlib", "pandas", "pytest", "scipy", "tkinter", "zarr"]
 
 # Panda3D's plug-ins for OpenGL, for drawing without it, for WAV and Ogg sound and for `.egg` models.
 _PLUGINS = ["pandagl", "p3headlessgl", "p3tinydisplay", "p3openal_audio", "pandaegg", "p3ptloader"]

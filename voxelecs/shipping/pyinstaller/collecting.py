@@ -24,7 +24,7 @@ def hook(api: Any) -> None:
     api.add_datas(hooks.collect_data_files("panda3d", includes=["etc", "models"]))
     api.add_datas(hooks.collect_data_files("voxelecs", includes=["rendering/shaded/glsl"]))
     api.add_datas([(str(_compiled_kernels(games, api.analysis.optimize)), f"voxelecs/{bundle.FOLDER}")])
-    dylib.exclude_list = _AlsoCppRuntime(dylib.exclude_list)
+    dylib.exclude_list = _AlsoSystemLibraries(dylib.exclude_list)
 
 
 def _compiled_kernels(games: list[Path], optimize: int) -> Path:
@@ -35,12 +35,12 @@ def _compiled_kernels(games: list[Path], optimize: int) -> Path:
     return folder
 
 
-class _AlsoCppRuntime:
-    """Leaves Linux's C++ runtime out. A player's graphics driver does not load with one older than its own."""
+class _AlsoSystemLibraries:
+    """Leaves out Linux libraries that a player's graphics driver shares. It may not load with older ones."""
 
     def __init__(self, excluded: Any) -> None:
         self._excluded = excluded
 
     def check_library(self, path: str) -> bool:
-        is_runtime = Path(path).name.startswith(("libstdc++.so", "libgcc_s.so"))
-        return is_runtime or bool(self._excluded.check_library(path))
+        is_shared = Path(path).name.startswith(("libstdc++.so", "libgcc_s.so", "libX11.so"))
+        return is_shared or bool(self._excluded.check_library(path))

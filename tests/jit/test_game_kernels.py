@@ -14,7 +14,7 @@ import pytest
 from voxelecs.jit import cache_files
 from voxelecs.jit.fingerprint import Uncacheable, fingerprint
 
-HEADER = "import enum, math, random, types, typing\nimport numba, numpy as np\nfrom voxelecs import kernel, noise\n"
+HEADER = "import enum, math, random, types, typing, numba, numpy as np\nfrom voxelecs import kernel, noise\n"
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from unittest import mock
 from direct.dist import commands
 
 from voxelecs.jit import bundle
-from voxelecs.shipping.contents import IMAGE_CODECS, UNUSED_MODULES, panda3d_plugins
+from voxelecs.shipping.contents import IMAGE_CODECS, UNUSED_MODULES, library_modules, panda3d_plugins
 from voxelecs.shipping.precompile import precompile
 
 _THIS_PLATFORM = sysconfig.get_platform().replace("-", "_").replace(".", "_")
@@ -32,7 +32,7 @@ class _BesideTheExecutable:
         import pathlib
         return pathlib.Path(sys.executable).parent
 
-FrozenImporter.get_resource_reader = lambda name: _BesideTheExecutable() if name == "llvmlite.binding" else None
+FrozenImporter.get_resource_reader = {"llvmlite.binding": _BesideTheExecutable()}.get
 """
 
 
@@ -53,15 +53,14 @@ class BuildApps(commands.build_apps):
         super().finalize_options()
         self._games = [Path(script) for script in (self.gui_apps | self.console_apps).values()]
         self.plugins = self.plugins or panda3d_plugins(self._games)
-        self.include_modules["*"] = [*self.include_modules.get("*", ()), *_HIDDEN_MODULES]
-        unused = [
-            name for name in UNUSED_MODULES if name not in Path(self.requirements_path).read_text("utf-8")
-        ]
+        self.include_modules["*"] = [*self.include_modules.get("*", ()), *_HIDDEN_MODULES, *library_modules()]
+        required = Path(self.requirements_path).read_text("utf-8").lower()
+        unused = [name for name in UNUSED_MODULES if name.lower() not in required]
         self.exclude_modules["*"] = [*self.exclude_modules.get("*", ()), *unused]
         self.package_data_dirs = {**_PACKAGE_DATA, **self.package_data_dirs}
 
     def download_wheels(self, platform: str) -> list[str]:
-        """For this platform, pip also builds the requirements that are folders, and knows which wheels fit."""
+        """For this platform, pip can also build a requirement, and knows best which wheels fit."""
         if platform != _THIS_PLATFORM:
             return super().download_wheels(platform)
         shutil.rmtree(self._wheels, ignore_errors=True)

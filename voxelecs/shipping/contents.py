@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+import pkgutil
 from collections.abc import Iterable
 from pathlib import Path
+
+import voxelecs
 
 # imagecodecs imports its sixty codecs by name. These read PNG, and TIFF as heightmaps are compressed.
 IMAGE_CODECS = [
@@ -21,6 +24,13 @@ _LARGE_PLUGINS = {
     "p3ffmpeg": {".aac", ".avi", ".flac", ".m4a", ".mkv", ".mov", ".mp3", ".mp4", ".mpg", ".ogv", ".webm"},
     "p3assimp": {".3ds", ".blend", ".dae", ".fbx", ".glb", ".gltf", ".md2", ".md3", ".obj", ".ply", ".stl"},
 }
+
+
+def library_modules() -> list[str]:
+    """The modules of voxelecs that a game can use. It imports some of them by name."""
+    programs = "voxelecs.__main__", "voxelecs.cli", "voxelecs.samples", "voxelecs.shipping"
+    found = pkgutil.walk_packages(voxelecs.__path__, "voxelecs.")
+    return [module.name for module in found if not module.name.startswith(programs)]
 
 
 def panda3d_plugins(games: Iterable[Path], other_files: Iterable[str] = ()) -> list[str]:

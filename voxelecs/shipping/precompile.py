@@ -9,7 +9,6 @@ import importlib
 import logging
 import multiprocessing
 import os
-import pkgutil
 import runpy
 import subprocess
 import sys
@@ -17,15 +16,14 @@ from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import voxelecs
 from voxelecs.errors import UsageError
 from voxelecs.jit import bundle
 from voxelecs.jit.decorators import Entry
 from voxelecs.jit.linking import Linked
 from voxelecs.jobs.cores import usable_cores
+from voxelecs.shipping.contents import library_modules
 
 SCRIPT = "voxelecs_kernels.py"  # beside the game's script
-_WITHOUT_KERNELS = ("voxelecs.__main__", "voxelecs.cli", "voxelecs.samples", "voxelecs.shipping")
 
 
 def precompile(folder: Path, games: Iterable[Path], optimize: int = 0, packages: Path | None = None) -> None:
@@ -35,7 +33,7 @@ def precompile(folder: Path, games: Iterable[Path], optimize: int = 0, packages:
         folder: Where they go.
         games: The games' scripts. The `voxelecs_kernels.py` beside each is run, if there is one.
         optimize: The level of Python's `-O` in the frozen game, which changes a kernel's code.
-        packages: A folder with the voxelecs and numba that the game will have; by default, the installed ones.
+        packages: A folder with the libraries that the game will have; by default, the installed ones.
 
     Raises:
         UsageError: A script failed, or this processor cannot run what it would compile.
@@ -71,11 +69,9 @@ def _compile_module(name: str) -> None:
 
 
 def _compile_library(folder: Path) -> None:
-    found = pkgutil.walk_packages(voxelecs.__path__, "voxelecs.")
-    modules = [module.name for module in found if not module.name.startswith(_WITHOUT_KERNELS)]
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(min(usable_cores(), 4), spawn, _record_into, (folder,)) as pool:
-        list(pool.map(_compile_module, modules))
+        list(pool.map(_compile_module, library_modules()))
 
 
 def _main(folder: str, script: str | None = None) -> None:

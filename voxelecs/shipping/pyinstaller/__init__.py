@@ -1,4 +1,4 @@
-"""The PyInstaller hook. PyInstaller finds it by an entry point, and runs it for a game that imports voxelecs."""
+"""The hooks. PyInstaller finds them by an entry point, and runs each for a game that imports its module."""
 
 from pathlib import Path
 

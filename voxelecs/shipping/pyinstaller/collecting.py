@@ -12,14 +12,14 @@ from PyInstaller.log import logger
 from PyInstaller.utils import hooks
 
 from voxelecs.jit import bundle
-from voxelecs.shipping.contents import IMAGE_CODECS, panda3d_plugins
+from voxelecs.shipping.contents import IMAGE_CODECS, library_modules, panda3d_plugins
 from voxelecs.shipping.precompile import precompile
 
 
 def hook(api: Any) -> None:
     games = [Path(script) for script in api.analysis.inputs]
     plugins = panda3d_plugins(games, [name for name, _, _ in api.analysis.datas])
-    api.add_imports(*IMAGE_CODECS)
+    api.add_imports(*IMAGE_CODECS, *library_modules())
     api.add_binaries(hooks.collect_dynamic_libs("panda3d", search_patterns=[f"lib{p}.*" for p in plugins]))
     api.add_datas(hooks.collect_data_files("panda3d", includes=["etc", "models"]))
     api.add_datas(hooks.collect_data_files("voxelecs", includes=["rendering/shaded/glsl"]))

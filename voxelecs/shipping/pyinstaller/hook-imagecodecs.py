@@ -1,4 +1,4 @@
-"""Keeps imagecodecs from bringing in the libraries that it can plot with. A game that imports one still gets it."""
+"""Keeps imagecodecs from bringing in plotting libraries. A game that imports one still gets it."""
 
 from voxelecs.shipping.contents import UNUSED_MODULES
 

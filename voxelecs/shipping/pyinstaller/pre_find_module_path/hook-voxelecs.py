@@ -8,5 +8,5 @@ import voxelecs.systems
 
 def pre_find_module_path(api: Any) -> None:
     api.search_dirs = [str(Path(voxelecs.__file__).parents[1])]
-    # In a checkout, `systems`, `components` and `samples` lie beside the package, and may have no links in it.
+    # In a checkout, `systems`, `components` and `samples` lie beside the package, which may lack the links.
     api.module_graph.append_package_path("voxelecs", str(Path(voxelecs.systems.__file__).parents[1]))

@@ -108,9 +108,14 @@ class ThreadState:
             yield is_paused
 
 
+_main: list[ThreadState] = []  # empty until the main thread has used this module
+
+
 class _Local(threading.local):
     def __init__(self) -> None:
         self.state = ThreadState()
+        if self.state.is_main:
+            _main[:] = [self.state]
 
 
 _local = _Local()
@@ -144,6 +149,10 @@ def runs_game_code(fn: _F) -> _F:
 
 def is_deferring() -> bool:
     return _local.state.level != _FREE
+
+
+def is_main_thread_deferring() -> bool:
+    return any(state.level != _FREE for state in _main)
 
 
 def interruptibly(fn: Callable[..., _T], *args: Any) -> _T:
@@ -283,6 +292,7 @@ def _reset_in_child() -> None:
     _restore(_local.state.diverted)
     _local.state = ThreadState()
     _local.state.is_main = True
+    _main[:] = [_local.state]
 
 
 if hasattr(os, "register_at_fork"):

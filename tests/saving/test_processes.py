@@ -10,7 +10,9 @@ import pytest
 
 from tests.support.processes import python
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="it needs fork and signals")
+pytestmark = pytest.mark.skipif(
+    os.name != "posix", reason="it needs fork; test_windows_endings.py has the counterpart"
+)
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """Ends processes that have a world open in many ways, and prints as JSON what each save then holds."""
 
 import asyncio
+import ctypes
 import gc
 import json
 import multiprocessing
@@ -16,7 +17,10 @@ from voxelecs.testing import ManualPool
 from voxelecs.voxels.saving import store
 from voxelecs.world import exits
 
-FORK = multiprocessing.get_context("fork")
+WINDOWS = sys.platform == "win32"
+CHILDREN = multiprocessing.get_context("spawn" if WINDOWS else "fork")
+END = signal.SIGBREAK if WINDOWS else signal.SIGTERM  # Windows has no SIGTERM that a process can handle
+CTRL_BREAK_EVENT, CTRL_CLOSE_EVENT = 1, 2
 PAIR = [(0, 0, 5), (100, 0, 5)]  # one edit, in two chunks
 
 
@@ -30,9 +34,51 @@ def started(path):
     return world
 
 
-def terminate(number=signal.SIGTERM):
-    os.kill(os.getpid(), number)
-    time.sleep(30)
+def terminate(number=END):
+    if WINDOWS:
+        console_event(CTRL_BREAK_EVENT)
+    else:
+        os.kill(os.getpid(), number)
+    run_on()
+
+
+def run_on():
+    for _ in range(3000):
+        time.sleep(0.01)
+
+
+def console_event(event):
+    """As Windows delivers one: on a new thread. Once a closing has been handled, it kills the process."""
+
+    def deliver():
+        start = ctypes.cast(ctypes.WinDLL("kernelbase").CtrlRoutine, ctypes.c_void_p)
+        thread = kernel.CreateThread(None, ctypes.c_size_t(0), start, ctypes.c_void_p(event), 0, None)
+        kernel.WaitForSingleObject(ctypes.c_void_p(thread), 60_000)
+        if event == CTRL_CLOSE_EVENT:
+            os._exit(99)
+
+    kernel = ctypes.WinDLL("kernel32")
+    threading.Thread(target=deliver, daemon=True).start()
+
+
+def console_closed(path):
+    started(path)
+    console_event(CTRL_CLOSE_EVENT)
+    run_on()
+
+
+def console_closed_while_waiting_in_a_batch(path):
+    world = started(path)
+    with world.batch():
+        world[PAIR[0]] = "log"
+        threading.Timer(0.2, console_event, [CTRL_CLOSE_EVENT]).start()
+        threading.Event().wait(60)
+
+
+def ctrl_break_while_waiting(path):
+    started(path)
+    threading.Timer(0.2, console_event, [CTRL_BREAK_EVENT]).start()
+    threading.Event().wait(60)
 
 
 def returns(path):
@@ -64,14 +110,14 @@ def terminated_in_a_batch(path):
 
 def terminated_in_an_edit(path):
     world = started(path)
-    world.changes.written.connect(lambda write: signal.raise_signal(signal.SIGTERM))
+    world.changes.written.connect(lambda write: signal.raise_signal(END))
     world.set_many(PAIR, "log")
     time.sleep(30)
 
 
 def terminated_in_a_tick(path):
     world = opened(path)
-    world.call_soon(lambda: (signal.raise_signal(signal.SIGTERM), world.set_many([(0, 0, 0)], "brick")))
+    world.call_soon(lambda: (signal.raise_signal(END), world.set_many([(0, 0, 0)], "brick")))
     tick(0)
     time.sleep(30)
 
@@ -215,7 +261,7 @@ def closed_by_a_late_exit_hook(path):
 
 
 def exits_from_its_own_handler(path):
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
+    signal.signal(END, lambda *_: sys.exit(7))
     terminated_in_a_batch(path)
 
 
@@ -242,7 +288,7 @@ def terminated_in_a_slow_rule():
             tick(0.05)
             world.settle()
 
-    process = FORK.Process(target=child)
+    process = CHILDREN.Process(target=child)
     process.start()
     process.join()
     with with_rule(int) as world:
@@ -251,11 +297,12 @@ def terminated_in_a_slow_rule():
         return [process.exitcode, world.blocks.name(before), world.blocks.name(world[0, 0, 0])]
 
 
-def outcome(scene):
-    child = FORK.Process(target=scene, args=(scene.__name__,))
+def outcome(scene, folder=Path()):
+    path = folder / scene.__name__
+    child = CHILDREN.Process(target=scene, args=(path,))
     child.start()
     child.join()
-    with opened(scene.__name__) as world:
+    with opened(path) as world:
         finished, *unfinished = (world.blocks.name(world[voxel]) for voxel in [(0, 0, 0), *PAIR])
     return {"exit": child.exitcode, "finished": finished, "unfinished": unfinished}
 
@@ -311,7 +358,7 @@ def early_ends():
     codes = set()
     with started("early") as world:
         for count in range(40):
-            child = FORK.Process(target=time.sleep, args=(30,))
+            child = CHILDREN.Process(target=time.sleep, args=(30,))
             child.start()
             time.sleep(count / 20_000)
             child.terminate()
@@ -350,7 +397,7 @@ def fork():
         return found | {"reopened": [world.blocks.name(block) for block in world[0:3, 0, 0]]}
 
 
-if __name__ == "__main__":
+def all_by_fork():
     opened(None).close()
     scenes = [returns, raises, terminated, hung_up, terminated_in_a_batch, terminated_in_an_edit]
     scenes += [terminated_in_a_tick, terminated_while_another_thread_edits, exits_from_its_own_handler]
@@ -360,10 +407,12 @@ if __name__ == "__main__":
     scenes += [hung_up_while_only_another_thread_has_a_save, terminated_after_another_worlds_save_raises]
     scenes += [terminated_with_a_saving_handler_on_another_thread]
     scenes += [terminated_while_another_thread_closes_slowly]
-    print(
-        json.dumps(
-            {scene.__name__: outcome(scene) for scene in scenes}
-            | {"handlers": handlers(), "fork": fork(), "early": early_ends()}
-            | {"rule": terminated_in_a_slow_rule()}
-        )
+    return (
+        {scene.__name__: outcome(scene) for scene in scenes}
+        | {"handlers": handlers(), "fork": fork(), "early": early_ends()}
+        | {"rule": terminated_in_a_slow_rule()}
     )
+
+
+if __name__ == "__main__":
+    print(json.dumps(all_by_fork()))

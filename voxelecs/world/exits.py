@@ -16,16 +16,19 @@ from voxelecs import JobQueue, StorageError, interrupts
 from voxelecs.signals import log
 from voxelecs.streaming.context import WorldContext
 from voxelecs.streaming.scheduler import Scheduler
+from voxelecs.world import console
 
 # What a service manager, a closed terminal and Windows' Ctrl-Break send. By default each kills at once.
 _EXIT_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 _PAUSE_SECONDS = 5.0  # the longest wait for another thread's world to be between two edits or ticks
+_ANSWER_SECONDS = 0.5  # how long a console event leaves the last save to the main thread
 _LAST_SAVE_THREAD = "voxelecs-last-save"
 
 _open: dict[WorldContext, interrupts.ThreadState] = {}
 # Empty, or the one finalizer that a `multiprocessing` child gets when it first opens a save.
 _finalizers: list[multiprocessing.util.Finalize] = []
 _forks: dict[int, contextlib.ExitStack] = {}  # the forks under way, by thread
+_claims: list[object] = []  # who has heard an exit signal. The first makes the last save.
 
 
 def add(context: WorldContext) -> None:
@@ -35,6 +38,7 @@ def add(context: WorldContext) -> None:
     if multiprocessing.parent_process():
         _register_child_finalizer()
     interrupts.defaults.update(dict.fromkeys(_EXIT_SIGNALS, _EXIT_HANDLER))
+    console.watch(_end_from_console)
     if thread.is_main:  # only that thread may set a handler
         interrupts.install_defaults()
 
@@ -139,6 +143,7 @@ class _ExitHandler(interrupts.DeferringHandler):
     """A service manager signals once. So a signal that must wait is repeated, in case the game is stuck."""
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
+        _claim_last_save(self)
         super().__call__(number, frame)  # it returns only if the signal has to wait
         with contextlib.suppress(RuntimeError):  # Python starts no thread once exit has begun
             _thread.start_new_thread(_repeat, (number,))  # `threading` takes locks that may be held
@@ -153,6 +158,31 @@ def _repeat(number: int) -> None:
 
 
 _EXIT_HANDLER = _ExitHandler(_save_and_end)
+
+
+def _end_from_console() -> None:
+    """On a thread of Windows: signal the main thread, and save in its place if it is waiting in some call."""
+    number = signal.Signals["SIGBREAK"]
+    if signal.getsignal(number) is not _EXIT_HANDLER:
+        return
+    signal.raise_signal(number)
+    time.sleep(_ANSWER_SECONDS)
+    while interrupts.is_main_thread_deferring():
+        time.sleep(_ANSWER_SECONDS / 10)
+    # Should the main thread wake from now on, it first runs the signal's handler, and waits there.
+    _claim_last_save(object())
+    try:
+        _save_all(close=True)
+    finally:
+        os._exit(3)  # as the C library does for a signal with no handler
+
+
+def _claim_last_save(claimant: object) -> None:
+    """It does not return if another has claimed that save, and so will end the process."""
+    if claimant not in _claims:
+        _claims.append(claimant)
+    while _claims[0] is not claimant:
+        time.sleep(1)
 
 
 def _restore_signals() -> None:

@@ -12,7 +12,8 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture
 def path(tmp_path):
-    return tmp_path / "an island's #1?.db"
+    """Its name has what a URI or SQL must escape. Windows allows no `?` in a name."""
+    return tmp_path / ("an island's #1%20é.db" if os.name == "nt" else "an island's #1?%20.db")
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ is skipped, or fails when CI=true.
 import os
 import shutil
 import subprocess
+import sys
 from functools import cache
 
 import numpy as np
@@ -82,6 +83,8 @@ def gl_base(base):
 @pytest.fixture
 def x_display():
     """The value of DISPLAY for a new Xvfb of 640 x 480, with xdotool installed."""
+    if sys.platform != "linux":
+        pytest.skip("Panda3D opens its windows through an X server only on Linux")
     for program in ("Xvfb", "xdotool"):
         if shutil.which(program) is None:
             missing(f"{program} is not installed")

@@ -5,10 +5,7 @@ import pytest
 
 from voxelecs import VoxelWorld
 
-posix = pytest.mark.skipif(os.name != "posix", reason="it needs fork and resource limits")
 
-
-@posix
 def test_kills_at_random_moments_lose_and_tear_nothing(tmp_path, python):
     result = python("-m", "tests.support.crashes", tmp_path, "5")
     assert "'kills': 5" in result.stdout, result.stderr
@@ -52,7 +49,7 @@ world[0, 0, 64] = "dirt"
 """
 
 
-@posix
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no limit on the size of a process's files")
 def test_a_write_that_the_system_cuts_short_is_made_later(path, python):
     result = python("-c", SIZE_LIMIT, path)
     assert "has no room" in result.stdout or "disk is full" in result.stdout, result.stderr

@@ -1,7 +1,6 @@
 """Ctrl-C at every function entry in turn, which is where CPython runs signal handlers."""
 
 import itertools
-import os
 import signal
 import sys
 
@@ -279,7 +278,6 @@ def test_a_games_own_handlers_wait_too_and_are_left_in_place(make_world, path):
         signal.signal(signal.SIGTERM, before)
 
 
-@pytest.mark.skipif(os.name != "posix", reason="it sends a signal to another process")
 def test_real_signals_at_random_moments_tear_nothing(tmp_path, python):
     result = python("-m", "tests.support.interruptions", tmp_path, "25")
     assert "'signals': 25" in result.stdout, result.stderr

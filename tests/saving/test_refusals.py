@@ -158,6 +158,15 @@ def test_a_read_only_folder_or_file_is_refused_and_can_still_be_examined(python)
     assert result.stdout.splitlines() == ["read-only []"] * 3 + ["True ['w.db']"], result.stderr
 
 
+@pytest.mark.skipif(os.name != "nt", reason="only Windows has this attribute; the test above covers the rest")
+def test_a_file_with_the_read_only_attribute_is_refused_and_can_still_be_examined(make_world, path):
+    make_world(path=path).close()
+    path.chmod(0o444)
+    with refused(path, "the file is read-only"):
+        VoxelWorld(path=path)
+    assert examine(path).problems == []
+
+
 DAMAGE = {
     "body": ((0, 0, 0), "UPDATE chunks SET body = zeroblob(length(body)) WHERE x = 0"),
     "type": ((0, 0, 0), "UPDATE chunks SET body = 7 WHERE x = 0"),

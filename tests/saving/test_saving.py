@@ -326,7 +326,7 @@ def test_a_backup_is_the_world_as_it_was_when_asked_for(make_world, path):
     for target, cause in (
         (path, "open"),
         (copy, "open"),
-        (path.parent / "no" / "b.db", "No such|cannot find"),
+        (path.parent / "no" / "b.db", "No such|cannot find|not found"),
     ):
         with pytest.raises(StorageError, match=cause):
             world.saves.backup(target).result()

@@ -120,7 +120,6 @@ def test_a_file_that_goes_during_a_commit_is_not_acknowledged(reopened, path, mo
     assert "moved or deleted" in str(reopened.save().exception())
 
 
-@posix
 @pytest.mark.parametrize("contents", ["an older backup", "nothing"])
 def test_a_file_that_is_written_over_is_not_mixed_with_later_saves(reopened, path, contents):
     old = path.with_name("old")

@@ -2,23 +2,22 @@
 
     python -m tests.support.crashes FOLDER RUNS [SEED]
 
-Each victim is forked from this warm process, which starts no thread. Edit number n writes n into the notes,
-and into voxels and data of several chunks, loaded and not; and it adds one voxel to a trail. Half of
-the victims are given a save of version 1, with scheduled ticks, and must migrate it.
+Each victim is forked from this warm process, which starts no thread; on Windows it is spawned, and warms up
+first. Edit number n writes n into the notes, and into voxels and data of several chunks, loaded and not; and
+it adds one voxel to a trail. Half of the victims are given a save of version 1, with scheduled ticks, and
+must migrate it.
 
 With each edit, the loaded saved entities change chunks, and one takes a coin from a chest in the voxel data.
 One of them is also deleted, and replaced by a new one with its name and its coins.
 """
 
 import collections
+import contextlib
 import json
-import os
+import multiprocessing
 import random
-import signal
-import struct
 import sys
 import time
-import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +34,8 @@ NEAR, FAR = (slice(-20, 20), slice(-20, 20), slice(-4, 4)), (slice(990, 1030), s
 RUNS_A_FILE = 5
 TICKING = [(x, y, 9) for x in range(40) for y in range(25)]  # chunks
 STOPS, THIEVES, CHEST = (0, 500, 1000), 40, (5, 5, 5)
+CAN_FORK = sys.platform != "win32"
+VICTIMS = multiprocessing.get_context("fork" if CAN_FORK else "spawn")
 
 
 @dataclass
@@ -92,7 +93,10 @@ def trail(number):
 
 
 def play(path, pipe, rng, last_without_thieves):
-    """Reports each acknowledged save down the pipe. It never returns."""
+    """Reports its start, and then each acknowledged save, down the pipe. It never returns."""
+    if not CAN_FORK:
+        warm_up(path.with_name("warm.db"))
+    pipe.send(0)
     world = opened(path, 1)
     world.saves.interval = 0.01
     viewer = world.add_viewer((0, 0, 0), 24, meshes=False)
@@ -111,7 +115,7 @@ def play(path, pipe, rng, last_without_thieves):
         world.notes["number"] = number
         if rng.random() < 0.4:
             saved = world.save()
-            saved.add_done_callback(lambda f, n=number: f.exception() or os.write(pipe, struct.pack("I", n)))
+            saved.add_done_callback(lambda f, n=number: f.exception() or pipe.send(n))
             if rng.random() < 0.5:
                 saved.result()
         if rng.random() < 0.2:
@@ -145,40 +149,45 @@ def check(path, acknowledged, has_ticks, last_without_thieves):
 
 def kill_once(path, rng, migrates, last_without_thieves):
     """Returns the last acknowledged edit, and whether the kill fell inside a transaction."""
-    reader, writer = os.pipe()
+    reader, writer = VICTIMS.Pipe(duplex=False)
     size = migrates and path.stat().st_size
-    if (child := os.fork()) == 0:
-        try:
-            play(path, writer, random.Random(rng.random()), last_without_thieves)
-        finally:
-            traceback.print_exc()
-            os._exit(1)
-    os.close(writer)
-    with open(reader, "rb", buffering=0) as pipe:
-        heard = b""
+    arguments = path, writer, random.Random(rng.random()), last_without_thieves
+    victim = VICTIMS.Process(target=play, args=arguments, daemon=True)
+    victim.start()
+    writer.close()
+    with reader:
+        heard = [reader.recv()]
         if migrates and rng.random() < 0.5:  # the file grows as the migration is committed
             deadline = time.monotonic() + 5
             while path.stat().st_size == size and time.monotonic() < deadline:
                 pass
         else:
             if not migrates and rng.random() < 0.8:  # the others may die as they open or create it
-                heard = pipe.read(4)
-            time.sleep(rng.uniform(0, 0.12 if heard else 0.05))
-        os.kill(child, signal.SIGKILL)
-        assert os.WIFSIGNALED(os.waitpid(child, 0)[1]), "the victim died by itself"
-        heard += pipe.readall()
+                heard.append(reader.recv())
+            time.sleep(rng.uniform(0, 0.12 if any(heard) else 0.05))
+        victim.kill()
+        victim.join()
+        assert victim.exitcode < 0, "the victim died by itself"
+        with contextlib.suppress(EOFError):
+            while True:
+                heard.append(reader.recv())
     journal = Path(f"{path}-journal")
     hot = journal.exists() and any(journal.read_bytes()[:28])
-    return max(np.frombuffer(heard, "I"), default=0), hot
+    return max(heard), hot
 
 
-def run(folder, runs, seed=0):
-    rng, tally, number = random.Random(seed), collections.Counter(), 0
-    with opened(Path(folder, "warm.db"), 0) as world:
+def warm_up(path):
+    path.unlink(missing_ok=True)
+    with opened(path, 0) as world:
         world.add_viewer((0, 0, 0), 24, meshes=False)
         world.settle()
         world[NEAR], world[0, 0, 0] = pattern(1, NEAR), 0
         add_thief(world, Thief(1))
+
+
+def run(folder, runs, seed=0):
+    rng, tally, number = random.Random(seed), collections.Counter(), 0
+    warm_up(Path(folder, "warm.db"))
     for count in range(runs):
         path = Path(folder, f"{count // RUNS_A_FILE}.db")
         migrates = count % RUNS_A_FILE in (2, 4) or count % (2 * RUNS_A_FILE) == 3

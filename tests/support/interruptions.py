@@ -5,6 +5,7 @@
 That sends real signals, from another process, at random moments. The tests use `at_entry`.
 """
 
+import _thread
 import collections
 import contextlib
 import itertools
@@ -13,6 +14,7 @@ import random
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -166,6 +168,18 @@ for line in sys.stdin:
 """
 
 
+@contextlib.contextmanager
+def signaller():
+    """Gives a function that has SIGINT sent after so many seconds. On Windows, Ctrl-C comes from a thread."""
+    if sys.platform == "win32":
+        yield lambda delay: _thread.start_new_thread(
+            lambda: (time.sleep(delay), signal.raise_signal(signal.SIGINT)), ()
+        )
+    else:
+        with subprocess.Popen([sys.executable, "-c", SENDER], stdin=subprocess.PIPE) as sender:
+            yield lambda delay: os.write(sender.stdin.fileno(), f"{delay}\n".encode())
+
+
 def play_until_interrupted(game, rng, states):
     """`states` is what the world may be at any moment: before the operation under way, or after it."""
     while True:
@@ -200,10 +214,10 @@ def run(folder, signals, seed=0):
     for _ in range(40):  # so that no kernel is still to be compiled
         game.plain.edit(game.world, game.rng)
     game.check()
-    with subprocess.Popen([sys.executable, "-c", SENDER], stdin=subprocess.PIPE) as sender:
+    with signaller() as signal_after:
 
         def send(lost=None):
-            os.write(sender.stdin.fileno(), f"{rng.uniform(0.001, 0.03)}\n".encode())
+            signal_after(rng.uniform(0.001, 0.03))
 
         for count in range(signals):
             states = [game.plain.state()]

@@ -13,4 +13,4 @@ def package_folder() -> Path:
     """The `voxelecs` folder, which holds the shaders."""
     here = Path(__file__)
     # Panda3D's build_apps gives every module the path of the executable.
-    return here.parent if here.stem == "installation" else here.parent / "voxelecs"
+    return here.parent if here != Path(sys.executable) else here.parent / "voxelecs"

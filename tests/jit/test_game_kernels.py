@@ -68,7 +68,6 @@ CHANGES = {
     "which function a name is": ("g = @@\nf = kernel(lambda: g(1.0))", "math.sin", "np.cos"),
     "which random function": ("g = @@\nf = kernel(lambda: g())", "random.random", "np.random.random"),
     "a shadowed built-in": ("@@ = max\nf = kernel(lambda: min(1, 2))", "other", "min"),
-    "a recursive kernel": ("N = @@\nf = kernel(lambda n: N if n == 0 else f(n - 1))", "1", "2"),
     "its line": ("@@f = kernel(lambda: 1)", "", "\n"),
 }
 
@@ -148,6 +147,13 @@ def test_a_kernel_that_returns_a_class_of_the_games_gives_that_very_class(start)
     for _ in range(2):
         game = start("P = typing.NamedTuple('P', [('a', int)])\nf = kernel(lambda: P(1))")
         assert type(game.f()) is game.P
+
+
+def test_a_recursive_kernel_runs_in_a_second_start(start):
+    script = "@kernel\ndef f(n):\n    if n < 3:\n        return 1.0\n    return f(n / 2) + 1.0"
+    assert start(script).f(8) == 3
+    again = start(script).f
+    assert (again(8), len(again.stats.cache_hits)) == (3, 0)
 
 
 def test_a_value_that_is_new_in_each_run_does_not_fill_the_disk(start, tmp_path, monkeypatch):

@@ -55,8 +55,8 @@ def fingerprint(dispatcher: Any) -> Fingerprint:
     """
     describer = _Describer()
     digest = describer.kernel(dispatcher)
-    for each in describer.digests:
-        _check_unchanged(each, digest if each is dispatcher else _Describer().kernel(each))
+    for each in describer.digests.items():
+        _check_unchanged(*each)
     return Fingerprint(digest, tuple(sorted(describer.modules)))
 
 
@@ -103,12 +103,15 @@ class _Describer:
     def __init__(self) -> None:
         self.modules: set[str] = set()
         self.digests: dict[Any, str] = {}
+        self._begun: set[Any] = set()
 
     def kernel(self, dispatcher: Any) -> str:
         function = dispatcher.py_func
         if dispatcher in self.digests:
             return self.digests[dispatcher]
-        self.digests[dispatcher] = f"call {len(self.digests)}"  # what a recursive call sees
+        if dispatcher in self._begun:  # numba links such calls after compiling, and not after loading
+            raise Uncacheable(f"{function.__name__} is recursive")
+        self._begun.add(dispatcher)
         if isinstance(dispatcher._cache, caching.Cache):  # noqa: SLF001
             raise Uncacheable(f"{function.__name__} has numba's own cache, which ignores frozen values")
         self.digests[dispatcher] = hashlib.sha256(repr(self._function(dispatcher)).encode()).hexdigest()

@@ -44,7 +44,7 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, environment.Environment):  # only numba's object mode reads its globals
             return environment._rebuild_env, (__name__, value.consts, value.env_name)  # noqa: SLF001
         if isinstance(value, dispatcher.Dispatcher) or _is_the_games(value):
-            raise Uncacheable(f"it takes or returns a {value.__name__}")
+            raise Uncacheable(f"its arguments or its result refer to {value.__name__}")
         return NotImplemented
 
 

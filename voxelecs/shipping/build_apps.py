@@ -10,6 +10,7 @@ import sys
 import sysconfig
 import zipfile
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 from direct.dist import commands
@@ -21,7 +22,7 @@ from voxelecs.shipping.precompile import precompile
 _THIS_PLATFORM = sysconfig.get_platform().replace("-", "_").replace(".", "_")
 # What compiled modules import, and what Python imports by name.
 _HIDDEN_MODULES = [*IMAGE_CODECS, "numpy._core._exceptions", "numpy._core._dtype_ctypes", "PIL.*"]
-_PACKAGE_DATA = {
+_PACKAGE_DATA: dict[str, Any] = {
     "voxelecs": [("voxelecs/rendering/shaded/glsl/*", "voxelecs/rendering/shaded/glsl", ())],
     "llvmlite": [("llvmlite/binding/*llvmlite.*", "", ("PKG_DATA_MAKE_EXECUTABLE",))],
 }

@@ -38,7 +38,7 @@ def precompile(folder: Path, games: Iterable[Path], optimize: int = 0, packages:
     Raises:
         UsageError: A script failed, or this processor cannot run what it would compile.
     """
-    scripts = sorted({script for game in games if (script := game.resolve().with_name(SCRIPT)).is_file()})
+    scripts = sorted(filter(Path.is_file, {game.resolve().with_name(SCRIPT) for game in games}))
     level = bundle.portable_level()
     if scripts and (missing := bundle.missing_features()):
         raise UsageError(

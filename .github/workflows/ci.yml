@@ -17,6 +17,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2 # it fetches Windows Python for Wine
       - run: .ci/run
 
   tests:

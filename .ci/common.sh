@@ -22,3 +22,6 @@ conda_packages() {
     rm -rf "$2"
     micromamba create --quiet --yes --always-copy --override-channels -c conda-forge --platform "$1" --prefix "${@:2}" >/dev/null
 }
+
+# readme_game CHECKOUT: prints the first program in the README.
+readme_game() { awk '/^```python/ { inside = 1; next } inside && /^```/ { exit } inside' "$1/README.md"; }

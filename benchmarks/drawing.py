@@ -104,10 +104,10 @@ def _on_no_op_driver(base: Any, world: Any) -> Figures:
     for heading in range(360):
         base.camera.set_h(heading)
         turning.append(milliseconds(base.task_mgr.step))
-    base.camera.set_h(-30)
+    base.camera.set_hpr(-30, 0, 0)
     base.task_mgr.remove("igLoop")
     for _ in range(360):
-        base.camera.set_pos(base.camera.get_pos() + (0.25, 0.43, 0))  # 30 voxels a second at 60 frames
+        base.camera.set_y(base.camera, 0.5)  # 30 voxels a second at 60 frames
         base.task_mgr.step()
         flying.append(milliseconds(draw))
     base.restart()

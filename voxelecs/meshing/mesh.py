@@ -26,6 +26,7 @@ Point = tuple[float, float, float]
 
 _AO_BRIGHTNESS = np.array(OPENNESS_BRIGHTNESS, np.float32)
 _LIGHT = (LIGHT_FALLOFF ** (15 - np.arange(256) / LIGHT_UNIT)).astype(np.float32)
+_recently_unpacked: deque[NDArray[np.void]] = deque(maxlen=4)  # so that a loop over one mesh unpacks it once
 
 
 class MeshArrays(NamedTuple):
@@ -47,7 +48,6 @@ class MeshArrays(NamedTuple):
 class StoredVertices(ABC):
     """A mesh's vertices in another form, such as the buffers that draw them. Any thread may read them."""
 
-    _recent: deque[NDArray[np.void]] = deque(maxlen=4)  # so that a loop over one mesh unpacks it once
     _unpacked: weakref.ref[NDArray[np.void]] | None = None
 
     @abstractmethod
@@ -61,7 +61,7 @@ class StoredVertices(ABC):
             vertices = self.unpack()
             vertices.setflags(write=False)
             self._unpacked = weakref.ref(vertices)
-            self._recent.append(vertices)
+            _recently_unpacked.append(vertices)
         return vertices
 
     def __reduce__(self) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 import voxelecs
 from voxelecs import Budget, ChunkFlag, JobQueue, JobResults, Mesh, MeshingFailed, Phase, PoolCategory
 from voxelecs.blocks.tables import BlockTables
+from voxelecs.checks import Voxel
 from voxelecs.meshing import triage
 from voxelecs.meshing.batch import mesh_batch
 from voxelecs.meshing.detail import DetailedMesh, drawn_form, simplify
@@ -53,19 +54,20 @@ class MeshSystem(PipelineSystem):
 
 @dataclass(frozen=True, slots=True)
 class MeshInputs:
-    """All that a batch reads: each chunk's 27 handles, its sky masks, and whether to simplify it."""
+    """All that a batch reads: each chunk's 27 handles, sky masks and corner, and whether to simplify it."""
 
     handles: Rows
     tables: BlockTables
     sky: SkyBatch | None
     distant: list[bool]
+    corners: list[Voxel]
 
     def __len__(self) -> int:
         return len(self.handles)
 
     def __getitem__(self, part: slice) -> MeshInputs:
         sky = self.sky and self.sky._replace(coords=self.sky.coords[part], masks=self.sky.masks[part])
-        return MeshInputs(self.handles[part], self.tables, sky, self.distant[part])
+        return MeshInputs(self.handles[part], self.tables, sky, self.distant[part], self.corners[part])
 
 
 class MeshQueue(JobQueue):
@@ -100,10 +102,10 @@ class MeshQueue(JobQueue):
 
     def snapshot(self, rows: Rows) -> MeshInputs:
         sky, self._sky_batch = self._sky_batch, None
-        handles = self._map.neighbourhoods(self.table.coords_of(rows))
+        handles = self._map.neighbourhoods(coords := self.table.coords_of(rows))
         detail = next(iter(self.world.resources(Detail)), None)
         distant = [False] * len(rows) if detail is None else detail.is_distant(rows).tolist()
-        return MeshInputs(handles, self.world.blocks.tables, sky, distant)
+        return MeshInputs(handles, self.world.blocks.tables, sky, distant, (coords * self._map.size).tolist())
 
     def work(self, items: MeshInputs) -> list[Mesh | None]:
         occlusion, mesher = self._context.settings.ambient_occlusion, self._context.settings.mesher
@@ -114,7 +116,8 @@ class MeshQueue(JobQueue):
         distant = [mesh for mesh in compress(meshes, items.distant) if isinstance(mesh, DetailedMesh)]
         for mesh, simplified in zip(distant, simplify(distant, tables), strict=True):
             mesh.use(simplified)
-        self.table.presenter.prepare([mesh and drawn_form(mesh) for mesh in meshes])
+        places = [(corner, 1) for corner in items.corners]
+        self.table.presenter.prepare([mesh and drawn_form(mesh) for mesh in meshes], places)
         return meshes
 
     def commit(self, results: JobResults) -> None:

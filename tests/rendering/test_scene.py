@@ -1,4 +1,6 @@
 import gc
+import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,9 +16,10 @@ from panda3d.core import (
     NodePath,
 )
 
+from tests.support.graphics import uploaded_vertices
 from tests.support.studio import mesh_of
 from voxelecs.blocks.registry import Blocks
-from voxelecs.meshing.mesh import Mesh
+from voxelecs.meshing.mesh import Mesh, stored_vertices
 from voxelecs.rendering.frame import Frame
 from voxelecs.rendering.scene import Scene
 from voxelecs.rendering.sky import Sky, advance_day
@@ -75,7 +78,9 @@ def test_with_every_option_off_only_the_root_is_added(base, attach):
     attach(sky=False, near_plane=None, far_plane=False).set_view(500)
     nodes_now, *rest_now = snapshot(base)
     assert rest_now == rest
-    assert set(nodes_now) - set(nodes) == {"render/voxel-world", "render/voxel-world/voxels"}
+    assert set(nodes_now) - set(nodes) == {
+        f"render/voxel-world{below}" for below in ("", "/voxels", "/voxels/chunks")
+    }
 
 
 @pytest.mark.parametrize("first", [0, 1])
@@ -136,34 +141,41 @@ def test_only_passes_with_quads_get_a_geom(gl_base, attach):
 
 def test_an_uploaded_mesh_gives_up_its_copy_and_outlives_its_node(gl_base, attach):
     scene, mesh = attach(), mesh_of(BLOCKS, (s_[::2, ::2, 0], "stone"))
-    own = mesh.vertices
+    expected, own = mesh.vertices.tobytes(), weakref.ref(mesh.vertices)
     chunk = scene.build(mesh, (0, 0, 0))
-    uploaded = buffer_of(chunk)
-    assert np.shares_memory(mesh.vertices, uploaded)
-    assert not mesh.vertices.flags.writeable
+    assert own() is None
     scene.hide(chunk)
-    del chunk, uploaded
+    del chunk
     gc.collect()
     litter = [scene.build(mesh_of(BLOCKS, (s_[::2, ::2, 1], "dirt")), (0, 0, 0)) for _ in range(4)]
     assert litter
-    assert mesh.vertices.tobytes() == own.tobytes()
+    assert mesh.vertices.tobytes() == expected
+    assert mesh.vertices is mesh.vertices
+    assert not mesh.vertices.flags.writeable
+    assert pickle.loads(pickle.dumps(mesh)).vertices.tobytes() == expected
 
 
-def buffer_of(chunk):
-    return np.frombuffer(chunk.node.get_geom(0).get_vertex_data().get_array(0), np.uint8)
+def sorted_quads(vertices):
+    return sorted(quad.tobytes() for quad in vertices.reshape(-1, 4))
 
 
 def test_a_node_draws_the_very_buffer_that_a_worker_prepared(gl_base, attach):
     scene = attach()
     meshes = [mesh_of(BLOCKS, (where, "stone")) for where in (s_[::2, ::2, 0], s_[0, 0, 0], s_[::2, 0, ::2])]
-    expected = [mesh.vertices.tobytes() for mesh in meshes]
+    expected = [sorted_quads(mesh.vertices) for mesh in meshes]
     with ThreadPoolExecutor(1) as worker:
         worker.submit(scene.prepare, [None, *meshes]).result()
-    prepared = [mesh.vertices for mesh in meshes]
-    buffers = [buffer_of(scene.build(mesh, (0, 0, 0))) for mesh in meshes]
-    assert [buffer.tobytes() for buffer in buffers] == expected
-    assert list(map(np.shares_memory, prepared, buffers)) == [True, False, True]  # a small mesh is copied
-    assert not prepared[0].flags.writeable
+    prepared = [stored_vertices(mesh).passes[0].data for mesh in meshes]
+    nodes = [scene.build(mesh, (0, 0, 0)).node for mesh in meshes]
+    assert [sorted_quads(uploaded_vertices(node)) for node in nodes] == expected
+    assert [node.get_geom(0).get_vertex_data().this for node in nodes] == [data.this for data in prepared]
+
+
+def test_a_mesh_with_fewer_vertices_than_it_counts_is_refused(gl_base, attach):
+    mesh = mesh_of(BLOCKS, (s_[0, 0, 0], "stone"))
+    mesh.vertices = mesh.vertices[:-4]
+    with pytest.raises(ValueError, match="20 vertices"):
+        attach().build(mesh, (0, 0, 0))
 
 
 def test_a_games_mesh_whose_vertices_are_a_strided_view_is_uploaded_as_it_reads(gl_base, attach):
@@ -171,7 +183,7 @@ def test_a_games_mesh_whose_vertices_are_a_strided_view_is_uploaded_as_it_reads(
     expected, mesh.vertices = mesh.vertices.tobytes(), np.repeat(mesh.vertices, 2)[::2]
     scene.prepare([mesh])
     assert mesh.vertices.tobytes() == expected
-    assert buffer_of(scene.build(mesh, (0, 0, 0))).tobytes() == expected
+    assert sorted_quads(uploaded_vertices(scene.build(mesh, (0, 0, 0)).node)) == sorted_quads(mesh.vertices)
 
 
 def test_a_mesh_keeps_its_own_vertices_where_panda_may_page_them_out(gl_base, attach):
@@ -181,7 +193,7 @@ def test_a_mesh_keeps_its_own_vertices_where_panda_may_page_them_out(gl_base, at
     lru.set_max_size(2**30)
     try:
         scene.prepare([mesh])
-        assert buffer_of(scene.build(mesh, (0, 0, 0))).tobytes() == own.tobytes()
+        assert sorted_quads(uploaded_vertices(scene.build(mesh, (0, 0, 0)).node)) == sorted_quads(own)
     finally:
         lru.set_max_size(limit)
     assert mesh.vertices is own
@@ -198,12 +210,12 @@ def test_travelling_leaves_no_nodes_behind(attach, shaders):
         if behind:
             scene.hide(behind)
         behind = ahead
-    (region,) = frame.space.get_children()
+    (region,) = frame.space.find("chunks").get_children()
     (chunk,) = region.get_children()
     assert tuple(chunk.get_pos(frame.root)) == (1584, 0, 0)
     scene.hide(behind)
     scene.hide(behind)
-    assert frame.space.get_num_children() == 0
+    assert frame.space.find("chunks").get_num_children() == 0
 
 
 def test_a_games_collision_ray_passes_over_chunks_and_sky(base, attach):

@@ -6,12 +6,12 @@ import sys
 import weakref
 
 import esper
-import numpy as np
 import pytest
 
 import voxelecs
 from tests.support import world_model as m
 from voxelecs import ChunkMesh, Flat, Generator, Mesh, RawVoxels, ThreadPoolManager
+from voxelecs.meshing.mesh import stored_vertices
 
 A, B = (0, 0, 0), (1, 0, 0)
 
@@ -144,12 +144,11 @@ def test_a_mesh_job_leaves_the_main_thread_no_vertices_to_copy(manual_world, gl_
     world.add_viewer((8, 8, 8), 0)
     voxelecs.remove_system(voxelecs.UploadSystem)
     m.run_until(world, lambda: any(world.chunks.meshes))
-    from_the_job = m.component(world, A, ChunkMesh).current.vertices
+    from_the_job = stored_vertices(m.component(world, A, ChunkMesh).current).passes[0].data
     voxelecs.add_system(voxelecs.UploadSystem())
     world.settle(30)
     (node,) = world.root.find_all_matches("**/+GeomNode")
-    drawn = node.node().get_geom(0).get_vertex_data().get_array(0)
-    assert np.shares_memory(from_the_job, np.frombuffer(drawn, np.uint8))
+    assert node.node().get_geom(0).get_vertex_data().this == from_the_job.this
 
 
 def test_real_nodes_go_with_their_chunks(manual_world, base):

@@ -24,6 +24,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 import voxelecs
 from tests.support import oracle
 from tests.support import world_model as m
+from tests.support.graphics import uploaded_vertices
 from tests.support.herd import Herd, pigs
 from voxelecs import (
     Body,
@@ -37,7 +38,6 @@ from voxelecs import (
     FarTile,
     Flat,
     Generator,
-    Mesh,
     Phase,
     PoolCategory,
     VoxelWorld,
@@ -102,12 +102,11 @@ def nodes(world):
 
 
 def quads_drawn(world):
-    """The quads under `world.root`. With shaders a node has one buffer, laid out as `Mesh.vertices` is."""
-    found, layout = Counter(), Mesh.empty().vertices.dtype
+    """The quads under `world.root`. It needs a renderer with shaders."""
+    found = Counter()
     for node in nodes(world):
-        data = node.node().get_geom(0).get_vertex_data().get_array(0).get_handle().get_data()
         corner = [round(part) for part in node.get_pos(world.root)]
-        found.update(quads(np.frombuffer(data, layout), corner, round(node.get_sx(world.root))))
+        found.update(quads(uploaded_vertices(node.node()), corner, round(node.get_sx(world.root))))
     return found
 
 

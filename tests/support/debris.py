@@ -3,6 +3,7 @@
 import numpy as np
 from panda3d.bullet import BulletWorld
 
+from tests.support.graphics import uploaded_vertices
 from voxelecs import Debris, tick
 
 DT = 1 / 60
@@ -41,6 +42,5 @@ def quads_drawn(world, block, under=None):
     count = 0
     for path in (under or world.root).find_all_matches("**/+GeomNode"):
         if not path.is_hidden() and path.node().get_num_geoms():
-            vertices = path.node().get_geom(0).get_vertex_data().get_array(0).get_handle().get_data()
-            count += np.count_nonzero(np.frombuffer(vertices, np.uint16)[3::8] == world.blocks[block]) // 4
+            count += np.count_nonzero(uploaded_vertices(path.node())["block"] == world.blocks[block]) // 4
     return count

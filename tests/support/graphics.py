@@ -47,6 +47,16 @@ def pixels(base, window=None):
     return data.reshape(shot.get_y_size(), shot.get_x_size(), 3)[::-1]
 
 
+def uploaded_vertices(node):
+    """The vertices in the buffers of a GeomNode that has shaders, drawn or not, without the spare quads."""
+    from voxelecs.meshing.vertex import VERTEX
+
+    arrays = {array.this: array for geom in node.get_geoms() for array in geom.get_vertex_data().arrays}
+    data = b"".join(array.get_handle().get_data() for array in arrays.values())
+    quads = np.frombuffer(data, VERTEX).reshape(-1, 4)
+    return quads[(quads["position"] != quads["position"][:, :1]).any(axis=(1, 2))].ravel()
+
+
 @pytest.fixture
 def base():
     """The shared offscreen ShowBase. Nodes, tasks, camera, lens and background are put back afterwards."""

@@ -219,7 +219,7 @@ class ListScene:
         self.built, self.shown = set(), {}
         world.resource(WorldContext).scene = self
 
-    def prepare(self, meshes):
+    def prepare(self, meshes, places=None):
         pass
 
     def build(self, mesh, corner, step=1):

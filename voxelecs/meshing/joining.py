@@ -18,11 +18,13 @@ def join_meshes(parts: Sequence[tuple[Mesh, Voxel]], colors: NDArray[np.uint8]) 
     # A vertex is two words here, and the first begins with its three 16-bit coordinates.
     words = np.empty((sum(mesh.vertex_count for mesh, _ in parts), 2), "<u8")
     counts, end = [0] * PASS_COUNT, 0
+    sources = [mesh.vertices.view("<u8").reshape(-1, 2) for mesh, _ in parts]  # each is unpacked once
     for render_pass in range(PASS_COUNT):
-        for mesh, (x, y, z) in parts:
+        for (mesh, (x, y, z)), source in zip(parts, sources, strict=True):
             if quads := mesh.quad_counts[render_pass]:
                 start, end = end, end + 4 * quads
-                words[start:end] = mesh.pass_vertices(render_pass).view("<u8").reshape(-1, 2)
+                first = 4 * sum(mesh.quad_counts[:render_pass])
+                words[start:end] = source[first : first + 4 * quads]
                 words[start:end, 0] += np.uint64((x | y << 16 | z << 32) * POSITION_UNIT)
                 counts[render_pass] += quads
     lo: Any = tuple(min(mesh.bounds[0][axis] + offset[axis] for mesh, offset in parts) for axis in range(3))

@@ -26,8 +26,11 @@ from voxelecs.meshing.vertex import RenderPass
 from voxelecs.rendering.blending.geoms import BlendedGeoms, blended_bin
 from voxelecs.rendering.cameras import View
 from voxelecs.rendering.clipping import Planes
+from voxelecs.rendering.pass_geoms import PassGeom
 from voxelecs.rendering.sky import Color, Palette, Sky
+from voxelecs.rendering.vertex_buffers import Fronts
 
+OVERRIDE = 2  # of shaders. simplepbr's shadow pass forces its own, at 1, which cannot read our vertices.
 _SWAY_MARGIN = 0.25
 
 
@@ -91,16 +94,30 @@ class Conditions(NamedTuple):
     planes: Planes
 
 
+class Built(NamedTuple):
+    """A node that draws all of a mesh.
+
+    Attributes:
+        node: The node.
+        blended: Its Geoms of blended quads, if it has any.
+        grouped: Those whose quads are grouped by direction.
+    """
+
+    node: GeomNode
+    blended: BlendedGeoms | None = None
+    grouped: Sequence[PassGeom] = ()
+
+
 class RenderBackend(Protocol):
     """Turns meshes into nodes, and keeps their surroundings current. Main thread only."""
 
     name: str
 
-    def prepare(self, meshes: list[Mesh]) -> None:
+    def prepare(self, meshes: list[tuple[Mesh, Fronts]]) -> None:
         """On any thread: does what it can of `build` without the scene graph."""
 
-    def build(self, mesh: Mesh, corner: Voxel, step: int) -> tuple[GeomNode, BlendedGeoms | None]:
-        """A node for a mesh, in cells of `step` voxels from the chunk's corner, and its blended part."""
+    def build(self, mesh: Mesh, corner: Voxel, step: int) -> Built:
+        """A node for a mesh, in cells of `step` voxels from the chunk's corner."""
 
     def forget(self, node: GeomNode) -> None:
         """Drops what is kept about a node that will not be drawn again."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 from panda3d.core import (
     CS_zup_right,
@@ -65,9 +66,12 @@ class Frame:
         for node, corner in self._anchors.items():
             self._place(node, corner)
 
-    def anchor(self, node: NodePath[PandaNode], corner: Voxel) -> None:
-        """Parents a node to `space` and keeps it at a voxel, whatever the origin, until `release`."""
-        node.reparent_to(self.space)
+    def anchor(self, node: NodePath[PandaNode], corner: Voxel, parent: NodePath[Any] | None = None) -> None:
+        """Keeps a node at a voxel, whatever the origin, until `release`.
+
+        It is parented to `space`, or to a `parent` that has the same coordinates.
+        """
+        node.reparent_to(self.space if parent is None else parent)
         self._anchors[node] = corner
         self._place(node, corner)
 

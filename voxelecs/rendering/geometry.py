@@ -22,7 +22,11 @@ _NO_RANGES = GeomVertexArrayData(  # set_minmax wants empty arrays, not None
     GeomVertexArrayFormat.register_format(GeomVertexArrayFormat("index", 1, Geom.NT_uint16, Geom.C_index)),
     Geom.UH_static,
 )
+# Shared index buffers come in 2 ** _SIZE_BITS sizes for each doubling. With more, fewer spare quads would be
+# stored and drawn (2% on average), but the buffers would take more memory (4.7 MB at most).
+_SIZE_BITS = 4
 _indices: dict[type, NDArray[Any]] = {}
+_shared: dict[int, GeomTriangles] = {}  # by their number of quads
 
 
 def vertex_format(*arrays: list[tuple[str, int, Any, Any]]) -> GeomVertexFormat:
@@ -49,7 +53,41 @@ def fill(data: GeomVertexData, index: int, array: NDArray[Any]) -> None:
 
 
 def quads(data: GeomVertexData, first: int, count: int) -> Geom:
-    """A Geom that draws a run of quads, four vertices each."""
+    """A Geom that draws a run of quads, four vertices each, with indices of its own."""
+    geom = Geom(data)
+    geom.add_primitive(_primitive(first, count))
+    return geom
+
+
+def shared_size(count: int) -> int:
+    """How many quads `first_quads` draws, when it is asked for `count`."""
+    shift = max(int(count).bit_length() - 1 - _SIZE_BITS, 0)
+    size = -(-count >> shift) << shift
+    return count if count > _SHORT_QUADS else min(size, _SHORT_QUADS)
+
+
+def first_quads(data: GeomVertexData, count: int) -> Geom:
+    """A Geom that draws the first `shared_size(count)` quads.
+
+    The driver's index buffer belongs to the primitive, so whole primitives are shared. Only those that need
+    32-bit indices are not, being large and rare.
+    """
+    geom, size = Geom(data), shared_size(count)
+    if size:
+        if (primitive := _shared.get(size)) is None:
+            primitive = _primitive(0, size)
+            if size <= _SHORT_QUADS:
+                _shared[size] = primitive
+        geom.add_primitive(primitive)
+    return geom
+
+
+def release_indices() -> None:
+    """Lets the shared index buffers go with the last Geoms that use them."""
+    _shared.clear()
+
+
+def _primitive(first: int, count: int) -> GeomTriangles:
     end = first + count
     primitive = GeomTriangles(Geom.UH_static)
     if end <= _SHORT_QUADS:
@@ -60,9 +98,7 @@ def quads(data: GeomVertexData, first: int, count: int) -> Geom:
     # Each primitive gets a GL buffer of its whole index array, so it must hold only its own run.
     primitive.modify_vertices().modify_handle().copy_data_from(indices[6 * first : 6 * end])
     primitive.set_minmax(4 * first, 4 * end - 1, _NO_RANGES, _NO_RANGES)  # or Panda3D scans the indices
-    geom = Geom(data)
-    geom.add_primitive(primitive)
-    return geom
+    return primitive
 
 
 def listed_quads(data: GeomVertexData, listed: NDArray[np.integer]) -> Geom:

@@ -9,6 +9,7 @@ from panda3d.core import ClockObject
 
 from voxelecs.rendering.backend import Liquid
 from voxelecs.rendering.cameras import View, find_views
+from voxelecs.rendering.geometry import release_indices
 from voxelecs.rendering.shaded.noise_texture import release_noise_texture
 from voxelecs.rendering.shaded.programs import release_shaders
 from voxelecs.rendering.sky import Sky
@@ -57,6 +58,7 @@ class Host:
         if not self.scenes:
             del _hosts[id(self._base)]
             release_shaders()
+            release_indices()
             release_noise_texture()
 
     def views(self, scene: object) -> list[View]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from voxelecs.blocks.registry import Blocks
@@ -54,8 +55,8 @@ class MergedScene:
         self._changed: dict[_Key, int] = {}  # each mergeable group's tick of last change, oldest first
         self.now, self.moving = 0, scene.moving
 
-    def prepare(self, meshes: list[Mesh | None]) -> None:
-        self._scene.prepare(meshes)
+    def prepare(self, meshes: list[Mesh | None], places: Sequence[tuple[Voxel, int]] | None = None) -> None:
+        self._scene.prepare(meshes, places)
 
     def build(self, mesh: Mesh, corner: Voxel, step: int = 1) -> MergeableNode:
         side = GROUP_CELLS * step

@@ -9,11 +9,11 @@ from panda3d.core import GeomNode, LPoint3, LVecBase4, NodePath, PandaNode, Shad
 
 from voxelecs.checks import Point, Voxel
 from voxelecs.meshing.mesh import Mesh
-from voxelecs.rendering.backend import RenderBackend
+from voxelecs.rendering.backend import OVERRIDE, RenderBackend
 from voxelecs.rendering.blending.geoms import BlendedGeoms
 from voxelecs.rendering.frame import Frame
 from voxelecs.rendering.playback import VARIANT_PERIOD
-from voxelecs.rendering.shaded.backend import OVERRIDE, PINNED_CORNER
+from voxelecs.rendering.shaded.backend import PINNED_CORNER
 
 
 class MovingMeshes:
@@ -69,7 +69,7 @@ class MovingMeshes:
 
     def _build(self, path: NodePath[PandaNode]) -> None:
         (mesh, corner), backend = self._meshes[path], self._backend
-        self._built[path], geoms = backend.build(mesh, corner, 1)
+        self._built[path], geoms, _ = backend.build(mesh, corner, 1)
         drawn = path.attach_new_node(self._built[path])
         if backend.name != "baked":
             x, y, z = (part % VARIANT_PERIOD for part in corner)

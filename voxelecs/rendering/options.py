@@ -39,6 +39,8 @@ class RenderOptions:
         shader: The game's own shader, used for all five passes in place of the built-in ones.
         anisotropy: The degree of anisotropic texture filtering, 1 to 16. ``None`` is 8 on a graphics card
             and 1 on a software renderer.
+        skip_back_faces: Send the driver only those faces of a chunk that can point towards a camera. It
+            needs the built-in shaders.
     """
 
     sky: bool = True
@@ -57,9 +59,10 @@ class RenderOptions:
     shaders: bool = True
     shader: Shader | None = None
     anisotropy: int | None = None
+    skip_back_faces: bool = True
 
     def __post_init__(self) -> None:
-        for name in ("sky", "fog", "far_plane", "shadows", "sun_light", "shaders"):
+        for name in ("sky", "fog", "far_plane", "shadows", "sun_light", "shaders", "skip_back_faces"):
             checks.flag(getattr(self, name), name)
         for name in ("fog_end", "near_plane", "planet_radius"):
             if getattr(self, name) is not None:

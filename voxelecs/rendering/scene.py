@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from panda3d.core import (
     BoundingVolume,
-    GeomNode,
     Lens,
     NodePath,
     PandaNode,
@@ -24,7 +23,8 @@ from voxelecs.blocks.tables import LIQUID
 from voxelecs.checks import Point, Voxel
 from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.meshing.mesh import Mesh
-from voxelecs.rendering.backend import Conditions, Liquid, RenderBackend
+from voxelecs.rendering.back_faces.skipper import BackFaceSkipper
+from voxelecs.rendering.backend import Built, Conditions, Liquid, RenderBackend
 from voxelecs.rendering.backend_choice import BackendChoice, Baking
 from voxelecs.rendering.blending.sorter import BlendedNode, Sorter
 from voxelecs.rendering.camera_inputs import CameraInputs
@@ -40,6 +40,7 @@ from voxelecs.rendering.shaded.backend import ShadedBackend
 from voxelecs.rendering.shaded.programs import Programs
 from voxelecs.rendering.sky import Sky, advance_day, appearance, light_shares
 from voxelecs.rendering.sun import Sun
+from voxelecs.rendering.vertex_buffers import UNGUESSED
 
 if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
@@ -50,6 +51,7 @@ GROUP_SIDE = 128
 _ORTHOGRAPHIC_EYE = 1e6  # voxels behind the camera: from there, rays are as good as parallel
 
 _GroupKey = tuple[int, int, int, int]  # the corner, and the step
+_Place = tuple[tuple[Point, Point], Voxel, int]
 # For a camera other than the main one: the block that it is in, and how far its viewer sees, if it has one.
 CameraProbe = Callable[["NodePath[Any]"], tuple[int, float | None]]
 
@@ -60,14 +62,18 @@ class ChunkNode:
     Attributes:
         node: Its GeomNode. The Geoms of blended quads come last.
         blended: Those Geoms, if there are any.
+        grouped: The Geoms whose quads are grouped by direction.
+        place: The mesh's bounds, its corner and its step.
         renderer: The kind of backend that built it.
         shown: Whether it is in the scene.
     """
 
-    __slots__ = ("blended", "group", "node", "renderer", "shown")
+    __slots__ = ("blended", "group", "grouped", "node", "place", "renderer", "shown")
 
-    def __init__(self, node: GeomNode, blended: BlendedNode | None, group: _GroupKey, renderer: str) -> None:
-        self.node = node
+    def __init__(
+        self, built: Built, blended: BlendedNode | None, place: _Place, group: _GroupKey, renderer: str
+    ) -> None:
+        self.node, self.grouped, self.place = built.node, built.grouped, place
         self.blended = blended
         self.group = group
         self.renderer = renderer
@@ -122,6 +128,10 @@ class Scene:
         self._lenses: dict[NodePath[Any], Lens] = {}  # as each camera had it when first seen
         self._models = LitModels(self._render)
         self._sorter = Sorter()
+        # A game's shader may move vertices anywhere, and Panda3D's own threads cull a frame late.
+        threads = base.graphics_engine.get_threading_model()
+        may_skip = self.options.shader is None and threads.is_single_threaded()
+        self._skipper = BackFaceSkipper(frame, self.options.skip_back_faces and may_skip)
         self.moving = MovingMeshes(frame)
         self._sorted_for: list[View] = []  # the cameras of players
         self._closed = False
@@ -151,23 +161,34 @@ class Scene:
         """The sun's DirectionalLight, if the ``shadows`` or ``sun_light`` option made one."""
         return None if self._sun is None else self._sun.light
 
-    def prepare(self, meshes: list[Mesh | None]) -> None:
-        """On any thread: makes `build` quicker for new meshes that no other code uses yet."""
-        self._backend.prepare([mesh for mesh in meshes if mesh is not None])
+    def prepare(self, meshes: list[Mesh | None], places: Sequence[tuple[Voxel, int]] | None = None) -> None:
+        """On any thread: makes `build` quicker for new meshes that no other code uses yet.
+
+        With the corner and the step of each, it puts first the faces that point towards the camera.
+        """
+        guess = self._skipper.guess
+        self._backend.prepare(
+            [
+                (mesh, UNGUESSED if places is None else guess(mesh, *places[index]))
+                for index, mesh in enumerate(meshes)
+                if mesh is not None
+            ]
+        )
 
     def build(self, mesh: Mesh, corner: Voxel, step: int = 1) -> ChunkNode:
         """Uploads a mesh whose corner is at a voxel and whose cells are `step` voxels wide.
 
-        The mesh may be left with a read-only view of the uploaded vertices in place of its own copy.
+        The mesh may give up its own vertices, and read the uploaded ones from then on.
         """
         self.sync_blocks()
-        node, geoms = self._backend.build(mesh, corner, step)
+        node, geoms, _ = built = self._backend.build(mesh, corner, step)
         blended = None if geoms is None else self._sorter.new_node(geoms, mesh.bounds, corner, step)
         side = GROUP_SIDE * step
         x, y, z = corner
         inside = x % side, y % side, z % side
         node.set_transform(_placement(inside, step))
-        return ChunkNode(node, blended, (x - inside[0], y - inside[1], z - inside[2], step), self.renderer)
+        group = x - inside[0], y - inside[1], z - inside[2], step
+        return ChunkNode(built, blended, (mesh.bounds, corner, step), group, self.renderer)
 
     def show(self, chunk: ChunkNode) -> None:
         """Puts a built node in the scene."""
@@ -177,7 +198,9 @@ class Scene:
         if group is None:
             group = self._groups[chunk.group] = NodePath("region")
             group.node().set_bounds_type(BoundingVolume.BT_box)
-            self._frame.anchor(group, chunk.group[:3])
+            self._frame.anchor(group, chunk.group[:3], self._skipper.root)
+        if chunk.grouped:
+            self._skipper.add(chunk.grouped, *chunk.place)
         group.node().add_child(chunk.node)
         if chunk.blended is not None:
             self._sorter.add(chunk.blended)
@@ -190,6 +213,7 @@ class Scene:
             group.node().remove_child(chunk.node)
             if not group.get_num_children():
                 self._frame.release(self._groups.pop(chunk.group))
+        self._skipper.remove(chunk.grouped)
         if chunk.blended is not None:
             self._sorter.remove(chunk.blended)
         chunk.shown = False
@@ -215,7 +239,8 @@ class Scene:
         """Moves the day and the animations on by `dt` seconds, and follows the game's windows and cameras.
 
         `camera_block` is what the main camera is in, and `probe` tells about the others. Blended faces
-        are sorted until `deadline`, a time of `time.perf_counter`; what is left waits for the next call.
+        are sorted, and back faces dropped, until `deadline`, a time of `time.perf_counter`; what is left
+        waits for the next call.
         """
         if self._closed:
             return
@@ -233,6 +258,12 @@ class Scene:
             self.moving.sort(self._eye_of(self._sorted_for[0])[1], deadline)
         if views and self._sun is not None and self._sun.casts_shadows:
             self._sun.follow(next((view for view in views if view.active), views[0]).camera)
+        if views:
+            view = self._sorted_for[0]
+            self._skipper.follow(
+                self._eye_of(view)[1], view.pixel if view.facing is None else 0, self.detail_distance
+            )
+        self._skipper.update(deadline)
 
     def light_model(self, model: NodePath[PandaNode], light: Sequence[float] = (15, 0, 0, 0)) -> None:
         """Shades one of the game's models like the terrain: daylight, lamps, shadows and fog.
@@ -258,6 +289,7 @@ class Scene:
         self._probe = None
         self.moving.clear()
         self._drop_nodes()
+        self._skipper.root.detach_node()
         self._close_backend()
         if self._sun is not None:
             self._sun.close()
@@ -275,6 +307,7 @@ class Scene:
 
     def _drop_nodes(self) -> None:
         self._sorter.clear()
+        self._skipper.clear()
         for group in self._groups.values():
             self._frame.release(group)
             group.node().remove_all_children()

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 import voxelecs
 from voxelecs.blocks.tables import BlockTables
+from voxelecs.checks import Voxel
 from voxelecs.meshing import detail
 from voxelecs.meshing.detail import DetailedMesh, Simplified
 from voxelecs.storage.row_kernels import Rows
@@ -36,9 +37,10 @@ _PAIRS_A_STEP = 2**13  # of a chunk and an eye
 
 
 class _Change(NamedTuple):
-    """A mesh, the tables to simplify it by or None to restore it, and what came of that."""
+    """A mesh, its corner, the tables to simplify it by or None to restore it, and what came of that."""
 
     mesh: DetailedMesh
+    corner: Voxel
     tables: BlockTables | None
     simplified: Simplified | None = None
 
@@ -123,9 +125,10 @@ class Detail(JobQueue):
 
     def snapshot(self, rows: Rows) -> list[_Change]:
         pairs = zip(self.table.meshes[rows], self.table.column(self._is_simplified)[rows], strict=True)
+        corners = (self.table.coords_of(rows) * self.world.chunk_size).tolist()
         return [
-            _Change(mesh, None if is_simplified else self.world.blocks.tables)
-            for mesh, is_simplified in pairs
+            _Change(mesh, corner, None if is_simplified else self.world.blocks.tables)
+            for (mesh, is_simplified), corner in zip(pairs, corners, strict=True)
         ]
 
     def work(self, items: list[_Change]) -> list[_Change]:
@@ -133,12 +136,14 @@ class Detail(JobQueue):
         tables = distant[0].tables if distant else None
         forms = iter(detail.simplify([item.mesh for item in distant], tables) if tables else ())
         results = [item if item.tables is None else item._replace(simplified=next(forms)) for item in items]
-        near = [item.mesh for item in items if item.tables is None]
-        self.table.presenter.prepare([*near, *(each.simplified.mesh for each in results if each.simplified)])
+        drawn = [
+            each.mesh if each.tables is None else each.simplified and each.simplified.mesh for each in results
+        ]
+        self.table.presenter.prepare(drawn, [(each.corner, 1) for each in results])
         return results
 
     def commit(self, results: JobResults) -> None:
-        table, rows, (mesh, tables, simplified) = self.table, results.rows, results.values[0]
+        table, rows, (mesh, _, tables, simplified) = self.table, results.rows, results.values[0]
         row, columns = rows.item(), table.columns
         is_wanted = table.column(self._is_simplified)[row] == (tables is None) and len(
             self._in_wrong_form(rows)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from voxelecs.checks import Voxel
@@ -50,10 +51,13 @@ class ScenePresenter(Resource):
         if self._context.scene is not None:
             self._context.scene.moving.remove(path)
 
-    def prepare(self, meshes: list[Mesh | None]) -> None:
-        """On a worker: do the costly part of `build` early, for new meshes that no other code uses yet."""
+    def prepare(self, meshes: list[Mesh | None], places: Sequence[tuple[Voxel, int]] | None = None) -> None:
+        """On a worker: do the costly part of `build` early, for new meshes that no other code uses yet.
+
+        `places` has the corner and the step that each will be built with, if they are known.
+        """
         if (scene := self._context.scene) is not None:
-            scene.prepare(meshes)
+            scene.prepare(meshes, places)
 
     def build(self, table: Any, row: int, mesh: Mesh) -> Any:
         """Make the node for a row's mesh, without showing it."""

@@ -40,7 +40,7 @@ class FakeScene:
     def __init__(self):
         self.nodes = set()
 
-    def prepare(self, meshes):
+    def prepare(self, meshes, places=None):
         pass
 
     def build(self, mesh, corner, step=1):

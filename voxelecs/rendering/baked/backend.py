@@ -27,7 +27,7 @@ from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.meshing import vertex
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.meshing.vertex import RenderPass
-from voxelecs.rendering.backend import Conditions, chunk_node
+from voxelecs.rendering.backend import Built, Conditions, chunk_node
 from voxelecs.rendering.backend_choice import Baking
 from voxelecs.rendering.baked import fixed_function
 from voxelecs.rendering.baked.cutting import cut_quads
@@ -40,6 +40,7 @@ from voxelecs.rendering.camera_states import CameraStates
 from voxelecs.rendering.geometry import fill, listed_quads, quads, vertex_data, vertex_format
 from voxelecs.rendering.sky import LAMP_CURVE, SKY_CURVE, Color, Sky, daylight, mix
 from voxelecs.rendering.srgb import as_output, to_linear
+from voxelecs.rendering.vertex_buffers import Fronts
 
 Floats = NDArray[np.float32]
 
@@ -116,13 +117,13 @@ class BakedBackend:
         self._set_on_space(fixed_function.fog_state(self._core, (0, 0, 0), 0, 0))
         self._camera_states.tag(space, "world")
 
-    def prepare(self, meshes: list[Mesh]) -> None:
+    def prepare(self, meshes: list[tuple[Mesh, Fronts]]) -> None:
         """Baked vertices depend on the time of day, so all is left to `build`."""
 
-    def build(self, mesh: Mesh, corner: Voxel, step: int) -> tuple[GeomNode, BlendedGeoms | None]:
+    def build(self, mesh: Mesh, corner: Voxel, step: int) -> Built:
         node, bounds = chunk_node(mesh)
         if not mesh.quad_count:
-            return node, None
+            return Built(node)
         corners, passes = self._split(mesh)
         is_blended = (passes == RenderPass.TRANSPARENT) | (passes == RenderPass.LIQUID)
         solid, plane, tree = len(passes) - int(np.count_nonzero(is_blended)), None, None
@@ -147,7 +148,7 @@ class BakedBackend:
                 places[:, :3].reshape(-1, 4, 3).astype(np.float64) * step + corner, self._planes
             )
             if not len(sources):
-                return node, None
+                return Built(node)
             keys, places = keys[sources], _mixed(places, sources, weights)
             shading = _Shading(*(_mixed(values, sources, weights) for values in shading))
             overlays = None if overlays is None else overlays[sources[sources < solid]]
@@ -159,16 +160,16 @@ class BakedBackend:
         if overlays is not None:
             self._add_overlays(node, bounds, data, overlays)
         if solid == len(keys):
-            return node, None
+            return Built(node)
         for key, state in self._looks.depth_states(keys[solid:]).items():
             _add(node, listed_quads(data, solid + np.flatnonzero(keys[solid:] == key)), bounds, state)
         if tree is None:
             blended = BlendedGeoms(node, bounds, plane)
             self._add_runs(node, bounds, data, keys[solid:], solid)
-            return node, blended
+            return Built(node, blended)
         states = {key: self._looks.state(key) for key in np.unique(keys[solid:]).tolist()}
         pieces = SortedQuads(tree, data, solid, keys[solid:].copy(), states, tree_quads)
-        return node, BlendedGeoms(node, bounds, None, pieces)
+        return Built(node, BlendedGeoms(node, bounds, None, pieces))
 
     def forget(self, node: GeomNode) -> None:
         self._lamp_lit.pop(node, None)

@@ -7,15 +7,16 @@ from typing import Any
 
 from panda3d.core import (
     BoundingBox,
+    CullBinAttrib,
+    CullBinManager,
     CullFaceAttrib,
-    Geom,
     GeomNode,
-    GeomVertexData,
     LightAttrib,
     LVecBase4,
     NodePath,
     PandaNode,
     RenderState,
+    RescaleNormalAttrib,
     Shader,
     ShaderAttrib,
 )
@@ -25,11 +26,14 @@ from voxelecs.checks import Voxel
 from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.meshing.vertex import RenderPass
-from voxelecs.rendering.backend import Conditions, chunk_node, pass_state
+from voxelecs.rendering.back_faces.grouping import copy_quads
+from voxelecs.rendering.back_faces.needs import find_needs
+from voxelecs.rendering.backend import OVERRIDE, Built, Conditions, chunk_node, pass_state
 from voxelecs.rendering.blending.geoms import BlendedGeoms, SortedQuads
 from voxelecs.rendering.camera_states import CameraStates
-from voxelecs.rendering.geometry import quads, vertex_data, vertex_format
-from voxelecs.rendering.shaded import srgb_flags, vertex_buffers
+from voxelecs.rendering.geometry import first_quads, vertex_data
+from voxelecs.rendering.pass_geoms import PassGeom
+from voxelecs.rendering.shaded import srgb_flags
 from voxelecs.rendering.shaded.block_textures import BlockTextures
 from voxelecs.rendering.shaded.noise_texture import noise_texture
 from voxelecs.rendering.shaded.programs import Programs
@@ -37,18 +41,13 @@ from voxelecs.rendering.shaded.sky_screen import sky_screen
 from voxelecs.rendering.shaded.uniforms import Uniforms
 from voxelecs.rendering.sky import light_shares
 from voxelecs.rendering.sun import Sun
+from voxelecs.rendering.vertex_buffers import LAYOUT, Fronts, MeshBuffers, buffers_of, move_to_buffers
 
-# Panda3D converts a column named "vertex" on the CPU unless it holds floats, so none has that name.
-LAYOUT = vertex_format(
-    [
-        ("voxel_position", 4, Geom.NT_uint16, Geom.C_other),
-        ("voxel_light", 4, Geom.NT_uint8, Geom.C_other),
-        ("voxel_face", 4, Geom.NT_uint8, Geom.C_other),
-    ]
-)
-OVERRIDE = 2  # simplepbr's shadow pass forces its own shader, at 1, which cannot read our vertices
 PINNED_CORNER = "voxel_pinned_corner"  # the input that keeps the random textures of a mesh that moves
 _SHADOW_TAG = "voxelecs-shadow"
+# Otherwise Panda3D takes each node's matrix apart in every frame, to see whether normals need scaling.
+_NO_NORMALS = RescaleNormalAttrib.make(RescaleNormalAttrib.M_none)
+_UNBLENDED = RenderPass.OPAQUE, RenderPass.FOLIAGE, RenderPass.MODEL
 
 
 class ShadedBackend:
@@ -63,7 +62,9 @@ class ShadedBackend:
         sun: Sun | None,
         pool: ThreadPoolManager | None,
     ) -> None:
-        vertex_buffers.copy_words.warm_up()  # now, and not on a worker
+        copy_quads.warm_up()  # now, and not on a worker
+        if programs.options.skip_back_faces and programs.options.shader is None:
+            find_needs.warm_up()
         self.name = f"glsl {programs.version}"
         self._space = space
         self._render = render
@@ -94,35 +95,46 @@ class ShadedBackend:
         """Takes the shaders for the nodes that are built from now on. Only the terrain's may differ."""
         self._programs = programs
         self._states = [
-            pass_state(render_pass).add_attrib(_attrib(programs.terrain(render_pass)), OVERRIDE)
+            pass_state(render_pass)
+            .add_attrib(_attrib(programs.terrain(render_pass)), OVERRIDE)
+            .add_attrib(_NO_NORMALS)
             for render_pass in RenderPass
         ]
+        for render_pass in _UNBLENDED:
+            # A negative override gives way to a bin that the game sets above the chunks.
+            self._states[render_pass] = self._states[render_pass].add_attrib(_near_first(render_pass), -1)
         if self._sun is not None:
             self._cast_shadows(self._sun)
 
-    def prepare(self, meshes: list[Mesh]) -> None:
-        vertex_buffers.move_to_arrays(meshes, LAYOUT)
+    def prepare(self, meshes: list[tuple[Mesh, Fronts]]) -> None:
+        move_to_buffers(meshes)
 
-    def build(self, mesh: Mesh, corner: Voxel, step: int) -> tuple[GeomNode, BlendedGeoms | None]:
+    def build(self, mesh: Mesh, corner: Voxel, step: int) -> Built:
         node, bounds = chunk_node(mesh)
         if not mesh.quad_count:
-            return node, None
-        data = vertex_buffers.data_for(mesh, LAYOUT)
-        self._add_geoms(node, bounds, mesh, data, (RenderPass.OPAQUE, RenderPass.FOLIAGE, RenderPass.MODEL))
-        transparent, liquid = mesh.quad_counts[RenderPass.TRANSPARENT], mesh.quad_counts[RenderPass.LIQUID]
+            return Built(node)
+        buffers, counts, grouped = buffers_of(mesh), mesh.quad_counts, []
+        for render_pass in _UNBLENDED:
+            if counts[render_pass]:
+                self._add_geom(node, bounds, buffers, render_pass, counts[render_pass])
+                if render_pass in buffers.labels:
+                    grouped.append(PassGeom(node, bounds, buffers, render_pass))
+        transparent, liquid = counts[RenderPass.TRANSPARENT], counts[RenderPass.LIQUID]
         if not (transparent or liquid):
-            return node, None
-        plane, tree = vertex_buffers.partition_of(mesh)
+            return Built(node, None, grouped)
+        plane, tree = buffers.partition()
         if tree is None:
             blended = BlendedGeoms(node, bounds, plane)
-            self._add_geoms(node, bounds, mesh, data, (RenderPass.LIQUID, RenderPass.TRANSPARENT))
-            return node, blended
+            for render_pass in (RenderPass.LIQUID, RenderPass.TRANSPARENT):
+                if counts[render_pass]:
+                    self._add_geom(node, bounds, buffers, render_pass, counts[render_pass])
+            return Built(node, blended, grouped)
         keys, states = None, {0: self._states[RenderPass.LIQUID if liquid else RenderPass.TRANSPARENT]}
         # The built-in shader of liquids draws transparent blocks too, so that one Geom can hold both.
         if transparent and liquid and self._programs.options.shader is not None:
             keys, states = tree.two_sided, {0: self._states[RenderPass.TRANSPARENT], 1: states[0]}
         pieces = SortedQuads(tree, vertex_data(LAYOUT, tree.quads), 0, keys, states)
-        return node, BlendedGeoms(node, bounds, None, pieces)
+        return Built(node, BlendedGeoms(node, bounds, None, pieces), grouped)
 
     def forget(self, node: GeomNode) -> None:
         """Nothing is kept about a node."""
@@ -177,20 +189,12 @@ class ShadedBackend:
         self._space.set_state(RenderState.make_empty())
         self._space.clear_tag(_SHADOW_TAG)
 
-    def _add_geoms(
-        self,
-        node: GeomNode,
-        bounds: BoundingBox,
-        mesh: Mesh,
-        data: GeomVertexData,
-        passes: Sequence[RenderPass],
+    def _add_geom(
+        self, node: GeomNode, bounds: BoundingBox, buffers: MeshBuffers, render_pass: int, count: int
     ) -> None:
-        counts = mesh.quad_counts
-        for render_pass in passes:
-            if counts[render_pass]:
-                geom = quads(data, sum(counts[:render_pass]), counts[render_pass])
-                geom.set_bounds(bounds)
-                node.add_geom(geom, self._states[render_pass])
+        geom = first_quads(buffers.passes[render_pass].data, count)
+        geom.set_bounds(bounds)
+        node.add_geom(geom, self._states[render_pass])
 
     def _cast_shadows(self, sun: Sun) -> None:
         camera = sun.light.node()
@@ -212,6 +216,19 @@ class ShadedBackend:
         sizes = layers.get_x_size(), table.get_y_size(), self._textures.sequences.texture.get_y_size()
         for uniforms in (self._uniforms, *self._other_uniforms.values()):
             uniforms.set_sizes(*sizes, self._programs.options)
+
+
+def _near_first(render_pass: RenderPass) -> CullBinAttrib:
+    """Bins that draw from near to far, so that hidden pixels are not shaded, just before the opaque bin (20).
+
+    Each shader has one, or the two would alternate from chunk to chunk.
+    """
+    name, sort = ("voxelecs-opaque", 18) if render_pass == RenderPass.OPAQUE else ("voxelecs-cut-out", 19)
+    bins = CullBinManager.get_global_ptr()
+    if bins.find_bin(name) < 0:
+        bins.add_bin(name, CullBinManager.BT_front_to_back, sort)
+    attrib: CullBinAttrib = CullBinAttrib.make(name, 0)
+    return attrib
 
 
 def _inputs_of(uniforms: Uniforms) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Leaves out the faces of a node that point away from every camera that draws it."""

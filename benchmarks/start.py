@@ -1,4 +1,4 @@
-"""From the command to the first frame with terrain in it."""
+"""The README's game, from the start of its process to the end of the first frame with terrain in it."""
 
 from __future__ import annotations
 
@@ -13,37 +13,46 @@ from pathlib import Path
 import voxelecs
 from benchmarks.harness import Row
 
-# The real command, which leaves at the end of the first frame that has drawn a chunk.
-_COMMAND = """
-import builtins, os, sys
-from voxelecs.cli import display
-from voxelecs.cli.main import main
-from voxelecs.rendering.scene import Scene
+# It uses only names of release 1.0, so that `--against` can run it there.
+_GAME = """
+import os
+from panda3d.core import load_prc_file_data
+load_prc_file_data("", "window-type offscreen\\naudio-library-name null\\nwin-size 640 360")
 
-def show(scene, node, show=Scene.show):
-    show(scene, node)
-    builtins.base.task_mgr.add(lambda task: os._exit(0), sort=100)
+from direct.showbase.ShowBase import ShowBase
+from voxelecs import FirstPerson, VoxelWorld
 
-Scene.show = show
-display._photograph = lambda base, *unused: base.run()  # with no display, it would load all first
-main(["run", "sandbox", "--frames", "100000", "--size", "640x360", "--no-antialias"])
-sys.exit("no terrain was shown")
+base = ShowBase()
+world = VoxelWorld(seed=7, path="island.db")
+world.attach(base)
+FirstPerson(world, base)
+world.on_shown.connect(lambda event: base.task_mgr.add(lambda task: os._exit(0), sort=100))
+base.run()
 """
 
 
 def rows(quick: bool) -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        yield Row("command to first terrain, nothing compiled", [_start(folder)], "s")
-        warm = [_start(folder) for _ in range(1 if quick else 5)]
-        yield Row("command to first terrain, from the cache", warm, "s")
+    with tempfile.TemporaryDirectory() as cache:
+        for name, runs in (("nothing compiled", 1), ("from the cache", 2 if quick else 7)):
+            wall, processor = zip(*(_start(cache) for _ in range(runs)), strict=True)
+            yield Row(f"start to first terrain, {name}", list(wall), "s")
+            if any(processor):  # Windows does not count a child's
+                yield Row("  processor time, of all its processes", list(processor), "s")
 
 
-def _start(folder: str) -> float:
-    environment = {**os.environ, "NUMBA_CACHE_DIR": folder, "PYTHONDONTWRITEBYTECODE": ""}
+def _start(cache: str) -> tuple[float, float]:
+    environment = {**os.environ, "NUMBA_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
     environment["PYTHONPATH"] = str(Path(voxelecs.__file__).parents[1])  # the checkout that is being measured
-    start = time.perf_counter()
-    command = [sys.executable, "-X", "faulthandler", "-c", _COMMAND]
-    done = subprocess.run(command, env=environment, cwd=folder, capture_output=True, text=True)
+    command = [sys.executable, "-X", "faulthandler", "-c", _GAME]
+    with tempfile.TemporaryDirectory() as folder:
+        start, used = time.perf_counter(), _processor_seconds()
+        done = subprocess.run(command, env=environment, cwd=folder, capture_output=True, text=True)
+        seconds = time.perf_counter() - start, _processor_seconds() - used
     if done.returncode:
-        raise RuntimeError(f"the command ended with {done.returncode}:\n{done.stderr}")
-    return time.perf_counter() - start
+        raise RuntimeError(f"the game ended with {done.returncode}:\n{done.stderr}")
+    return seconds
+
+
+def _processor_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system

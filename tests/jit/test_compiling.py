@@ -1,10 +1,15 @@
-"""Compiling in other processes, and with numba in unusual states."""
+"""The library's numba pipelines, and numba in unusual states."""
 
 import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from numba import types
+
+from voxelecs.jit import cache
+from voxelecs.jit.decorators import Entry
 
 KERNELS = """
 from numba import types
@@ -17,9 +22,6 @@ def doubled(x):
 @entry(types.int64)
 def answer(x):
     return doubled(x)
-
-def warm_up():
-    answer.warm_up()
 """
 
 
@@ -35,15 +37,35 @@ def python(tmp_path):
     return run
 
 
-def test_a_child_fills_the_cache_and_a_truncated_cache_is_compiled_again(python, tmp_path):
-    ahead = """
-from voxelecs.jit.ahead import compiling_ahead
-print(answer.is_cold)
-with compiling_ahead(warm_up, answer, cores=2) as compiled:
-    compiled()
-print(answer.is_cold, answer(21), len(answer.warm_up().stats.cache_hits))
-"""
-    assert python(ahead) == ["True", "False", "42", "1"]
+def indexing(cells, flags, i):
+    cells[i, -1] += cells[np.uint8(1), i]
+    cells[-1, 0] = 2.9
+    row = cells[i]
+    flags[-i] = row[-2] > max(i, 3)
+    copy = np.empty(2, np.int16)
+    for n in range(2):
+        copy[n] = row[n] + flags[n]
+    return copy
+
+
+def test_the_librarys_pipeline_indexes_and_counts_references_as_numba_does(monkeypatch):
+    monkeypatch.setattr(cache._Slot, "in_cache", None)
+    kernel = Entry(indexing, (types.int16[:, :], types.boolean[::1], types.int64), True)
+    typing = types.Function.get_call_type
+    for i in (-2, 0, 2):
+        ours, plain = ([np.arange(24, dtype=np.int16).reshape(4, 6).T[::2], np.zeros(3, bool)] for _ in "12")
+        references = sys.getrefcount(ours[0])
+        assert kernel(*ours, i).tolist() == indexing(*plain, i).tolist()
+        assert [each.tolist() for each in ours] == [each.tolist() for each in plain]
+        remaining = sys.getrefcount(ours[0])
+        assert remaining == references
+    assert types.Function.get_call_type is typing  # a game's own numba code is left alone
+
+
+def test_loading_imports_little_and_a_truncated_cache_is_compiled_again(python, tmp_path):
+    use = "print(answer.is_cold, answer.load(), answer(21), 'numba.np.linalg' in sys.modules)"
+    assert python(use, "import sys") == ["True", "False", "42", "True"]
+    assert python(use, "import sys") == ["False", "True", "42", "False"]
     for file in (tmp_path / "cache").rglob("*.nbc"):
         file.write_bytes(file.read_bytes()[:50])
     assert python("print(answer(4), len(answer.warm_up().stats.cache_hits))") == ["8", "0"]

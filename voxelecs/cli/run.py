@@ -9,7 +9,6 @@ from typing import Any
 
 from voxelecs import samples
 from voxelecs.cli.display import add_display_arguments, count, present
-from voxelecs.jobs.cores import usable_cores
 
 _FLAGS = {"seed": "--seed", "view_distance": "--view-distance", "path": "--save"}
 
@@ -33,19 +32,6 @@ def run(args: argparse.Namespace) -> None:
         sample = importlib.import_module(f"voxelecs.samples.{args.name}")
         for name in given.keys() - inspect.signature(sample.build).parameters.keys():
             raise ValueError(f"the {args.name} sample does not take {_FLAGS[name]}")
-        if not hasattr(sample, "FirstPerson"):
-            return sample.build(base, **given)
-        from voxelecs.features.physics.kernels.bodies import step_bodies
-        from voxelecs.jit.ahead import compiling_ahead
-
-        with compiling_ahead(_physics, step_bodies, usable_cores()):  # while the world's kernels compile
-            return sample.build(base, **given)
+        return sample.build(base, **given)
 
     present(args.name, args, build)
-
-
-def _physics() -> None:
-    from voxelecs.features.physics.kernels import bodies, rays, sweep
-
-    for kernel in (bodies.step_bodies, sweep.move_box, rays.cast_ray):
-        kernel.warm_up()

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs import checks
+from voxelecs.jit.decorators import LibraryKernel
 from voxelecs.jit.scratch import scratch
 from voxelecs.storage.palette_chunk import PaletteChunk
 
@@ -25,17 +26,29 @@ class BoundGenerator(abc.ABC):
     Attributes:
         ceiling: Everything at `z >= ceiling` is air. `NO_CEILING` if that is not known.
         radial: Whether up is away from the origin rather than +z.
+        has_own_kernels: Whether it runs any `@kernel` of the game's.
     """
 
     ceiling: int = NO_CEILING
     radial: bool = False
+    has_own_kernels: bool = False
 
-    def warm_up(self) -> None:  # noqa: B027
+    def kernels(self) -> list[LibraryKernel]:
+        """The library's kernels that it runs."""
+        return []
+
+    def compile_own_kernels(self) -> None:  # noqa: B027
+        """The part of `warm_up` that is for the game's kernels."""
+
+    def warm_up(self) -> None:
         """Compile, or load from the cache, everything that the other methods need.
 
         Raises:
             TypeError: If a game's kernel does not compile.
         """
+        self.compile_own_kernels()
+        for kernel in self.kernels():
+            kernel.warm_up()
 
     def fill(self, out: NDArray[np.uint16], x: int, y: int, z: int, step: int = 1) -> None:
         """Overwrite `out[i, j, k]` with the voxel at `(x + i * step, y + j * step, z + k * step)`."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from voxelecs.generation.bound import BoundGenerator, chunk_scratch
 from voxelecs.generation.region import ORIGINS, PARAMS, REGION, VOXELS, Region
-from voxelecs.jit.decorators import entry, inline, routine
+from voxelecs.jit.decorators import LibraryKernel, entry, inline, routine
 from voxelecs.jit.user_kernels import compile_kernel
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.storage.planes import pack_words
@@ -45,12 +45,18 @@ class BoundFunction(BoundGenerator):
 class BoundKernel(BoundFunction):
     """A `@kernel`, run for a whole batch in one call without the GIL."""
 
+    has_own_kernels = True
     _warm = False
+
+    def kernels(self) -> list[LibraryKernel]:
+        return [_run_batch]
+
+    def compile_own_kernels(self) -> None:
+        compile_kernel(self._function, (VOXELS, REGION))
 
     def warm_up(self) -> None:
         if not self._warm:
-            compile_kernel(self._function, (VOXELS, REGION))
-            _run_batch.warm_up()
+            super().warm_up()
             self._warm = True
 
     def _fill(self, out: NDArray[np.uint16], x: int, y: int, z: int, step: int) -> None:

@@ -20,6 +20,7 @@ from voxelecs.generation.recipes.staged import BoundStaged, Recipe, Staged, Stag
 from voxelecs.generation.recipes.structure import Structure
 from voxelecs.generation.stages import landform, sphere, sphere_decoration
 from voxelecs.generation.stages import plan as layout
+from voxelecs.jit.decorators import LibraryKernel
 from voxelecs.noise.scattered import sample_perlin3
 
 _CAVES = Caves()
@@ -166,6 +167,9 @@ class _BoundPlanet(BoundStaged):
         }
         self._radius, self._lowest, self._highest = int(self._plan["radius"]), lowest, highest
         self.ceiling = NO_CEILING if recipe.game_stages else highest
+
+    def kernels(self) -> list[LibraryKernel]:
+        return [*super().kernels(), sphere.sample_sphere]
 
     def sample(self, directions: NDArray[np.float64]) -> NDArray[np.float32]:
         """Return the landform planes and the biome for (N, 3) directions."""

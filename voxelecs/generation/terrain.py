@@ -21,6 +21,7 @@ from voxelecs.generation.recipes.staged import Recipe, StageKernel
 from voxelecs.generation.recipes.structure import Structure
 from voxelecs.generation.stages import landform, lattice
 from voxelecs.generation.stages import plan as layout
+from voxelecs.jit.decorators import LibraryKernel
 from voxelecs.noise.scattered import sample_perlin2
 
 _LANDFORM = Landform()
@@ -117,9 +118,8 @@ class _BoundTerrain(BoundColumnGenerator):
         self._margin = int(self._plan["structures"]["reach"].max())
         self._per_thread = threading.local()
 
-    def warm_up(self) -> None:
-        super().warm_up()
-        lattice.height_ranges.warm_up()
+    def kernels(self) -> list[LibraryKernel]:
+        return [*super().kernels(), lattice.height_ranges]
 
     def _height_ranges(self, origins: NDArray[np.int64], extent: int, step: int) -> NDArray[np.int64] | None:
         if extent > _WIDEST_SURVEY:

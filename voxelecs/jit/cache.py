@@ -26,6 +26,7 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import caching, registry
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 from voxelecs.installation import is_frozen
@@ -44,6 +45,10 @@ _VERSIONS = (
 _log = logging.getLogger("voxelecs")
 
 
+class NotCached(Exception):
+    """A kernel could not be loaded, and was not to be compiled."""
+
+
 def cache_for(function: Callable[..., Any]) -> Any:
     """The cache to give the dispatcher of one of the library's kernels.
 
@@ -52,10 +57,21 @@ def cache_for(function: Callable[..., Any]) -> Any:
     return _Cache(function)
 
 
+def loader_for(function: Callable[..., Any]) -> Any:
+    """Like `cache_for`, but the dispatcher raises `NotCached` where it would compile."""
+    return _Loader(function)
+
+
 def cached_by_value(dispatcher: Any) -> Any:
     """Give a game's kernel a cache that compares the values that it freezes, and return it."""
     dispatcher._cache = _ValueCache(dispatcher)  # noqa: SLF001
     return dispatcher
+
+
+def is_cached(function: Callable[..., Any], signature: tuple[Any, ...]) -> bool:
+    """Whether the bundle or the cache has a file for one of the library's kernels."""
+    slot = _Cache(function).slot(signature)
+    return any(path is not None and path.exists() for path in (slot.in_bundle, slot.in_cache))
 
 
 def awaits_caching(function: Callable[..., Any], signature: tuple[Any, ...]) -> bool:
@@ -166,6 +182,15 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
     def _report_uncacheable(self, reason: Uncacheable) -> None:
         level = logging.INFO if bundle.recording_into is None else logging.WARNING
         _log.log(level, "%s is compiled in each run, because %s", self.function.__qualname__, reason)
+
+
+class _Loader(_Cache):
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        if (payload := self.slot(signature).read()) is None:
+            raise NotCached
+        # The library's kernels need only numba's allocator. `refresh` would import all that it can compile.
+        rtsys.initialize(target_context)
+        return deserialize(payload, target_context)
 
 
 class _ValueCache(_Cache):

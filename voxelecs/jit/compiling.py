@@ -1,41 +1,31 @@
-"""The numba pipeline for functions that only kernels call. It more than halves the time to compile them.
+"""The numba pipelines of the library's kernels. They take less than half as long as numba's own.
 
-numba optimises and assembles every function on its own, and again in each of its callers. This leaves both
-steps to the kernel that finally links the function in. It depends on numba's internals: importing it raises
-ImportError or AttributeError if they have moved, and `voxelecs.jit.decorators` then uses numba's default
-pipeline.
+numba optimises and assembles every function on its own, and again in each of its callers. These leave both
+steps to the kernel that finally links the function in. They depend on numba's internals: importing this
+raises ImportError or AttributeError if those have moved, and `voxelecs.jit.decorators` then uses numba's
+default pipeline.
 """
 
 from __future__ import annotations
 
-import operator
-from typing import Any
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import Any, ClassVar
 
+from llvmlite import binding, ir
 from numba import types
-from numba.core import codegen, compiler, compiler_machinery, lowering, typed_passes, untyped_passes
+from numba.core import codegen, compiler, compiler_machinery, typed_passes, untyped_passes
+from numba.core.typing.templates import _OverloadFunctionTemplate
 
-# Operators whose result does not depend on whether an operand is a constant.
-_PLAIN_OPERATORS = {
-    getattr(operator, f"__{form}{name}__", None)
-    for name in ("add", "sub", "mul", "floordiv", "mod", "and", "or", "xor", "lshift", "rshift")
-    for form in ("", "i")
-} - {None} | {operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge}
-# Slow passes for what kernels avoid anyway: closures, comprehensions and array expressions.
-_SKIPPED = (untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites)
-_signatures: dict[Any, Any] = {}
+from voxelecs.jit.lowering import Lower, cached_call_type, overrides
+
+_numbas_jit_decorator = _OverloadFunctionTemplate._get_jit_decorator  # noqa: SLF001
 
 
-def _overrides(cls: Any) -> Any:
-    """Raises AttributeError unless the class's base has each of its methods."""
-    for name, value in vars(cls).items():
-        if callable(value):
-            getattr(cls.__base__, name)
-    return cls
-
-
-@_overrides
+@overrides
 class _LinkedOnly(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """A library that stays as unoptimised LLVM IR until a kernel links it in.
+    """A library that stays as unoptimised LLVM IR until a kernel links it in. It holds none of its callees.
 
     Besides taking time, optimising its tuples early would keep the callers' loops from vectorising.
     """
@@ -43,80 +33,65 @@ class _LinkedOnly(codegen.JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout  # noqa: SLF001
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalize_dynamic_globals()
         self._finalized = True
 
-
-class _CachingTypingContext:
-    """A typing context that caches each call's signature, which numba would resolve again at every use."""
-
-    def __init__(self, context: Any) -> None:
-        self._context = context
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._context, name)
-
-    def resolve_function_type(self, function: Any, args: Any, kwargs: Any) -> Any:
-        if kwargs or not isinstance(function, types.Function) or not _are_plain(args):
-            return self._context.resolve_function_type(function, args, kwargs)
-        general = function.typing_key in _PLAIN_OPERATORS | {min, max, range}
-        key = function, tuple(map(types.unliteral, args) if general else args)
-        if _signatures.get(key) is None:
-            _signatures[key] = self._context.resolve_function_type(*key, kwargs)
-        return _signatures[key]
+    def _get_module_for_linking(self) -> Any:
+        """For a game's kernel, which expects the callees to come with it."""
+        module = _own_module(self).clone()
+        for library in _callers_first(self)[1:]:
+            module.link_in(_own_module(library), preserve=True)
+        return module
 
 
-def _are_plain(args: Any) -> bool:
-    return not any(isinstance(arg, types.Array | types.BaseTuple | types.UnicodeType) for arg in args)
+@overrides
+class _Linking(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A kernel's library. It links each function in once, however many of the others call it."""
+
+    def finalize(self) -> None:
+        for library in _callers_first(self)[1:]:
+            self._final_module.link_in(_own_module(library), preserve=True)
+        self._linking_libraries: list[Any] = []
+        super().finalize()
+
+    def serialize_using_object_code(self) -> Any:
+        """Without the IR, which is for inlining. Loading needs only the names of its functions."""
+        names = self._codegen._create_empty_module(self.name)  # noqa: SLF001
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage == binding.Linkage.external:
+                ir.GlobalVariable(names, ir.IntType(8), function.name).initializer = ir.IntType(8)(0)
+        return (
+            self.name,
+            "object",
+            (self._get_compiled_object(), binding.parse_assembly(str(names)).as_bitcode()),
+        )
 
 
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
-@_overrides
-class _Typing(typed_passes.NopythonTypeInference):  # type: ignore[misc]
-    _name = "voxelecs_linked_typing"
-
-    def run_pass(self, state: Any) -> Any:
-        context = state.typingctx
-        state.typingctx = _CachingTypingContext(context)
-        try:
-            return super().run_pass(state)
-        finally:
-            state.typingctx = context
+def _own_module(library: Any) -> Any:
+    return codegen.JITCodeLibrary._get_module_for_linking(library)  # noqa: SLF001
 
 
-@_overrides
-class _Lower(lowering.Lower):  # type: ignore[misc]
-    def pre_lower(self) -> None:
-        super().pre_lower()
-        if getattr(self.func_ir.func_id.func, "never_inlined", False):
-            self.function.attributes.add("noinline")
+def _callers_first(root: Any) -> list[Any]:
+    """A library and all that it needs. LLVM's linker takes only the functions that are already called."""
+    found: dict[Any, None] = {}
 
-    def lower_binop(self, result_type: Any, expression: Any, function: Any) -> Any:
-        """Skips numba's search, at each use, for a version of the operator that takes constants."""
-        context, builder, signature = self.context, self.builder, self.fndesc.calltypes[expression]
-        if function not in _PLAIN_OPERATORS or not _are_plain(signature.args):
-            return super().lower_binop(result_type, expression, function)
-        args = [
-            context.cast(builder, self.loadvar(operand.name), self.typeof(operand.name), wanted)
-            for operand, wanted in zip((expression.lhs, expression.rhs), signature.args, strict=True)
-        ]
-        key = "lowering", function, signature.args
-        if key not in _signatures:
-            typed = context.typing_context.resolve_value_type(function)
-            _signatures[key] = typed, typed.get_call_type(context.typing_context, signature.args, {})
-        result = context.get_function(*_signatures[key])(builder, args)
-        return context.cast(builder, result, signature.return_type, result_type)
+    def visit(library: Any) -> None:
+        if library is root or isinstance(library, _LinkedOnly):
+            for callee in reversed(library._linking_libraries):  # noqa: SLF001
+                if callee not in found:
+                    visit(callee)
+        found[library] = None
+
+    visit(root)
+    return list(reversed(found))
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
-@_overrides
-class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
+@overrides
+class _LinkedLowering(typed_passes.NativeLowering):  # type: ignore[misc]
     _name = "voxelecs_linked_lowering"
-    lowering_class = _Lower
+    lowering_class = Lower
 
     def run_pass(self, state: Any) -> Any:
         state.library = _LinkedOnly(state.targetctx.codegen(), state.func_id.func_qualname)
@@ -129,17 +104,78 @@ class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
         return True
 
 
-_REPLACED = {typed_passes.NopythonTypeInference: _Typing, typed_passes.NativeLowering: _Lowering}
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+@overrides
+class _KernelLowering(typed_passes.NativeLowering):  # type: ignore[misc]
+    _name = "voxelecs_kernel_lowering"
+    lowering_class = Lower
+
+    def run_pass(self, state: Any) -> Any:
+        state.library = _Linking(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return super().run_pass(state)
 
 
-@_overrides
-class LinkedOnlyCompiler(compiler.CompilerBase):  # type: ignore[misc]
+@overrides
+class _PassManager(compiler_machinery.PassManager):  # type: ignore[misc]
+    def _runPass(self, index: int, step: Any, state: Any) -> None:
+        """numba would describe each pass for profilers, which takes longer than most passes do."""
+        step.analysis = self._analysis
+        if state.flags.nrt or not isinstance(step, typed_passes.IRLegalization):
+            step.run_pass(state)  # legalising only adds the places at which to release arrays
+
+
+class _OverloadCompiler(compiler.CompilerBase):  # type: ignore[misc]
+    """For numba's own implementations of `min`, `np.empty` and so on."""
+
+    lowering: ClassVar[Any] = _LinkedLowering
+    skipped: ClassVar[tuple[Any, ...]] = ()
+
     def define_pipelines(self) -> list[Any]:
-        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [
-            (_REPLACED.get(step, step), description)
-            for step, description in pipeline.passes
-            if step not in _SKIPPED
-        ]
+        pipeline = _PassManager("nopython")
+        for step, description in compiler.DefaultPassBuilder.define_nopython_pipeline(self.state).passes:
+            if step not in self.skipped:
+                pipeline.add_pass(self.lowering if step is typed_passes.NativeLowering else step, description)
         pipeline.finalize()
         return [pipeline]
+
+
+class LinkedOnlyCompiler(_OverloadCompiler):
+    """For functions that only kernels call."""
+
+    # Slow passes for what kernels avoid anyway: closures, comprehensions, `with` and array expressions.
+    skipped = (
+        untyped_passes.IRProcessing,
+        untyped_passes.WithLifting,
+        untyped_passes.InlineClosureLikes,
+        typed_passes.NopythonRewrites,
+    )
+
+
+class KernelCompiler(_OverloadCompiler):
+    """For an `Entry` or a `Linked`."""
+
+    lowering = _KernelLowering
+
+    def compile_extra(self, function: Any) -> Any:
+        # numba's lock is held, so nothing else that it compiles sees these.
+        with (
+            _replacing(_OverloadFunctionTemplate, "_get_jit_decorator", _jit_decorator),
+            _replacing(types.Function, "get_call_type", cached_call_type),
+        ):
+            return super().compile_extra(function)
+
+
+def _jit_decorator(template: Any) -> Any:
+    jit = _numbas_jit_decorator(template)
+    return functools.partial(jit, pipeline_class=_OverloadCompiler, no_cfunc_wrapper=True)
+
+
+@contextlib.contextmanager
+def _replacing(owner: Any, name: str, value: Any) -> Iterator[None]:
+    kept = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, kept)

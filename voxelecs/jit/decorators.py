@@ -7,6 +7,7 @@ infinity or a NaN and does not raise.
 
 from __future__ import annotations
 
+import contextlib
 import gc
 from collections.abc import Callable
 from types import ModuleType
@@ -15,8 +16,8 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 import numba
 
 from voxelecs.errors import UsageError
-from voxelecs.jit.cache import awaits_caching, cache_for
-from voxelecs.jit.interrupt_safety import compile_only_for
+from voxelecs.jit.cache import NotCached, awaits_caching, cache_for, is_cached, loader_for
+from voxelecs.jit.interrupt_safety import compile_for, compile_on_this_thread
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -34,8 +35,9 @@ try:
     import voxelecs.jit.compiling
 
     _LINKED_ONLY = {"pipeline_class": voxelecs.jit.compiling.LinkedOnlyCompiler}
+    _KERNEL: dict[str, Any] = {"pipeline_class": voxelecs.jit.compiling.KernelCompiler}
 except (ImportError, AttributeError):  # a numba whose internals have moved only compiles more slowly
-    _LINKED_ONLY = {}
+    _LINKED_ONLY, _KERNEL = {}, {}
 
 
 def _for_kernels(function: _F, **options: bool) -> _F:
@@ -76,35 +78,69 @@ def routine(function: _F) -> _F:
     return _for_kernels(function)
 
 
-class Entry(Generic[_P, _R]):
-    """A kernel that Python calls: one signature, no GIL, compiled on first use and cached on disk."""
+class LibraryKernel:
+    """A kernel with one signature, compiled on first use and cached on disk. It is a global of its module."""
 
-    def __init__(self, function: Callable[_P, _R], argument_types: tuple[Any, ...], nogil: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Any], argument_types: tuple[Any, ...], **options: bool
+    ) -> None:
         self.__doc__ = function.__doc__
         self.name = function.__name__
-        self._function = function
+        self.function = function
         self._argument_types = argument_types
-        self._nogil = nogil
-        self._compiled: Callable[_P, _R] | None = None
+        self._options = _COMMON | _KERNEL | options
+        self._compiled: Any = None
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._compiled is not None
+
+    @property
+    def is_cached(self) -> bool:
+        return is_cached(self.function, self._argument_types)
 
     @property
     def is_cold(self) -> bool:
         """Whether `warm_up` would have to compile, and could then cache the result."""
-        return self._compiled is None and awaits_caching(self._function, self._argument_types)
+        return self._compiled is None and awaits_caching(self.function, self._argument_types)
+
+    def load(self) -> bool:
+        """Load it from the cache if it is there, and say whether it is loaded."""
+        if self._compiled is None:
+            with contextlib.suppress(NotCached):
+                self._build(loader_for(self.function), compile_on_this_thread)
+        return self._compiled is not None
+
+    def warm_up(self) -> Any:
+        """Compile now, or load from the cache. Returns numba's dispatcher."""
+        if not self.load():
+            self._build(cache_for(self.function), compile_for)
+        return self._compiled
+
+    def _build(self, cache: Any, compile_: Callable[[Any, Any], None]) -> None:
+        dispatcher = numba.njit(**self._options)(self.function)
+        dispatcher._cache = cache  # noqa: SLF001
+        collecting = gc.isenabled()
+        gc.disable()  # collections would take a tenth of the time, and find little
+        try:
+            compile_(dispatcher, self._argument_types)
+        finally:
+            if collecting:
+                gc.enable()
+        dispatcher.disable_compile()
+        if self._compiled is None:  # or else another thread was first, and its address may be in use
+            self._compiled = dispatcher
+
+
+class Entry(LibraryKernel, Generic[_P, _R]):
+    """A kernel that Python calls."""
+
+    def __init__(self, function: Callable[_P, _R], argument_types: tuple[Any, ...], nogil: bool) -> None:
+        super().__init__(function, argument_types, nogil=nogil)
 
     def warm_up(self) -> Callable[_P, _R]:
         """Compile now, or load from the cache. Returns the compiled function, a little quicker to call."""
-        if self._compiled is None:
-            dispatcher = numba.njit(**{**_COMMON, "nogil": self._nogil})(self._function)
-            dispatcher._cache = cache_for(self._function)  # noqa: SLF001
-            collecting = gc.isenabled()
-            gc.disable()  # collections would take a tenth of the time, and find little
-            try:
-                self._compiled = compile_only_for(dispatcher, self._argument_types)
-            finally:
-                if collecting:
-                    gc.enable()
-        return self._compiled
+        return cast("Callable[_P, _R]", self._compiled or super().warm_up())
 
     def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _R:
         return (self._compiled or self.warm_up())(*args, **kwargs)
@@ -119,9 +155,14 @@ def entry(*argument_types: Any, nogil: bool = True) -> Callable[[Callable[_P, _R
     return lambda function: Entry(function, argument_types, nogil)
 
 
+def kernels_in(*modules: ModuleType) -> list[LibraryKernel]:
+    """Every `Entry` and `Linked` that some modules define or import."""
+    return [
+        value for module in modules for value in vars(module).values() if isinstance(value, LibraryKernel)
+    ]
+
+
 def warm_up_all(*modules: ModuleType) -> None:
-    """Compile every `Entry` that some modules define or import, or load it from the cache."""
-    for module in modules:
-        for value in list(vars(module).values()):
-            if isinstance(value, Entry):
-                value.warm_up()
+    """Compile `kernels_in` some modules, or load them from the cache."""
+    for kernel in kernels_in(*modules):
+        kernel.warm_up()

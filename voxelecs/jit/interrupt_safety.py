@@ -1,4 +1,4 @@
-"""Compiles a numba function for one signature, with Ctrl-C held back.
+"""Compiles a numba function for one signature, with Ctrl-C held back and the game's window answering.
 
 An interrupt inside numba can end one of its internal generators, and every later compile then fails.
 """
@@ -6,10 +6,20 @@ An interrupt inside numba can end one of its internal generators, and every late
 from typing import Any
 
 from voxelecs.interrupts import is_deferring, runs_game_code, uninterrupted
+from voxelecs.jit.waiting import Window, can_wait_for, start_thread
 
 
 def compile_for(dispatcher: Any, signature: Any) -> None:
-    """Compile, or load from the cache. Raises what numba does."""
+    """Compile, or load from the cache. Raises what numba does, and SystemExit if the window is closed."""
+    window = Window()
+    module = "__main__" if dispatcher.py_func.__closure__ else dispatcher.py_func.__module__  # of an adapter
+    if window.is_open and signature not in dispatcher.overloads and can_wait_for(module or ""):
+        window.wait(start_thread(lambda: dispatcher.compile(signature)))
+    else:
+        compile_on_this_thread(dispatcher, signature)
+
+
+def compile_on_this_thread(dispatcher: Any, signature: Any) -> None:
     if is_deferring():  # as in a tick or an edit, which not even a second signal may interrupt
         dispatcher.compile(signature)
     else:

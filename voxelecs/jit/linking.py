@@ -7,34 +7,23 @@ address, a large function is compiled and cached once, and can be swapped for a 
 from collections.abc import Callable
 from typing import Any
 
-import numba
 from numba import types
 from numba.core import cgutils
 
 from voxelecs.jit.bits import intrinsic
-from voxelecs.jit.cache import cache_for
-from voxelecs.jit.interrupt_safety import compile_for
+from voxelecs.jit.decorators import LibraryKernel
 from voxelecs.jit.symbols import code_address, publish
 
 
-class Linked:
-    """A cached kernel that only other kernels call, by `address()`. It returns nothing."""
+class Linked(LibraryKernel):
+    """A kernel that only other kernels call, by `address()`. It returns nothing."""
 
     def __init__(self, function: Callable[..., None], argument_types: tuple[Any, ...]) -> None:
-        self.__doc__ = function.__doc__
-        self._function = function
-        self._argument_types = argument_types
-        self._compiled: Any = None
+        super().__init__(function, argument_types, no_cpython_wrapper=True)
 
     def address(self) -> int:
         """Compile now, or load from the cache, and return where the code is."""
-        if self._compiled is None:
-            options = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
-            dispatcher = numba.njit(**options)(self._function)
-            dispatcher._cache = cache_for(self._function)  # noqa: SLF001
-            compile_for(dispatcher, self._argument_types)
-            self._compiled = dispatcher
-        return code_address(self._compiled)
+        return code_address(self.warm_up())
 
 
 def linked(*argument_types: Any) -> Callable[[Callable[..., None]], Linked]:

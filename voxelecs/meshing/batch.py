@@ -46,12 +46,6 @@ class _Scratch(threading.local):
 _scratch = _Scratch()
 
 
-def warm_up() -> None:
-    """Compiles all that `mesh_batch` and `mesh_tiles` need, or loads it from the cache."""
-    mesh_chunks.warm_up()
-    flood_box.address()
-
-
 def mesh_batch(
     handles: NDArray[np.int64],
     size: int,

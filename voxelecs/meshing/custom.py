@@ -34,12 +34,18 @@ class Mesher:
 
     def __init__(self, kernel: Callable[..., None]) -> None:
         check_arity(kernel, "kernel", ("voxels", "kinds", "quads"))
-        self.kernel = as_kernel(kernel)
-        compile_kernel(self.kernel, ARGUMENT_TYPES)
+        self.kernel = compile_mesher(kernel)
         mesh_with.warm_up()
 
     def __repr__(self) -> str:
         return f"<Mesher {self.kernel.__name__}>"
+
+
+def compile_mesher(function: Callable[..., None]) -> Callable[..., None]:
+    """A `Mesher`'s function as a compiled `@kernel`."""
+    compiled = as_kernel(function)
+    compile_kernel(compiled, ARGUMENT_TYPES)
+    return compiled
 
 
 @as_kernel

@@ -121,11 +121,6 @@ def _mark_used(handle: int, used: NDArray[np.bool_]) -> None:
             used[position] = True
 
 
-def warm_up() -> None:
-    for kernel in (words_address, pack, unpack, read_voxel):
-        kernel.warm_up()
-
-
 def block_at(chunk: PaletteChunk, voxel: Triple, size: int) -> int:
     """The id at a voxel of a chunk, which is given in the world's coordinates."""
     return read_voxel(chunk.handle, (voxel[0] % size * size + voxel[1] % size) * size + voxel[2] % size)

@@ -29,7 +29,7 @@ from voxelecs.voxels.saving.settings import WorldIdentity, reconcile
 from voxelecs.voxels.saving.store import Store
 from voxelecs.voxels.voxel_map import VoxelMap
 from voxelecs.world import exits
-from voxelecs.world.warming import warm_up_bound
+from voxelecs.world.warming import warm_up_world
 
 # A feature adds its own system when a game first uses it.
 _CORE_SYSTEMS = DirtySystem, ScheduleSystem, GenerateSystem, MeshSystem, SwapSystem, UploadSystem, SaveSystem
@@ -97,7 +97,7 @@ def open_voxels(
         identity = WorldIdentity(generator, seed, size, identity.bounds)
         checked_distance(context.settings.view_distance, "view_distance", size)
         bound = generator.bound_to(blocks, seed)
-        interruptibly(warm_up_bound, bound)
+        interruptibly(warm_up_world, bound)
         meta, edited = identity.as_meta(), Signal[Any](context.call)
         voxels = VoxelMap(size, identity.bounds, blocks, bound, store, meta, pool, edited)
     except BaseException:

@@ -31,7 +31,7 @@ USES = {
 @pytest.fixture
 def loaded(monkeypatch):
     """The query kernels that have been loaded since the test began."""
-    loaded = set()
+    loaded, compiled = set(), {kernel: kernel.warm_up() for kernel in KERNELS}
     for kernel in KERNELS:
 
         def load(kernel=kernel):
@@ -39,8 +39,7 @@ def loaded(monkeypatch):
             return compiled[kernel]
 
         monkeypatch.setattr(kernel, "warm_up", load)
-    compiled = {kernel: type(kernel).warm_up(kernel) for kernel in KERNELS}
-    for kernel in KERNELS:
+        monkeypatch.setattr(kernel, "load", load)
         monkeypatch.setattr(kernel, "_compiled", None)
     return loaded
 

@@ -173,7 +173,6 @@ def test_bad_numbers_are_refused_by_name(make_world, value):
 def test_a_game_that_destroys_nothing_loads_none_of_it():
     program = """
 import sys, voxelecs
-voxelecs.warm_up(voxelecs.Flat())
 with voxelecs.VoxelWorld(voxelecs.Flat()) as world:
     world.edit.sphere((0, 0, 0), 3, "air")
     print([name for name in sys.modules if name.endswith((".blast", ".debris", "blocks.structure"))])

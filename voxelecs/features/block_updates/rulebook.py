@@ -31,7 +31,15 @@ from voxelecs.features.block_updates.cells import (
 from voxelecs.features.block_updates.finding import NO_RULE
 from voxelecs.features.block_updates.liquids import Liquids, read_liquids
 from voxelecs.features.block_updates.proposals import RULE_SIGNATURE
-from voxelecs.jit.user_kernels import compile_adapter, compiled_return_type, describe_kernel, kernel
+from voxelecs.jit.user_kernels import (
+    check_arity,
+    compile_adapter,
+    compiled_return_type,
+    describe_kernel,
+    kernel,
+)
+
+MAX_REACH = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,6 +211,10 @@ def compile_rule(function: Any, reach: int) -> Any:
         TypeError: If it does not compile, or returns something other than an integer.
     """
     rule, side = kernel(function), 2 * reach + 1
+    adapters = vars(rule).setdefault("adapters_by_reach", {})
+    if reach in adapters:
+        return adapters[reach]
+    check_arity(rule, "rule", ("near", "x", "y", "z", "random"))
     returned = compiled_return_type(rule, (types.int32[:, :, ::1], *RULE_SIGNATURE.args[1:]))
     if returned != types.none and not isinstance(getattr(returned, "type", returned), types.Integer):
         raise TypeError(
@@ -213,7 +225,7 @@ def compile_rule(function: Any, reach: int) -> Any:
         steps = rule(near.reshape((side, side, side)), x, y, z, random)
         return _or_zero(steps)
 
-    return compile_adapter(adapted, RULE_SIGNATURE)
+    return adapters.setdefault(reach, compile_adapter(adapted, RULE_SIGNATURE))
 
 
 @numba.njit(nogil=True)  # type: ignore[untyped-decorator]

@@ -13,7 +13,7 @@ from voxelecs.blocks.definition import BlockLike
 from voxelecs.errors import OutOfBounds
 from voxelecs.features.block_updates import finding, flow, proposals
 from voxelecs.features.block_updates.cells import EVENT_NAMES, FLOW, NEIGHBOUR, PLACED, RANDOM, REMOVED, TICK
-from voxelecs.features.block_updates.rulebook import Rule, compile_rule, cube_offsets
+from voxelecs.features.block_updates.rulebook import MAX_REACH, Rule, compile_rule, cube_offsets
 from voxelecs.features.block_updates.ticker import BlockTicker
 from voxelecs.interrupts import uninterrupted
 from voxelecs.jit.user_kernels import check_arity, is_compiled
@@ -22,7 +22,6 @@ from voxelecs.storage.boxes import chunk_box, chunks_in, overlap
 SomeBlocks = BlockLike | Sequence[BlockLike]
 Function = Callable[..., object]
 
-_MAX_REACH = 3
 _MAX_RATE = 1000
 
 
@@ -255,10 +254,9 @@ class Rules:
         self, event: int, block: SomeBlocks, rule: Any, reach: int, every: float = math.inf
     ) -> None:
         given = self._without_rule(event, block)
-        reach = checks.integer(reach, "reach", 0, _MAX_REACH)
+        reach = checks.integer(reach, "reach", 0, MAX_REACH)
         name = _name_of(rule)
         if is_compiled(rule):
-            check_arity(rule, "rule", ("near", "x", "y", "z", "random"))
             compiled = compile_rule(rule, reach)
             self._add(
                 event, given, Rule(compiled=compiled, offsets=cube_offsets(reach), every=every, name=name)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
@@ -27,9 +26,10 @@ from voxelecs.features.physics.kernels.islands import find_islands
 from voxelecs.features.physics.kernels.pairs import find_overlaps, find_pairs
 from voxelecs.features.physics.results import BLOCKED, BodyHit, Hit, Hits, Move
 from voxelecs.features.physics.world_grid import QueryGrid
-from voxelecs.jit.decorators import Entry
+from voxelecs.jit.ahead import compile_ahead
+from voxelecs.jit.decorators import LibraryKernel
 from voxelecs.jobs import Job
-from voxelecs.signals import log
+from voxelecs.jobs.cores import usable_cores
 
 if TYPE_CHECKING:
     from voxelecs.formats.model import Model
@@ -37,17 +37,16 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 
 _UP = (0, 0, 1)
-_SLOW_SECONDS = 1.5
-_KERNELS: dict[str, Entry[..., Any] | tuple[Entry[..., Any], ...]] = {
-    "raycast": rays.cast_ray,
-    "raycast_many": rays.cast_rays,
-    "find": search.scan,
-    "find_async": search.scan_on_worker,
-    "move_box": sweep.move_box,
-    "find_path": paths.advance,
-    "current_at": materials.current_at,
-    "islands": find_islands,
-    "bodies": bodies.step_bodies,
+_KERNELS: dict[str, tuple[LibraryKernel, ...]] = {
+    "raycast": (rays.cast_ray,),
+    "raycast_many": (rays.cast_rays,),
+    "find": (search.scan,),
+    "find_async": (search.scan_on_worker,),
+    "move_box": (sweep.move_box,),
+    "find_path": (paths.advance,),
+    "current_at": (materials.current_at,),
+    "islands": (find_islands,),
+    "bodies": (bodies.step_bodies,),
     "solid_bodies": (build_index, find_pairs, separate),
     "sensors": (build_index, find_overlaps),
     "many_bodies": (build_index, find_rows),
@@ -370,13 +369,9 @@ class Queries:
         for name in names:
             if not isinstance(name, str) or name not in _KERNELS:
                 raise ValueError(f"names must be among {', '.join(_KERNELS)}; not {name!r}")
-        for name in names or _KERNELS:
-            start = time.perf_counter()
-            kernels = _KERNELS[name]
-            for kernel in kernels if isinstance(kernels, tuple) else (kernels,):
-                kernel.warm_up()
-            if (seconds := time.perf_counter() - start) > _SLOW_SECONDS:
-                log.info("compiled %s in %.1f s", name, seconds)
+        wanted = {name: _KERNELS[name] for name in names or _KERNELS}
+        if not all(kernel.is_loaded for kernels in wanted.values() for kernel in kernels):
+            compile_ahead(wanted, usable_cores())
 
     def _body_search(self) -> BodySearch:
         if self._resource is None:

@@ -13,6 +13,7 @@ from voxelecs.generation.recipes.staged import BoundStaged, Recipe, Staged
 from voxelecs.generation.stages import columns, decoration, driver, flatland, soil
 from voxelecs.generation.stages import plan as layout
 from voxelecs.generation.stages.columns import BORDER
+from voxelecs.jit.decorators import LibraryKernel
 
 _COLUMN_LINKS = (
     layout.SAMPLE_NOISE,
@@ -87,6 +88,9 @@ class BoundColumnGenerator(BoundStaged):
         # A game's stage may write anywhere; its biome stage only chooses among known blocks.
         self._predictable = not recipe.game_stages.keys() - {"pick_biome"}
         self.ceiling = max(highest + self._above, self._sea) if self._predictable else NO_CEILING
+
+    def kernels(self) -> list[LibraryKernel]:
+        return [*super().kernels(), driver.survey_columns]
 
     def spawn_hint(self, x: int, y: int) -> tuple[int, int, int] | None:
         for step in (1, 8, 64, 512):

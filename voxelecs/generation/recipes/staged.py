@@ -22,7 +22,7 @@ from voxelecs.generation.recipes.structure import Structure, describe_structure
 from voxelecs.generation.stages import columns, driver, underground
 from voxelecs.generation.stages import plan as layout
 from voxelecs.generation.stages.plan import Ground, Tables
-from voxelecs.jit.linking import Linked
+from voxelecs.jit.decorators import LibraryKernel
 from voxelecs.jit.scratch import scratch
 from voxelecs.jit.symbols import code_address
 from voxelecs.jit.user_kernels import check_arity, compile_kernel, kernel
@@ -198,9 +198,7 @@ class Recipe:
                 addresses[index] = code_address(function, argument_types)
         for index, stage in self.links.items():
             if not addresses[index] and (not only or index in only):
-                addresses[index] = (
-                    stage.address() if isinstance(stage, Linked) else code_address(stage.warm_up())
-                )
+                addresses[index] = code_address(stage.warm_up())
 
 
 class BoundStaged(BoundGenerator):
@@ -209,12 +207,20 @@ class BoundStaged(BoundGenerator):
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self._plan = recipe.plans[0]
+        self.has_own_kernels = bool(recipe.game_stages)
         self._warm = False
+
+    def kernels(self) -> list[LibraryKernel]:
+        return [*self.recipe.links.values(), driver.run_batch]
+
+    def compile_own_kernels(self) -> None:
+        for name in self.recipe.game_stages:
+            self.recipe.link(_GAME_STAGES[name][0])
 
     def warm_up(self) -> None:
         if not self._warm:
+            super().warm_up()
             self.recipe.link()
-            driver.run_batch.warm_up()
             self._warm = True
 
     def _fill(self, out: NDArray[np.uint16], x: int, y: int, z: int, step: int) -> None:

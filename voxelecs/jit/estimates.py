@@ -1,0 +1,50 @@
+"""Guesses how long kernels take to compile, to share them out evenly and to report steady progress."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import Any
+
+from numba.extending import is_jitted
+
+Function = Callable[..., Any]
+
+# A rough fit on one machine. Only the ratio of the two matters, since the pace is measured as they compile.
+_SECONDS_A_KERNEL = 0.12
+_SECONDS_A_BYTE = 1.6e-4  # of bytecode
+
+
+def functions_of(function: Function) -> set[Function]:
+    """A kernel's Python function, and those of the helpers that it calls, directly or not."""
+    found, waiting = {function}, [function]
+    while waiting:
+        caller = waiting.pop()
+        names = caller.__code__.co_names
+        values: list[Any] = [caller.__globals__.get(name) for name in names]
+        modules = [vars(value) for value in values if isinstance(value, ModuleType)]
+        values += [module.get(name) for module in modules for name in names]
+        for value in values:
+            if is_jitted(value) and value.py_func not in found:
+                found.add(value.py_func)
+                waiting.append(value.py_func)
+    return found
+
+
+def seconds_for(functions: Iterable[Function]) -> float:
+    """To compile a kernel with these functions."""
+    return _SECONDS_A_KERNEL + _SECONDS_A_BYTE * sum(len(each.__code__.co_code) for each in functions)
+
+
+class Fraction:
+    """Rises from 0 towards 1. It would arrive, at an even speed, just as the latest estimate runs out."""
+
+    def __init__(self) -> None:
+        self._value, self._time = 0.0, time.perf_counter()
+
+    def advance(self, seconds_left: float) -> float:
+        before, self._time = self._time, time.perf_counter()
+        passed = self._time - before
+        self._value += (1 - self._value) * passed / (passed + seconds_left)
+        return self._value

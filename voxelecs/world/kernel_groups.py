@@ -1,0 +1,75 @@
+"""Where the library's kernels are, by the feature that runs them. A test finds any that is missing."""
+
+from __future__ import annotations
+
+import importlib
+from typing import NamedTuple
+
+from voxelecs.jit.decorators import LibraryKernel, kernels_in
+
+
+class Group(NamedTuple):
+    """Some kernels, whose modules are imported only if they are asked for.
+
+    Attributes:
+        what: Their name in reports of progress.
+        places: Separated by spaces: a module of `voxelecs` for all its kernels, or `module:kernel` for one.
+    """
+
+    what: str
+    places: str
+
+    def kernels(self) -> list[LibraryKernel]:
+        found: list[LibraryKernel] = []
+        for place in self.places.split():
+            path, _, name = place.partition(":")
+            module = importlib.import_module(f"voxelecs.{path}")
+            found += [getattr(module, name)] if name else kernels_in(module)
+        return found
+
+
+def _under(package: str, modules: str) -> str:
+    return "".join(f" {package}.{module} " for module in modules.split())
+
+
+_PHYSICS = "features.physics.kernels"
+
+CORE = (
+    Group(
+        "storage and the scheduler",
+        _under("storage", "palette_chunk chunk_map changes row_kernels neighbours")
+        + _under("streaming", "interest swap_groups")
+        + "voxels.saving.bodies features.culling.sweep",
+    ),
+    Group(
+        "the mesher and light",
+        _under("meshing", "greedy.kernel triage lighting.sky_masks lighting.flood:flood_box"),
+    ),
+)
+
+FEATURES = {
+    "rendering": Group(
+        "rendering",
+        _under("rendering", "blending.bsp blending.draw_order shaded.vertex_buffers") + "meshing.simplify",
+    ),
+    "player": Group("the player", _under(_PHYSICS, "bodies:step_bodies sweep:move_box rays:cast_ray")),
+    "editing": Group("the brushes", _under("voxels.edits", "brushes flood painting blast") + "blocks.links"),
+    "queries": Group("queries", _under(_PHYSICS, "rays search sweep materials islands")),
+    "bodies": Group("bodies", _under(_PHYSICS, "bodies body_index pairs contacts body_rays decks")),
+    "navigation": Group("paths", _under(_PHYSICS, "paths steering")),
+    "colliders": Group("colliders", _under(_PHYSICS, "solids")),
+    "debris": Group("debris", _under(_PHYSICS, "islands solids") + "meshing.lighting.flood"),
+    "rules": Group("block updates", _under("features.block_updates", "finding proposals")),
+    "light_at": Group("light", _under("meshing.lighting", "flood sky")),
+    "far_tiles": Group("far tiles", "features.lod.cells"),
+    "cut_away": Group("the cut-away view", "features.cut_away.kernels"),
+    "chunk_jobs": Group("chunk jobs", "voxels.snapshots"),
+    "meshers": Group("meshers", "meshing.custom_kernel"),
+    "noise": Group("noise", _under("noise", "cellular grids overloads scattered splines")),
+    "generators": Group(
+        "other generators",
+        _under("generation.stages", "columns decoration driver flatland landform lattice samples underground")
+        + _under("generation", "functions stages.sphere stages.sphere_decoration")
+        + _under("noise", "grids scattered"),
+    ),
+}

@@ -1,5 +1,6 @@
 """Compiling many kernels at once: in child processes, with progress, and behind a window."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -113,8 +114,11 @@ def test_the_fraction_is_that_of_the_time_and_a_worse_estimate_only_slows_it(mon
     fraction = estimates.Fraction()
     for now in range(1, 6):
         assert fraction.advance(10 - now) == pytest.approx(now / 10)
+    later = [0.5]
     for now in range(6, 55):
-        assert fraction.advance(55 - now) == pytest.approx(0.5 + (now - 5) / 100)
+        later.append(fraction.advance(55 - now))
+    assert all(0 < after - before < 0.02 for before, after in itertools.pairwise(later))
+    assert later[-1] > 0.98
 
 
 def test_an_error_in_the_games_code_is_raised_in_the_caller():

@@ -27,6 +27,7 @@ Progress = Callable[[float, str], object]
 
 _MAX_CHILDREN = 5  # each takes some 300 MB, and more would only wait for the longest kernel
 _SECONDS_A_CHILD = 3.0  # less work than this is not worth the second that a child takes to start
+_SECONDS_TO_LEARN = 2.0  # short jobs of this length in all come first, to show how fast the machine is
 _SECONDS_A_LOAD = 0.004
 _GAME_SECONDS = 2.0  # a guess for each part of the game's own code
 _LOG_SECONDS = 5.0
@@ -123,7 +124,7 @@ class _Team:
         self._workers: list[_Worker] = []
         self._loads = 0
         # The seconds that finished jobs took and were expected to. They begin at a pace of 1.
-        self._taken = self._expected = _SECONDS_A_CHILD
+        self._taken = self._expected = _SECONDS_TO_LEARN / 4
         self._is_stopped = False
 
     def run(self, cores: int, reporter: _Reporter) -> None:
@@ -201,6 +202,8 @@ class _Team:
 
             def priority(job: _Job) -> tuple[bool, float]:
                 """The game's own first, for its errors. Then long jobs, each where its helpers are."""
+                if worker.child is None and self._expected < _SECONDS_TO_LEARN:
+                    return job.kernel is None, -abs(job.cost - _SECONDS_TO_LEARN / 5)
                 saved = seconds_for(job.functions & worker.functions) - seconds_for(job.functions & others)
                 return job.kernel is None, job.cost + 2 * saved
 

@@ -38,13 +38,18 @@ def seconds_for(functions: Iterable[Function]) -> float:
 
 
 class Fraction:
-    """Rises from 0 towards 1. It would arrive, at an even speed, just as the latest estimate runs out."""
+    """Rises from 0 towards 1, as the share of the time that has passed. It never stands still or jumps."""
 
     def __init__(self) -> None:
-        self._value, self._time = 0.0, time.perf_counter()
+        self._value = 0.0
+        self._began = self._time = time.perf_counter()
 
     def advance(self, seconds_left: float) -> float:
         before, self._time = self._time, time.perf_counter()
         passed = self._time - before
-        self._value += (1 - self._value) * passed / (passed + seconds_left)
+        step = (1 - self._value) * passed / (passed + seconds_left)  # arrives just as the estimate runs out
+        share = (self._time - self._began) / (self._time - self._began + seconds_left)
+        if self._value > share:  # an earlier estimate was too short, so let the time catch up
+            step *= (share / self._value) ** 2
+        self._value += step
         return self._value

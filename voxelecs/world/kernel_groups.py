@@ -50,7 +50,11 @@ CORE = (
 FEATURES = {
     "rendering": Group(
         "rendering",
-        _under("rendering", "blending.bsp blending.draw_order shaded.vertex_buffers") + "meshing.simplify",
+        _under(
+            "rendering",
+            "blending.bsp blending.draw_order back_faces.grouping back_faces.needs vertex_buffers",
+        )
+        + "meshing.simplify",
     ),
     "player": Group("the player", _under(_PHYSICS, "bodies:step_bodies sweep:move_box rays:cast_ray")),
     "editing": Group("the brushes", _under("voxels.edits", "brushes flood painting blast") + "blocks.links"),

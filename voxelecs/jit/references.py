@@ -6,12 +6,15 @@ many small helpers take them, most of the time to compile goes into those argume
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils, imputils
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_getattr_generic, models, register_model
+from numpy.typing import NDArray
 
 from voxelecs.jit.bits import intrinsic
 
@@ -58,3 +61,39 @@ def by_reference(typing_context: Any, target: Any) -> Any:
     return _Reference(target)(target), lambda context, builder, _, args: cgutils.alloca_once_value(
         builder, args[0]
     )
+
+
+class Pinned:
+    """A named tuple of arrays, laid out in memory as `by_reference` would. It keeps the arrays alive.
+
+    A call then passes one number, where numba would check and unpack every array again.
+
+    Attributes:
+        value: The tuple.
+        address: What a kernel gives to its function from `reference_at`.
+
+    Raises:
+        TypeError: If an array is not of its type in `target`, the tuple's numba type.
+    """
+
+    def __init__(self, value: tuple[NDArray[Any], ...], target: Any) -> None:
+        words: list[int] = []
+        for array, kind in zip(value, target.types, strict=True):
+            if array.dtype != kind.dtype.name or array.ndim != kind.ndim or not array.flags.c_contiguous:
+                raise TypeError(f"expected an {kind}, not one of {array.dtype} with shape {array.shape}")
+            # numba's layout of an array. With no owner in the first two words, no reference is counted.
+            words += 0, 0, array.size, array.itemsize, array.ctypes.data, *array.shape, *array.strides
+        self.value, self._words = value, np.array(words, np.intp)
+        self.address: int = self._words.ctypes.data
+
+
+def reference_at(target: Any) -> Callable[[int], Any]:
+    """Return a function for kernels, which turns the address of a `Pinned` of this type into a reference."""
+
+    @intrinsic
+    def at(typing_context: Any, address: Any) -> Any:
+        return _Reference(target)(types.int64), lambda context, builder, signature, args: builder.inttoptr(
+            args[0], context.get_value_type(signature.return_type)
+        )
+
+    return at

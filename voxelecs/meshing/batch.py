@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs import checks
-from voxelecs.blocks.tables import BlockTables
+from voxelecs.blocks.tables import TABLES_TYPE, BlockTables
+from voxelecs.jit.references import Pinned
 from voxelecs.meshing.detail import DetailedMesh
 from voxelecs.meshing.greedy.cubes import COUNTS, GREATEST_ID, HIGHEST, LOWEST, TALLY_WORDS
 from voxelecs.meshing.greedy.gather import VOXEL_BYTES
-from voxelecs.meshing.greedy.kernel import mesh_chunks
+from voxelecs.meshing.greedy.kernel import WORKSPACE_TYPE, Workspace, mesh_chunks
 from voxelecs.meshing.greedy.masks import MASK_WORDS, SWEEPS
 from voxelecs.meshing.greedy.templates import templates_of
 from voxelecs.meshing.lighting.flood import flood_box, flood_work, light_cells
@@ -36,11 +37,21 @@ class _Scratch(threading.local):
     """Each thread's scratch, sized for the worst chunk. Only the pages that get used take memory."""
 
     def __init__(self) -> None:
-        self.voxels = np.zeros(VOXEL_BYTES, np.uint8)
-        self.masks = aligned(np.zeros(MASK_WORDS + 8, np.int64))
-        self.quads = np.empty(SWEEPS * (1 + LARGEST_CUBE**3), np.int64)
-        self.rings = np.empty(LARGEST_CUBE**3, np.uint8)
-        self.barriers = np.empty((LARGEST_CUBE + 2) ** 3, np.uint8)
+        self._arrays = (
+            np.zeros(VOXEL_BYTES, np.uint8),
+            aligned(np.zeros(MASK_WORDS + 8, np.int64)),
+            np.empty(SWEEPS * (1 + LARGEST_CUBE**3), np.int64),
+            np.empty(LARGEST_CUBE**3, np.uint8),
+            np.empty((LARGEST_CUBE + 2) ** 3, np.uint8),
+        )
+        self._pinned: tuple[Pinned, Pinned] | None = None
+
+    def pinned(self, tables: BlockTables) -> tuple[Pinned, Pinned]:
+        """Some tables and their `Workspace`, as the kernels take them. Those of the last call are kept."""
+        if (pinned := self._pinned) is None or pinned[0].value is not tables:
+            workspace = Workspace(templates_of(tables), *self._arrays)
+            pinned = self._pinned = Pinned(tables, TABLES_TYPE), Pinned(workspace, WORKSPACE_TYPE)
+        return pinned
 
 
 _scratch = _Scratch()
@@ -114,8 +125,8 @@ def mesh_cubes(
     padded: NDArray[np.uint16], tables: BlockTables, ambient_occlusion: bool, mesher: Mesher | None
 ) -> tuple[list[Mesh | None], int]:
     """Like `mesh_tiles`, but also returns the greatest id. Finding it separately would take 10% longer."""
-    n = cube_size(padded.shape[1:])
-    if not (padded.flags.c_contiguous and padded.flags.aligned):
+    n, flags = cube_size(padded.shape[1:]), padded.flags
+    if not (flags.c_contiguous and flags.aligned):
         padded = padded.copy()
     return _mesh(_NO_HANDLES, padded, n, tables, ambient_occlusion, _NO_SKY, mesher)
 
@@ -140,22 +151,11 @@ def _mesh(
     occlusion = checks.flag(ambient_occlusion, "ambient_occlusion")
     cells, work = (light_cells(n), flood_work()) if len(sky.coords) else (light, _NO_WORK)
     tallies = np.zeros((len(handles) or len(cubes), TALLY_WORDS), np.int64)
-    batch = (
-        handles,
-        cubes,
-        n,
-        tables,
-        sky.coords,
-        sky.masks,
-        sky.sky_top,
-        _scratch.voxels,
-        cells,
-        work,
-        tallies,
-    )
+    pinned_tables, workspace = _scratch.pinned(tables)
+    pinned = pinned_tables.address, workspace.address
+    batch = handles, cubes, n, *pinned, sky.coords, sky.masks, sky.sky_top, cells, work, tallies
     if mesher is None:
-        memory = _scratch.masks, _scratch.quads, _scratch.rings, _scratch.barriers
-        arrays = mesh_chunks(*batch, templates_of(tables), occlusion, *memory)
+        arrays = mesh_chunks(*batch, occlusion)
     else:
         from voxelecs.meshing.custom import Mesher
         from voxelecs.meshing.custom_kernel import mesh_with, scratch_for

@@ -16,7 +16,6 @@ from voxelecs.blocks.tables import BlockTables
 from voxelecs.jit.decorators import entry, inline, stage
 from voxelecs.jit.mesher_simd import load_levels
 from voxelecs.jit.operations import get, put
-from voxelecs.jit.references import by_reference
 from voxelecs.jit.scratch import scratch
 from voxelecs.jit.simd import lane, max_fields, multiply_fields, splat
 from voxelecs.meshing import vertex
@@ -29,8 +28,8 @@ from voxelecs.meshing.greedy.cubes import (
     place_passes,
     widen_bounds,
 )
-from voxelecs.meshing.greedy.gather import HIGH, Voxels, block_at
-from voxelecs.meshing.greedy.kernel import BATCH_TYPES, DAYLIGHT, fill_voxels
+from voxelecs.meshing.greedy.gather import HIGH, block_at
+from voxelecs.meshing.greedy.kernel import BATCH_TYPES, DAYLIGHT, fill_voxels, tables_at, workspace_at
 from voxelecs.meshing.greedy.masks import Cells, cell_index, cell_step
 from voxelecs.meshing.greedy.shading import (
     EACH_FIELD,
@@ -181,11 +180,11 @@ def mesh_with(
     handles: NDArray[np.int64],
     cubes: Cells,
     n: int,
-    block_tables: BlockTables,
+    pinned_tables: int,
+    pinned_workspace: int,
     coords: NDArray[np.int64],
     sky_masks: NDArray[np.uint64],
     sky_top: int,
-    voxel_scratch: Voxels,
     light: Cells,
     work: Work,
     tallies: Tally,
@@ -194,7 +193,7 @@ def mesh_with(
     quads: Listed,
 ) -> list[Vertices]:
     """As `mesh_chunks`, with a game's function in place of the greedy mesher."""
-    meshes, tables = [], by_reference(block_tables)
+    meshes, tables, voxel_scratch = [], tables_at(pinned_tables), workspace_at(pinned_workspace).voxels
     for chunk in range(len(tallies)):
         tally = tallies[chunk]
         greatest = fill_voxels(handles, cubes, chunk, n, voxel_scratch)

@@ -15,6 +15,8 @@ from voxelecs.meshing.mesh import Mesh
 if TYPE_CHECKING:
     from voxelecs.meshing.custom import Mesher
 
+_IDS = np.dtype(np.uint16)
+
 
 def mesh_voxels(
     padded: ArrayLike, blocks: Blocks, ambient_occlusion: bool = True, *, mesher: Mesher | None = None
@@ -39,11 +41,12 @@ def mesh_voxels(
     if not isinstance(blocks, Blocks):
         raise TypeError(f"blocks must be a Blocks, not {type(blocks).__name__}")
     try:
-        array = np.asarray(checks.filled(padded))
+        array = padded if type(padded) is np.ndarray else np.asarray(checks.filled(padded))
     except ValueError:
         raise ValueError("padded must be a cube, but its rows differ in length") from None
-    cube_size(array.shape)
-    ids = array if array.dtype == np.uint16 else checked_ids(blocks, array, "padded")
-    meshes, greatest = mesh_cubes(ids[np.newaxis], blocks.tables, ambient_occlusion, mesher)
+    if array.dtype != _IDS:
+        cube_size(array.shape)  # before the cost of converting it
+        array = checked_ids(blocks, array, "padded")
+    meshes, greatest = mesh_cubes(array[np.newaxis], blocks.tables, ambient_occlusion, mesher)
     blocks.id_of(greatest, "padded")  # any uint16 is safe to mesh, so this can wait
     return meshes[0] or Mesh.empty()

@@ -17,6 +17,7 @@ from voxelecs.jit.operations import get, put
 from voxelecs.jit.simd import (
     LANES,
     Words,
+    bit_of_lanes,
     high_bytes,
     lane,
     load,
@@ -32,6 +33,7 @@ from voxelecs.meshing.greedy.faces import CORNER, Quads, first_quad, voxel_of
 from voxelecs.meshing.greedy.gather import Voxels
 from voxelecs.meshing.greedy.liquids import liquid_span
 from voxelecs.meshing.greedy.masks import (
+    OPAQUE,
     ROW,
     Cells,
     Masks,
@@ -93,7 +95,19 @@ _UPPER = np.array([-unit_corners(face)[:, 2] for face in _FACES])
 _ATTRIBUTES = np.array([_attributes(face) for face in _FACES])
 
 
-@inline
+def _rings_by_rows(sweep: int) -> NDArray[np.int64]:
+    """For faces that span y: the ring for 3 x 3 bits, which run along y and then along the other axis."""
+    axis, back = divmod(_FACES[sweep], 2)
+    steps = np.array([(0, -1), (1, 0), (0, 1), (-1, 0), (-1, -1), (1, -1), (1, 1), (-1, 1)]) + 1
+    bits = steps @ ((1, 3) if (axis + 1 + back) % 3 == 1 else (3, 1))
+    rings: NDArray[np.int64] = (np.arange(512)[:, np.newaxis] >> bits & 1) @ (1 << np.arange(8))
+    return rings
+
+
+_RINGS_BY_ROWS = np.array([_rings_by_rows(sweep) for sweep in range(len(_FACES))], np.uint8)
+
+
+@stage
 def widen_bounds(tally: Tally, highest: Words, lowest: Words) -> None:
     """Extends the tally's bounds by four vertices: `highest` is their first words, `lowest` the inverse."""
     for at, extremes in ((HIGHEST, highest), (LOWEST, lowest)):
@@ -134,10 +148,18 @@ def find_rings(masks: Masks, quads: Quads, n: int, sweep: int, rings: Rings) -> 
     """
     axis, sign, u, v = sweep_axes(sweep)
     front, along_u, along_v = ROW + 1 + sign * mask_step(axis), mask_step(u), mask_step(v)
-    first = first_quad(sweep, n)
+    first, across = first_quad(sweep, n), max(along_u, along_v)
     for index in range(get(quads, sweep)):
         x, y, z, _ = voxel_of(get(quads, first + index))
-        put(rings, index, ring_of(masks, front + x * ROW + y, z, along_u, along_v))
+        row = front + x * ROW + y
+        if axis == 1:
+            ring = ring_of(masks, row, z, along_u, along_v)
+        else:  # rows that are neighbours along y come in one load
+            at = OPAQUE + row - 1
+            bits = bit_of_lanes(load(masks, at - across), z) & 7 | (bit_of_lanes(load(masks, at), z) & 7) << 3
+            bits |= (bit_of_lanes(load(masks, at + across), z) & 7) << 6
+            ring = get(_RINGS_BY_ROWS, 512 * sweep + bits)
+        put(rings, index, ring)
 
 
 @inline
@@ -168,6 +190,35 @@ def _motion_bits(
 
 
 @stage
+def _write_plain(
+    flags: NDArray[np.uint8],
+    rings: Rings,
+    quads: Quads,
+    first: int,
+    sweep: int,
+    occluding: int,
+    even_light: int,
+    vertices: Vertices,
+    tally: Tally,
+) -> int:
+    """`write_cubes` in even light, up to the first block that glows or is not opaque. Returns how many."""
+    moved = load(_MOVED, LANES * sweep)
+    fixed_attributes = load(_ATTRIBUTES, LANES * sweep) | shading_bits(splat(0), splat(even_light))
+    start, index, highest, lowest = get(tally, NEXT), 0, splat(0), splat(0)
+    count = min(get(quads, sweep), (vertices.size >> 3) - start)
+    while index < count:
+        quad, ring = get(quads, first + index), get(rings, index) & occluding
+        if get(flags, voxel_of(quad)[3]) & (t.IS_OPAQUE | t.EMITS) != t.IS_OPAQUE:
+            break
+        positions, attributes = _positions(quad, moved), fixed_attributes | ao_of(ring) << SHADE_SHIFT
+        store_quad(vertices, start + index, positions, attributes, turn_of_ring(ring))
+        highest, lowest, index = max_fields(highest, positions), max_fields(lowest, ~positions), index + 1
+    put(tally, NEXT, start + index)
+    widen_bounds(tally, highest, lowest)
+    return index
+
+
+@stage
 def write_cubes(
     tables: BlockTables,
     voxels: Voxels,
@@ -187,7 +238,12 @@ def write_cubes(
     moved, fixed_attributes = load(_MOVED, LANES * sweep), load(_ATTRIBUTES, LANES * sweep)
     first, occluding, even_levels = first_quad(sweep, n), 255 if occlusion else 0, splat(even_light)
     highest = lowest = splat(0)
-    for index in range(get(quads, sweep)):
+    written = 0
+    if even_light != VARYING:
+        written = _write_plain(
+            tables.flags, rings, quads, first, sweep, occluding, even_light, vertices, tally
+        )
+    for index in range(written, get(quads, sweep)):
         quad, ring = get(quads, first + index), get(rings, index)
         x, y, z, block = voxel_of(quad)
         positions, attributes, levels, render_pass = _positions(quad, moved), fixed_attributes, even_levels, 0

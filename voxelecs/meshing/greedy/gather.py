@@ -9,7 +9,6 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.jit.bits import address_of
 from voxelecs.jit.decorators import inline, stage
 from voxelecs.jit.mesher_simd import bits_as_bytes, equal_bytes, load_bytes_of, look_up, store_half
 from voxelecs.jit.operations import get, prefetch, put, word_at
@@ -52,12 +51,12 @@ def greatest_listed(handles: NDArray[np.int64]) -> int:
 @stage
 def split_cube(cubes: NDArray[np.uint16], start: int, count: int, byte: int, voxels: Voxels) -> int:
     """Copies byte 0 or 1 of ``count`` ids. Returns the greatest of them."""
-    seen, whole = splat(0), count & -32
-    for cell in range(0, whole, 32):
-        # Hardware prefetching stops at each page.
-        prefetch(address_of(cubes) + 2 * (start + cell) + 2048)
-        seen = max_fields(seen, max_fields(load(cubes, start + cell), load(cubes, start + cell + 16)))
-        store(voxels, byte * HIGH + cell, load_bytes_of(cubes, start + cell, 8 * byte))
+    seen, whole = splat(0), count & -128
+    for first in range(0, whole >> 2, 32):
+        for quarter in range(4):  # memory delivers four streams sooner than one
+            cell = first + quarter * (whole >> 2)
+            seen = max_fields(seen, max_fields(load(cubes, start + cell), load(cubes, start + cell + 16)))
+            store(voxels, byte * HIGH + cell, load_bytes_of(cubes, start + cell, 8 * byte))
     greatest = 0
     for field in range(16):
         greatest = max(greatest, (lane(seen, field >> 2) >> 16 * (field & 3)) & 0xFFFF)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
@@ -10,7 +12,7 @@ from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import TABLES_TYPE, BlockTables
 from voxelecs.jit.decorators import entry, inline, stage
 from voxelecs.jit.operations import bit_length, clear, get, lowest_bit, put, shift_down
-from voxelecs.jit.references import by_reference
+from voxelecs.jit.references import reference_at
 from voxelecs.jit.simd import LANES
 from voxelecs.meshing.greedy.barriers import Barriers, mark_barriers
 from voxelecs.meshing.greedy.cubes import (
@@ -164,59 +166,61 @@ def _count_quads(
     return place_passes(tally)
 
 
+class Workspace(NamedTuple):
+    """The templates of some tables, and one thread's scratch memory."""
+
+    templates: Templates
+    voxels: Voxels
+    masks: Masks
+    quads: Quads
+    rings: Rings
+    barriers: Barriers
+
+
+_BYTES, _WORDS, _ROWS = types.uint8[::1], types.int64[::1], types.int64[:, ::1]
+WORKSPACE_TYPE = types.NamedTuple((_ROWS, _BYTES, _WORDS, _WORDS, _BYTES, _BYTES), Workspace)
+tables_at, workspace_at = reference_at(TABLES_TYPE), reference_at(WORKSPACE_TYPE)
+
 # The arguments that this kernel shares with the one for games' own meshers, from ``handles`` to ``tallies``.
 BATCH_TYPES = (
-    types.int64[:, ::1],
+    _ROWS,
     types.Array(types.uint16, 4, "C", readonly=True),
     types.int64,
-    TABLES_TYPE,
-    types.int64[:, ::1],
+    types.int64,
+    types.int64,
+    _ROWS,
     SKY_MASKS_TYPE,
     types.int64,
-    types.uint8[::1],
     types.uint16[::1],
-    types.int64[::1],
-    types.int64[:, ::1],
+    _WORDS,
+    _ROWS,
 )
 
 
-@entry(
-    *BATCH_TYPES,
-    types.int64[:, ::1],
-    types.boolean,
-    types.int64[::1],
-    types.int64[::1],
-    types.uint8[::1],
-    types.uint8[::1],
-)
+@entry(*BATCH_TYPES, types.boolean)
 def mesh_chunks(
     handles: NDArray[np.int64],
     cubes: Cells,
     n: int,
-    block_tables: BlockTables,
+    pinned_tables: int,
+    pinned_workspace: int,
     coords: NDArray[np.int64],
     sky_masks: NDArray[np.uint64],
     sky_top: int,
-    voxel_scratch: Voxels,
     light: Cells,
     work: Work,
     tallies: Tally,
-    templates: Templates,
     occlusion: bool,
-    masks: Masks,
-    quads: Quads,
-    rings: Rings,
-    barrier_scratch: Barriers,
 ) -> list[Vertices]:
     """Meshes the neighbourhoods in ``handles`` or, if there are none, the padded ``cubes``.
 
     With no ``coords`` the light is taken from ``light`` or, if that is empty, is daylight. Returns the
     vertices of each chunk that has any, and fills that chunk's row of the zeroed ``tallies``.
-    ``voxel_scratch``, ``work``, the last four arguments and, with ``coords``, ``light`` are scratch memory.
+    ``work`` and, with ``coords``, ``light`` are scratch memory. The pinned arguments are `Pinned` addresses.
     """
-    meshes, tables = [], by_reference(block_tables)
-    kinds = tables.kind
-    id_filter = make_id_filter(kinds, masks)
+    meshes, tables, space = [], tables_at(pinned_tables), workspace_at(pinned_workspace)
+    kinds, templates, voxel_scratch, masks = tables.kind, space.templates, space.voxels, space.masks
+    quads, rings, barrier_scratch = space.quads, space.rings, space.barriers
     listed, pieces = np.empty(4096, np.int64), np.empty(4096, np.int64)
     for chunk in range(len(tallies)):
         if len(handles) and _is_faceless(handles[chunk], kinds):
@@ -226,7 +230,7 @@ def mesh_chunks(
         put(tally, GREATEST_ID, greatest)
         voxels = voxel_scratch if greatest > 255 else voxel_scratch[:HIGH]
 
-        mixed = classify(voxels, n, kinds, id_filter, masks)
+        mixed = classify(voxels, n, kinds, make_id_filter(kinds, greatest, masks), masks)
         reach, models, traits = find_opaque_faces(masks, n), 0, 0
         clear(quads, 0, SWEEPS)
         put(pieces, 0, 0)

@@ -81,17 +81,16 @@ def unit_corners(face: int) -> NDArray[np.int64]:
 
 
 @stage
-def make_id_filter(kinds: NDArray[np.uint8], masks: Masks) -> Words:
-    """A 128-bit set, indexed by an id's low seven bits. A clear bit means that all such ids are opaque."""
-    opaque = splat(0x0101_0101_0101_0101 * t.OPAQUE)
-    clear(masks, WORK, 20)
-    for block in range(0, t.ID_COUNT, 32):
-        folded = WORK + LANES + ((block & 127) >> 3)
-        store(masks, folded, load(masks, folded) | (load(kinds, block) ^ opaque))
-    for block in range(128):
-        if (get(masks, WORK + LANES + (block >> 3)) >> 8 * (block & 7)) & 255:
+def make_id_filter(kinds: NDArray[np.uint8], greatest: int, masks: Masks) -> Words:
+    """A 128-bit set, indexed by an id's low seven bits.
+
+    A clear bit means that all such ids from 1 to `greatest` are opaque.
+    """
+    clear(masks, WORK, LANES)
+    for block in range(1, greatest + 1):
+        if get(kinds, block) != t.OPAQUE:
             word = WORK + ((block >> 3) & 1)
-            put(masks, word, get(masks, word) | 1 << (8 * (block & 7) + (block >> 4)))
+            put(masks, word, get(masks, word) | 1 << (8 * (block & 7) + ((block >> 4) & 7)))
     return load(masks, WORK)
 
 
@@ -109,54 +108,85 @@ def _holding(voxels: Voxels, start: int, block: int) -> int:
 
 
 @inline
-def _same(voxels: Voxels, start: int, step: int) -> int:
-    same = rows_equal(voxels, start, start + step)
-    return same & rows_equal(voxels, HIGH + start, HIGH + start + step) if voxels.size > HIGH else same
+def _narrow(masks: Masks, at: int, word: int, is_high: bool) -> None:
+    put(masks, at, word & get(masks, at) if is_high else word)
 
 
 @inline
-def _shift_planes(masks: Masks, at: int, ends: Words, kind: int, n: int) -> None:
-    """Fills the planes around a middle one. ``ends`` has the kinds of the voxels below and above each row."""
-    words, unlike = load(masks, at), ends ^ splat(kind | kind << 8)
+def _compare_rows(voxels: Voxels, start: int, side: int, masks: Masks, first: int, is_high: bool) -> None:
+    """For one byte of a slab's ids: fills SAME, and OPAQUE with the air. The high byte only clears bits."""
+    for row in range(first, first + side):
+        air, along_z = row_holds(voxels, start, 0), rows_equal(voxels, start, start + 1)
+        along_x, along_y = (
+            rows_equal(voxels, start, start + side * side),
+            rows_equal(voxels, start, start + side),
+        )
+        _narrow(masks, OPAQUE + row, air, is_high)
+        _narrow(masks, SAME + row, along_x, is_high)
+        _narrow(masks, SAME + PLANE + row, along_y, is_high)
+        _narrow(masks, SAME + 2 * PLANE + row, along_z, is_high)
+        start += side
+
+
+@stage
+def _find_other_kinds(
+    voxels: Voxels, x: int, n: int, kinds: NDArray[np.uint8], id_filter: Words, masks: Masks
+) -> None:
+    """Fills a slab of MODELS and SEE_THROUGH, while OPAQUE holds its air."""
+    start, inside = x * (n + 2) * (n + 2) + 1, low_bits(n)
+    for row in range(x * ROW, x * ROW + n + 2):
+        to_check = row_in_filter(voxels, start, id_filter) & ~get(masks, OPAQUE + row) & inside
+        see_through = models = 0
+        while to_check:
+            block = block_at(voxels, start + lowest_bit(to_check))
+            alike = _holding(voxels, start, block) & to_check
+            to_check &= ~alike
+            kind = get(kinds, block)
+            if kind == t.MODEL:
+                models |= alike
+            elif kind != t.OPAQUE:
+                see_through |= alike
+        put(masks, MODELS + row, models)
+        put(masks, SEE_THROUGH + row, see_through)
+        start += n + 2
+
+
+@inline
+def _put_planes(masks: Masks, at: int, words: Words, ends: Words, kind: int, n: int) -> None:
+    """Fills three planes. ``ends`` has the kinds of the voxels below and above each row."""
+    unlike = ends ^ splat(kind | kind << 8)
     store(masks, at - PLANE, words << 1 | zero_lanes(unlike << 56) >> 63)
+    store(masks, at, words)
     store(masks, at + PLANE, words >> 1 | zero_lanes(unlike >> 8) & splat(1 << (n - 1)))
 
 
 @stage
 def classify(voxels: Voxels, n: int, kinds: NDArray[np.uint8], id_filter: Words, masks: Masks) -> bool:
-    """Fills OPAQUE, MODELS, SEE_THROUGH and SAME. Returns whether any block is neither air nor opaque."""
-    side, inside = n + 2, low_bits(n)
-    others = splat(0)
+    """Fills OPAQUE and SAME. Returns whether any block is neither air nor opaque.
+
+    Only then are MODELS and SEE_THROUGH sure to be filled too.
+    """
+    side, inside = n + 2, splat(low_bits(n))
+    others, may_be_mixed = splat(0), union(id_filter) != 0
     for x in range(side):
         start = x * side * side + 1
-        for row in range(x * ROW, x * ROW + side):
-            visible = ~_holding(voxels, start, 0) & inside
-            to_check = row_in_filter(voxels, start, id_filter) & visible
-            same = _same(voxels, start, side * side), _same(voxels, start, side), _same(voxels, start, 1)
-            ends = get(kinds, block_at(voxels, start - 1)) | get(kinds, block_at(voxels, start + n)) << 8
-            see_through = models = 0
-            while to_check:
-                block = block_at(voxels, start + lowest_bit(to_check))
-                alike = _holding(voxels, start, block) & to_check
-                to_check &= ~alike
-                kind = get(kinds, block)
-                if kind == t.MODEL:
-                    models |= alike
-                elif kind != t.OPAQUE:
-                    see_through |= alike
-            for axis in range(3):
-                put(masks, SAME + axis * PLANE + row, same[axis])
-            put(masks, OPAQUE + row, visible ^ see_through ^ models)
-            put(masks, MODELS + row, models)
-            put(masks, SEE_THROUGH + row, see_through)
-            put(masks, WORK + row - x * ROW, ends)
-            start += side
+        _compare_rows(voxels, start, side, masks, x * ROW, False)
+        if voxels.size > HIGH:
+            _compare_rows(voxels, HIGH + start, side, masks, x * ROW, True)
+        for y in range(side):
+            below, above = block_at(voxels, start + y * side - 1), block_at(voxels, start + y * side + n)
+            put(masks, WORK + y, get(kinds, below) | get(kinds, above) << 8)
+        if may_be_mixed:
+            _find_other_kinds(voxels, x, n, kinds, id_filter, masks)
         for y in range(0, side, LANES):
-            row, end_kinds = x * ROW + y, load(masks, WORK + y)
-            _shift_planes(masks, OPAQUE + row, end_kinds, t.OPAQUE, n)
-            _shift_planes(masks, MODELS + row, end_kinds, t.MODEL, n)
-            found = load(masks, SEE_THROUGH + row) | load(masks, MODELS + row) | end_kinds & splat(0xFEFE)
-            others |= found & chosen_lanes(low_bits(side - y))
+            row, ends = x * ROW + y, load(masks, WORK + y)
+            opaque = ~load(masks, OPAQUE + row) & inside
+            if may_be_mixed:
+                found = load(masks, SEE_THROUGH + row) | load(masks, MODELS + row)
+                opaque &= ~found
+                others |= (found | ends & splat(0xFEFE)) & chosen_lanes(low_bits(side - y))
+                _put_planes(masks, MODELS + row, load(masks, MODELS + row), ends, t.MODEL, n)
+            _put_planes(masks, OPAQUE + row, opaque, ends, t.OPAQUE, n)
     return union(others) != 0
 
 

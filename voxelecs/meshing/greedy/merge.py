@@ -41,18 +41,20 @@ PLAIN, OCCLUDED, LIT = range(3)
 
 
 @inline
-def _even(masks: Masks, front: int, axis: int, across: int, shading: int) -> Words:
-    """Faces whose shading does not change along an axis: the cells ahead of them match those behind."""
-    differs = splat(0)
+def _even(masks: Masks, front: int, first: int, second: int, shading: int) -> tuple[Words, Words]:
+    """For each of two axes, the faces whose shading does not change along it."""
+    along_a = along_b = splat(0)
+    a, b, at = mask_step(first), mask_step(second), OPAQUE + front
     if shading != PLAIN:
-        along, opaque = mask_step(axis), OPAQUE + front
-        differs = load(masks, opaque - along) ^ load(masks, opaque + along)
-        differs |= load(masks, opaque - across - along) ^ load(masks, opaque - across + along)
-        differs |= load(masks, opaque + across - along) ^ load(masks, opaque + across + along)
+        low, high = load(masks, at - a - b), load(masks, at + a + b)
+        high_a, high_b = load(masks, at + a - b), load(masks, at - a + b)
+        along_a = load(masks, at - a) ^ load(masks, at + a) | low ^ high_a | high_b ^ high
+        along_b = load(masks, at - b) ^ load(masks, at + b) | low ^ high_b | high_a ^ high
     if shading == LIT:
-        uneven = UNEVEN + 3 * PLANE * axis + front
-        differs |= load(masks, uneven - across) | load(masks, uneven) | load(masks, uneven + across)
-    return ~differs
+        for side in range(-1, 2):
+            along_a |= load(masks, UNEVEN + 3 * PLANE * first + front + side * b)
+            along_b |= load(masks, UNEVEN + 3 * PLANE * second + front + side * a)
+    return ~along_a, ~along_b
 
 
 @stage
@@ -65,9 +67,10 @@ def _join_sides(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) ->
         for y in range(ys[0], ys[1], LANES):
             row = (x + 1) * ROW + y + 1
             shown = load(masks, shown_at + row)
-            even = shown & _even(masks, row + front, 2, step, shading)
+            even, even_across = _even(masks, row + front, 2, axis, shading)
+            even &= shown
             store(masks, _JOINED + row, even & even >> 1 & load(masks, SAME + 2 * PLANE + row))
-            store(masks, _STACKABLE + row, shown & _even(masks, row + front, axis, PLANE, shading))
+            store(masks, _STACKABLE + row, shown & even_across)
         for y in range(ys[0], ys[1], LANES):
             row = (x + 1) * ROW + y + 1
             shown, joined = load(masks, shown_at + row), load(masks, _JOINED + row)
@@ -89,10 +92,11 @@ def _join_tops(masks: Masks, sweep: int, xs: Range, ys: Range, shading: int) -> 
         for y in range(ys[0], ys[1] if x > xs[0] else 0, LANES):
             row = x * ROW + y + 1
             shown = load(masks, shown_at + row)
-            even = shown & _even(masks, row + front, 0, 1, shading)
+            even, even_across = _even(masks, row + front, 0, 1, shading)
+            even &= shown
             store(masks, _CARRIED + row, even)
             store(masks, _JOINED + row, even & load(masks, _CARRIED + row + ROW) & load(masks, SAME + row))
-            store(masks, _STACKABLE + row, shown & _even(masks, row + front, 1, ROW, shading))
+            store(masks, _STACKABLE + row, shown & even_across)
         for y in range(ys[0], ys[1] if x < xs[1] else 0, LANES):  # one slab behind, where the heads are known
             row = (x + 1) * ROW + y + 1
             joined, before = load(masks, _JOINED + row), load(masks, _JOINED + row - ROW)

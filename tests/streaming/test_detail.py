@@ -6,7 +6,8 @@ from panda3d.core import Camera, OrthographicLens
 
 from tests.support import world_model as m
 from tests.support.graphics import pixels
-from voxelecs import DetailSystem, Flat, Mesher, PoolCategory, VoxelWorld, add_face, remove_system
+from voxelecs import DetailSystem, Flat, Mesher, PoolCategory, VoxelWorld, add_face, remove_system, tick
+from voxelecs.rendering.merging import QUIET_TICKS
 from voxelecs.testing import ManualPool
 
 HEDGES = range(0, 512, 64)  # the x of each, in a row; one to a cube of 64
@@ -214,6 +215,29 @@ def test_distance_is_in_voxels_wherever_the_world_lies(make, base):
     base.camera.set_pos(*world.to_scene((500, 6, 12)))
     world.settle()
     assert drawn(world) == near(3)[::-1]
+
+
+@pytest.mark.slow
+def test_chunks_change_their_form_beside_far_tiles(make, base):
+    world = make()
+    world.view_distance, world.far_distance = 256, 1024
+    world.settle()
+    assert drawn(world)[:4] == near(3)[:4]
+    world.detail_distance = 0
+    world.settle()
+    assert drawn(world)[:4] == near(1)[:4]
+
+
+def test_merged_groups_follow_a_change_of_form(make, base, pool):
+    world = make(chunk_size=16)
+    world[276:280, 4:8, 4:8] = "leaves"  # in the cube of the fifth hedge, but another chunk
+    for distance, quads in [(160, SIMPLE), (None, FULL), (160, SIMPLE)]:
+        world.detail_distance = distance
+        world.settle()
+        for _ in range(QUIET_TICKS + 2):
+            tick(0.0)
+        assert drawn(world)[4] == 2 * quads
+        assert len(world.root.find_all_matches("**/chunk")) == 8 + (world.renderer == "baked")
 
 
 def test_without_its_system_nothing_is_simplified(make):

@@ -107,7 +107,7 @@ def _view(base: Any, camera: NodePath[Any], region: Any, linear: bool) -> View:
         background=(red, green, blue),
         linear=bool(linear),
         pixel=math.radians(lens.get_vfov()) / max(region.get_pixel_height(), 1),
-        zoom=1.0 if facing is not None else _zoom(lens.get_min_fov()),
+        zoom=1.0 if facing is not None else _zoom(min(lens.get_fov())),
         near=lens.get_near(),
         far=lens.get_far(),
         film=film,

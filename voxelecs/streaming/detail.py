@@ -53,12 +53,15 @@ class Detail(JobQueue):
         cameras: Gives each camera's `Eye`, by any key. With True it looks for new cameras and lenses first.
     """
 
-    one_by_one, max_batch = True, 8
+    one_by_one = True
 
     def __init__(self, world: voxelecs.VoxelWorld, cameras: Callable[[bool], dict[Any, Eye]]) -> None:
         super().__init__(world)
         self._cameras, self._viewers = cameras, world.resource(Viewers)
         self._is_simplified = self.table.add_column(np.bool_)  # the node that is shown
+        self._has_node = self.table.add_column(np.bool_)  # or had, when it was last shown
+        self._unreviewed = self.table.add_column(np.bool_)  # it has yet to be compared with the eyes
+        self._is_reviewing = False
         self._distance: float | None = None
         # The eyes as they were when they last moved by more than SLACK. Nothing else decides a chunk's form.
         self._camera_eyes: dict[Any, Eye] = {}
@@ -66,7 +69,6 @@ class Detail(JobQueue):
         self._viewer_entries = -1
         self._places = self._axes = np.empty((0, 3))
         self._reaches = np.empty(0)
-        self._unreviewed = 0  # the rows below this one have yet to be compared with the eyes
         self.connect(world.changes.shown, self._on_shown)
         self.require_system(voxelecs.DetailSystem)
         self.follow()
@@ -88,8 +90,9 @@ class Detail(JobQueue):
                 changed |= _update(self._viewer_eyes, eyes)
         if changed:
             self._list_eyes()
-            self._unreviewed = len(self.table)
-        return self._unreviewed > 0 or super().busy
+            self.table.column(self._unreviewed)[:] = self.table.column(self._has_node)
+            self._is_reviewing = True
+        return self._is_reviewing or super().busy
 
     def is_distant(self, rows: Rows) -> NDArray[np.bool_]:
         """Whether each row should be drawn simplified."""
@@ -103,12 +106,14 @@ class Detail(JobQueue):
         return distant
 
     def review(self, most: int) -> int:
-        """A step: compare some rows with the eyes. It goes downwards, since unloading moves the last rows."""
-        end = min(self._unreviewed, len(self.table))
-        most = min(most, max(_PAIRS_A_STEP // max(len(self._reaches), 1), 1))
-        self._unreviewed = max(end - most, 0)
-        self._review(np.arange(self._unreviewed, end))
-        return end - self._unreviewed
+        """A step: compare the nearest rows with the eyes."""
+        if not self._is_reviewing:
+            return 0
+        left = self.table.where(self._unreviewed)
+        rows = self.table.pick(left, min(most, _PAIRS_A_STEP // (len(self._reaches) + 1) + 1))
+        self.table.column(self._unreviewed)[rows], self._is_reviewing = False, len(rows) < len(left)
+        self._review(rows)
+        return len(rows)
 
     def dispatch(self, most: int) -> int:
         """One batch at a time, so that edits and streaming have the pool. `settle` has no need of that."""
@@ -179,7 +184,8 @@ class Detail(JobQueue):
         meshes = self.table.meshes[batch.rows].tolist()
         forms = [isinstance(mesh, DetailedMesh) and mesh.simplified is not None for mesh in meshes]
         self.table.column(self._is_simplified)[batch.rows] = forms
-        if self._distance is not None or any(forms):
+        self.table.column(self._has_node)[batch.rows] = list(map(bool, meshes))
+        if any(forms) or (self._distance is not None and any(meshes)):
             self._review(batch.rows)
 
     def _review(self, rows: Rows) -> None:

@@ -13,6 +13,7 @@ from benchmarks.harness import Row, measure
 from voxelecs.blocks.registry import Blocks
 from voxelecs.generation.terrain import Terrain
 from voxelecs.meshing.batch import mesh_batch
+from voxelecs.meshing.detail import simplify
 from voxelecs.meshing.lighting.sky import SkyBatch, clear_masks
 from voxelecs.meshing.voxels import mesh_voxels
 from voxelecs.storage.palette_chunk import PaletteChunk
@@ -138,6 +139,13 @@ def rows(quick: bool) -> Iterator[Row]:
             "µs",
         )
     yield Row("lit chunk over unlit chunk", [a / b for a, b in zip(lit, unlit, strict=True)], "times")
+
+    meshes = run(sky=land.sky)
+    seconds = measure(partial(simplify, meshes, blocks.tables), repeats)
+    yield Row("simplify and pack such a chunk's mesh", [1e6 * s / len(meshes) for s in seconds], "µs")
+    forms = zip(meshes, simplify(meshes, blocks.tables), strict=True)
+    kept = sum((mesh if form is None else form.mesh).quad_count for mesh, form in forms)
+    yield Row("the quads that it keeps", [100 * kept / sum(mesh.quad_count for mesh in meshes)], "%")
 
     blocks.add("murky_water", kind="liquid", absorb=(2, 1, 1))
     built = {

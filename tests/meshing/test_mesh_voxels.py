@@ -214,3 +214,11 @@ def test_meshes_keep_their_vertices_whatever_is_meshed_later_or_beside_them():
         others = list(threads.map(lambda _: mesh_tiles(tiles, BLOCKS.tables), range(30)))
     assert all(vertices(meshes) == alone for meshes in [first, *others])
     assert not first[0].vertices.flags.writeable
+
+
+def test_tables_of_the_wrong_layout_are_refused_and_the_right_ones_still_work():
+    tables, padded = Blocks.default().tables, np.pad(np.ones((1, 1, 1), np.uint16), 1)[np.newaxis]
+    for kind in (tables.kind.astype(np.int32), tables.kind[::-1], tables.kind[np.newaxis]):
+        with pytest.raises(TypeError, match="expected an array"):
+            mesh_tiles(padded, tables._replace(kind=kind))
+        assert mesh_tiles(padded, tables)[0].quad_count == 6

@@ -170,6 +170,10 @@ class Detail(JobQueue):
             mesh.can_simplify = False
         super().failed(row, cause)
 
+    def close(self) -> None:
+        super().close()
+        self._cameras = lambda look_again: {}  # or the scene's buffers would wait for a garbage collection
+
     def _list_eyes(self) -> None:
         """An orthographic camera sees all along its axis alike, so it counts as a line as well as a point."""
         distance, listed = self._distance or 0.0, []

@@ -17,7 +17,7 @@ from voxelecs.meshing.greedy.gather import VOXEL_BYTES
 from voxelecs.meshing.greedy.kernel import WORKSPACE_TYPE, Workspace, mesh_chunks
 from voxelecs.meshing.greedy.masks import MASK_WORDS, SWEEPS
 from voxelecs.meshing.greedy.templates import templates_of
-from voxelecs.meshing.lighting.flood import flood_box, flood_work, light_cells
+from voxelecs.meshing.lighting.flood import flood_work, light_cells
 from voxelecs.meshing.lighting.sky import SkyBatch, aligned, shaped
 from voxelecs.meshing.mesh import Mesh, Point
 from voxelecs.meshing.vertex import PASS_COUNT, POSITION_UNIT, VERTEX

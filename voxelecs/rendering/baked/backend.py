@@ -219,6 +219,7 @@ class BakedBackend:
     def close(self) -> None:
         for dome in self._domes.values():
             dome.close()
+        self._domes.clear()
         self._camera_states.replace({})
         self._camera_states.untag(self._space)
         self._textures.close()

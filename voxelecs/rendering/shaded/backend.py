@@ -184,6 +184,7 @@ class ShadedBackend:
         self._textures.close()
         if self._sky is not None:
             self._sky.remove_node()
+            self._sky = None
         self._camera_states.replace({})
         self._camera_states.untag(self._space)
         self._space.set_state(RenderState.make_empty())

@@ -19,6 +19,7 @@ from panda3d.core import (
     PlaneNode,
     RenderState,
     Shader,
+    ShaderAttrib,
     Spotlight,
     Texture,
 )
@@ -29,10 +30,13 @@ from voxelecs import Flat, VoxelWorld, mesh_voxels
 from voxelecs.blocks.registry import Blocks
 from voxelecs.meshing.mesh import Mesh, quad_normals, stored_vertices
 from voxelecs.meshing.vertex import FACE_NORMALS, MODEL, VERTEX, RenderPass
+from voxelecs.rendering import host
 from voxelecs.rendering.back_faces import skipper
 from voxelecs.rendering.back_faces.grouping import OTHER, group_order
 from voxelecs.rendering.back_faces.needs import KEPT_FRAMES
+from voxelecs.rendering.driver import is_software
 from voxelecs.rendering.geometry import first_quads, shared_size
+from voxelecs.rendering.shaded import block_layers
 from voxelecs.rendering.vertex_buffers import buffers_of, move_to_buffers
 
 BLOCKS = Blocks.default()
@@ -49,6 +53,15 @@ def rubble(*names, seed=0):
 def quads_sent(root):
     nodes = [path.node() for path in root.find_all_matches("**/+GeomNode")]
     return sum(part.get_num_faces() for node in nodes for g in node.get_geoms() for part in g.primitives) // 2
+
+
+@pytest.fixture(autouse=True, scope="module")
+def shaders_kept():
+    """Compiling them again for each scene would take most of the time."""
+    with mock.patch.object(host, "release_shaders") as release:
+        yield
+    if release.called:
+        host.release_shaders()
 
 
 @pytest.fixture
@@ -147,7 +160,7 @@ def from_all_around(stage):
 
 
 def from_two_sides(stage):
-    for eye in (EAST, (3, -70, 2)):
+    for eye in (WEST, EAST):  # the first shows what the change alone does
         aim(stage, eye)
         yield pixels(stage.base)
         stage.scene.update(0.0)
@@ -257,6 +270,7 @@ def from_a_games_light(stage):
     """A light draws the faces that point away from it."""
     light = stage.base.render.attach_new_node(Spotlight("spot"))
     light.node().set_lens(stage.base.camLens)
+    light.node().set_active(True)
     light.node().set_initial_state(RenderState.make(CullFaceAttrib.make_reverse(), 1))
     region = stage.base.win.make_display_region()
     region.set_clear_depth_active(True)
@@ -267,7 +281,6 @@ def from_a_games_light(stage):
 
 CASES = {
     "all around": from_all_around,
-    "at rest": lambda stage: [pixels(stage.base)],
     "orthographic": with_lens(orthographic),
     "sheared": with_lens(sheared),
     "lens turned aside": with_lens(turned_aside),
@@ -293,7 +306,7 @@ CASES = {
 }
 
 
-def both_ways(stage, case, options=None):
+def both_ways(stage, case):
     """The pictures of a case without skipping and with it, each begun at rest; and the quads sent at rest."""
     results, camera = [], stage.base.camNode
     mesh, lens, state = (
@@ -305,7 +318,7 @@ def both_ways(stage, case, options=None):
     for skip in (False, True):
         with mock.patch.object(skipper, "WORTH_SKIPPING", 0):
             stage.frame = type(stage.frame)()
-            stage.restart(skip_back_faces=skip, **{"shaders": stage.scene.options.shaders, **(options or {})})
+            stage.restart(skip_back_faces=skip, shaders=stage.scene.options.shaders)
             for corner in CORNERS:
                 stage.show(copy.copy(mesh), corner)
         for _ in range(2):
@@ -335,11 +348,12 @@ def check(renderer, whole, skipping):
     assert tied_pixels(whole[1], skipping[1]) <= 4
 
 
-def test_the_picture_is_the_same_from_all_around(studio):
+@pytest.mark.slow
+def test_the_picture_is_the_same_from_all_around_on_every_driver(studio):
     check(*studio.run(both_ways, BLOCKS, "all around"))
 
 
-@pytest.mark.parametrize("case", list(CASES)[2:])
+@pytest.mark.parametrize("case", CASES)
 def test_no_camera_misses_a_face_in_its_first_frame_or_later(gl_base, case):
     check(*run_on(gl_base, both_ways, BLOCKS, case))
 
@@ -350,9 +364,25 @@ def test_nor_on_other_drivers(shader_studio, case):
     check(*shader_studio.run(both_ways, BLOCKS, case))
 
 
-def test_shadows_are_cast_by_faces_that_the_camera_does_not_see(gl_base):
-    _, whole, skipping = run_on(gl_base, both_ways, BLOCKS, "at rest", {"shadows": True, "shadow_size": 256})
-    assert tied_pixels(whole[1], skipping[1]) <= 4
+def one_face_of(mesh, face):
+    quads = mesh.vertices.reshape(-1, 4)
+    kept = np.tile(quads[quads["flags"][:, 0] & 7 == face], (2, 1))  # twice, to be enough for grouping
+    return Mesh(kept.ravel(), (len(kept), 0, 0, 0, 0), mesh.bounds, BLOCKS.tables.color)
+
+
+def shadows_of_undersides(stage):
+    stage.show(mesh_of(BLOCKS, (s_[:, :, 15], "snow")), (0, 0, -17))
+    bare = stage.look((8, 0, 30), (8, 8, 0))
+    stage.show(one_face_of(rubble("stone"), 5))
+    return [(stage.look((8, 0, 30), (8, 8, 0)) < bare - 20).any(axis=2).sum() for _ in range(3)]
+
+
+def test_shadows_are_cast_by_faces_that_point_away_from_both_camera_and_sun(gl_base, small_worlds):
+    first, *later = run_on(
+        gl_base, shadows_of_undersides, BLOCKS, shadows=True, shadow_size=256, shadow_distance=40
+    )
+    assert first > 100
+    assert later == [first] * 2
 
 
 # What is sent
@@ -417,6 +447,73 @@ def test_chunks_and_merged_groups_of_a_world_come_with_their_visible_faces_first
         assert (expected != picture).any(
             axis=2
         ).mean() < 0.002  # neighbouring quads overlap, and tie in depth
+
+
+def into_the_fog(stage, skip):
+    """Cubes before clouds: near, and then at the edge of the fog."""
+    stage.restart(sky=True, fog=True, skip_back_faces=skip)
+    stage.scene.sky.clouds = 0.6
+    stage.scene.set_view(40)
+    node = stage.show(rubble("stone", "leaves"), (0, 0, 0)).node
+    pictures = [stage.look((8, -6, 0), (8, 8, 8)) for _ in range(3)]
+    shaders = {
+        state.get_attrib(ShaderAttrib).get_shader().get_text(Shader.ST_fragment)
+        for state in node.get_geom_states()
+    }
+    aim(stage, (8, -26, -8))
+    pictures.append(pixels(stage.base))
+    return np.array(pictures), {"#define SHORT" in text for text in shaders}
+
+
+def test_a_software_renderer_runs_a_shorter_shader_inside_the_fogs_edge(gl_base, small_worlds):
+    (full, _), (short, are_short) = (run_on(gl_base, into_the_fog, BLOCKS, skip) for skip in (False, True))
+    assert are_short == {is_software(gl_base.win.get_gsg())}
+    assert (np.abs(full - short) > 1).any(axis=-1).sum() <= 8
+
+
+def with_a_late_texture(stage):
+    stage.look(WEST, (8, 8, 8))
+    stage.blocks.add("late", texture=np.full((16, 16, 3), (0, 0, 255), np.uint8))
+    places = np.zeros((16, 16, 16), bool)
+    places[::2, ::2, ::2] = True
+    stage.show(mesh_of(stage.blocks, (places, "late")))
+    picture = [stage.look((-9, -8, 20), (8, 8, 8)) for _ in range(3)][-1]
+    return stage.scene._backend._textures.layers.has_recent, picture[~is_magenta(picture)].max(axis=0)
+
+
+def test_a_texture_that_is_added_later_gets_the_full_shader(gl_base, small_worlds, monkeypatch):
+    monkeypatch.setattr(block_layers, "SMALL_BYTES", 4096)
+    has_recent, (red, green, blue) = run_on(gl_base, with_a_late_texture, Blocks.default())
+    assert has_recent
+    assert max(red, green) < 20 < 150 < blue
+
+
+def turned_round(stage):
+    mesh = rubble("stone")
+    stage.look(WEST, (0, 0, 0))
+    stage.scene.prepare([mesh], [((0, 0, 0), 1)])
+    assert stored_vertices(mesh).passes[0].front == 0b1011010
+    stage.scene.moving.add(mesh, (0, 0, 0)).reparent_to(stage.frame.space)
+    return quads_sent(stage.frame.root), mesh.quad_count
+
+
+def test_a_moving_mesh_draws_every_direction_whatever_was_guessed(gl_base, small_worlds):
+    sent, count = run_on(gl_base, turned_round, BLOCKS)
+    assert sent == shared_size(count)
+
+
+def only_a_floor(stage):
+    """From below it draws nothing, and must still be found from above."""
+    stage.show(one_face_of(rubble("stone"), 4))
+    for _ in range(2):
+        stage.look(EAST, (8, 8, 8))
+    sent = quads_sent(stage.frame.root)
+    aim(stage, WEST)
+    return sent, is_magenta(pixels(stage.base)).all()
+
+
+def test_a_node_that_draws_nothing_comes_back(gl_base, small_worlds):
+    assert run_on(gl_base, only_a_floor, BLOCKS) == (0, False)
 
 
 def interrupted(stage):

@@ -95,12 +95,12 @@ class Conditions(NamedTuple):
 
 
 class Built(NamedTuple):
-    """A node that draws all of a mesh.
+    """A node that draws a mesh.
 
     Attributes:
         node: The node.
         blended: Its Geoms of blended quads, if it has any.
-        grouped: Those whose quads are grouped by direction.
+        grouped: Those whose quads are grouped by direction. They may draw only some, until they are told.
     """
 
     node: GeomNode
@@ -112,6 +112,10 @@ class RenderBackend(Protocol):
     """Turns meshes into nodes, and keeps their surroundings current. Main thread only."""
 
     name: str
+
+    @property
+    def short_shader_distance(self) -> float:
+        """Within how many voxels of every camera a `PassGeom` may use its short shader."""
 
     def prepare(self, meshes: list[tuple[Mesh, Fronts]]) -> None:
         """On any thread: does what it can of `build` without the scene graph."""

@@ -87,7 +87,8 @@ def _regions(base: Any) -> Iterator[tuple[NodePath[Any], Any]]:
                 yield camera, region
 
 
-def _zoom(degrees: float) -> float:
+def zoom_of(degrees: float) -> float:
+    """`View.zoom`, from the lesser of a lens's two angles."""
     return math.tan(math.radians(15)) / math.tan(math.radians(min(max(degrees, 1e-3), 30) / 2))
 
 
@@ -107,7 +108,7 @@ def _view(base: Any, camera: NodePath[Any], region: Any, linear: bool) -> View:
         background=(red, green, blue),
         linear=bool(linear),
         pixel=math.radians(lens.get_vfov()) / max(region.get_pixel_height(), 1),
-        zoom=1.0 if facing is not None else _zoom(min(lens.get_fov())),
+        zoom=1.0 if facing is not None else zoom_of(min(lens.get_fov())),
         near=lens.get_near(),
         far=lens.get_far(),
         film=film,

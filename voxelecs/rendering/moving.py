@@ -9,6 +9,7 @@ from panda3d.core import GeomNode, LPoint3, LVecBase4, NodePath, PandaNode, Shad
 
 from voxelecs.checks import Point, Voxel
 from voxelecs.meshing.mesh import Mesh
+from voxelecs.rendering.back_faces.needs import EVERYTHING
 from voxelecs.rendering.backend import OVERRIDE, RenderBackend
 from voxelecs.rendering.blending.geoms import BlendedGeoms
 from voxelecs.rendering.frame import Frame
@@ -69,7 +70,9 @@ class MovingMeshes:
 
     def _build(self, path: NodePath[PandaNode]) -> None:
         (mesh, corner), backend = self._meshes[path], self._backend
-        self._built[path], geoms, _ = backend.build(mesh, corner, 1)
+        self._built[path], geoms, grouped = backend.build(mesh, corner, 1)
+        for geom in grouped:
+            geom.draw(EVERYTHING)
         drawn = path.attach_new_node(self._built[path])
         if backend.name != "baked":
             x, y, z = (part % VARIANT_PERIOD for part in corner)

@@ -260,9 +260,7 @@ class Scene:
             self._sun.follow(next((view for view in views if view.active), views[0]).camera)
         if views:
             view = self._sorted_for[0]
-            self._skipper.follow(
-                self._eye_of(view)[1], view.pixel if view.facing is None else 0, self.detail_distance
-            )
+            self._skipper.follow(view, self._eye_of(view)[1], self.detail_distance)
         self._skipper.update(deadline)
 
     def light_model(self, model: NodePath[PandaNode], light: Sequence[float] = (15, 0, 0, 0)) -> None:
@@ -354,8 +352,10 @@ class Scene:
 
     def sync_blocks(self) -> None:
         """Takes in new blocks, and the textures that a worker has prepared for them."""
-        if self.blocks_behind and self._backend.blocks_changed():
-            self._revision = self._blocks.revision
+        if self.blocks_behind:
+            if self._backend.blocks_changed():
+                self._revision = self._blocks.revision
+            self._skipper.short_shader_distance = self._backend.short_shader_distance
 
     def _refresh(self) -> list[View]:
         """Works the conditions out again, if anything that they depend on has changed. Returns the views."""
@@ -390,6 +390,7 @@ class Scene:
         is_same = setup is self._setup or setup == self._setup
         models = [] if is_same else self._replace_backend(setup)
         self._backend.apply(main, others)
+        self._skipper.short_shader_distance = self._backend.short_shader_distance
         if not is_same:
             self.moving.use(self._backend)
         for model, light in models:

@@ -57,12 +57,14 @@ class PassBuffer(NamedTuple):
         address: That of their memory.
         front: The directions whose groups come first.
         sizes: How many quads each direction has.
+        present: The directions that have any.
     """
 
     data: GeomVertexData
     address: int
     front: int
     sizes: Sequence[int]
+    present: int
 
     def rearranged(self, front: int) -> PassBuffer:
         """A copy with other directions first."""
@@ -78,7 +80,7 @@ class PassBuffer(NamedTuple):
                 start += size
         spare = source.get_data_size_bytes() - end
         target.copy_subdata_from(end, spare, source, end, spare)
-        return PassBuffer(_data_of(array, GROUPED), _address_of(array), front, sizes)
+        return PassBuffer(_data_of(array, GROUPED), _address_of(array), front, sizes, self.present)
 
 
 class MeshBuffers(StoredVertices):
@@ -160,7 +162,8 @@ def _fill(meshes: Sequence[tuple[Mesh, Fronts]], share: bool) -> list[MeshBuffer
         copy_quads(table, False)
     counted = table[:, SIZES : SIZES + DIRECTIONS].tolist()
     for (buffers, render_pass, data, address, front), sizes in zip(made, counted, strict=True):
-        buffers.passes[render_pass] = PassBuffer(data, address, front, sizes)
+        present = sum([1 << direction for direction, size in enumerate(sizes) if size])
+        buffers.passes[render_pass] = PassBuffer(data, address, front, sizes, present)
     for (mesh, _), buffers in zip(meshes, filled, strict=True):
         if share and mesh.vertex_count == 4 * sum(mesh.quad_counts):
             store_vertices(mesh, buffers)

@@ -12,6 +12,14 @@ from voxelecs.checks import Point
 from voxelecs.jit.decorators import entry, helper
 from voxelecs.rendering.back_faces.grouping import EVERY_DIRECTION, OTHER
 
+# Beside the directions, a pass may need its full shader and not the short one. That is the next bit of a set.
+FULL_SHADER = EVERY_DIRECTION + 1
+EVERYTHING = EVERY_DIRECTION | FULL_SHADER
+_NEEDS = EVERYTHING.bit_length()
+# Beyond the detail distance, foliage is drawn from one side where a voxel spans fewer pixels than this. Its
+# holes are then smaller than a pixel, so the far side of a tree cannot be made out through them.
+FOLIAGE_PIXELS = 8.0
+
 # One pass of a shown node. Sets of directions hold only those that have quads.
 ROW = np.dtype(
     [
@@ -21,10 +29,10 @@ ROW = np.dtype(
         ("present", np.int64),
         ("drawn", np.int64),
         ("wanted", np.int64),  # what some camera has needed lately
-        ("asked", np.int64, 6),  # the last frame in which one needed each direction
+        ("asked", np.int64, _NEEDS),  # the last frame in which one needed each bit
     ]
 )
-NEVER = -(2**62)
+UNASKED = (-(2**62),) * _NEEDS
 # A direction is drawn for this many frames after it was last needed. Otherwise a camera that draws only now
 # and then, as for a reflection, would have buffers rearranged each time.
 KEPT_FRAMES = 30
@@ -77,8 +85,9 @@ def _is_in_view(scratch: NDArray[np.float64]) -> bool:
 
 
 @helper
-def _needed(scratch: NDArray[np.float64], two_sided_within: float) -> int:
-    weight, needed, squared, size = scratch[_EYE, 3], 1 << OTHER, 0.0, 0.0
+def _needed(scratch: NDArray[np.float64], two_sided_within: float, short_within: float) -> int:
+    weight, needed, size = scratch[_EYE, 3], 1 << OTHER, 0.0
+    nearest = furthest = 0.0  # squared, and times the weight
     for axis in range(3):
         size += abs(scratch[_EYE, axis] - weight * scratch[_LO, axis])
     for axis in range(3):
@@ -86,16 +95,20 @@ def _needed(scratch: NDArray[np.float64], two_sided_within: float) -> int:
         past_hi = scratch[_EYE, axis] - weight * scratch[_HI, axis]
         needed |= (max(past_lo, past_hi) >= -_SLACK * size) << 2 * axis
         needed |= (min(past_lo, past_hi) <= _SLACK * size) << 2 * axis + 1
-        gap = max(-past_lo, past_hi, 0.0)
-        squared += gap * gap
-    is_near = two_sided_within > 0 and not (weight > 0 and np.sqrt(squared) > two_sided_within * weight)
-    return EVERY_DIRECTION if is_near or not size > 0 else needed
+        gap, reach = max(-past_lo, past_hi, 0.0), max(past_lo, -past_hi)
+        nearest, furthest = nearest + gap * gap, furthest + reach * reach
+    if two_sided_within > 0 and not (weight > 0 and np.sqrt(nearest) > two_sided_within * weight):
+        needed = EVERY_DIRECTION
+    if not (weight > 0 and np.sqrt(furthest) < short_within * weight):
+        needed |= FULL_SHADER
+    return needed if size > 0 else EVERYTHING
 
 
 @entry(
     from_dtype(ROW)[::1],
     types.float32[::1],
     types.UniTuple(types.float64, 3),
+    types.float64,
     types.float64,
     types.float64,
     types.int64,
@@ -109,6 +122,7 @@ def find_needs(
     origin: Point,
     winding: float,
     foliage_distance: float,
+    short_distance: float,
     frame: int,
     scratch: NDArray[np.float64],
     lacking: NDArray[np.int64],
@@ -121,6 +135,7 @@ def find_needs(
         origin: The frame's origin.
         winding: 1 if counter-clockwise triangles are drawn, -1 if clockwise ones are, and 0 for both.
         foliage_distance: Nearer than this, foliage needs all its directions.
+        short_distance: Nearer than this, the short shader will do.
         frame: The frame's number.
         scratch: Of `SCRATCH_SHAPE`.
         lacking: Takes the rows that want a direction that they do not draw.
@@ -140,14 +155,13 @@ def find_needs(
             scratch[_HI, axis] = row["hi"][axis] - origin[axis]
         if not _is_in_view(scratch):
             continue
-        wanted = (
-            _needed(scratch, foliage_distance if row["is_foliage"] else 0.0) if winding else EVERY_DIRECTION
-        )
-        for direction in range(6):
-            if wanted >> direction & 1:
-                row["asked"][direction] = frame
-            elif abs(frame - row["asked"][direction]) <= KEPT_FRAMES:
-                wanted |= 1 << direction
+        two_sided_within = foliage_distance if row["is_foliage"] else 0.0
+        wanted = _needed(scratch, two_sided_within, short_distance) if winding else EVERYTHING
+        for bit in range(_NEEDS):
+            if wanted >> bit & 1:
+                row["asked"][bit] = frame
+            elif abs(frame - row["asked"][bit]) <= KEPT_FRAMES:
+                wanted |= 1 << bit
         wanted &= row["present"]
         row["wanted"] = wanted
         differs |= wanted != row["drawn"]

@@ -26,22 +26,28 @@ from panda3d.core import (
 from voxelecs.checks import Point, Voxel
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.rendering.back_faces.grouping import EVERY_DIRECTION
-from voxelecs.rendering.back_faces.needs import NEVER, ROW, SCRATCH_SHAPE, facing, find_needs
+from voxelecs.rendering.back_faces.needs import (
+    EVERYTHING,
+    FOLIAGE_PIXELS,
+    FULL_SHADER,
+    ROW,
+    SCRATCH_SHAPE,
+    UNASKED,
+    facing,
+    find_needs,
+)
 from voxelecs.rendering.backend import OVERRIDE
+from voxelecs.rendering.cameras import View, zoom_of
 from voxelecs.rendering.frame import Frame
 from voxelecs.rendering.pass_geoms import PassGeom, draw_all_under
 from voxelecs.rendering.vertex_buffers import UNGUESSED, Fronts
 
 # Each camera's turn takes some tens of microseconds, which a world of fewer quads would not win back.
 WORTH_SKIPPING = 32768
-# Beyond the detail distance, foliage is drawn from one side where a voxel spans fewer pixels than this. Its
-# holes are then smaller than a pixel, so the far side of a tree cannot be made out through them.
-FOLIAGE_PIXELS = 8.0
 
 _MARGIN = 0.5  # cells around a box; the shaders move vertices by less
 _WINDINGS = {CullFaceAttrib.M_cull_clockwise: 1.0, CullFaceAttrib.M_cull_counter_clockwise: -1.0}
 _FILLED = RenderModeAttrib.M_unchanged, RenderModeAttrib.M_filled
-_UNASKED = (NEVER,) * 6
 
 
 class BackFaceSkipper:
@@ -52,6 +58,7 @@ class BackFaceSkipper:
 
     Attributes:
         root: The node that all chunks hang below. Its coordinates are those of the frame's `space`.
+        short_shader_distance: That of the backend.
     """
 
     def __init__(self, frame: Frame, enabled: bool) -> None:
@@ -60,6 +67,7 @@ class BackFaceSkipper:
         self._node.set_bounds(BoundingBox())  # its own are infinite, and would hide those of its children
         self._node.set_bounds_type(BoundingBox.BT_box)
         self.root = frame.space.attach_new_node(self._node)
+        self.short_shader_distance = 0.0
         self._geoms: list[PassGeom] = []
         self._rows, self._lacking = np.zeros(16, ROW), np.empty(16, np.int64)
         self._scratch = np.empty(SCRATCH_SHAPE)
@@ -71,10 +79,10 @@ class BackFaceSkipper:
         self._detail_distance = math.inf
         self._error: BaseException | None = None
 
-    def follow(self, eye: Point, pixel: float, detail_distance: float | None) -> None:
-        """Names the eye to `guess` for, in voxels, and its pixels' angle, or 0 if it is orthographic."""
+    def follow(self, view: View, eye: Point, detail_distance: float | None) -> None:
+        """Names the camera to `guess` for, and its eye in voxels."""
         self._detail_distance = math.inf if detail_distance is None else detail_distance
-        self._guide = eye, self._foliage_distance(pixel)
+        self._guide = eye, self._foliage_distance(view.pixel if view.facing is None else 0, view.zoom)
 
     def guess(self, mesh: Mesh, corner: Voxel, step: int) -> Fronts:
         """On any thread: the directions that a mesh's opaque quads and its foliage will probably need."""
@@ -98,8 +106,8 @@ class BackFaceSkipper:
             self._quads += geom.quad_count
             if self._quads >= WORTH_SKIPPING and self._enabled and not self._is_skipping:
                 self._start()
-            drawn = geom.draw(geom.front if self._is_skipping else EVERY_DIRECTION)
-            self._rows[geom.row] = lo, hi, geom.is_foliage, geom.present, drawn, drawn, _UNASKED
+            drawn = geom.draw(geom.front | FULL_SHADER if self._is_skipping else EVERYTHING)
+            self._rows[geom.row] = lo, hi, geom.is_foliage, geom.present, drawn, drawn, UNASKED
 
     def remove(self, geoms: Sequence[PassGeom]) -> None:
         for geom in geoms:
@@ -124,7 +132,7 @@ class BackFaceSkipper:
             self._is_skipping = self._is_behind = False
             self._node.clear_cull_callback()
             for geom in self._geoms:
-                geom.draw(EVERY_DIRECTION)
+                geom.draw(EVERYTHING)
 
     def update(self, deadline: float) -> None:
         """Drops what is no longer wanted: from one pass, and more until a time of `time.perf_counter`."""
@@ -179,7 +187,8 @@ class BackFaceSkipper:
         scene = traverser.get_scene()
         lens = scene.get_lens()
         winding = _winding(_state_at(data.node_path, traverser, scene)) * (-1 if scene.get_inverted() else 1)
-        distance = self._foliage_distance(math.radians(lens.get_vfov()) / max(scene.get_viewport_height(), 1))
+        pixel = math.radians(lens.get_vfov()) / max(scene.get_viewport_height(), 1)
+        distances = self._foliage_distance(pixel, zoom_of(lens.get_min_fov())), self.short_shader_distance
         is_stereo = scene.get_display_region().get_stereo_channel() != Lens.SC_mono
         x, y, z = self._frame.origin
         origin, frame = (float(x), float(y), float(z)), ClockObject.get_global_clock().get_frame_count()
@@ -189,15 +198,15 @@ class BackFaceSkipper:
         for channel in (Lens.SC_left, Lens.SC_right) if is_stereo else (Lens.SC_mono,):
             self._to_clip[0] = placement.get_mat() * lens.get_projection_mat(channel)
             count, differs = find_needs(
-                rows, self._to_clip_values, origin, winding, distance, frame, self._scratch, lacking
+                rows, self._to_clip_values, origin, winding, *distances, frame, self._scratch, lacking
             )
             self._is_behind |= differs
             for index in lacking[:count].tolist():
                 rows["drawn"][index] = self._geoms[index].draw(int(rows["wanted"][index]))
 
-    def _foliage_distance(self, pixel: float) -> float:
+    def _foliage_distance(self, pixel: float, zoom: float) -> float:
         """How many voxels away foliage may be drawn from one side, where a pixel spans this angle."""
-        return max(self._detail_distance, 1 / (FOLIAGE_PIXELS * pixel)) if pixel > 0 else math.inf
+        return max(self._detail_distance * zoom, 1 / (FOLIAGE_PIXELS * pixel)) if pixel > 0 else math.inf
 
 
 def _box(bounds: tuple[Point, Point], corner: Voxel, step: int) -> tuple[Point, Point]:

@@ -84,6 +84,7 @@ class BakedBackend:
     """
 
     name = "baked"
+    short_shader_distance = 0.0
 
     def __init__(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,7 +37,7 @@ from voxelecs.rendering.pass_geoms import PassGeom
 from voxelecs.rendering.shaded import srgb_flags
 from voxelecs.rendering.shaded.block_textures import BlockTextures
 from voxelecs.rendering.shaded.noise_texture import noise_texture
-from voxelecs.rendering.shaded.programs import Programs
+from voxelecs.rendering.shaded.programs import FOG_EDGE, Programs
 from voxelecs.rendering.shaded.sky_screen import sky_screen
 from voxelecs.rendering.shaded.uniforms import Uniforms
 from voxelecs.rendering.sky import light_shares
@@ -82,6 +83,7 @@ class ShadedBackend:
         self._surroundings = {**_inputs_of(self._uniforms), "voxel_noise": noise_texture()}
         self._model_attrib = _attrib(programs.model(), **self._surroundings, **{srgb_flags.INPUT: 0.0})
         self._sky: NodePath[PandaNode] | None = None
+        self._fog_edge = 0.0  # in voxels, for the camera that sees least far
         self.use_programs(programs)
         # Inputs go on the root alone: on each chunk they would add half to the cost of drawing it.
         inputs = _attrib(None, **self._textures.inputs, **self._surroundings, **{PINNED_CORNER: LVecBase4(0)})
@@ -94,17 +96,17 @@ class ShadedBackend:
     def use_programs(self, programs: Programs) -> None:
         """Takes the shaders for the nodes that are built from now on. Only the terrain's may differ."""
         self._programs = programs
-        self._states = [
-            pass_state(render_pass)
-            .add_attrib(_attrib(programs.terrain(render_pass)), OVERRIDE)
-            .add_attrib(_NO_NORMALS)
-            for render_pass in RenderPass
+        self._states = [_state(each, programs.terrain(each)) for each in RenderPass]
+        self._short_states = [
+            _state(each, programs.short_terrain(each)) if programs.has_short else None
+            for each in (RenderPass.OPAQUE, RenderPass.FOLIAGE)
         ]
-        for render_pass in _UNBLENDED:
-            # A negative override gives way to a bin that the game sets above the chunks.
-            self._states[render_pass] = self._states[render_pass].add_attrib(_near_first(render_pass), -1)
         if self._sun is not None:
             self._cast_shadows(self._sun)
+
+    @property
+    def short_shader_distance(self) -> float:
+        return 0.0 if self._textures.layers.has_recent else self._fog_edge
 
     def prepare(self, meshes: list[tuple[Mesh, Fronts]]) -> None:
         move_to_buffers(meshes)
@@ -115,10 +117,11 @@ class ShadedBackend:
             return Built(node)
         buffers, counts, grouped = buffers_of(mesh), mesh.quad_counts, []
         for render_pass in _UNBLENDED:
-            if counts[render_pass]:
+            if render_pass in buffers.labels:
+                states = self._states[render_pass], self._short_states[render_pass]
+                grouped.append(PassGeom(node, bounds, buffers, render_pass, states))
+            elif counts[render_pass]:
                 self._add_geom(node, bounds, buffers, render_pass, counts[render_pass])
-                if render_pass in buffers.labels:
-                    grouped.append(PassGeom(node, bounds, buffers, render_pass))
         transparent, liquid = counts[RenderPass.TRANSPARENT], counts[RenderPass.LIQUID]
         if not (transparent or liquid):
             return Built(node, None, grouped)
@@ -146,6 +149,8 @@ class ShadedBackend:
 
     def apply(self, main: Conditions, others: Sequence[Conditions]) -> None:
         self._uniforms.set_conditions(main)
+        fog_end = min(each.fog_end or math.inf for each in (main, *others))
+        self._fog_edge = FOG_EDGE * fog_end / main.unit if main.unit else 0.0
         if main.draws_sky and self._sky is None:
             self._sky = sky_screen(_attrib(self._programs.sky(), **self._surroundings), OVERRIDE)
             self._sky.reparent_to(self._render)
@@ -217,6 +222,12 @@ class ShadedBackend:
         sizes = layers.get_x_size(), table.get_y_size(), self._textures.sequences.texture.get_y_size()
         for uniforms in (self._uniforms, *self._other_uniforms.values()):
             uniforms.set_sizes(*sizes, self._programs.options)
+
+
+def _state(render_pass: RenderPass, shader: Shader) -> RenderState:
+    state = pass_state(render_pass).add_attrib(_attrib(shader), OVERRIDE).add_attrib(_NO_NORMALS)
+    # A negative override gives way to a bin that the game sets above the chunks.
+    return state.add_attrib(_near_first(render_pass), -1) if render_pass in _UNBLENDED else state
 
 
 def _near_first(render_pass: RenderPass) -> CullBinAttrib:

@@ -75,6 +75,11 @@ class BlockLayers:
         return self._main.length + self._recent.length
 
     @property
+    def has_recent(self) -> bool:
+        """Whether any image is in `recent`."""
+        return self._recent.length > 0
+
+    @property
     def is_behind(self) -> bool:
         """Whether some images wait for a later `refresh`."""
         return not self._work.ended and self.count < min(len(self._images), self._max_layers)

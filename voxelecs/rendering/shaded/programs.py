@@ -12,6 +12,7 @@ from voxelecs.blocks.images import ALPHA_CUTOFF
 from voxelecs.installation import package_folder
 from voxelecs.meshing.vertex import RenderPass
 from voxelecs.rendering import playback, sky
+from voxelecs.rendering.back_faces.needs import FOLIAGE_PIXELS
 from voxelecs.rendering.driver import has_fixed_function, is_software
 from voxelecs.rendering.options import RenderOptions
 from voxelecs.rendering.shaded.sequences import CUT_OUT, MASKED, SEQUENCE_TEXELS
@@ -35,6 +36,7 @@ _HEADERS = {
     "#define sample_2d texture2D\n#define sample_table texture2D\n#define sample_layer texture2DArray\n"
     "#define sample_shadow(t, p) shadow2D(t, p).r\n#define RESULT gl_FragColor",
 }
+FOG_EDGE = 0.85  # from this share of the fog's end, clouds and stars show in the fog
 _CONSTANTS = {
     "ALPHA_CUTOFF": ALPHA_CUTOFF,
     "SKY_CURVE": sky.SKY_CURVE,
@@ -48,6 +50,8 @@ _CONSTANTS = {
     "VARIANT_PERIOD": float(playback.VARIANT_PERIOD),
     "VARIANT_PRIME": float(playback.VARIANT_PRIME),
     "MAX_PLANES": MAX_PLANES,
+    "FOG_EDGE": FOG_EDGE,
+    "FOLIAGE_PIXELS": FOLIAGE_PIXELS,
 }
 _VARIANTS = ("OPAQUE", "CUT_OUT", "BLENDED", "LIQUID", "CUT_OUT")  # for each `RenderPass`
 _AIR = ("world.glsl", "air.glsl", "heavens.glsl")
@@ -73,6 +77,7 @@ class Programs:
         sequences: Whether they draw animations, variants and glow masks.
         max_layers: The driver's limit on a texture array.
         anisotropy: The degree of filtering to use.
+        has_short: Whether there are `short_terrain` shaders.
     """
 
     options: RenderOptions
@@ -82,6 +87,7 @@ class Programs:
     sequences: bool
     max_layers: int
     anisotropy: int
+    has_short: bool
 
     @staticmethod
     def for_window(
@@ -105,6 +111,7 @@ class Programs:
             sequences=sequences,
             max_layers=gsg.max_2d_texture_array_layers,
             anisotropy=options.anisotropy or (1 if is_software(gsg) else 8),
+            has_short=is_software(gsg) and options.skip_back_faces and options.shader is None,
         )
         _prepared.update(set(programs.shaders) - {options.shader})
         if not compiles(programs.shaders, window):
@@ -116,6 +123,8 @@ class Programs:
     def shaders(self) -> list[Shader]:
         """All that a world can come to use."""
         shaders = [*map(self.terrain, RenderPass), self.model()]
+        if self.has_short:
+            shaders += map(self.short_terrain, (RenderPass.OPAQUE, RenderPass.FOLIAGE))
         if self.options.sky:
             shaders.append(self.sky())
         if self.shadows:
@@ -129,6 +138,14 @@ class Programs:
 
     def terrain(self, render_pass: RenderPass) -> Shader:
         return self.options.shader or self._get("terrain", _VARIANTS[render_pass])
+
+    def short_terrain(self, render_pass: RenderPass) -> Shader:
+        """The same picture for faces that are nearer than `FOG_EDGE`, while no texture is a recent one.
+
+        A graphics card skips a branch that no pixel takes. llvmpipe runs it all the same, and those two
+        branches took 45% of its time for pixels.
+        """
+        return self._get("terrain", _VARIANTS[render_pass], "SHORT")
 
     def model(self) -> Shader:
         return self._get("model", "MODEL")

@@ -16,7 +16,11 @@ uniform vec4 voxel_recent_layout;  // the layer with which that array starts, an
 // Up close a texel is a sharp square whose edge is blended over one pixel; further off, mipmaps take over.
 // `blur` is a pixel's width in uv.
 vec4 layer_color(float layer, vec2 uv, vec2 blur) {
+#ifdef SHORT
+    const bool is_recent = false;
+#else
     bool is_recent = layer >= voxel_recent_layout.x;
+#endif
     float side = is_recent ? voxel_recent_layout.y : LAYER_SIDE;
     vec2 texel = uv * side;
     vec2 pixel = clamp(blur * side, 1e-4, 1.0);

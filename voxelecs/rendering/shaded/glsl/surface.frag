@@ -121,8 +121,10 @@ vec3 fogged(vec3 color, vec3 direction, float range) {
 #endif
     if (!is_hazy) haze = 0.0;
     vec4 sky = air(direction);
+#ifndef SHORT
     // At the very edge even the clouds must show, or a mountain lost in fog would cut a hole in them.
-    if (share > 0.85) sky.rgb = mix(sky.rgb, heavens(direction, sky), smoothstep(0.86, 1.0, share));
+    if (share > FOG_EDGE) sky.rgb = mix(sky.rgb, heavens(direction, sky), smoothstep(0.86, 1.0, share));
+#endif
     return mix(color, mix(sky.rgb, BACKDROP.rgb, BACKDROP.a), mix(min(haze * v_ray.w, 1.0), 1.0, edge));
 }
 

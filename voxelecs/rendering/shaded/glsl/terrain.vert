@@ -118,6 +118,9 @@ void main() {
     // z-fighting.
     if (!is_model) point -= outwards * (0.05 * pixel + 0.001);
     v_holes = v_tint.a > ALPHA_CUTOFF ? cell * mod(floor(face_code(face) / CUT_OUT_CODE), 2.0) : 0.0;
+    // Where foliage may lose its far side, the near side covers about as much as both did.
+    float one_sided = calm * smoothstep(0.75, 1.0, pixel * FOLIAGE_PIXELS);
+    if (cell < 1.5 && !is_model) v_holes *= 1.0 + 0.18 * one_sided;
 #endif
 #if defined(BLENDED) || defined(LIQUID)
     if (flags.z > 0.5 && cell < 1.5) point += wind(point);

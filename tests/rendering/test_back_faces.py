@@ -6,6 +6,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from numpy import s_
 from panda3d.core import (
     Camera,
     CullBinAttrib,

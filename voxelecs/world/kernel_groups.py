@@ -52,7 +52,7 @@ FEATURES = {
         "rendering",
         _under(
             "rendering",
-            "blending.bsp blending.draw_order back_faces.grouping back_faces.needs vertex_buffers",
+            "blending.bsp blending.draw_order back_faces.grouping back_faces.needs",
         )
         + "meshing.simplify",
     ),

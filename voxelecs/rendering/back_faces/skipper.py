@@ -62,7 +62,7 @@ class BackFaceSkipper:
     """
 
     def __init__(self, frame: Frame, enabled: bool) -> None:
-        self._frame, self._enabled = frame, enabled
+        self._frame, self._enabled, self._thread = frame, enabled, threading.get_ident()
         self._node = CallbackNode("chunks")
         self._node.set_bounds(BoundingBox())  # its own are infinite, and would hide those of its children
         self._node.set_bounds_type(BoundingBox.BT_box)
@@ -177,7 +177,7 @@ class BackFaceSkipper:
 
     def _serve(self, traverser: Any, data: Any) -> None:
         """Adds what the camera that is being culled for lacks."""
-        if threading.current_thread() is not threading.main_thread():
+        if threading.get_ident() != self._thread:
             self._enabled = False  # changes made on Panda3D's cull thread would be lost at the next frame
             return
         if (node := data.node()) != self._node:  # the game has copied the world's nodes
@@ -187,8 +187,9 @@ class BackFaceSkipper:
         scene = traverser.get_scene()
         lens = scene.get_lens()
         winding = _winding(_state_at(data.node_path, traverser, scene)) * (-1 if scene.get_inverted() else 1)
-        pixel = math.radians(lens.get_vfov()) / max(scene.get_viewport_height(), 1)
-        distances = self._foliage_distance(pixel, zoom_of(lens.get_min_fov())), self.short_shader_distance
+        width, height = lens.get_fov()
+        pixel = math.radians(height) / max(scene.get_viewport_height(), 1)
+        distances = self._foliage_distance(pixel, zoom_of(min(width, height))), self.short_shader_distance
         is_stereo = scene.get_display_region().get_stereo_channel() != Lens.SC_mono
         x, y, z = self._frame.origin
         origin, frame = (float(x), float(y), float(z)), ClockObject.get_global_clock().get_frame_count()

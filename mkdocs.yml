@@ -10,6 +10,7 @@ nav:
   - gallery.md
   - Guides:
       - your-game.md
+      - starting.md
       - survival.md
       - streaming.md
       - lod.md

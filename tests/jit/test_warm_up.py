@@ -134,6 +134,7 @@ def test_a_game_that_asks_for_less_imports_less():
 import sys, voxelecs
 voxelecs.warm_up(voxelecs.Flat(), features=["editing"])
 from voxelecs.voxels.edits.blast import blast
-print(blast.is_loaded, [name for name in sys.modules if name.endswith(("panda3d", "physics", "lod", "stages"))])
+unwanted = "panda3d", "physics", "lod", "block_updates"
+print(blast.is_loaded, [name for name in sys.modules if name.endswith(unwanted)])
 """
     assert run(code) == "True []"

@@ -30,7 +30,7 @@ _SECONDS_A_CHILD = 3.0  # less work than this is not worth the second that a chi
 _SECONDS_TO_LEARN = 2.0  # short jobs of this length in all come first, to show how fast the machine is
 _SECONDS_A_LOAD = 0.004
 _GAME_SECONDS = 2.0  # a guess for each part of the game's own code
-_LOG_SECONDS = 5.0
+_LOG_SECONDS = 2.0
 
 
 def compile_ahead(

@@ -8,6 +8,7 @@ infinity or a NaN and does not raise.
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 from collections.abc import Callable
 from types import ModuleType
@@ -40,21 +41,35 @@ except (ImportError, AttributeError):  # a numba whose internals have moved only
     _LINKED_ONLY, _KERNEL = {}, {}
 
 
+class Helper:
+    """A function that only kernels call. numba learns of it when one does: most starts compile nothing."""
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, bool]) -> None:
+        functools.update_wrapper(self, function)
+        self.py_func, self._options = function, options
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        raise TypeError(f"{self.py_func.__name__} can only be called from a kernel")
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        # Leaving out the Python wrapper saves a third of the compile time.
+        compiled = numba.njit(no_cpython_wrapper=True, **_COMMON, **_LINKED_ONLY, **self._options)(
+            self.py_func
+        )
+
+        def call_template(args: Any, kwargs: Any) -> Any:
+            # numba would compile one copy for each literal argument that it meets.
+            return general_template(tuple(map(numba.types.unliteral, args)), kwargs)
+
+        general_template = compiled.get_call_template
+        compiled.get_call_template = call_template
+        self._dispatcher = compiled  # its type holds it only weakly
+        return numba.types.Dispatcher(compiled)
+
+
 def _for_kernels(function: _F, **options: bool) -> _F:
-    # Leaving out the Python wrapper saves a third of the compile time.
-    compiled = numba.njit(no_cpython_wrapper=True, **_COMMON, **_LINKED_ONLY, **options)(function)
-
-    def refuse(*args: Any, **kwargs: Any) -> None:
-        raise TypeError(f"{function.__name__} can only be called from a kernel")
-
-    def call_template(args: Any, kwargs: Any) -> Any:
-        # numba would compile one copy for each literal argument that it meets.
-        return general_template(tuple(map(numba.types.unliteral, args)), kwargs)
-
-    general_template = compiled.get_call_template
-    compiled.get_call_template = call_template
-    compiled._compile_for_args = refuse  # noqa: SLF001
-    return cast(_F, compiled)
+    return cast(_F, Helper(function, options))
 
 
 def inline(function: _F) -> _F:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any
 
-from numba.extending import is_jitted
+from voxelecs.jit.decorators import Helper
 
 Function = Callable[..., Any]
 
@@ -26,7 +26,7 @@ def functions_of(function: Function) -> set[Function]:
         modules = [vars(value) for value in values if isinstance(value, ModuleType)]
         values += [module.get(name) for module in modules for name in names]
         for value in values:
-            if is_jitted(value) and value.py_func not in found:
+            if isinstance(value, Helper) and value.py_func not in found:
                 found.add(value.py_func)
                 waiting.append(value.py_func)
     return found

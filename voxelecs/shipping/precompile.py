@@ -5,23 +5,17 @@ numba chooses its processor as it is imported, so the work is done by running th
 
 from __future__ import annotations
 
-import importlib
 import logging
-import multiprocessing
 import os
 import runpy
 import subprocess
 import sys
 from collections.abc import Iterable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import voxelecs
 from voxelecs.errors import UsageError
 from voxelecs.jit import bundle
-from voxelecs.jit.decorators import Entry
-from voxelecs.jit.linking import Linked
-from voxelecs.jobs.cores import usable_cores
-from voxelecs.shipping.contents import library_modules
 
 SCRIPT = "voxelecs_kernels.py"  # beside the game's script
 
@@ -55,30 +49,13 @@ def precompile(folder: Path, games: Iterable[Path], optimize: int = 0, packages:
             raise UsageError(f"{script or 'compiling the kernels of voxelecs'} failed, with the error above")
 
 
-def _record_into(folder: Path) -> None:
-    bundle.recording_into = folder
-    logging.basicConfig(format="%(name)s: %(message)s")
-
-
-def _compile_module(name: str) -> None:
-    for value in vars(importlib.import_module(name)).values():
-        if isinstance(value, Entry):
-            value.warm_up()
-        elif isinstance(value, Linked):
-            value.address()
-
-
-def _compile_library(folder: Path) -> None:
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(min(usable_cores(), 4), spawn, _record_into, (folder,)) as pool:
-        list(pool.map(_compile_module, library_modules()))
-
-
 def _main(folder: str, script: str | None = None) -> None:
+    bundle.recording_into = Path(folder)
+    logging.basicConfig(format="%(name)s: %(message)s")
     if script is None:
-        _compile_library(Path(folder))
+        logging.getLogger("voxelecs").setLevel(logging.INFO)  # which shows the progress
+        voxelecs.warm_up()
     else:
-        _record_into(Path(folder))
         sys.argv = [script]
         runpy.run_path(script, run_name="__main__")
 

@@ -88,6 +88,11 @@ class RawVoxels(Resource):
 
     # Meshes and light
 
+    @property
+    def has_light(self) -> bool:
+        """Whether the world works out light. If not, everything is in full daylight."""
+        return bool(self.world.resources(SkyColumns))
+
     def mesh_chunk(self, coord: Voxel) -> Mesh | None:
         """Mesh and light a chunk as it is now, at once. What may shade it is loaded on the spot."""
         return direct_meshing.mesh_chunk(self.world, coord)
@@ -98,7 +103,7 @@ class RawVoxels(Resource):
 
     def peek_light(self, voxel: Voxel) -> tuple[int, int, int, int] | None:
         """`world.light_at`, or None where that would have to load a chunk."""
-        if not self.world.resources(SkyColumns):
+        if not self.has_light:
             return self.world.light_at(*voxel)
         try:
             return self.world.resource(LightProbe).at(voxel, load=False)

@@ -6,6 +6,8 @@ from typing import Any
 
 from voxelecs import FarTile, RawVoxels
 from voxelecs.checks import Voxel
+from voxelecs.features.lod.reach import Reach, unit_box
+from voxelecs.storage.boxes import overlap
 
 MAX_CAPTURED = 256  # chunks in a step, at a few microseconds each
 _PARTS, _LEAST_PART = 8, 64  # the edits are listed in up to 8 x 8 parts, of at least so many chunks a side
@@ -16,20 +18,19 @@ class EditCapture:
 
     Attributes:
         places: Some tiles of one step.
-        edited: For each edited chunk in or beside them, a function that gives its voxels on any thread.
+        edited: For each edited chunk that they depend on, a function that gives its voxels on any thread.
     """
 
-    def __init__(self, voxels: RawVoxels, places: Sequence[FarTile]) -> None:
+    def __init__(self, voxels: RawVoxels, reach: Reach, places: Sequence[FarTile]) -> None:
         self._voxels, self.places = voxels, places
         self.edited: dict[Voxel, Any] = {}
         self.needs_disk = False
-        (xs, ys, zs, _), step = zip(*places, strict=True), places[0].step
-        self._first = x0, y0, z0 = min(xs) * step - 1, min(ys) * step - 1, min(zs) * step - 1
-        self._last = x1, y1, z1 = (max(xs) + 1) * step, (max(ys) + 1) * step, (max(zs) + 1) * step
-        side = max((x1 - x0) // _PARTS + 1, _LEAST_PART)
+        self._boxes = reach.chunk_boxes(places)
         self._unlisted = [
-            ((x, y, z0), (min(x + side - 1, x1), min(y + side - 1, y1), z1))
-            for x, y in itertools.product(range(x0, x1 + 1, side), range(y0, y1 + 1, side))
+            ((x, y, z0), (min(x + side, x1) - 1, min(y + side, y1) - 1, z1 - 1))
+            for (x0, y0, z0), (x1, y1, z1) in self._boxes
+            for side in [max(max(x1 - x0, y1 - y0) // _PARTS + 1, _LEAST_PART)]
+            for x, y in itertools.product(range(x0, x1, side), range(y0, y1, side))
         ]
         self._listed: list[Voxel] = []
 
@@ -46,5 +47,5 @@ class EditCapture:
 
     def capture_again(self, coord: Voxel) -> None:
         """A chunk has been edited while the others were being captured."""
-        if all(a <= part <= b for a, part, b in zip(self._first, coord, self._last, strict=True)):
+        if any(overlap(unit_box(coord), box) for box in self._boxes):
             self._listed.append(coord)

@@ -7,17 +7,19 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs import ChunkCoord, ChunkFlag, FarTile, Layer, Phase, Viewers, VoxelWorld
+from voxelecs import ChunkCoord, ChunkFlag, FarTile, Layer, Phase, RawVoxels, Viewers, VoxelWorld
 from voxelecs.checks import Point, Voxel
-from voxelecs.features.lod import cells
+from voxelecs.features.lod import cells, light_kernels
 from voxelecs.features.lod.queues import TileGeneration, TileMeshing
-from voxelecs.features.lod.tree import Tile, TileTree
+from voxelecs.features.lod.reach import Reach
+from voxelecs.features.lod.tree import Tile, TileTree, keys_of
 from voxelecs.jit.decorators import warm_up_all
+from voxelecs.meshing.lighting.flood import light_whole_chunk
+from voxelecs.storage.row_kernels import Rows
 
 _HYSTERESIS = 1.2  # a tile merges this much farther away than it divides
 _MAX_INSERTED = 64  # chunks in a step; one may cost ten times the usual, if tiles must divide for it
 _MAX_REMOVED = 64  # rows in a step, which cost more than the tiles that the step was timed with
-_CORNERS = list(itertools.product((-1, 1), repeat=3))
 
 
 class FarTiles(Layer):
@@ -29,12 +31,18 @@ class FarTiles(Layer):
     generation: TileGeneration
 
     def __init__(self, world: VoxelWorld) -> None:
+        voxels = world.resource(RawVoxels)
         warm_up_all(cells)  # now, and not on a worker in mid-game
+        if voxels.has_light:
+            warm_up_all(light_kernels)
+            light_whole_chunk.warm_up()
         super().__init__(world)
         self._viewers = world.resource(Viewers)
         self._reach, top_step = _rings(world)
         self._tree = self.table.presenter = TileTree(self, top_step)
-        self.generation = TileGeneration(self.table, self._tree)
+        sky_top = world.generator.sky_top if voxels.has_light else None
+        self._reads = Reach(world.chunk_size, sky_top, voxels.generator.radial)
+        self.generation = TileGeneration(self.table, self._tree, self._reads)
         self.meshing = TileMeshing(self.generation)
         self._is_closing = False
         self._edited: set[Voxel] = set()
@@ -51,10 +59,17 @@ class FarTiles(Layer):
         return bool(waiting or changing or self._is_out_of_shape())
 
     def mark(self, most: int) -> int:
-        # A tile reads one cell beyond its sides, to know where a wall or a floor is needed.
         if edited := [self._edited.pop() for _ in range(min(most, len(self._edited)))]:
-            tiles = {self._tree.find((x + i, y + j, z + k)) for x, y, z in edited for i, j, k in _CORNERS}
-            self.table.mark_dirty(self._tree.rows_of(tiles))
+            near, shaded = [], []
+            for step in (2 << level for level in range(self._tree.top_step.bit_length() - 1)):
+                at, below = self._reads.tiles_reading(edited, step)
+                near += [(*place, step) for place in at]
+                shaded += [(*place, step) for place in below - at]
+            rows, columns = self._rows_at(shaded), self.table.columns
+            # Most tiles below an edit are buried, and shade does not give them a face.
+            finished = self.table.filter(rows, Phase.CLEAN)
+            faceless = finished[[mesh is None for mesh in columns.meshes[finished]]]
+            self.table.mark_dirty(np.concatenate([self._rows_at(near), np.setdiff1d(rows, faceless)]))
         return len(edited)
 
     def schedule(self, most: int) -> int:
@@ -87,6 +102,10 @@ class FarTiles(Layer):
             self._viewers.paired = False
         self._tree.close()
         super().close()
+
+    def _rows_at(self, places: list[tuple[int, int, int, int]]) -> Rows:
+        rows = self.table.find(keys_of(places))
+        return rows[rows >= 0]
 
     def _has_old_rings(self) -> bool:
         is_off = self.world.far_distance <= self.world.view_distance

@@ -22,15 +22,16 @@ from voxelecs import (
 from voxelecs.blocks.tables import BlockTables
 from voxelecs.errors import GenerationFailed, MeshingFailed, ReadFailed, StorageError
 from voxelecs.features.lod.capturing import MAX_CAPTURED, EditCapture
-from voxelecs.features.lod.cells import Cells
-from voxelecs.features.lod.sampling import TileSampler
+from voxelecs.features.lod.reach import Reach
+from voxelecs.features.lod.sampling import Sample, TileSampler
+from voxelecs.features.lod.source import Ground
 from voxelecs.features.lod.tree import TileTree, eighths, keys_of
 from voxelecs.jobs import PoolCategory
-from voxelecs.meshing.batch import mesh_tiles
+from voxelecs.meshing.batch import mesh_lit_tile, mesh_tiles
 from voxelecs.storage.row_kernels import Rows
 from voxelecs.storage.row_table import NO_ROWS
 
-_MAX_UNMESHED = 32  # tiles whose cells wait in memory, at up to 0.6 MB each
+_MAX_UNMESHED = 32  # tiles whose cells and light wait in memory, at up to 1.2 MB each
 _MAX_UPLOADS = 64
 
 
@@ -39,9 +40,9 @@ class TileGeneration(JobQueue):
 
     phases, error_type, max_batch = (Phase.WAITING, Phase.GENERATING), GenerationFailed, 32
 
-    def __init__(self, table: ChunkTable, tree: TileTree) -> None:
+    def __init__(self, table: ChunkTable, tree: TileTree, reach: Reach) -> None:
         super().__init__(table.world, table)
-        self._tree, self._voxels = tree, self.world.resource(RawVoxels)
+        self._tree, self._reach, self._voxels = tree, reach, self.world.resource(RawVoxels)
         self.cells, self.cell_versions = table.add_column(object), table.add_column(np.int64)
         self._learn_index: Callable[[int], int] | None = None
         self._captured: list[EditCapture] = []  # from `ready`, for `snapshot`
@@ -79,7 +80,9 @@ class TileGeneration(JobQueue):
         if unfinished is not None and len(self._still_waiting(unfinished.places)) == len(unfinished.places):
             captures: Iterable[EditCapture] = [unfinished]
         else:
-            captures = (EditCapture(self._voxels, places) for places in self._with_siblings(rows))
+            captures = (
+                EditCapture(self._voxels, self._reach, places) for places in self._with_siblings(rows)
+            )
         taken = count = 0
         for capture in captures:
             if not capture.advance():
@@ -95,12 +98,12 @@ class TileGeneration(JobQueue):
         world, captured, self._captured = self.world, self._captured, []
         needs_disk = any(capture.needs_disk for capture in captured)
         self.category = PoolCategory.FILE_IO if needs_disk else PoolCategory.WORLD_GENERATION
-        terrain = self._voxels.generator, world.chunk_size, world.bounds, world.blocks.tables
-        samplers = [TileSampler(*terrain, capture.places, capture.edited) for capture in captured]
+        ground = Ground(self._voxels.generator, world.bounds, world.blocks.tables, self._reach)
+        samplers = [TileSampler(ground, capture.places, capture.edited) for capture in captured]
         return [(sampler, place) for sampler in samplers for place in sampler.places]
 
-    def work(self, items: list[tuple[TileSampler, FarTile]]) -> list[Cells | Exception | None]:
-        sampled: dict[FarTile, Cells | Exception | None] = {}
+    def work(self, items: list[tuple[TileSampler, FarTile]]) -> list[Sample | Exception | None]:
+        sampled: dict[FarTile, Sample | Exception | None] = {}
         for sampler in dict.fromkeys(sampler for sampler, _ in items):
             try:
                 sampled |= sampler.sample()
@@ -166,15 +169,22 @@ class TileMeshing(JobQueue):
     def select(self) -> Rows:
         return self.table.select(*self.phases)
 
-    def snapshot(self, rows: Rows) -> list[tuple[BlockTables, FarTile, Cells]]:
+    def snapshot(self, rows: Rows) -> list[tuple[BlockTables, FarTile, Sample]]:
         tables, cells = self.world.blocks.tables, self.table.column(self._cells)[rows].tolist()
         return list(zip(itertools.repeat(tables), self.table.places(rows), cells))
 
-    def work(self, items: list[tuple[BlockTables, FarTile, Cells]]) -> list[Mesh | None]:
+    def work(self, items: list[tuple[BlockTables, FarTile, Sample]]) -> list[Mesh | None]:
         meshes: list[Mesh | None] = []
-        for step, alike in itertools.groupby(items, lambda item: item[1].step):
-            cubes, tables = np.stack([cube for _, _, cube in alike]), _tables_for(items[0][0], step)
-            meshes += mesh_tiles(cubes, tables, ambient_occlusion=self.world.ambient_occlusion)
+        occlusion = self.world.ambient_occlusion
+        for (step, in_daylight), alike in itertools.groupby(items, lambda i: (i[1].step, i[2].light is None)):
+            samples, tables = [sample for _, _, sample in alike], _tables_for(items[0][0], step)
+            if in_daylight:
+                meshes += mesh_tiles(
+                    np.stack([cells for cells, _ in samples]), tables, ambient_occlusion=occlusion
+                )
+            for cells, light in samples:
+                if light is not None:
+                    meshes.append(mesh_lit_tile(cells, light, tables, ambient_occlusion=occlusion))
         self.table.presenter.prepare(meshes)
         return meshes
 

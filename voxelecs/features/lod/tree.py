@@ -270,7 +270,7 @@ def eighths(place: FarTile) -> list[FarTile]:
     return [FarTile(*corner, step // 2) for corner in corners]
 
 
-def keys_of(places: Iterable[FarTile]) -> Rows:
+def keys_of(places: Iterable[tuple[int, int, int, int]]) -> Rows:
     """The chunk at the middle of each tile. No two tiles share one, so it is a leaf's key in the table."""
     middles = [(x * s + s // 2, y * s + s // 2, z * s + s // 2) for x, y, z, s in places]
     return np.array(middles, np.int64).reshape(-1, 3)

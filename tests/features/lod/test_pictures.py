@@ -1,11 +1,12 @@
 """What far tiles, culling and merging put on the screen."""
 
+import esper
 import numpy as np
 import pytest
 
 import voxelecs
 from tests.support.graphics import pixels
-from voxelecs import Flat, Terrain, ThreadPoolManager
+from voxelecs import FarTile, Flat, Terrain, ThreadPoolManager
 from voxelecs.rendering.merging import QUIET_TICKS
 
 BARE = {"sky": False, "fog": False}
@@ -80,3 +81,50 @@ def test_quiet_regions_merge_into_the_same_picture_and_come_apart_for_an_edit(ma
     world[8:12, 4, 0:8] = "air"
     world.settle()
     assert (np.abs(pixels(base) - apart).max(axis=2) > 8).mean() == pytest.approx(0, abs=0.002)
+
+
+def village(world):
+    world.blocks.ensure("torch")
+    for x in (-28, 12):
+        world[x : x + 16, 4:16, 0:8], world[x + 4 : x + 12, 8:12, 0:4] = "brick", "air"
+        world[x + 8, 10, 0], world[x + 8, -2, 0] = "lamp", "torch"
+    world[-1, -12, 0], world[-24, -20, 0] = "lamp_blue", "lamp_red"
+
+
+def roof(world):
+    world[-32:32, -8:28, 12:16], world[-32:32, 24:28, 0:12] = "planks", "brick"
+
+
+def deep_water(world):
+    world.blocks.redefine("water", absorb=(2, 1, 1))
+    world[-32:32, -24:16, -8:0] = "water"
+
+
+@pytest.mark.parametrize(
+    ("build", "time_of_day"), [(village, 0), (village, 0.76), (roof, 0.5), (deep_water, 0.5)]
+)
+def test_a_scene_looks_the_same_as_chunks_as_tiles_and_half_and_half(make_world, base, build, time_of_day):
+    def pictures(light, *places):
+        bounds = (-512, -64, -32), (64, 64, 32)
+        with make_world(Flat(0), view_distance=64, far_distance=500, bounds=bounds, light=light) as world:
+            build(world)
+            viewer = world.add_viewer((0, 0, 8))
+            world.attach(base, viewer=False, fog=False)
+            world.sky.time_of_day = time_of_day
+            for x, steps in places:
+                viewer.position = x, 0, 8
+                world.settle()
+                base.task_mgr.step()
+                tiles = [tile for _, tile in esper.get_component(FarTile)]
+                assert {tile.step for tile in tiles if tile[:3] in ((-1, 0, 0), (0, 0, 0))} >= steps
+                yield pixels(base).astype(int)
+
+    base.camera.set_pos(0, -62, 16 if build is roof else 40)
+    base.camera.look_at(0, 0, 0)
+    base.camLens.set_fov(60)
+    *tiles, chunks = pictures(True, (-200, {4}), (-72, {2}), (0, set()))
+    (unlit,) = pictures(False, (0, set()))
+    matters = np.abs(chunks - unlit).max(axis=2) > 12
+    assert matters.mean() > 0.03
+    for picture in tiles:
+        assert np.abs(picture - chunks)[matters].mean() < 0.35 * np.abs(unlit - chunks)[matters].mean()

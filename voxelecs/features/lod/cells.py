@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from voxelecs.blocks.tables import EMITS, IS_OPAQUE
 from voxelecs.checks import Voxel
 from voxelecs.jit.decorators import entry, inline, stage
-from voxelecs.jit.operations import get
+from voxelecs.jit.operations import get, put
 from voxelecs.storage.boxes import Box
 from voxelecs.storage.palette_chunk import DENSE, TRIPLE
 from voxelecs.storage.row_kernels import Bytes, Rows
@@ -145,18 +145,20 @@ def cut_tiles(cells: Cells, corners: Rows, flags: Bytes, cubes: Cells, kept: Row
     Each tile is then a closed solid, and leaves no crack beside a neighbour of another level of detail.
     Returns how many were copied; `kept` lists them.
     """
-    side, count = cubes.shape[1], 0
+    side, (_, depth, height), count = cubes.shape[1], cells.shape, 0
     for tile in range(len(corners)):
         cube = cubes[count]
         x, y, z = corners[tile, 0], corners[tile, 1], corners[tile, 2]
         anything, opaque = 0, IS_OPAQUE
         for i in range(side):
             for j in range(side):
+                source, target = ((x + i) * depth + y + j) * height + z, (i * side + j) * side
                 for k in range(side):
-                    cube[i, j, k] = cells[x + i, y + j, z + k]
-                    anything |= cube[i, j, k]
+                    put(cube, target + k, get(cells, source + k))
+                for k in range(side * (anything == 0)):
+                    anything |= get(cube, target + k)
                 for k in range(side * (opaque != 0)):
-                    opaque &= flags[cube[i, j, k]]
+                    opaque &= get(flags, get(cube, target + k))
         if opaque or not anything:
             continue
         for u in range(1, side - 1):

@@ -8,11 +8,13 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import FILTERS_LIGHT, IS_OPAQUE
+from voxelecs.blocks.tables import EMITS, FILTERS_LIGHT, IS_OPAQUE
 from voxelecs.checks import Voxel
 from voxelecs.features.lod.cells import Cells
+from voxelecs.features.lod.reach import UP_Z
 from voxelecs.jit.decorators import entry, inline
 from voxelecs.jit.operations import clear, get, put
+from voxelecs.jit.simd import load, nonzero_lanes
 from voxelecs.meshing.lighting.columns import BRIGHTEST
 from voxelecs.meshing.lighting.filters import SUN_TABLES_TYPE, SunTables, stops_sun
 from voxelecs.storage.palette_chunk import DENSE, TRIPLE
@@ -21,6 +23,7 @@ from voxelecs.storage.row_kernels import Bytes, Rows
 
 SKY = 15  # the mask of the sky's nibble
 OUTDOORS = 1  # in the sky's nibble of `average_lamps`' results: some of the cell's voxels have sky light
+_MAX_SKY_INDOORS = 3  # what a cell may have, from rounding a roof's edge, where its voxels have none
 _I, _FLAT, _BYTES = types.int64, types.uint16[::1], types.uint8[::1]
 
 
@@ -38,6 +41,32 @@ def pack_cubes(cells: Cells, corners: Rows, cube: Cells) -> list[NDArray[np.uint
                     put(cube, target + k, get(cells, source + k))
         packed.append(pack_words(cube))
     return packed
+
+
+@entry(DENSE, SUN_TABLES_TYPE, types.uint8[:, ::1])
+def is_daylit(cells: Cells, tables: SunTables, shaded: Bytes) -> bool:
+    """Whether there is no lamp, and the sun gets down along z to every cell that is not opaque.
+
+    `shaded` marks the columns that it does not enter.
+    """
+    (flags, closed, absorb), height = tables, cells.shape[2]
+    for column in range(shaded.size):
+        floor, stopped = column * height, get(shaded, column)
+        at = floor + height - 1
+        while at >= floor:
+            block = get(cells, at)
+            traits = get(flags, block)
+            if traits & EMITS:
+                return False
+            if traits & IS_OPAQUE:
+                stopped = 1
+            elif stopped or (traits & FILTERS_LIGHT and stops_sun(closed, absorb, block, UP_Z)):
+                return False
+            while at - 16 >= floor and not nonzero_lanes(load(cells, at - 16) ^ load(cells, at - 15)):
+                at -= 16
+            while at >= floor and get(cells, at) == block:
+                at -= 1
+    return True
 
 
 @entry(DENSE, SUN_TABLES_TYPE, _I, types.uint8[:, ::1])
@@ -93,9 +122,14 @@ def _average(voxels: Cells, side: int, corner: int, step: int) -> int:
                 if light & counted:
                     level = (light >> shift) & 15
                     count, total, brightest = count + 1, total + level, max(brightest, level)
-        # Indoors an unlit voxel cannot be told from an opaque one, and at least half a shown cell is open.
-        mean = total // (count if counted == SKY else max(count, step * step * step // 2))
-        found |= min(mean + min(mean, step // 2), brightest) << shift
+        if counted == SKY:
+            level = (total + min(2 * total, count * (step // 2))) // count
+        else:
+            # An unlit voxel cannot be told from an opaque one, so half of the cell is taken to be open.
+            # Rounding down first leaves nothing of a room that is too small for its walls to be cells.
+            mean = total // max(count, step * step * step // 2)
+            level = mean + min(mean, step // 2)
+        found |= min(level, brightest) << shift
     return found
 
 
@@ -104,7 +138,7 @@ def average_lamps(voxels: Cells, step: int, lamps: Cells) -> None:
     """Fills `lamps`, which is not padded, with the lamp light in each cell of a chunk, from its voxels'.
 
     Where some of a cell's voxels have sky light, only those count: the rest may be in a sealed room or cave.
-    Their mean is raised by half a step, since lamps are nearer to the ground than to a cell's middle.
+    Their mean is raised by up to half a step, since lamps are nearer to the ground than to a cell's middle.
     """
     count = len(lamps)
     side = count * step + 2
@@ -118,8 +152,9 @@ def average_lamps(voxels: Cells, step: int, lamps: Cells) -> None:
 def add_lamps(lamps: Cells, cells: Cells, flags: Bytes, corner: Voxel, upwards: int, light: Cells) -> None:
     """Adds results of `average_lamps` to a tile's light. `upwards` is the step in their flat index.
 
-    `lamps` and `cells` have one shape, and the tile's padding starts at `corner` in them. A sunlit cell whose
-    voxels are not outdoors is one that rounding has dug out of the ground, and takes the lamps above it.
+    `lamps` and `cells` have one shape, and the tile's padding starts at `corner` in them. A cell that has sky
+    light where its voxels have none is one that rounding has opened, and their lamps are sealed in. If it is
+    sunlit, it takes the lamps of the cell above, so that it is no dark spot.
     """
     side, (_, depth, height) = len(light), cells.shape
     for i in range(side):
@@ -130,38 +165,38 @@ def add_lamps(lamps: Cells, cells: Cells, flags: Bytes, corner: Voxel, upwards: 
             )
             for k in range(side):
                 old, added = get(light, target + k), get(lamps, row + k)
-                if old & SKY == BRIGHTEST and not added & OUTDOORS:
+                if old & SKY > _MAX_SKY_INDOORS and not added & OUTDOORS:
                     added = get(lamps, row + k + upwards)
-                    added *= added & OUTDOORS
+                    added *= added & OUTDOORS if old & SKY == BRIGHTEST else 0
                 if added > SKY and not get(flags, get(cells, row + k)) & IS_OPAQUE:
                     colour = max(old & 0xF0, added & 0xF0) | max(old & 0xF00, added & 0xF00)
                     put(light, target + k, old & SKY | colour | max(old & 0xF000, added & 0xF000))
 
 
-@entry(DENSE, DENSE, _BYTES, TRIPLE, _I, DENSE)
-def light_skirts(cube: Cells, cells: Cells, flags: Bytes, corner: Voxel, axis: int, light: Cells) -> None:
+@entry(DENSE, DENSE, _BYTES, TRIPLE, _I, _I, DENSE)
+def light_skirts(
+    cube: Cells, cells: Cells, flags: Bytes, corner: Voxel, up: int, beyond: int, light: Cells
+) -> None:
     """Lights the padding that `cut_tiles` made air, which is dark, being under the ground.
 
-    Each such cell takes the light of the nearest open one on its line along the vertical `axis`. Where there
-    is none, and over and under the tile, it takes the tile's brightest sky light.
+    At the tile's sides, each such cell takes the light of the first open one above it. If that is one of the
+    `beyond` cells over the padding, it has daylight. Any other takes the tile's brightest sky light.
     """
     side, (_, depth, height), brightest = len(cube), cells.shape, 0
     for cell in range(light.size):
         brightest = max(brightest, get(light, cell) & SKY)
     in_cube, in_cells = (side * side, side, 1), (depth * height, height, 1)
-    first = (corner[0] * depth + corner[1]) * height + corner[2]
-    along, cells_along, b, c = in_cube[axis], in_cells[axis], (axis + 1) % 3, (axis + 2) % 3
+    axis, sign, top = up >> 1, 1 - 2 * (up & 1), 0 if up & 1 else side - 1
+    b, c = (axis + 1) % 3, (axis + 2) % 3
+    first = (corner[0] * depth + corner[1]) * height + corner[2] + top * in_cells[axis]
     for u in range(side):
         for v in range(side):
-            line, cells_line = u * in_cube[b] + v * in_cube[c], first + u * in_cells[b] + v * in_cells[c]
-            is_wall, below = min(u, v) == 0 or max(u, v) == side - 1, -1
-            for above in range(side + 1 if is_wall else 0):
-                if above == side or not get(flags, get(cells, cells_line + above * cells_along)) & IS_OPAQUE:
-                    for at in range(below + 1, above):
-                        nearest = above if above < side and (below < 0 or above - at <= at - below) else below
-                        level = get(light, line + nearest * along) if nearest >= 0 else brightest
-                        put(light, line + at * along, 0 if get(cube, line + at * along) else level)
-                    below = above
-            for at in range(0, 0 if is_wall else side, side - 1):
-                if get(cube, line + at * along) != get(cells, cells_line + at * cells_along):
-                    put(light, line + at * along, brightest)
+            line = top * in_cube[axis] + u * in_cube[b] + v * in_cube[c]
+            cells_line, level = first + u * in_cells[b] + v * in_cells[c], brightest
+            is_side = min(u, v) == 0 or max(u, v) == side - 1
+            for down in range(-beyond if is_side else 0, side, 1 if is_side else side - 1):
+                at = line - down * sign * in_cube[axis]
+                if not get(flags, get(cells, cells_line - down * sign * in_cells[axis])) & IS_OPAQUE:
+                    level = brightest if not is_side else BRIGHTEST if down < 0 else get(light, at)
+                elif down >= 0 and not get(cube, at):
+                    put(light, at, level)

@@ -5,11 +5,13 @@ light falls by a level a voxel. That gives the sky's light, and that of lamps th
 edit placed is seldom a cell, so the chunks around it are lit at full detail, and that light is averaged.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from voxelecs import FarTile
 from voxelecs.blocks.tables import EMITS, IS_OPAQUE, BlockTables
@@ -17,6 +19,7 @@ from voxelecs.checks import Voxel
 from voxelecs.features.lod import light_kernels as kernels
 from voxelecs.features.lod.cells import Cells
 from voxelecs.features.lod.reach import (
+    UP_Z,
     grown,
     heights_of,
     places_in,
@@ -32,7 +35,7 @@ from voxelecs.meshing.lighting.columns import BRIGHTEST, REACH
 from voxelecs.meshing.lighting.filters import sun_tables
 from voxelecs.meshing.lighting.flood import DAYLIT, MIXED, light_padded
 from voxelecs.meshing.lighting.sun import SkyMasks
-from voxelecs.storage.boxes import Box, around, overlap, shape_of, window
+from voxelecs.storage.boxes import Box, around, overlap, replaced, shape_of, window
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.storage.row_kernels import Bytes
 
@@ -51,13 +54,21 @@ class TileLighting:
         _, _, self._tables, self._reach = source.ground
         self._n, self._box = self._reach.size, self._reach.cell_box(places)
         self._placed = self._light_placed_lamps(shown) if self._step <= MAX_LAMP_STEP else None
-        self._packed = self._pack(shown)
-        self._lamp_kinds = self._find_lamp_kinds()
         above = self._reach.above(places)
-        self._shade = {up: self._shade_from(above.get(up), up) for up in self._reach.ups(self._box)}
+        self._shade = {up: self._shade_from(above.get(up), up, shown) for up in self._reach.ups(self._box)}
+        # Most terrain has neither shade nor lamps at a coarse step, and finding that out is cheap.
+        self._is_daylit = (
+            self._placed is None
+            and not self._reach.radial
+            and kernels.is_daylit(cells, sun_tables(self._tables), self._shade[UP_Z])
+        )
+        self._packed = {} if self._is_daylit else self._pack(shown)
+        self._lamp_kinds = self._find_lamp_kinds()
 
     def light_of(self, place: FarTile, cube: Cells) -> Cells | None:
         """The light of a tile's padded `cube`, or None if all of it is in daylight and no lamp is near."""
+        if self._is_daylit:
+            return None
         n, step, coord, flags = self._n, self._step, place[:3], self._tables.flags
         handles = np.array([self._packed[other].handle for other in _neighbours(coord)], np.int64)
         masks, sky = self._sky_masks(coord), self._reach.sky_cell(step)
@@ -80,11 +91,11 @@ class TileLighting:
             kernels.add_lamps(self._placed, self._cells, flags, corner, upwards, light)
         if found == DAYLIT and light.max() <= BRIGHTEST:
             return None
-        kernels.light_skirts(cube, self._cells, flags, corner, up >> 1, light)
+        kernels.light_skirts(cube, self._cells, flags, corner, up, self._reach.margin(step) - 1, light)
         return light
 
     def _pack(self, shown: Sequence[FarTile]) -> dict[Voxel, PaletteChunk]:
-        """The tiles and their neighbours as chunks. They are air beyond the margin, where it cannot matter."""
+        """The tiles and their neighbours as chunks, with air beyond the margin, where it cannot matter."""
         coords = list({other for place in shown for other in _neighbours(place)})
         corners = np.array(coords, np.int64) * self._n - self._box[0]
         words = kernels.pack_cubes(self._cells, corners, chunk_scratch(self._n))
@@ -92,30 +103,59 @@ class TileLighting:
 
     def _find_lamp_kinds(self) -> dict[tuple[int, ...], BlockTables]:
         """For each colour of lamp among the cells, tables in which only those lamps shine, at level 15."""
-        ids = np.unique(np.concatenate([chunk.listed_ids() for chunk in self._packed.values()]))
+        ids = {block for chunk in self._packed.values() for block in chunk.listed_ids().tolist()}
         kinds: dict[tuple[int, ...], Bytes] = defaultdict(lambda: np.zeros(_NO_LAMPS.shape, np.uint8))
-        for block in ids[self._tables.flags[ids] & EMITS != 0].tolist():
+        for block in (block for block in ids if self._tables.flags[block] & EMITS):
             kinds[tuple(self._tables.light[block].tolist())][block] = BRIGHTEST
         return {levels: self._tables._replace(light=light) for levels, light in kinds.items()}
 
     # The sky
 
-    def _shade_from(self, above: Box | None, up: int) -> Bytes:
-        """The lines through the sampled box, along `up`, on which the cells `above` it stop the sun."""
-        shaded = np.zeros(_across(self._cells.shape, up), np.uint8)
-        start, end = heights_of(above, up) if above else (0, 0)
+    def _shade_from(self, above: Box | None, up: int, shown: Sequence[FarTile]) -> Bytes:
+        """The lines through the sampled box, along `up`, on which the cells `above` it stop the sun.
+
+        Only the lines that can matter are followed, and the rest count as shaded.
+        """
+        if above is None:
+            return np.zeros(_across(self._cells.shape, up), np.uint8)
+        (start, end), axes = heights_of(above, up), _across(range(3), up)
+        shaded = 1 - self._open_lines(up, shown).astype(np.uint8)
         for height in range(start, end, self._n):
-            layer = with_heights(self._box, up, height, min(height + self._n, end))
-            if not (shaded.all() or self._is_air(layer)):
-                cells = self._source.cells(layer, "cells above far cells")
-                kernels.mark_shade(cells, sun_tables(self._tables), up, shaded)
+            if shaded.all():
+                break
+            (lo, hi), lines = with_heights(above, up, height, min(height + self._n, end)), []
+            for axis, used in zip(axes, np.nonzero(shaded == 0), strict=True):
+                lines.append(part := slice(int(used.min()), int(used.max()) + 1))
+                lo, hi = replaced(lo, axis, lo[axis] + part.start), replaced(hi, axis, lo[axis] + part.stop)
+            if not self._is_air((lo, hi)):
+                cells, marks = (
+                    self._source.cells((lo, hi), "cells above far cells"),
+                    shaded[tuple(lines)].copy(),
+                )
+                kernels.mark_shade(cells, sun_tables(self._tables), up, marks)
+                shaded[tuple(lines)] = marks
         return shaded
+
+    def _open_lines(self, up: int, shown: Sequence[FarTile]) -> NDArray[np.bool_]:
+        """The lines that leave the sampled box through an open cell, going up.
+
+        On a planet, only those near the `shown` tiles, and only where that direction is up.
+        """
+        is_open = self._tables.flags[self._cells.take(0 if up & 1 else -1, up >> 1)] & IS_OPAQUE == 0
+        if self._reach.radial:
+            near, top = np.zeros_like(is_open), heights_of(self._box, up)[1]
+            for place in shown:
+                near[_across(window(*self._reach.cell_box([place]), self._box[0]), up)] = True
+            spans = _across(list(zip(*self._box, strict=True)), up)
+            u, v = (np.abs(np.arange(*span) + 0.5) < top for span in spans)
+            is_open &= near & u[:, np.newaxis] & v
+        return is_open
 
     def _is_air(self, box: Box) -> bool:
         if self._source.edits_under(box):
             return False
-        corners = np.array(list(places_in(((0, 0, 0), shrunk(((0, 0, 0), shape_of(*box)), self._n)[1]))))
-        origins, extent = (corners * self._n + box[0]) * self._step, self._n * self._step
+        corners = itertools.product(*(range(start, end, self._n) for start, end in zip(*box, strict=True)))
+        origins, extent = np.array(list(corners)) * self._step, self._n * self._step
         return not self._source.ground.generator.survey(origins, extent, self._step).any()
 
     def _sky_masks(self, coord: Voxel) -> SkyMasks:
@@ -154,7 +194,7 @@ class TileLighting:
         if not parts:
             return None
         placed = scratch("far lamps", self._cells.shape, np.uint16)
-        placed.fill(0)
+        placed.fill(kernels.OUTDOORS)
         for coord in sorted(parts):
             averages, corner = self._average_chunk(coord), scaled(unit_box(coord), side)[0]
             for part in parts[coord]:

@@ -37,8 +37,14 @@ class Reach:
 
     def cell_box(self, places: Sequence[FarTile]) -> Box:
         """The cells that are sampled for some tiles of one step."""
-        tiles = around(map(unit_box, places))
-        return grown(scaled(tiles, self.size), self.margin(places[0].step))
+        box = grown(scaled(around(map(unit_box, places)), self.size), self.margin(places[0].step))
+        if self.sky_top is None or self.radial:
+            return box
+        # A generator works in cubes, and a thin one costs nearly as much as a whole one. The cells that fill
+        # the top one would otherwise be generated again, for their shade.
+        start, end = heights_of(box, UP_Z)
+        filled = min(end + (start - end) % self.size, self._shade_end(places[0], UP_Z))
+        return with_heights(box, UP_Z, start, max(end, filled))
 
     def chunks_under(self, cells: Box, step: int) -> Box:
         """The chunks whose edits can change some cells. A lamp's cell may lie beside the lamp's voxel."""
@@ -68,12 +74,9 @@ class Reach:
         """For each direction that is up, the cells beyond `cell_box` that may shade it, if there are any."""
         if self.sky_top is None:
             return {}
-        box, step, found = self.cell_box(places), places[0].step, {}
-        x, y, z = (part & -2 for part in places[0][:3])
-        parent = scaled(((x, y, z), (x + 2, y + 2, z + 2)), self.size)
+        box, found = self.cell_box(places), {}
         for up in self.ups(grown(box, 1)):
-            start, highest = heights_of(box, up)[1], heights_of(parent, up)[1] - (-MAX_SHADE_HEIGHT // step)
-            if start < (end := min(highest, self.sky_cell(step))):
+            if (start := heights_of(box, up)[1]) < (end := self._shade_end(places[0], up)):
                 found[up] = with_heights(box, up, start, end)
         return found
 
@@ -102,6 +105,11 @@ class Reach:
                     lowest = (start + -MAX_SHADE_HEIGHT // (step * self.size)) & -2
                     shaded.update(places_in(with_heights(box, up, lowest, start)))
         return near, shaded
+
+    def _shade_end(self, place: FarTile, up: int) -> int:
+        """The height of the first cell that casts no shade on a tile, or on any other with its parent."""
+        parent_top = heights_of(shrunk(unit_box(place), 2), up)[1] * 2 * self.size
+        return min(parent_top - (-MAX_SHADE_HEIGHT // place.step), self.sky_cell(place.step))
 
 
 def heights_of(box: Box, direction: int) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """`FarTiles`: the layer that keeps rings of coarser tiles around the viewers. Near work always goes first."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -11,11 +12,13 @@ from voxelecs import ChunkCoord, ChunkFlag, FarTile, Layer, Phase, RawVoxels, Vi
 from voxelecs.checks import Point, Voxel
 from voxelecs.features.lod import cells, light_kernels
 from voxelecs.features.lod.queues import TileGeneration, TileMeshing
-from voxelecs.features.lod.reach import Reach
+from voxelecs.features.lod.reach import Reach, places_in
 from voxelecs.features.lod.tree import Tile, TileTree, keys_of
 from voxelecs.jit.decorators import warm_up_all
 from voxelecs.meshing.lighting.flood import light_whole_chunk
+from voxelecs.storage.boxes import Box
 from voxelecs.storage.row_kernels import Rows
+from voxelecs.storage.row_table import distinct
 
 _HYSTERESIS = 1.2  # a tile merges this much farther away than it divides
 _MAX_INSERTED = 64  # chunks in a step; one may cost ten times the usual, if tiles must divide for it
@@ -60,16 +63,18 @@ class FarTiles(Layer):
 
     def mark(self, most: int) -> int:
         if edited := [self._edited.pop() for _ in range(min(most, len(self._edited)))]:
-            near, shaded = [], []
-            for step in (2 << level for level in range(self._tree.top_step.bit_length() - 1)):
-                at, below = self._reads.tiles_reading(edited, step)
-                near += [(*place, step) for place in at]
-                shaded += [(*place, step) for place in below - at]
-            rows, columns = self._rows_at(shaded), self.table.columns
+            steps = [2 << level for level in range(self._tree.top_step.bit_length() - 1)]
+            keys = [
+                _keys(self._reads, box, step)
+                for step in steps
+                for box in self._reads.tiles_near(edited, step)
+            ]
+            near, below = (self._rows_at(np.concatenate(arrays)) for arrays in zip(*keys, strict=True))
             # Most tiles below an edit are buried, and shade does not give them a face.
-            finished = self.table.filter(rows, Phase.CLEAN)
-            faceless = finished[[mesh is None for mesh in columns.meshes[finished]]]
-            self.table.mark_dirty(np.concatenate([self._rows_at(near), np.setdiff1d(rows, faceless)]))
+            columns = self.table.columns
+            has_mesh = np.array([mesh is not None for mesh in columns.meshes[below]], np.bool_)
+            shaded = below[has_mesh | (columns.phases[below] != Phase.CLEAN.value)]
+            self.table.mark_dirty(distinct(np.concatenate([near, shaded])))
         return len(edited)
 
     def schedule(self, most: int) -> int:
@@ -103,8 +108,8 @@ class FarTiles(Layer):
         self._tree.close()
         super().close()
 
-    def _rows_at(self, places: list[tuple[int, int, int, int]]) -> Rows:
-        rows = self.table.find(keys_of(places))
+    def _rows_at(self, keys: Rows) -> Rows:
+        rows = self.table.find(keys)
         return rows[rows >= 0]
 
     def _has_old_rings(self) -> bool:
@@ -178,6 +183,13 @@ class FarTiles(Layer):
 
     def _on_retry(self, coord: ChunkCoord) -> None:
         self.table.mark_dirty(self.table.filter(self._tree.rows_of([self._tree.find(coord)]), Phase.FAILED))
+
+
+@functools.lru_cache(256)  # at all but the finest steps, most edits fall in the same few tiles
+def _keys(reach: Reach, near: Box, step: int) -> tuple[Rows, Rows]:
+    """The keys of the tiles in a box of `Reach.tiles_near`, and of those below."""
+    below = [place for box in reach.tiles_below(near, step) for place in places_in(box)]
+    return keys_of((*place, step) for place in places_in(near)), keys_of((*place, step) for place in below)
 
 
 def _rings(world: VoxelWorld) -> tuple[float, int]:

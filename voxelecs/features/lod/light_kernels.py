@@ -108,20 +108,23 @@ def add_flood(flood: Cells, shift: int, source: int, step: int, light: Cells) ->
 def _average(voxels: Cells, side: int, corner: int, step: int) -> int:
     """The lamp light of one cell. See `average_lamps`."""
     anything = 0
-    for row in range(step * step):
-        for k in range(step):
-            anything |= get(voxels, corner + (row // step * side + row % step) * side + k)
+    for i in range(step):
+        for j in range(step):
+            row = corner + (i * side + j) * side
+            for voxel in range(row, row + step):
+                anything |= get(voxels, voxel)
     if anything <= SKY:
         return OUTDOORS if anything else 0
     counted, found = SKY if anything & SKY else 0xFFFF, OUTDOORS if anything & SKY else 0
     for shift in range(4, 16, 4):
         count = total = brightest = 0
-        for row in range(step * step):
-            for k in range(step):
-                light = get(voxels, corner + (row // step * side + row % step) * side + k)
-                if light & counted:
-                    level = (light >> shift) & 15
-                    count, total, brightest = count + 1, total + level, max(brightest, level)
+        for i in range(step):
+            for j in range(step):
+                row = corner + (i * side + j) * side
+                for voxel in range(row, row + step):
+                    if get(voxels, voxel) & counted:
+                        level = (get(voxels, voxel) >> shift) & 15
+                        count, total, brightest = count + 1, total + level, max(brightest, level)
         if counted == SKY:
             level = (total + min(2 * total, count * (step // 2))) // count
         else:
@@ -142,10 +145,11 @@ def average_lamps(voxels: Cells, step: int, lamps: Cells) -> None:
     """
     count = len(lamps)
     side = count * step + 2
-    for cell in range(lamps.size):
-        i, j, k = cell // (count * count), cell // count % count, cell % count
-        corner = ((i * step + 1) * side + j * step + 1) * side + k * step + 1
-        put(lamps, cell, _average(voxels, side, corner, step))
+    for i in range(count):
+        for j in range(count):
+            row = ((i * step + 1) * side + j * step + 1) * side + 1
+            for k in range(count):
+                put(lamps, (i * count + j) * count + k, _average(voxels, side, row + k * step, step))
 
 
 @entry(DENSE, DENSE, _BYTES, TRIPLE, _I, DENSE)

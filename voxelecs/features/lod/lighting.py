@@ -41,6 +41,7 @@ from voxelecs.storage.row_kernels import Bytes
 
 MAX_LAMP_STEP = 8  # beyond it, a lamp's light does not fill one cell
 _NO_LAMPS = np.zeros((65536, 3), np.uint8)
+_AIR = PaletteChunk.uniform(0)
 _T = TypeVar("_T")
 
 
@@ -196,16 +197,24 @@ class TileLighting:
         placed = scratch("far lamps", self._cells.shape, np.uint16)
         placed.fill(kernels.OUTDOORS)
         for coord in sorted(parts):
-            averages, corner = self._average_chunk(coord), scaled(unit_box(coord), side)[0]
+            averages, corner = self._average_chunk(coord, parts[coord]), scaled(unit_box(coord), side)[0]
             for part in parts[coord]:
                 placed[window(*part, first)] = averages[window(*part, corner)]
         return placed
 
-    def _average_chunk(self, coord: Voxel) -> Cells:
-        """Its sky light only tells outdoors from indoors, so nothing above its neighbours is read."""
+    def _average_chunk(self, coord: Voxel, parts: list[Box]) -> Cells:
+        """The results of `average_lamps` for a chunk's cells, which hold within these `parts` of it.
+
+        Its sky light only tells outdoors from indoors, so nothing above its neighbours is read.
+        """
         n, reach = self._n, self._reach
         assert reach.sky_top is not None
-        chunks = [self._source.chunk(other) for other in _neighbours(coord)]
+        near = shrunk(grown(scaled(around(parts), self._step), REACH), n)
+        read = set(places_in(near))
+        for up in reach.ups(near):
+            start, end = heights_of(near, up)
+            read.update(places_in(with_heights(near, up, start, end + 2)))
+        chunks = [self._source.chunk(other) if other in read else _AIR for other in _neighbours(coord)]
         handles = np.array([chunk.handle for chunk in chunks], np.int64)
         masks = np.zeros((6 if reach.radial else 1, 3, 3, 64), np.uint64)
         masks[..., :n] = 2**n - 1

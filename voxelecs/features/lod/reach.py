@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -90,21 +90,25 @@ class Reach:
                 boxes.append(with_heights(boxes[0], up, start, end))
         return boxes
 
-    def tiles_reading(self, chunks: Collection[Voxel], step: int) -> tuple[set[Voxel], set[Voxel]]:
-        """The places of the tiles of a step that lie at some chunks, and of those that these may shade."""
-        reach = -(-(self.margin(step) + 1) * step // self.size)
-        spans = {tuple((part + end) // step for end in (-reach, reach) for part in chunk) for chunk in chunks}
-        near: set[Voxel] = set()
-        shaded: set[Voxel] = set()
-        for x0, y0, z0, x1, y1, z1 in spans:
-            box = (x0, y0, z0), (x1 + 1, y1 + 1, z1 + 1)
-            near.update(places_in(box))
-            for up in [] if self.sky_top is None else self.ups(box):
-                start = heights_of(box, up)[0]
-                if start * self.size < self.sky_cell(step) + 1:
-                    lowest = (start + -MAX_SHADE_HEIGHT // (step * self.size)) & -2
-                    shaded.update(places_in(with_heights(box, up, lowest, start)))
-        return near, shaded
+    def tiles_near(self, chunks: Iterable[Voxel], step: int) -> set[Box]:
+        """Boxes of the places of the tiles of a step whose sampled cells some chunks can change."""
+        r = -(-(self.margin(step) + 1) * step // self.size)
+        return {
+            (
+                ((x - r) // step, (y - r) // step, (z - r) // step),
+                ((x + r) // step + 1, (y + r) // step + 1, (z + r) // step + 1),
+            )
+            for x, y, z in chunks
+        }
+
+    def tiles_below(self, near: Box, step: int) -> list[Box]:
+        """Boxes of the other places that may be shaded from a box of `tiles_near`."""
+        below = []
+        for up in [] if self.sky_top is None else self.ups(near):
+            if (start := heights_of(near, up)[0]) * self.size <= self.sky_cell(step):
+                lowest = (start + -MAX_SHADE_HEIGHT // (step * self.size)) & -2
+                below.append(with_heights(near, up, lowest, start))
+        return below
 
     def _shade_end(self, place: FarTile, up: int) -> int:
         """The height of the first cell that casts no shade on a tile, or on any other with its parent."""

@@ -172,6 +172,7 @@ def test_the_walls_at_tiles_sides_are_as_bright_as_the_ground_beside_them(far_wo
     assert light_at((64, 0, 12), face=1)[0][:, 1].min() >= 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_tiles_end_the_same_whatever_the_order_of_edits_and_jobs(far_world, seed):
     rng, pool = random.Random(seed), ManualPool()
@@ -195,6 +196,7 @@ def test_tiles_end_the_same_whatever_the_order_of_edits_and_jobs(far_world, seed
     assert everything() == edited
 
 
+@pytest.mark.slow
 def test_on_a_planet_shade_and_lamps_point_to_the_centre(make_world):
     planet = Planet(42, height=Landform(relief=0.01), trees=())
     planet.sky_top = 80
@@ -212,6 +214,17 @@ def test_on_a_planet_shade_and_lamps_point_to_the_centre(make_world):
     for world.far_distance in (0, 128):
         world.settle()
     assert everything() == edited != before
+
+
+def test_a_canopy_that_casts_shade_is_closed_and_bright_at_a_tiles_side(far_world):
+    world = far_world()
+    world.blocks.redefine("leaves", absorb=1)
+    world[40:100, 8:24, 0:8] = "leaves"
+    world.settle()
+    positions, levels, _ = vertices(face=1)
+    wall = (positions[:, 0] == 64) & (positions[:, 2] > 0)
+    assert wall.any()
+    assert levels[wall, 0].min() == 15
 
 
 def test_a_world_without_light_has_tiles_in_full_daylight(far_world):

@@ -19,6 +19,7 @@ N = 16
 BLOCKS = Blocks.default()
 BLOCKS.ensure("torch")
 BLOCKS.redefine("water", absorb=(2, 1, 1))
+BLOCKS.redefine("leaves", absorb=1)
 TABLES = BLOCKS.tables
 
 
@@ -42,7 +43,7 @@ def scatter(rng, shape, boxes, lamps):
     for _ in range(boxes):
         lo, size = rng.integers(0, shape), rng.permutation([rng.integers(1, 4), *rng.integers(2, 16, 2)])
         ids[tuple(map(slice, lo, lo + size))] = BLOCKS[
-            rng.choice(["stone", "stone", "water", "slab", "glass"])
+            rng.choice(["stone", "stone", "water", "slab", "leaves"])
         ]
     for _ in range(lamps):
         ids[tuple(rng.integers(0, shape))] = BLOCKS[rng.choice(["lamp_red", "torch"])]
@@ -69,9 +70,9 @@ def light_of_cells(ids, first, step, sky_top, radial):
 
 
 def with_skirts(light, all_ids, corner, cube, up, step):
-    """Each cell that the skirts opened takes the light of the first open cell above it."""
+    """Each cell that the skirts opened takes the light of the first open cell above it, leaves aside."""
     lit, upwards = light.copy(), np.eye(3, dtype=int)[up >> 1] * (-1) ** up
-    opaque = TABLES.flags[all_ids] & IS_OPAQUE != 0
+    opaque = (TABLES.flags[all_ids] & IS_OPAQUE != 0) | (all_ids == BLOCKS["leaves"])
     for cell in np.argwhere((cube == 0) & opaque[tuple(slice(at, at + N + 2) for at in corner)]):
         lit[tuple(cell)], above = (light[..., 0].max(), 0, 0, 0), cell
         beyond = (14 + step // 2) // step

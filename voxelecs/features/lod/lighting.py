@@ -92,7 +92,9 @@ class TileLighting:
             kernels.add_lamps(self._placed, self._cells, flags, corner, upwards, light)
         if found == DAYLIT and light.max() <= BRIGHTEST:
             return None
-        kernels.light_skirts(cube, self._cells, flags, corner, up, self._reach.margin(step) - 1, light)
+        kernels.light_skirts(
+            cube, self._cells, self._source.skirted, corner, up, self._reach.margin(step) - 1, light
+        )
         return light
 
     def _pack(self, shown: Sequence[FarTile]) -> dict[Voxel, PaletteChunk]:

@@ -42,7 +42,7 @@ class TileSampler:
         corners = np.array([place[:3] for place in places], np.int64) * n - 1 - box[0]
         cubes = np.empty((len(places), n + 2, n + 2, n + 2), np.uint16)
         kept = np.empty(len(places), np.int64)
-        count = cut_tiles(cells, corners, self.ground.tables.flags, cubes, kept)
+        count = cut_tiles(cells, corners, source.skirted, cubes, kept)
         shown = {places[index]: cube for index, cube in zip(kept[:count].tolist(), cubes, strict=False)}
         if reach.sky_top is None or not shown:
             return {place: Sample(cube, None) for place, cube in shown.items()}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from voxelecs import DamagedChunk
-from voxelecs.blocks.tables import WATERLOGGED, BlockTables
+from voxelecs.blocks.tables import FILTERS_LIGHT, FOLIAGE, IS_OPAQUE, WATERLOGGED, BlockTables
 from voxelecs.checks import Voxel
 from voxelecs.features.lod.cells import Cells, apply_edits
 from voxelecs.features.lod.reach import Reach, scaled, unit_box
@@ -16,6 +16,7 @@ from voxelecs.generation.bound import BoundGenerator
 from voxelecs.jit.scratch import scratch
 from voxelecs.storage.boxes import Box, moved, overlap, shape_of
 from voxelecs.storage.palette_chunk import PaletteChunk
+from voxelecs.storage.row_kernels import Bytes
 
 _CHUNKS_KEPT = 256  # at about 100 KB each; lighting a lamp reads its neighbours' chunks again
 
@@ -45,6 +46,17 @@ class CellSource:
     def __post_init__(self) -> None:
         self.lamp_boxes: dict[Voxel, Box] = {}
         self.chunk = functools.lru_cache(_CHUNKS_KEPT)(functools.partial(_read, self.ground, self.edited))
+
+    @functools.cached_property
+    def skirted(self) -> Bytes:
+        """The blocks' flags, with `IS_OPAQUE` for all that get a skirt at a tile's side.
+
+        Leaves that cast shade do, or the dark inside of a canopy would show where the next tile has none.
+        """
+        _, _, tables, reach = self.ground
+        shading = (tables.kind == FOLIAGE) & (tables.flags & FILTERS_LIGHT != 0) & (reach.sky_top is not None)
+        flags: Bytes = tables.flags | shading * np.uint8(IS_OPAQUE)
+        return flags
 
     def edits_under(self, box: Box) -> list[Voxel]:
         """The edited chunks that can change some cells, sorted, so that the order of edits cannot matter."""

@@ -65,7 +65,7 @@ FEATURES = {
     "debris": Group("debris", _under(_PHYSICS, "islands solids") + "meshing.lighting.flood"),
     "rules": Group("block updates", _under("features.block_updates", "finding proposals")),
     "light_at": Group("light", _under("meshing.lighting", "flood sky")),
-    "far_tiles": Group("far tiles", "features.lod.cells"),
+    "far_tiles": Group("far tiles", _under("features.lod", "cells light_kernels") + "meshing.lighting.flood"),
     "cut_away": Group("the cut-away view", "features.cut_away.kernels"),
     "chunk_jobs": Group("chunk jobs", "voxels.snapshots"),
     "meshers": Group("meshers", "meshing.custom_kernel"),

@@ -126,7 +126,7 @@ def lamp_posts(world_blocks):
     return Generator(generate, sky_top=32)
 
 
-@pytest.mark.parametrize("change", ["air", "lamp_red", "box"])
+@pytest.mark.parametrize("change", ["air", "box", pytest.param("lamp_red", marks=pytest.mark.slow)])
 def test_a_generated_lamp_shines_until_it_is_removed_replaced_or_boxed_in(far_world, change):
     blocks = voxelecs.Blocks.default()
     world = far_world(lamp_posts(blocks), blocks=blocks)

@@ -101,7 +101,13 @@ def deep_water(world):
 
 
 @pytest.mark.parametrize(
-    ("build", "time_of_day"), [(village, 0), (village, 0.76), (roof, 0.5), (deep_water, 0.5)]
+    ("build", "time_of_day"),
+    [
+        (village, 0),
+        pytest.param(village, 0.76, marks=pytest.mark.slow),
+        (roof, 0.5),
+        pytest.param(deep_water, 0.5, marks=pytest.mark.slow),
+    ],
 )
 def test_a_scene_looks_the_same_as_chunks_as_tiles_and_half_and_half(make_world, base, build, time_of_day):
     def pictures(light, *places):

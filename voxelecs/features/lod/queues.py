@@ -185,7 +185,8 @@ class TileMeshing(JobQueue):
             for cells, light in samples:
                 if light is not None:
                     meshes.append(mesh_lit_tile(cells, light, tables, ambient_occlusion=occlusion))
-        self.table.presenter.prepare(meshes)
+        size = self.world.chunk_size
+        self.table.presenter.prepare(meshes, [(place.box(size)[0], place.step) for _, place, _ in items])
         return meshes
 
     def commit(self, results: JobResults) -> None:

@@ -8,6 +8,8 @@ no light-removal pass, and the order in which chunks load cannot matter.
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
@@ -117,8 +119,14 @@ def light_cells(n: int) -> Cells:
 def flood_work() -> Work:
     """This thread's `light_work`, made ready for `light_box`."""
     work = light_work()
-    work[FLOOD_ADDRESS] = flood_box.address()
+    work[FLOOD_ADDRESS] = _flood_address()
     return work
+
+
+@functools.cache
+def _flood_address() -> int:
+    """Cached, since looking it up takes about as long as meshing a small chunk."""
+    return flood_box.address()
 
 
 @inline

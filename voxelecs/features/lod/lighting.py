@@ -144,7 +144,8 @@ class TileLighting:
 
         On a planet, only those near the `shown` tiles, and only where that direction is up.
         """
-        is_open = self._tables.flags[self._cells.take(0 if up & 1 else -1, up >> 1)] & IS_OPAQUE == 0
+        last = self._cells.take(0 if up & 1 else -1, up >> 1)
+        is_open: NDArray[np.bool_] = self._tables.flags[last] & IS_OPAQUE == 0
         if self._reach.radial:
             near, top = np.zeros_like(is_open), heights_of(self._box, up)[1]
             for place in shown:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from voxelecs import FarTile
 from voxelecs.checks import Voxel
@@ -149,5 +148,5 @@ def unit_box(coord: Sequence[int]) -> Box:
 
 
 def places_in(box: Box) -> Iterator[Voxel]:
-    places: Any = itertools.product(*map(range, *box))
-    return iter(places)
+    (x0, y0, z0), (x1, y1, z1) = box
+    return itertools.product(range(x0, x1), range(y0, y1), range(z0, z1))

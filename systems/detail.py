@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import voxelecs
 from voxelecs import Budget, VoxelSystem
-from voxelecs.streaming.budget import CHEAP_ROWS
 from voxelecs.streaming.detail import Detail
 from voxelecs.systems.order import Stage
 
@@ -19,5 +18,5 @@ class DetailSystem(VoxelSystem):
 
     def run(self, world: voxelecs.VoxelWorld, budget: Budget) -> None:
         detail = world.resource(Detail)
-        budget.repeat(detail.review, least=CHEAP_ROWS)
+        budget.repeat(detail.review)
         detail.run(budget)

@@ -18,6 +18,7 @@ from voxelecs.checks import Voxel
 from voxelecs.meshing import detail
 from voxelecs.meshing.detail import DetailedMesh, Simplified
 from voxelecs.storage.row_kernels import Rows
+from voxelecs.streaming.budget import MAX_STEP_ITEMS
 from voxelecs.streaming.changes import ChunkBatch
 from voxelecs.streaming.flags import ChunkFlag
 from voxelecs.streaming.job_queue import JobQueue, JobResults
@@ -52,8 +53,6 @@ class Detail(JobQueue):
         world: The world.
         cameras: Gives each camera's `Eye`, by any key. With True it looks for new cameras and lenses first.
     """
-
-    one_by_one = True
 
     def __init__(self, world: voxelecs.VoxelWorld, cameras: Callable[[bool], dict[Any, Eye]]) -> None:
         super().__init__(world)
@@ -106,11 +105,14 @@ class Detail(JobQueue):
         return distant
 
     def review(self, most: int) -> int:
-        """A step: compare the nearest rows with the eyes."""
+        """A step: compare the nearest rows with the eyes.
+
+        It takes hundreds, whatever `most` is, to get past the near ones before a camera has moved on.
+        """
         if not self._is_reviewing:
             return 0
         left = self.table.where(self._unreviewed)
-        rows = self.table.pick(left, min(most, _PAIRS_A_STEP // (len(self._reaches) + 1) + 1))
+        rows = self.table.pick(left, min(MAX_STEP_ITEMS, _PAIRS_A_STEP // (len(self._reaches) + 1) + 1))
         self.table.column(self._unreviewed)[rows], self._is_reviewing = False, len(rows) < len(left)
         self._review(rows)
         return len(rows)
@@ -120,9 +122,11 @@ class Detail(JobQueue):
         return 0 if self.in_flight and not self._context.budget.blocking else super().dispatch(most)
 
     def collect(self, most: int) -> int:
-        cap, context = self._context.settings.max_uploads_per_tick, self._context
-        room = most if cap is None or context.budget.blocking else cap - context.stats.meshes_uploaded
-        return super().collect(1) if room > 0 else 0
+        """A step takes one large chunk, or several small ones, so that those keep up in busy ticks too."""
+        context, most = self._context, max((_CUBE // self.world.chunk_size) ** 2 // 2, 1)
+        if (cap := context.settings.max_uploads_per_tick) is not None and not context.budget.blocking:
+            most = min(most, cap - context.stats.meshes_uploaded)
+        return super().collect(most) if most > 0 else 0
 
     def ready(self, rows: Rows) -> Rows:
         self.cancel(rows)
@@ -148,21 +152,22 @@ class Detail(JobQueue):
         return results
 
     def commit(self, results: JobResults) -> None:
-        table, rows, (mesh, _, tables, simplified) = self.table, results.rows, results.values[0]
-        row, columns = rows.item(), table.columns
-        is_wanted = table.column(self._is_simplified)[row] == (tables is None) and len(
-            self._in_wrong_form(rows)
+        table, columns, old = self.table, self.table.columns, {}
+        wanted, is_simplified = (
+            set(self._in_wrong_form(results.rows).tolist()),
+            table.column(self._is_simplified),
         )
-        if columns.meshes[row] is mesh and is_wanted and (tables is None or simplified is not None):
-            mesh.use(simplified)
-            old, columns.nodes[row] = (
-                columns.nodes[row],
-                table.presenter.build(table, row, detail.drawn_form(mesh)),
-            )
-            table.column(self._is_simplified)[row] = simplified is not None
-            table.presenter.enter(table, rows)
-            table.presenter.hide(old)
-            table.stats.meshes_uploaded += 1
+        for row, (mesh, _, tables, simplified) in zip(results.rows.tolist(), results.values, strict=True):
+            is_other_form = tables is None if is_simplified[row] else simplified is not None
+            if row in wanted and columns.meshes[row] is mesh and is_other_form:
+                mesh.use(simplified)
+                old[row] = columns.nodes[row]
+                columns.nodes[row] = table.presenter.build(table, row, detail.drawn_form(mesh))
+                is_simplified[row] = simplified is not None
+        table.presenter.enter(table, np.array(list(old), np.int64))
+        for node in old.values():
+            table.presenter.hide(node)
+        table.stats.meshes_uploaded += len(old)
 
     def failed(self, row: int, cause: BaseException) -> None:
         """The chunk keeps its node."""
@@ -178,7 +183,7 @@ class Detail(JobQueue):
         """An orthographic camera sees all along its axis alike, so it counts as a line as well as a point."""
         distance, listed = self._distance or 0.0, []
         for position, zoom, film, axis in (*self._camera_eyes.values(), *self._viewer_eyes.values()):
-            listed.append((*position, 0, 0, 0, distance * zoom + SLACK))
+            listed.append((*position, 0.0, 0.0, 0.0, distance * zoom + SLACK))
             if axis is not None:  # a cube that is seen askew is wider than it is along an axis
                 listed.append((*position, *axis, film + 2 * SLACK + _CUBE * (math.sqrt(3) - 1) / 2))
         eyes = np.array(listed, np.float64).reshape(-1, 7)

@@ -256,7 +256,8 @@ def test_a_games_own_mesher_is_left_alone(make):
 
 
 @pytest.mark.parametrize("shaders", [True, False])
-def test_the_picture_is_the_same_nearby_and_hardly_differs_afar(make, base, shaders):
+def test_the_picture_is_the_same_nearby_and_hardly_differs_afar(make, gl_base, shaders):
+    base = gl_base  # the software renderer splits merged quads, which changes the counts
     world = make(shaders=shaders, fog=False)
     world[200:240, 0:64, 0:30] = "leaves"
     world[196:200, 0:64, 0:3] = world[195, 20:23, 0:4] = "stone"

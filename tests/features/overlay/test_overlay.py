@@ -4,7 +4,7 @@ import pytest
 import voxelecs
 from tests.support.graphics import pixels
 from voxelecs import Empty, Overlay, Phase, UsageError
-from voxelecs.features.overlay.drawing import BUDGET_COLOR, FRAME_COLOR, TICK_COLOR, Graph
+from voxelecs.features.overlay.drawing import _BACKGROUND, BUDGET_COLOR, FRAME_COLOR, TICK_COLOR, Graph
 from voxelecs.features.overlay.overlay import PHASE_COLORS
 from voxelecs.testing import ManualPool
 
@@ -36,7 +36,7 @@ def test_the_key_shows_it_and_hidden_it_has_no_task_or_node(base, world):
     base.messenger.send("f3")
     base.task_mgr.step()
     assert overlay.visible
-    assert where(pixels(base), BUDGET_COLOR).any()
+    assert where(pixels(base), _BACKGROUND).sum() > 300  # the graph, whose lines depend on the frame's time
     assert where(pixels(base), PHASE_COLORS[Phase.CLEAN])[60:].any()
     base.messenger.send("f3")
     assert traces(base) == 0

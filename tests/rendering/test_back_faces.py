@@ -2,6 +2,7 @@
 
 import copy
 from collections import Counter
+from contextlib import closing
 from unittest import mock
 
 import numpy as np
@@ -11,6 +12,7 @@ from panda3d.core import (
     Camera,
     CullBinAttrib,
     CullFaceAttrib,
+    GraphicsThreadingModel,
     LMatrix4,
     LPoint3,
     MatrixLens,
@@ -26,7 +28,7 @@ from panda3d.core import (
 )
 
 from tests.support.graphics import pixels
-from tests.support.studio import is_magenta, mesh_of, run_on
+from tests.support.studio import Studio, is_magenta, mesh_of, run_on
 from voxelecs import Flat, VoxelWorld, mesh_voxels
 from voxelecs.blocks.registry import Blocks
 from voxelecs.meshing.mesh import Mesh, quad_normals, stored_vertices
@@ -363,6 +365,23 @@ def test_no_camera_misses_a_face_in_its_first_frame_or_later(gl_base, case):
 @pytest.mark.parametrize("case", ["orthographic", "mirror", "clipped", "split screen", "placed root"])
 def test_nor_on_other_drivers(shader_studio, case):
     check(*shader_studio.run(both_ways, BLOCKS, case))
+
+
+@pytest.mark.slow
+def test_nor_with_ursinas_axes():
+    with closing(Studio("core", "coordinate-system y-up-left")) as studio:
+        for case in ("all around", "mirror", "two-sided"):
+            check(*studio.require().run(both_ways, BLOCKS, case))
+
+
+def test_nothing_is_skipped_when_panda_is_to_cull_on_a_thread_of_its_own(gl_base, small_worlds):
+    engine = gl_base.graphics_engine
+    engine.set_threading_model(GraphicsThreadingModel("Cull/Draw"))  # only new windows would take it
+    try:
+        counts, cubes = run_on(gl_base, sent_over_time, BLOCKS)
+    finally:
+        engine.set_threading_model(GraphicsThreadingModel(""))
+    assert set(counts) == {shared_size(6 * cubes)}
 
 
 def one_face_of(mesh, face):

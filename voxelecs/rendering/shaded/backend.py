@@ -118,8 +118,8 @@ class ShadedBackend:
         buffers, counts, grouped = buffers_of(mesh), mesh.quad_counts, []
         for render_pass in _UNBLENDED:
             if render_pass in buffers.labels:
-                states = self._states[render_pass], self._short_states[render_pass]
-                grouped.append(PassGeom(node, bounds, buffers, render_pass, states))
+                both = self._states[render_pass], self._short_states[render_pass]
+                grouped.append(PassGeom(node, bounds, buffers, render_pass, both))
             elif counts[render_pass]:
                 self._add_geom(node, bounds, buffers, render_pass, counts[render_pass])
         transparent, liquid = counts[RenderPass.TRANSPARENT], counts[RenderPass.LIQUID]

@@ -100,7 +100,7 @@ class Built(NamedTuple):
     Attributes:
         node: The node.
         blended: Its Geoms of blended quads, if it has any.
-        grouped: Those whose quads are grouped by direction. They may draw only some, until they are told.
+        grouped: Those that can leave out directions or take a short shader. They may not draw all at first.
     """
 
     node: GeomNode

@@ -62,7 +62,7 @@ class ChunkNode:
     Attributes:
         node: Its GeomNode. The Geoms of blended quads come last.
         blended: Those Geoms, if there are any.
-        grouped: The Geoms whose quads are grouped by direction.
+        grouped: The Geoms that can leave out directions or take a short shader.
         place: The mesh's bounds, its corner and its step.
         renderer: The kind of backend that built it.
         shown: Whether it is in the scene.

@@ -97,10 +97,9 @@ class ShadedBackend:
         """Takes the shaders for the nodes that are built from now on. Only the terrain's may differ."""
         self._programs = programs
         self._states = [_state(each, programs.terrain(each)) for each in RenderPass]
-        self._short_states = [
-            _state(each, programs.short_terrain(each)) if programs.has_short else None
-            for each in (RenderPass.OPAQUE, RenderPass.FOLIAGE)
-        ]
+        self._short_states = {
+            each: _state(each, programs.short_terrain(each)) for each in _UNBLENDED if programs.has_short
+        }
         if self._sun is not None:
             self._cast_shadows(self._sun)
 
@@ -117,8 +116,9 @@ class ShadedBackend:
             return Built(node)
         buffers, counts, grouped = buffers_of(mesh), mesh.quad_counts, []
         for render_pass in _UNBLENDED:
-            if render_pass in buffers.labels:
-                both = self._states[render_pass], self._short_states[render_pass]
+            short = self._short_states.get(render_pass)
+            if render_pass in buffers.labels or (short is not None and counts[render_pass]):
+                both = self._states[render_pass], short
                 grouped.append(PassGeom(node, bounds, buffers, render_pass, both))
             elif counts[render_pass]:
                 self._add_geom(node, bounds, buffers, render_pass, counts[render_pass])

@@ -13,10 +13,12 @@ import sys
 
 from voxelecs.installation import is_frozen
 
+# It collects garbage seldom, which would take a twentieth of its time.
 # It reads "module name" lines, and answers each with `_DONE`. It ends as soon as its input does, so it never
 # outlives the game. The pipe is moved off standard input, where on Windows a read would block loading a DLL.
 _CHILD = """
-import importlib, json, os, queue, sys, threading
+import gc, importlib, json, os, queue, sys, threading
+gc.disable()
 sys.path[:] = json.loads(sys.argv[1])
 requests, pipe = queue.SimpleQueue(), os.fdopen(os.dup(0))
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -32,6 +34,8 @@ try:
         module, name = requests.get()
         getattr(importlib.import_module(module), name).warm_up()
         print(sys.argv[2], flush=True)
+        if gc.get_count()[0] > 3_000_000:
+            gc.collect(0)
 finally:
     os._exit(1)
 """

@@ -15,23 +15,29 @@ from typing import Any, ClassVar
 
 from llvmlite import binding, ir
 from numba import types
-from numba.core import codegen, compiler, compiler_machinery, typed_passes, untyped_passes
+from numba.core import codegen, compiler, compiler_machinery, errors, typed_passes, untyped_passes
 from numba.core.typing.templates import _OverloadFunctionTemplate
 
 from voxelecs.jit.lowering import Lower, cached_call_type, overrides
 
 _numbas_jit_decorator = _OverloadFunctionTemplate._get_jit_decorator  # noqa: SLF001
+_NOTHING = contextlib.nullcontext()
+
+
+class _Plain:
+    def _markup(self, message: str, *args: Any, **kwargs: Any) -> str:
+        return message
 
 
 @overrides
 class _LinkedOnly(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """A library that stays as unoptimised LLVM IR until a kernel links it in. It holds none of its callees.
+    """A library that stays as almost unoptimised LLVM IR until a kernel links it in. It holds no callee.
 
     Besides taking time, optimising its tuples early would keep the callers' loops from vectorising.
     """
 
     def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout  # noqa: SLF001
+        _tidy(module, self._codegen)
 
     def finalize(self) -> None:
         self._finalize_dynamic_globals()
@@ -48,6 +54,10 @@ class _LinkedOnly(codegen.JITCodeLibrary):  # type: ignore[misc]
 @overrides
 class _Linking(codegen.JITCodeLibrary):  # type: ignore[misc]
     """A kernel's library. It links each function in once, however many of the others call it."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        if not _tidy(module, self._codegen):
+            super()._optimize_functions(module)
 
     def finalize(self) -> None:
         for library in _callers_first(self)[1:]:
@@ -66,6 +76,24 @@ class _Linking(codegen.JITCodeLibrary):  # type: ignore[misc]
             "object",
             (self._get_compiled_object(), binding.parse_assembly(str(names)).as_bitcode()),
         )
+
+
+def _tidy(module: Any, generator: Any) -> bool:
+    """Move variables from the stack to registers, once, before inlining multiplies them.
+
+    Returns False with a numba that is too old for that.
+    """
+    module.data_layout = generator._data_layout  # noqa: SLF001
+    if not hasattr(generator, "_pass_builder"):
+        return False
+    passes = binding.create_new_module_pass_manager()
+    if not hasattr(passes, "add_sroa_pass"):
+        return False
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_dead_code_elimination_pass()
+    passes.run(module, generator._pass_builder())  # noqa: SLF001
+    return True
 
 
 def _own_module(library: Any) -> Any:
@@ -160,6 +188,9 @@ class KernelCompiler(_OverloadCompiler):
     def compile_extra(self, function: Any) -> Any:
         # numba's lock is held, so nothing else that it compiles sees these.
         with (
+            _replacing(errors.WarningsFixer, "catch_warnings", lambda *_, **__: _NOTHING),
+            # With colorama installed, numba colours the many errors that it raises only to catch.
+            _replacing(getattr(errors, "HighlightColorScheme", _Plain), "_markup", _Plain._markup),  # noqa: SLF001
             _replacing(_OverloadFunctionTemplate, "_get_jit_decorator", _jit_decorator),
             _replacing(types.Function, "get_call_type", cached_call_type),
         ):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from numba import types
-from numba.core import cgutils, lowering
+from numba.core import cgutils, errors, lowering
 from numba.core.targetconfig import ConfigStack
 
 # Operators whose result does not depend on whether an operand is a constant.
@@ -70,6 +70,18 @@ class Lower(lowering.Lower):  # type: ignore[misc]
         super().pre_lower()
         if getattr(self.func_ir.func_id.func, "never_inlined", False):
             self.function.attributes.add("noinline")
+
+    def lower_block(self, block: Any) -> None:
+        """numba would prepare an error message for each instruction beforehand."""
+        self.pre_block(block)
+        for instruction in block.body:
+            self.loc = instruction.loc
+            try:
+                self.lower_inst(instruction)
+            except Exception:
+                with errors.new_error_context("lowering {} at {}", instruction, self.loc):
+                    raise
+        self.post_block(block)
 
     def lower_binop(self, result_type: Any, expression: Any, function: Any) -> Any:
         """Skips numba's search, at each use, for a version of the operator that takes constants."""

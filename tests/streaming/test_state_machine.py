@@ -42,9 +42,12 @@ from voxelecs import (
     PoolCategory,
     VoxelWorld,
 )
+from voxelecs.meshing.mesh import stored_vertices
+from voxelecs.meshing.vertex import RenderPass
 
 ROUNDS = int(os.environ.get("VOXELECS_TEST_ROUNDS", "1"))
 SIZE = 16
+BLENDED = np.flatnonzero(np.isin(m.BLOCKS.tables.render_pass, (RenderPass.TRANSPARENT, RenderPass.LIQUID)))
 LO, HI = (-9, -9, -9), (9, 9, 9)
 DT = 0.05  # one step of the rules, and three of the bodies
 BUILDING = PoolCategory.WORLD_GENERATION, PoolCategory.MESH_BUILDING  # the jobs that are made to fail
@@ -79,12 +82,24 @@ def corner_chunk(tile):
 
 
 def quads(vertices, corner, step):
-    """Counts quads by all that their vertices hold, with positions in the world, whichever node has them."""
+    """Counts quads by all that their vertices hold, with positions in the world, whichever node has them.
+
+    Sorting cuts blended quads into pieces, so those count by their area, under their block and face.
+    """
+    is_blended = np.isin(vertices["block"], BLENDED)
+    corners, areas = vertices[is_blended].reshape(-1, 4), Counter()
+    points, faces = corners["position"].astype(np.int64) * step, corners["flags"][:, 0] & 7
+    doubled = np.abs(np.cross(points[:, 2] - points[:, 0], points[:, 3] - points[:, 1]))
+    for block, face, area in zip(
+        corners["block"][:, 0].tolist(), faces.tolist(), doubled.tolist(), strict=True
+    ):
+        areas[block, face] += area[face // 2]
+    vertices = vertices[~is_blended]
     positions = vertices["position"].astype(np.int64) * step + np.multiply(corner, 256)
     rows = np.column_stack(
         [positions, *(vertices[name] for name in vertices.dtype.names if name != "position")]
     ).astype(np.int32)
-    return Counter(rows.ravel().view(f"V{4 * rows.shape[1] * rows.itemsize}").tolist())
+    return areas + Counter(rows.ravel().view(f"V{4 * rows.shape[1] * rows.itemsize}").tolist())
 
 
 def quads_of(meshes):
@@ -162,7 +177,7 @@ class Observer:
                 assert all(new >= old for new, old in zip(now, before, strict=True)), (coord, before, now)
                 self._versions[key] = now
             for mesh in filter(None, (meshes.current, meshes.pending)):
-                self._buffers[id(mesh.vertices)] = mesh.vertices
+                self._buffers[id(stored_vertices(mesh))] = stored_vertices(mesh)
 
     def check_counts(self):
         """The entities, the signals and `debug_info` tell of the same chunks."""
@@ -186,7 +201,9 @@ class Observer:
         if self.world.renderer == "baked":
             return
         drawn = quads_drawn(self.world)
-        assert set(drawn.values()) <= {1}, "a quad is drawn twice"
+        assert {count for key, count in drawn.items() if isinstance(key, bytes)} <= {1}, (
+            "a quad is drawn twice"
+        )
         kept = {coord: mesh for coord, mesh in self.current().items() if self.shown.get(coord) is mesh}
         missing, stray = (quads_of(kept) - drawn).total(), (drawn - quads_of(self.shown)).total()
         assert (missing, stray) == (0, 0)

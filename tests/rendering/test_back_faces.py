@@ -536,6 +536,23 @@ def test_a_node_that_draws_nothing_comes_back(gl_base, small_worlds):
     assert run_on(gl_base, only_a_floor, BLOCKS) == (0, False)
 
 
+def a_copy_that_outlives_its_world(stage):
+    with mock.patch.object(skipper, "WORTH_SKIPPING", 0):
+        stage.show(rubble("stone"))
+    for _ in range(2):
+        stage.look(WEST, (8, 8, 8))
+    root, sent = stage.frame.root.copy_to(stage.base.render), quads_sent(stage.frame.root)
+    stage.scene.close()
+    with mock.patch("sys.unraisablehook") as unraisable:
+        for _ in range(2):
+            pixels(stage.base)
+    return quads_sent(root) > 1.5 * sent, unraisable.called
+
+
+def test_a_copy_of_the_nodes_can_be_drawn_after_the_world_has_closed(gl_base):
+    assert run_on(gl_base, a_copy_that_outlives_its_world, BLOCKS) == (True, False)
+
+
 def interrupted(stage):
     stage.show(rubble("stone"))
     expected = stage.look(WEST, (8, 8, 8))

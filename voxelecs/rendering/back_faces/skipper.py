@@ -46,6 +46,7 @@ from voxelecs.rendering.vertex_buffers import UNGUESSED, Fronts
 WORTH_SKIPPING = 32768
 
 _MARGIN = 0.5  # cells around a box; the shaders move vertices by less
+_DRAWS_ALL = "voxelecs-draws-all"  # the tag of a copy of `root` that has been given every direction
 _WINDINGS = {CullFaceAttrib.M_cull_clockwise: 1.0, CullFaceAttrib.M_cull_counter_clockwise: -1.0}
 _FILLED = RenderModeAttrib.M_unchanged, RenderModeAttrib.M_filled
 
@@ -181,8 +182,9 @@ class BackFaceSkipper:
             self._enabled = False  # changes made on Panda3D's cull thread would be lost at the next frame
             return
         if (node := data.node()) != self._node:  # the game has copied the world's nodes
-            draw_all_under(NodePath.any_path(node))
-            node.clear_cull_callback()
+            if not node.has_tag(_DRAWS_ALL):  # clearing the callback could free this call as it runs
+                draw_all_under(NodePath.any_path(node))
+                node.set_tag(_DRAWS_ALL, "")
             return
         scene = traverser.get_scene()
         lens = scene.get_lens()

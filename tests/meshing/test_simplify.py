@@ -155,7 +155,7 @@ def test_a_mesh_with_too_many_patterns_is_not_packed(blocks, monkeypatch):
     _, mesh, result = simplified(np.full((9, 9, 9), blocks["leaves"]), blocks)
     before = mesh.vertices.tobytes()
     mesh.use(result)
-    assert result.packed is None
+    assert not isinstance(result.original, detail.PackedVertices)
     assert mesh.vertices.tobytes() == before
 
 

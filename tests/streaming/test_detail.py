@@ -1,5 +1,7 @@
 """Which chunks are drawn simplified, and what a game can and cannot notice of it."""
 
+import copy
+
 import numpy as np
 import pytest
 from panda3d.core import Camera, OrthographicLens
@@ -193,6 +195,16 @@ def test_an_orthographic_camera_sees_all_in_its_picture_in_full(make, base):
     assert drawn(world) == near(3)
 
 
+def test_a_world_may_be_scaled_to_nothing_before_an_orthographic_camera(make, base, pool):
+    world = make()
+    base.cam.node().set_lens(OrthographicLens())
+    for scale in (1, 0, 1):
+        world.root.set_scale(scale)
+        frames(base, pool, 2)
+    world.settle()
+    assert drawn(world) == near(8)
+
+
 def test_a_second_camera_needs_no_viewer(make, base):
     world = make()
     region, camera = base.win.make_display_region(0.5, 1, 0, 1), base.render.attach_new_node(Camera("other"))
@@ -243,6 +255,29 @@ def test_merged_groups_follow_a_change_of_form(make, base, pool):
 def test_without_its_system_nothing_is_simplified(make):
     remove_system(DetailSystem)
     assert drawn(make()) == near(8)
+
+
+def copied(mesh, vertices, counts):
+    mesh = copy.copy(mesh)
+    mesh.vertices, mesh.quad_counts = vertices, counts
+    return mesh
+
+
+def remade(mesh, vertices, counts):
+    return type(mesh)(vertices, counts, mesh.bounds, np.zeros((0, 6, 4), np.uint8))
+
+
+@pytest.mark.parametrize("derive", [copied, remade])
+def test_a_mesh_that_a_game_derives_from_a_built_in_one_is_drawn_as_it_is(make, gl_base, derive):
+    world = make()
+    rows = np.flatnonzero(world.chunks.meshes)
+    halves = [
+        derive(mesh, mesh.vertices[: 2 * FULL], (0, FULL // 2, 0, 0, 0)) for mesh in world.chunks.meshes[rows]
+    ]
+    world.chunks.mark_dirty(rows)
+    world.chunks.offer_meshes(rows, halves)
+    world.settle()
+    assert drawn(world) == [FULL // 2] * 8
 
 
 @pytest.mark.slow

@@ -172,7 +172,9 @@ def _mesh(
         counts, greatest = tuple(tally[COUNTS : COUNTS + PASS_COUNT]), max(greatest, tally[GREATEST_ID])
         if any(counts):
             bounds = _point(~tally[LOWEST]), _point(tally[HIGHEST])
-            meshes.append(kind(np.frombuffer(next(remaining), VERTEX), counts, bounds, tables.color))
+            meshes.append(mesh := kind(np.frombuffer(next(remaining), VERTEX), counts, bounds, tables.color))
+            if isinstance(mesh, DetailedMesh):
+                mesh.can_simplify = True
         else:
             meshes.append(None)
     return meshes, greatest

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.shapes import Shape
 from voxelecs.meshing import simplify as kernel
-from voxelecs.meshing.mesh import Mesh, Point, StoredVertices, store_vertices, stored_vertices
+from voxelecs.meshing.mesh import Mesh, StoredVertices, stored_vertices
 from voxelecs.meshing.vertex import VERTEX
 
 Vertices = NDArray[np.void]
@@ -39,11 +39,11 @@ class Simplified(NamedTuple):
 
     Attributes:
         mesh: The simplified form.
-        packed: The original's vertices; None if they do not pack well.
+        original: The full form's vertices, apart from the buffers that drew them; packed, if that is smaller.
     """
 
     mesh: Mesh
-    packed: PackedVertices | None
+    original: PackedVertices | Vertices
 
 
 class DetailedMesh(Mesh):
@@ -51,30 +51,28 @@ class DetailedMesh(Mesh):
 
     Attributes:
         simplified: The form in which it is drawn, or None if it is drawn in full.
-        can_simplify: False once it is known that simplifying it gains too little.
+        can_simplify: Set by the mesher, and cleared once it is known that simplifying gains too little.
     """
 
     __slots__ = ("can_simplify", "simplified")
 
-    def __init__(
-        self,
-        vertices: Vertices,
-        quad_counts: tuple[int, ...],
-        bounds: tuple[Point, Point],
-        colors: NDArray[np.uint8],
-    ) -> None:
-        super().__init__(vertices, quad_counts, bounds, colors)
+    @property
+    def vertices(self) -> Vertices:
+        """Setting it leaves a mesh that is drawn in full: the kernel trusts only the mesher's own quads."""
+        return super().vertices
+
+    @vertices.setter
+    def vertices(self, vertices: Vertices) -> None:
+        self._stored, self._vertex_count = vertices, len(vertices)
         self.simplified: Mesh | None = None
-        self.can_simplify = True
+        self.can_simplify = False
 
     def use(self, simplified: Simplified | None) -> None:
         """Be drawn in this form from now on or, with None, in full."""
-        self.simplified = None if simplified is None else simplified.mesh
-        if simplified is not None and simplified.packed is not None:
-            store_vertices(self, simplified.packed)
-        elif simplified is not None:  # so that the buffers that drew it are freed
-            self.vertices = self.vertices.copy()
-            self.vertices.setflags(write=False)
+        if simplified is None:
+            self.simplified = None
+        else:
+            self.simplified, self._stored = simplified.mesh, simplified.original
 
     def with_quads(self, vertices: Vertices, quad_counts: tuple[int, ...]) -> Mesh:
         """A mesh with other quads that lie within the same bounds."""
@@ -131,14 +129,16 @@ def simplify(meshes: Sequence[DetailedMesh], tables: t.BlockTables) -> list[Simp
     kernel.simplify_meshes(tasks, *plants, _scratch.grid, shadings, np.empty(8, np.int64))
 
     results: list[Simplified | None] = []
-    for mesh, target, packed, task in zip(meshes, targets, packs, tasks.tolist(), strict=True):
+    for mesh, source, target, packed, task in zip(
+        meshes, sources, targets, packs, tasks.tolist(), strict=True
+    ):
         counts, patterns = tuple(task[kernel.COUNTS :]), task[kernel.PATTERNS]
         mesh.can_simplify = sum(counts) <= _WORTHWHILE * mesh.quad_count
         # Shrinking in place gives the rest of the memory back, with no copy that would let go of the GIL.
         target.resize(4 * sum(counts), refcheck=False)
         packed.resize(mesh.quad_count + kernel.QUAD_WORDS * patterns, refcheck=False)
         packs_well = patterns <= kernel.MAX_PATTERNS and packed.nbytes < mesh.nbytes
-        original = PackedVertices(packed, mesh.quad_count) if packs_well else None
+        original = PackedVertices(packed, mesh.quad_count) if packs_well else source
         results.append(Simplified(mesh.with_quads(target, counts), original) if mesh.can_simplify else None)
     return results
 

@@ -28,6 +28,7 @@ class Eye(NamedTuple):
 def eye_of(view: View, frame: Frame) -> Eye:
     if view.facing is None:
         return Eye(frame.locate(view.camera), view.zoom, 0.0, None)
-    axis = frame.inverse().xform_vec((view.facing.x, view.facing.y, view.facing.z)).normalized()
-    scale = max(map(abs, view.camera.get_net_transform().get_scale())) / frame.unit
+    to_voxels = frame.inverse()  # which, unlike 1 / `unit`, exists while the root is scaled to nothing
+    axis = to_voxels.xform_vec((view.facing.x, view.facing.y, view.facing.z)).normalized()
+    scale = max(map(abs, view.camera.get_net_transform().get_scale())) * to_voxels.get_row3(0).length()
     return Eye(frame.locate(view.camera), 1.0, view.film * scale, (axis.x, axis.y, axis.z))

@@ -46,6 +46,11 @@ class Settings:
     cull_caves: bool = True
     detail_distance: float | None = 160.0
 
+    @property
+    def simplified_beyond(self) -> float | None:
+        """`detail_distance`, or None with a game's own mesher, whose meshes are never simplified."""
+        return self.detail_distance if self.mesher is None else None
+
 
 class WorldContext:
     """What every resource of one world shares."""

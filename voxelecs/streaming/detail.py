@@ -78,8 +78,7 @@ class Detail(JobQueue):
 
     def follow(self, look_again: bool = False) -> bool:
         """Take note of the setting, and of the eyes that have moved. Returns whether there is work."""
-        settings = self._context.settings
-        distance = settings.detail_distance if settings.mesher is None else None
+        distance = self._context.settings.simplified_beyond
         changed, self._distance = distance != self._distance, distance
         if distance is not None:
             changed |= _update(self._camera_eyes, self._cameras(look_again))

@@ -103,7 +103,7 @@ class Attachment:
         if (distance := max(near, settings.far_distance)) != self._distance:
             self._distance = distance
             self.scene.set_view(distance)
-        self.scene.detail_distance = settings.detail_distance if settings.mesher is None else None
+        self.scene.detail_distance = settings.simplified_beyond
         # Sorting gets what the tick has left of its budget.
         deadline = max(self._context.budget.deadline, time.perf_counter() + _LEAST_SORTING_SECONDS)
         self.scene.update(dt, self._liquid_at(self.camera), self._probe, deadline)

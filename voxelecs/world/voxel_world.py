@@ -86,7 +86,7 @@ class VoxelWorld:
         path: The file in which the world is saved, and from which it is opened if it exists.
         pool: Runs the jobs; `ThreadPoolManager.shared()` if not given.
         voxel_size: The length of a voxel's edge in the scene.
-        view_distance: How far viewers see in full detail, in voxels: at most 32 chunks.
+        view_distance: How far viewers see chunks, in voxels: at most 32 chunks.
         far_distance: How far they see in coarser tiles. There are none unless it exceeds `view_distance`.
         budget_ms: The main thread's time for each tick, or None for no limit.
         light: Whether light is worked out. Without it everything is in full daylight.
@@ -125,7 +125,7 @@ class VoxelWorld:
     """
 
     view_distance = Setting(checked_distance)
-    """How far viewers see in full detail, unless they have a distance of their own."""
+    """How far viewers see chunks, unless they have a distance of their own."""
     far_distance = Setting(settings.far_distance)
     """How far coarser tiles reach."""
     detail_distance = Setting(settings.detail_distance)

@@ -1,5 +1,6 @@
 """Compiling many kernels at once: in child processes, with progress, and behind a window."""
 
+import importlib
 import itertools
 import os
 import signal
@@ -111,7 +112,7 @@ def test_progress_rises_on_the_calling_thread_during_one_long_job():
 def test_the_fraction_is_that_of_the_time_and_a_worse_estimate_only_slows_it(monkeypatch):
     now = 0
     monkeypatch.setattr(estimates, "time", type("Clock", (), {"perf_counter": lambda: now}))
-    fraction = estimates.Fraction()
+    fraction = estimates.SteadyProgress()
     for now in range(1, 6):
         assert fraction.advance(10 - now) == pytest.approx(now / 10)
     later = [0.5]
@@ -126,19 +127,29 @@ def test_an_error_in_the_games_code_is_raised_in_the_caller():
         compile_ahead({}, 2, [("a bad job", lambda: 1 / 0)])
 
 
-@pytest.mark.slow
-def test_a_module_that_is_being_imported_can_compile_its_own_kernel(start, tmp_path):
-    (tmp_path / "game.py").write_text("""
-from voxelecs import kernel
+def test_a_module_that_is_being_imported_or_reloaded_compiles_its_kernels_on_that_thread(
+    tmp_path, monkeypatch
+):
+    """On another, numba would wait for the module's import lock."""
+    (tmp_path / "early_game.py").write_text("""
+import threading
 from voxelecs.jit.ahead import compile_ahead
 
-@kernel
-def own(x):
-    return x + 2
-
-compile_ahead({}, 2, [("its own", lambda: print(own(1)))])
+threads = []
+compile_ahead({}, 2, [("its own", lambda: threads.append(threading.current_thread()))])
 """)
-    assert output(start("import game")) == "3"
+    monkeypatch.syspath_prepend(tmp_path)
+    game = importlib.import_module("early_game")
+    assert game.threads == [threading.current_thread()]
+    assert importlib.reload(game).threads == [threading.current_thread()]
+
+
+@pytest.mark.slow
+def test_a_child_imports_nothing_from_the_current_folder(start, tmp_path):
+    (tmp_path / "downloads").mkdir()
+    (tmp_path / "downloads" / "queue.py").write_text("raise SystemExit")
+    elsewhere = "sys.path[0] = os.getcwd(); os.chdir('downloads')"
+    assert output(start(f"{elsewhere}; cores = 2\n{BOTH}")) == "42 2 1 1 True"
 
 
 # The child never finishes, so the program is still waiting for it when it is stopped.

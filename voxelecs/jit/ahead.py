@@ -19,8 +19,8 @@ from dataclasses import dataclass, field
 from voxelecs.interrupts import uninterrupted
 from voxelecs.jit import children
 from voxelecs.jit.decorators import LibraryKernel
-from voxelecs.jit.estimates import Fraction, Function, functions_of, seconds_for
-from voxelecs.jit.waiting import POLL_SECONDS, Window, can_wait_for, start_thread
+from voxelecs.jit.estimates import Function, SteadyProgress, functions_of, seconds_for
+from voxelecs.jit.waiting import POLL_SECONDS, Window, can_wait_for_game, can_wait_for_library, start_thread
 from voxelecs.signals import log
 
 Progress = Callable[[float, str], object]
@@ -59,12 +59,12 @@ def compile_ahead(
         reporter.report(loading + _GAME_SECONDS * len(own) + sum(job.cost for job in jobs), names[kernel])
     if jobs:
         reporter.log("compiling for this machine; later starts use the cache")
-    if can_wait_for("__main__"):
+    if can_wait_for_game():
         jobs += [_Job(what, function) for what, function in own]
     else:
         for _, function in own:
             function()
-    if jobs and can_wait_for(__name__):
+    if jobs and can_wait_for_library():
         _Team(jobs).run(cores, reporter)
     for count, kernel in enumerate(wanted):
         if not kernel.is_loaded:
@@ -74,7 +74,7 @@ def compile_ahead(
 
 class _Reporter:
     def __init__(self, progress: Progress | None) -> None:
-        self._progress, self._window, self._fraction = progress, Window(), Fraction()
+        self._progress, self._window, self._fraction = progress, Window(), SteadyProgress()
         self._reported_at = self._logged_at = time.perf_counter()
 
     def report(self, seconds_left: float, what: str) -> None:

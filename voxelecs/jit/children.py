@@ -6,20 +6,20 @@ numba compiles one function at a time in a process, so this is the only way to u
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import subprocess
 import sys
 
 from voxelecs.installation import is_frozen
 
-# It collects garbage seldom, which would take a twentieth of its time.
 # It reads "module name" lines, and answers each with `_DONE`. It ends as soon as its input does, so it never
 # outlives the game. The pipe is moved off standard input, where on Windows a read would block loading a DLL.
+# It seldom collects garbage, which would take a twentieth of its time.
 _CHILD = """
-import gc, importlib, json, os, queue, sys, threading
+import sys
+sys.path[:] = sys.argv[2:]  # before any import, since `-c` searches the current folder first
+import gc, importlib, os, queue, threading
 gc.disable()
-sys.path[:] = json.loads(sys.argv[1])
 requests, pipe = queue.SimpleQueue(), os.fdopen(os.dup(0))
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
@@ -33,7 +33,7 @@ try:
     while True:
         module, name = requests.get()
         getattr(importlib.import_module(module), name).warm_up()
-        print(sys.argv[2], flush=True)
+        print(sys.argv[1], flush=True)
         if gc.get_count()[0] > 3_000_000:
             gc.collect(0)
 finally:
@@ -56,7 +56,7 @@ class Child:
 
     def __init__(self) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _CHILD, json.dumps([str(folder) for folder in sys.path]), _DONE],
+            [sys.executable, "-c", _CHILD, _DONE, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -37,7 +37,7 @@ def seconds_for(functions: Iterable[Function]) -> float:
     return _SECONDS_A_KERNEL + _SECONDS_A_BYTE * sum(len(each.__code__.co_code) for each in functions)
 
 
-class Fraction:
+class SteadyProgress:
     """Rises from 0 towards 1, as the share of the time that has passed. It never stands still or jumps."""
 
     def __init__(self) -> None:

@@ -6,14 +6,18 @@ An interrupt inside numba can end one of its internal generators, and every late
 from typing import Any
 
 from voxelecs.interrupts import is_deferring, runs_game_code, uninterrupted
-from voxelecs.jit.waiting import Window, can_wait_for, start_thread
+from voxelecs.jit.fingerprint import is_library
+from voxelecs.jit.waiting import Window, can_wait_for_game, can_wait_for_library, start_thread
 
 
 def compile_for(dispatcher: Any, signature: Any) -> None:
     """Compile, or load from the cache. Raises what numba does, and SystemExit if the window is closed."""
-    window = Window()
-    module = "__main__" if dispatcher.py_func.__closure__ else dispatcher.py_func.__module__  # of an adapter
-    if window.is_open and signature not in dispatcher.overloads and can_wait_for(module or ""):
+    window, function = Window(), dispatcher.py_func
+    # A closure of the library's is an adapter, and calls a game's kernel.
+    can_wait = (
+        can_wait_for_library if is_library(function) and not function.__closure__ else can_wait_for_game
+    )
+    if window.is_open and signature not in dispatcher.overloads and can_wait():
         window.wait(start_thread(lambda: dispatcher.compile(signature)))
     else:
         compile_on_this_thread(dispatcher, signature)

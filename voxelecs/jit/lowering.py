@@ -24,7 +24,7 @@ _signatures: dict[Any, Any] = {}
 
 
 def overrides(cls: Any) -> Any:
-    """Raises AttributeError unless the class's base has each of its public methods."""
+    """Raises AttributeError unless the class's base has each of its methods."""
     for name, value in vars(cls).items():
         if callable(value):
             getattr(cls.__base__, name)

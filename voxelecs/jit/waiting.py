@@ -38,17 +38,19 @@ def start_thread(function: Callable[[], object]) -> futures.Future[None]:
     return future
 
 
-def can_wait_for(module: str) -> bool:
-    """Whether another thread could compile a function of this module while this one waits.
+def can_wait_for_library() -> bool:
+    """Whether another thread could compile the library's kernels while this one waits. numba has one lock."""
+    return not global_compiler_lock.is_locked()
 
-    numba has one lock, and imports each function's module, which would wait for this thread's import of it.
+
+def can_wait_for_game() -> bool:
+    """The same for a game's kernels.
+
+    numba imports each function's module, which would wait for this thread's import or reload of it.
     """
-    if global_compiler_lock.is_locked():
-        return False
-    if module.startswith("voxelecs.") and not module.startswith("voxelecs.samples"):
-        return True
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))  # noqa: SLF001
-    return not any(getattr(frame.f_globals.get("__spec__"), "_initializing", False) for frame in frames)
+    is_importing = any(frame.f_globals.get("__name__") == "importlib._bootstrap" for frame in frames)
+    return can_wait_for_library() and not is_importing
 
 
 class Window:

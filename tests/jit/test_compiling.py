@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pytest
 from numba import types
@@ -60,6 +61,26 @@ def test_the_librarys_pipeline_indexes_and_counts_references_as_numba_does(monke
         remaining = sys.getrefcount(ours[0])
         assert remaining == references
     assert types.Function.get_call_type is typing  # a game's own numba code is left alone
+
+
+def is_nan(x):
+    return x != x
+
+
+def test_a_kernel_that_a_games_fastmath_function_needs_first_is_exact(monkeypatch):
+    """The noise functions compile their kernels while numba types the caller."""
+    monkeypatch.setattr(cache._Slot, "in_cache", None)
+    kernel = Entry(is_nan, (types.float64,), True)
+
+    def noise(): ...
+
+    @numba.extending.overload(noise)
+    def compile_kernel():
+        kernel.warm_up()
+        return lambda: None
+
+    numba.njit(fastmath=True)(lambda: noise())()
+    assert kernel(np.nan)
 
 
 def test_loading_imports_little_and_a_truncated_cache_is_compiled_again(python, tmp_path):

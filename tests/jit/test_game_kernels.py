@@ -60,6 +60,7 @@ CHANGES = {
     "a global in an inner function": ("N = @@\nf = kernel(lambda: (lambda: N)())", "1", "2"),
     "a module's attribute": ("m = types.ModuleType('m')\nm.N = @@\nf = kernel(lambda: m.N)", "1", "2"),
     "an enum's member": ("E = enum.IntEnum('E', {'A': @@})\nf = kernel(lambda: E.A)", "1", "2"),
+    "flags with no name": ("F = enum.IntFlag('F', 'A B')(@@)\nf = kernel(lambda: F)", "8", "16"),
     "a named tuple's fields": (
         "P = typing.NamedTuple('P', [(n, int) for n in '@@'])\nV = P(1, 2)\nf = kernel(lambda: V.a)",
         "ab",
@@ -154,6 +155,42 @@ def test_a_recursive_kernel_runs_in_a_second_start(start):
     assert start(script).f(8) == 3
     again = start(script).f
     assert (again(8), len(again.stats.cache_hits)) == (3, 0)
+
+
+def test_a_run_with_no_bounds_checks_does_not_take_them_from_the_next(start, monkeypatch):
+    script, cells = "f = kernel(lambda a: a[3])", np.zeros(8)[:2]
+    monkeypatch.setattr(numba.config, "BOUNDSCHECK", 0)
+    assert start(script).f(cells) == 0
+    monkeypatch.setattr(numba.config, "BOUNDSCHECK", None)
+    with pytest.raises(IndexError):
+        start(script).f(cells)
+
+
+def test_a_kernel_takes_no_options_from_its_first_caller(start):
+    script = """
+        f = kernel(lambda x: (1 / x, x != x))
+        careless = numba.njit(fastmath=True, error_model="numpy")(lambda x: f(x))
+    """
+    start(script).careless(1.0)
+    again = start(script).f
+    assert outcome(again, np.nan)[0][1]
+    assert again.stats.cache_hits
+    with pytest.raises(ZeroDivisionError):
+        again(0.0)
+
+
+def test_a_kernel_of_no_module_runs(start, tmp_path):
+    path, scope = tmp_path / "mod.py", {}
+    path.write_text("from voxelecs import kernel\nf = kernel(lambda: 5)")
+    exec(compile(path.read_text(), path, "exec"), scope)
+    assert scope["f"]() == 5
+
+
+def test_numbas_own_cache_of_the_game_is_left_alone(start):
+    script = "g = numba.njit(cache=True)(lambda: 1)\nf = kernel(lambda: 2)"
+    game = start(script)
+    game.g(), game.f()
+    assert outcome(start(script).g) == (1, True)
 
 
 def test_a_value_that_is_new_in_each_run_does_not_fill_the_disk(start, tmp_path, monkeypatch):

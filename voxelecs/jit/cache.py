@@ -95,7 +95,7 @@ class _Slot:
 
     def __init__(self, cache: _Cache, key: object, modules: tuple[str, ...]) -> None:
         self._cache, self._modules = cache, modules
-        self._key = _short_hash(key, _VERSIONS, bundle.architecture(), bool(numba.config.BOUNDSCHECK))
+        self._key = _short_hash(key, _VERSIONS, bundle.architecture(), numba.config.BOUNDSCHECK)
         folder = bundle.usable_folder()
         self.in_bundle = None if folder is None else folder / f"{self._key}.nbc"
 
@@ -132,7 +132,7 @@ class _Slot:
     def write(self, payload: bytes) -> None:
         if self.in_cache is not None:
             try:
-                cache_files.remove_stale(self.in_cache)
+                cache_files.remove_stale(self.in_cache, numbas_too=is_library(self._cache.function))
                 cache_files.write(self.in_cache, payload)
             except OSError as error:  # a full or read-only disk only means compiling again at the next start
                 _log.debug("could not write %s: %r", self.in_cache, error)

@@ -47,14 +47,18 @@ def mark_used(path: Path) -> None:
         os.utime(path)
 
 
-def remove_stale(beside: Path) -> None:
+def remove_stale(beside: Path, *, numbas_too: bool) -> None:
     """Make room for `<module>.<function>.<key>.<stamp>.nbc`.
 
-    What its module left under another stamp goes, and so does whatever has long been unused.
+    What its module left under another stamp goes, and so does whatever has long been unused. The files of
+    numba's own cache, which have a hyphen in their names, are left from release 1.0 in the library's folders.
+    In a game's they are in use.
     """
     module, function, _, stamp, _ = beside.name.rsplit(".", 4)
     siblings = []
     for path in beside.parent.glob("*.nb[cit]"):
+        if "-" in path.name and not numbas_too:
+            continue
         with contextlib.suppress(OSError):  # another process may be removing or reading it
             used = path.stat().st_mtime
             outdated = path.name.startswith(f"{module}.") and not path.stem.endswith(stamp)

@@ -24,7 +24,8 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 _F = TypeVar("_F", bound=Callable[..., Any])
 
-_COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Unless given, `fastmath` and `error_model` come from the first caller, which may be a game's function.
+_COMMON = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
 
 if numba.config.DISABLE_JIT:
     raise UsageError(
@@ -136,8 +137,9 @@ class LibraryKernel:
         dispatcher = numba.njit(**self._options)(self.function)
         dispatcher._cache = cache  # noqa: SLF001
         collecting = gc.isenabled()
-        gc.disable()  # collections would take a tenth of the time, and find little
         try:
+            if collecting:  # or else another thread may have disabled it, and be about to enable it
+                gc.disable()  # collections would take a tenth of the time, and find little
             compile_(dispatcher, self._argument_types)
         finally:
             if collecting:

@@ -13,7 +13,7 @@ import itertools
 import sys
 import weakref
 from collections.abc import Iterator
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numba
@@ -87,6 +87,8 @@ def is_library(value: Any) -> bool:
 def _module_of(value: Any) -> str:
     if isinstance(value, ModuleType):
         return value.__name__
+    if isinstance(value, FunctionType):
+        return value.__module__ or ""  # one from `exec` may have none
     # A ufunc, and a method of a random generator, may have no module of its own.
     return getattr(value, "__module__", None) or type(getattr(value, "__self__", value)).__module__
 
@@ -139,8 +141,8 @@ class _Describer:
     def _value(self, value: Any, name: str) -> object:
         if type(value) in _PLAIN or isinstance(value, np.dtype | numba.types.Type):
             return repr(value)
-        if isinstance(value, enum.Enum):
-            return self._value(type(value), name), value.name
+        if isinstance(value, enum.Enum):  # a combination of flags may have no name
+            return self._value(type(value), name), self._value(value.value, name)
         if isinstance(value, np.ndarray | np.generic):
             return _array(value, name)
         if isinstance(value, tuple):

@@ -25,7 +25,9 @@ def serialize(result: Any) -> bytes:
     buffer = io.BytesIO()
     try:
         _Pickler(buffer).dump((symbols.published_calls(result), result._reduce()))  # noqa: SLF001
-    except (pickle.PicklingError, AttributeError, TypeError) as error:
+    except Uncacheable:
+        raise
+    except Exception as error:  # an object's `__reduce__` may raise anything
         raise Uncacheable(f"it cannot be pickled: {error}") from None
     return buffer.getvalue()
 

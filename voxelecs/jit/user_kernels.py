@@ -14,6 +14,9 @@ from voxelecs.jit.interrupt_safety import compile_for, compile_only_for
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
+# numba would take the last two from the first caller, and the cache would keep that code for every other.
+_OPTIONS = {"nogil": True, "boundscheck": True, "fastmath": False, "error_model": "python"}
+
 
 def kernel(function: _F) -> _F:
     """Compile a generator, a terrain stage or a helper of theirs to native code that runs without the GIL.
@@ -32,9 +35,7 @@ def kernel(function: _F) -> _F:
         function = function.py_func  # a bare @njit checks no bounds
     if not inspect.isfunction(function):
         raise TypeError(f"kernel takes a Python function, not {function!r}")
-    compiled = cached_by_value(
-        numba.njit(nogil=True, boundscheck=True, pipeline_class=_LineCompiler)(function)
-    )
+    compiled = cached_by_value(numba.njit(**_OPTIONS, pipeline_class=_LineCompiler)(function))
     compiled.is_voxelecs_kernel = True
     return cast(_F, compiled)
 

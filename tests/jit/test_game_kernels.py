@@ -92,7 +92,7 @@ def test_the_fingerprint_changes_with(start, script, one, other):
             "reads m, a module",
         ),
         (
-            "m = types.ModuleType('m')\nm.pi = 3\nf = kernel(lambda c: (m if c else math).pi + 1)",
+            "m = types.ModuleType('m')\nm.pi = 3\nf = kernel(lambda c: (m if c else math).pi or 1)",
             "reads m, a module",
         ),
         ("class Oops(Exception): ...\n@kernel\ndef f():\n    raise Oops", "uses Oops"),

@@ -195,6 +195,17 @@ def test_an_orthographic_camera_sees_all_in_its_picture_in_full(make, base):
     assert drawn(world) == near(3)
 
 
+def test_a_small_world_is_settled_while_an_orthographic_camera_spins(make, base, pool):
+    world = make()
+    world.detail_distance = 1000
+    base.cam.node().set_lens(OrthographicLens())
+    world.settle()
+    for heading in (0, 3, 6):
+        base.camera.set_h(heading)
+        assert world.settled
+        frames(base, pool, 1)
+
+
 def test_a_world_may_be_scaled_to_nothing_before_an_orthographic_camera(make, base, pool):
     world = make()
     base.cam.node().set_lens(OrthographicLens())

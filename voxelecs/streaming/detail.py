@@ -74,7 +74,11 @@ class Detail(JobQueue):
 
     @property
     def busy(self) -> bool:
-        return self.require_system(voxelecs.DetailSystem) and self.follow(look_again=True)
+        """It takes a step of a review, or a camera that turns in every frame would keep it busy for ever."""
+        if not (self.require_system(voxelecs.DetailSystem) and self.follow(look_again=True)):
+            return False
+        self.review(MAX_STEP_ITEMS)
+        return self._is_reviewing or super().busy
 
     def follow(self, look_again: bool = False) -> bool:
         """Take note of the setting, and of the eyes that have moved. Returns whether there is work."""

@@ -53,6 +53,10 @@ def test_it_compiles_and_writes_nothing_and_imports_no_module_of_the_build(froze
     assert not frozen[1].exists()
 
 
+def test_it_carries_no_source(frozen):
+    assert [b"return 2 * x" in file.read_bytes() for file in frozen[0].iterdir()] == [False, False]
+
+
 def test_a_kernel_with_other_values_is_compiled_once(frozen):
     assert outcome(games_kernel("__main__", 4)) == (40, False)
     assert outcome(games_kernel("__main__", 4)) == (40, True)

@@ -22,6 +22,7 @@ def serialize(result: Any) -> bytes:
     """
     if result.lifted or result.library.has_dynamic_globals:
         raise Uncacheable("it holds an address, as of a large array or a ctypes function")
+    result = result._replace(type_annotation="")  # it quotes the source, which a frozen game must not carry
     buffer = io.BytesIO()
     try:
         _Pickler(buffer).dump((symbols.published_calls(result), result._reduce()))  # noqa: SLF001

@@ -80,6 +80,9 @@ class BuildApps(commands.build_apps):
             self._add_sqlite(Path(self.build_base, platform))
         # The kernels must come from the wheels' code, which need not be what is installed here.
         packages = Path(self.build_base, "__whl_cache__", "unpacked").resolve()
+        for old in list(packages.rglob("*")):
+            if old.is_file() and old.suffix != ".nbc":  # the compiled kernels stay, for the next build
+                old.unlink()
         for wheel in self._wheels.glob("*.whl"):
             with zipfile.ZipFile(wheel) as archive:
                 archive.extractall(packages)

@@ -2,6 +2,8 @@
 
 import asyncio
 import concurrent.futures as futures
+import signal
+import socket
 import threading
 
 import pytest
@@ -165,3 +167,17 @@ def test_with_no_threads_awaiting_from_another_loop_raises_rather_than_hangs(mak
 
     with pytest.raises(PoolError, match="inside another"):
         asyncio.run(main())
+
+
+@pytest.mark.parametrize("threads", [0, 1])
+def test_the_socket_that_signals_wake_stays_the_games(make_pool, threads):
+    reader, writer = socket.socketpair()
+    with reader, writer:
+        writer.setblocking(False)
+        before = signal.set_wakeup_fd(writer.fileno())
+        try:
+            with make_pool(threads) as pool:
+                pool.spawn_async(whereabouts()).result(TIMEOUT)
+        finally:
+            after = signal.set_wakeup_fd(before)
+        assert after == writer.fileno()

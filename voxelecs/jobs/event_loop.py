@@ -5,9 +5,11 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
+import signal
+import sys
 import threading
 import time
-from collections.abc import Coroutine, Generator
+from collections.abc import Coroutine, Generator, Iterator
 from concurrent import futures
 from typing import Any, TypeVar
 
@@ -20,6 +22,24 @@ logger = logging.getLogger("voxelecs.jobs")
 
 # How long cancelled coroutines get for their `finally` blocks.
 _CLEAN_UP_SECONDS = 1.0
+
+
+@contextlib.contextmanager
+def _keeping_wakeup_fd() -> Iterator[None]:
+    """On Windows, a loop that is made or closed on the main thread replaces the socket that signals wake.
+
+    Ctrl-C would then not wake the game's own loop, and would print an error once this one had closed.
+    """
+    is_affected = sys.platform == "win32" and threading.current_thread() is threading.main_thread()
+    before = signal.set_wakeup_fd(-1) if is_affected else None
+    try:
+        yield
+    finally:
+        if before is not None:
+            try:
+                signal.set_wakeup_fd(before)
+            except (OSError, ValueError):  # its owner has closed that socket
+                signal.set_wakeup_fd(-1)
 
 
 class AsyncJob(AwaitableFuture[T]):
@@ -53,7 +73,8 @@ class EventLoop:
         self.jobs: set[AsyncJob[Any]] = set()
         self._name = name
         self._stack_size = stack_size
-        self._loop = asyncio.new_event_loop()
+        with _keeping_wakeup_fd():
+            self._loop = asyncio.new_event_loop()
         self._tasks: set[asyncio.Task[Any]] = set()  # The loop itself holds tasks only weakly.
         self._closing = self._serving = False
         self._close_lock = threading.Lock()  # Orders spawning and starting against closing.
@@ -186,7 +207,8 @@ class EventLoop:
         try:
             self._loop.run_until_complete(self._cancel_all())
         finally:
-            self._loop.close()
+            with _keeping_wakeup_fd():
+                self._loop.close()
 
     async def _cancel_all(self) -> None:
         tasks = asyncio.all_tasks() - {asyncio.current_task()}

@@ -5,9 +5,11 @@ A process has one ShowBase, and Mesa reads its version override once, so each dr
 
 import multiprocessing
 import os
+import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
+import pytest
 from panda3d.core import LPoint3, LVector3
 
 from tests.support.graphics import missing, open_offscreen, pixels
@@ -43,6 +45,8 @@ class Studio:
         if self.driver != "software" and interface != "OpenGL":
             missing("there is no OpenGL")
         if self.driver == "gl21" and renderer == "glsl 150":
+            if sys.platform != "linux":
+                pytest.skip("only Mesa, on Linux, can be made to offer OpenGL 2.1")
             missing("only Mesa can be made to offer OpenGL 2.1")
         assert renderer == DRIVERS[self.driver][2]
         return self

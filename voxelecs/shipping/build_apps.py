@@ -26,8 +26,11 @@ _PACKAGE_DATA: dict[str, Any] = {
     "voxelecs": [("voxelecs/rendering/shaded/glsl/*", "voxelecs/rendering/shaded/glsl", ())],
     "llvmlite": [("llvmlite/binding/*llvmlite.*", "", ("PKG_DATA_MAKE_EXECUTABLE",))],
 }
-# llvmlite finds its library with `importlib.resources`, which Panda3D's importer does not support.
+# Panda3D gives the main script no `__file__`, by which a game finds its assets. And llvmlite finds its library
+# with `importlib.resources`, which Panda3D's importer does not support.
 _START_UP = """
+sys.modules["__main__"].__file__ = sys.executable
+
 class _BesideTheExecutable:
     def files(self):
         import pathlib
@@ -49,6 +52,7 @@ class BuildApps(commands.build_apps):
         self.platforms = [_THIS_PLATFORM]
         self.use_optimized_wheels = False
         self.pypi_extra_indexes = []
+        self.exclude_dependencies.append("libsqlite3.so")  # `_add_sqlite` supplies it
 
     def finalize_options(self) -> None:
         super().finalize_options()

@@ -11,6 +11,6 @@ def is_frozen() -> bool:
 
 def package_folder() -> Path:
     """The `voxelecs` folder, which holds the shaders."""
-    here = Path(__file__)
-    # Panda3D's build_apps gives every module the path of the executable.
-    return here.parent if here != Path(sys.executable) else here.parent / "voxelecs"
+    if is_frozen():  # PyInstaller names a folder. build_apps does not, and its modules' `__file__` is made up.
+        return Path(getattr(sys, "_MEIPASS", Path(sys.executable).parent), "voxelecs")
+    return Path(__file__).parent

@@ -1,5 +1,8 @@
+import sys
+
 import pytest
 
+from voxelecs.installation import package_folder
 from voxelecs.shipping.contents import panda3d_plugins
 
 
@@ -19,3 +22,11 @@ def test_large_plugins_come_only_for_a_game_whose_files_need_them(tmp_path, file
         (tmp_path / name).touch()
     assert set(panda3d_plugins([tmp_path / "game.py"])) - set(panda3d_plugins([])) == large
     assert "p3ffmpeg" in panda3d_plugins([], ["elsewhere/theme.mp3"])
+
+
+def test_a_frozen_game_finds_its_files_from_the_executable_or_where_pyinstaller_says(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "game"))
+    assert package_folder() == tmp_path / "voxelecs"
+    monkeypatch.setattr(sys, "_MEIPASS", str(tmp_path / "_internal"), raising=False)
+    assert package_folder() == tmp_path / "_internal" / "voxelecs"

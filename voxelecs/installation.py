@@ -11,6 +11,6 @@ def is_frozen() -> bool:
 
 def package_folder() -> Path:
     """The `voxelecs` folder, which holds the shaders."""
-    if is_frozen():  # PyInstaller names a folder. build_apps does not, and its modules' `__file__` is made up.
+    if is_frozen():  # PyInstaller names a folder. In build_apps, a module's `__file__` is made up.
         return Path(getattr(sys, "_MEIPASS", Path(sys.executable).parent), "voxelecs")
     return Path(__file__).parent

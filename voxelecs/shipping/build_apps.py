@@ -24,6 +24,7 @@ _THIS_PLATFORM = sysconfig.get_platform().replace("-", "_").replace(".", "_")
 _HIDDEN_MODULES = [*IMAGE_CODECS, "numpy._core._exceptions", "numpy._core._dtype_ctypes", "PIL.*"]
 _PACKAGE_DATA: dict[str, Any] = {
     "voxelecs": [("voxelecs/rendering/shaded/glsl/*", "voxelecs/rendering/shaded/glsl", ())],
+    "panda3d": [("panda3d/models/**", "models", ())],
     "llvmlite": [("llvmlite/binding/*llvmlite.*", "", ("PKG_DATA_MAKE_EXECUTABLE",))],
 }
 # Panda3D gives the main script no `__file__`, by which a game finds its assets. And llvmlite finds its library

@@ -29,8 +29,13 @@ USES = {
 
 
 @pytest.fixture
-def loaded(monkeypatch):
-    """The query kernels that have been loaded since the test began."""
+def world(make_world):
+    return make_world()
+
+
+@pytest.fixture
+def loaded(world, monkeypatch):
+    """The query kernels that have been loaded since the world was made, which may load the player's."""
     loaded, compiled = set(), {kernel: kernel.warm_up() for kernel in KERNELS}
     for kernel in KERNELS:
 
@@ -45,8 +50,8 @@ def loaded(monkeypatch):
 
 
 @pytest.mark.parametrize("name", USES)
-def test_warming_up_a_query_loads_just_what_it_uses(make_world, loaded, name):
-    query = make_world().query
+def test_warming_up_a_query_loads_just_what_it_uses(world, loaded, name):
+    query = world.query
     USES[name](query)
     used = set(loaded)
     loaded.clear()
@@ -54,8 +59,8 @@ def test_warming_up_a_query_loads_just_what_it_uses(make_world, loaded, name):
     assert loaded == used != set()
 
 
-def test_warming_up_with_no_name_loads_all_and_with_a_wrong_one_none(make_world, loaded):
-    query = make_world().query
+def test_warming_up_with_no_name_loads_all_and_with_a_wrong_one_none(world, loaded):
+    query = world.query
     with pytest.raises(ValueError, match=r"find_path.*'rays'"):
         query.warm_up("find", "rays")
     assert not loaded
@@ -63,8 +68,8 @@ def test_warming_up_with_no_name_loads_all_and_with_a_wrong_one_none(make_world,
     assert loaded == set(KERNELS)
 
 
-def test_a_body_compiles_when_it_is_made_and_not_in_a_tick(make_world, loaded):
-    body = Body(make_world(), (0, 0, 3))
+def test_a_body_compiles_when_it_is_made_and_not_in_a_tick(world, loaded):
+    body = Body(world, (0, 0, 3))
     ahead = set(loaded)
     esper.create_entity(body)
     tick(0.1)
@@ -72,8 +77,8 @@ def test_a_body_compiles_when_it_is_made_and_not_in_a_tick(make_world, loaded):
     assert loaded == ahead
 
 
-def test_a_players_first_aim_compiles_nothing(make_world, base, loaded):
-    player = FirstPerson(make_world(), base)
+def test_a_players_first_aim_compiles_nothing(world, base, loaded):
+    player = FirstPerson(world, base)
     ahead = set(loaded)
     player.pitch = -80
     assert player.aim().name == "stone"

@@ -27,8 +27,8 @@ _PACKAGE_DATA: dict[str, Any] = {
     "panda3d": [("panda3d/models/**", "models", ())],
     "llvmlite": [("llvmlite/binding/*llvmlite.*", "", ("PKG_DATA_MAKE_EXECUTABLE",))],
 }
-# Panda3D gives the main script no `__file__`, by which a game finds its assets. And llvmlite finds its library
-# with `importlib.resources`, which Panda3D's importer does not support.
+# Panda3D gives the main script no `__file__`, by which a game finds its assets. And llvmlite finds its
+# library with `importlib.resources`, which Panda3D's importer does not support.
 _START_UP = """
 sys.modules["__main__"].__file__ = sys.executable
 

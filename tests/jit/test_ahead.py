@@ -164,6 +164,7 @@ from panda3d.core import load_prc_file_data
 load_prc_file_data("", "load-display p3tinydisplay\\naudio-library-name null\\nwindow-title compiling")
 from direct.showbase.ShowBase import ShowBase
 base = ShowBase()
+base.pipe.ref()  # or at exit the software renderer's window uses the X display after it has been freed
 base.task_mgr.add(lambda task: os._exit(5))
 """
 

@@ -6,7 +6,7 @@ import contextlib
 import copy
 import dataclasses
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from voxelecs.blocks.block_type import WATER, BlockType, State
 from voxelecs.blocks.definition import Block
@@ -25,6 +25,19 @@ if TYPE_CHECKING:
 Looks = list[tuple[State, Look]]
 
 
+class AddedStates(NamedTuple):
+    """A type as it was when its states with one extra got ids. Those are in the order of `combinations`."""
+
+    kind: BlockType
+    extra: Symmetry
+    ids: tuple[int, ...]
+
+
+class AddedPlaceholder(NamedTuple):
+    name: str
+    was_state: bool
+
+
 class Catalog:
     """Main thread only, except that any thread may read the row of an id that it has been given.
 
@@ -38,6 +51,8 @@ class Catalog:
         placeholders: The names that wait for a definition, and whether a save knew each as a state.
         aliases: Former placeholders that have become a state which has another id, and that id.
         links: What `voxels.connections` reads; None until a type connects or has two voxels.
+        history: All that has been given ids, in order. Adding the same to a new catalog gives the same ids.
+        replaced: The names of the types that have been redefined, and `revision` after the last time.
     """
 
     def __init__(self) -> None:
@@ -50,6 +65,8 @@ class Catalog:
         self.placeholders: dict[str, bool] = {}
         self.aliases: dict[int, int] = {}
         self.links: Links | None = None
+        self.history: list[AddedStates | AddedPlaceholder] = []
+        self.replaced: dict[str, int] = {}
         self.builder, self.textures = TableBuilder(), TextureTable()
         self.revision = self.redefinitions = 0
         self._waiting: dict[str, tuple[str, ...]] = {}  # placeholders, by the types that could take them over
@@ -89,10 +106,7 @@ class Catalog:
 
     def plan(self, kind: BlockType, spare: int = 0) -> Looks:
         """The states of a new type, if they can be added with `spare` ids left over. It changes nothing."""
-        adopted = self._adopted_by(kind)
-        extras = sorted(
-            {IDENTITY, *(state.extra for state in adopted.values())}, key=kind.orientation.extras.index
-        )
+        adopted, extras = self._adopted_by(kind), self.extras_to_add(kind)
         reused = {kind.name_of(*state[1:]) for state in adopted.values()}
         self.check_room(kind.name, len(extras) * kind.count - len(reused) + spare)
         for name in (kind.name, *map(kind.name_of, kind.combinations())):
@@ -106,6 +120,16 @@ class Catalog:
             raise ValueError(f"name: {kind.name!r} would be taken for a state of {base.type!r}")
         return [look for extra in extras for look in kind.looks(extra)]
 
+    def extras_to_add(self, kind: BlockType) -> list[Symmetry]:
+        """The extras that a new type starts with: none, and those of the placeholders that it takes over."""
+        extras = {IDENTITY, *(state.extra for state in self._adopted_by(kind).values())}
+        return sorted(extras, key=kind.orientation.extras.index)
+
+    def extras_of(self, name: str) -> list[Symmetry]:
+        """The extras that a type's states have so far."""
+        states = (self.states[block] for block in self.members[name])
+        return list(dict.fromkeys(state.extra for state in states if state))
+
     def add(self, kind: BlockType, looks: Looks) -> int:
         """Gives ids to planned states. They take over the placeholders that stand for them."""
         names = {look.block.name for _, look in looks}
@@ -118,6 +142,7 @@ class Catalog:
         if reused:
             self.builder.detach()
         self.types[kind.name], added = kind, list[int]()
+        by_extra: dict[Symmetry, list[int]] = {}
         for state, look in looks:
             own, *others = reused.get(look.block.name, [len(self.blocks)])
             self.ids.setdefault(kind.name, own)
@@ -126,15 +151,15 @@ class Catalog:
             for block in (own, *others):
                 self._write_state(block, kind, state, look)
             added += own, *others
+            by_extra.setdefault(state.extra, []).append(own)
+        self.history += (AddedStates(kind, extra, tuple(ids)) for extra, ids in by_extra.items())
         self.members[kind.name] = (*self.members.get(kind.name, ()), *added)
         self._link(kind)
         return self.ids[kind.name]
 
     def plan_again(self, kind: BlockType) -> Looks:
         """The looks that a changed type gives to the states that it has."""
-        states = (self.states[block] for block in self.members[kind.name])
-        extras = dict.fromkeys(state.extra for state in states if state)
-        return [look for extra in extras for look in kind.looks(extra)]
+        return [look for extra in self.extras_of(kind.name) for look in kind.looks(extra)]
 
     def replace(self, kind: BlockType, looks: Looks) -> None:
         self.builder.detach()
@@ -142,6 +167,7 @@ class Catalog:
         by_name = {look.block.name: (state, look) for state, look in looks}
         for block in self.members[kind.name]:
             self._write_state(block, kind, *by_name[self.blocks[block].name])
+        self.replaced[kind.name] = self.revision
 
     def transformed(self, block: int, symmetry: Symmetry) -> int:
         """The id of a block after a turn or mirror. It adds the mirror images that it needs."""
@@ -182,16 +208,22 @@ class Catalog:
             return self.state_named(name) is not None
         return False
 
+    def saved_state(self, name: str, was_state: bool) -> State | None:
+        """The nearest state, perhaps with no id yet, to a name in a save; None if its type is unknown."""
+        for parts in parse_name(name):
+            kind = self.types.get(parts.type)
+            if kind and (state := _nearest_state(kind, name, was_state)):
+                return state
+        return None
+
     def saved_id(self, name: str, was_state: bool = False) -> int:
         """The id for a name in a save: its own, that of the nearest state of its type, or a placeholder's."""
         if name in self.ids:
             return self.ids[name]
-        readings = parse_name(name)
-        for parts in readings:
-            kind = self.types.get(parts.type)
-            if kind and (state := _nearest_state(kind, name, was_state)):
-                return self.id_of_state(state)
+        if state := self.saved_state(name, was_state):
+            return self.id_of_state(state)
         self.check_room(name, 1)
+        readings = parse_name(name)
         block = first = len(self.blocks)
         if was_state:  # so that voxel data survives the changes of state that wait in the save
             others = (
@@ -202,6 +234,7 @@ class Catalog:
             first = next(others, block)
         self._write(block, Look(Block(name, "opaque", (0.8, 0.3, 0.8, 1.0))), None, first)
         self.placeholders[name] = was_state
+        self.history.append(AddedPlaceholder(name, was_state))
         for parts in readings:
             if parts.type != name:
                 self._waiting[parts.type] = (*self._waiting.get(parts.type, ()), name)

@@ -128,7 +128,7 @@ def checked_collision(collision: object) -> float | Boxes:
 def checked_color(color: object, kind: str, textured: bool) -> tuple[float, float, float, float]:
     if color is None:
         color = (1.0, 1.0, 1.0) if textured else (0.7, 0.7, 0.7)
-    values = _css_color(color) if isinstance(color, str) else _numbers(color, "color", float, Real)
+    values = css_color(color) if isinstance(color, str) else _numbers(color, "color", float, Real)
     if len(values) not in (3, 4) or not all(0 <= value <= 1 for value in values):
         hint = "; divide bytes by 255" if any(value > 1 for value in values) else ""
         raise ValueError(f"color must be 3 or 4 numbers from 0 to 1, not {color!r}{hint}")
@@ -168,7 +168,7 @@ def checked_resistance(resistance: object, is_plant: bool) -> float:
     return checks.number(resistance, "resistance", 0)
 
 
-def _css_color(text: str) -> Sequence[float]:
+def css_color(text: str) -> Sequence[float]:
     from PIL import ImageColor  # imported late: the stock blocks name no colour
 
     try:

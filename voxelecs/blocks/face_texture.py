@@ -36,7 +36,7 @@ class Pictures:
         digests: For each image, bytes that only an equal image has.
     """
 
-    __slots__ = ("digests", "durations", "images", "key")
+    __slots__ = ("_faces", "digests", "durations", "images", "key")
 
     def __init__(self, images: Iterable[Pixels], durations: Iterable[float] = ()) -> None:
         self.images = tuple(map(np.ascontiguousarray, images))
@@ -45,6 +45,7 @@ class Pictures:
         self.durations = tuple(durations) if len(self.images) > 1 else ()
         self.digests = tuple(_digest(repr(image.shape).encode(), image.data) for image in self.images)
         self.key = _digest(repr(self.durations).encode(), *self.digests)
+        self._faces: dict[tuple[bytes, bool], FaceTexture] = {}  # for `shared_face`
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pictures) and self.key == other.key
@@ -149,6 +150,14 @@ class FaceTexture:
 
     def __hash__(self) -> int:
         return hash(self._key)
+
+
+def shared_face(pictures: Pictures, mask: Pictures | None) -> FaceTexture:
+    """The same object for the same two, so that all the states that show it share its turned copies."""
+    faces, key = (mask or pictures)._faces, (pictures.key, mask is None)  # noqa: SLF001
+    if key not in faces:
+        faces[key] = FaceTexture(pictures, mask)
+    return faces[key]
 
 
 def read_faces(texture: object, glow: object, block_name: str) -> list[FaceTexture]:

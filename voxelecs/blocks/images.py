@@ -21,6 +21,7 @@ MAX_SIDE = 4096
 ALPHA_CUTOFF = 0.45  # a cut-out pixel with less is not drawn
 
 _CLEAR_ALPHA = 7  # of 255; soft erasers and lossy formats leave a little
+_MEAN_PIXELS = 2**20  # averaged at a time, since each takes 32 bytes as floats
 _PANDA3D_TYPES = {"unsigned_byte": "u1", "unsigned_short": "u2", "half_float": "f2", "float": "f4"}
 
 
@@ -70,7 +71,13 @@ def with_hidden_colors_filled(image: Pixels) -> Pixels:
 
 def mean_color(image: NDArray[Any]) -> NDArray[np.float64]:
     """The image's mean RGBA, from 0 to 1. Each pixel's colour is weighted by its alpha."""
-    pixels = image.reshape(-1, 4) / 255
+    pixels = image.reshape(-1, 4)
+    if len(pixels) > _MEAN_PIXELS:
+        parts = np.array_split(pixels, -(-len(pixels) // _MEAN_PIXELS))
+        means, sizes = np.array([mean_color(part) for part in parts]), np.array([len(part) for part in parts])
+        shares = means[:, 3] * sizes if means[:, 3].any() else sizes
+        return np.append(shares @ means[:, :3] / shares.sum(), means[:, 3] @ sizes / len(pixels))
+    pixels = pixels / 255
     alpha = pixels[:, 3]
     weights = alpha if alpha.any() else np.ones_like(alpha)
     return np.append(weights @ pixels[:, :3] / weights.sum(), alpha.mean())

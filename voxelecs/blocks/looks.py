@@ -12,7 +12,7 @@ import numpy as np
 from voxelecs import checks
 from voxelecs.blocks import definition as d
 from voxelecs.blocks.definition import Block, Boxes
-from voxelecs.blocks.face_texture import UNTEXTURED_FACE, FaceTexture, read_faces, with_glow
+from voxelecs.blocks.face_texture import UNTEXTURED_FACE, FaceTexture, read_faces, shared_face, with_glow
 from voxelecs.blocks.shapes import Shape, transformed
 from voxelecs.blocks.symmetry import IDENTITY, UP, Symmetry
 from voxelecs.blocks.tables import SOURCE_LEVEL
@@ -103,7 +103,7 @@ def make_look(name: str, arguments: Arguments, pose: Symmetry = IDENTITY) -> Loo
     )
     faces = given["texture"] or UNTEXTURED
     if "glow" in arguments:
-        faces = tuple(with_glow(faces, given["glow"], name))
+        faces = tuple(map(shared_face, (face.pictures for face in faces), given["glow"] or (None,) * 6))
     # A model's quads carry their texture coordinates with them. A cube has none, so its pictures turn.
     return Look(block, moved_faces(faces, pose, turn_pictures=shape is None))
 

@@ -222,10 +222,7 @@ class Blocks:
             if read.keys() & {"light", "absorb", "height"}:  # what a model takes from its liquid
                 wet = [each for each in catalog.types.values() if each.liquid == old.name]
                 plans += [(each, catalog.plan_again(each)) for each in wet]
-        for _, look in self._checked_families(plans[0][1]):
-            kinds = self._blocks[self._ids[look.block.name]].kind, look.block.kind
-            if kinds[0] != kinds[1] and {"foliage", "liquid"} & set(kinds):
-                raise ValueError(f"kind of {old.name!r} cannot change from {kinds[0]} to {kinds[1]}")
+        check_kinds_stay(catalog, old.name, self._checked_families(plans[0][1]))
         for plan in plans:
             catalog.replace(*plan)
 
@@ -496,6 +493,14 @@ class Blocks:
         self.add(name, **arguments)
         if name == "lava":  # a save may hold its flow before the game asks for the rule
             self.liquid_levels(name)
+
+
+def check_kinds_stay(catalog: Catalog, name: str, looks: Looks) -> None:
+    """Raises `ValueError` if a type's new looks turn foliage or a liquid into another kind, or back."""
+    for _, look in looks:
+        kinds = catalog.blocks[catalog.ids[look.block.name]].kind, look.block.kind
+        if kinds[0] != kinds[1] and {"foliage", "liquid"} & set(kinds):
+            raise ValueError(f"kind of {name!r} cannot change from {kinds[0]} to {kinds[1]}")
 
 
 def in_place_of(blocks: Blocks, old: str, new: BlockLike) -> int:

@@ -42,6 +42,12 @@ class TableBuilder:
                 setattr(twin, name, value.copy())
         return twin
 
+    @property
+    def shape_counts(self) -> tuple[int, int]:
+        """How many shapes the tables have, and how many quads and boxes."""
+        quad_start, box_start = self._shapes.arrays[:2]
+        return len(quad_start) - 1, quad_start.item(-1) + box_start.item(-1)
+
     def detach(self) -> None:
         """Makes later writes go to new arrays, so that the tables that jobs hold stay as they are."""
         if self._handed_out:

@@ -1,0 +1,1 @@
+"""Sends a registry's definitions and textures from a server to its clients."""

@@ -24,13 +24,14 @@ class SharedStorage:
         with_nodes: The bodies whose nodes the simulation places.
         changes: Rises whenever a body's box or flags change, which puts searches and overlaps out of date.
         moving_worlds: By the numbers in the column `CARRIER`.
+        time: The seconds that have been stepped, which is the moment that the positions belong to.
     """
 
-    __slots__ = ("changes", "moving_worlds", "with_nodes")
+    __slots__ = ("changes", "moving_worlds", "time", "with_nodes")
 
     def __init__(self) -> None:
         self.with_nodes: set[Body] = set()
-        self.changes = 0
+        self.changes, self.time = 0, 0.0
         self.moving_worlds: dict[int, Any] = {}
 
 

@@ -1,79 +1,27 @@
-"""`ComponentType`: encodes, checks and restores the instances of one registered dataclass."""
+"""`ComponentType`: a dataclass that is registered for saving, with its name and version."""
 
 from __future__ import annotations
 
-import dataclasses
-import typing
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
-import msgspec
-import numpy as np
 from msgspec import Raw
 
-from voxelecs.features.entities.annotations import dataclasses_in, empty_value, is_sequence, refuse_subclasses
-from voxelecs.features.entities.records import SavedComponent, split_fields
-from voxelecs.features.entities.values import decoder_for, encode
+from voxelecs.encoding.codec import DataclassCodec
+from voxelecs.encoding.values import decoder_for, encode
+from voxelecs.features.entities.records import SavedComponent
 
 Migration = Callable[[dict[str, Any], int], dict[str, Any]]
 
-MAX_FIELD_BYTES = 2**24  # so that one value cannot fill its chunk's blob
 _fields = decoder_for(dict[str, Any])
 
 
-class BadField(NamedTuple):
-    """A value that was left out. `component` counts in the list that was encoded."""
-
-    component: int
-    field: str
-    cause: Exception
-
-
-class ComponentType:
+class ComponentType(DataclassCodec):
     """Main thread only. Raises `TypeError` if the class's annotations cannot be checked."""
 
     def __init__(self, kind: type, name: str, version: int, migrate: Migration | None) -> None:
-        self.kind, self.name, self.version, self._migrate = kind, name, version, migrate
-        try:
-            hints = typing.get_type_hints(kind, include_extras=True)
-        except NameError as error:
-            raise TypeError(f"the annotations of {kind.__name__} cannot be resolved: {error}") from error
-        annotations = {field.name: hints[field.name] for field in dataclasses.fields(kind)}
-        self._field_checks = {}
-        for field, annotation in annotations.items():
-            try:
-                self._field_checks[field] = decoder_for(annotation).decode
-            except (TypeError, NameError) as error:
-                raise TypeError(f"{kind.__name__}.{field} cannot be saved: {error}") from error
-        try:
-            self._decode = decoder_for(kind).decode
-        except TypeError as error:
-            raise TypeError(f"{kind.__name__} cannot be saved: {error}") from error
-        # Checking against a struct with the same fields is quicker, and calls no `__post_init__`.
-        twin = msgspec.defstruct(kind.__name__, list(annotations.items()), gc=False)
-        self._check_all = decoder_for(list[twin]).decode  # type: ignore[valid-type]
-        self._nested = {field: dataclasses_in(annotation) for field, annotation in annotations.items()}
-        self._sequences = {field for field, annotation in annotations.items() if is_sequence(annotation)}
-        self._all_nested: set[type] = set().union(*self._nested.values())
-        fields, missing = dataclasses.fields(kind), dataclasses.MISSING
-        self._required = {each.name for each in fields if each.default is each.default_factory is missing}
-        self._set_late = [each.name for each in fields if not each.init and hasattr(kind, "__post_init__")]
-
-    def encode_all(self, components: Sequence[object]) -> tuple[bytes, list[BadField]]:
-        """A MessagePack array with a map for each component, and the values that could not be put in it.
-
-        What is encoded is also checked, since a value of the wrong type would fail only when it is loaded.
-        """
-        try:
-            if len(data := encode(components)) <= MAX_FIELD_BYTES:
-                self._check_all(data)
-                for component in components if any(map(type.__subclasses__, self._all_nested)) else ():
-                    refuse_subclasses([getattr(component, each) for each in self._nested], self._all_nested)
-                return data, []
-        except Exception:  # the slow way finds which values are to blame
-            pass
-        bad: list[BadField] = []
-        return encode([self._encode_one(each, index, bad) for index, each in enumerate(components)]), bad
+        super().__init__(kind, "saved")
+        self.name, self.version, self._migrate = name, version, migrate
 
     def restore(self, saved: SavedComponent) -> object:
         """Raises whatever the migration does, or a `ValueError` that says what does not fit."""
@@ -85,29 +33,4 @@ class ComponentType:
             if not isinstance(migrated, dict):
                 raise ValueError(f"migrate must return a dict of the fields, not {migrated!r}")
             fields = Raw(encode(migrated))
-        component = self._decode(fields)
-        for field in self._set_late:  # `__post_init__` has given it the value of a new component
-            if (data := split_fields(fields).get(field)) is not None:
-                object.__setattr__(component, field, self._field_checks[field](data))
-        return component
-
-    def _encode_one(self, component: object, index: int, bad: list[BadField]) -> dict[str, Raw]:
-        fields = {}
-        for field, check in self._field_checks.items():
-            try:
-                value = getattr(component, field)
-                if (
-                    isinstance(value, np.ndarray) and field in self._sequences
-                ):  # such as a voxel that was found
-                    value = value.tolist()
-                if len(data := encode(value)) > MAX_FIELD_BYTES:
-                    raise ValueError(f"it takes {len(data):,} bytes, and the limit is {MAX_FIELD_BYTES:,}")
-                check(data)
-                if self._nested[field]:
-                    refuse_subclasses(value, self._nested[field])
-                fields[field] = Raw(data)
-            except Exception as cause:
-                bad.append(BadField(index, field, cause))
-                if field in self._required and (empty := empty_value(check)):  # or none of it could be loaded
-                    fields[field] = Raw(empty)
-        return fields
+        return self.decode(fields)

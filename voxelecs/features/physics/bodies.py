@@ -242,6 +242,7 @@ class Simulation(Resource):
             self.contacts = 0
         if steps:
             shared.changes += 1
+            shared.time += steps * STEP
             self._take_steps(steps, dt)
         elif self._detected_at != shared.changes and self._is_sensing():
             self.overlaps.detect(swept=False)

@@ -9,9 +9,9 @@ import esper
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from voxelecs.component_watch import ComponentWatch
 from voxelecs.components.body import Body, SharedStorage
 from voxelecs.components.body_state import CARRIER, CARRY, COLUMNS
-from voxelecs.features.physics.component_watch import ComponentWatch
 from voxelecs.interrupts import uninterrupted
 
 

@@ -22,10 +22,10 @@ from voxelecs import (
     VoxelWorld,
 )
 from voxelecs.checks import Voxel
+from voxelecs.component_watch import ComponentWatch
 from voxelecs.components.body_state import WALK
 from voxelecs.components.navigator import ACTIVE
 from voxelecs.features.physics.bodies import STEP, Simulation
-from voxelecs.features.physics.component_watch import ComponentWatch
 from voxelecs.features.physics.kernels import routes, steering
 from voxelecs.features.physics.navigation.follower import Follower, ProgressTable
 from voxelecs.features.physics.navigation.planner import Planner

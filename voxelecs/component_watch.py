@@ -2,7 +2,7 @@
 
 esper tells nobody of changes, and its queries look at every entity again after any change. But it keeps a set
 of the entities that have each class of component, and calls `add` or `discard` on it for every change. So
-that set is replaced by one that notes the calls. Every use of esper's internals for bodies is in this file.
+that set is replaced by one that notes the calls. Every use of esper's internals for that is in this file.
 """
 
 from __future__ import annotations

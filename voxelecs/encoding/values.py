@@ -13,6 +13,7 @@ from msgspec import msgpack
 
 _ARRAY = 1  # the code of MessagePack's extension type that holds a numpy array
 _PLAIN_KINDS = "biufcSU"  # the dtypes whose bytes are the whole value
+_PLAIN_DTYPE = re.compile(rf"[<>|][{_PLAIN_KINDS}]\d+")
 _VECTOR = re.compile(r"panda3d\.core\.L(VecBase|Vector|Point|Quaternion)\d?[fdi]")
 _array_parts = msgpack.Decoder(tuple[str, list[int], bytes])
 
@@ -29,14 +30,16 @@ def _encode_other(value: Any) -> object:
             return value.item()
     if _is_vector(type(value)):
         return tuple(value)
-    raise TypeError(f"a value of type {type(value).__name__} cannot be saved")
+    raise TypeError(f"a value of type {type(value).__name__} cannot be saved or sent")
 
 
 def _decode_extension(code: int, data: memoryview) -> object:
     if code != _ARRAY:
         return msgpack.Ext(code, bytes(data))
     dtype, shape, raw = _array_parts.decode(data)
-    return np.frombuffer(raw, dtype).reshape(shape).copy()  # `frombuffer` refuses dtypes that hold objects
+    if not _PLAIN_DTYPE.fullmatch(dtype):
+        raise ValueError(f"an array cannot have the dtype {dtype[:40]!r}")
+    return np.frombuffer(raw, dtype).reshape(shape).copy()
 
 
 def _decode_other(annotation: Any, value: Any) -> object:

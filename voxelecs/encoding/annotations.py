@@ -1,4 +1,4 @@
-"""What a field's annotation means for saving, beyond what msgspec checks."""
+"""What a field's annotation means for encoding, beyond what msgspec checks."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from voxelecs.features.entities.values import encode
+from voxelecs.encoding.values import encode
 
 _EMPTY_VALUES = list(map(encode, (None, 0, False, "", b"", (), {})))
 
@@ -47,7 +47,7 @@ def dataclasses_in(annotation: Any) -> set[type]:
 
 
 def refuse_subclasses(value: object, kinds: set[type]) -> None:
-    """An instance of a subclass would be saved without complaint, and return as one of its base."""
+    """An instance of a subclass would be encoded without complaint, and return as one of its base."""
     for instance in _instances_in(value):
         for base in () if type(instance) in kinds else kinds:
             if isinstance(instance, base):

@@ -1,0 +1,1 @@
+"""Encodes a game's dataclasses as MessagePack, and checks them against their annotations."""

@@ -1,4 +1,7 @@
-"""What the server and the client need of a transport. The main thread makes every call, and none blocks."""
+"""What the server and the client need of a transport. The main thread makes every call.
+
+None blocks but `Listener.close`, for a moment.
+"""
 
 import abc
 from dataclasses import dataclass
@@ -81,4 +84,4 @@ class Listener(abc.ABC):
 
     @abc.abstractmethod
     def close(self) -> None:
-        """Stop listening. Connections that have been closed still get to say why."""
+        """Stop listening, and close every connection. Those already closed still get to say why."""

@@ -108,17 +108,6 @@ class MemoryListener(QueuedListener):
         super().__init__(limits, max_connections)
         self.address = address
         self.is_closed = False
-        self._open: list[MemoryConnection] = []
-
-    def admit(self, connection: MemoryConnection) -> None:
-        """Offer the server's end of a new link to `accept`, or close it if the server is full."""
-        self._open = [other for other in self._open if other.ended is None]
-        if len(self._open) < self.max_connections:
-            self._open.append(connection)
-            self.offer(connection)
-        else:
-            connection.listener = None
-            connection.close(FULL)
 
     def flush(self) -> None:
         """Do nothing: messages leave when they are sent."""
@@ -162,5 +151,6 @@ class MemoryNetwork:
         else:
             server = MemoryConnection(address, listener.limits, listener)
             client.peer, server.peer = server, client
-            listener.admit(server)
+            if not listener.admit(server):
+                server.close(FULL)
         return client

@@ -37,7 +37,7 @@ class QueuedConnection(Connection):
         self.address = address
         self.limits = limits
         self.listener = listener
-        self.is_listed_as_ready = False
+        self.is_listed_as_ready = True  # keeps it out of the listener's `ready` until it is accepted
         self._this_end, self._other_end = ("client", "server") if listener is None else ("server", "client")
         self._inbox: deque[bytes] = deque()
         self._outbox: deque[bytes] = deque()
@@ -77,15 +77,12 @@ class QueuedConnection(Connection):
     def _should_pause(self) -> bool:
         return self.limits.messages_per_second is None and self.unread > self.limits.unread_bytes
 
-    def _too_long(self) -> str:
-        return f"the {self._other_end} sent a message of over {self.limits.message_bytes} bytes"
-
     def _arrive(self, data: bytes) -> None:
         limits, size = self.limits, len(data) + MESSAGE_OVERHEAD
         if self.ended is not None:
             return
         if len(data) > limits.message_bytes:
-            self._drop(self._too_long())
+            self._drop(f"the {self._other_end} sent a message of over {limits.message_bytes} bytes")
         elif limits.messages_per_second is not None and self.unread + size > limits.unread_bytes:
             self._drop(
                 f"the {self._other_end} sends faster than the {self._this_end} reads: "
@@ -114,18 +111,23 @@ class QueuedListener(Listener):
     def __init__(self, limits: ConnectionLimits, max_connections: int) -> None:
         self.limits = limits
         self.max_connections = max_connections
-        self.new: deque[QueuedConnection] = deque()
         self.ready: deque[QueuedConnection] = deque()
+        self._new: deque[QueuedConnection] = deque()
+        self._open: list[QueuedConnection] = []
 
-    def offer(self, connection: QueuedConnection) -> None:
-        """Queue a connection for `accept`."""
-        connection.is_listed_as_ready = True  # keeps it out of `ready` until it is accepted
-        self.new.append(connection)
+    def admit(self, connection: QueuedConnection) -> bool:
+        """Queue a new connection for `accept`, or return False if the server is full."""
+        self._open = [other for other in self._open if other.ended is None]
+        if max(len(self._open), len(self._new)) >= self.max_connections:
+            return False
+        self._open.append(connection)
+        self._new.append(connection)
+        return True
 
     def accept(self) -> Connection | None:
-        if not self.new:
+        if not self._new:
             return None
-        connection = self.new.popleft()
+        connection = self._new.popleft()
         connection.is_listed_as_ready = False
         if connection.unread or connection.ended is not None:
             connection.is_listed_as_ready = True

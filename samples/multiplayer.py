@@ -46,7 +46,7 @@ async def in_tick(world: VoxelWorld, fn: Callable[..., T], *args: Any) -> T:
 
 
 class Link:
-    """One end of a connection. Any thread may `send`; the rest is for the pool's asyncio loop."""
+    """One end of a connection. Any thread may `send` and `fail`; the rest is for the pool's asyncio loop."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.reader, self.writer, self.loop = reader, writer, asyncio.get_running_loop()
@@ -54,6 +54,11 @@ class Link:
     def send(self, message: bytes) -> None:
         with contextlib.suppress(RuntimeError):  # the loop has closed
             self.loop.call_soon_threadsafe(self._write, struct.pack("<I", len(message)) + message)
+
+    def fail(self, error: Exception) -> None:
+        """Makes `receive` raise an error."""
+        with contextlib.suppress(RuntimeError):
+            self.loop.call_soon_threadsafe(self.reader.set_exception, error)
 
     async def receive(self, limit: int) -> bytes:
         (length,) = struct.unpack("<I", await self.reader.readexactly(4))
@@ -154,15 +159,20 @@ class Client:
     """Sends a world's own edits to a server, and applies the server's.
 
     Attributes:
-        caught_up: Whether all that was built before it joined has arrived.
-        ended: A future that is done when the connection is lost. Its result says why.
+        ended: A future that is done when the connection is lost, or a record cannot be read or applied. Its
+            result says why.
     """
 
     def __init__(self, world: VoxelWorld, address: tuple[str, int]) -> None:
-        self.world, self.caught_up = world, False
+        self.world, self._has_all, self._has_failed = world, False, False
         self._link = world.pool.spawn_async(self._connect(address)).result()
         self.ended = world.pool.spawn_async(self._follow(greeting(world)))
         world.on_edit.connect(self._send)
+
+    @property
+    def caught_up(self) -> bool:
+        """Whether all that was built before it joined has arrived, and no record has failed."""
+        return self._has_all and not self._has_failed
 
     def close(self) -> None:
         self.world.on_edit.disconnect(self._send)
@@ -177,15 +187,31 @@ class Client:
                 raise ValueError("the server's world has another generator, seed or bounds")
             while True:
                 message = await self._link.receive(SERVER_BYTES)
-                if message:  # the calls run in order, so there is no need to wait for each
-                    self.world.call_soon(self.world.apply, EditRecord.from_bytes(message, SERVER_BYTES))
-                else:
-                    self.world.call_soon(setattr, self, "caught_up", True)
+                record = EditRecord.from_bytes(message, SERVER_BYTES) if message else None
+                self.world.call_soon(self._apply, record)  # the calls run in order, so none is awaited
+        except FormatError as error:
+            log.error("cannot read the server's edit: %s", error)
+            self._has_failed = True
+            return error
         except TROUBLE as error:
-            log.info("the server has gone: %s", error)
+            log.info("the connection to the server has ended: %s", error)
             return error
         finally:
             self._link.writer.close()
+
+    def _apply(self, record: EditRecord | None) -> None:
+        """None says that all that was built before has been sent."""
+        if self._has_failed:
+            return
+        if record is None:
+            self._has_all = True
+            return
+        try:
+            self.world.apply(record)
+        except Exception as error:
+            self._has_failed = True  # no later edit can make the world equal the server's
+            self._link.fail(ValueError(f"cannot apply the server's edit: {error}"))
+            raise  # the world logs it, and tells `on_error`
 
     def _send(self, record: EditRecord) -> None:
         if record.source == self.world.source:

@@ -12,7 +12,7 @@ from voxelecs.blocks.block_type import WATER, BlockType, State
 from voxelecs.blocks.definition import Block
 from voxelecs.blocks.looks import Look, waterlogged
 from voxelecs.blocks.mirroring import image_of
-from voxelecs.blocks.names import parse_name
+from voxelecs.blocks.names import parse_name, split_level
 from voxelecs.blocks.symmetry import IDENTITY, QUARTER_TURNS, Symmetry
 from voxelecs.blocks.table_builder import TableBuilder
 from voxelecs.blocks.tables import ID_COUNT
@@ -85,6 +85,10 @@ class Catalog:
 
     def is_defined(self, name: str) -> bool:
         return name in self.ids and name not in self.placeholders
+
+    def is_plain_liquid(self, name: str) -> bool:
+        kind = self.types.get(name)
+        return kind is not None and not kind.has_states and self.blocks[self.ids[name]].kind == "liquid"
 
     def check_room(self, name: str, count: int) -> None:
         """Raises `ValueError` unless so many more ids are free."""
@@ -203,7 +207,15 @@ class Catalog:
         return None
 
     def can_derive(self, name: str) -> bool:
-        """Whether a name is that of a state, or of a mirror image of one that `id_of_state` would add."""
+        """Whether a name is that of a state, a mirror image of one, or a liquid's level.
+
+        `Blocks.ensure` gives each of those an id. A type has only so many: a level has no levels of its own.
+        """
+        source, level = split_level(name)
+        if level and self.is_plain_liquid(source):
+            above, source_level = split_level(source)
+            if not (source_level and self.is_plain_liquid(above)):
+                return True
         with contextlib.suppress(ValueError):
             return self.state_named(name) is not None
         return False

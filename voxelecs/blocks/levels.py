@@ -8,15 +8,10 @@ from voxelecs.blocks.looks import level_height
 from voxelecs.blocks.names import level_names, split_level
 
 
-def is_plain_liquid(catalog: Catalog, name: str) -> bool:
-    kind = catalog.types.get(name)
-    return kind is not None and not kind.has_states and catalog.blocks[catalog.ids[name]].kind == "liquid"
-
-
 def levels_of(catalog: Catalog, name: str) -> dict[int, str]:
     """The levels that a liquid has so far."""
-    names = level_names(name) if is_plain_liquid(catalog, name) else []
-    return {level: each for level, each in enumerate(names, 1) if is_plain_liquid(catalog, each)}
+    names = level_names(name) if catalog.is_plain_liquid(name) else []
+    return {level: each for level, each in enumerate(names, 1) if catalog.is_plain_liquid(each)}
 
 
 def source_of(catalog: Catalog, name: str) -> str:

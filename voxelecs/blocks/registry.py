@@ -17,7 +17,7 @@ from voxelecs.blocks.block_type import Layer, State, declared_type, plain_type
 from voxelecs.blocks.catalog import Catalog, Looks
 from voxelecs.blocks.definition import Block, BlockLike
 from voxelecs.blocks.images import Pixels
-from voxelecs.blocks.levels import add_level, is_plain_liquid, levels_of, source_of
+from voxelecs.blocks.levels import add_level, levels_of, source_of
 from voxelecs.blocks.looks import DEFAULTS, Arguments, level_height, read_arguments
 from voxelecs.blocks.names import level_names, parse_name, split_level
 from voxelecs.blocks.orientation import Value
@@ -244,7 +244,7 @@ class Blocks:
                 and (not level or source in stock.LIQUIDS)
             ):
                 self._add_stock(source)
-            if level and is_plain_liquid(self.catalog, source):
+            if level and self.catalog.is_plain_liquid(source):
                 add_level(self.catalog, source, level)
             elif level and source == "water":  # the game has given that name to something else
                 self.add(base, **stock.arguments_of(source), height=level * 7 / 64)
@@ -259,7 +259,7 @@ class Blocks:
             ValueError: It is not a liquid, or has states.
         """
         name = self.name(liquid)
-        if not is_plain_liquid(self.catalog, name):
+        if not self.catalog.is_plain_liquid(name):
             raise ValueError(f"block must be a liquid with no states to have levels, and {name!r} is not")
         self.catalog.check_room(name, sum(each not in self._ids for each in level_names(name)))
         return [*(add_level(self.catalog, name, level) for level in range(1, 8)), self._ids[name]]
@@ -473,7 +473,7 @@ class Blocks:
         if name in stock.LIQUIDS and not self.catalog.is_defined(str(name)):
             return str(name)
         name = self.name(self.id_of(name, "waterlogs"))
-        if not is_plain_liquid(self.catalog, name):
+        if not self.catalog.is_plain_liquid(name):
             raise ValueError(f"waterlogs needs a liquid with no states, and {name!r} is not one")
         return name
 
@@ -487,7 +487,7 @@ class Blocks:
         if (
             "waterlogs" in arguments
             and self.catalog.is_defined("water")
-            and not is_plain_liquid(self.catalog, "water")
+            and not self.catalog.is_plain_liquid("water")
         ):
             del arguments["waterlogs"]  # the game has given that name to something else
         self.add(name, **arguments)

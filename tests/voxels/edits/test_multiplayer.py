@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.support.editing import NAMES, PlainWorld, names_in, reordered_blocks
-from voxelecs import Model, ThreadPoolManager, tick
+from voxelecs import Blocks, FormatError, Model, ThreadPoolManager, tick
 from voxelecs.samples.multiplayer import CLIENT_BYTES, Client, Server, wait_until
 
 
@@ -139,3 +139,39 @@ def test_a_client_learns_of_another_seed_and_of_the_servers_end(server, join):
     server.close()
     wait_until(client.ended.done)
     assert isinstance(client.ended.result(), EOFError | OSError)
+
+
+def test_a_late_joiner_gets_the_levels_of_a_liquid_that_spreads_on_the_server_alone(server, join):
+    blocks = Blocks.default()
+    for each in (blocks, server.world.blocks):
+        each.add("oil", kind="liquid", color="orange")
+    server.world.rules.spreading("oil")
+    server.world[3, 3, 3], server.world[4, 3, 3] = "brick", "oil_3"
+    client = join(blocks=blocks)
+    assert client.caught_up
+    assert [blocks.name(client.world[x, 3, 3]) for x in (3, 4)] == ["brick", "oil_3"]
+    assert blocks.definition("oil_3").height == server.world.blocks.definition("oil_3").height
+
+
+@pytest.mark.parametrize("is_late", [True, False])
+def test_a_client_that_cannot_apply_a_record_ends_with_the_reason(server, join, layered, pool, is_late):
+    server.world.blocks.add("ruby")
+    client = None if is_late else join()
+    server.world[3, 3, 3] = "ruby"
+    client, errors = client or Client(layered(pool=pool), server.address), []
+    client.world.on_error.connect(errors.append)
+    server.world[40, 3, 3] = "brick"
+    wait_until(client.ended.done)
+    tick(0)
+    assert "no block named 'ruby'" in str(client.ended.result())
+    assert not client.caught_up
+    assert len(errors) == 1
+    wait_until(lambda: not server.links)
+
+
+def test_a_client_that_cannot_read_a_record_ends_with_the_reason(server, join):
+    client = join()
+    next(iter(server.links)).send(b"not a record")
+    wait_until(client.ended.done)
+    assert isinstance(client.ended.result(), FormatError)
+    assert not client.caught_up

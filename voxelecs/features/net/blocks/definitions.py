@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from msgspec import UNSET
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from voxelecs.blocks.block_type import BlockType, Layer, declared_type, plain_type
 from voxelecs.blocks.definition import checked_collision, css_color
@@ -55,7 +55,7 @@ def declaration_of(kind: BlockType) -> Declaration:
     )
     built_in = _declared(bare).properties
     own = {key: values for key, values in kind.properties.items() if key not in built_in}
-    return Declaration(**asdict(bare) | {"states": own})
+    return replace(bare, states=own)
 
 
 def type_of(definition: Definition, lookup: Lookup) -> BlockType:

@@ -9,7 +9,6 @@ import numpy as np
 
 from voxelecs.blocks.block_type import BlockType
 from voxelecs.blocks.face_texture import Pictures
-from voxelecs.blocks.levels import is_plain_liquid
 from voxelecs.blocks.registry import Blocks, check_kinds_stay
 from voxelecs.blocks.shapes import Shape
 from voxelecs.blocks.symmetry import IDENTITY, Symmetry
@@ -47,6 +46,7 @@ class BlockReceiver:
         self._next_id = 1  # of the server's
         self._placeholders: set[int] = set()  # the server's ids that a type may yet take over
         self._extras: dict[str, set[Symmetry]] = {}  # for each type that has been sent
+        self._changed: set[str] = set()  # the types that looked otherwise on an earlier connection
         self._subject = ""  # what an error is about
 
     @uninterrupted
@@ -96,7 +96,7 @@ class BlockReceiver:
         self._subject = f"block {definition.declaration.name!r}"
         kind = type_of(definition, self)
         self._catalog.check_count(kind)
-        if kind.liquid is not None and not is_plain_liquid(self._catalog, kind.liquid):
+        if kind.liquid is not None and not self._catalog.is_plain_liquid(kind.liquid):
             raise ValueError(f"it stands in {kind.liquid!r}, which is not a liquid with no states")
         self._usage.add_definition(kind)
         return kind
@@ -110,9 +110,12 @@ class BlockReceiver:
         self._usage.add_states(kind, [IDENTITY] if old else catalog.extras_to_add(kind))
         if old is None:
             catalog.add(kind, catalog.plan(kind))
-        elif declaration_of(old) != declaration_of(kind) or old.looks() != kind.looks():
+        elif not _have_same_states(old, kind) or old.looks() != kind.looks():
             if kind.name not in self._from_servers:
                 raise ValueError("this client has added a different block of that name")
+            self._replace(old, kind)
+            self._changed.add(kind.name)
+        elif kind.liquid in self._changed:  # its states take light and height from that
             self._replace(old, kind)
         self._from_servers.add(kind.name)
         self._extras[kind.name] = {IDENTITY}
@@ -145,7 +148,7 @@ class BlockReceiver:
             self._catalog.add(kind, kind.looks(extra))
 
     def _replace(self, old: BlockType, kind: BlockType) -> None:
-        if declaration_of(old) != declaration_of(kind):
+        if not _have_same_states(old, kind):
             raise ValueError("it had other states before")
         self._usage.add_states(kind, self._catalog.extras_of(kind.name))
         looks = self._catalog.plan_again(kind)
@@ -169,3 +172,8 @@ class BlockReceiver:
             self.to_client[block] = self._catalog.ids[kind.name_of(values, extra)]
         self._placeholders.difference_update(ids)
         self._next_id = max(self._next_id, max(ids) + 1)
+
+
+def _have_same_states(one: BlockType, other: BlockType) -> bool:
+    """Compared as text, since 1 equals True, and they make different names."""
+    return repr(declaration_of(one)) == repr(declaration_of(other))

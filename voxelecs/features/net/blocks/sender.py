@@ -155,7 +155,7 @@ class BlockLog:
 
     def _count(self, kind: BlockType, extras: list[Symmetry]) -> None:
         self._subject = kind.name
-        limits.check(len(kind.name.encode().decode()), limits.MAX_NAME, "characters in its name")
+        limits.check(len(kind.name), limits.MAX_NAME, "characters in its name")
         self._usage.add_definition(kind)
         self._usage.add_states(kind, extras)
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from voxelecs import Body, Navigator, Persistent, PlayerState, VoxelWorld, checks
 from voxelecs.checks import PointLike
+from voxelecs.components.replicated import Replicated
 from voxelecs.features.entities.component_type import ComponentType, Migration
 from voxelecs.features.entities.loader import EntityLoader
 from voxelecs.features.entities.store import EntityStore
@@ -15,7 +16,7 @@ from voxelecs.interrupts import uninterrupted
 
 _T = TypeVar("_T", bound=type)
 
-_BUILT_IN = (Navigator, PlayerState)  # the library's own dataclass components
+_BUILT_IN = (Navigator, PlayerState, Replicated)  # the library's own dataclass components
 
 
 class Entities:

@@ -1,0 +1,1 @@
+"""Replicated entities, and the players' own movement."""

@@ -1,0 +1,169 @@
+"""`ServerEntities`: sends a server's replicated entities in rounds, and takes its players' moves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import esper
+
+from voxelecs import Body, Persistent, checks
+from voxelecs.checks import Point
+from voxelecs.components.replicated import Replicated
+from voxelecs.features.net.entities.interest import Interest, Round
+from voxelecs.features.net.entities.messages import INTERVAL, Move, Teleport
+from voxelecs.features.net.entities.table import Changes, EntityTable
+from voxelecs.features.net.wire import ProtocolError
+
+if TYPE_CHECKING:
+    from voxelecs.features.net.player import Player
+    from voxelecs.features.net.server import Server
+
+# Once in so many rounds, each client's range is searched, and each entity that nobody sees is looked at.
+_SLOW = 5
+_CLIENTS_A_YIELD = 4  # of those that are sent nothing
+
+
+@dataclass
+class _Member:
+    interest: Interest
+    teleports: int = 0
+
+
+class ServerEntities:
+    """A server's replicated entities, as `server.entities`. Main thread only."""
+
+    def __init__(self, server: Server) -> None:
+        self._server, self._table = server, EntityTable(server)
+        self._members: dict[Player, _Member] = {}
+        self._departed: list[Interest] = []  # closed between rounds, since one may be in use
+        self._private: set[str] = set()
+        self._round: Iterator[None] | None = None
+        self._rounds, self._due, self._was_empty = 0, 0.0, True
+
+    def get(self, id: int) -> int | None:
+        """The esper entity that clients know by this `Remote.id`. None if it is deleted or unloaded."""
+        self._server.check()
+        id = checks.integer(id, "id")
+        with self._server.in_esper_context():
+            known = self._table.by_id.get(id)
+            return known.entity if known and self._table.refresh(known.entity) is known else None
+
+    def id_of(self, entity: int) -> int | None:
+        """An entity's `Remote.id`. None unless this server replicates it."""
+        self._server.check()
+        with self._server.in_esper_context():
+            entry = self._table.refresh(checks.integer(entity, "entity"))
+        return None if entry is None else entry.id
+
+    # The rest is for the server and its players.
+
+    def add_type(self, kind: type, name: str | None, private: bool) -> None:
+        if kind in (Body, Persistent, Replicated):
+            raise ValueError(f"{kind.__name__} cannot be replicated; a client gets its place in a Remote")
+        private, is_new = checks.flag(private, "private"), kind not in self._table.types.by_kind
+        name = self._table.add_type(kind, name)
+        if not is_new and private != (name in self._private):
+            raise ValueError(f"{kind.__name__} is registered already, with private={not private}")
+        if private:
+            self._private.add(name)
+
+    def join(self, player: Player) -> None:
+        """Give a player its entity."""
+        player.entity = esper.create_entity(player, Replicated(player.position, world=self._server.world))
+        limits, self._table.players[player.entity] = self._server.limits, player
+        interest = Interest(player, self._table, limits.entity_distance, limits.entities_per_client)
+        self._members[player] = _Member(interest)
+        self._table.refresh(player.entity)
+
+    def leave(self, player: Player) -> None:
+        """Delete a player's entity."""
+        if (member := self._members.pop(player, None)) is not None:
+            self._departed.append(member.interest)
+            if self._table.players.get(player.entity) is player:
+                del self._table.players[player.entity]
+            if _has_entity(player):
+                esper.delete_entity(player.entity, immediate=True)
+
+    def receive(self, player: Player, move: Move) -> None:
+        if (member := self._members.get(player)) is None or move.teleports < member.teleports:
+            return  # it was under way when the player was teleported
+        if move.teleports > member.teleports:
+            raise ProtocolError("a move that follows a teleport which was never sent")
+        is_allowed = move.position == player.position or self._server.allows_move(player, move.position)
+        if player not in self._members or move.teleports != member.teleports:
+            return  # the hook has kicked the player, or teleported it
+        if is_allowed:
+            self._place(player, move.position, move.heading / 100, move.time, move.moving, move.jumped)
+        else:
+            member.teleports += 1
+            player.link.send(Teleport(member.teleports, player.position, None))
+
+    def teleport(self, player: Player, position: Point, heading: float | None) -> None:
+        if (member := self._members.get(player)) is not None:
+            member.teleports += 1
+            heading = None if heading is None else heading % 360
+            player.link.send(Teleport(member.teleports, position, heading))
+            self._place(player, position, player.heading if heading is None else heading, None, 0, True)
+
+    def begin_tick(self) -> None:
+        now = self._server.now + 1e-6
+        if self._round is None and now >= self._due:
+            self._round, self._due = self._run_round(), max(self._due + INTERVAL, now + INTERVAL / 2)
+
+    def step(self, most: int) -> int:
+        """A step for `Budget.repeat`: go on with the round that is under way."""
+        count = 0
+        while self._round is not None and count < most:
+            count += 1
+            if next(self._round, self) is self:
+                self._round = None
+        while self._table.errors:
+            self._server.report(self._table.errors.pop(0))
+        return count
+
+    def close(self) -> None:
+        for player in list(self._members):
+            self.leave(player)
+        self._table.close()
+        self._round = None
+
+    def _run_round(self) -> Iterator[None]:
+        table, turn = self._table, self._rounds % _SLOW
+        self._rounds += 1
+        while self._departed:
+            self._departed.pop().close()
+            yield
+        yield from table.follow_esper(with_foreign=turn == 0)
+        members = list(self._members.items())
+        if members:
+            everything = list(table.entries.values())
+            yield from table.look_at(everything if self._was_empty else list(table.watched))
+            yield from table.look_at([each for each in everything[turn::_SLOW] if not each.watchers])
+        round, table.changes, self._was_empty = Round(table.changes, self._private), Changes(), not members
+        for index, (player, member) in enumerate(members):
+            if player in self._members:
+                yield from member.interest.update(round, may_search=player.id % _SLOW == turn)
+            if index % _CLIENTS_A_YIELD == 0:
+                yield
+
+    def _place(
+        self, player: Player, position: Point, heading: float, stamp: int | None, moving: int, jumped: bool
+    ) -> None:
+        """With no `stamp`, the move happens at the time of the last one."""
+        player.position, player.heading = position, heading
+        if not _has_entity(player):
+            return
+        for part in esper.components_for_entity(player.entity):
+            if type(part) is Replicated:
+                vars(part).update(position=position, heading=heading)  # they have been checked
+            elif type(part) is Body:
+                part.position, part.velocity = position, (0, 0, 0)
+        if (entry := self._table.entries.get(player.entity)) is not None:
+            entry.position, entry.heading = position, heading
+            self._table.note_move(entry, entry.stamp if stamp is None else stamp, moving, jumped)
+
+
+def _has_entity(player: Player) -> bool:
+    return esper.try_component(player.entity, type(player)) is player

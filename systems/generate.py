@@ -1,4 +1,4 @@
-"""Step 3: gives `WAITING` rows their voxels, from the save or the generator."""
+"""Step 3: gives `WAITING` rows their voxels, from the save, a chunk source or the generator."""
 
 from __future__ import annotations
 
@@ -49,7 +49,8 @@ class ChunkLoader(Resource):
 
     NEW -> TO_READ -> TO_GENERATE -> TO_REPLAY -> TO_ANNOUNCE
 
-    A read that finds no whole chunk sends the row back to `NEW`, to be generated.
+    A read that finds no whole chunk sends the row back to `NEW`, to be generated. In a world with a
+    `ChunkSource`, `TO_FETCH` takes the place of `TO_READ`.
     """
 
     def __init__(self, table: ChunkTable) -> None:
@@ -74,7 +75,7 @@ class ChunkLoader(Resource):
         table.update(rows, off=WorkFlag.NEW)
         in_memory = find_many(voxels.resident.slots, table.coords_of(rows)) != MISSING
         table.update(rows[in_memory], on=WorkFlag.TO_ANNOUNCE)
-        rows = self._not_saved(rows[~in_memory])
+        rows = (self._not_saved if voxels.source is None else self._not_supplied)(rows[~in_memory])
         blocks = voxels.generator.quick_survey(table.coords_of(rows) << voxels.shift, voxels.size)
         mixed = blocks == MIXED
         table.update(rows[mixed], on=WorkFlag.TO_GENERATE)
@@ -143,6 +144,12 @@ class ChunkLoader(Resource):
         columns.data_versions[new] += 1
         table.requeue(new)
         return new
+
+    def _not_supplied(self, rows: Rows) -> Rows:
+        """Send on the rows for the chunk source, and return those that it has left to the generator."""
+        is_new = np.array([load is None for load in self.table.columns.loads[rows]], np.bool_)
+        self.table.update(rows[is_new], on=WorkFlag.TO_FETCH)
+        return rows[~is_new]
 
     def _not_saved(self, rows: Rows) -> Rows:
         """Send on the rows that the edit cache or the save may hold in full, and return the others."""

@@ -22,6 +22,7 @@ class Stage(enum.IntEnum):
     meshing, and a game's processors of the default priority 0 come after them all."""
 
     DIRTY = 6000
+    CLIENT = 5500
     SCHEDULE = 5000
     GENERATE = 4000
     MESH = 3000
@@ -39,6 +40,7 @@ class Stage(enum.IntEnum):
     NAVIGATION = 575
     DEBRIS = 550
     COLLIDERS = 500
+    SERVER = 300
     SAVE = 100
 
 

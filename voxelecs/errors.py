@@ -27,6 +27,10 @@ class OutOfBounds(ChunkError):
     """A write or a request lies outside the world's `bounds`."""
 
 
+class NotArrived(ChunkError):
+    """A read or a write needs a chunk that the world's server, or other `ChunkSource`, has not supplied."""
+
+
 class GenerationFailed(ChunkError):
     """The generator raised."""
 

@@ -35,12 +35,14 @@ class ChunkFlag:
 class WorkFlag:
     """The bits with which the built-in systems divide a phase into steps."""
 
-    # GenerateSystem. A row with no voxels has one of the first four, unless it has failed.
+    # GenerateSystem. A row with no voxels has one of the first five, unless it has failed or waits for
+    # its chunk source's answer.
     NEW = 1 << 8  # it is not yet known where its voxels come from
     TO_READ = 1 << 9  # the save may hold it
     TO_GENERATE = 1 << 10
     TO_REPLAY = 1 << 11  # it only lacks the edits that were made while it was unloaded
-    LOADING = NEW | TO_READ | TO_GENERATE | TO_REPLAY
+    TO_FETCH = 1 << 23  # the world's `ChunkSource` has yet to be asked for it
+    LOADING = NEW | TO_READ | TO_GENERATE | TO_REPLAY | TO_FETCH
     TO_ANNOUNCE = 1 << 12  # its voxels are in memory, and `on_generated` is due
     ANNOUNCED = 1 << 13  # `on_generated` has fired, so `on_unloaded` will
     TAKEN_FOR_AIR = 1 << 14  # it failed to load, and meshes may have been built as if it were air

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from voxelecs.checks import Voxel
 from voxelecs.meshing.lighting.flood import light_chunk
 from voxelecs.meshing.lighting.sky import SkyBatch
 from voxelecs.storage.chunk_map import ChunkMap, new_slots
+from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.sky_columns import SkyColumns, new_cache
@@ -32,6 +34,7 @@ class LightProbe(Resource):
         self._most = min(_CACHED_BYTES // (4 * self._voxels.size**3), _MAX_CACHED)
         self._redefinitions = 0
         world.changes.written.connect(self._written)
+        self._voxels.supplied.connect(self._forget_around)
 
     def at(self, voxel: Voxel, load: bool = True) -> tuple[int, int, int, int]:
         """Without `load`, it raises `LookupError` if it needs a chunk that is not in memory."""
@@ -53,23 +56,30 @@ class LightProbe(Resource):
     def surroundings(self, coord: Voxel, load: bool = True) -> tuple[ChunkMap, SkyBatch]:
         """The chunks that a chunk's light depends on, and its sky.
 
-        They are in a map of their own: the world's may evict one chunk to take the next.
+        They are in a map of their own: the world's may evict one chunk to take the next. A chunk that
+        has not arrived from its source counts as air.
         """
         voxels, (x, y, z) = self._voxels, coord
         fetched, coords, cache = ChunkMap(voxels.size), np.array([coord], np.int64), new_cache(64)
         needed = list(itertools.product((x - 1, x, x + 1), (y - 1, y, y + 1), (z - 1, z, z + 1)))
         while needed:
             for other in needed:
-                if not load and other not in voxels.resident.chunks and voxels.in_bounds(other):
+                is_absent = other not in voxels.resident.chunks and voxels.in_bounds(other)
+                if is_absent and not load:
                     raise LookupError(other)
-                fetched.put(other, voxels.fetch(other))
+                is_awaited = is_absent and voxels.source is not None
+                fetched.put(other, PaletteChunk.uniform(0) if is_awaited else voxels.fetch(other))
             found = self._sky.survey(coords, (fetched.slots, new_slots(1), self._lifecycle.limits), cache)
             needed = [(i, j, k) for i, j, k, _ in found.absent.tolist()]
         return fetched, found.sky
 
     def _written(self, write: VoxelWrite) -> None:
         if write.light and self._lit:
-            (x, y, z), radial = write.coord, self._sky.radial
+            self._forget_around([write.coord])
+
+    def _forget_around(self, coords: Sequence[Voxel]) -> None:
+        radial = self._sky.radial
+        for x, y, z in coords:
             for i, j, k in list(self._lit):
                 if radial or (abs(i - x) <= 1 and abs(j - y) <= 1 and k <= z + 1):
                     del self._lit[i, j, k]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 import voxelecs
 from voxelecs.checks import Voxel
-from voxelecs.errors import ChunkError
+from voxelecs.errors import ChunkError, FormatError
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.streaming import direct_meshing
@@ -18,16 +19,23 @@ from voxelecs.streaming.light_probe import LightProbe
 from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.sky_columns import SkyColumns
 from voxelecs.voxels.blob_cache import BlobUpdate
+from voxelecs.voxels.chunk_errors import chunk_error
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.codec import parse_json
 from voxelecs.voxels.edits.departures import Departure
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, Write
 from voxelecs.voxels.mappings import checked_text
-from voxelecs.voxels.voxel_map import Capture, VoxelMap, chunk_error
+from voxelecs.voxels.saving import bodies
+from voxelecs.voxels.voxel_map import Capture, VoxelMap
 
 
 def _ignore(edits: object) -> None:
     """Old chunks are kept only while `changes.edited` has a handler."""
+
+
+@functools.cache
+def _same_ids() -> NDArray[np.uint16]:
+    return np.arange(2**16, dtype=np.uint16)
 
 
 def _by_chunk(coords: NDArray[np.int64]) -> Iterator[tuple[Voxel, NDArray[np.bool_]]]:
@@ -47,6 +55,9 @@ class RawVoxels(Resource):
         map: The chunks in memory: `slots` for kernels, `chunks` by coordinate, `lease()` and `snapshot()`.
             Read it, and write through the world.
         generator: The generator, tied to the world's seed and blocks. Any thread may call it.
+        applied: A `Signal` of `(coord, write)`, from inside each write that changes a chunk or waits for it.
+            Applied in order to a copy of the chunk, they keep that equal. The write is None when the chunk
+            has changed in another way. Its `nbytes` is roughly its memory.
         data_removed: A `Signal` of `(voxel, old id, JSON text)`, from inside each write that removes a
             voxel's data by replacing its block. The write may yet be rolled back: see `batch_position`.
         replayed: A `Signal` of `(coord, chunk before, chunk after)`, when the writes that waited for a chunk
@@ -61,7 +72,12 @@ class RawVoxels(Resource):
         self._edits = self._voxels.edit_cache
         self.map, self.generator = self._voxels.resident, self._voxels.generator
         self.data_removed, self.replayed = self._voxels.data_removed, self._voxels.replayed
-        self.before_snapshot = self._voxels.before_snapshot
+        self.before_snapshot, self.applied = self._voxels.before_snapshot, self._voxels.applied
+
+    @property
+    def has_source(self) -> bool:
+        """Whether the world's chunks come from a `ChunkSource`, so that none can be loaded on the spot."""
+        return self._voxels.source is not None
 
     def coord_of(self, voxel: Voxel) -> Voxel:
         """The chunk that holds a voxel."""
@@ -74,7 +90,7 @@ class RawVoxels(Resource):
     def capture(self, coord: Voxel) -> Capture:
         """For `JobQueue.snapshot`: a function that gives a chunk's voxels on any thread, loaded or not.
 
-        Its `needs_disk` says whether it will read the save.
+        Its `needs_disk` says whether it will read the save, and its `read()` gives the voxel data too.
         """
         return self._voxels.capture(coord)
 
@@ -85,6 +101,32 @@ class RawVoxels(Resource):
     def error_for(self, kind: type[ChunkError], coord: Voxel, cause: BaseException) -> ChunkError:
         """The error to report for an exception of a chunk's job: a `kind`, or `AllocationFailed`."""
         return chunk_error(kind, coord, self.map.size, cause)
+
+    # Chunks as bytes. Any thread may call these.
+
+    @staticmethod
+    def encode_chunk(packed: PaletteChunk, data: Mapping[Voxel, str]) -> bytes:
+        """The body of a saved chunk, with the world's ids. Raises `FormatError` for over 8 MiB of data."""
+        body, *more = bodies.encode_chunk(packed, data, _same_ids())
+        if more:
+            raise FormatError(f"its voxel data takes more than {bodies.FULL_BODY:,} bytes")
+        return body
+
+    @staticmethod
+    def encode_writes(writes: list[Write]) -> bytes:
+        """The body of up to 8 MiB of pending writes to one chunk, with the world's ids."""
+        (body,) = bodies.encode_pending(writes, _same_ids())
+        return body
+
+    def decode_chunk(
+        self, coord: Voxel, body: bytes, ids: NDArray[np.int32]
+    ) -> tuple[PaletteChunk, Mapping[Voxel, str]]:
+        """Read untrusted bytes, or raise `FormatError`. `ids` maps their ids to this world's, or to -1."""
+        return bodies.decode_chunk(coord, self.map.size, body, ids)
+
+    def decode_writes(self, coord: Voxel, body: bytes, ids: NDArray[np.int32], max_bytes: int) -> list[Write]:
+        """Likewise for writes, which may unpack to `max_bytes`."""
+        return bodies.decode_pending(coord, self.map.size, body, ids, max_bytes)
 
     # Meshes and light
 
@@ -244,6 +286,10 @@ class RawVoxels(Resource):
     def edited_between(self, first: Voxel, last: Voxel) -> list[Voxel]:
         """The chunks with edits, from `first` to `last` inclusive. It is complete once `knows_all_edits`."""
         return self._edits.index.between(first, last)
+
+    def has_edits(self, coord: Voxel) -> bool:
+        """Whether a chunk may differ from what the generator makes. It needs `knows_all_edits`."""
+        return coord in self._edits.index
 
     @property
     def knows_all_edits(self) -> bool:

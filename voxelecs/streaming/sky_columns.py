@@ -105,8 +105,11 @@ class SkyColumns(Resource):
         self.reset()
 
     def _tops_above(self, coords: Coords) -> Rows:
-        """Above the generator's ceiling, only edits cast shade."""
+        """Above the generator's ceiling, only edits cast shade. A chunk source may have them anywhere."""
         tops = np.empty((len(coords), len(self._tops)), np.int64)
+        if self._voxels.source is not None:
+            tops[:] = self._tops
+            return tops
         tops[:] = self._generated_tops
         edited = self._voxels.edit_cache.index.tops
         generated, top = self._generated_tops.item(0), self._tops.item(0)

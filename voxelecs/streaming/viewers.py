@@ -49,7 +49,7 @@ class Viewers(Resource):
         self.backlog = 0  # the chunks in all backlogs
         self.entries_written = 0
         self.free_entries = [0]  # the unused indices of `regions`
-        self._paired = False
+        self._paired, self._max_distance = False, math.inf
         self.context, self.slack = self._context, SLACK * world.chunk_size
 
     def __iter__(self) -> Iterator[Viewer]:
@@ -86,6 +86,18 @@ class Viewers(Resource):
     @uninterrupted
     def paired(self, value: bool) -> None:
         self._paired = checks.flag(value, "paired")
+        for region in self.members:
+            region.outdate()
+
+    @property
+    def max_distance(self) -> float:
+        """The farthest that any of them sees, whatever it asks for; infinite at first. Settable."""
+        return self._max_distance
+
+    @max_distance.setter
+    @uninterrupted
+    def max_distance(self, value: float) -> None:
+        self._max_distance = value if value == math.inf else checks.number(value, "max_distance", 0)
         for region in self.members:
             region.outdate()
 
@@ -133,8 +145,9 @@ class InterestRegion:
         viewers.to_plan[self] = viewers.regions[self.index : self.index + 1].copy()
         size, slack = viewers.world.chunk_size, 0.0 if viewers.members.get(self) is None else SLACK
         lo, hi = [part / size for part in self.lo], [part / size for part in self.hi]
-        radius = (viewers.context.settings.view_distance if self.distance is None else self.distance) / size
-        vertical = -1.0 if self.vertical is None else self.vertical / size + slack
+        distance = viewers.context.settings.view_distance if self.distance is None else self.distance
+        radius = min(distance, viewers.max_distance) / size
+        vertical = -1.0 if self.vertical is None else min(self.vertical, viewers.max_distance) / size + slack
         paired = viewers.paired and self.level is Interest.MESHED
         viewers.regions[self.index] = lo, hi, self.forward, radius + slack, vertical, self.level, paired
         self.entry_at, self.entry_facing = self.lo, self.forward

@@ -65,7 +65,7 @@ class Connections:
     def follow_arrivals(self, coords: Iterable[Voxel]) -> None:
         """Likewise for chunks that have come into memory."""
         for coord in coords:
-            self._amend(chunk_box(coord, self._voxels.shift))
+            self.amend(chunk_box(coord, self._voxels.shift))
 
     def rims(self, whole: Write, coord: Voxel, piece: Write) -> list[tuple[Voxel, BoxWrite | PointWrite]]:
         """Before the piece of a write in one chunk is applied: what the chunks beside it must be told."""
@@ -86,9 +86,10 @@ class Connections:
                     with contextlib.suppress(ChunkError, StorageError):  # the chunk itself can still be read
                         voxels.fetch(moved(coord, (step * (axis == 0), step * (axis == 1), 0)))
         voxels.fetch(coord)  # the neighbours may have pushed it out
-        self._amend((lo, hi))  # its blocks may have been placeholders when it arrived
+        self.amend((lo, hi))  # its blocks may have been placeholders when it arrived
 
-    def _amend(self, box: Box) -> None:
+    def amend(self, box: Box) -> None:
+        """Have the blocks in and beside a box take their shapes, with no edit."""
         if changes := self._changes_around(box):
             self._apply_amendments(changes)
 

@@ -202,7 +202,9 @@ class Editor:
     def _roll_back(self, step: Step) -> None:
         edit_cache, shift = self.voxels.edit_cache, self.voxels.shift
         for part in reversed(step):
-            if not (isinstance(part, DeferredUndo) and edit_cache.retract(part)):
+            if isinstance(part, DeferredUndo) and edit_cache.retract(part):
+                self.voxels.applied.emit((part.coord, None))
+            else:
                 for write in self._inverse([part]):
                     for coord, chunk_write in shapes.split(write, shift):
                         withdraw(edit_cache, self.voxels.write(coord, chunk_write))

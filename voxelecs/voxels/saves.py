@@ -103,6 +103,7 @@ class Saves:
         except DamagedChunk:
             self._edit_cache.discard(chunk)
             self._voxels.flush(here=True).result()
+            self._voxels.applied.emit((chunk, None))
             self._reload(chunk)
         else:
             raise ValueError(f"coord {chunk} is not a damaged chunk")

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 
 from voxelecs.blocks.registry import Blocks
-from voxelecs.checks import Voxel
-from voxelecs.errors import AllocationFailed, ChunkError, GenerationFailed, ReadFailed, StorageError
+from voxelecs.checks import Point, Voxel
+from voxelecs.errors import GenerationFailed, NotArrived, ReadFailed, StorageError
 from voxelecs.generation.bound import BoundGenerator
 from voxelecs.interrupts import atomic, runs_game_code, uninterrupted
 from voxelecs.jobs import ThreadPoolManager
@@ -20,6 +20,7 @@ from voxelecs.storage import boxes, changes
 from voxelecs.storage.boxes import Box, chunk_box, overlap, shape_of
 from voxelecs.storage.chunk_map import ChunkMap, Coords
 from voxelecs.storage.palette_chunk import PaletteChunk, block_at, unpack
+from voxelecs.voxels.chunk_errors import chunk_error
 from voxelecs.voxels.dirty_tracker import DirtyBox, DirtyTracker, VoxelWrite
 from voxelecs.voxels.edit_cache import EditCache
 from voxelecs.voxels.edits import writes
@@ -28,11 +29,13 @@ from voxelecs.voxels.edits.apply import (
     Data,
     Flags,
     Traits,
+    Undo,
     apply_with_data,
     apply_write,
     relights,
     updated,
 )
+from voxelecs.voxels.edits.difference import difference
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
 from voxelecs.voxels.history import Step
 from voxelecs.voxels.pending import DeferredUndo, Pending
@@ -50,29 +53,17 @@ _AIR = PaletteChunk.uniform(0)
 _new = tuple.__new__  # makes a named tuple in a third of the time
 
 
-def chunk_error(kind: type[ChunkError], coord: Voxel, size: int, cause: BaseException) -> ChunkError:
-    """The public error for an exception that a chunk's job raised."""
-    if isinstance(cause, ChunkError) and cause.coord == coord:
-        return cause
-    error: ChunkError
-    if isinstance(cause, MemoryError):
-        error = AllocationFailed(coord, getattr(cause, "_total_size", 2 * size**3))  # numpy tells the size
-    elif isinstance(cause, ReadFailed) or type(cause) is StorageError:
-        error = ReadFailed(coord, str(cause))
-    else:
-        error = kind(coord, f"{type(cause).__name__}: {cause}")
-    error.__cause__ = cause
-    return error
-
-
 class Capture(NamedTuple):
-    """Call it, on any thread, for a chunk's voxels. It raises what `VoxelMap.fetch` would."""
+    """Call it, on any thread, for a chunk's voxels. It raises what `VoxelMap.fetch` would.
 
-    read: Callable[[], PaletteChunk]
+    `read` gives them with their voxel data.
+    """
+
+    read: Callable[[], SavedChunk]
     needs_disk: bool = False
 
     def __call__(self) -> PaletteChunk:
-        return self.read()
+        return self.read().packed
 
 
 class Holder(Protocol):
@@ -85,6 +76,14 @@ class Holder(Protocol):
         """A blocking read, or a write, has brought a held chunk into memory."""
 
 
+class Source(Protocol):
+    """Decides what chunks hold, in place of the save: see `ChunkSource`."""
+
+    def released(self, coords: Sequence[Voxel]) -> None: ...
+    def wrote(self, coord: Voxel, before: SavedChunk, undo: Sequence[Undo]) -> None: ...
+    def spawn_point(self, x: int, y: int) -> Point | None: ...
+
+
 class VoxelMap:
     """Main thread only.
 
@@ -93,6 +92,10 @@ class VoxelMap:
 
     Attributes:
         holder: Set by the world before any read or write.
+        source: If there is one, only it brings chunks into memory.
+        supplied: Emitted with the chunks that have come into memory, if there is a source.
+        applied: Emitted with a chunk and each write that has changed it or waits for it; or with None, if it
+            has changed in a way that no write describes.
         dirty: The writes that no tick has seen yet.
         written: Emitted after each write.
         edited: Emitted by the tick. While it has handlers, each dirty box keeps its chunk's old blocks.
@@ -107,6 +110,7 @@ class VoxelMap:
     """
 
     holder: Holder
+    source: Source | None = None
 
     def __init__(
         self,
@@ -125,6 +129,8 @@ class VoxelMap:
         self.edit_cache = EditCache(store, meta, blocks, pool, lambda coord: self.holder.holds(coord))
         self.dirty, self.edited = DirtyTracker(self.shift), edited
         self.written: Signal[VoxelWrite] = Signal()
+        self.supplied: Signal[Sequence[Voxel]] = Signal()
+        self.applied: Signal[tuple[Voxel, Write | None]] = Signal()
         self.saving: Signal[None] = Signal()
         self.before_snapshot: Signal[None] = Signal()
         self.data_removed: Signal[tuple[Voxel, int, str]] = Signal()
@@ -167,8 +173,7 @@ class VoxelMap:
     def add_generated(self, keys: Sequence[Voxel], coords: Coords, chunks: Sequence[PaletteChunk]) -> None:
         """Bring in wanted chunks that are as generated. `coords` is `keys` as an array."""
         self.resident.add_many(keys, coords, chunks)
-        if connections := self.connections:
-            connections.follow_arrivals(keys)
+        self._arrived(keys)
 
     def keep(self, keys: Sequence[Voxel]) -> None:
         """The holder now wants these chunks, so those that a blocking read brought in must not be evicted."""
@@ -178,9 +183,11 @@ class VoxelMap:
     def evict(self, keys: Sequence[Voxel], coords: Coords) -> None:
         """The holder no longer wants these chunks. `coords` is `keys` as an array."""
         self.resident.remove_many(keys, coords)
-        for key in keys if self.edit_cache.knows_any else ():
+        for key in keys if self.edit_cache.knows_any or self._data else ():
             self._forget(key)
             self.edit_cache.trim(key)
+        if self.source is not None:
+            self.source.released(keys)
 
     def take_dirty(self) -> dict[Voxel, DirtyBox]:
         """Hand over the dirty boxes. The next write to each chunk copies it, so its old blocks survive."""
@@ -213,17 +220,16 @@ class VoxelMap:
 
         The caller must take a lease of `resident` before the next write.
         """
-        whole = self.edit_cache.saved_chunks.get(coord)
-        packed = self.resident.chunks.get(coord) or (whole and whole.packed)
-        if packed:
-            return Capture(lambda: packed)
+        if whole := self._in_memory(coord):
+            self._private_data.discard(coord)
+            return Capture(lambda: whole)
         needs_disk, traits = self.edit_cache.may_be_on_disk(coord), self.traits
         waiting = None
         if (pending := self.edit_cache.pending.get(coord)) is not None:
             waiting = Pending(pending.first)
             waiting.writes += pending.writes
 
-        def read() -> PaletteChunk:
+        def read() -> SavedChunk:
             stored = self.edit_cache.read(coord) if needs_disk else Stored()
             # If the chunk has been loaded and saved meanwhile, it holds those writes and perhaps later ones.
             writes = waiting if waiting and stored.saved_number < waiting.first else None
@@ -231,7 +237,7 @@ class VoxelMap:
             replay = EditReplay(coord, self.size, base, stored, writes)
             while replay.apply_next(writes, traits):
                 pass
-            return replay.chunk.packed
+            return replay.chunk
 
         return Capture(read, needs_disk)
 
@@ -275,6 +281,7 @@ class VoxelMap:
         resident = self.resident
         packed = resident.chunks.get(coord)
         if packed is None:
+            self._refuse_if_supplied(coord)
             whole = self.edit_cache.saved_chunks.get(coord)
             if whole is None:
                 return [self._defer(coord, write)]
@@ -286,6 +293,10 @@ class VoxelMap:
         )
         if not undo:
             return []
+        if self.source is not None:
+            self.source.wrote(coord, SavedChunk(packed, data), undo)
+        if self.applied.handlers:
+            self.applied.emit((coord, write))
         if data_writes:
             data = self._data[coord] = updated(data, coord in self._private_data, data_writes)
             self._private_data.add(coord)
@@ -295,10 +306,7 @@ class VoxelMap:
             if change.packed is not packed:
                 resident.put(coord, change.packed, private=True)
             self.edit_cache.keep(coord, SavedChunk(change.packed, data))
-            is_first = coord not in self.dirty.boxes
-            box = self.dirty.note(coord, change.lo, change.hi, change.light)
-            if box.before is not None or (is_first and self.edited.handlers):
-                box.before, box.after = box.before or packed, change.packed
+            self._note(coord, change.lo, change.hi, change.light, packed, change.packed)
             if connections := self.connections:
                 connections.changed.append((change.lo, change.hi))
             for value in removed:
@@ -309,12 +317,32 @@ class VoxelMap:
 
     def write_rim(self, coord: Voxel, rim: BoxWrite | PointWrite) -> Step:
         """`write` for a rim, which lies just outside the chunk: see `edits.rims`."""
-        whole = self.edit_cache.saved_chunks.get(coord)
-        packed = self.resident.chunks.get(coord) or (whole and whole.packed)
-        if not packed:
-            return [self.edit_cache.defer(coord, rim, 0)] if self.in_bounds(coord) else []
-        removal = self.traits.removal_by(rim, packed, chunk_box(coord, self.shift))
+        if not self.in_bounds(coord) or (self.source is not None and coord not in self.resident.chunks):
+            return []
+        if not (whole := self._in_memory(coord)):
+            self.applied.emit((coord, rim))
+            return [self.edit_cache.defer(coord, rim, 0)]
+        removal = self.traits.removal_by(rim, whole.packed, chunk_box(coord, self.shift))
         return [] if removal is None else self.write(coord, removal)
+
+    def supply(self, coord: Voxel, whole: SavedChunk, within: Box | None, keep: bool) -> None:
+        """See `ChunkSource.supply`. With `keep`, the edit cache has the chunk too."""
+        old, chunk = self.resident.chunks.get(coord), chunk_box(coord, self.shift)
+        if keep or coord in self.edit_cache.index:
+            self.edit_cache.keep(coord, whole)
+        if old is None:
+            self._install(coord, whole)
+            return
+        self.resident.put(coord, whole.packed)
+        self._data.pop(coord, None)
+        self._private_data.discard(coord)
+        if whole.data:
+            self._data[coord] = whole.data
+        if changed := difference(old, whole.packed, chunk, within or chunk, self.blocks.tables.flags):
+            self._note(coord, *changed, old, whole.packed)
+            self.written.emit(VoxelWrite(coord, *changed))
+            if connections := self.connections:
+                connections.amend(changed[:2])
 
     def amend(self, coord: Voxel, write: PointWrite) -> None:
         """Change a chunk in memory in a way that is no edit, since it can be worked out again."""
@@ -329,7 +357,7 @@ class VoxelMap:
         (x, y, z), shift, last = lo, self.shift, self.size - 1
         coord = x >> shift, y >> shift, z >> shift
         packed = self.resident.chunks.get(coord)
-        if packed is not None and lo not in self._data.get(coord, ()):
+        if packed is not None and lo not in self._data.get(coord, ()) and self.source is None:
             index = ((x & last) << shift | y & last) << shift | z & last
             # A writable chunk was copied since the last flush, so the edit cache already has it.
             old = self._set_voxel(packed.handle, index, block, self.resident.writable(packed))
@@ -341,6 +369,8 @@ class VoxelMap:
                 self.dirty.note(coord, lo, hi, light)
                 if self.written.handlers:
                     self.written.emit(_new(VoxelWrite, (coord, lo, hi, light, True)))
+                if self.applied.handlers:
+                    self.applied.emit((coord, _new(BoxWrite, (lo, hi, block, None))))
                 return [_new(BoxWrite, (lo, hi, old, None))]
         return self.write(coord, BoxWrite(lo, hi, block))
 
@@ -388,8 +418,32 @@ class VoxelMap:
         self._data.clear()
         self._spare.clear()
 
+    def _in_memory(self, coord: Voxel) -> SavedChunk | None:
+        if (packed := self.resident.chunks.get(coord)) is None:
+            return self.edit_cache.saved_chunks.get(coord)
+        return SavedChunk(packed, self._data.get(coord, NO_DATA))
+
+    def _refuse_if_supplied(self, coord: Voxel) -> None:
+        if self.source is not None:
+            raise NotArrived(coord, "it has not arrived; world.peek tells that, and world.ready waits for it")
+
+    def _note(
+        self, coord: Voxel, lo: Voxel, hi: Voxel, light: bool, before: PaletteChunk, after: PaletteChunk
+    ) -> None:
+        is_first = coord not in self.dirty.boxes
+        box = self.dirty.note(coord, lo, hi, light)
+        if box.before is not None or (is_first and self.edited.handlers):
+            box.before, box.after = box.before or before, after
+
+    def _arrived(self, keys: Sequence[Voxel]) -> None:
+        if connections := self.connections:
+            connections.follow_arrivals(keys)
+        if self.source is not None:
+            self.supplied.emit(keys)
+
     @uninterrupted
     def _load(self, coord: Voxel) -> PaletteChunk:
+        self._refuse_if_supplied(coord)
         stored = Stored(self.edit_cache.saved_chunks.get(coord))
         if stored.saved is None:
             try:
@@ -410,6 +464,7 @@ class VoxelMap:
 
     def _defer(self, coord: Voxel, write: Write) -> DeferredUndo:
         deferred = self.edit_cache.defer(coord, write, min(16 * writes.volume(write), self.size**3 // 2))
+        self.applied.emit((coord, write))
         if not isinstance(write, DataWrite):
             event = VoxelWrite(coord, *writes.extent(write), True)
             box = self.dirty.note(*event[:4])
@@ -451,5 +506,4 @@ class VoxelMap:
         self.resident.put(coord, whole.packed)
         if whole.data:
             self._data[coord] = whole.data
-        if connections := self.connections:
-            connections.follow_arrivals([coord])
+        self._arrived([coord])

@@ -466,7 +466,8 @@ class VoxelWorld:
 
         self._check()
         voxels = self._voxels
-        return find_spawn(voxels.generator, self.blocks, voxels.read, x, y, self.bounds)
+        given = voxels.source and voxels.source.spawn_point(x, y)
+        return given or find_spawn(voxels.generator, self.blocks, voxels.read, x, y, self.bounds)
 
     def chunk_at(self, coord: VoxelLike) -> int | None:
         """The entity of the chunk at a chunk coordinate, or None."""
@@ -518,7 +519,10 @@ class VoxelWorld:
     @overload
     def __getitem__(self, key: tuple[Index, Index, Index]) -> NDArray[np.uint16]: ...
     def __getitem__(self, key: Any) -> Any:
-        """An id or, with slices, a new array. What is not in memory is loaded or generated on the spot."""
+        """An id or, with slices, a new array. What is not in memory is loaded or generated on the spot.
+
+        In a client's world, it raises `NotArrived` instead.
+        """
         self._check()
         return self._access.get(key)
 

@@ -22,6 +22,7 @@ from voxelecs.systems.schedule import Planner
 from voxelecs.voxels.voxel_map import VoxelMap
 
 _LONGEST_WAIT = 0.05  # so that `call_soon` from another thread, and Ctrl-C, are noticed
+_SOURCE_WAIT = 0.001
 _MAX_READY_CHUNKS = 2**17
 
 
@@ -61,6 +62,8 @@ def tick_until(world: voxelecs.VoxelWorld, done: Callable[[], bool], timeout: fl
         awaits_textures = context.scene is not None and context.scene.blocks_behind
         if awaits_textures or any(queue.in_flight or not pool.has_room(queue.category) for queue in queues):
             pool.wait_for_progress(min(left, _LONGEST_WAIT))
+        elif context.editor.voxels.source is not None:  # nothing announces its answers
+            time.sleep(_SOURCE_WAIT)
 
 
 def settle(world: voxelecs.VoxelWorld, timeout: float | None) -> None:

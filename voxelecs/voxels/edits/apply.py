@@ -126,6 +126,11 @@ def relights(was: int, now: int) -> bool:
     return bool((was ^ now) & IS_OPAQUE or (was | now) & (EMITS | FILTERS_LIGHT))
 
 
+def any_relights(was: Flags, now: Flags) -> bool:
+    """`relights` for many voxels."""
+    return bool(((was ^ now) & IS_OPAQUE | (was | now) & (EMITS | FILTERS_LIGHT)).any())
+
+
 def apply_write(
     packed: PaletteChunk, writable: bool, size: int, write: BoxWrite | PointWrite, flags: Flags
 ) -> Change | None:
@@ -306,7 +311,6 @@ def _apply_points(packed: PaletteChunk, size: int, write: PointWrite, flags: Fla
         return None
     dense.reshape(-1)[indices] = values
     positions, old = positions[last[differs]], old[differs]
-    was, now = flags[old], flags[values[differs]]
-    light = bool(((was ^ now) & IS_OPAQUE | (was | now) & (EMITS | FILTERS_LIGHT)).any())
+    light = any_relights(flags[old], flags[values[differs]])
     lo, hi = tuple(positions.min(0).tolist()), tuple((positions.max(0) + 1).tolist())
     return Change(PaletteChunk.from_dense(dense), lo, hi, light, PointWrite(positions, old))

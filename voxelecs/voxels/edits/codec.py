@@ -44,14 +44,16 @@ def encode_write(write: Write) -> bytes:
     return struct.pack("<B6i", tag | _HAS_ARRAY, *lo, *hi) + np.asarray(values, "<u2").tobytes() + tail
 
 
-def decode_writes(reader: Reader) -> list[Write]:
+def decode_writes(reader: Reader, most: int | None = None) -> list[Write]:
     """Read writes to the end.
 
     Raises:
-        FormatError: If the bytes are not writes within the world's limits.
+        FormatError: If the bytes are not writes within the world's limits, or are more than `most`.
     """
     writes: list[Write] = []
     while reader.left:
+        if len(writes) == most:
+            raise FormatError(f"the data holds more than the limit of {most:,} writes")
         (tag,) = reader.fields("<B")
         if tag == _DATA:
             writes.append(_data(reader))

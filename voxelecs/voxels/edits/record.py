@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import struct
 import zlib
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,16 @@ from voxelecs.errors import FormatError
 from voxelecs.formats.materials import color_block
 from voxelecs.storage.boxes import around
 from voxelecs.voxels.edits.codec import Reader, canonical_json, decode_writes, encode_write, inflate
-from voxelecs.voxels.edits.writes import Write, extent, ids_in, translated, volume
+from voxelecs.voxels.edits.writes import (
+    BoxWrite,
+    PointWrite,
+    Write,
+    extent,
+    ids_in,
+    split,
+    translated,
+    volume,
+)
 
 _MAGIC = b"VXE\x01"
 
@@ -67,6 +77,27 @@ class EditRecord:
         """The blocks that it writes."""
         return list(self.contents.names.values())
 
+    @property
+    def write_count(self) -> int:
+        """How many boxes, lists of points and data values it writes. Each takes time to apply."""
+        return len(self.contents.writes)
+
+    def chunks(self, size: int) -> Iterator[Voxel]:
+        """The chunks of a size that its writes lie in. One may come several times."""
+        shift = checks.chunk_size(size, "size").bit_length() - 1
+        return (coord for write in self.contents.writes for coord, _ in split(write, shift))
+
+    def compacted(self) -> EditRecord:
+        """The same edit, with one write for each run of single voxels, such as a loop in a batch makes."""
+        writes: list[Write] = []
+        for are_single, group in itertools.groupby(self.contents.writes, _is_one_voxel):
+            run: list[Any] = list(group)
+            if are_single and len(run) > 1:
+                positions, ids = [write.lo for write in run], [write.values for write in run]
+                run = [PointWrite(np.array(positions, np.int64), np.array(ids, np.uint16))]
+            writes += run
+        return EditRecord(writes, self.contents.names, self.source)
+
     def to_bytes(self) -> bytes:
         """A compact form, with a checksum, that holds no code."""
         header = canonical_json({"source": self.source, "blocks": list(self.contents.names.items())}).encode()
@@ -74,12 +105,15 @@ class EditRecord:
         return _MAGIC + zlib.compress(b"".join(parts))
 
     @classmethod
-    def from_bytes(cls, data: bytes | bytearray | memoryview, max_bytes: int = 2**26) -> EditRecord:
+    def from_bytes(
+        cls, data: bytes | bytearray | memoryview, max_bytes: int = 2**26, *, max_writes: int | None = None
+    ) -> EditRecord:
         """Read what `to_bytes` made. It is safe on untrusted bytes.
 
         Args:
             data: The bytes.
             max_bytes: The most that they may unpack to: about two bytes for each voxel of an array.
+            max_writes: The largest `write_count`.
 
         Raises:
             FormatError: If the bytes are not a record, are damaged, or unpack to too much.
@@ -91,7 +125,8 @@ class EditRecord:
             raise FormatError("these bytes are not an edit record of a version that this release reads")
         reader = Reader(inflate(data[len(_MAGIC) :], checks.integer(max_bytes, "max_bytes", 0, 2**40)))
         source, names = _checked_header(reader.json(*reader.fields("<I")))
-        writes = decode_writes(reader)
+        most = None if max_writes is None else checks.integer(max_writes, "max_writes", 0)
+        writes = decode_writes(reader, most)
         if not writes or ids_in(writes) != sorted(names):
             raise FormatError("the edit record is empty, or its blocks are not the ones that it names")
         return cls(writes, names, source)
@@ -122,6 +157,11 @@ def writes_of(record: EditRecord, blocks: Blocks) -> list[Write]:
     for block, name in names.items():
         table[block] = color_block(blocks, name) or (blocks[name] if name in blocks else blocks.ensure(name))
     return [translated(write, table) for write in record.contents.writes]
+
+
+def _is_one_voxel(write: Write) -> bool:
+    is_fill = isinstance(write, BoxWrite) and isinstance(write.values, int) and write.mask is None
+    return is_fill and volume(write) == 1
 
 
 def _checked_header(header: object) -> tuple[str, dict[int, str]]:

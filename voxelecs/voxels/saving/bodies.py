@@ -71,9 +71,11 @@ def encode_pending(writes: Iterable[Write], to_file: Ids) -> list[bytes]:
     return _bodies([], (piece for write in writes for piece in _pieces(translated(write, to_file))))
 
 
-def decode_pending(coord: Voxel, size: int, body: bytes, to_world: ToWorld) -> list[Write]:
+def decode_pending(
+    coord: Voxel, size: int, body: bytes, to_world: ToWorld, limit: int = BODY_LIMIT
+) -> list[Write]:
     """Raises `FormatError` unless the body is writes inside this chunk, or its rims."""
-    writes = _inside(coord, size, decode_writes(Reader(inflate(body, BODY_LIMIT))))
+    writes = _inside(coord, size, decode_writes(Reader(inflate(body, limit))))
     _known(np.array(ids_in(writes), np.uint16), to_world)
     return [translated(write, to_world) for write in writes]
 

@@ -13,6 +13,7 @@ __version__ = "1.0.0"
 
 # The public names. These imports never run: type checkers, freezing tools and `exports` read them.
 if TYPE_CHECKING:
+    from voxelecs import net as net
     from voxelecs import noise as noise
     from voxelecs import testing as testing
     from voxelecs.blocks.definition import Block as Block
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from voxelecs.errors import FormatError as FormatError
     from voxelecs.errors import GenerationFailed as GenerationFailed
     from voxelecs.errors import MeshingFailed as MeshingFailed
+    from voxelecs.errors import NotArrived as NotArrived
     from voxelecs.errors import OutOfBounds as OutOfBounds
     from voxelecs.errors import QueueFull as QueueFull
     from voxelecs.errors import ReadFailed as ReadFailed
@@ -117,6 +119,7 @@ if TYPE_CHECKING:
     from voxelecs.streaming.changes import ChunkEdit as ChunkEdit
     from voxelecs.streaming.chunk_jobs import ChunkJobs as ChunkJobs
     from voxelecs.streaming.chunk_jobs import ChunkResult as ChunkResult
+    from voxelecs.streaming.chunk_source import ChunkSource as ChunkSource
     from voxelecs.streaming.events import ChunkEvent as ChunkEvent
     from voxelecs.streaming.events import ErrorEvent as ErrorEvent
     from voxelecs.streaming.events import FrameStats as FrameStats
@@ -153,6 +156,8 @@ if TYPE_CHECKING:
     from voxelecs.systems.detail import DetailSystem as DetailSystem
     from voxelecs.systems.entities import EntitySystem as EntitySystem
     from voxelecs.systems.navigation import NavigationSystem as NavigationSystem
+    from voxelecs.systems.network import ClientSystem as ClientSystem
+    from voxelecs.systems.network import ServerSystem as ServerSystem
     from voxelecs.systems.rules import RuleSystem as RuleSystem
     from voxelecs.systems.save import SaveSystem as SaveSystem
     from voxelecs.voxels.dirty_tracker import VoxelWrite as VoxelWrite

@@ -1,0 +1,105 @@
+"""`EditChecker`: applies or refuses the clients' edits, and tells each client which."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from voxelecs import EditRecord, FormatError, OutOfBounds
+from voxelecs.checks import Voxel
+from voxelecs.features.net.chunk_sender import ChunkSender
+from voxelecs.features.net.edit_size import TOO_FAST, Refused, chunks_of, read_record
+from voxelecs.features.net.limits import BURST_SECONDS
+from voxelecs.features.net.messages import Edit, Verdict
+from voxelecs.features.net.player import Player, refusal_in
+from voxelecs.features.net.rate import TokenBucket
+from voxelecs.features.net.wire import ProtocolError
+
+if TYPE_CHECKING:
+    from voxelecs.features.net.server import Server
+
+
+@dataclass(eq=False)
+class _Builder:
+    """Each verdict waits until its function says that the client has been sent what the edit did."""
+
+    writes: TokenBucket
+    voxels: TokenBucket
+    verdicts: deque[tuple[Verdict, Callable[[], bool]]] = field(default_factory=deque)
+
+
+class EditChecker:
+    def __init__(self, server: Server, chunks: ChunkSender) -> None:
+        self._server, self._chunks, self._world = server, chunks, server.world
+        self._builders: dict[Player, _Builder] = {}
+        self._waiting: dict[Player, None] = {}  # those with verdicts, in turn
+
+    def add(self, player: Player) -> None:
+        limits = self._server.limits
+        writes, voxels = limits.writes_per_second, limits.voxels_per_second
+        self._builders[player] = _Builder(
+            TokenBucket(writes, max(BURST_SECONDS * writes, limits.edit_writes)),
+            TokenBucket(voxels, max(BURST_SECONDS * voxels, limits.edit_volume)),
+        )
+
+    def remove(self, player: Player) -> None:
+        del self._builders[player]
+        self._waiting.pop(player, None)
+
+    def on_edit(self, player: Player, message: Edit) -> None:
+        builder, allowance = self._builders[player], self._server.allowance
+        if len(builder.verdicts) >= allowance.unanswered_edits:
+            raise ProtocolError(f"the client has more than {allowance.unanswered_edits:,} unanswered edits")
+        chunks: list[Voxel] = []
+        try:
+            record = read_record(message.record, allowance).with_source(player.source)
+            chunks = chunks_of(record, allowance, self._world.chunk_size)
+        except FormatError as error:
+            raise ProtocolError(f"a malformed edit: {error}") from None
+        except Refused as error:
+            refusal: str | None = str(error)
+        else:
+            refusal = self._refusal(player, record, chunks) or self._apply(record)
+        if player.reason is None:  # the hook may have kicked it
+            is_sent = self._chunks.when_sent(player, () if refusal else set(chunks))
+            builder.verdicts.append((Verdict(message.number, refusal), is_sent))
+            self._waiting[player] = None
+
+    def answer(self, most: int) -> int:
+        """A step: send the verdicts that no longer wait."""
+        count = 0
+        for player in list(self._waiting):
+            verdicts = self._builders[player].verdicts
+            while verdicts and count < most and verdicts[0][1]():
+                player.link.send(verdicts.popleft()[0])
+                count += 1
+            del self._waiting[player]
+            if verdicts:
+                self._waiting[player] = None
+            if count == most:
+                break
+        return count
+
+    def _refusal(self, player: Player, record: EditRecord, chunks: list[Voxel]) -> str | None:
+        server, builder, blocks = self._server, self._builders[player], self._world.blocks
+        now = server.clock.seconds
+        if not (builder.writes.take(max(len(chunks), 1), now) and builder.voxels.take(record.volume, now)):
+            return TOO_FAST
+        if not all(self._chunks.holds(player, coord) for coord in chunks):
+            return "the edit lies in a chunk that the client does not hold"
+        for name in record.block_names:  # `apply` would add a block for each colour that a client invents
+            if name not in blocks and not blocks.catalog.can_derive(name):
+                return f"the server has no block {name!r:.200}"
+        answer = server.ask(server.check_edit, player, record)
+        return player.reason or refusal_in(answer, "the server has refused the edit")
+
+    def _apply(self, record: EditRecord) -> str | None:
+        try:
+            self._world.apply(record)
+        except OutOfBounds:
+            return "the edit lies outside the world's bounds"
+        except ValueError as error:  # the registry is full
+            return str(error)[:1024]
+        return None

@@ -1,0 +1,64 @@
+"""`Player`: a client, as its server knows it."""
+
+from __future__ import annotations
+
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from voxelecs import Viewer
+from voxelecs.checks import Point
+from voxelecs.features.net.link import Link
+
+if TYPE_CHECKING:
+    from voxelecs.features.net.server import Server
+
+Answer = str | bool | None  # of a hook: False, or the reason, refuses
+LoginAnswer = Answer | Future[Answer]
+
+
+class Player:
+    """A client, as its server knows it. The game may put attributes of its own on it.
+
+    Attributes:
+        server: Its `Server`.
+        id: A number that no other player of this server has had.
+        name: What the client calls itself, unless `check_login` changes it. Several may have one name.
+        password: What the client gave with it. It is empty once the login has been decided.
+        address: Where it connects from.
+        position: Where its feet are. `check_login` may set it, to choose where it starts.
+        viewers: The server's copies of the client's viewers, within the limits.
+        source: The `source` of its edits' records in the server's `on_edit`.
+        reason: None while it is connected, and then why it has left.
+    """
+
+    def __init__(self, server: Server, link: Link, id: int, position: Point) -> None:
+        self.server, self.link, self.id, self.position = server, link, id, position
+        self.name = self.password = ""
+        self.address = link.connection.address
+        self.viewers: list[Viewer] = []
+        self.source = f"player {id}"
+        self.reason: str | None = None
+        self.heard_at = server.clock.seconds
+
+    @property
+    def bytes_sent(self) -> int:
+        """The size of all messages to it so far."""
+        return self.link.bytes_sent
+
+    def kick(self, reason: str = "the server has removed this player") -> None:
+        """End its connection, and tell it why. Nothing more that it has sent is read."""
+        if not isinstance(reason, str):
+            raise TypeError(f"reason must be a string, not {reason!r}")
+        if self.reason is None:
+            self.server.check()
+            self.server.drop(self, reason)
+
+    def __repr__(self) -> str:
+        return f"<Player {self.id}, {self.name!r}, at {self.address}>"
+
+
+def refusal_in(answer: object, otherwise: str) -> str | None:
+    """The reason in a hook's answer, or None if it accepts. Any false value but None refuses."""
+    if isinstance(answer, str):
+        return answer[:1024].encode(errors="replace").decode() or otherwise
+    return None if answer is None or answer else otherwise

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,12 +19,18 @@ from voxelecs.features.net.chunk_receiver import ChunkReceiver
 from voxelecs.features.net.clock import Clock
 from voxelecs.features.net.day import Day
 from voxelecs.features.net.edit_sender import Refusal
+from voxelecs.features.net.entities.client_entities import ClientEntities
+from voxelecs.features.net.entities.messages import Entities, Teleport
+from voxelecs.features.net.entities.own_movement import OwnMovement
+from voxelecs.features.net.game_messages import ClientMessages, ToClient
 from voxelecs.features.net.link import Link
 from voxelecs.features.net.protocol import read_from_server
 from voxelecs.features.net.wire import NetworkError, ProtocolError
 from voxelecs.interrupts import uninterrupted
 
 log = logging.getLogger("voxelecs.net")
+
+_T = TypeVar("_T")
 
 _LEFT = "the client has left"
 
@@ -39,6 +45,8 @@ class Client(Resource):
         id: The `Player.id` that the server has given it.
         spawn: Where the server starts it. `world.spawn_point()` gives the same.
         reason: None while it is connected, and then why the connection has ended.
+        entities: The replicated entities in its range, and the other players: see `ClientEntities`.
+        on_teleport: The new position, when the server has moved its player or has put it back.
         on_refused: A `Refusal` for each of its edits that is taken back. With no handler, that is logged.
         on_disconnect: The `reason`, when the connection ends other than by `disconnect` or `close`.
     """
@@ -53,6 +61,8 @@ class Client(Resource):
         self.on_disconnect: Signal[str] = Signal(self.call)
         self.now, self._clock, self._day = 0.0, Clock(), Day(world)
         self._voxels, self._chunks = world.resource(RawVoxels), ChunkReceiver(self)
+        self.entities, self._movement = ClientEntities(self), OwnMovement(self)
+        self.on_teleport, self._messages = self._movement.on_teleport, ClientMessages(self)
         self._rejoining: Future[Client] | None = None
         self.handlers: dict[type, Callable[[Any], None]] = {
             m.Generated: self._chunks.on_generated,
@@ -61,6 +71,9 @@ class Client(Resource):
             m.Writes: self._chunks.on_writes,
             m.Verdict: self._chunks.edits.on_verdict,
             m.Time: self._on_time,
+            Entities: self.entities.receive,
+            Teleport: self._movement.receive,
+            ToClient: self._messages.receive,
         }
         self.connect(world.changes.closing, lambda _: self.disconnect())
         self.require_system(voxelecs.ClientSystem)
@@ -79,6 +92,51 @@ class Client(Resource):
     def sky(self) -> Sky:
         """The server's time of day. It is `world.sky`, once the world is attached."""
         return self._day.sky
+
+    @property
+    def entity(self) -> int | None:
+        """The esper entity with its own player's replicated components. None while it is not connected."""
+        return self.entities.own_entity
+
+    def replicate(self, kind: type[_T], name: str | None = None) -> type[_T]:
+        """Take a class of component that `Server.replicate` has under the same name. It returns the class.
+
+        Entities that have already arrived get it at once.
+        """
+        self.check()
+        with self.in_esper_context():
+            try:
+                self.entities.add_type(kind, name)
+            except ProtocolError as error:
+                self._fail(error)
+        return kind
+
+    def follow(self, target: Any) -> None:
+        """Choose what it reports as its player's place, and what a teleport moves.
+
+        Args:
+            target: A NodePath, or anything with a `position` and perhaps a `heading`, such as a `Body`. With
+                None, as at first, it is the world's `FirstPerson`, or else its first viewer.
+        """
+        self._movement.follow(target)
+
+    def on_message(self, kind: type[_T], handler: Callable[[_T], object]) -> None:
+        """Call `handler(message)` in the tick for each message of a dataclass, also those that have come."""
+        self._messages.add_handler(kind, handler)
+
+    def send(self, message: object) -> None:
+        """Send the server an instance of a dataclass, for `Server.on_message`.
+
+        Raises:
+            TypeError: If a value does not fit its annotation.
+            ValueError: If it takes over 16 KiB, or is nested over 32 deep.
+            NetworkError: If the connection has ended.
+        """
+        self.check()
+        data = self._messages.encode(message)
+        if not self.connected:
+            raise NetworkError(f"the message was not sent, since the connection has ended: {self.reason}")
+        self.link.send_bytes(data)
 
     @uninterrupted
     def disconnect(self) -> None:
@@ -130,6 +188,9 @@ class Client(Resource):
         self._heard_at, self._owes_answer = self._clock.seconds, False
         self.world.resource(Viewers).max_distance = self.allowance.view_distance
         self._chunks.restart()
+        self._movement.start()
+        with self.in_esper_context():
+            self.entities.start()
 
     def run(self, budget: Budget) -> None:
         """Read the server's messages, and send it the client's. `ClientSystem` calls it."""
@@ -144,6 +205,10 @@ class Client(Resource):
         budget.repeat(self._read, chunks.edits.settle, self._request)
         budget.repeat(chunks.prediction.show)  # last, since one chunk may have had many messages
         chunks.end_change()
+        budget.repeat(self._deliver_held, self.entities.step)
+        self.entities.place_nodes()
+        if self.connected:
+            self._movement.report()
         self._day.follow()
         if self.connected and (chunks.to_acknowledge or self._owes_answer):
             self.link.send(m.Acknowledge(chunks.to_acknowledge))
@@ -164,6 +229,15 @@ class Client(Resource):
         self.link.close(reason)
         if not self.world.closed:
             self._chunks.restart()
+        with self.in_esper_context():
+            self.entities.clear()
+
+    def _deliver_held(self, most: int) -> int:
+        try:
+            return self._messages.step(most)
+        except ProtocolError as error:
+            self._fail(error)
+            return 1
 
     def _request(self, most: int) -> int:
         # The server must hear of an edit before it hears that the edit's chunk has been released.
@@ -193,9 +267,16 @@ class Client(Resource):
             else:
                 raise ProtocolError(f"the server has sent {type(message).__name__} out of turn")
         except NetworkError as error:
-            self._end(str(error))
-            self.report(error, f"the connection has ended: {error}")
-            self.on_disconnect.emit(str(error))
+            self._fail(error)
+
+    def _fail(self, error: NetworkError) -> None:
+        """End the connection over something that the server has sent."""
+        if not self.connected:
+            self.report(error)
+            return
+        self._end(str(error))
+        self.report(error, f"the connection has ended: {error}")
+        self.on_disconnect.emit(str(error))
 
     def _on_time(self, message: m.Time) -> None:
         self._day.take(message)

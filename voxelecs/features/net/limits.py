@@ -27,6 +27,8 @@ class Limits:
             entities run there.
         held_chunks: How many chunks a client may hold.
         unacknowledged_chunks: How many chunks' voxels may be on their way to it.
+        entity_distance: How far from each viewer it gets replicated entities.
+        entities_per_client: How many of those it gets, players and then the nearest first: at most 4,096.
         edit_volume: The voxels that one edit may cover.
         edit_writes: The boxes, lists of points and data values of one edit, counted once in each chunk.
         edit_bytes: What one edit may unpack to: 2 for a voxel of an array, 14 for a point, and its data.
@@ -47,6 +49,8 @@ class Limits:
     simulation_distance: float = 128
     held_chunks: int = 2**16
     unacknowledged_chunks: int = 64
+    entity_distance: float = 96
+    entities_per_client: int = 4096
     edit_volume: int = 2**16
     edit_writes: int = 64
     edit_bytes: int = 2**18
@@ -58,7 +62,7 @@ class Limits:
     timeout: float = 120
 
     def __post_init__(self) -> None:
-        highest = {"viewers": 64, "edit_bytes": MAX_EDIT_BYTES}
+        highest = {"viewers": 64, "entities_per_client": 4096, "edit_bytes": MAX_EDIT_BYTES}
         for field in dataclasses.fields(self):
             value, name = getattr(self, field.name), field.name
             if field.type is int:

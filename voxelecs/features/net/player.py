@@ -5,8 +5,8 @@ from __future__ import annotations
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
-from voxelecs import Viewer
-from voxelecs.checks import Point
+from voxelecs import UsageError, Viewer, checks
+from voxelecs.checks import Point, PointLike
 from voxelecs.features.net.link import Link
 
 if TYPE_CHECKING:
@@ -25,7 +25,10 @@ class Player:
         name: What the client calls itself, unless `check_login` changes it. Several may have one name.
         password: What the client gave with it. It is empty once the login has been decided.
         address: Where it connects from.
-        position: Where its feet are. `check_login` may set it, to choose where it starts.
+        position: Where its feet are, as its client last reported. `check_login` may set it, to choose where
+            it starts. After that, use `teleport`.
+        heading: Which way it faces, in degrees to the left of +y.
+        entity: Its esper entity, from `on_join` to `on_leave`. That has this object and a `Replicated`.
         viewers: The server's copies of the client's viewers, within the limits.
         source: The `source` of its edits' records in the server's `on_edit`.
         reason: None while it is connected, and then why it has left.
@@ -35,6 +38,7 @@ class Player:
         self.server, self.link, self.id, self.position = server, link, id, position
         self.name = self.password = ""
         self.address = link.connection.address
+        self.heading, self.entity = 0.0, 0
         self.viewers: list[Viewer] = []
         self.source = f"player {id}"
         self.reason: str | None = None
@@ -45,6 +49,30 @@ class Player:
         """The size of all messages to it so far."""
         return self.link.bytes_sent
 
+    def send(self, message: object) -> None:
+        """Send its client an instance of a dataclass, for `Client.on_message`. Once it has left, none goes.
+
+        Raises:
+            TypeError: If a value does not fit its annotation.
+            ValueError: If it takes over 256 KiB, or is nested over 32 deep.
+            UsageError: If it has not joined yet, as in `check_login`.
+        """
+        data = self.server.messages.encode(message)
+        if self._is_playing():
+            self.link.send_bytes(data)
+
+    def teleport(self, position: PointLike, heading: float | None = None) -> None:
+        """Move it, on its client too. Moves that the client sent before it heard of this are ignored.
+
+        Raises:
+            UsageError: If it has not joined yet. In `check_login`, set `position`.
+        """
+        place = checks.point(position, "position")
+        heading = None if heading is None else checks.number(heading, "heading")
+        if self._is_playing():
+            with self.server.in_esper_context():
+                self.server.entities.teleport(self, place, heading)
+
     def kick(self, reason: str = "the server has removed this player") -> None:
         """End its connection, and tell it why. Nothing more that it has sent is read."""
         if not isinstance(reason, str):
@@ -52,6 +80,13 @@ class Player:
         if self.reason is None:
             self.server.check()
             self.server.drop(self, reason)
+
+    def _is_playing(self) -> bool:
+        if self.reason is None:
+            self.server.check()
+            if not self.entity:
+                raise UsageError(f"{self!r} has not joined yet; wait for on_join")
+        return self.reason is None
 
     def __repr__(self) -> str:
         return f"<Player {self.id}, {self.name!r}, at {self.address}>"

@@ -6,10 +6,24 @@ import msgspec
 
 from voxelecs.features.net import messages as m
 from voxelecs.features.net.blocks.messages import BlockMessage
+from voxelecs.features.net.entities.messages import Entities, Move, Teleport
+from voxelecs.features.net.game_messages import ToClient, ToServer
 from voxelecs.features.net.wire import Message, ProtocolError
 
-FromClient = m.Hello | m.Viewpoints | m.Want | m.Release | m.Acknowledge | m.Edit
-FromServer = m.Welcome | m.Generated | m.Chunk | m.Unavailable | m.Writes | m.Verdict | m.Time | BlockMessage
+FromClient = m.Hello | m.Viewpoints | m.Want | m.Release | m.Acknowledge | m.Edit | Move | ToServer
+FromServer = (
+    m.Welcome
+    | m.Generated
+    | m.Chunk
+    | m.Unavailable
+    | m.Writes
+    | m.Verdict
+    | m.Time
+    | BlockMessage
+    | Entities
+    | Teleport
+    | ToClient
+)
 
 
 class _AnyHello(msgspec.Struct, array_like=True):

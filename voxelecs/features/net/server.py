@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import math
 from collections import OrderedDict
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import voxelecs
 from voxelecs import Budget, EditRecord, RawVoxels, Resource, Signal, Sky, VoxelWorld, checks
@@ -19,6 +19,9 @@ from voxelecs.features.net.clock import Clock
 from voxelecs.features.net.connection import Connection, Listener
 from voxelecs.features.net.day import Day
 from voxelecs.features.net.edit_checker import EditChecker
+from voxelecs.features.net.entities.messages import Move
+from voxelecs.features.net.entities.server_entities import ServerEntities
+from voxelecs.features.net.game_messages import ServerMessages, ToServer
 from voxelecs.features.net.land import describe
 from voxelecs.features.net.limits import BURST_SECONDS, Limits
 from voxelecs.features.net.logins import Logins
@@ -32,6 +35,8 @@ if TYPE_CHECKING:
     from ssl import SSLContext
 
 log = logging.getLogger("voxelecs.net")
+
+_T = TypeVar("_T")
 
 _SPARE_CONNECTIONS = 32  # beyond the players, for logins under way
 _TIME_SECONDS = 5.0  # between `Time` messages, whose answers show that a client's game still ticks
@@ -51,6 +56,8 @@ class Server(Resource):
             return a future of that.
         check_edit: Called as `check_edit(player, record)` for an edit that is within the limits, and answers
             likewise. A hook that raises refuses.
+        check_move: Called as `check_move(player, position)` before `player.position` changes, and answers
+            likewise. A client whose move is refused is put back.
         limits: What each client is allowed: see `Limits`.
         network: A `MemoryNetwork` to listen on in place of a socket.
 
@@ -60,6 +67,8 @@ class Server(Resource):
         limits: As given.
         check_login: As given. It can be changed.
         check_edit: Likewise.
+        check_move: Likewise.
+        entities: Its replicated entities: see `ServerEntities`.
         on_join: A `Player` that has logged in.
         on_leave: A `Player` that has gone. Its `reason` says why.
 
@@ -79,6 +88,7 @@ class Server(Resource):
         secret_seed: bool = False,
         check_login: Callable[[Player], LoginAnswer] | None = None,
         check_edit: Callable[[Player, EditRecord], Answer] | None = None,
+        check_move: Callable[[Player, Point], Answer] | None = None,
         limits: Limits | None = None,
         network: MemoryNetwork | None = None,
     ) -> None:
@@ -88,10 +98,12 @@ class Server(Resource):
             raise ValueError("world is a client's, and has only the chunks near its own viewers")
         if not isinstance(limits, Limits | None):
             raise TypeError(f"limits must be a Limits, not {limits!r}")
-        for name, hook in (("check_login", check_login), ("check_edit", check_edit)):
+        hooks = {"check_login": check_login, "check_edit": check_edit, "check_move": check_move}
+        for name, hook in hooks.items():
             if hook is not None and not callable(hook):
                 raise TypeError(f"{name} must be callable, not {hook!r}")
         self.check_login, self.check_edit, self.limits = check_login, check_edit, limits or Limits()
+        self.check_move = check_move
         self.land = describe(world, checks.flag(secret_seed, "secret_seed"))
         self.allowance = _allowance(self.limits, world.chunk_size)
         self._spawn = _default_spawn(world)
@@ -106,6 +118,7 @@ class Server(Resource):
         self._voxels, self._day, self._time_sent_at = world.resource(RawVoxels), Day(world), -math.inf
         self._logins, self._chunks = Logins(self, self._blocks), ChunkSender(self)
         self._edits = EditChecker(self, self._chunks)
+        self.entities, self.messages = ServerEntities(self), ServerMessages(self)
         self._by_connection: dict[Connection, Player] = {}
         self._readable: OrderedDict[Player, None] = OrderedDict()  # those that may have a message, in turn
         self._blocks_sent = 0
@@ -115,6 +128,8 @@ class Server(Resource):
             m.Release: self._chunks.on_release,
             m.Acknowledge: self._chunks.on_acknowledge,
             m.Edit: self._edits.on_edit,
+            Move: self.entities.receive,
+            ToServer: self.messages.receive,
         }
         self.connect(world.changes.closing, lambda _: self.close())  # so that `on_leave` can still save
         self.require_system(voxelecs.ServerSystem)
@@ -133,6 +148,33 @@ class Server(Resource):
         """The `time_of_day`, `day_length` and `clouds` that clients get: `world.sky`, if that is attached."""
         return self._day.sky
 
+    def replicate(self, kind: type[_T], name: str | None = None, *, private: bool = False) -> type[_T]:
+        """Send a class of component with each entity that has a `Replicated`. It returns the class.
+
+        Args:
+            kind: A dataclass. Its values are checked against its annotations.
+            name: What `Client.replicate` calls it; by default, the class's name.
+            private: Send it only with a player's own entity, to that player.
+        """
+        self.check()
+        self.entities.add_type(kind, name, private)
+        return kind
+
+    def on_message(self, kind: type[_T], handler: Callable[[Player, _T], object]) -> None:
+        """Call `handler(player, message)` in the tick for each message of a dataclass that a client sends.
+
+        A client that sends one with no handler, or one that does not fit its class, is dropped.
+        """
+        self.messages.add_handler(kind, handler)
+
+    def broadcast(self, message: object, to: Iterable[Player] | None = None) -> None:
+        """`Player.send` for every player, or for those in `to`. The message is encoded once."""
+        self.check()
+        data, chosen = self.messages.encode(message), None if to is None else set(to)
+        for player in self.players:
+            if chosen is None or player in chosen:
+                player.link.send_bytes(data)
+
     @uninterrupted
     def close(self, reason: str = "the server has stopped") -> None:
         """Stop listening, and tell every client the reason. The world stays open. Twice is harmless."""
@@ -144,6 +186,8 @@ class Server(Resource):
                 for player in (*self._logins.players, *self.players):
                     self.drop(player, reason)
         finally:
+            with self.in_esper_context():
+                self.entities.close()
             self._chunks.close()
             self._listener.close()
 
@@ -168,9 +212,10 @@ class Server(Resource):
             if (player := self._by_connection.get(connection)) is not None:
                 self._readable[player] = None
         self._keep_time()
+        self.entities.begin_tick()
         chunks, encoder = self._chunks, self._chunks.encoder
         steps = (self._read, self._logins.advance, self._send_blocks, self._send_changes, self._send_chunks)
-        budget.repeat(*steps, encoder.start, encoder.collect)
+        budget.repeat(*steps, self.entities.step, encoder.start, encoder.collect)
         if chunks.busy or not budget.spent:  # what this tick's edits did must not wait for many ticks
             self._send_changes(m.MAX_COORDS)
         self._listener.flush()
@@ -203,6 +248,7 @@ class Server(Resource):
         self._by_connection[player.link.connection], self._readable[player] = player, None
         self._chunks.add(player)
         self._edits.add(player)
+        self.entities.join(player)
         log.info("%r has joined", player)
         self.on_join.emit(player)
 
@@ -225,7 +271,10 @@ class Server(Resource):
             while player.viewers:
                 player.viewers.pop().remove()
             with self.in_esper_context():
-                self.on_leave.emit(player)
+                try:
+                    self.on_leave.emit(player)
+                finally:  # a handler may close the world
+                    self.entities.leave(player)
 
     def _read(self, most: int) -> int:
         """A step: handle one message from each of the next players."""

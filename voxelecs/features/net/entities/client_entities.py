@@ -90,12 +90,14 @@ class ClientEntities:
         """For when the connection has ended."""
         copies, own = list(self._copies.values()), self._own
         self._copies, self._by_id = {}, {}
-        for copy in copies:
-            if copy is not own:
-                self._remove(copy)
-        if own is not None:
-            own.delete()
-        self._own, self._bytes = None, 0
+        try:
+            for copy in copies:
+                if copy is not own:
+                    self._remove(copy)
+        finally:  # a handler may close the world
+            for copy in copies if own is None else (*copies, own):
+                copy.delete()
+            self._own, self._bytes, self._unannounced = None, 0, {}
 
     def receive(self, message: Entities) -> None:
         copies, now = self._copies, self._client.now
@@ -130,7 +132,7 @@ class ClientEntities:
                 break
             del self._unreported[name]
             count += 1
-            problem = f"the server has sent the component {name!r}, which is kept until it is registered"
+            problem = f"the server has sent the component {name!r}; it is kept until it is registered"
             self._client.report(NetworkError(problem))
         return count
 

@@ -14,10 +14,10 @@ from voxelecs.components.replicated import Replicated
 from voxelecs.features.net.entities.interest import Interest, Round
 from voxelecs.features.net.entities.messages import INTERVAL, Move, Teleport
 from voxelecs.features.net.entities.table import Changes, EntityTable
+from voxelecs.features.net.player import Player, refusal_in
 from voxelecs.features.net.wire import ProtocolError
 
 if TYPE_CHECKING:
-    from voxelecs.features.net.player import Player
     from voxelecs.features.net.server import Server
 
 # Once in so many rounds, each client's range is searched, and each entity that nobody sees is looked at.
@@ -91,7 +91,8 @@ class ServerEntities:
             return  # it was under way when the player was teleported
         if move.teleports > member.teleports:
             raise ProtocolError("a move that follows a teleport which was never sent")
-        is_allowed = move.position == player.position or self._server.allows_move(player, move.position)
+        hook = None if move.position == player.position else self._server.check_move
+        is_allowed = hook is None or refusal_in(self._server.ask(hook, player, move.position), "") is None
         if player not in self._members or move.teleports != member.teleports:
             return  # the hook has kicked the player, or teleported it
         if is_allowed:

@@ -126,7 +126,7 @@ class ChunkSource(Resource):
     def contents(self, coord: Voxel) -> Contents | None:
         """What a chunk holds now, or None if it is not in memory. Only the game's edits change the result."""
         packed = self._voxels.resident.chunks.get(coord)
-        return packed and (packed, self._voxels.data_in(coord))
+        return None if packed is None else (packed, self._voxels.data_in(coord))
 
     def after(self, coord: Voxel, contents: Contents, writes: list[Write]) -> tuple[Contents, Box]:
         """New contents, with writes from `RawVoxels.decode_writes` applied, and a box around the changes."""

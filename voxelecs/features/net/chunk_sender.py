@@ -143,7 +143,7 @@ class ChunkSender(Resource):
 
     def flush(self, most: int) -> int:
         """A step: send the writes to some chunks, in one message to each client that holds any."""
-        coords, writes = [], 0
+        coords, writes = list[Voxel](), 0
         for coord, unsent in self._unsent.items():
             if len(coords) == m.MAX_PARTS or writes >= _WRITES_A_MESSAGE:
                 break

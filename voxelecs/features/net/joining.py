@@ -117,7 +117,7 @@ class Joining(AwaitableFuture[Client]):
         self._link = Link(request.open())
         self._link.send(request.hello)
         self._link.connection.flush()
-        if (system := esper.get_processor(JoinSystem)) is None:
+        if not isinstance(system := esper.get_processor(JoinSystem), JoinSystem):
             add_system(system := JoinSystem())
         system.joins.append(self)
 

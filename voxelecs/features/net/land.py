@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ def describe(world: VoxelWorld, secret: bool) -> Land:
     )
     is_told = not (secret or is_subclass) and len(identity) <= _MAX_IDENTITY and len(seed) <= 1024
     return Land(
-        world.chunk_size,
+        cast("Literal[16, 32, 64]", world.chunk_size),
         world.bounds,
         generator.sky_top,
         generator.radial,

@@ -59,8 +59,8 @@ class Logins:
                 except ProtocolError as error:
                     self._server.drop(player, str(error))
                     has_moved = True
-                if has_moved and self._logins.pop(player, None):
-                    self._logins[player] = login
+                if has_moved and player in self._logins:
+                    self._logins[player] = self._logins.pop(player)
                 count += has_moved
         return count
 

@@ -33,6 +33,7 @@ nav:
       - entities.md
       - models.md
       - multiplayer.md
+      - multiplayer-entities.md
       - custom-systems.md
       - pool.md
       - shipping.md

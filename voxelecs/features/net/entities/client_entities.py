@@ -49,10 +49,12 @@ class ClientEntities:
         self._bytes = 0
 
     def __iter__(self) -> Iterator[tuple[int, Remote]]:
-        return iter([(each.entity, each.remote) for each in self._copies.values() if each.remote])
+        with self._client.in_esper_context():
+            found = [(c.entity, c.remote) for c in self._copies.values() if c.remote and c.exists]
+        return iter(found)
 
     def __len__(self) -> int:
-        return sum(each.remote is not None for each in self._copies.values())
+        return sum(1 for _ in self)
 
     @property
     def players(self) -> list[tuple[int, Remote]]:
@@ -62,7 +64,9 @@ class ClientEntities:
     def get(self, id: int | None) -> int | None:
         """The esper entity with this `Remote.id`, or the client's own for its id. None if out of range."""
         copy = None if id is None else self._by_id.get(checks.integer(id, "id"))
-        return None if copy is None else copy.entity
+        with self._client.in_esper_context():
+            found = copy.entity if copy is not None and copy.exists else None
+        return found
 
     # The rest is for the client.
 
@@ -119,7 +123,7 @@ class ClientEntities:
                 self.on_change.emit(each.entity)
 
     def step(self, most: int) -> int:
-        """A step for `Budget.repeat`: announce new entities, and report components that are not registered."""
+        """A step for `Budget.repeat`: announce new entities, and report unregistered components."""
         count = 0
         while self._unannounced and self.on_appear.handlers and count < most:
             del self._unannounced[copy := next(iter(self._unannounced))]

@@ -28,12 +28,15 @@ class Entry(Sampler):
         parts_seen: Those, encoded together at the last look, to tell quickly whether any has changed.
         components: Each of them by name, checked and encoded.
         motion: Its latest `MOTION` record.
+        moved_in: The table's `version` after its last move.
+        changed_at: The server's time when it last moved or changed.
         watchers: How many clients have it in range.
     """
 
     __slots__ = (
         *("anchor", "body", "cell", "components", "entity", "id", "is_alive", "jumps", "key", "marker"),
         *("motion", "name", "parts", "parts_seen", "reported", "snaps", "stamp", "watchers"),
+        *("changed_at", "moved_in"),
     )
 
     def __init__(self, entity: int, key: int, id: int, name: str | None, marker: Replicated) -> None:
@@ -46,7 +49,7 @@ class Entry(Sampler):
         self.reported: frozenset[str] = frozenset()  # the components whose values are wrong
         self.is_alive, self.watchers, self.jumps, self.snaps, self.stamp = True, 0, 0, marker.snaps, 0
         self.cell: Cell = None
-        self.motion = b""
+        self.motion, self.moved_in, self.changed_at = b"", 0, 0.0
 
     def start(self, time: float, position: Point | None, heading: float) -> None:
         super().__init__(time, position, heading)

@@ -58,7 +58,8 @@ class Interest:
         self._to_state: dict[Entry, None] = {}
         self._to_move: set[Entry] = set()
         self._eyes: list[Eye] = []  # as of the last search
-        self._is_stale = self._is_new = True
+        self._version = 0  # the table's, then
+        self._is_new, self._is_full = True, False
 
     def close(self) -> None:
         self._leave(tuple(self._in_range))
@@ -69,10 +70,9 @@ class Interest:
         own = self._table.entries.get(self._player.entity)
         if changes.gone:
             self._leave(self._in_range & changes.gone)
-        self._is_stale = self._is_stale or bool(changes.moved or changes.gone or changes.jumped)
         if may_search or self._is_new or changes.jumped:
             eyes = [(each.position, min(each.distance, self._distance)) for each in self._player.viewers]
-            is_due = may_search and (self._is_stale or eyes != self._eyes)
+            is_due = may_search and (self._version != self._table.version or eyes != self._eyes)
             if is_due or self._is_new or len(changes.jumped) > _FEW:
                 yield from self._search(eyes, own)
             else:
@@ -89,14 +89,19 @@ class Interest:
         self._to_state.update(dict.fromkeys(filter(self._in_range.__contains__, changed)))
 
     def _search(self, eyes: list[Eye], own: Entry | None) -> Iterator[None]:
-        """Find all that is in range."""
-        self._eyes, self._is_stale, self._is_new = eyes, False, not eyes and self._is_new
-        distances: dict[Entry, float] = {}
+        """Find all that is in range. If the viewers have not moved, only what has moved is measured."""
+        since = self._version if eyes == self._eyes and not self._is_full else -1
+        self._eyes, self._version, self._is_new = eyes, self._table.version, not eyes and self._is_new
+        distances = {each: 0.0 for each in self._in_range if each.moved_in <= since} if since >= 0 else {}
         for centre, radius in eyes:
             candidates = self._table.grid.around(centre, radius + MARGIN)
             for start in range(0, len(candidates), _DISTANCES_A_YIELD):
                 yield
-                some = [each for each in candidates[start : start + _DISTANCES_A_YIELD] if each.position]
+                some = [
+                    each
+                    for each in candidates[start : start + _DISTANCES_A_YIELD]
+                    if each.moved_in > since and each.position
+                ]
                 found = zip(some, map(math.dist, map(_position_of, some), repeat(centre)), strict=True)
                 reach, kept = radius + MARGIN, self._in_range
                 near = {e: d for e, d in found if d <= radius or (d <= reach and e in kept)}
@@ -107,7 +112,8 @@ class Interest:
         if own is not None:
             distances[own] = -math.inf
         wanted: Iterable[Entry] = distances
-        if len(distances) > self._most:
+        self._is_full = len(distances) > self._most
+        if self._is_full:
             wanted = yield from self._nearest(distances)
         wanted = set(wanted)
         self._leave(self._in_range - wanted)
@@ -141,7 +147,9 @@ class Interest:
         for entry in entries:
             if entry.is_alive:
                 entry.watchers += 1
-                self._table.watched.add(entry)
+                if entry.watchers == 1:
+                    self._table.watched.add(entry)
+                    self._table.awake.add(entry)
                 self._in_range.add(entry)
                 self._to_remove.discard(entry)
                 self._to_state[entry] = None
@@ -151,6 +159,7 @@ class Interest:
             entry.watchers -= 1
             if not entry.watchers:
                 self._table.watched.remove(entry)
+                self._table.awake.discard(entry)
             self._in_range.remove(entry)
             self._to_state.pop(entry, None)
             self._to_move.discard(entry)

@@ -13,6 +13,7 @@ from voxelecs.checks import Point
 from voxelecs.components.replicated import Replicated
 from voxelecs.features.net.entities.interest import Interest, Round
 from voxelecs.features.net.entities.messages import INTERVAL, Move, Teleport
+from voxelecs.features.net.entities.sweeps import Sweeps
 from voxelecs.features.net.entities.table import Changes, EntityTable
 from voxelecs.features.net.player import Player, refusal_in
 from voxelecs.features.net.wire import ProtocolError
@@ -20,8 +21,7 @@ from voxelecs.features.net.wire import ProtocolError
 if TYPE_CHECKING:
     from voxelecs.features.net.server import Server
 
-# Once in so many rounds, each client's range is searched, and each entity that nobody sees is looked at.
-_SLOW = 5
+_SEARCH_EVERY = 5  # rounds; only a new or teleported entity comes into a client's range sooner
 _CLIENTS_A_YIELD = 4  # of those that are sent nothing
 
 
@@ -40,7 +40,8 @@ class ServerEntities:
         self._departed: list[Interest] = []  # closed between rounds, since one may be in use
         self._private: set[str] = set()
         self._round: Iterator[None] | None = None
-        self._rounds, self._due, self._was_empty = 0, 0.0, True
+        self._sweep: Iterator[None] | None = None
+        self._sweeps, self._rounds, self._due, self._round_waits_until = Sweeps(self._table), 0, 0.0, 0.0
 
     def get(self, id: int) -> int | None:
         """The esper entity that clients know by this `Remote.id`. None if it is deleted or unloaded."""
@@ -109,17 +110,26 @@ class ServerEntities:
             self._place(player, position, player.heading if heading is None else heading, None, 0, True)
 
     def begin_tick(self) -> None:
+        """Twenty times a second a sweep finds the changes, and then a round sends them.
+
+        The round does not wait long for a sweep, so that many entities do not slow the players' updates.
+        """
         now = self._server.now + 1e-6
         if self._round is None and now >= self._due:
             self._round, self._due = self._run_round(), max(self._due + INTERVAL, now + INTERVAL / 2)
+            self._sweep, self._round_waits_until = self._sweep or self._sweeps.run(), now + INTERVAL / 4
 
     def step(self, most: int) -> int:
-        """A step for `Budget.repeat`: go on with the round that is under way."""
-        count = 0
-        while self._round is not None and count < most:
+        """A step for `Budget.repeat`: go on with the sweep and the round that are under way."""
+        count, is_round_late = 0, self._server.now > self._round_waits_until
+        while count < most:
+            if self._round is not None and (self._sweep is None or is_round_late):
+                self._round = _advanced(self._round)
+            elif self._sweep is not None:
+                self._sweep = _advanced(self._sweep)
+            else:
+                break
             count += 1
-            if next(self._round, self) is self:
-                self._round = None
         while self._table.errors:
             self._server.report(self._table.errors.pop(0))
         return count
@@ -128,24 +138,18 @@ class ServerEntities:
         for player in list(self._members):
             self.leave(player)
         self._table.close()
-        self._round = None
+        self._round = self._sweep = None
 
     def _run_round(self) -> Iterator[None]:
-        table, turn = self._table, self._rounds % _SLOW
+        table, turn = self._table, self._rounds % _SEARCH_EVERY
         self._rounds += 1
         while self._departed:
             self._departed.pop().close()
             yield
-        yield from table.follow_esper(with_foreign=turn == 0)
-        members = list(self._members.items())
-        if members:
-            everything = list(table.entries.values())
-            yield from table.look_at(everything if self._was_empty else list(table.watched))
-            yield from table.look_at([each for each in everything[turn::_SLOW] if not each.watchers])
-        round, table.changes, self._was_empty = Round(table.changes, self._private), Changes(), not members
-        for index, (player, member) in enumerate(members):
+        round, table.changes = Round(table.changes, self._private), Changes()
+        for index, (player, member) in enumerate(list(self._members.items())):
             if player in self._members:
-                yield from member.interest.update(round, may_search=player.id % _SLOW == turn)
+                yield from member.interest.update(round, may_search=player.id % _SEARCH_EVERY == turn)
             if index % _CLIENTS_A_YIELD == 0:
                 yield
 
@@ -156,14 +160,18 @@ class ServerEntities:
         player.position, player.heading = position, heading
         if not _has_entity(player):
             return
-        for part in esper.components_for_entity(player.entity):
-            if type(part) is Replicated:
-                vars(part).update(position=position, heading=heading)  # they have been checked
-            elif type(part) is Body:
-                part.position, part.velocity = position, (0, 0, 0)
+        if (marker := esper.try_component(player.entity, Replicated)) is not None:
+            vars(marker).update(position=position, heading=heading)  # they have been checked
+        if (body := esper.try_component(player.entity, Body)) is not None:
+            body.position, body.velocity = position, (0, 0, 0)
         if (entry := self._table.entries.get(player.entity)) is not None:
             entry.position, entry.heading = position, heading
             self._table.note_move(entry, entry.stamp if stamp is None else stamp, moving, jumped)
+
+
+def _advanced(task: Iterator[None]) -> Iterator[None] | None:
+    """Run a generator to its next yield. Returns None if it has ended."""
+    return None if next(task, True) else task
 
 
 def _has_entity(player: Player) -> bool:

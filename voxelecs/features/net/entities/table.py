@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _WORK_A_YIELD = 48  # in looks at an entity that is at rest
 _MOVE_WORK, _CHANGE_WORK, _REFRESH_WORK, _BYTES_A_WORK = 4, 12, 24, 64
+_AWAKE_SECONDS = 2.0
 
 _tables: list[weakref.ref[EntityTable]] = []  # of the open servers, oldest first
 
@@ -55,6 +56,8 @@ class EntityTable:
         entries: By esper entity.
         players: By esper entity.
         watched: The entries that some client has in range.
+        awake: Those of them that have changed lately, have just come into range, or are players.
+        version: Rises whenever an entry comes, goes or moves.
         errors: For the caller to report, once its own state is whole: a handler may do anything.
     """
 
@@ -65,8 +68,11 @@ class EntityTable:
         self.by_id: dict[int, Entry] = {}
         self.players: dict[int, Player] = {}
         self.watched: set[Entry] = set()
+        self.awake: set[Entry] = set()
+        self.version = 0
         self.errors: list[NetworkError] = []
-        self._watches = {kind: ComponentWatch(kind) for kind in (Replicated, Body, Persistent)}
+        kinds: tuple[type, ...] = Replicated, Body, Persistent
+        self._watches = {kind: ComponentWatch(kind) for kind in kinds}
         self._foreign: set[int] = set()  # marked entities of other worlds
         self._keys: set[int] = set()
         self._last_key = 0
@@ -100,7 +106,9 @@ class EntityTable:
         entry = self.entries.get(entity)
         self._foreign.discard(entity)
         if marker is None:
-            return None if entry is None else self._drop(entry)
+            if entry is not None:
+                self._drop(entry)
+            return None
         body, saved = esper.try_component(entity, Body), esper.try_component(entity, Persistent)
         is_ours = self._owner(body or saved or marker, marker) is self._world
         if entry is not None and not (is_ours and entry.marker is marker):
@@ -113,13 +121,14 @@ class EntityTable:
         is_new = entity not in self.entries
         entry = self._new_entry(entity, marker, saved) if is_new else self.entries[entity]
         entry.anchor, entry.body = body or saved or marker, body
-        kinds = self.types.by_kind
-        entry.parts = [each for each in esper.components_for_entity(entity) if type(each) in kinds]
+        parts: tuple[object, ...] = esper.components_for_entity(entity)
+        entry.parts = [each for each in parts if type(each) in self.types.by_kind]
         self._encode_components(entry)
         if is_new:
             place = marker.position if entry.name is not None else entry.anchor.position or marker.position
             entry.start(self._server.now if body is None else body.storage.shared.time, place, marker.heading)
             self.grid.add(entry)
+            entry.moved_in = self.version = self.version + 1
             self.changes.jumped.add(entry)
         return entry
 
@@ -138,11 +147,14 @@ class EntityTable:
                 position, time = anchor.position or marker.position, body.storage.shared.time if body else now
                 if position == entry.position and marker.heading == entry.heading:
                     entry.seen_at, entry.snaps = time, marker.snaps
+                    if now > entry.changed_at + _AWAKE_SECONDS:
+                        self.awake.discard(entry)
                 else:
                     work += _MOVE_WORK
                     stamp, moving, jumped = entry.move(time, position, marker.heading, body)
                     self.note_move(entry, stamp, moving, jumped or entry.snaps != marker.snaps)
                     entry.snaps = marker.snaps
+                    self._wake(entry)
             if entry.parts:
                 seen = _encoded(entry.parts)
                 work += len(seen or b"") // _BYTES_A_WORK
@@ -154,9 +166,15 @@ class EntityTable:
         """For after an entry's position or heading has been set."""
         entry.pack(stamp, moving, jumped)
         self.grid.move(entry)
+        entry.moved_in = self.version = self.version + 1
         self.changes.moved.add(entry)
         if jumped:
             self.changes.jumped.add(entry)
+
+    def _wake(self, entry: Entry) -> None:
+        entry.changed_at = self._server.now
+        if entry.watchers:
+            self.awake.add(entry)
 
     def _keeps(self, entry: Entry) -> bool:
         return self.refresh(entry.entity) is entry
@@ -190,10 +208,12 @@ class EntityTable:
         self.grid.remove(entry)
         entry.is_alive, entry.parts = False, []
         self.changes.gone.add(entry)
+        self.version += 1
 
     def _encode_components(self, entry: Entry) -> None:
         """A component with a wrong value is reported once while it stays wrong, and keeps its last value."""
-        old, new, wrong, room = entry.components, {}, set(), MAX_ENTITY_BYTES
+        old, wrong, room = entry.components, set(), MAX_ENTITY_BYTES
+        new: dict[str, bytes] = {}
         for part in entry.parts:
             kind = self.types.by_kind[type(part)]
             name, room_left = kind.name, room - len(kind.name)
@@ -211,7 +231,10 @@ class EntityTable:
                     continue
             new[name], room = data, room_left - len(data)
         entry.components, entry.reported, entry.parts_seen = new, frozenset(wrong), _encoded(entry.parts)
-        if entry.watchers and new != old:
+        if new == old:
+            return
+        self._wake(entry)
+        if entry.watchers or entry in self.changes.components:
             differing = {name: new.get(name) for name in old | new if old.get(name) != new.get(name)}
             self.changes.components.setdefault(entry, {}).update(differing)
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import os
 import random
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import esper
 import numpy as np
@@ -18,16 +19,18 @@ from voxelecs import (
     Blocks,
     Body,
     FirstPerson,
+    NotArrived,
     Overlay,
-    Shape,
-    Terrain,
     VoxelOverlay,
     VoxelWorld,
     block_node,
     icon_texture,
 )
+from voxelecs.samples._sandbox_world import HOTBAR, SEED, add_blocks, build_start
 
-HOTBAR = ("planks", "brick", "glass", "plank_stairs", "fence", "door", "ladder", "torch", "lantern")
+if TYPE_CHECKING:
+    from voxelecs.samples._sandbox_online import Online
+
 HELP = {
     "W A S D": "walk",
     "Space": "jump, swim up",
@@ -42,9 +45,7 @@ HELP = {
     "H / F3": "help / figures",
     "Esc": "free the mouse",
 }
-SEED = 6
 REACH = 7
-DECK = 9  # how high above the ground a new game starts
 SLOT = 0.15
 WHITE, GOLD, PANEL = (1, 1, 1, 1), (1, 0.87, 0.5, 1), (0.04, 0.06, 0.1, 0.5)
 
@@ -67,9 +68,12 @@ class Hotbar:
     """A row of blocks to build with, one of them chosen."""
 
     def __init__(self, base: ShowBase, blocks: Blocks) -> None:
-        self.blocks, self.held, self.slot = blocks, [blocks.ensure(name) for name in HOTBAR], 0
+        # Another game's server may lack these blocks. Its first ones fill the rest of the row.
+        held = [blocks[name] for name in HOTBAR if name in blocks and not blocks.is_placeholder(name)]
+        held += [block for block in range(1, min(len(blocks), 2 * len(HOTBAR))) if block not in held]
+        self.blocks, self.held, self.slot = blocks, held[: len(HOTBAR)] or [0], 0
         self.root = base.a2dBottomCenter.attach_new_node("hotbar")
-        self.root.set_pos(-SLOT * (len(HOTBAR) - 1) / 2, 0, SLOT * 0.8)
+        self.root.set_pos(-SLOT * (len(self.held) - 1) / 2, 0, SLOT * 0.8)
         self.icons: list[NodePath[Any]] = []
         half, inner = SLOT * 0.47, SLOT * 0.39
         for slot, block in enumerate(self.held):
@@ -86,7 +90,7 @@ class Hotbar:
         self.choose(0)
 
     def choose(self, slot: int) -> None:
-        self.slot = slot % len(HOTBAR)
+        self.slot = slot % len(self.held)
         self.cursor.set_x(self.slot * SLOT)
         self.name.text = self.blocks.type_of(self.held[self.slot]).partition("@")[0].replace("_", " ")
 
@@ -96,8 +100,8 @@ class Hotbar:
 
 
 class Sandbox:
-    def __init__(self, base: ShowBase, world: VoxelWorld) -> None:
-        self.base, self.world = base, world
+    def __init__(self, base: ShowBase, world: VoxelWorld, online: Online | None = None) -> None:
+        self.base, self.world, self.online = base, world, online
         *position, heading, pitch = world.notes.get("player") or (*world.spawn_point(), 0, 0)
         self.player = player = FirstPerson(world, base, position=position)
         player.heading, player.pitch = heading, pitch
@@ -109,27 +113,39 @@ class Sandbox:
             card(base.aspect2d, frame, (1, 1, 1, 0.85))
         self.notice = label(base.aspect2d, "", (0, 0.2), scale=0.06, align=TextNode.A_center, bg=PANEL)
 
-        player.on("mouse1", self.dig)
+        for key, edit in {"mouse1": self.dig, "mouse3": self.place, "z": world.undo, "y": world.redo}.items():
+            player.on(key, partial(self.try_edit, edit))
         player.on("mouse2", self.pick)
-        player.on("mouse3", self.place)
         player.on("wheel_up", lambda: hotbar.choose(hotbar.slot - 1))
         player.on("wheel_down", lambda: hotbar.choose(hotbar.slot + 1))
         for slot in range(len(HOTBAR)):
             player.on(str(slot + 1), lambda slot=slot: hotbar.choose(slot))  # type: ignore[misc]
-        player.on("z", world.undo)
-        player.on("y", world.redo)
-        player.on("t", self.pass_time)
+        if not online:
+            player.on("t", self.pass_time)
         player.on("h", lambda: self.help.show() if self.help.is_hidden() else self.help.hide())
         base.task_mgr.add(self.update, "sandbox", sort=49)
         base.task_mgr.do_method_later(1, self.remember_place, "sandbox-place")
 
     def make_help(self) -> NodePath[Any]:
         panel: NodePath[Any] = self.base.a2dTopLeft.attach_new_node("help")
-        card(panel, (0.04, 0.66, -0.046 * len(HELP) - 0.07, -0.04), PANEL)
-        for row, (keys, action) in enumerate(HELP.items()):
+        rows = [(keys, action) for keys, action in HELP.items() if keys != "T" or not self.online]
+        card(panel, (0.04, 0.66, -0.046 * len(rows) - 0.07, -0.04), PANEL)
+        for row, (keys, action) in enumerate(rows):
             label(panel, keys, (0.06, -0.09 - 0.046 * row), fg=GOLD)
             label(panel, action, (0.32, -0.09 - 0.046 * row))
         return panel
+
+    def wait_for_ground(self) -> None:
+        """So that the first frame has ground in it."""
+        x, y, z = map(math.floor, self.player.position)
+        self.world.ready((x, y, z - 1), (x + 1, y + 1, z)).result()
+
+    def try_edit(self, edit: Callable[[], object]) -> None:
+        try:
+            edit()
+        except NotArrived:  # only a client's world raises it
+            assert self.online
+            self.online.tell("That part of the world has not arrived")
 
     def dig(self) -> None:
         if hit := self.player.aim(REACH):
@@ -200,30 +216,10 @@ class Sandbox:
         return task.cont
 
 
-def find_lookout(terrain: Terrain, seed: int) -> tuple[int, int]:
-    """A column on dry land from which, looking along +y, water lies below and high ground beyond."""
-    step, half = 8, 64
-    heights = terrain.chart(-half * step, -half * step, (2 * half, 2 * half), seed, step)[0]
-    views = np.lib.stride_tricks.sliding_window_view(heights, (17, 28))  # each is seen from [8, 0]
-    own, near, middle, far = views[..., 8, 0], views[..., 5:12, 1:4], views[..., 3:14, 4:14], views[..., 16:]
-    water, peaks = (middle < 0).mean((2, 3)), np.clip(far, 0, 110).mean((2, 3))
-    open_ahead = near.max((2, 3)) <= own + 1
-    score = (np.minimum(water, 0.6) + 0.01) * (peaks + 1) * (own > 2) * (open_ahead + 0.01)
-    i, j = np.unravel_index(np.argmax(score), score.shape)
-    return (int(i) + 8 - half) * step, (int(j) - half) * step
-
-
-def build_deck(world: VoxelWorld, x: int, y: int, z: int) -> None:
-    """A wooden deck whose top is at `z`, with lanterns on its posts and stairs down the back."""
-    with world.batch(undoable=False):
-        world[x - 4 : x + 5, y - 4 : y + 5, z : z + 8] = "air"
-        world[x - 3 : x + 4, y - 3 : y + 4, z - 1] = "planks"
-        for i, j in itertools.product((x - 3, x + 3), (y - 3, y + 3)):
-            world[i, j, z - DECK - 8 : z] = "log"
-            world[i, j, z] = "lantern"
-        for down in range(DECK + 1):
-            world[x - 1 : x + 2, y - 4 - down, z - down : z - down + 3] = "air"
-            world[x - 1 : x + 2, y - 4 - down, z - down - 1] = "stairs"
+def attach(base: ShowBase, world: VoxelWorld) -> None:
+    # Without a graphics card, shadows are worth their cost only in a still picture.
+    slow = "llvmpipe" in base.win.get_gsg().get_driver_renderer() and hasattr(base.win, "get_pointer")
+    world.attach(base, shadows=not slow, floating_origin=2048)
 
 
 def start(
@@ -232,23 +228,24 @@ def start(
     if seed is None and not (path and os.path.exists(path)):  # a save knows its own
         seed = SEED
     world = VoxelWorld(seed=seed, view_distance=view_distance, path=path)
-    lantern = Shape.from_boxes(
-        [((0.31, 0.31, 0), (0.69, 0.69, 0.44)), ((0.44, 0.44, 0.44), (0.56, 0.56, 0.56))]
-    )
-    world.blocks.add(
-        "lantern", texture=world.blocks.image("lamp"), shape=lantern, light=(15, 11, 6), turns=False
-    )
-    # Without a graphics card, shadows are worth their cost only in a still picture.
-    slow = "llvmpipe" in base.win.get_gsg().get_driver_renderer() and hasattr(base.win, "get_pointer")
-    world.attach(base, shadows=not slow, floating_origin=2048)
-    if "player" not in world.notes and isinstance(world.generator, Terrain):
-        x, y = find_lookout(world.generator, world.seed)
-        z = world.generator.height_at(x, y, world.seed) + DECK
-        build_deck(world, x, y, z)
-        world.notes["player"] = [x + 0.5, y + 0.7, z, 0, -2]
+    add_blocks(world.blocks)
+    attach(base, world)
+    build_start(world)
     sandbox = Sandbox(base, world)
-    x, y, z = map(math.floor, sandbox.player.position)
-    world.ready((x, y, z - 1), (x + 1, y + 1, z)).result()  # so that the first frame has ground in it
+    sandbox.wait_for_ground()
+    return sandbox
+
+
+def join(
+    base: ShowBase, url: str, name: str = "player", password: str = "", view_distance: int = 320
+) -> Sandbox:
+    """Play in a server's world. The blocks, the time of day and the starting place are the server's."""
+    from voxelecs.samples._sandbox_online import Online, connect
+
+    client = connect(url, name, password, view_distance)
+    attach(base, client.world)
+    sandbox = Sandbox(base, client.world, online=Online(base, client))
+    sandbox.wait_for_ground()
     return sandbox
 
 

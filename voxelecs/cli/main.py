@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from voxelecs.errors import VoxelError
 
-SUBCOMMANDS = ("run", "list", "view", "map", "info")
+SUBCOMMANDS = ("run", "list", "serve", "view", "map", "info")
 DEFAULT = ("run", "sandbox")
 
 
@@ -51,6 +51,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with _escaping(sys.stdout):  # Python does the same for stderr
             return args.run(args) or 0
     except (ValueError, OSError, VoxelError) as error:
+        print(f"voxelecs: error: {_one_line(error)}", file=sys.stderr)
+        return 1
+    except ImportError as error:
+        if not (error.name or "").startswith("websockets"):  # its message says how to install the extra
+            raise
         print(f"voxelecs: error: {_one_line(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

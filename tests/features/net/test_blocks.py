@@ -64,6 +64,7 @@ def use_every_feature(blocks):
     yield blocks.add("die", texture=[picture(seed) for seed in range(6)], orientation="rotation24")
     yield blocks.liquid_levels("oil")
     yield blocks.redefine("oil", light=(7, 0, 0), height=0.9)
+    yield blocks.add("grate", shape=POST, waterlogs="oil")
     yield blocks.redefine("oven[lit=true]", color="red", glow=None)
     yield blocks.redefine("hatch", variant=lambda part: {"texture": picture(len(part))})
     yield blocks.mirrored("step", "z"), blocks.mirrored("hatch", "z")

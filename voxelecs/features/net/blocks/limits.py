@@ -35,6 +35,7 @@ MAX_SHAPE_ROWS = 2**19  # quads and boxes
 MAX_ARGUMENTS = 2**18  # sets of arguments, with those of redefinitions
 MAX_STATES = 2**20  # states written, with those of redefinitions
 MAX_VALUES_IN_ALL = 2**18
+MAX_PLACEHOLDERS = 2**13  # a new type compares each of its own with all its values
 MAX_GROUP_SETS = 256  # distinct values of `connects`
 
 _TURNED_COPIES = 7  # a picture has eight orientations
@@ -65,6 +66,9 @@ class Usage:
     def add_shape(self, rows: int) -> None:
         self._add(1, MAX_SHAPES, "shapes")
         self._add(rows, MAX_SHAPE_ROWS, "quads and boxes")
+
+    def add_placeholder(self) -> None:
+        self._add(1, MAX_PLACEHOLDERS, "placeholders")
 
     def add_definition(self, kind: BlockType) -> None:
         """Counts what it takes to keep a type's layers."""

@@ -16,7 +16,7 @@ from voxelecs.blocks.tables import ID_COUNT
 from voxelecs.features.net.blocks import limits
 from voxelecs.features.net.wire import Message, Text
 
-BATCH_SIZE = 32  # plain blocks in a message: more would save few bytes, and lengthen a client's step
+BATCH_SIZE = 8  # plain blocks in a message: more would save few bytes, and lengthen a client's step
 PART_BYTES = 2**15  # of pixels in a message: about half a millisecond of compression
 
 BlockId = Annotated[int, Meta(ge=1, lt=ID_COUNT)]

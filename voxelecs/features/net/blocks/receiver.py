@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import weakref
 from collections.abc import Sequence
 
@@ -22,6 +23,7 @@ from voxelecs.interrupts import uninterrupted
 
 # For each registry, the types that a server has sent it. On a later connection they may look otherwise.
 _from_servers: weakref.WeakKeyDictionary[Blocks, set[str]] = weakref.WeakKeyDictionary()
+_shared_with_models = operator.attrgetter("light", "absorb", "height")  # what they take from their liquid
 
 
 def new_registry() -> Blocks:
@@ -46,7 +48,6 @@ class BlockReceiver:
         self._next_id = 1  # of the server's
         self._placeholders: set[int] = set()  # the server's ids that a type may yet take over
         self._extras: dict[str, set[Symmetry]] = {}  # for each type that has been sent
-        self._changed: set[str] = set()  # the types that looked otherwise on an earlier connection
         self._subject = ""  # what an error is about
 
     @uninterrupted
@@ -114,9 +115,6 @@ class BlockReceiver:
             if kind.name not in self._from_servers:
                 raise ValueError("this client has added a different block of that name")
             self._replace(old, kind)
-            self._changed.add(kind.name)
-        elif kind.liquid in self._changed:  # its states take light and height from that
-            self._replace(old, kind)
         self._from_servers.add(kind.name)
         self._extras[kind.name] = {IDENTITY}
         self._translate(kind, IDENTITY, ids)
@@ -134,6 +132,7 @@ class BlockReceiver:
     def _add_placeholder(self, name: str, was_state: bool) -> None:
         self._subject = f"placeholder {name!r}"
         self._check_ids([self._next_id], 1)
+        self._usage.add_placeholder()
         if name not in self._catalog.ids and (state := self._catalog.saved_state(name, was_state)):
             self._ensure_extra(self._catalog.types[state.type], state.extra)
         self.to_client[self._next_id] = self._catalog.saved_id(name, was_state)
@@ -150,10 +149,15 @@ class BlockReceiver:
     def _replace(self, old: BlockType, kind: BlockType) -> None:
         if not _have_same_states(old, kind):
             raise ValueError("it had other states before")
-        self._usage.add_states(kind, self._catalog.extras_of(kind.name))
-        looks = self._catalog.plan_again(kind)
-        check_kinds_stay(self._catalog, kind.name, looks)
-        self._catalog.replace(kind, looks)
+        catalog = self._catalog
+        self._usage.add_states(kind, catalog.extras_of(kind.name))
+        looks, first = catalog.plan_again(kind), catalog.ids[kind.name]
+        check_kinds_stay(catalog, kind.name, looks)
+        before = _shared_with_models(catalog.blocks[first])
+        catalog.replace(kind, looks)
+        if catalog.is_plain_liquid(kind.name) and _shared_with_models(catalog.blocks[first]) != before:
+            for wet in [each for each in catalog.types.values() if each.liquid == kind.name]:
+                self._replace(wet, wet)
 
     def _sent_type(self, name: str) -> BlockType:
         if name not in self._extras:

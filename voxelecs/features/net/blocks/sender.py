@@ -7,6 +7,7 @@ import logging
 import zlib
 from collections import deque
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
@@ -14,6 +15,7 @@ from voxelecs.blocks.block_type import BlockType
 from voxelecs.blocks.catalog import AddedPlaceholder, AddedStates
 from voxelecs.blocks.face_texture import Pictures
 from voxelecs.blocks.images import Pixels
+from voxelecs.blocks.looks import DEFAULTS
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.shapes import Shape
 from voxelecs.blocks.symmetry import IDENTITY, Symmetry
@@ -87,10 +89,8 @@ class BlockLog:
             if self._added < len(catalog.history):
                 yield from self._next_addition()
             elif stale := [name for name, at in catalog.replaced.items() if at > self._replaced]:
-                # All ids are sent by now, so a family can be any of them. A model takes light from its
-                # liquid, which therefore comes first.
-                kinds = sorted((catalog.types[name] for name in stale), key=lambda kind: bool(kind.liquid))
-                self._replaced = catalog.revision
+                # All ids are sent by now, so a family can be any of them.
+                kinds, self._replaced = [catalog.types[name] for name in stale], catalog.revision
                 for kind in kinds:
                     yield from self._define(kind, self._extras[kind.name], None)
             else:
@@ -105,6 +105,7 @@ class BlockLog:
         self._added += 1
         if isinstance(addition, AddedPlaceholder):
             self._subject, self._next_id = addition.name, self._next_id + 1
+            self._usage.add_placeholder()
             yield m.NewPlaceholder(*addition)
             return
         kind, extra, ids = addition
@@ -135,7 +136,9 @@ class BlockLog:
             self._count(kind, [IDENTITY])
             self._added, self._next_id = self._added + 1, self._next_id + 1
             self._extras[kind.name] = [IDENTITY]
-            batch.append((kind.name, written_arguments(kind.layers[0].arguments[()], self._assets)))
+            batch.append(
+                (kind.name, written_arguments(_not_default(kind.layers[0].arguments[()]), self._assets))
+            )
             yield from self._assets.unsent()
         yield m.PlainBlocks(tuple(batch))
 
@@ -158,6 +161,15 @@ class BlockLog:
         limits.check(len(kind.name), limits.MAX_NAME, "characters in its name")
         self._usage.add_definition(kind)
         self._usage.add_states(kind, extras)
+
+
+def _not_default(arguments: dict[str, Any]) -> dict[str, Any]:
+    """For a block with one layer, in which a default overrides nothing."""
+    return {key: value for key, value in arguments.items() if not _is_default(key, value)}
+
+
+def _is_default(key: str, value: object) -> bool:
+    return value is not None and type(value) is type(DEFAULTS[key]) and value == DEFAULTS[key]
 
 
 class _Assets:

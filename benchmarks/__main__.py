@@ -16,7 +16,7 @@ import llvmlite.binding
 
 from benchmarks.harness import Row, apart, rows_of
 
-_SUPPORT = {"__main__", "games", "harness"}
+_SUPPORT = {"__main__", "bots", "games", "harness"}
 AREAS = sorted({module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])} - _SUPPORT)
 _CASE_HELP = "for growth: run only the operations whose names contain this; it may be repeated"
 

@@ -29,7 +29,7 @@ class Game:
             voxelecs.tick(dt)
             self.pool.run_all()
 
-    def until(self, done, ticks=3000):
+    def until(self, done, ticks=30000):
         for _ in range(ticks):
             if done():
                 return

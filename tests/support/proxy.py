@@ -21,7 +21,10 @@ class DelayProxy:
     def __init__(self, target_port, round_trip_ms=150, port=0):
         self._target_port = target_port
         self._delay = round_trip_ms / 2000
-        self._socket = socket.create_server((HOST, port))
+        # asyncio turns Nagle's algorithm off only for sockets whose `proto` says TCP.
+        self._socket = socket.socket(
+            proto=socket.IPPROTO_TCP, fileno=socket.create_server((HOST, port)).detach()
+        )
         self.port = self._socket.getsockname()[1]
         self.address = f"ws://{HOST}:{self.port}"
         self._pool = ThreadPoolManager(1, thread_name="proxy")

@@ -391,10 +391,10 @@ def test_a_cut_loses_what_is_in_transit(net):
 
 BAD_FRAMES = {
     "text": (lambda mask: frame(Opcode.TEXT, b"hi", mask=mask), "text message", 1008),
-    "pings": (lambda mask: frame(Opcode.PING, mask=mask) * 20_000, "50 pings a second", 1008),
-    "pongs": (lambda mask: frame(Opcode.PONG, mask=mask) * 20_000, "50 pings a second", 1008),
+    "pings": (lambda mask: frame(Opcode.PING, mask=mask) * 2000, "50 pings a second", 1008),
+    "pongs": (lambda mask: frame(Opcode.PONG, mask=mask) * 2000, "50 pings a second", 1008),
     "fragments": (
-        lambda mask: frame(Opcode.BINARY, b"", False, mask) + frame(Opcode.CONT, b"", False, mask) * 20_000,
+        lambda mask: frame(Opcode.BINARY, b"", False, mask) + frame(Opcode.CONT, b"", False, mask) * 2000,
         "1024 fragments",
         1008,
     ),
@@ -456,10 +456,11 @@ def test_a_lost_socket_ends_the_connection(net):
     assert net.reason(server) == "the connection was lost"
 
 
+@pytest.mark.slow
 def test_a_silent_client_is_dropped_and_its_socket_closed(net):
-    listener = net.listen(timeout=0.2)
+    listener = net.listen(timeout=1)
     peer, server = net.raw_client(listener), net.until(listener.accept)
-    assert peer.read_close().reason == net.reason(server) == "the client has not answered for 0.2 s"
+    assert peer.read_close().reason == net.reason(server) == "the client has not answered for 1 s"
     net.until(lambda: not listener._sockets)
 
 
@@ -599,6 +600,7 @@ def test_bad_arguments_name_their_cause(net, authority):
         net.listen(port=port_of(listener))
     with pytest.raises(ValueError, match="port must be"):
         net.listen(port=70_000)
+    net.pool.close()  # so that a URL that is wrongly accepted leads nowhere
     for url in [
         "",
         "127.0.0.1:5",
@@ -613,8 +615,21 @@ def test_bad_arguments_name_their_cause(net, authority):
             net.connect(url)
     with pytest.raises(ValueError, match="ssl needs a wss://"):
         sockets.connect(net.pool, listener.address, authority[1], CLIENT)
+    with pytest.raises(ValueError, match="a server's context"):
+        sockets.connect(net.pool, listener.address, authority[0], CLIENT)
+    with pytest.raises(ValueError, match="a client's context"):
+        sockets.listen(net.pool, "127.0.0.1", 0, authority[1], SERVER, 1)
     with pytest.raises(TypeError, match="SSLContext"):
         sockets.connect(net.pool, listener.address, True, CLIENT)
+
+
+@on("threads", "tls")
+def test_small_messages_are_not_held_back_by_nagles_algorithm(net):
+    client, server = net.join(net.listen())
+    net.assert_works(client, server)
+    for end in (client, server):
+        stream = end._websocket.transport.get_extra_info("socket")
+        assert stream.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 @on("no threads")

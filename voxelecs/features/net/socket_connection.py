@@ -136,7 +136,7 @@ class SocketConnection(QueuedConnection):
             if protocol.state is State.OPEN and not self._outbox:
                 protocol.send_close(self._close_code, printable_reason(ended))
             websocket.send_data()
-            if protocol.close_rcvd is not None and not websocket.transport.is_closing():
+            if protocol.close_rcvd is not None and not websocket.is_closing():
                 websocket.transport.close()
         self._pause_or_resume(websocket)
 
@@ -187,8 +187,8 @@ class SocketConnection(QueuedConnection):
                 self.loop.call_soon_threadsafe(self.pump)
 
     def _write(self, websocket: WebSocket) -> None:
-        outbox, protocol, transport = self._outbox, websocket.protocol, websocket.transport
-        while outbox and protocol.state is State.OPEN and not websocket.paused and not transport.is_closing():
+        outbox, protocol = self._outbox, websocket.protocol
+        while outbox and protocol.state is State.OPEN and not websocket.paused and not websocket.is_closing():
             enough = self._bytes_written + _WRITE_BYTES
             while outbox and self._bytes_written < enough:
                 data = outbox.popleft()
@@ -213,7 +213,7 @@ class SocketConnection(QueuedConnection):
         else:
             self._wants_room = True  # set before looking, so that `receive` cannot miss it
             should_read = self._has_room()
-        if should_read != self._is_reading and not websocket.transport.is_closing():
+        if should_read != self._is_reading and not websocket.is_closing():
             self._is_reading = should_read
             if should_read:
                 websocket.transport.resume_reading()
@@ -227,7 +227,7 @@ class SocketConnection(QueuedConnection):
         reading is paused. Counting pings, not seconds, means that a stall of this loop is not the peer's.
         """
         limits, peer = self.limits, self._other_end
-        if websocket.transport.is_closing():
+        if websocket.is_closing():
             self.stop(CloseCode.GOING_AWAY, LOST)
         elif self._silent_pings >= _PINGS_PER_TIMEOUT:
             self._drop(f"the {peer} has not answered for {limits.timeout:g} s")

@@ -6,7 +6,7 @@ import asyncio
 import ipaddress
 import os
 import socket
-from ssl import SSLCertVerificationError, SSLContext, SSLError
+from ssl import PROTOCOL_TLS_CLIENT, PROTOCOL_TLS_SERVER, SSLCertVerificationError, SSLContext, SSLError
 from typing import Any, cast
 from urllib.parse import urlsplit
 
@@ -47,6 +47,8 @@ def listen(
         NetworkError: The port cannot be bound, or the pool is closed.
     """
     _check_context(ssl)
+    if ssl is not None and ssl.protocol == PROTOCOL_TLS_CLIENT:
+        raise ValueError("ssl is a client's context; a server needs ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)")
     if not isinstance(host, str):
         raise TypeError(f"host must be a string, not {host!r}")
     if not isinstance(port, int) or not 0 <= port <= 65535:
@@ -56,7 +58,9 @@ def listen(
     try:
         family, address = _resolve(host, port)[0]
         is_dual = address[0] == "::" and socket.has_dualstack_ipv6()
-        bound = socket.create_server(address, family=family, dualstack_ipv6=is_dual)
+        unlabelled = socket.create_server(address, family=family, dualstack_ipv6=is_dual)
+        # asyncio turns Nagle's algorithm off only for sockets whose `proto` says TCP.
+        bound = socket.socket(proto=socket.IPPROTO_TCP, fileno=unlabelled.detach())
     except (OSError, UnicodeError) as error:
         raise NetworkError(f"{failure}: {_describe(error)}") from error
     place = join_host_and_port(_LOOPBACK_FOR.get(address[0], host), bound.getsockname()[1])
@@ -79,6 +83,8 @@ def connect(
         ValueError: The URL is malformed, or is `ws://` although `ssl` is given.
     """
     _check_context(ssl)
+    if ssl is not None and ssl.protocol == PROTOCOL_TLS_SERVER:
+        raise ValueError("ssl is a server's context; a client needs ssl.create_default_context()")
     uri = _parse(url)
     if ssl is not None and not uri.secure:
         raise ValueError(f"ssl needs a wss:// URL, not {url!r}")

@@ -53,7 +53,7 @@ class WebSocket(Connection):
 
     def data_received(self, data: bytes) -> None:
         for start in range(0, len(data), _SLICE_BYTES):
-            if self.transport.is_closing():
+            if self.is_closing():
                 return
             part = data[start : start + _SLICE_BYTES]
             super().data_received(part)
@@ -76,7 +76,7 @@ class WebSocket(Connection):
         """Write all waiting frames in one system call, as each call has to wait to get the GIL back."""
         protocol, transport = self.protocol, self.transport
         writes = protocol.data_to_send()
-        if not writes or transport.is_closing():
+        if not writes or self.is_closing():
             return
         transport.write(b"".join(writes))
         if SEND_EOF not in writes:
@@ -92,6 +92,15 @@ class WebSocket(Connection):
     def resume_writing(self) -> None:
         super().resume_writing()
         self.loop.call_soon(self.receiver.pump)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        if not self.transport.is_closing():  # Python 3.10 does not mark a lost TLS transport as closed
+            self.transport.close()
+
+    def is_closing(self) -> bool:
+        """Whether the transport is past use. Python 3.10's TLS transport does not say so when it is lost."""
+        return self.transport.is_closing() or self.transport.get_extra_info("socket") is None
 
     def abort(self) -> None:
         """Close the socket at once."""
@@ -123,12 +132,14 @@ class ServerSocket(WebSocket, ServerConnection):
     """
 
     registry: Registry
+    host: str
+    port: int
     _tls_handshake: asyncio.Task[None] | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._tcp = cast(asyncio.Transport, transport)
         host, self.port = (transport.get_extra_info("peername") or ("unknown", 0))[:2]
-        self.host: str = host.removeprefix("::ffff:")  # an IPv4 client of a dual-stack socket
+        self.host = host.removeprefix("::ffff:")  # an IPv4 client of a dual-stack socket
         self._early_data = b""
         self.registry.add(self)
         if self.registry.tls is None:
@@ -142,6 +153,9 @@ class ServerSocket(WebSocket, ServerConnection):
             super().data_received(data)
         else:
             self._early_data += data  # it came with the last bytes of the TLS handshake
+
+    def is_closing(self) -> bool:
+        return self._tcp.is_closing() or self.transport.is_closing()
 
     def eof_received(self) -> None:
         if self._tls_handshake is None:

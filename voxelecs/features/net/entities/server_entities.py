@@ -122,7 +122,10 @@ class ServerEntities:
     def step(self, most: int) -> int:
         """A step for `Budget.repeat`: go on with the sweep and the round that are under way."""
         count, is_round_late = 0, self._server.now > self._round_waits_until
-        while count < most:
+        budget = self._server.world.chunks.context.budget
+        while count < most and not (
+            count and budget.spent
+        ):  # the parts differ too much to go by `most` alone
             if self._round is not None and (self._sweep is None or is_round_late):
                 self._round = _advanced(self._round)
             elif self._sweep is not None:

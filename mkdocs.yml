@@ -34,6 +34,7 @@ nav:
       - models.md
       - multiplayer.md
       - multiplayer-entities.md
+      - exchanging-records.md
       - custom-systems.md
       - pool.md
       - shipping.md
@@ -42,6 +43,7 @@ nav:
       - pipeline.md
       - meshing.md
       - save-format.md
+      - protocol.md
       - performance.md
   - Reference:
       - api.md

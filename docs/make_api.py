@@ -23,8 +23,8 @@ INTRODUCTION = """\
 
 <!-- Written by docs/make_api.py from the docstrings. Edit those, and run it again. -->
 
-Every name here imports from `voxelecs`. Anything else, and any module below `voxelecs` other than `noise` and
-`testing`, may change in any release. A bad argument raises `ValueError` or `TypeError` at the call, and
+Every name here imports from `voxelecs`. Anything else, and any module below `voxelecs` other than `net`, `noise`
+and `testing`, may change in any release. A bad argument raises `ValueError` or `TypeError` at the call, and
 changes nothing. A class that is shown with no constructor comes from the library, or takes no arguments.
 
 In signatures, a `Voxel` is a tuple of three integers and a `Point` one of three floats. `VoxelLike` and
@@ -41,7 +41,7 @@ TOPICS = {
     "Built-in systems": """DirtySystem ScheduleSystem GenerateSystem MeshSystem SwapSystem UploadSystem
         DetailSystem CullingSystem ChunkJobSystem RuleSystem BodySystem ColliderSystem CutAwaySystem
         SaveSystem""",
-    "The chunk table": "ChunkTable ChunkFlag Interest Layer ScenePresenter RawVoxels",
+    "The chunk table": "ChunkTable ChunkFlag Interest Layer ScenePresenter RawVoxels ChunkSource",
     "The change feed": "ChangeFeed ChunkBatch ChunkEdit VoxelWrite",
     "Jobs over chunks": "JobQueue JobResults VoxelSnapshot ChunkJobs ChunkResult",
     "Blocks and block updates": "Blocks Block Shape Animation RandomTexture Rules",
@@ -55,16 +55,17 @@ TOPICS = {
     "Navigators": "Navigator Navigation NavigationStatus NavigationFailure NavigationEvent NavigationSystem",
     "Destruction": "Explosion Debris Piece Landing DebrisSystem",
     "Models": "load_vox Model Material model_node export_model export_voxels",
+    "Multiplayer": "net ServerSystem ClientSystem",
     "The thread pool": """ThreadPoolManager PoolCategory Job PoolMetrics CategoryMetrics BatchSizer
         cancel_requested current_job testing""",
-    "Errors": """VoxelError UsageError ChunkError OutOfBounds GenerationFailed MeshingFailed AllocationFailed
-        DamagedChunk ReadFailed StorageError EntityError FormatError QueueFull PoolError""",
+    "Errors": """VoxelError UsageError ChunkError OutOfBounds NotArrived GenerationFailed MeshingFailed
+        AllocationFailed DamagedChunk ReadFailed StorageError EntityError FormatError QueueFull PoolError""",
 }
 
 # A constructor is public if a docstring describes its `Args`, or if the class is one of these.
 MADE_BY_GAMES = {
     *("Biome", "Blocks", "Caves", "ChunkCoord", "Empty", "FarTile", "Flat", "Landform", "Mesher", "Ore"),
-    *("Layer", "Palette", "Region", "Resource", "ScenePresenter"),
+    *("ChunkSource", "Layer", "Limits", "Palette", "Region", "Resource", "ScenePresenter"),
 }
 OPERATORS = re.compile(r"__(await|call|contains|enter|iter|len|(get|set|del)item)__")
 SECTION = re.compile(r"^(Args|Attributes|Raises|Returns|Yields):\n((?: .*\n?)+)", re.MULTILINE)
@@ -334,7 +335,7 @@ def describe_module(name: str, module: Definition) -> Iterator[str]:
     constants = [member for member, found in members.items() if assigned(found.node)]
     yield f"### `{name}`"
     sources = [module.module, *(found.module for key, found in members.items() if key not in constants)]
-    for source in dict.fromkeys(sources):
+    for source in [each for each in dict.fromkeys(sources) if each.startswith(module.module)]:
         yield from prose(docstring(parse(source)))
     if constants:
         yield f"Constants: {', '.join(f'`{each}`' for each in constants)}."

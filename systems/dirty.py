@@ -39,7 +39,7 @@ class DirtySystem(PipelineSystem):
                 break
         for _ in range(len(records)):
             world.on_edit.emit(records.popleft())
-            if budget.spent:
+            if budget.spent or not records:  # a handler that leaves a server has the rest emitted at once
                 break
         marker.begin_round()
         budget.repeat(marker.mark, *[layer.mark for layer in context.layers])

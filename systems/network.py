@@ -1,8 +1,8 @@
 """Runs the servers and clients of `voxelecs.net`."""
 
 from voxelecs import Budget, Stage, VoxelSystem, VoxelWorld
-from voxelecs.features.net.chunk_sender import ChunkSender
-from voxelecs.features.net.client import Client
+from voxelecs.features.net.client_end import ClientEnd
+from voxelecs.features.net.server_end import ServerEnd
 
 
 class ClientSystem(VoxelSystem):
@@ -11,10 +11,10 @@ class ClientSystem(VoxelSystem):
     stage = Stage.CLIENT
 
     def has_work(self, world: VoxelWorld) -> bool:
-        return bool(world.resources(Client))
+        return bool(world.resources(ClientEnd))
 
     def run(self, world: VoxelWorld, budget: Budget) -> None:
-        world.resource(Client).run(budget)
+        world.resource(ClientEnd).run(budget)
 
 
 class ServerSystem(VoxelSystem):
@@ -23,9 +23,9 @@ class ServerSystem(VoxelSystem):
     stage = Stage.SERVER
 
     def has_work(self, world: VoxelWorld) -> bool:
-        return bool(world.resources(ChunkSender))  # each server has one, whatever its own class
+        return bool(world.resources(ServerEnd))
 
     def run(self, world: VoxelWorld, budget: Budget) -> None:
-        for sender in world.resources(ChunkSender):
-            if not sender.closed:
-                sender.server.run(budget)
+        for server in world.resources(ServerEnd):
+            if not server.closed:  # an earlier one's hook may have closed it
+                server.run(budget)

@@ -17,8 +17,6 @@ from voxelecs.streaming.flags import ChunkFlag, WorkFlag
 from voxelecs.streaming.lifecycle import ChunkLifecycle
 from voxelecs.streaming.resource import Resource
 from voxelecs.streaming.table import ChunkTable
-from voxelecs.voxels.edits.apply import Undo
-from voxelecs.voxels.edits.difference import index_of
 from voxelecs.voxels.edits.writes import Write, extent
 from voxelecs.voxels.replay import EditReplay
 from voxelecs.voxels.saving.rows import SavedChunk
@@ -147,11 +145,6 @@ class ChunkSource(Resource):
         """Have `on_edit` emit those now, for a world that will not tick again."""
         while self._context.editor.records:
             self.world.on_edit.emit(self._context.editor.records.popleft())
-
-    def wrote(self, coord: Voxel, before: SavedChunk, undo: Sequence[Undo]) -> None:
-        """For the voxel map: calls `edited`."""
-        corner = chunk_box(coord, self._voxels.shift)[0]
-        self.edited(coord, before, [index_of(part, corner) for part in undo])
 
     def _absent(self, coords: Sequence[Voxel]) -> list[tuple[ChunkTable, Any]]:
         keys = np.array([coord for coord in coords if coord not in self._voxels.resident.chunks], np.int64)

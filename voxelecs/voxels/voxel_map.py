@@ -29,13 +29,12 @@ from voxelecs.voxels.edits.apply import (
     Data,
     Flags,
     Traits,
-    Undo,
     apply_with_data,
     apply_write,
     relights,
     updated,
 )
-from voxelecs.voxels.edits.difference import difference
+from voxelecs.voxels.edits.difference import difference, index_of
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
 from voxelecs.voxels.history import Step
 from voxelecs.voxels.pending import DeferredUndo, Pending
@@ -80,7 +79,7 @@ class Source(Protocol):
     """Decides what chunks hold, in place of the save: see `ChunkSource`."""
 
     def released(self, coords: Sequence[Voxel]) -> None: ...
-    def wrote(self, coord: Voxel, before: SavedChunk, undo: Sequence[Undo]) -> None: ...
+    def edited(self, coord: Voxel, before: SavedChunk, changed: list[tuple[Any, Any]]) -> None: ...
     def spawn_point(self, x: int, y: int) -> Point | None: ...
 
 
@@ -294,7 +293,8 @@ class VoxelMap:
         if not undo:
             return []
         if self.source is not None:
-            self.source.wrote(coord, SavedChunk(packed, data), undo)
+            corner = chunk_box(coord, self.shift)[0]
+            self.source.edited(coord, SavedChunk(packed, data), [index_of(part, corner) for part in undo])
         if self.applied.handlers:
             self.applied.emit((coord, write))
         if data_writes:

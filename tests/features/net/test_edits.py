@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -222,3 +223,28 @@ def test_a_record_counts_and_compacts_its_writes(make_world):
     assert np.array_equal(other[0:21, 0:2, 0], world[0:21, 0:2, 0])
     with pytest.raises(FormatError, match="limit of 3 writes"):
         EditRecord.from_bytes(record.to_bytes(), max_writes=3)
+
+
+@dataclass
+class Opened:
+    voxel: tuple[int, int, int]
+
+
+def test_a_clients_message_comes_after_its_earlier_edits():
+    game, seen = Game(), []
+    game.server.on_message(Opened, lambda player, message: seen.append(name_at(game.world, *message.voxel)))
+    client = game.join()
+    for name in ("brick", "glass"):
+        client.world[VOXEL] = name
+        client.send(Opened(VOXEL))
+    game.settle(client)
+    assert seen == ["brick", "glass"]
+
+
+def test_leaving_from_on_edit_sends_the_other_edits():
+    game = Game()
+    client = game.join()
+    client.world.on_edit.connect(lambda record: client.disconnect())
+    client.world[0, 0, 0] = client.world[1, 0, 0] = client.world[2, 0, 0] = "brick"
+    game.tick(3)
+    assert (np.count_nonzero(game.world[0:3, 0, 0]), game.errors) == (3, [])

@@ -16,7 +16,7 @@ from panda3d.core import NodePath
 from tests.support.network import Game
 from voxelecs import Body, FirstPerson, Flat, Persistent, PlayerState, UsageError, VoxelWorld, net
 from voxelecs.features.net import link
-from voxelecs.features.net.entities import client_entities, sweeps
+from voxelecs.features.net.entities import receiver, sweeps
 from voxelecs.features.net.entities.messages import MOTION, Change, Entities, Move, State
 from voxelecs.features.net.entities.track import Track
 from voxelecs.net import Remote, Replicated
@@ -535,8 +535,8 @@ def state(key, x=0.0, is_own=False, **components):
     ],
 )
 def test_a_client_leaves_a_server_that_sends_nonsense_or_too_much(game, monkeypatch, message, reason):
-    monkeypatch.setattr(client_entities, "MAX_ENTITIES", 8)
-    monkeypatch.setattr(client_entities, "MAX_BYTES", 1000)
+    monkeypatch.setattr(receiver, "MAX_ENTITIES", 8)
+    monkeypatch.setattr(receiver, "MAX_BYTES", 1000)
     client = game.finish(game.connect())
     client.replicate(Pig)
     game.tick(2)
@@ -604,9 +604,9 @@ def test_a_first_person_is_reported_and_teleported(game, base):
     assert walker.position[0] < -1
     assert (*player.position, player.heading) == pytest.approx((*walker.position, 90), abs=1e-3)
     game.tick(60, dt=FRAME)
-    before = client.link.bytes_sent
+    before = client._end.link.bytes_sent
     game.tick(60, dt=FRAME)
-    assert client.link.bytes_sent - before < 10  # it rests
+    assert client._end.link.bytes_sent - before < 10  # it rests
     player.teleport((4, 4, 0), heading=10)
     game.tick(2, dt=FRAME)
     assert (walker.position, walker.heading, walker.eye[:2]) == ((4, 4, 0), 10, (4, 4))

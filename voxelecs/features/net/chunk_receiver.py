@@ -15,7 +15,7 @@ from voxelecs.features.net.prediction import Contents, Prediction
 from voxelecs.features.net.wire import ProtocolError
 
 if TYPE_CHECKING:
-    from voxelecs.features.net.client import Client
+    from voxelecs.features.net.client_end import ClientEnd
 
 _MAX_BYTES = 2**28  # of the voxel data in memory, and the writes that wait for the generator
 _VALUE_BYTES = 200  # what a value takes besides its text
@@ -25,7 +25,7 @@ _MAX_WRITES = 1024  # in a message
 class ChunkReceiver(ChunkSource):
     """Puts the server's chunks and writes into the world, under the client's own unanswered edits."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: ClientEnd) -> None:
         super().__init__(client.world)
         self._client, self._raw = client, client.world.resource(RawVoxels)
         self.keeps_for_far_tiles = not isinstance(client.world.generator, NoGenerator)

@@ -15,7 +15,7 @@ from voxelecs.features.net.land import NoGenerator, in_range
 
 if TYPE_CHECKING:
     from voxelecs.features.net.chunk_receiver import ChunkReceiver
-    from voxelecs.features.net.client import Client
+    from voxelecs.features.net.client_end import ClientEnd
 
 log = logging.getLogger("voxelecs.net")
 
@@ -32,7 +32,7 @@ class ChunkRequests:
         failed: The wanted chunks that could not be asked for. They are tried again as the viewers move.
     """
 
-    def __init__(self, client: Client, source: ChunkReceiver) -> None:
+    def __init__(self, client: ClientEnd, source: ChunkReceiver) -> None:
         self._client, self._source, self._viewers = client, source, client.world.resource(Viewers)
         self._can_generate = not isinstance(client.world.generator, NoGenerator)
         self.held: set[Voxel] = set()

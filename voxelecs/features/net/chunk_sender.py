@@ -23,7 +23,7 @@ from voxelecs.features.net.player import Player
 from voxelecs.features.net.wire import ProtocolError, encode
 
 if TYPE_CHECKING:
-    from voxelecs.features.net.server import Server
+    from voxelecs.features.net.server_end import ServerEnd
 
 _MAX_UNSENT = 2**17  # bytes of one chunk's writes, in memory: some 300 single voxels, or an array of 40³
 _WRITES_A_MESSAGE = 128  # a client applies a message in one step
@@ -61,9 +61,9 @@ class _Unsent:
 class ChunkSender(Resource):
     """The chunks of one server's clients."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: ServerEnd) -> None:
         super().__init__(server.world)
-        self.server, self._voxels = server, self.world.resource(RawVoxels)
+        self._server, self._voxels = server, self.world.resource(RawVoxels)
         self.encoder = ChunkEncoder(self.world, self._deliver)
         self._streams: dict[Player, _Stream] = {}
         self._asking: OrderedDict[_Stream, None] = OrderedDict()  # those with a queue, in turn
@@ -105,7 +105,7 @@ class ChunkSender(Resource):
     # Messages
 
     def on_viewpoints(self, player: Player, message: m.Viewpoints) -> None:
-        allowed, reach = self.server.allowance, self.server.limits.simulation_distance
+        allowed, reach = self._server.allowance, self._server.limits.simulation_distance
         viewers = [(at, min(far, allowed.view_distance)) for at, far in message.viewers[: allowed.viewers]]
         self._streams[player].viewers, mirrored = viewers, player.viewers
         while len(mirrored) > len(viewers):
@@ -118,11 +118,11 @@ class ChunkSender(Resource):
                 mirrored[index].distance = min(distance, reach)
 
     def on_want(self, player: Player, message: m.Want) -> None:
-        stream, limit = self._streams[player], self.server.limits.held_chunks
-        if not in_range(self.server.land, stream.viewers, message.coords).all():
+        stream, limit = self._streams[player], self._server.limits.held_chunks
+        if not in_range(self._server.land, stream.viewers, message.coords).all():
             raise ProtocolError("the client has asked for a chunk that is out of its viewers' range")
         stream.held |= dict.fromkeys(message.coords, _State.QUEUED)
-        stream.queue |= dict.fromkeys(message.coords, message.whole or self.server.land.generator is None)
+        stream.queue |= dict.fromkeys(message.coords, message.whole or self._server.land.generator is None)
         if len(stream.held) > limit:
             raise ProtocolError(f"the client holds more than the limit of {limit:,} chunks")
         self._asking[stream] = None
@@ -166,7 +166,7 @@ class ChunkSender(Resource):
         return 0
 
     def _answer(self, stream: _Stream, most: int) -> int:
-        link, window = stream.player.link, self.server.limits.unacknowledged_chunks
+        link, window = stream.player.link, self._server.limits.unacknowledged_chunks
         generated, count = [], 0
         while stream.queue and count < most and not link.is_congested:
             coord, whole = next(iter(stream.queue.items()))
@@ -262,7 +262,7 @@ class ChunkSender(Resource):
         """No request is answered until it is known which chunks the save holds."""
         if self._learn_index is not None:
             return self._learn_index(most)
-        if not self.encoder.in_flight and self.server.clock.seconds >= self._read_index_at:
+        if not self.encoder.in_flight and self._server.clock.seconds >= self._read_index_at:
             self.encoder.category = PoolCategory.FILE_IO
             self.encoder.submit(self._voxels.read_index, self._on_index)
         return 0
@@ -271,7 +271,7 @@ class ChunkSender(Resource):
         if not isinstance(result, BaseException):
             self._learn_index = result
         elif isinstance(result, Exception) and not isinstance(result, CancelledError):
-            self._read_index_at = self.server.clock.seconds + _RETRY_SECONDS
+            self._read_index_at = self._server.clock.seconds + _RETRY_SECONDS
             for player in list(self._streams):
-                self.server.drop(player, "the server cannot read its save")
+                self._server.drop(player, "the server cannot read its save")
             self.report(result, f"no chunk can be sent to clients: {result}")

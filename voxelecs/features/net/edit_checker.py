@@ -18,7 +18,7 @@ from voxelecs.features.net.rate import TokenBucket
 from voxelecs.features.net.wire import ProtocolError
 
 if TYPE_CHECKING:
-    from voxelecs.features.net.server import Server
+    from voxelecs.features.net.server_end import ServerEnd
 
 
 @dataclass(eq=False)
@@ -31,7 +31,7 @@ class _Builder:
 
 
 class EditChecker:
-    def __init__(self, server: Server, chunks: ChunkSender) -> None:
+    def __init__(self, server: ServerEnd, chunks: ChunkSender) -> None:
         self._server, self._chunks, self._world = server, chunks, server.world
         self._builders: dict[Player, _Builder] = {}
         self._waiting: dict[Player, None] = {}  # those with verdicts, in turn
@@ -92,7 +92,7 @@ class EditChecker:
         for name in record.block_names:  # `apply` would add a block for each colour that a client invents
             if name not in blocks and not blocks.catalog.can_derive(name):
                 return f"the server has no block {name!r:.200}"
-        answer = server.ask(server.check_edit, player, record)
+        answer = server.ask(server.public.check_edit, player, record)
         return player.reason or refusal_in(answer, "the server has refused the edit")
 
     def _apply(self, record: EditRecord) -> str | None:

@@ -14,7 +14,7 @@ from voxelecs.features.net.prediction import Prediction
 from voxelecs.features.net.wire import ProtocolError
 
 if TYPE_CHECKING:
-    from voxelecs.features.net.client import Client
+    from voxelecs.features.net.client_end import ClientEnd
 
 log = logging.getLogger("voxelecs.net")
 
@@ -47,7 +47,7 @@ class EditSender:
         made: The number of the last edit that `on_edit` has emitted.
     """
 
-    def __init__(self, client: Client, prediction: Prediction) -> None:
+    def __init__(self, client: ClientEnd, prediction: Prediction) -> None:
         self._client, self._prediction = client, prediction
         self.made = 0
         self._unsettled: deque[_Unanswered] = deque()
@@ -55,6 +55,7 @@ class EditSender:
         self._sent_bytes = 0
         self._answers: dict[int, str | None] = {}  # for the others: the refusal, or None
         self._logged: str | None = None
+        self._messages: deque[tuple[int, bytes]] = deque()  # the game's, each with the edit that it follows
 
     def __len__(self) -> int:
         return len(self._unsettled)
@@ -70,6 +71,12 @@ class EditSender:
             self._client.link.send(Edit(self.made, data))
             self._sent.append(edit)
             self._sent_bytes += len(data)
+        self._send_messages()
+
+    def send_after_edits(self, data: bytes) -> None:
+        """Send a message once the game's edits so far have been sent, since it may speak of them."""
+        self._messages.append((self._client.chunks.next_edit - 1, data))
+        self._send_messages()
 
     def on_verdict(self, message: Verdict) -> None:
         if not self._sent or self._sent[0].number != message.number:
@@ -83,6 +90,7 @@ class EditSender:
         reason = "the connection ended before the server answered"
         self._answers |= {edit.number: reason for edit in self._sent}
         self._sent.clear()
+        self._messages.clear()
         self._sent_bytes = 0
 
     def settle(self, most: int) -> int:
@@ -97,6 +105,10 @@ class EditSender:
                 signal.emit(Refusal(record, reason))
             self._logged = reason
         return count
+
+    def _send_messages(self) -> None:
+        while self._messages and self._messages[0][0] <= self.made:
+            self._client.link.send_bytes(self._messages.popleft()[1])
 
     def _encoded(self, record: EditRecord) -> bytes:
         """Raises `Refused` for an edit that must not be sent."""

@@ -12,9 +12,9 @@ from voxelecs.features.net.payloads import REPORT_AFTER, Name, PayloadTypes
 from voxelecs.features.net.wire import Message, NetworkError, ProtocolError, encode
 
 if TYPE_CHECKING:
-    from voxelecs.features.net.client import Client
+    from voxelecs.features.net.client_end import ClientEnd
     from voxelecs.features.net.player import Player
-    from voxelecs.features.net.server import Server
+    from voxelecs.features.net.server_end import ServerEnd
 
 MAX_TO_SERVER = 2**14  # bytes; checking one is a single step of the server's tick
 MAX_TO_CLIENT = 2**18
@@ -62,7 +62,7 @@ class _Handlers:
 class ServerMessages:
     """What a server's game sends and handles. Main thread only."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: ServerEnd) -> None:
         self._server, self._handlers = server, _Handlers()
         self.add_handler = self._handlers.add
 
@@ -87,7 +87,7 @@ class _Held(NamedTuple):
 class ClientMessages:
     """What a client's game sends and handles. A message is held until it has a handler. Main thread only."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: ClientEnd) -> None:
         self._client, self._handlers = client, _Handlers()
         self._unhandled: dict[str, list[_Held]] = {}  # by name
         self._ready: deque[_Held] = deque()  # these have a handler now, or came after one that has

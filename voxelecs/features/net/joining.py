@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import threading
 import time
@@ -17,6 +16,7 @@ from voxelecs.features.net import messages as m
 from voxelecs.features.net.blocks.messages import BlockMessage
 from voxelecs.features.net.blocks.receiver import BlockReceiver, new_registry
 from voxelecs.features.net.client import Client
+from voxelecs.features.net.client_end import ClientEnd
 from voxelecs.features.net.clock import Clock
 from voxelecs.features.net.connection import Connection
 from voxelecs.features.net.land import open_world
@@ -107,10 +107,10 @@ def connect(
 class Joining(AwaitableFuture[Client]):
     """A game that has no world yet may not tick, so asking whether this is done also takes it further."""
 
-    def __init__(self, request: _Request, client: Client | None) -> None:
+    def __init__(self, request: _Request, joined: tuple[ClientEnd, Client] | None) -> None:
         super().__init__()
-        self._request, self._client = request, client
-        self._blocks = BlockReceiver(registry := new_registry() if client is None else client.world.blocks)
+        self._request, self._joined = request, joined
+        self._blocks = BlockReceiver(registry := new_registry() if joined is None else joined[0].world.blocks)
         self._registry, self._clock, self._heard_at = registry, Clock(), 0.0
         self._owner = threading.get_ident(), esper.current_world
         self._is_advancing = False
@@ -191,18 +191,21 @@ class Joining(AwaitableFuture[Client]):
         return None
 
     def _finish(self, welcome: m.Welcome) -> Client:
-        request, client = self._request, self._client
-        if client is None:
+        request = self._request
+        if self._joined is None:
             options = dict(request.options)
             asked = checks.number(options.get("view_distance", 256), "view_distance", 0)
             options["view_distance"] = min(
                 asked, welcome.allowance.view_distance, 32 * welcome.land.chunk_size
             )
             world = open_world(welcome.land, self._registry, request.generator, options)
-            client = Client(world, welcome.land, request.timeout, functools.partial(Joining, request))
-        elif welcome.land != client.land:
+            end = ClientEnd(world, welcome.land, request.timeout)
+            client: Client = Client(end, lambda: Joining(request, (end, client)))
+        else:
+            end, client = self._joined
+        if welcome.land != end.land:
             raise NetworkError("the server now has another world; net.connect makes a new client for it")
-        client.begin(self._link, self._blocks, welcome)
+        end.begin(self._link, self._blocks, welcome)
         return client
 
 

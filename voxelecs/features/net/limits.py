@@ -71,8 +71,9 @@ class Limits:
                 value = min(checks.positive(value, name), 2.0**30)
             object.__setattr__(self, name, value)
 
-    def for_connections(self) -> ConnectionLimits:
-        """The part that the transport keeps."""
-        longest = max(self.edit_bytes * 9 // 8, 2**18)  # what does not compress grows a little
-        rate = self.messages_per_second
-        return ConnectionLimits(longest, 2**22 + 2 * longest, self.unsent_bytes, rate, _TRANSPORT_TIMEOUT)
+
+def for_connections(limits: Limits) -> ConnectionLimits:
+    """The part that the transport keeps."""
+    longest = max(limits.edit_bytes * 9 // 8, 2**18)  # what does not compress grows a little
+    rate = limits.messages_per_second
+    return ConnectionLimits(longest, 2**22 + 2 * longest, limits.unsent_bytes, rate, _TRANSPORT_TIMEOUT)

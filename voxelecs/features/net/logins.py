@@ -15,7 +15,7 @@ from voxelecs.features.net.protocol import read_hello
 from voxelecs.features.net.wire import ProtocolError
 
 if TYPE_CHECKING:
-    from voxelecs.features.net.server import Server
+    from voxelecs.features.net.server_end import ServerEnd
 
 _REFUSED = "the server has refused the login"
 _MESSAGES_A_STEP = 32
@@ -33,7 +33,7 @@ class _Login:
 class Logins:
     """The connections that are not yet players."""
 
-    def __init__(self, server: Server, blocks: BlockLog) -> None:
+    def __init__(self, server: ServerEnd, blocks: BlockLog) -> None:
         self._server, self._blocks = server, blocks
         self._logins: dict[Player, _Login] = {}
         self._ids = itertools.count(1)
@@ -43,7 +43,7 @@ class Logins:
         return list(self._logins)
 
     def add(self, connection: Connection) -> None:
-        player = Player(self._server, Link(connection), next(self._ids), self._server.spawn)
+        player = Player(self._server, Link(connection), next(self._ids), self._server.public.spawn)
         self._logins[player] = _Login(player)
 
     def discard(self, player: Player) -> None:
@@ -82,7 +82,7 @@ class Logins:
         hello, login.is_greeted = read_hello(data), True
         player.name, player.password = hello.name, hello.password
         self._refuse_if_full()
-        login.answer = self._server.ask(self._server.check_login, player)
+        login.answer = self._server.ask(self._server.public.check_login, player)
         return True
 
     def _decide(self, login: _Login) -> bool:

@@ -10,7 +10,7 @@ from voxelecs.checks import Point, PointLike
 from voxelecs.features.net.link import Link
 
 if TYPE_CHECKING:
-    from voxelecs.features.net.server import Server
+    from voxelecs.features.net.server_end import ServerEnd
 
 Answer = str | bool | None  # of a hook: False, or the reason, refuses
 LoginAnswer = Answer | Future[Answer]
@@ -34,8 +34,9 @@ class Player:
         reason: None while it is connected, and then why it has left.
     """
 
-    def __init__(self, server: Server, link: Link, id: int, position: Point) -> None:
-        self.server, self.link, self.id, self.position = server, link, id, position
+    def __init__(self, server: ServerEnd, link: Link, id: int, position: Point) -> None:
+        self._end, self.server, self.link = server, server.public, link
+        self.id, self.position = id, position
         self.name = self.password = ""
         self.address = link.connection.address
         self.heading, self.entity = 0.0, 0
@@ -57,7 +58,7 @@ class Player:
             ValueError: If it takes over 256 KiB, or is nested over 32 deep.
             UsageError: If it has not joined yet, as in `check_login`.
         """
-        data = self.server.messages.encode(message)
+        data = self._end.messages.encode(message)
         if self._is_playing():
             self.link.send_bytes(data)
 
@@ -70,20 +71,20 @@ class Player:
         place = checks.point(position, "position")
         heading = None if heading is None else checks.number(heading, "heading")
         if self._is_playing():
-            with self.server.in_esper_context():
-                self.server.entities.teleport(self, place, heading)
+            with self._end.in_esper_context():
+                self._end.entities.teleport(self, place, heading)
 
     def kick(self, reason: str = "the server has removed this player") -> None:
         """End its connection, and tell it why. Nothing more that it has sent is read."""
         if not isinstance(reason, str):
             raise TypeError(f"reason must be a string, not {reason!r}")
         if self.reason is None:
-            self.server.check()
-            self.server.drop(self, reason)
+            self._end.check()
+            self._end.drop(self, reason)
 
     def _is_playing(self) -> bool:
         if self.reason is None:
-            self.server.check()
+            self._end.check()
             if not self.entity:
                 raise UsageError(f"{self!r} has not joined yet; wait for on_join")
         return self.reason is None

@@ -3,32 +3,19 @@
 from __future__ import annotations
 
 import logging
-import math
-from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import voxelecs
-from voxelecs import Budget, EditRecord, RawVoxels, Resource, Signal, Sky, VoxelWorld, checks
+from voxelecs import EditRecord, RawVoxels, Sky, VoxelWorld, checks
 from voxelecs.checks import Point, PointLike
 from voxelecs.errors import ChunkError, StorageError, VoxelError
-from voxelecs.features.net import messages as m
-from voxelecs.features.net.blocks.sender import BlockLog
-from voxelecs.features.net.chunk_sender import ChunkSender
-from voxelecs.features.net.clock import Clock
-from voxelecs.features.net.connection import Connection, Listener
-from voxelecs.features.net.day import Day
-from voxelecs.features.net.edit_checker import EditChecker
-from voxelecs.features.net.entities.messages import Move
-from voxelecs.features.net.entities.server_entities import ServerEntities
-from voxelecs.features.net.game_messages import ServerMessages, ToServer
+from voxelecs.features.net.connection import Listener
+from voxelecs.features.net.entities.views import ServerEntities
 from voxelecs.features.net.land import describe
-from voxelecs.features.net.limits import BURST_SECONDS, Limits
-from voxelecs.features.net.logins import Logins
+from voxelecs.features.net.limits import Limits, for_connections
 from voxelecs.features.net.memory import MemoryNetwork
 from voxelecs.features.net.player import Answer, LoginAnswer, Player
-from voxelecs.features.net.protocol import read_from_client
-from voxelecs.features.net.wire import Message, ProtocolError, encode
+from voxelecs.features.net.server_end import ServerEnd
 from voxelecs.interrupts import uninterrupted
 
 if TYPE_CHECKING:
@@ -39,12 +26,12 @@ log = logging.getLogger("voxelecs.net")
 _T = TypeVar("_T")
 
 _SPARE_CONNECTIONS = 32  # beyond the players, for logins under way
-_TIME_SECONDS = 5.0  # between `Time` messages, whose answers show that a client's game still ticks
-_LEAST_TIME_SECONDS = 0.1  # a game may set the time in every frame
 
 
-class Server(Resource):
+class Server:
     """Shares a world with the clients that connect to it. It works in the world's tick.
+
+    It is a context manager, which closes it.
 
     Args:
         world: The world. It needs no viewer and no window.
@@ -63,7 +50,7 @@ class Server(Resource):
 
     Attributes:
         address: The URL to connect to.
-        players: The `Player`s, in the order of joining.
+        world: As given.
         limits: As given.
         check_login: As given. It can be changed.
         check_edit: Likewise.
@@ -102,37 +89,23 @@ class Server(Resource):
         for name, hook in hooks.items():
             if hook is not None and not callable(hook):
                 raise TypeError(f"{name} must be callable, not {hook!r}")
-        self.check_login, self.check_edit, self.limits = check_login, check_edit, limits or Limits()
-        self.check_move = check_move
-        self.land = describe(world, checks.flag(secret_seed, "secret_seed"))
-        self.allowance = _allowance(self.limits, world.chunk_size)
-        self._spawn = _default_spawn(world)
-        self._blocks = BlockLog(world.blocks)
-        self._listener = _listen(world, host, port, ssl, self.limits, network)
-        super().__init__(world)
-        self.address = self._listener.address
-        self.players: list[Player] = []
-        self.on_join: Signal[Player] = Signal(self.call)
-        self.on_leave: Signal[Player] = Signal(self.call)
-        self.now, self.clock = 0.0, Clock()
-        self._voxels, self._day, self._time_sent_at = world.resource(RawVoxels), Day(world), -math.inf
-        self._logins, self._chunks = Logins(self, self._blocks), ChunkSender(self)
-        self._edits = EditChecker(self, self._chunks)
-        self.entities, self.messages = ServerEntities(self), ServerMessages(self)
-        self._by_connection: dict[Connection, Player] = {}
-        self._readable: OrderedDict[Player, None] = OrderedDict()  # those that may have a message, in turn
-        self._blocks_sent = 0
-        self.handlers: dict[type, Callable[[Player, Any], None]] = {
-            m.Viewpoints: self._chunks.on_viewpoints,
-            m.Want: self._chunks.on_want,
-            m.Release: self._chunks.on_release,
-            m.Acknowledge: self._chunks.on_acknowledge,
-            m.Edit: self._edits.on_edit,
-            Move: self.entities.receive,
-            ToServer: self.messages.receive,
-        }
-        self.connect(world.changes.closing, lambda _: self.close())  # so that `on_leave` can still save
-        self.require_system(voxelecs.ServerSystem)
+        self.check_login, self.check_edit, self.check_move = check_login, check_edit, check_move
+        self.world, self.limits, self._spawn = world, limits or Limits(), _default_spawn(world)
+        land = describe(world, checks.flag(secret_seed, "secret_seed"))
+        listener = _listen(world, host, port, ssl, self.limits, network)
+        end = self._end = ServerEnd(self, listener, land)
+        self.address, self.entities = listener.address, ServerEntities(end)
+        self.on_join, self.on_leave = end.on_join, end.on_leave
+
+    @property
+    def players(self) -> list[Player]:
+        """A new list of the `Player`s, in the order of joining."""
+        return list(self._end.players)
+
+    @property
+    def closed(self) -> bool:
+        """Whether it, or its world, has been closed."""
+        return self._end.closed
 
     @property
     def spawn(self) -> Point:
@@ -146,7 +119,7 @@ class Server(Resource):
     @property
     def sky(self) -> Sky:
         """The `time_of_day`, `day_length` and `clouds` that clients get: `world.sky`, if that is attached."""
-        return self._day.sky
+        return self._end.day.sky
 
     def replicate(self, kind: type[_T], name: str | None = None, *, private: bool = False) -> type[_T]:
         """Send a class of component with each entity that has a `Replicated`. It returns the class.
@@ -156,8 +129,8 @@ class Server(Resource):
             name: What `Client.replicate` calls it; by default, the class's name.
             private: Send it only with a player's own entity, to that player.
         """
-        self.check()
-        self.entities.add_type(kind, name, private)
+        self._end.check()
+        self._end.entities.add_type(kind, name, private)
         return kind
 
     def on_message(self, kind: type[_T], handler: Callable[[Player, _T], object]) -> None:
@@ -165,180 +138,29 @@ class Server(Resource):
 
         A client that sends one with no handler, or one that does not fit its class, is dropped.
         """
-        self.messages.add_handler(kind, handler)
+        self._end.messages.add_handler(kind, handler)
 
     def broadcast(self, message: object, to: Iterable[Player] | None = None) -> None:
         """`Player.send` for every player, or for those in `to`. The message is encoded once."""
-        self.check()
-        data, chosen = self.messages.encode(message), None if to is None else set(to)
-        for player in self.players:
+        self._end.check()
+        data, chosen = self._end.messages.encode(message), None if to is None else set(to)
+        for player in self._end.players:
             if chosen is None or player in chosen:
                 player.link.send_bytes(data)
 
-    @uninterrupted
     def close(self, reason: str = "the server has stopped") -> None:
         """Stop listening, and tell every client the reason. The world stays open. Twice is harmless."""
-        if self.closed:
-            return
-        super().close()
-        try:
-            with self.in_esper_context():
-                for player in (*self._logins.players, *self.players):
-                    self.drop(player, reason)
-        finally:
-            with self.in_esper_context():
-                self.entities.close()
-            self._chunks.close()
-            self._listener.close()
+        if not isinstance(reason, str):
+            raise TypeError(f"reason must be a string, not {reason!r}")
+        if not self.closed:
+            self._end.check()
+            self._end.close(reason)
 
     def __enter__(self) -> Server:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    # For its system and its parts
-
-    def run(self, budget: Budget) -> None:
-        """Read the clients' messages and send them what has changed. `ServerSystem` calls it."""
-        self.now += budget.dt
-        self.clock.advance(budget.dt)
-        self._day.advance(budget.dt)
-        if self._voxels.in_batch:  # a suspended task's; a client's edit would be rolled back with it
-            return
-        while (connection := self._listener.accept()) is not None:
-            self._logins.add(connection)
-        for connection in self._listener.take_ready():
-            if (player := self._by_connection.get(connection)) is not None:
-                self._readable[player] = None
-        self._keep_time()
-        self.entities.begin_tick()
-        chunks, encoder = self._chunks, self._chunks.encoder
-        steps = (self._read, self._logins.advance, self._send_blocks, self._send_changes, self._send_chunks)
-        budget.repeat(*steps, self.entities.step, encoder.start, encoder.collect)
-        if chunks.busy or not budget.spent:  # what this tick's edits did must not wait for many ticks
-            self._send_changes(m.MAX_COORDS)
-        self._listener.flush()
-
-    def ask(self, hook: Callable[..., object] | None, *args: object) -> object:
-        """A hook's answer: None if there is no hook, and False if it raises."""
-        answers: list[object] = []
-        if hook is not None:
-            self.call(lambda: answers.append(hook(*args)))
-        return None if hook is None else next(iter(answers), False)
-
-    def send_to_all(self, data: bytes) -> None:
-        """Send every player an encoded message."""
-        for player in self.players:
-            player.link.send_bytes(data)
-
-    def admit(self, player: Player) -> None:
-        """Make a player of a login that has been sent every block."""
-        try:
-            player.position = checks.point(player.position, "player.position")
-        except (TypeError, ValueError) as error:
-            self.drop(player, "the server has no place for this player")
-            self.report(error)
-            return
-        self._send_blocks(len(self._blocks.messages))  # the others must not lag behind this one
-        player.link.send(m.Welcome(player.id, player.position, self.land, self.allowance))
-        player.link.send(self._day.now())
-        player.heard_at = self.clock.seconds
-        self.players = [*self.players, player]  # a new list, since a loop over the old one may kick
-        self._by_connection[player.link.connection], self._readable[player] = player, None
-        self._chunks.add(player)
-        self._edits.add(player)
-        self.entities.join(player)
-        log.info("%r has joined", player)
-        self.on_join.emit(player)
-
-    @uninterrupted
-    def drop(self, player: Player, reason: str) -> None:
-        """End a player's connection, or a login's."""
-        if player.reason is not None:
-            return
-        player.reason, player.password = reason, ""
-        player.link.close(reason)
-        self._logins.discard(player)
-        log.info("%r has left: %s", player, reason)
-        if self._by_connection.pop(player.link.connection, None) is None:
-            return
-        self.players = [other for other in self.players if other is not player]
-        self._readable.pop(player, None)
-        self._chunks.remove(player)
-        self._edits.remove(player)
-        if not self.world.closed:
-            while player.viewers:
-                player.viewers.pop().remove()
-            with self.in_esper_context():
-                try:
-                    self.on_leave.emit(player)
-                finally:  # a handler may close the world
-                    self.entities.leave(player)
-
-    def _read(self, most: int) -> int:
-        """A step: handle one message from each of the next players."""
-        count, budget = 0, self.world.chunks.context.budget
-        while self._readable and count < most and not (count and budget.spent):
-            player, _ = self._readable.popitem(last=False)
-            ended, data = player.link.connection.ended, player.link.receive()
-            if data is not None:
-                self._readable[player], player.heard_at, count = None, self.clock.seconds, count + 1
-                self._handle(player, data)
-            elif ended is not None:
-                self.drop(player, ended)
-                count += 1
-        return count
-
-    def _handle(self, player: Player, data: bytes) -> None:
-        try:
-            message: Message = read_from_client(data)
-            if (handler := self.handlers.get(type(message))) is None:
-                raise ProtocolError(f"the client has sent {type(message).__name__} out of turn")
-            handler(player, message)
-        except ProtocolError as error:
-            self.drop(player, str(error))
-
-    def _send_blocks(self, most: int) -> int:
-        """A step: describe new blocks, and send every player the descriptions."""
-        blocks = self._blocks
-        count = blocks.advance(1) if blocks.is_behind else 0
-        for message in blocks.messages[self._blocks_sent :]:
-            self.send_to_all(message)
-        self._blocks_sent = len(blocks.messages)
-        return count
-
-    # Chunks and writes hold ids, so they wait until the clients have been sent every block.
-
-    def _send_changes(self, most: int) -> int:
-        return 0 if self._blocks.is_behind else self._chunks.flush(most) + self._edits.answer(most)
-
-    def _send_chunks(self, most: int) -> int:
-        return 0 if self._blocks.is_behind or self.closed else self._chunks.answer(most)
-
-    def _keep_time(self) -> None:
-        """Send the time of day when it is due, and drop the players that have stopped answering."""
-        now, allowed = self.clock.seconds, self.limits.timeout
-        gap = now - self._time_sent_at
-        if gap >= min(_TIME_SECONDS, allowed / 4) or (gap >= _LEAST_TIME_SECONDS and self._day.has_changed):
-            time, self._time_sent_at = self._day.now(), now
-            self._day.take(time)
-            self.send_to_all(encode(time))
-            for player in self.players:
-                if now - player.heard_at > allowed and player not in self._readable:
-                    self.drop(player, f"the client has been silent for {allowed:g} s")
-
-
-def _allowance(limits: Limits, size: int) -> m.Allowance:
-    return m.Allowance(
-        limits.viewers,
-        min(limits.view_distance, 32.0 * size),
-        limits.held_chunks,
-        limits.edit_volume,
-        limits.edit_writes,
-        limits.edit_bytes,
-        math.ceil(BURST_SECONDS * limits.writes_per_second),
-    )
 
 
 def _default_spawn(world: VoxelWorld) -> Point:
@@ -361,7 +183,7 @@ def _listen(
 ) -> Listener:
     most = limits.players + _SPARE_CONNECTIONS
     if network is not None:
-        return network.listen(limits.for_connections(), most)
+        return network.listen(for_connections(limits), most)
     from voxelecs.features.net import sockets
 
-    return sockets.listen(world.pool, host, port, ssl, limits.for_connections(), most)
+    return sockets.listen(world.pool, host, port, ssl, for_connections(limits), most)

@@ -25,5 +25,5 @@ class ProtocolError(NetworkError):
     """The other end has sent what the protocol forbids, or what cannot be applied. The connection ends."""
 
 
-class Message(msgspec.Struct, array_like=True, frozen=True, forbid_unknown_fields=True):
+class Message(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
     """One WebSocket message: a MessagePack array of the subclass's integer `tag`, and then its fields."""

@@ -93,7 +93,7 @@ class Definition(msgspec.Struct, array_like=True, frozen=True, forbid_unknown_fi
     arguments: Annotated[tuple[Arguments, ...], Meta(max_length=ID_COUNT)]
 
 
-class ImagePart(Message, tag=20, frozen=True):
+class ImagePart(Message, tag=20):
     """The next `PART_BYTES` of an RGBA image, or its rest, as a zlib stream. A whole image is a texture."""
 
     width: Side
@@ -101,14 +101,14 @@ class ImagePart(Message, tag=20, frozen=True):
     pixels: Annotated[bytes, Meta(max_length=2 * PART_BYTES)]
 
 
-class ImageSequence(Message, tag=21, frozen=True):
+class ImageSequence(Message, tag=21):
     """A texture made of images: an animation, or random variants if there are no durations."""
 
     images: Annotated[tuple[Index, ...], Meta(min_length=2, max_length=MAX_PICTURES)]
     durations: Annotated[tuple[Seconds, ...], Meta(max_length=MAX_PICTURES)]
 
 
-class NewShape(Message, tag=22, frozen=True):
+class NewShape(Message, tag=22):
     """The attributes of a `Shape`. Its numbers are little-endian float32."""
 
     quads: Annotated[bytes, Meta(max_length=80 * MAX_QUADS)]
@@ -118,20 +118,20 @@ class NewShape(Message, tag=22, frozen=True):
     is_carved: bool
 
 
-class PlainBlocks(Message, tag=23, frozen=True):
+class PlainBlocks(Message, tag=23):
     """New blocks with neither states nor turns, which have the next ids."""
 
     blocks: Annotated[tuple[tuple[Name, Arguments], ...], Meta(min_length=1, max_length=BATCH_SIZE)]
 
 
-class NewType(Message, tag=24, frozen=True):
+class NewType(Message, tag=24):
     """A new type, and the id of each of its states: the next one, or that of a placeholder."""
 
     definition: Definition
     ids: Ids
 
 
-class NewMirror(Message, tag=25, frozen=True):
+class NewMirror(Message, tag=25):
     """All a type's states under a symmetry that its properties cannot express. `ids` is as in `NewType`."""
 
     name: Name
@@ -139,20 +139,20 @@ class NewMirror(Message, tag=25, frozen=True):
     ids: Ids
 
 
-class NewPlaceholder(Message, tag=26, frozen=True):
+class NewPlaceholder(Message, tag=26):
     """A name from a save that has no definition yet. It has the next id."""
 
     name: Name
     was_state: bool
 
 
-class Redefinition(Message, tag=27, frozen=True):
+class Redefinition(Message, tag=27):
     """Other layers for a type that has been sent."""
 
     definition: Definition
 
 
-class BlocksFailed(Message, tag=28, frozen=True):
+class BlocksFailed(Message, tag=28):
     """The server's registry has passed a limit, so the rest of it will not come."""
 
     reason: Text

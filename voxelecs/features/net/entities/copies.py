@@ -15,7 +15,7 @@ from voxelecs.features.net.entities.track import Track
 from voxelecs.features.net.wire import ProtocolError
 
 if TYPE_CHECKING:
-    from voxelecs.features.net.client import Client
+    from voxelecs.features.net.client_end import ClientEnd
 
 
 class Copy:
@@ -54,7 +54,7 @@ class Motion:
     __slots__ = ("_client", "_nodes", "track")
 
     def __init__(
-        self, client: Client, nodes: Nodes, stamp: int, position: Point, heading: float, jumps: int
+        self, client: ClientEnd, nodes: Nodes, stamp: int, position: Point, heading: float, jumps: int
     ) -> None:
         self._client, self._nodes = client, nodes
         self.track = Track(client.now, stamp, position, heading, jumps)

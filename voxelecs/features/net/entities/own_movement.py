@@ -13,7 +13,7 @@ from voxelecs.features.net.entities.messages import INTERVAL, Move, Teleport, hu
 from voxelecs.features.net.entities.sampler import Sampler
 
 if TYPE_CHECKING:
-    from voxelecs.features.net.client import Client
+    from voxelecs.features.net.client_end import ClientEnd
 
 
 class _Followed(NamedTuple):
@@ -30,7 +30,7 @@ class OwnMovement:
         on_teleport: The new position, when the server has moved the player or has put it back.
     """
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: ClientEnd) -> None:
         self.on_teleport: Signal[Point] = Signal(client.call)
         self._client = client
         self._chosen: _Followed | None = None

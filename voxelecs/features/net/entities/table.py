@@ -25,7 +25,7 @@ from voxelecs.features.net.wire import NetworkError
 
 if TYPE_CHECKING:
     from voxelecs.features.net.player import Player
-    from voxelecs.features.net.server import Server
+    from voxelecs.features.net.server_end import ServerEnd
 
 _WORK_A_YIELD = 48  # in looks at an entity that is at rest
 _MOVE_WORK, _CHANGE_WORK, _REFRESH_WORK, _BYTES_A_WORK = 4, 12, 24, 64
@@ -61,7 +61,7 @@ class EntityTable:
         errors: For the caller to report, once its own state is whole: a handler may do anything.
     """
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: ServerEnd) -> None:
         self._server, self._world = server, server.world
         self.types, self.grid, self.changes = PayloadTypes(), Grid(), Changes()
         self.entries: dict[int, Entry] = {}

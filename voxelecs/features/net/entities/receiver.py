@@ -1,13 +1,13 @@
-"""`ClientEntities`: a client's copies of the entities that its server sends."""
+"""`EntityReceiver`: a client's copies of the entities that its server sends."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import esper
 
-from voxelecs import Signal, checks
+from voxelecs import Signal
 from voxelecs.components.replicated import Remote
 from voxelecs.features.net.entities.copies import Copy, Motion, Nodes, unpack
 from voxelecs.features.net.entities.messages import MAX_COMPONENTS, Entities, State
@@ -15,60 +15,27 @@ from voxelecs.features.net.payloads import REPORT_AFTER, PayloadType, PayloadTyp
 from voxelecs.features.net.wire import NetworkError, ProtocolError
 
 if TYPE_CHECKING:
-    from voxelecs.features.net.client import Client
+    from voxelecs.features.net.client_end import ClientEnd
 
 MAX_ENTITIES, MAX_BYTES = 8192, 2**26  # what a server may make a client hold; the bytes are of components
 _MAX_UNKNOWN = 1024  # names of components that the game has not registered
 
 
-class ClientEntities:
-    """The entities in a client's range, as `client.entities`. Main thread only.
+class EntityReceiver:
+    """Main thread only. `ClientEntities` describes the signals."""
 
-    Iterating gives `(entity, Remote)` for each, and `len` counts them. The client's own player is not one.
-
-    Attributes:
-        on_appear: The esper entity, in the tick, when it has come into range, with its components. One that
-            comes while no handler is connected is announced as soon as one is.
-        on_change: The esper entity, in the tick, when components have come, changed or gone. It fires for the
-            client's own entity too.
-        on_disappear: The esper entity, just before it is deleted: it has left the range or the server, or the
-            connection has ended.
-    """
-
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: ClientEnd) -> None:
         self.on_appear: Signal[int] = Signal(client.call)
         self.on_change: Signal[int] = Signal(client.call)
         self.on_disappear: Signal[int] = Signal(client.call)
         self._client, self._types, self._nodes = client, PayloadTypes(), Nodes(client.world)
-        self._copies: dict[int, Copy] = {}  # by key
-        self._by_id: dict[int, Copy] = {}
+        self.copies: dict[int, Copy] = {}  # by key
+        self.by_id: dict[int, Copy] = {}
         self._own: Copy | None = None
         self._unannounced: dict[Copy, None] = {}
         self._unknown: set[str] = set()
         self._unreported: dict[str, float] = {}  # when each of those first came
         self._bytes = 0
-
-    def __iter__(self) -> Iterator[tuple[int, Remote]]:
-        with self._client.in_esper_context():
-            found = [(c.entity, c.remote) for c in self._copies.values() if c.remote and c.exists]
-        return iter(found)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-    @property
-    def players(self) -> list[tuple[int, Remote]]:
-        """`(entity, Remote)` for each of the other players in range."""
-        return [(entity, remote) for entity, remote in self if remote.name is not None]
-
-    def get(self, id: int | None) -> int | None:
-        """The esper entity with this `Remote.id`, or the client's own for its id. None if out of range."""
-        copy = None if id is None else self._by_id.get(checks.integer(id, "id"))
-        with self._client.in_esper_context():
-            found = copy.entity if copy is not None and copy.exists else None
-        return found
-
-    # The rest is for the client.
 
     @property
     def own_entity(self) -> int | None:
@@ -82,18 +49,18 @@ class ClientEntities:
         new = self._types.add(kind, name)
         self._unreported.pop(new.name, None)
         self._unknown.discard(new.name)
-        for copy in self._copies.values() if is_new else ():
+        for copy in self.copies.values() if is_new else ():
             if new.name in copy.components:
                 self._set(copy, new, copy.components[new.name])
 
     def start(self) -> None:
         """For each join."""
-        self._own = self._by_id[self._client.id] = Copy(self._client.id, None)
+        self._own = self.by_id[self._client.id] = Copy(self._client.id, None)
 
     def clear(self) -> None:
         """For when the connection has ended."""
-        copies, own = list(self._copies.values()), self._own
-        self._copies, self._by_id = {}, {}
+        copies, own = list(self.copies.values()), self._own
+        self.copies, self.by_id = {}, {}
         try:
             for copy in copies:
                 if copy is not own:
@@ -104,12 +71,12 @@ class ClientEntities:
             self._own, self._bytes, self._unannounced = None, 0, {}
 
     def receive(self, message: Entities) -> None:
-        copies, now = self._copies, self._client.now
+        copies, now = self.copies, self._client.now
         for key in message.gone:
             gone = self._known(key)
             del copies[key]
             self._remove(gone)
-            if copies is not self._copies:  # a handler has closed the client
+            if copies is not self.copies:  # a handler has closed the client
                 return
         changed = [self._take_state(state) for state in message.states]
         for change in message.changes:
@@ -144,25 +111,25 @@ class ClientEntities:
         self._nodes.place()
 
     def _known(self, key: int) -> Copy:
-        if (copy := self._copies.get(key)) is None:
+        if (copy := self.copies.get(key)) is None:
             raise ProtocolError(f"an update for the entity with key {key}, which was never sent")
         return copy
 
     def _take_state(self, state: State) -> Copy | None:
         """Returns the copy, if the game should hear that it has changed."""
         ((key, stamp, moving, *pose),) = unpack(state.motion)
-        copy = self._copies.get(key)
+        copy = self.copies.get(key)
         is_news = copy is not None or state.is_own
         if copy is None:
-            if len(self._copies) >= MAX_ENTITIES:
+            if len(self.copies) >= MAX_ENTITIES:
                 raise ProtocolError(f"more than {MAX_ENTITIES:,} entities")
             if not state.is_own:
                 motion = Motion(self._client, self._nodes, stamp, *pose)
                 copy = Copy(state.id, Remote(state.id, self._client.world, state.name, motion), motion)
-                self._by_id[state.id], self._unannounced[copy] = copy, None
+                self.by_id[state.id], self._unannounced[copy] = copy, None
             elif (copy := self._own) is None or copy.is_sent:
                 raise ProtocolError("a second entity for the client's own player")
-            self._copies[key], copy.is_sent = copy, True
+            self.copies[key], copy.is_sent = copy, True
         elif copy.motion is not None:
             copy.motion.track.add(self._client.now, stamp, moving, *pose)
         has_changed = self._update(copy, {**dict.fromkeys(copy.components), **state.components})
@@ -208,8 +175,8 @@ class ClientEntities:
                 self.on_change.emit(copy.entity)
             return
         self._bytes -= sum(map(_size, copy.components, copy.components.values()))
-        if self._by_id.get(copy.id) is copy:
-            del self._by_id[copy.id]
+        if self.by_id.get(copy.id) is copy:
+            del self.by_id[copy.id]
         is_announced = self._unannounced.pop(copy, True) or not self.on_appear.handlers
         try:
             if is_announced and copy.exists:

@@ -1,4 +1,4 @@
-"""`ServerEntities`: sends a server's replicated entities in rounds, and takes its players' moves."""
+"""`EntitySender`: sends a server's replicated entities in rounds, and takes its players' moves."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from voxelecs.features.net.player import Player, refusal_in
 from voxelecs.features.net.wire import ProtocolError
 
 if TYPE_CHECKING:
-    from voxelecs.features.net.server import Server
+    from voxelecs.features.net.server_end import ServerEnd
 
 _SEARCH_EVERY = 5  # rounds; only a new or teleported entity comes into a client's range sooner
 _CLIENTS_A_YIELD = 4  # of those that are sent nothing
@@ -31,40 +31,23 @@ class _Member:
     teleports: int = 0
 
 
-class ServerEntities:
-    """A server's replicated entities, as `server.entities`. Main thread only."""
+class EntitySender:
+    """Main thread only."""
 
-    def __init__(self, server: Server) -> None:
-        self._server, self._table = server, EntityTable(server)
+    def __init__(self, server: ServerEnd) -> None:
+        self._server, self.table = server, EntityTable(server)
         self._members: dict[Player, _Member] = {}
         self._departed: list[Interest] = []  # closed between rounds, since one may be in use
         self._private: set[str] = set()
         self._round: Iterator[None] | None = None
         self._sweep: Iterator[None] | None = None
-        self._sweeps, self._rounds, self._due, self._round_waits_until = Sweeps(self._table), 0, 0.0, 0.0
-
-    def get(self, id: int) -> int | None:
-        """The esper entity that clients know by this `Remote.id`. None if it is deleted or unloaded."""
-        self._server.check()
-        id = checks.integer(id, "id")
-        with self._server.in_esper_context():
-            known = self._table.by_id.get(id)
-            return known.entity if known and self._table.refresh(known.entity) is known else None
-
-    def id_of(self, entity: int) -> int | None:
-        """An entity's `Remote.id`. None unless this server replicates it."""
-        self._server.check()
-        with self._server.in_esper_context():
-            entry = self._table.refresh(checks.integer(entity, "entity"))
-        return None if entry is None else entry.id
-
-    # The rest is for the server and its players.
+        self._sweeps, self._rounds, self._due, self._round_waits_until = Sweeps(self.table), 0, 0.0, 0.0
 
     def add_type(self, kind: type, name: str | None, private: bool) -> None:
         if kind in (Body, Persistent, Replicated):
             raise ValueError(f"{kind.__name__} cannot be replicated; a client gets its place in a Remote")
-        private, is_new = checks.flag(private, "private"), kind not in self._table.types.by_kind
-        name = self._table.add_type(kind, name)
+        private, is_new = checks.flag(private, "private"), kind not in self.table.types.by_kind
+        name = self.table.add_type(kind, name)
         if not is_new and private != (name in self._private):
             raise ValueError(f"{kind.__name__} is registered already, with private={not private}")
         if private:
@@ -73,17 +56,17 @@ class ServerEntities:
     def join(self, player: Player) -> None:
         """Give a player its entity."""
         player.entity = esper.create_entity(player, Replicated(player.position, world=self._server.world))
-        limits, self._table.players[player.entity] = self._server.limits, player
-        interest = Interest(player, self._table, limits.entity_distance, limits.entities_per_client)
+        limits, self.table.players[player.entity] = self._server.limits, player
+        interest = Interest(player, self.table, limits.entity_distance, limits.entities_per_client)
         self._members[player] = _Member(interest)
-        self._table.refresh(player.entity)
+        self.table.refresh(player.entity)
 
     def leave(self, player: Player) -> None:
         """Delete a player's entity."""
         if (member := self._members.pop(player, None)) is not None:
             self._departed.append(member.interest)
-            if self._table.players.get(player.entity) is player:
-                del self._table.players[player.entity]
+            if self.table.players.get(player.entity) is player:
+                del self.table.players[player.entity]
             if _has_entity(player):
                 esper.delete_entity(player.entity, immediate=True)
 
@@ -92,7 +75,7 @@ class ServerEntities:
             return  # it was under way when the player was teleported
         if move.teleports > member.teleports:
             raise ProtocolError("a move that follows a teleport which was never sent")
-        hook = None if move.position == player.position else self._server.check_move
+        hook = None if move.position == player.position else self._server.public.check_move
         is_allowed = hook is None or refusal_in(self._server.ask(hook, player, move.position), "") is None
         if player not in self._members or move.teleports != member.teleports:
             return  # the hook has kicked the player, or teleported it
@@ -123,9 +106,7 @@ class ServerEntities:
         """A step for `Budget.repeat`: go on with the sweep and the round that are under way."""
         count, is_round_late = 0, self._server.now > self._round_waits_until
         budget = self._server.world.chunks.context.budget
-        while count < most and not (
-            count and budget.spent
-        ):  # the parts differ too much to go by `most` alone
+        while count < most and not (count and budget.spent):  # the parts differ too much for `most` alone
             if self._round is not None and (self._sweep is None or is_round_late):
                 self._round = _advanced(self._round)
             elif self._sweep is not None:
@@ -133,18 +114,18 @@ class ServerEntities:
             else:
                 break
             count += 1
-        while self._table.errors:
-            self._server.report(self._table.errors.pop(0))
+        while self.table.errors:
+            self._server.report(self.table.errors.pop(0))
         return count
 
     def close(self) -> None:
         for player in list(self._members):
             self.leave(player)
-        self._table.close()
+        self.table.close()
         self._round = self._sweep = None
 
     def _run_round(self) -> Iterator[None]:
-        table, turn = self._table, self._rounds % _SEARCH_EVERY
+        table, turn = self.table, self._rounds % _SEARCH_EVERY
         self._rounds += 1
         while self._departed:
             self._departed.pop().close()
@@ -167,9 +148,9 @@ class ServerEntities:
             vars(marker).update(position=position, heading=heading)  # they have been checked
         if (body := esper.try_component(player.entity, Body)) is not None:
             body.position, body.velocity = position, (0, 0, 0)
-        if (entry := self._table.entries.get(player.entity)) is not None:
+        if (entry := self.table.entries.get(player.entity)) is not None:
             entry.position, entry.heading = position, heading
-            self._table.note_move(entry, entry.stamp if stamp is None else stamp, moving, jumped)
+            self.table.note_move(entry, entry.stamp if stamp is None else stamp, moving, jumped)
 
 
 def _advanced(task: Iterator[None]) -> Iterator[None] | None:

@@ -16,6 +16,7 @@ FRAMES = {
     "falling_sand": 420,
     "materials": 300,
     "multiplayer": 240,
+    "online": 410,
     "survival": 90,
 }  # these need time to get going
 WIDE = {"horizon", "sandbox", "survival"}  # other pages show these

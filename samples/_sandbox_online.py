@@ -29,7 +29,7 @@ class Online:
     def __init__(self, base: ShowBase, client: net.Client) -> None:
         self.base, self.client, self.figures = base, client, Figures(base, client)
         self.news, self.news_until = "", 0.0
-        self.problem, self.wait, self.retry_at = "", FIRST_WAIT, 0.0
+        self.failure, self.wait, self.retry_at = "", FIRST_WAIT, 0.0
         self.joining: Future[net.Client] | None = None
         self.status = OnscreenText(
             parent=base.a2dBottomCenter,
@@ -42,7 +42,7 @@ class Online:
             mayChange=True,
         )
         client.on_refused.connect(lambda refusal: self.tell(f"Taken back: {refusal.reason}"))
-        client.on_disconnect.connect(self.lose)
+        client.on_disconnect.connect(lambda reason: self.plan_rejoin())
         base.accept("r", self.rejoin)
         base.task_mgr.add(self.update, "sandbox-online", sort=49)
 
@@ -53,8 +53,9 @@ class Online:
     def tell(self, news: str) -> None:
         self.news, self.news_until = plain(news[:200]), self.now + NEWS_SECONDS
 
-    def lose(self, reason: str) -> None:
-        self.problem, self.retry_at = plain(reason[:200]), self.now + self.wait
+    def plan_rejoin(self, error: BaseException | None = None) -> None:
+        self.failure = f"\nThe last try: {plain(str(error)[:200])}" if error else ""
+        self.retry_at = self.now + self.wait
         self.wait = min(2 * self.wait, LONGEST_WAIT)
 
     def rejoin(self) -> None:
@@ -68,7 +69,7 @@ class Online:
         if self.joining and self.joining.done():
             error, self.joining = self.joining.exception(), None
             if error:
-                self.lose(str(error))
+                self.plan_rejoin(error)
             else:
                 self.wait = FIRST_WAIT
                 self.tell("Joined again")
@@ -79,7 +80,7 @@ class Online:
                 self.rejoin()
             left = math.ceil(self.retry_at - self.now)
             plan = "Joining again" if self.joining else f"Joining again in {left} s, or press R"
-            text = f"Not connected: {self.problem}\n{plan}"
+            text = f"Not connected: {plain(str(self.client.reason)[:200])}{self.failure}\n{plan}"
         if text != self.status.text:
             self.status.text = text
         return task.cont

@@ -74,6 +74,7 @@ def run(args: argparse.Namespace) -> None:
         server.sky.day_length = args.day_length or None
         _restore_time(server)
         with _catching_signals() as caught:
+            served.world.save().result()  # a new save is known as the sandbox's only by what it holds
             served.has_started = True
             print(f"Serving {args.file} at {server.address}", flush=True)
             _tick_until(server, caught)

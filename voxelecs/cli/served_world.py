@@ -87,7 +87,7 @@ def _set_up_other_game(world: VoxelWorld, path: Path, names: list[str]) -> None:
     """It gives no rule, since rules would use up the block updates that wait in the save for the game's."""
     blocks = world.blocks
     for name in names:
-        saved, now = parse_name(name)[-1].texts, parse_name(blocks.name(blocks.placeholder(name)))[-1].texts
+        saved, now = parse_name(name)[-1].texts, parse_name(_name_in(blocks, name))[-1].texts
         if saved and not saved.items() <= (now or {}).items():
             raise StorageError(f"{path} has {name!r:.80}, which the stock block would replace; {_OWN_SERVER}")
     for name in _stock_names(names):
@@ -95,14 +95,15 @@ def _set_up_other_game(world: VoxelWorld, path: Path, names: list[str]) -> None:
     if "entities" in vars(world):  # without their game, they would walk on as they were saved
         world.bodies.paused = True
     _log.warning("%s is another game's save, so no block updates run and no entity moves", path)
-    if unknown := sorted({parse_name(name)[-1].type for name in names if _is_unknown(blocks, name)}):
+    if unknown := sorted({parse_name(name)[-1].type for name in blocks if blocks.is_placeholder(name)}):
         shown = ", ".join(f"{name!r:.40}" for name in unknown[:_MAX_SHOWN])
         more = ", ..." if len(unknown) > _MAX_SHOWN else ""
         _log.warning("these blocks of it show as placeholders, and are kept: %s%s", shown, more)
 
 
-def _is_unknown(blocks: Blocks, name: str) -> bool:
-    return blocks.is_placeholder(blocks.placeholder(name))
+def _name_in(blocks: Blocks, saved: str) -> str:
+    """What a saved block becomes in a registry."""
+    return blocks.name(blocks.catalog.saved_id(saved, was_state=bool(parse_name(saved)[-1].texts)))
 
 
 def _stock_names(names: list[str]) -> list[str]:
@@ -113,5 +114,5 @@ def _stock_names(names: list[str]) -> list[str]:
         source, level = split_level(kind)
         if source in (stock.LIQUIDS if level else stock.NAMES):
             trial.ensure(kind)
-            fits[kind] = fits.get(kind, True) and trial.name(trial.placeholder(name)) == name
+            fits[kind] = fits.get(kind, True) and _name_in(trial, name) == name
     return [kind for kind, is_same in fits.items() if is_same]

@@ -122,7 +122,7 @@ class RawVoxels(Resource):
         self, coord: Voxel, body: bytes, ids: NDArray[np.int32]
     ) -> tuple[PaletteChunk, Mapping[Voxel, str]]:
         """Read untrusted bytes, or raise `FormatError`. `ids` maps their ids to this world's, or to -1."""
-        return bodies.decode_chunk(coord, self.map.size, body, ids)
+        return bodies.decode_chunk(coord, self.map.size, body, ids, bodies.CHUNK_LIMIT)
 
     def decode_writes(self, coord: Voxel, body: bytes, ids: NDArray[np.int32], max_bytes: int) -> list[Write]:
         """Likewise for writes, which may unpack to `max_bytes`."""

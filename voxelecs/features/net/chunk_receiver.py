@@ -112,6 +112,8 @@ class ChunkReceiver(ChunkSource):
         if coord in self.requests.held:
             if self.contents(coord) is not None:
                 raise ProtocolError(f"chunk {coord} has changed, and {text}")
+            if coord not in self.requests.unanswered and coord not in self._generating:
+                return  # it has been reported
             self.requests.unanswered.discard(coord)
             self._generating.pop(coord, None)
             self.fail({coord: (error := ChunkError(coord, text))})

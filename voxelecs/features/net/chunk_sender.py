@@ -29,6 +29,9 @@ _MAX_UNSENT = 2**17  # bytes of one chunk's writes, in memory: some 300 single v
 _WRITES_A_MESSAGE = 128  # a client applies a message in one step
 _MAX_BEHIND_SNAPSHOT = 64  # messages
 _RETRY_SECONDS = 2.0
+_BEHIND_SHARE = (
+    8  # with this part of its `unsent_bytes` unread, a client gets chunks later in place of writes
+)
 
 
 class _State(enum.Enum):
@@ -168,7 +171,7 @@ class ChunkSender(Resource):
     def _answer(self, stream: _Stream, most: int) -> int:
         link, window = stream.player.link, self._server.limits.unacknowledged_chunks
         generated, count = [], 0
-        while stream.queue and count < most and not link.is_congested:
+        while stream.queue and count < most and not (link.is_congested or self._is_behind(stream)):
             coord, whole = next(iter(stream.queue.items()))
             needs_voxels = whole or self._voxels.has_edits(coord)
             if needs_voxels and (stream.unacknowledged + stream.encoding >= window or self.encoder.is_full):
@@ -185,6 +188,9 @@ class ChunkSender(Resource):
         if generated:
             link.send(m.Generated(generated))
         return count
+
+    def _is_behind(self, stream: _Stream) -> bool:
+        return stream.player.link.connection.unsent > self._server.limits.unsent_bytes // _BEHIND_SHARE
 
     def _send_whole(self, stream: _Stream, coord: Voxel) -> None:
         if (message := self.encoder.cached.get(coord)) is not None:
@@ -251,7 +257,7 @@ class ChunkSender(Resource):
                 else:
                     snapshot.is_outdated = True
             for stream in holders:
-                if part:
+                if part and not self._is_behind(stream):
                     parts[stream].append(part)
                 else:
                     self._send_again(stream, coord)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from voxelecs import EditRecord, FormatError, OutOfBounds
+from voxelecs import ChunkError, EditRecord, FormatError, OutOfBounds, RawVoxels, StorageError
 from voxelecs.checks import Voxel
 from voxelecs.features.net.chunk_sender import ChunkSender
 from voxelecs.features.net.edit_size import TOO_FAST, Refused, chunks_of, read_record
@@ -20,6 +20,8 @@ from voxelecs.features.net.wire import ProtocolError
 if TYPE_CHECKING:
     from voxelecs.features.net.server_end import ServerEnd
 
+_VALUE_BYTES = 64  # counted for each value of voxel data, beside its text
+
 
 @dataclass(eq=False)
 class _Builder:
@@ -27,6 +29,7 @@ class _Builder:
 
     writes: TokenBucket
     voxels: TokenBucket
+    data: TokenBucket
     verdicts: deque[tuple[Verdict, Callable[[], bool]]] = field(default_factory=deque)
 
 
@@ -34,18 +37,26 @@ class EditChecker:
     def __init__(self, server: ServerEnd, chunks: ChunkSender) -> None:
         self._server, self._chunks, self._world = server, chunks, server.world
         self._builders: dict[Player, _Builder] = {}
+        self._vacated: list[_Builder] = []  # newcomers take these over, so that rejoining gives no new burst
         self._waiting: dict[Player, None] = {}  # those with verdicts, in turn
 
     def add(self, player: Player) -> None:
         limits = self._server.limits
         writes, voxels = limits.writes_per_second, limits.voxels_per_second
-        self._builders[player] = _Builder(
-            TokenBucket(writes, max(BURST_SECONDS * writes, limits.edit_writes)),
-            TokenBucket(voxels, max(BURST_SECONDS * voxels, limits.edit_volume)),
+        data = limits.data_bytes_per_second
+        self._builders[player] = (
+            self._vacated.pop()
+            if self._vacated
+            else _Builder(
+                TokenBucket(writes, max(BURST_SECONDS * writes, limits.edit_writes)),
+                TokenBucket(voxels, max(BURST_SECONDS * voxels, limits.edit_volume)),
+                TokenBucket(data, BURST_SECONDS * data),
+            )
         )
 
     def remove(self, player: Player) -> None:
-        del self._builders[player]
+        self._vacated.append(builder := self._builders.pop(player))
+        builder.verdicts.clear()
         self._waiting.pop(player, None)
 
     def on_edit(self, player: Player, message: Edit) -> None:
@@ -92,8 +103,30 @@ class EditChecker:
         for name in record.block_names:  # `apply` would add a block for each colour that a client invents
             if name not in blocks and not blocks.catalog.can_derive(name):
                 return f"the server has no block {name!r:.200}"
+        if (refusal := self._data_refusal(builder, record)) is not None:
+            return refusal
         answer = server.ask(server.public.check_edit, player, record)
         return player.reason or refusal_in(answer, "the server has refused the edit")
+
+    def _data_refusal(self, builder: _Builder, record: EditRecord) -> str | None:
+        """Voxel data is bounded, since it stays in the memory of the server and of every client near it."""
+        voxels, limit = self._world.resource(RawVoxels), self._server.limits.chunk_data_bytes
+        lengths = {voxel: length for voxel, length in record.data_lengths.items() if length}
+        try:
+            before = {coord: voxels.data_in(coord) for coord in set(map(voxels.coord_of, lengths))}
+        except (ChunkError, StorageError):
+            return "the edit lies in a chunk that the server cannot read"
+        growth: Counter[Voxel] = Counter()
+        for voxel, length in lengths.items():
+            old = before[coord := voxels.coord_of(voxel)].get(voxel)
+            growth[coord] += max(length + _VALUE_BYTES if old is None else length - len(old), 0)
+        amount = min(growth.total(), builder.data.burst)  # or a large edit could never pass
+        if not builder.data.take(amount, self._server.clock.seconds):
+            return "voxel data is being added faster than the server allows"
+        for coord, added in (+growth).items():
+            if sum(map(len, before[coord].values())) + _VALUE_BYTES * len(before[coord]) + added > limit:
+                return f"the chunk would have more than the limit of {limit:,} bytes of voxel data"
+        return None
 
     def _apply(self, record: EditRecord) -> str | None:
         try:

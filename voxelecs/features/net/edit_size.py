@@ -8,6 +8,9 @@ from voxelecs.features.net.messages import Allowance
 
 TOO_FAST = "the edits come faster than the server allows; world.batch() makes one edit of many"
 
+# An edit's voxel data and names may be this part of `edit_bytes`. A kilobyte can take 0.3 ms to read.
+_JSON_SHARE, _LEAST_JSON = 16, 2**14
+
 
 class Refused(Exception):
     """An edit is refused, for the reason in the text."""
@@ -26,4 +29,5 @@ def chunks_of(record: EditRecord, allowance: Allowance, size: int) -> list[Voxel
 
 def read_record(data: bytes, allowance: Allowance) -> EditRecord:
     """Raises `FormatError` if the bytes are no record, or unpack to more than is allowed."""
-    return EditRecord.from_bytes(data, allowance.edit_bytes, max_writes=allowance.edit_writes)
+    writes, text = allowance.edit_writes, max(allowance.edit_bytes // _JSON_SHARE, _LEAST_JSON)
+    return EditRecord.from_bytes(data, allowance.edit_bytes, max_writes=writes, max_json=text)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs import Blocks, Generator, VoxelWorld
-from voxelecs.checks import Voxel
+from voxelecs.checks import COORDINATE_LIMIT, Voxel
 from voxelecs.features.net.messages import Land, Viewpoint
 from voxelecs.features.net.wire import ProtocolError
 from voxelecs.generation.bound import BoundGenerator
@@ -44,8 +44,13 @@ def open_world(land: Land, blocks: Blocks, own: Generator | None, options: dict[
     """A client's world. Its generator is `NoGenerator` unless it has the server's."""
     try:
         generator, seed = _shared_generator(land, own), int(land.seed or "0", 16)
+        if generator is not None:
+            generator.bound_to(blocks, seed)  # it may name blocks that there are not
     except (TypeError, ValueError, AttributeError, RecursionError, OverflowError) as error:
         raise ProtocolError(f"the server's generator is described wrongly: {error}") from None
+    lo, hi = land.bounds or ((0, 0, 0), (1, 1, 1))
+    if not all(low < high <= COORDINATE_LIMIT for low, high in zip(lo, hi, strict=True)):
+        raise ProtocolError(f"the server's bounds {land.bounds} are empty or out of range")
     if generator is None:
         generator, seed = NoGenerator(land), 0
         options = {**options, "far_distance": 0}

@@ -31,9 +31,12 @@ class Limits:
         entities_per_client: How many of those it gets, players and then the nearest first: at most 4,096.
         edit_volume: The voxels that one edit may cover.
         edit_writes: The boxes, lists of points and data values of one edit, counted once in each chunk.
-        edit_bytes: What one edit may unpack to: 2 for a voxel of an array, 14 for a point, and its data.
+        edit_bytes: What one edit may unpack to: 2 for a voxel of an array, 14 for a point, and its data. Its
+            data and block names, as JSON, may take a sixteenth of this, or 16 KiB if that is more.
         writes_per_second: The rate of those writes, in bursts of up to five seconds' worth.
         voxels_per_second: Likewise, of those voxels.
+        data_bytes_per_second: Likewise, of what its edits add to voxel data: the JSON, and 64 for a value.
+        chunk_data_bytes: The voxel data, counted alike, up to which clients may fill a chunk: at most 4 MiB.
         messages_per_second: A client that sends more, for long, is dropped.
         unsent_bytes: So is one that leaves this much unread.
         login_timeout: And one that has not logged in after so many seconds.
@@ -56,6 +59,8 @@ class Limits:
     edit_bytes: int = 2**18
     writes_per_second: float = 200
     voxels_per_second: float = 2**17
+    data_bytes_per_second: float = 2**14
+    chunk_data_bytes: int = 2**20
     messages_per_second: float = 1000
     unsent_bytes: int = 2**25
     login_timeout: float = 10
@@ -63,6 +68,7 @@ class Limits:
 
     def __post_init__(self) -> None:
         highest = {"viewers": 64, "entities_per_client": 4096, "edit_bytes": MAX_EDIT_BYTES}
+        highest["chunk_data_bytes"] = 2**22  # with twice as much, a chunk could not be sent
         for field in dataclasses.fields(self):
             value, name = getattr(self, field.name), field.name
             if field.type is int:

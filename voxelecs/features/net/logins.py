@@ -12,6 +12,7 @@ from voxelecs.features.net.connection import Connection
 from voxelecs.features.net.link import Link
 from voxelecs.features.net.player import Player, refusal_in
 from voxelecs.features.net.protocol import read_hello
+from voxelecs.features.net.queues import FULL
 from voxelecs.features.net.wire import ProtocolError
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _REFUSED = "the server has refused the login"
 _MESSAGES_A_STEP = 32
+_SPARE_LOGINS = 16  # beyond the players; the listener takes more, so that a newcomer gets this far
 
 
 @dataclass(eq=False)
@@ -45,6 +47,10 @@ class Logins:
     def add(self, connection: Connection) -> None:
         player = Player(self._server, Link(connection), next(self._ids), self._server.public.spawn)
         self._logins[player] = _Login(player)
+        server = self._server
+        if len(self._logins) + len(server.players) > server.limits.players + _SPARE_LOGINS:
+            # The longest silent makes room. Or connections that say nothing could keep everybody out.
+            server.drop(next(each for each in self._logins.values() if not each.is_greeted).player, FULL)
 
     def discard(self, player: Player) -> None:
         self._logins.pop(player, None)
@@ -113,4 +119,4 @@ class Logins:
     def _refuse_if_full(self) -> None:
         accepted = sum(login.is_accepted for login in self._logins.values())
         if len(self._server.players) + accepted >= self._server.limits.players:
-            raise ProtocolError("the server is full")
+            raise ProtocolError(FULL)

@@ -24,7 +24,7 @@ from voxelecs.features.net.limits import BURST_SECONDS, Limits
 from voxelecs.features.net.logins import Logins
 from voxelecs.features.net.player import Player
 from voxelecs.features.net.protocol import read_from_client
-from voxelecs.features.net.queues import STOPPED
+from voxelecs.features.net.queues import STOPPED, printable_reason
 from voxelecs.features.net.wire import Message, ProtocolError, encode
 from voxelecs.interrupts import uninterrupted
 
@@ -149,7 +149,7 @@ class ServerEnd(Resource):
         player.reason, player.password = reason, ""
         player.link.close(reason)
         self._logins.discard(player)
-        log.info("%r has left: %s", player, reason)
+        log.info("%r has left: %s", player, printable_reason(reason))
         if self._by_connection.pop(player.link.connection, None) is None:
             return
         self.players = [other for other in self.players if other is not player]

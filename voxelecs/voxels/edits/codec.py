@@ -106,10 +106,13 @@ def inflate(data: bytes, limit: int) -> bytes:
 
 
 class Reader:
-    """Takes values off the front of a byte string, and raises `FormatError` when it runs out."""
+    """Takes values off the front of a byte string, and raises `FormatError` when it runs out.
 
-    def __init__(self, data: bytes) -> None:
-        self._view = memoryview(data)
+    `max_json` bounds the bytes of all its JSON, which is much the slowest part to read.
+    """
+
+    def __init__(self, data: bytes, max_json: int | None = None) -> None:
+        self._view, self._max_json, self._json_bytes = memoryview(data), max_json, 0
 
     @property
     def left(self) -> int:
@@ -128,6 +131,11 @@ class Reader:
         return np.frombuffer(self.take(count * np.dtype(dtype).itemsize), dtype)
 
     def json(self, length: int) -> Any:
+        self._json_bytes += length
+        if self._max_json is not None and self._json_bytes > self._max_json:
+            raise FormatError(
+                f"its voxel data and names take more than the limit of {self._max_json:,} bytes"
+            )
         try:
             return parse_json(str(self.take(length), "utf-8"))
         except UnicodeDecodeError:

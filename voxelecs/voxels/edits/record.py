@@ -19,6 +19,7 @@ from voxelecs.storage.boxes import around
 from voxelecs.voxels.edits.codec import Reader, canonical_json, decode_writes, encode_write, inflate
 from voxelecs.voxels.edits.writes import (
     BoxWrite,
+    DataWrite,
     PointWrite,
     Write,
     extent,
@@ -82,6 +83,11 @@ class EditRecord:
         """How many boxes, lists of points and data values it writes. Each takes time to apply."""
         return len(self.contents.writes)
 
+    @property
+    def data_lengths(self) -> dict[Voxel, int]:
+        """For each voxel whose data it writes, the bytes of the last value as JSON; 0 if it deletes that."""
+        return {w.voxel: len(w.text or "") for w in self.contents.writes if isinstance(w, DataWrite)}
+
     def chunks(self, size: int) -> Iterator[Voxel]:
         """The chunks of a size that its writes lie in. One may come several times."""
         shift = checks.chunk_size(size, "size").bit_length() - 1
@@ -106,7 +112,12 @@ class EditRecord:
 
     @classmethod
     def from_bytes(
-        cls, data: bytes | bytearray | memoryview, max_bytes: int = 2**26, *, max_writes: int | None = None
+        cls,
+        data: bytes | bytearray | memoryview,
+        max_bytes: int = 2**26,
+        *,
+        max_writes: int | None = None,
+        max_json: int | None = None,
     ) -> EditRecord:
         """Read what `to_bytes` made. It is safe on untrusted bytes.
 
@@ -114,6 +125,7 @@ class EditRecord:
             data: The bytes.
             max_bytes: The most that they may unpack to: about two bytes for each voxel of an array.
             max_writes: The largest `write_count`.
+            max_json: The most bytes of voxel data, block names and source, which are slow to read.
 
         Raises:
             FormatError: If the bytes are not a record, are damaged, or unpack to too much.
@@ -123,7 +135,8 @@ class EditRecord:
         data = bytes(data)
         if not data.startswith(_MAGIC):
             raise FormatError("these bytes are not an edit record of a version that this release reads")
-        reader = Reader(inflate(data[len(_MAGIC) :], checks.integer(max_bytes, "max_bytes", 0, 2**40)))
+        plain = inflate(data[len(_MAGIC) :], checks.integer(max_bytes, "max_bytes", 0, 2**40))
+        reader = Reader(plain, None if max_json is None else checks.integer(max_json, "max_json", 0))
         source, names = _checked_header(reader.json(*reader.fields("<I")))
         most = None if max_writes is None else checks.integer(max_writes, "max_writes", 0)
         writes = decode_writes(reader, most)

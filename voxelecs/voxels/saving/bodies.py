@@ -17,12 +17,13 @@ from voxelecs.storage import planes
 from voxelecs.storage.boxes import chunk_box, moved, overlap
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.voxels.edits.apply import NO_DATA, Data
-from voxelecs.voxels.edits.codec import Reader, decode_writes, encode_write, inflate
+from voxelecs.voxels.edits.codec import TEXT_LIMIT, Reader, decode_writes, encode_write, inflate
 from voxelecs.voxels.edits.writes import DataWrite, Ids, PointWrite, Write, extent, ids_in, translated
 
 BODY_LIMIT = 2**25  # bytes, decompressed; a reader refuses a larger body
 # Bytes after which a writer starts another row. No single write can take a body from here to BODY_LIMIT.
 FULL_BODY = 2**23
+CHUNK_LIMIT = FULL_BODY + 2 * TEXT_LIMIT  # no first body of `encode_chunk` is larger
 _MAX_POINTS = 2**18
 LEVEL = 1  # of zlib
 
@@ -44,9 +45,11 @@ def encode_chunk(packed: PaletteChunk, data: Data, to_file: Ids) -> list[bytes]:
     return _bodies(parts, (DataWrite(voxel, text) for voxel, text in data.items()))
 
 
-def decode_chunk(coord: Voxel, size: int, body: bytes, to_world: ToWorld) -> tuple[PaletteChunk, Data]:
+def decode_chunk(
+    coord: Voxel, size: int, body: bytes, to_world: ToWorld, limit: int = BODY_LIMIT
+) -> tuple[PaletteChunk, Data]:
     """Raises `FormatError` unless the body is a chunk of this size at this place."""
-    reader = Reader(inflate(body, BODY_LIMIT))
+    reader = Reader(inflate(body, limit))
     (count,) = reader.fields("<I")
     if not 0 < count <= planes.LAST_ID + 1:
         raise FormatError(f"its palette claims {count} blocks")
@@ -59,7 +62,7 @@ def decode_chunk(coord: Voxel, size: int, body: bytes, to_world: ToWorld) -> tup
     else:
         raise FormatError("its palette lists a block twice")
     data = {}
-    for write in _inside(coord, size, decode_writes(reader)):
+    for write in _inside(coord, size, decode_writes(reader, size**3)):
         if not isinstance(write, DataWrite) or write.text is None:
             raise FormatError("its voxel data is damaged")
         data[write.voxel] = write.text

@@ -21,7 +21,7 @@ from voxelecs.streaming.sky_columns import SkyColumns
 from voxelecs.voxels.blob_cache import BlobUpdate
 from voxelecs.voxels.chunk_errors import chunk_error
 from voxelecs.voxels.editor import Editor
-from voxelecs.voxels.edits.codec import parse_json
+from voxelecs.voxels.edits.codec import deflate, encode_write, parse_json
 from voxelecs.voxels.edits.departures import Departure
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, Write
 from voxelecs.voxels.mappings import checked_text
@@ -114,9 +114,8 @@ class RawVoxels(Resource):
 
     @staticmethod
     def encode_writes(writes: list[Write]) -> bytes:
-        """The body of up to 8 MiB of pending writes to one chunk, with the world's ids."""
-        (body,) = bodies.encode_pending(writes, _same_ids())
-        return body
+        """The body of pending writes to one chunk, with the world's ids."""
+        return deflate(b"".join(map(encode_write, writes)), bodies.LEVEL)
 
     def decode_chunk(
         self, coord: Voxel, body: bytes, ids: NDArray[np.int32]

@@ -24,6 +24,8 @@ DEPTH_LIMIT = 100
 
 _HAS_ARRAY, _HAS_MASK = 1, 2  # the tags of a box are 0 to 3
 _POINTS, _DATA = 4, 5
+# A server reads and writes hundreds of tiny edits a second, and its tick would wait for the GIL after each.
+_STORED, _MAX_STORED = b"\x78\x01\x01", 128  # zlib's header and that of a last, stored block; bytes
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
 _BRACKET = re.compile(r"[][{}]")
 
@@ -91,8 +93,23 @@ def parse_json(text: str) -> Any:
         raise FormatError(f"the data holds text that is not JSON ({error})") from None
 
 
+def deflate(plain: bytes, level: int = zlib.Z_DEFAULT_COMPRESSION) -> bytes:
+    """A zlib stream. A few bytes go in one stored block, which takes no call that releases the GIL."""
+    if len(plain) > _MAX_STORED:
+        return zlib.compress(plain, level)
+    return (
+        _STORED + struct.pack("<Hh", len(plain), ~len(plain)) + plain + zlib.adler32(plain).to_bytes(4, "big")
+    )
+
+
 def inflate(data: bytes, limit: int) -> bytes:
     """Decompress a whole zlib stream of at most `limit` bytes, or raise `FormatError`."""
+    if (
+        data.startswith(_STORED)
+        and len(plain := data[7:-4]) <= min(limit, _MAX_STORED)
+        and deflate(plain) == data
+    ):
+        return plain
     stream = zlib.decompressobj()
     try:
         plain = stream.decompress(data, limit + 1)

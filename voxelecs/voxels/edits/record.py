@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import struct
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ from voxelecs.checks import Voxel
 from voxelecs.errors import FormatError
 from voxelecs.formats.materials import color_block
 from voxelecs.storage.boxes import around
-from voxelecs.voxels.edits.codec import Reader, canonical_json, decode_writes, encode_write, inflate
+from voxelecs.voxels.edits.codec import Reader, canonical_json, decode_writes, deflate, encode_write, inflate
 from voxelecs.voxels.edits.writes import (
     BoxWrite,
     DataWrite,
@@ -108,7 +107,7 @@ class EditRecord:
         """A compact form, with a checksum, that holds no code."""
         header = canonical_json({"source": self.source, "blocks": list(self.contents.names.items())}).encode()
         parts = [struct.pack("<I", len(header)), header, *map(encode_write, self.contents.writes)]
-        return _MAGIC + zlib.compress(b"".join(parts))
+        return _MAGIC + deflate(b"".join(parts))
 
     @classmethod
     def from_bytes(

@@ -145,6 +145,10 @@ def split(write: Write, shift: int) -> Iterator[tuple[Voxel, Write]]:
         x, y, z = write.voxel
         yield (x >> shift, y >> shift, z >> shift), write
     elif isinstance(write, BoxWrite):
+        (x, y, z), (i, j, k) = write.lo, write.hi
+        if (i - x, j - y, k - z) == (1, 1, 1) and write.mask is None:  # the commonest, in a tenth of the time
+            yield (x >> shift, y >> shift, z >> shift), write
+            return
         for coord in chunks_in(write.lo, write.hi, shift):
             if (piece := clipped(write, chunk_box(coord, shift))) is not None:
                 yield coord, piece

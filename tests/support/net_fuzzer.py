@@ -29,7 +29,7 @@ from msgspec import msgpack
 
 from tests.features.net.test_blocks import use_every_feature
 from tests.support import save_fuzzer
-from tests.support.network import Game, assert_equal
+from tests.support.network import SIZE, Game, assert_equal
 from voxelecs import (
     Blocks,
     ChunkError,
@@ -54,6 +54,7 @@ from voxelecs.features.net.queues import NO_REASON
 from voxelecs.features.net.wire import ProtocolError, encode
 from voxelecs.generation.recipes.settings import Biome, Caves, Landform, Ore
 from voxelecs.streaming.scheduler import Scheduler
+from voxelecs.voxels.saving import bodies
 
 ADDRESS_SPACE = 3 * 2**30
 ROUND_SECONDS = 120
@@ -117,6 +118,9 @@ RAW = [b"\xdd\xff\xff\xff\xff", b"\xdf\x7f\xff\xff\xff", b"\xc6\xff\xff\xff\xff"
 RAW += [b"\x81\xa1a" * 5000 + b"\0", b"\xd4\x01\0", b"\xd6\xff\0\0\0\0", b"\xa2\xff\xfe", b"\xc1"]
 NAMES = ["air", "stone", "sand", "water", "lamp", "glass", "door", "fence"]
 NEAR = list(itertools.product((-1, 0), repeat=3))
+
+SAME_IDS = np.arange(2**16, dtype=np.int32)
+REPEATABLE = 11, 12, 12, 14, 14, 14  # the tags of chunks and writes, which can come again, by weight
 
 
 @dataclasses.dataclass
@@ -370,7 +374,9 @@ def identities():
 def new_game(rng, has_states):
     bounds = rng.choice((None, None, ((-20, -20, -20), (20, 20, 20))))
     world = {"blocks": registry(has_states).copy(), "bounds": bounds}
-    limits = net.Limits(view_distance=24, simulation_distance=rng.choice((1, 16)), timeout=10**6)
+    limits = net.Limits(
+        view_distance=24, unacknowledged_chunks=2**20, simulation_distance=rng.choice((1, 16)), timeout=10**6
+    )
     game = Game(world_options=world, limits=limits, secret_seed=rng.random() < 0.3)
     game.server.replicate(Note)
     game.server.on_message(Note, lambda player, note: game.server.broadcast(note))
@@ -433,6 +439,7 @@ def fuzz_client(rng, tally, is_brief):
 def _fuzz_client(rng, tally, is_brief):
     is_varied = rng.random() < 0.25 and not is_brief
     game = new_game(rng, rng.random() < 0.15 and not is_brief)
+    game.server._end.handlers[m.Acknowledge] = lambda player, message: None  # it gets forged chunks too
     changes = use_every_feature(game.world.blocks) if is_varied else iter(())
     collections.deque(itertools.islice(changes, rng.randrange(30)), 0)
     entity = esper.create_entity(NOTE, net.Replicated((1, 2, 3), world=game.world))
@@ -472,7 +479,8 @@ def _fuzz_client(rng, tally, is_brief):
 def _forge_messages(end, seen, rng, tally, is_brief):
     """Stand between the server and a client, changing some messages and repeating others out of turn."""
     send, stage = end.peer.send, rng.choice(("blocks", "welcome", "welcome", "play", "play", "play"))
-    target, has_joined = rng.choice([None, *seen]), []
+    target, tags = rng.choice([None, *seen]), set()
+    repeats = stage == "play" and rng.random() < 0.7
     seen.setdefault(13, [encode(m.Unavailable((0, 0, 0), "ReadFailed"))])
     seen.setdefault(28, [encode([28, "there are too many blocks"])])
     tally.watch_connection(end)
@@ -480,20 +488,31 @@ def _forge_messages(end, seen, rng, tally, is_brief):
     def forge(data):
         tag = data[1]
         seen[tag] = [*seen[tag][-20:], data]
-        if tag == 10:
-            has_joined.append(True)
-            if stage == "welcome":
-                return send(_forged_welcome(data, rng, tally, is_brief))
-        if tag == 10 or not (stage == "play" if has_joined else stage == "blocks"):
+        tags.add(tag)
+        if tag == 10 and stage == "welcome":
+            return send(_forged_welcome(data, rng, tally, is_brief))
+        if tag == 10 or not (stage == "play" if 10 in tags else stage == "blocks"):
             return send(data)
         if rng.random() < 0.03:
             tally.note(extra := rng.choice(seen[rng.choice(list(seen))]))
             send(extra)
-        if rng.random() < (0.9 if tag == target else 0.1):
+        for _ in range(rng.choice((0, 2, 6)) * repeats):
+            if kind := seen.get(rng.choice(REPEATABLE + (30,) * (30 in tags)), [])[-6:]:
+                send(forged(rng.choice(kind), kind, _read_with_bodies, rng, tally))
+        if rng.random() < (0.9 if tag == target else 0.02 if repeats else 0.1):
             data = forged(data, seen[tag], read_from_server, rng, tally)
         return send(data)
 
     end.peer.send = forge
+
+
+def _read_with_bodies(data):
+    match message := read_from_server(data):
+        case m.Chunk():
+            bodies.decode_chunk(message.coord, SIZE, message.body, SAME_IDS)
+        case m.Writes():
+            for coord, body in message.parts:
+                bodies.decode_pending(coord, SIZE, body, SAME_IDS)
 
 
 def _forged_welcome(data, rng, tally, is_brief):

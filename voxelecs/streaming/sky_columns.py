@@ -26,6 +26,7 @@ from voxelecs.voxels.saving.format import region_of
 
 _MAX_ABSENT = 480  # chunks to ask for at once
 _HIGHEST_SKY = 2**40
+_SOURCE_REACH = 128  # chunks above a mesh that are fetched from a chunk source, where each costs memory
 _MIN_CACHED, _MAX_CACHED = 16, 4096  # clear masks, at 544 bytes each
 
 
@@ -108,7 +109,8 @@ class SkyColumns(Resource):
         """Above the generator's ceiling, only edits cast shade. A chunk source may have them anywhere."""
         tops = np.empty((len(coords), len(self._tops)), np.int64)
         if self._voxels.source is not None:
-            tops[:] = self._tops
+            heights = np.repeat(coords, 2, axis=1) ^ (0, -1) * 3 if self.radial else coords[:, 2:]
+            tops[:] = np.minimum(self._tops, heights + _SOURCE_REACH)
             return tops
         tops[:] = self._generated_tops
         edited = self._voxels.edit_cache.index.tops

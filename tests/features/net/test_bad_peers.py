@@ -11,12 +11,12 @@ from msgspec import msgpack
 
 from tests.support import net_fuzzer
 from tests.support.network import Game, assert_equal, name_at
-from voxelecs import ChunkError, EditRecord, FormatError, net
+from voxelecs import ChunkError, EditRecord, FormatError, Generator, net
 from voxelecs.features.net import messages as m
 from voxelecs.features.net.entities.messages import Move, Teleport
 from voxelecs.features.net.wire import encode
 from voxelecs.voxels.edits.codec import encode_write
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite
 
 ORIGIN = 0, 0, 0
 HERE = m.Viewpoints([((0.0, 0.0, 0.0), 8.0)])
@@ -194,6 +194,35 @@ def test_only_the_growth_of_voxel_data_counts_against_its_rate():
     ]
 
 
+def test_blocks_of_two_voxels_count_for_more():
+    blocks = net_fuzzer.registry().copy()
+    game = Game(world_options={"blocks": blocks}, limits=net.Limits(edit_volume=3200, voxels_per_second=1000))
+    client = game.join(distance=4)
+    house = np.full((10, 10, 10), blocks["stone"])
+    house[0, 0, :2] = blocks["door"], 0
+    client.world[0:10, 0:10, 0:10] = house
+    for y in 10, 10, 2, 2:
+        client.world[-10:0, -y:0, 0 : 1 + y // 10] = "door"
+        client.world[-10:0, -y:0, 0:2] = "air"
+    assert_unharmed(game, client)
+    assert [refusal.reason for refusal in client.refusals] == [
+        "the edit places 200 parts of blocks of two voxels, and the limit is 100"
+    ] * 2
+    assert_equal(client.world, game.world)
+
+
+def test_a_record_counts_the_voxels_of_some_blocks():
+    mask = np.array([[[True, False, True]]])
+    writes = [
+        BoxWrite(ORIGIN, (2, 2, 2), 1),
+        BoxWrite(ORIGIN, (1, 1, 3), np.array([[[1, 1, 2]]], np.uint16), mask),
+        PointWrite(np.zeros((3, 3), np.int64), np.array([2, 2, 1], np.uint16)),
+        DataWrite(ORIGIN, "1"),
+    ]
+    record = EditRecord(writes, {1: "a", 2: "b"}, "")
+    assert [record.count(names) for names in (["a"], ["b"], ["a", "b"], ["c"])] == [10, 3, 13, 0]
+
+
 def test_an_honest_client_takes_back_too_much_voxel_data_itself():
     game = new_game()
     client = game.join(distance=4)
@@ -289,6 +318,17 @@ def test_an_unavailable_chunk_is_reported_once():
         client.end.peer.send(encode(m.Unavailable((10, 0, 0), "ReadFailed")))
     game.tick()
     assert [type(event.error) for event in game.errors] == [ChunkError]
+
+
+def test_a_sky_that_is_far_above_does_not_fill_a_clients_memory():
+    game = Game(Generator(lambda out, region: out.fill(region.z < 0), name="plain", sky_top=2**30))
+    asked, on_want = [], game.server._end.handlers[m.Want]
+    game.server._end.handlers[m.Want] = lambda player, want: (
+        asked.extend(want.coords),
+        on_want(player, want),
+    )
+    game.join(at=(8, 8, 0), distance=0, meshes=True)
+    assert 100 < max(z for _, _, z in asked) < 140
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from voxelecs import ChunkError, EditRecord, FormatError, OutOfBounds, RawVoxels, StorageError
+from voxelecs import Blocks, ChunkError, EditRecord, FormatError, OutOfBounds, RawVoxels, StorageError
 from voxelecs.checks import Voxel
 from voxelecs.features.net.chunk_sender import ChunkSender
 from voxelecs.features.net.edit_size import TOO_FAST, Refused, chunks_of, read_record
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from voxelecs.features.net.server_end import ServerEnd
 
 _VALUE_BYTES = 64  # counted for each value of voxel data, beside its text
+_PART_VOXELS = 32  # what half of a block of two voxels counts as; each takes microseconds to pair
 
 
 @dataclass(eq=False)
@@ -103,10 +104,22 @@ class EditChecker:
         for name in record.block_names:  # `apply` would add a block for each colour that a client invents
             if name not in blocks and not blocks.catalog.can_derive(name):
                 return f"the server has no block {name!r:.200}"
-        if (refusal := self._data_refusal(builder, record)) is not None:
+        if (
+            refusal := self._parts_refusal(builder, record) or self._data_refusal(builder, record)
+        ) is not None:
             return refusal
         answer = server.ask(server.public.check_edit, player, record)
         return player.reason or refusal_in(answer, "the server has refused the edit")
+
+    def _parts_refusal(self, builder: _Builder, record: EditRecord) -> str | None:
+        blocks, most = self._world.blocks, max(self._server.limits.edit_volume // _PART_VOXELS, 2)
+        if not (parts := record.count({name for name in record.block_names if _has_two_parts(blocks, name)})):
+            return None
+        if parts > most:
+            return f"the edit places {parts:,} parts of blocks of two voxels, and the limit is {most:,}"
+        return (
+            None if builder.voxels.take(parts * (_PART_VOXELS - 1), self._server.clock.seconds) else TOO_FAST
+        )
 
     def _data_refusal(self, builder: _Builder, record: EditRecord) -> str | None:
         """Voxel data is bounded, since it stays in the memory of the server and of every client near it."""
@@ -136,3 +149,10 @@ class EditChecker:
         except ValueError as error:  # the registry is full
             return str(error)[:1024]
         return None
+
+
+def _has_two_parts(blocks: Blocks, name: str) -> bool:
+    """For a name that `blocks` has, or can derive."""
+    catalog = blocks.catalog
+    state = catalog.states[blocks[name]] if name in blocks else catalog.state_named(name)
+    return state is not None and catalog.types[state.type].extends is not None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.errors import FormatError
 from voxelecs.formats.materials import color_block
-from voxelecs.storage.boxes import around
+from voxelecs.storage.boxes import around, shape_of
 from voxelecs.voxels.edits.codec import Reader, canonical_json, decode_writes, deflate, encode_write, inflate
 from voxelecs.voxels.edits.writes import (
     BoxWrite,
@@ -86,6 +86,17 @@ class EditRecord:
     def data_lengths(self) -> dict[Voxel, int]:
         """For each voxel whose data it writes, the bytes of the last value as JSON; 0 if it deletes that."""
         return {w.voxel: len(w.text or "") for w in self.contents.writes if isinstance(w, DataWrite)}
+
+    def count(self, names: Collection[str]) -> int:
+        """How many voxels it writes one of these `block_names` to. A voxel may count several times."""
+        ids, total = [block for block, name in self.contents.names.items() if name in names], 0
+        for write in self.contents.writes if ids else ():
+            if isinstance(write, PointWrite):
+                total += int(np.isin(write.values, ids).sum())
+            elif isinstance(write, BoxWrite):
+                chosen = np.broadcast_to(np.isin(write.values, ids), shape_of(write.lo, write.hi))
+                total += int(np.count_nonzero(chosen if write.mask is None else chosen & write.mask))
+        return total
 
     def chunks(self, size: int) -> Iterator[Voxel]:
         """The chunks of a size that its writes lie in. One may come several times."""

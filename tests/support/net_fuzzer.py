@@ -1,6 +1,6 @@
 """Mutation fuzzers for what a server and a client read from each other.
 
-    NUMBA_BOUNDSCHECK=1 python -m tests.support.net_fuzzer server|client SECONDS [SEED]
+    python -m tests.support.net_fuzzer server|client SECONDS [SEED]
 
 Most mutations are made inside a message's fields, and beneath zlib, JSON and nested MessagePack, so that they
 reach the handlers of a real `Server` or `Client`. A fault names its round: with that as SEED, it comes first.

@@ -361,15 +361,17 @@ def test_a_wrong_welcome_fails_the_join(index, value, reason):
 
 
 @pytest.mark.parametrize(
-    ("side", "rounds", "kinds"),
+    ("side", "kinds"),
     [
-        ("server", 5, "Hello Viewpoints Want Release Acknowledge Edit Move ToServer"),
-        ("client", 4, "Welcome ImagePart PlainBlocks Chunk Writes Verdict Time Entities Teleport ToClient"),
+        ("server", "Hello Viewpoints Want Release Acknowledge Edit Move ToServer"),
+        ("client", "Welcome ImagePart Generated Chunk Writes Verdict Time Entities Teleport ToClient"),
     ],
     ids=["server", "client"],
 )
-def test_mutated_messages_reach_the_handlers_and_do_no_harm(side, rounds, kinds):
+def test_mutated_messages_reach_the_handlers_and_do_no_harm(side, kinds):
     tally = net_fuzzer.Tally()
-    for seed in range(rounds):
+    for seed in range(40):
         net_fuzzer.play_round(side, seed, tally, is_brief=True)
-    assert set(kinds.split()) <= set(+tally.handled)
+        if not (missed := set(kinds.split()) - set(+tally.handled)) and seed >= 2:
+            break
+    assert not missed

@@ -27,7 +27,7 @@ _POINTS, _DATA = 4, 5
 # A server reads and writes hundreds of tiny edits a second, and its tick would wait for the GIL after each.
 _STORED, _MAX_STORED = b"\x78\x01\x01", 128  # zlib's header and that of a last, stored block; bytes
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
-_BRACKET = re.compile(r"[][{}]")
+_DEPTH_STEPS = bytes(1 if byte in b"[{" else 255 if byte in b"]}" else 0 for byte in range(256))  # as int8
 
 
 def encode_write(write: Write) -> bytes:
@@ -168,11 +168,10 @@ def _finite(text: str) -> float:
 def _check_depth(text: str) -> None:
     if text.count("[") + text.count("{") <= DEPTH_LIMIT:
         return
-    depth = 0
-    for bracket in _BRACKET.findall("".join(_ESCAPE.sub("", text).split('"')[::2])):
-        depth += 1 if bracket in "[{" else -1
-        if depth > DEPTH_LIMIT:
-            raise ValueError(f"it is nested more than {DEPTH_LIMIT} deep")
+    outside_strings = "".join(_ESCAPE.sub("", text).split('"')[::2]).encode("ascii", "ignore")
+    steps = np.frombuffer(outside_strings.translate(_DEPTH_STEPS), np.int8)
+    if steps.cumsum(dtype=np.int32).max(initial=0) > DEPTH_LIMIT:
+        raise ValueError(f"it is nested more than {DEPTH_LIMIT} deep")
 
 
 def _check_coordinates(least: int, most: int) -> None:

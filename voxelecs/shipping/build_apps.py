@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import importlib
 import re
 import shutil
 import subprocess
@@ -83,6 +84,8 @@ class BuildApps(commands.build_apps):
             return
         if sys.platform == "linux":
             self._add_sqlite(Path(self.build_base, platform))
+            if any(self._wheels.glob("websockets-*.whl")):
+                self._add_openssl(Path(self.build_base, platform))
         # The kernels must come from the wheels' code, which need not be what is installed here.
         packages = Path(self.build_base, "__whl_cache__", "unpacked").resolve()
         for old in list(packages.rglob("*")):
@@ -97,9 +100,26 @@ class BuildApps(commands.build_apps):
     def _add_sqlite(self, folder: Path) -> None:
         """Panda3D's `sqlite3` module links to `libsqlite3.so`, a name that only developers' machines have."""
         ctypes.CDLL("libsqlite3.so.0")
-        path = re.findall(r"/.*/libsqlite3\.so\.0.*", Path("/proc/self/maps").read_text())[0]
-        shutil.copyfile(path, folder / "libsqlite3.so")
+        shutil.copyfile(_loaded_libraries(r"libsqlite3\.so\.0")[0], folder / "libsqlite3.so")
+
+    def _add_openssl(self, folder: Path) -> None:
+        """Panda3D's `ssl` module needs a newer OpenSSL than many systems have, so this Python's replaces it.
+
+        The websockets library imports `ssl` even for a connection without TLS.
+        """
+        for name in ("_ssl", "_hashlib"):
+            if (path := getattr(importlib.import_module(name), "__file__", None)) is None:
+                self.warn(f"{name} is built into this Python, so multiplayer will need the player's OpenSSL")
+                return
+            shutil.copyfile(path, folder / f"{name}.so")
+        for path in _loaded_libraries(r"lib(?:ssl|crypto)\.so"):
+            shutil.copyfile(path, folder / Path(path).name)
 
     @property
     def _wheels(self) -> Path:
         return Path(self.build_base, "__whl_cache__", _THIS_PLATFORM)
+
+
+def _loaded_libraries(pattern: str) -> list[str]:
+    """On Linux, the paths of this process's shared libraries whose names start with a regular expression."""
+    return sorted(set(re.findall(rf"/.*/{pattern}.*", Path("/proc/self/maps").read_text())))

@@ -13,6 +13,7 @@ import copy
 import dataclasses
 import faulthandler
 import functools
+import gc
 import itertools
 import json
 import logging
@@ -585,6 +586,7 @@ def main(name, seconds, seed=0):
         play_round(name, seed, tally)
         if seed == first + 9:
             tally.slowest = 0.0, ""  # until now, kernels were being loaded
+            gc.freeze()  # or a full collection would be the slowest message
     faulthandler.cancel_dump_traceback_later()
     print(f"rounds {first} to {seed}: {dict(tally.outcomes)}\nhandled: {dict(tally.handled.most_common())}")
     print(f"slowest message: {tally.slowest[1]}, {tally.slowest[0] * 1000:.1f} ms")

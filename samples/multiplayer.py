@@ -174,6 +174,10 @@ class Client:
         """Whether all that was built before it joined has arrived, and no record has failed."""
         return self._has_all and not self._has_failed
 
+    @caught_up.setter
+    def caught_up(self, value: bool) -> None:
+        self._has_all = value
+
     def close(self) -> None:
         self.world.on_edit.disconnect(self._send)
         self.ended.cancel()

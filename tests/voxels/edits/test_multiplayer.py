@@ -169,6 +169,12 @@ def test_a_client_that_cannot_apply_a_record_ends_with_the_reason(server, join, 
     wait_until(lambda: not server.links)
 
 
+def test_a_program_may_set_caught_up(join):
+    client = join()
+    client.caught_up = False
+    assert not client.caught_up
+
+
 def test_a_client_that_cannot_read_a_record_ends_with_the_reason(server, join):
     client = join()
     next(iter(server.links)).send(b"not a record")

@@ -72,12 +72,16 @@ def test_a_key_of_another_certificate_is_refused(capsys):
     assert "cannot use cert.pem with key.pem: key values mismatch" in line
 
 
-def test_without_the_extra_it_says_what_to_install(tmp_path, capsys, monkeypatch):
+@pytest.mark.parametrize("flags", [[], ["--cert", "cert.pem"]])
+@pytest.mark.parametrize(
+    ("module", "hint"), [("websockets.asyncio", "voxelecs[net]"), ("ssl", "needs Python's ssl")]
+)
+def test_without_a_library_it_says_which(tmp_path, capsys, monkeypatch, module, hint, flags):
     monkeypatch.delitem(sys.modules, "voxelecs.features.net.sockets", raising=False)
-    monkeypatch.setitem(sys.modules, "websockets.asyncio", None)
-    code, line = refusal(capsys, "serve", "world.db", "--port", "0")
+    monkeypatch.setitem(sys.modules, module, None)
+    code, line = refusal(capsys, "serve", "world.db", "--port", "0", *flags)
     assert code == 1
-    assert "voxelecs[net]" in line
+    assert hint in line
     assert not list(tmp_path.iterdir())
 
 

@@ -54,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"voxelecs: error: {_one_line(error)}", file=sys.stderr)
         return 1
     except ImportError as error:
-        if not (error.name or "").startswith("websockets"):  # its message says how to install the extra
+        if not (error.name or "").startswith(("ssl", "websockets")):  # the transport says what it needs
             raise
         print(f"voxelecs: error: {_one_line(error)}", file=sys.stderr)
         return 1

@@ -53,8 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     # What can be refused cheaply comes before the save is opened.
-    password, tls = read_password(args), _tls(args.cert, args.key)
     importlib.import_module("voxelecs.features.net.sockets")
+    password, tls = read_password(args), _tls(args.cert, args.key)
     from voxelecs import net
     from voxelecs.cli.served_world import open_world
 

@@ -220,6 +220,7 @@ def test_take_ready_lists_each_accepted_connection_with_news_once(net):
     first.send(b"b")
     first.flush()
     net.until(lambda: len(first_end._inbox) == 2 and len(listener.ready) > 0)
+    net.assert_works(*net.join(net.listen()))  # the loop has finished with the second message
     assert (listener.take_ready(), listener.take_ready()) == ([first_end], [])
     second.close("bye")
     net.until(lambda: second_end in listener.take_ready())
@@ -531,7 +532,7 @@ def test_a_client_gives_up_on_a_server_that_does_not_answer(net):
         assert net.reason(client).endswith("no answer in 0.05 s")
 
 
-def test_a_client_follows_no_redirect_and_uses_no_proxy(net, monkeypatch):
+def test_a_client_follows_no_redirect_to_another_port_and_uses_no_proxy(net, monkeypatch):
     other = net.listen()
     for name in ["ws_proxy", "http_proxy", "https_proxy"]:
         monkeypatch.setenv(name, f"http://127.0.0.1:{port_of(other)}")
@@ -540,7 +541,7 @@ def test_a_client_follows_no_redirect_and_uses_no_proxy(net, monkeypatch):
     peer.stream.sendall(
         f"HTTP/1.1 302 Found\r\nLocation: {other.address}\r\nContent-Length: 0\r\n\r\n".encode()
     )
-    assert net.reason(client).endswith("HTTP status 302")
+    assert "redirect" in net.reason(client)
     assert other.accept() is None
 
 

@@ -6,9 +6,13 @@ import asyncio
 import ipaddress
 import os
 import socket
-from ssl import PROTOCOL_TLS_CLIENT, PROTOCOL_TLS_SERVER, SSLCertVerificationError, SSLContext, SSLError
 from typing import Any, cast
 from urllib.parse import urlsplit
+
+try:
+    from ssl import PROTOCOL_TLS_CLIENT, PROTOCOL_TLS_SERVER, SSLCertVerificationError, SSLContext, SSLError
+except ImportError as error:  # websockets imports it even for a connection without TLS
+    raise ImportError(f"multiplayer needs Python's ssl module: {error}", name="ssl") from error
 
 try:
     from websockets.asyncio import client
@@ -77,7 +81,8 @@ def connect(
 ) -> Connection:
     """Start to connect, and return at once. Messages queue until it is open, and a failure sets `ended`.
 
-    A `wss://` URL with no `ssl` trusts the system's certificates. No proxy is used, and no redirect followed.
+    A `wss://` URL with no `ssl` trusts the system's certificates. It uses no proxy, and follows no redirect
+    to another host or port.
 
     Raises:
         ValueError: The URL is malformed, or is `ws://` although `ssl` is given.
@@ -96,11 +101,6 @@ def connect(
     else:
         job.add_done_callback(lambda _: connection.stop_with_pool())  # it may be cancelled before it opens
     return connection
-
-
-class _Connect(client.connect):
-    def process_redirect(self, exc: Exception) -> Exception:
-        return exc
 
 
 async def _connect_and_run(
@@ -131,9 +131,9 @@ async def _open(
 
     async def open_at(host: str) -> ClientSocket:
         tls: dict[str, Any] = {"ssl": ssl or True, "server_hostname": uri.host} if uri.secure else {}
-        websocket = await _Connect(
+        websocket = await client.connect(
             connection.address,
-            host=host,
+            host=host,  # with these two, no redirect can lead elsewhere
             port=uri.port,
             proxy=None,
             create_connection=cast(type[ClientSocket], make_socket),

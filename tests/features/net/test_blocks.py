@@ -55,6 +55,7 @@ def use_every_feature(blocks):
         variant=lambda lit: {"light": 9, "glow": {"-y": picture(11)}} if lit else None,
     )
     yield blocks.add("late", kind="transparent")
+    yield blocks.add("mat", collision=[((-0.0, -0.001, 0), (1, 1, 0.5))])
     yield blocks.add("rail", shape=POST, arm=ARM, connects=["a", "b"], collision=1.5)
     yield blocks.add("step", shape="slab", halves=True, waterlogs="oil")
     yield blocks.add("roof", shape="stairs", orientation="facing4", corners=True)

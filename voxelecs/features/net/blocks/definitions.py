@@ -161,7 +161,8 @@ def _levels(levels: Any) -> tuple[int, ...]:
 
 
 def _collision(collision: Any) -> float | bytes:
-    return collision if isinstance(collision, float) else np.array(collision, FLOATS).tobytes()
+    """`abs` drops the sign of -0.0, which `floats` refuses."""
+    return collision if isinstance(collision, float) else np.abs(np.array(collision, FLOATS)).tobytes()
 
 
 # The arguments that are not here, and refer to nothing, are floats.

@@ -109,6 +109,18 @@ def test_unhandled_messages_are_reported_once_and_bounded(game, monkeypatch):
     assert "too many messages" in client.reason
 
 
+def test_messages_that_have_a_handler_do_not_pile_up_behind_held_ones(game, monkeypatch):
+    monkeypatch.setattr(game_messages, "MAX_HELD", 5)
+    client, heard, chats = join(game), [], [Chat(str(number)) for number in range(20)]
+    game.server.broadcast(chats[0])
+    game.tick()
+    client.on_message(Chat, heard.append)
+    for chat in chats[1:]:
+        game.server.broadcast(chat)
+    game.tick()
+    assert (client.reason, heard) == (None, chats)
+
+
 def test_a_handler_that_raises_drops_nobody(game):
     client = join(game)
     game.server.on_message(Chat, lambda player, chat: (player.send(chat), 1 / 0))

@@ -107,6 +107,8 @@ class ClientMessages:
         if has_handler and not self._ready:
             self._deliver(message)
             return
+        if has_handler:  # one leaves the queue for each that joins it, so that it does not grow
+            self._deliver_oldest()
         if self._count >= MAX_HELD or self._bytes + len(message.fields) > MAX_HELD_BYTES:
             raise ProtocolError(f"too many messages wait for a handler; the last is a {message.name!r}")
         self._arrivals += 1
@@ -120,9 +122,8 @@ class ClientMessages:
         """Deliver held messages, and report those with no handler. Raises `ProtocolError`."""
         count = 0
         while self._ready and count < most:
-            message = self._ready.popleft().message
-            count, self._count, self._bytes = count + 1, self._count - 1, self._bytes - len(message.fields)
-            self._deliver(message)
+            self._deliver_oldest()
+            count += 1
         while (
             self._unreported and count < most and self._client.now > self._unreported[0].time + REPORT_AFTER
         ):
@@ -131,6 +132,11 @@ class ClientMessages:
                 problem = f"the server has sent the message {name!r}, which is kept until on_message names it"
                 self._client.report(NetworkError(problem))
         return count
+
+    def _deliver_oldest(self) -> None:
+        message = self._ready.popleft().message
+        self._count, self._bytes = self._count - 1, self._bytes - len(message.fields)
+        self._deliver(message)
 
     def _deliver(self, message: ToClient) -> None:
         instance = self._handlers.decode(message)

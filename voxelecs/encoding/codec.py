@@ -12,10 +12,9 @@ import numpy as np
 from msgspec import Raw
 
 from voxelecs.encoding.annotations import dataclasses_in, empty_value, is_sequence, refuse_subclasses
-from voxelecs.encoding.values import decoder_for, encode
+from voxelecs.encoding.values import decoder_for, encode, split_fields
 
 MAX_FIELD_BYTES = 2**24  # so that one value cannot fill its chunk's blob
-_split_fields = msgspec.msgpack.Decoder(dict[str, Raw]).decode
 
 
 class BadField(NamedTuple):
@@ -88,7 +87,7 @@ class DataclassCodec:
         """Raises a `ValueError` that says what does not fit, or whatever `__post_init__` does."""
         component = self._decode(fields)
         for field in self._set_late:  # `__post_init__` has given it the value of a new component
-            if (data := _split_fields(fields).get(field)) is not None:
+            if (data := split_fields(fields).get(field)) is not None:
                 object.__setattr__(component, field, self._field_checks[field](data))
         return component
 
@@ -97,10 +96,8 @@ class DataclassCodec:
         for field, check in self._field_checks.items():
             try:
                 value = getattr(component, field)
-                if (
-                    isinstance(value, np.ndarray) and field in self._sequences
-                ):  # such as a voxel that was found
-                    value = value.tolist()
+                if isinstance(value, np.ndarray) and field in self._sequences:
+                    value = value.tolist()  # such as a voxel that a search has found
                 if len(data := encode(value)) > MAX_FIELD_BYTES:
                     raise ValueError(f"it takes {len(data):,} bytes, and the limit is {MAX_FIELD_BYTES:,}")
                 check(data)

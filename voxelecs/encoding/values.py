@@ -56,6 +56,7 @@ def _decode_other(annotation: Any, value: Any) -> object:
 
 
 encode = msgpack.Encoder(enc_hook=_encode_other).encode
+split_fields = msgpack.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def decoder_for(annotation: Any) -> msgpack.Decoder[Any]:

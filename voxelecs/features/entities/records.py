@@ -36,7 +36,6 @@ class Blob(msgspec.Struct, omit_defaults=True, gc=False):
 
 decode: Callable[[bytes], Blob] = msgpack.Decoder(Blob).decode
 decode_record: Callable[[Raw], Record] = msgpack.Decoder(Record).decode
-split_fields: Callable[[Raw], dict[str, Raw]] = msgpack.Decoder(dict[str, Raw]).decode
 DECODE_ERRORS = (ValueError, RecursionError)  # what those raise
 
 

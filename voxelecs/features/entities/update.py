@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from msgspec import Raw, msgpack
 
+from voxelecs.encoding.values import split_fields
 from voxelecs.features.entities import records, saved_bodies
 from voxelecs.features.entities.places import Places
-from voxelecs.features.entities.records import Home, Record, SavedComponent, split_fields
+from voxelecs.features.entities.records import Home, Record, SavedComponent
 
 _split = msgpack.Decoder(list[Raw]).decode
 

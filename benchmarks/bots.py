@@ -13,7 +13,7 @@ import numpy as np
 from voxelecs import EditRecord, Terrain, ThreadPoolManager
 from voxelecs.features.net import messages as m
 from voxelecs.features.net import sockets
-from voxelecs.features.net.entities.messages import Move, hundredths
+from voxelecs.features.net.entities.messages import MOTION, Entities, Move, hundredths
 from voxelecs.features.net.limits import CLIENT_CONNECTION
 from voxelecs.features.net.link import Link
 from voxelecs.features.net.protocol import read_from_server
@@ -21,6 +21,7 @@ from voxelecs.voxels.edits.writes import BoxWrite
 
 SEED, SIZE, DISTANCE = 7, 64, 256
 STEPS_A_SECOND, SPEED, STEPS_AN_EDIT = 20, 4.3, 10
+SETTLING = 20  # seconds before anything is measured
 _REACH = DISTANCE // SIZE
 _AROUND = sorted(
     (at for at in itertools.product(range(-_REACH, _REACH + 1), repeat=3) if math.hypot(*at) <= _REACH + 1),
@@ -34,12 +35,13 @@ class Bot:
     def __init__(self, url: str, number: int, centre: tuple[float, float], radius: float) -> None:
         self.link = Link(sockets.connect(ThreadPoolManager.shared(), url, None, CLIENT_CONNECTION))
         self.link.send(m.Hello(m.VERSION, f"bot {number}", ""))
-        self.centre, self.radius, self.angle, self.steps = centre, radius, 2.4 * number, number
+        self.centre, self.radius, self.angle, self.steps = centre, radius, 10 * number / radius, number
         self.height = Terrain().height_at(int(centre[0]), int(centre[1]), SEED) + 2
         self.has_joined, self.viewer, self.chunk, self.held = False, (math.inf,) * 3, None, set()
         self.sent_at: dict[int, float] = {}
         self.round_trips: list[float] = []
-        self.refusals = 0
+        self.refusals = self.motions = 0
+        self.others = 0
 
     def step(self) -> None:
         self._read()
@@ -63,6 +65,9 @@ class Bot:
             message = read_from_server(data)
             self.has_joined |= isinstance(message, m.Welcome)
             chunks, is_asked = chunks + isinstance(message, m.Chunk), is_asked or isinstance(message, m.Time)
+            if isinstance(message, Entities):
+                self.others += sum(not state.is_own for state in message.states) - len(message.gone)
+                self.motions += len(message.motions) / MOTION.size / max(self.others, 1)
             if isinstance(message, m.Verdict):
                 self.round_trips.append(time.perf_counter() - self.sent_at.pop(message.number))
                 self.refusals += message.refusal is not None
@@ -99,11 +104,15 @@ def run(url: str, walks: Sequence[tuple[tuple[float, float], float]], stop: Any,
     for turn in itertools.count():
         if stop.is_set():
             break
+        if turn == SETTLING * STEPS_A_SECOND * 5:
+            start = time.perf_counter()
+            for bot in bots:
+                bot.motions, bot.round_trips = 0, []
         if turn % 5 == 0 and len(bots) < len(walks):
             bots.append(Bot(url, len(bots), *walks[len(bots)]))
         for bot in bots[turn % 5 :: 5]:  # real clients are not in step with each other
             bot.step()
         due += 1 / STEPS_A_SECOND / 5
         time.sleep(max(due - time.perf_counter(), 0))
-    trips = np.concatenate([bot.round_trips[len(bot.round_trips) // 4 :] for bot in bots])
-    results.put((float(np.median(trips)), sum(bot.refusals for bot in bots)))
+    trips = np.percentile(np.concatenate([bot.round_trips for bot in bots]), (50, 99)).tolist()
+    results.put((trips, bots[-1].motions / (time.perf_counter() - start), sum(bot.refusals for bot in bots)))

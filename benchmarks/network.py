@@ -21,11 +21,12 @@ from benchmarks.harness import Row
 from tests.support.proxy import DelayProxy
 from voxelecs import Body, VoxelWorld, net
 
-CLIENTS, TICKS_A_SECOND, BUDGET_MS = 100, 60, 3.0
+CLIENTS, TICKS_A_SECOND = 100, 60
+DEDICATED_MS, DEFAULT_MS = 8.0, 3.0  # the budgets of `voxelecs serve`, and of any new world
 _processes = multiprocessing.get_context("spawn")
 Walks = list[tuple[tuple[float, float], float]]
 
-# The first walks alone in both, so that its bytes can be compared.
+# The first walks alone in both, so that its bytes can be compared. The others walk in threes.
 ALONE: Walks = [((0.0, 0.0), 150.0)]
 SPREAD: Walks = ALONE + [((1500.0 * (1 + i // 15), 1500.0 * (i // 3 % 5)), 150.0) for i in range(CLIENTS - 1)]
 CROWD: Walks = [((0.0, 0.0), 10.0 + i / 3) for i in range(CLIENTS)]
@@ -34,8 +35,13 @@ CROWD: Walks = [((0.0, 0.0), 10.0 + i / 3) for i in range(CLIENTS)]
 def rows(quick: bool) -> Iterator[Row]:
     seconds = 15 if quick else 60
     alone = _load(ALONE, seconds)
-    spread, crowd = _load(SPREAD, seconds, 1 if quick else 3), _load(CROWD, seconds)
-    for name, run in ((f"{CLIENTS} clients, spread out", spread), (f"{CLIENTS} clients in one crowd", crowd)):
+    spread, crowd = _load(SPREAD, seconds, parts=1 if quick else 4), _load(CROWD, seconds)
+    for name, run in {
+        f"{CLIENTS} clients spread out, {DEDICATED_MS:g} ms": spread,
+        f"{CLIENTS} clients in a crowd, {DEDICATED_MS:g} ms": crowd,
+        f"{CLIENTS} clients spread out, {DEFAULT_MS:g} ms": _load(SPREAD, seconds, DEFAULT_MS),
+        f"{CLIENTS} clients in a crowd, {DEFAULT_MS:g} ms": _load(CROWD, seconds, DEFAULT_MS),
+    }.items():
         yield Row(f"{name}: tick, 99th percentile", run["p99"], "budgets")
         yield Row("the same: median tick", run["median"], "budgets")
         yield Row("the same: worst tick", run["worst"], "budgets")
@@ -44,6 +50,8 @@ def rows(quick: bool) -> Iterator[Row]:
             "the same: memory at the end of each part", run["memory"], "MB", f" {np.round(run['memory'])}"
         )
         yield Row("the same: an edit's round trip, as bots see it at 20 steps a second", run["trip"], "ms")
+        yield Row("the same: its 99th percentile", run["trip99"], "ms")
+        yield Row("the same: updates of each other player in range", run["updates"], "a second")
     yield Row("to one client, alone", alone["bytes"], "bytes/s")
     yield Row(f"to that client with {CLIENTS - 1} far away", spread["bytes"][:1], "bytes/s")
     yield Row("to one client in the crowd", crowd["bytes"], "bytes/s")
@@ -65,12 +73,12 @@ def _serving(**options: Any) -> Iterator[net.Server]:
 
 
 def _tick_until(done: Callable[[], bool]) -> list[float]:
-    """Each tick's time, in budgets."""
+    """Each tick's milliseconds."""
     ticks, due = [], time.perf_counter()
     while not done():
         start = time.perf_counter()
         voxelecs.tick()
-        ticks.append(1000 * (time.perf_counter() - start) / BUDGET_MS)
+        ticks.append(1000 * (time.perf_counter() - start))
         due = max(due + 1 / TICKS_A_SECOND, time.perf_counter())
         time.sleep(max(due - time.perf_counter(), 0))
     return ticks
@@ -81,19 +89,22 @@ def _tick_for(seconds: float) -> list[float]:
     return _tick_until(lambda: time.perf_counter() > end)
 
 
-def _load(walks: Walks, seconds: float, parts: int = 1) -> dict[str, list[float]]:
-    """Figures for each of some parts of a run, which begin 20 s after the bots do."""
+def _load(
+    walks: Walks, seconds: float, budget_ms: float = DEDICATED_MS, parts: int = 1
+) -> dict[str, list[float]]:
+    """Figures for each of some parts of a run, once the bots have settled."""
     figures: dict[str, list[float]] = {}
     with _serving() as server:
+        server.world.budget_ms = budget_ms
         stop, results, process = _processes.Event(), _processes.Queue(), psutil.Process()
         child = _processes.Process(target=bots.run, args=(server.address, walks, stop, results))
         child.start()
         try:
             _tick_until(lambda: bool(server.players) or not child.is_alive())
-            _tick_for(20)
+            _tick_for(bots.SETTLING)
             for _ in range(parts):
                 sent, cpu = server.players[0].bytes_sent, time.process_time()
-                ticks = _tick_for(seconds)
+                ticks = np.array(_tick_for(seconds)) / budget_ms
                 assert len(server.players) == len(walks), "a client has gone"
                 for name, value in {
                     "p99": np.percentile(ticks, 99),
@@ -107,9 +118,9 @@ def _load(walks: Walks, seconds: float, parts: int = 1) -> dict[str, list[float]
         finally:
             stop.set()
             _tick_until(lambda: not child.is_alive())
-        trip, refusals = results.get(timeout=5)
+        trips, updates, refusals = results.get(timeout=5)
         assert not refusals, f"{refusals} edits were refused"
-    return figures | {"trip": [1000 * trip]}
+    return figures | {"trip": [1000 * trips[0]], "trip99": [1000 * trips[1]], "updates": [updates]}
 
 
 def _joins(secret: bool, delay_ms: float, count: int) -> tuple[list[float], list[float]]:

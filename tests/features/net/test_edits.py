@@ -175,16 +175,21 @@ def test_the_server_keeps_its_limits_against_a_client_that_does_not(make_world):
     peer, elsewhere, records = game.raw(), make_world(), []
     elsewhere.on_edit.connect(records.append)
     elsewhere[500, 0, 0] = "brick"
-    elsewhere[0:5, 0:5, 0:5] = "brick"
     elsewhere[0, 0, 0] = "log"
+    elsewhere[0:5, 0:5, 0:5] = "brick"
     peer.send(messages.Viewpoints([((0, 0, 0), 16)]))
     peer.send(messages.Want([(0, 0, 0)], False))
     game.tick()
-    for number, record in enumerate([*records, *[records[2]] * 4]):
+    for number, record in enumerate([records[0], *[records[1]] * 5]):
         peer.send(messages.Edit(number, record.to_bytes()))
         game.tick(dt=0)
     reasons = [(verdict.refusal or "")[:19] for verdict in peer.received(messages.Verdict)]
-    assert reasons == ["the edit lies in a ", "the edit covers 125", "", "", "", "", "the edits come fast"]
+    assert reasons == ["the edit lies in a ", "", "", "", "", "the edits come fast"]
+    for number in (6, 7):  # the first is refused unread
+        assert peer.connection.ended is None
+        peer.send(messages.Edit(number, records[2].to_bytes()))
+        game.tick(2, dt=0.2)
+    assert "the edit covers 125 voxels" in peer.connection.ended
     assert np.count_nonzero(game.world[0:5, 0:5, 0:5]) == 1
 
 

@@ -8,6 +8,7 @@ to send as writes puts the chunk back in the client's queue, to be sent whole.
 from __future__ import annotations
 
 import enum
+import functools
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
@@ -18,6 +19,7 @@ from voxelecs import ChunkError, GenerationFailed, PoolCategory, RawVoxels, Reso
 from voxelecs.checks import Voxel
 from voxelecs.features.net import messages as m
 from voxelecs.features.net.chunk_encoder import ChunkEncoder, Snapshot
+from voxelecs.features.net.holders import Holders
 from voxelecs.features.net.land import in_range
 from voxelecs.features.net.player import Player
 from voxelecs.features.net.wire import ProtocolError, encode
@@ -69,6 +71,7 @@ class ChunkSender(Resource):
         self._server, self._voxels = server, self.world.resource(RawVoxels)
         self.encoder = ChunkEncoder(self.world, self._deliver)
         self._streams: dict[Player, _Stream] = {}
+        self._holders = Holders[_Stream]()
         self._asking: OrderedDict[_Stream, None] = OrderedDict()  # those with a queue, in turn
         self._unsent: OrderedDict[Voxel, _Unsent] = OrderedDict()
         self._learn_index: Callable[[int], int] | None = None
@@ -89,6 +92,7 @@ class ChunkSender(Resource):
     def remove(self, player: Player) -> None:
         stream = self._streams.pop(player)
         self._asking.pop(stream, None)
+        self._holders.remove(stream)
         stream.held = {}
 
     def holds(self, player: Player, coord: Voxel) -> bool:
@@ -124,6 +128,7 @@ class ChunkSender(Resource):
         stream, limit = self._streams[player], self._server.limits.held_chunks
         if not in_range(self._server.land, stream.viewers, message.coords).all():
             raise ProtocolError("the client has asked for a chunk that is out of its viewers' range")
+        self._holders.count(stream, {coord for coord in message.coords if coord not in stream.held}, 1)
         stream.held |= dict.fromkeys(message.coords, _State.QUEUED)
         stream.queue |= dict.fromkeys(message.coords, message.whole or self._server.land.generator is None)
         if len(stream.held) > limit:
@@ -132,6 +137,7 @@ class ChunkSender(Resource):
 
     def on_release(self, player: Player, message: m.Release) -> None:
         stream = self._streams[player]
+        self._holders.count(stream, {coord for coord in message.coords if coord in stream.held}, -1)
         for coord in message.coords:
             stream.held.pop(coord, None)
             stream.queue.pop(coord, None)
@@ -233,7 +239,7 @@ class ChunkSender(Resource):
         coord, write = event
         if (unsent := self._unsent.get(coord)) is None:
             self.encoder.note_write(coord)
-            is_held = any(coord in stream.held for stream in self._streams.values())
+            is_held = any(coord in stream.held for stream in self._holders.near(coord))
             if not (is_held or coord in self.encoder.snapshots):
                 return
             unsent = self._unsent[coord] = _Unsent()
@@ -247,9 +253,7 @@ class ChunkSender(Resource):
         parts: defaultdict[_Stream, list[tuple[Voxel, bytes]]] = defaultdict(list)
         for coord in coords:
             writes, snapshot = self._unsent.pop(coord).writes, self.encoder.snapshots.get(coord)
-            holders = [
-                stream for stream in self._streams.values() if stream.held.get(coord) is _State.CURRENT
-            ]
+            holders = [each for each in self._holders.near(coord) if each.held.get(coord) is _State.CURRENT]
             part = (coord, self._voxels.encode_writes(writes)) if writes and (holders or snapshot) else None
             if snapshot is not None and not snapshot.is_outdated:
                 if part and len(snapshot.writes) < _MAX_BEHIND_SNAPSHOT:
@@ -261,8 +265,9 @@ class ChunkSender(Resource):
                     parts[stream].append(part)
                 else:
                     self._send_again(stream, coord)
+        encoded = functools.cache(lambda *some: encode(m.Writes(list(some))))  # a crowd gets the same
         for stream, some in parts.items():
-            stream.player.link.send(m.Writes(some))
+            stream.player.link.send_bytes(encoded(*some))
 
     def _read_index(self, most: int) -> int:
         """No request is answered until it is known which chunks the save holds."""

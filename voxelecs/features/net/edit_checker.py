@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from voxelecs.features.net.server_end import ServerEnd
 
 _VALUE_BYTES = 64  # counted for each value of voxel data, beside its text
+_PAUSE = 0.25  # seconds in which a client that is too fast is refused unread, since parsing takes time too
 _PART_VOXELS = 32  # what half of a block of two voxels counts as; each takes microseconds to pair
 
 
@@ -32,6 +33,7 @@ class _Builder:
     voxels: TokenBucket
     data: TokenBucket
     verdicts: deque[tuple[Verdict, Callable[[], bool]]] = field(default_factory=deque)
+    paused_until: float = 0.0
 
 
 class EditChecker:
@@ -65,15 +67,18 @@ class EditChecker:
         if len(builder.verdicts) >= allowance.unanswered_edits:
             raise ProtocolError(f"the client has more than {allowance.unanswered_edits:,} unanswered edits")
         chunks: list[Voxel] = []
-        try:
-            record = read_record(message.record, allowance).with_source(player.source)
-            chunks = chunks_of(record, allowance, self._world.chunk_size)
-        except FormatError as error:
-            raise ProtocolError(f"a malformed edit: {error}") from None
-        except Refused as error:
-            refusal: str | None = str(error)
-        else:
+        refusal: str | None = TOO_FAST
+        if (now := self._server.clock.seconds) >= builder.paused_until:
+            try:
+                record = read_record(message.record, allowance).with_source(player.source)
+                chunks = chunks_of(record, allowance, self._world.chunk_size)
+            except FormatError as error:
+                raise ProtocolError(f"a malformed edit: {error}") from None
+            except Refused as error:  # a client checks this before it sends
+                raise ProtocolError(str(error)) from None
             refusal = self._refusal(player, record, chunks) or self._apply(record)
+            if refusal == TOO_FAST:
+                builder.paused_until = now + _PAUSE
         if player.reason is None:  # the hook may have kicked it
             is_sent = self._chunks.when_sent(player, () if refusal else set(chunks))
             builder.verdicts.append((Verdict(message.number, refusal), is_sent))

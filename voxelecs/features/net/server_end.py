@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("voxelecs.net")
 
+_READ_SHARE, _READS_A_CHECK = 0.7, 2  # of its time, in which the server reads before all else; messages
 _TIME_SECONDS = 5.0  # between `Time` messages, whose answers show that a client's game still ticks
 _LEAST_TIME_SECONDS = 0.1  # a game may set the time in every frame
 
@@ -102,11 +103,11 @@ class ServerEnd(Resource):
                 self._readable[player] = None
         self._keep_time()
         self.entities.begin_tick()
-        chunks, encoder = self._chunks, self._chunks.encoder
-        steps = (self._read, self._logins.advance, self._send_blocks, self._send_changes, self._send_chunks)
-        budget.repeat(*steps, self.entities.step, encoder.start, encoder.collect)
-        if chunks.busy or not budget.spent:  # what this tick's edits did must not wait for many ticks
-            self._send_changes(m.MAX_COORDS)
+        self._read_first(budget)
+        self._send_changes(m.MAX_COORDS)
+        encoder = self._chunks.encoder
+        steps = (self._send_blocks, self._send_changes, self._logins.advance, self._send_chunks)
+        budget.repeat(*steps, encoder.start, encoder.collect, self.entities.step, self._read)
         self._listener.flush()
 
     def ask(self, hook: Callable[..., object] | None, *args: object) -> object:
@@ -164,6 +165,12 @@ class ServerEnd(Resource):
                     self.on_leave.emit(player)
                 finally:  # a handler may close the world
                     self.entities.leave(player)
+
+    def _read_first(self, budget: Budget) -> None:
+        """Messages that are not read pile up, while entities' updates only become rarer."""
+        kept = (1 - _READ_SHARE) * budget.left
+        while kept < budget.left < math.inf and self._read(_READS_A_CHECK):
+            pass
 
     def _read(self, most: int) -> int:
         """A step: handle one message from each of the next players."""

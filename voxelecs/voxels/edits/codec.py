@@ -88,7 +88,7 @@ def parse_json(text: str) -> Any:
     """The value of JSON text from a file or another untrusted source, or `FormatError`."""
     try:
         _check_depth(text)
-        return json.loads(text, parse_float=_finite, parse_constant=_finite)
+        return _decode_json(text)
     except (ValueError, RecursionError) as error:
         raise FormatError(f"the data holds text that is not JSON ({error})") from None
 
@@ -163,6 +163,9 @@ def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(f"{text:.20} is not a finite number")
     return number
+
+
+_decode_json = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
 
 
 def _check_depth(text: str) -> None:

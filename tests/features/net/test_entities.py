@@ -2,6 +2,7 @@
 
 import math
 import random
+import weakref
 from collections import deque
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -16,7 +17,8 @@ from panda3d.core import NodePath
 from tests.support.network import Game
 from voxelecs import Body, FirstPerson, Flat, Persistent, PlayerState, UsageError, VoxelWorld, net
 from voxelecs.features.net import link
-from voxelecs.features.net.entities import receiver, sweeps
+from voxelecs.features.net.entities import receiver, sweeps, table
+from voxelecs.features.net.entities.interest import Interest
 from voxelecs.features.net.entities.messages import MOTION, Change, Entities, Move, State
 from voxelecs.features.net.entities.track import Track
 from voxelecs.net import Remote, Replicated
@@ -213,6 +215,18 @@ def test_a_saved_entity_unloads_and_returns_with_its_id(game):
     assert (remote.id, remote.position, remote.heading, names(client)) == (saved.id, (1, 1, 1), 45, ["Rosa"])
 
 
+def test_a_game_with_no_server_keeps_a_saved_marker(tmp_path):
+    for heading in (None, 45, 90):
+        with VoxelWorld(Flat(), chunk_size=16, path=tmp_path / "world.db") as world:
+            if heading is None:
+                esper.create_entity(Persistent(), Replicated((1, 2, 3), heading=45, world=world))
+                continue
+            world.settle()
+            ((_, marker),) = esper.get_component(Replicated)
+            assert (marker.position, marker.heading, marker.world) == ((1, 2, 3), heading, None)
+            marker.heading = 90
+
+
 def test_a_game_that_starts_late_misses_nothing(game):
     game.server.replicate(Health, "health")
     esper.create_entity(Replicated((0, 0, 0)), Pig("Rosa"), health := Health())
@@ -355,6 +369,99 @@ def test_a_copy_that_the_game_deletes_stays_deleted(game):
     assert not list(client.entities)
 
 
+@pytest.mark.parametrize("immediate", [False, True])
+def test_on_leave_may_delete_the_players_entity(game, immediate):
+    game.server.on_leave.connect(lambda player: esper.delete_entity(player.entity, immediate))
+    ann, bob = join(game), join(game)
+    game.server.players[1].kick()
+    esper.clear_dead_entities()
+    game.tick(2)
+    assert (bob.connected, ann.entities.players, game.errors) == (False, [], [])
+
+
+def test_a_component_that_comes_and_goes_between_two_sweeps_is_not_sent(game):
+    client, entity = join(game), esper.create_entity(Replicated((0, 0, 0)), Pig("Rosa"))
+    game.server.replicate(Health)
+    game.tick(2)
+    esper.add_component(entity, Health())
+    game.server.entities.id_of(entity)
+    esper.remove_component(entity, Health)
+    game.tick(8)
+    client.replicate(Health)
+    assert (names(client), seen(client, Health)) == (["Rosa"], [])
+
+
+def test_the_first_and_last_component_of_a_class_cost_no_look_at_other_entities(game, monkeypatch):
+    game.server.replicate(Health)
+    first, *_ = [esper.create_entity(Replicated((0, 0, 0))) for _ in range(20)]
+    game.tick(2)
+    refresh, refreshed = table.EntityTable.refresh, []
+    monkeypatch.setattr(
+        table.EntityTable, "refresh", lambda *given: refreshed.append(given[1]) or refresh(*given)
+    )
+    esper.add_component(first, Health())
+    game.tick(2)
+    esper.remove_component(first, Health)
+    game.tick(2)
+    assert refreshed == [first, first]
+
+
+def test_an_entity_that_names_no_world_passes_to_the_next_server(game):
+    esper.create_entity(marker := Replicated(), Pig("Rosa"))
+    game.tick(2)
+    game.world.close()
+    other = Game()
+    other.server.replicate(Pig)
+    client = join(other)
+    other.tick(8)
+    assert (names(client), marker.world) == (["Rosa"], None)
+
+
+def test_a_closed_server_knows_no_entity_and_watches_none(game):
+    known = game.server.entities.id_of(entity := esper.create_entity(Replicated(), Pig("Rosa")))
+    game.tick(2)
+    watches = list(map(weakref.ref, game.server._end.entities.table._watches.values()))
+    game.server.close()
+    assert game.server.entities.id_of(esper.create_entity(Replicated())) is None
+    assert game.server.entities.id_of(entity) is game.server.entities.get(known) is None
+    assert not any(watch() for watch in watches)
+
+
+@pytest.mark.parametrize("method", ["update", "_search"])
+def test_a_player_that_is_marked_anew_in_the_middle_of_a_round_has_one_entity(game, monkeypatch, method):
+    client, original = join(game), getattr(Interest, method)
+    (player,) = game.server.players
+    esper.add_component(player.entity, Pig("Ann"))
+    esper.create_entity(moving := Replicated((500, 0, 0)))
+    game.tick(12)
+
+    def mark_first(interest, *arguments, may_search=True):
+        """As the game could, between two ticks."""
+        if may_search:
+            monkeypatch.undo()
+            esper.add_component(player.entity, Replicated(player.position))
+            game.server.entities.id_of(player.entity)
+        return original(interest, *arguments, *[may_search] * (method == "update"))
+
+    monkeypatch.setattr(Interest, method, mark_first)
+    moving.position = 501, 0, 0
+    game.tick(12)
+    assert (client.reason, list(client.entities)) == (None, [])
+    assert esper.component_for_entity(client.entity, Pig) == Pig("Ann")
+
+
+@pytest.mark.parametrize("name", [7, None, "x" * 2000, "\ud800"], ids=["7", "None", "long", "not Unicode"])
+def test_a_name_that_cannot_be_sent_refuses_its_player_alone(game, name):
+    ann = join(game)
+    game.server.check_login = lambda player: setattr(player, "name", name)
+    joining = game.connect()
+    game.until(joining.done)
+    game.tick(8)
+    assert ann.connected
+    assert isinstance(joining.exception(), net.NetworkError)
+    assert ["player.name" in report for report in reports(game)] == [True]
+
+
 # Motion
 
 
@@ -433,13 +540,16 @@ def test_a_node_follows_its_remote(game):
     client, marker, parent = join(game), Replicated((1, 2, 3), heading=30), NodePath("scene")
     entity = esper.create_entity(marker)
     game.tick(2)
-    node = only(client).node = parent.attach_new_node("pig")
+    remote = only(client)
+    node = remote.node = parent.attach_new_node("pig")
     marker.position = 2, 2, 3
     game.tick(8)
     assert (*node.get_pos(), node.get_h()) == pytest.approx((2, 2, 3, 30))
     esper.delete_entity(entity, immediate=True)
     game.tick(2)
     assert not node.has_parent()
+    remote.node = late = parent.attach_new_node("loaded too late")
+    assert (late.has_parent(), remote.node) == (False, None)
 
 
 def test_a_client_reports_its_viewer_then_its_player_then_what_it_is_told(game):

@@ -100,6 +100,11 @@ class Logins:
         login.player.password = ""
         if (reason := refusal_in(answer, _REFUSED)) is not None:
             raise ProtocolError(reason)
+        name = login.player.name  # `check_login` may have set it, and other clients are sent it
+        if not (isinstance(name, str) and 0 < len(name) <= 1024 and name.isprintable()):
+            problem = f"player.name must be 1 to 1,024 printable characters, not {name!a:.80}"
+            self._server.report(ValueError(problem))
+            raise ProtocolError("the server has no name for this player")
         self._refuse_if_full()
         login.is_accepted = True
         return True

@@ -40,10 +40,8 @@ class Copy:
         return esper.entity_exists(self.entity) and esper.try_component(self.entity, type(mark)) is mark
 
     def delete(self) -> None:
-        if self.motion is not None and (node := self.motion.node) is not None:
-            self.motion.node = None
-            if not node.is_empty():
-                node.detach_node()
+        if self.motion is not None:
+            self.motion.end()
         if self.exists:
             esper.delete_entity(self.entity, immediate=True)
 
@@ -51,12 +49,12 @@ class Copy:
 class Motion:
     """What a `Remote` reads."""
 
-    __slots__ = ("_client", "_nodes", "track")
+    __slots__ = ("_client", "_has_ended", "_nodes", "track")
 
     def __init__(
         self, client: ClientEnd, nodes: Nodes, stamp: int, position: Point, heading: float, jumps: int
     ) -> None:
-        self._client, self._nodes = client, nodes
+        self._client, self._nodes, self._has_ended = client, nodes, False
         self.track = Track(client.now, stamp, position, heading, jumps)
 
     def pose(self) -> tuple[Point, float]:
@@ -71,7 +69,16 @@ class Motion:
 
     @node.setter
     def node(self, value: Any) -> None:
-        self._nodes.set(self, value)
+        if not self._has_ended:
+            self._nodes.set(self, value)
+        elif value is not None and not value.is_empty():
+            value.detach_node()
+
+    def end(self) -> None:
+        """Detach its node, and any that the game gives it later, such as a model that was still loading."""
+        node, self.node = self.node, None
+        self._has_ended = True
+        self.node = node
 
 
 class Nodes:

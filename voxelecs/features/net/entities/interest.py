@@ -59,6 +59,7 @@ class Interest:
         self._to_move: set[Entry] = set()
         self._eyes: list[Eye] = []  # as of the last search
         self._version = 0  # the table's, then
+        self._own: Entry | None = None  # the player's, as of the start of the last `update`
         self._is_new, self._is_full = True, False
 
     def close(self) -> None:
@@ -67,16 +68,18 @@ class Interest:
     def update(self, round: Round, may_search: bool) -> Iterator[None]:
         """Send a round's changes. It must be given every round, in order."""
         changes, link = round.changes, self._player.link
-        own = self._table.entries.get(self._player.entity)
+        if (own := self._table.entries.get(self._player.entity)) is not self._own:
+            self._leave(self._in_range & {self._own})  # the client must never have two
+            self._own = own
         if changes.gone:
             self._leave(self._in_range & changes.gone)
         if may_search or self._is_new or changes.jumped:
             eyes = [(each.position, min(each.distance, self._distance)) for each in self._player.viewers]
             is_due = may_search and (self._version != self._table.version or eyes != self._eyes)
             if is_due or self._is_new or len(changes.jumped) > _FEW:
-                yield from self._search(eyes, own)
+                yield from self._search(eyes)
             else:
-                self._test(changes.jumped, eyes, own)
+                self._test(changes.jumped, eyes)
         self._to_move |= self._in_range & changes.moved
         if own is not None:
             self._to_move.discard(own)
@@ -84,11 +87,11 @@ class Interest:
         for _ in range(_MAX_MESSAGES):
             if not (self._to_remove or self._to_state or self._to_move or changed) or link.is_congested:
                 break
-            self._send(round, changed, own)
+            self._send(round, changed)
             yield
         self._to_state.update(dict.fromkeys(filter(self._in_range.__contains__, changed)))
 
-    def _search(self, eyes: list[Eye], own: Entry | None) -> Iterator[None]:
+    def _search(self, eyes: list[Eye]) -> Iterator[None]:
         """Find all that is in range. If the viewers have not moved, only what has moved is measured."""
         since = self._version if eyes == self._eyes and not self._is_full else -1
         self._eyes, self._version, self._is_new = eyes, self._table.version, not eyes and self._is_new
@@ -109,8 +112,8 @@ class Interest:
                     near = {each: min(near[each], distances.get(each, math.inf)) for each in near}
                 distances.update(near)
         distances.update(dict.fromkeys(self._table.grid.placeless, 0.0))
-        if own is not None:
-            distances[own] = -math.inf
+        if self._own is not None:
+            distances[self._own] = -math.inf
         wanted: Iterable[Entry] = distances
         self._is_full = len(distances) > self._most
         if self._is_full:
@@ -132,12 +135,13 @@ class Interest:
             rings.setdefault(ring if entry.name is None else ring - 2 * self._distance, []).append(entry)
         return list(islice(chain.from_iterable(map(rings.__getitem__, sorted(rings))), self._most))
 
-    def _test(self, entries: Iterable[Entry], eyes: list[Eye], own: Entry | None) -> None:
+    def _test(self, entries: Iterable[Entry], eyes: list[Eye]) -> None:
         """Let a few entries come into range or leave it."""
         for entry in entries:
             is_in, place = entry in self._in_range, entry.position
             margin = MARGIN if is_in else 0.0
-            if entry is own or place is None or any(math.dist(place, at) <= far + margin for at, far in eyes):
+            is_near = place is None or any(math.dist(place, at) <= far + margin for at, far in eyes)
+            if is_near or entry is self._own:
                 if not is_in and len(self._in_range) < self._most:
                     self._enter([entry])
             elif is_in:
@@ -145,7 +149,7 @@ class Interest:
 
     def _enter(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
-            if entry.is_alive:
+            if entry.is_alive and (entry is self._own or entry.entity != self._player.entity):
                 entry.watchers += 1
                 if entry.watchers == 1:
                     self._table.watched.add(entry)
@@ -166,7 +170,7 @@ class Interest:
             if entry in self._held:
                 self._to_remove.add(entry)
 
-    def _send(self, round: Round, changed: list[Entry], own: Entry | None) -> None:
+    def _send(self, round: Round, changed: list[Entry]) -> None:
         """One message. Removals go before any new entity, so the client never has more than it may."""
         gone = [self._to_remove.pop() for _ in range(min(len(self._to_remove), MAX_GONE))]
         self._held.difference_update(gone)
@@ -175,14 +179,14 @@ class Interest:
         size = 0
         for entry in [] if self._to_remove else list(islice(self._to_state, MAX_STATES)):
             if size < _MAX_STATE_BYTES:
-                states.append(round.state(entry, entry is own))
+                states.append(round.state(entry, entry is self._own))
                 size += len(states[-1])
                 del self._to_state[entry]
                 self._held.add(entry)
                 self._to_move.discard(entry)
         while changed and len(changes) < MAX_STATES and size < _MAX_STATE_BYTES:
             entry = changed.pop()
-            if (change := round.change(entry, entry is own)) is not None:
+            if (change := round.change(entry, entry is self._own)) is not None:
                 changes.append(change)
                 size += len(change)
         if self._to_state:  # their states will bring their motion

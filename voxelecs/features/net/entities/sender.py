@@ -159,4 +159,5 @@ def _advanced(task: Iterator[None]) -> Iterator[None] | None:
 
 
 def _has_entity(player: Player) -> bool:
-    return esper.try_component(player.entity, type(player)) is player
+    """False after a deferred delete too: esper would fail to finish that if the entity were deleted now."""
+    return esper.entity_exists(player.entity) and esper.try_component(player.entity, type(player)) is player

@@ -58,7 +58,7 @@ class EntityTable:
         watched: The entries that some client has in range.
         awake: Those of them that have changed lately, have just come into range, or are players.
         version: Rises whenever an entry comes, goes or moves.
-        errors: For the caller to report, once its own state is whole: a handler may do anything.
+        errors: For the caller to report, once its own state is consistent: a handler may do anything.
     """
 
     def __init__(self, server: ServerEnd) -> None:
@@ -80,6 +80,7 @@ class EntityTable:
 
     def close(self) -> None:
         _tables[:] = [each for each in _tables if each() not in (None, self)]
+        self._watches.clear()  # or they would note every new body for as long as the game keeps the server
 
     def add_type(self, kind: type, name: str | None) -> str:
         name = self.types.add(kind, name).name
@@ -89,8 +90,8 @@ class EntityTable:
     def follow_esper(self, with_foreign: bool) -> Iterator[None]:
         """Refresh the entities that have gained or lost a component that matters."""
         touched = set(self._foreign) if with_foreign else set()
-        for watch in self._watches.values():
-            watch.update(self.entries)
+        for kind, watch in self._watches.items():
+            watch.update(self.entries if kind is Replicated else ())  # `refresh` covers the others' holders
             touched |= watch.touched
             watch.touched.clear()
         work = 0
@@ -110,7 +111,7 @@ class EntityTable:
                 self._drop(entry)
             return None
         body, saved = esper.try_component(entity, Body), esper.try_component(entity, Persistent)
-        is_ours = self._owner(body or saved or marker, marker) is self._world
+        is_ours = ((body or saved or marker).world or marker.world or self._default_world()) is self._world
         if entry is not None and not (is_ours and entry.marker is marker):
             self._drop(entry)
         if not is_ours:
@@ -123,6 +124,9 @@ class EntityTable:
         entry.anchor, entry.body = body or saved or marker, body
         parts: tuple[object, ...] = esper.components_for_entity(entity)
         entry.parts = [each for each in parts if type(each) in self.types.by_kind]
+        for part in parts:  # it may be the first of its class, whose removal nothing would note yet
+            if part is not marker and (watch := self._watches.get(type(part))):
+                watch.update(())
         self._encode_components(entry)
         if is_new:
             place = marker.position if entry.name is not None else entry.anchor.position or marker.position
@@ -133,14 +137,15 @@ class EntityTable:
         return entry
 
     def look_at(self, entries: list[Entry]) -> Iterator[None]:
-        """Find the changes that were made in place, of which nothing tells."""
-        work, world, now = 0, self._world, self._server.now
+        """Find the changes that were made in place, which esper does not see."""
+        work, world, default, now = 0, self._world, self._default_world(), self._server.now
         for entry in entries:
             if work >= _WORK_A_YIELD:
                 yield
                 work, now = 0, self._server.now
             marker, anchor, body = entry.marker, entry.anchor, entry.body
-            if not entry.is_alive or ((anchor.world or marker.world) is not world and not self._keeps(entry)):
+            is_ours = (anchor.world or marker.world or default) is world
+            if not entry.is_alive or not (is_ours or self.refresh(entry.entity) is entry):
                 continue
             work += 1
             if entry.name is None:
@@ -176,14 +181,10 @@ class EntityTable:
         if entry.watchers:
             self.awake.add(entry)
 
-    def _keeps(self, entry: Entry) -> bool:
-        return self.refresh(entry.entity) is entry
-
-    def _owner(self, anchor: Body | Persistent | Replicated, marker: Replicated) -> Any:
-        if anchor.world is None and marker.world is None:
-            servers = (table._server for each in _tables if (table := each()))  # noqa: SLF001
-            marker.world = next(each.world for each in servers if each.esper_context == esper.current_world)
-        return marker.world if anchor.world is None else anchor.world
+    def _default_world(self) -> Any:
+        """That of the oldest open server in the esper context."""
+        servers = (table._server for each in _tables if (table := each()))  # noqa: SLF001
+        return next((each.world for each in servers if each.esper_context == esper.current_world), None)
 
     def _new_entry(self, entity: int, marker: Replicated, saved: Persistent | None) -> Entry:
         player = self.players.get(entity)

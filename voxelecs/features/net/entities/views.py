@@ -24,14 +24,15 @@ class ServerEntities:
         self._server.check()
         id = checks.integer(id, "id")
         with self._server.in_esper_context():
-            known = self._table.by_id.get(id)
+            known = None if self._server.closed else self._table.by_id.get(id)
             return known.entity if known and self._table.refresh(known.entity) is known else None
 
     def id_of(self, entity: int) -> int | None:
         """An entity's `Remote.id`. None unless this server replicates it."""
         self._server.check()
+        entity = checks.integer(entity, "entity")
         with self._server.in_esper_context():
-            entry = self._table.refresh(checks.integer(entity, "entity"))
+            entry = None if self._server.closed else self._table.refresh(entity)
         return None if entry is None else entry.id
 
 

@@ -24,7 +24,7 @@ _DISTANCES_A_YIELD = 256
 _MAX_MESSAGES = 16  # to one client in one round; more would hold up the others' updates
 _MAX_STATE_BYTES = 2**15  # a message takes no more states or changes once it has this many bytes of them
 
-Eye = tuple[Point, float]  # a viewer's position, and its range
+Sphere = tuple[Point, float]  # a viewer's position, and its range
 _position_of, _motion_of = attrgetter("position"), attrgetter("motion")
 
 
@@ -57,7 +57,7 @@ class Interest:
         self._to_remove: set[Entry] = set()
         self._to_state: dict[Entry, None] = {}
         self._to_move: set[Entry] = set()
-        self._eyes: list[Eye] = []  # as of the last search
+        self._spheres: list[Sphere] = []  # as of the last search
         self._version = 0  # the table's, then
         self._own: Entry | None = None  # the player's, as of the start of the last `update`
         self._is_new, self._is_full = True, False
@@ -74,12 +74,12 @@ class Interest:
         if changes.gone:
             self._leave(self._in_range & changes.gone)
         if may_search or self._is_new or changes.jumped:
-            eyes = [(each.position, min(each.distance, self._distance)) for each in self._player.viewers]
-            is_due = may_search and (self._version != self._table.version or eyes != self._eyes)
+            spheres = [(each.position, min(each.distance, self._distance)) for each in self._player.viewers]
+            is_due = may_search and (self._version != self._table.version or spheres != self._spheres)
             if is_due or self._is_new or len(changes.jumped) > _FEW:
-                yield from self._search(eyes)
+                yield from self._search(spheres)
             else:
-                self._test(changes.jumped, eyes)
+                self._test(changes.jumped, spheres)
         self._to_move |= self._in_range & changes.moved
         if own is not None:
             self._to_move.discard(own)
@@ -91,12 +91,16 @@ class Interest:
             yield
         self._to_state.update(dict.fromkeys(filter(self._in_range.__contains__, changed)))
 
-    def _search(self, eyes: list[Eye]) -> Iterator[None]:
+    def _search(self, spheres: list[Sphere]) -> Iterator[None]:
         """Find all that is in range. If the viewers have not moved, only what has moved is measured."""
-        since = self._version if eyes == self._eyes and not self._is_full else -1
-        self._eyes, self._version, self._is_new = eyes, self._table.version, not eyes and self._is_new
+        since = self._version if spheres == self._spheres and not self._is_full else -1
+        self._spheres, self._version, self._is_new = (
+            spheres,
+            self._table.version,
+            not spheres and self._is_new,
+        )
         distances = {each: 0.0 for each in self._in_range if each.moved_in <= since} if since >= 0 else {}
-        for centre, radius in eyes:
+        for centre, radius in spheres:
             candidates = self._table.grid.around(centre, radius + MARGIN)
             for start in range(0, len(candidates), _DISTANCES_A_YIELD):
                 yield
@@ -108,7 +112,7 @@ class Interest:
                 found = zip(some, map(math.dist, map(_position_of, some), repeat(centre)), strict=True)
                 reach, kept = radius + MARGIN, self._in_range
                 near = {e: d for e, d in found if d <= radius or (d <= reach and e in kept)}
-                if len(eyes) > 1:
+                if len(spheres) > 1:
                     near = {each: min(near[each], distances.get(each, math.inf)) for each in near}
                 distances.update(near)
         distances.update(dict.fromkeys(self._table.grid.placeless, 0.0))
@@ -135,12 +139,12 @@ class Interest:
             rings.setdefault(ring if entry.name is None else ring - 2 * self._distance, []).append(entry)
         return list(islice(chain.from_iterable(map(rings.__getitem__, sorted(rings))), self._most))
 
-    def _test(self, entries: Iterable[Entry], eyes: list[Eye]) -> None:
+    def _test(self, entries: Iterable[Entry], spheres: list[Sphere]) -> None:
         """Let a few entries come into range or leave it."""
         for entry in entries:
             is_in, place = entry in self._in_range, entry.position
             margin = MARGIN if is_in else 0.0
-            is_near = place is None or any(math.dist(place, at) <= far + margin for at, far in eyes)
+            is_near = place is None or any(math.dist(place, at) <= far + margin for at, far in spheres)
             if is_near or entry is self._own:
                 if not is_in and len(self._in_range) < self._most:
                     self._enter([entry])

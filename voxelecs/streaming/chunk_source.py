@@ -143,8 +143,10 @@ class ChunkSource(Resource):
 
     def emit_records(self) -> None:
         """Have `on_edit` emit those now, for a world that will not tick again."""
-        while self._context.editor.records:
-            self.world.on_edit.emit(self._context.editor.records.popleft())
+        records = self._context.editor.records
+        for _ in range(len(records)):  # a handler may make an edit for each, or call this too
+            if records:
+                self.world.on_edit.emit(records.popleft())
 
     def _absent(self, coords: Sequence[Voxel]) -> list[tuple[ChunkTable, Any]]:
         keys = np.array([coord for coord in coords if coord not in self._voxels.resident.chunks], np.int64)

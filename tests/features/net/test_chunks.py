@@ -232,3 +232,22 @@ def test_a_games_own_chunk_source(make_world, tmp_path):
     for other in (world, make_world(path=tmp_path / "a.db")):
         with pytest.raises(UsageError, match="a chunk source needs"):
             ChunkSource(other)
+
+
+def test_ready_fetches_a_box_that_reaches_from_one_viewer_to_another():
+    game = Game()
+    world = game.join().world
+    world.add_viewer((400, 0, 0), 16, meshes=False)
+    future = world.ready((0, 0, 0), (400, 1, 1))
+    game.until(future.done)
+    assert future.exception() is None
+
+
+def test_an_idle_tick_does_not_look_at_the_boxes_of_ready(monkeypatch):
+    game = Game()
+    client = game.join()
+    future = client.world.ready((0, 0, 0), (1, 1, 1))
+    game.settle(client)
+    monkeypatch.delattr(voxelecs.Viewers, "boxes")
+    game.tick(2)
+    assert future.done()

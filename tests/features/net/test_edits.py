@@ -1,9 +1,11 @@
 import itertools
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
+import voxelecs
 from tests.support.network import Game, assert_equal, name_at
 from voxelecs import EditRecord, FormatError, net
 from voxelecs.features.net import messages
@@ -253,3 +255,70 @@ def test_leaving_from_on_edit_sends_the_other_edits():
     client.world[0, 0, 0] = client.world[1, 0, 0] = client.world[2, 0, 0] = "brick"
     game.tick(3)
     assert (np.count_nonzero(game.world[0:3, 0, 0]), game.errors) == (3, [])
+
+
+def test_an_edit_is_answered_in_a_chunk_that_changes_much_in_every_tick():
+    game = Game()
+    client = game.join()
+    client.world[1, 1, 10] = "brick"
+    for step in range(6):
+        for x, y, z in itertools.product(range(16), range(16), range(2)):
+            game.world[x, y, z] = ("log", "glass")[step % 2]
+        game.tick()
+        assert name_at(client.world, 1, 1, 10) == "brick"
+    assert client.unanswered_edits == 0
+
+
+def test_contents_encoded_earlier_for_another_client_do_not_take_an_edit_back():
+    game = Game(world_options={"chunk_size": 64})
+    client, peer = game.join(at=(32, 32, 32)), game.raw()
+    peer.send(messages.Viewpoints([((0, 0, 0), 16)]))
+    peer.send(messages.Want([(0, 0, 0)], True))
+    voxelecs.tick(0)  # no job runs
+    client.world[VOXEL] = "brick"
+    for _ in range(3):
+        voxelecs.tick(0)
+    game.world[0:64, 0:64, 32:64] = np.ones((64, 64, 32), np.uint16)
+    voxelecs.tick(0)
+    client.end.paused = True
+    game.tick(3)
+    assert shown_while_answers_come(game, client) == ["brick"]
+    assert_equal(client.world, game.world)
+
+
+def test_a_handler_that_edits_for_each_edit_holds_up_neither_chunks_nor_leaving():
+    game = Game()
+    client, counts = game.join(), iter(range(1, 1000))
+    client.world.on_edit.connect(lambda record: client.world.data.update({VOXEL: next(counts)}))
+    client.world.data[VOXEL], client.viewer.distance = 0, 40
+    game.tick(10)
+    assert client.world.peek(39, 0, 0) is not None
+    client.close()
+    assert next(counts) < 20
+
+
+def test_a_client_that_edits_too_fast_for_long_does_not_flood_the_server():
+    game = Game(limits=net.Limits(writes_per_second=2, edit_writes=1))
+    client = game.join()
+    for step in range(100):
+        client.world.data[VOXEL] = step
+        game.tick(dt=0.001)
+    game.settle(client)
+    assert client._end.link.bytes_sent < 50 * len(client.refusals[0].record.to_bytes())
+
+
+def test_both_ends_settle_inside_a_batch():
+    game = Game()
+    for world in (game.join().world, game.world):
+        with world.batch():
+            world[VOXEL] = "brick" if world is game.world else "log"
+            world.settle(30)
+            assert world.settled
+
+
+def test_check_edit_cannot_answer_later():
+    game = Game(check_edit=lambda player, record: Future())
+    client = game.join()
+    client.world[VOXEL] = "brick"
+    game.settle(client)
+    assert (game.world[VOXEL], [type(event.error) for event in game.errors]) == (0, [TypeError])

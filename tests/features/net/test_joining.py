@@ -288,3 +288,26 @@ def test_a_game_without_multiplayer_imports_none_of_it():
         "print([m for m in sys.modules if '.net' in m or 'websockets' in m or 'chunk_source' in m])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "[]"
+
+
+def test_an_async_hook_refuses_and_is_reported():
+    async def check(player):
+        return False
+
+    game = Game(check_login=check)
+    with pytest.raises(net.NetworkError, match="refused the login"):
+        game.finish(game.connect())
+    assert [type(event.error) for event in game.errors] == [TypeError]
+
+
+def test_ctrl_c_while_the_world_opens_cancels_the_join(monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("voxelecs.features.net.joining.open_world", interrupt)
+    game = Game()
+    joining = game.connect()
+    with pytest.raises(KeyboardInterrupt):
+        joining.result(30)
+    game.tick(2)
+    assert (joining.cancelled(), game.server.players) == (True, [])

@@ -57,7 +57,6 @@ class Machine:
 
     def adopt(self, client):
         client.own_voxel, client.own_block = (next(self.numbers), 1, OWN_ROW), None
-        client.is_current = True  # false after a lost connection, since the server refuses edits for a while
         self.clients.append(client)
 
     def step(self):
@@ -116,7 +115,7 @@ class Machine:
             self.edit(client.world, client.viewer.position)
 
     def own_edit(self, client):
-        if client.connected and client.world.peek(*client.own_voxel) is not None and client.is_current:
+        if client.connected and client.world.peek(*client.own_voxel) is not None:
             shown = name_at(client.world, *client.own_voxel)
             client.own_block = self.rng.choice([name for name in OWN_BLOCKS if name != shown])
             with client.world.batch(undoable=False):
@@ -166,7 +165,7 @@ class Machine:
     def cut(self, client):
         if client.connected:
             client.end.cut()
-            client.own_block, client.is_current = None, False
+            client.own_block = None
             while client.connected:
                 voxelecs.tick(0)
             self.joins.append((client.reconnect(), self.game.network.connections[-1]))

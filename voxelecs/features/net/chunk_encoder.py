@@ -24,13 +24,16 @@ class Snapshot:
     """A chunk as it was at one moment, on its way to some clients.
 
     Attributes:
+        moment: When it was taken: see `ChunkSender.when_sent`.
+        recipients: For each, whether it came after a write. Such a one may have newer contents already.
         writes: The `Writes` messages since that moment, which must follow it.
         is_outdated: Whether the chunk has since changed in a way that those leave out.
     """
 
     coord: Voxel
     capture: Any
-    recipients: dict[Any, None] = field(default_factory=dict)
+    moment: int
+    recipients: dict[Any, bool] = field(default_factory=dict)
     writes: list[bytes] = field(default_factory=list)
     is_outdated: bool = False
     is_written_to: bool = False
@@ -56,8 +59,8 @@ class ChunkEncoder(JobQueue):
     def is_full(self) -> bool:
         return len(self.snapshots) >= _MAX_SNAPSHOTS
 
-    def take_snapshot(self, coord: Voxel) -> Snapshot:
-        snapshot = self.snapshots[coord] = Snapshot(coord, self._voxels.capture(coord))
+    def take_snapshot(self, coord: Voxel, moment: int) -> Snapshot:
+        snapshot = self.snapshots[coord] = Snapshot(coord, self._voxels.capture(coord), moment)
         self._voxels.map.lease()  # a later write must copy the chunk
         self._unstarted.append(snapshot)
         return snapshot

@@ -40,7 +40,8 @@ class ChunkReceiver(ChunkSource):
 
     @property
     def busy(self) -> bool:
-        return self.requests.busy or self.prediction.busy or len(self.edits) > 0
+        is_predicting = self.prediction.busy and not self._raw.in_batch  # no tick can end a batch
+        return self.requests.busy or is_predicting or len(self.edits) > 0
 
     @property
     def next_edit(self) -> int:
@@ -52,7 +53,6 @@ class ChunkReceiver(ChunkSource):
 
     def restart(self) -> None:
         """The connection has ended or begun."""
-        self.retry(list(self._generating))
         for coord in self._generating:
             self._resize(coord, 0)
         self._generating, self.to_acknowledge = {}, 0

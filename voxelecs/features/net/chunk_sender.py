@@ -45,12 +45,17 @@ class _State(enum.Enum):
 
 @dataclass(eq=False)
 class _Stream:
-    """One client's chunks. `queue` says of each whether it must be sent whole."""
+    """One client's chunks.
+
+    `queue` says of each whether it must be sent whole. `sent_at` has the moment of the last contents, for
+    each chunk that changed too much while those were encoded.
+    """
 
     player: Player
     viewers: list[m.Viewpoint] = field(default_factory=list)
     held: dict[Voxel, _State] = field(default_factory=dict)
     queue: OrderedDict[Voxel, bool] = field(default_factory=OrderedDict)
+    sent_at: dict[Voxel, int] = field(default_factory=dict)
     encoding: int = 0
     unacknowledged: int = 0
 
@@ -76,11 +81,12 @@ class ChunkSender(Resource):
         self._unsent: OrderedDict[Voxel, _Unsent] = OrderedDict()
         self._learn_index: Callable[[int], int] | None = None
         self._read_index_at = 0.0
+        self._moment = 0  # counts the calls of `when_sent`
         self.connect(self._voxels.applied, self._on_write)
 
     @property
     def busy(self) -> bool:
-        return bool(self._unsent)
+        return bool(self._unsent) and not self._voxels.in_batch  # nothing is sent until a batch ends
 
     def close(self) -> None:
         super().close()
@@ -101,10 +107,14 @@ class ChunkSender(Resource):
     def when_sent(self, player: Player, coords: Iterable[Voxel]) -> Callable[[], bool]:
         """A function that says whether a client has been sent some chunks as they are now."""
         stream, marks = self._streams[player], [(coord, self._unsent.get(coord)) for coord in coords]
+        now = self._moment = self._moment + 1
         return lambda: (
             not any(
                 (unsent is not None and self._unsent.get(coord) is unsent)
-                or stream.held.get(coord) in (_State.QUEUED, _State.ENCODING)
+                or (
+                    stream.held.get(coord) in (_State.QUEUED, _State.ENCODING)
+                    and stream.sent_at.get(coord, 0) < now
+                )
                 for coord, unsent in marks
             )
         )
@@ -141,6 +151,7 @@ class ChunkSender(Resource):
         for coord in message.coords:
             stream.held.pop(coord, None)
             stream.queue.pop(coord, None)
+            stream.sent_at.pop(coord, None)
 
     def on_acknowledge(self, player: Player, message: m.Acknowledge) -> None:
         stream = self._streams[player]
@@ -202,13 +213,14 @@ class ChunkSender(Resource):
         if (message := self.encoder.cached.get(coord)) is not None:
             self._send_contents(stream, coord, message, _State.CURRENT)
             return
-        snapshot = self.encoder.snapshots.get(coord) or self.encoder.take_snapshot(coord)
+        snapshot = self.encoder.snapshots.get(coord) or self.encoder.take_snapshot(coord, self._moment)
         stream.encoding += stream not in snapshot.recipients
-        stream.held[coord], snapshot.recipients[stream] = _State.ENCODING, None
+        stream.held[coord], snapshot.recipients[stream] = _State.ENCODING, snapshot.is_written_to
 
     def _send_contents(self, stream: _Stream, coord: Voxel, message: bytes, state: _State) -> None:
         stream.player.link.send_bytes(message)
         stream.held[coord] = state
+        stream.sent_at.pop(coord, None)
         stream.unacknowledged += 1
 
     def _deliver(self, snapshot: Snapshot, result: bytes | BaseException) -> None:
@@ -225,10 +237,14 @@ class ChunkSender(Resource):
             self.report(error, f"a chunk cannot be sent to clients: {error}")
             return
         for stream in recipients:
+            if snapshot.recipients[stream]:  # these contents could take back what it shows
+                self._send_again(stream, coord)
+                continue
             self._send_contents(stream, coord, result, _State.CURRENT)
             for message in snapshot.writes:
                 stream.player.link.send_bytes(message)
             if snapshot.is_outdated:
+                stream.sent_at[coord] = snapshot.moment
                 self._send_again(stream, coord)
 
     def _send_again(self, stream: _Stream, coord: Voxel) -> None:

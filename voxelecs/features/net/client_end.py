@@ -37,6 +37,7 @@ class ClientEnd(Resource):
     Attributes:
         reason: None while it is connected.
         now: The sum of the ticks' `dt`, by which entities move.
+        clock: The time of rates and timeouts.
         rejoining: The last join after the first, which leaving cancels.
     """
 
@@ -46,7 +47,7 @@ class ClientEnd(Resource):
         self.reason: str | None = "the client has not joined"
         self.on_refused: Signal[Refusal] = Signal(self.call)
         self.on_disconnect: Signal[str] = Signal(self.call)
-        self.now, self._clock, self.day = 0.0, Clock(), Day(world)
+        self.now, self.clock, self.day = 0.0, Clock(), Day(world)
         self._voxels, self.chunks = world.resource(RawVoxels), ChunkReceiver(self)
         self.entities, self.movement = EntityReceiver(self), OwnMovement(self)
         self.messages = ClientMessages(self)
@@ -89,11 +90,13 @@ class ClientEnd(Resource):
         """By the server's id, this world's."""
         return self._blocks.to_client
 
+    @uninterrupted
     def begin(self, link: Link, blocks: BlockReceiver, welcome: m.Welcome) -> None:
-        """Go on from a join."""
+        """Go on from a join, or raise `NetworkError`."""
+        self.chunks.requests.check_room(welcome.allowance)
         self.link, self._blocks, self.reason = link, blocks, None
         self.id, self.spawn, self.allowance = welcome.player, welcome.spawn, welcome.allowance
-        self._heard_at, self._owes_answer = self._clock.seconds, False
+        self._heard_at, self._owes_answer = self.clock.seconds, False
         self.world.resource(Viewers).max_distance = self.allowance.view_distance
         self.chunks.restart()
         self.movement.start()
@@ -104,13 +107,13 @@ class ClientEnd(Resource):
         """Read the server's messages, and send it the client's. `ClientSystem` calls it."""
         chunks = self.chunks
         self.now += budget.dt
-        self._clock.advance(budget.dt)
+        self.clock.advance(budget.dt)
         self.day.advance(budget.dt)
         if not self._voxels.in_batch:
             chunks.prediction.withdraw(chunks.next_edit)
         if self.connected:
             chunks.requests.follow_viewers()
-        budget.repeat(self._read, chunks.edits.settle, self._request)
+        budget.repeat(self._read, chunks.edits.settle, chunks.requests.send)
         budget.repeat(chunks.prediction.show)  # last, since one chunk may have had many messages
         chunks.end_change()
         budget.repeat(self._deliver_held, self.entities.step)
@@ -121,7 +124,7 @@ class ClientEnd(Resource):
         if self.connected and (chunks.to_acknowledge or self._owes_answer):
             self.link.send(m.Acknowledge(chunks.to_acknowledge))
             chunks.to_acknowledge, self._owes_answer = 0, False
-        if self.connected and self._clock.seconds - self._heard_at > self._timeout:
+        if self.connected and self.clock.seconds - self._heard_at > self._timeout:
             self._lose(f"the server has been silent for {self._timeout:g} s")
         self.link.connection.flush()
 
@@ -147,10 +150,6 @@ class ClientEnd(Resource):
             self.fail(error)
             return 1
 
-    def _request(self, most: int) -> int:
-        # The server must hear of an edit before it hears that the edit's chunk has been released.
-        return 0 if self.chunks.records_waiting else self.chunks.requests.send(most)
-
     def _read(self, most: int) -> int:
         """A step: handle the next messages."""
         count, budget = 0, self.world.chunks.context.budget
@@ -158,7 +157,7 @@ class ClientEnd(Resource):
             ended, data = self.link.connection.ended, self.link.receive()
             if data is None and ended is None:
                 break
-            count, self._heard_at = count + 1, self._clock.seconds
+            count, self._heard_at = count + 1, self.clock.seconds
             if data is not None:
                 self._handle(data)
             elif ended is not None:

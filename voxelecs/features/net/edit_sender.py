@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from voxelecs import EditRecord, FormatError
 from voxelecs.features.net.edit_size import TOO_FAST, Refused, chunks_of, read_record
+from voxelecs.features.net.limits import BURST_SECONDS
 from voxelecs.features.net.messages import Edit, Verdict
 from voxelecs.features.net.prediction import Prediction
+from voxelecs.features.net.rate import TokenBucket
 from voxelecs.features.net.wire import ProtocolError
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("voxelecs.net")
 
 _MAX_UNANSWERED_BYTES = 2**21  # a server drops a client when twice as much waits to be read
+_RATE_SLACK = 2  # times the server's rate of writes; it would drop a client that sent every edit beyond that
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +56,7 @@ class EditSender:
         self._unsettled: deque[_Unanswered] = deque()
         self._sent: deque[_Unanswered] = deque()  # those of them that wait for the server
         self._sent_bytes = 0
+        self._rate: TokenBucket | None = None
         self._answers: dict[int, str | None] = {}  # for the others: the refusal, or None
         self._logged: str | None = None
         self._messages: deque[tuple[int, bytes]] = deque()  # the game's, each with the edit that it follows
@@ -91,7 +95,7 @@ class EditSender:
         self._answers |= {edit.number: reason for edit in self._sent}
         self._sent.clear()
         self._messages.clear()
-        self._sent_bytes = 0
+        self._sent_bytes, self._rate = 0, None
 
     def settle(self, most: int) -> int:
         """A step: stop predicting the oldest edits that have an answer, and tell the game of refusals."""
@@ -117,9 +121,14 @@ class EditSender:
             raise Refused("the client is not connected")
         if len(self._sent) >= allowance.unanswered_edits or self._sent_bytes > _MAX_UNANSWERED_BYTES:
             raise Refused(TOO_FAST)
-        chunks_of(record := record.compacted(), allowance, client.world.chunk_size)
+        chunks = chunks_of(record := record.compacted(), allowance, client.world.chunk_size)
         try:
             read_record(data := record.to_bytes(), allowance)
         except FormatError as error:
             raise Refused(f"the edit is too large: {error}") from None
+        burst = _RATE_SLACK * allowance.unanswered_edits
+        self._rate = self._rate or TokenBucket(burst / BURST_SECONDS, burst)
+        if not self._rate.take(1, client.clock.seconds):
+            raise Refused(TOO_FAST)
+        client.chunks.requests.hold(chunks)
         return data

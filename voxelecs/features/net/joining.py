@@ -163,6 +163,9 @@ class Joining(AwaitableFuture[Client]):
                 str(error) if isinstance(error, NetworkError) else "the client has failed to join"
             )
             self.set_exception(error)
+        except BaseException:  # Ctrl-C; the message that was being applied is lost
+            self.cancel()
+            raise
         else:
             if client is not None:
                 self.set_result(client)

@@ -84,15 +84,13 @@ class NoGenerator(Generator):
         return bound
 
 
-def in_range(
-    land: Land, viewers: Sequence[Viewpoint], coords: Sequence[Voxel], margin: int = _MARGIN
-) -> NDArray[np.bool_]:
+def in_range(land: Land, viewers: Sequence[Viewpoint], coords: Sequence[Voxel]) -> NDArray[np.bool_]:
     """Whether a client may ask for each chunk: it is near a viewer, or may cast shade on one that is."""
     size, chunks = land.chunk_size, np.array(coords, np.int64).reshape(-1, 3)
     top, allowed = land.sky_top // size + 1, np.zeros(len(chunks), np.bool_)
     for position, distance in viewers:
         offsets = chunks - [int(part // size) for part in position]
-        beyond = np.abs(offsets) > -(-distance // size) + margin
+        beyond = np.abs(offsets) > -(-distance // size) + _MARGIN
         if land.radial:
             allowed |= (beyond.sum(1) <= 1) & ~(beyond & (np.abs(chunks) > top)).any(1)
         else:

@@ -88,7 +88,7 @@ class Logins:
         hello, login.is_greeted = read_hello(data), True
         player.name, player.password = hello.name, hello.password
         self._refuse_if_full()
-        login.answer = self._server.ask(self._server.public.check_login, player)
+        login.answer = self._server.ask(self._server.public.check_login, player, may_wait=True)
         return True
 
     def _decide(self, login: _Login) -> bool:

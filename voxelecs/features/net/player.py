@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
@@ -91,6 +92,20 @@ class Player:
 
     def __repr__(self) -> str:
         return f"<Player {self.id}, {self.name!r}, at {self.address}>"
+
+
+def checked_answer(answer: object, may_wait: bool) -> object:
+    """Raises `TypeError` for an answer that is still to come, which as a true value would accept."""
+    if answer is None or isinstance(answer, str) or (may_wait and isinstance(answer, Future)):
+        return answer
+    if inspect.iscoroutine(answer):
+        answer.close()
+    if inspect.isawaitable(answer) or isinstance(answer, Future):
+        raise TypeError(
+            f"a hook has returned {answer!r}; only check_login may answer later, "
+            "with a concurrent.futures.Future such as world.pool.spawn gives"
+        )
+    return bool(answer)
 
 
 def refusal_in(answer: object, otherwise: str) -> str | None:

@@ -42,7 +42,7 @@ class Server:
         check_login: Called as `check_login(player)`. Returning False, or a reason, refuses the login. It may
             return a future of that.
         check_edit: Called as `check_edit(player, record)` for an edit that is within the limits, and answers
-            likewise. A hook that raises refuses.
+            likewise, but at once. A hook that raises refuses.
         check_move: Called as `check_move(player, position)` before `player.position` changes, and answers
             likewise. A client whose move is refused is put back.
         limits: What each client is allowed: see `Limits`.

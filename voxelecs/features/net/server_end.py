@@ -22,7 +22,7 @@ from voxelecs.features.net.entities.sender import EntitySender
 from voxelecs.features.net.game_messages import ServerMessages, ToServer
 from voxelecs.features.net.limits import BURST_SECONDS, Limits
 from voxelecs.features.net.logins import Logins
-from voxelecs.features.net.player import Player
+from voxelecs.features.net.player import Player, checked_answer
 from voxelecs.features.net.protocol import read_from_client
 from voxelecs.features.net.queues import STOPPED, printable_reason
 from voxelecs.features.net.wire import Message, ProtocolError, encode
@@ -110,11 +110,11 @@ class ServerEnd(Resource):
         budget.repeat(*steps, encoder.start, encoder.collect, self.entities.step, self._read)
         self._listener.flush()
 
-    def ask(self, hook: Callable[..., object] | None, *args: object) -> object:
-        """A hook's answer: None if there is no hook, and False if it raises."""
+    def ask(self, hook: Callable[..., object] | None, *args: object, may_wait: bool = False) -> object:
+        """A hook's answer: None if there is no hook, and False if it raises or gives no answer."""
         answers: list[object] = []
         if hook is not None:
-            self.call(lambda: answers.append(hook(*args)))
+            self.call(lambda: answers.append(checked_answer(hook(*args), may_wait)))
         return None if hook is None else next(iter(answers), False)
 
     def send_to_all(self, data: bytes) -> None:

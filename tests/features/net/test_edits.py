@@ -289,12 +289,16 @@ def test_contents_encoded_earlier_for_another_client_do_not_take_an_edit_back():
 def test_a_handler_that_edits_for_each_edit_holds_up_neither_chunks_nor_leaving():
     game = Game()
     client, counts = game.join(), iter(range(1, 1000))
-    client.world.on_edit.connect(lambda record: client.world.data.update({VOXEL: next(counts)}))
+
+    @client.world.on_edit.connect
+    def edit_again(record):
+        client.world.data[VOXEL] = next(counts)
+
     client.world.data[VOXEL], client.viewer.distance = 0, 40
     game.tick(10)
     assert client.world.peek(39, 0, 0) is not None
     client.close()
-    assert next(counts) < 20
+    assert (10 < next(counts) < 20, game.errors) == (True, [])
 
 
 def test_a_client_that_edits_too_fast_for_long_does_not_flood_the_server():
@@ -322,3 +326,16 @@ def test_check_edit_cannot_answer_later():
     client.world[VOXEL] = "brick"
     game.settle(client)
     assert (game.world[VOXEL], [type(event.error) for event in game.errors]) == (0, [TypeError])
+
+
+def test_a_batch_that_applies_another_worlds_record_does_not_flicker(make_world):
+    game, elsewhere, records = Game(), make_world(), []
+    elsewhere.on_edit.connect(records.append)
+    elsewhere[0, 0, 0] = "log"
+    client = delayed(game)
+    with client.world.batch():  # it has a record for each source
+        client.world.apply(records[0])
+        client.world[VOXEL] = "glass"
+    game.tick()
+    assert shown_while_answers_come(game, client) == ["glass"]
+    assert_equal(client.world, game.world)

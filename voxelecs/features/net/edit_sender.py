@@ -66,6 +66,7 @@ class EditSender:
 
     def on_edit(self, record: EditRecord) -> None:
         self.made += 1
+        self._prediction.made(self.made)
         try:
             data = self._encoded(record)
         except Refused as error:

@@ -49,6 +49,13 @@ class Prediction:
         chunk.changes += [(number, index, mask) for index, mask in changed]
         self._chunks_of[number].add(coord)
 
+    def made(self, number: int) -> None:
+        """An edit has its record. A batch has one for each source, and shows until all are answered."""
+        if number not in self._chunks_of:
+            self._chunks_of[number] = self._chunks_of.pop(number - 1, set())
+            for chunk in filter(None, map(self._chunks.get, self._chunks_of[number])):
+                chunk.changes = [(n + (n == number - 1), index, mask) for n, index, mask in chunk.changes]
+
     def confirmed(self, coord: Voxel) -> Contents | None:
         """What the server last said that a chunk holds, or None if it is not in memory."""
         chunk = self._chunks.get(coord)

@@ -251,3 +251,60 @@ def test_an_idle_tick_does_not_look_at_the_boxes_of_ready(monkeypatch):
     monkeypatch.delattr(voxelecs.Viewers, "boxes")
     game.tick(2)
     assert future.done()
+
+
+def test_a_write_waits_for_the_clients_generator():
+    game = Game(Flat(3))
+    client = game.join()
+    client.viewer.position = (200, 0, 0)
+    for _ in range(4):  # no job runs
+        voxelecs.tick(0)
+    game.world[200, 5, 5] = "brick"
+    for _ in range(2):
+        voxelecs.tick(0)
+    assert client.world.peek(200, 5, 5) is None
+    game.settle(client)
+    assert name_at(client.world, 200, 5, 5) == "brick"
+
+
+def test_a_huge_edit_while_a_chunk_is_encoded_sends_it_again():
+    game = Game(secret_seed=True)
+    client = game.join()
+    client.viewer.position = (200, 0, 0)
+    for _ in range(4):  # no job runs
+        voxelecs.tick(0)
+    for step in range(400):
+        game.world[200, 5, 5] = ("log", "brick")[step % 2]
+    game.settle(client)
+    assert name_at(client.world, 200, 5, 5) == "brick"
+
+
+def test_fences_connect_where_the_server_has_no_chunk_in_memory():
+    game = Game(limits=net.Limits(simulation_distance=1))
+    fence = game.world.blocks.ensure("fence")
+    client = game.join(at=(8, 8, 8), distance=32)
+    game.world[36:39, 5, 0] = fence
+    game.settle(client)
+    assert game.world.peek(37, 5, 0) is None
+    assert client.world.peek(37, 5, 0) == game.world[37, 5, 0] != fence
+
+
+def test_a_failed_chunk_is_asked_for_once_a_viewer_reaches_far_enough():
+    game = Game(limits=net.Limits(viewers=1))
+    client = game.join()
+    client.world.add_viewer((120, 8, 8), 1, meshes=False)
+    game.settle(client)
+    assert client.world.peek(120, 8, 8) is None
+    client.viewer.distance = 50
+    game.settle(client)
+    assert client.world.peek(120, 8, 8) == 0
+
+
+def test_chunks_are_released_after_the_edits_in_them():
+    game = Game(world_options={"budget_ms": 0})  # one edit is sent in a tick
+    client = game.join(at=(8, 8, 8), distance=1)
+    for step in range(100):
+        client.world.data[5, 5, 5] = step
+    client.viewer.position = (500, 0, 0)
+    game.settle(client)
+    assert (client.refusals, game.world.data[5, 5, 5]) == ([], 99)

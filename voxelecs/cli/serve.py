@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 DEFAULT_PORT = 30100
 
-_TICK_SECONDS = 1 / 60
-_IDLE_TICK_SECONDS = 0.1  # with no players; longer would delay a login, and stopping
+_RATE = 60  # ticks a second
+_CHECK_SECONDS = 0.1  # between looks at the signals, and between ticks with no players; longer delays a login
 _BUDGET_MS = 8  # half a tick, which leaves the interpreter to the sockets and the workers for the rest
 _NOTE = "voxelecs serve"
 _NOTE_SECONDS = 60  # between notes of the time of day, each of which writes to the disk
@@ -85,19 +85,12 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _tick_until(server: Server, caught: list[int]) -> None:
-    from voxelecs import tick
-
-    due = ticked_at = noted_at = time.monotonic()
+    noted_at = time.monotonic()
     while not caught:
-        now = time.monotonic()
-        tick(min(now - ticked_at, 1.0))  # a stall of the server is not the players' silence
-        ticked_at = now
-        if now - noted_at >= _NOTE_SECONDS:
+        server.run(_CHECK_SECONDS, rate=_RATE if server.players else 1 / _CHECK_SECONDS)
+        if (now := time.monotonic()) - noted_at >= _NOTE_SECONDS:
             _note_time(server)
             noted_at = now
-        now = time.monotonic()
-        due = max(due + (_TICK_SECONDS if server.players else _IDLE_TICK_SECONDS), now)
-        time.sleep(due - now)
 
 
 @contextlib.contextmanager

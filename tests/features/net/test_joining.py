@@ -311,3 +311,45 @@ def test_ctrl_c_while_the_world_opens_cancels_the_join(monkeypatch):
         joining.result(30)
     game.tick(2)
     assert (joining.cancelled(), game.server.players) == (True, [])
+
+
+def test_run_ticks_until_its_time_is_up_or_the_server_closes():
+    game = Game()
+    joining = game.connect()
+    game.server.on_join.connect(lambda player: game.server.close("goodbye"))
+    game.server.run(0)
+    assert not game.server.closed
+    game.server.run(rate=1000)
+    client = game.finish(joining)
+    game.tick(2)
+    assert client.reason == "goodbye"
+
+
+def test_a_hook_that_returns_neither_a_reason_nor_a_truth_value_refuses():
+    game = Game(check_login=lambda player: (False, "banned"))
+    with pytest.raises(net.NetworkError, match="refused the login"):
+        game.finish(game.connect())
+    assert [type(event.error) for event in game.errors] == [TypeError]
+
+
+def test_the_servers_time_of_day_outlasts_attach(base):
+    game = Game()
+    game.server.sky.time_of_day, game.server.sky.clouds = 0.9, 0.2
+    game.world.attach(base, viewer=False)
+    game.world.sky.clouds = 0.7
+    client = game.join()
+    assert (game.world.sky.time_of_day, client.sky.time_of_day, client.sky.clouds) == (0.9, 0.9, 0.7)
+
+
+@pytest.mark.slow
+def test_a_client_that_exits_without_closing_sends_its_last_edit():
+    world = VoxelWorld(Flat(), chunk_size=16)
+    server, left = net.Server(world), []
+    server.on_leave.connect(lambda player: left.append(player.reason) or server.close())
+    code = (
+        f"from voxelecs import net; world = net.connect({server.address!r}).result().world;"
+        "world.add_viewer((0, 0, 0), 8, meshes=False); world.settle(); world[1, 2, 3] = 'lamp'"
+    )
+    with subprocess.Popen([sys.executable, "-c", code]):
+        server.run(120)
+    assert (left, name_at(world, 1, 2, 3)) == (["the client has left"], "lamp")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import logging
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -11,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import voxelecs
-from voxelecs import Budget, RawVoxels, Resource, Signal, Viewers, VoxelWorld
+from voxelecs import Budget, RawVoxels, Resource, Signal, UsageError, Viewers, VoxelWorld
 from voxelecs.features.net import messages as m
 from voxelecs.features.net.blocks.messages import BlockMessage
 from voxelecs.features.net.blocks.receiver import BlockReceiver
@@ -65,6 +67,7 @@ class ClientEnd(Resource):
         }
         self.connect(world.changes.closing, lambda _: self.disconnect())
         self.require_system(voxelecs.ClientSystem)
+        atexit.register(self._leave_at_exit)  # later than the pool's hook, and so run before it
 
     @property
     def connected(self) -> bool:
@@ -82,8 +85,15 @@ class ClientEnd(Resource):
             self._end("the client has left")
 
     def close(self) -> None:
+        atexit.unregister(self._leave_at_exit)
         self.disconnect()
         super().close()
+
+    def _leave_at_exit(self) -> None:
+        """The edits since the last tick have not been sent."""
+        with contextlib.suppress(UsageError):  # the world is another thread's
+            if not self.world.closed:  # as in a forked child
+                self.disconnect()
 
     @property
     def block_ids(self) -> NDArray[np.int32]:

@@ -16,13 +16,20 @@ class Day:
         self._world, self._own = world, Sky()
         self._told: Sky | None = None  # what the other end was last told, or has told, moved on since
         self._set_on: Sky | None = None
+        self._was_attached = False
 
     @property
     def sky(self) -> Sky:
         try:
-            return self._world.sky
+            sky = self._world.sky
         except UsageError:
             return self._own
+        if not self._was_attached:  # what the game set before `attach` stays, unless that has set its own
+            self._was_attached, usual = True, Sky()
+            for name in ("time_of_day", "day_length", "clouds"):
+                if getattr(sky, name) == getattr(usual, name):
+                    setattr(sky, name, getattr(self._own, name))
+        return sky
 
     def advance(self, dt: float) -> None:
         for sky in filter(None, (self._own, self._told)):  # an attached world moves its own

@@ -6,6 +6,8 @@ import inspect
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from voxelecs import UsageError, Viewer, checks
 from voxelecs.checks import Point, PointLike
 from voxelecs.features.net.link import Link
@@ -95,7 +97,7 @@ class Player:
 
 
 def checked_answer(answer: object, may_wait: bool) -> object:
-    """Raises `TypeError` for an answer that is still to come, which as a true value would accept."""
+    """Raises `TypeError` for what is no answer, such as a coroutine, which as a true value would accept."""
     if answer is None or isinstance(answer, str) or (may_wait and isinstance(answer, Future)):
         return answer
     if inspect.iscoroutine(answer):
@@ -105,6 +107,8 @@ def checked_answer(answer: object, may_wait: bool) -> object:
             f"a hook has returned {answer!r}; only check_login may answer later, "
             "with a concurrent.futures.Future such as world.pool.spawn gives"
         )
+    if not isinstance(answer, int | np.bool_):  # `(False, reason)` is true, for one
+        raise TypeError(f"a hook must return None, True, False or a reason, not {answer!r:.200}")
     return bool(answer)
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import logging
+import math
+import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
-from voxelecs import EditRecord, RawVoxels, Sky, VoxelWorld, checks
+from voxelecs import EditRecord, RawVoxels, Sky, VoxelWorld, checks, tick
 from voxelecs.checks import Point, PointLike
 from voxelecs.errors import ChunkError, StorageError, VoxelError
 from voxelecs.features.net.connection import Listener
@@ -147,6 +149,19 @@ class Server:
         for player in self._end.players:
             if chosen is None or player in chosen:
                 player.link.send_bytes(data)
+
+    def run(self, seconds: float | None = None, *, rate: float = 60) -> None:
+        """Tick `rate` times a second, until it is closed or `seconds` have passed.
+
+        It is for a server with no window. A game with a loop of its own needs only to tick.
+        """
+        end = math.inf if seconds is None else time.monotonic() + checks.number(seconds, "seconds", 0)
+        gap, due = 1 / checks.positive(rate, "rate"), time.monotonic()
+        while not self.closed and due < end:
+            with self._end.in_esper_context():
+                tick()
+            due = max(due + gap, time.monotonic())
+            time.sleep(max(due - time.monotonic(), 0))
 
     def close(self, reason: str = "the server has stopped") -> None:
         """Stop listening, and tell every client the reason. The world stays open. Twice is harmless."""

@@ -166,7 +166,8 @@ class Machine:
         if client.connected:
             client.end.cut()
             client.own_block = None
-            while client.connected:
+            # A server that is behind would apply the old connection's edits after the new one's.
+            while client.connected or client.id in [player.id for player in self.game.server.players]:
                 voxelecs.tick(0)
             self.joins.append((client.reconnect(), self.game.network.connections[-1]))
 

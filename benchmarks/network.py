@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import esper
 import numpy as np
@@ -17,12 +18,11 @@ import psutil
 
 import voxelecs
 from benchmarks import bots
-from benchmarks.harness import Row
+from benchmarks.harness import Row, apart
 from tests.support.proxy import DelayProxy
 from voxelecs import Body, VoxelWorld, net
 
 CLIENTS, TICKS_A_SECOND = 100, 60
-DEDICATED_MS, DEFAULT_MS = 8.0, 3.0  # the budgets of `voxelecs serve`, and of any new world
 _processes = multiprocessing.get_context("spawn")
 Walks = list[tuple[tuple[float, float], float]]
 
@@ -34,16 +34,12 @@ CROWD: Walks = [((0.0, 0.0), 10.0 + i / 3) for i in range(CLIENTS)]
 
 def rows(quick: bool) -> Iterator[Row]:
     seconds = 15 if quick else 60
-    alone = _load(ALONE, seconds)
-    spread, crowd = _load(SPREAD, seconds, parts=1 if quick else 4), _load(CROWD, seconds)
-    for name, run in {
-        f"{CLIENTS} clients spread out, {DEDICATED_MS:g} ms": spread,
-        f"{CLIENTS} clients in a crowd, {DEDICATED_MS:g} ms": crowd,
-        f"{CLIENTS} clients spread out, {DEFAULT_MS:g} ms": _load(SPREAD, seconds, DEFAULT_MS),
-        f"{CLIENTS} clients in a crowd, {DEFAULT_MS:g} ms": _load(CROWD, seconds, DEFAULT_MS),
-    }.items():
+    alone, crowd = apart(_load, ALONE, seconds), apart(_load, CROWD, seconds)
+    spread = apart(_load, SPREAD, seconds, 1 if quick else 6)
+    for name, run in ((f"{CLIENTS} clients spread out", spread), (f"{CLIENTS} clients in a crowd", crowd)):
         yield Row(f"{name}: tick, 99th percentile", run["p99"], "budgets")
         yield Row("the same: median tick", run["median"], "budgets")
+        yield Row("the same: ticks", run["rate"], "a second")
         yield Row("the same: worst tick", run["worst"], "budgets")
         yield Row("the same: the server's processor time", run["cpu"], "cores")
         yield Row(
@@ -72,42 +68,43 @@ def _serving(**options: Any) -> Iterator[net.Server]:
         yield net.Server(world, **options)
 
 
-def _tick_until(done: Callable[[], bool]) -> list[float]:
-    """Each tick's milliseconds."""
-    ticks, due = [], time.perf_counter()
+def _tick_until(done: Callable[[], bool]) -> None:
     while not done():
+        voxelecs.tick()
+        time.sleep(1 / TICKS_A_SECOND)
+
+
+def _timed_run(server: net.Server, seconds: float) -> list[float]:
+    """The milliseconds of each tick of `Server.run`."""
+    ticks: list[float] = []
+
+    def timed_tick() -> None:
         start = time.perf_counter()
         voxelecs.tick()
         ticks.append(1000 * (time.perf_counter() - start))
-        due = max(due + 1 / TICKS_A_SECOND, time.perf_counter())
-        time.sleep(max(due - time.perf_counter(), 0))
+
+    with mock.patch("voxelecs.features.net.server.tick", timed_tick):
+        server.run(seconds)
     return ticks
 
 
-def _tick_for(seconds: float) -> list[float]:
-    end = time.perf_counter() + seconds
-    return _tick_until(lambda: time.perf_counter() > end)
-
-
-def _load(
-    walks: Walks, seconds: float, budget_ms: float = DEDICATED_MS, parts: int = 1
-) -> dict[str, list[float]]:
+def _load(walks: Walks, seconds: float, parts: int = 1) -> dict[str, list[float]]:
     """Figures for each of some parts of a run, once the bots have settled."""
     figures: dict[str, list[float]] = {}
     with _serving() as server:
-        server.world.budget_ms = budget_ms
         stop, results, process = _processes.Event(), _processes.Queue(), psutil.Process()
         child = _processes.Process(target=bots.run, args=(server.address, walks, stop, results))
         child.start()
         try:
             _tick_until(lambda: bool(server.players) or not child.is_alive())
-            _tick_for(bots.SETTLING)
+            server.run(bots.SETTLING)
             for _ in range(parts):
                 sent, cpu = server.players[0].bytes_sent, time.process_time()
-                ticks = np.array(_tick_for(seconds)) / budget_ms
+                ticks = np.array(_timed_run(server, seconds)) / server.world.budget_ms
                 assert len(server.players) == len(walks), "a client has gone"
                 for name, value in {
                     "p99": np.percentile(ticks, 99),
+                    "rate": len(ticks) / seconds,
                     "median": np.median(ticks),
                     "worst": max(ticks),
                     "cpu": (time.process_time() - cpu) / seconds,
@@ -128,7 +125,8 @@ def _joins(secret: bool, delay_ms: float, count: int) -> tuple[list[float], list
         port, results = int(server.address.rpartition(":")[2]), _processes.Queue()
         child = _processes.Process(target=_join, args=(port, delay_ms, count, results))
         child.start()
-        _tick_until(lambda: not child.is_alive())
+        while child.is_alive():
+            server.run(0.5)
         ground, loaded = zip(*results.get(timeout=5), strict=True)
     return list(ground), list(loaded)
 

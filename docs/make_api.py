@@ -23,9 +23,10 @@ INTRODUCTION = """\
 
 <!-- Written by docs/make_api.py from the docstrings. Edit those, and run it again. -->
 
-Every name here imports from `voxelecs`. Anything else, and any module below `voxelecs` other than `net`, `noise`
-and `testing`, may change in any release. A bad argument raises `ValueError` or `TypeError` at the call, and
-changes nothing. A class that is shown with no constructor comes from the library, or takes no arguments.
+Every name here imports from `voxelecs`. Anything else, and any module below `voxelecs` other than `net`,
+`noise` and `testing`, may change in any release. A bad argument raises `ValueError` or `TypeError` at the
+call, and changes nothing. A class that is shown with no constructor comes from the library, or takes no
+arguments.
 
 In signatures, a `Voxel` is a tuple of three integers and a `Point` one of three floats. `VoxelLike` and
 `PointLike` also take lists and arrays. A `BlockLike` is an id or a name, and `Rows` is an int64 array of rows

@@ -27,6 +27,7 @@ log = logging.getLogger("voxelecs.net")
 
 _T = TypeVar("_T")
 
+_SHORTEST_REST = 0.003  # seconds between ticks, in which the sockets and the workers have the GIL
 _SPARE_CONNECTIONS = 32  # beyond the players, for logins under way
 
 
@@ -153,15 +154,17 @@ class Server:
     def run(self, seconds: float | None = None, *, rate: float = 60) -> None:
         """Tick `rate` times a second, until it is closed or `seconds` have passed.
 
-        It is for a server with no window. A game with a loop of its own needs only to tick.
+        It ticks more often while `budget_ms` is too little for its clients. It is for a server with no
+        window: a game with a loop of its own needs only to tick.
         """
         end = math.inf if seconds is None else time.monotonic() + checks.number(seconds, "seconds", 0)
         gap, due = 1 / checks.positive(rate, "rate"), time.monotonic()
         while not self.closed and due < end:
             with self._end.in_esper_context():
                 tick()
-            due = max(due + gap, time.monotonic())
-            time.sleep(max(due - time.monotonic(), 0))
+            now = time.monotonic()
+            due = min(max(due + gap, now), now + _SHORTEST_REST if self._end.is_behind else math.inf)
+            time.sleep(due - now)
 
     def close(self, reason: str = "the server has stopped") -> None:
         """Stop listening, and tell every client the reason. The world stays open. Twice is harmless."""

@@ -45,6 +45,7 @@ class ServerEnd(Resource):
         public: The `Server` that the game has, with its hooks.
         now: The sum of the ticks' `dt`, by which entities move.
         clock: The time of rates and timeouts.
+        is_behind: Whether its last run left work for lack of time.
     """
 
     def __init__(self, public: Server, listener: Listener, land: m.Land) -> None:
@@ -61,7 +62,7 @@ class ServerEnd(Resource):
         self.entities, self.messages = EntitySender(self), ServerMessages(self)
         self._by_connection: dict[Connection, Player] = {}
         self._readable: OrderedDict[Player, None] = OrderedDict()  # those that may have a message, in turn
-        self._blocks_sent = 0
+        self._blocks_sent, self.is_behind = 0, False
         self.handlers: dict[type, Callable[[Player, Any], None]] = {
             m.Viewpoints: self._chunks.on_viewpoints,
             m.Want: self._chunks.on_want,
@@ -108,6 +109,7 @@ class ServerEnd(Resource):
         encoder = self._chunks.encoder
         steps = (self._send_blocks, self._send_changes, self._logins.advance, self._send_chunks)
         budget.repeat(*steps, encoder.start, encoder.collect, self.entities.step, self._read)
+        self.is_behind = budget.cut_short or bool(self._readable)
         self._listener.flush()
 
     def ask(self, hook: Callable[..., object] | None, *args: object, may_wait: bool = False) -> object:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import socket
+from collections import deque
 from concurrent import futures
 from ssl import SSLContext
 from typing import Any, cast
@@ -23,6 +24,7 @@ SPARE_SOCKETS = 128
 """Sockets allowed beyond `max_connections`, for handshakes and for connections that are closing."""
 
 _CLOSE_SECONDS = 0.25  # how long `close` waits for the clients to answer; the loop then waits without it
+_POLL_SECONDS, _IDLE_POLLS = 0.004, 8  # the most that this delays a message; enough to last to the next tick
 _STALL_SECONDS = 5.0  # how long `close` waits for a loop that some other coroutine holds up
 
 
@@ -53,6 +55,8 @@ class SocketListener(QueuedListener):
         self._pool = pool
         self._loop: asyncio.AbstractEventLoop | None = None
         self._unflushed: set[SocketConnection] = set()
+        self._flushed: deque[SocketConnection] = deque()
+        self._is_polling = False
         self._sockets: dict[ServerSocket, SocketConnection] = {}  # oldest first
         self._is_closed = False
         self._stopping, self._port_is_free, self._all_closed = (asyncio.Event() for _ in range(3))
@@ -61,10 +65,12 @@ class SocketListener(QueuedListener):
 
     def flush(self) -> None:
         if self._unflushed and self._loop is not None:
-            connections = list(self._unflushed)
+            self._flushed.extend(self._unflushed)
             self._unflushed.clear()
-            with contextlib.suppress(RuntimeError):  # the pool has closed
-                self._loop.call_soon_threadsafe(_pump_all, connections)
+            if not self._is_polling:
+                self._is_polling = True
+                with contextlib.suppress(RuntimeError):  # the pool has closed
+                    self._loop.call_soon_threadsafe(self._poll, 0)
 
     def close(self) -> None:
         """Free the port and close every connection, waiting a moment for the clients to answer."""
@@ -90,6 +96,20 @@ class SocketListener(QueuedListener):
         self._sockets.pop(websocket, None)
         if self._stopping.is_set() and not self._sockets:
             self._all_closed.set()
+
+    def _poll(self, idle: int) -> None:
+        """Write what has been flushed, and look again soon. `idle` counts the looks that found nothing.
+
+        Waking the loop hands it the GIL in mid-tick, so a busy server's loop looks by itself.
+        """
+        assert self._loop is not None
+        idle = 0 if self._flushed else idle + 1
+        if idle >= _IDLE_POLLS:
+            self._is_polling = False  # before the last look, so that no flush falls between the two
+        else:
+            self._loop.call_later(_POLL_SECONDS, self._poll, idle)
+        for _ in range(len(self._flushed)):
+            self._flushed.popleft().pump()
 
     def _evict(self) -> None:
         """Abort the oldest spare socket of the host that has the most, so that a flood displaces itself."""
@@ -146,8 +166,3 @@ class SocketListener(QueuedListener):
         await self._port_is_free.wait()
         with contextlib.suppress(asyncio.TimeoutError):
             await asyncio.wait_for(self._all_closed.wait(), _CLOSE_SECONDS)
-
-
-def _pump_all(connections: list[SocketConnection]) -> None:
-    for connection in connections:
-        connection.pump()

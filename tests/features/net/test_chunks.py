@@ -308,3 +308,13 @@ def test_chunks_are_released_after_the_edits_in_them():
     client.viewer.position = (500, 0, 0)
     game.settle(client)
     assert (client.refusals, game.world.data[5, 5, 5]) == ([], 99)
+
+
+def test_a_snapshot_is_of_its_own_moment():
+    game = Game()
+    encoder = game.server._end._chunks.encoder
+    game.world[0, 0, 0]
+    game.world[0, 0, 0] = game.world[1, 0, 0] = "brick"  # the chunk can now be changed in place
+    snapshot = encoder.take_snapshot((0, 0, 0))
+    game.world[2, 0, 0] = "brick"
+    assert np.count_nonzero(snapshot.capture().dense(SIZE)) == 2

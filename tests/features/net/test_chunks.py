@@ -315,6 +315,6 @@ def test_a_snapshot_is_of_its_own_moment():
     encoder = game.server._end._chunks.encoder
     game.world[0, 0, 0]
     game.world[0, 0, 0] = game.world[1, 0, 0] = "brick"  # the chunk can now be changed in place
-    snapshot = encoder.take_snapshot((0, 0, 0))
+    snapshot = encoder.take_snapshot((0, 0, 0), 0)
     game.world[2, 0, 0] = "brick"
     assert np.count_nonzero(snapshot.capture().dense(SIZE)) == 2

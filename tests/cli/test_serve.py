@@ -5,8 +5,8 @@ import sys
 
 import esper
 import pytest
-import trustme
 
+from tests.support.certificates import new_authority
 from tests.support.serving import PATIENCE, serving, tick_until
 from voxelecs import Blocks, Body, Flat, Generator, Persistent, VoxelWorld, net, tick
 from voxelecs.cli.main import main
@@ -64,7 +64,7 @@ def test_a_mistake_gets_one_line_and_changes_no_file(tmp_path, capsys, words, co
 
 
 def test_a_key_of_another_certificate_is_refused(capsys):
-    authority = trustme.CA()
+    authority = new_authority()
     authority.issue_cert("127.0.0.1").cert_chain_pems[0].write_to_path("cert.pem")
     authority.private_key_pem.write_to_path("key.pem")
     code, line = refusal(capsys, "serve", "world.db", "--port", "0", "--cert", "cert.pem", "--key", "key.pem")
@@ -202,7 +202,7 @@ def test_the_time_of_day_goes_on_after_ctrl_c_and_a_restart(tmp_path):
 @pytest.mark.parametrize("in_file", [False, True])
 def test_tls_a_password_and_a_secret_seed(tmp_path, in_file):
     flat_save(seed=77).close()
-    authority, trusting = trustme.CA(), ssl.create_default_context()
+    authority, trusting = new_authority(), ssl.create_default_context()
     authority.configure_trust(trusting)
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path("server.pem")
     (tmp_path / "password").write_bytes("sésame\r\n".encode())

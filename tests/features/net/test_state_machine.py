@@ -157,13 +157,17 @@ class Machine:
         if len(self.clients) + len(self.joins) < 4:
             self.joins.append((self.game.connect(timeout=10**6), self.game.network.connections[-1]))
 
+    def is_playing(self, client):
+        """A client that has just joined again has its old `end` until the next `tick`."""
+        return client.connected and client.end.ended is None
+
     def leave(self, client):
-        if len(self.clients) > 1 and client.connected:
+        if len(self.clients) > 1 and self.is_playing(client):
             self.clients.remove(client)
             client.close()
 
     def cut(self, client):
-        if client.connected:
+        if self.is_playing(client):
             client.end.cut()
             client.own_block = None
             # A server that is behind would apply the old connection's edits after the new one's.

@@ -13,12 +13,12 @@ from contextlib import ExitStack, suppress
 
 import psutil
 import pytest
-import trustme
 from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
 from websockets.server import ServerProtocol
 from websockets.uri import parse_uri
 
+from tests.support.certificates import new_authority
 from tests.support.proxy import DelayProxy
 from voxelecs import ThreadPoolManager
 from voxelecs.features.net import socket_listener, sockets
@@ -153,7 +153,7 @@ def is_closed(stream):
 
 @pytest.fixture(scope="module")
 def authority():
-    issuer = trustme.CA()
+    issuer = new_authority()
     server, client = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     issuer.issue_cert("127.0.0.1", "localhost").configure_cert(server)
     issuer.configure_trust(client)
@@ -161,9 +161,11 @@ def authority():
 
 
 @pytest.fixture
-def net(request, authority, caplog):
+def net(request, caplog):
+    kind = getattr(request, "param", "threads")
+    authority = request.getfixturevalue("authority") if kind == "tls" else None
     with ExitStack() as stack:
-        yield Network(getattr(request, "param", "threads"), stack, authority)
+        yield Network(kind, stack, authority)
     records = caplog.get_records("call") + caplog.records
     assert [record.getMessage() for record in records if record.levelno >= logging.WARNING] == []
 

@@ -62,9 +62,7 @@ def listen(
     try:
         family, address = _resolve(host, port)[0]
         is_dual = address[0] == "::" and socket.has_dualstack_ipv6()
-        unlabelled = socket.create_server(address, family=family, dualstack_ipv6=is_dual)
-        # asyncio turns Nagle's algorithm off only for sockets whose `proto` says TCP.
-        bound = socket.socket(proto=socket.IPPROTO_TCP, fileno=unlabelled.detach())
+        bound = socket.create_server(address, family=family, dualstack_ipv6=is_dual)
     except (OSError, UnicodeError) as error:
         raise NetworkError(f"{failure}: {_describe(error)}") from error
     place = join_host_and_port(_LOOPBACK_FOR.get(address[0], host), bound.getsockname()[1])

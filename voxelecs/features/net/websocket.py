@@ -7,7 +7,9 @@ have to be counted. Everything here runs on the asyncio loop.
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
+import socket
 import ssl
 from typing import Any, Protocol, cast
 
@@ -140,6 +142,9 @@ class ServerSocket(WebSocket, ServerConnection):
         self._tcp = cast(asyncio.Transport, transport)
         host, self.port = (transport.get_extra_info("peername") or ("unknown", 0))[:2]
         self.host = host.removeprefix("::ffff:")  # an IPv4 client of a dual-stack socket
+        # asyncio leaves Nagle's algorithm on for a socket that does not name its protocol, as on Windows.
+        with contextlib.suppress(OSError):  # the client may have gone already
+            transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._early_data = b""
         self.registry.add(self)
         if self.registry.tls is None:

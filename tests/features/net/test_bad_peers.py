@@ -1,5 +1,6 @@
 """A bad client is dropped alone, with a reason, and a client is as careful with a bad server."""
 
+import itertools
 import json
 import logging
 import struct
@@ -294,7 +295,7 @@ def test_a_client_reads_a_flood_over_many_ticks():
     assert 0 < len(moves) <= 10
 
 
-def test_a_client_gives_up_on_a_silent_server():
+def test_a_client_gives_up_on_a_silent_server(monkeypatch):
     game = new_game()
     client = game.join(distance=4, timeout=20)
     client.end.paused = True
@@ -302,6 +303,7 @@ def test_a_client_gives_up_on_a_silent_server():
     assert client.connected
     game.tick(4, dt=1)
     assert client.reason == "the server has been silent for 20 s"
+    monkeypatch.setattr("voxelecs.features.net.clock.monotonic", itertools.count(step=0.01).__next__)
     joining = game.connect(timeout=1e-9)
     game.network.connections[-1].paused = True
     with pytest.raises(net.NetworkError, match="silent"):

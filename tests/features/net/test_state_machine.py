@@ -190,6 +190,8 @@ class Machine:
             end.paused = end.peer.paused = False
         while self.joins:
             self.tick(None)
+        # A client that has left stays a player until the server has read all that it sent.
+        self.game.until(lambda: len(self.game.server.players) == len(self.clients))
         self.game.tick(40, dt=0.2)  # the sand lands
         self.game.settle(*self.clients)
         assert self.game.errors == []
@@ -199,7 +201,6 @@ class Machine:
             assert_equal(client.world, self.game.world)
             if client.own_block is not None:
                 assert name_at(self.game.world, *client.own_voxel) == client.own_block, "an edit was lost"
-        assert len(self.game.server.players) == len(self.clients)
         for client in self.clients:
             client.close()
         self.game.world.close()

@@ -39,7 +39,7 @@ def serve(world: VoxelWorld) -> net.Server:
 
 def play_robin(base: ShowBase, robin: net.Client) -> None:
     """A client with no picture. It walks to and fro, and raises a wall beside its path."""
-    place = SimpleNamespace(position=(0, 0, 0), heading=0)
+    place = SimpleNamespace(position=(0, 0, 0), heading=0, walked=0.0, time=0.0)
     tried: set[tuple[int, int, int]] = set()
     robin.follow(place)
     robin.world.ready((-8, 0, 0), (8, 16, 8)).result()
@@ -50,7 +50,9 @@ def play_robin(base: ShowBase, robin: net.Client) -> None:
     def walk(task: Any) -> Any:
         if not robin.connected:
             return task.done
-        lap, along = divmod(3 * task.time, 8)
+        place.walked += min(3 * (task.time - place.time), 0.5)  # a slow frame must not skip a brick
+        place.time = task.time
+        lap, along = divmod(place.walked, 8)
         x, place.heading = (3 - along, 90) if lap % 2 else (along - 5, 270)
         place.position = x, 5.2, 0
         if lap < 3 and (voxel := (int(x // 1), 6, int(lap))) not in tried:

@@ -86,9 +86,7 @@ class ChunkSource(Resource):
 
     def generate(self, coords: Sequence[Voxel]) -> None:
         """Have the world's own generator make those of some wanted chunks that are not in memory."""
-        for table, rows in self._absent(coords):
-            table.interrupt(rows)
-            table.requeue(rows)
+        for table, rows in self._restart(coords):
             table.columns.loads[rows] = np.fromiter([Stored()] * len(rows), object, len(rows))
 
     @atomic
@@ -117,9 +115,7 @@ class ChunkSource(Resource):
 
     def retry(self, coords: Sequence[Voxel]) -> None:
         """Have `wanted` give those of some chunks that are not in memory again."""
-        for table, rows in self._absent(coords):
-            table.interrupt(rows)
-            table.requeue(rows)
+        self._restart(coords)
 
     def contents(self, coord: Voxel) -> Contents | None:
         """What a chunk holds now, or None if it is not in memory. Only the game's edits change the result."""
@@ -147,6 +143,14 @@ class ChunkSource(Resource):
         for _ in range(len(records)):  # a handler may make an edit for each, or call this too
             if records:
                 self.world.on_edit.emit(records.popleft())
+
+    def _restart(self, coords: Sequence[Voxel]) -> list[tuple[ChunkTable, Any]]:
+        """Begin the loading of those that are not in memory again. Returns their rows."""
+        found = self._absent(coords)
+        for table, rows in found:
+            table.interrupt(rows)
+            table.requeue(rows)
+        return found
 
     def _absent(self, coords: Sequence[Voxel]) -> list[tuple[ChunkTable, Any]]:
         keys = np.array([coord for coord in coords if coord not in self._voxels.resident.chunks], np.int64)

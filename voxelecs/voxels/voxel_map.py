@@ -280,7 +280,7 @@ class VoxelMap:
         resident = self.resident
         packed = resident.chunks.get(coord)
         if packed is None:
-            self._refuse_if_supplied(coord)
+            self._raise_if_from_source(coord)
             whole = self.edit_cache.saved_chunks.get(coord)
             if whole is None:
                 return [self._defer(coord, write)]
@@ -423,7 +423,7 @@ class VoxelMap:
             return self.edit_cache.saved_chunks.get(coord)
         return SavedChunk(packed, self._data.get(coord, NO_DATA))
 
-    def _refuse_if_supplied(self, coord: Voxel) -> None:
+    def _raise_if_from_source(self, coord: Voxel) -> None:
         if self.source is not None:
             raise NotArrived(coord, "it has not arrived; world.peek tells that, and world.ready waits for it")
 
@@ -443,7 +443,7 @@ class VoxelMap:
 
     @uninterrupted
     def _load(self, coord: Voxel) -> PaletteChunk:
-        self._refuse_if_supplied(coord)
+        self._raise_if_from_source(coord)
         stored = Stored(self.edit_cache.saved_chunks.get(coord))
         if stored.saved is None:
             try:

@@ -28,7 +28,8 @@ class ChunkReceiver(ChunkSource):
     def __init__(self, client: ClientEnd) -> None:
         super().__init__(client.world)
         self._client, self._raw = client, client.world.resource(RawVoxels)
-        self.keeps_for_far_tiles = not isinstance(client.world.generator, NoGenerator)
+        self.can_generate = not isinstance(client.world.generator, NoGenerator)
+        self.keeps_for_far_tiles = self.can_generate  # with no generator there are no far tiles
         self.requests, self.prediction = ChunkRequests(client, self), Prediction(self)
         self.edits = EditSender(client, self.prediction)
         self._generating: dict[Voxel, list[Any]] = {}  # with the writes that have come meanwhile
@@ -83,7 +84,7 @@ class ChunkReceiver(ChunkSource):
     # What the server says. A message about a chunk that is not held was sent before the server knew that.
 
     def on_generated(self, message: m.Generated) -> None:
-        if not self.keeps_for_far_tiles:
+        if not self.can_generate:
             raise ProtocolError("the server has left chunks to a generator that the client lacks")
         coords = [coord for coord in message.coords if coord in self.requests.unanswered]
         self.requests.unanswered.difference_update(coords)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from voxelecs import ChunkError, NotArrived, RawVoxels, Viewers
 from voxelecs.checks import COORDINATE_LIMIT, Voxel
 from voxelecs.features.net import messages as m
-from voxelecs.features.net.land import NoGenerator, in_range
+from voxelecs.features.net.land import in_range
 from voxelecs.features.net.wire import NetworkError
 
 if TYPE_CHECKING:
@@ -36,7 +36,6 @@ class ChunkRequests:
     def __init__(self, client: ClientEnd, source: ChunkReceiver) -> None:
         self._client, self._source, self._viewers = client, source, client.world.resource(Viewers)
         self._in_memory = client.world.resource(RawVoxels).map.chunks
-        self._can_generate = not isinstance(client.world.generator, NoGenerator)
         self.held: set[Voxel] = set()
         self.unanswered: set[Voxel] = set()
         self._stale: set[Voxel] = set()  # in memory from an earlier connection, and not yet asked for again
@@ -178,7 +177,7 @@ class ChunkRequests:
         self.unanswered.update(coords)
         for start in range(0, len(coords), m.MAX_COORDS):
             self._client.link.send(
-                m.Want(coords[start : start + m.MAX_COORDS], whole or not self._can_generate)
+                m.Want(coords[start : start + m.MAX_COORDS], whole or not self._source.can_generate)
             )
 
     def _fail(self, coords: list[Voxel], reason: str) -> None:

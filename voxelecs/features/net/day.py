@@ -6,7 +6,7 @@ from voxelecs import Sky, UsageError, VoxelWorld
 from voxelecs.features.net.messages import Time
 from voxelecs.rendering.sky import advance_day
 
-_DRIFT = 0.001  # of a day; when the clients would be further out, the server's game has set the time
+_DRIFT = 0.001  # of a day; a larger difference from the clients' time means that the game has set it
 
 
 class Day:
@@ -14,7 +14,7 @@ class Day:
 
     def __init__(self, world: VoxelWorld) -> None:
         self._world, self._own = world, Sky()
-        self._told: Sky | None = None  # what the other end was last told, or has told, moved on since
+        self._told: Sky | None = None  # the last `Time` that was sent or received, advanced to now
         self._set_on: Sky | None = None
         self._was_attached = False
 
@@ -43,9 +43,8 @@ class Day:
         sky, told = self.sky, self._told
         if told is None or (sky.day_length, sky.clouds) != (told.day_length, told.clouds):
             return True
-        return abs((sky.time_of_day - told.time_of_day + 0.5) % 1 - 0.5) > _DRIFT * (
-            sky.day_length is not None
-        )
+        allowed = 0 if sky.day_length is None else _DRIFT
+        return abs((sky.time_of_day - told.time_of_day + 0.5) % 1 - 0.5) > allowed
 
     def now(self) -> Time:
         sky = self.sky

@@ -11,12 +11,11 @@ class Link:
 
     Attributes:
         bytes_sent: The size of all messages so far, without the transport's framing.
-        bytes_received: Likewise.
     """
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self.bytes_sent = self.bytes_received = 0
+        self.bytes_sent = 0
 
     @property
     def is_congested(self) -> bool:
@@ -32,9 +31,7 @@ class Link:
         self.connection.send(data)
 
     def receive(self) -> bytes | None:
-        data = self.connection.receive()
-        self.bytes_received += len(data or b"")
-        return data
+        return self.connection.receive()
 
     def close(self, reason: str) -> None:
         self.connection.close(reason)

@@ -49,7 +49,7 @@ class Logins:
         self._logins[player] = _Login(player)
         server = self._server
         if len(self._logins) + len(server.players) > server.limits.players + _SPARE_LOGINS:
-            # The longest silent makes room. Or connections that say nothing could keep everybody out.
+            # Drop a connection that has sent nothing, or such connections could keep everybody out.
             server.drop(next(each for each in self._logins.values() if not each.is_greeted).player, FULL)
 
     def discard(self, player: Player) -> None:

@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("voxelecs.net")
 
-_READ_SHARE, _READS_A_CHECK = 0.7, 2  # of its time, in which the server reads before all else; messages
+_READ_SHARE = 0.7  # the part of its time in which the server reads messages before it does anything else
+_READS_A_CHECK = 2  # messages between looks at the clock
 _TIME_SECONDS = 5.0  # between `Time` messages, whose answers show that a client's game still ticks
 _LEAST_TIME_SECONDS = 0.1  # a game may set the time in every frame
 
@@ -132,7 +133,7 @@ class ServerEnd(Resource):
             self.drop(player, "the server has no place for this player")
             self.report(error)
             return
-        self._send_blocks(len(self._blocks.messages))  # the others must not lag behind this one
+        self._send_blocks(1)  # to the other players first, since this one has them all
         player.link.send(m.Welcome(player.id, player.position, self.land, self.allowance))
         player.link.send(self.day.now())
         player.heard_at = self.clock.seconds

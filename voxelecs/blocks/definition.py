@@ -49,6 +49,7 @@ class Block:
         liquid: The id of the liquid that this state of a model stands in, or ``None``.
         other_part: For a block of two voxels, the step `(x, y, z)` to the other one; else ``None``.
         resistance: How much of an explosion's strength it withstands and absorbs; infinite if unbreakable.
+        smooth: Whether it is smooth ground, whose shape comes from the density.
     """
 
     name: str
@@ -70,6 +71,7 @@ class Block:
     liquid: int | None = None
     other_part: Voxel | None = None
     resistance: float = 1.0
+    smooth: bool = False
 
 
 def checked_name(name: object) -> str:

@@ -33,6 +33,7 @@ DEFAULTS: Mapping[str, Any] = {
     "speed": 1.0,
     "absorb": (0, 0, 0),
     "resistance": None,
+    "smooth": False,
 }
 
 
@@ -81,6 +82,9 @@ def make_look(name: str, arguments: Arguments, pose: Symmetry = IDENTITY) -> Loo
     solid, collision = given["solid"], given["collision"]
     if solid is None:
         solid = collision is not None or (shape.solid if shape else kind != "liquid")
+    smooth = checks.flag(given["smooth"], "smooth")
+    if smooth and (kind != "opaque" or not solid or collision is not None):
+        raise ValueError("smooth is for solid, opaque blocks with neither a shape nor collision boxes")
     shape = shape and transformed(shape, pose)
     block = Block(
         name,
@@ -100,6 +104,7 @@ def make_look(name: str, arguments: Arguments, pose: Symmetry = IDENTITY) -> Loo
         speed=checks.number(given["speed"], "speed", 0.01, 10),
         absorb=absorb,
         resistance=d.checked_resistance(given["resistance"], not solid and kind != "liquid"),
+        smooth=smooth,
     )
     faces = given["texture"] or UNTEXTURED
     if "glow" in arguments:

@@ -82,6 +82,7 @@ class Blocks:
         friction: float = 1.0,
         speed: float = 1.0,
         resistance: float | None = None,
+        smooth: bool = False,
         facts: Mapping[str, Any] | None = None,
         states: Mapping[str, Iterable[Value]] | None = None,
         variant: Variant | None = None,
@@ -128,10 +129,12 @@ class Blocks:
             speed: What a body's pace on it is multiplied by, from 0.01 to 10.
             resistance: How much of an explosion's strength it withstands and absorbs, or `math.inf` for an
                 unbreakable block. By default 1, or 0 if it is neither solid nor a liquid. Stone has 2.
+            smooth: Whether it is smooth ground, which takes its shape from `world.density`. It shows its top
+                texture where it is flat, and its side on cliffs.
             facts: The game's own facts about it: see `facts`.
             states: The values of each of its own properties: bools, ints or words. The first is the default.
             variant: A function that takes some properties by name, and returns the arguments that differ for
-                them: any from `color` to `resistance` but `turns`, or `arm`. It describes the block facing
+                them: any from `color` to `smooth` but `turns`, or `arm`. It describes the block facing
                 south.
             orientation: ``"facing4"`` or ``"facing6"`` (the property `facing`), ``"axis"`` (`axis`) or
                 ``"rotation24"`` (`facing` and `roll`). Describe the block with its front towards -y, the

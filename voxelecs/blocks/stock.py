@@ -78,7 +78,16 @@ EXTRA_NAMES = (
     *("door", "trapdoor", "gate", "fence", "wall", "pane", "ladder", "torch", "chest", "furnace", "wheat"),
     *("reeds", "lava", "plank_slab", "plank_stairs", "trunk", "birch_trunk", "pine_trunk"),
 )
-NAMES = frozenset((*PLAIN, *EXTRA_NAMES))
+# The smooth block that stands for each of these cubes. They too come only through `Blocks.ensure`.
+SMOOTH_TWINS = {
+    name: f"smooth_{name}"
+    for name in (
+        *("stone", "dirt", "grass", "sand", "snow", "gravel", "sandstone", "red_sand", "clay", "mud"),
+        *("dry_grass", "moss", "coal_ore", "copper_ore", "iron_ore", "gold_ore", "diamond_ore", "crystal"),
+    )
+}
+_CUBE_OF = {twin: name for name, twin in SMOOTH_TWINS.items()}
+NAMES = frozenset((*PLAIN, *EXTRA_NAMES, *_CUBE_OF))
 # The others have the default: 1 for planks, what is made of them, and liquids; 0 for plants.
 _NAMES_BY_RESISTANCE = {
     0.2: "leaves birch_leaves pine_leaves jungle_leaves snow cactus",
@@ -93,6 +102,8 @@ _RESISTANCE = {name: value for value, names in _NAMES_BY_RESISTANCE.items() for 
 
 def arguments_of(name: str) -> Arguments:
     """For one of `NAMES`."""
+    if name in _CUBE_OF:
+        return arguments_of(_CUBE_OF[name]) | {"smooth": True}
     strength = {"resistance": _RESISTANCE[name]} if name in _RESISTANCE else {}
     if name in PLAIN:
         return PLAIN[name]() | strength

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.definition import Block
 from voxelecs.blocks.shape_table import SHAPE_FIELDS, ShapeTable
-from voxelecs.blocks.shapes import closed_sides
+from voxelecs.blocks.shapes import Shape, closed_sides
 from voxelecs.blocks.texture_table import TextureTable
 
 _MAGENTA = np.array([255, 0, 255, 255], np.uint8).view(np.uint32)[0]
+_CROSS = Shape.cross()
 _KIND_FLAGS = {"opaque": t.IS_OPAQUE, "liquid": t.IS_LIQUID}
 
 
@@ -24,6 +25,9 @@ class TableBuilder:
 
     The per-id arrays take 3.5 MB, so they are copy-on-write: registries share each one until they need a
     different value in it.
+
+    Attributes:
+        has_smooth: Whether any block is smooth, or has been.
     """
 
     def __init__(self) -> None:
@@ -31,6 +35,7 @@ class TableBuilder:
         self._shared = set(self._arrays)  # the arrays that must be copied before a write
         self._shapes = _initial_shapes().copy()
         self._tables: t.BlockTables | None = None
+        self.has_smooth = False
         self._handed_out = False  # whether a job may hold an array that is not in `_shared`
 
     def copy(self) -> TableBuilder:
@@ -94,6 +99,8 @@ class TableBuilder:
         self._set("climbable", block_id, block.climbable)
         self._set("ground", block_id, [block.friction, block.speed])
         self._set("type", block_id, first_state)
+        self._set("surface", block_id, _surface_of(block))
+        self.has_smooth |= block.smooth
 
     def tables(self) -> t.BlockTables:
         """The current tables. Ask again after a write, which may have replaced an array."""
@@ -115,6 +122,15 @@ class TableBuilder:
         self._arrays[name][block_id] = value
 
 
+def _surface_of(block: Block) -> int:
+    if block.smooth:
+        return t.SMOOTH
+    if block.kind in ("air", "liquid"):
+        return 0
+    is_plant = block.shape is not None and not block.solid and (block.sway or block.shape == _CROSS)
+    return t.PLANT if is_plant else t.RIGID
+
+
 @cache
 def _initial_arrays() -> dict[str, NDArray[Any]]:
     """The per-id fields of `BlockTables`: air, and an opaque magenta cube for every other id."""
@@ -134,8 +150,9 @@ def _initial_arrays() -> dict[str, NDArray[Any]]:
         "climbable": np.zeros(t.ID_COUNT, np.bool_),
         "ground": np.ones((t.ID_COUNT, 2), np.float32),
         "type": np.arange(t.ID_COUNT, dtype=np.uint16),
+        "surface": np.full(t.ID_COUNT, t.RIGID, np.uint8),
     }
-    arrays["kind"][0], arrays["flags"][0], arrays["color"][0] = t.AIR, 0, 0
+    arrays["kind"][0], arrays["flags"][0], arrays["color"][0], arrays["surface"][0] = t.AIR, 0, 0, 0
     return arrays
 
 

@@ -35,6 +35,11 @@ IS_VISIBLE = 32  # anything but air
 FILTERS_LIGHT = 64  # it is not opaque, but has `closed` sides or an `absorb`
 WATERLOGGED = 128  # a model that stands in a liquid
 
+# Bits of `BlockTables.surface`: what a block is to smooth ground. Air and liquids have none.
+SMOOTH = 1  # it is smooth ground; to whatever ignores density it is an opaque, solid cube
+RIGID = 2  # the ground's vertices around it lie on its voxel's corners, so the two meet without a gap
+PLANT = 4  # it leaves the ground as it is, and stands on the surface
+
 # Columns of `BlockTables.ground`.
 FRICTION, SPEED = 0, 1
 
@@ -72,6 +77,7 @@ class BlockTables(NamedTuple):
         climbable: By id.
         ground: ``[id, FRICTION or SPEED]``: how a body that stands on it moves; 1 is ordinary.
         type: By id, the first state of its type; for a block with no states, its own id.
+        surface: By id, ``SMOOTH``, ``RIGID``, ``PLANT`` or 0.
     """
 
     kind: NDArray[np.uint8]
@@ -97,6 +103,7 @@ class BlockTables(NamedTuple):
     climbable: NDArray[np.bool_]
     ground: NDArray[np.float32]
     type: NDArray[np.uint16]
+    surface: NDArray[np.uint8]
 
 
 TABLES_TYPE = types.NamedTuple(
@@ -124,6 +131,7 @@ TABLES_TYPE = types.NamedTuple(
         types.boolean[::1],
         types.float32[:, ::1],
         types.uint16[::1],
+        types.uint8[::1],
     ),
     BlockTables,
 )

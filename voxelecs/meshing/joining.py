@@ -16,7 +16,7 @@ from voxelecs.meshing.vertex import PASS_COUNT, POSITION_UNIT, VERTEX
 def join_meshes(parts: Sequence[tuple[Mesh, Voxel]], colors: NDArray[np.uint8]) -> Mesh:
     """One mesh with the quads of each part, moved by its offset. They must fit in 255 voxels a side."""
     # A vertex is two words here, and the first begins with its three 16-bit coordinates.
-    words = np.empty((sum(mesh.vertex_count for mesh, _ in parts), 2), "<u8")
+    words = np.empty((sum(4 * mesh.quad_count for mesh, _ in parts), 2), "<u8")
     counts, end = [0] * PASS_COUNT, 0
     sources = [mesh.vertices.view("<u8").reshape(-1, 2) for mesh, _ in parts]  # each is unpacked once
     for render_pass in range(PASS_COUNT):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from abc import ABC, abstractmethod
 from collections import deque
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,9 @@ from voxelecs.meshing.vertex import (
     QUAD_INDICES,
     VERTEX,
 )
+
+if TYPE_CHECKING:
+    from voxelecs.meshing.smooth.mesh import SmoothMesh
 
 Point = tuple[float, float, float]
 
@@ -74,9 +77,11 @@ class Mesh:
     Attributes:
         quad_counts: How many quads each ``RenderPass`` has.
         bounds: The tight box ``(lo, hi)`` around the vertices, in voxels from the chunk's corner.
+        smooth: The triangles of its smooth ground, which have a vertex of their own; or None. They count in
+            `bounds`, `arrays`, `triangle_count`, `vertex_count` and `nbytes`, and not in the rest.
     """
 
-    __slots__ = ("_colors", "_stored", "_vertex_count", "bounds", "quad_counts")
+    __slots__ = ("_colors", "_stored", "_vertex_count", "bounds", "quad_counts", "smooth")
 
     def __init__(
         self,
@@ -84,6 +89,7 @@ class Mesh:
         quad_counts: tuple[int, ...],
         bounds: tuple[Point, Point],
         colors: NDArray[np.uint8],
+        smooth: SmoothMesh | None = None,
     ) -> None:
         """Takes over ``vertices``. ``colors`` is the blocks' table, indexed ``[block, face]``."""
         vertices.setflags(write=False)
@@ -91,6 +97,7 @@ class Mesh:
         self.quad_counts = quad_counts
         self.bounds = bounds
         self._colors = colors
+        self.smooth = smooth
 
     @classmethod
     def empty(cls) -> Mesh:
@@ -119,18 +126,18 @@ class Mesh:
 
     @property
     def triangle_count(self) -> int:
-        """The number of triangles in all passes: two for each quad."""
-        return self._vertex_count // 2
+        """The number of triangles: two for each quad, and those of smooth ground."""
+        return self._vertex_count // 2 + (0 if self.smooth is None else self.smooth.triangle_count)
 
     @property
     def vertex_count(self) -> int:
-        """The number of vertices in all passes: four for each quad."""
-        return self._vertex_count
+        """The number of vertices: four for each quad, and those of smooth ground."""
+        return self._vertex_count + (0 if self.smooth is None else self.smooth.vertex_count)
 
     @property
     def nbytes(self) -> int:
-        """The memory that the vertices take."""
-        return self._vertex_count * VERTEX.itemsize
+        """The memory that the vertices take, with the indices of smooth ground."""
+        return self._vertex_count * VERTEX.itemsize + (0 if self.smooth is None else self.smooth.nbytes)
 
     def pass_vertices(self, render_pass: int) -> NDArray[np.void]:
         """Returns a contiguous, read-only view of one pass's vertices.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from voxelecs.jit.bits import ALL, address_of, trailing_zeros
 from voxelecs.jit.decorators import entry
 from voxelecs.storage import planes
-from voxelecs.storage.planes import BITS, COUNT, PALETTE, ROWS
+from voxelecs.storage.planes import BITS, COUNT, DENSITY, PALETTE, ROWS
 
 Triple = tuple[int, int, int]
 TRIPLE = types.UniTuple(types.int64, 3)
@@ -27,15 +27,17 @@ class PaletteChunk:
     Attributes:
         words: The packed words, or None when the chunk is uniform.
         handle: What a kernel is given: the id, or the address of `words`.
+        has_density: Whether it stores any density. If not, every voxel's magnitude is `density.FULL`.
         private_to: The `ChunkMap`'s lease count when only the main thread could see this chunk. It may be
             changed in place only while the count is still that.
     """
 
-    __slots__ = ("handle", "private_to", "words")
+    __slots__ = ("handle", "has_density", "private_to", "words")
 
     def __init__(self, words: NDArray[np.uint64] | None, handle: int) -> None:
         self.words = words
         self.handle = handle
+        self.has_density = words is not None and words.item(DENSITY) != 0
         self.private_to = -1
 
     @staticmethod
@@ -54,11 +56,18 @@ class PaletteChunk:
         )
 
     @staticmethod
-    def from_dense(dense: NDArray[np.uint16]) -> PaletteChunk:
-        """Pack an n³ array of ids."""
+    def from_dense(dense: NDArray[np.uint16], magnitudes: NDArray[np.uint8] | None = None) -> PaletteChunk:
+        """Pack an n³ array of ids, and perhaps the magnitudes of their density."""
         if dense.ndim != 3 or dense.size % 64:
             raise ValueError(f"dense must be a chunk-sized cube, not {dense.shape}")
-        return PaletteChunk.from_words(pack(np.require(dense, np.uint16, ["C", "A", "W"])))
+        words = pack(np.require(dense, np.uint16, ["C", "A", "W"]))
+        if magnitudes is not None:
+            from voxelecs.storage.density import attach
+
+            if magnitudes.shape != dense.shape:
+                raise ValueError(f"magnitudes must have the shape {dense.shape}, not {magnitudes.shape}")
+            words = attach(words, np.require(magnitudes, np.uint8, ["C", "A", "W"]))
+        return PaletteChunk.from_words(words)
 
     @property
     def nbytes(self) -> int:
@@ -70,6 +79,14 @@ class PaletteChunk:
             raise ValueError(f"size {size} is not this chunk's")
         out = np.empty((size, size, size), np.uint16)
         unpack(self.handle, size, (0, 0, 0), (size, size, size), out, (0, 0, 0))
+        return out
+
+    def magnitudes(self, size: int) -> NDArray[np.uint8]:
+        """A new [x, y, z] array of the magnitudes of a chunk of this size: see `density`."""
+        from voxelecs.storage.density import unpack_magnitudes
+
+        out = np.empty((size, size, size), np.uint8)
+        unpack_magnitudes(self.handle, size, (0, 0, 0), (size, size, size), out, (0, 0, 0))
         return out
 
     def listed_ids(self) -> NDArray[np.uint16]:

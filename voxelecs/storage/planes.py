@@ -6,7 +6,8 @@ A kernel knows a chunk by its *handle*: `MISSING`, the id of a uniform chunk, or
     word 1     count      the palette entries in use, at most 2**bits
     word 2     start      the word at which the rows begin
     word 3     rows       n**3 / 64
-    word 4...  palette    2**bits uint16 ids
+    word 4     density    the word at which the chunk's density begins, after the rows; or 0. See `density`.
+    word 5...  palette    2**bits uint16 ids
     start...   row 0: plane 0, plane 1, ... | row 1: plane 0, plane 1, ... | ...
 
 Voxel (x, y, z) has index (x * n + y) * n + z, and lives in bit `index & 63` of row `index >> 6`.
@@ -27,7 +28,7 @@ from voxelecs.jit.id_rows import fill_row, paint_row, row_equals, stack_row
 
 MISSING = -1
 LAST_ID = 65535
-BITS, COUNT, START, ROWS, PALETTE = range(5)
+BITS, COUNT, START, ROWS, DENSITY, PALETTE = range(6)
 
 
 @inline

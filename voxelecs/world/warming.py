@@ -43,7 +43,7 @@ def warm_up(
             and with 1.0 at the end.
         features: Compile only what every world needs and these: `"rendering"`, `"player"`, `"editing"`,
             `"queries"`, `"bodies"`, `"navigation"`, `"colliders"`, `"debris"`, `"rules"`, `"light_at"`,
-            `"far_tiles"`, `"cut_away"`, `"chunk_jobs"`, `"meshers"`, `"noise"`, `"generators"`.
+            `"far_tiles"`, `"cut_away"`, `"chunk_jobs"`, `"meshers"`, `"noise"`, `"generators"`, `"smooth"`.
         blocks: The world's blocks, if the generator names any of the game's own.
         rules: The game's `@kernel` rules. Give `(rule, reach)` for one whose `reach` is not 1.
         mesher: The function of the game's `Mesher`.

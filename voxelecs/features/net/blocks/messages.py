@@ -62,6 +62,7 @@ class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     friction: float | UnsetType = UNSET
     speed: float | UnsetType = UNSET
     resistance: float | UnsetType | None = UNSET
+    smooth: bool | UnsetType = UNSET
 
 
 class Declaration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -13,9 +13,9 @@ Positions are measured from `POSITION_BIAS` voxels before the chunk's corner, si
 half a voxel outside it. A normal's component is ``(byte - 128) / 127``. ``AO`` runs from 0, darkest, to
 `AO_MASK` in the open.
 
-All three vertices of a triangle have the same ``block``, ``second`` and ``third``, and ``corner`` says which of
-these is the vertex's own material. A shader can thus blend up to three materials with no flat interpolation.
-Triangles of one material share their vertices, which have that material three times and ``corner`` 0.
+All three vertices of a triangle have the same ``block``, ``second`` and ``third``, and ``corner`` says which
+of these is the vertex's own material. A shader can thus blend up to three materials with no flat
+interpolation. Triangles of one material share their vertices, which have it three times and ``corner`` 0.
 """
 
 from __future__ import annotations

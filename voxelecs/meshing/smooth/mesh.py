@@ -9,8 +9,8 @@ A vertex takes 20 bytes, little-endian::
     shade bit   7 6      5 4 3 2 1 0
               | corner | AO          |
 
-Positions are measured from `POSITION_BIAS` voxels before the chunk's corner, since the ground's vertices reach
-half a voxel outside it. A normal's component is ``(byte - 128) / 127``. ``AO`` runs from 0, darkest, to
+Positions are measured from `POSITION_BIAS` voxels before the chunk's corner, since the ground's vertices
+reach half a voxel outside it. A normal's component is ``(byte - 128) / 127``. ``AO`` runs from 0, darkest, to
 `AO_MASK` in the open.
 
 All three vertices of a triangle have the same ``block``, ``second`` and ``third``, and ``corner`` says which

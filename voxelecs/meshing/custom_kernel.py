@@ -29,7 +29,7 @@ from voxelecs.meshing.greedy.cubes import (
     widen_bounds,
 )
 from voxelecs.meshing.greedy.gather import HIGH, block_at
-from voxelecs.meshing.greedy.kernel import BATCH_TYPES, DAYLIGHT, fill_voxels, tables_at, workspace_at
+from voxelecs.meshing.greedy.kernel import BATCH_TYPES, DAYLIGHT, fill_voxels
 from voxelecs.meshing.greedy.masks import Cells, cell_index, cell_step
 from voxelecs.meshing.greedy.shading import (
     EACH_FIELD,
@@ -40,6 +40,7 @@ from voxelecs.meshing.greedy.shading import (
     shading_bits,
 )
 from voxelecs.meshing.greedy.templates import NORMAL_THRESHOLD
+from voxelecs.meshing.greedy.workspace import tables_at, workspace_at
 from voxelecs.meshing.lighting.columns import Range, Triple, Work
 from voxelecs.meshing.lighting.filters import is_barrier
 from voxelecs.meshing.lighting.flood import DARK, DAYLIT, MIXED, light_box

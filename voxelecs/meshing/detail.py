@@ -75,15 +75,20 @@ class DetailedMesh(Mesh):
             self.simplified, self._stored = simplified.mesh, simplified.original
 
     def with_quads(self, vertices: Vertices, quad_counts: tuple[int, ...]) -> Mesh:
-        """A mesh with other quads that lie within the same bounds."""
-        return Mesh(vertices, quad_counts, self.bounds, self._colors)
+        """A mesh with other quads that lie within the same bounds, and with the same smooth ground."""
+        return Mesh(vertices, quad_counts, self.bounds, self._colors, self.smooth)
 
 
 def held_bytes(mesh: Mesh) -> int:
     """The memory that the vertices of all its forms take."""
     stored, drawn = stored_vertices(mesh), drawn_form(mesh)
-    own = stored.nbytes if isinstance(stored, PackedVertices) else mesh.nbytes
-    return own if drawn is mesh else own + drawn.nbytes
+    own = stored.nbytes if isinstance(stored, PackedVertices) else _quad_bytes(mesh)
+    ground = 0 if mesh.smooth is None else mesh.smooth.nbytes
+    return own + ground + (0 if drawn is mesh else _quad_bytes(drawn))
+
+
+def _quad_bytes(mesh: Mesh) -> int:
+    return 4 * mesh.quad_count * VERTEX.itemsize
 
 
 def drawn_form(mesh: Mesh) -> Mesh:
@@ -137,7 +142,7 @@ def simplify(meshes: Sequence[DetailedMesh], tables: t.BlockTables) -> list[Simp
         # Shrinking in place gives the rest of the memory back, with no copy that would let go of the GIL.
         target.resize(4 * sum(counts), refcheck=False)
         packed.resize(mesh.quad_count + kernel.QUAD_WORDS * patterns, refcheck=False)
-        packs_well = patterns <= kernel.MAX_PATTERNS and packed.nbytes < mesh.nbytes
+        packs_well = patterns <= kernel.MAX_PATTERNS and packed.nbytes < source.nbytes
         original = PackedVertices(packed, mesh.quad_count) if packs_well else source
         results.append(Simplified(mesh.with_quads(target, counts), original) if mesh.can_simplify else None)
     return results

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from voxelecs.meshing.smooth.mesh import SmoothMesh
 
 Point = tuple[float, float, float]
+Box = tuple[Point, Point]
 
 _AO_BRIGHTNESS = np.array(OPENNESS_BRIGHTNESS, np.float32)
 _LIGHT = (LIGHT_FALLOFF ** (15 - np.arange(256) / LIGHT_UNIT)).astype(np.float32)
@@ -151,23 +152,28 @@ class Mesh:
         return self.vertices[start : start + 4 * self.quad_counts[render_pass]]
 
     def arrays(self) -> MeshArrays:
-        """Unpacks all passes into new arrays, in the order of ``vertices``."""
+        """Unpacks all passes into new arrays, in the order of ``vertices``. Smooth ground follows them."""
         vertices = self.vertices
         positions = vertices["position"].astype(np.float32) / np.float32(POSITION_UNIT)
         faces = vertices["flags"] & FACE_MASK
         normals = np.repeat(quad_normals(positions.reshape(-1, 4, 3)), 4, axis=0)
 
-        light = vertices["light"]
-        colors = self._colors[vertices["block"], faces].astype(np.float32) / np.float32(255)
-        colors[:, :3] *= _LIGHT[np.maximum(light[:, 1:], light[:, :1])]
+        colors = lit_colors(self._colors[vertices["block"], faces], vertices["light"])
         colors[:, :3] *= _AO_BRIGHTNESS[vertices["shade"] & OPENNESS_MASK, np.newaxis]
 
         firsts = np.arange(0, len(vertices), 4, dtype=np.uint32)
         indices = (firsts[:, np.newaxis] + np.array(QUAD_INDICES, np.uint32)).reshape(-1, 3)
-        return MeshArrays(positions, normals, colors, indices)
+        arrays = MeshArrays(positions, normals, colors, indices)
+        if self.smooth is None:
+            return arrays
+        from voxelecs.meshing.smooth.mesh import smooth_arrays
+
+        ground = smooth_arrays(self.smooth, self._colors, len(vertices))
+        return MeshArrays(*map(np.concatenate, zip(arrays, ground, strict=True))) if len(vertices) else ground
 
     def __repr__(self) -> str:
-        return f"<Mesh of {self.quad_count} quads>"
+        ground = "" if self.smooth is None else f" and {self.smooth.triangle_count} smooth triangles"
+        return f"<Mesh of {self.quad_count} quads{ground}>"
 
 
 def store_vertices(mesh: Mesh, stored: StoredVertices) -> None:
@@ -178,6 +184,19 @@ def store_vertices(mesh: Mesh, stored: StoredVertices) -> None:
 def stored_vertices(mesh: Mesh) -> NDArray[np.void] | StoredVertices:
     """A mesh's vertices in the form that it holds them in."""
     return mesh._stored  # noqa: SLF001
+
+
+def unpack_point(word: int, bias: int = 0) -> Point:
+    """The position in a vertex's first word, less ``bias`` voxels."""
+    x, y, z = word & 0xFFFF, word >> 16 & 0xFFFF, word >> 32 & 0xFFFF
+    return x / POSITION_UNIT - bias, y / POSITION_UNIT - bias, z / POSITION_UNIT - bias
+
+
+def lit_colors(colors: NDArray[np.uint8], light: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Returns (V, 4) colours from 0 to 1, in the (V, 4) light of their vertices."""
+    lit = colors.astype(np.float32) / np.float32(255)
+    lit[:, :3] *= _LIGHT[np.maximum(light[:, 1:], light[:, :1])]
+    return lit
 
 
 def quad_normals(corners: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -19,7 +19,12 @@ _IDS = np.dtype(np.uint16)
 
 
 def mesh_voxels(
-    padded: ArrayLike, blocks: Blocks, ambient_occlusion: bool = True, *, mesher: Mesher | None = None
+    padded: ArrayLike,
+    blocks: Blocks,
+    ambient_occlusion: bool = True,
+    *,
+    mesher: Mesher | None = None,
+    density: ArrayLike | None = None,
 ) -> Mesh:
     """Meshes a cube of voxels in full daylight, without holding the GIL.
 
@@ -30,12 +35,15 @@ def mesh_voxels(
         blocks: What the ids mean.
         ambient_occlusion: Whether corners are darkened. Without it more faces merge.
         mesher: A game's own mesher, in place of the built-in one.
+        density: Floats from -1 to 1, of the same shape, which place the surface of smooth blocks. Only their
+            sizes are used, since the ids say which voxels are ground. With ``None`` all have size 1.
 
     Returns:
         The mesh, which may be empty. ``padded[1, 1, 1]`` fills the unit cube at its origin.
 
     Raises:
-        ValueError: If ``padded`` is not such a cube, or holds an id that ``blocks`` lacks.
+        ValueError: If ``padded`` is not such a cube, or holds an id that ``blocks`` lacks; or if
+            ``density`` has another shape, or holds a NaN or a value out of range.
         TypeError: If ``padded`` does not hold integers, or another argument has the wrong type.
     """
     if not isinstance(blocks, Blocks):
@@ -47,6 +55,11 @@ def mesh_voxels(
     if array.dtype != _IDS:
         cube_size(array.shape)  # before the cost of converting it
         array = checked_ids(blocks, array, "padded")
-    meshes, greatest = mesh_cubes(array[np.newaxis], blocks.tables, ambient_occlusion, mesher)
+    magnitudes = None
+    if density is not None:
+        from voxelecs.meshing.smooth.checking import magnitudes_for
+
+        magnitudes = magnitudes_for(density, array.shape)[np.newaxis]
+    meshes, greatest = mesh_cubes(array[np.newaxis], blocks.tables, ambient_occlusion, mesher, magnitudes)
     blocks.id_of(greatest, "padded")  # any uint16 is safe to mesh, so this can wait
     return meshes[0] or Mesh.empty()

@@ -36,7 +36,7 @@ _PHYSICS = "features.physics.kernels"
 
 _SMOOTH_STORAGE = _under("storage", "density")
 
-_SMOOTH_MESHER = ""
+_SMOOTH_MESHER = _under("meshing.smooth", "kernel")
 
 _SMOOTH_PHYSICS = ""
 

@@ -75,8 +75,9 @@ Rings = NDArray[np.uint8]
 
 # The words of a mesh's tally. COUNTS: the quads in each render pass. NEXT: the index of each pass's next
 # quad. HIGHEST and LOWEST: the bounds, as the field-by-field maximum of the vertices' first words and of
-# their complements. GREATEST_ID: the greatest id among the voxels.
-COUNTS, NEXT, HIGHEST, LOWEST, GREATEST_ID, TALLY_WORDS = 0, 5, 10, 11, 12, 13
+# their complements. GREATEST_ID: the greatest id among the voxels. The rest describe its smooth ground.
+COUNTS, NEXT, HIGHEST, LOWEST, GREATEST_ID = 0, 5, 10, 11, 12
+GROUND_VERTICES, GROUND_TRIANGLES, GROUND_HIGHEST, GROUND_LOWEST, TALLY_WORDS = range(13, 18)
 
 # As `even_light`: the light is not the same all over the chunk, and must be read from the light cells.
 VARYING = -1

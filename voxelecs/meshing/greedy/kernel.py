@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.blocks import tables as t
-from voxelecs.blocks.tables import TABLES_TYPE, BlockTables
+from voxelecs.blocks.tables import BlockTables
 from voxelecs.jit.decorators import entry, inline, stage
 from voxelecs.jit.operations import bit_length, clear, get, lowest_bit, put, shift_down
-from voxelecs.jit.references import reference_at
 from voxelecs.jit.simd import LANES
-from voxelecs.meshing.greedy.barriers import Barriers, mark_barriers
+from voxelecs.meshing.greedy.barriers import mark_barriers
 from voxelecs.meshing.greedy.cubes import (
     COUNTS,
     GREATEST_ID,
     VARYING,
-    Rings,
     Tally,
     Vertices,
     find_rings,
@@ -34,7 +30,6 @@ from voxelecs.meshing.greedy.masks import (
     ROOFED,
     SWEEPS,
     Cells,
-    Masks,
     classify,
     make_id_filter,
     mark_uneven,
@@ -42,7 +37,20 @@ from voxelecs.meshing.greedy.masks import (
 from voxelecs.meshing.greedy.merge import LIT, OCCLUDED, PLAIN, merge_faces
 from voxelecs.meshing.greedy.models import list_models, write_models
 from voxelecs.meshing.greedy.pieces import PIECE_WORDS, VOXEL, Pieces
-from voxelecs.meshing.greedy.templates import Templates
+from voxelecs.meshing.greedy.workspace import (
+    CUBE_XS,
+    CUBE_YS,
+    FIND_GROUND,
+    GIVEN_MAGNITUDES,
+    GROUND_FACES,
+    MESH_GROUND,
+    WANTS_GROUND,
+    call_find_ground,
+    call_mesh_ground,
+    is_ground_near,
+    tables_at,
+    workspace_at,
+)
 from voxelecs.meshing.lighting.columns import Triple, Work
 from voxelecs.meshing.lighting.flood import DARK, DAYLIT, MIXED, light_box
 from voxelecs.meshing.lighting.sky import SKY_MASKS_TYPE
@@ -166,20 +174,7 @@ def _count_quads(
     return place_passes(tally)
 
 
-class Workspace(NamedTuple):
-    """The templates of some tables, and one thread's scratch memory."""
-
-    templates: Templates
-    voxels: Voxels
-    masks: Masks
-    quads: Quads
-    rings: Rings
-    barriers: Barriers
-
-
-_BYTES, _WORDS, _ROWS = types.uint8[::1], types.int64[::1], types.int64[:, ::1]
-WORKSPACE_TYPE = types.NamedTuple((_ROWS, _BYTES, _WORDS, _WORDS, _BYTES, _BYTES), Workspace)
-tables_at, workspace_at = reference_at(TABLES_TYPE), reference_at(WORKSPACE_TYPE)
+_WORDS, _ROWS = types.int64[::1], types.int64[:, ::1]
 
 # The arguments that this kernel shares with the one for games' own meshers, from ``handles`` to ``tallies``.
 BATCH_TYPES = (
@@ -197,7 +192,7 @@ BATCH_TYPES = (
 )
 
 
-@entry(*BATCH_TYPES, types.boolean)
+@entry(*BATCH_TYPES, types.boolean, GIVEN_MAGNITUDES)
 def mesh_chunks(
     handles: NDArray[np.int64],
     cubes: Cells,
@@ -211,16 +206,20 @@ def mesh_chunks(
     work: Work,
     tallies: Tally,
     occlusion: bool,
+    magnitudes: NDArray[np.uint8],
 ) -> list[Vertices]:
     """Meshes the neighbourhoods in ``handles`` or, if there are none, the padded ``cubes``.
 
-    With no ``coords`` the light is taken from ``light`` or, if that is empty, is daylight. Returns the
-    vertices of each chunk that has any, and fills that chunk's row of the zeroed ``tallies``.
+    With no ``coords`` the light is taken from ``light`` or, if that is empty, is daylight. For each chunk it
+    returns an array of smooth ground and then one of quads, each only if there are any, and fills that
+    chunk's row of the zeroed ``tallies``. ``magnitudes`` go with ``cubes``, and may be empty.
     ``work`` and, with ``coords``, ``light`` are scratch memory. The pinned arguments are `Pinned` addresses.
     """
-    meshes, tables, space = [], tables_at(pinned_tables), workspace_at(pinned_workspace)
+    meshes = [np.empty(0, np.int64) for _ in range(0)]  # an empty list that numba knows the type of
+    tables, space = tables_at(pinned_tables), workspace_at(pinned_workspace)
     kinds, templates, voxel_scratch, masks = tables.kind, space.templates, space.voxels, space.masks
     quads, rings, barrier_scratch = space.quads, space.rings, space.barriers
+    ground = space.ground
     listed, pieces = np.empty(4096, np.int64), np.empty(4096, np.int64)
     for chunk in range(len(tallies)):
         if len(handles) and _is_faceless(handles[chunk], kinds):
@@ -251,7 +250,21 @@ def mesh_chunks(
         if reach[0] == 0:
             continue
         low, high = _box_around(reach)
-        xs, ys = (low[0] + 1, high[0] - 1), ((low[1] + 1) & -LANES, high[1] - 1)
+        sweeps, cube_xs, cube_ys = SWEEPS if mixed else ROOFED, reach[0], reach[1]
+        near = is_ground_near(handles, chunk, greatest, tables.surface)
+        if near:
+            if get(ground, FIND_GROUND) == 0:
+                put(ground, WANTS_GROUND, 1)
+                break
+            call_find_ground(
+                get(ground, FIND_GROUND),
+                (handles, magnitudes, chunk, n, greatest, sweeps, pinned_tables, pinned_workspace),
+            )
+            cube_xs, cube_ys = get(ground, CUBE_XS), get(ground, CUBE_YS)
+        xs, ys = (
+            (lowest_bit(cube_xs), bit_length(cube_xs)),
+            (lowest_bit(cube_ys) & -LANES, bit_length(cube_ys)),
+        )
 
         found = MIXED if len(light) else DAYLIT
         if len(coords):
@@ -264,13 +277,31 @@ def mesh_chunks(
         barred = False
         if found == MIXED:
             even_light, shading = VARYING, LIT
-            mark_uneven(light, n, xs, ys, masks)
+            if cube_xs:
+                mark_uneven(light, n, xs, ys, masks)
             barred = traits & t.FILTERS_LIGHT != 0 and mark_barriers(
                 tables, voxels, n, masks, barrier_scratch
             )
         barriers = barrier_scratch[: len(barrier_scratch) * barred]
 
-        merge_faces(voxels, n, masks, SWEEPS if mixed else ROOFED, xs, ys, shading, quads)
+        if near and get(ground, GROUND_FACES):
+            call_mesh_ground(
+                get(ground, MESH_GROUND),
+                (
+                    n,
+                    greatest,
+                    pinned_tables,
+                    pinned_workspace,
+                    light,
+                    even_light,
+                    barred,
+                    occlusion,
+                    tally,
+                    meshes,
+                ),
+            )
+        if cube_xs:
+            merge_faces(voxels, n, masks, sweeps, xs, ys, shading, quads)
 
         count = _count_quads(tables.render_pass, quads, n, mixed, listed, models, pieces, tally)
         vertices = np.empty(8 * count, np.int64)

@@ -25,6 +25,9 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.meshing.mesh import MeshArrays, lit_colors
+from voxelecs.meshing.vertex import OPENNESS_BRIGHTNESS, POSITION_UNIT
+
 SMOOTH_VERTEX: Final = np.dtype(
     [
         ("position", "<u2", 3),
@@ -38,6 +41,9 @@ SMOOTH_VERTEX: Final = np.dtype(
 POSITION_BIAS: Final = 1
 AO_MASK: Final = 63
 CORNER_SHIFT: Final = 6
+MAX_SHORT_VERTICES: Final = 65535  # a mesh with more has indices of 32 bits
+
+_AO_BRIGHTNESS = np.interp(np.linspace(0, 3, AO_MASK + 1), range(4), OPENNESS_BRIGHTNESS).astype(np.float32)
 
 
 class SmoothMesh:
@@ -62,3 +68,41 @@ class SmoothMesh:
     def indices(self) -> NDArray[np.unsignedinteger[Any]]:
         """Read-only (T, 3), counter-clockwise from outside: uint16, or uint32 beyond 65,535 vertices."""
         return self._indices
+
+    def __reduce__(self) -> Any:
+        return SmoothMesh, (self._vertices, self._indices)
+
+
+def index_type(vertex_count: int) -> type[np.unsignedinteger[Any]]:
+    return np.uint32 if vertex_count > MAX_SHORT_VERTICES else np.uint16
+
+
+def unpack_smooth(memory: NDArray[Any], vertex_count: int, triangle_count: int) -> SmoothMesh:
+    """Takes over an array that holds the vertices, and then the indices."""
+    vertices = np.frombuffer(memory, SMOOTH_VERTEX, vertex_count)
+    return SmoothMesh(
+        vertices, np.ndarray((triangle_count, 3), index_type(vertex_count), memory, vertices.nbytes)
+    )
+
+
+def own_blocks(vertices: NDArray[np.void]) -> NDArray[np.uint16]:
+    """Each vertex's own material."""
+    blocks: NDArray[np.uint16] = np.choose(
+        vertices["shade"] >> CORNER_SHIFT, [vertices["block"], *vertices["others"].T]
+    )
+    return blocks
+
+
+def smooth_arrays(mesh: SmoothMesh, colors: NDArray[np.uint8], first_index: int = 0) -> MeshArrays:
+    """Unpacks a mesh. A vertex has its own material's colour, of the face nearest to its normal."""
+    vertices = mesh.vertices
+    positions = vertices["position"].astype(np.float32) / np.float32(POSITION_UNIT) - np.float32(
+        POSITION_BIAS
+    )
+    normals = vertices["normal"].astype(np.float32) - np.float32(128)
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    axes = 2 - np.abs(normals[:, ::-1]).argmax(axis=1)
+    faces = 2 * axes + (normals[np.arange(len(axes)), axes] < 0)
+    lit = lit_colors(colors[own_blocks(vertices), faces], vertices["light"])
+    lit[:, :3] *= _AO_BRIGHTNESS[vertices["shade"] & AO_MASK, np.newaxis]
+    return MeshArrays(positions, normals, lit, mesh.indices.astype(np.uint32) + np.uint32(first_index))

@@ -139,6 +139,8 @@ class Body:
             moves one of infinite mass.
         sensor: Whether `world.bodies.on_overlap` and `on_separate` report the bodies that it meets.
         node: A NodePath to keep at its feet, moving smoothly between steps.
+        max_slope: The steepest smooth ground that it stands on and walks up, in degrees, at most 85. It
+            slides down anything steeper.
     """
 
     __slots__ = ("_node", "storage", "world")
@@ -153,6 +155,7 @@ class Body:
     drag = _Number(state.DRAG, 0, 1e6)
     buoyancy = _Number(state.BUOYANCY, 0, 100)
     bounce = _Number(state.BOUNCE, 0, 1)
+    max_slope = _Number(state.MAX_SLOPE, 0, 85)
     climb_speed = _Number(state.CLIMB_SPEED, 0, state.MAX_SPEED)
     careful = _Flag(state.CAREFUL)
     solid = _Flag(state.SOLID, "solid_bodies")
@@ -180,6 +183,7 @@ class Body:
         mass: float = 1.0,
         sensor: bool = False,
         node: Any = None,
+        max_slope: float = state.DEFAULT_SLOPE,
     ) -> None:
         if not hasattr(type(world), "bodies"):
             raise TypeError(f"world must be a VoxelWorld, not {world!r}")
@@ -188,7 +192,7 @@ class Body:
         self.storage = BodyStorage()
         self.position, self.velocity, self.walk, self.gravity = position, velocity, walk, gravity
         self.width, self.height, self.step_height = width, height, step_height
-        self.climb_speed = climb_speed
+        self.climb_speed, self.max_slope = climb_speed, max_slope
         self.friction, self.air_control, self.drag = friction, air_control, drag
         self.buoyancy, self.bounce, self.careful, self.node = buoyancy, bounce, careful, node
         self.mass, self.solid, self.sensor = mass, solid, sensor

@@ -55,6 +55,8 @@ def _pose_for(kind: BlockType, hit: Any, look: Point) -> dict[str, Value]:
     """The values of the pose that suits the click best. Each wish outweighs all those after it."""
     orientation = kind.orientation
     normal, to_player = np.array(hit.normal, np.float64), -np.divide(look, np.abs(look).max())
+    if isinstance(hit.normal[0], float):  # on smooth ground, the face is the one towards the new voxel
+        normal = np.subtract(hit.adjacent, hit.voxel, dtype=np.float64)
     offset = np.subtract(hit.point, hit.adjacent) - 0.5  # of the click, from the middle of the new voxel
 
     def along(vector: np.ndarray[Any, Any], face: int) -> float:

@@ -38,7 +38,7 @@ _SMOOTH_STORAGE = _under("storage", "density")
 
 _SMOOTH_MESHER = _under("meshing.smooth", "kernel")
 
-_SMOOTH_PHYSICS = ""
+_SMOOTH_PHYSICS = _under(_PHYSICS, "ground.rays")
 
 CORE = (
     Group(

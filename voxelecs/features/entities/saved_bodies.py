@@ -37,6 +37,7 @@ _SETTINGS: dict[str, tuple[int, type]] = {
     "solid": (state.SOLID, bool),
     "mass": (state.MASS, float),
     "sensor": (state.SENSOR, bool),
+    "max_slope": (state.MAX_SLOPE, float),
 }
 _COLUMNS = [first + axis for first in _VECTORS.values() for axis in range(3)] + _STATE
 _FIRST_SETTING = len(_COLUMNS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -70,7 +71,9 @@ def cast_many(
         points[rays],
         distances[rays],
     )
-    return Hits(blocks.voxels, blocks.normals, blocks.points, blocks.distances, blocks.blocks, entities)
+    if blocks.steps is not None:
+        blocks.steps[rays] = normals[rays]
+    return dataclasses.replace(blocks, entities=entities)
 
 
 def _entities(skip: Any) -> Integers:

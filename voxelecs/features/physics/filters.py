@@ -20,6 +20,7 @@ from voxelecs.blocks.tables import (
     LIQUID,
     MODEL,
     OPAQUE,
+    SMOOTH,
     WATERLOGGED,
     BlockTables,
 )
@@ -40,11 +41,13 @@ class Choice(NamedTuple):
     ignored: tuple[int, ...]
     sight: bool
     is_search: bool = False
+    has_smooth: bool = False
 
     def table(self, tables: BlockTables) -> Wanted:
         """A new table with 1 for each chosen id. Any thread may call it.
 
-        For a ray, a model that stands in a chosen liquid has `WHOLE_VOXEL`.
+        For a ray, a model that stands in a chosen liquid has `WHOLE_VOXEL`. With `has_smooth`, the chosen
+        smooth blocks are marked in a second table, which follows the first, and not in the first.
         """
         kind, flags = tables.kind, tables.flags
         if self.ids is not None or self.kinds is not None:
@@ -60,6 +63,9 @@ class Choice(NamedTuple):
         wanted = chosen.view(np.uint8)
         if not self.is_search:
             wanted[_standing_in(np.flatnonzero(chosen & (kind == LIQUID)).tolist(), tables)] = WHOLE_VOXEL
+        if self.has_smooth:
+            ground = wanted & tables.surface & SMOOTH
+            return np.concatenate([wanted - ground, ground])
         return wanted
 
 
@@ -74,7 +80,9 @@ def _standing_in(liquids: list[int], tables: BlockTables) -> NDArray[np.intp]:
     return wet[found]
 
 
-_UNFILTERED = Choice(None, None, (), False), Choice(None, None, (), True)  # by `sight`
+_UNFILTERED = [  # by `has_smooth` and `sight`
+    [Choice(None, None, (), sight, has_smooth=smooth) for sight in (False, True)] for smooth in (False, True)
+]
 
 
 class Filters:
@@ -94,13 +102,14 @@ class Filters:
         sight: bool = False,
     ) -> Choice:
         """What stops a ray. With no `blocks` or `kinds`: all but liquids, or what cannot be seen through."""
+        has_smooth = self._blocks.catalog.builder.has_smooth
         if blocks is None and kinds is None and ignore is None:
-            return _UNFILTERED[sight]
+            return _UNFILTERED[has_smooth][sight]
         chosen = None if blocks is None else self._ids(blocks, "blocks")
         if chosen and 0 in chosen:
             raise ValueError("blocks: a ray cannot hit air")
         ignored = () if ignore is None else self._ids(ignore, "ignore")
-        return Choice(chosen, None if kinds is None else _kinds(kinds), ignored, sight)
+        return Choice(chosen, None if kinds is None else _kinds(kinds), ignored, sight, has_smooth=has_smooth)
 
     def for_search(self, blocks: BlockChoice) -> Choice:
         return Choice(self._ids(blocks, "blocks"), None, (), False, is_search=True)

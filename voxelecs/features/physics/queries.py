@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
+from voxelecs.blocks.tables import ID_COUNT
 from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
 from voxelecs.features.physics import arguments, tasks
 from voxelecs.features.physics.arguments import MAX_DISTANCE, PointsLike, search_box, search_sphere
@@ -52,6 +55,13 @@ _KERNELS: dict[str, tuple[LibraryKernel, ...]] = {
     "many_bodies": (build_index, find_rows),
     "body_rays": (build_index, cast_at_bodies),
 }
+
+
+@functools.cache
+def _smooth() -> ModuleType:
+    from voxelecs.features.physics import smooth_queries
+
+    return smooth_queries
 
 
 class Queries:
@@ -113,7 +123,8 @@ class Queries:
         """The first block along a ray, or on request the first body; or None.
 
         By default it passes through liquids and hits all else, plants too. A model is hit on its own
-        boxes. A ray that begins inside a block hits it at distance 0 with a zero normal.
+        boxes, and smooth ground on its surface. A ray that begins inside a block hits it at distance 0
+        with a zero normal.
 
         Args:
             origin: Where it begins.
@@ -130,14 +141,18 @@ class Queries:
         grid, wanted = self._grid(), self._table(self._filters.for_rays(blocks, kinds, ignore))
         start, way = arguments.point(origin, "origin"), arguments.direction(direction, "direction")
         reach = checks.number(max_distance, "max_distance", 0, MAX_DISTANCE)
-        block, distance, voxel, normal, point = rays.cast_ray(grid, wanted, start, way, reach)
+        if len(wanted) > ID_COUNT:
+            block, distance, voxel, step, point, normal = _smooth().cast_ray(grid, wanted, start, way, reach)
+        else:
+            block, distance, voxel, normal, point = rays.cast_ray(grid, wanted, start, way, reach)
+            step = normal
         if (bodies is not False or skip is not None) and (which := body_choice(bodies, skip)) is not None:
             hit = cast_one(self._body_search(), which, skip, start, way, min(reach, distance))
             if hit is not None:
                 return hit
         if block == rays.MISS:
             return None
-        adjacent = (voxel[0] + normal[0], voxel[1] + normal[1], voxel[2] + normal[2])
+        adjacent = (voxel[0] + step[0], voxel[1] + step[1], voxel[2] + step[2])
         return Hit(voxel, normal, adjacent, point, distance, block, self._blocks.name(block))
 
     def raycast_many(
@@ -204,7 +219,8 @@ class Queries:
         way = (end[0] - start[0], end[1] - start[1], end[2] - start[2])
         if which is not None and cast_one(self._body_search(), which, skip, start, way, length - sweep.TOUCH):
             return False
-        return rays.cast_ray(grid, wanted, start, way, length - sweep.TOUCH)[0] == rays.MISS
+        cast = _smooth().cast_ray if len(wanted) > ID_COUNT else rays.cast_ray
+        return bool(cast(grid, wanted, start, way, length - sweep.TOUCH)[0] == rays.MISS)
 
     def count(self, blocks: BlockChoice, lo: VoxelLike, hi: VoxelLike) -> int:
         """How many voxels of a box hold this block, or one of these."""
@@ -370,6 +386,8 @@ class Queries:
             if not isinstance(name, str) or name not in _KERNELS:
                 raise ValueError(f"names must be among {', '.join(_KERNELS)}; not {name!r}")
         wanted = {name: _KERNELS[name] for name in names or _KERNELS}
+        if self._blocks.catalog.builder.has_smooth:
+            wanted = {name: kernels + _smooth().KERNELS.get(name, ()) for name, kernels in wanted.items()}
         if not all(kernel.is_loaded for kernels in wanted.values() for kernel in kernels):
             compile_ahead(wanted, usable_cores())
 

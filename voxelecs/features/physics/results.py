@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,11 @@ class Hit(NamedTuple):
     """Where a ray met a block.
 
     Attributes:
-        voxel: The block's voxel.
-        normal: The outward direction of the face that was hit; zero if the ray began inside the block.
-        adjacent: `voxel + normal`: where a block placed against that face goes.
+        voxel: The block's voxel. On smooth ground, `point` may lie outside it.
+        normal: The outward direction of the face that was hit; zero if the ray began inside the block. It is
+            three ints, or on smooth ground the floats of the surface's unit normal.
+        adjacent: The voxel across that face, where a block placed against it goes. On all but smooth ground
+            it is `voxel + normal`.
         point: The exact place.
         distance: From the ray's origin to `point`.
         block: The block's id.
@@ -25,7 +27,7 @@ class Hit(NamedTuple):
     """
 
     voxel: Voxel
-    normal: Voxel
+    normal: tuple[Any, Any, Any]
     adjacent: Voxel
     point: Point
     distance: float
@@ -67,20 +69,23 @@ class Hits:
 
     Attributes:
         voxels: (N, 3); zero for a miss.
-        normals: (N, 3); zero for a miss, and for a ray that began inside a block.
+        normals: (N, 3); zero for a miss, and for a ray that began inside a block. They are integers, or
+            floats if the world has any smooth block.
         points: (N, 3); NaN for a miss.
         distances: (N,); infinite for a miss.
         blocks: (N,) ids; air for a miss.
         entities: None unless bodies were asked for. Then (N,): the entity whose body was hit, or 0. Such a
             ray's voxel is zero, and its block air.
+        steps: None unless the world has any smooth block. Then (N, 3) ints: `Hit.adjacent` less the voxel.
     """
 
     voxels: NDArray[np.int64]
-    normals: NDArray[np.int64]
+    normals: NDArray[Any]
     points: NDArray[np.float64]
     distances: NDArray[np.float64]
     blocks: NDArray[np.uint16]
     entities: NDArray[np.int64] | None = None
+    steps: NDArray[np.int64] | None = None
 
     @property
     def hit(self) -> NDArray[np.bool_]:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import BlockTables
+from voxelecs.blocks.tables import ID_COUNT, BlockTables
 from voxelecs.checks import Point, Voxel
 from voxelecs.features.physics.filters import Choice, Wanted
 from voxelecs.features.physics.kernels import paths, rays, search
@@ -29,6 +29,7 @@ _T = TypeVar("_T")
 
 # A slice takes about 10 ms. Shorter ones would wait for the GIL too often, and longer ones delay a cancel.
 _RAYS_A_SLICE = 16_384
+_SMOOTH_RAYS_A_SLICE = 4096
 _VOXELS_A_SLICE = 1_000_000
 _FIRST_GUESS = 4096  # found voxels; more than this takes a second pass
 
@@ -44,6 +45,14 @@ def cast(
     count = len(points)
     voxels, normals = np.empty((count, 3), np.int64), np.empty((count, 3), np.int64)
     blocks = np.empty(count, np.uint16)
+    if len(wanted) > ID_COUNT:
+        from voxelecs.features.physics.smooth_queries import cast_rays
+
+        hits = Hits(voxels, np.empty((count, 3)), points, distances, blocks, steps=normals)
+        for start in range(0, count, _SMOOTH_RAYS_A_SLICE):
+            _stop_if_cancelled(snapshot)
+            cast_rays(grid, wanted, directions, hits, slice(start, start + _SMOOTH_RAYS_A_SLICE))
+        return hits
     for start in range(0, count, _RAYS_A_SLICE):
         _stop_if_cancelled(snapshot)
         i = slice(start, start + _RAYS_A_SLICE)

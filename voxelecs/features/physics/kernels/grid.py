@@ -29,6 +29,8 @@ class Grid(NamedTuple):
 
     Attributes:
         overhang: The farthest that any block's collision boxes reach above its voxel; 0 in most worlds.
+        ground_mover: The address of the kernel that moves boxes over smooth ground. While it is 0, they meet
+            smooth blocks as cubes.
     """
 
     slots: Slots
@@ -41,6 +43,8 @@ class Grid(NamedTuple):
     box_start: NDArray[np.int32]
     boxes: NDArray[np.float32]
     overhang: float
+    surface: NDArray[np.uint8]
+    ground_mover: int
 
 
 GRID = types.NamedTuple(
@@ -55,6 +59,8 @@ GRID = types.NamedTuple(
         types.int32[::1],
         types.float32[:, ::1],
         types.float64,
+        types.uint8[::1],
+        types.int64,
     ),
     Grid,
 )
@@ -63,7 +69,7 @@ GRID = types.NamedTuple(
 def make_grid(slots: Slots, shift: int, bounds: tuple[Cell, Cell] | None, tables: BlockTables) -> Grid:
     lo, hi = bounds or ((-_FAR, -_FAR, -_FAR), (_FAR, _FAR, _FAR))
     columns = tables.flags, tables.shape, tables.collision, tables.box_start, tables.boxes
-    return Grid(slots, shift, lo, hi, *columns, float(tables.boxes[:, 5].max()) - 1)
+    return Grid(slots, shift, lo, hi, *columns, float(tables.boxes[:, 5].max()) - 1, tables.surface, 0)
 
 
 @inline

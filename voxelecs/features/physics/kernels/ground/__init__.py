@@ -1,0 +1,1 @@
+"""Kernels for smooth ground. Only a world with smooth blocks imports them."""

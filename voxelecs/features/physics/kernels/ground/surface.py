@@ -1,0 +1,166 @@
+"""The surface of smooth ground, read from the chunk map. It is the one that the mesher draws.
+
+A *cell* is the cube between eight voxel centres. It is named by the voxel corner in its middle, so cell `c`
+lies between voxels `c - 1` and `c`. Its corner `4 * dx + 2 * dy + dz` is voxel `c - 1 + (dx, dy, dz)`.
+
+A *sample* is twice a voxel's level, plus 1 if it pins the vertices around it. Rigid blocks do, and so does
+space that is not loaded. A sample is above 1 exactly if the voxel is smooth.
+"""
+
+from __future__ import annotations
+
+import math
+
+from voxelecs.blocks.tables import RIGID, SMOOTH
+from voxelecs.features.physics.kernels.grid import (
+    MANY_CHUNKS,
+    Cell,
+    Grid,
+    Vector,
+    added,
+    common_chunk,
+    pick,
+    replaced,
+    scaled,
+)
+from voxelecs.jit.decorators import inline, stage
+from voxelecs.storage.density import level_of, magnitude_at
+from voxelecs.storage.planes import MISSING, voxel_at
+
+Samples = tuple[int, int, int, int, int, int, int, int]
+Quad = tuple[Vector, Vector, Vector, Vector]
+
+_TIE = 1e-6  # squared diagonals that differ by less are equal but for rounding
+
+
+@inline
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inline
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inline
+def towards(a: Vector, b: Vector) -> Vector:
+    """The vector from `a` to `b`."""
+    return b[0] - a[0], b[1] - a[1], b[2] - a[2]
+
+
+@inline
+def unit(vector: Vector) -> Vector:
+    """The vector at length 1, or zero if it is zero."""
+    length = math.sqrt(dot(vector, vector))
+    return scaled(vector, 1 / length if length else 0.0)
+
+
+@inline
+def normal_of(a: Vector, b: Vector, c: Vector) -> Vector:
+    """The outward unit normal of a triangle, or zero if it has no area."""
+    return unit(cross(towards(a, b), towards(a, c)))
+
+
+@inline
+def corner_voxel(cell: Cell, corner: int) -> Cell:
+    return cell[0] - 1 + (corner >> 2), cell[1] - 1 + (corner >> 1 & 1), cell[2] - 1 + (corner & 1)
+
+
+@stage
+def sample_in(grid: Grid, handle: int, voxel: Cell) -> int:
+    """The sample of a voxel whose `common_chunk` is `handle`."""
+    if handle == MANY_CHUNKS:
+        handle = common_chunk(grid, voxel, voxel)
+    if handle == MISSING:
+        return -1
+    shift, last, handle = grid.shift, (1 << grid.shift) - 1, max(handle, 0)  # air, if it is out of bounds
+    index = ((((voxel[0] & last) << shift) | (voxel[1] & last)) << shift) | (voxel[2] & last)
+    surface = grid.surface[voxel_at(handle, index)]
+    return 2 * level_of(surface & SMOOTH != 0, magnitude_at(handle, index)) + int(surface & RIGID != 0)
+
+
+@inline
+def _add_crossing(
+    total: Vector, count: int, first: int, second: int, at: Vector, axis: int
+) -> tuple[Vector, int]:
+    """Count the zero crossing between two samples, if there is one. `at` is the first one's place."""
+    if (first > 1) == (second > 1):
+        return total, count
+    return added(total, replaced(at, axis, first / (first - second) - 0.5)), count + 1
+
+
+@stage
+def vertex_of(s: Samples) -> Vector:
+    """The vertex of a cell with these corners, from the cell's middle."""
+    total, count = (0.0, 0.0, 0.0), 0
+    if (s[0] | s[1] | s[2] | s[3] | s[4] | s[5] | s[6] | s[7]) & 1:
+        return total
+    for edge in range(4):
+        high, low = edge >> 1, edge & 1
+        u, v, y_edge = high - 0.5, low - 0.5, 4 * high + low
+        total, count = _add_crossing(total, count, s[edge], s[edge + 4], (0.0, u, v), 0)
+        total, count = _add_crossing(total, count, s[y_edge], s[y_edge + 2], (u, 0.0, v), 1)
+        total, count = _add_crossing(total, count, s[2 * edge], s[2 * edge + 1], (u, v, 0.0), 2)
+    return scaled(total, 1 / max(count, 1))
+
+
+@stage
+def cell_vertex(grid: Grid, cell: Cell) -> Vector:
+    """A cell's vertex, from its middle: -0.5 to 0.5 on each axis. Zero if no surface crosses the cell."""
+    handle = common_chunk(grid, corner_voxel(cell, 0), cell)
+    return vertex_of(
+        (
+            sample_in(grid, handle, corner_voxel(cell, 0)),
+            sample_in(grid, handle, corner_voxel(cell, 1)),
+            sample_in(grid, handle, corner_voxel(cell, 2)),
+            sample_in(grid, handle, corner_voxel(cell, 3)),
+            sample_in(grid, handle, corner_voxel(cell, 4)),
+            sample_in(grid, handle, corner_voxel(cell, 5)),
+            sample_in(grid, handle, corner_voxel(cell, 6)),
+            sample_in(grid, handle, cell),
+        )
+    )
+
+
+@inline
+def face_cell(voxel: Cell, side: int, k: int) -> Cell:
+    """Corner `k` of a voxel's face, counter-clockwise from outside. Corner 0 is the lowest."""
+    axis = side >> 1
+    u, v = (axis + 1 + (side & 1)) % 3, (axis + 2 - (side & 1)) % 3
+    cell = replaced(voxel, axis, pick(voxel, axis) + 1 - (side & 1))
+    cell = replaced(cell, u, pick(cell, u) + ((k + 1) >> 1 & 1))
+    return replaced(cell, v, pick(cell, v) + (k >> 1))
+
+
+@inline
+def placed(cell: Cell, vertex: Vector, base: Cell) -> Vector:
+    """A cell's vertex, measured from the low corner of the voxel `base`."""
+    return cell[0] - base[0] + vertex[0], cell[1] - base[1] + vertex[1], cell[2] - base[2] + vertex[2]
+
+
+@inline
+def split(a: Vector, b: Vector, c: Vector, d: Vector) -> Quad:
+    """A face's vertices, turned so that its triangles are `(0, 1, 2)` and `(0, 2, 3)`."""
+    first, second = towards(a, c), towards(b, d)
+    return (b, c, d, a) if dot(second, second) < dot(first, first) - _TIE else (a, b, c, d)
+
+
+@inline
+def _face_vertex(grid: Grid, voxel: Cell, side: int, k: int, base: Cell) -> Vector:
+    cell = face_cell(voxel, side, k)
+    return placed(cell, cell_vertex(grid, cell), base)
+
+
+@stage
+def face_quad(grid: Grid, voxel: Cell, side: int, base: Cell) -> Quad:
+    """The `split` vertices of a smooth voxel's face, measured from the low corner of the voxel `base`.
+
+    The mesher draws the face if the block on that side is not opaque.
+    """
+    return split(
+        _face_vertex(grid, voxel, side, 0, base),
+        _face_vertex(grid, voxel, side, 1, base),
+        _face_vertex(grid, voxel, side, 2, base),
+        _face_vertex(grid, voxel, side, 3, base),
+    )

@@ -27,11 +27,13 @@ class BoundGenerator(abc.ABC):
         ceiling: Everything at `z >= ceiling` is air. `NO_CEILING` if that is not known.
         radial: Whether up is away from the origin rather than +z.
         has_own_kernels: Whether it runs any `@kernel` of the game's.
+        has_density: Whether it gives smooth ground a shape. If not, every magnitude is full.
     """
 
     ceiling: int = NO_CEILING
     radial: bool = False
     has_own_kernels: bool = False
+    has_density: bool = False
 
     def kernels(self) -> list[LibraryKernel]:
         """The library's kernels that it runs."""
@@ -50,8 +52,20 @@ class BoundGenerator(abc.ABC):
         for kernel in self.kernels():
             kernel.warm_up()
 
-    def fill(self, out: NDArray[np.uint16], x: int, y: int, z: int, step: int = 1) -> None:
-        """Overwrite `out[i, j, k]` with the voxel at `(x + i * step, y + j * step, z + k * step)`."""
+    def fill(
+        self,
+        out: NDArray[np.uint16],
+        x: int,
+        y: int,
+        z: int,
+        step: int = 1,
+        magnitudes: NDArray[np.uint8] | None = None,
+    ) -> None:
+        """Overwrite `out[i, j, k]` with the voxel at `(x + i * step, y + j * step, z + k * step)`.
+
+        `magnitudes`, a uint8 array like `out`, gets the size of each cell's density: from 0 if its middle is
+        on the smooth surface, to 127 at two cells from it.
+        """
         if not isinstance(out, np.ndarray) or out.dtype != np.uint16 or out.ndim != 3:
             raise TypeError("out must be a three-dimensional uint16 array")
         if not out.flags.writeable:
@@ -61,10 +75,21 @@ class BoundGenerator(abc.ABC):
             for value, name in ((x, "x"), (y, "y"), (z, "z"))
         )
         step = checks.integer(step, "step", 1, MAX_STEP)
+        if magnitudes is not None:
+            if not isinstance(magnitudes, np.ndarray) or magnitudes.dtype != np.uint8:
+                raise TypeError("magnitudes must be a uint8 array")
+            if magnitudes.shape != out.shape or not magnitudes.flags.writeable:
+                raise ValueError(f"magnitudes must be writable, and of the shape of out, {out.shape}")
         if out.size == 0:
             return
         dense = out if out.flags.c_contiguous and out.flags.aligned else np.empty(out.shape, np.uint16)
-        self._fill(dense, x, y, z, step)
+        if magnitudes is None:
+            self._fill(dense, x, y, z, step)
+        else:
+            sizes = magnitudes if magnitudes.flags.c_contiguous else np.empty(out.shape, np.uint8)
+            self._fill_with_density(dense, sizes, x, y, z, step)
+            if sizes is not magnitudes:
+                magnitudes[...] = sizes
         if dense is not out:
             out[...] = dense
 
@@ -96,6 +121,15 @@ class BoundGenerator(abc.ABC):
     def _fill(self, out: NDArray[np.uint16], x: int, y: int, z: int, step: int) -> None:
         """`fill`, for a C-ordered array that is not empty."""
 
+    def _fill_with_density(
+        self, out: NDArray[np.uint16], magnitudes: NDArray[np.uint8], x: int, y: int, z: int, step: int
+    ) -> None:
+        """`_fill`, and the C-ordered `magnitudes` too."""
+        from voxelecs.storage.density import FULL
+
+        self._fill(out, x, y, z, step)
+        magnitudes.fill(FULL)
+
     def _survey(self, origins: NDArray[np.int64], extent: int, step: int) -> NDArray[np.int32]:
         return np.where(origins[:, 2] >= self.ceiling, 0, MIXED).astype(np.int32)
 
@@ -110,6 +144,10 @@ class BoundGenerator(abc.ABC):
         # Not the thread's scratch array: a game's function may keep it, or call another generator.
         dense = np.empty((size, size, size), np.uint16)
         try:
+            if self.has_density:
+                magnitudes = np.empty(dense.shape, np.uint8)
+                self._fill_with_density(dense, magnitudes, origin[0], origin[1], origin[2], step)
+                return PaletteChunk.from_dense(dense, magnitudes)
             self._fill(dense, origin[0], origin[1], origin[2], step)
             return PaletteChunk.from_dense(dense)
         except Exception as error:
@@ -130,6 +168,11 @@ class BoundGenerator(abc.ABC):
 def chunk_scratch(size: int) -> NDArray[np.uint16]:
     """This thread's array for a batch kernel to fill."""
     return scratch("generated_voxels", (size, size, size), np.uint16)
+
+
+def magnitude_scratch(shape: tuple[int, ...]) -> NDArray[np.uint8]:
+    """This thread's array for the magnitudes of what a batch kernel fills."""
+    return scratch("generated_magnitudes", shape, np.uint8)
 
 
 def _origins(origins: Any) -> NDArray[np.int64]:

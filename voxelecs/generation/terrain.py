@@ -26,7 +26,6 @@ from voxelecs.noise.scattered import sample_perlin2
 
 _LANDFORM = Landform()
 _CAVES = Caves()
-_WIDEST_SURVEY = 128  # beyond this, bounding the heights would cost as much as generating the tile
 
 
 class Terrain(ColumnGenerator):
@@ -50,6 +49,8 @@ class Terrain(ColumnGenerator):
         water: The block of seas and rivers.
         params: Numbers for the functions, as `region.params`.
         sky_top: Where sky light starts. By default, above the highest tree and at least 256.
+        smooth: Whether the ground is smooth. Stock cubes in `biomes`, `ores`, `trees` and `rock` then become
+            their smooth twins: `"stone"` becomes `"smooth_stone"`. Other blocks stay as they are.
         version: Of the algorithm and its stock data. By default, the latest.
 
     Attributes:
@@ -79,11 +80,12 @@ class Terrain(ColumnGenerator):
         water: BlockName = "water",
         params: ArrayLike | None = None,
         sky_top: int | None = None,
+        smooth: bool = False,
         version: int | None = None,
     ) -> None:
         super().__init__(
             version, biomes=biomes, caves=caves, ores=ores, trees=trees, structures=structures,
-            decorate=decorate, depth=depth, rock=rock, water=water, params=params,
+            decorate=decorate, depth=depth, rock=rock, water=water, params=params, smooth=smooth,
         )  # fmt: skip
         self.height = height if isinstance(height, Landform) else self._stage("height", height, "Landform")
         self.pick_biome = None if pick_biome is None else self._stage("pick_biome", pick_biome)
@@ -94,7 +96,20 @@ class Terrain(ColumnGenerator):
     def _make_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
         recipe = self._plan(blocks, seed, self._land)
         recipe.plans[0]["vista"] = _vista(seed)
-        return _BoundTerrain(recipe, self._land.relief)
+        recipe.links |= {
+            layout.SAMPLE_NOISE: sample_perlin2,
+            layout.LANDFORM: landform.shape_land,
+            layout.LAND: lattice.interpolate_land,
+        }
+        relief = self._land.relief
+        lowest, highest = math.floor(landform.LOWEST * relief), math.ceil(landform.HIGHEST * relief)
+        if not self.smooth:
+            return BoundColumnGenerator(recipe, lowest, highest, _NodeRanges(recipe))
+        from voxelecs.generation.recipes.smooth_columns import BoundSmoothColumns
+        from voxelecs.generation.stages.smooth.splines import spline_land
+
+        recipe.links[layout.SMOOTH_LAND] = spline_land
+        return BoundSmoothColumns(recipe, lowest, highest, _NodeRanges(recipe))
 
     def _parameters(self) -> dict[str, Any]:
         return self._changes({**self._defaults(), "sky_top": self._natural_sky_top})
@@ -107,29 +122,19 @@ def _vista(seed: int) -> tuple[int, int, int, int]:
     return side * (30 + dice[1] // 2), 300 + dice[2] // 4, -side * (210 + dice[3] // 3), dice[4] // 3 + 30
 
 
-class _BoundTerrain(BoundColumnGenerator):
-    def __init__(self, recipe: Recipe, relief: float) -> None:
-        recipe.links |= {
-            layout.SAMPLE_NOISE: sample_perlin2,
-            layout.LANDFORM: landform.shape_land,
-            layout.LAND: lattice.interpolate_land,
-        }
-        super().__init__(recipe, math.floor(landform.LOWEST * relief), math.ceil(landform.HIGHEST * relief))
-        self._margin = int(self._plan["structures"]["reach"].max())
+class _NodeRanges:
+    """Bounds the heights in a square by those of the lattice's nodes."""
+
+    kernel: LibraryKernel = lattice.height_ranges
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
         self._per_thread = threading.local()
 
-    def kernels(self) -> list[LibraryKernel]:
-        return [*super().kernels(), lattice.height_ranges]
-
-    def _height_ranges(self, origins: NDArray[np.int64], extent: int, step: int) -> NDArray[np.int64] | None:
-        if extent > _WIDEST_SURVEY:
-            return None
+    def of_squares(self, corners: NDArray[np.int64], width: int) -> NDArray[np.int64]:
         if not hasattr(self._per_thread, "known"):
-            self.recipe.link(layout.SAMPLE_NOISE, layout.LANDFORM)
+            self._recipe.link(layout.SAMPLE_NOISE, layout.LANDFORM)
             self._per_thread.known = np.zeros((4096, 5), np.int64)
-        margin, ranges = self._margin + step - 1, np.empty((len(origins), 2), np.int64)
-        width = max(extent - 1 + 2 * margin, 1)
-        lattice.height_ranges(
-            self.recipe.plans, origins[:, :2] - margin, width, self._per_thread.known, ranges
-        )
+        ranges = np.empty((len(corners), 2), np.int64)
+        lattice.height_ranges(self._recipe.plans, corners, width, self._per_thread.known, ranges)
         return ranges

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,12 +19,23 @@ _COLUMN_LINKS = (
     layout.SAMPLE_NOISE,
     layout.LANDFORM,
     layout.LAND,
+    layout.SMOOTH_LAND,
     layout.CHOOSE_BIOMES,
     layout.COLUMNS,
     layout.GAME_HEIGHT,
     layout.GAME_BIOMES,
 )
 _POINTS_A_CALL = 4096
+_WIDEST_SURVEY = 128  # beyond this, bounding the heights would cost as much as generating the tile
+
+
+class HeightRanges(Protocol):
+    """A cheap way to bound heights, and the kernel that it runs."""
+
+    kernel: LibraryKernel
+
+    def of_squares(self, corners: NDArray[np.int64], width: int) -> NDArray[np.int64]:
+        """Rows (lowest, highest) for the squares `[corner, corner + width]`."""
 
 
 class ColumnGenerator(Staged):
@@ -64,17 +75,21 @@ class ColumnGenerator(Staged):
 
 
 class BoundColumnGenerator(BoundStaged):
-    """Runs a recipe whose ground lies between `lowest` and `highest`."""
+    """Runs a recipe whose ground lies between `lowest` and `highest`.
 
-    def __init__(self, recipe: Recipe, lowest: int, highest: int) -> None:
+    `ranges` bounds the heights in a square more closely, if there is a cheap way to.
+    """
+
+    def __init__(self, recipe: Recipe, lowest: int, highest: int, ranges: HeightRanges | None = None) -> None:
         super().__init__(recipe)
+        self._ranges = ranges
         recipe.links |= {
             layout.COLUMNS: columns.make_columns,
             layout.FILL: flatland.fill_flatland,
             layout.DECORATE: decoration.decorate_flatland,
         }
         plan, biomes = self._plan, self._plan["biomes"]
-        self._range = lowest, highest
+        self._range, self._reach = (lowest, highest), int(plan["structures"]["reach"].max())
         self._sea, self._rock = int(plan["sea"]), int(plan["rock"])
         self._above = max(int(plan["above"]), 1)
         dug = int(plan["depth"]) if recipe.links.keys() & {layout.CAVES, layout.ORES} else 0
@@ -90,7 +105,7 @@ class BoundColumnGenerator(BoundStaged):
         self.ceiling = max(highest + self._above, self._sea) if self._predictable else NO_CEILING
 
     def kernels(self) -> list[LibraryKernel]:
-        return [*super().kernels(), driver.survey_columns]
+        return [*super().kernels(), driver.survey_columns, *([self._ranges.kernel] if self._ranges else [])]
 
     def spawn_hint(self, x: int, y: int) -> tuple[int, int, int] | None:
         for step in (1, 8, 64, 512):
@@ -129,9 +144,9 @@ class BoundColumnGenerator(BoundStaged):
         driver.survey_columns(self.recipe.plans, self.recipe.tables, planes, corners, step)
         return planes
 
-    def _height_ranges(self, origins: NDArray[np.int64], extent: int, step: int) -> NDArray[np.int64] | None:
-        """Bounds (lowest, highest) on the ground in and near each square, if there are cheap ones."""
-        return None
+    def _survey_margin(self, step: int) -> int:
+        """How far outside a square the columns are whose heights can change its voxels."""
+        return self._reach + step - 1
 
     def quick_survey(self, origins: NDArray[np.int64], extent: int) -> NDArray[np.int32]:
         if not self._predictable:
@@ -143,8 +158,9 @@ class BoundColumnGenerator(BoundStaged):
             return np.full(len(origins), MIXED, np.int32)
         result = self._uniform_ids(origins[:, 2], extent, step, *self._range)
         doubtful = result == MIXED
-        ranges = self._height_ranges(origins[doubtful], extent, step) if doubtful.any() else None
-        if ranges is not None:
+        if self._ranges is not None and extent <= _WIDEST_SURVEY and doubtful.any():
+            margin = self._survey_margin(step)
+            ranges = self._ranges.of_squares(origins[doubtful, :2] - margin, max(extent - 1 + 2 * margin, 1))
             result[doubtful] = self._uniform_ids(
                 origins[doubtful, 2], extent, step, ranges[:, 0], ranges[:, 1]
             )

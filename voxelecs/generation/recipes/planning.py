@@ -45,17 +45,17 @@ _STANDING = (
 _cells_in_use: weakref.WeakValueDictionary[bytes, Cells] = weakref.WeakValueDictionary()
 
 
-def write_biomes(plan: Any, biomes: Sequence[Biome], block_id: BlockId) -> None:
-    """Fill `plan.biomes`. The plan's rock must be set."""
+def write_biomes(plan: Any, biomes: Sequence[Biome], ground_id: BlockId, block_id: BlockId) -> None:
+    """Fill `plan.biomes`. The plan's rock must be set. `block_id` is for plants and lids."""
     plan["biome_count"] = len(biomes)
     for row, biome in zip(plan["biomes"], biomes, strict=False):
         row["ranges"] = [ends(r) for r in (biome.height, biome.temperature, biome.moisture, biome.inland)]
-        soil = [block_id(block) for block in cast(Sequence[BlockName], biome.soil)]
+        soil = [ground_id(block) for block in cast(Sequence[BlockName], biome.soil)]
         row["soil"][: len(soil)], row["soil_depth"] = soil, len(soil)
-        row["top"], row["max_slope"] = block_id(biome.top), biome.max_slope
-        row["bank"] = row["top"] if biome.bank is None else block_id(biome.bank)
+        row["top"], row["max_slope"] = ground_id(biome.top), biome.max_slope
+        row["bank"] = row["top"] if biome.bank is None else ground_id(biome.bank)
         row["lid"] = 0 if biome.lid is None else block_id(biome.lid)
-        strata = [block_id(block) for block in biome.strata] or [plan["rock"]]
+        strata = [ground_id(block) for block in biome.strata] or [plan["rock"]]
         row["strata"][: len(strata)], row["strata_count"] = strata, len(strata)
         for index, (block, chance) in enumerate(dict(biome.plants).items()):
             row["plants"][index] = block_id(block)
@@ -73,10 +73,9 @@ def write_ores(plan: Any, ores: Sequence[Ore], block_id: BlockId) -> None:
 
 def write_structures(
     plan: Any,
-    salted: Sequence[tuple[int, Structure]],
+    salted: Sequence[tuple[int, Structure, BlockId]],
     biomes: Sequence[Biome],
     blocks: Blocks,
-    block_id: BlockId,
     roots: int,
     radial: bool,
 ) -> tuple[Cells, NDArray[np.int32]]:
@@ -89,11 +88,11 @@ def write_structures(
         salt: sum(
             1 << n for n, biome in enumerate(biomes) if kind.biomes is None or biome.name in kind.biomes
         )
-        for salt, kind in salted
+        for salt, kind, _ in salted
     }
-    ordered = sorted((pair for pair in salted if masks[pair[0]]), key=lambda pair: not pair[1].clearing)
+    ordered = sorted((each for each in salted if masks[each[0]]), key=lambda each: not each[1].clearing)
     models: list[Cells] = []
-    for row, (salt, kind) in zip(plan["structures"], ordered, strict=False):
+    for row, (salt, kind, block_id) in zip(plan["structures"], ordered, strict=False):
         own = _models(kind, blocks, block_id, roots)
         row["salt"], row["biomes"], row["first_model"], row["models"] = (
             salt,

@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
-from voxelecs.generation.bound import MIXED, BoundGenerator, chunk_scratch
+from voxelecs.blocks.stock import SMOOTH_TWINS
+from voxelecs.checks import Voxel
+from voxelecs.generation.bound import MIXED, BoundGenerator, chunk_scratch, magnitude_scratch
 from voxelecs.generation.functions import check_registered
 from voxelecs.generation.generator import BuiltIn, Generator, checked_block, checked_params, resolve_block
 from voxelecs.generation.recipes import planning
@@ -59,8 +61,10 @@ class Staged(BuiltIn):
         rock: BlockName,
         water: BlockName,
         params: ArrayLike | None,
+        smooth: bool = False,
     ) -> None:
         super().__init__(version, sky_top=256)
+        self.smooth = checks.flag(smooth, "smooth")
         self._game_stages: dict[str, StageKernel] = {}
         self._query_bound: tuple[int, BoundGenerator] | None = None
         self.biomes: tuple[Biome, ...] = listed(biomes, "biomes", layout.MAX_BIOMES, Biome)
@@ -104,17 +108,22 @@ class Staged(BuiltIn):
         def block_id(block: BlockName) -> int:
             return resolve_block(blocks, block, f"a block of {self.name.partition('.')[2]}")
 
+        def natural_id(block: BlockName) -> int:
+            return block_id(smooth_twin(blocks, block) if self.smooth else block)
+
         plan["seed"], plan["sea"], plan["depth"] = seed, sea, self.depth
-        plan["rock"], plan["water"] = block_id(self.rock), 0 if sea == layout.NO_SEA else block_id(self.water)
+        plan["rock"], plan["water"] = (
+            natural_id(self.rock),
+            0 if sea == layout.NO_SEA else block_id(self.water),
+        )
         for settings in (land, self.caves) if isinstance(self.caves, Caves) else (land,):
             for name, value in dataclasses.asdict(settings).items():
                 plan[name] = value
-        planning.write_biomes(plan, self.biomes, block_id)
-        planning.write_ores(plan, self.ores if isinstance(self.ores, tuple) else (), block_id)
-        salted = [*enumerate(self.structures, 2000), *enumerate(self.trees, 1000)]
-        cells, models = planning.write_structures(
-            plan, salted, self.biomes, blocks, block_id, roots, self.radial
-        )
+        planning.write_biomes(plan, self.biomes, natural_id, block_id)
+        planning.write_ores(plan, self.ores if isinstance(self.ores, tuple) else (), natural_id)
+        salted = [(salt, kind, block_id) for salt, kind in enumerate(self.structures, 2000)]
+        salted += [(salt, kind, natural_id) for salt, kind in enumerate(self.trees, 1000)]
+        cells, models = planning.write_structures(plan, salted, self.biomes, blocks, roots, self.radial)
         links: dict[int, Any] = {layout.CHOOSE_BIOMES: columns.choose_biomes}
         if isinstance(self.caves, Caves):
             links |= {layout.CAVES: underground.carve_caves, layout.GRID_NOISE: fill_perlin}
@@ -157,6 +166,12 @@ class Staged(BuiltIn):
                     [kind(**item) for item in value] if isinstance(value, list) else kind(**value)
                 )
         return super()._rebuild(version, parameters)
+
+
+def smooth_twin(blocks: Blocks, block: BlockName) -> BlockName:
+    """The name of the smooth block that stands for a stock cube, given by name or id. Others stay."""
+    name = block if isinstance(block, str) or not 0 <= block < len(blocks) else blocks.name_of(block)
+    return SMOOTH_TWINS.get(name, block) if isinstance(name, str) else block
 
 
 class _AnyBlocks(Blocks):
@@ -224,12 +239,19 @@ class BoundStaged(BoundGenerator):
             self._warm = True
 
     def _fill(self, out: NDArray[np.uint16], x: int, y: int, z: int, step: int) -> None:
+        self._fill_tiles(out, None, (x, y, z), step)
+
+    def _fill_tiles(
+        self, out: NDArray[np.uint16], magnitudes: NDArray[np.uint8] | None, origin: Voxel, step: int
+    ) -> None:
+        """Fill `out`, and those `magnitudes` that are in tiles of more than one id or with density."""
         self.warm_up()
         corners = np.array(list(itertools.product(*(range(0, n, _TILE) for n in out.shape))), np.int64)
-        origins = corners * step + (x, y, z)
+        origins = corners * step + origin
         known = self._survey(origins, min(max(out.shape), _TILE) * step, step)
         for n, (i, j, k) in enumerate(corners.tolist()):
-            part = out[i : i + _TILE, j : j + _TILE, k : k + _TILE]
+            tile = np.s_[i : i + _TILE, j : j + _TILE, k : k + _TILE]
+            part = out[tile]
             if known[n] != MIXED:
                 part.fill(known[n])
                 continue
@@ -237,6 +259,8 @@ class BoundStaged(BoundGenerator):
             self._run(dense, origins[n : n + 1], step, known[n : n + 1], pack=False)
             if dense is not part:
                 part[...] = dense
+            if magnitudes is not None:
+                magnitudes[tile] = magnitude_scratch(part.shape)
         if self.recipe.game_stages:
             check_registered(int(out.max()), len(self.recipe.blocks))
 
@@ -267,12 +291,16 @@ class BoundStaged(BoundGenerator):
         known: NDArray[np.int32],
         pack: bool,
     ) -> list[NDArray[np.uint64]]:
-        ground = Ground(
-            scratch("ground_depth", out.shape, np.int16),
-            scratch("ground_roof", out.shape, np.int16),
-            scratch("ground_biome", out.shape, np.uint8),
-        )
-        work = scratch("cave_noise", underground.CAVE_FIELDS * out.size, np.float32)
         return driver.run_batch(
-            self.recipe.plans, self.recipe.tables, out, ground, work, origins, step, known, pack
+            self.recipe.plans, self.recipe.tables, out, *stage_scratch(out), origins, step, known, pack
         )
+
+
+def stage_scratch(out: NDArray[np.uint16]) -> tuple[Ground, NDArray[np.float32]]:
+    """This thread's arrays for the stages that fill `out`: its `Ground`, and room for the caves' noise."""
+    ground = Ground(
+        scratch("ground_depth", out.shape, np.int16),
+        scratch("ground_roof", out.shape, np.int16),
+        scratch("ground_biome", out.shape, np.uint8),
+    )
+    return ground, scratch("cave_noise", underground.CAVE_FIELDS * out.size, np.float32)

@@ -40,6 +40,8 @@ from voxelecs.noise.hashing import as_int
 
 BORDER = 2  # columns at each edge of a grid that serve only as neighbours
 DEEPEST_NOTCH = 26
+NOTCH_SPACING = 15.0  # voxels of height from one notch to the next
+NOTCH_DRIFT = 1.6  # spacings by which the glade field moves them up and down
 _CLIFF = 1.7  # the slope above which a cliff gets notches: horizontal cuts that leave overhangs
 
 
@@ -51,16 +53,22 @@ def notch_size(plan: Any, slope: float) -> float:
 @inline
 def is_notched(size: float, height: float, glade: float, z: int) -> bool:
     """Whether a voxel is cut out of a cliff, in one of the horizontal bands that leave overhangs."""
-    phase = z * (1.0 / 15.0) + 1.6 * glade
+    phase = z * (1.0 / NOTCH_SPACING) + NOTCH_DRIFT * glade
     wave = 1.0 - 2.0 * abs(phase - np.floor(phase) - 0.5)
     return bool((z > 2) & (height - z < size * wave * wave * (3.0 - 2.0 * wave)))
 
 
 @inline
+def cave_opening(plan: Any, glade: float, slope: float, above_sea: float) -> float:
+    """Return by how much caves may come nearer to the surface than `ROOF`."""
+    opening = clamp((glade - GLADE_EDGE) * 150.0, 0.0, 10.0) + clamp((slope - 1.3) * 12.0, 0.0, 10.0)
+    return float(opening * plan.openings * clamp((above_sea - 5.0) * 0.25, 0.0, 1.0))
+
+
+@inline
 def cave_roof(plan: Any, glade: float, slope: float, above_sea: float) -> float:
     """Return the least depth of caves. It is negative where they may open: in glades and on dry cliffs."""
-    opening = clamp((glade - GLADE_EDGE) * 150.0, 0.0, 10.0) + clamp((slope - 1.3) * 12.0, 0.0, 10.0)
-    return float(np.floor(ROOF - opening * plan.openings * clamp((above_sea - 5.0) * 0.25, 0.0, 1.0)))
+    return float(np.floor(ROOF - cave_opening(plan, glade, slope, above_sea)))
 
 
 @linked(*CHOOSE_ARGUMENTS)
@@ -83,7 +91,7 @@ def choose_biomes(plan: Any, planes: Floats) -> None:
 
 
 @inline
-def _slope(planes: Floats, i: int, j: int, step: int) -> float:
+def slope_at(planes: Floats, i: int, j: int, step: int) -> float:
     span = BORDER if step == 1 else 1
     along_x = planes[HEIGHT, i + span, j] - planes[HEIGHT, i - span, j]
     along_y = planes[HEIGHT, i, j + span] - planes[HEIGHT, i, j - span]
@@ -91,7 +99,7 @@ def _slope(planes: Floats, i: int, j: int, step: int) -> float:
 
 
 @inline
-def _lowest_neighbour(planes: Floats, i: int, j: int) -> float:
+def lowest_neighbour(planes: Floats, i: int, j: int) -> float:
     lowest = clamp(planes[HEIGHT, i - 1, j], np.float32(-MAX_HEIGHT), planes[HEIGHT, i + 1, j])
     lowest = clamp(lowest, np.float32(-MAX_HEIGHT), planes[HEIGHT, i, j - 1])
     return float(clamp(lowest, np.float32(-MAX_HEIGHT), planes[HEIGHT, i, j + 1]))
@@ -100,42 +108,54 @@ def _lowest_neighbour(planes: Floats, i: int, j: int) -> float:
 @inline
 def _finish_column(plan: Any, planes: Floats, i: int, j: int, step: int) -> None:
     height, glade = np.float64(planes[HEIGHT, i, j]), np.float64(planes[GLADE, i, j])
-    slope = np.float64(np.float32(_slope(planes, i, j, step)))
+    slope = np.float64(np.float32(slope_at(planes, i, j, step)))
     top, size = as_int(np.floor(height + 0.5)), notch_size(plan, slope)
     while step == 1 and size > 0.0 and is_notched(size, height, glade, top - 1):
         top -= 1
     roof = cave_roof(plan, glade, slope, np.float64(top - plan.sea))
-    beside = _lowest_neighbour(planes, i, j)
+    beside = lowest_neighbour(planes, i, j)
     if beside < plan.sea and top - beside + 2.0 > roof:  # keep a wall between caves and adjacent water
         roof = np.floor(top - beside + 2.0)
     planes[SLOPE, i, j], planes[TOP, i, j], planes[CAVE_ROOF, i, j] = slope, top, roof
+
+
+@inline
+def run_height_stage(plan: Any, tables: Tables, planes: Floats, place: Place) -> None:
+    region = Region(place[0], place[1], 0, place[2], plan.seed, tables.params)
+    call_game_height(plan.links[GAME_HEIGHT], (planes[HEIGHT], region))
+    for i in range(planes.shape[1]):
+        for j in range(planes.shape[2]):
+            if not abs(planes[HEIGHT, i, j]) <= MAX_HEIGHT:
+                raise ValueError("the height stage must give heights from -8192 to 8192")
+
+
+@inline
+def run_biome_stage(plan: Any, tables: Tables, planes: Floats, place: Place, biomes: Any) -> None:
+    """`biomes` is a uint8 array like a plane, for the game's function to change."""
+    _, nx, ny = planes.shape
+    for i in range(nx):
+        for j in range(ny):
+            biomes[i, j] = planes[BIOME, i, j]
+    region = Region(place[0], place[1], 0, place[2], plan.seed, tables.params)
+    climate = Climate(planes[HEIGHT], planes[TEMPERATURE], planes[MOISTURE])
+    call_game_biomes(plan.links[GAME_BIOMES], (biomes, region, climate))
+    for i in range(nx):
+        for j in range(ny):
+            if biomes[i, j] >= plan.biome_count:
+                raise ValueError("the biome stage must give indices into the generator's biomes")
+            planes[BIOME, i, j] = biomes[i, j]
 
 
 @linked(*LAND_ARGUMENTS)
 def make_columns(plan: Any, tables: Tables, planes: Floats, place: Place) -> None:
     """Fill all planes of a grid of columns, except within `BORDER` of its edges."""
     _, nx, ny = planes.shape
-    region = Region(place[0], place[1], 0, place[2], plan.seed, tables.params)
     call_land(plan.links[LAND], (plan, tables, planes, place))
     if plan.links[GAME_HEIGHT]:
-        call_game_height(plan.links[GAME_HEIGHT], (planes[HEIGHT], region))
-        for i in range(nx):
-            for j in range(ny):
-                if not abs(planes[HEIGHT, i, j]) <= MAX_HEIGHT:
-                    raise ValueError("the height stage must give heights from -8192 to 8192")
+        run_height_stage(plan, tables, planes, place)
     call_choose(plan.links[CHOOSE_BIOMES], (plan, planes.reshape(PLANES, nx * ny)))
     for i in range(BORDER, nx - BORDER):
         for j in range(BORDER, ny - BORDER):
             _finish_column(plan, planes, i, j, place[2])
     if plan.links[GAME_BIOMES]:
-        biomes = np.empty((nx, ny), np.uint8)
-        for i in range(nx):
-            for j in range(ny):
-                biomes[i, j] = planes[BIOME, i, j]
-        climate = Climate(planes[HEIGHT], planes[TEMPERATURE], planes[MOISTURE])
-        call_game_biomes(plan.links[GAME_BIOMES], (biomes, region, climate))
-        for i in range(nx):
-            for j in range(ny):
-                if biomes[i, j] >= plan.biome_count:
-                    raise ValueError("the biome stage must give indices into the generator's biomes")
-                planes[BIOME, i, j] = biomes[i, j]
+        run_biome_stage(plan, tables, planes, place, np.empty((nx, ny), np.uint8))

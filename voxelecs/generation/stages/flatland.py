@@ -64,7 +64,7 @@ def _fill_column(plan: Any, out: Voxels, i: int, j: int, z: int, step: int, plan
 
 
 @inline
-def _describe_column(ground: Ground, i: int, j: int, z: int, step: int, planes: Floats, pad: int) -> None:
+def describe_column(ground: Ground, i: int, j: int, z: int, step: int, planes: Floats, pad: int) -> None:
     depth = (cells_below(as_int(planes[TOP, i + pad, j + pad]), z, step) - 1) * step
     # In 32 bits, which vectorises well: a row is at most 64 cells of 4096 voxels.
     first, stride = np.int32(clamp(depth, -(2**20), 2**20)), np.int32(step)
@@ -101,7 +101,7 @@ def fill_flatland(
     if has_game_stage(plan) or (step == 1 and span[0] < span[1]):
         for i in range(nx):
             for j in range(ny):
-                _describe_column(ground, i, j, z, step, planes, pad)
+                describe_column(ground, i, j, z, step, planes, pad)
         dig(plan, out, region, ground, work, span)
     call_decorate(plan.links[DECORATE], (plan, tables, out, region, planes))
     if plan.links[GAME_DECORATE]:

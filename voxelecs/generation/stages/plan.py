@@ -53,8 +53,11 @@ REPLACES, FILLS_AIR, FILLS_AIR_OR_WATER = range(3)
     GAME_CAVES,
     GAME_ORES,
     GAME_DECORATE,
+    SMOOTH_LAND,
+    SMOOTH_GROUND,
+    SMOOTH_CAVES,
     LINKS,
-) = range(16)
+) = range(19)
 
 _BIOME = np.dtype(
     [

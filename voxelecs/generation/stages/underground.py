@@ -25,14 +25,21 @@ VEIN_CELL = 16  # a vein stays in its cube of this size, so no chunk needs a nei
 
 _F = np.float32
 _WAVELENGTHS = (84.0, 116.0, 64.0)  # of the fields `sway`, `wall` and `swell`
-_LEVEL_SPACING = 46.0
-_WALL_WIDTH = _F(130.0)  # turns `wall` into about the distance from its zeros
-_GIRTH = _F(8.0)  # a tunnel's radius, squared
-_PINCH = _F(-0.15)
-_CAVERN, _CAVERN_SPREAD = _F(0.46), _F(0.6)
-_SLAB = 16  # layers of x whose noise is made and used together, while it is in the cache
+LEVEL_SPACING = 46.0
+WALL_WIDTH = _F(130.0)  # turns `wall` into about the distance from its zeros
+GIRTH = _F(8.0)  # a tunnel's radius, squared
+PINCH = _F(-0.15)
+CAVERN, CAVERN_SPREAD = _F(0.46), _F(0.6)
+SLAB = 16  # layers of x whose noise is made and used together, while it is in the cache
 
 _fill_noise = caller(FLOATS_3, types.UniTuple(types.int64, 4), types.boolean, SUM)
+
+
+@inline
+def fill_cave_noise(plan: Any, fields: Floats, place: tuple[int, int, int, int]) -> None:
+    for field in range(CAVE_FIELDS):
+        settings = 1.0 / _WAVELENGTHS[field], stir(plan.seed, 200 + field), 1, 2.0, 0.5, False
+        _fill_noise(plan.links[GRID_NOISE], (fields[field], place, False, settings))
 
 
 @inline
@@ -43,28 +50,28 @@ def _is_hollow(sway: Any, wall: Any, swell: Any, depth: Any, room: Any, tunnels:
     spaced depths, which `sway` moves up and down. Shafts follow the same surfaces between those depths. Both
     close where `swell` is low, and caverns open where it is high.
     """
-    level = (depth + sway * _F(46.0) - _F(4.0)) * _F(1.0 / _LEVEL_SPACING)
-    upright = (level - np.floor(level + _F(0.5))) * _F(_LEVEL_SPACING * 1.15)
-    across = wall * _WALL_WIDTH
+    level = (depth + sway * _F(46.0) - _F(4.0)) * _F(1.0 / LEVEL_SPACING)
+    upright = (level - np.floor(level + _F(0.5))) * _F(LEVEL_SPACING * 1.15)
+    across = wall * WALL_WIDTH
     taper = clamp((room + _F(1.0)) * _F(0.3), _F(0.0), _F(1.0))
-    girth = clamp((swell - _PINCH) * _F(90.0), _F(0.0), _GIRTH) * taper * tunnels
+    girth = clamp((swell - PINCH) * _F(90.0), _F(0.0), GIRTH) * taper * tunnels
     tunnel = upright * upright + across * across < girth
     sideways = sway * _F(100.0)
     shaft = sideways * sideways + across * across < girth * clamp(
         (swell - _F(0.15)) * _F(8.0), _F(0.0), _F(0.8)
     )
     buried = clamp((room - _F(10.0)) * _F(0.07), _F(0.0), _F(1.0))
-    cavern = (swell - _CAVERN_SPREAD * abs(wall)) * buried * caverns > _CAVERN
+    cavern = (swell - CAVERN_SPREAD * abs(wall)) * buried * caverns > CAVERN
     return tunnel | shaft | cavern
 
 
 @inline
 def _may_be_hollow(plan: Any, fields: Any, row: int, j: int) -> bool:
     """A cheap test that most rows fail: caves lie only where `wall` is near 0 or `swell` is high."""
-    near, caverns, found = _F(plan.tunnels * 1.01 * np.sqrt(_GIRTH) / _WALL_WIDTH), _F(plan.caverns), False
+    near, caverns, found = _F(plan.tunnels * 1.01 * np.sqrt(GIRTH) / WALL_WIDTH), _F(plan.caverns), False
     for n in range(fields.shape[3]):
         wall, swell = abs(fields[1, row, j, n]), fields[2, row, j, n]
-        found |= ((wall < near) & (swell > _PINCH)) | ((swell - _CAVERN_SPREAD * wall) * caverns > _CAVERN)
+        found |= ((wall < near) & (swell > PINCH)) | ((swell - CAVERN_SPREAD * wall) * caverns > CAVERN)
     return found
 
 
@@ -89,13 +96,10 @@ def carve_caves(
 ) -> None:
     """Hollow out tunnels, shafts and caverns between `ground.roof` and `plan.depth`."""
     nx, ny, _ = out.shape
-    for start in range(0, nx, _SLAB):
-        rows, layers = clamp(nx - start, 1, _SLAB), span[1] - span[0]
+    for start in range(0, nx, SLAB):
+        rows, layers = clamp(nx - start, 1, SLAB), span[1] - span[0]
         fields = work[: CAVE_FIELDS * rows * ny * layers].reshape(CAVE_FIELDS, rows, ny, layers)
-        for field in range(CAVE_FIELDS):
-            settings = 1.0 / _WAVELENGTHS[field], stir(plan.seed, 200 + field), 1, 2.0, 0.5, False
-            place = region.x + start, region.y, region.z + span[0], 1
-            _fill_noise(plan.links[GRID_NOISE], (fields[field], place, False, settings))
+        fill_cave_noise(plan, fields, (region.x + start, region.y, region.z + span[0], 1))
         for row in range(rows):
             for j in range(ny):
                 if _may_be_hollow(plan, fields, row, j):

@@ -170,7 +170,7 @@ class Staged(BuiltIn):
 
 def smooth_twin(blocks: Blocks, block: BlockName) -> BlockName:
     """The name of the smooth block that stands for a stock cube, given by name or id. Others stay."""
-    name = block if isinstance(block, str) or not 0 <= block < len(blocks) else blocks.name_of(block)
+    name = block if isinstance(block, str) or not 0 <= block < len(blocks) else blocks.name(block)
     return SMOOTH_TWINS.get(name, block) if isinstance(name, str) else block
 
 

@@ -69,6 +69,12 @@ def with_hidden_colors_filled(image: Pixels) -> Pixels:
     return image
 
 
+def picture_span(image: Pixels) -> int:
+    """How many voxels of smooth ground a picture covers: 1 up to 16 pixels a side, 2 up to 32, and else 4."""
+    side = max(image.shape[:2])
+    return 1 if side <= 16 else 2 if side <= 32 else 4
+
+
 def mean_color(image: NDArray[Any]) -> NDArray[np.float64]:
     """The image's mean RGBA, from 0 to 1. Each pixel's colour is weighted by its alpha."""
     pixels = image.reshape(-1, 4)

@@ -1,4 +1,4 @@
-"""Helpers that draw the stock textures: tileable 16 x 16 patterns, and ramps that colour them."""
+"""Helpers that draw the stock textures: tileable square patterns, and ramps that colour them."""
 
 from __future__ import annotations
 
@@ -22,29 +22,31 @@ def speckle(seed: int, shape: tuple[int, int] = (SIZE, SIZE)) -> Field:
     return bits.reshape(shape) / 2.0**32
 
 
-def clouds(seed: int, across: float = 1.0, down: float = 1.0, grain: float = 0.0) -> Field:
+def clouds(seed: int, across: float = 1.0, down: float = 1.0, grain: float = 0.0, size: int = SIZE) -> Field:
     """Speckle blurred by `across` and `down` pixels, with a `grain` share left sharp; about 0 to 1."""
-    field = _blur(down) @ speckle(seed) @ _blur(across)
-    field -= _blur(3 * down) @ field @ _blur(3 * across)  # broad blotches would show the repeats
+    field = _blur(down, size) @ speckle(seed, (size, size)) @ _blur(across, size)
+    # Broad blotches would show the repeats.
+    field -= _blur(3 * down, size) @ field @ _blur(3 * across, size)
     field = 0.5 + (field - field.mean()) / (4.5 * field.std())
-    return np.asarray(field * (1 - grain) + speckle(seed + 500) * grain)
+    return np.asarray(field * (1 - grain) + speckle(seed + 500, (size, size)) * grain)
 
 
-def stones(seed: int, count: int) -> tuple[Field, Field, Field]:
+def stones(seed: int, count: int, size: int = SIZE) -> tuple[Field, Field, Field]:
     """A Voronoi pattern of about `count` x `count` cells.
 
     Returns, for each pixel: its cell's random value, its distance in pixels from the cell's edge, and how far
     it lies towards the cell's lit top left, from -1 to 1.
     """
-    spacing = SIZE / count
+    spacing, half = size / count, size // 2
+    row, column = np.indices((size, size))
     rows, columns = np.indices((count, count)).reshape(2, -1)
     jitter = speckle(seed, (3, count * count))
-    down = (ROW[..., None] - (rows + 0.7 * jitter[0]) * spacing + 8) % SIZE - 8
-    across = (COLUMN[..., None] - (columns + 0.5 * rows + 0.7 * jitter[1]) * spacing + 8) % SIZE - 8
+    down = (row[:, :1, None] - (rows + 0.7 * jitter[0]) * spacing + half) % size - half
+    across = (column[:1, :, None] - (columns + 0.5 * rows + 0.7 * jitter[1]) * spacing + half) % size - half
     distances = np.hypot(down, across)
     cell = distances.argmin(axis=2)
     distances.sort(axis=2)
-    lit = -(down + across)[ROW, COLUMN, cell] / spacing
+    lit = -(down[row, 0, cell] + across[0, column, cell]) / spacing
     return jitter[2][cell], distances[..., 1] - distances[..., 0], lit
 
 
@@ -79,8 +81,8 @@ def _rgba(color: str) -> Field:
     return np.array(list(bytes.fromhex(color.ljust(8, "f"))), np.float64)
 
 
-def _blur(radius: float) -> Field:
-    distance = (ROW - COLUMN + 8) % SIZE - 8
+def _blur(radius: float, size: int) -> Field:
+    distance = (np.arange(size)[:, None] - np.arange(size) + size // 2) % size - size // 2
     weights: Field = np.exp(-0.5 * (distance / max(radius, 0.01)) ** 2)
     weights /= weights[0].sum()
     return weights

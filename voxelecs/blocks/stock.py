@@ -103,7 +103,9 @@ _RESISTANCE = {name: value for value, names in _NAMES_BY_RESISTANCE.items() for 
 def arguments_of(name: str) -> Arguments:
     """For one of `NAMES`."""
     if name in _CUBE_OF:
-        return arguments_of(_CUBE_OF[name]) | {"smooth": True}
+        from voxelecs.blocks.smooth_textures import TEXTURES
+
+        return arguments_of(_CUBE_OF[name]) | {"texture": TEXTURES[_CUBE_OF[name]](), "smooth": True}
     strength = {"resistance": _RESISTANCE[name]} if name in _RESISTANCE else {}
     if name in PLAIN:
         return PLAIN[name]() | strength

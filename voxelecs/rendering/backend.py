@@ -26,7 +26,7 @@ from voxelecs.meshing.vertex import RenderPass
 from voxelecs.rendering.blending.geoms import BlendedGeoms, blended_bin
 from voxelecs.rendering.cameras import View
 from voxelecs.rendering.clipping import Planes
-from voxelecs.rendering.pass_geoms import PassGeom
+from voxelecs.rendering.pass_geoms import SkippableGeom
 from voxelecs.rendering.sky import Color, Palette, Sky
 from voxelecs.rendering.vertex_buffers import Fronts
 
@@ -105,7 +105,7 @@ class Built(NamedTuple):
 
     node: GeomNode
     blended: BlendedGeoms | None = None
-    grouped: Sequence[PassGeom] = ()
+    grouped: Sequence[SkippableGeom] = ()
 
 
 class RenderBackend(Protocol):
@@ -115,7 +115,7 @@ class RenderBackend(Protocol):
 
     @property
     def short_shader_distance(self) -> float:
-        """Within how many voxels of every camera a `PassGeom` may use its short shader."""
+        """Within how many voxels of every camera a `SkippableGeom` may use its short shader."""
 
     def prepare(self, meshes: list[tuple[Mesh, Fronts]]) -> None:
         """On any thread: does what it can of `build` without the scene graph."""

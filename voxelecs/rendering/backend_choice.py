@@ -37,25 +37,26 @@ class BackendChoice:
         ValueError: The game's own shader does not compile.
     """
 
-    def __init__(self, window: Any, options: RenderOptions, sequences: bool) -> None:
+    def __init__(self, window: Any, options: RenderOptions, sequences: bool, smooth: bool = False) -> None:
         shader = options.shader
         if shader is not None and window.get_gsg().supports_glsl and not compiles([shader], window):
             raise ValueError("shader does not compile; Panda3D has logged the driver's message")
-        self._options, self._clipped, self._sequences = options, False, sequences
+        self._options, self._clipped, self._needs = options, False, (sequences, smooth)
         self._choose(window)
 
     @property
     def shadows(self) -> bool:
         return self.programs is not None and self.programs.shadows
 
-    def follow(self, window: Any, sequences: bool) -> bool:
+    def follow(self, window: Any, sequences: bool, smooth: bool = False) -> bool:
         """Chooses again for a new window, or when a shader has been rejected. Returns whether it has.
 
-        It also takes other shaders once `sequences` says that a block has frames, variants or a glow mask.
+        It also takes other shaders once `sequences` says that a block has frames, variants or a glow mask,
+        or `smooth` that one is smooth.
         """
         outdated = window != self._window or (self.programs is not None and self.programs.rejected)
-        if outdated or (sequences != self._sequences and self.programs is not None):
-            self._sequences = sequences
+        if outdated or ((sequences, smooth) != self._needs and self.programs is not None):
+            self._needs = sequences, smooth
             self._choose(window)
         return outdated
 
@@ -73,4 +74,4 @@ class BackendChoice:
     def _choose(self, window: Any) -> None:
         self._window, self._gsg = window, window.get_gsg()
         self.applies_clip_planes = has_fixed_function(self._gsg)
-        self.programs = Programs.for_window(window, self._options, self._clipped, self._sequences)
+        self.programs = Programs.for_window(window, self._options, self._clipped, *self._needs)

@@ -115,6 +115,21 @@ def listed_quads(data: GeomVertexData, listed: NDArray[np.integer]) -> Geom:
     return geom
 
 
+def triangles(data: GeomVertexData, indices: NDArray[np.unsignedinteger[Any]], fill: bool = True) -> Geom:
+    """A Geom that draws (T, 3) indices of 16 or 32 bits. Without `fill`, the caller must copy them in."""
+    primitive = GeomTriangles(Geom.UH_static)
+    if indices.itemsize == 4:
+        primitive.set_index_type(Geom.NT_uint32)
+    if fill:
+        primitive.modify_vertices().modify_handle().copy_data_from(indices.ravel())
+    else:
+        primitive.modify_vertices().unclean_set_num_rows(indices.size)
+    primitive.set_minmax(0, data.get_num_rows() - 1, _NO_RANGES, _NO_RANGES)
+    geom = Geom(data)
+    geom.add_primitive(primitive)
+    return geom
+
+
 def _quad_indices(dtype: Any, count: int) -> NDArray[Any]:
     indices = _indices.get(dtype)
     if indices is None or len(indices) < 6 * count:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Protocol
 
 from panda3d.core import BoundingBox, Geom, GeomNode, NodePath, RenderState
 
@@ -11,6 +11,26 @@ from voxelecs.rendering.back_faces.grouping import EVERY_DIRECTION, OTHER, group
 from voxelecs.rendering.back_faces.needs import FULL_SHADER
 from voxelecs.rendering.geometry import first_quads
 from voxelecs.rendering.vertex_buffers import GROUPED, MeshBuffers
+
+
+class SkippableGeom(Protocol):
+    """A Geom that the skipper tells what to draw. `PassGeom` explains the members."""
+
+    present: int
+    row: int
+
+    @property
+    def is_foliage(self) -> bool: ...
+
+    @property
+    def quad_count(self) -> int: ...
+
+    @property
+    def front(self) -> int: ...
+
+    def draw(self, needs: int) -> int: ...
+
+    def draw_only(self, needs: int) -> int: ...
 
 
 class PassGeom:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 # number of times, and so none jumps.
 CYCLE = 3600.0
 VARIANT_PERIOD = 1024  # voxels along each axis, after which the choice of variants repeats
+GROUND_PERIOD = 256  # the same for smooth ground, whose noise repeats with them
 VARIANT_PRIME = 2039  # its square is exact in single precision
 
 

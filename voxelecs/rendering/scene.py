@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -139,7 +138,7 @@ class Scene:
         self.detail_distance: float | None = None
         self._views: list[View] = []
 
-        self._choice = BackendChoice(main_window(base), self.options, not blocks.textures.all_plain)
+        self._choice = BackendChoice(main_window(base), self.options, *self._needs())
         self._sun: Sun | None = None
         self._setup: Programs | Baking | None = None  # what the backend was made from
         self._backend: RenderBackend
@@ -295,6 +294,10 @@ class Scene:
         self._frame.root.detach_node()
         self._frame.enter(NodePath(), get_default_coordinate_system())
 
+    def _needs(self) -> tuple[bool, bool]:
+        """Whether any block needs the shaders for sequences, and those for smooth ground."""
+        return not self._blocks.textures.all_plain, self._blocks.catalog.builder.has_smooth
+
     def _eye_of(self, view: View) -> tuple[Point, Point]:
         """A camera's position in voxels, and the point that its rays come from."""
         x, y, z = position = self._frame.locate(view.camera)
@@ -321,10 +324,12 @@ class Scene:
 
     def _replace_backend(self, setup: Programs | Baking) -> list[tuple[NodePath[Any], list[float]]]:
         """Returns the models that must be lit again."""
-        if isinstance(setup, Programs) and self._setup == dataclasses.replace(setup, sequences=False):
+        old = self._setup
+        if isinstance(setup, Programs) and isinstance(old, Programs) and setup.differs_by_blocks(old):
             assert isinstance(self._backend, ShadedBackend)
             self._backend.use_programs(setup)  # its textures stay, which may have taken long to prepare
-            self._setup, self.rebuilds = setup, self.rebuilds + 1
+            self._setup = setup
+            self.rebuilds += setup.sequences != old.sequences
             return []
         renderer, models = None, []
         if self._setup is not None:
@@ -365,7 +370,7 @@ class Scene:
         if not views:
             return views
         programs = self._choice.programs
-        if self._choice.follow(window, not self._blocks.textures.all_plain):
+        if self._choice.follow(window, *self._needs()):
             self._inputs = ()
             if self._sun is not None:
                 self._sun.cast_shadows(self._choice.shadows)

@@ -80,7 +80,7 @@ class PassBuffer(NamedTuple):
                 start += size
         spare = source.get_data_size_bytes() - end
         target.copy_subdata_from(end, spare, source, end, spare)
-        return PassBuffer(_data_of(array, GROUPED), _address_of(array), front, sizes, self.present)
+        return PassBuffer(_data_of(array, GROUPED), address_of(array), front, sizes, self.present)
 
 
 class MeshBuffers(StoredVertices):
@@ -115,10 +115,10 @@ class MeshBuffers(StoredVertices):
     def unpack(self) -> NDArray[np.void]:
         counts, passes = self._quad_counts, list(self.passes.items())  # which keeps the buffers alive
         vertices, jobs = np.empty(4 * sum(counts), VERTEX), []
-        plain = _address_of(vertices)
+        plain = address_of(vertices)
         for render_pass, buffer in passes:
             count, labels = counts[render_pass], self.labels.get(render_pass)
-            addresses = plain, buffer.address, 0 if labels is None else _address_of(labels)
+            addresses = plain, buffer.address, 0 if labels is None else address_of(labels)
             jobs.append((*addresses, count, count, buffer.front, *buffer.sizes, *_UNCOUNTED[DIRECTIONS:]))
             plain += count * _QUAD_BYTES
         copy_quads(np.array(jobs, np.int64), True)
@@ -127,14 +127,14 @@ class MeshBuffers(StoredVertices):
 
 def move_to_buffers(meshes: Sequence[tuple[Mesh, Fronts]]) -> None:
     """On any thread: moves the vertices of new meshes, which no other code uses yet, into Panda3D arrays."""
-    if not _is_paged():
+    if not is_paged():
         _fill([(mesh, fronts) for mesh, fronts in meshes if mesh.quad_count], share=True)
 
 
 def buffers_of(mesh: Mesh) -> MeshBuffers:
     """Main thread only. The vertices, of which there must be some, are copied unless they are in buffers."""
     stored = stored_vertices(mesh)
-    return stored if isinstance(stored, MeshBuffers) else _fill([(mesh, UNGUESSED)], not _is_paged())[0]
+    return stored if isinstance(stored, MeshBuffers) else _fill([(mesh, UNGUESSED)], not is_paged())[0]
 
 
 def _fill(meshes: Sequence[tuple[Mesh, Fronts]], share: bool) -> list[MeshBuffers]:
@@ -145,15 +145,15 @@ def _fill(meshes: Sequence[tuple[Mesh, Fronts]], share: bool) -> list[MeshBuffer
         if len(vertices) < 4 * sum(mesh.quad_counts) or min(mesh.quad_counts) < 0:
             raise ValueError(f"a mesh has {len(vertices)} vertices, but quad_counts of {mesh.quad_counts}")
         filled.append(buffers := MeshBuffers(mesh.quad_counts, vertices))
-        plain = _address_of(vertices)
+        plain = address_of(vertices)
         for render_pass, count in enumerate(mesh.quad_counts):
             if count:
                 labels, front, room = 0, EVERY_DIRECTION, shared_size(count)
                 if render_pass <= RenderPass.FOLIAGE and count >= WORTH_GROUPING:
                     buffers.labels[render_pass] = np.empty(count, np.uint8)
-                    labels, front = _address_of(buffers.labels[render_pass]), fronts[render_pass]
+                    labels, front = address_of(buffers.labels[render_pass]), fronts[render_pass]
                 array = _new_array(room)
-                data, address = _data_of(array, GROUPED if labels else "chunk"), _address_of(array)
+                data, address = _data_of(array, GROUPED if labels else "chunk"), address_of(array)
                 jobs.append((plain, address, labels, count, room, front, *_UNCOUNTED))
                 made.append((buffers, render_pass, data, address, front))
                 plain += int(count) * _QUAD_BYTES
@@ -164,13 +164,13 @@ def _fill(meshes: Sequence[tuple[Mesh, Fronts]], share: bool) -> list[MeshBuffer
     for (buffers, render_pass, data, address, front), sizes in zip(made, counted, strict=True):
         present = sum([1 << direction for direction, size in enumerate(sizes) if size])
         buffers.passes[render_pass] = PassBuffer(data, address, front, sizes, present)
-    for (mesh, _), buffers in zip(meshes, filled, strict=True):
-        if share and mesh.vertex_count == 4 * sum(mesh.quad_counts):
+    for (mesh, _), buffers, vertices in zip(meshes, filled, plains, strict=True):
+        if share and len(vertices) == 4 * sum(mesh.quad_counts):
             store_vertices(mesh, buffers)
     return filled
 
 
-def _is_paged() -> bool:
+def is_paged() -> bool:
     """A game that limits Panda3D's vertex memory lets it page arrays out, so their addresses do not last."""
     return GeomVertexArrayData.get_independent_lru().get_max_size() < 2**31
 
@@ -187,7 +187,7 @@ def _data_of(array: GeomVertexArrayData, name: str) -> GeomVertexData:
     return data
 
 
-def _address_of(array: GeomVertexArrayData | NDArray[np.generic]) -> int:
+def address_of(array: GeomVertexArrayData | NDArray[np.generic]) -> int:
     """No view is kept: one of a Panda3D array holds its lock, and would stop the draw thread."""
     address: int = np.frombuffer(array, np.uint8).ctypes.data  # type: ignore[arg-type]
     return address

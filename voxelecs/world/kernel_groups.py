@@ -42,6 +42,8 @@ _SMOOTH_MESHER = _under("meshing.smooth", "kernel")
 
 _SMOOTH_PHYSICS = _under(_PHYSICS, "ground.rays")
 
+_SMOOTH_RENDERING = _under("rendering.smooth", "buffers")
+
 CORE = (
     Group(
         "storage and the scheduler",
@@ -74,7 +76,9 @@ FEATURES = {
     "rules": Group("block updates", _under("features.block_updates", "finding proposals")),
     "light_at": Group("light", _under("meshing.lighting", "flood sky")),
     "far_tiles": Group("far tiles", _under("features.lod", "cells light_kernels") + "meshing.lighting.flood"),
-    "smooth": Group("smooth ground", _SMOOTH_STORAGE + _SMOOTH_LAND + _SMOOTH_MESHER + _SMOOTH_PHYSICS),
+    "smooth": Group(
+        "smooth ground", _SMOOTH_STORAGE + _SMOOTH_LAND + _SMOOTH_MESHER + _SMOOTH_PHYSICS + _SMOOTH_RENDERING
+    ),
     "cut_away": Group("the cut-away view", "features.cut_away.kernels"),
     "chunk_jobs": Group("chunk jobs", "voxels.snapshots"),
     "meshers": Group("meshers", "meshing.custom_kernel"),

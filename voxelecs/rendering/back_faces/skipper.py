@@ -39,7 +39,7 @@ from voxelecs.rendering.back_faces.needs import (
 from voxelecs.rendering.backend import OVERRIDE
 from voxelecs.rendering.cameras import View, zoom_of
 from voxelecs.rendering.frame import Frame
-from voxelecs.rendering.pass_geoms import PassGeom, draw_all_under
+from voxelecs.rendering.pass_geoms import SkippableGeom, draw_all_under
 from voxelecs.rendering.vertex_buffers import UNGUESSED, Fronts
 
 # Each camera's turn takes some tens of microseconds, which a world of fewer quads would not win back.
@@ -69,7 +69,7 @@ class BackFaceSkipper:
         self._node.set_bounds_type(BoundingBox.BT_box)
         self.root = frame.space.attach_new_node(self._node)
         self.short_shader_distance = 0.0
-        self._geoms: list[PassGeom] = []
+        self._geoms: list[SkippableGeom] = []
         self._rows, self._lacking = np.zeros(16, ROW), np.empty(16, np.int64)
         self._scratch = np.empty(SCRATCH_SHAPE)
         self._to_clip = PTA_LMatrix4f.empty_array(1)  # numpy is slow to convert a matrix, but can view this
@@ -95,7 +95,9 @@ class BackFaceSkipper:
         gap = math.hypot(max(x0 - x, x - x1, 0), max(y0 - y, y - y1, 0), max(z0 - z, z - z1, 0))
         return front, front if gap > distance else EVERY_DIRECTION
 
-    def add(self, geoms: Sequence[PassGeom], bounds: tuple[Point, Point], corner: Voxel, step: int) -> None:
+    def add(
+        self, geoms: Sequence[SkippableGeom], bounds: tuple[Point, Point], corner: Voxel, step: int
+    ) -> None:
         """Takes charge of the passes of a node that has been put under `root`."""
         lo, hi = _box(bounds, corner, step)
         for geom in geoms:
@@ -110,7 +112,7 @@ class BackFaceSkipper:
             drawn = geom.draw(geom.front | FULL_SHADER if self._is_skipping else EVERYTHING)
             self._rows[geom.row] = lo, hi, geom.is_foliage, geom.present, drawn, drawn, UNASKED
 
-    def remove(self, geoms: Sequence[PassGeom]) -> None:
+    def remove(self, geoms: Sequence[SkippableGeom]) -> None:
         for geom in geoms:
             if geom.row >= 0:
                 if (last := self._geoms.pop()) is not geom:

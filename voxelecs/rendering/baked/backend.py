@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -37,10 +37,13 @@ from voxelecs.rendering.baked.textures import BakedTextures
 from voxelecs.rendering.baked.vertices import positions_and_uvs, unit_faces
 from voxelecs.rendering.blending.geoms import BlendedGeoms, SortedQuads, plane_or_tree
 from voxelecs.rendering.camera_states import CameraStates
-from voxelecs.rendering.geometry import fill, listed_quads, quads, vertex_data, vertex_format
+from voxelecs.rendering.geometry import fill, listed_quads, quads, triangles, vertex_data, vertex_format
 from voxelecs.rendering.sky import LAMP_CURVE, SKY_CURVE, Color, Sky, daylight, mix
 from voxelecs.rendering.srgb import as_output, to_linear
 from voxelecs.rendering.vertex_buffers import Fronts
+
+if TYPE_CHECKING:
+    from voxelecs.rendering.smooth.baked import Ground
 
 Floats = NDArray[np.float32]
 
@@ -123,8 +126,9 @@ class BakedBackend:
 
     def build(self, mesh: Mesh, corner: Voxel, step: int) -> Built:
         node, bounds = chunk_node(mesh)
+        ground = self._ground_of(mesh, corner, step)
         if not mesh.quad_count:
-            return Built(node)
+            return self._build_ground(node, bounds, ground)
         corners, passes = self._split(mesh)
         is_blended = (passes == RenderPass.TRANSPARENT) | (passes == RenderPass.LIQUID)
         solid, plane, tree = len(passes) - int(np.count_nonzero(is_blended)), None, None
@@ -149,14 +153,20 @@ class BakedBackend:
                 places[:, :3].reshape(-1, 4, 3).astype(np.float64) * step + corner, self._planes
             )
             if not len(sources):
-                return Built(node)
+                return self._build_ground(node, bounds, ground)
             keys, places = keys[sources], _mixed(places, sources, weights)
             shading = _Shading(*(_mixed(values, sources, weights) for values in shading))
             overlays = None if overlays is None else overlays[sources[sources < solid]]
             tree_quads = sources[sources >= solid] - solid
             solid = len(sources) - len(tree_quads)
 
-        data = self._bake(node, places, shading)
+        if ground is None:
+            data = self._bake(node, places, shading)
+        else:  # a node has one array of vertices, so that it can be baked again
+            columns: list[NDArray[Any]] = [places, shading.tint, shading.shade, shading.light]
+            both = [np.concatenate(pair) for pair in zip(columns, ground.columns, strict=True)]
+            data = self._bake(node, both[0], _Shading(*both[1:]))
+            self._add_ground(node, bounds, data, ground, len(places))
         self._add_runs(node, bounds, data, keys[:solid], 0)
         if overlays is not None:
             self._add_overlays(node, bounds, data, overlays)
@@ -249,6 +259,32 @@ class BakedBackend:
             self._lamp_lit[node] = shading
         colors = shading.colors(self._day if lamp_lit else _WHITE, self._sky.cave_light, self._linear)
         return vertex_data(_LINEAR_LAYOUT if self._linear else LAYOUT, places, colors)
+
+    def _ground_of(self, mesh: Mesh, corner: Voxel, step: int) -> Ground | None:
+        if mesh.smooth is None or not mesh.smooth.triangle_count:
+            return None
+        from voxelecs.rendering.smooth.baked import cut, unpacked
+
+        shades, flaps = self._face_shade, not self._software
+        ground = unpacked(mesh.smooth, corner, step, self._blocks, self._looks, shades, flaps)
+        ground = cut(ground, self._planes, corner, step) if len(self._planes) else ground
+        return ground if len(ground.indices) else None
+
+    def _build_ground(self, node: GeomNode, bounds: BoundingBox, ground: Ground | None) -> Built:
+        """Finishes a node that has no quads."""
+        if ground is not None:
+            data = self._bake(node, ground.places, _Shading(ground.tint, ground.shade, ground.light))
+            self._add_ground(node, bounds, data, ground, 0)
+        return Built(node)
+
+    def _add_ground(
+        self, node: GeomNode, bounds: BoundingBox, data: GeomVertexData, ground: Ground, start: int
+    ) -> None:
+        """Adds a Geom for each picture and each glow mask of ground whose vertices begin at `start`."""
+        indices = (ground.indices + start).astype(np.uint16 if data.get_num_rows() <= 0xFFFF else np.uint32)
+        for keys, state_of in (ground.keys, self._looks.state), (ground.overlays, self._looks.overlay_state):
+            for key in () if keys is None else np.unique(keys[keys >= 0]).tolist():
+                _add(node, triangles(data, indices[keys == key]), bounds, state_of(key))
 
     def _add_runs(
         self, node: GeomNode, bounds: BoundingBox, data: GeomVertexData, keys: Keys, start: int

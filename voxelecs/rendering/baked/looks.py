@@ -40,10 +40,9 @@ Quads = NDArray[np.void]  # (Q, 4) vertices
 Keys = NDArray[np.int64]
 
 _CUT_OUT_PASSES = (RenderPass.FOLIAGE, RenderPass.MODEL)
-_LIQUID_WALL = (
-    vertex.PASS_COUNT
-)  # in a key, in place of the pass: a liquid's face that is not seen from inside
-_KINDS = vertex.PASS_COUNT + 1
+# In a key, in place of the pass: a liquid's face that is not seen from inside, and smooth ground.
+_LIQUID_WALL, _GROUND, _KINDS = range(vertex.PASS_COUNT, vertex.PASS_COUNT + 3)
+_PASS_OF = (*RenderPass, RenderPass.LIQUID, RenderPass.OPAQUE)
 _TOP = 4
 _FOG_CUTOFF = 0.3  # a transparent texel with less alpha is fogged like what is behind it
 # By entry of the texture table.
@@ -102,6 +101,22 @@ class Looks:
             passes = np.where(is_wall, _LIQUID_WALL, passes)
         return np.asarray((entries * MAX_PICTURES + variants) * _KINDS + passes)
 
+    def ground_keys(self, keys: Keys) -> Keys:
+        """The keys of smooth ground, from those of opaque quads with the same pictures."""
+        return keys + _GROUND
+
+    def mean_details(self, keys: Keys) -> NDArray[np.float64]:
+        """For each key of smooth ground, the mean RGB of its texture, which leaves the colour to vertices."""
+        distinct, inverse = np.unique(keys, return_inverse=True)
+        means = []
+        for entry_index, variant, _ in map(_unpacked, distinct.tolist()):
+            entry = self._blocks.textures.entries[entry_index]
+            is_animated = bool(entry.texture.pictures.durations)
+            means.append(
+                self._textures.mean_detail(entry.images if is_animated else (entry.images[variant],))
+            )
+        return np.array(means)[inverse]
+
     def state(self, key: int) -> RenderState:
         if key not in self._states:
             entry_index, variant, render_pass = _unpacked(key)
@@ -112,6 +127,7 @@ class Looks:
                 state = state.remove_attrib(CullFaceAttrib)
             if entry.images != (0,):
                 use = Use.CUT_OUT if render_pass in _CUT_OUT_PASSES else Use.COLOR
+                use = Use.DETAIL if key % _KINDS == _GROUND else use
                 texture = self._texture(entry.images, entry.texture.pictures, variant, use)
                 state = state.add_attrib(TextureAttrib.make(texture))
                 if use is Use.CUT_OUT:
@@ -198,4 +214,4 @@ def _variant_count(pictures: Pictures | None) -> int:
 def _unpacked(key: int) -> tuple[int, int, RenderPass]:
     """The entry, the variant and the pass."""
     rest, kind = divmod(key, _KINDS)
-    return *divmod(rest, MAX_PICTURES), RenderPass.LIQUID if kind == _LIQUID_WALL else RenderPass(kind)
+    return *divmod(rest, MAX_PICTURES), _PASS_OF[kind]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from panda3d.core import PTA_uchar, SamplerState, Texture
 
 from voxelecs.blocks.images import Pixels
@@ -28,6 +29,7 @@ class Use(enum.Enum):
     COLOR = enum.auto()
     CUT_OUT = enum.auto()  # its mipmaps keep its coverage
     MASK = enum.auto()  # white, with its grey as alpha
+    DETAIL = enum.auto()  # each channel is scaled up to white, for vertices that bring the colour
 
 
 @dataclass
@@ -57,6 +59,7 @@ class BakedTextures:
         self._levels: _Fitted = {}
         self._textures: dict[tuple[int, Use], Texture] = {}
         self._players: dict[tuple[tuple[int, ...], tuple[float, ...], Use], _Player] = {}
+        self._mean_details: dict[int, NDArray[np.float64]] = {}
         self._seconds = 0.0
         self._work = TextureWork[_Fitted](pool)
         self._seen = 0  # how many images `refresh` has looked at
@@ -77,6 +80,14 @@ class BakedTextures:
             self._players[key] = _Player(texture, loops_per_cycle(durations), ends[:-1])
             self.animate(self._seconds)
         return self._players[key].texture
+
+    def mean_detail(self, images: tuple[int, ...]) -> NDArray[np.float64]:
+        """The mean RGB, up to 1, of the `Use.DETAIL` textures of some images."""
+        for index in set(images) - self._mean_details.keys():
+            image = self._table.images[index]
+            sample = image[:: -(-len(image) // 64), :: -(-image.shape[1] // 64), :3].reshape(-1, 3)
+            self._mean_details[index] = np.maximum(sample.mean(axis=0), 1) / np.maximum(sample.max(axis=0), 1)
+        return np.asarray(np.mean([self._mean_details[index] for index in images], axis=0))
 
     def animate(self, seconds: float) -> None:
         self._seconds, share = seconds, cycle_share(seconds)
@@ -124,6 +135,9 @@ class BakedTextures:
         side = len(pixels)
         if use is Use.MASK:
             pixels = (pixels.view("<u4") << 24 | 0xFFFFFF).view(np.uint8)
+        elif use is Use.DETAIL:
+            scaled = pixels * (255 / np.maximum(pixels.max(axis=(0, 1)), np.float32(1)))
+            pixels = (scaled + 0.5).astype(np.uint8)
         texture.setup_2d_texture(side, side, Texture.T_unsigned_byte, self._layout)
         texture.set_ram_image(pixels)
         if use is Use.CUT_OUT:

@@ -21,7 +21,7 @@ def _tables() -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     return outwards, to_uv
 
 
-_OUTWARDS, _TO_UV = _tables()
+_OUTWARDS, TO_UV = _tables()
 
 
 def positions_and_uvs(vertices: Vertices, overlapping: NDArray[np.bool_]) -> NDArray[np.float32]:
@@ -31,7 +31,7 @@ def positions_and_uvs(vertices: Vertices, overlapping: NDArray[np.bool_]) -> NDA
     nudge = _OUTWARDS.take(corners, axis=0) * (overlapping * np.float32(_OVERLAP))[:, None]
     result = np.empty((len(vertices), 5), np.float32)
     result[:, :3] = positions + nudge
-    result[:, 3:] = np.einsum("nij,nj->ni", _TO_UV.take(corners, axis=0), positions)
+    result[:, 3:] = np.einsum("nij,nj->ni", TO_UV.take(corners, axis=0), positions)
     models = np.flatnonzero(vertices["flags"] & vertex.MODEL)
     # Kept off the edge, where the texture's opposite side would show.
     result[models, 3:] = np.clip(vertices["uv"][models] / vertex.UV_UNIT, 0.004, 0.996)

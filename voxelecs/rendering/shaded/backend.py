@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from panda3d.core import (
     BoundingBox,
@@ -33,16 +33,19 @@ from voxelecs.rendering.backend import OVERRIDE, Built, Conditions, chunk_node, 
 from voxelecs.rendering.blending.geoms import BlendedGeoms, SortedQuads
 from voxelecs.rendering.camera_states import CameraStates
 from voxelecs.rendering.geometry import first_quads, vertex_data
-from voxelecs.rendering.pass_geoms import PassGeom
+from voxelecs.rendering.pass_geoms import PassGeom, SkippableGeom
 from voxelecs.rendering.shaded import srgb_flags
 from voxelecs.rendering.shaded.block_textures import BlockTextures
 from voxelecs.rendering.shaded.noise_texture import noise_texture
-from voxelecs.rendering.shaded.programs import FOG_EDGE, Programs
+from voxelecs.rendering.shaded.programs import FOG_EDGE, IS_SMOOTH, SMOOTH_PRIORITY, Programs
 from voxelecs.rendering.shaded.sky_screen import sky_screen
 from voxelecs.rendering.shaded.uniforms import Uniforms
 from voxelecs.rendering.sky import light_shares
 from voxelecs.rendering.sun import Sun
 from voxelecs.rendering.vertex_buffers import LAYOUT, Fronts, MeshBuffers, buffers_of, move_to_buffers
+
+if TYPE_CHECKING:
+    from voxelecs.rendering.smooth.shaded import ShadedGround
 
 PINNED_CORNER = "voxel_pinned_corner"  # the input that keeps the random textures of a mesh that moves
 _SHADOW_TAG = "voxelecs-shadow"
@@ -86,7 +89,8 @@ class ShadedBackend:
         self._fog_edge = 0.0  # in voxels, for the camera that sees least far
         self.use_programs(programs)
         # Inputs go on the root alone: on each chunk they would add half to the cost of drawing it.
-        inputs = _attrib(None, **self._textures.inputs, **self._surroundings, **{PINNED_CORNER: LVecBase4(0)})
+        defaults = {PINNED_CORNER: LVecBase4(0), IS_SMOOTH: 0.0}
+        inputs = _attrib(None, **self._textures.inputs, **self._surroundings, **defaults)
         space.set_attrib(inputs, OVERRIDE)
         self._camera_states.tag(space, "world")
         if self._sun is not None:
@@ -100,6 +104,7 @@ class ShadedBackend:
         self._short_states = {
             each: _state(each, programs.short_terrain(each)) for each in _UNBLENDED if programs.has_short
         }
+        self._ground = self._new_ground() if programs.smooth else None
         if self._sun is not None:
             self._cast_shadows(self._sun)
 
@@ -109,12 +114,20 @@ class ShadedBackend:
 
     def prepare(self, meshes: list[tuple[Mesh, Fronts]]) -> None:
         move_to_buffers(meshes)
+        if smooth := [mesh.smooth for mesh, _ in meshes if mesh.smooth is not None]:
+            from voxelecs.rendering.smooth.buffers import move_to_geoms
+
+            move_to_geoms(smooth)
 
     def build(self, mesh: Mesh, corner: Voxel, step: int) -> Built:
         node, bounds = chunk_node(mesh)
+        grouped: list[SkippableGeom] = []
+        if mesh.smooth is not None and mesh.smooth.triangle_count:
+            self._ground = self._ground or self._new_ground()
+            grouped += self._ground.add(node, bounds, mesh.smooth)
         if not mesh.quad_count:
-            return Built(node)
-        buffers, counts, grouped = buffers_of(mesh), mesh.quad_counts, []
+            return Built(node, None, grouped)
+        buffers, counts = buffers_of(mesh), mesh.quad_counts
         for render_pass in _UNBLENDED:
             short = self._short_states.get(render_pass)
             if render_pass in buffers.labels or (short is not None and counts[render_pass]):
@@ -195,6 +208,11 @@ class ShadedBackend:
         self._space.set_state(RenderState.make_empty())
         self._space.clear_tag(_SHADOW_TAG)
 
+    def _new_ground(self) -> ShadedGround:
+        from voxelecs.rendering.smooth.shaded import ShadedGround
+
+        return ShadedGround(self._programs, self._states[RenderPass.OPAQUE])
+
     def _add_geom(
         self, node: GeomNode, bounds: BoundingBox, buffers: MeshBuffers, render_pass: int, count: int
     ) -> None:
@@ -208,7 +226,7 @@ class ShadedBackend:
         two_sided = RenderState.make(CullFaceAttrib.make(CullFaceAttrib.M_cull_none), OVERRIDE + 1)
         for name, caster in self._programs.shadow_casters().items():
             # Use the attrib's own priority: a higher override would also discard the nodes' shader inputs.
-            shader = ShaderAttrib.make(caster, 1)
+            shader = ShaderAttrib.make(caster, SMOOTH_PRIORITY + 1 if self._programs.smooth else 1)
             camera.set_tag_state(name, two_sided.add_attrib(shader, OVERRIDE))
 
     def _receive_shadows(self, node: NodePath[PandaNode], tag: str) -> None:

@@ -9,14 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 from panda3d.core import Texture
 
+from voxelecs.blocks.images import picture_span
 from voxelecs.blocks.registry import Blocks
+from voxelecs.blocks.tables import SMOOTH
 from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.rendering.images import BGRA, new_texture
 from voxelecs.rendering.shaded.block_layers import BlockLayers
 from voxelecs.rendering.shaded.sequences import Sequences, as_texels, writable_rows
 
 # The table gives each block 16 texels, 128 blocks a row, from the bottom left:
-#   texel 2 * face       the tint, RGBA
+#   texel 2 * face       the tint, RGBA; a smooth block's alpha is 1 over the voxels that its picture spans
 #   texel 2 * face + 1   the layer's low byte, its high byte, the glow (17 a level), the block's kind
 #   texel 12             the mean colour of its top, and its variation
 #   texels 13 to 15      for each face, the 16-bit code that sequences.py defines
@@ -99,6 +101,9 @@ class BlockTextures:
         glow, kind = tables.light[ids].max(axis=1).astype(np.uint32) * 17, tables.kind[ids].astype(np.uint32)
         texels = np.zeros((len(ids), TEXELS_PER_BLOCK), np.uint32)
         texels[:, 0:12:2] = np.where(lacking, means, _packed(textures.tints[ids])[:, None])
+        for row in np.flatnonzero(tables.surface[ids] & SMOOTH).tolist():
+            alphas = np.array([255 // picture_span(textures.images[each]) for each in images[row]], np.uint32)
+            texels[row, 0:12:2] = texels[row, 0:12:2] & 0xFFFFFF | alphas << 24
         texels[:, 1:12:2] = (layers & 255) << 16 | layers & 0xFF00 | (glow | kind << 24)[:, None]
         texels[:, 12] = means[:, 4] & 0xFFFFFF | textures.variations[ids].astype(np.uint32) << 24
         codes = self.sequences.codes(textures.face_entries[ids])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from panda3d.core import ConfigVariableBool, GraphicsOutput, Shader
@@ -53,12 +53,18 @@ _CONSTANTS = {
     "FOG_EDGE": FOG_EDGE,
     "FOLIAGE_PIXELS": FOLIAGE_PIXELS,
 }
+IS_SMOOTH = "voxel_is_smooth"  # the input that tells the terrain's shadow caster which vertex it has
+SMOOTH_PRIORITY = 1 << 20  # above that of any shader of the game's, which could not read the smooth vertex
 _VARIANTS = ("OPAQUE", "CUT_OUT", "BLENDED", "LIQUID", "CUT_OUT")  # for each `RenderPass`
 _AIR = ("world.glsl", "air.glsl", "heavens.glsl")
 _PARTS = {
     "terrain": (
-        ("world.glsl", "light.glsl", "sequences.glsl", "terrain.vert"),
-        (*_AIR, "sequences.glsl", "block_albedo.glsl", "surface.frag"),
+        ("world.glsl", "light.glsl", "sequences.glsl", "block_table.glsl", "terrain.vert"),
+        (*_AIR, "sequences.glsl", "layers.glsl", "block_albedo.glsl", "surface.frag"),
+    ),
+    "smooth": (
+        ("world.glsl", "light.glsl", "smooth.vert"),
+        (*_AIR, "sequences.glsl", "block_table.glsl", "layers.glsl", "smooth_albedo.glsl", "surface.frag"),
     ),
     "model": (("world.glsl", "light.glsl", "model.vert"), (*_AIR, "model_albedo.glsl", "surface.frag")),
     "sky": (("sky.vert",), (*_AIR, "sky.frag")),
@@ -75,6 +81,7 @@ class Programs:
         shadows: Whether they read a shadow map.
         clipping: The macro that says how they apply clip planes, if they do.
         sequences: Whether they draw animations, variants and glow masks.
+        smooth: Whether the world has smooth blocks.
         max_layers: The driver's limit on a texture array.
         anisotropy: The degree of filtering to use.
         has_short: Whether there are `short_terrain` shaders.
@@ -85,19 +92,20 @@ class Programs:
     shadows: bool
     clipping: str | None
     sequences: bool
+    smooth: bool
     max_layers: int
     anisotropy: int
     has_short: bool
 
     @staticmethod
     def for_window(
-        window: GraphicsOutput, options: RenderOptions, clipped: bool, sequences: bool
+        window: GraphicsOutput, options: RenderOptions, clipped: bool, sequences: bool, smooth: bool = False
     ) -> Programs | None:
         """The shaders, or ``None`` if they are unwanted or the driver cannot run every one of them.
 
         With `clipped`, those for a core profile discard what lies behind the clip planes. That slows the
-        depth test down, so it waits until the game has a plane. The code for `sequences` waits until a
-        block needs it.
+        depth test down, so it waits until the game has a plane. The code for `sequences` and the
+        `smooth` shaders wait until a block needs them.
         """
         gsg = window.get_gsg()
         if not (options.shaders and _ALLOWED.value and gsg.supports_glsl and gsg.supports_2d_texture_array):
@@ -109,6 +117,7 @@ class Programs:
             shadows=options.shadows and gsg.supports_shadow_filter,
             clipping="CLIP_VERTEX" if has_fixed_function(gsg) else "CLIP_FRAGMENT" if clipped else None,
             sequences=sequences,
+            smooth=smooth,
             max_layers=gsg.max_2d_texture_array_layers,
             anisotropy=options.anisotropy or (1 if is_software(gsg) else 8),
             has_short=is_software(gsg) and options.skip_back_faces and options.shader is None,
@@ -125,6 +134,8 @@ class Programs:
         shaders = [*map(self.terrain, RenderPass), self.model()]
         if self.has_short:
             shaders += map(self.short_terrain, (RenderPass.OPAQUE, RenderPass.FOLIAGE))
+        if self.smooth:
+            shaders += self.smooth_shaders()
         if self.options.sky:
             shaders.append(self.sky())
         if self.shadows:
@@ -135,6 +146,10 @@ class Programs:
     def rejected(self) -> bool:
         """Whether a driver has failed to compile one since, as that of a minimised or a later window may."""
         return any(shader.get_error_flag() for shader in self.shaders)
+
+    def differs_by_blocks(self, other: Programs) -> bool:
+        """Whether they differ only in what the world's blocks need."""
+        return replace(other, sequences=self.sequences, smooth=self.smooth) == self
 
     def terrain(self, render_pass: RenderPass) -> Shader:
         return self.options.shader or self._get("terrain", _VARIANTS[render_pass])
@@ -147,6 +162,11 @@ class Programs:
         """
         return self._get("terrain", _VARIANTS[render_pass], "SHORT")
 
+    def smooth_shaders(self) -> list[Shader]:
+        """That of smooth ground and, if there are short shaders, its short one."""
+        full = self._get("smooth", "SMOOTH")
+        return [full, self._get("smooth", "SMOOTH", "SHORT")] if self.has_short else [full]
+
     def model(self) -> Shader:
         return self._get("model", "MODEL")
 
@@ -155,8 +175,9 @@ class Programs:
 
     def shadow_casters(self) -> dict[str, Shader]:
         """What draws the ``terrain`` and each ``model`` into the shadow map."""
+        vertices = ["EITHER_VERTEX"] if self.smooth else []
         return {
-            "terrain": self._get("terrain", "CUT_OUT", "DEPTH_ONLY"),
+            "terrain": self._get("terrain", "CUT_OUT", "DEPTH_ONLY", *vertices),
             "model": self._get("model", "MODEL", "DEPTH_ONLY"),
         }
 
@@ -165,7 +186,7 @@ class Programs:
             defines += ("PLANET",)
         if self.shadows and "DEPTH_ONLY" not in defines:
             defines += ("SHADOWS",)
-        if self.sequences and name == "terrain":
+        if self.sequences and name in ("terrain", "smooth"):
             defines += ("SEQUENCES",)
         if self.clipping and name != "sky":
             defines += (self.clipping,)
@@ -194,7 +215,10 @@ def release_shaders() -> None:
 @cache
 def _shader(name: str, version: int, defines: tuple[str, ...]) -> Shader:
     profile = " compatibility" if version >= 150 and "CLIP_VERTEX" in defines else ""  # for gl_ClipVertex
-    macros = [f"#define {key} {value}" for key, value in (dict.fromkeys(defines, 1) | _CONSTANTS).items()]
+    values = dict.fromkeys(defines, 1) | _CONSTANTS
+    if "SMOOTH" in defines or "EITHER_VERTEX" in defines:
+        values |= _smooth_constants()
+    macros = [f"#define {key} {value}" for key, value in values.items()]
     # Multisampling would otherwise extrapolate light beyond a small quad, into sparkles.
     macros.append("#define CENTROID centroid" if version >= 150 else "#define CENTROID")
     vertex, fragment = (
@@ -202,6 +226,14 @@ def _shader(name: str, version: int, defines: tuple[str, ...]) -> Shader:
         for stage, files in zip(("vert", "frag"), _PARTS[name], strict=True)
     )
     return Shader.make(Shader.SL_GLSL, vertex, fragment)
+
+
+def _smooth_constants() -> dict[str, float]:
+    from voxelecs.meshing.smooth.mesh import POSITION_BIAS
+    from voxelecs.meshing.smooth.slopes import FLAT_RISE
+
+    period = float(playback.GROUND_PERIOD)
+    return {"FLAT_RISE": FLAT_RISE, "POSITION_BIAS": float(POSITION_BIAS), "GROUND_PERIOD": period}
 
 
 @cache

@@ -9,30 +9,15 @@ VARYING float v_mask;
 VARYING vec3 v_liquid;
 #endif
 
-uniform sampler2DArray voxel_layers;
-uniform sampler2DArray voxel_recent_layers;
-uniform vec4 voxel_recent_layout;  // the layer with which that array starts, and its side
-
-// Up close a texel is a sharp square whose edge is blended over one pixel; further off, mipmaps take over.
 // `blur` is a pixel's width in uv.
 vec4 layer_color(float layer, vec2 uv, vec2 blur) {
-#ifdef SHORT
-    const bool is_recent = false;
-#else
-    bool is_recent = layer >= voxel_recent_layout.x;
-#endif
-    float side = is_recent ? voxel_recent_layout.y : LAYER_SIDE;
-    vec2 texel = uv * side;
+    float side = side_of(layer);
     vec2 pixel = clamp(blur * side, 1e-4, 1.0);
-    vec2 seam = floor(texel + 0.5);
-    vec2 sharp = seam + clamp((texel - seam) / pixel, -0.5, 0.5);
+    vec2 sharp = sharpened(uv * side, pixel);
     // Stay half a texel inside the tile, or its opposite edge bleeds in. A model's uv does not wrap.
     vec2 tile = fract(v_uv.z + 0.125) > 0.25 ? vec2(0.0) : floor(uv) * side;
     sharp = mix(clamp(sharp, tile + 0.5, tile + side - 0.5), sharp, step(1.0, pixel));
-    // Both branches get a place that was found outside them, so the derivatives that choose the mipmap are sound.
-    vec3 place = vec3(sharp / side, layer);
-    if (is_recent) return sample_layer(voxel_recent_layers, place - vec3(0.0, 0.0, voxel_recent_layout.x));
-    return sample_layer(voxel_layers, place);
+    return layer_texel(layer, sharp / side);
 }
 
 // `glow` is the face's mask, or 0.

@@ -1,6 +1,7 @@
 // Lights a vertex of the terrain or of a game's model, and hands surface.frag what it needs.
 uniform mat4 p3d_ModelViewProjectionMatrix;
 uniform mat4 p3d_ModelMatrix;
+uniform mat4 p3d_ViewMatrix;
 uniform mat4 p3d_ViewMatrixInverse;
 uniform vec4 p3d_ColorScale;
 
@@ -12,7 +13,6 @@ CENTROID VARYING vec3 v_direct;
 CENTROID VARYING vec4 v_lamps;    // w is the block's own glow
 
 #ifdef SHADOWS
-uniform mat4 p3d_ViewMatrix;
 uniform struct p3d_LightSourceParameters {
     sampler2DShadow shadowMap;
     mat4 shadowViewMatrix;
@@ -42,18 +42,24 @@ vec3 eye() {
     return p3d_ViewMatrixInverse[3].xyz;
 }
 
+vec3 up_at(vec3 position) {
+#ifdef PLANET
+    return normalize(position - PLANET_CENTRE);
+#else
+    return UP;
+#endif
+}
+
 // `levels` is sky, red, green and blue light from 0 to 1. Light passes through what is `thin`.
 void light_vertex(vec3 position, vec3 normal, vec4 levels, float occlusion, float glow, float thin) {
-#ifdef PLANET
-    vec3 up = normalize(position - PLANET_CENTRE);
+    vec3 up = up_at(position);
     float height = dot(up, SUN);
+#ifdef PLANET
     vec3 ambient = palette_at(3, height);
     vec3 direct = (height < 0.0 ? MOONLIGHT : palette_at(2, height)) * min(abs(height) / DIRECT_FADE, 1.0);
     // Steps face every way on a globe. Leaning their normals outwards keeps it looking round.
     vec3 lit_normal = normalize(normal + 0.6 * up);
 #else
-    vec3 up = UP;
-    float height = dot(up, SUN);
     vec3 ambient = AMBIENT;
     vec3 direct = DIRECT;
     vec3 lit_normal = normal;
@@ -67,12 +73,20 @@ void light_vertex(vec3 position, vec3 normal, vec4 levels, float occlusion, floa
 
     v_ray = vec4(position - eye(), sky);
     v_ambient = vec4(max(ambient * sky, CAVE_LIGHT) * form, occlusion);
-    v_direct = direct * (1.9 * facing / (0.9 + facing)) * smoothstep(0.6, 1.0, levels.x);
+    v_direct = direct * smoothstep(0.6, 1.0, levels.x);
+#ifndef SMOOTH  // which is turned to the sun pixel by pixel
+    v_direct *= sun_share(facing);
+#endif
     v_lamps = vec4(pow(max(levels.yzw, 1e-4), vec3(LAMP_CURVE)) * (0.35 + 0.8 * form), glow);
 #ifdef SHADOWS
     // Lifting the point off its face by a texel or so keeps the face from shading itself.
     float texel = 2.0 * SHADOW_REACH * UNIT * SHADOW_TEXEL;
+#ifdef SMOOTH
+    // A vertex's normal is not that of its triangles, whose edges would show where the sun grazes them.
+    vec3 lifted = position + (1.6 * normal + 0.8 * source) * texel + 0.12 * UNIT * normal;
+#else
     vec3 lifted = position + (1.6 * normal * sign(dot(normal, source)) + 0.8 * source) * texel;
+#endif
     v_shadow = (p3d_LightSource[0].shadowViewMatrix * (p3d_ViewMatrix * vec4(lifted, 1.0))).xyz;
 #endif
 }

@@ -1,4 +1,4 @@
-// One of OPAQUE, CUT_OUT, BLENDED, LIQUID and MODEL is defined. light.glsl explains the inputs.
+// One of OPAQUE, CUT_OUT, BLENDED, LIQUID, MODEL and SMOOTH is defined. light.glsl explains the inputs.
 
 #ifdef CLIP_FRAGMENT
 // A core profile has no clip planes. Panda3D's p3d_ClipPlane is not updated when a plane or the camera moves,
@@ -143,6 +143,9 @@ void main() {
     color.rgb += 0.42 * foam * max(color.r, max(color.g, color.b)) * (1.5 - color.rgb);
 #endif
     float sunlit = unshadowed();
+#ifdef SMOOTH
+    sunlit *= sun_share(max(facing_source, 0.0));
+#endif
     vec3 light = v_ambient.rgb + v_direct * sunlit;
     light += v_lamps.rgb * max(1.0 - light, 0.0);  // lamps add less where daylight is already bright
     color.rgb *= mix(light * v_ambient.w, vec3(1.05), max(v_lamps.w, glow));

@@ -3,8 +3,9 @@ ATTRIBUTE vec4 voxel_position;  // x, y, z, block
 ATTRIBUTE vec4 voxel_light;     // sky, red, green, blue
 ATTRIBUTE vec4 voxel_face;      // flags, shade, u, v
 
-uniform sampler2D voxel_blocks;
-
+#ifdef EITHER_VERTEX
+uniform float voxel_is_smooth;  // 1 for smooth ground, of whose vertex only the position is read here
+#endif
 #ifdef SEQUENCES
 uniform vec4 voxel_pinned_corner;  // for a mesh that moves, w is 1 and xyz is the voxel that it came from
 VARYING vec4 v_variant;  // a point in the voxel; and the face's row of sequences if it has variants, else 0
@@ -30,13 +31,6 @@ const float TRANSPARENT_KIND = 3.0;
 const float LIQUID_KIND = 4.0;
 const float MODEL_KIND = 5.0;
 
-// Texel `column` of a block's sixteen, as block_textures.py lays them out.
-vec4 block_texel(float block, float column) {
-    float row = floor(block / 128.0);
-    float x = (block - row * 128.0) * 16.0 + column;
-    return sample_table(voxel_blocks, vec2((x + 0.5) / 2048.0, (row + 0.5) / TABLE_ROWS));
-}
-
 // Upright and unmirrored from outside, on every face.
 vec2 tiled_uv(vec3 point, vec3 outwards) {
     if (outwards.z != 0.0) return vec2(point.x, point.y * outwards.z);
@@ -51,12 +45,6 @@ vec3 wind(vec3 point) {
     return vec3(gust + 0.4 * flutter, 0.5 * gust - 0.5 * flutter, 0.0) * 0.04;
 }
 
-// The face's code, as sequences.py defines it.
-float face_code(float face) {
-    vec2 codes = two_numbers(block_texel(voxel_position.w, 13.0 + floor(face / 2.0)));
-    return mod(face, 2.0) < 0.5 ? codes.x : codes.y;
-}
-
 #ifdef SEQUENCES
 // Returns the layer of the face's current frame, or else `layer`. `inside` is in voxels from the node's corner.
 float play(float row, float layer, vec3 inside) {
@@ -65,15 +53,25 @@ float play(float row, float layer, vec3 inside) {
     if (has_variants) v_variant.w = row;
     float mask = current_layer(row, MASKS, has_variants);
     v_mask = has_variants ? -row : mask + 1.0;
-    vec4 corner = p3d_ModelMatrix[3];
-    vec3 voxel = floor(vec3(dot(TO_VOXEL_X, corner), dot(TO_VOXEL_Y, corner), dot(TO_VOXEL_Z, corner)) + 0.5);
-    if (voxel_pinned_corner.w > 0.5) voxel = voxel_pinned_corner.xyz;
+    vec3 voxel = voxel_pinned_corner.w > 0.5 ? voxel_pinned_corner.xyz : nearest_voxel(p3d_ModelMatrix[3]);
     v_variant.xyz = mod(voxel, VARIANT_PERIOD) + inside;
     return frame < 0.0 ? layer : frame;
 }
 #endif
 
 void main() {
+#ifdef EITHER_VERTEX
+    if (voxel_is_smooth > 0.5) {
+        place_vertex(vec4(voxel_position.xyz / 256.0 - POSITION_BIAS, 1.0));
+        v_tint = vec4(1.0);
+        v_uv = vec3(0.0);  // the first layer is white
+        v_holes = 0.0;
+#ifdef SEQUENCES
+        v_variant = vec4(0.0);
+#endif
+        return;
+    }
+#endif
     float face = mod(voxel_face.x, 8.0);
     vec4 flags = mod(floor(voxel_face.x / vec4(8.0, 16.0, 32.0, 64.0)), 2.0);  // high u, high v, sway, wave
     bool is_model = voxel_face.x > 127.5;
@@ -95,7 +93,7 @@ void main() {
 #ifdef SEQUENCES
     v_variant = vec4(0.0);
     v_mask = 0.0;
-    float code = face_code(face);
+    float code = face_code(voxel_position.w, face);
     float row = mod(code, CUT_OUT_CODE);
     if (code >= MASKED_CODE) glow = 0.0;
     if (row > 0.0) layer = play(row, layer, point * cell - (corner + outwards) / 512.0);
@@ -117,7 +115,7 @@ void main() {
     // Two-sided faces can lie back to back, or against a model. Each is moved back a little, against
     // z-fighting.
     if (!is_model) point -= outwards * (0.05 * pixel + 0.001);
-    v_holes = v_tint.a > ALPHA_CUTOFF ? cell * mod(floor(face_code(face) / CUT_OUT_CODE), 2.0) : 0.0;
+    v_holes = v_tint.a > ALPHA_CUTOFF ? cell * mod(floor(face_code(voxel_position.w, face) / CUT_OUT_CODE), 2.0) : 0.0;
     // Where foliage may lose its far side, the near side covers about as much as both did.
     float one_sided = calm * smoothstep(0.75, 1.0, pixel * FOLIAGE_PIXELS);
     if (cell < 1.5 && !is_model) v_holes *= 1.0 + 0.18 * one_sided;

@@ -43,6 +43,16 @@ uniform vec4 voxel_extras[5];
 
 const float TAU = 6.2831853;
 
+// The voxel corner that is nearest to a point in the scene, modulo VARIANT_PERIOD.
+vec3 nearest_voxel(vec4 point) {
+    return floor(vec3(dot(TO_VOXEL_X, point), dot(TO_VOXEL_Y, point), dot(TO_VOXEL_Z, point)) + 0.5);
+}
+
+// How much of the sun's light a surface gets, by the cosine between its normal and the way to the sun.
+float sun_share(float facing) {
+    return 1.9 * facing / (0.9 + facing);
+}
+
 // On a planet every place has its own time of day, so the palettes are blended here, as in Sky.palette.
 // `row` is 0 zenith, 1 horizon, 2 direct, 3 ambient.
 vec3 palette_at(int row, float sun_height) {

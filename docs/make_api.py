@@ -54,6 +54,7 @@ TOPICS = {
     "Raycasts, physics and pathfinding": """Queries Hit BodyHit Hits Move Bodies Overlap
         FirstPerson PlayerState Colliders""",
     "Navigators": "Navigator Navigation NavigationStatus NavigationFailure NavigationEvent NavigationSystem",
+    "Smooth terrain": "Density Sculpt",
     "Destruction": "Explosion Debris Piece Landing DebrisSystem",
     "Models": "load_vox Model Material model_node export_model export_voxels",
     "Multiplayer": "net ServerSystem ClientSystem",

@@ -66,6 +66,7 @@ if TYPE_CHECKING:
     from voxelecs.features.physics.results import Hits as Hits
     from voxelecs.features.physics.results import Move as Move
     from voxelecs.features.physics.results import Overlap as Overlap
+    from voxelecs.features.sculpting.sculpt import Sculpt as Sculpt
     from voxelecs.features.voxel_overlay.overlay import VoxelOverlay as VoxelOverlay
     from voxelecs.formats.materials import Material as Material
     from voxelecs.formats.model import Model as Model
@@ -160,6 +161,7 @@ if TYPE_CHECKING:
     from voxelecs.systems.network import ServerSystem as ServerSystem
     from voxelecs.systems.rules import RuleSystem as RuleSystem
     from voxelecs.systems.save import SaveSystem as SaveSystem
+    from voxelecs.voxels.density import Density as Density
     from voxelecs.voxels.dirty_tracker import VoxelWrite as VoxelWrite
     from voxelecs.voxels.edits.record import EditRecord as EditRecord
     from voxelecs.voxels.explosion import Explosion as Explosion

@@ -39,7 +39,7 @@ def test_merged_writes_do_to_any_chunk_what_the_writes_do():
     for name in "abc":
         blocks.add(name)
     chunk = (-16, -16, -16), (0, 0, 0)
-    traits = Traits(blocks.tables.flags, blocks.tables.type)
+    traits = Traits(blocks.tables.flags, blocks.tables.type, blocks.tables.surface)
     data = {(x, y, z): "0" for x in (-16, -15) for y in (-16, -15) for z in (-16, -15, -14)}
     for _ in range(300):
         writes = [random_write(rng) for _ in range(rng.integers(1, 30))]

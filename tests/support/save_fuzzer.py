@@ -143,7 +143,7 @@ def chunks(rng):
             else:
                 stored = Stored(None, [(1, bodies.decode_pending((0, 0, 0), size, body, to_world))])
                 replay = EditReplay((0, 0, 0), size, SavedChunk(PaletteChunk.uniform(1)), stored, None)
-                while replay.apply_next(None, Traits(tables.flags, tables.type)):
+                while replay.apply_next(None, Traits(tables.flags, tables.type, tables.surface)):
                     pass
                 chunk = replay.chunk
         except FormatError:

@@ -517,6 +517,13 @@ def in_place_of(blocks: Blocks, old: str, new: BlockLike) -> int:
     return blocks.catalog.id_of_state(State(kind.name, values, extra))
 
 
+def matching_any(blocks: Blocks, given: BlockLike | Iterable[BlockLike], argument: str) -> list[int]:
+    """`Blocks.matching` for one block or several."""
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        return [one for block in given for one in blocks.matching(block, argument)]
+    return blocks.matching(given, argument)
+
+
 def checked_ids(blocks: Blocks, ids: ArrayLike, argument: str = "blocks") -> NDArray[np.uint16]:
     """The array as uint16 (not copied if it already is), once all its ids are known to exist.
 

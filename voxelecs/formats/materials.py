@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from voxelecs import checks
 from voxelecs.blocks.names import parse_name
 from voxelecs.blocks.registry import Blocks, in_place_of
-from voxelecs.blocks.stock import DEFAULT_NAMES, EXTRA_NAMES
+from voxelecs.blocks.stock import DEFAULT_NAMES, EXTRA_NAMES, SMOOTH_TWINS
 from voxelecs.blocks.tables import ID_COUNT, BlockTables
 
 Color = tuple[int, int, int, int]
@@ -122,7 +122,7 @@ def _ids_to_add(blocks: Blocks, name: str) -> int | None:
     """The most ids that it takes to have a copied block; None if the registry cannot have it."""
     if name in blocks:
         return 0
-    if _COLOR_NAME.fullmatch(name):
+    if _COLOR_NAME.fullmatch(name) or name in SMOOTH_TWINS.values():
         return 1
     parts = parse_name(name)[-1]
     kind, plain = blocks.catalog.types.get(parts.type), name.removesuffix(parts.extra.suffix)

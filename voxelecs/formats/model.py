@@ -15,6 +15,7 @@ from voxelecs import checks
 from voxelecs.blocks.definition import checked_axis
 from voxelecs.blocks.registry import Blocks, checked_ids
 from voxelecs.blocks.symmetry import IDENTITY, MIRRORS, QUARTER_TURNS, Symmetry
+from voxelecs.blocks.tables import RIGID
 from voxelecs.checks import Voxel
 from voxelecs.formats.cells import (
     Cells,
@@ -59,6 +60,39 @@ class ModelPalette(NamedTuple):
         return np.array(ids, np.uint16)[self.indices]
 
 
+class ModelMagnitudes(NamedTuple):
+    """A model's density, as the magnitudes that are not the default: see `storage.density`.
+
+    Attributes:
+        cells: (M, 3). They include the air near the ground's surface, which may lie just outside the box.
+        values: (M,).
+    """
+
+    cells: NDArray[Any]
+    values: NDArray[np.uint8]
+
+    @staticmethod
+    def of(magnitudes: NDArray[np.uint8], lo: Voxel = (0, 0, 0)) -> ModelMagnitudes:
+        """Those of a 3D array whose first cell is `lo`."""
+        from voxelecs.storage.density import FULL
+
+        cells, shortfall = filled_cells(FULL - magnitudes, lo)
+        return ModelMagnitudes(cells, FULL - shortfall)
+
+    @property
+    def box(self) -> tuple[Voxel, Voxel]:
+        return tight_box(self.cells)
+
+    def dense(self, box: tuple[Voxel, Voxel]) -> NDArray[np.uint8]:
+        """A new array of the magnitudes of any box."""
+        from voxelecs.storage.density import FULL
+
+        grid = np.full(size := extent(*box), FULL, np.uint8)
+        inside = ((self.cells >= box[0]) & (self.cells < box[1])).all(axis=1)
+        grid.reshape(-1)[flat_index(self.cells[inside], box[0], size)] = self.values[inside]
+        return grid
+
+
 class Model:
     """Distinct cells, each of some `Material`, in a box. It never changes, so any thread may read it.
 
@@ -82,6 +116,7 @@ class Model:
     hi: Voxel
     palette: ModelPalette  # for readers, writers and brushes, not for games
     texts: Mapping[Voxel, str] | None  # `data` as JSON, if it was copied; likewise not for games
+    magnitudes: ModelMagnitudes | None  # its density, if it has any; likewise not for games
 
     def __init__(
         self, cells: ArrayLike, colors: ArrayLike, *, glow: ArrayLike = 0, box: Sequence[Any] | None = None
@@ -111,19 +146,30 @@ class Model:
         _fill(self, checked, numbers, palette.__getitem__, _checked_box(box, checked))
 
     @classmethod
-    def from_array(cls, voxels: ArrayLike, blocks: Blocks) -> Model:
+    def from_array(cls, voxels: ArrayLike, blocks: Blocks, *, density: ArrayLike | None = None) -> Model:
         """Make a model of an `[x, y, z]` array of ids. Its box is the array's, from (0, 0, 0).
 
-        It remembers the blocks by name, so it pastes back exactly. Masked voxels are air.
+        It remembers the blocks by name, so it pastes back exactly. Masked voxels are air. With a `density` of the
+        same shape, the ids are first changed to match it, as by `world.density`.
         """
-        ids = checked_grid(voxels, blocks)
+        ids, magnitudes = checked_grid(voxels, blocks), None
+        if density is not None:
+            from voxelecs.blocks.density import checked_density, magnitudes_of, shaped
+
+            values = checked_density(checks.unmasked(density, "density"), "density")
+            if values.shape != ids.shape:
+                raise ValueError(f"density must have the voxels' shape, {ids.shape}, not {values.shape}")
+            ids = shaped(blocks, ids, values, blocks.tables.surface[ids] != RIGID)
+            magnitudes = ModelMagnitudes.of(magnitudes_of(values))
         x, y, z = ids.shape
-        return _fill(
+        model = _fill(
             cls.__new__(cls),
             *filled_cells(ids),
             lambda block: material_of(blocks, block),
             ((0, 0, 0), (x, y, z)),
         )
+        model.magnitudes = magnitudes
+        return model
 
     @property
     def size(self) -> Voxel:
@@ -203,6 +249,14 @@ class Model:
         grid.reshape(-1)[flat_index(self.cells, self.lo, self.size)] = ids
         return grid
 
+    def to_density(self, blocks: Blocks, *, mapping: BlockMapping | None = None) -> NDArray[np.float32]:
+        """Return the box as a new array of densities, as `world.density` would read it. See `to_array`."""
+        from voxelecs.blocks.density import density_of
+
+        ids = self.to_array(blocks, mapping=mapping)
+        stored = self.magnitudes or ModelMagnitudes(np.empty((0, 3), np.int32), np.empty(0, np.uint8))
+        return density_of(blocks.tables, ids, stored.dense((self.lo, self.hi)))
+
     def __len__(self) -> int:
         return len(self.cells)
 
@@ -228,6 +282,8 @@ class Model:
         palette = self.palette._replace(symmetry=symmetry.after(self.palette.symmetry))
         vars(model).update(vars(self), cells=_frozen(move(self.cells)), palette=palette)
         model.hi = last[0] + 1, last[1] + 1, last[2] + 1
+        if self.magnitudes is not None:
+            model.magnitudes = self.magnitudes._replace(cells=move(self.magnitudes.cells))
         if self.texts:
             places = map(tuple, move(np.array(list(self.texts), np.int32)).tolist())
             model.texts = dict(zip(places, self.texts.values(), strict=True))
@@ -257,7 +313,7 @@ def _fill(
     used = used_values(numbers)
     places = np.zeros(1 << 16, np.uint16)
     places[used] = np.arange(len(used))
-    model.cells, model.texts = _frozen(cells), None
+    model.cells, model.texts, model.magnitudes = _frozen(cells), None, None
     model.palette = ModelPalette(tuple(map(material, used.tolist())), _frozen(places[numbers]))
     model.lo, model.hi = box or tight_box(cells)
     return model

@@ -60,34 +60,61 @@ class PaletteChunk:
         """Pack an n³ array of ids, and perhaps the magnitudes of their density."""
         if dense.ndim != 3 or dense.size % 64:
             raise ValueError(f"dense must be a chunk-sized cube, not {dense.shape}")
-        words = pack(np.require(dense, np.uint16, ["C", "A", "W"]))
-        if magnitudes is not None:
-            from voxelecs.storage.density import attach
-
-            if magnitudes.shape != dense.shape:
-                raise ValueError(f"magnitudes must have the shape {dense.shape}, not {magnitudes.shape}")
-            words = attach(words, np.require(magnitudes, np.uint8, ["C", "A", "W"]))
-        return PaletteChunk.from_words(words)
+        if magnitudes is not None and magnitudes.shape != dense.shape:
+            raise ValueError(f"magnitudes must have the shape {dense.shape}, not {magnitudes.shape}")
+        chunk = PaletteChunk.from_words(pack(np.require(dense, np.uint16, ["C", "A", "W"])))
+        return chunk if magnitudes is None else chunk.with_magnitudes(magnitudes)
 
     @property
     def nbytes(self) -> int:
         return 0 if self.words is None else self.words.nbytes
 
-    def dense(self, size: int) -> NDArray[np.uint16]:
-        """A new [x, y, z] array of the ids of a chunk of this size."""
+    def dense(self, size: int, lo: Triple = (0, 0, 0), shape: Triple | None = None) -> NDArray[np.uint16]:
+        """A new [x, y, z] array of the ids of a chunk of this size, or of a box that must lie within it."""
         if self.words is not None and self.words[ROWS] * 64 != size**3:
             raise ValueError(f"size {size} is not this chunk's")
-        out = np.empty((size, size, size), np.uint16)
-        unpack(self.handle, size, (0, 0, 0), (size, size, size), out, (0, 0, 0))
+        out = np.empty(shape := shape or (size, size, size), np.uint16)
+        unpack(self.handle, size, lo, shape, out, (0, 0, 0))
         return out
 
-    def magnitudes(self, size: int) -> NDArray[np.uint8]:
-        """A new [x, y, z] array of the magnitudes of a chunk of this size: see `density`."""
+    def magnitudes(self, size: int, lo: Triple = (0, 0, 0), shape: Triple | None = None) -> NDArray[np.uint8]:
+        """Likewise for the magnitudes of its density: see `density`."""
         from voxelecs.storage.density import unpack_magnitudes
 
-        out = np.empty((size, size, size), np.uint8)
-        unpack_magnitudes(self.handle, size, (0, 0, 0), (size, size, size), out, (0, 0, 0))
+        out = np.empty(shape := shape or (size, size, size), np.uint8)
+        unpack_magnitudes(self.handle, size, lo, shape, out, (0, 0, 0))
         return out
+
+    def _id_words(self) -> NDArray[np.uint64]:
+        """What `pack_words` would give: `words` with no density, or a uniform chunk's one word."""
+        if self.words is None:
+            return np.array([self.handle], np.uint64)
+        if not self.has_density:
+            return self.words
+        words = self.words[: self.words.item(DENSITY)].copy()
+        words[DENSITY] = 0
+        return words
+
+    def with_magnitudes(self, magnitudes: NDArray[np.uint8]) -> PaletteChunk:
+        """A chunk with the same ids and these n³ magnitudes. It may share this one's words."""
+        from voxelecs.storage.density import attach
+
+        return PaletteChunk.from_words(
+            attach(self._id_words(), np.require(magnitudes, np.uint8, ["C", "A", "W"]))
+        )
+
+    def with_density_of(self, other: PaletteChunk, size: int) -> PaletteChunk:
+        """The same for another chunk's magnitudes. This one must have no density."""
+        if self.words is None or other.words is None or not other.has_density:
+            return self.with_magnitudes(other.magnitudes(size))
+        words = np.concatenate((self.words, other.words[other.words.item(DENSITY) :]))
+        words[DENSITY] = len(self.words)
+        return PaletteChunk.from_words(words)
+
+    def stores_magnitude(self, index: int) -> bool:
+        """Whether the voxel at an index of a chunk that `has_density` has other than the default."""
+        assert self.words is not None
+        return bool(self.words.item(self.words.item(DENSITY) + (index >> 6)) >> (index & 63) & 1)
 
     def listed_ids(self) -> NDArray[np.uint16]:
         """The palette as stored: a view of every id in use, and perhaps of some that no longer are."""

@@ -13,6 +13,7 @@ import voxelecs
 from voxelecs.checks import Voxel
 from voxelecs.errors import ChunkError, FormatError
 from voxelecs.meshing.mesh import Mesh
+from voxelecs.storage.boxes import moved
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.streaming import direct_meshing
 from voxelecs.streaming.light_probe import LightProbe
@@ -183,6 +184,27 @@ class RawVoxels(Resource):
         self._editor.write(
             [*taken, *([PointWrite(positions, ids)] if len(ids) else []), *given], undoable=False
         )
+
+    def read_ground(self, lo: Voxel, hi: Voxel) -> tuple[NDArray[np.uint16], NDArray[np.uint8]]:
+        """A box's ids, and the magnitudes of its density, from 0 to 127; loaded on the spot if need be.
+
+        A density's sign is not stored. It is positive where the block is smooth.
+        """
+        return self._voxels.read(lo, hi), self._voxels.read_magnitudes(lo, hi)
+
+    def write_ground(
+        self,
+        lo: Voxel,
+        ids: NDArray[np.uint16],
+        magnitudes: NDArray[np.uint8],
+        mask: NDArray[np.bool_],
+        undoable: bool = True,
+    ) -> None:
+        """Write the marked voxels of three arrays that start at `lo`, as one edit cut off at the bounds."""
+        from voxelecs.voxels.density import ground_writes
+
+        writes = ground_writes(self._voxels, (lo, moved(lo, ids.shape)), ids, magnitudes, mask)
+        self._editor.write(writes, undoable=undoable, whole=True)
 
     @staticmethod
     def check_data_text(text: str) -> None:

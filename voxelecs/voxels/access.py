@@ -144,6 +144,11 @@ def _three_indices(key: Any) -> tuple[Any, Any, Any]:
     return x, y, z
 
 
+def indexed_box(key: Any) -> tuple[Voxel, Voxel, tuple[int, ...]]:
+    """`_box` for a key of three indices, any or all of which may be integers."""
+    return _box(*_three_indices(key))
+
+
 def _box(*indices: Any) -> tuple[Voxel, Voxel, tuple[int, ...]]:
     """The box that indices name, and its shape less the axes that had a single index."""
     lo, hi, shape = [], [], []

@@ -82,7 +82,7 @@ class Editor:
         elif undo := self.voxels.write_voxel(lo, hi, block):
             if connections:
                 connections.follow_writes((lo, hi))
-            write = _new(BoxWrite, (lo, hi, block, None))
+            write = _new(BoxWrite, (lo, hi, block, None, None))
             self._commit((write, *_removals(undo)) if len(undo) > 1 else (write,), undo, self.source, True)
 
     @atomic

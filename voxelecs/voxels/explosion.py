@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.structure import ATTACHED, FLUID, STEPS, StructureTables, split_liquids, structure_tables
+from voxelecs.blocks.tables import SMOOTH
 from voxelecs.checks import Point, Voxel
 from voxelecs.jit.decorators import warm_up_all
 from voxelecs.storage.boxes import Box, chunks_in, overlap, shape_of, window
@@ -73,8 +74,15 @@ def explode(editor: Editor, center: Point, radius: float, power: float, bounds: 
         for voxel in voxels_with_data(texts, *inside)
         if gone[shape_of(lo, voxel)]
     }
+    before = ids.copy() if (blocks.tables.surface[old] == SMOOTH).any() else None
     ids[gone] = split_liquids(blocks, old)[1]
-    editor.write(masked_pieces((lo, hi), ids, gone, voxels.shift), whole=True)
+    if before is None:
+        writes = masked_pieces((lo, hi), ids, gone, voxels.shift)
+    else:
+        from voxelecs.voxels.density import crater_writes
+
+        writes = crater_writes(voxels, (lo, hi), before, ids, passed)
+    editor.write(writes, whole=True)
     return Explosion(_cells_of(gone) + lo, old, _counts(blocks, old[~tables.is_second_part[old]]), data)
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.definition import BlockLike
-from voxelecs.blocks.registry import in_place_of
+from voxelecs.blocks.registry import in_place_of, matching_any
 from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
 from voxelecs.storage.boxes import Box, chunk_box, chunks_in, moved, overlap, shape_of
 from voxelecs.voxels.editor import Editor
@@ -21,7 +21,7 @@ from voxelecs.voxels.edits.apply import voxels_with_data
 from voxelecs.voxels.edits.flood import Flood
 from voxelecs.voxels.edits.pieces import Mask
 from voxelecs.voxels.edits.record import EditRecord, record_of
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write, as_points, split
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write, as_points, ids_in, split
 from voxelecs.voxels.voxel_map import VoxelMap
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class Tools:
         self, lo: VoxelLike, hi: VoxelLike, old: BlockLike | Iterable[BlockLike], new: BlockLike
     ) -> None:
         """In a box, turn each of the blocks `old` into `new`. A type's name keeps shared properties."""
-        value, allowed = self._id(new, "new"), self._ids(old, "old")
+        value, allowed = self._id(new, "new"), matching_any(self._blocks, old, "old")
         values = [
             in_place_of(self._blocks, self._blocks.name(block), new)
             if self._blocks.properties(block)
@@ -189,6 +189,8 @@ class Tools:
             return None
         packed = self._voxels.fetch(coord)
         voxels = BoxWrite(*box, packed.handle if packed.words is None else self._voxels.read(*box))
+        if packed.has_density or self._voxels.generator.has_density:
+            voxels = voxels._replace(magnitudes=self._voxels.read_magnitudes(*box))
         data = [DataWrite(*item) for item in self._voxels.data_in(coord).items()]
         return record_of([voxels, *data], self._blocks, self._editor.source)
 
@@ -196,13 +198,8 @@ class Tools:
         self._check()
         return self._blocks.id_of(block, name)
 
-    def _ids(self, blocks: BlockLike | Iterable[BlockLike], name: str) -> list[int]:
-        if isinstance(blocks, Iterable) and not isinstance(blocks, str | bytes):
-            return [one for block in blocks for one in self._blocks.matching(block, name)]
-        return self._blocks.matching(blocks, name)
-
     def _allowed(self, only: Only) -> list[int] | None:
-        return None if only is None else self._ids(only, "only")
+        return None if only is None else matching_any(self._blocks, only, "only")
 
     def _rod(
         self,
@@ -253,11 +250,13 @@ class Tools:
 
 
 def copy(voxels: VoxelMap, lo: VoxelLike, hi: VoxelLike, data: bool) -> Model:
-    """A box as a model, with or without its voxel data."""
-    from voxelecs.formats.model import Model
+    """A box as a model, with its density, and with or without its voxel data."""
+    from voxelecs.formats.model import Model, ModelMagnitudes
 
     box, data = checks.box(lo, hi), checks.flag(data, "data")
     model = Model.from_array(voxels.read(*box), voxels.blocks)
+    if voxels.blocks.catalog.builder.has_smooth:
+        model.magnitudes = ModelMagnitudes.of(voxels.read_magnitudes(*box))
     if data:
         chunks = map(voxels.data_in, chunks_in(*box, voxels.shift))
         model.texts = {
@@ -280,12 +279,21 @@ def paste(editor: Editor, model: Model, at: VoxelLike, air: bool, mapping: Block
                     sorted(held.keys() & set(map(tuple, as_points(piece).positions.tolist())))
                 )
         data |= {moved(corner, shape_of(model.lo, cell)): text for cell, text in model.texts.items()}
+    if model.magnitudes is not None and writes and (air or _has_ground(editor, writes)):
+        from voxelecs.voxels.density import pasted
+
+        cells = np.add(model.magnitudes.cells, shape_of(model.lo, corner), dtype=np.int64)
+        writes = pasted(editor.voxels, writes[0], model.magnitudes._replace(cells=cells), air)
     editor.write([*writes, *itertools.starmap(DataWrite, data.items())])
+
+
+def _has_ground(editor: Editor, writes: Iterable[Write]) -> bool:
+    return any(editor.voxels.blocks.definition(block).smooth for block in ids_in(writes))
 
 
 def _blocks_of(
     editor: Editor, model: Model, corner: Voxel, air: bool, mapping: BlockMapping | None
-) -> list[Write]:
+) -> list[pieces.Piece]:
     end, size, blocks = moved(corner, model.size), math.prod(model.size), editor.voxels.blocks
     # The place is checked first, since looking the model's blocks up may add to the registry.
     if air:

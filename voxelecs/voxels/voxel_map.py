@@ -27,7 +27,6 @@ from voxelecs.voxels.edits import writes
 from voxelecs.voxels.edits.apply import (
     NO_DATA,
     Data,
-    Flags,
     Traits,
     apply_with_data,
     apply_write,
@@ -35,7 +34,7 @@ from voxelecs.voxels.edits.apply import (
     updated,
 )
 from voxelecs.voxels.edits.difference import difference, index_of
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, Magnitudes, PointWrite, Write
 from voxelecs.voxels.history import Step
 from voxelecs.voxels.pending import DeferredUndo, Pending
 from voxelecs.voxels.replay import EditReplay
@@ -156,7 +155,7 @@ class VoxelMap:
     @property
     def traits(self) -> Traits:
         tables = self.blocks.tables
-        return _new(Traits, (tables.flags, tables.type, self._catalog.links))
+        return _new(Traits, (tables.flags, tables.type, tables.surface, self._catalog.links))
 
     @property
     def has_data(self) -> bool:
@@ -232,7 +231,7 @@ class VoxelMap:
             stored = self.edit_cache.read(coord) if needs_disk else Stored()
             # If the chunk has been loaded and saved meanwhile, it holds those writes and perhaps later ones.
             writes = waiting if waiting and stored.saved_number < waiting.first else None
-            base = stored.saved or SavedChunk(self._clipped(coord, self._generate(coord), traits.flags))
+            base = stored.saved or SavedChunk(self._clipped(coord, self._generate(coord), traits))
             replay = EditReplay(coord, self.size, base, stored, writes)
             while replay.apply_next(writes, traits):
                 pass
@@ -264,6 +263,17 @@ class VoxelMap:
                 out,
                 shape_of(lo, first),
             )
+        return out
+
+    def read_magnitudes(self, lo: Voxel, hi: Voxel) -> Magnitudes:
+        """Likewise for the magnitudes of their density."""
+        coords = boxes.chunks_in(lo, hi, self.shift)
+        out = np.empty(shape_of(lo, hi), np.uint8)
+        for coord in coords:
+            box = chunk_box(coord, self.shift)
+            first, last = overlap(box, (lo, hi)) or box
+            part = self.fetch(coord).magnitudes(self.size, shape_of(box[0], first), shape_of(first, last))
+            out[boxes.window(first, last, lo)] = part
         return out
 
     def data_in(self, coord: Voxel) -> Data:
@@ -346,7 +356,7 @@ class VoxelMap:
 
     def amend(self, coord: Voxel, write: PointWrite) -> None:
         """Change a chunk in memory in a way that is no edit, since it can be worked out again."""
-        change = apply_write(self.resident.chunks[coord], False, self.size, write, self.blocks.tables.flags)
+        change = apply_write(self.resident.chunks[coord], False, self.size, write, self.traits)
         if change is not None:
             self.resident.put(coord, change.packed)
             self.dirty.note_chunk(coord, (change.lo, change.hi))
@@ -359,6 +369,8 @@ class VoxelMap:
         packed = self.resident.chunks.get(coord)
         if packed is not None and lo not in self._data.get(coord, ()) and self.source is None:
             index = ((x & last) << shift | y & last) << shift | z & last
+            if packed.has_density and packed.stores_magnitude(index):
+                return self.write(coord, BoxWrite(lo, hi, block))
             # A writable chunk was copied since the last flush, so the edit cache already has it.
             old = self._set_voxel(packed.handle, index, block, self.resident.writable(packed))
             if old == block:
@@ -370,13 +382,13 @@ class VoxelMap:
                 if self.written.handlers:
                     self.written.emit(_new(VoxelWrite, (coord, lo, hi, light, True)))
                 if self.applied.handlers:
-                    self.applied.emit((coord, _new(BoxWrite, (lo, hi, block, None))))
-                return [_new(BoxWrite, (lo, hi, old, None))]
+                    self.applied.emit((coord, _new(BoxWrite, (lo, hi, block, None, None))))
+                return [_new(BoxWrite, (lo, hi, old, None, None))]
         return self.write(coord, BoxWrite(lo, hi, block))
 
     def begin(self, coord: Voxel, stored: Stored, generated: PaletteChunk | None) -> EditReplay:
         """Start to bring in a chunk from its rows and, if they hold no whole chunk, its generated voxels."""
-        base = stored.saved or SavedChunk(self._clipped(coord, generated or _AIR, self.blocks.tables.flags))
+        base = stored.saved or SavedChunk(self._clipped(coord, generated or _AIR, self.traits))
         return EditReplay(coord, self.size, base, stored, self.edit_cache.pending.get(coord))
 
     def advance(self, replay: EditReplay) -> bool:
@@ -479,12 +491,13 @@ class VoxelMap:
             raise chunk_error(GenerationFailed, coord, self.size, result)
         return result
 
-    def _clipped(self, coord: Voxel, packed: PaletteChunk, flags: Flags) -> PaletteChunk:
+    def _clipped(self, coord: Voxel, packed: PaletteChunk, traits: Traits) -> PaletteChunk:
         """The chunk with air in the part that lies outside the bounds."""
         if self.bounds is None:
             return packed
         for outside in boxes.outside(chunk_box(coord, self.shift), self.bounds):
-            change = apply_write(packed, False, self.size, BoxWrite(*outside, 0), flags)
+            empty = _AIR.magnitudes(self.size, shape=shape_of(*outside)) if packed.has_density else None
+            change = apply_write(packed, False, self.size, BoxWrite(*outside, 0, None, empty), traits)
             packed = packed if change is None else change.packed
         return packed
 

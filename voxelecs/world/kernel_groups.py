@@ -34,7 +34,7 @@ def _under(package: str, modules: str) -> str:
 
 _PHYSICS = "features.physics.kernels"
 
-_SMOOTH_STORAGE = _under("storage", "density")
+_SMOOTH_STORAGE = "storage.density blocks.density features.sculpting.distances "
 
 _SMOOTH_LAND = _under("generation.stages.smooth", "splines columns ground caves driver")
 

@@ -58,11 +58,13 @@ if TYPE_CHECKING:
     from voxelecs.features.physics.navigation.navigation import Navigation
     from voxelecs.features.physics.queries import Queries
     from voxelecs.features.physics.results import BodyHit, Hit, Move
+    from voxelecs.features.sculpting.sculpt import Sculpt
     from voxelecs.formats.materials import BlockMapping
     from voxelecs.formats.model import Model
     from voxelecs.meshing.custom import Mesher
     from voxelecs.rendering.scene import Scene
     from voxelecs.rendering.sky import Sky
+    from voxelecs.voxels.density import Density
     from voxelecs.world.attachment import Attachment
 
 _R = TypeVar("_R")
@@ -532,6 +534,20 @@ class VoxelWorld:
         self._access.set(key, value)
 
     __iter__ = None  # without this, Python would iterate by indexing
+
+    @functools.cached_property
+    def density(self) -> Density:
+        """The shape of the smooth ground, from -1 to 1, indexed like the world: see `Density`."""
+        from voxelecs.voxels.density import Density
+
+        return Density(self._editor, self._check)
+
+    @property
+    def sculpt(self) -> Sculpt:
+        """Brushes for smooth ground: see `Sculpt`."""
+        from voxelecs.features.sculpting.sculpt import Sculpt
+
+        return self.resource(Sculpt)
 
     def peek(self, x: SupportsIndex, y: SupportsIndex, z: SupportsIndex) -> int | None:
         """The id of a voxel, or None if its chunk is not in memory. It never blocks."""

@@ -104,10 +104,13 @@ class Prediction:
             is_own[index] |= mask
         voxels = chunk.confirmed[0].dense(size)
         np.copyto(voxels, shown[0].dense(size), where=is_own)
+        magnitudes = None
+        if chunk.confirmed[0].has_density or shown[0].has_density:
+            magnitudes = np.where(is_own, shown[0].magnitudes(size), chunk.confirmed[0].magnitudes(size))
         data = {
             (x, y, z): text
             for (_, values), own in ((chunk.confirmed, False), (shown, True))
             for (x, y, z), text in values.items()
             if is_own.item(x % size, y % size, z % size) is own
         }
-        return PaletteChunk.from_dense(voxels), data
+        return PaletteChunk.from_dense(voxels, magnitudes), data

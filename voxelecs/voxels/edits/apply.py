@@ -15,7 +15,7 @@ from voxelecs.blocks.tables import EMITS, FILTERS_LIGHT, IS_OPAQUE
 from voxelecs.checks import Voxel
 from voxelecs.storage import changes
 from voxelecs.storage.boxes import Box, around, moved, shape_of, window
-from voxelecs.storage.palette_chunk import PaletteChunk, block_at, unpack
+from voxelecs.storage.palette_chunk import PaletteChunk, block_at
 from voxelecs.voxels.edits import painting
 from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
 
@@ -45,10 +45,15 @@ class Restore(NamedTuple):
         return self.before.nbytes + self.write.nbytes
 
     def inverse(self) -> BoxWrite:
-        lo, hi, values, mask = self.write
-        old = np.empty(shape_of(lo, hi), np.uint16)
-        unpack(self.before.handle, self.size, _local(lo, self.size), shape_of(lo, hi), old, (0, 0, 0))
-        return BoxWrite(lo, hi, old, old != values if mask is None else mask & (old != values))
+        lo, hi, values, mask, magnitudes = self.write
+        part, old_magnitudes = (self.size, _local(lo, self.size), shape_of(lo, hi)), None
+        old = self.before.dense(*part)
+        differs = old != values
+        if magnitudes is not None or self.before.has_density:
+            old_magnitudes = self.before.magnitudes(*part)
+        if magnitudes is not None:
+            differs |= old_magnitudes != magnitudes
+        return BoxWrite(lo, hi, old, differs if mask is None else mask & differs, old_magnitudes)
 
 
 Undo = Write | Restore
@@ -75,6 +80,7 @@ class Traits(NamedTuple):
 
     flags: Flags
     types: Ids
+    surface: Flags
     links: Links | None = None
 
     def removal_by(self, rim: BoxWrite | PointWrite, packed: PaletteChunk, chunk: Box) -> PointWrite | None:
@@ -109,7 +115,7 @@ def apply_voxel(
     packed: PaletteChunk, writable: bool, size: int, write: BoxWrite, flags: Flags
 ) -> Change | None:
     """Apply a write of one id to one voxel."""
-    lo, hi, block, _ = write
+    lo, hi, block = write[:3]
     assert isinstance(block, int)
     index = _index(lo, size)
     old = changes.set_voxel(packed.handle, index, block, writable)
@@ -132,12 +138,23 @@ def any_relights(was: Flags, now: Flags) -> bool:
 
 
 def apply_write(
-    packed: PaletteChunk, writable: bool, size: int, write: BoxWrite | PointWrite, flags: Flags
+    packed: PaletteChunk, writable: bool, size: int, write: BoxWrite | PointWrite, traits: Traits
 ) -> Change | None:
     """Apply a write that lies in one chunk. Returns None if it changes nothing.
 
     `packed` is changed in place only if `writable`.
     """
+    if write.magnitudes is None and not packed.has_density:
+        return apply_ids(packed, writable, size, write, traits.flags)
+    from voxelecs.voxels.edits.apply_density import apply_with_density
+
+    return apply_with_density(packed, writable, size, write, traits)
+
+
+def apply_ids(
+    packed: PaletteChunk, writable: bool, size: int, write: BoxWrite | PointWrite, flags: Flags
+) -> Change | None:
+    """`apply_write` for the ids alone. A chunk that it has to copy is left with no density."""
     if isinstance(write, PointWrite):
         if len(write.values) <= _FEW_POINTS:
             return _apply_few_points(packed, writable, size, write, flags)
@@ -190,7 +207,7 @@ def _apply_blocks(
     else:
         watched = [voxel for voxel in dict.fromkeys(map(tuple, write.positions.tolist())) if voxel in data]
     blocks = [block_at(packed, voxel, size) for voxel in watched]
-    change = apply_write(packed, writable, size, write, traits.flags)
+    change = apply_write(packed, writable, size, write, traits)
     if change is None:
         return _NOTHING
     type_of = traits.types.item
@@ -245,12 +262,17 @@ def _copy_with_room(packed: PaletteChunk, size: int, block: int) -> PaletteChunk
 def _box_change(
     before: PaletteChunk, after: PaletteChunk, size: int, write: BoxWrite, box: painting.Changed
 ) -> Change:
-    corner, restore = _corner(write.lo, size), Restore(before, size, write)
+    corner = _corner(write.lo, size)
+    lo, hi = moved(corner, box[:3]), moved(corner, box[3:])
+    return Change(after, lo, hi, True, undo_of_box(before, size, write))
+
+
+def undo_of_box(before: PaletteChunk, size: int, write: BoxWrite) -> Undo:
+    restore = Restore(before, size, write)
     small = before.words is not None and math.prod(shape_of(write.lo, write.hi)) <= min(
         _SMALL_BOX, before.nbytes // 3
     )
-    lo, hi = moved(corner, box[:3]), moved(corner, box[3:])
-    return Change(after, lo, hi, True, restore.inverse() if small else restore)
+    return restore.inverse() if small else restore
 
 
 def _apply_fill(packed: PaletteChunk, size: int, write: BoxWrite, block: int) -> Change | None:

@@ -66,7 +66,7 @@ def _ids_at(write: BoxWrite | PointWrite, voxels: dict[Voxel, int]) -> list[tupl
     if isinstance(write, PointWrite):
         written = dict(zip(map(tuple, write.positions.tolist()), write.values.tolist(), strict=True))
         return [(voxel, written[voxel]) for voxel in voxels.keys() & written.keys()]
-    (x0, y0, z0), (x1, y1, z1), values, mask = write
+    (x0, y0, z0), (x1, y1, z1), values, mask, _ = write
     inside = [(x, y, z) for x, y, z in voxels if x0 <= x < x1 and y0 <= y < y1 and z0 <= z < z1]
     cells = {(x, y, z): (x - x0, y - y0, z - z0) for x, y, z in inside}
     return [

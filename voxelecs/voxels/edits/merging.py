@@ -19,6 +19,7 @@ from voxelecs.voxels.edits.writes import (
     PointWrite,
     Write,
     as_points,
+    cells_of,
     extent,
     ids_in,
 )
@@ -34,7 +35,8 @@ def merged(writes: Sequence[Write], chunk: Box, catalog: Catalog) -> list[Write]
 
     A write removes a voxel's data only if it changes the block's type, which depends on what the chunk holds.
     So for each voxel this keeps, in order: the last block before its last data, that data, the last block
-    after it whose type differs from the final one's, and the final one.
+    after it whose type differs from the final one's, and the final one. Then comes its density, if the writes
+    decide that.
 
     With blocks of two voxels, a write can also remove the data beside it. Each value then keeps its place in
     the order, and only the writes between values are merged.
@@ -45,7 +47,7 @@ def merged(writes: Sequence[Write], chunk: Box, catalog: Catalog) -> list[Write]
     types = np.zeros(max(ids, default=0) + 1, np.uint16)
     types[ids] = [catalog.firsts[one] for one in ids]
     if links is None or not links.axes:
-        return _merged_run(writes, chunk, types, None)
+        return _merged_run(writes, chunk, types, None) + _density(writes, chunk, catalog)
     places_pairs = any(catalog.blocks[one].other_part for one in ids)
     last = {write.voxel: index for index, write in enumerate(writes) if isinstance(write, DataWrite)}
     result: list[Write] = []
@@ -55,7 +57,17 @@ def merged(writes: Sequence[Write], chunk: Box, catalog: Catalog) -> list[Write]
         result += _merged_run(run, chunk, types, links if places_pairs else None) if len(run) > 1 else run
         result += writes[end : end + 1]
         start = end + 1
-    return result
+    return result + _density(writes, chunk, catalog)
+
+
+def _density(writes: Sequence[Write], chunk: Box, catalog: Catalog) -> list[Write]:
+    """A last write, of the magnitudes that the writes leave in any chunk."""
+    placed = [write for write in writes if not isinstance(write, DataWrite)]
+    if not catalog.builder.has_smooth and all(write.magnitudes is None for write in placed):
+        return []
+    from voxelecs.voxels.edits.apply_density import decided_density
+
+    return decided_density(placed, chunk, catalog)
 
 
 def _merged_run(writes: Sequence[Write], chunk: Box, types: Ids, links: Links | None) -> list[Write]:
@@ -66,11 +78,7 @@ def _merged_run(writes: Sequence[Write], chunk: Box, types: Ids, links: Links | 
     at: Any
 
     def note(write: BoxWrite | PointWrite) -> None:
-        covered: Any
-        if isinstance(write, PointWrite):
-            at, covered = tuple((write.positions - lo).T), np.True_
-        else:
-            at, covered = window(write.lo, write.hi, lo), np.True_ if write.mask is None else write.mask
+        at, covered = cells_of(write, lo)
         old = final[at]
         changes = covered & (types[old] != types[write.values]) & (old != _UNWRITTEN)
         differing[at] = np.where(changes, old, differing[at])
@@ -96,7 +104,7 @@ def _parts_left_alone(
     """Air for the parts that earlier writes have placed, and whose other part this one has replaced."""
     from voxelecs.voxels.edits.rims import broken_pairs
 
-    positions, written = as_points(write)
+    positions, written, _ = as_points(write)
     first, end = overlap(chunk, (lo, tuple(np.add(lo, final.shape).tolist()))) or (lo, lo)
     for step in (sign * np.eye(3, dtype=np.int64)[axis] for axis in links.axes for sign in (-1, 1)):
         is_inside = ((positions - step >= first) & (positions - step < end)).all(axis=1)

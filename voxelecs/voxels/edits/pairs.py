@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,8 +10,18 @@ from voxelecs.blocks.links import HAS_OTHER_PART, Links
 from voxelecs.blocks.parts import completed, other_part
 from voxelecs.checks import Voxel
 from voxelecs.storage.boxes import moved, shape_of
-from voxelecs.storage.palette_chunk import PaletteChunk, block_at, unpack
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write, clipped, extent, without
+from voxelecs.storage.palette_chunk import PaletteChunk, block_at
+from voxelecs.voxels.edits.writes import (
+    BoxWrite,
+    DataWrite,
+    Ids,
+    PointWrite,
+    Write,
+    as_points,
+    clipped,
+    extent,
+    without,
+)
 
 MAX_PARTS = 2**20  # in one edit; each takes a few microseconds of Python
 
@@ -34,7 +44,12 @@ def with_whole_pairs(writes: Sequence[Write], links: Links) -> Sequence[Write]:
     pairs = completed(links, parts, _covered_by(placed))
     both = PointWrite(np.array(list(pairs), np.int64), np.array(list(pairs.values()), np.uint16))
     rest = filter(None, (without(write, both.positions) for write in placed))
-    return [*rest, both, *(write for write in writes if isinstance(write, DataWrite))]
+    return [
+        *rest,
+        both,
+        *_density_of_parts(placed, pairs),
+        *(write for write in writes if isinstance(write, DataWrite)),
+    ]
 
 
 def partners_of_covered(packed: PaletteChunk, size: int, write: _Placed, links: Links) -> list[Voxel]:
@@ -42,8 +57,7 @@ def partners_of_covered(packed: PaletteChunk, size: int, write: _Placed, links: 
     if not has_parts(packed, links):
         return []
     lo, hi = extent(write)
-    held = np.empty(shape_of(lo, hi), np.uint16)
-    unpack(packed.handle, size, (lo[0] % size, lo[1] % size, lo[2] % size), shape_of(lo, hi), held, (0, 0, 0))
+    held = packed.dense(size, (lo[0] % size, lo[1] % size, lo[2] % size), shape_of(lo, hi))
     if isinstance(write, PointWrite):
         old: _Placed = PointWrite(write.positions, held[tuple((write.positions - lo).T)])
     else:
@@ -89,6 +103,17 @@ def _parts_written(write: _Placed, links: Links, most: int) -> dict[Voxel, int]:
         raise ValueError(f"one edit can place at most {MAX_PARTS:,} parts of blocks of two voxels")
     voxels = map(tuple, (np.argwhere(chosen) + write.lo).tolist())
     return dict(zip(voxels, np.broadcast_to(write.values, shape)[chosen].tolist(), strict=True))
+
+
+def _density_of_parts(writes: Sequence[_Placed], pairs: dict[Voxel, int]) -> Iterator[PointWrite]:
+    """What the writes give of magnitudes to the voxels that hold these parts."""
+    for write in writes:
+        if write.magnitudes is not None:
+            points = as_points(write)
+            placed = points.some(np.isin(points.values, list(set(pairs.values()))))
+            cells = zip(map(tuple, placed.positions.tolist()), placed.values.tolist(), strict=True)
+            if any(kept := [pairs.get(voxel) == block for voxel, block in cells]):
+                yield placed.some(kept)
 
 
 def _covered_by(writes: Sequence[_Placed]) -> Callable[[Voxel], bool]:

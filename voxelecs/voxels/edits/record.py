@@ -183,8 +183,9 @@ def writes_of(record: EditRecord, blocks: Blocks) -> list[Write]:
 
 
 def _is_one_voxel(write: Write) -> bool:
-    is_fill = isinstance(write, BoxWrite) and isinstance(write.values, int) and write.mask is None
-    return is_fill and volume(write) == 1
+    if not isinstance(write, BoxWrite) or write.magnitudes is not None:
+        return False
+    return isinstance(write.values, int) and write.mask is None and volume(write) == 1
 
 
 def _checked_header(header: object) -> tuple[str, dict[int, str]]:

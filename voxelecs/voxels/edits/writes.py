@@ -22,26 +22,33 @@ from voxelecs.storage.boxes import (
 )
 
 Ids = NDArray[np.uint16]
+Magnitudes = NDArray[np.uint8]  # of density: see `storage.density`
 
 _OVERHEAD = 400  # bytes: a write's tuples and numbers, and its place in a list
 
 
 class BoxWrite(NamedTuple):
-    """One id, or an array of them, over a box; with a `mask`, only where that is true."""
+    """One id, or an array of them, over a box; with a `mask`, only where that is true.
+
+    With no `magnitudes`, a voxel keeps its own, unless it becomes or stops being smooth: then it gets the
+    default. The same holds for a `PointWrite`.
+    """
 
     lo: Voxel
     hi: Voxel
     values: int | Ids
     mask: NDArray[np.bool_] | None = None
+    magnitudes: Magnitudes | None = None
 
     @property
     def nbytes(self) -> int:
         """Roughly the memory that it keeps alive. The other writes have the same property."""
-        _, _, values, mask = self
+        _, _, values, mask, magnitudes = self
         return (
             _OVERHEAD
             + (0 if isinstance(values, int) else values.nbytes)
             + (0 if mask is None else mask.nbytes)
+            + (0 if magnitudes is None else magnitudes.nbytes)
         )
 
 
@@ -50,10 +57,16 @@ class PointWrite(NamedTuple):
 
     positions: NDArray[np.int64]
     values: Ids
+    magnitudes: Magnitudes | None = None
 
     @property
     def nbytes(self) -> int:
-        return 2 * _OVERHEAD + self.positions.nbytes + self.values.nbytes
+        return 2 * _OVERHEAD + sum(array.nbytes for array in self if array is not None)
+
+    def some(self, chosen: Any) -> PointWrite:
+        """The points that a numpy index picks."""
+        positions, values, magnitudes = self
+        return PointWrite(positions[chosen], values[chosen], picked(magnitudes, chosen))
 
 
 class DataWrite(NamedTuple):
@@ -68,6 +81,11 @@ class DataWrite(NamedTuple):
 
 
 Write = BoxWrite | PointWrite | DataWrite
+
+
+def picked(magnitudes: Magnitudes | None, index: Any) -> Magnitudes | None:
+    """A part of a write's magnitudes, if it has any."""
+    return None if magnitudes is None else magnitudes[index]
 
 
 def extent(write: Write) -> Box:
@@ -87,11 +105,19 @@ def volume(write: Write) -> int:
 def as_points(write: BoxWrite | PointWrite) -> PointWrite:
     """The same write as distinct points."""
     if isinstance(write, PointWrite):
-        positions, last = np.unique(write.positions[::-1], axis=0, return_index=True)
-        return PointWrite(positions, write.values[::-1][last])
+        _, from_end = np.unique(write.positions[::-1], axis=0, return_index=True)
+        return write.some(-1 - from_end)
     shape = shape_of(write.lo, write.hi)
     mask = np.ones(shape, np.bool_) if write.mask is None else write.mask
-    return PointWrite(np.argwhere(mask) + write.lo, np.broadcast_to(np.uint16(write.values), shape)[mask])
+    values = np.broadcast_to(np.uint16(write.values), shape)[mask]
+    return PointWrite(np.argwhere(mask) + write.lo, values, picked(write.magnitudes, mask))
+
+
+def cells_of(write: BoxWrite | PointWrite, corner: Voxel) -> tuple[Any, Any]:
+    """A write's voxels in an array that starts at `corner`: a numpy index, and a mask for that or True."""
+    if isinstance(write, PointWrite):
+        return tuple((write.positions - corner).T), True
+    return window(write.lo, write.hi, corner), True if write.mask is None else write.mask
 
 
 def is_rim(write: Write, chunk: Box) -> bool:
@@ -120,7 +146,9 @@ def clipped(write: BoxWrite, box: Box) -> BoxWrite | None:
     mask = None if write.mask is None else write.mask[part]
     if mask is not None and not mask.any():
         return None
-    return BoxWrite(*shared, values, None if mask is None or mask.all() else mask)
+    return BoxWrite(
+        *shared, values, None if mask is None or mask.all() else mask, picked(write.magnitudes, part)
+    )
 
 
 def without(write: BoxWrite | PointWrite, voxels: NDArray[np.int64]) -> BoxWrite | PointWrite | None:
@@ -130,7 +158,7 @@ def without(write: BoxWrite | PointWrite, voxels: NDArray[np.int64]) -> BoxWrite
             np.ascontiguousarray(array).view("V24")[:, 0] for array in (write.positions, voxels)
         )
         kept = ~np.isin(written, unwanted)
-        return PointWrite(write.positions[kept], write.values[kept]) if kept.any() else None
+        return write.some(kept) if kept.any() else None
     inside = voxels[((voxels >= write.lo) & (voxels < write.hi)).all(1)]
     if not len(inside):
         return write
@@ -158,8 +186,7 @@ def split(write: Write, shift: int) -> Iterator[tuple[Voxel, Write]]:
         coords = coords[order]
         starts = [0, *(np.flatnonzero((coords[1:] != coords[:-1]).any(1)) + 1).tolist(), len(order)]
         for start, end in itertools.pairwise(starts):
-            chosen = order[start:end]
-            yield tuple(coords[start].tolist()), PointWrite(write.positions[chosen], write.values[chosen])
+            yield tuple(coords[start].tolist()), write.some(order[start:end])
 
 
 def ids_in(writes: Iterable[Write]) -> list[int]:
@@ -183,9 +210,6 @@ def translated(write: Write, table: NDArray[np.integer[Any]]) -> Write:
     """The same write with each id replaced by `table[id]`."""
     if isinstance(write, DataWrite):
         return write
-    if isinstance(write, PointWrite):
-        return PointWrite(write.positions, table[write.values].astype(np.uint16, copy=False))
-    lo, hi, values, mask = write
-    if isinstance(values, int):
-        return BoxWrite(lo, hi, table.item(values), mask)
-    return BoxWrite(lo, hi, table[values].astype(np.uint16, copy=False), mask)
+    if isinstance(write, BoxWrite) and isinstance(write.values, int):
+        return write._replace(values=table.item(write.values))
+    return write._replace(values=table[write.values].astype(np.uint16, copy=False))

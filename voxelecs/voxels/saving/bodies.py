@@ -17,8 +17,24 @@ from voxelecs.storage import planes
 from voxelecs.storage.boxes import chunk_box, moved, overlap
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.voxels.edits.apply import NO_DATA, Data
-from voxelecs.voxels.edits.codec import TEXT_LIMIT, Reader, decode_writes, encode_write, inflate
-from voxelecs.voxels.edits.writes import DataWrite, Ids, PointWrite, Write, extent, ids_in, translated
+from voxelecs.voxels.edits.codec import (
+    CHUNK_DENSITY,
+    TEXT_LIMIT,
+    Reader,
+    decode_writes,
+    encode_write,
+    inflate,
+)
+from voxelecs.voxels.edits.writes import (
+    DataWrite,
+    Ids,
+    Magnitudes,
+    PointWrite,
+    Write,
+    extent,
+    ids_in,
+    translated,
+)
 
 BODY_LIMIT = 2**25  # bytes, decompressed; a reader refuses a larger body
 # Bytes after which a writer starts another row. No single write can take a body from here to BODY_LIMIT.
@@ -33,16 +49,17 @@ Words = NDArray[np.uint64]
 
 def encode_chunk(packed: PaletteChunk, data: Data, to_file: Ids) -> list[bytes]:
     """The body of a saved chunk, then bodies of writes for any voxel data that does not fit in it."""
-    palette = to_file[packed.listed_ids()].astype("<u2")
+    palette, density = to_file[packed.listed_ids()].astype("<u2"), _encode_density(packed)
     if len(set(palette.tolist())) < len(palette):
         packed = _translated(packed, to_file)
         palette = packed.listed_ids().astype("<u2")
     parts = [struct.pack("<I", len(palette)), palette.tobytes()]
     if packed.words is not None and len(palette) > 1:
-        rows = packed.words[int(packed.words[planes.START]) :].reshape(int(packed.words[planes.ROWS]), -1)
+        start, count, bits = (packed.words.item(field) for field in (planes.START, planes.ROWS, planes.BITS))
+        rows = packed.words[start : start + count * bits].reshape(count, bits)
         # Plane after plane: similar words lie together, and compress better.
         parts.append(rows.T[: _bits(len(palette))].astype("<u8", copy=False).tobytes())
-    return _bodies(parts, (DataWrite(voxel, text) for voxel, text in data.items()))
+    return _bodies([*parts, density], (DataWrite(voxel, text) for voxel, text in data.items()))
 
 
 def decode_chunk(
@@ -61,6 +78,8 @@ def decode_chunk(
         packed = _translated(_packed(stored.tolist(), reader, size**3 // 64), to_world)
     else:
         raise FormatError("its palette lists a block twice")
+    if reader.skips(CHUNK_DENSITY):
+        packed = packed.with_magnitudes(_decode_density(reader, size))
     data = {}
     for write in _inside(coord, size, decode_writes(reader, size**3)):
         if not isinstance(write, DataWrite) or write.text is None:
@@ -100,8 +119,24 @@ def _pieces(write: Write) -> Iterator[Write]:
         yield write
         return
     for start in range(0, len(write.values), _MAX_POINTS):
-        part = slice(start, start + _MAX_POINTS)
-        yield PointWrite(write.positions[part], write.values[part])
+        yield write.some(slice(start, start + _MAX_POINTS))
+
+
+def _encode_density(packed: PaletteChunk) -> bytes:
+    """The masks and the values, as memory holds them."""
+    if packed.words is None or not packed.has_density:
+        return b""
+    start, rows = packed.words.item(planes.DENSITY), packed.words.item(planes.ROWS)
+    masks = packed.words[start : start + rows].astype("<u8", copy=False).tobytes()
+    values = packed.words[start:].view(np.uint8)[12 * rows :][: int.from_bytes(masks, "little").bit_count()]
+    return bytes([CHUNK_DENSITY]) + masks + values.tobytes()
+
+
+def _decode_density(reader: Reader, size: int) -> Magnitudes:
+    is_stored = np.unpackbits(reader.array("u1", size**3 // 8), bitorder="little").view(np.bool_)
+    magnitudes = PaletteChunk.uniform(0).magnitudes(size)
+    magnitudes.reshape(-1)[is_stored] = reader.magnitudes(int(np.count_nonzero(is_stored)))
+    return magnitudes
 
 
 def _bits(count: int) -> int:

@@ -1,0 +1,1 @@
+"""Brushes for smooth ground."""

@@ -1,0 +1,131 @@
+"""`Density`: the shape of a world's smooth ground, and the writes that change it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from voxelecs import checks
+from voxelecs.blocks.density import (
+    Mask,
+    blurred,
+    checked_density,
+    density_of,
+    is_smooth,
+    magnitudes_of,
+    shaped,
+)
+from voxelecs.blocks.tables import RIGID
+from voxelecs.checks import VoxelLike
+from voxelecs.storage.boxes import Box, around, moved, overlap, shape_of, window
+from voxelecs.storage.density import FULL
+from voxelecs.voxels.access import indexed_box
+from voxelecs.voxels.editor import Editor
+from voxelecs.voxels.edits.pieces import Piece, masked_pieces
+from voxelecs.voxels.edits.writes import BoxWrite, Ids, Magnitudes, as_points, extent
+from voxelecs.voxels.voxel_map import VoxelMap
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from voxelecs.formats.model import ModelMagnitudes
+
+Index = SupportsIndex | slice
+
+
+class Density:
+    """The shape of the smooth ground, as `world.density`. Index it like the world, with integers or slices.
+
+    A density is a float from -1 (empty) to 1 (solid), at a voxel's centre, in steps of 1/127. The surface
+    lies where it crosses 0, and is smoothest if it reaches 1 about two voxels inside. Smooth blocks are
+    above 0, other solid blocks read 1, and all the rest is 0 or less.
+
+    A write is one edit, and changes the ids to match. Smooth ground at 0 or less becomes air. Air, liquid or
+    a plant above 0 takes the nearest smooth material that the new ground touches, or else a default one.
+    Other blocks stay as they are, and so do masked entries. Writing reads the voxels, and so blocks on
+    unloaded space. A NaN or a value out of range raises `ValueError`, and nothing is written.
+    """
+
+    def __init__(self, editor: Editor, check: Callable[[], None]) -> None:
+        self._editor, self._voxels, self._check = editor, editor.voxels, check
+
+    @overload
+    def __getitem__(self, key: VoxelLike) -> float: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, key: tuple[Index, Index, Index]) -> NDArray[np.float32]: ...
+    def __getitem__(self, key: Any) -> Any:
+        """A float or, with slices, a new float32 array."""
+        self._check()
+        lo, hi, shape = indexed_box(key)
+        ids, magnitudes = self._voxels.read(lo, hi), self._voxels.read_magnitudes(lo, hi)
+        density = density_of(self._voxels.blocks.tables, ids, magnitudes)
+        return density.reshape(shape) if shape else density.item()
+
+    def __setitem__(self, key: Iterable[Index], value: ArrayLike) -> None:
+        """Write one density, or an array of them."""
+        self._check()
+        voxels, (lo, hi, shape) = self._voxels, indexed_box(key)
+        values, masked = checked_density(checks.filled(value), "the density"), checks.mask_of(value)
+        try:
+            values, wanted = (np.broadcast_to(a, shape) for a in (values, masked is None or ~masked))
+        except ValueError:
+            raise ValueError(f"the density has shape {values.shape}, which does not fit {shape}") from None
+        if not wanted.any():
+            return
+        self._editor.check_bounds(BoxWrite(lo, hi, 0))
+        box = moved(lo, (-1, -1, -1)), moved(hi, (1, 1, 1))  # new ground takes its material from around
+        density, chosen = np.zeros(shape_of(*box), np.float32), np.zeros(shape_of(*box), np.bool_)
+        inside = window(lo, hi, box[0])
+        density[inside], chosen[inside] = values.reshape(shape_of(lo, hi)), wanted.reshape(shape_of(lo, hi))
+        ids = voxels.read(*box)
+        chosen &= voxels.blocks.tables.surface[ids] != RIGID
+        new_ids = shaped(voxels.blocks, ids, density, chosen)
+        self._editor.write(ground_writes(voxels, box, new_ids, magnitudes_of(density), chosen), whole=True)
+
+    __iter__ = None  # without this, Python would iterate by indexing
+
+
+def ground_writes(voxels: VoxelMap, box: Box, ids: Ids, magnitudes: Magnitudes, chosen: Mask) -> list[Piece]:
+    """The writes of those chosen voxels of a box that lie in bounds and differ from the world's."""
+    if (inside := overlap(box, voxels.bounds or box)) is None:
+        return []
+    ids, magnitudes, chosen = (array[window(*inside, box[0])] for array in (ids, magnitudes, chosen))
+    differs = chosen & ((ids != voxels.read(*inside)) | (magnitudes != voxels.read_magnitudes(*inside)))
+    # A record names every block in its arrays, so those that are not written become the first that is.
+    ids = np.where(differs, ids, ids.flat[differs.argmax()])
+    return masked_pieces(inside, ids, differs, voxels.shift, magnitudes)
+
+
+def pasted(voxels: VoxelMap, write: Piece, magnitudes: ModelMagnitudes, air: bool) -> list[Piece]:
+    """The write of a model's blocks, with its density, whose cells are the world's.
+
+    Without `air`, the model's ground is joined to the world's: each voxel has the greater of two densities.
+    """
+    box = extent(write)
+    if not air and len(magnitudes.cells):
+        box = checks.box(*around([box, magnitudes.box]), "the model")
+    shape, own = shape_of(*box), magnitudes.dense(box)
+    if air:
+        return [write._replace(magnitudes=own)]
+    old_ids, old = voxels.read(*box), voxels.read_magnitudes(*box)
+    positions, values, _ = as_points(write)
+    cells, ids, filled = tuple((positions - box[0]).T), old_ids.copy(), np.zeros(shape, np.bool_)
+    ids[cells], filled[cells] = values, True
+    was, now = (is_smooth(voxels.blocks.tables, each) for each in (old_ids, ids))
+    joined = np.where(now, np.maximum(own, old), np.minimum(own, old))
+    new = np.where(was != now, own, np.where(now & ~filled, old, joined))
+    # The model's own cells are written even where they change nothing, so that they lose their voxel data.
+    air_writes = ground_writes(voxels, box, ids, new, ~filled & (voxels.blocks.tables.surface[ids] != RIGID))
+    return [*masked_pieces(box, ids * filled, filled, voxels.shift, new), *air_writes]
+
+
+def crater_writes(voxels: VoxelMap, box: Box, old_ids: Ids, ids: Ids, blasted: Mask) -> list[Piece]:
+    """The writes of an explosion, with the density that makes its crater round and not stepped."""
+    wall = blurred(blurred(np.where(blasted, np.float32(-1), np.float32(1))))
+    tables, old = voxels.blocks.tables, voxels.read_magnitudes(*box)
+    was, now = is_smooth(tables, old_ids), is_smooth(tables, ids)
+    density = np.minimum(np.where(was, old, -old.view(np.int8)) / np.float32(FULL), wall)
+    magnitudes = magnitudes_of(np.where(now, np.maximum(density, 1 / FULL), np.minimum(density, 0)))
+    return ground_writes(voxels, box, ids, magnitudes, (ids != old_ids) | (tables.surface[ids] != RIGID))

@@ -101,7 +101,7 @@ def name_at(world, *voxel):
 
 
 def assert_equal(client, server):
-    """Wherever the client's world has chunks, it has the server's blocks and voxel data."""
+    """Wherever the client's world has chunks, it has the server's blocks, density and voxel data."""
     coords, size = set(loaded(client)), client.chunk_size
     assert coords
     theirs, ours = (np.array([w.blocks.name(i) for i in range(len(w.blocks))]) for w in (server, client))
@@ -112,6 +112,8 @@ def assert_equal(client, server):
             lo[axis] += (x - i, y - j, z) not in coords
             hi[axis] -= (x + i, y + j, z) not in coords
         box = tuple(map(slice, lo.tolist(), hi.tolist()))
+        if server.blocks.catalog.builder.has_smooth:
+            assert np.array_equal(client.density[box], server.density[box])
         have, want = client[box], server[box]
         if not np.array_equal(have, want) or not np.array_equal(theirs, ours):
             wrong = np.argwhere(ours[have] != theirs[want])

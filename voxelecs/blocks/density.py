@@ -66,7 +66,7 @@ def blurred(field: Densities) -> Densities:
 
 
 def shaped(blocks: Blocks, ids: Ids, density: Densities, chosen: Mask, block: int | None = None) -> Ids:
-    """New ids for a 3D array, which agree with the density of its chosen voxels. None of those may be `RIGID`.
+    """New ids for a 3D array, which agree with the density of its chosen voxels, none of them `RIGID`.
 
     Ground whose density is not positive becomes air. Air, liquid and plants whose density is positive become
     `block`; or else the nearest smooth material that the new ground touches; or else the default one.

@@ -149,8 +149,8 @@ class Model:
     def from_array(cls, voxels: ArrayLike, blocks: Blocks, *, density: ArrayLike | None = None) -> Model:
         """Make a model of an `[x, y, z]` array of ids. Its box is the array's, from (0, 0, 0).
 
-        It remembers the blocks by name, so it pastes back exactly. Masked voxels are air. With a `density` of the
-        same shape, the ids are first changed to match it, as by `world.density`.
+        It remembers the blocks by name, so it pastes back exactly. Masked voxels are air. With a `density`
+        of the same shape, the ids are first changed to match it, as by `world.density`.
         """
         ids, magnitudes = checked_grid(voxels, blocks), None
         if density is not None:

@@ -189,7 +189,7 @@ class Tools:
             return None
         packed = self._voxels.fetch(coord)
         voxels = BoxWrite(*box, packed.handle if packed.words is None else self._voxels.read(*box))
-        if packed.has_density or self._voxels.generator.has_density:
+        if self._blocks.catalog.builder.has_smooth:
             voxels = voxels._replace(magnitudes=self._voxels.read_magnitudes(*box))
         data = [DataWrite(*item) for item in self._voxels.data_in(coord).items()]
         return record_of([voxels, *data], self._blocks, self._editor.source)

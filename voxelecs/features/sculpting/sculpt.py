@@ -128,7 +128,7 @@ class Sculpt:
     def paint(
         self, center: PointLike, radius: float, block: BlockLike, *, falloff: float = 0.0, only: Only = None
     ) -> int:
-        """Give the ground in a ball another smooth block, and keep its shape. Returns how many voxels changed.
+        """Give the ground in a ball another smooth block, with the same shape. Returns the voxels changed.
 
         Within the `falloff`, ever fewer voxels are painted. `only` lists the materials that it can replace.
         """
@@ -180,9 +180,11 @@ def _pushed(stroke: Stroke, sign: int, radius: float, strength: float | None, fa
 
 
 def _moved(stroke: Stroke, true_depths: Field, moves: Field, amounts: Field) -> Field:
-    """The true depths replace the stored ones only as far as the brush acts, so that its rim leaves no step."""
-    depths: Field = _blended(stroke.depths, true_depths, np.minimum(np.maximum(amounts, np.abs(moves)), 1))
-    return depths + moves
+    """The true depths replace the stored ones only as far as the brush acts, so its rim leaves no step."""
+    stored = stroke.depths
+    stored = np.where(np.minimum(np.abs(stored), np.abs(true_depths)) >= REACH, true_depths, stored)
+    depths: Field = _blended(stored, true_depths, np.minimum(np.maximum(amounts, np.abs(moves)), 1)) + moves
+    return depths
 
 
 def _blended(old: Field, new: Field, weights: Field) -> Field:

@@ -172,5 +172,5 @@ _WRITERS: Mapping[str, Callable[[Any], Any]] = {
     "family": int,
     "kind": str,
     **dict.fromkeys(("light", "absorb"), _levels),
-    **dict.fromkeys(("solid", "sway", "climbable"), bool),
+    **dict.fromkeys(("solid", "sway", "climbable", "smooth"), bool),
 }

@@ -1,5 +1,7 @@
 """Worlds with smooth ground, and random edits of it."""
 
+import zlib
+
 import numpy as np
 
 LO, HI = (-12, -12, -12), (12, 12, 12)
@@ -32,8 +34,10 @@ def heights(world):
 
 
 def state(world, box=BOX):
-    names = np.array(list(world.blocks))
-    return names[world[box]].tobytes().replace(b"\0", b""), world.density[box].tobytes()
+    """Checksums of the blocks, by name, and of the density."""
+    ids = world[box]
+    names = np.array([zlib.crc32(name.encode()) for name in world.blocks], np.uint32)
+    return zlib.crc32(names[ids]), zlib.crc32(world.density[box])
 
 
 def edit_at_random(world, rng):

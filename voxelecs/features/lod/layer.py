@@ -39,13 +39,17 @@ class FarTiles(Layer):
         if voxels.has_light:
             warm_up_all(light_kernels)
             light_whole_chunk.warm_up()
+        if world.blocks.catalog.builder.has_smooth:
+            from voxelecs.features.lod.smooth import edits, shares, skirt_faces, skirt_vertices
+
+            warm_up_all(edits, shares, skirt_faces, skirt_vertices)
         super().__init__(world)
         self._viewers = world.resource(Viewers)
         self._reach, top_step = _rings(world)
         self._tree = self.table.presenter = TileTree(self, top_step)
         sky_top = world.generator.sky_top if voxels.has_light else None
-        self._reads = Reach(world.chunk_size, sky_top, voxels.generator.radial)
-        self.generation = TileGeneration(self.table, self._tree, self._reads)
+        reads = Reach(world.chunk_size, sky_top, voxels.generator.radial)
+        self.generation = TileGeneration(self.table, self._tree, reads)
         self.meshing = TileMeshing(self.generation)
         self._is_closing = False
         self._edited: set[Voxel] = set()
@@ -64,11 +68,8 @@ class FarTiles(Layer):
     def mark(self, most: int) -> int:
         if edited := [self._edited.pop() for _ in range(min(most, len(self._edited)))]:
             steps = [2 << level for level in range(self._tree.top_step.bit_length() - 1)]
-            keys = [
-                _keys(self._reads, box, step)
-                for step in steps
-                for box in self._reads.tiles_near(edited, step)
-            ]
+            reads = self.generation.reach
+            keys = [_keys(reads, box, step) for step in steps for box in reads.tiles_near(edited, step)]
             near, below = (self._rows_at(np.concatenate(arrays)) for arrays in zip(*keys, strict=True))
             # Most tiles below an edit are buried, and shade does not give them a face.
             columns = self.table.columns

@@ -1,5 +1,6 @@
 """The jobs of far tiles: one samples the generator into cells, and the next meshes those."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -50,6 +51,13 @@ class TileGeneration(JobQueue):
         self.connect(self.world.changes.edited, self._on_edits)
 
     @property
+    def reach(self) -> Reach:
+        """It grows when the world gets its first smooth block."""
+        if self.world.blocks.catalog.builder.has_smooth and not self._reach.has_smooth:
+            self._reach, self._unfinished = dataclasses.replace(self._reach, has_smooth=True), None
+        return self._reach
+
+    @property
     def has_index(self) -> bool:
         return self._voxels.knows_all_edits
 
@@ -76,13 +84,12 @@ class TileGeneration(JobQueue):
 
     def ready(self, rows: Rows) -> Rows:
         """Take tiles once their edits are captured. Those whose capture is under way go first."""
+        reach = self.reach
         unfinished, self._unfinished, self._captured = self._unfinished, None, []
         if unfinished is not None and len(self._still_waiting(unfinished.places)) == len(unfinished.places):
             captures: Iterable[EditCapture] = [unfinished]
         else:
-            captures = (
-                EditCapture(self._voxels, self._reach, places) for places in self._with_siblings(rows)
-            )
+            captures = (EditCapture(self._voxels, reach, places) for places in self._with_siblings(rows))
         taken = count = 0
         for capture in captures:
             if not capture.advance():
@@ -99,7 +106,8 @@ class TileGeneration(JobQueue):
         needs_disk = any(capture.needs_disk for capture in captured)
         self.category = PoolCategory.FILE_IO if needs_disk else PoolCategory.WORLD_GENERATION
         ground = Ground(self._voxels.generator, world.bounds, world.blocks.tables, self._reach)
-        samplers = [TileSampler(ground, capture.places, capture.edited) for capture in captured]
+        kind = _smooth_sampler() if self._reach.has_smooth else TileSampler
+        samplers = [kind(ground, capture.places, capture.edited) for capture in captured]
         return [(sampler, place) for sampler in samplers for place in sampler.places]
 
     def work(self, items: list[tuple[TileSampler, FarTile]]) -> list[Sample | Exception | None]:
@@ -148,6 +156,12 @@ class TileGeneration(JobQueue):
             self.report(result, f"the far tiles are off: {result}")
 
 
+def _smooth_sampler() -> type[TileSampler]:
+    from voxelecs.features.lod.smooth.sampling import SmoothTileSampler
+
+    return SmoothTileSampler
+
+
 def _resume_on_retry(world: VoxelWorld, distance: float) -> None:
     def resume(coord: object) -> None:
         world.changes.retried.disconnect(resume)
@@ -165,6 +179,7 @@ class TileMeshing(JobQueue):
     def __init__(self, generation: TileGeneration) -> None:
         super().__init__(generation.world, generation.table)
         self._cells, self._cell_versions = generation.cells, generation.cell_versions
+        self._reach, self._generator = generation.reach, self.world.resource(RawVoxels).generator
 
     def select(self) -> Rows:
         return self.table.select(*self.phases)
@@ -176,15 +191,21 @@ class TileMeshing(JobQueue):
     def work(self, items: list[tuple[BlockTables, FarTile, Sample]]) -> list[Mesh | None]:
         meshes: list[Mesh | None] = []
         occlusion = self.world.ambient_occlusion
-        for (step, in_daylight), alike in itertools.groupby(items, lambda i: (i[1].step, i[2].light is None)):
-            samples, tables = [sample for _, _, sample in alike], _tables_for(items[0][0], step)
-            if in_daylight:
-                meshes += mesh_tiles(
-                    np.stack([cells for cells, _ in samples]), tables, ambient_occlusion=occlusion
-                )
-            for cells, light in samples:
-                if light is not None:
-                    meshes.append(mesh_lit_tile(cells, light, tables, ambient_occlusion=occlusion))
+        for (step, is_smooth, in_daylight), alike in itertools.groupby(items, _kind_of):
+            samples, tables = {place: sample for _, place, sample in alike}, _tables_for(items[0][0], step)
+            if is_smooth:
+                from voxelecs.features.lod.smooth.meshing import mesh_smooth_tiles
+
+                meshes += mesh_smooth_tiles(samples, tables, self._generator, self._reach, occlusion)
+            elif in_daylight:
+                cubes = np.stack([sample.cells for sample in samples.values()])
+                meshes += mesh_tiles(cubes, tables, ambient_occlusion=occlusion)
+            else:
+                meshes += [
+                    mesh_lit_tile(cells, light, tables, ambient_occlusion=occlusion)
+                    for cells, light, _ in samples.values()
+                    if light is not None
+                ]
         size = self.world.chunk_size
         self.table.presenter.prepare(meshes, [(place.box(size)[0], place.step) for _, place, _ in items])
         return meshes
@@ -194,6 +215,11 @@ class TileMeshing(JobQueue):
         table.offer_meshes(rows, results.values, table.column(self._cell_versions)[rows])
         table.column(self._cells)[rows] = None
         table.update(rows, off=ChunkFlag.LOADED)
+
+
+def _kind_of(item: tuple[BlockTables, FarTile, Sample]) -> tuple[int, bool, bool]:
+    _, place, sample = item
+    return place.step, sample.magnitudes is not None, sample.light is None
 
 
 def _parent_of(place: FarTile) -> FarTile:

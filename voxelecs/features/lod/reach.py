@@ -14,6 +14,7 @@ from voxelecs.storage.boxes import Box, around, replaced
 UP_Z = 4  # directions are numbered as faces are, from 0 (+x) to 5 (-z)
 # In voxels above a tile's parent. Each tile is sampled up to here, so a higher sky costs no more time.
 MAX_SHADE_HEIGHT = 512
+_SMOOTH_MARGIN = 3  # the padding, and the two cells beyond it whose edits can change its density
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,15 +25,18 @@ class Reach:
         size: The chunk size.
         sky_top: The height at which the sky begins, or None in a world without light.
         radial: Whether the world is a planet.
+        has_smooth: Whether the world has smooth blocks.
     """
 
     size: int
     sky_top: int | None
     radial: bool
+    has_smooth: bool = False
 
     def margin(self, step: int) -> int:
         """The cells that are sampled around a tile: its padding, and those whose light reaches that."""
-        return 1 if self.sky_top is None else 1 + (REACH + step // 2) // step
+        lit = 1 if self.sky_top is None else 1 + (REACH + step // 2) // step
+        return max(lit, _SMOOTH_MARGIN) if self.has_smooth else lit
 
     def cell_box(self, places: Sequence[FarTile]) -> Box:
         """The cells that are sampled for some tiles of one step."""

@@ -70,7 +70,9 @@ class CellSource:
         self.ground.generator.fill(cells, first[0] * step, first[1] * step, first[2] * step, step)
         self._clip(cells, first)
         for coord in self.edits_under(box):
-            self._apply_edits(coord, cells, first)
+            n = self.ground.reach.size
+            edited, generated = self.chunk(coord).dense(n), generate(self.ground, coord).dense(n)
+            self._apply_edits(coord, edited, generated, cells, first)
         self._submerge(cells)
         return cells
 
@@ -88,10 +90,9 @@ class CellSource:
             wet = is_wet[cells]
             cells[wet] = tables.liquid[cells[wet]]
 
-    def _apply_edits(self, coord: Voxel, cells: Cells, first: Voxel) -> None:
+    def _apply_edits(self, coord: Voxel, edited: Cells, generated: Cells, cells: Cells, first: Voxel) -> None:
         _, _, tables, reach = self.ground
         n, step = reach.size, self.step
-        edited, generated = self.chunk(coord).dense(n), _generate(self.ground, coord).dense(n)
         corner = coord[0] * n, coord[1] * n, coord[2] * n
         at = shape_of(first, (corner[0] // step, corner[1] // step, corner[2] // step))
         lo, hi = apply_edits(edited, generated, tables.flags, reach.up_at(coord), step, at, cells)
@@ -104,12 +105,13 @@ def _read(ground: Ground, edited: Mapping[Voxel, Any], coord: Voxel) -> PaletteC
     if ground.bounds and not overlap(scaled(unit_box(coord), ground.reach.size), ground.bounds):
         return PaletteChunk.uniform(0)
     try:
-        return edited[coord]() if coord in edited else _generate(ground, coord)
+        return edited[coord]() if coord in edited else generate(ground, coord)
     except DamagedChunk:  # reported when a viewer loads it; until then, show the unedited terrain
-        return _generate(ground, coord)
+        return generate(ground, coord)
 
 
-def _generate(ground: Ground, coord: Voxel) -> PaletteChunk:
+def generate(ground: Ground, coord: Voxel) -> PaletteChunk:
+    """A chunk at full detail, without its edits."""
     (chunk,) = ground.generator.chunks(np.array([coord], np.int64) * ground.reach.size, ground.reach.size)
     if isinstance(chunk, Exception):
         raise chunk

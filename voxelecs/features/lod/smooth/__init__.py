@@ -1,0 +1,1 @@
+"""Smooth ground in far tiles. It is imported only once a registry has a smooth block."""

@@ -44,6 +44,8 @@ _SMOOTH_PHYSICS = _under(_PHYSICS, "ground.rays")
 
 _SMOOTH_RENDERING = _under("rendering.smooth", "buffers")
 
+_SMOOTH_TILES = _under("features.lod.smooth", "edits shares skirt_faces skirt_vertices")
+
 CORE = (
     Group(
         "storage and the scheduler",
@@ -77,7 +79,8 @@ FEATURES = {
     "light_at": Group("light", _under("meshing.lighting", "flood sky")),
     "far_tiles": Group("far tiles", _under("features.lod", "cells light_kernels") + "meshing.lighting.flood"),
     "smooth": Group(
-        "smooth ground", _SMOOTH_STORAGE + _SMOOTH_LAND + _SMOOTH_MESHER + _SMOOTH_PHYSICS + _SMOOTH_RENDERING
+        "smooth ground",
+        _SMOOTH_STORAGE + _SMOOTH_TILES + _SMOOTH_LAND + _SMOOTH_MESHER + _SMOOTH_PHYSICS + _SMOOTH_RENDERING,
     ),
     "cut_away": Group("the cut-away view", "features.cut_away.kernels"),
     "chunk_jobs": Group("chunk jobs", "voxels.snapshots"),

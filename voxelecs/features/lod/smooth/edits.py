@@ -201,5 +201,7 @@ def apply_tallies(
         distance = distance_at(after, x, y, z)
         if after[at] != before[at]:
             magnitudes[at] = magnitude_for(distance)
-        elif change := distance - distance_at(before, x, y, z):
+            continue
+        change = distance - distance_at(before, x, y, z)
+        if change != 0:
             magnitudes[at] = magnitude_for(max(min(magnitudes[at] / LEVELS_PER_CELL, FARTHEST) + change, 0.5))

@@ -48,6 +48,6 @@ class SmoothTileSampler(TileSampler):
 
 
 def _close_ground(cube: Cells, uncut: Cells, source: SmoothCellSource) -> None:
-    """Puts back the padding that `cut_tiles` took from beside smooth cells, which get a skirt of their own."""
+    """Puts back the padding that `cut_tiles` took from beside smooth cells, which have their own skirt."""
     for outer, inner in _LAYERS:
         np.copyto(cube[outer], uncut[outer], where=source.tables.surface.take(cube[inner]) == SMOOTH)

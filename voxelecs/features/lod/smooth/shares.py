@@ -33,7 +33,7 @@ def share_of(flags: Bytes, surface: Bytes, block: int, magnitude: int) -> float:
 
 @inline
 def neighbour_of(cells: NDArray[np.generic], x: int, y: int, z: int, direction: int) -> int:
-    """The flat index of the cell beside another in a direction, or of that cell itself at the array's side."""
+    """The flat index of the cell beside another in a direction, or its own at the array's side."""
     (width, depth, height), axis, sign = cells.shape, direction >> 1, 1 - 2 * (direction & 1)
     x, y = min(max(x + sign * (axis == 0), 0), width - 1), min(max(y + sign * (axis == 1), 0), depth - 1)
     return int((x * depth + y) * height + min(max(z + sign * (axis == 2), 0), height - 1))

@@ -115,9 +115,9 @@ def list_faces(
                     # The cube's edges lie in two layers, and the one of the lower axis lists their faces.
                     is_along_u, sign = turn < 2, 1 - 2 * (turn & 1)
                     is_listed = within_v or axis == 0 if is_along_u else within_u or axis < 2
-                    if is_listed and 0 <= (u if is_along_u else v) + sign < side:
-                        if get(layer, at + sign * (side if is_along_u else 1)) == _OUTSIDE:
-                            sideways = (axis + 1 + (turn >> 1)) % 3 * 2 + (turn & 1)
-                            count = _add(faces, count, cell, sideways, 0, 0)
+                    is_listed &= 0 <= (u if is_along_u else v) + sign < side
+                    if is_listed and get(layer, at + sign * (side if is_along_u else 1)) == _OUTSIDE:
+                        sideways = (axis + 1 + (turn >> 1)) % 3 * 2 + (turn & 1)
+                        count = _add(faces, count, cell, sideways, 0, 0)
         count = _merge_buried(layer, side, first, direction, faces, count)
     return count

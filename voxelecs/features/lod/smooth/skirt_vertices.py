@@ -16,7 +16,16 @@ from voxelecs.blocks.tables import IS_OPAQUE, RIGID, SMOOTH
 from voxelecs.checks import Point, Voxel
 from voxelecs.features.lod.cells import Cells
 from voxelecs.features.lod.smooth.shares import LEVELS_PER_CELL
-from voxelecs.features.lod.smooth.skirt_faces import CELL, DIRECTION, FACES, HEIGHT, WIDTH, Faces, stride_of
+from voxelecs.features.lod.smooth.skirt_faces import (
+    CELL,
+    DIRECTION,
+    FACE_FIELDS,
+    FACES,
+    HEIGHT,
+    WIDTH,
+    Faces,
+    stride_of,
+)
 from voxelecs.jit.decorators import entry, inline, stage
 from voxelecs.jit.operations import get, put
 from voxelecs.meshing.smooth.mesh import AO_MASK, CORNER_SHIFT, SMOOTH_VERTEX
@@ -210,25 +219,23 @@ def make_vertices(
             (at[1] + _HALF) // POSITION_UNIT,
             (at[2] + _HALF) // POSITION_UNIT,
         )
-        if (slot := _slot_of(point, side)) >= 0:
+        slot = _slot_of(point, side)
+        if slot >= 0:
             put(found, slot, number)
     for face in range(len(faces)):
-        cell, direction, is_merged = (
-            int(faces[face, CELL]),
-            int(faces[face, DIRECTION]),
-            faces[face, WIDTH] > 0,
-        )
+        cell, direction = get(faces, FACE_FIELDS * face + CELL), get(faces, FACE_FIELDS * face + DIRECTION)
+        width, height = get(faces, FACE_FIELDS * face + WIDTH), get(faces, FACE_FIELDS * face + HEIGHT)
         axis, is_negative = direction >> 1, direction & 1
         for turn in range(4):
             u, v = (turn + 1) >> 1 & 1, turn >> 1
-            ends = 1 - is_negative, u * max(faces[face, WIDTH], 1), v * max(faces[face, HEIGHT], 1)
+            ends = 1 - is_negative, u * max(width, 1), v * max(height, 1)
             x, y, z = cell // (side * side), cell // side % side, cell % side
             point = x + ends[(3 - axis) % 3], y + ends[(4 - axis) % 3], z + ends[(5 - axis) % 3]
             slot = _slot_of(point, side)
-            number = count if is_merged or made[slot] < 0 else made[slot]
+            number = count if width or made[slot] < 0 else made[slot]
             if number == count:
                 _make_vertex(cube, point, direction, own, found, vertices[count])
-                if is_merged:
+                if width:  # merged
                     vertices[count].position[(axis + 1) % 3] += (2 * u - 1) * _GROWTH
                     vertices[count].position[(axis + 2) % 3] += (2 * v - 1) * _GROWTH
                 else:

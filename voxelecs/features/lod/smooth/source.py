@@ -24,7 +24,7 @@ _SUBSAMPLES = (0, 0, 0), (4, 3, 1), (2, 4, 2), (6, 7, 3), (1, 2, 4), (5, 1, 5), 
 def with_smooth_canopies(tables: BlockTables, step: int) -> BlockTables:
     """The tables for tiles of a generator with density, in which leaves do not pin the ground's vertices.
 
-    Where trees are too small to be cells, their leaves are ground themselves, or wooded hills would be blocky.
+    Where trees are too small to be cells, their leaves count as ground, or wooded hills would be blocky.
     """
     leaves = np.flatnonzero(tables.kind == FOLIAGE)
     values = {"surface": SMOOTH if step >= CANOPY_STEP else 0}
@@ -68,7 +68,7 @@ class SmoothCellSource(CellSource):
         return cells, magnitudes if is_smooth else None
 
     def _subsample(self, cells: Voxels, first: Voxel) -> bool:
-        """Gives a density to smooth blocks that came with none, if there are any, by sampling within cells."""
+        """Gives a density to smooth blocks that came with none. Returns whether there are any."""
         generator, step, (flags, surface) = (
             self.ground.generator,
             self.step,

@@ -22,7 +22,7 @@ STONE, DIRT, GRASS = 1, 2, 3
 Voxels = NDArray[np.uint16]
 
 
-def _waves(rng: np.random.Generator, side: int, axes: int, wavelength: float) -> NDArray[np.float64]:
+def waves(rng: np.random.Generator, side: int, axes: int, wavelength: float) -> NDArray[np.float64]:
     """A smooth random field of unit variance, with a third as much at a third of the wavelength."""
     grid = np.indices((side,) * axes, sparse=True)
     field = np.zeros((side,) * axes)
@@ -37,7 +37,7 @@ def _waves(rng: np.random.Generator, side: int, axes: int, wavelength: float) ->
 
 
 def hills(seed: int, side: int = 64) -> Voxels:
-    depth = np.rint(side / 2 + 6 * _waves(np.random.default_rng(seed), side, 2, 64))[..., None] - np.arange(
+    depth = np.rint(side / 2 + 6 * waves(np.random.default_rng(seed), side, 2, 64))[..., None] - np.arange(
         side
     )
     return np.select([depth > 4, depth > 1, depth > 0], [STONE, DIRT, GRASS]).astype(np.uint16)
@@ -45,8 +45,8 @@ def hills(seed: int, side: int = 64) -> Voxels:
 
 def caves(seed: int, side: int = 64) -> Voxels:
     rng = np.random.default_rng(seed)
-    rock = np.where(_waves(rng, side, 3, 48) > 0.8, DIRT, STONE)
-    return (rock * (_waves(rng, side, 3, 48) < 0.5)).astype(np.uint16)
+    rock = np.where(waves(rng, side, 3, 48) > 0.8, DIRT, STONE)
+    return (rock * (waves(rng, side, 3, 48) < 0.5)).astype(np.uint16)
 
 
 def sphere(seed: int, side: int = 64) -> Voxels:
@@ -60,8 +60,10 @@ SCENES: dict[str, Callable[[int], Voxels]] = {"hills": hills, "caves": caves, "s
 class Landscape:
     """Packed chunks of `Terrain`, with the handles and the sky of those in the middle that have faces."""
 
-    def __init__(self, blocks: Blocks, seed: int, width: int, size: int = 64) -> None:
-        terrain = Terrain()
+    def __init__(
+        self, blocks: Blocks, seed: int, width: int, size: int = 64, terrain: Terrain | None = None
+    ) -> None:
+        terrain = terrain or Terrain()
         levels = range(-192 // size, terrain.sky_top // size + 2)
         coords = np.array(list(itertools.product(range(-1, width + 1), range(-1, width + 1), levels)))
         self._chunks = terrain.bound_to(blocks, seed).chunks(coords * size, size)

@@ -49,7 +49,7 @@ TOPICS = {
     "Generators": """Generator kernel Region Empty Flat Terrain Planet Heightmap Landform Biome Caves Ore
         Structure Climate Ground CubeFace""",
     "Noise functions": "noise",
-    "Meshes": "mesh_voxels Mesh MeshArrays RenderPass Mesher add_face add_quad",
+    "Meshes": "mesh_voxels mesh_smooth Mesh SmoothMesh MeshArrays RenderPass Mesher add_face add_quad",
     "Rendering": "RenderOptions Sky Palette FlyCamera VoxelOverlay block_node block_icon icon_texture",
     "Raycasts, physics and pathfinding": """Queries Hit BodyHit Hits Move Bodies Overlap
         FirstPerson PlayerState Colliders""",

@@ -101,6 +101,8 @@ if TYPE_CHECKING:
     from voxelecs.meshing.custom import add_quad as add_quad
     from voxelecs.meshing.mesh import Mesh as Mesh
     from voxelecs.meshing.mesh import MeshArrays as MeshArrays
+    from voxelecs.meshing.smooth.mesh import SmoothMesh as SmoothMesh
+    from voxelecs.meshing.smooth.samples import mesh_smooth as mesh_smooth
     from voxelecs.meshing.vertex import RenderPass as RenderPass
     from voxelecs.meshing.voxels import mesh_voxels as mesh_voxels
     from voxelecs.rendering.fly import FlyCamera as FlyCamera

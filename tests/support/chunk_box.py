@@ -8,6 +8,7 @@ from tests.support import oracle
 from voxelecs.meshing.batch import mesh_batch
 from voxelecs.meshing.lighting.flood import light_chunk
 from voxelecs.meshing.lighting.sky import SkyBatch, clear_masks
+from voxelecs.storage.density import FULL
 from voxelecs.storage.palette_chunk import PaletteChunk
 
 AROUND = list(itertools.product((-1, 0, 1), repeat=3))
@@ -16,21 +17,23 @@ AROUND = list(itertools.product((-1, 0, 1), repeat=3))
 class ChunkBox:
     """`voxels` has its first voxel at `corner`; every chunk that it does not touch is missing."""
 
-    def __init__(self, voxels, corner, size, blocks, sky_top=256, radial=False):
+    def __init__(self, voxels, corner, size, blocks, sky_top=256, radial=False, magnitudes=None):
         self.voxels, self.corner, self.size = np.asarray(voxels, np.uint16), np.array(corner), size
         self.tables, self.sky_top, self.radial = blocks.tables, sky_top, radial
         first, last = self.corner // size, (self.corner + self.voxels.shape - 1) // size
-        self.chunks = {
-            coord: PaletteChunk.from_dense(self.dense(np.multiply(coord, size), np.add(coord, 1) * size))
-            for coord in itertools.product(*map(range, first, last + 1))
-        }
+        self.chunks = {}
+        for coord in itertools.product(*map(range, first, last + 1)):
+            box = np.multiply(coord, size), np.add(coord, 1) * size
+            sizes = None if magnitudes is None else self.dense(*box, magnitudes, FULL)
+            self.chunks[coord] = PaletteChunk.from_dense(self.dense(*box), sizes)
 
-    def dense(self, lo, hi):
-        """Any box, with air outside the voxels."""
-        out = np.zeros(np.subtract(hi, lo), np.uint16)
+    def dense(self, lo, hi, values=None, outside=0):
+        """Any box of the voxels, with air outside them; or of other `values` of the same shape."""
+        values = self.voxels if values is None else values
+        out = np.full(np.subtract(hi, lo), outside, values.dtype)
         start = np.maximum(lo, self.corner)
         stop = np.maximum(np.minimum(hi, self.corner + self.voxels.shape), start)
-        out[tuple(map(slice, start - lo, stop - lo))] = self.voxels[
+        out[tuple(map(slice, start - lo, stop - lo))] = values[
             tuple(map(slice, start - self.corner, stop - self.corner))
         ]
         return out

@@ -15,13 +15,14 @@ from typing import Any
 from llvmlite import ir
 
 from voxelecs.jit.operations import ARRAY, I32, I64, INT, VOID, Memory, call_llvm, operation, shuffle
+from voxelecs.jit.simd import VECTOR, WORDS
 
 CELL_LANES = 8
 # Bits of a corner's *traits*. The first two are those of `BlockTables.surface`.
 IS_SMOOTH, IS_RIGID, IS_BLOCKING = 1, 2, 8
 
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), CELL_LANES), ir.VectorType(I32, CELL_LANES)
-_WORDS = ir.VectorType(I64, CELL_LANES)
+_LONGS = ir.VectorType(I64, CELL_LANES)
 _STEPS = 4, 2, 1  # between the two corners of an edge, by axis
 _LEAST_COSINE = 0.25  # a gradient that is further than this from the faces' direction is not used
 _TINY = 1e-30
@@ -124,10 +125,10 @@ def _each(kind: Any, value: int) -> Any:
 
 
 def _write(builder: Any, point: Vector, normal: Vector, places: Memory, normals: Memory, first: Any) -> None:
-    place, packed = places.load(first, _WORDS), _each(_INTS, 0)
+    place, packed = places.load(first, _LONGS), _each(_INTS, 0)
     for axis in range(3):
-        offset = builder.zext((point[axis] * 256 + 0.5).truncated(), _WORDS)
-        place = builder.add(place, builder.shl(offset, _each(_WORDS, 16 * axis)))
+        offset = builder.zext((point[axis] * 256 + 0.5).truncated(), _LONGS)
+        place = builder.add(place, builder.shl(offset, _each(_LONGS, 16 * axis)))
         byte = (normal[axis] * 127 + 128.5).truncated()
         packed = builder.or_(packed, builder.shl(byte, _each(_INTS, 8 * axis)))
     places.store(first, place)
@@ -178,15 +179,15 @@ def shape_ground(
     _write(builder, point, _normal(gradient, facing), places, normals, first)
 
 
-@operation(VOID, ARRAY, INT, ARRAY, ARRAY, INT)
+@operation(VOID, ARRAY, INT, INT, ARRAY, ARRAY, INT)
 def shape_samples(
-    builder: Any, pairs: Memory, stride: Any, places: Memory, normals: Memory, first: Any
+    builder: Any, pairs: Memory, start: Any, stride: Any, places: Memory, normals: Memory, first: Any
 ) -> None:
-    """`shape_ground` for float32 samples. ``pairs[first + k * stride]`` has corners 2k and 2k + 1."""
+    """`shape_ground` for float32 samples. ``pairs[start + k * stride]`` has corners 2k and 2k + 1."""
     levels = [
         _Lanes(builder, builder.bitcast(half, _FLOATS))
         for pair in range(4)
-        for half in _halves(builder, pairs, builder.add(first, builder.mul(stride, I64(pair))))
+        for half in _halves(builder, pairs, builder.add(start, builder.mul(stride, I64(pair))))
     ]
     solid = [level > 0 for level in levels]
     ones = [corner.pick(1) for corner in solid]
@@ -221,4 +222,22 @@ def squared_distance(builder: Any, first: Any, second: Any) -> Any:
     apart = builder.sext(builder.and_(apart, fields([-1, -1, -1, 0])), ir.VectorType(I32, 4))
     return builder.zext(
         call_llvm(builder, "llvm.vector.reduce.add.v4i32", I32, builder.mul(apart, apart)), I64
+    )
+
+
+@operation(INT, ARRAY, INT)
+def positive_floats(builder: Any, floats: Memory, start: Any) -> Any:
+    """Bit k: the k-th of 32 float32 is above 0. Their array is of uint32."""
+    row = ir.VectorType(I32, 32)
+    return builder.zext(
+        builder.bitcast(builder.icmp_signed(">", floats.load(start, row), row(None)), I32), I64
+    )
+
+
+@operation(WORDS, WORDS, WORDS)
+def largest_sizes(builder: Any, largest: Any, floats: Any) -> Any:
+    """For each of eight float32, the larger of ``largest`` and its size. NaN is the largest of all."""
+    sizes = builder.and_(builder.bitcast(floats, _INTS), _each(_INTS, 0x7FFF_FFFF))
+    return builder.bitcast(
+        call_llvm(builder, "llvm.umax.v8i32", _INTS, builder.bitcast(largest, _INTS), sizes), VECTOR
     )

@@ -38,7 +38,7 @@ _SMOOTH_STORAGE = "storage.density blocks.density features.sculpting.distances "
 
 _SMOOTH_LAND = _under("generation.stages.smooth", "splines columns ground caves driver")
 
-_SMOOTH_MESHER = _under("meshing.smooth", "kernel")
+_SMOOTH_MESHER = _under("meshing.smooth", "kernel sample_kernel")
 
 _SMOOTH_PHYSICS = _under(_PHYSICS, "ground.rays")
 

@@ -27,8 +27,8 @@ _MEMBERS = (_SETS[:, np.newaxis] >> np.arange(8)) & 1
 _BESIDE = np.bitwise_or.reduce([_MEMBERS[:, np.arange(8) ^ step] for step in (1, 2, 4)]) @ (1 << np.arange(8))
 _AS_BYTES = (_MEMBERS * 255).astype(np.uint8).view("<i8").ravel()
 _AS_FIELDS = (_MEMBERS[:16, :4] * 0xFFFF).astype("<u2").view("<i8").ravel()
-# For 1 to 8 voxels: 256 times the factor that turns the sum of their light levels into their mean as a byte.
-_MEAN_OF = np.array([0, *(-(-256 * LIGHT_UNIT // count) for count in range(1, 9))], np.int64)
+# For 1 to 8 voxels: 2**16 times the factor that turns the sum of their levels into their mean as a byte.
+_MEAN_OF = np.array([0, *(-(-65536 * LIGHT_UNIT // count) for count in range(1, 9))], np.int64)
 
 
 def _connected() -> NDArray[np.uint8]:
@@ -120,8 +120,9 @@ def mean_light(light: Cells, cell: int, side: int, corners: int) -> int:
     even, odd = even + (even >> 32), odd + (odd >> 32)
     even, odd = even + (even >> 16), odd + (odd >> 16)
     factor = get(_MEAN_OF, count_bits(corners))
-    even, odd = (even & 0xFF | (even & 0xFF00) << 8) * factor, (odd & 0xFF | (odd & 0xFF00) << 8) * factor
-    return (even >> 8) & 0x00FF_00FF | odd & 0xFF00_FF00
+    even, odd = (even & 0xFF | (even & 0xFF00) << 24) * factor, (odd & 0xFF | (odd & 0xFF00) << 24) * factor
+    means = (even >> 16) & 0x00FF_0000_00FF | (odd >> 8) & 0xFF00_0000_FF00
+    return (means | means >> 16) & 0xFFFF_FFFF
 
 
 @inline

@@ -43,8 +43,8 @@ def rows(quick: bool) -> Iterator[Row]:
     for name, scene in SCENES.items():
         # Taking turns keeps the processor from learning one scene's branches.
         cubes = [scene(seed) for seed in range(2 if quick else 6)]
-        turns = itertools.cycle(cubes)
-        seconds = measure(lambda turns=turns: mesh_smooth(next(turns)), repeats, 4 * len(cubes))
+        turns = map(mesh_smooth, itertools.cycle(cubes))
+        seconds = measure(partial(next, turns), repeats, 4 * len(cubes))
         triangles = sum(mesh_smooth(cube).triangle_count for cube in cubes) // len(cubes)
         yield Row(f"mesh_smooth, 64³ {name}", [1e6 * s for s in seconds], "µs", f" {triangles:,} triangles")
 
@@ -53,7 +53,7 @@ def rows(quick: bool) -> Iterator[Row]:
         blocks = Blocks.default()
         land = Landscape(blocks, seed=7, width=2 if quick else 4, terrain=Terrain(smooth=smooth))
         run = partial(mesh_batch, land.handles, 64, blocks.tables, sky=land.sky)
-        times[smooth], sizes[smooth] = measure(run, repeats), sum(mesh.nbytes for mesh in run())
+        times[smooth], sizes[smooth] = measure(run, repeats), sum(mesh.nbytes for mesh in run() if mesh)
     label = "gather, light and mesh a 64³ chunk of smooth Terrain"
     yield Row(label, [1e6 * seconds / len(land.handles) for seconds in times[True]], "µs")
     yield Row("its time over that of blocky Terrain", ratios(times[True], times[False]), "times")

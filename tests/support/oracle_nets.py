@@ -1,7 +1,7 @@
 """A slow, obvious mesher of smooth ground, and a form of a mesh's triangles to compare it with.
 
-A triangle is three corners, turned so that the least comes first. A corner is (position in 1/256 voxel, material,
-light, AO, normal's bytes).
+A triangle is three corners, turned so that the least comes first. A corner is (position in 1/256 voxel,
+material, light, AO, normal's bytes).
 """
 
 import functools

@@ -169,7 +169,11 @@ class Mesh:
         from voxelecs.meshing.smooth.mesh import smooth_arrays
 
         ground = smooth_arrays(self.smooth, self._colors, len(vertices))
-        return MeshArrays(*map(np.concatenate, zip(arrays, ground, strict=True))) if len(vertices) else ground
+        return (
+            MeshArrays._make(map(np.concatenate, zip(arrays, ground, strict=True)))
+            if len(vertices)
+            else ground
+        )
 
     def __repr__(self) -> str:
         ground = "" if self.smooth is None else f" and {self.smooth.triangle_count} smooth triangles"

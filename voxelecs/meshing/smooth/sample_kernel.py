@@ -1,8 +1,8 @@
 """The kernel of `mesh_smooth`: surface nets on a box of float32 samples, with no materials or light.
 
-A row of samples along z is cut into *bands* of 64 that overlap by one, so that a word has all the corners of 63
-cells. A cell is named by its lowest sample, and owns the three edges that start there. Each edge that crosses
-the surface and has cells all round it gives a quad.
+A row of samples along z is cut into *bands* of 64 that overlap by one, so that a word has all the corners of
+63 cells. A cell is named by its lowest sample, and owns the three edges that start there. Each edge that
+crosses the surface and has cells all round it gives a quad.
 """
 
 from __future__ import annotations
@@ -168,8 +168,8 @@ def _write_vertices(places: Places, normals: Numbers, count: int, out: Numbers) 
 def mesh_samples(samples: Samples) -> tuple[Numbers, int, int, int, int]:
     """Meshes from 2 to 255 samples a side.
 
-    Returns an array of the vertices and then the indices; the numbers of vertices, which may be `OUT_OF_RANGE`,
-    and of triangles; and the places of the lowest and highest corner of their bounds.
+    Returns an array of the vertices and then the indices; the numbers of vertices, which may be
+    `OUT_OF_RANGE`, and of triangles; and the places of the lowest and highest corner of their bounds.
     """
     nx, ny, nz = shape = samples.shape
     bands, signs = (nz + _BAND - 2) // _BAND, np.empty((samples.size >> 5) + 3, np.uint32)

@@ -102,7 +102,7 @@ def test_cells_are_lit_as_by_one_flood_whichever_siblings_are_sampled_together(s
     expected, places = light_of_cells(ids, first, step, sky_top, radial), eighths(FarTile(*parent, 2 * step))
     together = TileSampler(ground, places, {}).sample()
     assert len(together) == 8
-    for place, (cube, light) in together.items():
+    for place, (cube, light, _) in together.items():
         corner = N * np.array(place[:3]) - 1 - first
         part = expected[tuple(slice(at, at + N + 2) for at in corner)]
         assert np.array_equal(

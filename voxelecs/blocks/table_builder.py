@@ -102,6 +102,11 @@ class TableBuilder:
         self._set("surface", block_id, _surface_of(block))
         self.has_smooth |= block.smooth
 
+    @property
+    def surface(self) -> NDArray[np.uint8]:
+        """The current `BlockTables.surface`. Unlike `tables`, any thread may ask for it."""
+        return self._arrays["surface"]
+
     def tables(self) -> t.BlockTables:
         """The current tables. Ask again after a write, which may have replaced an array."""
         if self._tables is None:

@@ -36,9 +36,7 @@ class BoundFunction(BoundGenerator):
 
     def _fill(self, out: NDArray[np.uint16], x: int, y: int, z: int, step: int) -> None:
         out.fill(0)
-        result = self._function(out, Region(x, y, z, step, self._seed, self._params))
-        if isinstance(result, np.ndarray) and not np.may_share_memory(result, out):
-            raise TypeError("a generator must fill `out`; the array that it returned would be ignored")
+        check_filled(self._function(out, Region(x, y, z, step, self._seed, self._params)), out)
         check_registered(int(out.max()), len(self._blocks))
 
 
@@ -73,6 +71,12 @@ class BoundKernel(BoundFunction):
         dense = chunk_scratch(size)
         words = _run_batch(self._function, dense, origins, step, self._seed, self._params, len(self._blocks))
         return self._collect(words, origins, size, step)
+
+
+def check_filled(result: object, *given: NDArray[Any]) -> None:
+    """Refuse the result of a function that returned a new array instead of filling the given ones."""
+    if isinstance(result, np.ndarray) and not any(np.may_share_memory(result, array) for array in given):
+        raise TypeError("a generator must fill `out`; the array that it returned would be ignored")
 
 
 def check_registered(largest: int, block_count: int) -> None:

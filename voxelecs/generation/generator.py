@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -11,13 +12,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
-from voxelecs.checks import VoxelLike
+from voxelecs.blocks.tables import IS_SOLID, RIGID, SMOOTH
+from voxelecs.checks import Voxel, VoxelLike
+from voxelecs.errors import UsageError
 from voxelecs.generation.bound import MAX_STEP, BoundGenerator
-from voxelecs.generation.functions import BoundFunction, BoundKernel, Fill
+from voxelecs.generation.functions import BoundFunction, BoundKernel
 from voxelecs.generation.region import Region
 from voxelecs.jit.user_kernels import check_arity, is_compiled, kernel
 from voxelecs.noise.hashing import fold_seed
 
+_DEFAULT_MATERIAL = "smooth_stone"
 # By name, so that opening a save imports only the generator that it uses.
 _BUILT_IN = {
     "voxelecs.Empty": "voxelecs.generation.simple",
@@ -41,26 +45,37 @@ class Generator:
             different terrain.
         sky_top: The height at which sky light starts. Nothing above it casts shade.
         params: Numbers that the function reads as `region.params`; changing them needs no recompiling.
+        smooth: Whether `fn` shapes smooth ground, as `fn(out, region, density)`. `density` is a float32 array
+            like `out`, at first -inf, for half of each voxel's depth in the ground; beyond ±1 counts as ±1.
+            Air with positive density becomes a smooth block beside it, or else `smooth_stone`, or the block
+            that is given here instead of True.
 
     Attributes:
         radial: Whether up is away from the origin, as on a `Planet`.
+        smooth: Whether it gives density as well as ids.
 
     Raises:
         TypeError, ValueError: If an argument makes no sense.
     """
 
     radial = False
+    smooth = False
 
     def __init__(
         self,
-        fn: Fill,
+        fn: Callable[..., object],
         *,
         name: str | None = None,
         version: int = 1,
         sky_top: int = 256,
         params: ArrayLike | None = None,
+        smooth: bool | str = False,
     ) -> None:
-        check_arity(fn, "fn", ("out", "region"))
+        if not isinstance(smooth, bool | np.bool_ | str) or smooth == "":
+            raise TypeError(f"smooth must be True, False or the name of a smooth block, not {smooth!r}")
+        self.smooth = bool(smooth)
+        self._material = str(smooth) if isinstance(smooth, str) else _DEFAULT_MATERIAL
+        _check_function(fn, "fn", self.smooth)
         if name is None:
             name = getattr(fn, "__name__", type(fn).__name__)
         if not isinstance(name, str):
@@ -86,14 +101,37 @@ class Generator:
 
         `blocks` defaults to a new `Blocks.default()`.
         """
-        step = checks.integer(step, "step", 1, MAX_STEP)
-        low, high = checks.box(lo, hi, most=checks.VOLUME_LIMIT * step**3)
-        out = np.empty([-((a - b) // step) for a, b in zip(low, high, strict=True)], np.uint16)
+        out, low = _cells_of_box(lo, hi, step)
         self.bound_to(Blocks.default() if blocks is None else blocks, seed).fill(out, *low, step)
         return out
 
+    def generate_density(
+        self, lo: VoxelLike, hi: VoxelLike, seed: int = 0, blocks: Blocks | None = None, step: int = 1
+    ) -> NDArray[np.float32]:
+        """Like `generate`, but return what `world.density` would read: from -1 (empty) to 1 (solid)."""
+        from voxelecs.storage.density import FULL
+
+        out, low = _cells_of_box(lo, hi, step)
+        blocks, magnitudes = Blocks.default() if blocks is None else blocks, np.empty(out.shape, np.uint8)
+        self.bound_to(blocks, seed).fill(out, *low, step, magnitudes)
+        tables = blocks.tables
+        levels = np.where(
+            (tables.surface & SMOOTH != 0)[out], np.maximum(magnitudes, 1), -magnitudes.view(np.int8)
+        )
+        levels[((tables.surface & RIGID != 0) & (tables.flags & IS_SOLID != 0))[out]] = FULL
+        return np.divide(levels, FULL, dtype=np.float32)
+
     def __call__(self, out: NDArray[np.uint16], region: Region) -> None:
-        """Fill `out` with the ids of `Blocks.default()`, so that a plain function can build on this."""
+        """Fill `out` with the ids of `Blocks.default()`, so that a plain function can build on this.
+
+        Raises:
+            UsageError: If it is smooth, since smooth blocks have no ids there.
+        """
+        if self.smooth:
+            raise UsageError(
+                "a smooth generator cannot be called from another, because its blocks are not among those of "
+                "Blocks.default(); give Terrain or Heightmap your function as a stage, such as decorate="
+            )
         self._with_default_blocks(region.seed).fill(out, region.x, region.y, region.z, region.step)
 
     def identity(self) -> dict[str, Any]:
@@ -127,11 +165,25 @@ class Generator:
         return f"<generator {self.name} version {self.version}>"
 
     def _make_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
+        if self.smooth:
+            return self._make_smooth_bound(blocks, seed)
         kind = BoundKernel if is_compiled(self._function) else BoundFunction
         return kind(self._function, self.params, blocks, seed)
 
+    def _make_smooth_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
+        from voxelecs.generation.smooth_functions import BoundSmoothFunction, BoundSmoothKernel
+
+        material = resolve_block(blocks, self._material, "smooth")
+        if not blocks.definition(material).smooth:
+            raise ValueError(
+                f"smooth must name a block that was added with smooth=True, not {self._material!r}"
+            )
+        kind = BoundSmoothKernel if is_compiled(self._function) else BoundSmoothFunction
+        return kind(self._function, self.params, blocks, seed, material)
+
     def _parameters(self) -> dict[str, Any]:
-        return {"params": self.params.tolist(), "sky_top": self.sky_top}
+        smooth = {"smooth": self._material == _DEFAULT_MATERIAL or self._material} if self.smooth else {}
+        return {"params": self.params.tolist(), "sky_top": self.sky_top, **smooth}
 
     _latest: tuple[int, BoundGenerator] | None = None
 
@@ -180,8 +232,27 @@ def as_generator(value: object) -> Generator:
         return value
     if isinstance(value, type) and issubclass(value, Generator):
         raise TypeError(f"generator must be an instance: write {value.__name__}(), not {value.__name__}")
-    check_arity(value, "generator", ("out", "region"))
+    _check_function(value, "generator", smooth=False)
     return Generator(value)  # type: ignore[arg-type]
+
+
+def _check_function(function: object, argument: str, smooth: bool) -> None:
+    names = ("out", "region", "density")
+    try:
+        check_arity(function, argument, names if smooth else names[:2])
+    except TypeError as error:
+        hint = ""
+        with contextlib.suppress(TypeError):
+            check_arity(function, argument, names)
+            hint = "; for one that writes density, pass Generator(fn, smooth=True)"
+        raise TypeError(f"{error}{hint}") from None
+
+
+def _cells_of_box(lo: VoxelLike, hi: VoxelLike, step: int) -> tuple[NDArray[np.uint16], Voxel]:
+    """An array for every `step`-th voxel of a box, and the first of them."""
+    step = checks.integer(step, "step", 1, MAX_STEP)
+    low, high = checks.box(lo, hi, most=checks.VOLUME_LIMIT * step**3)
+    return np.empty([-((a - b) // step) for a, b in zip(low, high, strict=True)], np.uint16), low
 
 
 from_identity = Generator.from_identity

@@ -17,18 +17,23 @@ _MAX_SAMPLES = 2**26
 
 
 class HeightSamples(NamedTuple):
-    """Finite samples, indexed [x, y] with y upwards, and what multiplies them if the game does not say."""
+    """Finite samples, indexed [x, y] with y upwards, and what multiplies them if the game does not say.
+
+    `quantum` is the step to which the samples were rounded, or 0 if they are floats.
+    """
 
     values: NDArray[np.float64]
     default_height: float
+    quantum: float
 
 
 def read_samples(source: Any, version: int) -> HeightSamples:
     """The samples of an array, a path or a Pillow image."""
     if not is_image(source):
-        return HeightSamples(_checked(source, with_mask=version > 1), 1.0)
+        values = _checked(source, with_mask=version > 1)
+        return HeightSamples(values, 1.0, float(np.asarray(source).dtype.kind in "iu"))
     if version == 1:
-        return HeightSamples(_checked(_version_1_image(source)[::-1].T), _IMAGE_HEIGHT)
+        return HeightSamples(_checked(_version_1_image(source)[::-1].T), _IMAGE_HEIGHT, 0.0)
     samples, cut_to_bytes = read_image(source, _check_size)
     if cut_to_bytes:
         raise FormatError(f"cannot read {source} to more than 8 of its bits; save it as PNG or as grey TIFF")
@@ -41,8 +46,9 @@ def read_samples(source: Any, version: int) -> HeightSamples:
         values = samples[..., 0].astype(np.float64) / white
     if mask is not None:
         values = np.ma.MaskedArray(values, mask[..., 0])
+    quantum = 1 / white if samples.dtype.kind in "iu" else 0.0
     is_elevation = samples.dtype.kind in "iu" and not has_range
-    return HeightSamples(_checked(values[::-1].T), 1.0 if is_elevation else _IMAGE_HEIGHT)
+    return HeightSamples(_checked(values[::-1].T), 1.0 if is_elevation else _IMAGE_HEIGHT, quantum)
 
 
 def _brightness(rgb: NDArray[Any]) -> NDArray[np.float64]:

@@ -45,6 +45,9 @@ class Heightmap(ColumnGenerator):
         biomes: `Biome`s to use instead of `layers`, chosen by their `height` ranges.
         sea_level: Water fills the air below this z. By default there is no sea.
         repeat: Whether the samples tile the plane. Otherwise their edges continue outwards.
+        smooth: Whether the ground is smooth, as for `Terrain`. It then follows a curve through the samples.
+            Samples that are whole numbers, as in an 8-bit image, may each move by under half of one, so that
+            gentle slopes have no terraces. It needs version 2.
         version: How the source is read. Version 1 ignores masks and EXIF rotation, cuts 16-bit colour to 8
             bits, and divides signed and 32-bit integers by 65,535. By default it is 1 where that gives the
             same heights, and otherwise 2; and a save gets the version that it was made with.
@@ -81,6 +84,7 @@ class Heightmap(ColumnGenerator):
         rock: BlockName = "stone",
         water: BlockName = "water",
         params: ArrayLike | None = None,
+        smooth: bool = False,
         version: int | None = None,
     ) -> None:
         if layers is not None and biomes is not None:
@@ -88,8 +92,10 @@ class Heightmap(ColumnGenerator):
         super().__init__(
             version, biomes=[_layered(layers)] if biomes is None else biomes, caves=caves, ores=ores,
             trees=(), structures=structures, decorate=decorate, depth=depth, rock=rock, water=water,
-            params=params,
+            params=params, smooth=smooth,
         )  # fmt: skip
+        if self.smooth and self.version == 1:
+            raise ValueError("smooth=True needs version 2 of Heightmap")
         self.scale = checks.number(scale, "scale", 1 / 64, 4096)
         self.repeat = checks.flag(repeat, "repeat")
         limit = layout.MAX_HEIGHT
@@ -99,17 +105,21 @@ class Heightmap(ColumnGenerator):
         # Which version a save needs is not known until it is opened, so by default both are kept.
         self._readings: dict[int, NDArray[np.float32]] = {}
         self._refusal: Exception | None = None
-        if version is None:
+        if version is None and not self.smooth:
             # If version 1 fails, no save depends on it, and version 2 tells what is wrong.
             with contextlib.suppress(Exception), np.errstate(all="ignore"):
-                self._readings[1] = _read_heights(*reading, 1)
+                self._readings[1] = _read_heights(*reading, 1)[0]
         try:
-            self._readings[self.version] = _read_heights(*reading, self.version)
+            self._readings[self.version], quantum = _read_heights(*reading, self.version)
         except (ValueError, FormatError) as error:
             if not self._readings:
                 raise
             self._refusal = error
             return
+        if self.smooth and quantum:
+            from voxelecs.generation.dequantizing import dequantized
+
+            self._readings[self.version] = dequantized(self._heights, quantum, self.repeat)
         if len(self._readings) == 2 and np.array_equal(self._readings[1], self._readings[2]):
             self._readings[2] = self._readings[1]
             self.version = 1
@@ -142,8 +152,14 @@ class Heightmap(ColumnGenerator):
         plan = recipe.plans[0]
         plan["scale"], plan["repeat"] = self.scale, self.repeat
         recipe.tables = recipe.tables._replace(heights=self._heights)
-        recipe.links[layout.LAND] = samples.interpolate_samples
-        return BoundColumnGenerator(recipe, *self._range)
+        if not self.smooth:
+            recipe.links[layout.LAND] = samples.interpolate_samples
+            return BoundColumnGenerator(recipe, *self._range)
+        from voxelecs.generation.recipes.smooth_columns import BoundSmoothColumns
+        from voxelecs.generation.stages.smooth.splines import spline_samples
+
+        recipe.links[layout.SMOOTH_LAND] = spline_samples
+        return BoundSmoothColumns(recipe, *self._range)
 
     def _parameters(self) -> dict[str, Any]:
         digest = hashlib.sha256(self._heights.astype("<f4").tobytes()).hexdigest()
@@ -159,8 +175,11 @@ class Heightmap(ColumnGenerator):
         return None  # a save holds the samples' digest, not the samples
 
 
-def _read_heights(source: Any, factor: float | None, base: float, version: int) -> NDArray[np.float32]:
-    values, default = read_samples(source, version)
+def _read_heights(
+    source: Any, factor: float | None, base: float, version: int
+) -> tuple[NDArray[np.float32], float]:
+    """The heights, and the step to which they were rounded."""
+    values, default, quantum = read_samples(source, version)
     factor = default if factor is None else factor
     heights = values * factor + base
     if np.abs(heights).max() > layout.MAX_HEIGHT:
@@ -168,7 +187,7 @@ def _read_heights(source: Any, factor: float | None, base: float, version: int) 
             f"source, times height and plus base, must stay within ±{layout.MAX_HEIGHT}: its samples run "
             f"from {values.min():g} to {values.max():g}, and height is {factor:g}"
         )
-    return np.ascontiguousarray(heights, np.float32)
+    return np.ascontiguousarray(heights, np.float32), abs(quantum * factor)
 
 
 def _layered(layers: Any) -> Biome:

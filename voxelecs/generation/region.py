@@ -32,4 +32,5 @@ class Region(NamedTuple):
 VOXELS = types.uint16[:, :, ::1]
 ORIGINS = types.int64[:, ::1]
 PARAMS = types.Array(types.float64, 1, "C", readonly=True)
+SURFACE = types.Array(types.uint8, 1, "C", readonly=True)  # `BlockTables.surface`
 REGION = types.NamedTuple((*[types.int64] * 5, PARAMS), Region)

@@ -37,6 +37,7 @@ _PHYSICS = "features.physics.kernels"
 _SMOOTH_STORAGE = "storage.density blocks.density features.sculpting.distances "
 
 _SMOOTH_LAND = _under("generation.stages.smooth", "splines columns ground caves driver")
+_SMOOTH_LAND += "generation.smooth_functions "
 
 _SMOOTH_MESHER = _under("meshing.smooth", "kernel sample_kernel")
 

@@ -29,7 +29,6 @@ class BoundSmoothColumns(BoundColumnGenerator):
 
     def __init__(self, recipe: Recipe, lowest: int, highest: int, ranges: HeightRanges | None = None) -> None:
         super().__init__(recipe, lowest, highest + 1, ranges)
-        self._surface = recipe.blocks.tables.surface[: len(recipe.blocks)]
         del recipe.links[layout.FILL]
         recipe.links |= {layout.COLUMNS: make_smooth_columns, layout.SMOOTH_GROUND: shape_ground}
         if recipe.links.pop(layout.CAVES, None):
@@ -54,9 +53,9 @@ class BoundSmoothColumns(BoundColumnGenerator):
         known: NDArray[np.int32],
         pack: bool,
     ) -> list[NDArray[np.uint64]]:
-        recipe = self.recipe
+        recipe, surface = self.recipe, self.recipe.blocks.catalog.builder.surface
         return run_smooth_batch(
-            recipe.plans, recipe.tables, out, magnitude_scratch(out.shape), self._surface,
+            recipe.plans, recipe.tables, out, magnitude_scratch(out.shape), surface,
             *stage_scratch(out), origins, step, known, pack,
         )  # fmt: skip
 

@@ -13,6 +13,7 @@ from voxelecs.generation.stages.plan import (
     GLADE,
     MAX_PLANTS,
     SLOPE,
+    SMOOTH_GROUND,
     TOP,
     Floats,
     Tables,
@@ -34,6 +35,8 @@ from voxelecs.generation.stages.stamping import (
 from voxelecs.jit.decorators import inline
 from voxelecs.jit.linking import linked
 from voxelecs.noise.hashing import as_int, fraction, stir
+
+COLUMN_SALT = 400  # of the hash that decides a column's plant or canopy
 
 
 @inline
@@ -60,23 +63,29 @@ def _place_plant(plan: Any, out: Voxels, i: int, j: int, z: int, planes: Floats,
 
 
 @inline
+def canopy_kind(plan: Any, planes: Floats, i: int, j: int, bits: int) -> int:
+    """Choose the kind of tree that covers a column at a coarse step, with the probability that one does.
+
+    Returns its index in `plan.structures`, or -1.
+    """
+    for index in range(plan.structure_count):
+        kind = plan.structures[index]
+        if kind.canopy and _suits_column(kind, fraction(stir(bits, index), 0) / kind.cover, planes, i, j):
+            return index
+    return -1
+
+
+@inline
 def _paint_canopy(
     plan: Any, out: Voxels, i: int, j: int, z: int, step: int, planes: Floats, pad: int, bits: int
 ) -> None:
-    """At a coarse LOD step, cover a column with leaves, with the probability that a tree covers it."""
-    for index in range(plan.structure_count):
-        kind = plan.structures[index]
-        if kind.canopy and _suits_column(
-            kind, fraction(stir(bits, index), 0) / kind.cover, planes, i + pad, j + pad
-        ):
-            solid = cells_below(as_int(planes[TOP, i + pad, j + pad]), z, step)
-            cells = (kind.above * 3 // 4 + step // 2) // step
-            # A tree much smaller than a cell colours the ground's top cell instead of standing on it.
-            for k in range(
-                clamp(solid - (cells == 0), 0, out.shape[2]), clamp(solid + cells, 0, out.shape[2])
-            ):
-                out[i, j, k] = kind.canopy
-            return
+    index = canopy_kind(plan, planes, i + pad, j + pad, bits)
+    if index >= 0:
+        kind, solid = plan.structures[index], cells_below(as_int(planes[TOP, i + pad, j + pad]), z, step)
+        cells = (kind.above * 3 // 4 + step // 2) // step
+        # A tree much smaller than a cell colours the ground's top cell instead of standing on it.
+        for k in range(clamp(solid - (cells == 0), 0, out.shape[2]), clamp(solid + cells, 0, out.shape[2])):
+            out[i, j, k] = kind.canopy
 
 
 @inline
@@ -109,13 +118,13 @@ def _list_sites(
 @linked(*DECORATE_ARGUMENTS)
 def decorate_flatland(plan: Any, tables: Tables, out: Voxels, region: Region, planes: Floats) -> None:
     """Add plants, then structures. `planes` covers `out` and an equal margin on each side."""
-    pad, step, seed = (planes.shape[1] - out.shape[0]) // 2, region.step, stir(plan.seed, 400)
+    pad, step, seed = (planes.shape[1] - out.shape[0]) // 2, region.step, stir(plan.seed, COLUMN_SALT)
     for i in range(out.shape[0]):
         line = stir(seed, region.x + i * step)
         for j in range(out.shape[1]):
             if step == 1:
                 _place_plant(plan, out, i, j, region.z, planes, pad, stir(line, region.y + j))
-            elif step >= CANOPY_STEP:
+            elif step >= CANOPY_STEP and not plan.links[SMOOTH_GROUND]:  # which makes its own canopy
                 _paint_canopy(plan, out, i, j, region.z, step, planes, pad, stir(line, region.y + j * step))
     room = 0
     for index in range(plan.structure_count):

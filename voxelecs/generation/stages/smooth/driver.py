@@ -7,7 +7,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import RIGID, SMOOTH
-from voxelecs.generation.region import ORIGINS, VOXELS, Region
+from voxelecs.generation.region import ORIGINS, SURFACE, VOXELS, Region
 from voxelecs.generation.stages.columns import BORDER
 from voxelecs.generation.stages.flatland import describe_column
 from voxelecs.generation.stages.plan import (
@@ -58,7 +58,7 @@ def _span(plan: Any, planes: Floats, z: int, nz: int) -> tuple[int, int]:
 @inline
 def _settle(ids: Any, levels: Any, n: int, surface: NDArray[np.uint8]) -> None:
     """Make a level full if a later stage has turned its voxel from ground to air, or back."""
-    kind = surface[ids[n]] if ids[n] < len(surface) else RIGID
+    kind = surface[ids[n]]
     if not kind & RIGID and (kind & SMOOTH != 0) != (np.int8(levels[n]) > 0):
         levels[n] = FULL
 
@@ -79,7 +79,7 @@ def _to_magnitudes(out: Voxels, magnitudes: Magnitudes, surface: NDArray[np.uint
 
 
 @entry(
-    PLANS, TABLES, VOXELS, MAGNITUDES, types.Array(types.uint8, 1, "C", readonly=True), GROUND, FLOATS_1,
+    PLANS, TABLES, VOXELS, MAGNITUDES, SURFACE, GROUND, FLOATS_1,
     ORIGINS, types.int64, types.int32[::1], types.boolean,
 )  # fmt: skip
 def run_smooth_batch(

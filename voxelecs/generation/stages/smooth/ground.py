@@ -6,6 +6,7 @@ import numpy as np
 
 from voxelecs.generation.region import Region
 from voxelecs.generation.stages.columns import BORDER, NOTCH_DRIFT, NOTCH_SPACING, notch_size
+from voxelecs.generation.stages.decoration import COLUMN_SALT, canopy_kind
 from voxelecs.generation.stages.plan import (
     BIOME,
     GLADE,
@@ -20,9 +21,10 @@ from voxelecs.generation.stages.plan import (
 from voxelecs.generation.stages.smooth.columns import notch_share
 from voxelecs.generation.stages.smooth.levels import LEVELS_A_CELL, SHAPE_ARGUMENTS, Levels, rounded_level
 from voxelecs.generation.stages.soil import covered_depth, soil_block
+from voxelecs.generation.stages.stamping import CANOPY_STEP
 from voxelecs.jit.decorators import inline
 from voxelecs.jit.linking import linked
-from voxelecs.noise.hashing import as_int
+from voxelecs.noise.hashing import as_int, stir
 from voxelecs.storage.density import FULL, REACH
 
 NEIGHBOURS = 2  # how many columns away the heights are that a column's levels depend on
@@ -30,19 +32,36 @@ _F = np.float32
 
 
 @inline
-def _fit_to_cells(plan: Any, planes: Floats, edge: int, z: int, step: int) -> None:
-    """At a step: keep every sea a cell deep, and make `TOP` tell which cells' middles are in the ground."""
-    bed = z + (cells_below(plan.sea, z, step) - 0.75) * step  # a quarter of a cell under the water's middle
-    for i in range(edge, planes.shape[1] - edge):
-        for j in range(edge, planes.shape[2] - edge):
-            height = np.float64(planes[HEIGHT, i, j])
-            if height < plan.sea:
-                height = float(plan.sea) if height >= plan.sea - 0.5 else height if height < bed else bed
-            planes[HEIGHT, i, j], planes[TOP, i, j] = height, np.floor(height + 0.5 * (step & 1))
+def _top_at_step(height: float, step: int) -> int:
+    """The `TOP` for which `cells_below` counts the cells whose middles are in the ground."""
+    return as_int(np.floor(height + 0.5 * (step & 1)))
 
 
 @inline
-def gradient(planes: Floats, plane: int, a: int, b: int) -> tuple[Any, Any]:
+def _fit_to_cells(plan: Any, planes: Floats, region: Region, pad: int, canopies: Voxels) -> None:
+    """At a step: keep every sea a cell deep, and raise `HEIGHT` to the trees' tops, but not `TOP`.
+
+    `canopies`, which is like a plane, gets the leaves of each raised column.
+    """
+    step, seed = region.step, stir(plan.seed, COLUMN_SALT)
+    # A quarter of a cell under the middle of the water's top cell.
+    bed = region.z + (cells_below(plan.sea, region.z, step) - 0.75) * step
+    for i in range(BORDER, planes.shape[1] - BORDER):
+        line = stir(seed, region.x + (i - pad) * step)
+        for j in range(BORDER, planes.shape[2] - BORDER):
+            height, bits = np.float64(planes[HEIGHT, i, j]), stir(line, region.y + (j - pad) * step)
+            if height < plan.sea:
+                height = float(plan.sea) if height >= plan.sea - 0.5 else _least(height, bed)
+            planes[TOP, i, j] = _top_at_step(height, step)
+            index = canopy_kind(plan, planes, i, j, bits) if step >= CANOPY_STEP else -1
+            if index >= 0:
+                canopies[i, j] = plan.structures[index].canopy
+                height += 0.75 * plan.structures[index].above
+            planes[HEIGHT, i, j] = height
+
+
+@inline
+def _gradient(planes: Floats, plane: int, a: int, b: int) -> tuple[Any, Any]:
     """A plane's rise from one column to the next, along x and y."""
     along_x = planes[plane, a + 1, b] - planes[plane, a - 1, b]
     return _F(0.5) * along_x, _F(0.5) * (planes[plane, a, b + 1] - planes[plane, a, b - 1])
@@ -86,9 +105,9 @@ def _measure_line(planes: Floats, a: int, pad: int, step: int, line: Floats) -> 
 
 @inline
 def _lay_blocks(
-    plan: Any, out: Voxels, i: int, j: int, z: int, step: int, planes: Floats, pad: int, lowest: float
+    plan: Any, out: Voxels, i: int, j: int, z: int, step: int, planes: Floats, pad: int, covered: int
 ) -> None:
-    """Fill a column's ids. Soil is counted from `lowest`, so that on a slope the top block covers it."""
+    """Fill a column's ids. Soil is counted from the cell `covered`, under the lowest ground beside it."""
     nz, slope = out.shape[2], np.float64(planes[SLOPE, i + pad, j + pad])
     biome = plan.biomes[as_int(planes[BIOME, i + pad, j + pad])]
     solid, wet = cells_below(as_int(planes[TOP, i + pad, j + pad]), z, step), cells_below(plan.sea, z, step)
@@ -101,7 +120,6 @@ def _lay_blocks(
         out[i, j, wet - 1] = biome.lid
     layers = covered_depth(plan, biome)
     layers = layers if step == 1 else (layers + step - 1) // step
-    covered = cells_below(as_int(np.floor(lowest + 0.5 * (step & 1))), z, step)
     for k in range(clamp(covered - layers, 0, nz), clamp(solid, 0, nz)):
         out[i, j, k] = soil_block(biome, _most(covered - 1 - k, 0) * step, z + k * step, slope)
 
@@ -114,8 +132,8 @@ def _cut_notches(
     a, b, nz = i + pad, j + pad, out.shape[2]
     height, glade = np.float64(planes[HEIGHT, a, b]), np.float64(planes[GLADE, a, b])
     size, top = notch_size(plan, np.float64(planes[SLOPE, a, b])), as_int(planes[TOP, a, b])
-    rise_x, rise_y = gradient(planes, HEIGHT, a, b)
-    drift_x, drift_y = gradient(planes, GLADE, a, b)
+    rise_x, rise_y = _gradient(planes, HEIGHT, a, b)
+    drift_x, drift_y = _gradient(planes, GLADE, a, b)
     grow_x = notch_size(plan, np.float64(planes[SLOPE, a + 1, b])) - notch_size(
         plan, np.float64(planes[SLOPE, a - 1, b])
     )
@@ -144,20 +162,28 @@ def shape_ground(plan: Any, out: Voxels, levels: Levels, region: Region, planes:
     """Fill `out` and `levels` with land and water. `planes` covers them and an equal margin on each side."""
     (nx, ny, nz), z, step = out.shape, region.z, region.step
     pad, line = (planes.shape[1] - nx) // 2, np.empty((4, ny), np.float32)
+    canopies = np.zeros((nx + 2 * pad, ny + 2 * pad), np.uint16)
     if step > 1:
-        _fit_to_cells(plan, planes, BORDER, z, step)
+        _fit_to_cells(plan, planes, region, pad, canopies)
     per_voxel = 1.0 / step
     for i in range(nx):
         _measure_line(planes, i + pad, pad, step, line)
         for j in range(ny):
-            _lay_blocks(plan, out, i, j, z, step, planes, pad, np.float64(line[1, j]))
-            solid = np.int8(clamp(cells_below(as_int(planes[TOP, i + pad, j + pad]), z, step), 0, nz))
+            height, top = np.float64(planes[HEIGHT, i + pad, j + pad]), as_int(planes[TOP, i + pad, j + pad])
+            covered = cells_below(_top_at_step(np.float64(line[1, j]), step), z, step)
+            _lay_blocks(plan, out, i, j, z, step, planes, pad, covered)
+            leaves = canopies[i + pad, j + pad]
+            if leaves:
+                first, top = _least(cells_below(top, z, step), covered - 1), _top_at_step(height, step)
+                for k in range(clamp(first, 0, nz), clamp(cells_below(top, z, step), 0, nz)):
+                    out[i, j, k] = leaves
+            solid = np.int8(clamp(cells_below(top, z, step), 0, nz))
             for k in range(nz):
                 levels[i, j, k] = np.int8(FULL) if np.int8(k) < solid else np.int8(-FULL)
             if step == 1 and notch_size(plan, np.float64(planes[SLOPE, i + pad, j + pad])) > 0.0:
                 _cut_notches(plan, out, levels, i, j, z, planes, pad, line)
                 continue
-            height, low, high = np.float64(planes[HEIGHT, i + pad, j + pad]), line[2, j], line[3, j]
+            low, high = line[2, j], line[3, j]
             first, end = as_int(np.floor((low - z) * per_voxel)), as_int(np.ceil((high - z) * per_voxel))
             for k in range(clamp(first, 0, nz), clamp(end, 0, nz)):
                 middle = z + (k + 0.5) * step

@@ -100,6 +100,8 @@ class Hotbar:
 
 
 class Sandbox:
+    keys = HELP
+
     def __init__(self, base: ShowBase, world: VoxelWorld, online: Online | None = None) -> None:
         self.base, self.world, self.online = base, world, online
         *position, heading, pitch = world.notes.get("player") or (*world.spawn_point(), 0, 0)
@@ -128,7 +130,7 @@ class Sandbox:
 
     def make_help(self) -> NodePath[Any]:
         panel: NodePath[Any] = self.base.a2dTopLeft.attach_new_node("help")
-        rows = [(keys, action) for keys, action in HELP.items() if keys != "T" or not self.online]
+        rows = [(keys, action) for keys, action in self.keys.items() if keys != "T" or not self.online]
         card(panel, (0.04, 0.66, -0.046 * len(rows) - 0.07, -0.04), PANEL)
         for row, (keys, action) in enumerate(rows):
             label(panel, keys, (0.06, -0.09 - 0.046 * row), fg=GOLD)

@@ -61,7 +61,7 @@ def is_smooth(tables: BlockTables, ids: Ids) -> Mask:
 def blurred(field: Densities) -> Densities:
     """The mean of each 3³ box of a 3D array. It is wrong in the outer layer."""
     for axis in range(3):
-        field = (np.roll(field, 1, axis) + field + np.roll(field, -1, axis)) / 3
+        field = (np.roll(field, 1, axis) + field + np.roll(field, -1, axis)) * np.float32(1 / 3)
     return field
 
 

@@ -133,7 +133,7 @@ class JobQueue(Resource):
 
     def snapshot(self, rows: Rows) -> Any:
         """A sequence with the input for each row, which must not change. By default, a `VoxelSnapshot`."""
-        return VoxelSnapshot(self._map, self.table.coords_of(rows), self.padding)
+        return VoxelSnapshot(self._map, self.table.coords_of(rows), self.padding, self.world.blocks.tables)
 
     def work(self, items: Any) -> Sequence[Any]:
         """On a worker: a result for each item of a snapshot, or of a slice. An exception fails its row."""

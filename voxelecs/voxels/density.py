@@ -91,7 +91,8 @@ def ground_writes(voxels: VoxelMap, box: Box, ids: Ids, magnitudes: Magnitudes, 
     """The writes of those chosen voxels of a box that lie in bounds and differ from the world's."""
     if (inside := overlap(box, voxels.bounds or box)) is None:
         return []
-    ids, magnitudes, chosen = (array[window(*inside, box[0])] for array in (ids, magnitudes, chosen))
+    part = window(*inside, box[0])
+    ids, magnitudes, chosen = ids[part], magnitudes[part], chosen[part]
     differs = chosen & ((ids != voxels.read(*inside)) | (magnitudes != voxels.read_magnitudes(*inside)))
     # A record names every block in its arrays, so those that are not written become the first that is.
     ids = np.where(differs, ids, ids.flat[differs.argmax()])

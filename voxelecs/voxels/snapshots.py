@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, overload
 
@@ -12,6 +13,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs import checks
+from voxelecs.blocks.tables import BlockTables
 from voxelecs.jit.decorators import entry
 from voxelecs.jit.scratch import scratch
 from voxelecs.jit.user_kernels import compile_adapter, compile_kernel
@@ -39,9 +41,9 @@ class VoxelSnapshot:
         padding: 0 or 1.
     """
 
-    def __init__(self, chunks: ChunkMap, coords: Coords, padding: int) -> None:
+    def __init__(self, chunks: ChunkMap, coords: Coords, padding: int, tables: BlockTables) -> None:
         self.coords, self.size, self.padding = coords, chunks.size, checks.integer(padding, "padding", 0, 1)
-        self._lease = chunks.lease()
+        self._lease, self._tables = chunks.lease(), tables
         self.handles = chunks.neighbourhoods(coords)
 
     def __len__(self) -> int:
@@ -62,6 +64,19 @@ class VoxelSnapshot:
         voxels = np.empty((self.size + 2 * self.padding,) * 3, np.uint16)
         gather(self.handles[index], self.size, self.padding, voxels)
         return voxels
+
+    def density(self, index: int) -> NDArray[np.float32]:
+        """A new array of one chunk's density, with the same padding, as `world.density` reads it."""
+        from voxelecs.blocks.density import density_of
+        from voxelecs.storage.density import unpack_magnitudes
+
+        ids, n, pad = self[index], self.size, self.padding
+        magnitudes = np.empty(ids.shape, np.uint8)
+        spans = itertools.product(((n - pad, pad, 0), (0, n, pad), (0, pad, pad + n)), repeat=3)
+        for handle, span in zip(self.handles[index].tolist(), spans, strict=True):
+            lo, shape, at = zip(*span, strict=True)
+            unpack_magnitudes(handle, n, lo, shape, magnitudes, at)
+        return density_of(self._tables, ids, magnitudes)
 
 
 def run_function(fn: Callable[[Any], Any], chunks: VoxelSnapshot) -> list[Any]:

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.network import Game, assert_equal
 from tests.support.sculpted import BOX, HI, LO, NAMES, edit_at_random, lay_ground, state
-from voxelecs import Blocks, EditRecord, Empty, FormatError, Model, OutOfBounds, RawVoxels
+from voxelecs import Blocks, EditRecord, Empty, FormatError, Model, OutOfBounds, RawVoxels, VoxelSnapshot
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.voxels.edits.apply import Traits
 from voxelecs.voxels.edits.merging import merged
@@ -235,6 +235,13 @@ def test_a_job_keeps_the_density_that_it_was_given(ground):
     ground[1, 1, 9] = "air"
     assert lease
     assert np.array_equal(chunk.words, before)
+
+
+def test_a_job_queue_reads_the_density_around_its_chunk(ground):
+    expected = ground.density[-1:17, -1:17, -17:1]
+    snapshot = VoxelSnapshot(ground.resource(RawVoxels).map, np.array([(0, 0, -1)]), 1, ground.blocks.tables)
+    ground.sculpt.dig((3, 3, 0), 3)
+    assert np.array_equal(snapshot.density(0), expected)
 
 
 def test_a_copy_pastes_with_its_density_turned_and_mirrored_into_another_world(ground, make_world):

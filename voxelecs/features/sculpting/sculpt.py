@@ -91,7 +91,7 @@ class Sculpt:
         stroke = self._stroke(center, radius)
         # Blocks have no weight in the mean, so that ground neither creeps up a wall nor sinks beside it.
         weights = (~stroke.rigid).astype(np.float32)
-        mean = blurred(stroke.true_depths(2 * REACH) * weights) / np.maximum(blurred(weights), 1e-6)
+        mean = blurred(stroke.true_depths(2 * REACH) * weights) / blurred(weights).clip(1e-6)
         return stroke.reshape(_blended(stroke.depths, mean, strength * stroke.weights(falloff)))
 
     def flatten(

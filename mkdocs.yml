@@ -22,6 +22,7 @@ nav:
       - generators.md
       - noise.md
       - editing.md
+      - smooth-terrain.md
       - block-updates.md
       - physics.md
       - bodies.md

@@ -33,25 +33,25 @@ def rows(quick: bool) -> Iterator[Row]:
     )
 
 
-def _megabytes() -> float:
+def megabytes() -> float:
     return psutil.Process().memory_info().rss / 1e6
 
 
 def _load(seed: int, view_distance: int, far_distance: int) -> dict[str, float]:
     with world_with_viewer(seed, view_distance=view_distance, far_distance=far_distance) as (world, _):
-        empty = _megabytes()
+        empty = megabytes()
         seconds = seconds_to_load(world)
         meshes = [mesh.current for _, mesh in esper.get_component(ChunkMesh) if mesh.current is not None]
         triangles = sum(mesh.triangle_count for mesh in meshes)
-        return {"load time": seconds, "memory": _megabytes() - empty, "triangles": triangles}
+        return {"load time": seconds, "memory": megabytes() - empty, "triangles": triangles}
 
 
 def _long_flight(seed: int, distance: int) -> list[float]:
     """The flight's distance, covered as fast as the world can follow."""
     with world_with_viewer(seed, 2, view_distance=512) as (world, viewer):
-        empty, readings = _megabytes(), []
+        empty, readings = megabytes(), []
         for x in range(0, distance, 100):
             viewer.position = (x, 0, height_above(world, x, 0))
             world.settle()
-            readings.append(_megabytes() - empty)
+            readings.append(megabytes() - empty)
         return readings

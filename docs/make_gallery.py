@@ -19,7 +19,7 @@ FRAMES = {
     "online": 410,
     "survival": 90,
 }  # these need time to get going
-WIDE = {"horizon", "sandbox", "survival"}  # other pages show these
+WIDE = {"horizon", "sandbox", "sculpt", "survival"}  # other pages show these
 
 
 def draw(name: str) -> None:

@@ -92,9 +92,9 @@ def build_start(world: VoxelWorld, terrain: Terrain) -> None:
         sculpt.add((x + 4, y + 4, ground), 24, strength=9)
         top = ground + 8
         sculpt.flatten((x + 4, y + 4, top), 10, falloff=0.4)
-        for step in range(-20, 24):
-            sculpt.dig((x + 3 + step / 3, y + step, ground + 1.5), 2.6)
-        world[x + 2, y - 4, ground] = "lantern"
+        for step in range(-14, 24):
+            sculpt.dig((x - 1.5, y + step, ground + 4.3), 2.4)
+        world[x - 1, y + 2, ground + 2] = "lantern"
         build_house(world, x + 1, y + 2, top)
         for step in range(24):
             at = x + 4.5 + step**2 / 90, y + 1 - step
@@ -120,7 +120,9 @@ def start(
     if seed is None and not (path and os.path.exists(path)):  # a save knows its own
         seed = SEED
     terrain = Terrain(smooth=True)
-    world = VoxelWorld(terrain, seed=seed, view_distance=view_distance, far_distance=2048, path=path)
+    world = VoxelWorld(
+        terrain, seed=seed, view_distance=view_distance, far_distance=8 * view_distance, path=path
+    )
     add_blocks(world.blocks)
     world.blocks.ensure(PAINT)
     attach(base, world)

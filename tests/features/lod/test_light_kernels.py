@@ -157,7 +157,7 @@ def test_placed_lamps_light_cells_as_the_average_of_their_voxels(step):
     }
     ground = Ground(Array(voxels[:1, :1, :1], (0, 0, 0)), None, TABLES, Reach(N, 64, False))
     place, count = FarTile(0, 0, 0, step), min(N, 64 // step - 1)
-    cube, light = TileSampler(ground, [place], {at: lambda at=at: chunks[at] for at in chunks}).sample()[
+    cube, light, _ = TileSampler(ground, [place], {at: lambda at=at: chunks[at] for at in chunks}).sample()[
         place
     ]
     exact = flood_light(voxels, (0, 0, 0), TABLES, 64) * (TABLES.flags[voxels] & IS_OPAQUE == 0)[..., None]

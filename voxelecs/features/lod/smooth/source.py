@@ -108,6 +108,7 @@ class SmoothCellSource(CellSource):
             for layer in np.flatnonzero(np.abs(within) < FULL):
                 signs = np.where(self.tables.surface[ids[layer]] == SMOOTH, 1.0, -1.0)
                 magnitudes[layer] = np.abs(np.minimum(signs * magnitudes[layer], within[layer])) + 0.5
+            ids[within < 0] = 0  # so that the next axis sees the right signs
 
     def _apply_all_edits(self, coords: list[Voxel], cells: Voxels, box: Box) -> bool:
         """Returns whether any of them changed smooth ground."""

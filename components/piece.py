@@ -26,6 +26,8 @@ class Piece:
         voxels: Its box in C order, compressed with zlib: little-endian uint16, 0 for air and n for
             `palette[n - 1]`. `Debris.model_of` is the easy way to read it.
         data: Its voxel data: each voxel in that box, with JSON text.
+        density: For smooth ground, the magnitudes of its density, from 0 to 127: a byte for each voxel of its
+            box and of two more layers all round, in C order, compressed with zlib. Otherwise empty.
         entity: Its esper entity. This and the next three are not saved.
         body: Its `BulletRigidBodyNode`; None while no `Debris` moves it.
         node: A NodePath at its centre of mass, in voxels, which draws it; None likewise.
@@ -42,6 +44,7 @@ class Piece:
     palette: tuple[tuple[str, bool], ...]
     voxels: bytes
     data: tuple[tuple[Voxel, str], ...]
+    density: bytes = b""
 
     def __post_init__(self) -> None:
         self.entity = 0

@@ -10,7 +10,7 @@ from panda3d.core import Filename, GeomVertexReader, Loader, LoaderOptions, Node
 
 from voxelecs.blocks.face_texture import Animation
 from voxelecs.blocks.registry import Blocks
-from voxelecs.formats import surfaces
+from voxelecs.formats import surfaces, tiles
 from voxelecs.formats.model import Model
 from voxelecs.formats.vox import describe, load_vox
 from voxelecs.rendering.models import export_model, export_voxels, model_node
@@ -214,7 +214,7 @@ def test_a_wide_sparse_scene_is_meshed_like_a_dense_one(monkeypatch):
         return areas @ values.reshape(len(areas), 4, -1).mean(axis=1)
 
     dense = totals()
-    monkeypatch.setattr(surfaces, "_DENSE_VOLUME", 0)
+    monkeypatch.setattr(tiles, "_DENSE_VOLUME", 0)
     assert totals() == pytest.approx(dense)
     far = Model([(0, 0, 0), (90_000, 90_000, 90_000)], RED)
     assert bounds(model_node(far)) == [(0, 0, 0), (90_001,) * 3]

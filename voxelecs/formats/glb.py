@@ -70,14 +70,17 @@ class _Document:
 
     def primitive(self, surface: Surface) -> dict[str, Any]:
         if surface.image is None:
-            image, uvs = _palette(surface.colors)
+            image, uvs = _palette(surface.colors, 4 if surface.triangles is None else 1)
         else:
             image, uvs = surface.image, surface.uvs * np.array((1, -1), np.float32)
             uvs[:, 1] += 1  # glTF's v runs down the picture.
         positions = _y_up(surface.positions)
         index_type = np.uint16 if len(positions) <= _SHORT_INDEX_LIMIT else np.uint32
-        firsts = np.arange(0, len(positions), 4, dtype=index_type)
-        indices = firsts[:, np.newaxis] + np.array(QUAD_INDICES, index_type)
+        if surface.triangles is None:
+            firsts = np.arange(0, len(positions), 4, dtype=index_type)
+            indices = firsts[:, np.newaxis] + np.array(QUAD_INDICES, index_type)
+        else:
+            indices = surface.triangles.astype(index_type)
         low, high = ([float(pick(column)) for column in positions.T] for pick in (np.min, np.max))
         return {
             "attributes": {
@@ -140,13 +143,13 @@ def _y_up(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.stack([vectors[:, 0], vectors[:, 2], 0 - vectors[:, 1]], axis=1)
 
 
-def _palette(colors: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
-    """Return a picture with a texel for each colour, and each vertex's place in it.
+def _palette(colors: NDArray[np.uint8], run: int) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+    """Return a picture with a texel for each colour, and each vertex's place in it. They come in equal runs.
 
     glTF's vertex colours are linear and many importers leave them unused; a texture is sRGB and always shows.
     """
-    distinct, places = np.unique(colors.view(np.uint32)[::4, 0], return_inverse=True)
+    distinct, places = np.unique(colors.view(np.uint32)[::run, 0], return_inverse=True)
     side = 1 << math.ceil(math.log2(len(distinct)) / 2)
     image = np.resize(distinct, (side, side, 1)).view(np.uint8)
     centres = (np.stack([places % side, places // side], axis=1).astype(np.float32) + 0.5) / side
-    return image, np.repeat(centres, 4, axis=0)
+    return image, np.repeat(centres, run, axis=0)

@@ -1,39 +1,37 @@
-"""Turns voxels of any extent into plain quads, grouped by how they are drawn."""
+"""Turns voxels of any extent into plain quads and triangles, grouped by how they are drawn."""
 
 from __future__ import annotations
 
-import itertools
-import math
+import copy
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.blocks.images import with_hidden_colors_filled
+from voxelecs.blocks.images import picture_span, with_hidden_colors_filled
 from voxelecs.blocks.registry import Blocks
-from voxelecs.checks import CHUNK_SIZES, Voxel
-from voxelecs.formats.cells import group_by_tile
+from voxelecs.blocks.tables import SMOOTH
+from voxelecs.checks import Voxel
+from voxelecs.formats.cells import encloses
 from voxelecs.formats.files import Progress
 from voxelecs.formats.materials import BlockMapping
 from voxelecs.formats.model import Model
+from voxelecs.formats.tiles import FULL, Tile, grid_tiles, model_tiles
 from voxelecs.meshing import vertex
+from voxelecs.meshing.batch import mesh_tiles
 from voxelecs.meshing.mesh import quad_normals
-from voxelecs.meshing.voxels import mesh_voxels
+from voxelecs.storage.boxes import around, moved
 
-# Voxels. A model whose box is no larger is meshed from a dense array. A larger one is mostly empty, so its
-# cells are sorted into tiles.
-_DENSE_VOLUME = 1 << 26
+if TYPE_CHECKING:
+    from voxelecs.formats.ground import Ground
 
 _NORMALS = np.array(vertex.FACE_NORMALS, np.float32)
 _AO_BRIGHTNESS = np.array(vertex.OPENNESS_BRIGHTNESS, np.float32)
 # A texture's right and up on each face: upright and unmirrored from outside, as a world draws it.
 _RIGHT = np.array([(0, 1, 0), (0, -1, 0), (-1, 0, 0), (1, 0, 0), (1, 0, 0), (1, 0, 0)], np.float32)
 _UP = np.array([(0, 0, 1)] * 4 + [(0, 1, 0), (0, -1, 0)], np.float32)
-
-# A tile's corner, its voxels with a border of one, and the fraction of the work done with it.
-_Tile = tuple[Voxel, NDArray[np.uint16], float]
 
 
 class Style(NamedTuple):
@@ -60,7 +58,7 @@ class Style(NamedTuple):
 
 
 class Surface(NamedTuple):
-    """Quads of one style, four vertices each, counter-clockwise from outside.
+    """Quads of one style, four vertices each, or its triangles; counter-clockwise from outside.
 
     Attributes:
         name: The name of a block that uses the texture, or "colors".
@@ -73,6 +71,7 @@ class Surface(NamedTuple):
         colors: uint8 (V, 4), in sRGB; white where there is a texture.
         brightness: float32 (V,): ambient occlusion, 1 in the open.
         emission: If it has a glow mask, the colour that it gives off, as RGB with the same `uvs`.
+        triangles: For smooth ground, uint32 (T, 3). None if the vertices are those of quads.
     """
 
     name: str
@@ -84,13 +83,19 @@ class Surface(NamedTuple):
     colors: NDArray[np.uint8]
     brightness: NDArray[np.float32]
     emission: NDArray[np.uint8] | None = None
+    triangles: NDArray[np.uint32] | None = None
 
 
 def grid_surfaces(
-    voxels: NDArray[np.uint16], blocks: Blocks, ambient_occlusion: bool, progress: Progress
+    voxels: NDArray[np.uint16],
+    blocks: Blocks,
+    ambient_occlusion: bool,
+    progress: Progress,
+    magnitudes: NDArray[np.uint8] | None = None,
 ) -> list[Surface]:
     """Mesh an array of checked ids. All around it is air, so a cut through the ground is closed."""
-    return _surfaces(_grid_tiles(voxels), blocks, ambient_occlusion, progress)
+    x, y, z = voxels.shape
+    return _surfaces(grid_tiles(voxels, magnitudes), (x, y, z), blocks, ambient_occlusion, progress)
 
 
 def model_surfaces(
@@ -104,54 +109,43 @@ def model_surfaces(
     if blocks is not None and not isinstance(blocks, Blocks):
         raise TypeError(f"blocks must be a Blocks, not {type(blocks).__name__}")
     own = blocks.copy() if blocks else Blocks() if mapping is None else Blocks.default()
-    if math.prod(model.size) <= _DENSE_VOLUME:
-        tiles = _grid_tiles(model.to_array(own, mapping=mapping))
-    else:
-        cells = np.subtract(model.cells, model.lo, dtype=np.int64)
-        tiles = _scattered_tiles(cells, model.palette.cell_ids(own, mapping))
-    return _surfaces(tiles, own, ambient_occlusion, progress)
-
-
-def _grid_tiles(voxels: NDArray[np.uint16]) -> Iterator[_Tile]:
-    side = next((size for size in CHUNK_SIZES if size >= max(voxels.shape)), CHUNK_SIZES[-1])
-    starts = [range(0, length, side) for length in voxels.shape]
-    total = math.prod(map(len, starts))
-    for done, (x, y, z) in enumerate(itertools.product(*starts), 1):
-        part = voxels[tuple(slice(max(0, start - 1), start + side + 1) for start in (x, y, z))]
-        if part.any():
-            padded = np.zeros((side + 2,) * 3, np.uint16)
-            padded[int(x == 0) :, int(y == 0) :, int(z == 0) :][tuple(map(slice, part.shape))] = part
-            yield (x, y, z), padded, done / total
-
-
-def _scattered_tiles(cells: NDArray[np.int64], ids: NDArray[np.uint16]) -> Iterator[_Tile]:
-    side = CHUNK_SIZES[1]
-    tiles = cells // side
-    for axis in range(3):  # A cell on a tile's edge also lies in its neighbour's border.
-        inner = cells[:, axis] % side
-        edge = np.flatnonzero((inner == 0) | (inner == side - 1))
-        neighbours = tiles[edge]
-        neighbours[:, axis] += np.where(inner[edge] == 0, -1, 1)
-        tiles = np.concatenate([tiles, neighbours])
-        cells, ids = np.concatenate([cells, cells[edge]]), np.concatenate([ids, ids[edge]])
-    done = 0
-    for (i, j, k), rows in group_by_tile(tiles):
-        corner = i * side, j * side, k * side
-        padded = np.zeros((side + 2,) * 3, np.uint16)
-        padded[tuple((cells[rows] - corner + 1).T)] = ids[rows]
-        done += len(rows)
-        yield corner, padded, done / len(cells)
+    if model.magnitudes is None or encloses((model.lo, model.hi), model.magnitudes.cells):
+        return _surfaces(model_tiles(model, own, mapping), model.size, own, ambient_occlusion, progress)
+    # It has the density of the air around it, as an island does, so its box has not cut its ground.
+    wider = copy.copy(model)
+    wider.lo, wider.hi = around(
+        [model.magnitudes.box, (moved(model.lo, (-1, -1, -1)), moved(model.hi, (1, 1, 1)))]
+    )
+    surfaces = _surfaces(model_tiles(wider, own, mapping), wider.size, own, ambient_occlusion, progress)
+    shift = np.subtract(wider.lo, model.lo).astype(np.float32)
+    return [surface._replace(positions=surface.positions + shift) for surface in surfaces]
 
 
 def _surfaces(
-    tiles: Iterator[_Tile], blocks: Blocks, ambient_occlusion: bool, progress: Progress
+    tiles: Iterator[Tile], size: Voxel, blocks: Blocks, ambient_occlusion: bool, progress: Progress
 ) -> list[Surface]:
-    pieces, corners = [], []
-    for corner, padded, fraction in tiles:
-        mesh = mesh_voxels(padded, blocks, ambient_occlusion)
-        pieces.append(mesh.vertices)
-        corners.append(corner)
-        progress(fraction)
+    pieces, corners, grounds, tables = [], [], [], blocks.tables
+    for corner, ids, magnitudes, done in tiles:
+        kinds = tables.surface[ids] if blocks.catalog.builder.has_smooth else None
+        if kinds is not None and (kinds == SMOOTH).any():
+            from voxelecs.formats import ground
+
+            own = np.full(ids.shape, FULL, np.uint8) if magnitudes is None else magnitudes
+            own = ground.continued(own, corner, size)
+            (mesh,) = mesh_tiles(ids[None], tables, ambient_occlusion=ambient_occlusion, magnitudes=own[None])
+            if mesh is not None and mesh.smooth is not None:
+                grounds.append(ground.ground_in_tile(mesh.smooth, kinds, own, corner, size))
+        else:
+            (mesh,) = mesh_tiles(ids[None], tables, ambient_occlusion=ambient_occlusion)
+        if mesh is not None:
+            pieces.append(mesh.vertices)
+            corners.append(corner)
+        progress(done)
+    smooth = _ground_surfaces(ground.joined(grounds, size), blocks) if grounds else []
+    return _quad_surfaces(pieces, corners, blocks) + smooth
+
+
+def _quad_surfaces(pieces: list[NDArray[np.void]], corners: list[Voxel], blocks: Blocks) -> list[Surface]:
     counts = [len(piece) // 4 for piece in pieces]
     if not any(counts):
         return []
@@ -159,17 +153,39 @@ def _surfaces(
     quads = np.concatenate([piece.view(np.uint64) for piece in pieces]).reshape(sum(counts), -1)
     offsets = np.repeat(np.array(corners, np.float32), counts, axis=0)
     first = quads.view(vertex.VERTEX)[:, 0]
-    faces, face_of_quad = np.unique(
-        first["block"].astype(np.int32) * 6 + (first["flags"] & vertex.FACE_MASK), return_inverse=True
-    )
+    keys = first["block"].astype(np.int32) * 6 + (first["flags"] & vertex.FACE_MASK)
+    return [
+        _surface(style, quads[rows].view(vertex.VERTEX), offsets[rows], blocks)
+        for style, rows in _by_style(keys, blocks)
+    ]
+
+
+def _ground_surfaces(ground: Ground, blocks: Blocks) -> list[Surface]:
+    """An ordinary viewer has no triplanar shader, so each triangle gets the texture of one face."""
+    ids, faces = ground.looks()
+    keys, count, surfaces = 6 * ids + faces, len(ground.positions), []
+    for style, rows in _by_style(keys, blocks):
+        corners = keys[rows, np.newaxis] * count + ground.triangles[rows]
+        distinct, numbers = np.unique(corners.reshape(-1), return_inverse=True)
+        own, (block, face) = distinct % count, np.divmod(distinct // count, 6)
+        points = ground.positions[own]
+        uvs = np.stack([(points * way[face]).sum(axis=1) for way in (_RIGHT, _UP)], axis=1)
+        name, image, emission, colors = _paint(style, block, face, blocks)
+        uvs /= 1 if image is None else picture_span(image)
+        vertices = points, ground.normals[own], uvs, colors, ground.brightness[own]
+        triangles = numbers.astype(np.uint32).reshape(-1, 3)
+        surfaces.append(Surface(name, style, image, *vertices, emission, triangles))
+    return surfaces
+
+
+def _by_style(keys: NDArray[Any], blocks: Blocks) -> Iterator[tuple[Style, NDArray[np.intp]]]:
+    """Each style with the rows that have it. A key is six times a block, plus a face."""
+    faces, face_of_row = np.unique(keys, return_inverse=True)
     members: dict[Style, list[int]] = defaultdict(list)
     for number, key in enumerate(faces.tolist()):
         members[_style(blocks, *divmod(key, 6))].append(number)
-    surfaces = []
     for style, numbers in members.items():
-        rows = np.flatnonzero(np.isin(face_of_quad, numbers))
-        surfaces.append(_surface(style, quads[rows].view(vertex.VERTEX), offsets[rows], blocks))
-    return surfaces
+        yield style, np.flatnonzero(np.isin(face_of_row, numbers))
 
 
 def _style(blocks: Blocks, block: int, face: int) -> Style:
@@ -205,6 +221,18 @@ def _emission(image: NDArray[np.uint8], mask: NDArray[np.uint8]) -> NDArray[np.u
     return np.asarray(np.rint(colors * (greys / 255)), np.uint8)
 
 
+def _paint(
+    style: Style, ids: NDArray[Any], faces: NDArray[Any], blocks: Blocks
+) -> tuple[str, NDArray[np.uint8] | None, NDArray[np.uint8] | None, NDArray[np.uint8]]:
+    """A surface's name, image and emission, and the colour of each of some faces of blocks."""
+    if not style.image and style.glow_image is None:
+        return "colors", None, None, blocks.tables.color[ids, faces]
+    image = _image(style, blocks)
+    mask = None if style.glow_image is None else blocks.textures.images[style.glow_image]
+    emission = None if mask is None else _emission(image, mask)
+    return blocks.name(int(ids[0])), image, emission, np.full((len(ids), 4), 255, np.uint8)
+
+
 def _surface(style: Style, quads: NDArray[Any], offsets: NDArray[np.float32], blocks: Blocks) -> Surface:
     """Unpack a (Q, 4) array of vertices, given the corner of each quad's tile."""
     positions = quads["position"] * np.float32(1 / vertex.POSITION_UNIT)
@@ -214,17 +242,11 @@ def _surface(style: Style, quads: NDArray[Any], offsets: NDArray[np.float32], bl
     may_slope = shaped | (blocks.tables.liquid[ids] != 0)
     normals[may_slope] = quad_normals(positions[may_slope])
     uvs = np.zeros((len(quads), 4, 2), np.float32)
-    emission = None
-    if style.image or style.glow_image is not None:
+    name, image, emission, colors = _paint(style, ids, faces, blocks)
+    if image is not None:
         uvs[..., 0] = np.einsum("qvi,qi->qv", positions, _RIGHT[faces])
         uvs[..., 1] = np.einsum("qvi,qi->qv", positions, _UP[faces])
         uvs[shaped] = quads["uv"][shaped] / np.float32(vertex.UV_UNIT)
-        image = _image(style, blocks)
-        if style.glow_image is not None:
-            emission = _emission(image, blocks.textures.images[style.glow_image])
-        name, colors = blocks.name(int(ids[0])), np.full((len(quads), 4), 255, np.uint8)
-    else:
-        name, image, colors = "colors", None, blocks.tables.color[ids, faces]
     positions += offsets[:, np.newaxis]
     return Surface(
         name,

@@ -26,6 +26,9 @@ def item_surfaces(block: BlockLike, blocks: Blocks | None) -> tuple[str, list[Su
     state = blocks.id_of(block)
     if blocks.waterlogs(state) is not None:
         state = blocks.state(state, water=0)
+    if blocks.definition(state).smooth:  # alone it would be a small lump, which shows little of its faces
+        blocks = blocks.copy()
+        blocks.redefine(state, smooth=False)
     return blocks.name(state), grid_surfaces(_voxels_of(state, blocks), blocks, False, lambda fraction: None)
 
 

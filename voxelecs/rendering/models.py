@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from panda3d.core import (
     BamFile,
     BamWriter,
@@ -14,6 +14,8 @@ from panda3d.core import (
     CS_zup_right,
     Geom,
     GeomNode,
+    GeomTriangles,
+    GeomVertexData,
     LMatrix4,
     ModelRoot,
     NodePath,
@@ -128,6 +130,7 @@ def export_voxels(
     blocks: Blocks,
     lo: Sequence[int] = (0, 0, 0),
     *,
+    density: ArrayLike | None = None,
     progress: Progress | None = None,
 ) -> None:
     """Write an `[x, y, z]` array of ids as `.vox`, `.glb` or `.bam`, by the suffix.
@@ -140,6 +143,8 @@ def export_voxels(
         voxels: The ids.
         blocks: The registry that they belong to.
         lo: Where that corner lay in its world. `.glb` and `.bam` note it, as an extra and a tag named "lo".
+        density: For smooth ground, an array of the same shape, as `world.density` gives. The ids decide
+            which voxels are ground. A `.vox` does not keep it.
         progress: Called now and then with the fraction done.
 
     Raises:
@@ -147,11 +152,14 @@ def export_voxels(
     """
     suffix, report = export_suffix(path), _checked_progress(progress)
     ids, corner = checked_grid(voxels, blocks), checks.voxel(lo, "lo")
+    magnitudes = None if density is None else _checked_magnitudes(density, ids.shape)
     with replacing(checked_path(path)) as file:
         if suffix == ".vox":
             vox_writer.write_grid(file, ids, blocks, report)
         else:
-            _write_mesh(file, suffix, grid_surfaces(ids, blocks, suffix == ".bam", report), corner)
+            _write_mesh(
+                file, suffix, grid_surfaces(ids, blocks, suffix == ".bam", report, magnitudes), corner
+            )
     report(1.0)
 
 
@@ -174,6 +182,15 @@ def export_model(
 
 def _ignore(fraction: float) -> None:
     pass
+
+
+def _checked_magnitudes(density: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.uint8]:
+    from voxelecs.blocks.density import checked_density, magnitudes_of
+
+    values = checked_density(np.ma.filled(density, -1) if np.ma.isMA(density) else density, "density")
+    if values.shape != shape:
+        raise ValueError(f"density must have the shape of voxels, {shape}, not {values.shape}")
+    return magnitudes_of(values)
 
 
 def _checked_progress(progress: Progress | None) -> Progress:
@@ -234,8 +251,19 @@ def _geom_node(surface: Surface) -> GeomNode:
     data = vertex_data(_LAYOUT, surface.positions, surface.normals, colors, surface.uvs)
     node = GeomNode(surface.name)
     # Panda3D's generated shaders only use vertex colours when the state asks for them.
-    node.add_geom(quads(data, 0, len(colors) // 4), RenderState.make(ColorAttrib.make_vertex()))
+    geom = (
+        quads(data, 0, len(colors) // 4) if surface.triangles is None else _triangles(data, surface.triangles)
+    )
+    node.add_geom(geom, RenderState.make(ColorAttrib.make_vertex()))
     return node
+
+
+def _triangles(data: GeomVertexData, indices: NDArray[np.uint32]) -> Geom:
+    primitive, geom = GeomTriangles(Geom.UH_static), Geom(data)
+    primitive.set_index_type(Geom.NT_uint32)
+    primitive.modify_vertices().modify_handle().copy_data_from(indices.reshape(-1))
+    geom.add_primitive(primitive)
+    return geom
 
 
 def _texture(name: str, image: Pixels) -> Texture:

@@ -25,10 +25,12 @@ def mesh_chunk(world: voxelecs.VoxelWorld, coord: Voxel) -> Mesh | None:
     return _meshes(world, chunks, np.array([coord], np.int64), sky)[0]
 
 
-def mesh_array(world: voxelecs.VoxelWorld, ids: NDArray[np.uint16], corner: Voxel) -> dict[Voxel, Mesh]:
+def mesh_array(
+    world: voxelecs.VoxelWorld, ids: NDArray[np.uint16], corner: Voxel, magnitudes: NDArray[np.uint8] | None
+) -> dict[Voxel, Mesh]:
     """See `RawVoxels.mesh_array`."""
     size, sky = world.chunk_size, None
-    chunks = packed_chunks(ids, corner, size)
+    chunks = packed_chunks(ids, corner, size, magnitudes)
     coords = np.array(list(chunks.chunks), np.int64).reshape(-1, 3)
     if world.resources(SkyColumns):
         masks = np.zeros((len(coords), 1, 3, 3, 64), np.uint64)

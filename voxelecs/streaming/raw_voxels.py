@@ -139,9 +139,14 @@ class RawVoxels(Resource):
         """Mesh and light a chunk as it is now, at once. What may shade it is loaded on the spot."""
         return direct_meshing.mesh_chunk(self.world, coord)
 
-    def mesh_array(self, ids: NDArray[np.uint16], corner: Voxel) -> dict[Voxel, Mesh]:
-        """The meshes, by chunk, of an array alone at `corner`, in full sky light and that of its lamps."""
-        return direct_meshing.mesh_array(self.world, ids, corner)
+    def mesh_array(
+        self, ids: NDArray[np.uint16], corner: Voxel, magnitudes: NDArray[np.uint8] | None = None
+    ) -> dict[Voxel, Mesh]:
+        """The meshes, by chunk, of an array alone at `corner`, in full sky light and that of its lamps.
+
+        `magnitudes`, of the same shape, are those of its density, from 0 to 127.
+        """
+        return direct_meshing.mesh_array(self.world, ids, corner, magnitudes)
 
     def peek_light(self, voxel: Voxel) -> tuple[int, int, int, int] | None:
         """`world.light_at`, or None where that would have to load a chunk."""

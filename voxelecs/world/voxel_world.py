@@ -661,9 +661,12 @@ class VoxelWorld:
         from voxelecs.rendering.models import export_suffix, export_voxels
 
         self._check()
-        export_suffix(path)
+        is_smooth = export_suffix(path) != ".vox" and self.blocks.catalog.builder.has_smooth
         low, high = checks.box(lo, hi)
-        export_voxels(path, self._voxels.read(low, high), self.blocks, low, progress=progress)
+        density = self.density[tuple(map(slice, low, high))] if is_smooth else None
+        export_voxels(
+            path, self._voxels.read(low, high), self.blocks, low, density=density, progress=progress
+        )
 
     # Rays, bodies and paths
 

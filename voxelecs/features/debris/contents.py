@@ -14,14 +14,17 @@ from numpy.typing import NDArray
 from voxelecs import Blocks, Model, Piece, RawVoxels, checks
 from voxelecs.blocks.definition import checked_name
 from voxelecs.blocks.structure import MAX_SEARCH_VOLUME
+from voxelecs.blocks.tables import SMOOTH
 from voxelecs.checks import COORDINATE_LIMIT, Point, Voxel
 from voxelecs.formats.materials import color_block, material_of
-from voxelecs.formats.model import assemble_model
+from voxelecs.formats.model import ModelMagnitudes, assemble_model
+from voxelecs.formats.tiles import FULL
 
 Ids = NDArray[np.uint16]
 Cells = NDArray[np.int64]
 
 MAX_DIAGONAL = 512  # of a piece's box, in voxels; terrain is built for all the space that it may turn through
+AIR = 2  # layers around a piece's box in which it may have density
 _MARGIN = 32  # voxels around a piece for which terrain may be built
 
 
@@ -34,6 +37,7 @@ class Contents(NamedTuple):
         cells: (N, 3), distinct, from that corner.
         ids: (N,), none of them air.
         texts: The voxel data as JSON, by cell.
+        magnitudes: Those of its smooth ground and of the air around that, by cell; or None.
     """
 
     origin: Voxel
@@ -41,12 +45,24 @@ class Contents(NamedTuple):
     cells: Cells
     ids: Ids
     texts: Mapping[Voxel, str]
+    magnitudes: ModelMagnitudes | None = None
 
     def array(self) -> Ids:
         """The box as a new `[x, y, z]` array."""
         ids = np.zeros(self.size, np.uint16)
         ids[tuple(self.cells.T)] = self.ids
         return ids
+
+    def padded_magnitudes(self) -> NDArray[np.uint8]:
+        """The magnitudes of the box and of `AIR` layers around it, as a new array."""
+        array = np.full(np.add(self.size, 2 * AIR), FULL, np.uint8)
+        if self.magnitudes is not None:
+            array[tuple((self.magnitudes.cells + AIR).T)] = self.magnitudes.values
+        return array
+
+    def has_ground(self, blocks: Blocks) -> bool:
+        """Whether any of its blocks is smooth."""
+        return blocks.catalog.builder.has_smooth and bool((blocks.tables.surface[self.ids] == SMOOTH).any())
 
     def chunks(self, size: int) -> list[Voxel]:
         """The chunks of the world that hold its cells."""
@@ -77,18 +93,29 @@ class Contents(NamedTuple):
         cells, (x, y, z) = (self.cells + self.origin).astype(np.int32), self.origin
         model = assemble_model(cells, self.ids, lambda block: material_of(blocks, block))
         model.texts = {(x + i, y + j, z + k): text for (i, j, k), text in self.texts.items()}
+        if self.magnitudes is not None:
+            model.magnitudes = self.magnitudes._replace(
+                cells=(self.magnitudes.cells + self.origin).astype(np.int32)
+            )
         return model
 
 
-def contents_at(voxels: NDArray[Any], ids: Ids, texts: Mapping[Voxel, str]) -> Contents:
-    """The contents of (N, 3) voxels of the world. Of `texts`, it takes those of these voxels."""
+def contents_at(
+    voxels: NDArray[Any], ids: Ids, texts: Mapping[Voxel, str], magnitudes: ModelMagnitudes | None = None
+) -> Contents:
+    """The contents of (N, 3) voxels of the world. It takes their `texts`, and the `magnitudes` near them."""
     if not len(voxels):
         return Contents((0, 0, 0), (0, 0, 0), np.empty((0, 3), np.int64), ids, {})
     x, y, z = voxels.min(axis=0).tolist()
     cells = np.subtract(voxels, (x, y, z), dtype=np.int64)
     own = [voxel for voxel in map(tuple, voxels.tolist()) if voxel in texts] if texts else []
     local = {(i - x, j - y, k - z): texts[i, j, k] for i, j, k in own}
-    return Contents((x, y, z), tuple((cells.max(axis=0) + 1).tolist()), cells, ids, local)
+    size = cells.max(axis=0) + 1
+    if magnitudes is not None:
+        places = np.subtract(magnitudes.cells, (x, y, z), dtype=np.int64)
+        is_near = ((places >= -AIR) & (places < size + AIR)).all(axis=1)
+        magnitudes = ModelMagnitudes(places[is_near], magnitudes.values[is_near]) if is_near.any() else None
+    return Contents((x, y, z), tuple(size.tolist()), cells, ids, local, magnitudes)
 
 
 def new_piece(contents: Contents, blocks: Blocks, position: Point, velocity: Point, spin: Point) -> Piece:
@@ -108,6 +135,7 @@ def new_piece(contents: Contents, blocks: Blocks, position: Point, velocity: Poi
         palette,
         voxels,
         data,
+        b"" if contents.magnitudes is None else zlib.compress(contents.padded_magnitudes().tobytes(), 1),
     )
 
 
@@ -125,19 +153,37 @@ def contents_of(piece: Piece, blocks: Blocks) -> Contents:
         for name, is_state in piece.palette
     ]
     table, origin = np.array([0, *ids], np.uint16), checks.voxel(piece.origin, "its origin")
-    return Contents(origin, piece.size, cells, table[box[tuple(cells.T)]], dict(piece.data))
+    return Contents(
+        origin, piece.size, cells, table[box[tuple(cells.T)]], dict(piece.data), _magnitudes(piece)
+    )
+
+
+def _magnitudes(piece: Piece) -> ModelMagnitudes | None:
+    if not piece.density:
+        return None
+    shape = [length + 2 * AIR for length in piece.size]
+    array = np.frombuffer(_inflated(piece.density, math.prod(shape), "its densities"), np.uint8).reshape(
+        shape
+    )
+    if array.max() > FULL:
+        raise ValueError("its densities are out of range")
+    return ModelMagnitudes.of(array, (-AIR, -AIR, -AIR)) if array.min() < FULL else None
+
+
+def _inflated(data: bytes, length: int, name: str) -> bytes:
+    try:
+        raw = zlib.decompressobj().decompress(data, length + 1)
+    except zlib.error as error:
+        raise ValueError(f"{name} cannot be read: {error}") from error
+    if len(raw) != length:
+        raise ValueError(f"{name} do not match its size")
+    return raw
 
 
 def _checked_box(piece: Piece) -> Ids:
     volume = math.prod(checks.box((0, 0, 0), piece.size, "its size", MAX_SEARCH_VOLUME)[1])
     checks.number(math.hypot(*piece.size), "the diagonal of its box", 0, MAX_DIAGONAL)
-    try:
-        raw = zlib.decompressobj().decompress(piece.voxels, 2 * volume + 1)
-    except zlib.error as error:
-        raise ValueError(f"its voxels cannot be read: {error}") from error
-    if len(raw) != 2 * volume:
-        raise ValueError("its voxels do not match its size")
-    box = np.frombuffer(raw, "<u2").reshape(piece.size)
+    box = np.frombuffer(_inflated(piece.voxels, 2 * volume, "its voxels"), "<u2").reshape(piece.size)
     if not 0 < box.max(initial=0) <= len(piece.palette) or any(name == "air" for name, _ in piece.palette):
         raise ValueError("its voxels do not match its palette")
     return box

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from voxelecs import Body, Model, Piece, RawVoxels, VoxelWorld
 from voxelecs.blocks.structure import FLUID, SOLID, STEPS, UNBREAKABLE, structure_tables
 from voxelecs.checks import COORDINATE_LIMIT, Point, Voxel
-from voxelecs.features.debris.contents import Contents, Ids, contents_at
+from voxelecs.features.debris.contents import Cells, Contents, Ids, contents_at
 from voxelecs.features.debris.turning import Turned, turned
 from voxelecs.storage.boxes import Box, chunks_in, overlap, shape_of, window
 
@@ -68,7 +68,8 @@ def find_site(
     """
     blocks = turned(contents, rotation, world.blocks)
     exact = np.add(position, np.subtract(0.5, center) @ blocks.matrix - 0.5)
-    voxels = blocks.cells + np.round(exact).astype(np.int64)
+    nearest = np.round(exact).astype(np.int64)
+    voxels = blocks.cells + nearest
     lo: Any = tuple((voxels.min(axis=0) - REACH - 1).tolist())
     hi: Any = tuple((voxels.max(axis=0) + REACH + 2).tolist())
     if (around := _surroundings(world, (lo, hi))) is None:
@@ -89,13 +90,14 @@ def find_site(
             there[~is_out, np.newaxis] + STEPS @ strides,
         )
         if count < fewest and (not needs_support or is_solid[beside].any()):
-            best, fewest = _site(contents, blocks, voxels + shift, ids[there], is_out), count
+            best, fewest = _site(contents, blocks, voxels + shift, ids[there], nearest + shift, is_out), count
             if not count:
                 break
     return best
 
 
-def _site(contents: Contents, blocks: Turned, voxels: NDArray[np.int64], old: Ids, is_out: Mask) -> Site:
+def _site(contents: Contents, blocks: Turned, voxels: Cells, old: Ids, at: Cells, is_out: Mask) -> Site:
+    """`at` is the voxel to which the cell (0, 0, 0) goes."""
     cells = zip(
         map(tuple, contents.cells.tolist()), map(tuple, voxels.tolist()), is_out.tolist(), strict=True
     )
@@ -104,8 +106,10 @@ def _site(contents: Contents, blocks: Turned, voxels: NDArray[np.int64], old: Id
         if cell in contents.texts:
             texts[out][voxel] = contents.texts[cell]
     is_replaced = ~is_out & (old != 0)
+    if (magnitudes := contents.magnitudes) is not None:
+        magnitudes = magnitudes._replace(cells=magnitudes.cells @ blocks.matrix + at)
     return Site(
-        contents_at(voxels[~is_out], blocks.ids[~is_out], texts[False]),
+        contents_at(voxels[~is_out], blocks.ids[~is_out], texts[False], magnitudes),
         contents_at(voxels[is_replaced], old[is_replaced], {}),
         contents_at(voxels[is_out], blocks.ids[is_out], texts[True]),
     )

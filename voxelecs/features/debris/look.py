@@ -14,9 +14,10 @@ from panda3d.core import LMatrix4, LPoint3, ModelNode, NodePath
 from voxelecs import Mesh, RawVoxels, ScenePresenter, VoxelWorld
 from voxelecs.blocks.tables import EMITS, IS_OPAQUE, IS_SOLID
 from voxelecs.checks import Point, Voxel
-from voxelecs.features.debris.contents import Contents
+from voxelecs.features.debris.contents import AIR, Contents
 from voxelecs.features.debris.meshes import relit
 from voxelecs.features.debris.swaps import PendingSwap
+from voxelecs.storage.boxes import moved
 
 _DAYLIGHT = (15, 0, 0, 0)
 _PROBES = 4  # voxels of a piece at which the light around it is measured
@@ -63,7 +64,12 @@ class Look:
 
     def mesh(self) -> None:
         """Draw the piece with sky light on all sides, until `relight` says otherwise."""
-        meshes = self._voxels.mesh_array(self._contents.array(), self._contents.origin)
+        contents = self._contents
+        if contents.magnitudes is None:
+            meshes = self._voxels.mesh_array(contents.array(), contents.origin)
+        else:
+            ids, corner = np.pad(contents.array(), AIR), moved(contents.origin, (-AIR, -AIR, -AIR))
+            meshes = self._voxels.mesh_array(ids, corner, contents.padded_magnitudes())
         self._meshes, self.has_meshes, self._light_then = meshes, True, _DAYLIGHT
         self.is_cut_out = False
         self._build()

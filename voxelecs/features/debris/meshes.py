@@ -22,7 +22,8 @@ def cut_out(world: VoxelWorld, islands: list[Contents]) -> list[dict[Voxel, Mesh
     """Each island's quads by chunk, from new meshes of those chunks. Call it before the islands are removed.
 
     An island gets None unless all its chunks are drawn. It touches no other solid block, so none of its faces
-    has been merged with another's.
+    has been merged with another's. One with smooth ground gets None too: its vertices may be shared with the
+    ground that stays.
     """
     if not world.resource(ScenePresenter).is_attached:
         return [None] * len(islands)
@@ -30,7 +31,7 @@ def cut_out(world: VoxelWorld, islands: list[Contents]) -> list[dict[Voxel, Mesh
     numbers_in: dict[Voxel, list[int]] = {}
     for number, island in enumerate(islands):
         coords = island.chunks(world.chunk_size)
-        if all(_is_shown(world, coord) for coord in coords):
+        if all(_is_shown(world, coord) for coord in coords) and not island.has_ground(world.blocks):
             meshes[number] = {}
             for coord in coords:
                 numbers_in.setdefault(coord, []).append(number)
@@ -97,6 +98,11 @@ def relit(mesh: Mesh, change: tuple[int, ...], colors: Colors) -> Mesh:
     """A mesh with so many more levels of sky, red, green and blue light at every vertex."""
     if not any(change):
         return mesh
-    vertices = mesh.vertices.view(np.uint64).copy().view(VERTEX)
-    vertices["light"] = np.clip(vertices["light"] + LIGHT_UNIT * np.array(change, np.int16), 0, 255)
-    return Mesh(vertices, mesh.quad_counts, mesh.bounds, colors)
+    smooth = mesh.smooth and type(mesh.smooth)(_relit(mesh.smooth.vertices, change), mesh.smooth.indices)
+    return Mesh(_relit(mesh.vertices, change), mesh.quad_counts, mesh.bounds, colors, smooth)
+
+
+def _relit(vertices: NDArray[np.void], change: tuple[int, ...]) -> NDArray[np.void]:
+    result = vertices.view(np.uint32).copy().view(vertices.dtype)
+    result["light"] = np.clip(result["light"] + LIGHT_UNIT * np.array(change, np.int16), 0, 255)
+    return result

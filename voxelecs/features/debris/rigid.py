@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from panda3d.bullet import BulletBoxShape, BulletRigidBodyNode
-from panda3d.core import LMatrix3, LMatrix4, LPoint3, LQuaternion, LVector3, TransformState
+from panda3d.bullet import BulletBoxShape, BulletConvexHullShape, BulletRigidBodyNode
+from panda3d.core import LMatrix3, LMatrix4, LPoint3, LQuaternion, LVector3, PTA_LVecBase3f, TransformState
 
 from voxelecs import Piece
 from voxelecs.checks import Point, Voxel
@@ -77,29 +78,39 @@ class Placement(NamedTuple):
         piece.velocity, piece.spin = (velocity[0], velocity[1], velocity[2]), (spin[0], spin[1], spin[2])
 
 
+class Hull(NamedTuple):
+    """A convex part of a piece's smooth ground: (N, 3) points, and the centre and number of its voxels."""
+
+    points: NDArray[np.float64]
+    middle: NDArray[np.float64]
+    volume: int
+
+
 class Shape:
-    """A piece's collision boxes, in voxels.
+    """A piece's collision boxes and hulls, in voxels.
 
     Args:
-        boxes: (N, 6), from the lowest corner of the piece's box. None at all stands for that whole box.
+        boxes: (N, 6), from the lowest corner of the piece's box. With no hull either, that whole box.
         size: That box's. Boxes that reach above it, as a fence's does, are cut off.
+        hulls: From the same corner.
 
     Attributes:
         center: The centre of mass, from the same corner.
-        volume: That of the boxes.
+        volume: That of the boxes and the hulls.
         corners: The low and the high corner of the piece's box, from the centre.
         radius: The distance from the centre to its farthest corner.
     """
 
-    def __init__(self, boxes: NDArray[np.float32], size: Voxel) -> None:
-        ends = np.minimum(boxes if len(boxes) else [(0, 0, 0, *size)], size * 2, dtype=np.float64)
+    def __init__(self, boxes: NDArray[np.float32], size: Voxel, hulls: Sequence[Hull] = ()) -> None:
+        ends = np.minimum(boxes if len(boxes) or hulls else [(0, 0, 0, *size)], size * 2, dtype=np.float64)
         middles, halves = (ends[:, :3] + ends[:, 3:]) / 2, (ends[:, 3:] - ends[:, :3]) / 2
         self._halves = np.maximum(halves - _CLEARANCE, _CLEARANCE / 2)
         volumes = 8 * np.maximum(halves, _CLEARANCE / 2).prod(axis=1)
-        center = volumes @ middles / volumes.sum()
+        self.volume = float(volumes.sum()) + sum(hull.volume for hull in hulls)
+        center = (volumes @ middles + sum(hull.volume * hull.middle for hull in hulls)) / self.volume
         self._middles = middles - center
+        self._hulls = [(hull.points - hull.middle, hull.middle - center) for hull in hulls]
         self.center: Point = tuple(center.tolist())
-        self.volume = float(volumes.sum())
         self.corners = LPoint3(*-center), LPoint3(*(size - center))
         self.radius = math.hypot(*np.maximum(center, size - center))
 
@@ -111,6 +122,13 @@ class Shape:
                 shapes[half] = BulletBoxShape(LVector3(*half))
                 shapes[half].set_margin(min(_MARGIN * unit, min(half) / 4))
             body.add_shape(shapes[half], TransformState.make_pos(LPoint3(*middle)))
+        scale = placement.handedness, unit, unit
+        for points, middle in self._hulls:
+            hull, array = BulletConvexHullShape(), PTA_LVecBase3f()
+            array.set_data((points * scale).astype(np.float32).tobytes())
+            hull.add_array(array)
+            hull.set_margin(_CLEARANCE * unit)
+            body.add_shape(hull, TransformState.make_pos(LPoint3(*middle * scale)))
         body.set_mass(mass)
         body.set_linear_sleep_threshold(_SLEEP_SPEED * unit)
         body.set_angular_sleep_threshold(_SLEEP_SPIN)

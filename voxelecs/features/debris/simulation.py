@@ -31,7 +31,7 @@ from voxelecs.features.debris.landing import REACH, Landing, find_site
 from voxelecs.features.debris.look import Look
 from voxelecs.features.debris.meshes import cut_out
 from voxelecs.features.debris.motion import REST_SECONDS, Motion
-from voxelecs.features.debris.rigid import Placement, Shape
+from voxelecs.features.debris.rigid import Hull, Placement, Shape
 from voxelecs.features.debris.swaps import PendingSwap
 from voxelecs.interrupts import uninterrupted
 from voxelecs.meshing.lighting.flood import light_whole_chunk
@@ -122,7 +122,9 @@ class PieceSimulation(Resource):
         parts = zip(
             islands, np.split(dry, np.cumsum([len(each) for each in islands[:-1]], dtype=int)), strict=True
         )
-        all_contents = [contents_at(island.cells, own, island.texts or {}) for island, own in parts]
+        all_contents = [
+            contents_at(island.cells, own, island.texts or {}, island.magnitudes) for island, own in parts
+        ]
         all_meshes = cut_out(world, all_contents)
         # No save begins in a batch, so each has the voxels or the pieces. One may begin as it ends, and its
         # handlers may do anything, so the pieces must be complete by then.
@@ -130,6 +132,11 @@ class PieceSimulation(Resource):
             for voxel in (voxel for island in islands for voxel in island.texts or ()):
                 del world.data[voxel]  # first, so that no rule takes the data for lost
             world.set_many(np.concatenate([island.cells for island in islands]), liquids)
+            for contents in all_contents:
+                if contents.has_ground(world.blocks):
+                    from voxelecs.features.debris.ground import clear_density
+
+                    clear_density(world, contents)
             try:
                 for contents, meshes in zip(all_contents, all_meshes, strict=True):
                     made.append(self._create(contents, velocity, spin))
@@ -162,6 +169,10 @@ class PieceSimulation(Resource):
             world.set_many(landing.placed.cells, site.placed.ids)  # `paste` would compile in the tick
             for voxel, value in landing.placed.data.items():
                 world.data[voxel] = value
+            if site.placed.magnitudes is not None:
+                from voxelecs.features.debris.ground import add_density
+
+                add_density(world, site.placed)
             self.colliders.refresh(landing.placed.lo, landing.placed.hi)  # others may lie on it
             motion.look.land(site.placed, PendingSwap(world, site.placed.chunks(world.chunk_size)))
             esper.delete_entity(piece.entity, immediate=True)  # last: a failure takes the voxels away again
@@ -333,7 +344,12 @@ class PieceSimulation(Resource):
             motion.look.mesh()
 
     def _shape_of(self, contents: Contents) -> Shape:
-        return Shape(self.colliders.boxes_of(contents.array()), contents.size)
+        ids, hulls = contents.array(), list[Hull]()
+        if contents.has_ground(self.world.blocks):
+            from voxelecs.features.debris.ground import split_into_hulls
+
+            ids, hulls = split_into_hulls(contents, self.world.blocks.tables)
+        return Shape(self.colliders.boxes_of(ids), contents.size, hulls)
 
     def _add(self, piece: Piece, marker: Persistent, contents: Contents, shape: Shape) -> Motion:
         self.motions[piece] = Motion(

@@ -3,12 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from panda3d.bullet import BulletBoxShape, BulletRigidBodyNode, BulletWorld
-from panda3d.core import BitMask32, LMatrix4, LPoint3, LVecBase3d, LVector3, NodePath, TransformState
+from panda3d.bullet import (
+    BulletBoxShape,
+    BulletRigidBodyNode,
+    BulletTriangleMesh,
+    BulletTriangleMeshShape,
+    BulletWorld,
+)
+from panda3d.core import (
+    BitMask32,
+    LMatrix4,
+    LPoint3,
+    LVecBase3d,
+    LVector3,
+    NodePath,
+    PTA_int,
+    PTA_LVecBase3f,
+    TransformState,
+)
 
 from voxelecs.checks import Point, Voxel
 from voxelecs.rendering.frame import Frame
@@ -16,6 +32,14 @@ from voxelecs.rendering.frame import Frame
 NODE_NAME = "voxel-terrain"
 _MARGIN = 0.04  # Bullet's own, for a shape one unit across
 _BODIES_A_LIST = 128  # looking at so many takes about as long as working out the cells of one mover
+_GROUND_MARGIN = 0.01  # voxels. Unlike that of a box it lies outside the shape, so bodies rest on it.
+
+
+class Triangles(NamedTuple):
+    """Smooth ground: (V, 3) points in voxels from a cell's corner, and (T, 3) indices."""
+
+    points: NDArray[np.float32]
+    indices: NDArray[np.int32]
 
 
 class Mover:
@@ -73,6 +97,19 @@ class Mover:
             node.set_active(True)
             node.set_linear_velocity(linear)
             node.set_angular_velocity(angular)
+
+    def put_back(self, frame: Frame, offset: Point, normal: Point) -> None:
+        """Move a dynamic body, and take away its speed into a surface. Both vectors are in voxels."""
+        node, matrix = self._node, frame.matrix()
+        if not self._rigid or node.is_kinematic():
+            return
+        shift, out = (LVector3(*matrix.xform_vec(LVecBase3d(*each))) for each in (offset, normal))
+        top, velocity, out = self._path.get_top(), node.get_linear_velocity(), out.normalized()
+        if top == self._path:
+            self._path.set_pos(self._path.get_pos() + shift)
+        else:
+            self._path.set_pos(top, self._path.get_pos(top) + shift)
+        node.set_linear_velocity(velocity - out * min(velocity.dot(out), 0.0))
 
     def wake(self) -> None:
         if self._rigid and self._saved_velocity is None:
@@ -139,23 +176,25 @@ class BulletTerrain:
             self._place(node, corner)
         return True, resized
 
-    def put(self, corner: Voxel, boxes: NDArray[np.float32]) -> bool:
-        """Set the (N, 6) boxes of the cell whose low corner is `corner`. Returns whether they changed."""
-        old = self._bodies.get(corner)
-        if boxes.tobytes() == (b"" if old is None else old[1]):
+    def put(self, corner: Voxel, boxes: NDArray[np.float32], ground: Triangles | None) -> bool:
+        """Set the (N, 6) boxes and the ground of the cell at `corner`. Returns whether they changed."""
+        old, content = self._bodies.get(corner), b"".join(each.tobytes() for each in (boxes, *(ground or ())))
+        if content == (b"" if old is None else old[1]):
             return False
         self.remove(corner)
-        if len(boxes) and self._axes.any(axis=0).all():
+        if content and self._axes.any(axis=0).all():
             node = BulletRigidBodyNode(NODE_NAME)
             middles = ((boxes[:, :3] + boxes[:, 3:]) / 2 @ self._axes).tolist()
             halves = np.abs((boxes[:, 3:] - boxes[:, :3]) / 2 @ self._axes).tolist()
             for middle, half in zip(middles, halves, strict=True):
                 node.add_shape(self._shape(tuple(half)), TransformState.make_pos(LPoint3(*middle)))
+            if ground is not None:
+                node.add_shape(self._ground_shape(ground))
             node.set_friction(self._friction)
             node.set_into_collide_mask(self._mask)
             self._place(node, corner)
             self._physics.attach(node)
-            self._bodies[corner] = node, boxes.tobytes()
+            self._bodies[corner] = node, content
         return True
 
     def remove(self, corner: Voxel) -> None:
@@ -176,6 +215,15 @@ class BulletTerrain:
         if shape is None:
             shape = self._shapes[half] = BulletBoxShape(LVector3(*half))
             shape.set_margin(min(_MARGIN, min(half) / 4))
+        return shape
+
+    def _ground_shape(self, ground: Triangles) -> BulletTriangleMeshShape:
+        points, indices, mesh = PTA_LVecBase3f(), PTA_int(), BulletTriangleMesh()
+        points.set_data((ground.points @ self._axes).tobytes())
+        indices.set_data(ground.indices.tobytes())
+        mesh.add_array(points, indices)
+        shape = BulletTriangleMeshShape(mesh, dynamic=False)
+        shape.set_margin(_GROUND_MARGIN * self._frame.unit)
         return shape
 
     def _place(self, node: BulletRigidBodyNode, corner: Voxel) -> None:

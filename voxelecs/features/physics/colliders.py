@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,19 +23,26 @@ from voxelecs import (
     VoxelWrite,
     checks,
 )
+from voxelecs.blocks.tables import SMOOTH
 from voxelecs.checks import Point, PointLike, Voxel
 from voxelecs.features.physics.arguments import point
 from voxelecs.features.physics.kernels.grid import Grid, make_grid
 from voxelecs.features.physics.kernels.solids import SIDE, solid_boxes
+from voxelecs.features.physics.unpacking import ids_in, magnitudes_in
 from voxelecs.features.physics.world_grid import WorldGrid
 from voxelecs.interrupts import uninterrupted
+from voxelecs.storage.boxes import Box, chunks_in, moved
 from voxelecs.storage.packing import packed_chunks
 from voxelecs.storage.planes import MISSING
+
+if TYPE_CHECKING:
+    from voxelecs.features.physics.bullet import Triangles
 
 Span = tuple[int, int, int, int, int, int]  # the first and last cell on x, then y, then z
 
 _LOOK_AHEAD = 0.25  # seconds of a body's motion to have shapes ready for
 _MAX_AHEAD = _MAX_RADIUS = 32.0  # voxels; they bound the cells that one body can ask for
+_BULGE = 0.5  # voxels by which smooth ground can reach out of its voxel
 _EMPTY_SPAN: Span = (0, -1, 0, -1, 0, -1)
 
 
@@ -44,6 +51,7 @@ class _Tracked:
     mover: Any
     span: Span = _EMPTY_SPAN
     box: tuple[Point, Point] | None = None  # from `keep_box`, in place of its bounding sphere
+    last: tuple[Point, Point] | None = None  # over smooth ground: its centre, and where that was heading
 
 
 class Colliders:
@@ -51,6 +59,7 @@ class Colliders:
 
     Space is cut into cells of 8³ voxels. A cell near a moving body becomes one static rigid body named
     ``"voxel-terrain"``, of merged boxes: unlike triangles they are solid inside, and quick to build.
+    Smooth ground is the triangles that are drawn, with boxes under them.
 
     Attributes:
         world: The `VoxelWorld`.
@@ -98,7 +107,10 @@ class Colliders:
         return self._cells.held_velocity(body.this)
 
     def boxes_of(self, voxels: ArrayLike) -> NDArray[np.float32]:
-        """The merged collision boxes of an `[x, y, z]` array of ids, as (N, 6) low and high corners."""
+        """The merged collision boxes of an `[x, y, z]` array of ids, as (N, 6) low and high corners.
+
+        Smooth blocks count as cubes.
+        """
         from voxelecs.formats.model import checked_grid
 
         ids, found = checked_grid(voxels, self.world.blocks), [np.empty((0, 6), np.float32)]
@@ -219,6 +231,38 @@ class TerrainCells(Resource):
             self._boxes = np.empty((count, 6), np.float32)
         return None if count == MISSING else self._boxes[:count]
 
+    @property
+    def _has_smooth(self) -> bool:
+        return self.world.blocks.catalog.builder.has_smooth
+
+    def _shapes_of(self, cell: Voxel) -> tuple[NDArray[np.float32] | None, Triangles | None, Voxel]:
+        """A cell's boxes and its smooth ground; or no boxes, and a voxel that must load first."""
+        grid, corner, tables = self._grid.current(), _corner(cell), self.world.blocks.tables
+        boxes = self.boxes_in(grid, cell)
+        if boxes is None or not len(boxes) or not self._has_smooth:
+            return boxes, None, corner
+        padded, missing = ids_in(grid, _padded(cell))
+        is_ground = tables.surface[padded] == SMOOTH
+        if is_ground.all() or not is_ground[1:-1, 1:-1, 1:-1].any():
+            return boxes, None, corner
+        if missing:
+            return None, None, missing[0][0]
+        from voxelecs.features.physics.ground_shapes import ground_shapes
+
+        ids, ground = ground_shapes(padded, magnitudes_in(grid, _padded(cell)), tables)
+        chunks = packed_chunks(ids, (0, 0, 0), 2 * SIDE)
+        own = grid._replace(slots=chunks.slots, shift=chunks.shift, lo=(0, 0, 0), hi=(SIDE, SIDE, SIDE))
+        return self.boxes_in(own, (0, 0, 0)) if ids.any() else boxes[:0], ground, corner
+
+    def _catch(self, body: _Tracked, now: Point, soon: Point) -> None:
+        """Put a body back whose centre has passed into smooth ground since it was last looked at."""
+        from voxelecs.features.physics.ground_shapes import way_back
+
+        last, body.last = body.last, (now, soon)
+        if last is not None and (found := way_back(self.world, *last, now)) is not None:
+            body.mover.put_back(self._frame, *found)
+            body.last = None
+
     def _follow_frame(self) -> None:
         moved, resized = self._terrain.follow_frame()
         if resized:
@@ -259,6 +303,9 @@ class TerrainCells(Resource):
             return []
         now, soon, radius = sphere[0], sphere[1], 0.0 if body.box else min(sphere[2], _MAX_RADIUS)
         radius += self._grid.current().overhang  # a fence belongs to the cell of its own voxel
+        if self._has_smooth:
+            radius += _BULGE
+            self._catch(body, now, soon)
         lo, hi = body.box or (now, now)
         ahead = [min(max(b - a, -_MAX_AHEAD), _MAX_AHEAD) for a, b in zip(now, soon, strict=True)]
         span, old = _span(lo, hi, radius + self._margin, ahead), body.span
@@ -284,25 +331,25 @@ class TerrainCells(Resource):
         self._urgent.pop(cell, None)
         self._later.pop(cell, None)
         self._terrain.remove(_corner(cell))
-        chunk = self._voxels.coord_of(_corner(cell))
-        if chunk in self._waiting_for_chunk:
-            self._waiting_for_chunk[chunk].discard(cell)
-            if not self._waiting_for_chunk[chunk]:
-                del self._waiting_for_chunk[chunk]
+        for chunk in chunks_in(*_padded(cell), self._voxels.map.shift) if self._waiting_for_chunk else ():
+            if chunk in self._waiting_for_chunk:
+                self._waiting_for_chunk[chunk].discard(cell)
+                if not self._waiting_for_chunk[chunk]:
+                    del self._waiting_for_chunk[chunk]
 
     def _build(self, cell: Voxel) -> None:
         self._urgent.pop(cell, None)
         self._later.pop(cell, None)
         if cell not in self._users:  # a body that the last cell unfroze has moved on
             return
-        boxes, corner = self.boxes_in(self._grid.current(), cell), _corner(cell)
+        boxes, ground, awaited = self._shapes_of(cell)
         if boxes is None:
             self._built.discard(cell)
-            self._waiting_for_chunk.setdefault(self._voxels.coord_of(corner), set()).add(cell)
+            self._waiting_for_chunk.setdefault(self._voxels.coord_of(awaited), set()).add(cell)
             return
         first = cell not in self._built
         self._built.add(cell)
-        changed = self._terrain.put(corner, boxes)
+        changed = self._terrain.put(_corner(cell), boxes, ground)
         for key in list(self._users[cell]):
             body = self._tracked[key]
             if first and body.mover.frozen:
@@ -315,7 +362,11 @@ class TerrainCells(Resource):
 
     def _edited(self, write: VoxelWrite) -> None:
         if self._built:
-            spans = (range(a // SIDE, (b - 1) // SIDE + 1) for a, b in zip(write.lo, write.hi, strict=True))
+            pad, ends = (
+                int(self._has_smooth),
+                zip(write.lo, write.hi, strict=True),
+            )  # ground follows its neighbours
+            spans = (range((a - pad) // SIDE, (b + pad - 1) // SIDE + 1) for a, b in ends)
             self._urgent.update(dict.fromkeys(self._built.intersection(itertools.product(*spans))))
 
 
@@ -338,6 +389,10 @@ def _span(lo: Point, hi: Point, margin: float, ahead: Sequence[float] = (0, 0, 0
 def _cells(span: Span) -> Iterator[Voxel]:
     x0, x1, y0, y1, z0, z1 = span
     return itertools.product(range(x0, x1 + 1), range(y0, y1 + 1), range(z0, z1 + 1))
+
+
+def _padded(cell: Voxel) -> Box:
+    return moved(_corner(cell), (-1, -1, -1)), moved(_corner(cell), (SIDE + 1, SIDE + 1, SIDE + 1))
 
 
 def _corner(cell: Voxel) -> Voxel:

@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.structure import MAX_SEARCH_VOLUME, structure_tables
+from voxelecs.blocks.tables import SMOOTH
 from voxelecs.checks import Voxel
 from voxelecs.features.physics.kernels.grid import Grid
 from voxelecs.features.physics.kernels.islands import UNLOADED, find_islands
+from voxelecs.features.physics.unpacking import ids_in, magnitudes_in
 from voxelecs.features.physics.world_grid import QueryGrid
 from voxelecs.formats.materials import Material, material_of
-from voxelecs.formats.model import Model, assemble_model
-from voxelecs.storage.boxes import Box, chunk_box, chunks_in, overlap, shape_of, window
-from voxelecs.storage.chunk_map import MapSnapshot, find_one
-from voxelecs.storage.palette_chunk import unpack
-from voxelecs.storage.planes import MISSING
+from voxelecs.formats.model import Model, ModelMagnitudes, assemble_model
+from voxelecs.storage.boxes import Box, moved, overlap, shape_of, window
+from voxelecs.storage.chunk_map import MapSnapshot
 
 
 class IslandSearch(NamedTuple):
@@ -30,6 +30,7 @@ class IslandSearch(NamedTuple):
     Attributes:
         box: Within the bounds; None if nothing of it is.
         texts: The voxel data in it, as JSON.
+        surface: That column of the block tables; None if no block is smooth.
     """
 
     box: Box | None
@@ -37,6 +38,7 @@ class IslandSearch(NamedTuple):
     roles: NDArray[np.uint8]
     material: Callable[[int], Material]
     texts: Mapping[Voxel, str]
+    surface: NDArray[np.uint8] | None
 
 
 def island_search(grid: QueryGrid, lo: Any, hi: Any, limit: Any) -> IslandSearch:
@@ -46,7 +48,11 @@ def island_search(grid: QueryGrid, lo: Any, hi: Any, limit: Any) -> IslandSearch
     box, blocks = overlap(whole, grid.bounds or whole), grid.blocks
     texts = {} if box is None else grid.data_in(*checks.box(*box, most=MAX_SEARCH_VOLUME))
     material = functools.partial(material_of, blocks, tables=blocks.tables)
-    return IslandSearch(box, min(most, MAX_SEARCH_VOLUME), structure_tables(blocks).role, material, texts)
+    roles, surface = (
+        structure_tables(blocks).role,
+        blocks.tables.surface if blocks.catalog.builder.has_smooth else None,
+    )
+    return IslandSearch(box, min(most, MAX_SEARCH_VOLUME), roles, material, texts, surface)
 
 
 def islands(snapshot: MapSnapshot | None, grid: Grid, search: IslandSearch) -> list[Model]:
@@ -54,9 +60,12 @@ def islands(snapshot: MapSnapshot | None, grid: Grid, search: IslandSearch) -> l
     if search.box is None:
         return []
     lo, shape = search.box[0], shape_of(*search.box)
-    ids, marks = _unpacked(grid, search.box)
+    (dense, missing), marks = ids_in(grid, search.box), np.zeros(shape, np.uint8)
+    for part in missing:
+        marks[window(*part, lo)] = UNLOADED
+    ids = dense.reshape(-1)
     found, ends = np.empty((2, math.prod(shape)), np.int32)  # only the pages that get used take memory
-    count = find_islands(ids, search.roles, marks, shape, search.limit, found, ends)
+    count = find_islands(ids, search.roles, marks.reshape(-1), shape, search.limit, found, ends)
     models, material = [], functools.cache(search.material)
     for indices in np.split(found, ends[:count])[:count]:
         indices.sort()
@@ -64,20 +73,23 @@ def islands(snapshot: MapSnapshot | None, grid: Grid, search: IslandSearch) -> l
         model = assemble_model(cells, ids[indices], material)
         own = map(tuple, cells.tolist()) if search.texts else ()
         model.texts = {cell: search.texts[cell] for cell in own if cell in search.texts}
+        if search.surface is not None and (search.surface[ids[indices]] == SMOOTH).any():
+            _add_density(model, grid, search.surface)
         models.append(model)
     return models
 
 
-def _unpacked(grid: Grid, box: Box) -> tuple[NDArray[np.uint16], NDArray[np.uint8]]:
-    """The ids of a box and their first marks, both flat."""
-    ids, marks = np.zeros(shape_of(*box), np.uint16), np.zeros(shape_of(*box), np.uint8)
-    for coord in chunks_in(*box, grid.shift):
-        whole = chunk_box(coord, grid.shift)
-        (lo, hi), handle = overlap(whole, box) or whole, find_one(grid.slots, *coord)
-        if handle == MISSING:
-            marks[window(lo, hi, box[0])] = UNLOADED
-        elif handle:
-            unpack(
-                handle, 1 << grid.shift, shape_of(whole[0], lo), shape_of(lo, hi), ids, shape_of(box[0], lo)
-            )
-    return ids.reshape(-1), marks.reshape(-1)
+def _add_density(model: Model, grid: Grid, surface: NDArray[np.uint8]) -> None:
+    """Give an island of smooth ground its magnitudes, and those of the air around it."""
+    from voxelecs.formats.loose_ground import MARGIN, taken_along
+    from voxelecs.storage.density import FULL
+
+    reach = MARGIN + 1  # as far as other ground can have a share in that air
+    lo, hi = moved(model.lo, (-reach,) * 3), moved(model.hi, (reach,) * 3)
+    is_ground = surface[ids_in(grid, (lo, hi))[0]] == SMOOTH
+    is_own = np.zeros_like(is_ground)
+    is_own[tuple((model.cells - lo).T)] = True
+    magnitudes = magnitudes_in(grid, (lo, hi))
+    is_kept = taken_along(is_ground & is_own, is_ground & ~is_own) & (magnitudes != FULL)
+    if is_kept.any():
+        model.magnitudes = ModelMagnitudes((np.argwhere(is_kept) + lo).astype(np.int32), magnitudes[is_kept])

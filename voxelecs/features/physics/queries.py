@@ -21,7 +21,7 @@ from voxelecs.features.physics.body_rays import BodyChoice, Skipped, body_choice
 from voxelecs.features.physics.body_search import BodySearch
 from voxelecs.features.physics.filters import BlockChoice, Choice, Filters, KindChoice
 from voxelecs.features.physics.kernels import bodies, materials, paths, rays, search, sweep
-from voxelecs.features.physics.kernels.agent import Limits
+from voxelecs.features.physics.kernels.agent import Limits, slope_of
 from voxelecs.features.physics.kernels.body_index import build_index, find_rows
 from voxelecs.features.physics.kernels.body_rays import cast_at_bodies
 from voxelecs.features.physics.kernels.contacts import separate
@@ -330,6 +330,7 @@ class Queries:
         climb: bool = True,
         doors: BlockChoice | None = None,
         within: float = 0,
+        max_slope: float = 50,
         limit: int = 100_000,
     ) -> Job[list[Voxel] | None]:
         """A future of the cheapest walk, as the voxels of the feet from start to goal, or of None.
@@ -339,18 +340,20 @@ class Queries:
 
         Args:
             start: The voxel of the feet. An agent in the air first falls, by at most `drop`.
-            goal: A voxel in which the agent can stand.
+            goal: A voxel in which the agent can stand. On smooth ground, the top voxel or the one above it.
             width: At most 64. One that rounds up to an even number has its extra voxel towards +x and +y.
             height: At most 64.
             step: The highest ledge that it climbs.
             jump: The widest gap that it jumps.
             drop: The farthest that it lets itself fall.
             costs: By block: the cost of a voxel's travel on it or in it, in place of 1. `math.inf` bars it.
-            diagonal: Whether it may also move diagonally on level ground.
+            diagonal: Whether it may also move diagonally on level or smooth ground.
             swim: Whether it swims, up and down too. Otherwise it wades along the bottom.
             climb: Whether it uses ladders and other climbable blocks.
             doors: The block, or the blocks, that it may open. Their types must have the property `open`.
             within: The path ends in any voxel that is this near to the goal.
+            max_slope: The steepest smooth ground that it walks on, in degrees. Steeper ground is a ledge or a
+                drop.
             limit: How many places to consider before giving up with None; at most 2**24.
         """
         (x, y, z), end = checks.voxel(start, "start"), checks.voxel(goal, "goal")
@@ -366,10 +369,12 @@ class Queries:
             checks.flag(swim, "swim"),
             checks.flag(climb, "climb"),
             checks.number(within, "within", 0, 1024),
+            slope_of(checks.number(max_slope, "max_slope", 0, 90)),
         )
         by_id, opened = self._filters.costs(costs), self._filters.doors(doors)
         limit = checks.integer(limit, "limit", 1, 2**24)
-        request = tasks.PathRequest(limits, by_id, opened, (float(x), float(y), float(z)), end, limit)
+        feet, has_smooth = (float(x), float(y), float(z)), self._blocks.catalog.builder.has_smooth
+        request = tasks.PathRequest(limits, by_id, opened, feet, end, limit, (), has_smooth)
         return self._spawn(tasks.find_path, self._materials().climbable, request)
 
     def warm_up(self, *names: str) -> None:

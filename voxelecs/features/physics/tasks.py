@@ -31,6 +31,8 @@ _T = TypeVar("_T")
 _RAYS_A_SLICE = 16_384
 _SMOOTH_RAYS_A_SLICE = 4096
 _VOXELS_A_SLICE = 1_000_000
+_GROUND_WORK = 40  # how many times as long a place of a path takes on smooth ground
+_NO_CACHE = np.empty((0, 0), np.int64), np.empty((0, 0), np.float32), np.empty(0)
 _FIRST_GUESS = 4096  # found voxels; more than this takes a second pass
 
 
@@ -103,6 +105,7 @@ class PathRequest(NamedTuple):
         doors: By the id of a closed door, that of the same door open.
         start: The position of a body, or else a voxel.
         obstacles: Boxes to keep out of where that is possible, each as six numbers.
+        has_smooth: Whether any block is smooth.
     """
 
     limits: Limits
@@ -112,17 +115,19 @@ class PathRequest(NamedTuple):
     goal: Voxel
     limit: int
     obstacles: Sequence[Sequence[float]] = ()
+    has_smooth: bool = False
 
 
 class Plan(NamedTuple):
-    """What a search found. `route` is empty if there is no path."""
+    """What a search found. `route` is empty if there is no path. `ground_checksum` is as in `Agent`."""
 
     route: Route
     met_unloaded: bool
+    ground_checksum: int
 
 
 def plan(snapshot: MapSnapshot, grid: Grid, climbable: NDArray[np.bool_], request: PathRequest) -> Plan:
-    limits, costs, notes = request.limits, request.costs, np.zeros(3, np.int64)
+    limits, costs, notes = request.limits, request.costs, np.zeros(4, np.int64)
     agent = Agent(
         limits,
         middle_of(limits.width),
@@ -132,14 +137,27 @@ def plan(snapshot: MapSnapshot, grid: Grid, climbable: NDArray[np.bool_], reques
         climbable,
         np.array(request.obstacles, np.float64).reshape(-1, 6),
         notes,
+        *_for_ground(request.has_smooth),
     )
     state, outcome = new_search(request.limit), paths.SEARCHING
     columns = 4 * math.ceil(limits.width) ** 2 * (limits.rise + (min(limits.gap, 3) + 1) * (limits.drop + 1))
+    columns *= _GROUND_WORK if request.has_smooth else 1
     places = int(4 * _VOXELS_A_SLICE / (columns * (limits.height + 1))) + 1
     while outcome == paths.SEARCHING:
         _stop_if_cancelled(snapshot)
         outcome, route = paths.advance(grid, agent, state, request.start, request.goal, places)
-    return Plan(route, bool(notes[EVER_SEEN] & UNLOADED))
+    return Plan(route, bool(notes[EVER_SEEN] & UNLOADED), agent.ground_checksum)
+
+
+def _for_ground(
+    has_smooth: bool,
+) -> tuple[int, int, NDArray[np.int64], NDArray[np.float32], NDArray[np.float64]]:
+    """The last fields of an `Agent`."""
+    if not has_smooth:
+        return 0, 0, *_NO_CACHE
+    from voxelecs.features.physics.kernels.ground import footing
+
+    return footing.probe.address(), footing.checksum.address(), *footing.new_cache(), np.zeros(5)
 
 
 def find_path(

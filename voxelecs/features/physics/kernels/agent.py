@@ -9,10 +9,22 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID, WATERLOGGED
-from voxelecs.features.physics.kernels.grid import Cell, Grid, Vector, block_in, common_chunk, floor, wide
+from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID, SMOOTH, WATERLOGGED
+from voxelecs.features.physics.kernels.grid import (
+    GRID,
+    VECTOR,
+    Cell,
+    Grid,
+    Vector,
+    block_in,
+    common_chunk,
+    floor,
+    wide,
+)
 from voxelecs.features.physics.kernels.sweep import TOUCH
 from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.linking import caller
+from voxelecs.jit.references import reference_type
 from voxelecs.storage.planes import MISSING
 
 # Bits of `Space.flags`.
@@ -22,9 +34,14 @@ LADDER_TOP = 4  # the feet are level with the top of a climbable block
 PARTIAL = 8  # a collision box is narrower than its voxel
 DOOR = 16  # a closed door that the agent may open
 UNLOADED = 32
+GROUND = 64  # smooth ground is in the box, or in the voxel under it
+ON_GROUND = 128  # the feet rest on smooth ground
+STEEP = 256  # and would slide off it
 
 # Entries of `Agent.notes`.
-OPENING, SEEN, EVER_SEEN = range(3)
+OPENING, SEEN, EVER_SEEN, USED = range(4)
+# Entries of `Agent.found`: as in `Space`, and the block of the floor.
+TOP, CEILING, FLOOR, FLAGS, BLOCK = range(5)
 
 
 class Limits(NamedTuple):
@@ -35,6 +52,7 @@ class Limits(NamedTuple):
         rise: The highest that it gets onto, by walking or jumping.
         gap: The widest gap that it jumps.
         within: How near to the goal is near enough.
+        slope: The steepest smooth ground that it walks on, as rise over run.
         speed: 0 if the agent is no body. A body's jumps must also fit its `speed`, `gravity` and
             `jump_height`.
         careful: Whether it never walks off the ground onto a ladder or into deep liquid.
@@ -50,6 +68,7 @@ class Limits(NamedTuple):
     swim: bool
     climb: bool
     within: float
+    slope: float
     speed: float = 0.0
     gravity: float = 0.0
     jump_height: float = 0.0
@@ -65,7 +84,10 @@ class Agent(NamedTuple):
         opened: By id: the open state of a closed door that it may open; else 0, also past its end.
         obstacles: (N, 6): the corners of boxes to keep out of, where there is another way.
         notes: While `OPENING` is set, its doors count as open. Each probe adds its flags to `SEEN`, which is
-            cleared for each move, and to `EVER_SEEN`, whose `DOOR` is cleared for each node.
+            cleared for each move, and to `EVER_SEEN`, whose `DOOR` is cleared for each node. `USED` counts
+            the rows of `triangles`.
+        ground_probe: The address of `ground.footing.probe`; 0 if no block is smooth. The rest is for that
+            module.
     """
 
     limits: Limits
@@ -76,13 +98,21 @@ class Agent(NamedTuple):
     climbable: NDArray[np.bool_]
     obstacles: NDArray[np.float64]
     notes: NDArray[np.int64]
+    ground_probe: int
+    ground_checksum: int
+    columns: NDArray[np.int64]
+    triangles: NDArray[np.float32]
+    found: NDArray[np.float64]
 
 
 _F, _B = types.float64, types.boolean
-_LIMITS = types.NamedTuple((_F, _F, _F, _F, types.int64, _F, _B, _B, _B, _F, _F, _F, _F, _B), Limits)
+_LIMITS = types.NamedTuple((_F, _F, _F, _F, types.int64, _F, _B, _B, _B, _F, _F, _F, _F, _F, _B), Limits)
+_FOR_GROUND = types.int64, types.int64, types.int64[:, ::1], types.float32[:, ::1], _F[::1]
 AGENT = types.NamedTuple(
-    (_LIMITS, _F, _F[::1], _F, types.uint16[::1], _B[::1], _F[:, ::1], types.int64[::1]), Agent
+    (_LIMITS, _F, _F[::1], _F, types.uint16[::1], _B[::1], _F[:, ::1], types.int64[::1], *_FOR_GROUND), Agent
 )
+GROUND_PROBE = reference_type(GRID), reference_type(AGENT), VECTOR, VECTOR, _F
+_probe_ground = caller(*GROUND_PROBE)
 
 
 class Space(NamedTuple):
@@ -102,6 +132,11 @@ class Space(NamedTuple):
     floor_cost: float
     cost: float
     flags: int
+
+
+def slope_of(degrees: float) -> float:
+    """`Limits.slope` for the steepest angle that a body can walk on. It leaves a little to spare."""
+    return math.tan(math.radians(min(max(degrees - 0.5, 0.01), 89.0)))
 
 
 def middle_of(width: float) -> float:
@@ -164,6 +199,7 @@ def probe(grid: Grid, agent: Agent, a: Vector, b: Vector, height: float) -> Spac
                         flags |= WET * is_wet(grid, block) | LADDER * is_ladder
                     elif is_ladder and z + 1 >= feet - TOUCH:
                         flags |= LADDER_TOP
+                    is_solid = is_solid and not (agent.ground_probe and grid.surface[block] & SMOOTH)
                 if not is_solid:
                     continue
                 for row in range(grid.box_start[shape], grid.box_start[shape + 1]):
@@ -180,6 +216,15 @@ def probe(grid: Grid, agent: Agent, a: Vector, b: Vector, height: float) -> Spac
                     elif high >= ground:
                         own = price if price > 0 else 1.0
                         ground, ground_cost = high, own if high > ground else max(ground_cost, own)
+    if agent.ground_probe:
+        _probe_ground(agent.ground_probe, (grid, agent, a, b, height))
+        found, block = agent.found, floor(agent.found[BLOCK])
+        top, ceiling, flags = max(top, found[TOP]), min(ceiling, found[CEILING]), flags | floor(found[FLAGS])
+        if found[FLOOR] > ground + TOUCH:
+            price = agent.costs[block] if block < len(agent.costs) else 0.0
+            ground, ground_cost = found[FLOOR], price if price > 0 else 1.0
+        else:
+            flags &= ~(ON_GROUND | STEEP)
     agent.notes[SEEN] |= flags
     agent.notes[EVER_SEEN] |= flags
     return Space(top, ceiling, ground, ground_cost, cost, flags)

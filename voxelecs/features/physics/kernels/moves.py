@@ -9,10 +9,15 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from voxelecs.blocks.tables import SMOOTH
 from voxelecs.features.physics.kernels.agent import (
+    GROUND,
     LADDER,
     LADDER_TOP,
+    ON_GROUND,
     OPENING,
+    SEEN,
+    STEEP,
     WET,
     Agent,
     Space,
@@ -28,20 +33,23 @@ from voxelecs.features.physics.kernels.agent import (
     voxels_around,
 )
 from voxelecs.features.physics.kernels.grid import Grid, Vector, block_at, wide
-from voxelecs.features.physics.kernels.routes import FALLS, HANGS, HEADROOM, JUMPS, LEAPS
+from voxelecs.features.physics.kernels.routes import FALLS, HANGS, HEADROOM, JUMPS, LEAPS, ON_SLOPE, SLIDES
 from voxelecs.features.physics.kernels.sweep import TOUCH, solid_rows
 from voxelecs.jit.decorators import inline, stage
 
 _PAST_EDGE = 2.0**-14  # of a move: how far past an edge the box is looked at
 _LANDING_RISE = 0.6  # an agent that is no body can jump a gap onto a slab, but not onto a block
 _SPARE_TIME = 2 / 60  # seconds that a jump must have left when it is over its landing
+_STRIDE = 0.25  # voxels between the places at which smooth ground is looked at
+_ROUGHNESS = 0.02  # by which the ground may rise or fall more than the slope allows, in one stride
 
 
 class End(NamedTuple):
     """Where a move ends.
 
     Attributes:
-        cost: For each voxel of the move: infinite if it is blocked or barred, 0 if it ends in mid-air.
+        cost: For each voxel of the move: infinite if it is blocked or barred, 0 if it ends in mid-air
+            or on ground that is too steep.
         peak: The highest z of the feet on the way.
         move: Bits from `routes`.
     """
@@ -63,6 +71,13 @@ def _refused(z: float) -> End:
 
 
 @inline
+def _standing(space: Space, peak: float) -> End:
+    return End(
+        space.floor, max(space.floor_cost, space.cost), peak, ON_SLOPE * (space.flags & ON_GROUND != 0)
+    )
+
+
+@inline
 def at(place: Vector, z: float) -> Vector:
     return place[0], place[1], z
 
@@ -72,11 +87,13 @@ def fall(grid: Grid, agent: Agent, place: Vector, space: Space, most: float, may
     """Fall from a place that is not blocked, by at most `most`. Ladders and liquids hold at a whole z."""
     z, lowest = place[2], place[2] - most - TOUCH
     while space.cost < math.inf:
-        if is_standing(space, z):
-            return End(space.floor, max(space.floor_cost, space.cost), place[2], 0)
+        if is_standing(space, z) and not space.flags & STEEP:
+            return _standing(space, place[2])
         whole, hangs = float(ceil(z - TOUCH)), may_hang and is_hanging(agent, space)
         if hangs and whole - z <= TOUCH:
             return End(whole, space.cost if space.cost > 0 else 1.0, place[2], HANGS)
+        if space.flags & STEEP:
+            return End(space.floor, 0.0, place[2], SLIDES)
         z = max(space.floor, whole - 1)
         if z < lowest and not hangs:
             return End(z, 0.0, place[2], 0)
@@ -127,6 +144,8 @@ def _next_edge(grid: Grid, agent: Agent, start: Vector, goal: Vector, after: flo
                 block = block_at(grid, x, y, z)
                 if agent.notes[OPENING] and opened_state(agent.opened, block):
                     block = opened_state(agent.opened, block)
+                if agent.ground_probe and grid.surface[max(block, 0)] & SMOOTH:
+                    continue
                 west, east, south, north = x - half, x + half, y - half, y + half
                 if block > 0 and (is_wet(grid, block) or agent.climbable[block]):
                     best = _sooner(best, after, start[0], dx, west, east + 1)
@@ -149,41 +168,74 @@ def _passes_under_a_ledge(grid: Grid, agent: Agent, place: Vector, peak: float) 
 
 
 @stage
+def _along_slope(grid: Grid, agent: Agent, place: Vector, space: Space, run: float) -> Space:
+    """The space on the smooth ground that a stride of `run` leads to; if none, it lacks `ON_GROUND`."""
+    most = agent.limits.slope * run + _ROUGHNESS
+    if is_blocked(space):
+        return lift(grid, agent, place, space, most)[1]
+    if place[2] - most <= space.floor < place[2] - TOUCH:
+        return space_at(grid, agent, at(place, space.floor))
+    return space
+
+
+@stage
 def walk(grid: Grid, agent: Agent, start: Vector, space: Space, goal: Vector, in_parts: bool) -> End:
     """Go straight to the x and y of `goal`, up each ledge and down each drop. `space` is that at the start.
 
     Where all collision boxes are as wide as their voxels, it is enough to look at the end of a move between
-    neighbouring voxels. Otherwise the move must be followed `in_parts`, from edge to edge.
+    neighbouring voxels. Otherwise the move must be followed `in_parts`, from edge to edge. So must one
+    over smooth ground, in short strides. Where that is too steep to stand on, it counts as a ledge or a drop.
     """
     limits, here = agent.limits, start
     is_body, share, peak, jumped_from = limits.speed > 0, -_PAST_EDGE if in_parts else 0.0, start[2], math.inf
     stands, may_rise, may_hang, end = is_standing(space, start[2]), True, True, _refused(start[2])
-    move = 0
+    dx, dy = goal[0] - start[0], goal[1] - start[1]
+    move, footing, stride = 0, start[2], _STRIDE / max(abs(dx), abs(dy))
     while share < 1:
-        z, before = here[2], space.flags
+        z, before, last = here[2], space.flags, share
         may_hang = may_hang and not (limits.careful and space.floor >= z - limits.step - TOUCH)
         if in_parts:
             edge = _next_edge(grid, agent, at(start, z), goal, share) if share >= 0 else 0.0
+            edge = min(edge, share + stride) if agent.notes[SEEN] & GROUND else edge
             share = min(edge + _PAST_EDGE, 1.0)
         else:
             share = 1.0
         rest = 1 - share
-        there = goal[0] - (goal[0] - start[0]) * rest, goal[1] - (goal[1] - start[1]) * rest, z
-        space = space_at(grid, agent, there)
+        there = goal[0] - dx * rest, goal[1] - dy * rest, z
+        space, run = space_at(grid, agent, there), 0.0
+        is_near_ground = (before | space.flags) & GROUND != 0
+        if is_near_ground:
+            run = (share - last) * math.sqrt(dx * dx + dy * dy)
+        if is_near_ground and stands and not before & STEEP:
+            slope = _along_slope(grid, agent, there, space, run)
+            if is_clear(slope) and slope.flags & (ON_GROUND | STEEP) == ON_GROUND:
+                here, space, footing, peak = (
+                    at(there, slope.floor),
+                    slope,
+                    slope.floor,
+                    max(peak, slope.floor),
+                )
+                end = _standing(slope, peak)
+                if not is_possible(end) or peak - jumped_from > limits.rise + TOUCH:
+                    return _refused(z)
+                continue
         if is_blocked(space):
-            if is_body and in_parts and stands and not (is_standing(space, z) or is_hanging(agent, space)):
+            foot = min(z, footing) if before & STEEP else z  # of the ledge
+            if is_near_ground:
+                foot = min(foot, space.floor) if space.floor > z - limits.slope * run - _ROUGHNESS else foot
+            elif is_body and in_parts and stands and not (is_standing(space, z) or is_hanging(agent, space)):
                 return _refused(z)  # the floor ends just where the ledge begins, so a body falls between them
             level, space = lift(grid, agent, there, space, limits.rise if may_rise else 0.0)
-            if is_blocked(space):
+            if is_blocked(space) or level - foot > limits.rise + TOUCH:
                 return _refused(z)
             is_held = (before | space.flags) & (WET | LADDER | LADDER_TOP) != 0
-            jumps = is_body and (level - z > limits.step + TOUCH or is_held or not stands)
+            jumps = is_body and (level - foot > limits.step + TOUCH or is_held or not stands)
             spare, there = HEADROOM * jumps, at(there, level)
             if not has_room(grid, agent, here, here, level - z + spare):
                 return _refused(z)
             if jumps and not has_room(grid, agent, there, there, spare):
                 return _refused(z)
-            jumped_from, peak, z = min(jumped_from, z) if jumps else jumped_from, max(peak, level), level
+            jumped_from, peak, z = min(jumped_from, foot) if jumps else jumped_from, max(peak, level), level
             if peak - jumped_from > limits.rise + TOUCH:
                 return _refused(z)
         elif is_body and z < peak and _passes_under_a_ledge(grid, agent, there, peak):
@@ -192,11 +244,15 @@ def walk(grid: Grid, agent: Agent, start: Vector, space: Space, goal: Vector, in
         if share == 1 or not (stands or (may_hang and is_hanging(agent, space))):
             most = limits.drop if limits.careful else limits.drop - (peak - z)
             end = fall(grid, agent, there, space, most, may_hang)
-            if not is_possible(end):
+            if not is_possible(end) and (share == 1 or end.move != SLIDES):
                 return end
             there, stands = at(there, end.z), not end.move & HANGS
             may_rise, move = may_rise and stands, move | FALLS * (share < 1)
             space = space_at(grid, agent, there) if share < 1 else space
+        if not space.flags & STEEP:
+            footing = there[2]
+        elif before & STEEP and run > _STRIDE / 2 and abs(there[2] - here[2]) < limits.slope * run / 2:
+            return _refused(z)  # it would slide away across its line
         here = there
     return End(end.z, end.cost, peak, end.move | move | JUMPS * (jumped_from < math.inf))
 

@@ -13,14 +13,16 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
-from voxelecs.blocks.tables import IS_SOLID
+from voxelecs.blocks.tables import IS_SOLID, SMOOTH
 from voxelecs.features.physics.kernels import routes
 from voxelecs.features.physics.kernels.agent import (
     AGENT,
     DOOR,
     EVER_SEEN,
+    GROUND,
     LADDER,
     LADDER_TOP,
+    ON_GROUND,
     OPENING,
     PARTIAL,
     SEEN,
@@ -77,13 +79,17 @@ OBSTACLE_COST = 16.0  # about the longest detour that is worth making
 _DIAGONAL = math.sqrt(2)
 _UNDER_ONE = 1 - 2.0**-10
 _SIDE_MARGIN = 1 / 64  # between a box at the side of a voxel and that side
+_LONGEST_SLIDE = 3  # voxels that one move may go to get over ground that is too steep to stand on
+_BULGE = 0.75  # how much farther than a block's top smooth ground is looked for from a start or a goal
+_SETTLING = 0.1  # a body so near to smooth ground starts on it
 
 
 class Origin(NamedTuple):
     """The node that is being expanded.
 
     Attributes:
-        is_plain: Whether it is on the lattice, and held up, with no narrow collision box near.
+        is_plain: Whether it is on the lattice, and held up, with no narrow collision box and no
+            smooth ground near.
         goal: The voxel's x and y, and the z of the feet there.
     """
 
@@ -166,7 +172,7 @@ def _walk_to(grid: Grid, agent: Agent, origin: Origin, target: Vector) -> End:
     agent.notes[SEEN] = origin.space.flags
     if origin.is_plain or is_blocked(origin.space):  # a body walks out of a block that it is in
         end = walk(grid, agent, origin.place, origin.space, target, False)
-        if not agent.notes[SEEN] & PARTIAL or is_blocked(origin.space):
+        if not agent.notes[SEEN] & (PARTIAL | GROUND) or is_blocked(origin.space):
             return end
     return walk(grid, agent, origin.place, origin.space, target, True)
 
@@ -222,6 +228,18 @@ def _jump_gaps(grid: Grid, agent: Agent, search: Search, origin: Origin, dx: int
 
 
 @stage
+def _cross_steep_ground(grid: Grid, agent: Agent, search: Search, origin: Origin, dx: int, dy: int) -> None:
+    """Go on past the next voxel, where there is no foothold, to the first that has one."""
+    x, y, z = origin.place
+    for length in range(2, _LONGEST_SLIDE + 1):
+        agent.notes[SEEN], target = origin.space.flags | GROUND, (x + dx * length, y + dy * length, z)
+        end = walk(grid, agent, origin.place, origin.space, target, True)
+        _arrive(grid, agent, search, origin, target, end, length + LEAP_COST)
+        if end.move != routes.SLIDES:
+            break
+
+
+@stage
 def _climb_higher(
     grid: Grid, agent: Agent, search: Search, origin: Origin, target: Vector, lowest: int
 ) -> None:
@@ -232,7 +250,7 @@ def _climb_higher(
         if not has_room(grid, agent, start, start, level - start[2]):
             break
         space = space_at(grid, agent, there)
-        if is_blocked(space) or agent.notes[SEEN] & PARTIAL:
+        if is_blocked(space) or agent.notes[SEEN] & (PARTIAL | GROUND):
             continue
         _arrive(grid, agent, search, origin, target, fall(grid, agent, there, space, _UNDER_ONE, True), 1.0)
 
@@ -244,10 +262,14 @@ def _go_straight(grid: Grid, agent: Agent, search: Search, origin: Origin, dx: i
     target = _next_line(agent, x, dx), _next_line(agent, y, dy), z
     end = _walk_to(grid, agent, origin, target)
     is_narrow = agent.notes[SEEN] & PARTIAL != 0
-    if is_narrow or _is_on_lattice(agent, target):
+    if is_narrow or _is_on_lattice(agent, target) or (origin.node == 0 and agent.notes[SEEN] & GROUND):
         _arrive(grid, agent, search, origin, target, end, abs(target[0] - x) + abs(target[1] - y))
     if not _is_on_lattice(agent, origin.place):
         return
+    if end.move & routes.ON_SLOPE and not end.move & routes.FALLS:
+        return
+    if end.move == routes.SLIDES:
+        _cross_steep_ground(grid, agent, search, origin, dx, dy)
     if is_narrow and not is_possible(end):
         _step_aside(grid, agent, search, origin, dx, dy)
     may_jump = is_standing(origin.space, z) or limits.speed == 0
@@ -263,10 +285,16 @@ def _go_straight(grid: Grid, agent: Agent, search: Search, origin: Origin, dx: i
 
 @stage
 def _go_diagonally(grid: Grid, agent: Agent, search: Search, origin: Origin, dx: int, dy: int) -> None:
-    """Move diagonally, on the level only and without cutting a corner."""
+    """Move diagonally, only on the level or along smooth ground, and without cutting a corner."""
     x, y, z = origin.place
     target = _next_line(agent, x, dx), _next_line(agent, y, dy), z
     agent.notes[SEEN] = origin.space.flags
+    length = math.sqrt((target[0] - x) ** 2 + (target[1] - y) ** 2)
+    if origin.space.flags & GROUND and is_standing(origin.space, z):
+        end = walk(grid, agent, origin.place, origin.space, target, True)
+        if not end.move & ~routes.ON_SLOPE:
+            _arrive(grid, agent, search, origin, target, end, length)
+        return
     if not is_clear(space_at(grid, agent, (target[0], y, z))):
         return
     if not is_clear(space_at(grid, agent, (x, target[1], z))):
@@ -275,14 +303,12 @@ def _go_diagonally(grid: Grid, agent: Agent, search: Search, origin: Origin, dx:
     if is_blocked(space):
         return
     end = fall(grid, agent, target, space, 0.0, not agent.limits.careful)
-    if is_possible(end) and (agent.notes[SEEN] & PARTIAL or not origin.is_plain):
+    if is_possible(end) and (agent.notes[SEEN] & (PARTIAL | GROUND) or not origin.is_plain):
         if is_blocked(probe(grid, agent, origin.place, target, agent.limits.height)):
             return
         end = walk(grid, agent, origin.place, origin.space, target, True)
     if end.z == z and not end.move & (routes.JUMPS | routes.FALLS):
-        _arrive(
-            grid, agent, search, origin, target, end, math.sqrt((target[0] - x) ** 2 + (target[1] - y) ** 2)
-        )
+        _arrive(grid, agent, search, origin, target, end, length)
 
 
 @stage
@@ -312,7 +338,7 @@ def _expand(grid: Grid, agent: Agent, search: Search, node: int, goal: Vector) -
     if is_blocked(space) and agent.notes[OPENING]:
         return
     is_held = is_standing(space, place[2]) or is_hanging(agent, space)
-    is_plain = is_held and _is_on_lattice(agent, place) and not space.flags & PARTIAL
+    is_plain = is_held and _is_on_lattice(agent, place) and not space.flags & (PARTIAL | GROUND)
     origin = Origin(node, place, space, is_plain, goal)
     for turn in range(4 if is_held or node == 0 else 0):
         ahead, aside = 1 - (turn & 2), turn & 1
@@ -331,37 +357,54 @@ def _holds_a_model(grid: Grid, voxel: Cell) -> bool:
 
 @stage
 def _stand_in(grid: Grid, agent: Agent, voxel: Cell, drop: float) -> tuple[End, bool]:
-    """Where the feet rest in a voxel, or on a slab or stair in or under it; and whether the agent fits."""
+    """Where the feet rest in a voxel, or on a slab, a stair or ground at it; and whether the agent fits."""
     place = voxel[0] + agent.middle, voxel[1] + agent.middle, float(voxel[2])
     most = 1.0 if _holds_a_model(grid, voxel) else _UNDER_ONE
-    z, space = lift(grid, agent, place, space_at(grid, agent, place), most)
+    space = space_at(grid, agent, place)
+    if agent.ground_probe:
+        is_in_ground = grid.surface[max(block_at(grid, voxel[0], voxel[1], voxel[2]), 0)] & SMOOTH != 0
+        z, above = lift(grid, agent, place, space, most + _BULGE * is_in_ground)
+        if not is_blocked(above):
+            end = fall(grid, agent, at(place, z), above, drop + 1 + _BULGE, True)
+            if end.move & routes.ON_SLOPE:
+                return end, True
+    z, space = lift(grid, agent, place, space, most)
     if is_blocked(space):
         return End(place[2], math.inf, z, 0), False
     return fall(grid, agent, at(place, z), space, drop + _UNDER_ONE, True), True
 
 
 @inline
-def _is_at(grid: Grid, agent: Agent, search: Search, node: int, goal: Cell) -> bool:
+def _is_at(grid: Grid, agent: Agent, search: Search, node: int, goal: Cell, level: float) -> bool:
+    """`level` is the z at which the feet rest at the goal."""
     x, y, z = place_of(search, node)
     dx, dy = floor(x - agent.middle + 0.5) - goal[0], floor(y - agent.middle + 0.5) - goal[1]
     dz, within = z - goal[2], agent.limits.within
     if max(abs(dx), abs(dy)) > within:
         return False
     is_on_it = dz == 1 and not search.nodes[node, MOVE] & routes.HANGS and _holds_a_model(grid, goal)
+    is_on_it |= z == level and search.nodes[node, MOVE] & routes.ON_SLOPE != 0
     return dx * dx + dy * dy + (0.0 if abs(dz) < 1 - TOUCH or is_on_it else dz * dz) <= within * within
 
 
 @stage
 def _begin(grid: Grid, agent: Agent, search: Search, start: Vector) -> None:
     """Offer the start: the position of a body, or else the voxel of the feet."""
+    move = 0
     if agent.limits.speed == 0:
         voxel = floor(start[0]), floor(start[1]), floor(start[2])
         end, fits = _stand_in(grid, agent, voxel, agent.limits.drop)
         if not fits or end.cost == 0:
             return
         start = voxel[0] + agent.middle, voxel[1] + agent.middle, end.z
+        move = end.move & routes.ON_SLOPE
+    elif agent.ground_probe:
+        above = space_at(grid, agent, at(start, start[2] + _SETTLING))
+        place = at(start, max(above.floor, start[2] - _SETTLING))
+        if not is_blocked(above) and space_at(grid, agent, place).flags & ON_GROUND:
+            start, move = place, routes.ON_SLOPE
     offer(search, start, False, 0.0, 0.0)
-    search.nodes[0, PARENT], search.nodes[0, MOVE], search.places[0, PEAK] = -1, 0, start[2]
+    search.nodes[0, PARENT], search.nodes[0, MOVE], search.places[0, PEAK] = -1, move, start[2]
 
 
 @stage
@@ -374,6 +417,7 @@ def _write_route(grid: Grid, agent: Agent, search: Search, node: int, route: Rou
         if limits.speed > 0:
             first, last = voxels_around(grid, before, place, limits.width, peak + limits.height)
             blocks = routes.checksum(grid, agent.climbable, agent.opened, first, last, move)
+            blocks += routes.ground_checksum(grid, agent.ground_checksum, first, last, agent.found)
             is_level_swim = move & ~routes.HAS_COSTS == afloat | routes.IN_LIQUID and before[2] == place[2]
             if (
                 is_level_swim
@@ -402,7 +446,7 @@ def _search(
         if search.counts[OPEN] == 0 or search.counts[NODES] > len(search.nodes):
             return NO_PATH, 0
         node = pop(search)
-        if _is_at(grid, agent, search, node, goal):
+        if _is_at(grid, agent, search, node, goal, aim[2]):
             agent.notes[OPENING] = 0
             return FOUND, node
         agent.notes[EVER_SEEN] &= ~DOOR

@@ -6,13 +6,17 @@ import itertools
 import math
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import IS_SOLID
 from voxelecs.features.physics.kernels.agent import is_wet, middle_of, opened_state
-from voxelecs.features.physics.kernels.grid import Cell, Grid, block_in, common_chunk, wide
+from voxelecs.features.physics.kernels.grid import CELL, GRID, Cell, Grid, block_in, common_chunk, wide
 from voxelecs.features.physics.kernels.sweep import TOUCH
-from voxelecs.jit.decorators import stage
+from voxelecs.jit.bits import address_of
+from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.linking import caller
+from voxelecs.jit.references import reference_type
 from voxelecs.storage.planes import MISSING
 
 Route = NDArray[np.float64]
@@ -38,14 +42,24 @@ ON_LADDER = 64
 HAS_COSTS = 128  # so the checksum tells all blocks apart
 FLOATS = 256  # a level swim by a body lower than a voxel, with room to be higher in it
 FALLS = 512  # before its end
+ON_SLOPE = 1024  # it ends on smooth ground
+SLIDES = 2048  # it ends on smooth ground that is too steep, and so is in no route
 
 HEADROOM = 0.04  # above a jump's landing; a body that only just fits would miss the opening between two steps
 
+GROUND_CHECKSUM = reference_type(GRID), CELL, CELL, types.int64
+_ground_checksum = caller(*GROUND_CHECKSUM)
+
 
 def voxels_of(route: Route, width: float) -> list[Cell]:
-    """The voxels that a route passes. Feet that rest on a slab count as in the voxel above it."""
+    """The voxels that a route passes. Feet that rest on a slab count as in the voxel above it.
+
+    On smooth ground they count as in the lowest voxel whose centre is above them.
+    """
     shift = 0.5 - middle_of(width)
-    cells = np.floor(route[:, :3] + (shift, shift, 1 - TOUCH)).astype(np.int64)
+    places = route[:, :3] + (shift, shift, 1 - TOUCH)
+    places[route[:, MOVE].astype(np.int64) & ON_SLOPE != 0, 2] -= 0.5
+    cells = np.floor(places).astype(np.int64)
     return [(x, y, z) for (x, y, z), _ in itertools.groupby(cells.tolist())]
 
 
@@ -79,3 +93,12 @@ def checksum(
                     value = 4 * shape + 2 * int(is_wet(grid, block)) + int(climbable[block])
                 total = (total + value + 2) * 0x1E3779B97F4A7C15
     return float(total >> 12)
+
+
+@inline
+def ground_checksum(grid: Grid, address: int, first: Cell, last: Cell, scratch: NDArray[np.float64]) -> float:
+    """What smooth ground adds to `checksum`. `address` is that of `ground.footing.checksum`, or 0."""
+    if address == 0:
+        return 0.0
+    _ground_checksum(address, (grid, first, last, address_of(scratch)))
+    return float(scratch[0])

@@ -14,7 +14,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID
+from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID, SMOOTH
 from voxelecs.components import body_state as state
 from voxelecs.features.physics.kernels import routes
 from voxelecs.features.physics.kernels.agent import ceil, is_wet, voxels_around
@@ -28,6 +28,7 @@ from voxelecs.features.physics.kernels.routes import (
     JUMPS,
     LEAPS,
     ON_LADDER,
+    ON_SLOPE,
     OPENS,
     SWIMS,
 )
@@ -46,6 +47,8 @@ PROGRESS = np.dtype(
         ("length", np.int64),  # the waypoints to follow; with 0 the body is left alone
         ("next", np.int64),  # the waypoint that it is heading for, from 1 to `length`
         ("checked", np.int64),  # the last waypoint whose move was checked against the world
+        ("ground_checksum", np.int64),  # the address of the kernel with which the route was planned, or 0
+        ("scratch", np.float64, (1,)),  # for that kernel
         ("events", np.int64),
         ("pace", np.float64),  # its speed on the level
         ("nearest", np.float64),  # the least distance to the next waypoint so far
@@ -76,6 +79,7 @@ _SOLID_PUSH = 4.0  # the same for a solid body, which others bump into
 _DODGE_TIME = 0.5  # seconds after it last touched a body in which it may pass waypoints at a distance
 _OFF_COURSE = 0.75  # voxels from the line of a move
 _JOSTLED = 0.25  # how far others may have moved a body off a waypoint that still counts as reached
+_UNEVEN = 0.1  # how far above or below a waypoint on smooth ground a body may be
 _LEAST_GRIP = 2.0  # per second; a body on ice still gets going
 _AIR_GRIP = 14.0
 _LIQUID_SPEED = 0.6  # of the speed on land
@@ -119,6 +123,7 @@ def _is_unchanged(grid: Grid, materials: Materials, progress: Any, body: Row, in
     first, last = voxels_around(grid, before.place, after.place, body[state.WIDTH], top)
     # Doors count as they are, so the table of their open states is not read.
     now = routes.checksum(grid, materials.climbable, grid.shape, first, last, after.move & ~OPENS)
+    now += routes.ground_checksum(grid, progress.ground_checksum, first, last, progress.scratch)
     return now == after.checksum
 
 
@@ -155,7 +160,7 @@ def _has_reached(progress: Any, body: Row, is_held: bool, dt: float) -> bool:
     )
     distance, above = _length(here.place[0] - x, here.place[1] - y), z - here.place[2]
     is_over = distance <= TOUCH or (progress.is_closing and distance < _JOSTLED)
-    is_level = is_held and abs(above) < 2 * TOUCH
+    is_level = is_held and abs(above) < (_UNEVEN + 2 * distance if here.move & ON_SLOPE else 2 * TOUCH)
     if progress.next + 1 < progress.length:
         after = _waypoint(progress, progress.next + 1)
         ax, ay = here.place[0] - before.place[0], here.place[1] - before.place[1]
@@ -212,7 +217,10 @@ def _is_open_ground(grid: Grid, progress: Any, body: Row, dx: float, dy: float) 
                 block = block_at(grid, i, j, k)
                 if block < 0 or grid.flags[block] & (IS_SOLID | IS_LIQUID):
                     return False
-    return bool(grid.flags[max(block_at(grid, floor(x + dx), floor(y + dy), level - 1), 0)] & IS_SOLID)
+    i, j = floor(x + dx), floor(y + dy)
+    if grid.flags[max(block_at(grid, i, j, level - 1), 0)] & IS_SOLID:
+        return True
+    return bool(grid.surface[max(block_at(grid, i, j, level - 2), 0)] & SMOOTH)  # it may bulge that far
 
 
 @inline

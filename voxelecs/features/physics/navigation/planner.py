@@ -12,7 +12,7 @@ import esper
 
 import voxelecs
 from voxelecs import Body, Job, NavigationFailure, NavigationStatus, Phase, VoxelWorld
-from voxelecs.blocks.tables import IS_SOLID
+from voxelecs.blocks.tables import IS_SOLID, SMOOTH
 from voxelecs.checks import Point
 from voxelecs.components.navigator import ACTIVE
 from voxelecs.features.physics import tasks
@@ -211,6 +211,7 @@ class Planner:
         is_incomplete = plan.met_unloaded and (self._is_loading or self.arrivals != search.arrivals)
         if len(plan.route):
             follower.extend(plan.route, is_current)
+            follower.progress["ground_checksum"] = plan.ground_checksum
         if not is_current:
             self._table.to_plan[follower] = None
         elif len(plan.route):
@@ -236,6 +237,8 @@ class Planner:
         x, y, z = body.position
         x, y, level = math.floor(x), math.floor(y), math.floor(z + TOUCH)
         feet = self._world.peek(x, y, level)
+        if feet is not None and grid.surface[feet] & SMOOTH:  # the feet are often in such a voxel
+            return 0.0
         if feet is None or not grid.flags[feet] & IS_SOLID or grid.collision[feet] or not body.on_ground:
             return 0.0
         above = (self._world.peek(x, y, level + 1 + i) for i in range(math.ceil(body.height)))

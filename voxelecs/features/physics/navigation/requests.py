@@ -9,7 +9,7 @@ from voxelecs import Blocks, Body, Navigator
 from voxelecs.checks import Point
 from voxelecs.components import body_state as state
 from voxelecs.features.physics.filters import Filters
-from voxelecs.features.physics.kernels.agent import Limits
+from voxelecs.features.physics.kernels.agent import Limits, slope_of
 from voxelecs.features.physics.kernels.materials import Z_UP
 from voxelecs.features.physics.kernels.routes import HEADROOM
 from voxelecs.features.physics.tasks import PathRequest
@@ -46,6 +46,7 @@ def limits_of(body: Body, navigator: Navigator) -> Limits:
         swim=swims(body, navigator),
         climb=body.climb_speed > 0,
         within=navigator.within,
+        slope=slope_of(getattr(body, "max_slope", 50)),
         speed=navigator.speed,
         gravity=gravity,
         jump_height=jump_height,
@@ -72,6 +73,5 @@ class Requests:
     def make(self, body: Body, navigator: Navigator, start: Point) -> PathRequest:
         assert navigator.goal is not None
         x, y, z = map(int, navigator.goal)
-        return PathRequest(
-            limits_of(body, navigator), *self.by_id(navigator), start, (x, y, z), navigator.limit
-        )
+        limits, has_smooth = limits_of(body, navigator), self._blocks.catalog.builder.has_smooth
+        return PathRequest(limits, *self.by_id(navigator), start, (x, y, z), navigator.limit, (), has_smooth)

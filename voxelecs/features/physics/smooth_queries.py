@@ -10,7 +10,7 @@ from voxelecs.checks import Point
 from voxelecs.features.physics.filters import Wanted
 from voxelecs.features.physics.kernels import rays
 from voxelecs.features.physics.kernels.grid import Grid
-from voxelecs.features.physics.kernels.ground import footing
+from voxelecs.features.physics.kernels.ground import clearance
 from voxelecs.features.physics.kernels.ground import rays as ground_rays
 from voxelecs.features.physics.results import Hits
 from voxelecs.jit.decorators import LibraryKernel
@@ -19,7 +19,7 @@ from voxelecs.jit.decorators import LibraryKernel
 KERNELS: dict[str, tuple[LibraryKernel, ...]] = {
     "raycast": (ground_rays.cast_ray,),
     "raycast_many": (ground_rays.cast_rays,),
-    "find_path": (footing.probe, footing.checksum),
+    "find_path": (clearance.probe, clearance.checksum),
 }
 
 _TIE = 2.0**-20  # voxels; a block this little behind the ground is level with it, and is the one that is hit

@@ -155,9 +155,9 @@ def _for_ground(
     """The last fields of an `Agent`."""
     if not has_smooth:
         return 0, 0, *_NO_CACHE
-    from voxelecs.features.physics.kernels.ground import footing
+    from voxelecs.features.physics.kernels.ground import clearance
 
-    return footing.probe.address(), footing.checksum.address(), *footing.new_cache(), np.zeros(5)
+    return clearance.probe.address(), clearance.checksum.address(), *clearance.new_cache(), np.zeros(5)
 
 
 def find_path(

@@ -86,7 +86,7 @@ class Agent(NamedTuple):
         notes: While `OPENING` is set, its doors count as open. Each probe adds its flags to `SEEN`, which is
             cleared for each move, and to `EVER_SEEN`, whose `DOOR` is cleared for each node. `USED` counts
             the rows of `triangles`.
-        ground_probe: The address of `ground.footing.probe`; 0 if no block is smooth. The rest is for that
+        ground_probe: The address of `ground.clearance.probe`; 0 if no block is smooth. The rest is for that
             module.
     """
 

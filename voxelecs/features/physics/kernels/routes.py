@@ -97,7 +97,7 @@ def checksum(
 
 @inline
 def ground_checksum(grid: Grid, address: int, first: Cell, last: Cell, scratch: NDArray[np.float64]) -> float:
-    """What smooth ground adds to `checksum`. `address` is that of `ground.footing.checksum`, or 0."""
+    """What smooth ground adds to `checksum`. `address` is that of `ground.clearance.checksum`, or 0."""
     if address == 0:
         return 0.0
     _ground_checksum(address, (grid, first, last, address_of(scratch)))

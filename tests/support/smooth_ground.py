@@ -1,11 +1,15 @@
 """Smooth ground from a function, and a slow, obvious twin of its surface for the tests of rays and bodies."""
 
+import functools
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.tables import RIGID, SMOOTH
+from voxelecs.components.body_state import ON_GROUND
+from voxelecs.features.physics.kernels.bodies import step_bodies
 from voxelecs.features.physics.queries import Queries
 from voxelecs.features.physics.world_grid import QueryGrid
 from voxelecs.jobs import ThreadPoolManager
@@ -13,11 +17,23 @@ from voxelecs.storage.chunk_map import ChunkMap
 from voxelecs.storage.palette_chunk import PaletteChunk
 
 
+@functools.cache
 def smooth_blocks():
     blocks = Blocks.default()
     blocks.add("soil", color=(0.4, 0.3, 0.2), smooth=True)
     blocks.add("ore", color=(0.8, 0.7, 0.2), smooth=True)
+    blocks.add("mud", color=(0.3, 0.2, 0.1), smooth=True, speed=0.5)
     return blocks
+
+
+def plane(degrees, heading=0.0, height=0.2):
+    """A slope through `height` over the origin, which rises towards a heading from +x."""
+    tilt, turn = np.radians([degrees, heading])
+    return lambda x, y, z: (x * np.cos(turn) + y * np.sin(turn)) * np.sin(tilt) + (height - z) * np.cos(tilt)
+
+
+def ball(radius):
+    return lambda x, y, z: radius - np.sqrt(x * x + y * y + z * z)
 
 
 def lumps(seed, scale=3.0):
@@ -32,19 +48,38 @@ def lumps(seed, scale=3.0):
 class Ground:
     """The cube from -16 to 16 about `shift`, with soil where `depth(x, y, z)` is positive."""
 
-    def __init__(self, depth, *boxes, shift=(0, 0, 0), size=16, blocks=None):
-        self.blocks, self.shift = blocks or smooth_blocks(), np.array(shift)
+    def __init__(self, depth, *boxes, shift=(0, 0, 0), size=16, block="soil"):
+        self.blocks, self.shift = smooth_blocks(), np.array(shift)
         field = depth(*np.meshgrid(*[np.arange(-16, 16) + 0.5] * 3, indexing="ij"))
-        self.ids = np.where(field > 0, self.blocks["soil"], 0).astype(np.uint16)
+        self.ids = np.where(field > 0, self.blocks[block], 0).astype(np.uint16)
         self.magnitudes = np.rint(np.minimum(abs(field) / 2, 1) * 127).astype(np.uint8)
-        for lo, hi, block in boxes:
-            self.ids[tuple(slice(a + 16, b + 16) for a, b in zip(lo, hi, strict=True))] = self.blocks[block]
+        for lo, hi, name in boxes:
+            box = tuple(slice(a + 16, b + 16) for a, b in zip(lo, hi, strict=True))
+            self.ids[box] = np.where(self.ids[box] * (name == "water"), self.ids[box], self.blocks[name])
         table = ChunkMap(size)
         for index in np.ndindex(*[32 // size] * 3):
             part = tuple(slice(i * size, (i + 1) * size) for i in index)
             coord = tuple((s - 16) // size + i for s, i in zip(shift, index, strict=True))
             table.put(coord, PaletteChunk.from_dense(self.ids[part], self.magnitudes[part]))
-        self.query = Queries(QueryGrid(table, self.blocks, ThreadPoolManager(0), None, lambda: None))
+        self.grid = QueryGrid(table, self.blocks, ThreadPoolManager(0), None, lambda: None)
+        self.query = Queries(self.grid)
+
+    bodies = SimpleNamespace(_expect=lambda: None)  # enough of a world to make a `Body` in
+
+    def run(self, body, steps, radial=False):
+        """Step a body. Returns its position, from `shift`, and whether it is on the ground after each step."""
+        grid, materials, rows = self.grid.for_boxes(), self.grid.materials(), body.storage.row[None]
+        track = np.empty((steps, rows.size))
+        for row in track:
+            step_bodies(grid, materials, rows, radial, 0.0, 1 / 60, 1)
+            row[:] = rows
+        return track[:, :3] - self.shift, track[:, ON_GROUND] != 0
+
+    def heights(self, points):
+        """Of the first surface below 3 voxels over each point."""
+        return (
+            self.query.raycast_many(points + self.shift + (0, 0, 3), (0, 0, -1)).points[:, 2] - self.shift[2]
+        )
 
     def triangles(self):
         """(N, 3, 3), from `shift`, leaving out the outermost voxels; and (N, 3), the voxel of each."""
@@ -62,7 +97,8 @@ class Ground:
                 total += crosses * (np.subtract(a, 0.5) + share * np.subtract(b, a))
                 count += crosses
         pinned = np.any([surface[part[c]] & RIGID for c in corners], axis=0)[..., None]
-        vertices = np.moveaxis(np.indices((31, 31, 31)), 0, -1) - 15 + ~pinned * total / np.maximum(count, 1)
+        rounded = np.floor(total / np.maximum(count, 1) * 256 + 0.5 + 1e-9) / 256
+        vertices = np.moveaxis(np.indices((31, 31, 31)), 0, -1) - 15 + ~pinned * rounded
         triangles, voxels = [], []
         for axis, sign in itertools.product(range(3), (1, -1)):
             way, u, v = np.roll(np.eye(3, dtype=int), -axis, 0)

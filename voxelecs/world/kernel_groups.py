@@ -41,7 +41,7 @@ _SMOOTH_LAND += "generation.smooth_functions "
 
 _SMOOTH_MESHER = _under("meshing.smooth", "kernel sample_kernel")
 
-_SMOOTH_PHYSICS = _under(_PHYSICS, "ground.rays ground.clearance")
+_SMOOTH_PHYSICS = _under(_PHYSICS, "ground.rays ground.mover ground.requests ground.clearance")
 
 _SMOOTH_RENDERING = _under("rendering.smooth", "buffers")
 

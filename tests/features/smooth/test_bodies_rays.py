@@ -1,17 +1,9 @@
 import numpy as np
 import pytest
 
-from tests.support.smooth_ground import Ground, lumps, slow_ray
+from tests.support.smooth_ground import Ground, ball, lumps, plane, slow_ray
 
 DOWN = (0, 0, -1)
-
-
-def level(height):
-    return lambda x, y, z: height - z
-
-
-def ball(radius):
-    return lambda x, y, z: radius - np.sqrt(x * x + y * y + z * z)
 
 
 @pytest.mark.parametrize("shift", [(0, 0, 0), (2**30 - 32, -(2**30) + 32, 2**29)])
@@ -52,7 +44,7 @@ def test_no_ray_slips_through_a_vertex_or_an_edge():
 
 @pytest.mark.parametrize("height", [-0.3, 0.0, 0.3, 0.5])
 def test_a_ray_hits_ground_that_bulges_into_the_next_voxel_or_chunk(height):
-    query = Ground(level(height)).query
+    query = Ground(plane(0, height=height)).query
     for x in (0, 0.5, 0.25):
         hit = query.raycast((x, x, 9), DOWN)
         assert hit.point[2] == pytest.approx(height, abs=0.01)
@@ -66,7 +58,7 @@ def test_a_ray_hits_ground_that_bulges_into_the_next_voxel_or_chunk(height):
 
 
 def test_blocks_keep_their_integer_normals_and_filters_choose_among_both():
-    ground = Ground(level(0.3), ((4, 0, 0), (5, 1, 1), "brick"), ((0, 0, -5), (1, 1, -4), "ore"))
+    ground = Ground(plane(0, height=0.3), ((4, 0, 0), (5, 1, 1), "brick"), ((0, 0, -5), (1, 1, -4), "ore"))
     query = ground.query
     hit = query.raycast((0, 0.5, 0.8), (1, 0, 0))
     assert (hit.name, hit.normal, hit.adjacent) == ("brick", (-1, 0, 0), (3, 0, 0))

@@ -267,7 +267,7 @@ class Simulation(Resource):
                 moving.stand_still()
 
     def _take_steps(self, steps: int, dt: float) -> None:
-        grid, materials, rows = self._grid.current(), self._grid.materials(), self.table.rows
+        grid, materials, rows = self._grid.for_boxes(), self._grid.materials(), self.table.rows
         colliding, sensing = np.count_nonzero(rows[:, SOLID]) > 1, self._is_sensing()
         ships = [moving for moving in self._moving.values() if moving.is_usable]
         at_once = 1 if colliding or sensing or ships or self.before_step else steps
@@ -279,8 +279,13 @@ class Simulation(Resource):
             step_bodies(grid, materials, rows, self._radial, self.current_speed, STEP, at_once)
             for ship in ships:
                 ship.meet(grid, rows, rows[:, PREVIOUS : PREVIOUS + 3].copy(), STEP, pushed=False)
-            unpushed = rows[:, POSITION : POSITION + 3].copy() if ships else rows
+            follows = colliding and grid.ground_mover
+            unpushed = rows[:, POSITION : POSITION + 3].copy() if ships or follows else rows
             self.contacts = self._contacts.settle(grid, rows, STEP) if colliding else 0
+            if follows:
+                from voxelecs.features.physics.kernels.ground.requests import follow_pushes
+
+                follow_pushes(grid, rows, unpushed)
             for ship in ships if self.contacts else ():
                 ship.meet(grid, rows, unpushed, STEP, pushed=True)
             if ships:

@@ -55,6 +55,7 @@ class MovingWorld:
         self._is_new = True  # until the first tick, the game may still be putting it in place
         carry_riders.warm_up()
         meet_ship.warm_up()
+        world.query.warm_up("bodies")  # it may have smooth blocks where the land has none
 
     @property
     def is_usable(self) -> bool:
@@ -94,11 +95,11 @@ class MovingWorld:
     def carry(self, rows: Rows, share: float, dt: float) -> None:
         """Begin a step that ends at a `share` of the way through this tick."""
         self._before, self._after = self._after, _pose(self._last + (self._now - self._last) * share)
-        carry_riders(self._grid.current(), rows, self._before, self._after, self._scale, self.number, dt)
+        carry_riders(self._grid.for_boxes(), rows, self._before, self._after, self._scale, self.number, dt)
 
     def meet(self, land: Grid, rows: Rows, starts: Rows, dt: float, *, pushed: bool) -> None:
         """See `meet_ship`."""
-        ship = self._grid.current()
+        ship = self._grid.for_boxes()
         meet_ship(land, ship, rows, starts, pushed, self._before, self._after, self._scale, self.number, dt)
 
     def turned(self, up: int) -> float:

@@ -298,7 +298,8 @@ class Queries:
         """How far a box can move. It is swept, so it never tunnels, and it slides along what it meets.
 
         A block that the box already overlaps does not hold it. A box that reaches into space that is
-        not loaded does not move at all.
+        not loaded does not move at all. On smooth ground of up to 50 degrees it keeps the level part of its
+        motion, and rises with the slope; with a `step_height`, a falling box follows the slope down too.
 
         Args:
             lo: The box's low corner.
@@ -307,7 +308,7 @@ class Queries:
             step_height: How far it may rise in this call, from the ground, to get onto a ledge.
             up: Which way is up, for stepping and for `on_ground`: a unit vector along an axis.
         """
-        grid, step = self._grid(), checks.number(step_height, "step_height", 0)
+        grid, step = self._query_grid.for_boxes(), checks.number(step_height, "step_height", 0)
         side = 4 if up is _UP else arguments.side(up, "up")
         offset, blocked, on_ground = sweep.move_box(
             grid, *arguments.swept_box(lo, hi, motion, step), step, side

@@ -12,6 +12,8 @@ from voxelecs.features.physics.kernels import rays
 from voxelecs.features.physics.kernels.grid import Grid
 from voxelecs.features.physics.kernels.ground import clearance
 from voxelecs.features.physics.kernels.ground import rays as ground_rays
+from voxelecs.features.physics.kernels.ground.mover import move_over_ground
+from voxelecs.features.physics.kernels.ground.requests import follow_pushes, free_motion
 from voxelecs.features.physics.results import Hits
 from voxelecs.jit.decorators import LibraryKernel
 
@@ -19,7 +21,13 @@ from voxelecs.jit.decorators import LibraryKernel
 KERNELS: dict[str, tuple[LibraryKernel, ...]] = {
     "raycast": (ground_rays.cast_ray,),
     "raycast_many": (ground_rays.cast_rays,),
+<<<<<<< HEAD
     "find_path": (clearance.probe, clearance.checksum),
+=======
+    "move_box": (move_over_ground, free_motion),
+    "bodies": (move_over_ground,),
+    "solid_bodies": (follow_pushes,),
+>>>>>>> 7dd07dd (Move bodies and boxes over smooth ground)
 }
 
 _TIE = 2.0**-20  # voxels; a block this little behind the ground is level with it, and is the one that is hit

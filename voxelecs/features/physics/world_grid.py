@@ -37,6 +37,7 @@ class QueryGrid:
         self._grid: Grid | None = None
         self._materials: Materials | None = None
         self._revision = self._materials_revision = -1
+        self._boxes: tuple[Grid, Grid] | None = None  # the last of `current`, and `for_boxes` of it
 
     def current(self) -> Grid:
         """The grid of the chunks now in memory. It is valid until the next edit or tick."""
@@ -48,6 +49,18 @@ class QueryGrid:
         elif grid.slots is not slots:
             grid = self._grid = grid._replace(slots=slots)
         return grid
+
+    def for_boxes(self) -> Grid:
+        """`current`, for the kernels that move boxes. With smooth blocks, this loads the kernel for those."""
+        grid = self.current()
+        if self._boxes is None or self._boxes[0] is not grid:
+            own = grid
+            if self.blocks.catalog.builder.has_smooth:
+                from voxelecs.features.physics.kernels.ground.mover import move_over_ground
+
+                own = grid._replace(ground_mover=move_over_ground.address())
+            self._boxes = grid, own
+        return self._boxes[1]
 
     def materials(self) -> Materials:
         """What bodies and currents need besides the grid."""
@@ -69,7 +82,7 @@ class QueryGrid:
 
     def close(self) -> None:
         """Cancel the queries that are still on the pool."""
-        self._grid = None
+        self._grid = self._boxes = None
         for job in list(self._jobs):
             job.cancel()
 

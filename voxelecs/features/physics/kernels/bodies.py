@@ -31,7 +31,8 @@ from voxelecs.features.physics.kernels.grid import (
     scaled,
     sign_of,
 )
-from voxelecs.features.physics.kernels.ledges import is_over_ground, move
+from voxelecs.features.physics.kernels.ground_link import BRUSHED
+from voxelecs.features.physics.kernels.ledges import Moved, is_over_ground, move
 from voxelecs.features.physics.kernels.materials import (
     MATERIALS,
     Z_UP,
@@ -40,7 +41,7 @@ from voxelecs.features.physics.kernels.materials import (
     immersion,
     touches_climbable,
 )
-from voxelecs.features.physics.kernels.sweep import PROBE, examine, supported
+from voxelecs.features.physics.kernels.sweep import examine
 from voxelecs.jit.decorators import entry, helper, inline
 from voxelecs.jit.references import by_reference
 
@@ -95,7 +96,10 @@ def _is_above_ladder(
 def _holds_on(grid: Grid, rows: Rows, i: int, lo: Vector, hi: Vector, up: int) -> bool:
     """Whether a body is climbing. One that stands at the foot of a ladder is not, until it tries to go up."""
     is_rising = pick(read(rows, i, state.WALK), up >> 1) * sign_of(up) > 0
-    return bool(rows[i, state.CAN_CLIMB]) and (is_rising or not supported(grid, lo, hi, up, PROBE))
+    step, slope = rows[i, state.STEP_HEIGHT], rows[i, state.MAX_SLOPE]
+    return bool(rows[i, state.CAN_CLIMB]) and (
+        is_rising or not is_over_ground(grid, lo, hi, up, 0.0, step, slope)
+    )
 
 
 @inline
@@ -131,6 +135,19 @@ def _kicked(rows: Rows, i: int, velocity: Vector, gravity: Vector, current: Vect
     return clamped(added(velocity, scaled(gravity, weight * dt)), state.MAX_SPEED)
 
 
+@helper
+def _deflected(rows: Rows, i: int, velocity: Vector, moved: Moved, up: int, dt: float) -> tuple[Vector, int]:
+    """The velocity after running into smooth ground, and the axes on which it has yet to be stopped."""
+    normal = moved.normal
+    speed = max(-velocity[0] * normal[0] - velocity[1] * normal[1] - velocity[2] * normal[2], 0.0)
+    extra = rebound(rows, i, dominant(normal) >> 1, speed)
+    if extra:
+        velocity, stopped = added(velocity, scaled(normal, speed + extra)), moved.blocked & ~(1 << (up >> 1))
+    else:
+        velocity, stopped = added(velocity, scaled(moved.change, 1 / dt)), moved.blocked
+    return clamped(velocity, state.MAX_SPEED), stopped
+
+
 @inline
 def _step(grid: Grid, materials: Materials, rows: Rows, i: int, radial: bool, flow: float, dt: float) -> None:
     up = floor(rows[i, state.UP])
@@ -152,10 +169,10 @@ def _step(grid: Grid, materials: Materials, rows: Rows, i: int, radial: bool, fl
     at_top = may_climb and not on_ladder and _is_above_ladder(grid, materials, rows, i, lo, hi, up)
     rows[i, state.CAN_CLIMB] = on_ladder or at_top
     climbing = not weightless and _holds_on(grid, rows, i, lo, hi, up)
-    aim = read(rows, i, state.WALK)
+    aim, step, slope = read(rows, i, state.WALK), rows[i, state.STEP_HEIGHT], rows[i, state.MAX_SLOPE]
     grip = rows[i, state.FRICTION if rows[i, state.ON_GROUND] or climbing else state.AIR_CONTROL]
     if materials.any_special_ground and rows[i, state.ON_GROUND]:
-        friction, speed = ground_under(grid, materials, lo, hi, up)
+        friction, speed = ground_under(grid, materials, lo, hi, up, step, slope)
         grip, aim = grip * friction, replaced(scaled(aim, speed), up >> 1, pick(aim, up >> 1))
     current = (0.0, 0.0, 0.0)
     if flow > 0 and rows[i, state.SUBMERGED] > 0 and rows[i, state.DRAG] > 0 and not climbing:
@@ -168,29 +185,32 @@ def _step(grid: Grid, materials: Materials, rows: Rows, i: int, radial: bool, fl
     velocity = _kicked(rows, i, velocity, gravity, current, dt / 2)
     motion = scaled(velocity, dt)
     falling = pick(motion, up >> 1) * sign_of(up) < 0
-    step, was_on_ground = rows[i, state.STEP_HEIGHT], rows[i, state.ON_GROUND] != 0
+    was_on_ground = rows[i, state.ON_GROUND] != 0
     standing, over_deck = (
         was_on_ground and rows[i, state.CARRIER] != state.LAND,
         rows[i, state.OVER_DECK] != 0,
     )
     wary = rows[i, state.CAREFUL] != 0 and falling and (was_on_ground or not weightless)
-    wary = wary and not over_deck and is_over_ground(grid, lo, hi, up, step)
+    wary = wary and not over_deck and is_over_ground(grid, lo, hi, up, step, step, slope)
     was_airborne = rows[i, state.AIRBORNE] != 0 and not was_on_ground
     rows[i, state.AIRBORNE] = was_airborne or not (wary or over_deck or (standing and falling))
-    offset, blocked, at_ledge = move(grid, lo, hi, motion, step, up, standing, step if wary else -1.0)
+    moved = move(grid, lo, hi, motion, step, up, standing, step if wary else -1.0, slope)
+    offset, blocked, at_ledge, stopped = moved.offset, moved.blocked, moved.at_ledge, moved.blocked
 
     # The second half step of gravity uses the buoyancy at the new position. Otherwise a floating body would
     # bob ever higher.
     rows[i, state.SUBMERGED] = immersion(grid, materials, added(lo, offset), added(hi, offset), up, False)[0]
     velocity = _kicked(rows, i, velocity, gravity, current, dt / 2)
+    if moved.normal != (0.0, 0.0, 0.0):
+        velocity, stopped = _deflected(rows, i, velocity, moved, up, dt)
     for axis in range(3):
         if at_ledge >> axis & 1:
             velocity = replaced(velocity, axis, 0.0)
-        elif blocked >> axis & 1:
+        elif stopped >> axis & 1:
             velocity = replaced(velocity, axis, rebound(rows, i, axis, -pick(velocity, axis)))
     write(rows, i, state.POSITION, clamped(added(feet, offset), EDGE))
     write(rows, i, state.VELOCITY, velocity)
-    rows[i, state.BLOCKED] = blocked
+    rows[i, state.BLOCKED] = (blocked | blocked >> BRUSHED) & 7
     rows[i, state.ON_GROUND] = falling and blocked >> (up >> 1) & 1 == 1
     rows[i, state.CLIMBING] = climbing and not rows[i, state.ON_GROUND]
     if rows[i, state.ON_GROUND] or rows[i, state.SUBMERGED] > 0 or climbing or weightless:

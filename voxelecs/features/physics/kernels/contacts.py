@@ -228,7 +228,8 @@ def _find_footholds(grid: Grid, scene: Scene, axis: int) -> None:
         if _is_wary_on_a_body(scene, body, axis) and _stands_on(scene, body, other):
             if solids[body, LEAST] == -math.inf:
                 lo, hi = box_of(rows, i, state.POSITION)
-                is_ashore = has_foothold(grid, lo, hi, up_of(rows, i), rows[i, state.STEP_HEIGHT])
+                step, slope = rows[i, state.STEP_HEIGHT], rows[i, state.MAX_SLOPE]
+                is_ashore = has_foothold(grid, lo, hi, up_of(rows, i), step, step, slope)
                 allowed = solids[body, MOTION + axis] if is_ashore else 0.0
                 solids[body, LEAST], solids[body, MOST] = lesser(allowed, 0.0), greater(allowed, 0.0)
             shift = solids[other, MOTION + axis]

@@ -40,6 +40,7 @@ from voxelecs.features.physics.kernels.grid import (
     scaled,
     sign_of,
 )
+from voxelecs.features.physics.kernels.ground_link import BRUSHED
 from voxelecs.features.physics.kernels.ledges import has_foothold, is_over_ground, move
 from voxelecs.features.physics.kernels.sweep import examine
 from voxelecs.jit.decorators import entry, helper, inline, stage
@@ -136,7 +137,9 @@ def _stop(rows: Rows, i: int, pose: Rows, deck: Vector, blocked: int, at_ledge: 
 def _shift_on_land(land: Grid, rows: Rows, i: int, shift: Vector, wary: bool) -> None:
     (lo, hi), up, drop = box_of(rows, i, state.POSITION), up_of(rows, i), rows[i, state.STEP_HEIGHT]
     lo, hi, _, _ = examine(land, lo, hi)
-    offset, _, _ = move(land, lo, hi, shift, 0.0, up, False, drop if wary else -1.0)
+    offset = move(
+        land, lo, hi, shift, 0.0, up, False, drop if wary else -1.0, rows[i, state.MAX_SLOPE]
+    ).offset
     write(rows, i, state.POSITION, clamped(added(read(rows, i, state.POSITION), offset), EDGE))
 
 
@@ -163,7 +166,8 @@ def carry_riders(
         elif rows[i, state.CAREFUL] and _is_near(ship, rows, i, feet, feet, scale):
             up = _up_on_ship(before, up_of(rows, i))
             lo, hi, _, _ = _box_on_ship(ship, rows, i, feet, up, scale)
-            if is_over_ground(ship, lo, hi, up, rows[i, state.STEP_HEIGHT] / scale):
+            step = rows[i, state.STEP_HEIGHT] / scale
+            if is_over_ground(ship, lo, hi, up, step, step, rows[i, state.MAX_SLOPE]):
                 rows[i, state.OVER_DECK] = number
 
 
@@ -201,15 +205,19 @@ def meet_ship(
             motion = _as_if_level(after, _turned(after, TO_LAND, motion), up, scale)
         lo, hi, _, missing = _box_on_ship(ship, rows, i, start, deck_up, scale)
         step, is_ashore, wary = rows[i, state.STEP_HEIGHT], False, is_wary(rows, i)
+        slope = rows[i, state.MAX_SLOPE]
         if wary:
             low, high = box_of(rows, i, state.POSITION)
-            is_ashore = has_foothold(land, low, high, up, step)
-            wary = is_over_ground(ship, lo, hi, deck_up, step / scale)
+            is_ashore = has_foothold(land, low, high, up, step, step, slope)
+            wary = is_over_ground(ship, lo, hi, deck_up, step / scale, step / scale, slope)
         offset, blocked, at_ledge = (0.0, 0.0, 0.0), 7, 0
         if not missing:
             drop, standing = step / scale if wary and not is_ashore else -1.0, rows[i, state.ON_GROUND] != 0
             climb = 0.0 if pushed else step / scale
-            offset, blocked, at_ledge = move(ship, lo, hi, motion, climb, deck_up, standing, drop)
+            offset, blocked, at_ledge, _, _ = move(
+                ship, lo, hi, motion, climb, deck_up, standing, drop, slope
+            )
+            blocked = (blocked | blocked >> BRUSHED) & 7
         shift = _turned(after, TO_LAND, minus(added(start, offset), end))
         if max(abs(shift[0]), max(abs(shift[1]), abs(shift[2]))) > _NEGLIGIBLE:
             _shift_on_land(land, rows, i, shift, is_ashore and not wary)

@@ -27,7 +27,8 @@ from voxelecs.features.physics.kernels.grid import (
     voxel_of,
     wide,
 )
-from voxelecs.features.physics.kernels.sweep import PROBE, TOUCH, box_corner, lowest_voxel, solid_rows
+from voxelecs.features.physics.kernels.ledges import smooth_under
+from voxelecs.features.physics.kernels.sweep import PROBE, TOUCH, box_corner, box_rows, lowest_voxel
 from voxelecs.jit.decorators import entry, helper, inline
 
 Z_UP, Z_DOWN = 4, 5  # numbered as faces are
@@ -200,8 +201,10 @@ def _contact_area(lo: Vector, hi: Vector, low: Vector, high: Vector, up: int) ->
 
 
 @helper
-def ground_under(grid: Grid, materials: Materials, lo: Vector, hi: Vector, up: int) -> tuple[float, float]:
-    """The friction and the speed of the block that bears the most of a box's underside."""
+def ground_under(
+    grid: Grid, materials: Materials, lo: Vector, hi: Vector, up: int, step: float, slope: float
+) -> tuple[float, float]:
+    """The friction and the speed of the block that bears the most of a box's underside, or its feet."""
     axis, sole = up >> 1, pick(hi if up & 1 else lo, up >> 1)
     first = lowest_voxel(grid, replaced(lo, axis, sole - PROBE))
     last = voxel_of(replaced(hi, axis, sole + PROBE))
@@ -210,12 +213,14 @@ def ground_under(grid: Grid, materials: Materials, lo: Vector, hi: Vector, up: i
         for y in range(first[1], last[1] + 1):
             for z in range(first[2], last[2] + 1):
                 block, area = _loaded_block(grid, (x, y, z)), 0.0
-                start, end = solid_rows(grid, block)
+                start, end = box_rows(grid, block)
                 for row in range(start, end):
                     low, high = box_corner(grid, row, 0, x, y, z), box_corner(grid, row, 3, x, y, z)
                     area += _contact_area(lo, hi, low, high, up)
                 if area > largest:
                     largest, ground = area, block
+    if ground == 0:
+        ground = max(smooth_under(grid, lo, hi, up, 0.0, step, slope), 0)
     return float(np.float64(materials.ground[ground, FRICTION])), float(
         np.float64(materials.ground[ground, SPEED])
     )

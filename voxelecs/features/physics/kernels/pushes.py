@@ -43,6 +43,8 @@ def _is_all_one_block(grid: Grid, handle: int, first: Cell, last: Cell) -> bool:
 @inline
 def is_empty(grid: Grid, lo: Vector, hi: Vector) -> bool:
     """True only if a box meets no solid block and no unloaded space. It is quicker than a sweep."""
+    if grid.ground_mover:  # smooth ground may reach into a voxel of air
+        return False
     first, last = lowest_voxel(grid, lo), voxel_of(hi)
     handle = common_chunk(grid, first, last)
     if handle >= 0 and (not is_packed(handle) or _is_all_one_block(grid, handle, first, last)):
@@ -71,8 +73,8 @@ def room(grid: Grid, rows: Rows, i: int, axis: int, length: float) -> float:
     """How much of a push along an axis the blocks, and the ledges if it is careful, let a body make."""
     (lo, hi), up, drop = box_of(rows, i, state.POSITION), up_of(rows, i), rows[i, state.STEP_HEIGHT]
     lo, hi, _, _ = examine(grid, lo, hi)
-    wary = axis != up >> 1 and is_wary(rows, i) and is_over_ground(grid, lo, hi, up, drop)
-    offset, blocked, at_ledge = move(
-        grid, lo, hi, along(axis, length), 0.0, up, False, drop if wary else -1.0
-    )
-    return pick(offset, axis) if blocked | at_ledge else length
+    slope = rows[i, state.MAX_SLOPE]
+    wary = axis != up >> 1 and is_wary(rows, i) and is_over_ground(grid, lo, hi, up, drop, drop, slope)
+    moved = move(grid, lo, hi, along(axis, length), 0.0, up, False, drop if wary else -1.0, slope)
+    free = pick(moved.offset, axis) if moved.blocked | moved.at_ledge else length
+    return min(max(free, min(length, 0.0)), max(length, 0.0)) if grid.ground_mover else free

@@ -13,7 +13,8 @@ import math
 
 from numba import types
 
-from voxelecs.blocks.tables import IS_SOLID
+from voxelecs.blocks.tables import IS_SOLID, SMOOTH
+from voxelecs.components.body_state import DEFAULT_SLOPE
 from voxelecs.features.physics.kernels.grid import (
     GRID,
     VECTOR,
@@ -32,7 +33,9 @@ from voxelecs.features.physics.kernels.grid import (
     voxel_of,
     wide,
 )
+from voxelecs.features.physics.kernels.ground_link import BRUSHED, FIND_SUPPORT, NO_GROUND, ask_ground
 from voxelecs.jit.decorators import entry, helper, inline, stage
+from voxelecs.jit.references import by_reference
 from voxelecs.storage.planes import MISSING
 
 TOUCH = 2.0**-20  # faces this close are touching; four times a double's spacing at the edge of the world
@@ -51,6 +54,15 @@ def solid_rows(grid: Grid, block: int) -> tuple[int, int]:
         return 0, 0
     shape = grid.collision[max(block, 0)]  # air has shape 0, the cube, which suits missing space
     return wide(grid.box_start[shape]), wide(grid.box_start[shape + 1])
+
+
+@inline
+def box_rows(grid: Grid, block: int) -> tuple[int, int]:
+    """`solid_rows`, but none for smooth ground if the grid's `ground_mover` sees to that."""
+    start, end = solid_rows(grid, block)
+    return start, start if start != end and grid.ground_mover and grid.surface[
+        max(block, 0)
+    ] & SMOOTH else end
 
 
 @inline
@@ -119,7 +131,7 @@ def first_contact(grid: Grid, lo: Vector, hi: Vector, motion: Vector, up: int) -
             for y in range(first[1], last[1] + 1):
                 for z in range(first[2], last[2] + 1):
                     block = block_in(grid, handle, x, y, z)
-                    start, end = solid_rows(grid, block)
+                    start, end = box_rows(grid, block)
                     for row in range(start, end):
                         low, high = _solid_box(grid, block, row, x, y, z)
                         time, axis, reluctance = _impact(lo, hi, motion, low, high, up)
@@ -139,9 +151,7 @@ def supported(grid: Grid, lo: Vector, hi: Vector, up: int, depth: float) -> bool
 
 
 @inline
-def _step_up(
-    grid: Grid, lo: Vector, hi: Vector, nudge: Vector, up: int, most: float, standing: bool
-) -> float:
+def step_up(grid: Grid, lo: Vector, hi: Vector, nudge: Vector, up: int, most: float, standing: bool) -> float:
     """The least lift, up to `most`, that lets a standing box move on by `nudge`; or 0."""
     feet, lift, rise = pick(hi if up & 1 else lo, up >> 1), (0.0, 0.0, 0.0), 0.0
     while True:
@@ -156,17 +166,14 @@ def _step_up(
     return rise if headroom >= rise - TOUCH and (standing or supported(grid, lo, hi, up, PROBE)) else 0.0
 
 
-@inline
-def slide(grid: Grid, lo: Vector, hi: Vector, motion: Vector, step: float, up: int) -> tuple[Vector, int]:
-    """The offset that the box can make, and a bit for each axis on which it was stopped."""
-    return slide_from(grid, lo, hi, motion, step, up, False)
-
-
 @helper
 def slide_from(
     grid: Grid, lo: Vector, hi: Vector, motion: Vector, step: float, up: int, standing: bool
 ) -> tuple[Vector, int]:
-    """`slide`. With `standing`, the box may step up from something that is not in the grid."""
+    """The offset that the box can make, and a bit for each axis on which it was stopped.
+
+    With `standing`, the box may step up from something that is not in the grid.
+    """
     offset, left, blocked = (0.0, 0.0, 0.0), motion, 0
     while left[0] != 0 or left[1] != 0 or left[2] != 0:
         time, axis, plane, _ = first_contact(grid, added(lo, offset), added(hi, offset), left, up)
@@ -183,7 +190,7 @@ def slide_from(
         left = scaled(left, 1.0 - time)
         if step > 0 and axis != up >> 1 and pick(left, up >> 1) * sign_of(up) <= 0:
             nudge = along(axis, PROBE if forward else -PROBE)
-            rise = _step_up(grid, added(lo, offset), added(hi, offset), nudge, up, step, standing)
+            rise = step_up(grid, added(lo, offset), added(hi, offset), nudge, up, step, standing)
             if rise > 0:
                 offset, step = added(offset, along(up >> 1, sign_of(up) * rise)), step - rise
                 blocked |= int(pick(left, up >> 1) != 0) << (up >> 1)
@@ -208,7 +215,7 @@ def examine(grid: Grid, lo: Vector, hi: Vector) -> tuple[Vector, Vector, bool, b
         for y in range(first[1], last[1] + 1):
             for z in range(first[2], last[2] + 1):
                 block = block_in(grid, handle, x, y, z)
-                start, end = solid_rows(grid, block)
+                start, end = box_rows(grid, block)
                 for row in range(start, end):
                     low, high = _solid_box(grid, block, row, x, y, z)
                     depth, side = math.inf, 0
@@ -231,12 +238,21 @@ def move_box(
     grid: Grid, lo: Vector, hi: Vector, motion: Vector, step: float, up: int
 ) -> tuple[Vector, int, bool]:
     """The offset, a bit for each blocked axis, and whether the box ends standing on something."""
-    lo, hi, _, missing = examine(grid, lo, hi)
+    world = by_reference(grid)
+    lo, hi, _, missing = examine(world, lo, hi)
     if missing:
         return (
             (0.0, 0.0, 0.0),
             int(motion[0] != 0) | int(motion[1] != 0) << 1 | int(motion[2] != 0) << 2,
             True,
         )
-    offset, blocked = slide(grid, lo, hi, motion, step, up)
-    return offset, blocked, supported(grid, added(lo, offset), added(hi, offset), up, PROBE)
+    blocked, offset = NO_GROUND, motion
+    if grid.ground_mover:
+        blocked, offset, _, _ = ask_ground(world, 0, lo, hi, motion, step, up, DEFAULT_SLOPE)
+    if blocked == NO_GROUND:
+        offset, blocked = slide_from(world, lo, hi, motion, step, up, False)
+    lo, hi, probe = added(lo, offset), added(hi, offset), along(up >> 1, -sign_of(up) * PROBE)
+    stands = supported(world, lo, hi, up, PROBE)
+    if grid.ground_mover and not stands:
+        stands = ask_ground(world, FIND_SUPPORT, lo, hi, probe, step, up, DEFAULT_SLOPE).outcome != NO_GROUND
+    return offset, (blocked | blocked >> BRUSHED) & 7, stands

@@ -9,6 +9,7 @@ from panda3d.core import LVector3d
 from voxelecs import VoxelWorld
 from voxelecs.components.body import Body
 from voxelecs.features.physics.player.head import Head
+from voxelecs.features.physics.world_grid import WorldGrid
 
 _EASE_OUT = 4.0  # the rate, per second, at which the camera goes back out once there is room
 _MAX_SHIP_SCALE = 17  # bodies pass through a moving world that is scaled by more than 16
@@ -95,6 +96,13 @@ class Boom:
 
 
 def _free_share(world: VoxelWorld, centre: LVector3d, half: LVector3d, motion: LVector3d) -> float:
+    if world.blocks.catalog.builder.has_smooth:  # a slope turns a box without stopping it on any axis
+        from voxelecs.features.physics.kernels.ground.requests import free_motion
+
+        lo, hi, way = ((x, y, z) for x, y, z in (centre - half, centre + half, motion))
+        return math.hypot(*free_motion(world.resource(WorldGrid).for_boxes(), lo, hi, way)) / (
+            motion.length() or 1
+        )
     move = world.move_box(centre - half, centre + half, motion)
     # It slides on after the first contact, so the axis that was stopped first has made the least of its part.
     stopped = zip(move.offset, motion, move.blocked, strict=True)

@@ -19,6 +19,7 @@ from voxelecs.features.physics.kernels.grid import (
     Vector,
     added,
     common_chunk,
+    floor,
     pick,
     replaced,
     scaled,
@@ -90,6 +91,12 @@ def _add_crossing(
     return added(total, replaced(at, axis, first / (first - second) - 0.5)), count + 1
 
 
+@inline
+def _rounded(value: float) -> float:
+    """To 1/256 voxel, as in a mesh."""
+    return floor(value * 256 + 0.5 + 1e-9) / 256
+
+
 @stage
 def vertex_of(s: Samples) -> Vector:
     """The vertex of a cell with these corners, from the cell's middle."""
@@ -102,7 +109,8 @@ def vertex_of(s: Samples) -> Vector:
         total, count = _add_crossing(total, count, s[edge], s[edge + 4], (0.0, u, v), 0)
         total, count = _add_crossing(total, count, s[y_edge], s[y_edge + 2], (u, 0.0, v), 1)
         total, count = _add_crossing(total, count, s[2 * edge], s[2 * edge + 1], (u, v, 0.0), 2)
-    return scaled(total, 1 / max(count, 1))
+    count = max(count, 1)
+    return _rounded(total[0] / count), _rounded(total[1] / count), _rounded(total[2] / count)
 
 
 @stage

@@ -22,7 +22,8 @@ def smooth_blocks():
     blocks = Blocks.default()
     blocks.add("soil", color=(0.4, 0.3, 0.2), smooth=True)
     blocks.add("ore", color=(0.8, 0.7, 0.2), smooth=True)
-    blocks.add("mud", color=(0.3, 0.2, 0.1), smooth=True, speed=0.5)
+    blocks.add("bog", color=(0.3, 0.2, 0.1), smooth=True, speed=0.5)
+    blocks.ensure("torch")
     return blocks
 
 

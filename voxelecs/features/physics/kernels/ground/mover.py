@@ -91,19 +91,19 @@ def _move(grid: Grid, patch: Patch, request: int, motion: Vector, step: float) -
         return Answer(NO_GROUND, ZERO, ZERO, ZERO)
     at, probe, blocked, normal = ZERO, (0.0, 0.0, -PROBE), 0, ZERO
     under, parts = meet(grid, patch, at, probe), _parts(patch.hull, motion)
-    pace = scaled(motion, 1 / parts)
+    pace, clings = scaled(motion, 1 / parts), is_body or step > 0
     if is_body and (under.overlaps or (under.ground == 0 and is_buried(grid, patch, at))):
         at, is_held = way_out(grid, patch)
         if is_held:
             pace, blocked = (pace[0], pace[1], 0.0), LANDED
     for part in range(parts):
         stands_on = UP if request & IS_STANDING and pace[2] <= 0 else ZERO
-        if pace[2] <= 0:
+        if clings and pace[2] <= 0:
             under = meet(grid, patch, at, probe) if part or at != ZERO else under
             if holds(grid, patch, at, probe, under, step):
                 at = added(at, scaled(probe, under.time)) if pace[2] < 0 else at
                 stands_on = under.normal if under.normal[2] >= patch.level else UP
-        made = slide(grid, patch, at, pace, stands_on, step, is_body or step > 0)
+        made = slide(grid, patch, at, pace, stands_on, step, clings)
         at, pace, blocked = made.at, made.pace, blocked | made.blocked
         normal = normal if made.normal == ZERO else made.normal
         if pace[0] == 0 and pace[1] == 0 and (pace[2] == 0 or made.blocked & LANDED):

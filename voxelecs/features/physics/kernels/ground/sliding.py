@@ -89,7 +89,7 @@ def _held_back(impact: Impact, wall: Vector) -> int:
 @stage
 def _advance(grid: Grid, patch: Patch, at: Vector, wish: Vector, floor: Vector, step: float) -> Slide:
     """Go from contact to contact. `floor` is the normal of what the hull stands on, or zero."""
-    pace = wish if floor == ZERO else _following(wish, floor)
+    pace = wish if floor == ZERO or wish[2] >= 0 else _following(wish, floor)
     left, lifted, stalls, blocked, wall, met = 1.0, 0.0, 0, 0, ZERO, ZERO
     for _ in range(_MOST_CONTACTS):
         motion = scaled(pace, left)
@@ -123,6 +123,8 @@ def _advance(grid: Grid, patch: Patch, at: Vector, wish: Vector, floor: Vector, 
             pace = _following(_clipped((pace[0], pace[1], 0.0), out), floor)
             pace = ZERO if dot(pace, wall) < -GLANCING else pace
             wall, met, blocked = normal, out if impact.ground else met, blocked | _held_back(impact, out)
+        elif wish[2] < 0 and impact.ground and not stalls and step_over(grid, patch, at, normal, step) > 0:
+            floor, pace, met = UP, _following(pace, UP), normal  # it has landed just below the top of a bank
         else:
             turned = _off_a_wall(pace, normal)
             if dot(turned, wall) < -GLANCING:

@@ -57,9 +57,11 @@ def mesh_voxels(
         array = checked_ids(blocks, array, "padded")
     magnitudes = None
     if density is not None:
-        from voxelecs.meshing.smooth.checking import magnitudes_for
+        from voxelecs.blocks.density import checked_density, magnitudes_of
 
-        magnitudes = magnitudes_for(density, array.shape)[np.newaxis]
+        if (density := checked_density(density, "density")).shape != array.shape:
+            raise ValueError(f"density must have the shape of padded, {array.shape}, not {density.shape}")
+        magnitudes = magnitudes_of(density)[np.newaxis]
     meshes, greatest = mesh_cubes(array[np.newaxis], blocks.tables, ambient_occlusion, mesher, magnitudes)
     blocks.id_of(greatest, "padded")  # any uint16 is safe to mesh, so this can wait
     return meshes[0] or Mesh.empty()

@@ -240,8 +240,8 @@ def test_every_form_of_a_mesh_keeps_its_ground(blocks):
     ("density", "message"),
     [
         (np.zeros((4, 4, 5)), "shape of padded"),
-        (np.full((4, 4, 4), np.nan), "nan"),
-        (np.full((4, 4, 4), 2.0), "-1 to 1"),
+        (np.full((4, 4, 4), np.nan), "NaN"),
+        (np.full((4, 4, 4), 2.0), "must be from -1"),
     ],
 )
 def test_a_bad_density_is_refused(density, message, blocks):

@@ -26,6 +26,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.meshing.mesh import MeshArrays, lit_colors
+from voxelecs.meshing.smooth.slopes import faces_of
 from voxelecs.meshing.vertex import OPENNESS_BRIGHTNESS, POSITION_UNIT
 
 SMOOTH_VERTEX: Final = np.dtype(
@@ -94,15 +95,13 @@ def own_blocks(vertices: NDArray[np.void]) -> NDArray[np.uint16]:
 
 
 def smooth_arrays(mesh: SmoothMesh, colors: NDArray[np.uint8], first_index: int = 0) -> MeshArrays:
-    """Unpacks a mesh. A vertex has its own material's colour, of the face nearest to its normal."""
+    """Unpacks a mesh. A vertex has its own material's colour, of the face that its slope shows."""
     vertices = mesh.vertices
     positions = vertices["position"].astype(np.float32) / np.float32(POSITION_UNIT) - np.float32(
         POSITION_BIAS
     )
     normals = vertices["normal"].astype(np.float32) - np.float32(128)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    axes = 2 - np.abs(normals[:, ::-1]).argmax(axis=1)
-    faces = 2 * axes + (normals[np.arange(len(axes)), axes] < 0)
-    lit = lit_colors(colors[own_blocks(vertices), faces], vertices["light"])
+    lit = lit_colors(colors[own_blocks(vertices), faces_of(normals)], vertices["light"])
     lit[:, :3] *= _AO_BRIGHTNESS[vertices["shade"] & AO_MASK, np.newaxis]
     return MeshArrays(positions, normals, lit, mesh.indices.astype(np.uint32) + np.uint32(first_index))

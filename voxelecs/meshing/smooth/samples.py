@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from voxelecs import checks
 from voxelecs.meshing.mesh import Mesh, unpack_point
-from voxelecs.meshing.smooth.checking import check_range, density_array
 from voxelecs.meshing.smooth.mesh import POSITION_BIAS, unpack_smooth
 from voxelecs.meshing.smooth.sample_kernel import OUT_OF_RANGE, mesh_samples
 from voxelecs.meshing.vertex import PASS_COUNT, VERTEX
@@ -37,7 +37,7 @@ def mesh_smooth(density: ArrayLike) -> Mesh:
         ValueError: If ``density`` has another shape, or holds a NaN or a value out of range.
         TypeError: If it holds neither floats nor signed integers.
     """
-    array = density_array(density)
+    array = _as_array(density)
     if array.ndim != 3 or min(array.shape) < 2 or max(array.shape) > LARGEST_SIDE:
         raise ValueError(
             f"density must have 2 to {LARGEST_SIDE} samples along each of 3 axes, not {array.shape}"
@@ -46,7 +46,7 @@ def mesh_smooth(density: ArrayLike) -> Mesh:
     samples = array if is_ready else _as_float32(array)
     memory, vertex_count, triangle_count, lowest, highest = mesh_samples(samples.view(np.uint32))
     if vertex_count == OUT_OF_RANGE:
-        check_range(array)
+        _check_range(array)
     if triangle_count == 0:
         return Mesh.empty()
     bounds = unpack_point(lowest, POSITION_BIAS), unpack_point(highest, POSITION_BIAS)
@@ -54,10 +54,32 @@ def mesh_smooth(density: ArrayLike) -> Mesh:
     return Mesh(np.empty(0, VERTEX), (0,) * PASS_COUNT, bounds, _WHITE, smooth)
 
 
+def _as_array(density: ArrayLike) -> NDArray[Any]:
+    """An array of real numbers, in which masked samples are empty. Its values are not checked."""
+    if type(density) is np.ndarray and density.dtype == _FLOAT32:
+        return density
+    try:
+        array = np.asarray(checks.filled(density, -1))
+    except ValueError:
+        raise ValueError("density must be a 3-D array, but its rows differ in length") from None
+    if array.dtype.kind not in "fi":
+        raise TypeError(f"density must hold floats from -1 to 1, not {array.dtype}")
+    return array
+
+
+def _check_range(density: NDArray[Any]) -> None:
+    """Raises ValueError for the first sample that is NaN, or not from -1 to 1."""
+    if not -1 <= density.min() <= density.max() <= 1:
+        index = np.argwhere(~((density >= -1) & (density <= 1)))[0].tolist()
+        value = density[tuple(index)]
+        hint = "" if np.isnan(value) else "; numpy.clip brings it into range"
+        raise ValueError(f"density must be from -1 to 1, but density{index} is {value}{hint}")
+
+
 def _as_float32(array: NDArray[Any]) -> NDArray[np.float32]:
     if array.itemsize <= _FLOAT32.itemsize:
         return array.astype(np.float32, order="C")
-    check_range(array)  # since rounding could bring a value into range
+    _check_range(array)  # since rounding could bring a value into range
     with np.errstate(under="ignore"):
         samples = array.astype(np.float32, order="C")
     if (zeros := samples == 0).any():

@@ -8,6 +8,7 @@ import functools
 import itertools
 import math
 from collections import Counter
+from fractions import Fraction
 
 import numpy as np
 
@@ -113,8 +114,17 @@ class SlowNets:
             light = [
                 17 * sum(at) // len(seen) for at in zip(*(self.light[v].tolist() for v in seen), strict=True)
             ]
+            if 0 < light[0] < 255:
+                light[0] = min(max(light[0] + self._absorbed(cell, seen, position), 0), 255)
         glow = [0, *(17 * level for level in self.tables.light[block].tolist())]
         return position, block, tuple(map(max, light, glow)), ao, normal
+
+    def _absorbed(self, cell, seen, position):
+        absorbs = [int(self.tables.absorb[self.ids[voxel]].min()) for voxel in seen]
+        loss = Fraction(sum(absorb + 1 for absorb in absorbs if absorb), len(seen))
+        middle = Fraction(sum(voxel[2] - cell[2] for voxel in seen), len(seen))
+        rise = Fraction(position[2] + 128, 256) - cell[2] - self.offset[2] - middle
+        return math.floor(17 * loss * (rise if middle >= 0.5 else -rise))
 
     def _vertex(self, cell):
         box = tuple(slice(at, at + 2) for at in cell)

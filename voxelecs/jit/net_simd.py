@@ -66,7 +66,10 @@ Vector = list[_Lanes]
 
 
 def _sum(terms: Iterable[_Lanes]) -> _Lanes:
-    return functools.reduce(operator.add, terms)
+    """Added in pairs, so that fewer additions wait for each other."""
+    parts = list(terms)
+    half = len(parts) // 2
+    return _sum(parts[:half]) + _sum(parts[half:]) if half else parts[0]
 
 
 def _dot(first: Vector, second: Vector) -> _Lanes:

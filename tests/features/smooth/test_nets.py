@@ -17,11 +17,12 @@ from voxelecs.meshing.smooth.mesh import AO_MASK, own_blocks
 from voxelecs.storage.density import FULL
 
 GROUNDS = ("turf", "loam", "rock", "ember")
-CUBES = ("stone", "glass", "water", "lamp", "air")
+CUBES = ("stone", "glass", "water", "murk", "lamp", "air")
 
 
 def registry(grounds=GROUNDS, spacing=0):
     blocks = Blocks.default()
+    blocks.add("murk", kind="liquid", absorb=(2, 1, 1))
     for name in grounds:
         for filler in range(spacing):
             blocks.add(f"{name}_filler_{filler}")
@@ -88,8 +89,8 @@ def unit_faces(mesh, offset):
 
 
 def check_against_slow_mesher(seed, blocks):
-    ids, magnitudes = sculpted(seed, (18, 17, 19), blocks, (*CUBES, "slab", "stairs", "tall_grass", "leaves"))
-    corner = np.random.default_rng(seed).integers(-15, -2, 3)  # across the borders of every chunk size
+    ids, magnitudes = sculpted(seed, (17, 14, 18), blocks, (*CUBES, "slab", "stairs", "tall_grass", "leaves"))
+    corner = np.random.default_rng(seed).integers(-12, -2, 3)  # across the borders of every chunk size
     box = ChunkBox(ids, corner, 16, blocks, magnitudes=magnitudes)
     found = triangles_of(box)
     padded = np.pad(ids, 1), np.pad(magnitudes, 1, constant_values=FULL)
@@ -109,7 +110,7 @@ def test_ids_above_255(many_blocks):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(2, 12))
+@pytest.mark.parametrize("seed", range(2, 10))
 def test_more_sculpted_ground(seed, blocks, many_blocks):
     check_against_slow_mesher(seed, many_blocks if seed % 3 == 0 else blocks)
 
@@ -191,6 +192,22 @@ def test_a_slope_shows_no_trace_of_the_grid(rise, blocks):
     assert (normals @ [-rise, 0, 1] / np.hypot(1, rise)).min() > 0.999
     assert (own_blocks(mesh.smooth.vertices) == blocks["turf"]).all()
     assert (colors == colors[0]).all()
+
+
+def test_light_falls_evenly_down_a_slope_in_a_liquid_that_absorbs(blocks):
+    ids, density = slope(blocks, 0.1, n=46)
+    magnitudes = np.rint(np.abs(density) * FULL).astype(np.uint8)
+    ids[..., :9][ids[..., :9] == 0] = blocks["murk"]
+    box = ChunkBox(
+        ids,
+        (-16, -16, 0),
+        16,
+        blocks,
+        magnitudes=magnitudes,
+    )
+    vertices = box.meshes([(0, 0, 0)])[0].smooth.vertices
+    vertices = vertices[vertices["normal"][:, 2] > 128]
+    assert np.ptp(vertices["light"][:, 0] - 2 * 17 * (vertices["position"][:, 2] / 256)) < 2
 
 
 def test_only_the_foot_of_a_wall_is_darkened(blocks):

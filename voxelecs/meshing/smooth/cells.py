@@ -8,6 +8,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.blocks.tables import FILTERS_LIGHT, BlockTables
 from voxelecs.jit.decorators import inline, stage
 from voxelecs.jit.net_simd import count_bits, get_pair
 from voxelecs.jit.operations import bit_length, bit_of, get, shift_down
@@ -15,7 +16,8 @@ from voxelecs.meshing.greedy.barriers import Barriers
 from voxelecs.meshing.greedy.gather import HIGH, Voxels, block_at
 from voxelecs.meshing.greedy.masks import Cells
 from voxelecs.meshing.smooth.mesh import AO_MASK
-from voxelecs.meshing.vertex import LIGHT_UNIT
+from voxelecs.meshing.smooth.triangles import CELL_ORIGIN
+from voxelecs.meshing.vertex import LIGHT_UNIT, POSITION_UNIT
 
 EACH_BYTE = 0x0101_0101_0101_0101
 _UPPER = 0xAA
@@ -108,7 +110,7 @@ def _repeated(byte: int) -> int:
 
 
 @inline
-def mean_light(light: Cells, cell: int, side: int, corners: int) -> int:
+def _mean_light(light: Cells, cell: int, side: int, corners: int) -> int:
     """The mean light of some corners, as the vertex's four bytes."""
     even = odd = 0  # the sums of nibbles 0 and 2, and of 1 and 3
     for x in range(2):
@@ -123,6 +125,38 @@ def mean_light(light: Cells, cell: int, side: int, corners: int) -> int:
     even, odd = (even & 0xFF | (even & 0xFF00) << 24) * factor, (odd & 0xFF | (odd & 0xFF00) << 24) * factor
     means = (even >> 16) & 0x00FF_0000_00FF | (odd >> 8) & 0xFF00_0000_FF00
     return (means | means >> 16) & 0xFFFF_FFFF
+
+
+@stage
+def _absorbed(
+    absorb: NDArray[np.uint8], voxels: Voxels, cell: int, side: int, corners: int, height: int
+) -> int:
+    """What sky light gains between the middle of some corners and a vertex ``height`` / 256 up the cell.
+
+    Without this, a gentle slope under a liquid that absorbs would have a band for each layer of voxels.
+    """
+    loss, count, upper = 0, count_bits(corners), count_bits(corners & _UPPER)
+    for corner in range(8):
+        at = 3 * block_at(voxels, cell + corner_offset(corner, side))
+        least = min(get(absorb, at), get(absorb, at + 1), get(absorb, at + 2))
+        loss += (least + (least > 0)) * bit_of(corners, corner)
+    rise = height * count - POSITION_UNIT * upper
+    if 2 * upper < count:  # the ground faces down, so its light comes from below
+        rise = -rise
+    return LIGHT_UNIT * loss * rise // (POSITION_UNIT * count * count)
+
+
+@inline
+def vertex_light(
+    tables: BlockTables, voxels: Voxels, light: Cells, cell: int, side: int, corners: int, place: int
+) -> int:
+    """The light that a vertex gets from some corners of its cell."""
+    levels = _mean_light(light, cell, side, corners)
+    sky = levels & 255
+    if 0 < sky < 255 and look_up_corners(tables.flags, voxels, cell, side) & FILTERS_LIGHT * EACH_BYTE:
+        height = ((place - CELL_ORIGIN) >> 32 & 0xFFFF) - POSITION_UNIT * (cell % side)
+        levels += min(max(sky + _absorbed(tables.absorb, voxels, cell, side, corners, height), 0), 255) - sky
+    return levels
 
 
 @inline

@@ -17,16 +17,31 @@ from voxelecs.blocks.tables import BlockTables
 from voxelecs.jit.decorators import inline, stage
 from voxelecs.jit.mesher_simd import row_holds, row_in_filter
 from voxelecs.jit.net_simd import count_bits
-from voxelecs.jit.operations import clear, get, low_bits, lowest_bit, put, shift_down
+from voxelecs.jit.operations import clear, get, low_bits, lowest_bit, put, shift_down, without_lowest
 from voxelecs.jit.simd import LANES, Words, load, nonzero_lanes, splat, store, union
 from voxelecs.meshing.greedy.gather import HIGH, Voxels, block_at
-from voxelecs.meshing.greedy.masks import OPAQUE, PLANE, ROW, SHOWN, WORK, Masks, cell_index, mask_step
+from voxelecs.meshing.greedy.masks import (
+    OPAQUE,
+    PLANE,
+    ROW,
+    SHOWN,
+    WORK,
+    Masks,
+    cell_index,
+    mask_step,
+    unit_corners,
+)
 from voxelecs.meshing.greedy.workspace import CUBE_XS, CUBE_YS, GROUND_FACES, GROUND_HEADER
+from voxelecs.meshing.smooth.triangles import CELL_ORIGIN, Numbers, Places
 from voxelecs.storage.planes import is_packed, palette_of
 
 Ground = NDArray[np.int64]
 
 GROUND, CORNERS, RANKS, GROUND_WORDS = (GROUND_HEADER + plane * PLANE for plane in range(4))
+
+# By face and corner of a quad: the step to its line of corners, and its height above the voxel's floor.
+_UNIT = np.array([unit_corners(face) for face in range(6)])
+_LINES, _HEIGHTS = _UNIT @ np.array([ROW, 1, 0]), _UNIT[..., 2].copy()
 
 
 @inline
@@ -138,3 +153,37 @@ def number_corners(n: int, masks: Masks, ground: Ground) -> int:
 def vertex_at(ground: Ground, line: int, z: int) -> int:
     """The number of the vertex at height z of the corners at ``x * ROW + y``."""
     return get(ground, RANKS + line) + count_bits(get(ground, CORNERS + line) & low_bits(z))
+
+
+@stage
+def list_places(n: int, ground: Ground, places: Places) -> None:
+    """Gives each vertex the place of its cell's lowest corner."""
+    vertex = 0
+    for x in range(n + 1):
+        for y in range(n + 1):
+            foot, left = CELL_ORIGIN + (x << 8 | y << 24), get(ground, CORNERS + x * ROW + y)
+            put(places, vertex, foot)
+            vertex = get(ground, RANKS + x * ROW + y) + 1
+            while left:
+                put(places, vertex, foot + (lowest_bit(left) + 1 << 40))
+                left, vertex = without_lowest(left), vertex + 1
+
+
+@stage
+def list_quads(n: int, masks: Masks, ground: Ground, quads: Numbers, faces: NDArray[np.uint8]) -> None:
+    """Lists each face's direction and its four vertices, from its lowest corner."""
+    count = 0
+    for x in range(n):
+        for y in range(n):
+            line = x * ROW + y
+            own = get(ground, GROUND + line + ROW + 1)
+            for face in range(6 if own else 0):
+                left = faces_of(masks, own, line + ROW + 1, face)
+                while left:
+                    z = lowest_bit(left)
+                    for corner in range(4):
+                        at = 4 * face + corner
+                        vertex = vertex_at(ground, line + get(_LINES, at), z + get(_HEIGHTS, at))
+                        put(quads, 4 * count + corner, vertex)
+                    put(faces, count, face)
+                    left, count = without_lowest(left), count + 1

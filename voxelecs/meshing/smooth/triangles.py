@@ -41,6 +41,14 @@ def split_quad(places: Places, a: int, b: int, c: int, d: int, indices: NDArray[
     put(indices, at + 5, d)
 
 
+@stage
+def split_quads(places: Places, quads: Numbers, triangles: Numbers) -> None:
+    for quad in range(len(quads) >> 2):
+        at = 4 * quad
+        a, b, c, d = get(quads, at), get(quads, at + 1), get(quads, at + 2), get(quads, at + 3)
+        split_quad(places, a, b, c, d, triangles, 6 * quad)
+
+
 @inline
 def _material(places: Places, vertex: int) -> int:
     return shift_down(get(places, vertex), 48)

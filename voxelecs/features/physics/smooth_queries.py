@@ -21,13 +21,10 @@ from voxelecs.jit.decorators import LibraryKernel
 KERNELS: dict[str, tuple[LibraryKernel, ...]] = {
     "raycast": (ground_rays.cast_ray,),
     "raycast_many": (ground_rays.cast_rays,),
-<<<<<<< HEAD
     "find_path": (clearance.probe, clearance.checksum),
-=======
     "move_box": (move_over_ground, free_motion),
     "bodies": (move_over_ground,),
     "solid_bodies": (follow_pushes,),
->>>>>>> 7dd07dd (Move bodies and boxes over smooth ground)
 }
 
 _TIE = 2.0**-20  # voxels; a block this little behind the ground is level with it, and is the one that is hit

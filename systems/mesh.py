@@ -180,7 +180,8 @@ class MeshQueue(JobQueue):
         """Finish the rows that can have no face, block those that lack neighbours, and flag the rest."""
         table, tables, lifecycle = self.table, self.world.blocks.tables, self._lifecycle
         verdicts, scratch = np.empty(len(rows), np.uint8), np.empty(27, np.int64)
-        world = self._map.size, tables.flags, tables.kind
+        mesher = self._context.settings.mesher
+        world = self._map.size, tables.flags, tables.kind, mesher is not None and mesher.density
         triage.triage(lifecycle.availability(), table.coords_of(rows), *world, scratch, verdicts)
         table.offer_meshes(rows[verdicts == triage.EMPTY], None)
         # A handler may skip rock deep down too, which is then not worth loading neighbours for.

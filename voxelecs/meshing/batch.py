@@ -196,13 +196,9 @@ def _mesh(
         if mesher is None:
             arrays = mesh_chunks(*batch, occlusion, magnitudes)
         else:
-            from voxelecs.meshing.custom import Mesher
-            from voxelecs.meshing.custom_kernel import mesh_with, scratch_for
+            from voxelecs.meshing.custom_batch import run_mesher
 
-            if not isinstance(mesher, Mesher):
-                raise TypeError(f"mesher must be a Mesher, not {mesher!r}")
-            padded, quads = scratch_for(n)
-            arrays = mesh_with(*batch, mesher.kernel, padded, quads)
+            arrays = run_mesher(mesher, n, batch, occlusion, magnitudes)
         if not _scratch.load_ground_if_wanted():
             break
 

@@ -7,14 +7,16 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs import checks
 from voxelecs.jit.user_kernels import check_arity, compile_kernel
 from voxelecs.jit.user_kernels import kernel as as_kernel
-from voxelecs.meshing.custom_kernel import ARGUMENT_TYPES, mesh_with
+from voxelecs.meshing.custom_kernel import ARGUMENT_TYPES, DENSITY_ARGUMENT_TYPES, mesh_with
 from voxelecs.meshing.vertex import POSITION_UNIT
 
 Point = tuple[float, float, float]
 
 _FARTHEST = 255
+PARAMETERS = {False: ("voxels", "kinds", "quads"), True: ("voxels", "density", "kinds", "quads")}
 
 
 class Mesher:
@@ -28,23 +30,39 @@ class Mesher:
     It runs on worker threads, and is run again on a chunk whose quads did not fit, so it must depend on its
     arguments alone. An exception in it fails the batch.
 
+    Args:
+        kernel: The function.
+        density: Whether it draws smooth blocks too. It is then ``kernel(voxels, density, kinds, quads)``, and
+            ``density`` is a read-only float32 cube like ``voxels``, with the values of ``world.density``.
+            Otherwise the built-in mesher draws those blocks, and the function's quads for them are dropped.
+
     Raises:
         TypeError: If ``kernel`` is not such a function, or does not compile. It is compiled here and now.
     """
 
-    def __init__(self, kernel: Callable[..., None]) -> None:
-        check_arity(kernel, "kernel", ("voxels", "kinds", "quads"))
-        self.kernel = compile_mesher(kernel)
+    def __init__(self, kernel: Callable[..., None], *, density: bool = False) -> None:
+        self._density = checks.flag(density, "density")
+        check_arity(kernel, "kernel", PARAMETERS[self._density])
+        self.kernel = compile_mesher(kernel, self._density)
         mesh_with.warm_up()
+
+    @property
+    def density(self) -> bool:
+        """Whether the function takes the density, and draws smooth blocks itself."""
+        return self._density
 
     def __repr__(self) -> str:
         return f"<Mesher {self.kernel.__name__}>"
 
 
-def compile_mesher(function: Callable[..., None]) -> Callable[..., None]:
+def compile_mesher(function: Callable[..., None], density: bool) -> Callable[..., None]:
     """A `Mesher`'s function as a compiled `@kernel`."""
     compiled = as_kernel(function)
-    compile_kernel(compiled, ARGUMENT_TYPES)
+    compile_kernel(compiled, DENSITY_ARGUMENT_TYPES if density else ARGUMENT_TYPES)
+    if density:
+        from voxelecs.meshing.custom_density import fill_density
+
+        fill_density.warm_up()
     return compiled
 
 

@@ -6,14 +6,13 @@ four corners in 1/256 voxel. The function could write anything there, so nothing
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import BlockTables
+from voxelecs.blocks.tables import SMOOTH, BlockTables
 from voxelecs.jit.decorators import entry, inline, stage
+from voxelecs.jit.linking import caller
 from voxelecs.jit.mesher_simd import load_levels
 from voxelecs.jit.operations import get, put
 from voxelecs.jit.scratch import scratch
@@ -22,6 +21,7 @@ from voxelecs.meshing import vertex
 from voxelecs.meshing.greedy.cubes import (
     COUNTS,
     GREATEST_ID,
+    GROUND_VERTICES,
     Tally,
     Vertices,
     claim_quad,
@@ -40,7 +40,7 @@ from voxelecs.meshing.greedy.shading import (
     shading_bits,
 )
 from voxelecs.meshing.greedy.templates import NORMAL_THRESHOLD
-from voxelecs.meshing.greedy.workspace import tables_at, workspace_at
+from voxelecs.meshing.greedy.workspace import GIVEN_MAGNITUDES, is_ground_near, tables_at, workspace_at
 from voxelecs.meshing.lighting.columns import Range, Triple, Work
 from voxelecs.meshing.lighting.filters import is_barrier
 from voxelecs.meshing.lighting.flood import DARK, DAYLIT, MIXED, light_box
@@ -53,6 +53,15 @@ ARGUMENT_TYPES = (
     types.Array(types.uint8, 1, "C", readonly=True),
     types.int32[:, ::1],
 )
+DENSITY_ARGUMENT_TYPES = (
+    ARGUMENT_TYPES[0],
+    types.Array(types.float32, 3, "C", readonly=True),
+    *ARGUMENT_TYPES[1:],
+)
+_PADDED, _DENSITY, _INT = types.uint16[:, :, ::1], types.float32[:, :, ::1], types.int64
+FILL_TYPES = types.int64[:, ::1], GIVEN_MAGNITUDES, _INT, _INT, _PADDED, _DENSITY
+_call, _call_with_density = caller(*ARGUMENT_TYPES), caller(*DENSITY_ARGUMENT_TYPES)
+_call_fill_density = caller(*FILL_TYPES)
 _INITIAL_QUADS = 65536
 _MAX_QUADS = 2**24
 
@@ -66,6 +75,17 @@ def scratch_for(n: int) -> tuple[Cells, Listed]:
 @inline
 def _block(quads: Listed, quad: int) -> int:
     return get(quads, QUAD_COLUMNS * (quad + 1)) & 0xFFFF
+
+
+@stage
+def _drop_ground(surface: NDArray[np.uint8], quads: Listed, count: int) -> int:
+    """Removes the quads of smooth blocks. Returns how many are left."""
+    left = 0
+    for quad in range(count):
+        for column in range(QUAD_COLUMNS):
+            put(quads, QUAD_COLUMNS * (left + 1) + column, get(quads, QUAD_COLUMNS * (quad + 1) + column))
+        left += get(surface, _block(quads, left)) != SMOOTH
+    return left
 
 
 @inline
@@ -171,12 +191,7 @@ def _write_quads(
             widen_bounds(tally, splat(place), splat(~place))
 
 
-@entry(
-    *BATCH_TYPES,
-    types.FunctionType(types.void(*ARGUMENT_TYPES)),
-    types.uint16[:, :, ::1],
-    types.int32[:, ::1],
-)
+@entry(*BATCH_TYPES, GIVEN_MAGNITUDES, _INT, _INT, _PADDED, _DENSITY, types.int32[:, ::1])
 def mesh_with(
     handles: NDArray[np.int64],
     cubes: Cells,
@@ -189,11 +204,18 @@ def mesh_with(
     light: Cells,
     work: Work,
     tallies: Tally,
-    function: Callable[[Cells, NDArray[np.uint8], Listed], None],
+    magnitudes: NDArray[np.uint8],
+    function: int,
+    fill_density: int,
     padded: Cells,
+    density: NDArray[np.float32],
     quads: Listed,
 ) -> list[Vertices]:
-    """As `mesh_chunks`, with a game's function in place of the greedy mesher."""
+    """As `mesh_chunks`, with the game's function at an address in place of the greedy mesher.
+
+    ``fill_density`` is the address of that kernel if the function takes the density, and otherwise 0. The
+    ground is then left to `mesh_chunks`, and a chunk that may have some gets a GROUND_VERTICES of 1.
+    """
     meshes, tables, voxel_scratch = [], tables_at(pinned_tables), workspace_at(pinned_workspace).voxels
     for chunk in range(len(tallies)):
         tally = tallies[chunk]
@@ -204,16 +226,24 @@ def mesh_with(
         voxels = voxel_scratch if greatest > 255 else voxel_scratch[:HIGH]
         for cell in range(padded.size):
             put(padded, cell, block_at(voxels, cell))
+        if fill_density:
+            _call_fill_density(fill_density, (handles, magnitudes, chunk, pinned_tables, padded, density))
 
         while True:
             put(quads, 0, 0)
-            function(padded, tables.kind, quads)
+            if fill_density:
+                _call_with_density(function, (padded, density, tables.kind, quads))
+            else:
+                _call(function, (padded, tables.kind, quads))
             count = get(quads, 0)
             if count < len(quads):
                 break
             if count > _MAX_QUADS or len(quads) > _MAX_QUADS:
                 raise ValueError("a mesher may add at most 16,777,216 quads to a chunk")
             quads = np.empty((1 + min(count + count // 2, _MAX_QUADS), QUAD_COLUMNS), np.int32)
+        if not fill_density and is_ground_near(handles, chunk, greatest, tables.surface):
+            put(tally, GROUND_VERTICES, 1)
+            count = _drop_ground(tables.surface, quads, count)
         if count == 0:
             continue
 

@@ -60,12 +60,23 @@ def _wall_is_opaque(handle: int, n: int, face: int, flags: Bytes) -> bool:
     return True
 
 
+@inline
+def _is_featureless(around: NDArray[np.int64], flags: Bytes) -> bool:
+    """Whether all 27 chunks are air, or all are opaque."""
+    is_air = is_opaque = True
+    for handle in around:
+        is_air &= not any_flag(handle, flags, IS_VISIBLE)
+        is_opaque &= _all_opaque(handle, flags)
+    return is_air or is_opaque
+
+
 @entry(
     AVAILABILITY_TYPE,
     COORDS_TYPE,
     types.int64,
     types.uint8[::1],
     types.uint8[::1],
+    types.boolean,
     types.int64[::1],
     types.uint8[::1],
     nogil=False,
@@ -76,16 +87,21 @@ def triage(
     n: int,
     flags: Bytes,
     kinds: Bytes,
+    any_surface: bool,
     around: NDArray[np.int64],
     out: Bytes,
 ) -> None:
-    """Give each chunk one of the verdicts above. `around` is scratch for 27 handles."""
+    """Give each chunk one of the verdicts above. `around` is scratch for 27 handles.
+
+    `any_surface` is for a game's mesher that takes the density. It may draw the surface between two chunks in
+    either of them, so even a chunk of air can have a mesh.
+    """
     slots = known[0]
     for i in range(len(coords)):
         x, y, z = coords[i, 0], coords[i, 1], coords[i, 2]
         centre = find_chunk(slots, x, y, z)
         out[i] = EMPTY
-        if not any_flag(centre, flags, IS_VISIBLE):
+        if not any_surface and not any_flag(centre, flags, IS_VISIBLE):
             continue
         for k in range(27):
             a, b, c = x + k // 9 - 1, y + k // 3 % 3 - 1, z + k % 3 - 1
@@ -94,6 +110,9 @@ def triage(
                 out[i] = INCOMPLETE | UNIFORM * (not is_packed(centre))
                 break
         if out[i]:
+            continue
+        if any_surface:
+            out[i] = EMPTY if _is_featureless(around, flags) else EXPOSED
             continue
         solid = _all_opaque(centre, flags)
         buried = solid or (

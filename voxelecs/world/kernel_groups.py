@@ -41,6 +41,10 @@ _SMOOTH_LAND += "generation.smooth_functions "
 
 _SMOOTH_MESHER = _under("meshing.smooth", "kernel sample_kernel")
 
+_SMOOTH_JUNCTIONS = _under("meshing", "smooth.junctions custom_density") + _under(
+    "features", "culling.buried cut_away.slices voxel_overlay.ground"
+)
+
 _SMOOTH_PHYSICS = _under(_PHYSICS, "ground.rays ground.mover ground.requests ground.clearance")
 
 _SMOOTH_RENDERING = _under("rendering.smooth", "buffers")
@@ -81,7 +85,13 @@ FEATURES = {
     "far_tiles": Group("far tiles", _under("features.lod", "cells light_kernels") + "meshing.lighting.flood"),
     "smooth": Group(
         "smooth ground",
-        _SMOOTH_STORAGE + _SMOOTH_TILES + _SMOOTH_LAND + _SMOOTH_MESHER + _SMOOTH_PHYSICS + _SMOOTH_RENDERING,
+        _SMOOTH_STORAGE
+        + _SMOOTH_TILES
+        + _SMOOTH_LAND
+        + _SMOOTH_MESHER
+        + _SMOOTH_JUNCTIONS
+        + _SMOOTH_PHYSICS
+        + _SMOOTH_RENDERING,
     ),
     "cut_away": Group("the cut-away view", "features.cut_away.kernels"),
     "chunk_jobs": Group("chunk jobs", "voxels.snapshots"),

@@ -118,7 +118,9 @@ def _rules(rules: Iterable[Any]) -> _Own:
 def _mesher(mesher: Any) -> _Own:
     if mesher is None or isinstance(mesher, voxelecs.Mesher):  # which was compiled as it was made
         return []
-    from voxelecs.meshing.custom import compile_mesher
+    from voxelecs.meshing.custom import PARAMETERS, compile_mesher
 
-    check_arity(mesher, "mesher", ("voxels", "kinds", "quads"))
-    return [("the game's mesher", functools.partial(compile_mesher, mesher))]
+    code = getattr(getattr(mesher, "py_func", mesher), "__code__", None)
+    density = code is not None and code.co_argcount == len(PARAMETERS[True])
+    check_arity(mesher, "mesher", PARAMETERS[density])
+    return [("the game's mesher", functools.partial(compile_mesher, mesher, density))]

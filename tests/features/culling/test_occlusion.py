@@ -24,7 +24,14 @@ def test_the_sweep_marks_every_chunk_that_a_ray_reaches_and_not_all(size):
         table.put(tuple(c - 2 for c in coord), PaletteChunk.from_dense(part))
     seen, eye = np.zeros((5, 5, 5), bool), size // 2
     sweep(
-        table.slots, size, Blocks.default().tables.flags, (eye - 2,) * 3, (eye + 2,) * 3, (-2, -2, -2), seen
+        table.slots,
+        size,
+        Blocks.default().tables.flags,
+        (eye - 2,) * 3,
+        (eye + 2,) * 3,
+        (-2, -2, -2),
+        seen,
+        0,
     )
 
     points, ways = rng.uniform(middle - 2, middle + 2, (4000, 3)), rng.normal(size=(4000, 3))

@@ -84,7 +84,8 @@ class OcclusionCulling(JobQueue):
             self.revealed = culled  # from inside rock, every cave shows
         else:
             voxels, flags = self._voxels.snapshot(), self.world.blocks.tables.flags
-            work = functools.partial(_in_sight, voxels, flags, culled, eyes, boxes)
+            has_smooth = self.world.blocks.catalog.builder.has_smooth
+            work = functools.partial(_in_sight, voxels, flags, has_smooth, culled, eyes, boxes)
             self.submit(work, functools.partial(self._on_swept, culled))
 
     def reveal(self, most: int) -> int:
@@ -130,9 +131,15 @@ class OcclusionCulling(JobQueue):
         self.revealed = culled if isinstance(result, BaseException) else result  # all, to be safe
 
 
-def _in_sight(voxels: MapSnapshot, flags: Bytes, coords: Coords, eyes: list[Eye], boxes: list[Box]) -> Coords:
+def _in_sight(
+    voxels: MapSnapshot, flags: Bytes, has_smooth: bool, coords: Coords, eyes: list[Eye], boxes: list[Box]
+) -> Coords:
     """On a worker: those of some chunks that an eye may see, or that lie in a box of `world.ready`."""
-    n, wanted = voxels.size, np.zeros(len(coords), np.bool_)
+    n, wanted, read_buried = voxels.size, np.zeros(len(coords), np.bool_), 0
+    if has_smooth:
+        from voxelecs.features.culling import buried
+
+        read_buried = buried.read_buried.address()
     for lo, last in boxes:
         wanted |= ((coords >= lo) & (coords <= last)).all(1)
     for position, distance, _ in eyes:
@@ -140,7 +147,7 @@ def _in_sight(voxels: MapSnapshot, flags: Bytes, coords: Coords, eyes: list[Eye]
         reach = int(max(distance, LEEWAY)) // n + 4  # the unloading margin too
         first, seen = eye // n - reach, np.zeros((2 * reach + 1,) * 3, np.bool_)
         corners: Any = [tuple(corner.tolist()) for corner in (eye - LEEWAY, eye + LEEWAY + 1, first)]
-        sweep.sweep(voxels.slots, n, flags, corners[0], corners[1], corners[2], seen)
+        sweep.sweep(voxels.slots, n, flags, corners[0], corners[1], corners[2], seen, read_buried)
         inside = ((coords >= first) & (coords <= first + 2 * reach)).all(1)
         wanted[inside] |= seen[tuple((coords[inside] - first).T)]
         gaps = np.maximum(np.abs((coords + 0.5) * n - position) - n / 2, 0)

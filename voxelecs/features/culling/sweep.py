@@ -4,6 +4,9 @@ A line of sight never reverses on any axis. So whatever it reaches can also be r
 voxels that are not opaque, moving only in one octant's three directions. That fill is a single pass over the
 octant, 64 voxels to a word, and it stops early in a winding cave. It is conservative: it may mark a hidden
 chunk, but never misses a visible one.
+
+Smooth ground may leave part of its outermost voxels empty, and may reach out of its chunk. So in a world that
+has any, the fill also passes through those voxels, and marks each chunk that it touches.
 """
 
 import numpy as np
@@ -14,6 +17,7 @@ from voxelecs.blocks.tables import IS_OPAQUE
 from voxelecs.checks import Voxel
 from voxelecs.jit.bits import ALL, NONE, ONE
 from voxelecs.jit.decorators import entry, helper, inline, routine, stage
+from voxelecs.jit.linking import caller
 from voxelecs.meshing.lighting.columns import COLUMN_ROW, COLUMNS, ONE_CHUNK_WORDS, Work, read_columns
 from voxelecs.storage.boxes import Box
 from voxelecs.storage.chunk_map import COORDS_TYPE, SLOTS_TYPE, Coords, Slots, find_chunk
@@ -23,8 +27,13 @@ from voxelecs.storage.row_kernels import BYTES_TYPE, Bytes
 
 Words = NDArray[np.uint64]
 Bools = NDArray[np.bool_]
+Reach = tuple[np.uint64, np.uint64, np.uint64]
 _I = types.int64
 _SAMPLES = 8
+
+BURIED_TYPES = SLOTS_TYPE, _I, BYTES_TYPE, TRIPLE, types.int64[::1]
+WORK_WORDS = ONE_CHUNK_WORDS + 68 * COLUMN_ROW  # with room for a chunk's padded columns
+_call_read_buried = caller(*BURIED_TYPES)
 
 
 @inline
@@ -45,13 +54,15 @@ def _flood_column(reached: np.uint64, clear: np.uint64, up: bool) -> np.uint64:
 
 
 @stage
-def _cross_chunk(work: Work, n: int, way: Voxel, box: Box, by_x: Words, by_y: Words, by_z: Words) -> None:
+def _cross_chunk(work: Work, n: int, way: Voxel, box: Box, by_x: Words, by_y: Words, by_z: Words) -> Reach:
     """Flood one chunk in the direction of `way`, which is 1 or -1 on each axis.
 
     `by_x`, `by_y` and `by_z` mask where the fill enters by three faces, and are overwritten with where it
     leaves by the opposite three. `by_x[y]` and `by_y[x]` have a bit for each z, and `by_z[x]` one for each y.
     `box` is where the eye may be, from the chunk's corner. `work` holds the chunk's opaque columns.
+    Returns a word for each axis, with a bit for each layer that the fill has reached.
     """
+    xs = ys = zs = NONE
     (lo, hi), bottom, top = box, np.uint64(0), np.uint64(n - 1)
     column, eye = _low_bits(n), _low_bits(hi[2]) & ~_low_bits(lo[2])
     for i in range(n):
@@ -66,8 +77,26 @@ def _cross_chunk(work: Work, n: int, way: Voxel, box: Box, by_x: Words, by_y: Wo
                 clear = ~np.uint64(work[COLUMNS + x * COLUMN_ROW + y]) & column
                 reached = _flood_column(reached & clear, clear, way[2] > 0)
                 leaving |= ((reached >> (top if way[2] > 0 else bottom)) & ONE) << np.uint64(y)
+                found = np.uint64(reached != NONE)
+                xs, ys, zs = xs | found << np.uint64(x), ys | found << np.uint64(y), zs | reached
             by_x[y] = beside = reached
         by_y[x], by_z[x] = beside, leaving
+    return xs, ys, zs
+
+
+@inline
+def _touched(layers: np.uint64, n: int, index: int, count: int) -> range:
+    """Along one axis: a chunk, and each neighbour that the reached layers lie against."""
+    before, after = int(layers & ONE != NONE), int(layers >> np.uint64(n - 1) != NONE)
+    return range(max(index - before, 0), min(index + after + 1, count))
+
+
+@stage
+def _mark_touched(seen: Bools, i: int, j: int, k: int, n: int, reach: Reach) -> None:
+    for a in _touched(reach[0], n, i, seen.shape[0]):
+        for b in _touched(reach[1], n, j, seen.shape[1]):
+            for c in _touched(reach[2], n, k, seen.shape[2]):
+                seen[a, b, c] = True
 
 
 @inline
@@ -76,8 +105,10 @@ def _start(axis: int, way: Voxel, lo: Voxel, hi: Voxel, n: int) -> int:
 
 
 @routine
-def _fill_octant(slots: Slots, n: int, flags: Bytes, way: Voxel, box: Box, first: Voxel, seen: Bools) -> None:
-    (lo, hi), work = box, np.empty(ONE_CHUNK_WORDS, np.int64)
+def _fill_octant(
+    slots: Slots, n: int, flags: Bytes, way: Voxel, box: Box, first: Voxel, seen: Bools, read_buried: int
+) -> None:
+    (lo, hi), work = box, np.empty(WORK_WORDS if read_buried else ONE_CHUNK_WORDS, np.int64)
     by_x = np.zeros((seen.shape[1], seen.shape[2], n), np.uint64)
     by_y, by_z = np.zeros((seen.shape[0], seen.shape[2], n), np.uint64), np.zeros(n, np.uint64)
     for i in range(_start(0, way, lo, hi, n) - first[0], seen.shape[0] if way[0] > 0 else -1, way[0]):
@@ -94,24 +125,33 @@ def _fill_octant(slots: Slots, n: int, flags: Bytes, way: Voxel, box: Box, first
                     continue
                 seen[i, j, k] = True
                 handle = find_chunk(slots, first[0] + i, first[1] + j, first[2] + k)
-                if is_packed(handle):
+                if read_buried and (is_packed(handle) or flags[max(handle, 0)] & IS_OPAQUE):
+                    _call_read_buried(read_buried, (slots, n, flags, (x // n, y // n, z // n), work))
+                    reach = _cross_chunk(work, n, way, (near, far), by_x[j, k], by_y[i, k], by_z)
+                    _mark_touched(seen, i, j, k, n, reach)
+                elif is_packed(handle):
                     read_columns(handle, n, flags, IS_OPAQUE, (0, n), (0, n), work, COLUMNS)
                     _cross_chunk(work, n, way, (near, far), by_x[j, k], by_y[i, k], by_z)
                 else:
                     leaving = NONE if flags[max(handle, 0)] & IS_OPAQUE else _low_bits(n)
                     for word in range(n):
                         by_x[j, k, word] = by_y[i, k, word] = by_z[word] = leaving
+                    if read_buried:
+                        _mark_touched(seen, i, j, k, n, (leaving, leaving, leaving))
 
 
-@entry(SLOTS_TYPE, _I, BYTES_TYPE, TRIPLE, TRIPLE, TRIPLE, types.boolean[:, :, ::1])
-def sweep(slots: Slots, n: int, flags: Bytes, lo: Voxel, hi: Voxel, first: Voxel, seen: Bools) -> None:
+@entry(SLOTS_TYPE, _I, BYTES_TYPE, TRIPLE, TRIPLE, TRIPLE, types.boolean[:, :, ::1], _I)
+def sweep(
+    slots: Slots, n: int, flags: Bytes, lo: Voxel, hi: Voxel, first: Voxel, seen: Bools, read_buried: int
+) -> None:
     """Mark in `seen`, whose first cell is chunk `first`, what an eye anywhere in a box may see.
 
-    The box must lie inside `seen`. A chunk that is not in the table hides nothing.
+    The box must lie inside `seen`. A chunk that is not in the table hides nothing. `read_buried` is the
+    address of that kernel of `buried`, or 0 in a world with no smooth ground.
     """
     for octant in range(8):
         way = 1 - 2 * (octant & 1), 1 - (octant & 2), 1 - (octant & 4) // 2
-        _fill_octant(slots, n, flags, way, (lo, hi), first, seen)
+        _fill_octant(slots, n, flags, way, (lo, hi), first, seen, read_buried)
 
 
 @helper

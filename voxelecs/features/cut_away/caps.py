@@ -35,6 +35,9 @@ def mesh_caps(cells: Ids, places: Sequence[CapPlace], height: int, tables: Block
     `cells` is (B, n, n, 2): the cells that hold the voxels at `height - 1`, and those at `height`.
     """
     n = cells.shape[1]
+    for layers, (_, _, step) in zip(cells, places, strict=True):
+        if height % step:  # one cell holds both
+            layers[..., 1] = layers[..., 0]
     slots = n // kernels.SLOT
     cubes = np.zeros((-(-len(places) // slots), n + 2, n + 2, n + 2), np.uint16)
     kernels.fill_slots(cells, tables.liquid, tables.family, tables.height, cubes)
@@ -45,15 +48,17 @@ def mesh_caps(cells: Ids, places: Sequence[CapPlace], height: int, tables: Block
     return meshes
 
 
+def height_in_cell(height: int, depth: float, step: int) -> int:
+    """A depth below the cut, in 1/256 cell from the floor of the cell that holds `height - 1`."""
+    return int(((height - 1) % step + 1 - depth) * POSITION_UNIT / step)
+
+
 def _caps_of(
     mesh: Mesh, places: Sequence[CapPlace], n: int, height: int, tables: BlockTables
 ) -> list[Mesh | None]:
     """Splits the mesh of a cube into the caps of its slots."""
     heights = [
-        [
-            int(((height - 1) % step + 1 - depth) * POSITION_UNIT / step)
-            for depth in (CAP_DEPTH, LIQUID_CAP_DEPTH)
-        ]
+        [height_in_cell(height, depth, step) for depth in (CAP_DEPTH, LIQUID_CAP_DEPTH)]
         for _, _, step in places
     ]
     quads = mesh.vertices.view(np.uint16).reshape(-1, 4, kernels.VERTEX_WORDS)

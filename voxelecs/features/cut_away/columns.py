@@ -11,6 +11,10 @@ from voxelecs import ChunkFlag, ChunkTable, FarTile, Interest, Layer, Phase, Raw
 from voxelecs.storage.chunk_map import Coords, find_many
 from voxelecs.storage.planes import MISSING
 
+# The cap of smooth ground is made from a *slab*: the layer below the cut, so many more on each side, and one
+# cell of the neighbouring squares.
+SLAB_MARGIN = 2
+
 
 class CapPlace(NamedTuple):
     """What the entity of a cap carries in place of `ChunkCoord`: as `FarTile`, but with no z."""
@@ -61,11 +65,31 @@ def _of_chunks(world: VoxelWorld, layer: int, height: int) -> CutColumns:
     has_voxels_or_will = ready | (chunks.phases[rows] != Phase.FAILED)
     rows, ready = rows[has_voxels_or_will], ready[has_voxels_or_will]
     keys, versions = chunks.coords_of(rows), 2 * chunks.data_versions[rows] + 1
-    if height % world.chunk_size == 0:  # the cap of a liquid then depends on the chunk above
+    if world.blocks.catalog.builder.has_smooth:
+        versions = _slab_versions(world, keys, height)
+    elif height % world.chunk_size == 0:  # the cap of a liquid then depends on the chunk above
         keys[:, 2] = layer + 1
         versions += find_many(world.resource(RawVoxels).map.slots, keys) != MISSING
     keys[:, 2] = 0
     return CutColumns(keys, ready, versions)
+
+
+def slab_chunks(keys: Coords, height: int, size: int) -> Coords:
+    """(N, 3, 3, 2, 3): the chunks around each square that hold the lowest and highest layer of its slab."""
+    ends = (height - 1 - SLAB_MARGIN) // size, (height - 1 + SLAB_MARGIN) // size
+    around = np.stack(np.meshgrid((-1, 0, 1), (-1, 0, 1), ends, indexing="ij"), axis=-1)
+    coords: Coords = (keys * (1, 1, 0))[:, None, None, None] + around
+    return coords
+
+
+def _slab_versions(world: VoxelWorld, keys: Coords, height: int) -> NDArray[np.int64]:
+    """An edit beside a chunk raises its version too, so of the neighbours only the arrivals count."""
+    coords, chunks = slab_chunks(keys, height, world.chunk_size), world.chunks
+    handles = find_many(world.resource(RawVoxels).map.slots, coords.reshape(-1, 3)).reshape(-1, 18)
+    rows = chunks.find(coords[:, 1, 1].reshape(-1, 3))
+    edits = np.where(rows >= 0, chunks.data_versions[rows], 0).reshape(-1, 2).sum(axis=1)
+    versions: NDArray[np.int64] = 32 * edits + (handles != MISSING).sum(axis=1) + 1
+    return versions
 
 
 def _has_far_tiles(layer: Layer) -> bool:

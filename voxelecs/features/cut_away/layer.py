@@ -64,6 +64,10 @@ class CutAway(Layer):
 
     def __init__(self, world: VoxelWorld) -> None:
         warm_up_all(kernels)  # now, and not on a worker
+        if world.blocks.catalog.builder.has_smooth:
+            from voxelecs.features.cut_away import slices
+
+            warm_up_all(slices)
         super().__init__(world)
         self.presenter = self.table.presenter = CapPresenter(world)
         self.queue = self.generation = self.meshing = CapQueue(self.table)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,9 @@ from voxelecs.features.voxel_overlay.cracks import crack_image
 from voxelecs.features.voxel_overlay.geometry import composed, outline_edges
 from voxelecs.meshing.mesh import quad_normals
 from voxelecs.rendering.decals import Decal
+
+if TYPE_CHECKING:
+    from voxelecs.features.voxel_overlay.ground import Fit
 
 Color = tuple[float, float, float, float]
 
@@ -59,10 +62,15 @@ class Drawing:
             self.erase()
             return
         block = 0 if self.style.shape else world.peek(*voxel) or 0
-        if (inputs := (block, world.blocks.redefinitions, self.style)) != self._drawn:
+        fit = None
+        if block and world.blocks.catalog.builder.has_smooth:
+            from voxelecs.features.voxel_overlay.ground import fit_to_ground
+
+            fit = fit_to_ground(world, voxel)
+        if (inputs := (block, world.blocks.redefinitions, self.style, fit)) != self._drawn:
             self.erase()
             if block or self.style.shape:
-                self._draw(block)
+                self._draw(block, fit)
             self._drawn = inputs
         self.decal.place(voxel)
 
@@ -70,19 +78,21 @@ class Drawing:
         self.decal.clear()
         self._drawn = ()
 
-    def _draw(self, block_id: int) -> None:
+    def _draw(self, block_id: int, fit: Fit | None) -> None:
         block = self._world.blocks.definition(block_id)
         shape = self.style.shape or block.shape or (Shape.slab(block.height) if block.height < 1 else _CUBE)
         self.decal.draw_after_blended(block.blended or block.kind in ("transparent", "liquid"))
         if layers := self.style.layers():
             corners, masks = _lifted(shape, block.sway), self._masks(block_id, block)
+            corners = corners if fit is None else fit.faces(corners)
             if not masks:
                 self.decal.add_faces(corners, composed(layers, None))
             for face in set(shape.faces.tolist()) if masks else ():
                 self.decal.add_faces(corners[shape.faces == face], composed(layers, masks[face]))
         if self.style.outline is not None:
             margin = _OUTLINE_MARGIN + _SWAY_MARGIN * (block.sway and shape == _CUBE)
-            self.decal.add_lines(outline_edges(shape, margin), self.style.outline)
+            edges = outline_edges(shape, margin)
+            self.decal.add_lines(edges if fit is None else fit.edges(edges), self.style.outline)
 
     def _masks(self, block_id: int, block: Block) -> list[Pixels]:
         """The images of a block's faces if they are cut out, as a plant's are. Otherwise none."""

@@ -23,6 +23,7 @@ from voxelecs.meshing.greedy.cubes import (
     write_cubes,
     write_pieces,
 )
+from voxelecs.meshing.greedy.extras import COUNT, MODELS_LEFT, QUAD_WORDS, write_extras
 from voxelecs.meshing.greedy.faces import FLOWS, Quads, Reach, find_opaque_faces, find_other_faces, first_quad
 from voxelecs.meshing.greedy.gather import HIGH, Voxels, gather_chunk, greatest_listed, split_cube
 from voxelecs.meshing.greedy.liquids import is_flowing
@@ -43,9 +44,11 @@ from voxelecs.meshing.greedy.workspace import (
     FIND_GROUND,
     GIVEN_MAGNITUDES,
     GROUND_FACES,
+    LIST_JUNCTIONS,
     MESH_GROUND,
     WANTS_GROUND,
     call_find_ground,
+    call_list_junctions,
     call_mesh_ground,
     is_ground_near,
     tables_at,
@@ -220,7 +223,7 @@ def mesh_chunks(
     kinds, templates, voxel_scratch, masks = tables.kind, space.templates, space.voxels, space.masks
     quads, rings, barrier_scratch = space.quads, space.rings, space.barriers
     ground = space.ground
-    listed, pieces = np.empty(4096, np.int64), np.empty(4096, np.int64)
+    listed, pieces, extras = np.empty(4096, np.int64), np.empty(4096, np.int64), np.empty(8192, np.int64)
     for chunk in range(len(tallies)):
         if len(handles) and _is_faceless(handles[chunk], kinds):
             continue
@@ -300,6 +303,23 @@ def mesh_chunks(
                     meshes,
                 ),
             )
+        put(extras, COUNT, 0)
+        if near and mixed:
+            put(extras, MODELS_LEFT, models)
+            while True:
+                call_list_junctions(
+                    get(ground, LIST_JUNCTIONS),
+                    (
+                        n, greatest, traits, pinned_tables, pinned_workspace, light, even_light, occlusion,
+                        listed, pieces, extras,
+                    ),
+                )  # fmt: skip
+                models = get(extras, MODELS_LEFT)
+                if QUAD_WORDS * get(extras, COUNT) < len(extras):
+                    break
+                extras = np.empty(2 * QUAD_WORDS * get(extras, COUNT), np.int64)
+                put(extras, MODELS_LEFT, models)
+            _count_passes(tables.render_pass, extras, QUAD_WORDS, get(extras, COUNT), QUAD_WORDS, tally)
         if cube_xs:
             merge_faces(voxels, n, masks, sweeps, xs, ys, shading, quads)
 
@@ -337,6 +357,7 @@ def mesh_chunks(
             vertices,
             tally,
         )
+        write_extras(tables.render_pass, extras, vertices, tally)
         if len(vertices):
             meshes.append(vertices)
     return meshes

@@ -22,6 +22,7 @@ from voxelecs.meshing.greedy.liquids import (
     UNSHARED,
     Four,
     corner_height,
+    is_flowing,
     liquid_span,
     side_velocity,
     top_velocity,
@@ -160,6 +161,16 @@ def _touched_by_models(
     return touched
 
 
+@inline
+def _is_over_ground(tables: BlockTables, voxels: Voxels, n: int, cell: int) -> bool:
+    """Whether smooth ground lies under one of a cell's corners, where it may move a flowing liquid."""
+    found = 0
+    for index in range(9):
+        column = cell + (index // 3 - 1) * cell_step(0, n) + (index % 3 - 1) * cell_step(1, n)
+        found |= get(tables.surface, block_at(voxels, column - 1))
+    return found & t.SMOOTH != 0
+
+
 @stage
 def list_pieces(
     tables: BlockTables, templates: Templates, voxels: Voxels, n: int, cell: int, corner: int, sweep: int,
@@ -199,7 +210,11 @@ def list_pieces(
     else:  # a one-sided face can stay wherever the model lets it be seen
         cut = cover_of(tables, other, face ^ 1)
     is_cut = int(nonzero_lanes(cut) != 0)
-    if is_plain and not is_cut:
+    if (
+        is_plain
+        and not is_cut
+        and not (is_flowing(tables, block) and _is_over_ground(tables, voxels, n, cell))
+    ):
         return False
     _add_uncut(pieces, (voxel, sweep, velocity, is_cut), cut, low, high, depth)
     return True

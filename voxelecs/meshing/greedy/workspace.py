@@ -24,11 +24,11 @@ from voxelecs.meshing.greedy.masks import Masks
 from voxelecs.meshing.greedy.templates import Templates
 from voxelecs.storage.planes import any_flag
 
-# The first words of `Workspace.ground`. FIND_GROUND and MESH_GROUND: the addresses of those two kernels, or 0
-# until they are loaded. WANTS_GROUND: set by a kernel that gave up for lack of them. The rest is what
-# `find_ground` leaves. CUBE_XS and CUBE_YS: a bit for each x and y that still has faces to merge.
+# The first words of `Workspace.ground`. FIND_GROUND, MESH_GROUND and LIST_JUNCTIONS: the addresses of those
+# kernels, or 0 until they are loaded. WANTS_GROUND: set by a kernel that gave up for lack of them. The rest
+# is what `find_ground` leaves. CUBE_XS and CUBE_YS: a bit for each x and y that still has faces to merge.
 # GROUND_FACES: how many faces the ground has.
-FIND_GROUND, MESH_GROUND, WANTS_GROUND, CUBE_XS, CUBE_YS, GROUND_FACES = range(6)
+FIND_GROUND, MESH_GROUND, LIST_JUNCTIONS, WANTS_GROUND, CUBE_XS, CUBE_YS, GROUND_FACES = range(7)
 GROUND_HEADER = 16
 
 
@@ -69,7 +69,9 @@ MESH_TYPES = (
     _WORDS,
     types.List(_WORDS),
 )
+JUNCTION_TYPES = (*[_INT] * 5, types.uint16[::1], _INT, types.boolean, _WORDS, _WORDS, _WORDS)
 call_find_ground, call_mesh_ground = caller(*FIND_TYPES), caller(*MESH_TYPES)
+call_list_junctions = caller(*JUNCTION_TYPES)
 
 
 @stage

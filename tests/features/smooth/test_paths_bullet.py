@@ -66,7 +66,8 @@ def test_a_ball_rolls_down_a_slope_without_hopping(make_yard):
         yard.frames(1)
         gaps.append((ball.get_z() - 0.2 - 0.3 * ball.get_x()) / np.hypot(1, 0.3) - 0.5)
         assert len(gaps) < 240
-    assert np.abs(gaps).max() < 0.06 and abs(ball.get_y() - 0.3) < 1.5
+    assert np.abs(gaps).max() < 0.06
+    assert abs(ball.get_y() - 0.3) < 1.5
 
 
 def test_a_ball_rests_in_a_bowl_and_follows_an_edit_of_density_alone(make_yard):
@@ -120,7 +121,8 @@ def test_a_piece_leaves_no_density_behind_and_lands_in_the_same_shape(make_yard)
     landing = yard.debris.solidify(piece)
     assert world.query.count("smooth_sand", LO, HI) == len(landing.placed) == len(island)
     assert sorted(landing.placed.magnitudes.values) == sorted(island.magnitudes.values)
-    assert (world.density[BOX] >= bare).all() and not world.query.islands(*AROUND)
+    assert (world.density[BOX] >= bare).all()
+    assert not world.query.islands(*AROUND)
     x, y, z = landing.placed.cells.mean(axis=0) + 0.5
     assert world.raycast((x, y, 11), (0, 0, -1)).point[2] == pytest.approx(z + 2.6, abs=0.4)
 

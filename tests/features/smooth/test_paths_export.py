@@ -29,7 +29,8 @@ def test_a_slope_is_closed_and_flat_at_the_sides_of_its_box_with_true_normals(ma
     for suffix in ("glb", "bam", "vox"):
         world.export(tmp_path / f"slope.{suffix}", LO, HI)
     mesh = joined(tmp_path / "slope.glb")
-    assert mesh.is_watertight and mesh.is_winding_consistent
+    assert mesh.is_watertight
+    assert mesh.is_winding_consistent
     assert mesh.volume == pytest.approx(24 * 24 * 12.2, rel=1e-3)
     for part in trimesh.load_scene(tmp_path / "slope.glb", process=False).geometry.values():
         agreement = (part.vertex_normals[part.faces] * part.face_normals[:, np.newaxis]).sum(axis=2)

@@ -25,12 +25,14 @@ class Navigation:
         navigators = world.resource(Navigators)
         self._world, self._requests = world, navigators.planner.requests
         self.on_arrived, self.on_failed = navigators.on_arrived, navigators.on_failed
+        if world.blocks.catalog.builder.has_smooth:  # `warm_up` has no world to ask
+            world.query.warm_up("find_path")
 
     def find_path(self, body: Body, goal: PointLike, **settings: Any) -> Job[list[Voxel] | None]:
         """A future of the path that `Navigator(goal, **settings)` would take with a body, or of None.
 
-        It starts where the body is, and keeps to its size, step height, gravity, climbing, buoyancy and
-        `careful`. The result is as for `Queries.find_path`. The body need not be on an entity.
+        It starts where the body is, and keeps to its size, step height, slope, gravity, climbing,
+        buoyancy and `careful`. The result is as for `Queries.find_path`. The body need not be on an entity.
 
         Raises:
             ValueError: If the body is of another world, is weightless, or does not stand along +z.

@@ -46,7 +46,7 @@ def limits_of(body: Body, navigator: Navigator) -> Limits:
         swim=swims(body, navigator),
         climb=body.climb_speed > 0,
         within=navigator.within,
-        slope=slope_of(getattr(body, "max_slope", 50)),
+        slope=slope_of(body.max_slope),
         speed=navigator.speed,
         gravity=gravity,
         jump_height=jump_height,

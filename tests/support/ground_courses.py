@@ -65,8 +65,8 @@ def sculpt_at_random(world, rng):
             corner, size = np.subtract(hit.adjacent, (0, 0, rng.integers(2))), rng.integers(1, (4, 4, 3))
             world[tuple(map(slice, corner, corner + size))] = world.blocks.ensure(name)
     if rng.random() < 0.3:
-        low = world[:, :, -16:-1]
-        world[:, :, -16:-1] = np.where(low == 0, world.blocks["water"], low)
+        low = np.s_[-16:16, -16:16, -16:-1]
+        world[low] = np.where(world[low] == 0, world.blocks["water"], world[low])
     world.settle()
 
 

@@ -251,7 +251,8 @@ def _steer_level(
     grip, ground_speed = body[state.FRICTION] if body[state.ON_GROUND] else _AIR_GRIP, 1.0
     if materials.any_special_ground and body[state.ON_GROUND]:
         lo, hi = (x - half, y - half, z), (x + half, y + half, z + body[state.HEIGHT])
-        friction, ground_speed = ground_under(grid, materials, lo, hi, Z_UP)
+        step, slope = body[state.STEP_HEIGHT], body[state.MAX_SLOPE]
+        friction, ground_speed = ground_under(grid, materials, lo, hi, Z_UP, step, slope)
         grip *= friction
     actual = _length(body[state.VELOCITY], body[state.VELOCITY + 1])
     # A careful body refuses a stride that would overshoot a narrow step, and must try a shorter one.

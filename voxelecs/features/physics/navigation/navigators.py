@@ -125,7 +125,7 @@ class Navigators(Resource):
         if self._followers:
             grid, rows = self._grid, self._simulation.table.rows
             count = steering.steer(
-                grid.current(),
+                grid.for_boxes(),
                 grid.materials(),
                 self._table.entries,
                 rows,

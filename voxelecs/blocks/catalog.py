@@ -8,9 +8,10 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from voxelecs.blocks import stock
 from voxelecs.blocks.block_type import WATER, BlockType, State
 from voxelecs.blocks.definition import Block
-from voxelecs.blocks.looks import Look, waterlogged
+from voxelecs.blocks.looks import Look, make_look, read_arguments, waterlogged
 from voxelecs.blocks.mirroring import image_of
 from voxelecs.blocks.names import parse_name, split_level
 from voxelecs.blocks.symmetry import IDENTITY, QUARTER_TURNS, Symmetry
@@ -36,6 +37,7 @@ class AddedStates(NamedTuple):
 class AddedPlaceholder(NamedTuple):
     name: str
     was_state: bool
+    was_smooth: bool
 
 
 class Catalog:
@@ -228,7 +230,7 @@ class Catalog:
                 return state
         return None
 
-    def saved_id(self, name: str, was_state: bool = False) -> int:
+    def saved_id(self, name: str, was_state: bool = False, was_smooth: bool = False) -> int:
         """The id for a name in a save: its own, that of the nearest state of its type, or a placeholder's."""
         if name in self.ids:
             return self.ids[name]
@@ -244,9 +246,9 @@ class Catalog:
                 if self.placeholders.get(each)
             )
             first = next(others, block)
-        self._write(block, Look(Block(name, "opaque", (0.8, 0.3, 0.8, 1.0))), None, first)
+        self._write(block, _placeholder_look(name, was_smooth), None, first)
         self.placeholders[name] = was_state
-        self.history.append(AddedPlaceholder(name, was_state))
+        self.history.append(AddedPlaceholder(name, was_state, was_smooth))
         for parts in readings:
             if parts.type != name:
                 self._waiting[parts.type] = (*self._waiting.get(parts.type, ()), name)
@@ -289,6 +291,13 @@ class Catalog:
             from voxelecs.blocks.links import with_type
 
             self.links = with_type(self.links, kind, self)
+
+
+def _placeholder_look(name: str, was_smooth: bool) -> Look:
+    """Stock ground keeps its look, since a write of density or a paste adds it without the game's asking."""
+    if was_smooth and name in stock.SMOOTH_TWINS.values():
+        return make_look(name, read_arguments(name, stock.arguments_of(name), lambda *_: 0))
+    return Look(Block(name, "opaque", (0.8, 0.3, 0.8, 1.0), smooth=was_smooth))
 
 
 def _nearest_state(kind: BlockType, name: str, was_state: bool) -> State | None:

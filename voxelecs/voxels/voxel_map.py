@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Point, Voxel
@@ -247,33 +248,24 @@ class VoxelMap:
 
     def read(self, lo: Voxel, hi: Voxel) -> Ids:
         """A new array of the ids in a box."""
+        return self._read(lo, hi, np.uint16, unpack)
+
+    def read_magnitudes(self, lo: Voxel, hi: Voxel) -> Magnitudes:
+        """Likewise for the magnitudes of their density."""
+        from voxelecs.storage.density import unpack_magnitudes
+
+        return self._read(lo, hi, np.uint8, unpack_magnitudes)
+
+    def _read(self, lo: Voxel, hi: Voxel, dtype: type, unpack_box: Callable[..., None]) -> NDArray[Any]:
         coords = boxes.chunks_in(lo, hi, self.shift)
-        out = np.empty(shape_of(lo, hi), np.uint16)
+        out: NDArray[Any] = np.empty(shape_of(lo, hi), dtype)
         for coord in coords:
             box = chunk_box(coord, self.shift)
             first, last = overlap(box, (lo, hi)) or box
             if connections := self.connections:
                 connections.prepare_read(coord, first, last)
-            packed = self.fetch(coord)
-            unpack(
-                packed.handle,
-                self.size,
-                shape_of(box[0], first),
-                shape_of(first, last),
-                out,
-                shape_of(lo, first),
-            )
-        return out
-
-    def read_magnitudes(self, lo: Voxel, hi: Voxel) -> Magnitudes:
-        """Likewise for the magnitudes of their density."""
-        coords = boxes.chunks_in(lo, hi, self.shift)
-        out = np.empty(shape_of(lo, hi), np.uint8)
-        for coord in coords:
-            box = chunk_box(coord, self.shift)
-            first, last = overlap(box, (lo, hi)) or box
-            part = self.fetch(coord).magnitudes(self.size, shape_of(box[0], first), shape_of(first, last))
-            out[boxes.window(first, last, lo)] = part
+            packed, at = self.fetch(coord), shape_of(lo, first)
+            unpack_box(packed.handle, self.size, shape_of(box[0], first), shape_of(first, last), out, at)
         return out
 
     def data_in(self, coord: Voxel) -> Data:

@@ -181,6 +181,20 @@ def test_records_give_the_same_ground_in_unloaded_chunks_and_after_a_save(make_w
     assert state(late) == state(world)
 
 
+def test_saved_ground_is_smooth_before_the_game_has_added_its_blocks(make_world, tmp_path):
+    with make_world(Empty(), path=tmp_path / "save") as world:
+        world.sculpt.add((0, 0, 0), 3)
+        world.sculpt.add((4, 0, 0), 3, world.blocks.add("ash", smooth=True))
+        before, picture = state(world), world.blocks.image("smooth_stone")
+    game = Game(Empty(), world_options={"path": tmp_path / "save"})
+    for world in (game.world, game.join().world):
+        assert state(world) == before
+        assert np.array_equal(world.blocks.image("smooth_stone"), picture)
+    for name in ("ash", "smooth_stone"):
+        assert game.world.blocks[name] == game.world.blocks.add(name, smooth=True, color="red")
+    assert state(game.world) == before
+
+
 def test_merged_writes_leave_the_same_density():
     rng, blocks = np.random.default_rng(0), Blocks()
     for name in "abc":

@@ -76,6 +76,7 @@ class Store:
         self._to_file = np.zeros(1, np.uint16)
         self._file_ids: dict[str, int] = {}  # by name
         self._types: set[str] = set()  # the types whose states are among those names
+        self._smooth: set[str] = set()  # those of the names that have been saved as smooth blocks
         self._new_blocks: dict[int, str] = {}  # those that no transaction has recorded yet
         # Each transaction leaves a random stamp. These are the last that is known to be in the file, and
         # those of failed commits since, which may be there all the same.
@@ -96,10 +97,10 @@ class Store:
             try:
                 parts = parse_name(name)[-1]
                 was_state = bool(parts.texts) and parts.type in self._types
-                self._pair(
-                    color_block(blocks, name) or blocks.catalog.saved_id(checked_name(name), was_state),
-                    file_id,
+                block = color_block(blocks, name) or blocks.catalog.saved_id(
+                    checked_name(name), was_state, name in self._smooth
                 )
+                self._pair(block, file_id)
                 self._file_ids[name] = file_id
             except ValueError as error:
                 raise StorageError(f"cannot open {self.name}: its block {name!r}: {error}") from error
@@ -228,13 +229,14 @@ class Store:
             for snapshot in snapshots
         ]
         blocks = [text_row(block, json.dumps(name)) for block, name in self._new_blocks.items()]
-        types = sorted(self._types)
+        lists = {"types": sorted(self._types), "smooth": sorted(self._smooth)}
 
         def write(connection: sqlite3.Connection, stamp: str) -> None:
             (last,) = connection.execute("SELECT value FROM meta WHERE key = 'saves'").fetchone()
             connection.executemany("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?)", blocks)
-            if types:
-                rows.set_meta(connection, "types", types)
+            for key, names in lists.items():
+                if names:
+                    rows.set_meta(connection, key, names)
             for snapshot in encoded:
                 if snapshot.number > int(last):  # an attempt that failed may have been committed
                     snapshot.write(connection)
@@ -322,10 +324,7 @@ class Store:
             if not isinstance(stamp := self.meta.pop("stamp", None), str):
                 raise FormatError("it has no stamp")
             self._stamps = {stamp}
-            types = self.meta.pop("types", [])
-            if not (isinstance(types, list) and all(isinstance(name, str) for name in types)):
-                raise FormatError("its types are not a list of names")
-            self._types = set(types)
+            self._types, self._smooth = self._take_names("types"), self._take_names("smooth")
             for block, name in self.block_names.items():
                 if not (type(block) is int and 0 <= block <= 65535 and isinstance(name, str)):
                     raise FormatError("a block's id or name is out of range")
@@ -339,6 +338,12 @@ class Store:
                 self.notes[str(row[0])] = row[1]
             except FormatError:
                 self.damaged_notes.add(str(row[0]))
+
+    def _take_names(self, key: str) -> set[str]:
+        names = self.meta.pop(key, [])
+        if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+            raise FormatError(f"its {key} are not a list of names")
+        return set(names)
 
     def _checked_rows(self, table: str) -> dict[Any, Any]:
         return {row[0]: parse_json(_checked_text(row)) for row in self._rows(f"SELECT * FROM {table}")}
@@ -367,6 +372,8 @@ class Store:
                 self._new_blocks[file_id], self._file_ids[name] = name, file_id
             self._pair(block, self._file_ids[name])
             self._types.update(filter(None, [self._catalog.state_type_of(block)]))
+            if self._catalog.blocks[block].smooth:
+                self._smooth.add(name)
 
 
 def _long_enough(table: NDArray[Any], index: int, unset: int) -> NDArray[Any]:

@@ -145,6 +145,7 @@ class NewPlaceholder(Message, tag=26):
 
     name: Name
     was_state: bool
+    was_smooth: bool = False
 
 
 class Redefinition(Message, tag=27):

@@ -86,7 +86,7 @@ class BlockReceiver:
             case m.NewMirror():
                 self._add_mirror(message.name, Symmetry(*message.symmetry), message.ids)
             case m.NewPlaceholder():
-                self._add_placeholder(message.name, message.was_state)
+                self._add_placeholder(message.name, message.was_state, message.was_smooth)
             case m.Redefinition():
                 kind = self._read(message.definition)
                 self._replace(self._sent_type(kind.name), kind)
@@ -129,13 +129,13 @@ class BlockReceiver:
         self._extras[name].add(extra)
         self._translate(kind, extra, ids)
 
-    def _add_placeholder(self, name: str, was_state: bool) -> None:
+    def _add_placeholder(self, name: str, was_state: bool, was_smooth: bool) -> None:
         self._subject = f"placeholder {name!r}"
         self._check_ids([self._next_id], 1)
         self._usage.add_placeholder()
         if name not in self._catalog.ids and (state := self._catalog.saved_state(name, was_state)):
             self._ensure_extra(self._catalog.types[state.type], state.extra)
-        self.to_client[self._next_id] = self._catalog.saved_id(name, was_state)
+        self.to_client[self._next_id] = self._catalog.saved_id(name, was_state, was_smooth)
         self._placeholders.add(self._next_id)
         self._next_id += 1
 

@@ -25,12 +25,23 @@ def _town(world: VoxelWorld) -> None:
         world[x, y, max(world.generator.height_at(x, y, world.seed), 0) + 1] = "lamp"
 
 
+def _sculpted(world: VoxelWorld) -> None:
+    rng = random.Random(0)
+    for _ in range(50):
+        for brush in (world.sculpt.add, world.sculpt.dig):
+            x, y = rng.randrange(300, 900), rng.randrange(-300, 300)
+            brush((x, y, world.generator.height_at(x, y, world.seed)), 12)
+
+
 def rows(quick: bool) -> Iterator[Row]:
     cases: dict[str, Callable[[VoxelWorld], None] | None] = {"Terrain": None, "Planet": None}
     cases["Terrain with 400 lamps"] = _town
     with VoxelWorld() as world:
         if hasattr(world.blocks, "redefine"):  # release 1.0 lacks it
             cases["Terrain with leaves and water that absorb"] = _shady
+        if hasattr(world, "sculpt"):
+            cases |= {"Smooth Terrain": None, "Smooth Terrain with 100 hills and pits": _sculpted}
+            _load("Smooth Terrain", None, SEEDS[0])
     _load("Terrain", None, SEEDS[0])  # loads the kernels
     for name, prepare in cases.items():
         seconds, triangles = zip(
@@ -42,6 +53,8 @@ def rows(quick: bool) -> Iterator[Row]:
 
 def _load(name: str, prepare: Callable[[VoxelWorld], None] | None, seed: int) -> tuple[float, int]:
     generator, height = (Planet(400), 460) if name == "Planet" else (Terrain(), 60)
+    if name.startswith("Smooth"):
+        generator = Terrain(smooth=True)
     with (
         ThreadPoolManager(0) as pool,
         VoxelWorld(generator, seed=seed, view_distance=256, pool=pool, budget_ms=None) as world,

@@ -64,7 +64,8 @@ class View:
             return None
         heights = (weights * self.corners[..., 2])[hits].sum(axis=1) / weights[hits].sum(axis=1)
         highest = hits[heights.argmax()]
-        assert self.steps[highest] <= 2 * self.step and (self.step == 2 or self.steps[highest] == self.step)
+        assert self.steps[highest] <= 2 * self.step
+        assert self.step == 2 or self.steps[highest] == self.step
         return heights.max(), self.world.blocks.definition(self.blocks[highest]).name
 
     def height(self, x, y):
@@ -200,7 +201,8 @@ def test_blocky_tiles_are_the_same_once_a_smooth_block_is_registered(far_world):
         with far_world(Terrain(), seed=3, blocks=blocks, light=True) as world:
             world[40:60, 40:60, 0:50] = "brick"
             meshes = View(world, 8).meshes
-            assert meshes and not any(mesh.smooth for mesh in meshes.values())
+            assert meshes
+            assert not any(mesh.smooth for mesh in meshes.values())
             return {tile: mesh.vertices.tobytes() for tile, mesh in meshes.items()}
 
     assert vertices(smooth_blocks()) == vertices(Blocks.default())
@@ -216,5 +218,6 @@ def test_terrain_has_the_height_and_the_surface_of_its_chunks(far_world, step):
             (height, block), top = view.top(x + 0.5, y + 0.5), generator.height_at(x, y, 7)
             errors.append(height - top)
             same.append(block == "smooth_grass")
-    assert abs(np.mean(errors)) < 1 and np.abs(errors).mean() < 0.5 + step / 10
+    assert abs(np.mean(errors)) < 1
+    assert np.abs(errors).mean() < 0.5 + step / 10
     assert np.mean(same) > 0.8

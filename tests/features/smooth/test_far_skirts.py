@@ -68,13 +68,14 @@ def test_the_faces_are_those_of_a_slow_twin(seed, whole):
 @pytest.mark.parametrize("step", [2, 16])
 @pytest.mark.parametrize("seed", range(4))
 def test_a_tile_and_its_skirt_are_one_closed_solid_within_its_bounds(seed, step):
-    mesh = mesh_of(*lumpy(seed, [0, GRASS, STONE], 63), step)  # too near the surface for faces to merge
+    mesh = mesh_of(*lumpy(seed, [0, GRASS, STONE], 31), step)  # too near the surface for faces to merge
     arrays = mesh.arrays()
     corners = arrays.positions[arrays.indices].astype(float)
     assert not open_edges([list(map(tuple, triangle)) for triangle in corners.tolist()])
     assert np.linalg.det(corners).sum() > 0  # it faces outwards
     assert mesh.bounds == (tuple(arrays.positions.min(axis=0)), tuple(arrays.positions.max(axis=0)))
-    assert min(mesh.bounds[0]) < -0.25 and max(mesh.bounds[1]) > SIDE - 2 + 0.25
+    assert min(mesh.bounds[0]) < -0.25
+    assert max(mesh.bounds[1]) > SIDE - 2 + 0.25
 
 
 def test_the_top_of_a_skirt_has_the_normal_light_and_material_of_the_ground():
@@ -84,8 +85,10 @@ def test_the_top_of_a_skirt_has_the_normal_light_and_material_of_the_ground():
     smooth = mesh_of(cells, magnitudes, 8, np.where(depth < 0, 0x07C, 0).astype(np.uint16)).smooth
     heights = smooth.vertices["position"][:, 2] / 256
     top = smooth.vertices[heights > 3.5]
-    assert heights.max() == pytest.approx(5.2, abs=0.02) and (heights[heights > 3.5] < 5).any()
-    assert (top["normal"] == (128, 128, 255)).all() and (own_blocks(top) == GRASS).all()
+    assert heights.max() == pytest.approx(5.2, abs=0.02)
+    assert (heights[heights > 3.5] < 5).any()
+    assert (top["normal"] == (128, 128, 255)).all()
+    assert (own_blocks(top) == GRASS).all()
     assert (smooth.vertices["light"] == (12 * 17, 7 * 17, 0, 0)).all()
     assert smooth.triangle_count < 2 * (SIDE**2 + 4 * 4 * SIDE)  # the buried faces are merged
 

@@ -41,7 +41,7 @@ TALLY = np.dtype(
     ],
     align=True,
 )
-Tallies = NDArray[np.void]
+Tallies = NDArray[Any]
 _JUST_OPEN = 0.49  # the greatest share of a cell that is not opaque
 
 
@@ -114,7 +114,7 @@ def tally_edits(
 
 
 @inline
-def _edited_share(share: float, tally: Any, volume: float, is_whole: bool) -> float:
+def _edited_share(share: float, tally: Any, volume: int, is_whole: bool) -> float:
     """`share` is what the generator gave the cell. `is_whole` says that the tally has all of its voxels.
 
     The two may differ, as where a tile leaves out a cave. A cell then loses the same part of its ground, or
@@ -150,11 +150,23 @@ def _surface_block(tallies: Tallies, before: Shares, after: Shares, at: Voxel, o
     for direction in range(6):
         other = neighbour_of(after, at[0], at[1], at[2], direction)
         if after.flat[other] <= 0.5 and (only < 0 or direction == only):
-            tally = tallies.flat[other]
+            tally: Any = tallies.flat[other]
             bare, fresh = bare + tally.bare, fresh + tally.fresh
             is_new |= only < 0 and before.flat[other] > 0.5
             best = tally if tally.bare > best.bare else best
     return int(best.block) if is_new or 2 * fresh >= max(bare, step * step) else 0
+
+
+@stage
+def _edited_magnitude(magnitude: int, before: Shares, after: Shares, x: int, y: int, z: int) -> int:
+    """That of a cell whose own share is as it was follows the change in its neighbours'."""
+    distance = distance_at(after, x, y, z)
+    if after[x, y, z] != before[x, y, z]:
+        return magnitude_for(distance)
+    change = distance - distance_at(before, x, y, z)
+    if change == 0:
+        return magnitude
+    return magnitude_for(max(min(magnitude / LEVELS_PER_CELL, FARTHEST) + change, 0.5))
 
 
 @entry(_VOXELS, DENSE, _TALLIES, _BYTES, _BYTES, _I, _I, types.boolean, SHARES, SHARES, SHARES)
@@ -175,33 +187,26 @@ def apply_tallies(
 
     The last three are scratch. A cell depends on the tallies up to two cells away.
     """
-    (ids, magnitudes), volume = cells, float(step * step * step)
-    for at in np.ndindex(ids.shape):
-        tally, block = tallies[at], ids[at]
-        before[at] = share_of(flags, surface, generated[at], magnitudes[at])
-        if before[at] == 0.5 and get(flags, generated[at]) & IS_OPAQUE:
-            before[at] += 1 / LEVELS_PER_CELL
-        share = _edited_share(before[at], tally, volume, is_whole)
-        if block != generated[at] and (block or tally.after <= tally.before):  # those edits have decided it
-            known = tally.after / volume if is_whole else share
-            share = 1.0 if get(flags, block) & IS_OPAQUE else min(share, known, _JUST_OPEN)
-        plain[at] = share
-    for at in np.ndindex(ids.shape):
+    ids, magnitudes = cells
+    for x, y, z in np.ndindex(ids.shape):
+        old, new, tally = generated[x, y, z], ids[x, y, z], tallies[x, y, z]
+        before[x, y, z] = share_of(flags, surface, old, max(magnitudes[x, y, z], 1))
+        share = _edited_share(before[x, y, z], tally, step * step * step, is_whole)
+        if new != old and (new or tally.after <= tally.before):  # the edits of cubes have decided it
+            known = tally.after / (step * step * step) if is_whole else share
+            share = 1.0 if get(flags, new) & IS_OPAQUE else min(share, known, _JUST_OPEN)
+        plain[x, y, z] = after[x, y, z] = share
+    for x, y, z in np.ndindex(ids.shape):
         # As for cubes, half a layer shows. With no ground near to add it to, it is a sheet of that thickness.
-        is_thin = 2 * (tallies[at].after - tallies[at].before) >= step * step and not ids[at]
-        after[at] = 0.5 + plain[at] / 2 if is_thin and _is_alone(plain, at[0], at[1], at[2]) else plain[at]
-    for at in np.ndindex(ids.shape):
-        (x, y, z), block, kind = at, ids[at], get(surface, ids[at])
-        if block == generated[at] or not block:
-            if after[at] > 0.5:
-                only = up if kind == RIGID and before[at] > 0.5 else -1
-                ids[at] = _surface_block(tallies, before, after, at, only, step) or block
+        added = tallies[x, y, z].after - tallies[x, y, z].before
+        if 2 * added >= step * step and not ids[x, y, z] and _is_alone(plain, x, y, z):
+            after[x, y, z] = 0.5 + plain[x, y, z] / 2
+    for x, y, z in np.ndindex(ids.shape):
+        block, kind = ids[x, y, z], get(surface, ids[x, y, z])
+        if block == generated[x, y, z] or not block:
+            if after[x, y, z] > 0.5:
+                only = up if kind == RIGID and before[x, y, z] > 0.5 else -1
+                ids[x, y, z] = _surface_block(tallies, before, after, (x, y, z), only, step) or block
             elif kind == SMOOTH:
-                ids[at] = 0
-        distance = distance_at(after, x, y, z)
-        if after[at] != before[at]:
-            magnitudes[at] = magnitude_for(distance)
-            continue
-        change = distance - distance_at(before, x, y, z)
-        if change != 0:
-            magnitudes[at] = magnitude_for(max(min(magnitudes[at] / LEVELS_PER_CELL, FARTHEST) + change, 0.5))
+                ids[x, y, z] = 0
+        magnitudes[x, y, z] = _edited_magnitude(magnitudes[x, y, z], before, after, x, y, z)

@@ -46,7 +46,8 @@ def distance_at(shares: Shares, x: int, y: int, z: int) -> float:
     if 0 < share < 1:
         return abs(share - 0.5)
     for direction in range(6):
-        nearest = min(nearest, 1 - abs(shares.flat[neighbour_of(shares, x, y, z, direction)] - share))
+        other = float(shares.flat[neighbour_of(shares, x, y, z, direction)])
+        nearest = min(nearest, 1 - abs(other - share))
     return 0.5 + nearest
 
 

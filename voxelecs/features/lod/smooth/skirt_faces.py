@@ -26,6 +26,7 @@ _BYTES = types.uint8[::1]
 
 # What a cell of the padding is to the skirt. A buried one is far enough from the surface to be merged.
 _OUTSIDE, _INSIDE, _BURIED = range(3)
+_BURIED_LEVEL = FULL // 4  # half a cell; less saves triangles, but blurs the looks of a cap that may show
 
 
 @inline
@@ -107,7 +108,7 @@ def list_faces(
                 if within_u and within_v and not get(flags, own) & IS_OPAQUE:
                     count = _add(faces, count, cell, direction ^ 1, 0, 0)
                 is_enclosed = _is_enclosed(layer, side, u, v)
-                if is_enclosed and get(magnitudes, cell) > FULL // 2:
+                if is_enclosed and get(magnitudes, cell) > _BURIED_LEVEL:
                     put(layer, at, _BURIED)
                 else:
                     count = _add(faces, count, cell, direction, 0, 0)

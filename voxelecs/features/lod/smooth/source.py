@@ -1,5 +1,7 @@
 """`SmoothCellSource`: cells with a density, from the generator and the edits. It runs on a worker."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,7 +29,7 @@ def with_smooth_canopies(tables: BlockTables, step: int) -> BlockTables:
     Where trees are too small to be cells, their leaves count as ground, or wooded hills would be blocky.
     """
     leaves = np.flatnonzero(tables.kind == FOLIAGE)
-    values = {"surface": SMOOTH if step >= CANOPY_STEP else 0}
+    values: dict[str, Any] = {"surface": SMOOTH if step >= CANOPY_STEP else 0}
     if step >= CANOPY_STEP:
         flags = tables.flags[leaves] & ~np.uint8(SWAYS) | IS_OPAQUE
         values |= {"kind": OPAQUE, "flags": flags, "render_pass": RenderPass.OPAQUE}

@@ -59,6 +59,7 @@ def mutated(data, others, rng):
 
 def new_world(**options):
     blocks = Blocks.default()
+    blocks.ensure("smooth_stone")
     return VoxelWorld(layers(blocks), blocks=blocks, chunk_size=16, view_distance=16, light=False, **options)
 
 
@@ -68,6 +69,8 @@ def edit(world, seed, count):
         with world.batch():
             for _ in range(1 + step % 3):
                 plain.edit(world, rng)
+        if step % 8 == 0:  # beside the plain world's box
+            world.sculpt.add((20, 5, 12 + step / 8), 1.5)
         if step == count // 2:
             world[0:16, 0, 0]  # some chunks are whole, and the others have pending writes
     return plain
@@ -118,6 +121,8 @@ def chunks(rng):
         dense = numbers.integers(kinds, size=(16, 16, 16)).astype(np.uint16)
         for data in (NO_DATA, {(1, 2, 3): '{"a":[1,2.5,"x"]}', (15, 0, 0): "null"}):
             seeds.append((True, *bodies.encode_chunk(PaletteChunk.from_dense(dense), data, to_file)))
+        magnitudes = np.minimum(numbers.integers(2000, size=dense.shape), 127).astype(np.uint8)
+        seeds.append((True, *bodies.encode_chunk(PaletteChunk.from_dense(dense, magnitudes), {}, to_file)))
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(6):
             with new_world(path=Path(folder, f"{seed}.db")) as world:
@@ -154,6 +159,7 @@ def chunks(rng):
         assert dense.max() < 400
         again, data = bodies.decode_chunk((0, 0, 0), size, *bodies.encode_chunk(*chunk, to_file), to_world)
         assert np.array_equal(again.dense(size), dense)
+        assert np.array_equal(again.magnitudes(size), chunk.packed.magnitudes(size))
         assert data == chunk.data
         yield "loaded"
 

@@ -35,6 +35,9 @@ class Machine:
         if seed % 2:
             blocks.ensure("door"), blocks.ensure("fence")
             self.names += ["door", "door", "fence", "fence"]
+        self.is_smooth = seed % 4 >= 2
+        if self.is_smooth:
+            self.names += [blocks.name(blocks.ensure(name)) for name in ("smooth_dirt", "smooth_sand")]
         path = folder / "world.db" if rng.random() < 0.5 else None
         limits = net.Limits(
             view_distance=24,
@@ -89,7 +92,7 @@ class Machine:
         x, y = (int(part) + rng.choice((-2, -1, 0, 1, 15, 16)) for part in near[:2])
         z, name = rng.choice((-1, 0, 0, 1, 14, 15, 16)), rng.choice(names)
         a, b, c = (rng.choice((1, 2, 3, 18)) for _ in range(3))
-        match rng.randrange(10):
+        match rng.randrange(14 if self.is_smooth else 10):
             case 0 | 1 | 2:
                 world[x, y, z] = name
             case 3:
@@ -109,6 +112,10 @@ class Machine:
                         raise RolledBack
             case 9:
                 world.undo()
+            case 10 | 11:
+                world.sculpt.add((x + 0.3, y, z + 1), 2.5, strength=rng.choice((None, 0.3)))
+            case 12 | 13:
+                world.sculpt.dig((x, y + 0.4, z + 1), 2, strength=rng.choice((None, 0.3)))
 
     def client_edit(self, client):
         with contextlib.suppress(NotArrived):

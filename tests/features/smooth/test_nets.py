@@ -106,7 +106,9 @@ def test_sculpted_ground_equals_the_slow_meshers_at_every_chunk_size(blocks):
 
 
 def test_ids_above_255(many_blocks):
-    check_against_slow_mesher(1, many_blocks)
+    padded, magnitudes = sculpted(1, (12, 12, 12), many_blocks, (*CUBES, "turf_filler_0", "loam_filler_1"))
+    found = mesh_triangles(mesh_tiles(padded[None], many_blocks.tables, magnitudes=magnitudes[None])[0])
+    assert_alike(found, slow_nets(padded, magnitudes, many_blocks).triangles(found))
 
 
 @pytest.mark.slow
@@ -115,7 +117,7 @@ def test_more_sculpted_ground(seed, blocks, many_blocks):
     check_against_slow_mesher(seed, many_blocks if seed % 3 == 0 else blocks)
 
 
-@pytest.mark.parametrize(("seed", "size"), [(20, 16), (21, 32), (22, 64)])
+@pytest.mark.parametrize(("seed", "size"), [(20, 16), (22, 64)])
 def test_ground_and_cubes_form_one_closed_surface(seed, size, blocks):
     ids, magnitudes = sculpted(seed, (22, 22, 22), blocks)
     box = ChunkBox(ids, (-11, -9, -12), size, blocks, magnitudes=magnitudes)

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
-from voxelecs.blocks.tables import IS_SOLID, RIGID, SMOOTH
 from voxelecs.checks import Voxel, VoxelLike
 from voxelecs.errors import UsageError
 from voxelecs.generation.bound import MAX_STEP, BoundGenerator
@@ -109,17 +108,12 @@ class Generator:
         self, lo: VoxelLike, hi: VoxelLike, seed: int = 0, blocks: Blocks | None = None, step: int = 1
     ) -> NDArray[np.float32]:
         """Like `generate`, but return what `world.density` would read: from -1 (empty) to 1 (solid)."""
-        from voxelecs.storage.density import FULL
+        from voxelecs.blocks.density import density_of
 
         out, low = _cells_of_box(lo, hi, step)
         blocks, magnitudes = Blocks.default() if blocks is None else blocks, np.empty(out.shape, np.uint8)
         self.bound_to(blocks, seed).fill(out, *low, step, magnitudes)
-        tables = blocks.tables
-        levels = np.where(
-            (tables.surface & SMOOTH != 0)[out], np.maximum(magnitudes, 1), -magnitudes.view(np.int8)
-        )
-        levels[((tables.surface & RIGID != 0) & (tables.flags & IS_SOLID != 0))[out]] = FULL
-        return np.divide(levels, FULL, dtype=np.float32)
+        return density_of(blocks.tables, out, magnitudes)
 
     def __call__(self, out: NDArray[np.uint16], region: Region) -> None:
         """Fill `out` with the ids of `Blocks.default()`, so that a plain function can build on this.

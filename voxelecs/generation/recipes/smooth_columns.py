@@ -13,7 +13,7 @@ from voxelecs.generation.recipes.column_generator import BoundColumnGenerator, H
 from voxelecs.generation.recipes.staged import Recipe, stage_scratch
 from voxelecs.generation.stages import plan as layout
 from voxelecs.generation.stages.driver import run_batch
-from voxelecs.generation.stages.smooth.caves import FLOOR_REACH, carve_smooth_caves
+from voxelecs.generation.stages.smooth.caves import CAVE_REACH, carve_smooth_caves
 from voxelecs.generation.stages.smooth.columns import BANK, make_smooth_columns
 from voxelecs.generation.stages.smooth.driver import run_smooth_batch
 from voxelecs.generation.stages.smooth.ground import NEIGHBOURS, shape_ground
@@ -68,6 +68,6 @@ class BoundSmoothColumns(BoundColumnGenerator):
     ) -> NDArray[np.int32]:
         # Density reaches beyond the ground, and at a step a sea's bed may be lowered by over a cell.
         reach = math.ceil(REACH * step + BANK)
-        result = super()._uniform_ids(z, extent, step, lowest - FLOOR_REACH - 2 * reach, highest + 1)
+        result = super()._uniform_ids(z, extent, step, lowest - CAVE_REACH - 2 * reach, highest + 1)
         result[(result == 0) & (z < highest + reach)] = MIXED
         return result

@@ -24,13 +24,14 @@ from voxelecs.generation.stages.underground import (
 )
 from voxelecs.jit.decorators import inline
 from voxelecs.jit.linking import linked
+from voxelecs.noise.hashing import as_int
 from voxelecs.storage.density import FULL, REACH
 
-FLOOR_REACH = 6  # voxels below `plan.depth` from which caves leave the levels full
+CAVE_REACH = 5  # voxels beyond their floor and roof from which caves leave the levels as they are
 
 _F = np.float32
 _ZERO, _ONE = _F(0.0), _F(1.0)
-_TUNNEL_GRADIENT = _F(1.2)  # of the distance from a tunnel's axis, as the noise gives it, under level ground
+_TUNNEL_GRADIENT = _F(1.3)  # of the distance from a tunnel's axis, as the noise gives it, under level ground
 _SWELL_GRADIENT = _F(0.02)
 _CLOSING = _F(3.0)  # how fast the distance grows along a tunnel's axis beyond its end
 _LIP = _F(1.0 * LEVELS_A_CELL)  # over which the edge of a cave's mouth is rounded
@@ -55,7 +56,8 @@ def _from_tunnels(sway: Any, wall: Any, swell: Any, depth: Any, room: Any, girth
     square = clamp(across * across + girth + (tunnel if tunnel < shaft else shaft), _F(0.01), _F(1e6))
     # Tunnels follow the ground above them, and so are flattened where it is steep.
     tilt = upright * slope if tunnel < shaft else _ZERO
-    return (np.sqrt(square) - np.sqrt(girth)) * np.sqrt((square + _ONE) / (square + _ONE + tilt * tilt))
+    flattening = np.sqrt((square + _ONE) / (square + _ONE + tilt * tilt))
+    return (np.sqrt(square) - np.sqrt(girth)) * flattening * (_ONE / _TUNNEL_GRADIENT)
 
 
 @inline
@@ -82,6 +84,17 @@ def _rounded_minimum(ground: Any, cave: Any) -> Any:
     return least - alike * alike * clamp(_F(FULL) - most, _ZERO, _LIP) * _F(0.25 / (_LIP * _LIP))
 
 
+@inline
+def _layers_near(fields: Floats, row: int, j: int, beside: Any, caverns: Any) -> tuple[int, int]:
+    """The range of a column's layers that holds all those near a cave. Most columns have none."""
+    first, end = np.int32(fields.shape[3]), np.int32(0)
+    for n in range(fields.shape[3]):
+        is_near = _is_near(fields[1, row, j, n], fields[2, row, j, n], beside, caverns)
+        first = min(first, np.int32(n) if is_near else np.int32(fields.shape[3]))
+        end = max(end, np.int32(n + 1) if is_near else np.int32(0))
+    return np.int64(first), np.int64(end)  # type: ignore[return-value]
+
+
 @linked(*CARVE_ARGUMENTS)
 def carve_smooth_caves(
     plan: Any,
@@ -94,36 +107,38 @@ def carve_smooth_caves(
 ) -> None:
     """Hollow out the layers `span` of `out`, and lower `levels` near the caves."""
     (nx, ny, _), layers = out.shape, span[1] - span[0]
-    pad, z = (planes.shape[1] - nx) // 2, np.int32(region.z + span[0])
+    pad, z = (planes.shape[1] - nx) // 2, region.z + span[0]
     floor, caverns, girth = _F(plan.depth - 1), _F(plan.caverns), _F(plan.tunnels * plan.tunnels) * GIRTH
     beside = (np.sqrt(girth) + _F(REACH) * _TUNNEL_GRADIENT) / WALL_WIDTH if girth else _ZERO
     for start in range(0, nx, SLAB):
         rows = clamp(nx - start, 1, SLAB)
         fields = work[: CAVE_FIELDS * rows * ny * layers].reshape(CAVE_FIELDS, rows, ny, layers)
-        fill_cave_noise(plan, fields, (region.x + start, region.y, region.z + span[0], 1))
+        fill_cave_noise(plan, fields, (region.x + start, region.y, z, 1))
         for row in range(rows):
             for j in range(ny):
-                i, found = start + row, False
-                for n in range(layers):
-                    found |= _is_near(fields[1, row, j, n], fields[2, row, j, n], beside, caverns)
-                if not found:
+                i, (first, end) = start + row, _layers_near(fields, row, j, beside, caverns)
+                if first >= end:
                     continue
                 height, slope = planes[HEIGHT, i + pad, j + pad], planes[SLOPE, i + pad, j + pad]
                 # The blocky roof is rounded down, by half a voxel on average.
                 roof = planes[CAVE_ROOF, i + pad, j + pad] - _F(0.5)
                 near_roof = _ONE / (_SWELL_GRADIENT + _F(0.025) * np.sqrt(_ONE + slope * slope))
-                for n in range(layers):
-                    k = np.uint64(span[0] + n)
+                lowest = as_int(np.floor(height)) - plan.depth - CAVE_REACH - z
+                beyond = as_int(np.floor(height - roof)) + CAVE_REACH - z
+                first, end = clamp(lowest, first, end), clamp(beyond, first, end)
+                # Widened to whole vectors; `counts` keeps that from changing the result.
+                for each in range(first & -8, clamp((end + 7) & -8, 0, layers)):
+                    n, k = np.uint64(each), np.uint64(span[0] + each)
                     sway, wall, swell = fields[0, row, j, n], fields[1, row, j, n], fields[2, row, j, n]
-                    depth = height - _F(np.int32(z + np.int32(n))) - _ONE
+                    depth = height - _F(np.int32(z + each)) - _ONE
                     room = clamp(depth - roof, _F(-9.0), floor - depth)
                     tunnel = _from_tunnels(sway, wall, swell, depth, room, girth, slope) if girth else _F(9.0)
-                    tunnel *= _ONE / _TUNNEL_GRADIENT
                     cavern = _from_caverns(wall, swell, room, caverns, near_roof)
                     cave = (tunnel if tunnel < cavern else cavern) * _F(LEVELS_A_CELL)
                     held = levels[i, j, k]
                     level = _rounded_minimum(_F(held), cave)
-                    counts = _is_near(wall, swell, beside, caverns) & (depth < floor + _F(FLOOR_REACH))
+                    counts = (np.int32(each) >= np.int32(first)) & (np.int32(each) < np.int32(end))
+                    counts &= _is_near(wall, swell, beside, caverns)
                     levels[i, j, k] = rounded_level(level, level > _ZERO) if counts else held
                     is_hollow = counts & (held > 0) & (level <= _ZERO)
                     out[i, j, k] &= np.uint16(0) if is_hollow else np.uint16(0xFFFF)

@@ -31,7 +31,7 @@ from voxelecs.generation.stages.plan import (
     call_land,
     clamp,
 )
-from voxelecs.generation.stages.smooth.caves import FLOOR_REACH
+from voxelecs.generation.stages.smooth.caves import CAVE_REACH
 from voxelecs.generation.stages.smooth.ground import NEIGHBOURS
 from voxelecs.generation.stages.smooth.levels import Levels, call_carve, call_shape
 from voxelecs.generation.stages.soil import dig, has_game_stage
@@ -51,7 +51,7 @@ def _span(plan: Any, planes: Floats, z: int, nz: int) -> tuple[int, int]:
         for j in range(BORDER, planes.shape[2] - BORDER):
             height = planes[HEIGHT, i, j]
             lowest, highest = height if height < lowest else lowest, height if height > highest else highest
-    first, end = as_int(lowest) - plan.depth - FLOOR_REACH - 2, as_int(highest + REACH) + 2
+    first, end = as_int(lowest) - plan.depth - CAVE_REACH - 2, as_int(highest + REACH) + 2
     return clamp((first - z) & -16, 0, nz), clamp((end - z + 15) & -16, 0, nz)
 
 

@@ -29,6 +29,15 @@ def hills(out, region):
                     out[i, j, k] = 1 if depth > 3 else 2
 
 
+def smooth_hills(out, region, density):
+    heights = np.empty((out.shape[0], out.shape[1]), np.float32)
+    noise.fractal2(heights, region.x, region.y, 1 / 80, region.seed, region.step)
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            for k in range(out.shape[2]):
+                density[i, j, k] = (40 * heights[i, j] - (region.z + k * region.step + 0.5)) / 2
+
+
 def rows(quick: bool) -> Iterator[Row]:
     repeats, side = (3, 2) if quick else (7, 4)
     blocks = Blocks.default()
@@ -36,10 +45,13 @@ def rows(quick: bool) -> Iterator[Row]:
     noise.fractal2(samples, 0, 0, 1 / 40, 0)
     generators = {
         "Terrain": Terrain(),
+        "Smooth Terrain": Terrain(smooth=True),
         "Planet": Planet(128),
         "Heightmap": Heightmap(samples, scale=2, height=60, repeat=True),
+        "Smooth Heightmap": Heightmap(samples, scale=2, height=60, repeat=True, smooth=True),
         "Flat": Flat(7),
         "a game's kernel": Generator(kernel(hills)),
+        "a game's smooth kernel": Generator(kernel(smooth_hills), smooth=True),
     }
     for name, generator in generators.items():
         rates = []

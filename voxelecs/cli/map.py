@@ -96,12 +96,14 @@ def draw_map(
 def _palette(generator: ColumnGenerator) -> NDArray[np.float64]:
     """Stock biomes have their own colours; a game's take that of their top block, if it is a stock one."""
     from voxelecs.blocks.registry import Blocks
+    from voxelecs.blocks.stock import SMOOTH_TWINS
 
     blocks = Blocks.default()
+    cubes = {twin: name for name, twin in SMOOTH_TWINS.items()}
     colors = []
     for biome in generator.biomes:
-        known = isinstance(biome.top, str) and biome.top in blocks
-        fallback = blocks.tables.color[blocks.id_of(biome.top), 4, :3] if known else _ROCK
+        top = cubes.get(biome.top, biome.top) if isinstance(biome.top, str) else None
+        fallback = blocks.tables.color[blocks.id_of(top), 4, :3] if top in blocks else _ROCK
         colors.append(_COLORS.get(biome.name, fallback))
     return np.array(colors, np.float64)
 

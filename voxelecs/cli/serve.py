@@ -40,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE.db", type=Path, help="the save, which is made if it does not exist")
     add("--seed", type=int, metavar="N", help="a new world's seed")
+    add("--smooth", action="store_true", help="give a new world smooth ground")
     add("--host", default="127.0.0.1", help="the address to listen on; 0.0.0.0 lets other machines join")
     add("--port", type=_port, default=DEFAULT_PORT, metavar="N", help="default: %(default)s; 0 for any")
     add("--cert", type=Path, metavar="FILE", help="a PEM certificate chain, for TLS")
@@ -59,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
     from voxelecs.cli.served_world import open_world
 
     limits = net.Limits(players=args.max_players, view_distance=args.view_distance)
-    with open_world(args.file, args.seed, args.secret_seed) as served:
+    with open_world(args.file, args.seed, args.secret_seed, args.smooth) as served:
         served.world.budget_ms = _BUDGET_MS
         server = net.Server(
             served.world,

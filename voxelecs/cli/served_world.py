@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from voxelecs import Blocks, StorageError, VoxelWorld
+from voxelecs import Blocks, StorageError, Terrain, VoxelWorld
 from voxelecs.blocks import stock
 from voxelecs.blocks.names import parse_name, split_level
 from voxelecs.checks import Point
@@ -33,7 +33,7 @@ class Served:
 
 
 @contextlib.contextmanager
-def open_world(path: Path, seed: int | None, secret_seed: bool) -> Iterator[Served]:
+def open_world(path: Path, seed: int | None, secret_seed: bool, smooth: bool = False) -> Iterator[Served]:
     """Opens or makes the save, and closes it. A new one is deleted unless `has_started` is set.
 
     Raises:
@@ -43,8 +43,11 @@ def open_world(path: Path, seed: int | None, secret_seed: bool) -> Iterator[Serv
     names = _saved_blocks(path) if existed and path.stat().st_size else None
     if names is None and seed is None:
         seed = secrets.randbits(63) if secret_seed else sandbox.SEED  # anybody could guess the sandbox's
-    served = Served(world := VoxelWorld(seed=seed, path=path, light=False), None)
+    generator = Terrain(smooth=True) if smooth and names is None else None
+    served = Served(world := VoxelWorld(generator, seed=seed, path=path, light=False), None)
     try:
+        if smooth and not world.generator.smooth:
+            raise StorageError(f"{path} exists, and its ground is not smooth; --smooth is for a new world")
         if names is None or ("lantern" in names and _noted_place(world)):
             _set_up_sandbox(world)
             served.spawn = _noted_place(world)

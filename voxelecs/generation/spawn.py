@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
-from voxelecs.blocks.tables import FOLIAGE, IS_LIQUID, IS_SOLID, WATERLOGGED
+from voxelecs.blocks.tables import FOLIAGE, IS_LIQUID, IS_SOLID, SMOOTH, WATERLOGGED
 from voxelecs.checks import COORDINATE_LIMIT, Point, Voxel
 from voxelecs.errors import VoxelError
 from voxelecs.generation.bound import BoundGenerator
 
 Read = Callable[[Voxel, Voxel], NDArray[np.uint16]]
+ReadMagnitudes = Callable[[Voxel, Voxel], NDArray[np.uint8]]
 Box = tuple[Voxel, Voxel]
 
 HEADROOM = 2
@@ -29,7 +30,13 @@ _OPEN, _ISOLATED, _COVERED, _UNFIT = range(4)
 
 
 def find_spawn(
-    bound: BoundGenerator, blocks: Blocks, read: Read, x: float, y: float, bounds: Box | None = None
+    bound: BoundGenerator,
+    blocks: Blocks,
+    read: Read,
+    x: float,
+    y: float,
+    bounds: Box | None = None,
+    read_magnitudes: ReadMagnitudes | None = None,
 ) -> Point:
     """Return a position for the feet near (x, y): on dry, solid ground, with headroom, and not on a tree.
 
@@ -43,6 +50,7 @@ def find_spawn(
         x: Where to start.
         y: Likewise.
         bounds: The world's box, if it has one.
+        read_magnitudes: Like `read`, for density. With it, feet on smooth ground are on its surface.
 
     Raises:
         VoxelError: If there is no such place in the squares searched.
@@ -73,7 +81,27 @@ def find_spawn(
             f"within {_FARTHEST} voxels of ({wanted[0]}, {wanted[1]}), "
             f"from z = {level - _BELOW} to {level + _ABOVE}"
         )
-    return best[1][0] + 0.5, best[1][1] + 0.5, float(best[1][2])
+    feet, rise = best[1], 0.0
+    if read_magnitudes is not None and blocks.catalog.builder.has_smooth:
+        rise = _rise_of_surface(blocks, read, read_magnitudes, feet, box)
+    return feet[0] + 0.5, feet[1] + 0.5, feet[2] + rise
+
+
+def _rise_of_surface(
+    blocks: Blocks, read: Read, read_magnitudes: ReadMagnitudes, feet: Voxel, box: Box
+) -> float:
+    """How far above the bottom of the voxel `feet` the ground's surface is: 0 unless that is smooth."""
+    from voxelecs.generation.smooth_spawn import surface_offset
+    from voxelecs.storage.density import FULL
+
+    x, y, z = feet
+    lo, last = _within(box, (x - 1, y - 1, z - 1)), _within(box, (x + 1, y + 1, z))
+    hi = last[0] + 1, last[1] + 1, last[2] + 1
+    outside = (lo[0] - x + 1, x + 1 - last[0]), (lo[1] - y + 1, y + 1 - last[1]), (0, 0)
+    surface = blocks.tables.surface[np.pad(read(lo, hi), outside)]
+    if not surface[1, 1, 0] & SMOOTH:
+        return 0.0
+    return surface_offset(surface, np.pad(read_magnitudes(lo, hi), outside, constant_values=FULL))
 
 
 def _within(box: Box, voxel: Voxel) -> Voxel:
@@ -123,6 +151,16 @@ def _find_level(blocks: Blocks, read: Read, x: int, y: int, box: Box) -> int:
     return level
 
 
+def _is_steep(tops: NDArray[np.int64], lo: Voxel, box: Box) -> NDArray[np.bool_]:
+    """For each column from `lo`, whether smooth ground may slope by over 45°, as it does at the world's edge."""
+    around = np.pad(tops, 1, mode="reflect", reflect_type="odd")
+    tilt = abs(around[2:, 1:-1] - around[:-2, 1:-1]) + abs(around[1:-1, 2:] - around[1:-1, :-2])
+    x, y = np.ogrid[lo[0] : lo[0] + tops.shape[0], lo[1] : lo[1] + tops.shape[1]]
+    at_edge = np.isin(x, (box[0][0], box[1][0] - 1)) | np.isin(y, (box[0][1], box[1][1] - 1))
+    steep: NDArray[np.bool_] = (tilt > 1) | at_edge
+    return steep
+
+
 def _search_square(blocks: Blocks, read: Read, target: Voxel, box: Box) -> tuple[int, Voxel]:
     """Return the best place in the square round `target`, nearest to it, and how good it is."""
     x, y = target[0] // _PATCH * _PATCH, target[1] // _PATCH * _PATCH
@@ -139,6 +177,10 @@ def _search_square(blocks: Blocks, read: Read, target: Voxel, box: Box) -> tuple
     floors[:, :, -HEADROOM:] = False
     for above in range(1, HEADROOM + 1):
         floors[:, :, :-above] &= ~filled[:, :, above:]
+    has_smooth = blocks.catalog.builder.has_smooth
+    if has_smooth:  # a smooth floor and a smooth roof can each reach half a voxel further
+        smooth = (tables.surface[:count] & SMOOTH != 0)[ids]
+        floors[:, :, : -HEADROOM - 1] &= ~(smooth[:, :, : -HEADROOM - 1] & filled[:, :, HEADROOM + 1 :])
     # Counted from the top, so that argmax finds the highest.
     floor, cover = floors[:, :, ::-1].argmax(axis=2), filled[:, :, ::-1].argmax(axis=2)
     beside = np.pad(cover, 1, mode="edge")
@@ -146,6 +188,9 @@ def _search_square(blocks: Blocks, read: Read, target: Voxel, box: Box) -> tuple
         (abs(side - cover) <= 1).astype(int)
         for side in (beside[:-2, 1:-1], beside[2:, 1:-1], beside[1:-1, :-2], beside[1:-1, 2:])
     )
+    if has_smooth:  # bodies slide down steep smooth ground
+        is_smooth = np.take_along_axis(smooth[:, :, ::-1], floor[:, :, None], 2)[:, :, 0]
+        level_sides = np.where(is_smooth & _is_steep(cover, lo, box), 0, level_sides)
     grade = np.select(
         [~floors.any(axis=2), floor != cover, np.less(level_sides, 3)], [_UNFIT, _COVERED, _ISOLATED], _OPEN
     )

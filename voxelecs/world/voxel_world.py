@@ -469,7 +469,9 @@ class VoxelWorld:
         self._check()
         voxels = self._voxels
         given = voxels.source and voxels.source.spawn_point(x, y)
-        return given or find_spawn(voxels.generator, self.blocks, voxels.read, x, y, self.bounds)
+        return given or find_spawn(
+            voxels.generator, self.blocks, voxels.read, x, y, self.bounds, voxels.read_magnitudes
+        )
 
     def chunk_at(self, coord: VoxelLike) -> int | None:
         """The entity of the chunk at a chunk coordinate, or None."""

@@ -45,14 +45,20 @@ def _both(a: Any, b: Any) -> Any:
 
 
 @inline
+def _girth_at(width: Any, girth: Any) -> Any:
+    """Beyond its end, a narrow tunnel recedes as fast as a usual one, so it leaves no dent in the ground."""
+    return width * (girth if (width > _ZERO) | (girth > GIRTH) else GIRTH)
+
+
+@inline
 def _from_tunnels(sway: Any, wall: Any, swell: Any, depth: Any, room: Any, girth: Any, slope: Any) -> Any:
     """The distance from the nearest tunnel or shaft. `girth` is the square of their greatest radius."""
     level = (depth + sway * _F(46.0) - _F(4.0)) * _F(1.0 / LEVEL_SPACING)
     upright = (level - np.floor(level + _F(0.5))) * _F(LEVEL_SPACING * 1.15)
     across, sideways = wall * WALL_WIDTH, sway * _F(100.0)
     width = _both((swell - PINCH) * _F(90.0 / GIRTH), (room + _ONE) * _F(0.3))
-    tunnel = upright * upright - girth * width
-    shaft = sideways * sideways - girth * _F(0.8) * _both(width, (swell - _F(0.15)) * _F(10.0))
+    tunnel = upright * upright - _girth_at(width, girth)
+    shaft = sideways * sideways - _F(0.8) * _girth_at(_both(width, (swell - _F(0.15)) * _F(10.0)), girth)
     square = clamp(across * across + girth + (tunnel if tunnel < shaft else shaft), _F(0.01), _F(1e6))
     # Tunnels follow the ground above them, and so are flattened where it is steep.
     tilt = upright * slope if tunnel < shaft else _ZERO

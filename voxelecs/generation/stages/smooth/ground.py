@@ -104,6 +104,16 @@ def _measure_line(planes: Floats, a: int, pad: int, step: int, line: Floats) -> 
 
 
 @inline
+def _lid_nearby(plan: Any, planes: Floats, a: int, b: int) -> int:
+    """Biomes follow the blocky shoreline. Water beyond it takes its neighbours' lid, so ice has no holes."""
+    lid = 0
+    for i in range(a - NEIGHBOURS, a + NEIGHBOURS + 1):
+        for j in range(b - NEIGHBOURS, b + NEIGHBOURS + 1):
+            lid = _most(lid, plan.biomes[as_int(planes[BIOME, i, j])].lid)
+    return lid
+
+
+@inline
 def _lay_blocks(
     plan: Any, out: Voxels, i: int, j: int, z: int, step: int, planes: Floats, pad: int, covered: int
 ) -> None:
@@ -116,8 +126,10 @@ def _lay_blocks(
     for k in range(nz):
         above = water if np.int16(k) < water_end else np.uint16(0)
         out[i, j, k] = rock if np.int16(k) < rock_end else above
-    if biome.lid and solid < wet and 0 < wet <= nz:
-        out[i, j, wet - 1] = biome.lid
+    if solid < wet and 0 < wet <= nz:
+        is_shallow = step == 1 and solid == wet - 1
+        lid = _lid_nearby(plan, planes, i + pad, j + pad) if is_shallow and not biome.lid else biome.lid
+        out[i, j, wet - 1] = lid if lid else plan.water
     layers = covered_depth(plan, biome)
     layers = layers if step == 1 else (layers + step - 1) // step
     for k in range(clamp(covered - layers, 0, nz), clamp(solid, 0, nz)):

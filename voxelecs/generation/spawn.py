@@ -152,7 +152,7 @@ def _find_level(blocks: Blocks, read: Read, x: int, y: int, box: Box) -> int:
 
 
 def _is_steep(tops: NDArray[np.int64], lo: Voxel, box: Box) -> NDArray[np.bool_]:
-    """For each column from `lo`, whether smooth ground may slope by over 45°, as it does at the world's edge."""
+    """For each column from `lo`, whether smooth ground may slope by over 45°, as at the world's edge."""
     around = np.pad(tops, 1, mode="reflect", reflect_type="odd")
     tilt = abs(around[2:, 1:-1] - around[:-2, 1:-1]) + abs(around[1:-1, 2:] - around[1:-1, :-2])
     x, y = np.ogrid[lo[0] : lo[0] + tops.shape[0], lo[1] : lo[1] + tops.shape[1]]

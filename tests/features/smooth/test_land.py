@@ -51,12 +51,17 @@ def surface_heights(distance, z, step=1):
 @pytest.mark.parametrize(
     ("generator", "box", "step", "digest"),
     [
-        (LAND, MOUNTAIN, 1, "PIN0"),
-        (LAND, SHORE, 1, "PIN1"),
-        (LAND, SHORE, 2, "PIN2"),
-        (LAND, SHORE, 8, "PIN3"),
-        (HILLS, SHORE, 1, "PIN4"),
-        (Heightmap(SAMPLES.astype(np.int16), scale=9, repeat=True, smooth=True), SHORE, 1, "PIN5"),
+        (LAND, MOUNTAIN, 1, "239cae0ffa440383"),
+        (LAND, SHORE, 1, "2717ea2966a3ba2f"),
+        (LAND, SHORE, 2, "cf81ab22eedae67f"),
+        (LAND, SHORE, 8, "db39e36f83a4e91d"),
+        (HILLS, SHORE, 1, "363280966ed5e654"),
+        (
+            Heightmap(SAMPLES.astype(np.int16), scale=9, repeat=True, smooth=True),
+            SHORE,
+            1,
+            "6bacf4f9df46fcc3",
+        ),
     ],
 )
 def test_the_output_never_changes(generator, box, step, digest):
@@ -169,8 +174,8 @@ def test_a_games_blocks_keep_their_kind_and_structures_their_cubes():
     blocks = Blocks.default()
     basalt, opal = blocks.add("basalt", smooth=True), blocks.add("opal", smooth=True)
     generator = Heightmap(
-        [[0.25]], biomes=[Biome("yard", "brick", [blocks["sand"]])], rock="basalt", ores=[Ore("opal", veins=3)],
-        structures=[Structure(np.full((1, 1, 2), "stone"), density=1, spacing=8)], smooth=True,
+        [[0.25]], biomes=[Biome("yard", "brick", [blocks["sand"]])], rock="basalt", smooth=True,
+        ores=[Ore("opal", veins=3)], structures=[Structure(np.full((1, 1, 2), "stone"), 1, spacing=8)],
     )  # fmt: skip
     ids = filled(generator, (0, 0, -28), (32, 32, 32), blocks=blocks)[0]
     assert set(np.unique(ids)) == {0, basalt, opal, *(blocks[n] for n in ("brick", "smooth_sand", "stone"))}

@@ -39,9 +39,10 @@ from voxelecs.generation.stages.plan import (
 from voxelecs.generation.stages.smooth.splines import LATTICE
 from voxelecs.jit.decorators import inline
 from voxelecs.jit.linking import linked
+from voxelecs.noise.hashing import as_int
 
-BANK = 0.5  # the most by which a shore is raised, or the bed beside it lowered, in voxels
-_BANK_WIDTH = 0.8  # the distance from the shoreline at which it has that height
+BANK = 0.8  # the most by which a shore is raised, or the bed beside it lowered, in voxels
+_BANK_WIDTH = 1.0  # the distance from the shoreline at which it has that height
 _BANK_FADE = 2.0  # the height above or below the shoreline from which the ground is left as it is
 
 
@@ -72,7 +73,7 @@ def _measure_column(plan: Any, planes: Floats, i: int, j: int, step: int) -> Non
     roof = ROOF - cave_opening(plan, np.float64(planes[GLADE, i, j]), slope, height - plan.sea)
     beside = lowest_neighbour(planes, i, j)
     # Keep a wall between caves and adjacent water. The need for it fades with the height above the sea.
-    wall = height - beside + 2.5 - 3.0 * clamp(beside - plan.sea, 0.0, 1e6)
+    wall = height - beside + 2.0 + 2.0 * BANK - 3.0 * clamp(beside - plan.sea, 0.0, 1e6)
     planes[SLOPE, i, j], planes[CAVE_ROOF, i, j] = slope, wall if wall > roof else roof
 
 
@@ -82,7 +83,7 @@ def _set_top(plan: Any, planes: Floats, i: int, j: int, step: int) -> None:
     if step == 1 and abs(planes[HEIGHT, i, j] - shore) < _BANK_FADE:
         planes[HEIGHT, i, j] = shore + _with_bank(planes[HEIGHT, i, j] - shore, slope)
     height, size = np.float64(planes[HEIGHT, i, j]), notch_size(plan, slope) if step == 1 else 0.0
-    top = np.int64(np.floor(height + 0.5))
+    top = as_int(np.floor(height + 0.5))
     while (
         size > 0.0 and height - (top - 0.5) < size * notch_share(np.float64(planes[GLADE, i, j]), top - 1)[0]
     ):

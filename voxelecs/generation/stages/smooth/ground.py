@@ -51,7 +51,7 @@ def _fit_to_cells(plan: Any, planes: Floats, region: Region, pad: int, canopies:
         for j in range(BORDER, planes.shape[2] - BORDER):
             height, bits = np.float64(planes[HEIGHT, i, j]), stir(line, region.y + (j - pad) * step)
             if height < plan.sea:
-                height = float(plan.sea) if height >= plan.sea - 0.5 else _least(height, bed)
+                height = np.float64(plan.sea) if height >= plan.sea - 0.5 else _least(height, bed)
             planes[TOP, i, j] = _top_at_step(height, step)
             index = canopy_kind(plan, planes, i, j, bits) if step >= CANOPY_STEP else -1
             if index >= 0:

@@ -23,7 +23,7 @@ call_carve = caller(*CARVE_ARGUMENTS)
 
 
 @inline
-def rounded_level(level: Any, is_ground: bool) -> np.int8:
+def rounded_level(level: Any, is_ground: Any) -> np.int8:
     """Round a float32 level, of which only the size counts."""
     size = np.int32(clamp(abs(level) + np.float32(0.5), np.float32(is_ground), np.float32(FULL)))
     return np.int8(size if is_ground else -size)

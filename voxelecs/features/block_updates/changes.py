@@ -158,6 +158,8 @@ class Changes:
         is_first = lo not in self._singles and (earlier is None or overlap(earlier, (lo, hi)) is None)
         if hi != (lo[0] + 1, lo[1] + 1, lo[2] + 1):
             self._boxes[coord] = (lo, hi) if earlier is None else around([(lo, hi), earlier])
+        elif before is not now and block_at(before, lo, self._size) == block_at(now, lo, self._size):
+            pass  # only its density has changed
         elif (types := self.types) is None:
             self._singles[lo] = BOX
         else:

@@ -23,11 +23,7 @@ from voxelecs.meshing.greedy.faces import corner_word
 from voxelecs.meshing.greedy.gather import Voxels, block_at
 from voxelecs.meshing.greedy.liquids import Four, same_liquid, side_velocity, top_velocity
 from voxelecs.meshing.greedy.masks import (
-    MODELS,
-    OPAQUE,
-    PLANE,
     ROW,
-    SEE_THROUGH,
     Cells,
     Masks,
     cell_index,
@@ -36,25 +32,26 @@ from voxelecs.meshing.greedy.masks import (
 from voxelecs.meshing.greedy.shading import FLAGS_SHIFT, SHADE_SHIFT, UV_SHIFT
 from voxelecs.meshing.smooth.corners import HALF, Magnitudes, column_at, surface_at
 from voxelecs.meshing.smooth.junction_light import levels_at, light_bytes
+from voxelecs.meshing.smooth.shore_search import (
+    FACE_OF,
+    NEAR_LIQUID,
+    liquid_beside,
+    mark_near_liquid,
+    step_over,
+)
 from voxelecs.meshing.smooth.shore_shape import DRY, dry_corner, is_open, wet_height
 from voxelecs.meshing.vertex import OPENNESS_MASK, POSITION_UNIT
 
 _TOP = 4
 _WAVES, _WET = 1 << 48, 1 << 49  # a point lies on the liquid's surface; at a corner that the liquid touches
 _XY, _XYZ = (1 << 32) - 1, (1 << 48) - 1
-# A voxel's corners 0 to 3 run counter-clockwise from its low x and y. Edge k runs from corner k to the next.
-_X_OF, _Y_OF, _FACE_OF = (0, 1, 1, 0), (0, 0, 1, 1), (3, 0, 2, 1)
+# By corner, numbered as for `FACE_OF`.
+_X_OF, _Y_OF = (0, 1, 1, 0), (0, 0, 1, 1)
 
 
 @inline
 def _corner_cell(cell: int, corner: int, n: int) -> int:
     return cell + _X_OF[corner & 3] * cell_step(0, n) + _Y_OF[corner & 3] * cell_step(1, n)
-
-
-@inline
-def _step_over(edge: int, n: int) -> int:
-    face = _FACE_OF[edge & 3]
-    return cell_step(face >> 1, n) * (1 - 2 * (face & 1))
 
 
 @inline
@@ -85,35 +82,6 @@ def _add_quad(extras: Extras, origin: int, face: int, points: Four, attributes: 
         shade = normal << vertex.NORMAL_SHIFT
         put(extras, at + 2 * index, origin + (points[corner] & _XYZ))
         put(extras, at + 2 * index + 1, attributes[corner] | flags << FLAGS_SHIFT | shade << SHADE_SHIFT)
-
-
-@stage
-def _liquid_beside(tables: BlockTables, voxels: Voxels, n: int, cell: int) -> int:
-    """The cell whose liquid a smooth voxel's top continues, or -1 if it has no top."""
-    above = block_at(voxels, cell + 1)
-    found, best, has_face, is_submerged = -1, 0, False, False
-    for index in range(8):
-        step, other_step = _step_over(index, n), _step_over(index + 1, n) if index >= 4 else 0
-        other = cell + step + other_step
-        block, over = block_at(voxels, other), block_at(voxels, other + 1)
-        has_face |= get(tables.kind, block_at(voxels, cell + step)) != t.OPAQUE
-        between = surface_at(tables, voxels, cell + step) & surface_at(tables, voxels, cell + other_step)
-        if index >= 4 and between != t.SMOOTH:
-            continue
-        # A surface in the open is best, and one under a roof is the last choice.
-        rank = 0
-        if get(tables.liquid, block) and not same_liquid(tables, block, over):
-            rank = 1 if get(tables.kind, over) == t.OPAQUE else 3
-        elif get(tables.liquid, over):
-            is_submerged |= get(tables.liquid, block) != 0
-            other, rank = other + 1, 2 * is_open(tables, voxels, over, cell + 1)
-        if rank > best:
-            found, best = other, rank
-    has_face |= (
-        get(tables.kind, above) != t.OPAQUE or get(tables.kind, block_at(voxels, cell - 1)) != t.OPAQUE
-    )
-    # Under water, the surface below a roof would otherwise spread as a sheet.
-    return found if has_face and not get(tables.liquid, above) and not (best == 1 and is_submerged) else -1
 
 
 @stage
@@ -171,7 +139,7 @@ def _add_side(
     shade = OPENNESS_MASK - (occlusion and not get(tables.flags, block) & t.EMITS)
     word = light_bytes(tables, block, levels_at(light, even_light, front), 1)
     word |= shade << SHADE_SHIFT | velocity << UV_SHIFT
-    _add_quad(extras, voxel | block << 48, _FACE_OF[edge], points, (word, word, word, word), 0)
+    _add_quad(extras, voxel | block << 48, FACE_OF[edge], points, (word, word, word, word), 0)
 
 
 @inline
@@ -198,7 +166,7 @@ def _add_top_and_skirts(
         shadings = shadings[1], shadings[2], shadings[3], shading
     _add_top(extras, voxel | block << 48, points, shadings)
     for edge in range(4):
-        beyond, front = block_at(voxels, cell + _step_over(edge, n)), -1
+        beyond, front = block_at(voxels, cell + step_over(edge, n)), -1
         if same_liquid(tables, block, beyond) or get(tables.surface, beyond) == t.RIGID:
             continue
         for corner in range(edge, edge + 2):
@@ -216,7 +184,7 @@ def _add_top_and_skirts(
 @inline
 def _inwards(edge: int) -> int:
     """What moves a point from an edge to the voxel's middle line."""
-    face = _FACE_OF[edge & 3]
+    face = FACE_OF[edge & 3]
     return (HALF if face & 1 else -HALF) << 16 * (face >> 1)
 
 
@@ -226,9 +194,9 @@ def _add_wings_and_aprons(
     occlusion: bool, extras: Extras, voxel: int, cell: int,
 ) -> None:  # fmt: skip
     for edge in range(4):
-        over = _step_over(edge, n)
+        over = step_over(edge, n)
         for part in range(3):  # the liquid at the edge's start, at its end, and above
-            source = cell + (1 if part == 2 else _step_over(edge + 3 - 2 * part, n))
+            source = cell + (1 if part == 2 else step_over(edge + 3 - 2 * part, n))
             block = get(tables.liquid, block_at(voxels, source))
             if not block or not is_open(tables, voxels, block, source + over):
                 continue
@@ -253,32 +221,23 @@ def _add_wings_and_aprons(
             )
 
 
-@inline
-def _maybe_liquid(masks: Masks, row: int, traits: int) -> int:
-    return get(masks, SEE_THROUGH + row) | (get(masks, MODELS + row) if traits & t.WATERLOGGED else 0)
-
-
 @stage
 def list_shores(
     tables: BlockTables, voxels: Voxels, magnitudes: Magnitudes, n: int, traits: int, masks: Masks,
     light: Cells, even_light: int, occlusion: bool, extras: Extras,
 ) -> None:  # fmt: skip
     """Adds the quads of each of a chunk's smooth voxels that touches a liquid."""
+    mark_near_liquid(masks, n, traits)
     for x in range(n):
         for y in range(n):
-            row = (x + 1) * ROW + y + 1
-            left = 0
-            for index in range(9):
-                left |= _maybe_liquid(masks, row + (index // 3 - 1) * ROW + index % 3 - 1, traits)
-            left |= ~get(masks, OPAQUE + PLANE + row) & (left >> 1 | 1 << (n - 1))
-            left &= get(masks, OPAQUE + row)
+            left = get(masks, NEAR_LIQUID + (x + 1) * ROW + y + 1)
             while left:
                 z = lowest_bit(left)
                 left = without_lowest(left)
                 cell, voxel = cell_index(x, y, z, n), corner_word(x, y, z, 0)
                 if surface_at(tables, voxels, cell) != t.SMOOTH:
                     continue
-                source = _liquid_beside(tables, voxels, n, cell)
+                source = liquid_beside(tables, voxels, n, cell)
                 if source >= 0:
                     _add_top_and_skirts(
                         tables,

@@ -187,7 +187,7 @@ class Programs:
         if self.shadows and "DEPTH_ONLY" not in defines:
             defines += ("SHADOWS",)
         if self.sequences and name in ("terrain", "smooth"):
-            defines += ("SEQUENCES",)
+            defines += ("SEQUENCES", "MOVED_PLANTS") if self.smooth else ("SEQUENCES",)
         if self.clipping and name != "sky":
             defines += (self.clipping,)
         return _shader(name, self.version, defines)

@@ -96,7 +96,12 @@ void main() {
     float code = face_code(voxel_position.w, face);
     float row = mod(code, CUT_OUT_CODE);
     if (code >= MASKED_CODE) glow = 0.0;
-    if (row > 0.0) layer = play(row, layer, point * cell - (corner + outwards) / 512.0);
+    vec3 inside = point * cell - (corner + outwards) / 512.0;
+#ifdef MOVED_PLANTS
+    // On smooth ground a plant spans two voxels. All of it takes the variant of the one that holds its middle.
+    if (is_model && outwards.z == 0.0 && face == 4.0) inside.z += (0.499 - v_uv.y) * cell;
+#endif
+    if (row > 0.0) layer = play(row, layer, inside);
 #endif
     v_uv.z = layer + (is_model ? 0.25 : 0.0);
 

@@ -221,3 +221,21 @@ def test_terrain_has_the_height_and_the_surface_of_its_chunks(far_world, step):
     assert abs(np.mean(errors)) < 1
     assert np.abs(errors).mean() < 0.5 + step / 10
     assert np.mean(same) > 0.8
+
+
+def test_a_far_forest_is_smooth_and_leaves_no_dark_patch_on_a_building(far_world):
+    def forest(out, region, density):
+        z = voxels_of(out, region)[2]
+        density[:] = (18.5 - z) / 2
+        out[z < 18.5], out[z < 8] = region.params
+
+    blocks = smooth_blocks()
+    generator = Generator(forest, smooth=True, params=[blocks["leaves"], blocks["smooth_grass"]])
+    world = far_world(generator, blocks=blocks, light=True)
+    world[48:80, 48:80, 0:40] = "brick"
+    world[100, 100, 19] = "lamp"  # so that the tiles are flooded
+    view = View(world, 8)
+    assert view.top(24, 24) == (pytest.approx(18.5, abs=0.6), "leaves")
+    walls = np.concatenate([mesh.vertices for mesh in view.meshes.values()])
+    assert set(walls["block"]) == {blocks["brick"]}
+    assert (walls["light"][:, 0] == 255).all()

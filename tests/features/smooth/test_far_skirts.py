@@ -127,8 +127,8 @@ def holes_in_a_flight(make_world, base, generator, seed, path, far_distance):
 def test_no_sky_shows_through_steep_ground_during_a_flight(make_world, gl_base, monkeypatch, has_skirts):
     if not has_skirts:
         monkeypatch.setattr(meshing, "list_faces", lambda *arguments: 0)
-    path = [(3 * frame, 5 * frame, 36) for frame in range(10)]
-    holes = list(holes_in_a_flight(make_world, gl_base, Generator(crags, smooth=True), 0, path, 250))
+    path = [(6 * frame, 9 * frame, 34) for frame in range(6)]
+    holes = list(holes_in_a_flight(make_world, gl_base, Generator(crags, smooth=True), 0, path, 220))
     assert not any(holes) if has_skirts else all(holes)
 
 

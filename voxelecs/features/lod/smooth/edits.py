@@ -173,7 +173,7 @@ def _edited_magnitude(magnitude: int, before: Shares, after: Shares, x: int, y: 
 def apply_tallies(
     cells: Voxels,
     generated: Cells,
-    tallies: Tallies,
+    tallies: Any,
     flags: Bytes,
     surface: Bytes,
     up: int,
@@ -189,9 +189,9 @@ def apply_tallies(
     """
     ids, magnitudes = cells
     for x, y, z in np.ndindex(ids.shape):
-        old, new, tally = generated[x, y, z], ids[x, y, z], tallies[x, y, z]
-        before[x, y, z] = share_of(flags, surface, old, max(magnitudes[x, y, z], 1))
-        share = _edited_share(before[x, y, z], tally, step * step * step, is_whole)
+        old, new, tally = int(generated[x, y, z]), int(ids[x, y, z]), tallies[x, y, z]
+        before[x, y, z] = share_of(flags, surface, old, max(int(magnitudes[x, y, z]), 1))
+        share = _edited_share(float(before[x, y, z]), tally, step * step * step, is_whole)
         if new != old and (new or tally.after <= tally.before):  # the edits of cubes have decided it
             known = tally.after / (step * step * step) if is_whole else share
             share = 1.0 if get(flags, new) & IS_OPAQUE else min(share, known, _JUST_OPEN)
@@ -209,4 +209,4 @@ def apply_tallies(
                 ids[x, y, z] = _surface_block(tallies, before, after, (x, y, z), only, step) or block
             elif kind == SMOOTH:
                 ids[x, y, z] = 0
-        magnitudes[x, y, z] = _edited_magnitude(magnitudes[x, y, z], before, after, x, y, z)
+        magnitudes[x, y, z] = _edited_magnitude(int(magnitudes[x, y, z]), before, after, x, y, z)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs import FarTile, Mesh
-from voxelecs.blocks.tables import BlockTables
+from voxelecs.blocks.tables import IS_OPAQUE, BlockTables
 from voxelecs.features.lod.reach import Reach
 from voxelecs.features.lod.sampling import Sample
 from voxelecs.features.lod.smooth.skirt_faces import FACE_FIELDS, list_faces
@@ -48,6 +48,8 @@ def _mesh(sample: Sample, tables: BlockTables, step: int, up: int, occlusion: bo
         (mesh,) = mesh_tiles(cells[None], tables, ambient_occlusion=occlusion, magnitudes=magnitudes[None])
         light, brightest = _DAYLIGHT, BRIGHTEST
     else:
+        # The mesher needs opaque cells to be dark, and a canopy was lit as leaves.
+        light = light * (tables.flags.take(cells) & IS_OPAQUE == 0)
         mesh = mesh_lit_tile(cells, light, tables, ambient_occlusion=occlusion, magnitudes=magnitudes)
         brightest = int((light & BRIGHTEST).max())
     ground = (mesh and mesh.smooth) or _NO_GROUND

@@ -20,7 +20,7 @@ from voxelecs.generation.region import ORIGINS, PARAMS, REGION, SURFACE, VOXELS,
 from voxelecs.jit.decorators import LibraryKernel, entry, helper, inline, routine
 from voxelecs.jit.scratch import scratch
 from voxelecs.jit.user_kernels import compile_kernel
-from voxelecs.storage.density import FULL, MAGNITUDES, Magnitudes, attach, magnitude_of, with_magnitudes
+from voxelecs.storage.density import FULL, MAGNITUDES, Magnitudes, attach, with_magnitudes
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.storage.planes import pack_words
 
@@ -153,16 +153,21 @@ def _reconcile(
     ids: Ids, density: Density, out: Ids, magnitudes: Magnitudes, surface: Surface, material: int, step: int
 ) -> bool:
     """Fill `out` and `magnitudes` from the padded arrays, so that they agree. Returns False for a NaN."""
-    per_cell, has_nan = np.float32(1.0 / step), False
+    per_cell, has_nan = np.float32(FULL / step), False
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
+            values, blocks = density[i + 1, j + 1], ids[i + 1, j + 1]
+            # `magnitude_of` in 32 bits, which vectorises.
             for k in range(out.shape[2]):
-                value = density[i + 1, j + 1, k + 1]
+                value = values[np.uint64(k + 1)]
                 has_nan |= value != value
-                magnitudes[i, j, k] = magnitude_of(value * per_cell) if value != UNWRITTEN else FULL
+                size = abs(value) * per_cell + np.float32(0.5)
+                magnitudes[i, j, k] = np.int32(size if size < np.float32(FULL) else np.float32(FULL))
+                out[i, j, k] = blocks[np.uint64(k + 1)]
             for k in range(out.shape[2]):
-                block, value = ids[i + 1, j + 1, k + 1], density[i + 1, j + 1, k + 1]
-                out[i, j, k] = block
+                block, value = out[i, j, k], values[np.uint64(k + 1)]
+                if block == 0 and value <= 0.0:
+                    continue
                 if surface[block] & SMOOTH:
                     if UNWRITTEN < value <= 0.0:
                         out[i, j, k] = 0

@@ -11,6 +11,7 @@ from voxelecs.blocks.stock import SMOOTH_TWINS
 from voxelecs.blocks.tables import FOLIAGE, PLANT, RIGID, SMOOTH
 from voxelecs.cli.served_world import open_world
 from voxelecs.errors import StorageError
+from voxelecs.voxels.saving.report import examine
 
 BLOCKS = Blocks.default()
 TWINS = np.arange(2**16)
@@ -241,6 +242,7 @@ def test_serve_makes_a_smooth_world_and_keeps_an_old_ones_ground(tmp_path):
             with open_world(tmp_path / name, None, False, asked) as served:
                 served.has_started = True
                 assert served.world.generator.smooth == smooth
+        assert examine(tmp_path / name)[0]["generator"].endswith(", smooth") == smooth
     with (
         pytest.raises(StorageError, match="is for a new world"),
         open_world(tmp_path / "blocky.db", None, False, True),

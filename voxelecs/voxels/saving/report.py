@@ -50,11 +50,13 @@ def examine(path: Path, progress: Callable[[float], object] = lambda fraction: N
         blobs = _examine_blobs(store, problems)
         progress(1.0)
     generator, size = store.meta["generator"], store.meta["chunk_size"]
+    parameters = generator.get("parameters")
+    is_smooth = isinstance(parameters, dict) and bool(parameters.get("smooth"))
     notes = [key.removeprefix(GAME_NOTE) for key in store.notes if key.startswith(GAME_NOTE)]
     facts = {
         "format": f"voxelecs save, version {store.version}",
         "bytes": f"{path.stat().st_size:,}",
-        "generator": f"{generator['name']!r}, version {generator['version']!r}",
+        "generator": f"{generator['name']!r}, version {generator['version']!r}{', smooth' * is_smooth}",
         "seed": str(saved.seed),
         "chunk size": str(size),
         "bounds": "none" if saved.bounds is None else "{} to {}".format(*saved.bounds),

@@ -108,7 +108,8 @@ void main() {
     float pixel = distance(position, eye()) * PIXEL_ANGLE / (UNIT * cell);  // its width here, in cells
 #ifdef OPAQUE
     // Where a corner lies on a longer quad's edge, rounding opens pinholes. Overlap closes them.
-    point += corner * (0.06 * pixel + 0.0001);
+    // Far from the origin it must also cover the rounding of the node's matrix, against smooth ground.
+    point += corner * (0.06 * pixel + 0.0001 + min(1e-7 * length(eye()) / (UNIT * cell), 0.002));
 #endif
 #ifdef CUT_OUT
     // Simplified foliage stands still, so the wind dies down before it, and no crack opens where it begins.

@@ -188,6 +188,8 @@ class Programs:
             defines += ("SHADOWS",)
         if self.sequences and name in ("terrain", "smooth"):
             defines += ("SEQUENCES", "MOVED_PLANTS") if self.smooth else ("SEQUENCES",)
+        if "SMOOTH" in defines or (self.smooth and "OPAQUE" in defines):
+            defines += ("EXACT",)
         if self.clipping and name != "sky":
             defines += (self.clipping,)
         return _shader(name, self.version, defines)

@@ -42,6 +42,24 @@ vec3 eye() {
     return p3d_ViewMatrixInverse[3].xyz;
 }
 
+#ifdef EXACT
+uniform mat4 p3d_ProjectionMatrix;
+
+// Each node's matrix is rounded differently, so a vertex that two nodes share would land in two places and
+// open pinholes in smooth ground. Its place among the voxels is exact, and is projected here by matrices that
+// all nodes share. `inside` is in voxels from the node's corner, `position` is what the node's matrix makes of
+// it, and `nudge` is added in the node's own units.
+void place_exactly(vec3 inside, vec3 position, vec3 nudge) {
+    vec3 voxel = nearest_voxel(p3d_ModelMatrix[3]) + inside - vec3(TO_VOXEL_X.w, TO_VOXEL_Y.w, TO_VOXEL_Z.w);
+    vec3 exact = mat3(TO_VOXEL_X.xyz, TO_VOXEL_Y.xyz, TO_VOXEL_Z.xyz) * voxel * (UNIT * UNIT);
+    // They differ for a mesh that moves, and for a world that is stretched or has moved since the tick.
+    if (distance(exact, position) < 0.001 * UNIT + 2e-6 * (length(position) + length(eye()))) {
+        vec3 ray = exact - eye() + mat3(p3d_ModelMatrix) * nudge;
+        gl_Position = p3d_ProjectionMatrix * vec4(mat3(p3d_ViewMatrix) * ray, 1.0);
+    }
+}
+#endif
+
 vec3 up_at(vec3 position) {
 #ifdef PLANET
     return normalize(position - PLANET_CENTRE);

@@ -4,7 +4,6 @@ ATTRIBUTE vec4 voxel_light;     // sky, red, green, blue
 ATTRIBUTE vec4 voxel_normal;    // x, y, z, shade
 ATTRIBUTE vec2 voxel_others;    // the triangle's second and third block
 
-uniform mat4 p3d_ProjectionMatrix;
 uniform vec4 voxel_pinned_corner;  // for a mesh that moves, w is 1 and xyz is the voxel that it came from
 
 VARYING vec3 v_point;            // in voxels, modulo GROUND_PERIOD
@@ -13,25 +12,14 @@ VARYING vec3 v_source;           // towards the sun or the moon, in the same axe
 VARYING vec3 v_blocks;
 CENTROID VARYING vec3 v_weights;
 
-// Each node's matrix is rounded differently, so a vertex that two chunks share would land in two places and
-// open pinholes. Its place among the voxels is exact, and so is projected by matrices that all nodes share.
-void place_shared_vertex(vec3 voxel, vec3 position) {
-    vec3 along = voxel - vec3(TO_VOXEL_X.w, TO_VOXEL_Y.w, TO_VOXEL_Z.w);
-    vec3 exact = mat3(TO_VOXEL_X.xyz, TO_VOXEL_Y.xyz, TO_VOXEL_Z.xyz) * along * (UNIT * UNIT);
-    // They differ for a mesh that moves, and for a world that is stretched or has moved since the tick.
-    if (distance(exact, position) < 0.001 * UNIT + 2e-6 * (length(position) + length(eye()))) {
-        gl_Position = p3d_ProjectionMatrix * vec4(mat3(p3d_ViewMatrix) * (exact - eye()), 1.0);
-    }
-}
-
 void main() {
     float cell = max(floor(length(p3d_ModelMatrix[0].xyz) / UNIT + 0.5), 1.0);  // above 1 in a far tile
     vec3 point = voxel_position.xyz / 256.0 - POSITION_BIAS;
     vec3 position = (p3d_ModelMatrix * vec4(point, 1.0)).xyz;
-    vec3 corner = nearest_voxel(p3d_ModelMatrix[3]);
     place_vertex(vec4(point, 1.0));
-    place_shared_vertex(corner + point * cell, position);
-    v_point = mod(voxel_pinned_corner.w > 0.5 ? voxel_pinned_corner.xyz : corner, GROUND_PERIOD) + point * cell;
+    place_exactly(point * cell, position, vec3(0.0));
+    vec3 corner = voxel_pinned_corner.w > 0.5 ? voxel_pinned_corner.xyz : nearest_voxel(p3d_ModelMatrix[3]);
+    v_point = mod(corner, GROUND_PERIOD) + point * cell;
 
     // A block that a triangle names twice gets all its weight in the first place.
     float own = floor(voxel_normal.w / 64.0);

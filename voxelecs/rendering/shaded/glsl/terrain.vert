@@ -108,8 +108,8 @@ void main() {
     float pixel = distance(position, eye()) * PIXEL_ANGLE / (UNIT * cell);  // its width here, in cells
 #ifdef OPAQUE
     // Where a corner lies on a longer quad's edge, rounding opens pinholes. Overlap closes them.
-    // Far from the origin it must also cover the rounding of the node's matrix, against smooth ground.
-    point += corner * (0.06 * pixel + 0.0001 + min(1e-7 * length(eye()) / (UNIT * cell), 0.002));
+    vec3 overlap = corner * (0.06 * pixel + 0.0001);
+    point += overlap;
 #endif
 #ifdef CUT_OUT
     // Simplified foliage stands still, so the wind dies down before it, and no crack opens where it begins.
@@ -148,6 +148,9 @@ void main() {
     v_along = cross(v_normal, v_across);
 #endif
     place_vertex(vec4(point, 1.0));
+#if defined(OPAQUE) && defined(EXACT)
+    place_exactly(voxel_position.xyz / 256.0 * cell, position, overlap);
+#endif
 
 #ifdef DEPTH_ONLY
     if (look.w == TRANSPARENT_KIND || look.w == LIQUID_KIND) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -95,7 +96,7 @@ def _crystal() -> Pixels:
 
 
 # By the name of the cube that the smooth block stands for.
-TEXTURES: dict[str, Callable[[], Pixels | Faces]] = {
+_TEXTURES: dict[str, Callable[[], Pixels | Faces]] = {
     "stone": _stone,
     "dirt": _dirt,
     "grass": lambda: _turf(130, "487e31", "7fb04f"),
@@ -115,3 +116,10 @@ TEXTURES: dict[str, Callable[[], Pixels | Faces]] = {
     "diamond_ore": lambda: _ore(198, "1fa5b5", "d2fffa"),
     "crystal": _crystal,
 }
+# Variation also roughens smooth ground, so these have more than their cubes.
+_VARIATIONS = {"stone": 0.8, "snow": 0.2, "sandstone": 0.5} | {name: 0.8 for name in _TEXTURES if name.endswith("_ore")}
+
+
+def smooth_looks(cube: str) -> dict[str, Any]:
+    """The arguments of `Blocks.add` in which the smooth block looks different from a cube of this name."""
+    return {"texture": _TEXTURES[cube]()} | ({"variation": _VARIATIONS[cube]} if cube in _VARIATIONS else {})

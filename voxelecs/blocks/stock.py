@@ -103,9 +103,9 @@ _RESISTANCE = {name: value for value, names in _NAMES_BY_RESISTANCE.items() for 
 def arguments_of(name: str) -> Arguments:
     """For one of `NAMES`."""
     if name in _CUBE_OF:
-        from voxelecs.blocks.smooth_textures import TEXTURES
+        from voxelecs.blocks.smooth_textures import smooth_looks
 
-        return arguments_of(_CUBE_OF[name]) | {"texture": TEXTURES[_CUBE_OF[name]](), "smooth": True}
+        return arguments_of(_CUBE_OF[name]) | smooth_looks(_CUBE_OF[name]) | {"smooth": True}
     strength = {"resistance": _RESISTANCE[name]} if name in _RESISTANCE else {}
     if name in PLAIN:
         return PLAIN[name]() | strength

@@ -117,7 +117,9 @@ _TEXTURES: dict[str, Callable[[], Pixels | Faces]] = {
     "crystal": _crystal,
 }
 # Variation also roughens smooth ground, so these have more than their cubes.
-_VARIATIONS = {"stone": 0.8, "snow": 0.2, "sandstone": 0.5} | {name: 0.8 for name in _TEXTURES if name.endswith("_ore")}
+_VARIATIONS = {"stone": 0.8, "snow": 0.2, "sandstone": 0.5} | {
+    name: 0.8 for name in _TEXTURES if name.endswith("_ore")
+}
 
 
 def smooth_looks(cube: str) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def block_icon(block: BlockLike, blocks: Blocks | None = None, size: int = 64) -
     ]
     # Blended quads come last, from the back to the front.
     for surface, corners, points in sorted(quads, key=lambda q: (q[0].style.blended, q[2][:, 2].sum())):
-        normal = view @ surface.normals[corners.start]
+        normal = view @ surface.normals[corners].mean(axis=0)
         if normal[2] > 1e-3 or (surface.style.two_sided and not surface.style.blended and normal[2] < -1e-3):
             canvas.draw(surface, corners, points, 1.0 if surface.style.glow else _shade(normal))
     return canvas.reduced(samples)

@@ -26,9 +26,12 @@ def item_surfaces(block: BlockLike, blocks: Blocks | None) -> tuple[str, list[Su
     state = blocks.id_of(block)
     if blocks.waterlogs(state) is not None:
         state = blocks.state(state, water=0)
-    if blocks.definition(state).smooth:  # alone it would be a small lump, which shows little of its faces
-        blocks = blocks.copy()
-        blocks.redefine(state, smooth=False)
+    if blocks.definition(state).smooth:
+        from voxelecs.rendering.smooth.lumps import rounded
+
+        cubes = blocks.copy()
+        cubes.redefine(state, smooth=False)
+        return blocks.name(state), [rounded(surface) for surface in item_surfaces(state, cubes)[1]]
     return blocks.name(state), grid_surfaces(_voxels_of(state, blocks), blocks, False, lambda fraction: None)
 
 

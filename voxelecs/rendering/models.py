@@ -14,8 +14,6 @@ from panda3d.core import (
     CS_zup_right,
     Geom,
     GeomNode,
-    GeomTriangles,
-    GeomVertexData,
     LMatrix4,
     ModelRoot,
     NodePath,
@@ -40,7 +38,7 @@ from voxelecs.formats.glb import write_glb
 from voxelecs.formats.materials import BlockMapping
 from voxelecs.formats.model import Model, checked_grid, checked_model
 from voxelecs.formats.surfaces import Surface, grid_surfaces, model_surfaces
-from voxelecs.rendering.geometry import quads, vertex_data, vertex_format
+from voxelecs.rendering.geometry import quads, triangles, vertex_data, vertex_format
 from voxelecs.rendering.icons import block_icon
 from voxelecs.rendering.images import MAX_SIDE, fitted, new_texture, side_for
 from voxelecs.rendering.items import item_surfaces
@@ -252,18 +250,10 @@ def _geom_node(surface: Surface) -> GeomNode:
     node = GeomNode(surface.name)
     # Panda3D's generated shaders only use vertex colours when the state asks for them.
     geom = (
-        quads(data, 0, len(colors) // 4) if surface.triangles is None else _triangles(data, surface.triangles)
+        quads(data, 0, len(colors) // 4) if surface.triangles is None else triangles(data, surface.triangles)
     )
     node.add_geom(geom, RenderState.make(ColorAttrib.make_vertex()))
     return node
-
-
-def _triangles(data: GeomVertexData, indices: NDArray[np.uint32]) -> Geom:
-    primitive, geom = GeomTriangles(Geom.UH_static), Geom(data)
-    primitive.set_index_type(Geom.NT_uint32)
-    primitive.modify_vertices().modify_handle().copy_data_from(indices.reshape(-1))
-    geom.add_primitive(primitive)
-    return geom
 
 
 def _texture(name: str, image: Pixels) -> Texture:

@@ -36,7 +36,8 @@ class RenderOptions:
         linear_output: Write linear colour, for a tone mapper or an sRGB framebuffer. ``None`` does so
             while simplepbr is running or the window is sRGB.
         shaders: ``False`` draws with baked vertex colours, as happens anyway where GLSL is missing.
-        shader: The game's own shader, used for all five passes in place of the built-in ones.
+        shader: The game's own shader, used for all five passes in place of the built-in ones. Smooth
+            ground keeps its own.
         anisotropy: The degree of anisotropic texture filtering, 1 to 16. ``None`` is 8 on a graphics card
             and 1 on a software renderer.
         skip_back_faces: Send the driver only those faces of a chunk that can point towards a camera. It

@@ -2,14 +2,18 @@
 
 import itertools
 import pickle
+from contextlib import closing
 from functools import partial
 
 import numpy as np
 import pytest
 from panda3d.core import Plane, PlaneNode, Shader
 
+from tests.rendering.test_cameras import cover_window
+from tests.rendering.test_other_engines import garden, with_simplepbr
+from tests.support.graphics import pixels
 from tests.support.studio import Studio, centre, is_magenta, run_on
-from voxelecs import Animation, Blocks, RandomTexture, block_icon, mesh_voxels
+from voxelecs import Animation, Blocks, Flat, RandomTexture, VoxelWorld, block_icon, mesh_voxels
 from voxelecs.meshing.joining import join_meshes
 from voxelecs.rendering.smooth.buffers import geom_of, move_to_geoms
 
@@ -222,7 +226,9 @@ def in_the_morning(stage, mesh):
 
 
 def test_ground_casts_a_shadow_and_does_not_shade_its_sunny_side(shaded, blocks):
-    mesh = ground(blocks, lambda x, y, z: np.maximum(level(x, y, z), ball(x - 12, y - 8, z)), "white", size=32)
+    mesh = ground(
+        blocks, lambda x, y, z: np.maximum(level(x, y, z), ball(x - 12, y - 8, z)), "white", size=32
+    )
     lit = shaded(in_the_morning, blocks, mesh)
     darker = (lit - shaded(in_the_morning, blocks, mesh, shadows=True, shadow_size=1024)).max(axis=2) > 8
     assert darker[:, :80].sum() > 200
@@ -290,6 +296,54 @@ def test_a_games_shader_draws_the_cubes_and_not_the_ground(shaded, blocks, on_ro
     assert (picture[30:90, 40:76] == (0, 0, 255)).all()
     assert (picture[30:90, 84:120, 0] > 200).all()
     assert (picture[30:90, 84:120, 2] < 10).all()
+
+
+@pytest.mark.slow
+def test_a_y_up_left_handed_game_gets_the_same_picture(studios, speckled):
+    mesh = ground(speckled, lambda x, y, z: np.maximum(-z + 1, ball(x, y, z + 8)), "speckled")
+    with closing(Studio("core", "coordinate-system y-up-left")) as y_up:
+        expected, found = (
+            studio.run(garden, speckled, mesh, shadows=True, shadow_size=512, shadow_distance=20)
+            for studio in (studios("core"), y_up.require())
+        )
+    assert (~is_magenta(expected)).mean() > 0.2
+    assert differing(expected, found) < 0.01
+
+
+@pytest.mark.slow
+def test_simplepbr_gets_linear_colour_and_the_grounds_shadow(blocks):
+    pytest.importorskip("simplepbr")
+    blocks.add("grey", color=(0.3, 0.3, 0.3), smooth=True)
+    roof = ground(blocks, lambda x, y, z: np.minimum(1 - abs(z - 5), ball(x, y, z) - 1), "grey")
+    with closing(Studio("gl21")) as studio:
+        plain, tone_mapped, shaded, sunny = studio.require().run(with_simplepbr, blocks, roof)
+    assert tone_mapped == pytest.approx(plain, abs=12)
+    assert shaded.max() < 30
+    assert sunny.min() > 120
+
+
+def under_water(stage):
+    """The picture from a pool by the main camera, and then by a second one while the main one is dry."""
+    base, pictures = stage.base, []
+    stage.scene.close()
+    with VoxelWorld(Flat(0, "smooth_sand"), chunk_size=16, view_distance=16) as world:
+        world[-8:8, -8:8, 0:5] = "water"
+        world.attach(base)
+        for height in (2, 9):
+            base.camera.set_pos_hpr((0.5, -6, height), (0, 0, 0))
+            if pictures:
+                world.add_viewer(cover_window(base, (0.5, -6, 2))[0])
+            base.task_mgr.step()
+            world.settle()
+            base.task_mgr.step()
+            pictures.append(pixels(base).astype(int)[90:])
+    return pictures
+
+
+def test_a_second_camera_sees_the_ground_through_its_own_water(shaded, blocks):
+    alone, second = shaded(under_water, blocks)
+    assert alone[..., 2].mean() > alone[..., 0].mean()
+    assert differing(alone, second) < 0.01
 
 
 def test_a_mesh_shares_its_memory_with_its_geom_and_reads_the_same(blocks):

@@ -21,7 +21,7 @@ def noise_texture() -> Texture:
 
 @cache
 def ground_noise_texture() -> Texture:
-    """For smooth ground. Red and green are the tilt of its facets; blue is rough noise, and alpha smoother."""
+    """For smooth ground. Red and green tilt its facets. Blue is rough noise, and alpha is smoother."""
     from voxelecs.rendering.smooth.noise import tilts
 
     rough, smooth, *wander = _fractal_noise(90, (0.6, 0.8, 0.8, 0.8)).astype(np.float32)

@@ -15,7 +15,7 @@ from voxelecs.blocks.images import picture_span
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.meshing import vertex
-from voxelecs.meshing.smooth.mesh import AO_MASK, CORNER_SHIFT, POSITION_BIAS, SmoothMesh
+from voxelecs.meshing.smooth.mesh import AO_MASK, POSITION_BIAS, SmoothMesh, own_blocks
 from voxelecs.meshing.smooth.slopes import FLAT_RISE, faces_of
 from voxelecs.rendering.baked.cutting import cut_quads
 from voxelecs.rendering.baked.looks import Keys, Looks
@@ -67,17 +67,14 @@ def unpacked(
     normals = _unit(vertices["normal"] - np.float32(128))
     up = _unit(positions * step + np.array(corner, np.float32)) if looks.on_planet else _UP
     rises = (normals * up).sum(axis=1)
-    own = np.choose(
-        vertices["shade"] >> CORNER_SHIFT, (vertices["block"], *vertices["others"].T), mode="clip"
-    )
+    own = own_blocks(vertices)
 
     first, second, third = own[indices].T
     shown = np.where(second == third, second, first)
     sums = normals[indices].sum(axis=1)
     lengths = np.maximum(np.linalg.norm(sums, axis=1), 1e-6)
     faces = faces_of(sums / lengths[:, None], rises[indices].sum(axis=1) / lengths)
-    axes = np.abs(sums).argmax(axis=1)
-    projections = 2 * axes + (sums[np.arange(len(sums)), axes] < 0)
+    projections = _projections(positions[indices], sums / lengths[:, None])
     images, inverse = np.unique(blocks.textures.face_images[shown, faces], return_inverse=True)
     spans = np.array([picture_span(blocks.textures.images[image]) for image in images], np.float32)[inverse]
 
@@ -86,7 +83,7 @@ def unpacked(
     cubes["block"][:, 0], cubes["flags"][:, 0], cubes["shade"] = shown, faces, _NO_NORMAL
     start = np.array(corner) % GROUND_PERIOD
     repeats = (positions[indices].mean(axis=1) * step + start) % GROUND_PERIOD // spans[:, None]
-    repeats[np.arange(len(axes)), axes] = 0
+    repeats[np.arange(len(repeats)), projections // 2] = 0
     cubes["position"][:, 0] = repeats * vertex.POSITION_UNIT
     keys = looks.keys(cubes, np.zeros(len(cubes), np.int64), (0, 0, 0), 1)
     overlays, keys = looks.overlays(cubes, keys, (0, 0, 0), 1), looks.ground_keys(keys)
@@ -126,6 +123,15 @@ def cut(ground: Ground, planes: NDArray[np.float64], corner: Voxel, step: int) -
     overlays = None if ground.overlays is None else ground.overlays[owners]
     places, tint, shade, light = map(mixed, ground.columns)
     return Ground(places, tint, shade, light, indices, ground.keys[owners], overlays)
+
+
+def _projections(corners: Floats, normals: Floats) -> Indices:
+    """For each triangle, the face of a cube whose uvs it takes. `normals` are its vertices' mean."""
+    own = _unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+    # Next to a cube, a triangle can turn far from its vertices' normals, and their projection would streak.
+    normals = np.where((own * normals).sum(axis=1, keepdims=True) < 0.7, own, normals)
+    axes = np.abs(normals).argmax(axis=1)
+    return np.asarray(2 * axes + (normals[np.arange(len(axes)), axes] < 0))
 
 
 def _colors(blocks: Blocks, own: NDArray[np.uint16], normals: Floats, rises: Floats) -> Floats:

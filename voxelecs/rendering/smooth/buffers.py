@@ -12,7 +12,7 @@ from panda3d.core import Geom, GeomVertexArrayData, GeomVertexData
 
 from voxelecs.jit.bits import ids_at
 from voxelecs.jit.decorators import entry
-from voxelecs.meshing.smooth.mesh import SMOOTH_VERTEX, SmoothMesh
+from voxelecs.meshing.smooth.mesh import SMOOTH_VERTEX, SmoothMesh, index_type
 from voxelecs.rendering.geometry import triangles, vertex_format
 from voxelecs.rendering.vertex_buffers import address_of, is_paged
 
@@ -84,8 +84,8 @@ def _fill(meshes: Sequence[SmoothMesh], share: bool) -> list[Geom]:
 
 def _plain_arrays(mesh: SmoothMesh) -> tuple[NDArray[Any], NDArray[Any]]:
     """Its vertices and indices, with exactly the bytes that Panda3D's arrays take."""
-    index_type = np.uint16 if mesh.vertex_count <= 0xFFFF else np.uint32
-    return np.ascontiguousarray(mesh.vertices, SMOOTH_VERTEX), np.ascontiguousarray(mesh.indices, index_type)
+    indices = np.ascontiguousarray(mesh.indices, index_type(mesh.vertex_count))
+    return np.ascontiguousarray(mesh.vertices, SMOOTH_VERTEX), indices
 
 
 def _like(array: NDArray[Any], memory: _Memory) -> NDArray[Any]:

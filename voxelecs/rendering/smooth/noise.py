@@ -23,7 +23,7 @@ def tilts(wander: Fields) -> Fields:
     `wander` is two square fields of noise, which bend the facets' edges.
     """
     side = wander.shape[1]
-    places = (np.indices((side, side), np.float32) + _WANDER * wander) / np.float32(side)
+    places = np.asarray((np.indices((side, side), np.float32) + _WANDER * wander) / side, np.float32)
     total = np.zeros_like(wander)
     for rows, columns, strength in _FACETS:
         chance = speckle(rows, (4, rows * columns)).astype(np.float32) - np.float32(0.5)

@@ -20,12 +20,19 @@ vec3 shares, signs;
 float facing_source;  // the cosine between the ground's rough normal and the way to the sun or the moon
 
 void project(vec3 normal) {
+    // Next to a cube, a triangle can turn far from its vertices' normals. Their projection would streak on it.
+    vec3 right = dFdx(v_point);
+    vec3 up = dFdy(v_point);
+    vec3 own = cross(right, up);
+    float agreement = dot(own, normal);
+    if (agreement * agreement < 0.5 * dot(own, own)) normal = normalize(agreement < 0.0 ? -own : own);
+
     // Upright and unmirrored from outside, as on a cube.
     signs = 2.0 * step(0.0, normal) - 1.0;
     uv_x = vec2(v_point.y * signs.x, v_point.z);
     uv_y = vec2(-v_point.x * signs.y, v_point.z);
     uv_z = vec2(v_point.x, v_point.y * signs.z);
-    vec3 blur = fwidth(v_point);
+    vec3 blur = abs(right) + abs(up);
     blur_x = blur.yz;
     blur_y = blur.xz;
     blur_z = blur.xy;
@@ -48,7 +55,7 @@ vec2 add_noise(vec2 uv, vec2 blur, float share, inout vec4 fine, inout vec4 broa
     fine += small;
     broad += large;
     // Up close the broad facets would be only blurred stains.
-    return 0.7 * small.xy + large.xy * mix(0.4, 1.2, smoothstep(0.03, 0.3, blur.x + blur.y));
+    return 0.6 * small.xy + large.xy * mix(0.4, 1.2, smoothstep(0.03, 0.3, blur.x + blur.y));
 }
 
 vec4 projected(float layer, float span, vec2 shift) {
@@ -155,7 +162,7 @@ vec4 albedo(out float glow) {
 
     // Variation also makes the ground rough, and cliffs more so.
     float steep = 1.0 - smoothstep(-0.05, 0.28, flatness);
-    tilt *= variation * (0.4 + 1.5 * steep);
+    tilt *= variation * (0.4 + 1.15 * steep);
     facing_source = dot(normalize(normal + tilt), normalize(v_source));
     float saturation = 1.0 - min(color.r, min(color.g, color.b)) / max(max(color.r, max(color.g, color.b)), 0.01);
     vec3 hue = vec3(0.42, 0.06, -0.2) * (0.25 + 1.4 * saturation) * broad.w;

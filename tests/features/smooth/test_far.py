@@ -239,3 +239,13 @@ def test_a_far_forest_is_smooth_and_leaves_no_dark_patch_on_a_building(far_world
     walls = np.concatenate([mesh.vertices for mesh in view.meshes.values()])
     assert set(walls["block"]) == {blocks["brick"]}
     assert (walls["light"][:, 0] == 255).all()
+
+
+def test_smooth_soil_with_no_density_hides_the_cubes_under_it(far_world):
+    def soil_on_rock(out, region):
+        x, y, z = voxels_of(out, region)
+        out[z < ramp(x, y)], out[z < ramp(x, y) - region.step] = region.params
+
+    blocks = smooth_blocks()
+    view = View(far_world(Generator(soil_on_rock, params=[blocks["smooth_grass"], blocks["stone"]])), 8)
+    assert {view.top(x, y)[1] for x in range(20, 60, 3) for y in (41, 77)} == {"smooth_grass"}

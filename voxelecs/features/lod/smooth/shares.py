@@ -62,14 +62,13 @@ def add_subsample(
 ) -> None:
     """Counts one voxel of each cell. They come from the lowest up.
 
-    `solid` keeps the highest smooth block, and `hollow` the lowest liquid. All three begin as zeros.
+    `solid` keeps the highest opaque block, and `hollow` the lowest liquid. All three begin as zeros.
     """
     flat = shares.reshape(shares.size)
     for cell in range(sample.size):
         block = get(sample, cell)
         if get(flags, block) & IS_OPAQUE:
             flat[cell] += 1 / SUBSAMPLES
-        if get(surface, block) == SMOOTH:
             put(solid, cell, block)
         elif not (get(surface, block) or get(hollow, cell)):
             put(hollow, cell, block)
@@ -89,10 +88,11 @@ def take_subsamples(
     for x in range(shares.shape[0]):
         for y in range(shares.shape[1]):
             for z in range(shares.shape[2]):
-                kind = get(surface, cells[x, y, first + z])
-                if kind != RIGID:
-                    if shares[x, y, z] > 0.5 and solid[x, y, z]:
-                        cells[x, y, first + z] = solid[x, y, z]
-                    elif kind == SMOOTH and shares[x, y, z] <= 0.5:
-                        cells[x, y, first + z] = hollow[x, y, z]
-                    magnitudes[x, y, first + z] = magnitude_for(distance_at(shares, x, y, z))
+                kind, share = get(surface, cells[x, y, first + z]), shares[x, y, z]
+                # A cube gives way where its top is smooth, or rock would show through the soil on it.
+                is_topped = get(surface, solid[x, y, z]) == SMOOTH
+                if is_topped and share > 0.5:
+                    cells[x, y, first + z] = solid[x, y, z]
+                elif kind == SMOOTH and share <= 0.5:
+                    cells[x, y, first + z] = hollow[x, y, z]
+                magnitudes[x, y, first + z] = magnitude_for(distance_at(shares, x, y, z))

@@ -27,9 +27,9 @@ from voxelecs.storage.row_kernels import BYTES_TYPE, Bytes
 
 Words = NDArray[np.uint64]
 Bools = NDArray[np.bool_]
-Reach = tuple[np.uint64, np.uint64, np.uint64]
 _I = types.int64
 _SAMPLES = 8
+_ALL_AROUND = (1 << 27) - 1
 
 BURIED_TYPES = SLOTS_TYPE, _I, BYTES_TYPE, TRIPLE, types.int64[::1]
 WORK_WORDS = ONE_CHUNK_WORDS + 68 * COLUMN_ROW  # with room for a chunk's padded columns
@@ -53,16 +53,25 @@ def _flood_column(reached: np.uint64, clear: np.uint64, up: bool) -> np.uint64:
     return reached
 
 
+@inline
+def _touched_by(column: np.uint64, x: int, y: int, n: int) -> int:
+    """A bit for each of a neighbourhood's 27 chunks that some voxels of a column lie in or against."""
+    along_z = (
+        int(column & ONE != NONE) | int(column != NONE) << 1 | int(column >> np.uint64(n - 1) != NONE) << 2
+    )
+    return along_z * ((y == 0) | 1 << 3 | (y == n - 1) << 6) * ((x == 0) | 1 << 9 | (x == n - 1) << 18)
+
+
 @stage
-def _cross_chunk(work: Work, n: int, way: Voxel, box: Box, by_x: Words, by_y: Words, by_z: Words) -> Reach:
+def _cross_chunk(work: Work, n: int, way: Voxel, box: Box, by_x: Words, by_y: Words, by_z: Words) -> int:
     """Flood one chunk in the direction of `way`, which is 1 or -1 on each axis.
 
     `by_x`, `by_y` and `by_z` mask where the fill enters by three faces, and are overwritten with where it
     leaves by the opposite three. `by_x[y]` and `by_y[x]` have a bit for each z, and `by_z[x]` one for each y.
     `box` is where the eye may be, from the chunk's corner. `work` holds the chunk's opaque columns.
-    Returns a word for each axis, with a bit for each layer that the fill has reached.
+    Returns `_touched_by` all the voxels that it has reached.
     """
-    xs = ys = zs = NONE
+    touched = 0
     (lo, hi), bottom, top = box, np.uint64(0), np.uint64(n - 1)
     column, eye = _low_bits(n), _low_bits(hi[2]) & ~_low_bits(lo[2])
     for i in range(n):
@@ -77,26 +86,19 @@ def _cross_chunk(work: Work, n: int, way: Voxel, box: Box, by_x: Words, by_y: Wo
                 clear = ~np.uint64(work[COLUMNS + x * COLUMN_ROW + y]) & column
                 reached = _flood_column(reached & clear, clear, way[2] > 0)
                 leaving |= ((reached >> (top if way[2] > 0 else bottom)) & ONE) << np.uint64(y)
-                found = np.uint64(reached != NONE)
-                xs, ys, zs = xs | found << np.uint64(x), ys | found << np.uint64(y), zs | reached
+                touched |= _touched_by(reached, x, y, n)
             by_x[y] = beside = reached
         by_y[x], by_z[x] = beside, leaving
-    return xs, ys, zs
-
-
-@inline
-def _touched(layers: np.uint64, n: int, index: int, count: int) -> range:
-    """Along one axis: a chunk, and each neighbour that the reached layers lie against."""
-    before, after = int(layers & ONE != NONE), int(layers >> np.uint64(n - 1) != NONE)
-    return range(max(index - before, 0), min(index + after + 1, count))
+    return touched
 
 
 @stage
-def _mark_touched(seen: Bools, i: int, j: int, k: int, n: int, reach: Reach) -> None:
-    for a in _touched(reach[0], n, i, seen.shape[0]):
-        for b in _touched(reach[1], n, j, seen.shape[1]):
-            for c in _touched(reach[2], n, k, seen.shape[2]):
-                seen[a, b, c] = True
+def _mark_touched(seen: Bools, i: int, j: int, k: int, touched: int) -> None:
+    for bit in range(27):
+        a, b, c = i + bit // 9 - 1, j + bit // 3 % 3 - 1, k + bit % 3 - 1
+        is_inside = min(a, b, c) >= 0 and a < seen.shape[0] and b < seen.shape[1] and c < seen.shape[2]
+        if touched >> bit & 1 and is_inside:
+            seen[a, b, c] = True
 
 
 @inline
@@ -127,8 +129,8 @@ def _fill_octant(
                 handle = find_chunk(slots, first[0] + i, first[1] + j, first[2] + k)
                 if read_buried and (is_packed(handle) or flags[max(handle, 0)] & IS_OPAQUE):
                     _call_read_buried(read_buried, (slots, n, flags, (x // n, y // n, z // n), work))
-                    reach = _cross_chunk(work, n, way, (near, far), by_x[j, k], by_y[i, k], by_z)
-                    _mark_touched(seen, i, j, k, n, reach)
+                    touched = _cross_chunk(work, n, way, (near, far), by_x[j, k], by_y[i, k], by_z)
+                    _mark_touched(seen, i, j, k, touched)
                 elif is_packed(handle):
                     read_columns(handle, n, flags, IS_OPAQUE, (0, n), (0, n), work, COLUMNS)
                     _cross_chunk(work, n, way, (near, far), by_x[j, k], by_y[i, k], by_z)
@@ -137,7 +139,7 @@ def _fill_octant(
                     for word in range(n):
                         by_x[j, k, word] = by_y[i, k, word] = by_z[word] = leaving
                     if read_buried:
-                        _mark_touched(seen, i, j, k, n, (leaving, leaving, leaving))
+                        _mark_touched(seen, i, j, k, _ALL_AROUND)
 
 
 @entry(SLOTS_TYPE, _I, BYTES_TYPE, TRIPLE, TRIPLE, TRIPLE, types.boolean[:, :, ::1], _I)

@@ -101,7 +101,9 @@ def follow(walks, dt=1 / 20, seconds=90, each_tick=lambda: None):
     entities = {esper.create_entity(walk.body, walk.navigator): walk for walk in walks}
     planning = set()
     for _ in range(round(seconds / dt)):
-        now = {entity for entity, walk in entities.items() if walk.navigator.status is NavigationStatus.PLANNING}
+        now = {
+            entity for entity, walk in entities.items() if walk.navigator.status is NavigationStatus.PLANNING
+        }
         for entity in now - planning:
             entities[entity].searches += 1
         planning = now
@@ -146,5 +148,7 @@ if __name__ == "__main__":
         total.update(with_one_search=sum(walk.has_arrived and walk.searches == 1 for walk in walks))
         for number, walk in enumerate(walks):
             if not walk.has_arrived:
-                print(seed, number, walk.navigator.reason, walk.start, walk.body.position, walk.goal, flush=True)
+                print(
+                    seed, number, walk.navigator.reason, walk.start, walk.body.position, walk.goal, flush=True
+                )
     print(dict(total))

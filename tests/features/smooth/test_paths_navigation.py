@@ -46,7 +46,9 @@ def test_the_feet_rest_where_a_slow_search_of_the_triangles_puts_them():
     for x, y in np.random.default_rng(0).integers(-10, 10, (12, 2)).tolist():
         away = np.abs(points[:, :2] - (x + 0.5, y + 0.5)).max(axis=1)
         feet = (points[:, 2] - math.sqrt(3) * away)[away < 0.3].max()
-        path = ground.query.find_path((x, y, 14), (x, y, round(feet)), 0.6, 1.8, drop=30, max_slope=90).result()
+        path = ground.query.find_path(
+            (x, y, 14), (x, y, round(feet)), 0.6, 1.8, drop=30, max_slope=90
+        ).result()
         if abs(feet % 1 - 0.5) > 0.15:
             assert path == [(x, y, round(feet))]
             found += 1
@@ -56,7 +58,10 @@ def test_the_feet_rest_where_a_slow_search_of_the_triangles_puts_them():
 @pytest.mark.parametrize("degrees", [20, 47])
 def test_a_slope_is_walked_up_and_down_without_leaving_the_ground(world, degrees):
     lay(world, ramp(degrees, 5))
-    up, down = Walk(standing(world, -8.2, -3.7), above(world, 13, 4)), Walk(standing(world, 13, 3), (-8, 0, 0))
+    up, down = (
+        Walk(standing(world, -8.2, -3.7), above(world, 13, 4)),
+        Walk(standing(world, 13, 3), (-8, 0, 0)),
+    )
     for walk in follow([up, down], dt=1 / 60):
         assert (walk.has_arrived, walk.searches) == (True, 1)
         assert walk.airborne <= 1
@@ -90,7 +95,10 @@ def test_a_goal_may_be_the_top_voxel_of_the_ground_or_the_one_above(world, heigh
 
 def test_headroom_in_a_tunnel_is_that_of_the_surface(world):
     def tunnel(roof):
-        lay(world, lambda x, y, z: np.maximum(-0.3 - z, np.minimum(z - roof, 3 - abs(x))))
+        lay(
+            world,
+            lambda x, y, z: np.maximum(-0.3 - z, np.minimum(np.maximum(z - roof, abs(y) - 6), 3 - abs(x))),
+        )
         return world[BOX], Body(world, (-8.5, 0.5, -0.3), height=2.1)
 
     low, body = tunnel(1.7)
@@ -113,7 +121,9 @@ def test_a_navigator_goes_from_a_slope_through_a_door_and_costs_count(world):
 
 def test_an_edit_of_density_alone_under_a_route_is_noticed(world):
     def roof(at):
-        return lambda x, y, z: np.maximum(-0.3 - z, np.minimum(np.minimum(z - at, 3 - abs(x - 6)), 4 - abs(y)))
+        return lambda x, y, z: np.maximum(
+            -0.3 - z, np.minimum(np.minimum(z - at, 3 - abs(x - 6)), 4 - abs(y))
+        )
 
     lay(world, roof(1.95))
     walk, ids, ticks = Walk(Body(world, (-12.5, 0.5, -0.3), height=2.1), (12, 0, 0)), world[BOX], []

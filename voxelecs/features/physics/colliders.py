@@ -156,6 +156,10 @@ class TerrainCells(Resource):
         self._visits: Iterator[None] | None = None
         self._columns, self._boxes = np.empty((SIDE, SIDE), np.int64), np.empty((256, 6), np.float32)
         solid_boxes.warm_up()
+        if self._has_smooth:
+            from voxelecs.features.physics import ground_shapes
+
+            ground_shapes.warm_up(world)
         self.connect(world.changes.written, self._edited)
         self.connect(world.changes.redefined, lambda _: self._later.update(dict.fromkeys(self._built)))
         self.connect(world.on_rebase, lambda _: self._follow_frame())  # physics may step before the next tick

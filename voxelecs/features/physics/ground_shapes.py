@@ -16,6 +16,7 @@ from voxelecs.features.physics.bullet import Triangles
 from voxelecs.meshing.batch import mesh_tiles
 from voxelecs.meshing.smooth.mesh import POSITION_BIAS
 from voxelecs.meshing.vertex import POSITION_UNIT
+from voxelecs.storage.density import FULL, unpack_magnitudes
 
 # A triangle that is narrower than this, in voxels, has no reliable normal. The gap that it leaves is far
 # narrower than the collision margin of its neighbours.
@@ -48,6 +49,15 @@ def ground_shapes(
     twice_area = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
     indices = mesh.smooth.indices[twice_area > _SLIVER * np.sqrt(squares.max(axis=1))]
     return ids, Triangles(points, indices.astype(np.int32)) if len(indices) else None
+
+
+def warm_up(world: VoxelWorld) -> None:
+    """Compile all that colliders on smooth ground need, or load it from the cache."""
+    world.query.warm_up("raycast")
+    unpack_magnitudes.warm_up()
+    tables, padded = world.blocks.tables, np.zeros((3, 3, 3), np.uint16)
+    padded[1, 1, 1] = np.argmax(tables.surface == SMOOTH)
+    ground_shapes(padded, np.full(padded.shape, FULL, np.uint8), tables)
 
 
 def way_back(world: VoxelWorld, before: Point, heading: Point, now: Point) -> tuple[Point, Point] | None:

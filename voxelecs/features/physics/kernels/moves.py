@@ -41,6 +41,7 @@ _PAST_EDGE = 2.0**-14  # of a move: how far past an edge the box is looked at
 _LANDING_RISE = 0.6  # an agent that is no body can jump a gap onto a slab, but not onto a block
 _SPARE_TIME = 2 / 60  # seconds that a jump must have left when it is over its landing
 _STRIDE = 0.25  # voxels between the places at which smooth ground is looked at
+_OVER_A_BANK = 0.25  # how much higher a body jumps onto smooth ground, for the time to get over its slope
 _ROUGHNESS = 0.02  # by which the ground may rise or fall more than the slope allows, in one stride
 
 
@@ -230,6 +231,8 @@ def walk(grid: Grid, agent: Agent, start: Vector, space: Space, goal: Vector, in
                 return _refused(z)
             is_held = (before | space.flags) & (WET | LADDER | LADDER_TOP) != 0
             jumps = is_body and (level - foot > limits.step + TOUCH or is_held or not stands)
+            # A body does not step over every steep bank that is low enough, so it is ready to jump.
+            jumps |= is_body and space.flags & STEEP != 0 and level - foot <= limits.jump_height
             spare, there = HEADROOM * jumps, at(there, level)
             if not has_room(grid, agent, here, here, level - z + spare):
                 return _refused(z)
@@ -254,6 +257,8 @@ def walk(grid: Grid, agent: Agent, start: Vector, space: Space, goal: Vector, in
         elif before & STEEP and run > _STRIDE / 2 and abs(there[2] - here[2]) < limits.slope * run / 2:
             return _refused(z)  # it would slide away across its line
         here = there
+    if jumped_from < math.inf and end.move & ON_SLOPE:
+        peak = max(peak, min(peak + _OVER_A_BANK, jumped_from + limits.jump_height))
     return End(end.z, end.cost, peak, end.move | move | JUMPS * (jumped_from < math.inf))
 
 

@@ -74,6 +74,7 @@ SEARCHING, NO_PATH, FOUND = range(3)
 CLIMB_COST = 0.5  # for each voxel up or down
 LEAP_COST = 1.0  # on top of the length of a jump
 DOOR_COST = 1.0
+BANK_COST = 2.0  # for a jump or a drop onto smooth ground, so that a way that can be walked is preferred
 OBSTACLE_COST = 16.0  # about the longest detour that is worth making
 
 _DIAGONAL = math.sqrt(2)
@@ -156,6 +157,7 @@ def _arrive(
     peak = max(end.peak, origin.place[2])
     if seen & DOOR and not opens and _meets_an_opened_door(grid, agent, search, origin.node, place, peak):
         return
+    extra += BANK_COST * (end.move & routes.ON_SLOPE != 0 and end.move & (routes.JUMPS | routes.FALLS) != 0)
     extra += OBSTACLE_COST * _is_obstructed(agent, origin.place, place)
     spent = search.scores[origin.node, SPENT] + end.cost * effort + CLIMB_COST * abs(end.z - origin.place[2])
     in_doorway = opens and space_at(grid, agent, place).flags & DOOR != 0
@@ -234,7 +236,7 @@ def _cross_steep_ground(grid: Grid, agent: Agent, search: Search, origin: Origin
     for length in range(2, _LONGEST_SLIDE + 1):
         agent.notes[SEEN], target = origin.space.flags | GROUND, (x + dx * length, y + dy * length, z)
         end = walk(grid, agent, origin.place, origin.space, target, True)
-        _arrive(grid, agent, search, origin, target, end, length + LEAP_COST)
+        _arrive(grid, agent, search, origin, target, end, float(length))
         if end.move != routes.SLIDES:
             break
 
@@ -418,6 +420,7 @@ def _write_route(grid: Grid, agent: Agent, search: Search, node: int, route: Rou
             first, last = voxels_around(grid, before, place, limits.width, peak + limits.height)
             blocks = routes.checksum(grid, agent.climbable, agent.opened, first, last, move)
             blocks += routes.ground_checksum(grid, agent.ground_checksum, first, last, agent.found)
+            move |= routes.MAY_HOP * (move & routes.ON_SLOPE != 0 and limits.jump_height >= routes.HOP)
             is_level_swim = move & ~routes.HAS_COSTS == afloat | routes.IN_LIQUID and before[2] == place[2]
             if (
                 is_level_swim

@@ -44,7 +44,9 @@ FLOATS = 256  # a level swim by a body lower than a voxel, with room to be highe
 FALLS = 512  # before its end
 ON_SLOPE = 1024  # it ends on smooth ground
 SLIDES = 2048  # it ends on smooth ground that is too steep, and so is in no route
+MAY_HOP = 4096  # if smooth ground holds it up, at a steep patch too small for the search to have seen
 
+HOP = 0.5  # how high that hop is
 HEADROOM = 0.04  # above a jump's landing; a body that only just fits would miss the opening between two steps
 
 GROUND_CHECKSUM = reference_type(GRID), CELL, CELL, types.int64

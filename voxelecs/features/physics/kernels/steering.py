@@ -27,6 +27,7 @@ from voxelecs.features.physics.kernels.routes import (
     IN_LIQUID,
     JUMPS,
     LEAPS,
+    MAY_HOP,
     ON_LADDER,
     ON_SLOPE,
     OPENS,
@@ -74,6 +75,7 @@ ARRIVED, AT_DOOR, WAY_CHANGED, PUSHED, STUCK = 1, 2, 4, 8, 16
 
 _CHECK_EVERY = 3  # steps, for the moves after the present one
 _PATIENCE = 1.0  # seconds without getting nearer to a waypoint
+_HOP_AFTER = 0.2  # and those after which it hops, where it may
 _PUSH = 1.5  # voxels a second: a larger change of velocity did not come from the ground or a current
 _SOLID_PUSH = 4.0  # the same for a solid body, which others bump into
 _DODGE_TIME = 0.5  # seconds after it last touched a body in which it may pass waypoints at a distance
@@ -146,6 +148,8 @@ def _was_pushed(progress: Any, body: Row, dt: float) -> bool:
     vx, vy = body[state.VELOCITY], body[state.VELOCITY + 1]
     moved = _length(x - progress.x - progress.vx * dt, y - progress.y - progress.vy * dt)
     speed, has_bounced = _length(vx, vy), body[state.BOUNCE] > 0 and floor(body[state.BLOCKED]) & 3 != 0
+    is_on_ground = _waypoint(progress, progress.next - int(not progress.has_begun)).move & ON_SLOPE != 0
+    has_bounced |= is_on_ground and floor(body[state.BLOCKED]) & 3 != 0  # a steep slope turns a fall aside
     least = _SOLID_PUSH if body[state.SOLID] else _PUSH
     gained = speed * speed - vx * progress.vx - vy * progress.vy > least * speed and not has_bounced
     return bool(progress.is_tracked and (moved > 1 or gained))
@@ -300,6 +304,10 @@ def _steer_upright(
         speed, progress.has_jumped = math.sqrt(2 * gravity * max(end.peak - z, 0.0)), True
     elif is_at_ledge and (on_ground or on_ladder or is_in_liquid):
         speed = walk = math.sqrt(2 * gravity * (end.peak + _CLEARANCE - z))
+    elif (
+        end.move & MAY_HOP and on_ground and floor(body[state.BLOCKED]) & 3 and progress.stalled > _HOP_AFTER
+    ):
+        speed = walk = math.sqrt(2 * gravity * routes.HOP)
     elif on_ladder or (is_in_liquid and end.move & SWIMS):
         is_over = progress.is_closing or _length(end.place[0] - x, end.place[1] - y) <= TOUCH
         has_fallen = z < start[2] - 0.3 and end.place[2] < start[2]

@@ -17,6 +17,7 @@ from voxelecs.features.physics.kernels.routes import Route
 from voxelecs.features.physics.kernels.steering import ARRIVED, PROGRESS
 
 _NO_ROUTE = np.empty((0, routes.COLUMNS))
+_MAX_PITFALLS = 8
 
 
 class ProgressTable:
@@ -58,6 +59,7 @@ class Follower:
         pushes: How often it has been pushed off its route since then.
         nearest: Its distance from the goal then.
         queue: The solid bodies that were near it at the first of those setbacks and still are, and where.
+        pitfalls: Boxes around the waypoints on smooth ground that it has been stuck short of.
         retries: How many of its searches have failed because chunks were loading or its feet were in a block.
         idle_since: When its goal was first found unloaded with nothing loading.
         not_before: The time of its next search, at the earliest.
@@ -93,6 +95,7 @@ class Follower:
         self.changes += 1
         self.setbacks, self.pushes, self.nearest = 0, 0, math.inf
         self.queue: list[tuple[Body, Point]] = []
+        self.pitfalls: list[tuple[float, ...]] = []
         self.retries, self.idle_since = 0, math.inf
         self.arrivals: int | None = None
         self.progress["is_final"] = False
@@ -154,6 +157,13 @@ class Follower:
         self._use(
             np.concatenate((self.route[progress["next"] - 1 : progress["length"]], route[1:])), is_final
         )
+
+    def note_pitfall(self) -> None:
+        """It is stuck. The search only samples smooth ground, so the next must not try the same way again."""
+        index = min(int(self.progress["next"]), len(self.route) - 1)
+        if index > 0 and int(self.route[index, routes.MOVE]) & routes.ON_SLOPE:
+            x, y, z = self.route[index, :3].tolist()
+            self.pitfalls = [*self.pitfalls[1 - _MAX_PITFALLS :], (x, y, z, x, y, z + self.body.height)]
 
     def next_move(self) -> Route:
         """The waypoint that it has passed, and the next; or less, if there is no next."""

@@ -213,6 +213,8 @@ class Navigators(Resource):
             self._end(follower, None)
         elif events & (steering.PUSHED | steering.STUCK):
             self.planner.forget(follower)
+            if events & steering.STUCK:
+                follower.note_pitfall()
             follower.stop()
             if self._may_try_again(follower, bool(events & steering.PUSHED)):
                 self.planner.plan_again(follower)

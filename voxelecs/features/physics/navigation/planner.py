@@ -184,7 +184,7 @@ class Planner:
             return
         if follower.setbacks:
             boxes = (body.box for body in self.solid_bodies_near(follower)[:_MAX_OBSTACLES])
-            request = request._replace(obstacles=[(*lo, *hi) for lo, hi in boxes])
+            request = request._replace(obstacles=[(*lo, *hi) for lo, hi in boxes] + follower.pitfalls)
         job = self._grid.spawn(tasks.plan, self._grid.materials().climbable, request)
         self._searches[follower] = _Search(
             job, start, request.limits.speed, follower.changes, self.time, self.arrivals

@@ -170,8 +170,7 @@ def is_wet(grid: Grid, block: int) -> bool:
 
 
 @stage
-def probe(grid: Grid, agent: Agent, a: Vector, b: Vector, height: float) -> Space:
-    """Look at the box that holds the agent's footprint at two level places, from their z up by `height`."""
+def _probe_blocks(grid: Grid, agent: Agent, a: Vector, b: Vector, height: float) -> Space:
     feet, head, half = a[2], a[2] + height, agent.limits.width / 2 - TOUCH
     x0, x1 = min(a[0], b[0]) - half, max(a[0], b[0]) + half
     y0, y1 = min(a[1], b[1]) - half, max(a[1], b[1]) + half
@@ -216,18 +215,31 @@ def probe(grid: Grid, agent: Agent, a: Vector, b: Vector, height: float) -> Spac
                     elif high >= ground:
                         own = price if price > 0 else 1.0
                         ground, ground_cost = high, own if high > ground else max(ground_cost, own)
-    if agent.ground_probe:
-        _probe_ground(agent.ground_probe, (grid, agent, a, b, height))
-        found, block = agent.found, floor(agent.found[BLOCK])
-        top, ceiling, flags = max(top, found[TOP]), min(ceiling, found[CEILING]), flags | floor(found[FLAGS])
-        if found[FLOOR] > ground + TOUCH:
-            price = agent.costs[block] if block < len(agent.costs) else 0.0
-            ground, ground_cost = found[FLOOR], price if price > 0 else 1.0
-        else:
-            flags &= ~(ON_GROUND | STEEP)
     agent.notes[SEEN] |= flags
     agent.notes[EVER_SEEN] |= flags
     return Space(top, ceiling, ground, ground_cost, cost, flags)
+
+
+@stage
+def _probe_both(grid: Grid, agent: Agent, a: Vector, b: Vector, height: float) -> Space:
+    top, ceiling, ground, ground_cost, cost, flags = _probe_blocks(grid, agent, a, b, height)
+    _probe_ground(agent.ground_probe, (grid, agent, a, b, height))
+    found, block, flags = agent.found, floor(agent.found[BLOCK]), flags | floor(agent.found[FLAGS])
+    if found[FLOOR] > ground + TOUCH:
+        price = agent.costs[block] if block < len(agent.costs) else 0.0
+        ground, ground_cost = found[FLOOR], price if price > 0 else 1.0
+    else:
+        flags &= ~(ON_GROUND | STEEP)
+    agent.notes[SEEN] |= flags
+    return Space(max(top, found[TOP]), min(ceiling, found[CEILING]), ground, ground_cost, cost, flags)
+
+
+@inline
+def probe(grid: Grid, agent: Agent, a: Vector, b: Vector, height: float) -> Space:
+    """Look at the box that holds the agent's footprint at two level places, from their z up by `height`."""
+    if agent.ground_probe:
+        return _probe_both(grid, agent, a, b, height)
+    return _probe_blocks(grid, agent, a, b, height)
 
 
 @inline

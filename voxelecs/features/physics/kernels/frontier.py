@@ -9,7 +9,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.features.physics.kernels.grid import Vector, floor, wide
-from voxelecs.jit.decorators import helper, inline
+from voxelecs.jit.decorators import helper, inline, stage
 
 PARENT, IN_HEAP, MOVE, IN_DOORWAY = range(4)  # columns of `nodes`
 PEAK = 3  # the column of `places` after x, y and z
@@ -78,12 +78,36 @@ def pop(search: Search) -> int:
     return best
 
 
+@inline
+def _slot(place: Vector, z: int) -> int:
+    x, y = floor(place[0]), floor(place[1])
+    return (x * 0x1E3779B97F4A7C15 + y * 0x42B2AE3D27D4EB4F + z * 0x165667B19E3779F9) >> 32
+
+
+@stage
+def node_near(search: Search, place: Vector, reach: float) -> int:
+    """A node at the x and y of a place and less than `reach` from its z, in no doorway; or -1."""
+    lookup = search.lookup
+    for level in range(floor(place[2] - reach), floor(place[2] + reach) + 1):
+        slot = (_slot(place, level) + 1) & (len(lookup) - 1)
+        while lookup[slot]:
+            node, slot = wide(lookup[slot]) - 1, (slot + 1) & (len(lookup) - 1)
+            x, y, z = place_of(search, node)
+            if (
+                x == place[0]
+                and y == place[1]
+                and abs(z - place[2]) < reach
+                and not search.nodes[node, IN_DOORWAY]
+            ):
+                return node
+    return -1
+
+
 @helper
 def offer(search: Search, place: Vector, in_doorway: bool, spent: float, remaining: float) -> int:
     """Record a cost for reaching a place. Returns its node; -1 if it had a lower one, or there is no room."""
     nodes, lookup, counts = search.nodes, search.lookup, search.counts
-    x, y, z = floor(place[0]), floor(place[1]), floor(place[2])
-    slot = (x * 0x1E3779B97F4A7C15 + y * 0x42B2AE3D27D4EB4F + z * 0x165667B19E3779F9) >> 32
+    slot = _slot(place, floor(place[2]))
     while True:
         slot = (slot + 1) & (len(lookup) - 1)
         node = wide(lookup[slot]) - 1

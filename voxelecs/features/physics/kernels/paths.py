@@ -49,6 +49,7 @@ from voxelecs.features.physics.kernels.frontier import (
     SEARCH,
     SPENT,
     Search,
+    node_near,
     offer,
     place_of,
     pop,
@@ -80,6 +81,7 @@ OBSTACLE_COST = 16.0  # about the longest detour that is worth making
 _DIAGONAL = math.sqrt(2)
 _UNDER_ONE = 1 - 2.0**-10
 _SIDE_MARGIN = 1 / 64  # between a box at the side of a voxel and that side
+_SHALLOWEST_GAP = 0.75  # that is worth jumping
 _LONGEST_SLIDE = 3  # voxels that one move may go to get over ground that is too steep to stand on
 _BULGE = 0.75  # how much farther than a block's top smooth ground is looked for from a start or a goal
 _SETTLING = 0.1  # a body so near to smooth ground starts on it
@@ -170,6 +172,19 @@ def _arrive(
 
 
 @stage
+def _is_known(agent: Agent, search: Search, origin: Origin, target: Vector, length: float) -> bool:
+    """Whether the smooth ground at a target has been reached as cheaply as a move to it could.
+
+    Following the ground takes most of a search's time, and most moves lead to such places.
+    """
+    node = node_near(search, target, min(agent.limits.height, _SHALLOWEST_GAP))
+    if node < 0 or not search.nodes[node, MOVE] & routes.ON_SLOPE or agent.notes[OPENING]:
+        return False
+    least = length * agent.cheapest + CLIMB_COST * abs(search.places[node, 2] - origin.place[2])
+    return bool(search.scores[node, SPENT] <= search.scores[origin.node, SPENT] + least + TOUCH)
+
+
+@stage
 def _walk_to(grid: Grid, agent: Agent, origin: Origin, target: Vector) -> End:
     agent.notes[SEEN] = origin.space.flags
     if origin.is_plain or is_blocked(origin.space):  # a body walks out of a block that it is in
@@ -223,7 +238,7 @@ def _jump_gaps(grid: Grid, agent: Agent, search: Search, origin: Origin, dx: int
     for length in range(2, agent.limits.gap + 2):
         agent.notes[SEEN] = origin.space.flags
         below = space_at(grid, agent, (x + dx * (length - 1), y + dy * (length - 1), z))
-        if not is_clear(below) or below.floor > z - 0.75 or is_hanging(agent, below):
+        if not is_clear(below) or below.floor > z - _SHALLOWEST_GAP or is_hanging(agent, below):
             break
         end = leap(grid, agent, origin.place, dx, dy, length)
         _arrive(grid, agent, search, origin, (x + dx * length, y + dy * length, z), end, length + LEAP_COST)
@@ -262,10 +277,13 @@ def _go_straight(grid: Grid, agent: Agent, search: Search, origin: Origin, dx: i
     """Walk, drop, jump and climb in one direction."""
     limits, (x, y, z) = agent.limits, origin.place
     target = _next_line(agent, x, dx), _next_line(agent, y, dy), z
+    length = abs(target[0] - x) + abs(target[1] - y)
+    if origin.space.flags & ON_GROUND and _is_known(agent, search, origin, target, length):
+        return
     end = _walk_to(grid, agent, origin, target)
     is_narrow = agent.notes[SEEN] & PARTIAL != 0
     if is_narrow or _is_on_lattice(agent, target) or (origin.node == 0 and agent.notes[SEEN] & GROUND):
-        _arrive(grid, agent, search, origin, target, end, abs(target[0] - x) + abs(target[1] - y))
+        _arrive(grid, agent, search, origin, target, end, length)
     if not _is_on_lattice(agent, origin.place):
         return
     if end.move & routes.ON_SLOPE and not end.move & routes.FALLS:
@@ -293,6 +311,8 @@ def _go_diagonally(grid: Grid, agent: Agent, search: Search, origin: Origin, dx:
     agent.notes[SEEN] = origin.space.flags
     length = math.sqrt((target[0] - x) ** 2 + (target[1] - y) ** 2)
     if origin.space.flags & GROUND and is_standing(origin.space, z):
+        if _is_known(agent, search, origin, target, length):
+            return
         end = walk(grid, agent, origin.place, origin.space, target, True)
         if not end.move & ~routes.ON_SLOPE:
             _arrive(grid, agent, search, origin, target, end, length)

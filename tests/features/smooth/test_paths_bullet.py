@@ -9,8 +9,9 @@ from panda3d.core import NodePath
 
 from tests.support.debris import Yard
 from tests.support.sculpted import BOX, HI, LO, lay_ground
-from voxelecs import Empty, ThreadPoolManager, model_node
+from voxelecs import Blocks, Empty, ThreadPoolManager, mesh_voxels, model_node
 from voxelecs.features.debris.contents import contents_of
+from voxelecs.features.debris.meshes import relit
 
 AROUND = (-12, -12, -4), (12, 12, 12)
 
@@ -115,7 +116,6 @@ def test_a_piece_leaves_no_density_behind_and_lands_in_the_same_shape(make_yard)
     assert np.array_equal(world.density[BOX], whole)
 
     piece = yard.debris.detach(island, spin=(2, 0, 0))
-    piece.body.set_angular_damping(0.8)
     yard.until(lambda: piece.at_rest)
     assert piece.position[2] == pytest.approx(0.2 + 2.6, abs=0.3)
     landing = yard.debris.solidify(piece)
@@ -125,6 +125,29 @@ def test_a_piece_leaves_no_density_behind_and_lands_in_the_same_shape(make_yard)
     assert not world.query.islands(*AROUND)
     x, y, z = landing.placed.cells.mean(axis=0) + 0.5
     assert world.raycast((x, y, 11), (0, 0, -1)).point[2] == pytest.approx(z + 2.6, abs=0.4)
+
+
+def test_a_piece_is_drawn_with_the_triangles_that_its_chunks_lose(make_world, gl_base):
+    world = lay_ground(make_world(Empty(), pool=ThreadPoolManager(0), budget_ms=None, light=False))
+    world.attach(gl_base, sky=False)
+    island = boulder(world)
+    world.settle()
+
+    def drawn(under):
+        nodes = [path.node() for path in under.find_all_matches("**/+GeomNode") if not path.is_hidden()]
+        return sum(geom.get_primitive(0).get_num_faces() for node in nodes for geom in node.get_geoms())
+
+    whole, piece = drawn(world.root), Yard(world).debris.detach(island)
+    world.settle()
+    assert drawn(world.root) == whole
+    assert drawn(piece.node) == drawn(model_node(island, world.blocks)) > 100
+
+
+def test_the_smooth_ground_of_a_piece_follows_the_light():
+    blocks, padded = Blocks.default(), np.zeros((3, 3, 3), np.uint16)
+    padded[1, 1, 1] = blocks.ensure("smooth_sand")
+    dark = relit(mesh_voxels(padded, blocks), (-15, 2, 0, 0), blocks.tables.color)
+    assert np.unique(dark.smooth.vertices["light"], axis=0).tolist() == [[0, 34, 0, 0]]
 
 
 def test_the_ground_beside_a_piece_keeps_its_shape(make_yard):

@@ -19,6 +19,7 @@ NODE_NAME = "voxel-piece"
 # Lengths are in voxels.
 _CLEARANCE = 0.01  # taken off each side of each box, so that a piece slides through a gap of its own size
 _MARGIN = 0.04  # Bullet's own, for a shape one unit across
+_ROLLING_DAMPING = 0.4  # the share of its spin that smooth ground loses each second, or a ball would not stop
 _SLEEP_SPEED = 0.3  # voxels a second
 _SLEEP_SPIN = 0.1  # radians a second; at Bullet's own 1, a tower would stop as it began to topple
 
@@ -130,6 +131,7 @@ class Shape:
             hull.set_margin(_CLEARANCE * unit)
             body.add_shape(hull, TransformState.make_pos(LPoint3(*middle * scale)))
         body.set_mass(mass)
+        body.set_angular_damping(_ROLLING_DAMPING if self._hulls else 0.0)
         body.set_linear_sleep_threshold(_SLEEP_SPEED * unit)
         body.set_angular_sleep_threshold(_SLEEP_SPIN)
         return body

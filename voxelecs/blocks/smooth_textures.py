@@ -103,7 +103,7 @@ _TEXTURES: dict[str, Callable[[], Pixels | Faces]] = {
     "dry_grass": lambda: _turf(135, "8f913c", "c2bb62"),
     "sand": lambda: _drift(140, "cdb782", "ecdcac", 0.15),
     "red_sand": lambda: _drift(145, "ae5a2d", "d4824a", 0.15),
-    "snow": lambda: _drift(150, "dae4f1", "fdfeff", 0.08),
+    "snow": lambda: _drift(150, "c9d6e8", "f1f5fb", 0.09),
     "gravel": _gravel,
     "sandstone": lambda: _layered(165, "b99b66", "e7d5a5"),
     "clay": lambda: _layered(175, "8b92a0", "adb3bf"),
@@ -117,7 +117,7 @@ _TEXTURES: dict[str, Callable[[], Pixels | Faces]] = {
     "crystal": _crystal,
 }
 # Variation also roughens smooth ground, so these have more than their cubes.
-_VARIATIONS = {"stone": 0.8, "snow": 0.2, "sandstone": 0.5} | {
+_VARIATIONS = {"stone": 0.8, "snow": 0.3, "sandstone": 0.5} | {
     name: 0.8 for name in _TEXTURES if name.endswith("_ore")
 }
 

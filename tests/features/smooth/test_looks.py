@@ -1,4 +1,4 @@
-"""Pixels of smooth ground. The drivers that need a process of their own are slow tests."""
+"""Pixels of smooth ground. What needs a process or shaders of its own is a slow test."""
 
 import itertools
 import pickle
@@ -29,10 +29,24 @@ def studios():
         each.close()
 
 
-OTHER_DRIVERS = [pytest.param(driver, marks=pytest.mark.slow) for driver in ("core", "gl21", "software")]
+def on(*ways):
+    """Runs a test without shaders and, as slow tests, in some more ways. Compiling shaders takes the time."""
+    slow = [pytest.param(way, marks=pytest.mark.slow) for way in ways]
+    return pytest.mark.parametrize("run", ["no shaders", *slow], indirect=True)
 
 
-@pytest.fixture(params=["shaders", "no shaders", *OTHER_DRIVERS])
+on_every_driver = pytest.mark.parametrize(
+    "run",
+    [
+        "shaders",
+        "no shaders",
+        *(pytest.param(way, marks=pytest.mark.slow) for way in ("core", "gl21", "software")),
+    ],
+    indirect=True,
+)
+
+
+@pytest.fixture
 def run(request, studios):
     if "shaders" in request.param:
         return partial(run_on, request.getfixturevalue("gl_base"), shaders=request.param == "shaders")
@@ -104,12 +118,14 @@ def sealed_cave(blocks):
     return {corner: ground(blocks, depth, block, corner) for corner in itertools.product((0, 16), repeat=3)}
 
 
+@on_every_driver
 def test_a_sealed_cave_with_cubes_in_its_walls_has_no_pinholes(run, blocks, request):
     # The software renderer rounds corners to whole pixels, so away from the origin even cubes have cracks.
     start = (0, 0, 0) if "software" in request.node.name else (3952, -3984, 112)
     assert run(count_pinholes, blocks, sealed_cave(blocks), start, 40) == 0
 
 
+@on_every_driver
 def test_flat_ground_shows_the_top_a_cliff_the_side_and_a_ceiling_the_bottom(run, blocks):
     views = [(eye, (8, 8, 8)) for eye in ((8, 3, 24), (24, 8, 13), (8, -9, 3), (8, 3, -8))]
     pictures = run(shoot, blocks, ground(blocks, ball, "flag"), *views)
@@ -125,6 +141,7 @@ def three_blocks(blocks):
     return ground(blocks, level, block)
 
 
+@on("shaders", "software")
 def test_each_block_has_its_own_colour_and_their_borders_are_not_dark(run, blocks):
     (picture,) = run(shoot, blocks, three_blocks(blocks), ABOVE)
     assert [picture[at].argmax() for at in ((60, 50), (90, 110), (30, 110))] == [0, 1, 2]
@@ -147,6 +164,7 @@ def by_day_and_night(stage, meshes):
     return np.reshape(colors, (-1, 2, 3))
 
 
+@on("shaders", "software")
 def test_level_ground_is_lit_like_cubes_and_only_a_lamp_shines_at_night(run, blocks):
     blocks.add("white_cube", color=(1, 1, 1))
     blocks.add("lava", color=(1, 1, 1), light=(15, 15, 15), smooth=True)
@@ -173,6 +191,7 @@ def placed(stage, parts, origin=(0, 0, 0), shift=0):
 
 
 @pytest.mark.parametrize("block", ["speckled", "random"])
+@pytest.mark.slow
 def test_the_picture_is_the_same_in_any_chunks_at_any_step_and_far_from_the_origin(shaded, speckled, block):
     corners = [(x, y, 0) for x in (0, 16) for y in (0, 16)]
     chunks = [(ground(speckled, level, block, corner), corner, 1) for corner in corners]
@@ -196,6 +215,7 @@ def playing(stage, mesh):
     return first, stage.look(*ABOVE)
 
 
+@on("gl21", "software")
 def test_an_animation_plays_and_a_mask_glows(run, blocks):
     frames, mask = Animation([plain(RED), plain(GREEN)], fps=2), np.indices((64, 64))[0] < 32
     blocks.add("embers", texture=frames, glow=mask, smooth=True)
@@ -214,6 +234,7 @@ def added_and_redefined(stage):
     return first.argmax(), centre(stage.look(*ABOVE)).argmax(), stage.scene.rebuilds
 
 
+@pytest.mark.slow
 def test_the_first_smooth_block_can_be_added_and_redefined_with_no_upload(shaded):
     assert shaded(added_and_redefined, Blocks(), shadows=True, shadow_size=256) == (0, 2, 0)
 
@@ -225,6 +246,7 @@ def in_the_morning(stage, mesh):
     return stage.look((16, 15.9, 40), (16, 16, 0))
 
 
+@pytest.mark.slow
 def test_ground_casts_a_shadow_and_does_not_shade_its_sunny_side(shaded, blocks):
     mesh = ground(
         blocks, lambda x, y, z: np.maximum(level(x, y, z), ball(x - 12, y - 8, z)), "white", size=32
@@ -241,6 +263,7 @@ def on_a_planet(stage, mesh):
     return [centre(stage.look(eye, (520, 8, 8))).argmax() for eye in ((540, 8, 8), (520, 7, 28), (500, 8, 8))]
 
 
+@on("shaders")
 def test_on_a_planet_the_top_faces_away_from_the_centre(run, blocks):
     assert run(on_a_planet, blocks, ground(blocks, ball, "flag"), planet_radius=500) == [0, 1, 2]
 
@@ -256,6 +279,7 @@ def clipped(stage, mesh):
     return stage.look(*ABOVE)
 
 
+@on("shaders", "core", "software")
 def test_a_clip_plane_cuts_the_ground(run, blocks):
     gone = is_magenta(run(clipped, blocks, ground(blocks, level, "white")))[20:100]
     assert gone[:, :81].all()
@@ -269,6 +293,7 @@ def tumbled(stage, mesh):
     return centre(stage.look((130, 8, -8), (108, 8, -8)))
 
 
+@on("shaders")
 def test_a_moving_piece_keeps_its_top_as_it_turns(run, blocks):
     assert run(tumbled, blocks, ground(blocks, ball, "flag")).argmax() == 0
 
@@ -289,7 +314,7 @@ def with_own_shader(stage, mesh, on_root):
     return shoot(stage, mesh, ABOVE)[0]
 
 
-@pytest.mark.parametrize("on_root", [False, True])
+@pytest.mark.parametrize("on_root", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_games_shader_draws_the_cubes_and_not_the_ground(shaded, blocks, on_root):
     mesh = ground(blocks, level, lambda x, y, z: np.where(x < 8, blocks["cube"], blocks["red"]))
     picture = shaded(with_own_shader, blocks, mesh, on_root)
@@ -340,6 +365,7 @@ def under_water(stage):
     return pictures
 
 
+@pytest.mark.slow
 def test_a_second_camera_sees_the_ground_through_its_own_water(shaded, blocks):
     alone, second = shaded(under_water, blocks)
     assert alone[..., 2].mean() > alone[..., 0].mean()

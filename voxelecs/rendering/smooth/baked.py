@@ -71,10 +71,10 @@ def unpacked(
 
     first, second, third = own[indices].T
     shown = np.where(second == third, second, first)
-    sums = normals[indices].sum(axis=1)
+    corners, sums = positions.take(indices.T, axis=0), normals.take(indices.T, axis=0).sum(axis=0)
     lengths = np.maximum(np.linalg.norm(sums, axis=1), 1e-6)
-    faces = faces_of(sums / lengths[:, None], rises[indices].sum(axis=1) / lengths)
-    projections = _projections(positions[indices], sums / lengths[:, None])
+    faces = faces_of(sums / lengths[:, None], rises.take(indices.T).sum(axis=0) / lengths)
+    projections = _projections(corners, sums / lengths[:, None])
     images, inverse = np.unique(blocks.textures.face_images[shown, faces], return_inverse=True)
     spans = np.array([picture_span(blocks.textures.images[image]) for image in images], np.float32)[inverse]
 
@@ -82,7 +82,7 @@ def unpacked(
     cubes = np.zeros((len(indices), 1), vertex.VERTEX)
     cubes["block"][:, 0], cubes["flags"][:, 0], cubes["shade"] = shown, faces, _NO_NORMAL
     start = np.array(corner) % GROUND_PERIOD
-    repeats = (positions[indices].mean(axis=1) * step + start) % GROUND_PERIOD // spans[:, None]
+    repeats = (corners.mean(axis=0) * step + start) % GROUND_PERIOD // spans[:, None]
     repeats[np.arange(len(repeats)), projections // 2] = 0
     cubes["position"][:, 0] = repeats * vertex.POSITION_UNIT
     keys = looks.keys(cubes, np.zeros(len(cubes), np.int64), (0, 0, 0), 1)
@@ -127,7 +127,7 @@ def cut(ground: Ground, planes: NDArray[np.float64], corner: Voxel, step: int) -
 
 def _projections(corners: Floats, normals: Floats) -> Indices:
     """For each triangle, the face of a cube whose uvs it takes. `normals` are its vertices' mean."""
-    own = _unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+    own = _unit(np.cross(corners[1] - corners[0], corners[2] - corners[0]))
     # Next to a cube, a triangle can turn far from its vertices' normals, and their projection would streak.
     normals = np.where((own * normals).sum(axis=1, keepdims=True) < 0.7, own, normals)
     axes = np.abs(normals).argmax(axis=1)
@@ -149,8 +149,12 @@ def _with_flaps(ground: Ground, positions: NDArray[np.uint16], normals: Floats) 
     """
     welded = np.unique(positions.astype(np.int64) @ (1, 1 << 16, 1 << 32), return_inverse=True)[1]
     starts, ends = ground.indices.ravel(), ground.indices[:, [1, 2, 0]].ravel()
-    is_open = ~np.isin(welded[ends] << 32 | welded[starts], welded[starts] << 32 | welded[ends])
-    owners, starts, ends = np.flatnonzero(is_open) // 3, starts[is_open], ends[is_open]
+    first, second = welded[starts], welded[ends]
+    names = np.minimum(first, second) << 32 | np.maximum(first, second)
+    order = names.argsort()
+    differs = np.diff(names[order], prepend=-1, append=-1) != 0
+    edges = order[differs[:-1] & differs[1:]]  # those that only one triangle has
+    owners, starts, ends = edges // 3, starts[edges], ends[edges]
     copied = np.concatenate([starts, ends])
     along = np.tile(_unit(ground.places[ends, :3] - ground.places[starts, :3]), (2, 1))
     places, tint, shade, light = (np.concatenate([values, values[copied]]) for values in ground.columns)

@@ -166,6 +166,6 @@ vec4 albedo(out float glow) {
     facing_source = dot(normalize(normal + tilt), normalize(v_source));
     float saturation = 1.0 - min(color.r, min(color.g, color.b)) / max(max(color.r, max(color.g, color.b)), 0.01);
     vec3 hue = vec3(0.42, 0.06, -0.2) * (0.25 + 1.4 * saturation) * broad.w;
-    color.rgb *= 1.0 + 0.22 * tilt.z + variation * (0.2 * broad.z + 0.1 * fine.w + hue);
+    color.rgb *= 1.0 + 0.3 * tilt.z + variation * (0.2 * broad.z + 0.1 * fine.w + hue);
     return vec4(color.rgb * p3d_ColorScale.rgb, 1.0);
 }

@@ -9,7 +9,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import FRICTION, IS_LIQUID, IS_SOLID, SPEED, WATERLOGGED, BlockTables
+from voxelecs.blocks.tables import FRICTION, IS_LIQUID, IS_SOLID, SMOOTH, SPEED, WATERLOGGED, BlockTables
 from voxelecs.features.physics.kernels.grid import (
     GRID,
     VECTOR,
@@ -35,7 +35,7 @@ Z_UP, Z_DOWN = 4, 5  # numbered as faces are
 
 
 class Materials(NamedTuple):
-    """Columns of `BlockTables`, and two flags that let a world without such blocks skip looking for them."""
+    """Columns of `BlockTables`, and flags that let a world without such blocks skip looking for them."""
 
     height: NDArray[np.uint8]
     liquid: NDArray[np.uint16]
@@ -45,6 +45,7 @@ class Materials(NamedTuple):
     ground: NDArray[np.float32]
     any_climbable: bool
     any_special_ground: bool
+    any_special_smooth: bool
 
 
 MATERIALS = types.NamedTuple(
@@ -57,6 +58,7 @@ MATERIALS = types.NamedTuple(
         types.float32[:, ::1],
         types.boolean,
         types.boolean,
+        types.boolean,
     ),
     Materials,
 )
@@ -65,9 +67,9 @@ MATERIALS = types.NamedTuple(
 def make_materials(tables: BlockTables, blocks: int) -> Materials:
     """`blocks` is how many ids are in use."""
     columns = tables.height, tables.liquid, tables.family, tables.closed, tables.climbable, tables.ground
-    return Materials(
-        *columns, bool(tables.climbable[:blocks].any()), bool((tables.ground[:blocks] != 1).any())
-    )
+    special = (tables.ground[:blocks] != 1).any(axis=1)
+    flagged = tables.climbable[:blocks], special, special & (tables.surface[:blocks] == SMOOTH)
+    return Materials(*columns, *(bool(column.any()) for column in flagged))
 
 
 @inline
@@ -219,7 +221,7 @@ def ground_under(
                     area += _contact_area(lo, hi, low, high, up)
                 if area > largest:
                     largest, ground = area, block
-    if ground == 0:
+    if ground == 0 and materials.any_special_smooth:
         ground = max(smooth_under(grid, lo, hi, up, 0.0, step, slope), 0)
     return float(np.float64(materials.ground[ground, FRICTION])), float(
         np.float64(materials.ground[ground, SPEED])

@@ -146,7 +146,7 @@ def _latest(a: float, b: float) -> float:
 
 
 @inline
-def _others(planes: Any, bits: int, position: int) -> np.uint64:
+def other_voxels(planes: Any, bits: int, position: int) -> np.uint64:
     """`~holding(...)`, with no loop for the palettes of up to 16 ids that nearly all chunks have."""
     if bits > 4:
         return ~holding(planes, bits, position)
@@ -183,7 +183,7 @@ def _next_column(
         level = height + ray.direction[2] * min(distance, end)
         span = _span(low, min(int(level + _SLACK), last), flip[2], last) << np.uint64(index & 63)
         if empty >= 0:
-            span &= _others(planes_of(handle, index >> 6), bits, empty)
+            span &= other_voxels(planes_of(handle, index >> 6), bits, empty)
         column, low = (x, y, index), min(int(level - _SLACK), last)
         along_x = -int(next_x <= next_y)  # a mask, because no predictor could learn this branch
         x, y, index = x - along_x, y + 1 + along_x, index + y_stride + ((x_stride - y_stride) & along_x)
@@ -209,7 +209,7 @@ def _walk_chunk(
             position = position_at(planes, bits, bit)
             block = wide(palette_of(handle)[0][position])
             if not wanted[block]:
-                empty, span = position, span & _others(planes, bits, position)
+                empty, span = position, span & other_voxels(planes, bits, position)
                 continue
             cell = (x, y, (start[2] & ~last) + ((bit ^ flip[2]) & last))
             if _passes_through(ray, cell):

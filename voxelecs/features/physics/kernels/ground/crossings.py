@@ -17,7 +17,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.features.physics.kernels.grid import (
-    MANY_CHUNKS,
     Cell,
     Grid,
     Vector,
@@ -31,17 +30,26 @@ from voxelecs.features.physics.kernels.grid import (
     scaled,
     voxel_of,
 )
-from voxelecs.features.physics.kernels.ground.surface import corner_voxel, dot, face_quad, normal_of, towards
-from voxelecs.jit.bits import ALL, NONE, ONE, trailing_zeros
+from voxelecs.features.physics.kernels.ground.surface import (
+    corner_voxel,
+    crossed_edges,
+    dot,
+    face_quad,
+    normal_of,
+    towards,
+)
+from voxelecs.features.physics.kernels.rays import other_voxels
+from voxelecs.jit.bits import NONE, ONE, leading_zeros, trailing_zeros
 from voxelecs.jit.decorators import inline, stage
 from voxelecs.storage.chunk_map import find_chunk
-from voxelecs.storage.planes import BITS, any_flag, header, is_packed, planes_of, voxel_at
+from voxelecs.storage.planes import BITS, any_flag, header, is_packed, palette_of, planes_of, position_at
 
 Table = NDArray[np.uint8]
 
 NO_SIDE = 6  # in place of a face: the line is in the ground without having crossed one
 _ON_SURFACE = 2.0**-20  # a point this near the surface is outside it
-_LEAP = 3  # how many cells ahead, on each axis, are tested together within a chunk that has ground
+_LEAP = 4  # how many columns of cells ahead are tested together within a chunk that has ground
+_LOW_CORNERS = (0x0F, 0x33, 0x55)  # by axis
 _SKEW = (2 / 7, 3 / 7, 6 / 7)  # a unit vector that runs along no wall or floor of the grid
 _SKEW_REACH = 8.0
 
@@ -78,19 +86,22 @@ def cell_of(point: Vector) -> Cell:
 
 
 @inline
-def _is_one_other_block(grid: Grid, ground: Table, handle: int, first: Cell, last: Cell) -> bool:
-    """Whether a box of voxels in one packed chunk holds a single id, which is not ground."""
-    shift, low = grid.shift, (1 << grid.shift) - 1
-    corner = ((((first[0] & low) << shift) | (first[1] & low)) << shift) | (first[2] & low)
-    differ = NONE
-    for plane in range(header(handle, BITS)):
-        expected = NONE - ((planes_of(handle, corner >> 6)[plane] >> np.uint64(corner & 63)) & ONE)
-        for x in range(last[0] - first[0] + 1):
-            for y in range(last[1] - first[1] + 1):
-                index = corner + (((x << shift) + y) << shift)
-                differ |= (planes_of(handle, index >> 6)[plane] >> np.uint64(index & 63)) ^ expected
-    is_one = differ & (ALL >> np.uint64(63 - (last[2] - first[2]))) == NONE
-    return bool(is_one and not ground[voxel_at(handle, corner)] & 1)
+def _clear_to(grid: Grid, ground: Table, handle: int, cell: Cell, far: Cell) -> int:
+    """How many layers of the cells from `cell` to `far`, in one chunk, hold one id that is not ground."""
+    shift, low, bits = grid.shift, (1 << grid.shift) - 1, header(handle, BITS)
+    own = ((((cell[0] & low) << shift) | (cell[1] & low)) << shift) | (cell[2] & low)
+    position = position_at(planes_of(handle, own >> 6), bits, own & 63)
+    if ground[palette_of(handle)[0][position]] & 1:
+        return 0
+    others = NONE
+    for x in range(min(far[0] - cell[0], 0) - 1, max(far[0] - cell[0], 0) + 1):
+        for y in range(min(far[1] - cell[1], 0) - 1, max(far[1] - cell[1], 0) + 1):
+            index = own - (cell[2] & low) + (((x << shift) + y) << shift)
+            others |= other_voxels(planes_of(handle, index >> 6), bits, position) >> np.uint64(index & 63)
+    others |= others << ONE  # now by cells
+    if far[2] < cell[2]:
+        return min(leading_zeros(others << np.uint64(63 - (cell[2] & low))), cell[2] - far[2] + 1)
+    return min(trailing_zeros(others >> np.uint64(cell[2] & low)), far[2] - cell[2] + 1)
 
 
 @inline
@@ -113,22 +124,24 @@ def _ahead(cell: int, way: float, most: int, last: int) -> int:
     return min(cell + most, cell | last) if way > 0 else max(cell - most, (cell & ~last) + 1)
 
 
-@stage
-def _look(grid: Grid, ground: Table, cell: Cell, way: Vector) -> tuple[int, Cell]:
-    """A cell's `ground_corners`, and the far corner of a box of cells that have none, if it has none."""
-    last = (1 << grid.shift) - 1
-    has_ground = _may_have_ground(grid, ground, cell)
-    most = _LEAP if has_ground else last
-    x, y = _ahead(cell[0], way[0], most, last), _ahead(cell[1], way[1], most, last)
-    z = _ahead(cell[2], way[2], most, last)
+@inline
+def _look(grid: Grid, ground: Table, cell: Cell, way: Vector, known: int) -> tuple[int, Cell, int]:
+    """A cell's `ground_corners`, and the far corner of a box of cells that have none, if it has none.
+
+    `known` is the handle of a chunk that has ground, and the last result is that for the next call.
+    """
+    last, handle = (1 << grid.shift) - 1, common_chunk(grid, corner_voxel(cell, 0), cell)
+    has_ground = (is_packed(handle) and handle == known) or _may_have_ground(grid, ground, cell)
+    x = _ahead(cell[0], way[0], floor(_LEAP * abs(way[0]) + 0.7) if has_ground else last, last)
+    y = _ahead(cell[1], way[1], floor(_LEAP * abs(way[1]) + 0.7) if has_ground else last, last)
+    z = _ahead(cell[2], way[2], last, last)
     if not has_ground:
-        return 0, (x, y, z)
-    lo = min(x, cell[0]) - 1, min(y, cell[1]) - 1, min(z, cell[2]) - 1
-    hi = max(x, cell[0]), max(y, cell[1]), max(z, cell[2])
-    handle = common_chunk(grid, lo, hi)
-    if handle != MANY_CHUNKS and is_packed(handle) and _is_one_other_block(grid, ground, handle, lo, hi):
-        return 0, (x, y, z)
-    return ground_corners(grid, ground, cell), cell
+        return 0, (x, y, z), known
+    if is_packed(handle):
+        layers = _clear_to(grid, ground, handle, cell, (x, y, z))
+        if layers:
+            return 0, (x, y, cell[2] + (layers - 1 if z > cell[2] else 1 - layers)), handle
+    return ground_corners(grid, ground, cell), cell, handle
 
 
 @inline
@@ -175,19 +188,19 @@ def first_crossing(
     """Where a line along the unit vector `way` first enters the ground or, with `both_sides`, leaves it."""
     base = voxel_of(start)
     origin = start[0] - base[0], start[1] - base[1], start[2] - base[2]
-    cell, distance, tested = cell_of(start), 0.0, 0
+    cell, distance, tested, known = cell_of(start), 0.0, 0, 0
     best = Crossing(math.inf, base, NO_SIDE, (0.0, 0.0, 0.0))
     while distance <= min(reach, best.distance):
-        corners, far = _look(grid, ground, cell, way)
+        corners, far, known = _look(grid, ground, cell, way, known)
         if corners == 255 and best.distance == math.inf:
             return Crossing(distance, cell, NO_SIDE, (0.0, 0.0, 0.0))
-        for edge in range(24 if corners else 0):
-            corner, axis = edge & 7, edge >> 3
-            other = corner ^ (4 >> axis)
-            if corners >> corner & ~(corners >> other) & ~(tested >> corner & tested >> other) & 1:
-                side = 2 * axis + int(other < corner)
-                found = _cross_face(grid, corner_voxel(cell, corner), side, base, origin, way, both_sides)
-                best = found if found.distance < best.distance else best
+        edges = crossed_edges(corners) & ~tested
+        while edges:
+            edge, edges = trailing_zeros(np.uint64(edges)), edges & (edges - 1)
+            axis, is_upper = edge >> 3, ~corners >> (edge & 7) & 1
+            voxel = corner_voxel(cell, (edge & 7) | is_upper << (2 - axis))
+            found = _cross_face(grid, voxel, 2 * axis + is_upper, base, origin, way, both_sides)
+            best = found if found.distance < best.distance else best
         distance, leaving = math.inf, 0
         for axis in range(3):
             plane = pick(far, axis) - pick(base, axis) + math.copysign(0.5, pick(way, axis))
@@ -201,8 +214,8 @@ def first_crossing(
                 max(pick(base, axis) + floor(pick(point, axis) + 0.5), min(here, there)), max(here, there)
             )
             cell = replaced(cell, axis, there + (1 if pick(way, axis) > 0 else -1) if axis == leaving else to)
-        low_corners = pick((0x0F, 0x33, 0x55), leaving)
-        tested = low_corners if pick(way, leaving) > 0 else ~low_corners  # those shared with the last cell
+        shared = pick(_LOW_CORNERS, leaving) ^ (0 if pick(way, leaving) > 0 else 255)  # with the last cell
+        tested = shared * 0x010101 & ~(255 << 8 * leaving)
     return best if best.distance <= reach else Crossing(math.inf, base, NO_SIDE, (0.0, 0.0, 0.0))
 
 

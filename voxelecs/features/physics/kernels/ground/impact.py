@@ -53,7 +53,7 @@ class Impact(NamedTuple):
 @inline
 def _axis(hull: Hull, k: int, a: Vector, b: Vector, c: Vector) -> Vector:
     """Separating axis `k`, from 1, of any length. Each direction of the hull's edges gives four."""
-    direction, use = (k - 1) >> 2, (k - 1) & 3
+    direction, use = 6 - ((k - 1) >> 2) if hull.taper else (k - 1) >> 2, (k - 1) & 3  # the likeliest first
     sign = 1.0 - 2.0 * (direction & 1)
     if direction < 3:
         edge = face = along(direction, 1.0)
@@ -65,6 +65,13 @@ def _axis(hull: Hull, k: int, a: Vector, b: Vector, c: Vector) -> Vector:
     if use == 0:
         return face
     return cross(edge, towards(a, b) if use == 1 else (towards(b, c) if use == 2 else towards(c, a)))
+
+
+@inline
+def _is_within(point: Vector, a: Vector, b: Vector, c: Vector, face: Vector) -> bool:
+    """Whether a point in a triangle's plane is in the triangle."""
+    a, b, c = towards(point, a), towards(point, b), towards(point, c)
+    return lesser(dot(cross(a, b), face), lesser(dot(cross(b, c), face), dot(cross(c, a), face))) >= 0
 
 
 @stage
@@ -93,6 +100,8 @@ def _meet_triangle(hull: Hull, a: Vector, b: Vector, c: Vector, motion: Vector) 
                 time = greater(time, gap / closing)
                 if (gap + TOUCH) / closing > enter:
                     enter, normal = (gap + TOUCH) / closing, way
+                if k + side == 0 and reach == 0 and _is_within(scaled(motion, time), a, b, c, face):
+                    return Impact(time, face, 0, False)  # the feet land on it, as they mostly do
             elif closing < 0:
                 leave = lesser(leave, (gap + TOUCH) / closing)
             if gap > least_gap:

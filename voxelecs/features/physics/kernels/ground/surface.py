@@ -11,6 +11,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from voxelecs.blocks.tables import RIGID, SMOOTH
 from voxelecs.features.physics.kernels.grid import (
     MANY_CHUNKS,
@@ -24,11 +26,11 @@ from voxelecs.features.physics.kernels.grid import (
     replaced,
     scaled,
 )
+from voxelecs.jit.bits import trailing_zeros
 from voxelecs.jit.decorators import inline, stage
 from voxelecs.storage.density import level_of, magnitude_at
 from voxelecs.storage.planes import MISSING, voxel_at
 
-Samples = tuple[int, int, int, int, int, int, int, int]
 Quad = tuple[Vector, Vector, Vector, Vector]
 
 _TIE = 1e-6  # squared diagonals that differ by less are equal but for rounding
@@ -68,7 +70,14 @@ def corner_voxel(cell: Cell, corner: int) -> Cell:
     return cell[0] - 1 + (corner >> 2), cell[1] - 1 + (corner >> 1 & 1), cell[2] - 1 + (corner & 1)
 
 
-@stage
+@inline
+def crossed_edges(corners: int) -> int:
+    """The edges of a cell with just one end among some corners, as bit `8 * axis + lower corner`."""
+    x, y, z = corners ^ corners >> 4, corners ^ corners >> 2, corners ^ corners >> 1
+    return (x & 0x0F) | (y & 0x33) << 8 | (z & 0x55) << 16
+
+
+@inline
 def sample_in(grid: Grid, handle: int, voxel: Cell) -> int:
     """The sample of a voxel whose `common_chunk` is `handle`."""
     if handle == MANY_CHUNKS:
@@ -82,13 +91,8 @@ def sample_in(grid: Grid, handle: int, voxel: Cell) -> int:
 
 
 @inline
-def _add_crossing(
-    total: Vector, count: int, first: int, second: int, at: Vector, axis: int
-) -> tuple[Vector, int]:
-    """Count the zero crossing between two samples, if there is one. `at` is the first one's place."""
-    if (first > 1) == (second > 1):
-        return total, count
-    return added(total, replaced(at, axis, first / (first - second) - 0.5)), count + 1
+def _level(levels: int, corner: int) -> int:
+    return levels << (56 - 8 * corner) >> 56
 
 
 @inline
@@ -98,37 +102,24 @@ def _rounded(value: float) -> float:
 
 
 @stage
-def vertex_of(s: Samples) -> Vector:
-    """The vertex of a cell with these corners, from the cell's middle."""
-    total, count = (0.0, 0.0, 0.0), 0
-    if (s[0] | s[1] | s[2] | s[3] | s[4] | s[5] | s[6] | s[7]) & 1:
-        return total
-    for edge in range(4):
-        high, low = edge >> 1, edge & 1
-        u, v, y_edge = high - 0.5, low - 0.5, 4 * high + low
-        total, count = _add_crossing(total, count, s[edge], s[edge + 4], (0.0, u, v), 0)
-        total, count = _add_crossing(total, count, s[y_edge], s[y_edge + 2], (u, 0.0, v), 1)
-        total, count = _add_crossing(total, count, s[2 * edge], s[2 * edge + 1], (u, v, 0.0), 2)
-    count = max(count, 1)
-    return _rounded(total[0] / count), _rounded(total[1] / count), _rounded(total[2] / count)
-
-
-@stage
 def cell_vertex(grid: Grid, cell: Cell) -> Vector:
     """A cell's vertex, from its middle: -0.5 to 0.5 on each axis. Zero if no surface crosses the cell."""
-    handle = common_chunk(grid, corner_voxel(cell, 0), cell)
-    return vertex_of(
-        (
-            sample_in(grid, handle, corner_voxel(cell, 0)),
-            sample_in(grid, handle, corner_voxel(cell, 1)),
-            sample_in(grid, handle, corner_voxel(cell, 2)),
-            sample_in(grid, handle, corner_voxel(cell, 3)),
-            sample_in(grid, handle, corner_voxel(cell, 4)),
-            sample_in(grid, handle, corner_voxel(cell, 5)),
-            sample_in(grid, handle, corner_voxel(cell, 6)),
-            sample_in(grid, handle, cell),
-        )
-    )
+    handle, total, count = common_chunk(grid, corner_voxel(cell, 0), cell), (0.0, 0.0, 0.0), 0
+    levels = smooth = 0  # a byte and a bit for each corner
+    for corner in range(8):
+        sample = sample_in(grid, handle, corner_voxel(cell, corner))
+        if sample & 1:
+            return total
+        levels, smooth = levels | (sample >> 1 & 255) << 8 * corner, smooth | int(sample > 1) << corner
+    edges = crossed_edges(smooth)
+    while edges:
+        edge, edges = trailing_zeros(np.uint64(edges)), edges & (edges - 1)
+        corner, axis = edge & 7, edge >> 3
+        first, second = _level(levels, corner), _level(levels, corner | 4 >> axis)
+        start = (corner >> 2) - 0.5, (corner >> 1 & 1) - 0.5, (corner & 1) - 0.5
+        total, count = added(total, replaced(start, axis, first / (first - second) - 0.5)), count + 1
+    x, y, z = scaled(total, 1 / max(count, 1))
+    return _rounded(x), _rounded(y), _rounded(z)
 
 
 @inline

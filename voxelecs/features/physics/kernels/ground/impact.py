@@ -74,6 +74,21 @@ def _is_within(point: Vector, a: Vector, b: Vector, c: Vector, face: Vector) -> 
     return lesser(dot(cross(a, b), face), lesser(dot(cross(b, c), face), dot(cross(c, a), face))) >= 0
 
 
+@inline
+def _reach(hull: Hull, way: Vector) -> float:
+    """How far the hull reaches from its feet against a direction."""
+    girth = hull.half_x * abs(way[0]) + hull.half_y * abs(way[1])
+    return greater(girth - way[2] * (hull.height if way[2] < 0 else hull.taper), 0.0)
+
+
+@inline
+def _stays_beyond(hull: Hull, a: Vector, b: Vector, c: Vector, motion: Vector) -> bool:
+    """Whether the likeliest plane through the edge `a, b` keeps the hull and a triangle apart throughout."""
+    edge = towards(a, b)
+    way = cross(edge, (math.copysign(hull.half_x, -edge[1]), math.copysign(hull.half_y, edge[0]), hull.taper))
+    return lesser(dot(motion, way), 0.0) - _reach(hull, way) > greater(dot(a, way), dot(c, way))
+
+
 @stage
 def _meet_triangle(hull: Hull, a: Vector, b: Vector, c: Vector, motion: Vector) -> Impact:
     """For a hull with its feet at the origin. To overlap by `TOUCH` or less is only to touch."""
@@ -90,8 +105,7 @@ def _meet_triangle(hull: Hull, a: Vector, b: Vector, c: Vector, motion: Vector) 
         for side in range(2):
             way = scaled(axis, -1.0) if side else axis
             front = -lesser(i, lesser(j, m)) if side else greater(i, greater(j, m))
-            girth = hull.half_x * abs(way[0]) + hull.half_y * abs(way[1])
-            reach = greater(girth - way[2] * (hull.height if way[2] < 0 else hull.taper), 0.0)
+            reach = _reach(hull, way)
             gap, closing = -reach - front, -dot(motion, way)
             face_gap = gap if k + side == 0 else face_gap
             if gap > -TOUCH:
@@ -129,7 +143,7 @@ def meet_ground(grid: Grid, patch: Patch, at: Vector, motion: Vector) -> Impact:
     hull, faces, length = patch.hull, patch.faces, math.sqrt(dot(motion, motion))
     lo, hi = swept_bounds(hull, at, motion)
     first, last, tiles = cells_of(patch, lo, hi)
-    best, overlaps = Impact(math.inf, ZERO, 0, False), False
+    best, overlaps, needed = Impact(math.inf, ZERO, 0, False), False, motion
     for tile in range(tiles):
         for row in range(load_tile(grid, patch, first, last, tile)):
             is_apart = False
@@ -138,10 +152,18 @@ def meet_ground(grid: Grid, patch: Patch, at: Vector, motion: Vector) -> Impact:
                 is_apart |= faces[row, HIGH + axis] < pick(lo, axis)
             for half in range(0 if is_apart else 2):
                 a, b = towards(at, read(faces, row, 0)), towards(at, read(faces, row, 3 + 3 * half))
-                found = _meet_triangle(hull, a, b, towards(at, read(faces, row, 6 + 3 * half)), motion)
+                c = towards(at, read(faces, row, 6 + 3 * half))
+                if (
+                    _stays_beyond(hull, a, b, c, needed)
+                    | _stays_beyond(hull, b, c, a, needed)
+                    | _stays_beyond(hull, c, a, b, needed)
+                ):
+                    continue
+                found = _meet_triangle(hull, a, b, c, motion)
                 overlaps |= found.overlaps
                 if _is_sooner(found, best, length):
                     best = Impact(found.time, found.normal, floor(faces[row, BLOCK]), False)
+                    needed = scaled(motion, lesser(best.time + 4 * TOUCH / length, 1.0))
         if overlaps and length == 0:
             break
     return Impact(best.time, best.normal, best.ground, overlaps)

@@ -20,14 +20,24 @@ _TURN_EVERY = 60  # ticks
 class Crowd:
     """Bodies in a walled square. Each walks in a random direction, which changes every second."""
 
-    def __init__(self, world: VoxelWorld, count: int, mixed: bool = False, **options: Any) -> None:
-        """With `mixed`, every other body is from 1/64 to 0.6 wide, and a plate of 64 lies on their heads."""
+    def __init__(
+        self, world: VoxelWorld, count: int, mixed: bool = False, smooth: bool = False, **options: Any
+    ) -> None:
+        """With `mixed`, every other body is from 1/64 to 0.6 wide, and a plate of 64 lies on their heads.
+
+        With `smooth`, the floor is rolling smooth ground.
+        """
         self.world, self._rng, self._ticks = world, np.random.default_rng(0), 0
         self._context = esper.current_world
         columns = int(np.ceil(np.sqrt(count)))
         side = self.side = int(np.ceil(columns * _SPACING))
         world[-1 : side + 1, -1 : side + 1, 0:3] = "stone"
         world[0:side, 0:side, 0:3] = "air"
+        if smooth:
+            x, y, z = np.ogrid[0:side, 0:side, -5:3]
+            density = np.clip((np.sin(x / 3) * np.cos(y / 4) - 1.5 - z) / 2, -1, 1)
+            world[0:side, 0:side, -5:3] = np.where(density > 0, world.blocks.ensure("smooth_stone"), 0)
+            world.density[0:side, 0:side, -5:3] = density
         world.add_viewer((side / 2, side / 2, 0), side, meshes=False)
         world.settle()
         places = (np.array(np.divmod(np.arange(count), columns)).T + 0.5) * _SPACING
@@ -70,6 +80,8 @@ def rows(quick: bool) -> Iterator[Row]:
         "10,000 solid bodies": (10_000, {"solid": True}),
         "1,000 solid bodies from 1/64 to 64 wide": (1000, {"solid": True, "mixed": True}),
         "1,000 sensors": (1000, {"sensor": True}),
+        "1,000 bodies on smooth ground": (1000, {"smooth": True}),
+        "1,000 solid bodies on smooth ground": (1000, {"smooth": True, "solid": True}),
     }
     with ExitStack() as stack:
         crowds = {
@@ -86,6 +98,14 @@ def rows(quick: bool) -> Iterator[Row]:
         yield Row("1,000 solid bodies / 1,000 that do not collide", ratios(solid, plain), "times")
         yield Row("10,000 solid bodies / 1,000 solid bodies", ratios(many, solid), "times")
         yield from _among_many(crowds["10,000 solid bodies"], repeats)
+        yield _rays_at_smooth_ground(crowds["1,000 bodies on smooth ground"], repeats)
+
+
+def _rays_at_smooth_ground(crowd: Crowd, repeats: int) -> Row:
+    rng = np.random.default_rng(0)
+    eyes, ways = rng.uniform(0, crowd.side, (10_000, 3)) * (1, 1, 0) + (0, 0, 1), rng.normal(size=(10_000, 3))
+    seconds = measure(lambda: crowd.world.query.raycast_many(eyes, ways, 64), repeats)
+    return Row("batched rays at smooth ground", [len(eyes) / s / 1e6 for s in seconds], "million/s")
 
 
 def _among_many(crowd: Crowd, repeats: int) -> Iterator[Row]:

@@ -68,7 +68,7 @@ class Ground:
     bodies = SimpleNamespace(_expect=lambda: None)  # enough of a world to make a `Body` in
 
     def run(self, body, steps, radial=False):
-        """Step a body. Returns its position, from `shift`, and whether it is on the ground after each step."""
+        """Step a body. Returns its position, from `shift`, and `on_ground` after each step."""
         grid, materials, rows = self.grid.for_boxes(), self.grid.materials(), body.storage.row[None]
         track = np.empty((steps, rows.size))
         for row in track:

@@ -14,6 +14,7 @@ EYE = 0.9  # the eye's share of the body's height
 
 _EASE = 16.0  # the rate, per second, at which the eye catches up after a stair or a crouch
 _ROLL = 5.0  # the same for the horizon, when up changes
+_SLOPE_LAG = 0.1  # voxels; it evens out bumps, and more would take the eye through a falling tunnel's roof
 _MAX_STAIR = 1.6  # voxels; a greater change of height is a teleport, and is not eased
 
 
@@ -29,7 +30,7 @@ class Head:
         self._state = state
         self._feet: LVector3d | None = None
         self._height = 0.0
-        self._lag = LVector3d()
+        self._lag, self._slope_lag = LVector3d(), 0.0
         self._tilt_axis = LVector3d(1, 0, 0)
         self._tilt = 0.0  # the degrees of a turn that the view has yet to make
 
@@ -37,8 +38,10 @@ class Head:
     def up(self) -> LVector3d:
         return LVector3d(*self._state.up)
 
-    def move(self, feet: LVector3d, height: float, side: Voxel, grounded: bool, dt: float) -> None:
-        """Follow a body that stands along `side`."""
+    def move(
+        self, feet: LVector3d, height: float, side: Voxel, grounded: bool, gradient: float, dt: float
+    ) -> None:
+        """Follow a body that stands along `side`, and that can walk on slopes up to a gradient."""
         up, turned = LVector3d(*side), side != self._state.up
         target = feet + up * (height * EYE)
         step = LVector3d() if self._feet is None else target - self._feet - self.up * (self._height * EYE)
@@ -50,16 +53,21 @@ class Head:
             if step.length() < 4 * _MAX_STAIR:
                 self._lag -= step
         elif grounded and abs(step.dot(up)) < _MAX_STAIR:
-            self._lag -= up * step.dot(up)
+            rise = step.dot(up)
+            most = gradient * (step - up * rise).length()
+            slope = min(max(rise, -most), most)
+            self._lag -= up * (rise - slope)
+            self._slope_lag = min(max(self._slope_lag - slope, -_SLOPE_LAG), _SLOPE_LAG)
         else:
             self._lag -= up * ((height - self._height) * EYE)
         self._lag *= math.exp(-_EASE * dt)
+        self._slope_lag *= math.exp(-_EASE * dt)
         self._tilt *= math.exp(-_ROLL * dt)
-        self._feet, self._height, self.eye = feet, height, target + self._lag
+        self._feet, self._height, self.eye = feet, height, target + self._lag + up * self._slope_lag
 
     def reset(self) -> None:
         """Make the next `move` jump to its target without smoothing."""
-        self._feet, self._lag = None, LVector3d()
+        self._feet, self._lag, self._slope_lag = None, LVector3d(), 0.0
 
     def level_axes(self) -> tuple[LVector3d, LVector3d]:
         """Forward and right along the ground."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from panda3d.core import (
@@ -56,7 +57,9 @@ class View:
         has_stepped = body.storage.row[body_state.UP] != body_state.UNDECIDED
         self._feet = LVector3d(*self._bodies.drawn_position(body))
         grounded, self._was_grounded = body.on_ground and self._was_grounded, body.on_ground
-        head.move(self._feet, body.height, body.up if has_stepped else self._state.up, grounded, dt)
+        has_slopes = body.world.blocks.catalog.builder.has_smooth
+        gradient = math.tan(math.radians(body.max_slope)) if has_slopes else 0.0
+        head.move(self._feet, body.height, body.up if has_stepped else self._state.up, grounded, gradient, dt)
         self.camera = head.eye
         if self._state.third_person:
             self._place(self._base.camera, head.eye, *head.view_axes())  # `_clearance` needs its turn

@@ -21,7 +21,7 @@ from voxelecs.jit.decorators import inline, stage
 
 _LONGEST_STRIDE = 1.5  # voxels; how far ahead the top of a bank is looked for
 _UNDER_A_CEILING = 0.6  # the share of its headroom that a step uses, so as to pass under an uneven ceiling
-_LIFTS = 32  # distances at which a way out of the ground is looked for
+_WAYS, _LIFTS = 10, 32  # the directions and distances at which a way out of the ground is looked for
 _LONGEST_LIFT = 4 / 3  # in one step, as a multiple of the hull's size
 
 
@@ -78,6 +78,15 @@ def is_buried(grid: Grid, patch: Patch, at: Vector) -> bool:
     return is_inside(grid, grid.surface, scaled(added(lo, hi), 0.5))
 
 
+@inline
+def _way(k: int) -> Vector:
+    """Up; to each side; down; and to each side and up, for a floor that curves into a wall."""
+    side = k - 1 if k < 6 else k - 6
+    if k % 5 == 0:
+        return 0.0, 0.0, -0.5 if k else 1.0
+    return added(along(side >> 1, sign_of(side) / 2), (0.0, 0.0, 0.0 if k < 6 else 0.3))
+
+
 @stage
 def way_out(grid: Grid, patch: Patch) -> tuple[Vector, bool]:
     """The nearest free place for a hull that is in the ground, and whether it has to stay buried for now.
@@ -87,11 +96,10 @@ def way_out(grid: Grid, patch: Patch) -> tuple[Vector, bool]:
     """
     hull, buried = patch.hull, is_buried(grid, patch, ZERO)
     longest = _LONGEST_LIFT * max(max(hull.height, 1.0), 2 * max(hull.half_x, hull.half_y))
-    for attempt in range(6 * (_LIFTS + 1)):
-        side, distance = (attempt + 4) % 6, max(attempt // 6 * longest / _LIFTS, SHALLOW / 8)
-        distance = distance if side == 4 else distance / 2
-        place = along(side >> 1, sign_of(side) * distance)
-        if (side == 5 and (buried or distance > hull.height / 2)) or is_buried(grid, patch, place):
+    for attempt in range(_WAYS * (_LIFTS + 1)):
+        way, distance = attempt % _WAYS, max(attempt // _WAYS * longest / _LIFTS, SHALLOW / 8)
+        place = scaled(_way(way), distance)
+        if (place[2] < 0 and (buried or distance > hull.height)) or is_buried(grid, patch, place):
             continue
         if (
             not meet_ground(grid, patch, place, ZERO).overlaps

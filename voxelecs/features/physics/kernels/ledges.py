@@ -74,7 +74,10 @@ def has_foothold(grid: Grid, lo: Vector, hi: Vector, up: int, drop: float, step:
     """`is_over_ground`, by so wide a margin that no rounding of its position can change the answer."""
     inset = replaced((PROBE, PROBE, PROBE), up >> 1, 0.0)
     lo, hi = added(lo, inset), added(hi, scaled(inset, -1.0))
-    return is_over_ground(grid, lo, hi, up, drop, step * _SURE_STEP, slope)
+    return supported(grid, lo, hi, up, drop + PROBE) or (
+        smooth_under(grid, lo, hi, up, drop, step * _SURE_STEP, slope) != NO_GROUND
+        and smooth_under(grid, lo, hi, up, drop, step, slope) != NO_GROUND
+    )
 
 
 @inline

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 
 _UP = (0, 0, 1)
+_new = tuple.__new__  # makes a named tuple in half the time of its own constructor
 _KERNELS: dict[str, tuple[LibraryKernel, ...]] = {
     "raycast": (rays.cast_ray,),
     "raycast_many": (rays.cast_rays,),
@@ -153,7 +154,7 @@ class Queries:
         if block == rays.MISS:
             return None
         adjacent = (voxel[0] + step[0], voxel[1] + step[1], voxel[2] + step[2])
-        return Hit(voxel, normal, adjacent, point, distance, block, self._blocks.name(block))
+        return _new(Hit, (voxel, normal, adjacent, point, distance, block, self._blocks.name(block)))
 
     def raycast_many(
         self,
@@ -313,7 +314,7 @@ class Queries:
         offset, blocked, on_ground = sweep.move_box(
             grid, *arguments.swept_box(lo, hi, motion, step), step, side
         )
-        return Move(offset, BLOCKED[blocked], on_ground)
+        return _new(Move, (offset, BLOCKED[blocked], on_ground))
 
     def find_path(
         self,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -41,9 +43,8 @@ def cast_ray(grid: Grid, wanted: Wanted, origin: Point, direction: Point, reach:
 def cast_rays(grid: Grid, wanted: Wanted, directions: NDArray[np.float64], hits: Hits, part: slice) -> None:
     """Cast some of the rays whose origins and reaches are in `hits`, and put the answers in their place."""
     assert hits.steps is not None
-    points, distances, blocks, voxels, steps = answers = tuple(
-        array[part] for array in (hits.points, hits.distances, hits.blocks, hits.voxels, hits.steps)
-    )
+    columns: list[NDArray[Any]] = [hits.points, hits.distances, hits.blocks, hits.voxels, hits.steps]
+    points, distances, blocks, voxels, steps = answers = [column[part] for column in columns]
     others, ways, normals = [array.copy() for array in answers], directions[part], hits.normals[part]
     ground_rays.cast_rays(grid, wanted[ID_COUNT:], points, ways, distances, blocks, voxels, steps, normals)
     np.minimum(others[1], distances + _TIE, out=others[1])

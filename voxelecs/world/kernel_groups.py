@@ -14,14 +14,16 @@ class Group(NamedTuple):
     Attributes:
         what: Their name in reports of progress.
         places: Separated by spaces: a module of `voxelecs` for all its kernels, or `module:kernel` for one.
+        smooth_places: Likewise, those that it runs only on smooth ground.
     """
 
     what: str
     places: str
+    smooth_places: str = ""
 
-    def kernels(self) -> list[LibraryKernel]:
+    def kernels(self, smooth: bool = True) -> list[LibraryKernel]:
         found: list[LibraryKernel] = []
-        for place in self.places.split():
+        for place in f"{self.places} {self.smooth_places * smooth}".split():
             path, _, name = place.partition(":")
             module = importlib.import_module(f"voxelecs.{path}")
             found += [getattr(module, name)] if name else kernels_in(module)
@@ -33,23 +35,7 @@ def _under(package: str, modules: str) -> str:
 
 
 _PHYSICS = "features.physics.kernels"
-
-_SMOOTH_STORAGE = "storage.density blocks.density features.sculpting.distances "
-
-_SMOOTH_LAND = _under("generation.stages.smooth", "splines columns ground caves driver")
-_SMOOTH_LAND += "generation.smooth_functions "
-
-_SMOOTH_MESHER = _under("meshing.smooth", "kernel sample_kernel")
-
-_SMOOTH_JUNCTIONS = _under("meshing", "smooth.junctions custom_density") + _under(
-    "features", "culling.buried cut_away.slices voxel_overlay.ground"
-)
-
-_SMOOTH_PHYSICS = _under(_PHYSICS, "ground.rays ground.mover ground.requests ground.clearance")
-
-_SMOOTH_RENDERING = _under("rendering.smooth", "buffers")
-
-_SMOOTH_TILES = _under("features.lod.smooth", "edits shares skirt_faces skirt_vertices")
+_ON_GROUND = _under(_PHYSICS, "ground.rays ground.mover ground.requests")
 
 CORE = (
     Group(
@@ -72,35 +58,46 @@ FEATURES = {
             "blending.bsp blending.draw_order back_faces.grouping back_faces.needs",
         )
         + "meshing.simplify",
+        "rendering.smooth.buffers features.voxel_overlay.ground",
     ),
-    "player": Group("the player", _under(_PHYSICS, "bodies:step_bodies sweep:move_box rays:cast_ray")),
+    "player": Group(
+        "the player", _under(_PHYSICS, "bodies:step_bodies sweep:move_box rays:cast_ray"), _ON_GROUND
+    ),
     "editing": Group("the brushes", _under("voxels.edits", "brushes flood painting blast") + "blocks.links"),
-    "queries": Group("queries", _under(_PHYSICS, "rays search sweep materials islands")),
-    "bodies": Group("bodies", _under(_PHYSICS, "bodies body_index pairs contacts body_rays decks")),
-    "navigation": Group("paths", _under(_PHYSICS, "paths steering")),
-    "colliders": Group("colliders", _under(_PHYSICS, "solids")),
-    "debris": Group("debris", _under(_PHYSICS, "islands solids") + "meshing.lighting.flood"),
+    "queries": Group("queries", _under(_PHYSICS, "rays search sweep materials islands"), _ON_GROUND),
+    "bodies": Group(
+        "bodies", _under(_PHYSICS, "bodies body_index pairs contacts body_rays decks"), _ON_GROUND
+    ),
+    "navigation": Group(
+        "paths", _under(_PHYSICS, "paths steering"), _ON_GROUND + _under(_PHYSICS, "ground.clearance")
+    ),
+    "colliders": Group("colliders", _under(_PHYSICS, "solids"), _ON_GROUND),
+    "debris": Group("debris", _under(_PHYSICS, "islands solids") + "meshing.lighting.flood", _ON_GROUND),
     "rules": Group("block updates", _under("features.block_updates", "finding proposals")),
     "light_at": Group("light", _under("meshing.lighting", "flood sky")),
-    "far_tiles": Group("far tiles", _under("features.lod", "cells light_kernels") + "meshing.lighting.flood"),
+    "far_tiles": Group(
+        "far tiles",
+        _under("features.lod", "cells light_kernels") + "meshing.lighting.flood",
+        _under("features.lod.smooth", "edits shares skirt_faces skirt_vertices"),
+    ),
     "smooth": Group(
         "smooth ground",
-        _SMOOTH_STORAGE
-        + _SMOOTH_TILES
-        + _SMOOTH_LAND
-        + _SMOOTH_MESHER
-        + _SMOOTH_JUNCTIONS
-        + _SMOOTH_PHYSICS
-        + _SMOOTH_RENDERING,
+        _under("meshing.smooth", "kernel junctions")
+        + "storage.density blocks.density voxels.edits.painting "
+        + _under("features", "sculpting.distances culling.buried"),
     ),
-    "cut_away": Group("the cut-away view", "features.cut_away.kernels"),
+    "cut_away": Group("the cut-away view", "features.cut_away.kernels", "features.cut_away.slices"),
     "chunk_jobs": Group("chunk jobs", "voxels.snapshots"),
-    "meshers": Group("meshers", "meshing.custom_kernel"),
+    "meshers": Group(
+        "meshers", "meshing.custom_kernel", "meshing.custom_density meshing.smooth.sample_kernel"
+    ),
     "noise": Group("noise", _under("noise", "cellular grids overloads scattered splines")),
     "generators": Group(
         "other generators",
         _under("generation.stages", "columns decoration driver flatland landform lattice samples underground")
         + _under("generation", "functions stages.sphere stages.sphere_decoration")
         + _under("noise", "grids scattered"),
+        _under("generation.stages.smooth", "splines columns ground caves driver")
+        + "generation.smooth_functions",
     ),
 }

@@ -97,7 +97,8 @@ def open_voxels(
         identity = WorldIdentity(generator, seed, size, identity.bounds)
         checked_distance(context.settings.view_distance, "view_distance", size)
         bound = generator.bound_to(blocks, seed)
-        interruptibly(warm_up_world, bound)
+        has_smooth = blocks.catalog.builder.has_smooth or (store is not None and store.has_smooth)
+        interruptibly(warm_up_world, bound, has_smooth)
         meta, edited = identity.as_meta(), Signal[Any](context.call)
         voxels = VoxelMap(size, identity.bounds, blocks, bound, store, meta, pool, edited)
     except BaseException:

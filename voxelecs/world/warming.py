@@ -43,7 +43,8 @@ def warm_up(
             and with 1.0 at the end.
         features: Compile only what every world needs and these: `"rendering"`, `"player"`, `"editing"`,
             `"queries"`, `"bodies"`, `"navigation"`, `"colliders"`, `"debris"`, `"rules"`, `"light_at"`,
-            `"far_tiles"`, `"cut_away"`, `"chunk_jobs"`, `"meshers"`, `"noise"`, `"generators"`, `"smooth"`.
+            `"far_tiles"`, `"cut_away"`, `"chunk_jobs"`, `"meshers"`, `"noise"`, `"generators"`.
+            `"smooth"` adds what each needs for smooth ground; a smooth generator or block implies it.
         blocks: The world's blocks, if the generator names any of the game's own.
         rules: The game's `@kernel` rules. Give `(rule, reach)` for one whose `reach` is not 1.
         mesher: The function of the game's `Mesher`.
@@ -61,7 +62,9 @@ def warm_up(
     own_rules, own_mesher = _rules(rules), _mesher(mesher)
     names += ["rules"] * bool(own_rules) + ["meshers"] * bool(own_mesher)
     generator = as_generator(voxelecs.Terrain() if generator is None else generator)
-    bound = generator.bound_to(Blocks.default() if blocks is None else blocks, 0)
+    blocks = Blocks.default() if blocks is None else blocks
+    bound = generator.bound_to(blocks, 0)
+    names += ["smooth"] * blocks.catalog.builder.has_smooth
     if progress is not None:
         progress(0.0, "the generator")
     _warm_up(bound, names, own_rules + own_mesher, progress)
@@ -69,9 +72,9 @@ def warm_up(
         progress(1.0, "done")
 
 
-def warm_up_world(generator: BoundGenerator) -> None:
+def warm_up_world(generator: BoundGenerator, has_smooth: bool) -> None:
     """What every world needs, and what this game is about to: together, they share the cores."""
-    names = []
+    names = ["smooth"] * has_smooth
     if hasattr(builtins, "base") and "direct.showbase.ShowBase" in sys.modules:
         names.append("rendering")
         if "voxelecs.features.physics.player.first_person" in sys.modules:
@@ -82,7 +85,9 @@ def warm_up_world(generator: BoundGenerator) -> None:
 def _warm_up(generator: BoundGenerator, names: list[str], own: _Own, progress: Progress | None) -> None:
     numba.typeof(np.empty(0))  # the first array that numba is given makes it import numpy.ma
     groups = [*CORE, *(FEATURES[name] for name in names)]
-    kernels = {"the generator": generator.kernels()} | {group.what: group.kernels() for group in groups}
+    kernels = {"the generator": generator.kernels()} | {
+        group.what: group.kernels("smooth" in names) for group in groups
+    }
     if generator.has_own_kernels:
         own = [("the generator", generator.compile_own_kernels), *own]
     compile_ahead(kernels, usable_cores(), own, progress)

@@ -89,6 +89,11 @@ class Store:
             self.close()
             raise
 
+    @property
+    def has_smooth(self) -> bool:
+        """Whether it has any smooth block."""
+        return bool(self._smooth)
+
     def start(self, meta: Mapping[str, Any], blocks: Blocks) -> None:
         """Tie the file to a world. Names that `blocks` lacks become placeholders."""
         self._size: int = meta["chunk_size"]

@@ -106,6 +106,15 @@ def test_a_pushed_body_goes_up_a_slope_on_its_surface(land):
         assert crate.position[0] > 2.5 if walk > 0 else crate.position[0] < 1.5
 
 
+def test_a_smooth_wall_holds_back_a_queue(land):
+    world = land(lambda x, y, z: np.maximum(-z, x - 4))
+    queue = [spawn(world, (2 - i, 0, 0), solid=True, walk=(4, 0, 0)) for i in range(8)]
+    wait(2)
+    places = [body.position[0] for body in queue]
+    assert 3 < places[0] < 3.71
+    assert np.diff(places) == pytest.approx(-0.6, abs=1e-3)
+
+
 @pytest.mark.slow
 def test_no_crowd_pushes_a_body_into_the_ground(land):
     world, rng = (

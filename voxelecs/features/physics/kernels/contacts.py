@@ -268,9 +268,9 @@ def _look_around(grid: Grid, scene: Scene) -> None:
 
 @inline
 def _find_nearby_walls(grid: Grid, scene: Scene, axis: int, nodes: Records, k: int) -> None:
-    """Knowing these before solving makes one round enough nearly always."""
+    """Knowing these before solving makes one round enough nearly always. Smooth ground is too slow to ask."""
     body = wide(nodes[k]["body"])
-    if not (scene.links[body, _IS_IN_THE_OPEN] or scene.solids[body, IS_CAREFUL]):
+    if not (scene.links[body, _IS_IN_THE_OPEN] or scene.solids[body, IS_CAREFUL] or grid.ground_mover):
         for side in range(2 * int(_upright(scene, body) != axis and nodes[k]["mass"] < IMMOVABLE)):
             _sweep(grid, scene, axis, nodes, k, sign_of(side) * _NEARBY)
 

@@ -58,7 +58,7 @@ FEATURES = {
             "blending.bsp blending.draw_order back_faces.grouping back_faces.needs",
         )
         + "meshing.simplify",
-        "rendering.smooth.buffers features.voxel_overlay.ground",
+        "rendering.smooth.buffers rendering.smooth.baking features.voxel_overlay.ground",
     ),
     "player": Group(
         "the player", _under(_PHYSICS, "bodies:step_bodies sweep:move_box rays:cast_ray"), _ON_GROUND

@@ -23,6 +23,7 @@ from panda3d.core import (
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
+from voxelecs.jit.decorators import warm_up_all
 from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.meshing import vertex
 from voxelecs.meshing.mesh import Mesh
@@ -30,7 +31,7 @@ from voxelecs.meshing.vertex import RenderPass
 from voxelecs.rendering.backend import Built, Conditions, chunk_node
 from voxelecs.rendering.backend_choice import Baking
 from voxelecs.rendering.baked import fixed_function
-from voxelecs.rendering.baked.cutting import cut_quads
+from voxelecs.rendering.baked.cutting import cut_quads, mixed
 from voxelecs.rendering.baked.dome import HIDDEN, SHOWN, Dome
 from voxelecs.rendering.baked.looks import Keys, Looks, Quads
 from voxelecs.rendering.baked.textures import BakedTextures
@@ -120,6 +121,10 @@ class BakedBackend:
         self._set_on_space(fixed_function.root_state(self._shader))
         self._set_on_space(fixed_function.fog_state(self._core, (0, 0, 0), 0, 0))
         self._camera_states.tag(space, "world")
+        if blocks.catalog.builder.has_smooth:
+            from voxelecs.rendering.smooth import baking as kernels
+
+            warm_up_all(kernels)  # now, and not at the first upload
 
     def prepare(self, meshes: list[tuple[Mesh, Fronts]]) -> None:
         """Baked vertices depend on the time of day, so all is left to `build`."""
@@ -147,6 +152,10 @@ class BakedBackend:
 
         overlapping = np.repeat((passes == RenderPass.OPAQUE) & (not self._software), 4)
         places, shading = positions_and_uvs(corners.ravel(), overlapping), self._shading(corners)
+        if self._blocks.catalog.builder.has_smooth:
+            from voxelecs.rendering.smooth.baked import spread_pictures
+
+            spread_pictures(places, corners, corner, step, self._blocks)
         tree_quads = None  # that each part of a blended quad comes from
         if len(self._planes):
             sources, weights = cut_quads(
@@ -284,7 +293,8 @@ class BakedBackend:
         indices = (ground.indices + start).astype(np.uint16 if data.get_num_rows() <= 0xFFFF else np.uint32)
         for keys, state_of in (ground.keys, self._looks.state), (ground.overlays, self._looks.overlay_state):
             for key in () if keys is None else np.unique(keys[keys >= 0]).tolist():
-                _add(node, triangles(data, indices[keys == key]), bounds, state_of(key))
+                if len(own := indices.compress((keys == key).take(ground.groups), axis=0)):
+                    _add(node, triangles(data, own), bounds, state_of(key))
 
     def _add_runs(
         self, node: GeomNode, bounds: BoundingBox, data: GeomVertexData, keys: Keys, start: int
@@ -367,8 +377,5 @@ def _taken(corners: Quads, which: NDArray[Any]) -> Quads:
 
 
 def _mixed(values: NDArray[Any], sources: NDArray[np.intp], weights: NDArray[np.float64]) -> NDArray[Any]:
-    """A value for each vertex of the parts that `cut_quads` made, from that of each vertex of the quads."""
-    mixed = weights @ values.reshape(len(values) // 4, 4, -1)[sources]
-    rounded = mixed + 0.5 if values.dtype == np.uint8 else mixed
-    result: NDArray[Any] = rounded.astype(values.dtype).reshape(-1, *values.shape[1:])
-    return result
+    """`mixed`, from a value for each vertex of all the quads."""
+    return mixed(values.reshape(-1, 4, *values.shape[1:])[sources], weights)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,6 +26,14 @@ def cut_quads(corners: Floats, planes: Floats) -> tuple[NDArray[np.intp], Floats
         sources = np.concatenate([sources[whole], sources[crossing], sources[crossing]])
     order = np.argsort(sources, kind="stable")
     return sources[order], weights[order]
+
+
+def mixed(values: NDArray[Any], weights: Floats) -> NDArray[Any]:
+    """A value for each vertex of the parts that `cut_quads` made, from the (Q, 4, ...) of their quads."""
+    sums = weights @ (values if values.ndim == 3 else values[..., None])
+    rounded = sums + 0.5 if values.dtype == np.uint8 else sums
+    result: NDArray[Any] = rounded.astype(values.dtype).reshape(-1, *values.shape[2:])
+    return result
 
 
 def _outlines(heights: Floats) -> Floats:

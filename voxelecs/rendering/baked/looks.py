@@ -101,21 +101,15 @@ class Looks:
             passes = np.where(is_wall, _LIQUID_WALL, passes)
         return np.asarray((entries * MAX_PICTURES + variants) * _KINDS + passes)
 
-    def ground_keys(self, keys: Keys) -> Keys:
-        """The keys of smooth ground, from those of opaque quads with the same pictures."""
-        return keys + _GROUND
+    def ground_keys(self, quads: Quads) -> tuple[Keys, Keys | None]:
+        """The keys and the overlays of smooth ground that has the pictures of some opaque quads."""
+        keys = self.keys(quads, np.full(len(quads), RenderPass.OPAQUE), (0, 0, 0), 1)
+        return keys + _GROUND, self.overlays(quads, keys, (0, 0, 0), 1)
 
-    def mean_details(self, keys: Keys) -> NDArray[np.float64]:
-        """For each key of smooth ground, the mean RGB of its texture, which leaves the colour to vertices."""
-        distinct, inverse = np.unique(keys, return_inverse=True)
-        means = []
-        for entry_index, variant, _ in map(_unpacked, distinct.tolist()):
-            entry = self._blocks.textures.entries[entry_index]
-            is_animated = bool(entry.texture.pictures.durations)
-            means.append(
-                self._textures.mean_detail(entry.images if is_animated else (entry.images[variant],))
-            )
-        return np.array(means)[inverse]
+    def mean_details(self, quads: Quads) -> NDArray[np.float64]:
+        """For such quads, the mean RGB of the ground's textures, which leave the colour to vertices."""
+        entries = [self._blocks.textures.entries[index] for index in self._entries(quads).tolist()]
+        return np.array([self._textures.mean_detail(entry.images) for entry in entries])
 
     def state(self, key: int) -> RenderState:
         if key not in self._states:

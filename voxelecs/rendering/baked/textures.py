@@ -59,7 +59,7 @@ class BakedTextures:
         self._levels: _Fitted = {}
         self._textures: dict[tuple[int, Use], Texture] = {}
         self._players: dict[tuple[tuple[int, ...], tuple[float, ...], Use], _Player] = {}
-        self._mean_details: dict[int, NDArray[np.float64]] = {}
+        self._mean_details: dict[tuple[int, ...], NDArray[np.float64]] = {}
         self._seconds = 0.0
         self._work = TextureWork[_Fitted](pool)
         self._seen = 0  # how many images `refresh` has looked at
@@ -83,11 +83,13 @@ class BakedTextures:
 
     def mean_detail(self, images: tuple[int, ...]) -> NDArray[np.float64]:
         """The mean RGB, up to 1, of the `Use.DETAIL` textures of some images."""
-        for index in set(images) - self._mean_details.keys():
-            image = self._table.images[index]
-            sample = image[:: -(-len(image) // 64), :: -(-image.shape[1] // 64), :3].reshape(-1, 3)
-            self._mean_details[index] = np.maximum(sample.mean(axis=0), 1) / np.maximum(sample.max(axis=0), 1)
-        return np.asarray(np.mean([self._mean_details[index] for index in images], axis=0))
+        if images not in self._mean_details:
+            means = []
+            for image in (self._table.images[index] for index in images):
+                sample = image[:: -(-len(image) // 64), :: -(-image.shape[1] // 64), :3].reshape(-1, 3)
+                means.append(np.maximum(sample.mean(axis=0), 1) / np.maximum(sample.max(axis=0), 1))
+            self._mean_details[images] = np.mean(means, axis=0)
+        return self._mean_details[images]
 
     def animate(self, seconds: float) -> None:
         self._seconds, share = seconds, cycle_share(seconds)

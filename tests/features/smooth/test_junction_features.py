@@ -20,8 +20,9 @@ from voxelecs import (
 )
 from voxelecs.features.culling.buried import read_buried
 from voxelecs.features.culling.sweep import sweep
-from voxelecs.features.cut_away.caps import PLANE_DEPTH
+from voxelecs.features.cut_away.caps import CAP_DEPTH
 from voxelecs.features.cut_away.columns import CapPlace
+from voxelecs.features.cut_away.ground import OUTLINE_UNITS
 from voxelecs.storage.chunk_map import ChunkMap
 from voxelecs.storage.palette_chunk import PaletteChunk
 
@@ -111,7 +112,8 @@ def test_caps_cover_exactly_where_the_cut_runs_through_the_ground(make_world):
         world.sculpt.add(rng.uniform(-2, 2, 3) - (5, 0, 0), 3)
         world.settle()
         ground, caps, wrong = j.ground_triangles(chunk_meshes(world)), cap_triangles(), 0
-        ground, plane = ground[ground[..., 2].max(axis=1) > height - 1], height - PLANE_DEPTH
+        ground = ground[ground[..., 2].max(axis=1) > height - 1]
+        plane = height - CAP_DEPTH - OUTLINE_UNITS / 256
         for x, y in rng.uniform(-8, 8, (120, 2)):
             ups, downs = ((j.heights_over(each, x, y) > plane).sum() for each in (ground, ground[:, ::-1]))
             is_capped = len(j.heights_over(caps, x, y)) > 0

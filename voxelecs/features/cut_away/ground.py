@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import ID_COUNT, BlockTables
-from voxelecs.features.cut_away.caps import CAP_DEPTH, PLANE_DEPTH, CapMesh, height_in_cell, mesh_caps
+from voxelecs.features.cut_away.caps import CAP_DEPTH, CapMesh, height_in_cell, mesh_caps
 from voxelecs.features.cut_away.columns import SLAB_MARGIN, CapPlace
 from voxelecs.features.cut_away.kernels import Ids, Integers
 from voxelecs.features.cut_away.slices import TRIANGLE_WORDS, slice_ground
@@ -17,6 +17,10 @@ from voxelecs.meshing import vertex
 from voxelecs.meshing.greedy.shading import normal_code
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.meshing.vertex import PASS_COUNT, POSITION_UNIT, VERTEX
+
+# A cap has the ground's outline from so far below itself, in 1/256 cell. On a slope it then reaches just past
+# the surface, in spite of rounding. Through any gap there, one would look into the ground and see the sky.
+OUTLINE_UNITS = 1
 
 _TOP_FACE = 4
 _SHADE = int(normal_code(np.array((0, 0, 1)))) | vertex.OPENNESS_MASK
@@ -32,11 +36,12 @@ def mesh_smooth_caps(
     cells = slabs[:, 1:-1, 1:-1, SLAB_MARGIN : SLAB_MARGIN + 2].copy()
     fans, room = [], np.empty((4 * n * n, TRIANGLE_WORDS), np.int64)
     for slab, sizes, layers, place in zip(slabs, magnitudes, cells, places, strict=True):
-        plane = SLAB_MARGIN * POSITION_UNIT + height_in_cell(height, PLANE_DEPTH, place.step)
+        z = height_in_cell(height, CAP_DEPTH, place.step)
+        plane = SLAB_MARGIN * POSITION_UNIT + z - OUTLINE_UNITS
         is_sliced = np.zeros((n, n), np.bool_)
         while (count := slice_ground(slab, sizes, tables.surface, plane, is_sliced, room)) > len(room):
             room = np.empty((count, TRIANGLE_WORDS), np.int64)
-        fans.append(_as_quads(room[:count], height_in_cell(height, CAP_DEPTH, place.step)))
+        fans.append(_as_quads(room[:count], z))
         if is_sliced.any():
             layers[is_sliced] = _liquid_beside(slab, tables)[is_sliced]
     squares = mesh_caps(cells, places, height, tables._replace(surface=_NO_SURFACES))

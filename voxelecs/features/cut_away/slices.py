@@ -1,7 +1,7 @@
 """Kernels that find where a level plane cuts smooth ground.
 
 A smooth voxel fills the solid between the ground's vertices at its eight corners. The cut through each such
-solid is filled with a fan of triangles, so the cap ends exactly where the ground's triangles are clipped.
+solid is filled with a fan of triangles, so the cap ends where the plane crosses the ground's triangles.
 Lengths are in 1/256 cell, from the corner of the slab; see `columns.SLAB_MARGIN`.
 """
 

@@ -18,12 +18,14 @@ from voxelecs.rendering.shaded.block_layers import BlockLayers
 from voxelecs.rendering.shaded.sequences import Sequences, as_texels, writable_rows
 
 # The table gives each block 16 texels, 128 blocks a row, from the bottom left:
-#   texel 2 * face       the tint, RGBA; a smooth block's alpha is 1 over the voxels that its picture spans
-#   texel 2 * face + 1   the layer's low byte, its high byte, the glow (17 a level), the block's kind
+#   texel 2 * face       the tint, RGBA
+#   texel 2 * face + 1   the layer's low byte, its high byte, the glow (17 a level), the block's kind;
+#                        a smooth block adds `SPAN_CODE` to that for each voxel that its picture spans
 #   texel 12             the mean colour of its top, and its variation
 #   texels 13 to 15      for each face, the 16-bit code that sequences.py defines
 BLOCKS_PER_ROW = 128
 TEXELS_PER_BLOCK = 16
+SPAN_CODE = 16
 
 _log = logging.getLogger("voxelecs")
 
@@ -101,10 +103,10 @@ class BlockTextures:
         glow, kind = tables.light[ids].max(axis=1).astype(np.uint32) * 17, tables.kind[ids].astype(np.uint32)
         texels = np.zeros((len(ids), TEXELS_PER_BLOCK), np.uint32)
         texels[:, 0:12:2] = np.where(lacking, means, _packed(textures.tints[ids])[:, None])
-        for row in np.flatnonzero(tables.surface[ids] & SMOOTH).tolist():
-            alphas = np.array([255 // picture_span(textures.images[each]) for each in images[row]], np.uint32)
-            texels[row, 0:12:2] = texels[row, 0:12:2] & 0xFFFFFF | alphas << 24
         texels[:, 1:12:2] = (layers & 255) << 16 | layers & 0xFF00 | (glow | kind << 24)[:, None]
+        for row in np.flatnonzero(tables.surface[ids] == SMOOTH).tolist():
+            spans = np.array([picture_span(textures.images[each]) for each in images[row]], np.uint32)
+            texels[row, 1:12:2] |= SPAN_CODE * spans << 24
         texels[:, 12] = means[:, 4] & 0xFFFFFF | textures.variations[ids].astype(np.uint32) << 24
         codes = self.sequences.codes(textures.face_entries[ids])
         texels[:, 13:] = as_texels(codes.astype("<u2").reshape(-1, 3, 2))

@@ -15,6 +15,7 @@ from voxelecs.rendering import playback, sky
 from voxelecs.rendering.back_faces.needs import FOLIAGE_PIXELS
 from voxelecs.rendering.driver import has_fixed_function, is_software
 from voxelecs.rendering.options import RenderOptions
+from voxelecs.rendering.shaded.block_textures import SPAN_CODE
 from voxelecs.rendering.shaded.sequences import CUT_OUT, MASKED, SEQUENCE_TEXELS
 from voxelecs.rendering.shaded.uniforms import MAX_PLANES
 
@@ -47,6 +48,7 @@ _CONSTANTS = {
     "SEQUENCE_TEXELS": float(SEQUENCE_TEXELS),
     "CUT_OUT_CODE": float(CUT_OUT),
     "MASKED_CODE": float(MASKED),
+    "SPAN_CODE": float(SPAN_CODE),
     "VARIANT_PERIOD": float(playback.VARIANT_PERIOD),
     "VARIANT_PRIME": float(playback.VARIANT_PRIME),
     "MAX_PLANES": MAX_PLANES,

@@ -81,7 +81,7 @@ float playing_layer(float row, float start, float span) {
 vec4 face_color(float block, float face, vec2 shift) {
     vec4 tint = block_texel(block, 2.0 * face);
     vec4 look = floor(block_texel(block, 2.0 * face + 1.0) * 255.0 + 0.5);
-    float span = floor(1.0 / max(tint.a, 0.25) + 0.5);
+    float span = max(picture_span(look.w), 1.0);
     float layer = look.x + 256.0 * look.y;
     float glow = look.z / 255.0;
 #ifdef SEQUENCES

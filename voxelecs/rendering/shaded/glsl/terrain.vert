@@ -88,6 +88,11 @@ void main() {
     v_tint = block_texel(voxel_position.w, 2.0 * face) * p3d_ColorScale;
     // Starting just inside the quad keeps rounding from showing the texture's opposite edge.
     v_uv.xy = is_model ? voxel_face.zw / 240.0 : tiled_uv(point * cell - corner / 1024.0, outwards);
+#if defined(OPAQUE) && defined(EXACT)
+    // A smooth block's quad, such as a cut-away cap, has its picture laid as on the ground.
+    float span = picture_span(look.w);
+    if (span > 1.5) v_uv.xy = (v_uv.xy + tiled_uv(mod(nearest_voxel(p3d_ModelMatrix[3]), span), outwards)) / span;
+#endif
     float layer = look.x + 256.0 * look.y;
     float glow = look.z / 255.0;
 #ifdef SEQUENCES
@@ -154,7 +159,7 @@ void main() {
 
 #ifdef DEPTH_ONLY
     if (look.w == TRANSPARENT_KIND || look.w == LIQUID_KIND) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);
-    if (look.w < FOLIAGE_KIND) {  // an opaque block ignores its texture's alpha
+    if (mod(look.w, SPAN_CODE) < FOLIAGE_KIND) {  // an opaque block ignores its texture's alpha
         v_tint.a = 1e4;
         v_holes = 0.0;
     }

@@ -68,7 +68,7 @@ def test_a_ball_rolls_down_a_slope_without_hopping(make_yard):
         gaps.append((ball.get_z() - 0.2 - 0.3 * ball.get_x()) / np.hypot(1, 0.3) - 0.5)
         assert len(gaps) < 240
     assert np.abs(gaps).max() < 0.06
-    assert abs(ball.get_y() - 0.3) < 1.5
+    assert abs(ball.get_y() - 0.3) < 0.4
 
 
 def test_a_ball_rests_in_a_bowl_and_follows_an_edit_of_density_alone(make_yard):

@@ -21,6 +21,7 @@ from voxelecs.storage.density import FULL, unpack_magnitudes
 # A triangle that is narrower than this, in voxels, has no reliable normal. The gap that it leaves is far
 # narrower than the collision margin of its neighbours.
 _SLIVER = 1 / 256
+_FLAT = 1 / 64  # voxels; a quad whose diagonals pass closer than this can be split along either
 _FAST = 0.05  # voxels between two looks at a body. Bullet stops a slower one at the surface by itself.
 _CLEAR = 0.05  # how far outside the surface a body's centre is put back
 _BURIED = 8 * 13  # the sum of the levels around a corner that lies a fifth of a voxel under the surface
@@ -43,11 +44,12 @@ def ground_shapes(
     if mesh is None or mesh.smooth is None:
         return ids, None
     points = mesh.smooth.vertices["position"] / np.float32(POSITION_UNIT) - np.float32(POSITION_BIAS)
-    corners = points[mesh.smooth.indices]
+    indices = _with_alternate_diagonals(points, mesh.smooth.indices)
+    corners = points[indices]
     sides = corners[:, (1, 2, 0)] - corners
     squares = np.square(sides).sum(axis=2)
     twice_area = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
-    indices = mesh.smooth.indices[twice_area > _SLIVER * np.sqrt(squares.max(axis=1))]
+    indices = indices[twice_area > _SLIVER * np.sqrt(squares.max(axis=1))]
     return ids, Triangles(points, indices.astype(np.int32)) if len(indices) else None
 
 
@@ -74,6 +76,25 @@ def way_back(world: VoxelWorld, before: Point, heading: Point, now: Point) -> tu
     normal = hit.normal
     x, y, z = (np.add(hit.point, np.multiply(normal, _CLEAR)) - now).tolist()
     return (x, y, z), normal
+
+
+def _with_alternate_diagonals(points: NDArray[np.float32], indices: NDArray[Any]) -> NDArray[Any]:
+    """The mesher's triangles, with the flat quads split one way and the other like a chessboard.
+
+    Bullet nudges a rolling body at each edge between triangles, even on a plane. Were all diagonals parallel,
+    as the mesher's are there, the nudges would add up and steer it.
+    """
+    pairs = indices.reshape(-1, 6)
+    quads = pairs[:, (0, 1, 4, 5)]  # see `meshing.smooth.triangles.split_quad`
+    corners = points[quads]
+    sides = corners[:, (1, 2, 3, 0)] - corners
+    turns = np.cross(sides, sides[:, (1, 2, 3, 0)])
+    normals = turns[:, 0] + turns[:, 2]
+    is_flat = np.abs((sides[:, 0] * normals).sum(axis=1)) < _FLAT * np.linalg.norm(normals, axis=1)
+    is_convex = (turns @ normals[..., None] > 0).all(axis=(1, 2))
+    is_odd = np.rint(corners[:, 0]).sum(axis=1, keepdims=True) % 2 == 1
+    alternate = np.where(is_odd, quads[:, (0, 1, 3, 1, 2, 3)], quads[:, (0, 1, 2, 0, 2, 3)])
+    return np.where((is_flat & is_convex)[:, None], alternate, pairs).reshape(-1, 3)
 
 
 def _of_eight(combine: Callable[[Any, Any], Any], values: NDArray[Any]) -> NDArray[Any]:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from voxelecs import Budget, Stage, VoxelSystem, VoxelWorld
-from voxelecs.features.physics.colliders import TerrainCells
+from voxelecs.features.physics.terrain_cells import TerrainCells
 
 
 class ColliderSystem(VoxelSystem):

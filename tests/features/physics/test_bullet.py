@@ -13,8 +13,8 @@ from panda3d.core import NodePath
 from tests.support.terrain_queries import Terrain
 from tests.support.world_model import lines_run
 from voxelecs import Budget, Flat, tick
-from voxelecs.features.physics.colliders import TerrainCells
 from voxelecs.features.physics.kernels.solids import SIDE, solid_boxes
+from voxelecs.features.physics.terrain_cells import TerrainCells
 from voxelecs.testing import ManualPool
 
 

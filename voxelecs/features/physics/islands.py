@@ -48,10 +48,8 @@ def island_search(grid: QueryGrid, lo: Any, hi: Any, limit: Any) -> IslandSearch
     box, blocks = overlap(whole, grid.bounds or whole), grid.blocks
     texts = {} if box is None else grid.data_in(*checks.box(*box, most=MAX_SEARCH_VOLUME))
     material = functools.partial(material_of, blocks, tables=blocks.tables)
-    roles, surface = (
-        structure_tables(blocks).role,
-        blocks.tables.surface if blocks.catalog.builder.has_smooth else None,
-    )
+    roles = structure_tables(blocks).role
+    surface = blocks.tables.surface if blocks.catalog.builder.has_smooth else None
     return IslandSearch(box, min(most, MAX_SEARCH_VOLUME), roles, material, texts, surface)
 
 

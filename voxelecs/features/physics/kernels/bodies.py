@@ -31,7 +31,7 @@ from voxelecs.features.physics.kernels.grid import (
     scaled,
     sign_of,
 )
-from voxelecs.features.physics.kernels.ground_link import BRUSHED
+from voxelecs.features.physics.kernels.ground_link import blocked_axes
 from voxelecs.features.physics.kernels.ledges import Moved, is_over_ground, move
 from voxelecs.features.physics.kernels.materials import (
     MATERIALS,
@@ -210,7 +210,7 @@ def _step(grid: Grid, materials: Materials, rows: Rows, i: int, radial: bool, fl
             velocity = replaced(velocity, axis, rebound(rows, i, axis, -pick(velocity, axis)))
     write(rows, i, state.POSITION, clamped(added(feet, offset), EDGE))
     write(rows, i, state.VELOCITY, velocity)
-    rows[i, state.BLOCKED] = (blocked | blocked >> BRUSHED) & 7
+    rows[i, state.BLOCKED] = blocked_axes(blocked)
     rows[i, state.ON_GROUND] = falling and blocked >> (up >> 1) & 1 == 1
     rows[i, state.CLIMBING] = climbing and not rows[i, state.ON_GROUND]
     if rows[i, state.ON_GROUND] or rows[i, state.SUBMERGED] > 0 or climbing or weightless:

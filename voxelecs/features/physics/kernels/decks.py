@@ -40,7 +40,7 @@ from voxelecs.features.physics.kernels.grid import (
     scaled,
     sign_of,
 )
-from voxelecs.features.physics.kernels.ground_link import BRUSHED
+from voxelecs.features.physics.kernels.ground_link import blocked_axes
 from voxelecs.features.physics.kernels.ledges import has_foothold, is_over_ground, move
 from voxelecs.features.physics.kernels.sweep import examine
 from voxelecs.jit.decorators import entry, helper, inline, stage
@@ -217,7 +217,7 @@ def meet_ship(
             offset, blocked, at_ledge, _, _ = move(
                 ship, lo, hi, motion, climb, deck_up, standing, drop, slope
             )
-            blocked = (blocked | blocked >> BRUSHED) & 7
+            blocked = blocked_axes(blocked)
         shift = _turned(after, TO_LAND, minus(added(start, offset), end))
         if max(abs(shift[0]), max(abs(shift[1]), abs(shift[2]))) > _NEGLIGIBLE:
             _shift_on_land(land, rows, i, shift, is_ashore and not wary)

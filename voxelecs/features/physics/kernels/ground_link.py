@@ -8,7 +8,7 @@ from numba import types
 
 from voxelecs.features.physics.kernels.grid import GRID, VECTOR, Grid, Vector, floor
 from voxelecs.jit.bits import floats_at
-from voxelecs.jit.decorators import stage
+from voxelecs.jit.decorators import inline, stage
 from voxelecs.jit.id_rows import stack_row
 from voxelecs.jit.linking import caller
 from voxelecs.jit.references import reference_type
@@ -53,6 +53,12 @@ class Answer(NamedTuple):
     offset: Vector
     change: Vector
     normal: Vector
+
+
+@inline
+def blocked_axes(outcome: int) -> int:
+    """A bit for each axis on which anything stopped a box or held it back."""
+    return (outcome | outcome >> BRUSHED) & 7
 
 
 @stage

@@ -210,12 +210,8 @@ def walk(grid: Grid, agent: Agent, start: Vector, space: Space, goal: Vector, in
         if is_near_ground and stands and not before & STEEP:
             slope = _along_slope(grid, agent, there, space, run)
             if is_clear(slope) and slope.flags & (ON_GROUND | STEEP) == ON_GROUND:
-                here, space, footing, peak = (
-                    at(there, slope.floor),
-                    slope,
-                    slope.floor,
-                    max(peak, slope.floor),
-                )
+                here, space = at(there, slope.floor), slope
+                footing, peak = slope.floor, max(peak, slope.floor)
                 end = _standing(slope, peak)
                 if not is_possible(end) or peak - jumped_from > limits.rise + TOUCH:
                     return _refused(z)

@@ -33,7 +33,7 @@ from voxelecs.features.physics.kernels.grid import (
     voxel_of,
     wide,
 )
-from voxelecs.features.physics.kernels.ground_link import BRUSHED, FIND_SUPPORT, NO_GROUND, ask_ground
+from voxelecs.features.physics.kernels.ground_link import FIND_SUPPORT, NO_GROUND, ask_ground, blocked_axes
 from voxelecs.jit.decorators import entry, helper, inline, stage
 from voxelecs.jit.references import by_reference
 from voxelecs.storage.planes import MISSING
@@ -60,9 +60,8 @@ def solid_rows(grid: Grid, block: int) -> tuple[int, int]:
 def box_rows(grid: Grid, block: int) -> tuple[int, int]:
     """`solid_rows`, but none for smooth ground if the grid's `ground_mover` sees to that."""
     start, end = solid_rows(grid, block)
-    return start, start if start != end and grid.ground_mover and grid.surface[
-        max(block, 0)
-    ] & SMOOTH else end
+    is_ground = start != end and grid.ground_mover != 0 and grid.surface[max(block, 0)] & SMOOTH != 0
+    return start, start if is_ground else end
 
 
 @inline
@@ -255,4 +254,4 @@ def move_box(
     stands = supported(world, lo, hi, up, PROBE)
     if grid.ground_mover and not stands:
         stands = ask_ground(world, FIND_SUPPORT, lo, hi, probe, step, up, DEFAULT_SLOPE).outcome != NO_GROUND
-    return offset, (blocked | blocked >> BRUSHED) & 7, stands
+    return offset, blocked_axes(blocked), stands

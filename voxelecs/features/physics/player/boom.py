@@ -100,9 +100,8 @@ def _free_share(world: VoxelWorld, centre: LVector3d, half: LVector3d, motion: L
         from voxelecs.features.physics.kernels.ground.requests import free_motion
 
         lo, hi, way = ((x, y, z) for x, y, z in (centre - half, centre + half, motion))
-        return math.hypot(*free_motion(world.resource(WorldGrid).for_boxes(), lo, hi, way)) / (
-            motion.length() or 1
-        )
+        free = free_motion(world.resource(WorldGrid).for_boxes(), lo, hi, way)
+        return math.hypot(*free) / (motion.length() or 1)
     move = world.move_box(centre - half, centre + half, motion)
     # It slides on after the first contact, so the axis that was stopped first has made the least of its part.
     stopped = zip(move.offset, motion, move.blocked, strict=True)

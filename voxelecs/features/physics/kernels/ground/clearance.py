@@ -37,7 +37,8 @@ from voxelecs.features.physics.kernels.grid import (
     pick,
     replaced,
 )
-from voxelecs.features.physics.kernels.ground.surface import cross, face_quad, sample_in, towards
+from voxelecs.features.physics.kernels.ground.patch import taper_of
+from voxelecs.features.physics.kernels.ground.surface import cross, face_quad, height_over, sample_in, towards
 from voxelecs.features.physics.kernels.routes import GROUND_CHECKSUM
 from voxelecs.features.physics.kernels.sweep import TOUCH
 from voxelecs.jit.bits import floats_at
@@ -104,16 +105,6 @@ def _corner(agent: Agent, row: int, first: int, x: float, y: float) -> Vector:
     return triangles[row, first] + x, triangles[row, first + 1] + y, np.float64(triangles[row, first + 2])
 
 
-@inline
-def _height_over(a: Vector, b: Vector, c: Vector, x: float, y: float) -> float:
-    """The z of a triangle over a point, or NaN if it is not over it."""
-    ax, ay, bx, by, cx, cy = a[0] - x, a[1] - y, b[0] - x, b[1] - y, c[0] - x, c[1] - y
-    u, v, w = bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx
-    if min(u, min(v, w)) < 0 < max(u, max(v, w)) or u + v + w == 0:
-        return math.nan
-    return a[2] + (v * (b[2] - a[2]) + w * (c[2] - a[2])) / (u + v + w)
-
-
 @stage
 def _edge_range(a: Vector, b: Vector, half: float, taper: float) -> tuple[float, float]:
     """The lowest z of an edge within the footprint, and the highest z of feet that touch it."""
@@ -138,7 +129,7 @@ def _edge_range(a: Vector, b: Vector, half: float, taper: float) -> tuple[float,
 
 @inline
 def _range(a: Vector, b: Vector, c: Vector, half: float, taper: float) -> tuple[float, float, float]:
-    """`_edge_range` for a whole triangle, and its `_height_over` the feet."""
+    """`_edge_range` for a whole triangle, and its `height_over` the feet."""
     ab, bc, ca = (
         _edge_range(a, b, half, taper),
         _edge_range(b, c, half, taper),
@@ -146,19 +137,19 @@ def _range(a: Vector, b: Vector, c: Vector, half: float, taper: float) -> tuple[
     )
     low, high = min(ab[0], min(bc[0], ca[0])), max(ab[1], max(bc[1], ca[1]))
     for corner in range(4):
-        z = _height_over(a, b, c, half if corner & 1 else -half, half if corner & 2 else -half)
+        z = height_over(a, b, c, half if corner & 1 else -half, half if corner & 2 else -half)
         if not math.isnan(z):
             low, high = min(low, z), max(high, z - taper * half)
-    middle = _height_over(a, b, c, 0.0, 0.0)
+    middle = height_over(a, b, c, 0.0, 0.0)
     return low, high if math.isnan(middle) else max(high, middle), middle
 
 
 @stage
-def _look(grid: Grid, agent: Agent, x: float, y: float, feet: float, height: float) -> None:
+def _probe_place(grid: Grid, agent: Agent, x: float, y: float, feet: float, height: float) -> None:
     """Add what is at one place to `agent.found`."""
     limits, out, head = agent.limits, agent.found, feet + height
     half, steepest = limits.width / 2 - TOUCH, limits.slope
-    taper = min(math.sqrt(3) * half, min(limits.height / 2, 1.0)) / half
+    taper = taper_of(half, limits.height) / half  # as a gradient
     rests_on_point = taper > math.sqrt(2) * steepest  # so if anything else of it touches, it slides off
     foothold, nearest, is_buried, flags = -math.inf, math.inf, False, 0
     for i in range(floor(x - half - 0.5), floor(x + half + 0.5) + 1):
@@ -175,11 +166,9 @@ def _look(grid: Grid, agent: Agent, x: float, y: float, feet: float, height: flo
                     low, high, middle = _range(a, b, c, half, taper)
                     low, high, middle = low + k, high + k, middle + k
                     nx, ny, nz = cross(towards(a, b), towards(a, c))
-                    if abs(middle - (feet + head) / 2) < nearest:
-                        nearest, is_buried = (
-                            abs(middle - (feet + head) / 2),
-                            (nz > 0) == (middle > feet + TOUCH),
-                        )
+                    gap = abs(middle - (feet + head) / 2)
+                    if gap < nearest:
+                        nearest, is_buried = gap, (nz > 0) == (middle > feet + TOUCH)
                     if high < feet - 1 - TOUCH or low >= head - TOUCH:
                         continue
                     flags = GROUND
@@ -208,7 +197,7 @@ def probe(grid: Grid, agent: Agent, a: Vector, b: Vector, height: float) -> None
     strides = ceil(max(abs(dx), abs(dy)) / _STRIDE)
     for stride in range(strides + 1):
         share = stride / max(strides, 1)
-        _look(grid, agent, a[0] + share * dx, a[1] + share * dy, a[2], height)
+        _probe_place(grid, agent, a[0] + share * dx, a[1] + share * dy, a[2], height)
 
 
 @linked(*GROUND_CHECKSUM)

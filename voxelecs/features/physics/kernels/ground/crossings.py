@@ -35,6 +35,7 @@ from voxelecs.features.physics.kernels.ground.surface import (
     crossed_edges,
     dot,
     face_quad,
+    height_over,
     normal_of,
     towards,
 )
@@ -125,7 +126,7 @@ def _ahead(cell: int, way: float, most: int, last: int) -> int:
 
 
 @inline
-def _look(grid: Grid, ground: Table, cell: Cell, way: Vector, known: int) -> tuple[int, Cell, int]:
+def _clear_box(grid: Grid, ground: Table, cell: Cell, way: Vector, known: int) -> tuple[int, Cell, int]:
     """A cell's `ground_corners`, and the far corner of a box of cells that have none, if it has none.
 
     `known` is the handle of a chunk that has ground, and the last result is that for the next call.
@@ -152,15 +153,6 @@ def _sheared(point: Vector, origin: Vector, way: Vector, axis: int) -> Vector:
     return pick(offset, u) - pick(way, u) * distance, pick(offset, v) - pick(way, v) * distance, distance
 
 
-@inline
-def _pierce(a: Vector, b: Vector, c: Vector) -> float:
-    """The z at which the z axis passes through a triangle, or infinity."""
-    u, v, w = b[0] * c[1] - b[1] * c[0], c[0] * a[1] - c[1] * a[0], a[0] * b[1] - a[1] * b[0]
-    if ((u < 0 or v < 0 or w < 0) and (u > 0 or v > 0 or w > 0)) or u + v + w == 0:
-        return math.inf
-    return a[2] + (v * (b[2] - a[2]) + w * (c[2] - a[2])) / (u + v + w)
-
-
 @stage
 def _cross_face(
     grid: Grid, voxel: Cell, side: int, base: Cell, origin: Vector, way: Vector, both_sides: bool
@@ -169,9 +161,8 @@ def _cross_face(
     axis = 2 if abs(way[2]) >= max(abs(way[0]), abs(way[1])) else int(abs(way[1]) > abs(way[0]))
     for half in range(2):
         a, b, c = quad[0], quad[2] if half else quad[1], quad[3] if half else quad[2]
-        distance = _pierce(
-            _sheared(a, origin, way, axis), _sheared(b, origin, way, axis), _sheared(c, origin, way, axis)
-        )
+        p, q = _sheared(a, origin, way, axis), _sheared(b, origin, way, axis)
+        distance = height_over(p, q, _sheared(c, origin, way, axis), 0.0, 0.0)
         if -_ON_SURFACE <= distance < nearest:
             normal = normal_of(a, b, c)
             if dot(normal, way) < 0:
@@ -191,7 +182,7 @@ def first_crossing(
     cell, distance, tested, known = cell_of(start), 0.0, 0, 0
     best = Crossing(math.inf, base, NO_SIDE, (0.0, 0.0, 0.0))
     while distance <= min(reach, best.distance):
-        corners, far, known = _look(grid, ground, cell, way, known)
+        corners, far, known = _clear_box(grid, ground, cell, way, known)
         if corners == 255 and best.distance == math.inf:
             return Crossing(distance, cell, NO_SIDE, (0.0, 0.0, 0.0))
         edges = crossed_edges(corners) & ~tested

@@ -9,10 +9,10 @@ from voxelecs.features.physics.kernels.ground.crossings import is_inside
 from voxelecs.features.physics.kernels.ground.impact import (
     ZERO,
     Impact,
-    box_at,
     meet,
     meet_blocks,
     meet_ground,
+    world_box,
 )
 from voxelecs.features.physics.kernels.ground.patch import Patch, to_world
 from voxelecs.features.physics.kernels.ground.surface import dot, unit
@@ -28,7 +28,7 @@ _LONGEST_LIFT = 4 / 3  # in one step, as a multiple of the hull's size
 @inline
 def steepest(patch: Patch) -> float:
     """The gradient of the steepest ground that the hull can stand on."""
-    return math.sqrt(1 - patch.level * patch.level) / patch.level
+    return math.sqrt(1 - patch.least_rise * patch.least_rise) / patch.least_rise
 
 
 @stage
@@ -47,13 +47,13 @@ def step_over(grid: Grid, patch: Patch, at: Vector, normal: Vector, step: float)
     below = meet(grid, patch, added(above, scaled(uphill, ahead * stride)), (0.0, 0.0, PROBE - lift))
     if below.time > 1:
         return lift if ahead == 1 else 0.0
-    return lift if below.normal[2] >= patch.level or dot(below.normal, uphill) > 0 else 0.0
+    return lift if below.normal[2] >= patch.least_rise or dot(below.normal, uphill) > 0 else 0.0
 
 
 @stage
 def holds(grid: Grid, patch: Patch, at: Vector, fall: Vector, impact: Impact, step: float) -> bool:
     """Whether the `impact` of a fall leaves a hull standing: on gentle ground, or within a step of some."""
-    if impact.time > 1 or impact.normal[2] >= patch.level:
+    if impact.time > 1 or impact.normal[2] >= patch.least_rise:
         return impact.time <= 1
     return step_over(grid, patch, added(at, scaled(fall, impact.time)), impact.normal, step) > 0
 
@@ -64,7 +64,7 @@ def step_onto_block(grid: Grid, patch: Patch, at: Vector, side: Vector, under: V
 
     The step is measured from the ground at the block, which on a slope is above the hull's feet.
     """
-    hull, (lo, hi) = patch.hull, box_at(patch, at)
+    hull, (lo, hi) = patch.hull, world_box(patch, at)
     sunk = (hull.half_x * under[0] * side[0] + hull.half_y * under[1] * side[1]) / under[2]
     most = step + min(max(sunk, 0.0), hull.taper)
     rise = step_up(grid, lo, hi, to_world(scaled(side, -PROBE), patch.up), patch.up, most, True)
@@ -74,7 +74,7 @@ def step_onto_block(grid: Grid, patch: Patch, at: Vector, side: Vector, under: V
 @stage
 def is_buried(grid: Grid, patch: Patch, at: Vector) -> bool:
     """Whether the middle of the hull is under the surface."""
-    lo, hi = box_at(patch, at)
+    lo, hi = world_box(patch, at)
     return is_inside(grid, grid.surface, scaled(added(lo, hi), 0.5))
 
 

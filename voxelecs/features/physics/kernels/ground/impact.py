@@ -170,7 +170,7 @@ def meet_ground(grid: Grid, patch: Patch, at: Vector, motion: Vector) -> Impact:
 
 
 @inline
-def box_at(patch: Patch, at: Vector) -> tuple[Vector, Vector]:
+def world_box(patch: Patch, at: Vector) -> tuple[Vector, Vector]:
     """The box in the world, with its feet at a local point."""
     offset = to_world(at, patch.up)
     return added(patch.lo, offset), added(patch.hi, offset)
@@ -179,7 +179,7 @@ def box_at(patch: Patch, at: Vector) -> tuple[Vector, Vector]:
 @stage
 def meet_blocks(grid: Grid, patch: Patch, at: Vector, motion: Vector) -> Impact:
     """The first block that is not smooth. These meet the whole box, with no taper."""
-    (lo, hi), way = box_at(patch, at), to_world(motion, patch.up)
+    (lo, hi), way = world_box(patch, at), to_world(motion, patch.up)
     time, axis, _, _ = first_contact(grid, lo, hi, way, patch.up)
     normal = to_local(along(axis, -math.copysign(1.0, pick(way, axis))), patch.up)
     return Impact(math.inf if axis == FREE else time, normal, 0, False)

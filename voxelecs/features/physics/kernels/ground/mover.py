@@ -29,6 +29,7 @@ from voxelecs.features.physics.kernels.ground.patch import (
     cells_of,
     load_tile,
     swept_bounds,
+    taper_of,
     to_local,
     to_world,
 )
@@ -50,9 +51,6 @@ from voxelecs.jit.decorators import inline, stage
 from voxelecs.jit.linking import linked
 from voxelecs.jit.references import by_reference
 
-# The gradient of a body's taper. On a slope of up to 50 degrees, in any direction, only its point touches.
-_TAPER = math.sqrt(3)
-_HIGHEST_TAPER = 1.0  # voxels; a large body must not seem to pass through a bank
 _LEVEL_ENOUGH = 1e-9  # keeps rounding from making flat ground too steep for a `max_slope` of 0
 
 
@@ -79,6 +77,7 @@ def _is_ground_near(grid: Grid, patch: Patch, motion: Vector, step: float) -> bo
 
 @inline
 def _in_world_axes(blocked: int, up: int) -> int:
+    """Turn an outcome's two sets of three bits from local axes to the world's. Times 9 repeats a set."""
     first = ((up >> 1) + 1) % 3
     stopped, brushed = (blocked & 7) * 9 << first >> 3 & 7, (blocked >> BRUSHED) * 9 << first >> 3 & 7
     return stopped | brushed << BRUSHED
@@ -102,7 +101,7 @@ def _move(grid: Grid, patch: Patch, request: int, motion: Vector, step: float) -
             under = meet(grid, patch, at, probe) if part or at != ZERO else under
             if holds(grid, patch, at, probe, under, step):
                 at = added(at, scaled(probe, under.time)) if pace[2] < 0 else at
-                stands_on = under.normal if under.normal[2] >= patch.level else UP
+                stands_on = under.normal if under.normal[2] >= patch.least_rise else UP
         made = slide(grid, patch, at, pace, stands_on, step, clings)
         at, pace, blocked = made.at, made.pace, blocked | made.blocked
         normal = normal if made.normal == ZERO else made.normal
@@ -145,10 +144,10 @@ def move_over_ground(
     middle = added((lo[0] - base[0], lo[1] - base[1], lo[2] - base[2]), scaled(size, 0.5))
     feet = replaced(middle, up >> 1, pick(hi if up & 1 else lo, up >> 1) - pick(base, up >> 1))
     x, y, z = to_local(size, up)
-    taper = min(min(_TAPER * abs(x) / 2, abs(z) / 2), _HIGHEST_TAPER) if request & IS_BODY else 0.0
-    hull, level = Hull(abs(x) / 2, abs(y) / 2, abs(z), taper), math.cos(math.radians(slope)) - _LEVEL_ENOUGH
+    taper = taper_of(abs(x) / 2, abs(z)) if request & IS_BODY else 0.0
+    hull, rise = Hull(abs(x) / 2, abs(y) / 2, abs(z), taper), math.cos(math.radians(slope)) - _LEVEL_ENOUGH
     faces, vertices = np.empty((MOST_FACES, FACE_COLUMNS)), np.empty((MOST_VERTICES, 3))
-    patch = Patch(lo, hi, up, base, feet, hull, level, faces, vertices, np.empty(TILE_ENTRIES, np.int64))
+    patch = Patch(lo, hi, up, base, feet, hull, rise, faces, vertices, np.empty(TILE_ENTRIES, np.int64))
     patch.tile[COUNT] = -1
     answer, out = _answer(grid, by_reference(patch), request, to_local(motion, up), step), floats_at(address)
     patch.tile[COUNT] = -1  # numba frees the arrays after the last use of `patch` by name

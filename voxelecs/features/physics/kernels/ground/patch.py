@@ -39,6 +39,10 @@ LOW, HIGH, BLOCK, FACE_COLUMNS = 12, 15, 18, 19
 _FIRST, _LAST, COUNT, _IDS = 0, 3, 6, 7
 TILE_ENTRIES = _IDS + (TILE + 1) ** 3
 
+# The gradient of a body's taper. On a slope of up to 50 degrees, in any direction, only its point touches.
+_TAPER = math.sqrt(3)
+_HIGHEST_TAPER = 1.0  # voxels; a large body must not seem to pass through a bank
+
 
 class Hull(NamedTuple):
     """The shape that meets the ground: a box whose lowest `taper` narrows to a point at its feet."""
@@ -56,7 +60,7 @@ class Patch(NamedTuple):
         lo: The box's low corner in the world, before it moved; `hi` is the other.
         base: The voxel of `lo`.
         feet: From the low corner of `base`, in the world's axes.
-        level: The least z of the unit normal of ground that it can stand on.
+        least_rise: The least z of the unit normal of ground that it can stand on.
     """
 
     lo: Vector
@@ -65,10 +69,16 @@ class Patch(NamedTuple):
     base: Cell
     feet: Vector
     hull: Hull
-    level: float
+    least_rise: float
     faces: Rows
     vertices: Rows
     tile: NDArray[np.int64]
+
+
+@inline
+def taper_of(half_width: float, height: float) -> float:
+    """`Hull.taper` for a body."""
+    return min(min(_TAPER * half_width, height / 2), _HIGHEST_TAPER)
 
 
 @inline

@@ -66,13 +66,13 @@ def _off_a_wall(pace: Vector, normal: Vector) -> Vector:
 
 @stage
 def _in_a_crease(
-    pace: Vector, wish: Vector, one: Vector, other: Vector, level: float
+    pace: Vector, wish: Vector, one: Vector, other: Vector, least_rise: float
 ) -> tuple[Vector, Vector]:
     """A motion along the line in which two walls meet; and if that is a floor, its normal."""
     line = unit(cross(one, other))
     floor, flat = unit(added(UP, scaled(line, -line[2]))), unit((line[0], line[1], 0.0))
     is_between = dot(cross(one, floor), line) > 0 and dot(cross(floor, other), line) > 0
-    if wish[2] < 0 and is_between and floor[2] >= level:
+    if wish[2] < 0 and is_between and floor[2] >= least_rise:
         return _following(scaled(flat, dot(wish, flat)), floor), floor
     pace, most = scaled(line, dot(pace, line)), max(wish[2], 0.0)
     return scaled(pace, most / pace[2]) if pace[2] > most + GLANCING else pace, ZERO
@@ -106,7 +106,7 @@ def _advance(grid: Grid, patch: Patch, at: Vector, wish: Vector, floor: Vector, 
                 break
             pace = wish = 0.0, 0.0, wish[2]
             stalls, wall = 0, ZERO
-        elif normal[2] >= patch.level:
+        elif normal[2] >= patch.least_rise:
             met = normal if impact.ground and floor == ZERO else met
             floor, pace = normal, _following(pace, normal)
         elif floor != ZERO:
@@ -128,7 +128,7 @@ def _advance(grid: Grid, patch: Patch, at: Vector, wish: Vector, floor: Vector, 
         else:
             turned = _off_a_wall(pace, normal)
             if dot(turned, wall) < -GLANCING:
-                turned, floor = _in_a_crease(pace, wish, wall, normal, patch.level)
+                turned, floor = _in_a_crease(pace, wish, wall, normal, patch.least_rise)
             pace, wall, met = turned, normal, normal if impact.ground else met
             blocked |= _held_back(impact, normal)
     if floor != ZERO:  # a slope must not throw it into the air

@@ -66,6 +66,16 @@ def normal_of(a: Vector, b: Vector, c: Vector) -> Vector:
 
 
 @inline
+def height_over(a: Vector, b: Vector, c: Vector, x: float, y: float) -> float:
+    """The z of a triangle over a point, or NaN if it is not over it."""
+    ax, ay, bx, by, cx, cy = a[0] - x, a[1] - y, b[0] - x, b[1] - y, c[0] - x, c[1] - y
+    u, v, w = bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx
+    if ((u < 0 or v < 0 or w < 0) and (u > 0 or v > 0 or w > 0)) or u + v + w == 0:
+        return math.nan
+    return a[2] + (v * (b[2] - a[2]) + w * (c[2] - a[2])) / (u + v + w)
+
+
+@inline
 def corner_voxel(cell: Cell, corner: int) -> Cell:
     return cell[0] - 1 + (corner >> 2), cell[1] - 1 + (corner >> 1 & 1), cell[2] - 1 + (corner & 1)
 

@@ -2,6 +2,7 @@
 
 import zlib
 
+import esper
 import numpy as np
 import pytest
 from panda3d.bullet import BulletBoxShape, BulletRigidBodyNode, BulletSphereShape
@@ -184,3 +185,20 @@ def test_a_piece_keeps_its_density_in_a_save(make_yard, tmp_path):
     for piece.density in (b"x", zlib.compress(raw[1:]), zlib.compress(b"\xff" + raw[1:])):
         with pytest.raises(ValueError, match="its densities"):
             contents_of(piece, yard.world.blocks)
+
+
+def test_a_failed_detach_or_landing_leaves_the_density_as_it_was(make_yard, monkeypatch):
+    yard = make_yard()
+    world, bare = yard.world, yard.world.density[BOX]
+    island, whole = boulder(world), world.density[BOX]
+    with monkeypatch.context() as patch:
+        patch.setattr("voxelecs.features.debris.simulation.PendingSwap", lambda *arguments: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            yard.debris.detach(island)
+    assert np.array_equal(world.density[BOX], whole)
+    piece = yard.debris.detach(island)
+    with monkeypatch.context() as patch:
+        patch.setattr(esper, "delete_entity", lambda *entity, **options: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            yard.debris.solidify(piece)
+    assert np.array_equal(world.density[BOX], bare)

@@ -206,6 +206,21 @@ def test_the_picture_is_the_same_in_any_chunks_at_any_step_and_far_from_the_orig
         assert differing(shaded(placed, speckled, *arguments), expected) < 0.002
 
 
+def test_without_shaders_each_repeat_of_a_picture_shows_one_variant(gl_base, blocks):
+    pictures = [np.ones((32, 32, 3)), np.ones((32, 32, 3))]
+    pictures[1][8:24, 8:24] = 0
+    blocks.add("spotted", texture=RandomTexture(pictures), smooth=True)
+    (picture,) = run_on(gl_base, shoot, blocks, ground(blocks, level, "spotted"), ABOVE, shaders=False)
+    scale = 60 / (12 * np.tan(np.radians(30)))  # pixels in a voxel
+    middles = np.arange(-5, 6, 2) * scale
+    quarters = [
+        picture[np.ix_(np.int_(60 + middles + i), np.int_(80 + middles + j))][..., 1] < 40
+        for i, j in itertools.product((-2, 2), repeat=2)
+    ]
+    assert 8 < quarters[0].sum() < 28
+    assert all(np.array_equal(each, quarters[0]) for each in quarters)
+
+
 def playing(stage, mesh):
     stage.show(mesh)
     stage.scene.sky.time_of_day = 0.0
@@ -284,6 +299,19 @@ def test_a_clip_plane_cuts_the_ground(run, blocks):
     gone = is_magenta(run(clipped, blocks, ground(blocks, level, "white")))[20:100]
     assert gone[:, :81].all()
     assert not gone[:, 84:130].any()
+
+
+def under_a_plane(stage, mesh, height):
+    plane = stage.base.render.attach_new_node(PlaneNode("cut", Plane((0, 0, -1), (0, 0, height))))
+    stage.frame.root.set_clip_plane(plane)
+    stage.look(*ABOVE)
+    return is_magenta(centre(shoot(stage, mesh, ABOVE)[0]))
+
+
+@pytest.mark.slow
+def test_the_software_renderer_keeps_or_drops_ground_that_a_plane_does_not_cross(studios, blocks):
+    mesh = ground(blocks, level, "white")
+    assert [studios("software").run(under_a_plane, blocks, mesh, z) for z in (9, 1)] == [False, True]
 
 
 def tumbled(stage, mesh):

@@ -9,7 +9,7 @@ from numba import types
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs.blocks.registry import Blocks
-from voxelecs.blocks.stock import SMOOTH_TWINS
+from voxelecs.blocks.stock import DEFAULT_GROUND
 from voxelecs.blocks.tables import IS_SOLID, RIGID, SMOOTH, BlockTables
 from voxelecs.jit.decorators import entry
 from voxelecs.storage.density import FULL, Magnitudes
@@ -18,8 +18,6 @@ from voxelecs.storage.palette_chunk import DENSE
 Ids = NDArray[np.uint16]
 Mask = NDArray[np.bool_]
 Densities = NDArray[np.float32]
-
-_DEFAULT_GROUND = SMOOTH_TWINS["stone"]
 
 
 def checked_density(values: ArrayLike, name: str) -> Densities:
@@ -30,19 +28,27 @@ def checked_density(values: ArrayLike, name: str) -> Densities:
         raise ValueError(f"{name} has rows of different lengths") from None
     if array.dtype.kind not in "fiu":
         raise TypeError(f"{name} must hold numbers from -1 to 1, not {array.dtype}")
-    least, most = array.min(initial=0), array.max(initial=0)
-    if np.isnan(least):
-        raise ValueError(f"{name} holds a NaN")
-    if least < -1 or most > 1:
-        raise ValueError(f"{name} must be from -1 (empty) to 1 (solid), not {most if most > 1 else least}")
+    check_range(array, name)
     return array.astype(np.float32, copy=False)
+
+
+def check_range(density: NDArray[Any], name: str) -> None:
+    """Raise `ValueError` for the first value that is NaN, or not from -1 to 1."""
+    if not -1 <= density.min(initial=0) <= density.max(initial=0) <= 1:
+        index = np.argwhere(~((density >= -1) & (density <= 1)))[0].tolist()
+        value = density[tuple(index)]
+        found = "NaN" if np.isnan(value) else f"{value}; numpy.clip brings it into range"
+        raise ValueError(f"{name} must be from -1 to 1, but {name}{index or ''} is {found}")
+
+
+def levels_of(smooth: Mask, magnitudes: Magnitudes) -> NDArray[np.int8]:
+    """`storage.density.level_of` for arrays."""
+    return np.where(smooth, np.maximum(magnitudes, 1).view(np.int8), -magnitudes.view(np.int8))
 
 
 def density_of(tables: BlockTables, ids: Ids, magnitudes: Magnitudes) -> Densities:
     """Smooth ground is above 0, other solid blocks are 1, and the rest is 0 or less."""
-    levels = np.where(
-        is_smooth(tables, ids), np.maximum(magnitudes, 1).view(np.int8), -magnitudes.view(np.int8)
-    )
+    levels = levels_of(is_smooth(tables, ids), magnitudes)
     levels[(tables.surface[ids] & RIGID != 0) & (tables.flags[ids] & IS_SOLID != 0)] = FULL
     return np.divide(levels, FULL, dtype=np.float32)
 
@@ -84,16 +90,16 @@ def shaped(blocks: Blocks, ids: Ids, density: Densities, chosen: Mask, block: in
 def default_ground(blocks: Blocks) -> int:
     """The registry's `smooth_stone`, or its first smooth block; with neither, the stock block is added."""
     smooth = np.flatnonzero(blocks.tables.surface[: len(blocks)] & SMOOTH).tolist()
-    if _DEFAULT_GROUND in blocks and blocks[_DEFAULT_GROUND] in smooth:
-        return blocks[_DEFAULT_GROUND]
+    if DEFAULT_GROUND in blocks and blocks[DEFAULT_GROUND] in smooth:
+        return blocks[DEFAULT_GROUND]
     if smooth:
         return int(smooth[0])
-    if blocks.catalog.is_defined(_DEFAULT_GROUND):
+    if blocks.catalog.is_defined(DEFAULT_GROUND):
         raise ValueError(
-            f"new ground needs a smooth block, and {_DEFAULT_GROUND!r} is not one here; "
+            f"new ground needs a smooth block, and {DEFAULT_GROUND!r} is not one here; "
             "add one with blocks.add(name, smooth=True)"
         )
-    return blocks.ensure(_DEFAULT_GROUND)
+    return blocks.ensure(DEFAULT_GROUND)
 
 
 _MASK = types.boolean[:, :, ::1]

@@ -86,6 +86,7 @@ SMOOTH_TWINS = {
         *("dry_grass", "moss", "coal_ore", "copper_ore", "iron_ore", "gold_ore", "diamond_ore", "crystal"),
     )
 }
+DEFAULT_GROUND = SMOOTH_TWINS["stone"]  # of new ground that touches no other
 _CUBE_OF = {twin: name for name, twin in SMOOTH_TWINS.items()}
 NAMES = frozenset((*PLAIN, *EXTRA_NAMES, *_CUBE_OF))
 # The others have the default: 1 for planks, what is made of them, and liquids; 0 for plants.

@@ -257,6 +257,9 @@ class Model:
         stored = self.magnitudes or ModelMagnitudes(np.empty((0, 3), np.int32), np.empty(0, np.uint8))
         return density_of(blocks.tables, ids, stored.dense((self.lo, self.hi)))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"magnitudes": None} | state)  # a pickle from release 1.0 has none
+
     def __len__(self) -> int:
         return len(self.cells)
 

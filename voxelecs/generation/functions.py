@@ -19,7 +19,7 @@ from voxelecs.storage.planes import pack_words
 if TYPE_CHECKING:
     from voxelecs.blocks.registry import Blocks
 
-Fill = Callable[[NDArray[np.uint16], Region], object]
+NO_PACKING = 0  # as the `block_count` of a batch kernel
 
 # With an explicit function type, one cached kernel serves every game's function and passes on its exceptions.
 _FILL = types.FunctionType(types.void(VOXELS, REGION))
@@ -28,11 +28,20 @@ _FILL = types.FunctionType(types.void(VOXELS, REGION))
 class BoundFunction(BoundGenerator):
     """A Python function, called once a chunk with the GIL held."""
 
-    def __init__(self, function: Fill, params: NDArray[np.float64], blocks: Blocks, seed: int) -> None:
+    _warm = False
+
+    def __init__(
+        self, function: Callable[..., object], params: NDArray[np.float64], blocks: Blocks, seed: int
+    ) -> None:
         self._function = function
         self._params = params
         self._blocks = blocks
         self._seed = seed
+
+    def warm_up(self) -> None:
+        if not self._warm:
+            super().warm_up()
+            self._warm = True
 
     def _fill(self, out: NDArray[np.uint16], x: int, y: int, z: int, step: int) -> None:
         out.fill(0)
@@ -44,7 +53,6 @@ class BoundKernel(BoundFunction):
     """A `@kernel`, run for a whole batch in one call without the GIL."""
 
     has_own_kernels = True
-    _warm = False
 
     def kernels(self) -> list[LibraryKernel]:
         return [_run_batch]
@@ -52,15 +60,10 @@ class BoundKernel(BoundFunction):
     def compile_own_kernels(self) -> None:
         compile_kernel(self._function, (VOXELS, REGION))
 
-    def warm_up(self) -> None:
-        if not self._warm:
-            super().warm_up()
-            self._warm = True
-
     def _fill(self, out: NDArray[np.uint16], x: int, y: int, z: int, step: int) -> None:
         self.warm_up()
         origins = np.array([[x, y, z]], np.int64)
-        _run_batch(self._function, out, origins, step, self._seed, self._params, _NO_PACKING)
+        _run_batch(self._function, out, origins, step, self._seed, self._params, NO_PACKING)
         check_registered(int(out.max()), len(self._blocks))
 
     def _chunks(self, origins: NDArray[np.int64], size: int, step: int) -> list[PaletteChunk | Exception]:
@@ -104,16 +107,13 @@ def _clear(voxels: NDArray[np.uint16]) -> None:
 
 
 @routine
-def _raises(fill: Any, out: NDArray[np.uint16], region: Region) -> bool:
+def raises(fill: Any, arguments: tuple[Any, ...]) -> bool:
     # A separate function, because on Python 3.14 numba's `try` catches only the first exception in a call.
     try:
-        fill(out, region)
+        fill(*arguments)
     except Exception:
         return True
     return False
-
-
-_NO_PACKING = 0
 
 
 @entry(_FILL, VOXELS, ORIGINS, types.int64, types.int64, PARAMS, types.int64)
@@ -128,15 +128,15 @@ def _run_batch(
 ) -> list[NDArray[np.uint64]]:
     """Fill and pack each chunk. One that fails gives an empty array.
 
-    If `block_count` is `_NO_PACKING`, it only fills `out`, and lets exceptions through.
+    If `block_count` is `NO_PACKING`, it only fills `out`, and lets exceptions through.
     """
     results = []
     for b in range(len(origins)):
         region = Region(origins[b, 0], origins[b, 1], origins[b, 2], step, seed, params)
         _clear(out)
-        if block_count == _NO_PACKING:
+        if block_count == NO_PACKING:
             fill(out, region)
-        elif _raises(fill, out, region) or largest_id(out) >= block_count:
+        elif raises(fill, (out, region)) or largest_id(out) >= block_count:
             results.append(np.empty(0, np.uint64))
         else:
             results.append(pack_words(out))

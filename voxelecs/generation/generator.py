@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
+from voxelecs.blocks.stock import DEFAULT_GROUND
 from voxelecs.checks import Voxel, VoxelLike
 from voxelecs.errors import UsageError
 from voxelecs.generation.bound import MAX_STEP, BoundGenerator
@@ -20,7 +22,6 @@ from voxelecs.generation.region import Region
 from voxelecs.jit.user_kernels import check_arity, is_compiled, kernel
 from voxelecs.noise.hashing import fold_seed
 
-_DEFAULT_MATERIAL = "smooth_stone"
 # By name, so that opening a save imports only the generator that it uses.
 _BUILT_IN = {
     "voxelecs.Empty": "voxelecs.generation.simple",
@@ -51,14 +52,13 @@ class Generator:
 
     Attributes:
         radial: Whether up is away from the origin, as on a `Planet`.
-        smooth: Whether it gives density as well as ids.
 
     Raises:
         TypeError, ValueError: If an argument makes no sense.
     """
 
     radial = False
-    smooth = False
+    _smooth_material: str | None = None  # the default block of its smooth ground, if it has any
 
     def __init__(
         self,
@@ -72,9 +72,9 @@ class Generator:
     ) -> None:
         if not isinstance(smooth, bool | np.bool_ | str) or smooth == "":
             raise TypeError(f"smooth must be True, False or the name of a smooth block, not {smooth!r}")
-        self.smooth = bool(smooth)
-        self._material = str(smooth) if isinstance(smooth, str) else _DEFAULT_MATERIAL
-        _check_function(fn, "fn", self.smooth)
+        if smooth:
+            self._smooth_material = str(smooth) if isinstance(smooth, str) else DEFAULT_GROUND
+        _check_function(fn, "fn", bool(smooth))
         if name is None:
             name = getattr(fn, "__name__", type(fn).__name__)
         if not isinstance(name, str):
@@ -92,6 +92,11 @@ class Generator:
         if not isinstance(blocks, Blocks):
             raise TypeError(f"blocks must be a Blocks, not {blocks!r}")
         return self._make_bound(blocks, fold_seed(seed))
+
+    @functools.cached_property  # unlike a property, it lets a game's subclass use the name for its own ends
+    def smooth(self) -> bool:
+        """Whether it gives density as well as ids."""
+        return self._smooth_material is not None
 
     def generate(
         self, lo: VoxelLike, hi: VoxelLike, seed: int = 0, blocks: Blocks | None = None, step: int = 1
@@ -121,7 +126,7 @@ class Generator:
         Raises:
             UsageError: If it is smooth, since smooth blocks have no ids there.
         """
-        if self.smooth:
+        if self._smooth_material:
             raise UsageError(
                 "a smooth generator cannot be called from another, because its blocks are not among those of "
                 "Blocks.default(); give Terrain or Heightmap your function as a stage, such as decorate="
@@ -159,24 +164,23 @@ class Generator:
         return f"<generator {self.name} version {self.version}>"
 
     def _make_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
-        if self.smooth:
-            return self._make_smooth_bound(blocks, seed)
+        if self._smooth_material:
+            return self._make_smooth_bound(blocks, seed, self._smooth_material)
         kind = BoundKernel if is_compiled(self._function) else BoundFunction
         return kind(self._function, self.params, blocks, seed)
 
-    def _make_smooth_bound(self, blocks: Blocks, seed: int) -> BoundGenerator:
+    def _make_smooth_bound(self, blocks: Blocks, seed: int, name: str) -> BoundGenerator:
         from voxelecs.generation.smooth_functions import BoundSmoothFunction, BoundSmoothKernel
 
-        material = resolve_block(blocks, self._material, "smooth")
+        material = resolve_block(blocks, name, "smooth")
         if not blocks.definition(material).smooth:
-            raise ValueError(
-                f"smooth must name a block that was added with smooth=True, not {self._material!r}"
-            )
+            raise ValueError(f"smooth must name a block that was added with smooth=True, not {name!r}")
         kind = BoundSmoothKernel if is_compiled(self._function) else BoundSmoothFunction
         return kind(self._function, self.params, blocks, seed, material)
 
     def _parameters(self) -> dict[str, Any]:
-        smooth = {"smooth": self._material == _DEFAULT_MATERIAL or self._material} if self.smooth else {}
+        material = self._smooth_material
+        smooth = {"smooth": material == DEFAULT_GROUND or material} if material else {}
         return {"params": self.params.tolist(), "sky_top": self.sky_top, **smooth}
 
     _latest: tuple[int, BoundGenerator] | None = None

@@ -14,10 +14,17 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import RIGID, SMOOTH
-from voxelecs.generation.bound import BoundGenerator, chunk_scratch, magnitude_scratch
-from voxelecs.generation.functions import check_filled, check_registered, largest_id
+from voxelecs.generation.bound import chunk_scratch, magnitude_scratch
+from voxelecs.generation.functions import (
+    NO_PACKING,
+    BoundFunction,
+    check_filled,
+    check_registered,
+    largest_id,
+    raises,
+)
 from voxelecs.generation.region import ORIGINS, PARAMS, REGION, SURFACE, VOXELS, Region
-from voxelecs.jit.decorators import LibraryKernel, entry, helper, inline, routine
+from voxelecs.jit.decorators import LibraryKernel, entry, helper, inline
 from voxelecs.jit.scratch import scratch
 from voxelecs.jit.user_kernels import compile_kernel
 from voxelecs.storage.density import FULL, MAGNITUDES, Magnitudes, attach, with_magnitudes
@@ -35,10 +42,9 @@ UNWRITTEN = -np.inf  # below every density, so that a function can unite shapes 
 
 _DENSITY = types.float32[:, :, ::1]
 _FILL = types.FunctionType(types.void(VOXELS, REGION, _DENSITY))
-_NO_PACKING = 0
 
 
-class BoundSmoothFunction(BoundGenerator):
+class BoundSmoothFunction(BoundFunction):
     """A Python function, called once a chunk with the GIL held. `material` is the default smooth block."""
 
     has_density = True
@@ -51,10 +57,7 @@ class BoundSmoothFunction(BoundGenerator):
         seed: int,
         material: int,
     ) -> None:
-        self._function = function
-        self._params = params
-        self._blocks = blocks
-        self._seed = seed
+        super().__init__(function, params, blocks, seed)
         self._material = material
 
     def kernels(self) -> list[LibraryKernel]:
@@ -88,7 +91,6 @@ class BoundSmoothKernel(BoundSmoothFunction):
     """A `@kernel`, run for a whole batch in one call without the GIL."""
 
     has_own_kernels = True
-    _warm = False
 
     def kernels(self) -> list[LibraryKernel]:
         return [_run_smooth_batch, attach]
@@ -96,16 +98,11 @@ class BoundSmoothKernel(BoundSmoothFunction):
     def compile_own_kernels(self) -> None:
         compile_kernel(self._function, (VOXELS, REGION, _DENSITY))
 
-    def warm_up(self) -> None:
-        if not self._warm:
-            super().warm_up()
-            self._warm = True
-
     def _run(
         self, ids: Ids, density: Density, out: Ids, magnitudes: Magnitudes, origin: tuple[int, ...], step: int
     ) -> bool:
         self.warm_up()
-        return not self._batch(ids, density, out, magnitudes, np.array([origin], np.int64), step, _NO_PACKING)
+        return not self._batch(ids, density, out, magnitudes, np.array([origin], np.int64), step, NO_PACKING)
 
     def _chunks(self, origins: NDArray[np.int64], size: int, step: int) -> list[PaletteChunk | Exception]:
         try:
@@ -157,7 +154,7 @@ def _reconcile(
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
             values, blocks = density[i + 1, j + 1], ids[i + 1, j + 1]
-            # `magnitude_of` in 32 bits, which vectorises.
+            # In 32 bits, and with no branch, so that it vectorises.
             for k in range(out.shape[2]):
                 value = values[np.uint64(k + 1)]
                 has_nan |= value != value
@@ -191,16 +188,6 @@ def _clear(ids: Ids, density: Density) -> None:
                 ids[i, j, k], density[i, j, k] = 0, UNWRITTEN
 
 
-@routine
-def _raises(fill: Any, ids: Ids, region: Region, density: Density) -> bool:
-    # A separate function, because on Python 3.14 numba's `try` catches only the first exception in a call.
-    try:
-        fill(ids, region, density)
-    except Exception:
-        return True
-    return False
-
-
 @entry(
     _FILL, VOXELS, _DENSITY, VOXELS, MAGNITUDES, SURFACE, types.int64, ORIGINS, types.int64, types.int64,
     PARAMS, types.int64,
@@ -221,9 +208,9 @@ def _run_smooth_batch(
 ) -> list[NDArray[np.uint64]]:
     """Fill and pack each chunk. One that fails gives an empty array.
 
-    If `block_count` is `_NO_PACKING`, it lets exceptions through, and gives only the empty array of a NaN.
+    If `block_count` is `NO_PACKING`, it lets exceptions through, and gives only the empty array of a NaN.
     """
-    results, shift, packs = [], step // 2 - step, block_count != _NO_PACKING
+    results, shift, packs = [], step // 2 - step, block_count != NO_PACKING
     for b in range(len(origins)):
         region = Region(
             origins[b, 0] + shift, origins[b, 1] + shift, origins[b, 2] + shift, step, seed, params
@@ -232,7 +219,7 @@ def _run_smooth_batch(
         if not packs:
             fill(ids, region, density)
         if (
-            (packs and _raises(fill, ids, region, density))
+            (packs and raises(fill, (ids, region, density)))
             or not _reconcile(ids, density, out, magnitudes, surface, material, step)
             or (packs and largest_id(out) >= block_count)
         ):

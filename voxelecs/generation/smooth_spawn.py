@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.blocks.density import levels_of
 from voxelecs.blocks.tables import RIGID, SMOOTH
-
-_CORNERS = np.array(list(itertools.product((0, 1), repeat=3)))
-_EDGES = [(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit]
+from voxelecs.storage.surface_nets import cell_vertex
 
 
 def surface_offset(surface: NDArray[np.uint8], magnitudes: NDArray[np.uint8]) -> float:
@@ -20,9 +16,9 @@ def surface_offset(surface: NDArray[np.uint8], magnitudes: NDArray[np.uint8]) ->
     The arrays are 3 by 3 by 2, with that voxel at `[1, 1, 0]`; `surface` has the values of its table. This
     needs no kernel, so a server with no meshes and no bodies compiles none.
     """
-    levels = np.where(surface & SMOOTH, np.maximum(magnitudes, 1), -magnitudes.astype(np.int64))
+    levels = levels_of(surface == SMOOTH, magnitudes)
     a, b, c, d = (
-        _vertex(surface[i : i + 2, j : j + 2], levels[i : i + 2, j : j + 2]) + np.array([i - 1, j - 1, -0.5])
+        _vertex(surface[i : i + 2, j : j + 2], levels[i : i + 2, j : j + 2]) + np.array([i - 0.5, j - 0.5, 0])
         for i, j in ((0, 0), (1, 0), (1, 1), (0, 1))
     )
     if np.square(a - c).sum() > np.square(b - d).sum():
@@ -34,18 +30,11 @@ def surface_offset(surface: NDArray[np.uint8], magnitudes: NDArray[np.uint8]) ->
     return float(weights @ heights / weights.sum() if abs(weights.sum()) > 1e-9 else heights.max())
 
 
-def _vertex(surface: NDArray[np.uint8], levels: NDArray[Any]) -> NDArray[np.float64]:
-    """The surface-nets vertex of a cell of eight voxels, from the centre of the first, as it is meshed."""
-    if (surface & RIGID).any():
-        return np.full(3, 0.5)
-    level = levels.ravel().tolist()
-    crossings = [
-        _CORNERS[a] + (_CORNERS[b] - _CORNERS[a]) * level[a] / (level[a] - level[b])
-        for a, b in _EDGES
-        if (level[a] > 0) != (level[b] > 0)
-    ]
-    vertex: NDArray[np.float64] = np.floor(np.mean(crossings, axis=0) * 256 + 0.5) / 256
-    return vertex
+def _vertex(surface: NDArray[np.uint8], levels: NDArray[np.int8]) -> NDArray[np.float64]:
+    """The vertex of a cell of eight voxels, from its middle."""
+    word = 0 if (surface == RIGID).any() else int.from_bytes(levels.tobytes(), "little")
+    offset: tuple[int, int, int] = cell_vertex.py_func(word)  # type: ignore[attr-defined]
+    return np.array(offset, np.float64) / 256
 
 
 def _cross(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:

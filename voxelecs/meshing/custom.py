@@ -40,6 +40,8 @@ class Mesher:
         TypeError: If ``kernel`` is not such a function, or does not compile. It is compiled here and now.
     """
 
+    _density = False
+
     def __init__(self, kernel: Callable[..., None], *, density: bool = False) -> None:
         self._density = checks.flag(density, "density")
         check_arity(kernel, "kernel", PARAMETERS[self._density])

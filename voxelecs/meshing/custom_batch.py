@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from voxelecs.jit.scratch import scratch
 from voxelecs.jit.symbols import code_address
+from voxelecs.jit.user_kernels import compile_kernel
 from voxelecs.meshing.custom import Mesher
 from voxelecs.meshing.custom_kernel import ARGUMENT_TYPES, DENSITY_ARGUMENT_TYPES, mesh_with, scratch_for
 from voxelecs.meshing.greedy.cubes import (
@@ -37,7 +38,10 @@ def run_mesher(
         from voxelecs.meshing.custom_density import fill_density
 
         density, filler = scratch("own mesher's density", padded.shape, np.float32), fill_density.address()
-    function = code_address(mesher.kernel, DENSITY_ARGUMENT_TYPES if mesher.density else ARGUMENT_TYPES)
+    signature = DENSITY_ARGUMENT_TYPES if mesher.density else ARGUMENT_TYPES
+    if signature not in mesher.kernel.overloads:  # type: ignore[attr-defined]  # a game has set it itself
+        compile_kernel(mesher.kernel, signature)
+    function = code_address(mesher.kernel, signature)
     arguments: Any = *batch, magnitudes, function, filler, padded, density, quads
     arrays = mesh_with(*arguments)
     if not batch[-1][:, GROUND_VERTICES].any():

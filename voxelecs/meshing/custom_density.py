@@ -11,8 +11,8 @@ from voxelecs.jit.operations import get
 from voxelecs.meshing.custom_kernel import FILL_TYPES
 from voxelecs.meshing.greedy.masks import Cells
 from voxelecs.meshing.greedy.workspace import tables_at
-from voxelecs.meshing.smooth.magnitudes import MAGNITUDE_BYTES, Magnitudes, copy_cube, gather_magnitudes
-from voxelecs.storage.density import FULL, level_of
+from voxelecs.meshing.smooth.magnitudes import MAGNITUDE_BYTES, fill_magnitudes
+from voxelecs.storage.density import FULL, Magnitudes, level_of
 
 
 @linked(*FILL_TYPES)
@@ -22,10 +22,7 @@ def fill_density(
 ) -> None:  # fmt: skip
     """Fills ``density`` for the ``padded`` ids, from a chunk's handles or the magnitudes ``given``."""
     tables, n, magnitudes = tables_at(pinned_tables), len(padded) - 2, np.empty(MAGNITUDE_BYTES, np.uint8)
-    if len(handles):
-        gather_magnitudes(handles, chunk, n, magnitudes)
-    else:
-        copy_cube(given, chunk, n, magnitudes)
+    fill_magnitudes(handles, given, chunk, n, magnitudes)
     surfaces, flags, cell = tables.surface, tables.flags, 0
     for x in range(n + 2):
         for y in range(n + 2):

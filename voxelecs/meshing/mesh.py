@@ -175,6 +175,11 @@ class Mesh:
             else ground
         )
 
+    def __setstate__(self, state: tuple[dict[str, Any] | None, dict[str, Any]]) -> None:
+        self.smooth = None  # a pickle from release 1.0 has none
+        for name, value in {**(state[0] or {}), **state[1]}.items():
+            setattr(self, name, value)
+
     def __repr__(self) -> str:
         ground = "" if self.smooth is None else f" and {self.smooth.triangle_count} smooth triangles"
         return f"<Mesh of {self.quad_count} quads{ground}>"

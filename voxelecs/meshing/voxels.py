@@ -36,7 +36,8 @@ def mesh_voxels(
         ambient_occlusion: Whether corners are darkened. Without it more faces merge.
         mesher: A game's own mesher, in place of the built-in one.
         density: Floats from -1 to 1, of the same shape, which place the surface of smooth blocks. Only their
-            sizes are used, since the ids say which voxels are ground. With ``None`` all have size 1.
+            sizes are used, since the ids say which voxels are ground. Masked ones have size 1,
+            and so have all with ``None``.
 
     Returns:
         The mesh, which may be empty. ``padded[1, 1, 1]`` fills the unit cube at its origin.
@@ -59,7 +60,8 @@ def mesh_voxels(
     if density is not None:
         from voxelecs.blocks.density import checked_density, magnitudes_of
 
-        if (density := checked_density(density, "density")).shape != array.shape:
+        density = checked_density(checks.filled(density, 1), "density")
+        if density.shape != array.shape:
             raise ValueError(f"density must have the shape of padded, {array.shape}, not {density.shape}")
         magnitudes = magnitudes_of(density)[np.newaxis]
     meshes, greatest = mesh_cubes(array[np.newaxis], blocks.tables, ambient_occlusion, mesher, magnitudes)

@@ -28,6 +28,7 @@ from voxelecs.storage.planes import DENSITY, PALETTE, ROWS, header, is_packed, n
 
 FULL = 127
 REACH = 2.0  # more than a cell's diagonal, so that the eight corners around a vertex give its true normal
+LEVELS_PER_CELL = FULL / REACH  # a cell is a voxel, except in a far tile
 
 Magnitudes = NDArray[np.uint8]
 Words = NDArray[np.uint64]
@@ -64,13 +65,6 @@ def magnitude_at(handle: int, index: int) -> int:
 @inline
 def level_of(is_smooth: bool, magnitude: int) -> int:
     return max(magnitude, 1) if is_smooth else -magnitude
-
-
-@inline
-def magnitude_of(density: float) -> int:
-    """The magnitude of a density, which is clamped to the range from -1 to 1. NaN gives `FULL`."""
-    size = abs(density)
-    return int(size * FULL + 0.5) if size < 1.0 else FULL
 
 
 @helper
@@ -134,8 +128,3 @@ def attach(words: Words, magnitudes: Magnitudes) -> Words:
 @entry(types.int64, types.int64, _TRIPLE, _TRIPLE, MAGNITUDES, _TRIPLE, nogil=False)
 def unpack_magnitudes(handle: int, n: int, lo: Triple, shape: Triple, out: Magnitudes, at: Triple) -> None:
     copy_magnitudes(handle, n, lo, shape, out, at)
-
-
-@entry(types.int64, types.int64, nogil=False)
-def read_magnitude(handle: int, index: int) -> int:
-    return magnitude_at(handle, index)

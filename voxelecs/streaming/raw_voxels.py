@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import voxelecs
+from voxelecs.blocks.registry import checked_ids
 from voxelecs.checks import Voxel
 from voxelecs.errors import ChunkError, FormatError
 from voxelecs.meshing.mesh import Mesh
@@ -205,10 +206,22 @@ class RawVoxels(Resource):
         mask: NDArray[np.bool_],
         undoable: bool = True,
     ) -> None:
-        """Write the marked voxels of three arrays that start at `lo`, as one edit cut off at the bounds."""
+        """Write the marked voxels of three arrays that start at `lo`, as one edit cut off at the bounds.
+
+        Raises:
+            ValueError: If their shapes differ, an id is not registered, or a magnitude is not from 0 to 127.
+        """
+        from voxelecs.storage.density import FULL
         from voxelecs.voxels.density import ground_writes
 
-        writes = ground_writes(self._voxels, (lo, moved(lo, ids.shape)), ids, magnitudes, mask)
+        if ids.ndim != 3 or not ids.shape == magnitudes.shape == mask.shape:
+            shapes = f"{ids.shape}, {magnitudes.shape} and {mask.shape}"
+            raise ValueError(f"ids, magnitudes and mask must have one 3D shape, not {shapes}")
+        if not 0 <= magnitudes.min(initial=0) <= magnitudes.max(initial=0) <= FULL:
+            raise ValueError(f"magnitudes must be from 0 to {FULL}")
+        box, ids = (lo, moved(lo, ids.shape)), checked_ids(self.world.blocks, ids, "ids")
+        magnitudes, mask = magnitudes.astype(np.uint8, copy=False), mask.astype(np.bool_, copy=False)
+        writes = ground_writes(self._voxels, box, ids, magnitudes, mask)
         self._editor.write(writes, undoable=undoable, whole=True)
 
     @staticmethod

@@ -14,6 +14,7 @@ from voxelecs.blocks.density import (
     checked_density,
     density_of,
     is_smooth,
+    levels_of,
     magnitudes_of,
     shaped,
 )
@@ -24,7 +25,7 @@ from voxelecs.storage.density import FULL
 from voxelecs.voxels.access import indexed_box
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits.pieces import Piece, masked_pieces
-from voxelecs.voxels.edits.writes import BoxWrite, Ids, Magnitudes, as_points, extent
+from voxelecs.voxels.edits.writes import EVERYWHERE, BoxWrite, Ids, Magnitudes, as_points, extent
 from voxelecs.voxels.voxel_map import VoxelMap
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class Density:
         """Write one density, or an array of them."""
         self._check()
         voxels, (lo, hi, shape) = self._voxels, indexed_box(key)
-        values, masked = checked_density(checks.filled(value), "the density"), checks.mask_of(value)
+        values, masked = checked_density(checks.filled(value), "density"), checks.mask_of(value)
         try:
             values, wanted = (np.broadcast_to(a, shape) for a in (values, masked is None or ~masked))
         except ValueError:
@@ -89,7 +90,7 @@ class Density:
 
 def ground_writes(voxels: VoxelMap, box: Box, ids: Ids, magnitudes: Magnitudes, chosen: Mask) -> list[Piece]:
     """The writes of those chosen voxels of a box that lie in bounds and differ from the world's."""
-    if (inside := overlap(box, voxels.bounds or box)) is None:
+    if (inside := overlap(box, voxels.bounds or EVERYWHERE)) is None:
         return []
     part = window(*inside, box[0])
     ids, magnitudes, chosen = ids[part], magnitudes[part], chosen[part]
@@ -127,6 +128,6 @@ def crater_writes(voxels: VoxelMap, box: Box, old_ids: Ids, ids: Ids, blasted: M
     wall = blurred(blurred(np.where(blasted, np.float32(-1), np.float32(1))))
     tables, old = voxels.blocks.tables, voxels.read_magnitudes(*box)
     was, now = is_smooth(tables, old_ids), is_smooth(tables, ids)
-    density = np.minimum(np.where(was, old, -old.view(np.int8)) / np.float32(FULL), wall)
+    density = np.minimum(levels_of(was, old) / np.float32(FULL), wall)
     magnitudes = magnitudes_of(np.where(now, np.maximum(density, 1 / FULL), np.minimum(density, 0)))
     return ground_writes(voxels, box, ids, magnitudes, (ids != old_ids) | (tables.surface[ids] != RIGID))

@@ -21,7 +21,17 @@ from voxelecs.voxels.edits.apply import voxels_with_data
 from voxelecs.voxels.edits.flood import Flood
 from voxelecs.voxels.edits.pieces import Mask
 from voxelecs.voxels.edits.record import EditRecord, record_of
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write, as_points, ids_in, split
+from voxelecs.voxels.edits.writes import (
+    EVERYWHERE,
+    BoxWrite,
+    DataWrite,
+    Ids,
+    PointWrite,
+    Write,
+    as_points,
+    ids_in,
+    split,
+)
 from voxelecs.voxels.voxel_map import VoxelMap
 
 if TYPE_CHECKING:
@@ -31,8 +41,6 @@ if TYPE_CHECKING:
 
 Only = BlockLike | Iterable[BlockLike] | None
 
-_LAST = checks.COORDINATE_LIMIT
-_EVERYWHERE: Box = (-_LAST, -_LAST, -_LAST), (_LAST + 1, _LAST + 1, _LAST + 1)
 # A model with more than this many voxels in its box for each cell is pasted from its list of cells.
 _SPARSE = 16
 
@@ -135,7 +143,7 @@ class Tools:
         reach, limit = checks.integer(radius, "radius", 0), checks.integer(limit, "limit", 1)
         limit = min(limit, checks.VOLUME_LIMIT)
         box = moved(origin, (-reach,) * 3), moved(origin, (reach + 1,) * 3)
-        inside, first = overlap(box, self._voxels.bounds or _EVERYWHERE), (origin, moved(origin, (1, 1, 1)))
+        inside, first = overlap(box, self._voxels.bounds or EVERYWHERE), (origin, moved(origin, (1, 1, 1)))
         if inside is None or overlap(first, inside) is None:
             return 0
         old, types = self._voxels.read(*first).item(), self._blocks.tables.type
@@ -170,7 +178,7 @@ class Tools:
         self._check()
         middle, reach = checks.point(center, "center"), checks.number(radius, "radius", 0, MAX_RADIUS)
         strength = 2 * reach if power is None else checks.number(power, "power", 0)
-        return explode(self._editor, middle, reach, strength, self._voxels.bounds or _EVERYWHERE)
+        return explode(self._editor, middle, reach, strength, self._voxels.bounds or EVERYWHERE)
 
     def records(self) -> Iterator[EditRecord]:
         """The whole of each edited chunk as a record, with its voxel data: what a late joiner needs.
@@ -184,7 +192,7 @@ class Tools:
     def _chunk_record(self, coord: Voxel) -> EditRecord | None:
         self._check()
         self._editor.refuse_in_batch("records()")
-        box = overlap(chunk_box(coord, self._voxels.shift), self._voxels.bounds or _EVERYWHERE)
+        box = overlap(chunk_box(coord, self._voxels.shift), self._voxels.bounds or EVERYWHERE)
         if box is None:
             return None
         packed = self._voxels.fetch(coord)

@@ -181,6 +181,41 @@ def test_records_give_the_same_ground_in_unloaded_chunks_and_after_a_save(make_w
     assert state(late) == state(world)
 
 
+def test_a_compacted_record_resets_the_density_of_ground_that_was_removed_and_put_back(ground, make_world):
+    other, records = lay_ground(make_world(Empty()), slope=0.3), []
+    ground.on_edit.connect(records.append)
+    with ground.batch():
+        for name in ("air", "smooth_dirt"):
+            ground[0, 0, -1] = name
+        for name in ("smooth_sand", "smooth_dirt"):
+            ground[0, 1, -1] = name
+    ground.settle()
+    before = state(other)
+    other.apply(records[0].compacted(), undoable=True)
+    assert other.density[0, 1, -1] < other.density[0, 0, -1] == 1
+    assert state(other) == state(ground)
+    other.undo()
+    assert state(other) == before
+
+
+@pytest.mark.parametrize(
+    ("changes", "text"),
+    [
+        ({"magnitudes": np.full((2, 2, 2), 128, np.uint8)}, "from 0 to 127"),
+        ({"magnitudes": np.full((2, 2, 2), -1)}, "from 0 to 127"),
+        ({"magnitudes": np.zeros((2, 2, 1), np.uint8)}, "one 3D shape"),
+        ({"ids": np.full((2, 2, 2), 60000, np.uint16)}, "60000"),
+    ],
+)
+def test_raw_ground_that_a_save_could_not_hold_is_refused(ground, changes, text):
+    raw, before = ground.resource(RawVoxels), state(ground)
+    ids, magnitudes = raw.read_ground((0, 0, 0), (2, 2, 2))
+    arguments = {"ids": ids, "magnitudes": magnitudes, "mask": np.ones(ids.shape, bool)} | changes
+    with pytest.raises(ValueError, match=text):
+        raw.write_ground((0, 0, 0), **arguments)
+    assert state(ground) == before
+
+
 def test_saved_ground_is_smooth_before_the_game_has_added_its_blocks(make_world, tmp_path):
     with make_world(Empty(), path=tmp_path / "save") as world:
         world.sculpt.add((0, 0, 0), 3)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support.sculpted import BOX, centres, heights, lay_ground, state
-from voxelecs import Empty, UsageError
+from voxelecs import EditRecord, Empty, UsageError
 
 X, Y, Z = centres()
 FROM_AXIS = np.hypot(X, Y)[..., 0]
@@ -165,3 +165,24 @@ def test_a_closed_world_cannot_be_sculpted(ground):
         sculpt.dig((0, 0, 0), 2)
     with pytest.raises(UsageError):
         density[0, 0, 0]
+
+
+def test_a_stack_of_plants_goes_whole_however_far_it_reaches_above_the_brush(ground):
+    ground[0, 0, 0:11] = ground[0, 0, -6] = ground.blocks.ensure("reeds")
+    before = state(ground)
+    ground.sculpt.dig((0.5, 0.5, -1), 1.2)
+    assert not ground[0, 0, -1:12].any()
+    assert ground.blocks.type_of(ground[0, 0, -6]) == "reeds"  # at the bottom of the brush's arrays
+    ground.undo()
+    assert state(ground) == before
+
+
+@pytest.mark.parametrize("end", [2**30, -(2**30)])
+def test_brushes_stop_at_the_last_coordinate_so_that_their_edits_can_be_read_back(make_world, end):
+    world, records = make_world(Empty()), []
+    world.on_edit.connect(records.append)
+    added = world.sculpt.add((end, 0, 0), 4)
+    world.edit.explode((end, 0, 0), 2, power=1000)
+    world.settle()
+    assert len([EditRecord.from_bytes(record.to_bytes()) for record in records]) == 2
+    assert added["smooth_stone"] < 0.7 * world.sculpt.add((0, 0, 0), 4)["smooth_stone"]

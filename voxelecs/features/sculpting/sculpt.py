@@ -53,9 +53,9 @@ class Sculpt:
             falloff: By default 1 with a `strength`, and 0 without.
         """
         material = self._material(block)
-        strength, falloff = _push(strength, falloff)
+        strength, falloff = _checked_push(strength, falloff)
         stroke = self._stroke(center, radius)
-        return stroke.reshape(_pushed(stroke, 1, radius, strength, falloff), material)
+        return stroke.reshape(_pushed(stroke, 1, strength, falloff), material)
 
     def dig(
         self,
@@ -75,9 +75,9 @@ class Sculpt:
             falloff: By default 1 with a `strength`, and 0 without.
             only: The materials that it can remove.
         """
-        strength, falloff = _push(strength, falloff)
+        strength, falloff = _checked_push(strength, falloff)
         stroke = self._stroke(center, radius, only)
-        changes = stroke.reshape(_pushed(stroke, -1, radius, strength, falloff))
+        changes = stroke.reshape(_pushed(stroke, -1, strength, falloff))
         return {name: -count for name, count in changes.items()}
 
     def smooth(
@@ -122,7 +122,8 @@ class Sculpt:
         strength, falloff = _fraction(strength, "strength"), _fraction(falloff, "falloff")
         stroke = self._stroke(center, radius)
         (x, y, z), weights = stroke.offsets, strength * stroke.weights(falloff)
-        moves = (-(nx * x + ny * y + nz * z) - (depths := stroke.true_depths(radius + REACH))) * weights
+        depths = stroke.true_depths(stroke.radius + REACH)
+        moves = (-(nx * x + ny * y + nz * z) - depths) * weights
         return stroke.reshape(_moved(stroke, depths, moves, weights), material)
 
     def paint(
@@ -159,15 +160,15 @@ def _fraction(value: float, name: str) -> float:
     return checks.number(value, name, 0, 1)
 
 
-def _push(strength: float | None, falloff: float | None) -> tuple[float | None, float]:
-    """The checked arguments of `add` and `dig`."""
+def _checked_push(strength: float | None, falloff: float | None) -> tuple[float | None, float]:
+    """The `strength` and `falloff` of `add` and `dig`."""
     fading = float(strength is not None) if falloff is None else _fraction(falloff, "falloff")
     return None if strength is None else checks.number(strength, "strength", 0, 2 * MAX_RADIUS), fading
 
 
-def _pushed(stroke: Stroke, sign: int, radius: float, strength: float | None, falloff: float) -> Field:
+def _pushed(stroke: Stroke, sign: int, strength: float | None, falloff: float) -> Field:
     """The depths after the surface has moved outwards (`sign` 1) or inwards (-1), but not out of the ball."""
-    if not radius:
+    if not (radius := stroke.radius):
         return stroke.depths
     if strength is None and not falloff:
         whole: Field = sign * np.maximum(sign * stroke.depths, stroke.inside)
@@ -180,7 +181,11 @@ def _pushed(stroke: Stroke, sign: int, radius: float, strength: float | None, fa
 
 
 def _moved(stroke: Stroke, true_depths: Field, moves: Field, amounts: Field) -> Field:
-    """The true depths replace the stored ones only as far as the brush acts, so its rim leaves no step."""
+    """The depths after the surface has moved outwards by `moves`.
+
+    The true depths replace the stored ones only as far as the brush acts, so that its rim leaves no step.
+    `amounts` says how far that is, from 0 to 1.
+    """
     stored = stroke.depths
     stored = np.where(np.minimum(np.abs(stored), np.abs(true_depths)) >= REACH, true_depths, stored)
     depths: Field = _blended(stored, true_depths, np.minimum(np.maximum(amounts, np.abs(moves)), 1)) + moves

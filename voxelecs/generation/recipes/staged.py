@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.registry import Blocks
-from voxelecs.blocks.stock import SMOOTH_TWINS
+from voxelecs.blocks.stock import DEFAULT_GROUND, SMOOTH_TWINS
 from voxelecs.checks import Voxel
 from voxelecs.generation.bound import MIXED, BoundGenerator, chunk_scratch, magnitude_scratch
 from voxelecs.generation.functions import check_registered
@@ -64,7 +64,7 @@ class Staged(BuiltIn):
         smooth: bool = False,
     ) -> None:
         super().__init__(version, sky_top=256)
-        self.smooth = checks.flag(smooth, "smooth")
+        self._smooth_material = DEFAULT_GROUND if checks.flag(smooth, "smooth") else None
         self._game_stages: dict[str, StageKernel] = {}
         self._query_bound: tuple[int, BoundGenerator] | None = None
         self.biomes: tuple[Biome, ...] = listed(biomes, "biomes", layout.MAX_BIOMES, Biome)
@@ -109,13 +109,12 @@ class Staged(BuiltIn):
             return resolve_block(blocks, block, f"a block of {self.name.partition('.')[2]}")
 
         def natural_id(block: BlockName) -> int:
+            """For the blocks of the land itself, which have smooth twins."""
             return block_id(smooth_twin(blocks, block) if self.smooth else block)
 
         plan["seed"], plan["sea"], plan["depth"] = seed, sea, self.depth
-        plan["rock"], plan["water"] = (
-            natural_id(self.rock),
-            0 if sea == layout.NO_SEA else block_id(self.water),
-        )
+        plan["rock"] = natural_id(self.rock)
+        plan["water"] = 0 if sea == layout.NO_SEA else block_id(self.water)
         for settings in (land, self.caves) if isinstance(self.caves, Caves) else (land,):
             for name, value in dataclasses.asdict(settings).items():
                 plan[name] = value

@@ -1,1 +1,1 @@
-"""The mesher of smooth ground: surface nets. It is imported only once a registry has a smooth block."""
+"""The mesher of smooth ground: surface nets. It is imported only when a smooth block is first meshed."""

@@ -1,8 +1,9 @@
-"""Finds the ground's vertex at one corner of the voxel grid, for what has to meet the ground there."""
+"""Finds the ground's vertex at one corner of the voxel grid, for what has to meet the ground there.
+
+As in `greedy`, a *cell* here is a voxel's index in the padded cubes of ids and magnitudes.
+"""
 
 from __future__ import annotations
-
-import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +15,12 @@ from voxelecs.jit.operations import get, put
 from voxelecs.meshing.greedy.gather import HIGH, Voxels, block_at
 from voxelecs.meshing.greedy.masks import cell_step
 from voxelecs.meshing.lighting.columns import Triple
+from voxelecs.meshing.smooth.cells import corner_offset
 from voxelecs.meshing.vertex import POSITION_UNIT
-from voxelecs.storage.density import level_of
+from voxelecs.storage.density import Magnitudes, level_of
+from voxelecs.storage.surface_nets import cell_vertex
 
 Bytes = NDArray[np.uint8]
-Magnitudes = NDArray[np.uint8]  # a padded cube, flat
 
 HALF = POSITION_UNIT // 2
 
@@ -35,35 +37,17 @@ def column_at(cell: int, index: int, n: int) -> int:
     return cell + ((index & 1) - 1) * cell_step(0, n) + ((index >> 1 & 1) - 1) * cell_step(1, n)
 
 
-@inline
-def _level_at(surface: Bytes, voxels: Voxels, magnitudes: Magnitudes, cell: int) -> int:
-    return level_of(get(surface, block_at(voxels, cell)) == t.SMOOTH, get(magnitudes, cell))
-
-
 @stage
 def vertex_offset(surface: Bytes, voxels: Voxels, magnitudes: Magnitudes, n: int, cell: int) -> Triple:
     """From a cell's lowest corner to the ground's vertex there, in 1/256 voxel; zero if there is none."""
-    x = y = z = 0.0
-    count = 0
-    for index in range(8):
-        first = column_at(cell, index, n) + (index >> 2) - 1
-        if get(surface, block_at(voxels, first)) == t.RIGID:
+    levels = 0
+    for corner in range(8):
+        at = cell + corner_offset(corner, n + 2) - corner_offset(7, n + 2)
+        kind = get(surface, block_at(voxels, at))
+        if kind == t.RIGID:
             return 0, 0, 0
-        level = _level_at(surface, voxels, magnitudes, first)
-        for axis in range(3):
-            if index >> axis & 1:
-                continue
-            other = _level_at(surface, voxels, magnitudes, first + cell_step(axis, n))
-            if (level > 0) != (other > 0):
-                along = level / (level - other)
-                x += along if axis == 0 else index & 1
-                y += along if axis == 1 else index >> 1 & 1
-                z += along if axis == 2 else index >> 2
-                count += 1
-    if count == 0:
-        return 0, 0, 0
-    scale, shift = POSITION_UNIT / count, 0.5 - HALF
-    return math.floor(x * scale + shift), math.floor(y * scale + shift), math.floor(z * scale + shift)
+        levels |= (level_of(kind == t.SMOOTH, get(magnitudes, at)) & 255) << 8 * corner
+    return cell_vertex(levels)
 
 
 @inline

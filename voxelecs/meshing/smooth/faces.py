@@ -69,7 +69,7 @@ def cube_filter(tables: BlockTables, own: int, greatest: int, masks: Masks) -> W
 
 
 @inline
-def faces_of(masks: Masks, own: int, row: int, face: int) -> int:
+def _exposed(masks: Masks, own: int, row: int, face: int) -> int:
     """Which of some voxels of a row have no opaque neighbour on one side."""
     return own & ~get(masks, OPAQUE + row + mask_step(face >> 1) * (1 - 2 * (face & 1)))
 
@@ -108,7 +108,7 @@ def take_ground_faces(
             if has_cubes:
                 own = _smooth_among(surface, voxels, cell_index(x, y, 0, n), own, cubes)
             for face in range(6):
-                shown = faces_of(masks, own, slab + y, face)
+                shown = _exposed(masks, own, slab + y, face)
                 exposed, count = exposed | shown, count + count_bits(shown)
             put(ground, GROUND + slab + y, exposed)
         for y in range(0, n, LANES):
@@ -131,16 +131,14 @@ def number_corners(n: int, masks: Masks, ground: Ground) -> int:
     count = 0
     for x in range(n + 1):
         for y in range(n + 1):
-            upper = lower = (
-                0  # the voxels that have a face at their upper and their lower corner on this line
-            )
+            upper = lower = 0  # the voxels that have a face at that corner of theirs on this line
             for beside in range(4):
                 a, b = beside >> 1, beside & 1
                 row = (x + a) * ROW + y + b
                 own = get(ground, GROUND + row)
-                sides = faces_of(masks, own, row, a) | faces_of(masks, own, row, 2 + b)
-                upper |= sides | faces_of(masks, own, row, 4)
-                lower |= sides | faces_of(masks, own, row, 5)
+                sides = _exposed(masks, own, row, a) | _exposed(masks, own, row, 2 + b)
+                upper |= sides | _exposed(masks, own, row, 4)
+                lower |= sides | _exposed(masks, own, row, 5)
             corners = upper | shift_down(lower, 1)
             count += lower & 1
             put(ground, CORNERS + x * ROW + y, corners)
@@ -178,7 +176,7 @@ def list_quads(n: int, masks: Masks, ground: Ground, quads: Numbers, faces: NDAr
             line = x * ROW + y
             own = get(ground, GROUND + line + ROW + 1)
             for face in range(6 if own else 0):
-                left = faces_of(masks, own, line + ROW + 1, face)
+                left = _exposed(masks, own, line + ROW + 1, face)
                 while left:
                     z = lowest_bit(left)
                     for corner in range(4):

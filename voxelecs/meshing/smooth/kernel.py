@@ -29,7 +29,7 @@ from voxelecs.meshing.smooth.faces import (
     number_corners,
     take_ground_faces,
 )
-from voxelecs.meshing.smooth.magnitudes import Magnitudes, copy_cube, gather_magnitudes
+from voxelecs.meshing.smooth.magnitudes import fill_magnitudes
 from voxelecs.meshing.smooth.mesh import MAX_SHORT_VERTICES
 from voxelecs.meshing.smooth.shading import MOST_COPIES, light_divided, read_cells, shade_vertices
 from voxelecs.meshing.smooth.triangles import (
@@ -41,6 +41,7 @@ from voxelecs.meshing.smooth.triangles import (
     split_quads,
     write_vertices,
 )
+from voxelecs.storage.density import Magnitudes
 
 
 @linked(*FIND_TYPES)
@@ -55,10 +56,7 @@ def find_ground(
     """
     tables, space = tables_at(pinned_tables), workspace_at(pinned_workspace)
     voxels = space.voxels if greatest > 255 else space.voxels[:HIGH]
-    if len(handles):
-        gather_magnitudes(handles, chunk, n, space.magnitudes)
-    else:
-        copy_cube(given, chunk, n, space.magnitudes)
+    fill_magnitudes(handles, given, chunk, n, space.magnitudes)
     cubes = cube_filter(tables, get(handles, 27 * chunk + 13) if len(handles) else 0, greatest, space.masks)
     take_ground_faces(tables.surface, voxels, n, cubes, sweeps, space.masks, space.ground)
 

@@ -9,9 +9,7 @@ from voxelecs.jit.decorators import inline, stage
 from voxelecs.jit.net_simd import count_bits
 from voxelecs.jit.operations import bit_of, get, low_bits, lowest_bit, put, shift_down, word_at
 from voxelecs.jit.simd import load, load_at, splat, store
-from voxelecs.storage.density import FULL, has_density, stored_row
-
-Magnitudes = NDArray[np.uint8]
+from voxelecs.storage.density import FULL, Magnitudes, has_density, stored_row
 
 MAGNITUDE_BYTES = 66**3 + 128  # rows are written in whole vectors
 _ALL_FULL = FULL * 0x0101_0101_0101_0101
@@ -59,7 +57,7 @@ def _expand(mask: int, values: int, out: Magnitudes, start: int) -> None:
 
 
 @stage
-def gather_magnitudes(handles: NDArray[np.int64], chunk: int, n: int, out: Magnitudes) -> None:
+def _gather(handles: NDArray[np.int64], chunk: int, n: int, out: Magnitudes) -> None:
     """Fills the cube from row ``chunk`` of some (B, 27) handles."""
     start = 0
     for x in range(n + 2):
@@ -75,7 +73,7 @@ def gather_magnitudes(handles: NDArray[np.int64], chunk: int, n: int, out: Magni
 
 
 @stage
-def copy_cube(given: Magnitudes, chunk: int, n: int, out: Magnitudes) -> None:
+def _copy_cube(given: Magnitudes, chunk: int, n: int, out: Magnitudes) -> None:
     """Fills the cube from one of several that are given, or with `FULL` if there are none."""
     count = (n + 2) * (n + 2) * (n + 2)
     whole = count & -32 if len(given) else count
@@ -83,3 +81,14 @@ def copy_cube(given: Magnitudes, chunk: int, n: int, out: Magnitudes) -> None:
         store(out, at, load(given, chunk * count + at) if len(given) else splat(_ALL_FULL))
     for at in range(whole, count):
         put(out, at, get(given, chunk * count + at))
+
+
+@inline
+def fill_magnitudes(
+    handles: NDArray[np.int64], given: Magnitudes, chunk: int, n: int, out: Magnitudes
+) -> None:
+    """Fills the cube for one chunk of a batch: from its handles or, with none, from the cubes ``given``."""
+    if len(handles):
+        _gather(handles, chunk, n, out)
+    else:
+        _copy_cube(given, chunk, n, out)

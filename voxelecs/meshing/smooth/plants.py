@@ -23,9 +23,10 @@ from voxelecs.meshing.greedy.gather import Voxels, block_at
 from voxelecs.meshing.greedy.masks import MODELS, OPAQUE, PLANE, ROW, Cells, Masks, cell_index, cell_step
 from voxelecs.meshing.greedy.shading import FLAGS_SHIFT, SHADE_SHIFT, UV_SHIFT
 from voxelecs.meshing.greedy.templates import ATTRIBUTES, POSITIONS, SIDE, SWAYING, TEMPLATE_WORDS, Templates
-from voxelecs.meshing.smooth.corners import HALF, Magnitudes, surface_at, vertex_offset
+from voxelecs.meshing.smooth.corners import HALF, surface_at, vertex_offset
 from voxelecs.meshing.smooth.junction_light import levels_at, light_bytes
 from voxelecs.meshing.vertex import OPENNESS_MASK, POSITION_UNIT, SWAY, UV_UNIT
+from voxelecs.storage.density import Magnitudes
 
 _BOTTOM = 5
 _V_SHIFT = UV_SHIFT + 8

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
+from voxelecs.blocks.density import check_range
 from voxelecs.meshing.mesh import Mesh, unpack_point
 from voxelecs.meshing.smooth.mesh import POSITION_BIAS, unpack_smooth
 from voxelecs.meshing.smooth.sample_kernel import OUT_OF_RANGE, mesh_samples
@@ -46,7 +47,7 @@ def mesh_smooth(density: ArrayLike) -> Mesh:
     samples = array if is_ready else _as_float32(array)
     memory, vertex_count, triangle_count, lowest, highest = mesh_samples(samples.view(np.uint32))
     if vertex_count == OUT_OF_RANGE:
-        _check_range(array)
+        check_range(array, "density")
     if triangle_count == 0:
         return Mesh.empty()
     bounds = unpack_point(lowest, POSITION_BIAS), unpack_point(highest, POSITION_BIAS)
@@ -67,19 +68,10 @@ def _as_array(density: ArrayLike) -> NDArray[Any]:
     return array
 
 
-def _check_range(density: NDArray[Any]) -> None:
-    """Raises ValueError for the first sample that is NaN, or not from -1 to 1."""
-    if not -1 <= density.min() <= density.max() <= 1:
-        index = np.argwhere(~((density >= -1) & (density <= 1)))[0].tolist()
-        value = density[tuple(index)]
-        hint = "" if np.isnan(value) else "; numpy.clip brings it into range"
-        raise ValueError(f"density must be from -1 to 1, but density{index} is {value}{hint}")
-
-
 def _as_float32(array: NDArray[Any]) -> NDArray[np.float32]:
     if array.itemsize <= _FLOAT32.itemsize:
         return array.astype(np.float32, order="C")
-    _check_range(array)  # since rounding could bring a value into range
+    check_range(array, "density")  # since rounding could bring a value into range
     with np.errstate(under="ignore"):
         samples = array.astype(np.float32, order="C")
     if (zeros := samples == 0).any():

@@ -11,9 +11,7 @@ from voxelecs.jit.decorators import inline, stage
 from voxelecs.jit.net_simd import IS_BLOCKING
 from voxelecs.jit.operations import get, put, shift_down
 from voxelecs.meshing.greedy.barriers import Barriers
-from voxelecs.meshing.greedy.cubes import (
-    VARYING,
-)
+from voxelecs.meshing.greedy.cubes import VARYING
 from voxelecs.meshing.greedy.gather import Voxels
 from voxelecs.meshing.greedy.masks import Cells, unit_corners
 from voxelecs.meshing.smooth.cells import (
@@ -28,14 +26,10 @@ from voxelecs.meshing.smooth.cells import (
     vertex_light,
     with_glow,
 )
-from voxelecs.meshing.smooth.magnitudes import Magnitudes
 from voxelecs.meshing.smooth.mesh import AO_MASK
-from voxelecs.meshing.smooth.triangles import (
-    CELL_ORIGIN,
-    Numbers,
-    Places,
-)
+from voxelecs.meshing.smooth.triangles import CELL_ORIGIN, Numbers, Places
 from voxelecs.meshing.vertex import FACE_NORMALS
+from voxelecs.storage.density import Magnitudes
 
 Bytes = NDArray[np.uint8]
 
@@ -67,6 +61,7 @@ def read_cells(
 
 @inline
 def _clear_corners(traits: int) -> int:
+    """The corners that are neither smooth nor opaque. The shift brings IS_BLOCKING to bit 0."""
     return set_of(~(traits | traits >> 3))
 
 

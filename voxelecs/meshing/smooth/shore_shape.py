@@ -16,8 +16,9 @@ from voxelecs.meshing.greedy.liquids import UNSHARED, corner_height, is_flowing,
 from voxelecs.meshing.greedy.masks import cell_index, cell_step
 from voxelecs.meshing.greedy.pieces import PIECE_WORDS, POSITIONS, VOXEL, WAVES_SHIFT, Pieces
 from voxelecs.meshing.lighting.columns import Triple
-from voxelecs.meshing.smooth.corners import Magnitudes, column_at, surface_at, vertex_offset
+from voxelecs.meshing.smooth.corners import column_at, surface_at, vertex_offset
 from voxelecs.meshing.vertex import POSITION_UNIT
+from voxelecs.storage.density import Magnitudes
 
 DRY = -1  # from `wet_height`
 

@@ -30,7 +30,7 @@ from voxelecs.meshing.greedy.masks import (
     cell_step,
 )
 from voxelecs.meshing.greedy.shading import FLAGS_SHIFT, SHADE_SHIFT, UV_SHIFT
-from voxelecs.meshing.smooth.corners import HALF, Magnitudes, column_at, surface_at
+from voxelecs.meshing.smooth.corners import HALF, column_at, surface_at
 from voxelecs.meshing.smooth.junction_light import levels_at, light_bytes
 from voxelecs.meshing.smooth.shore_search import (
     FACE_OF,
@@ -41,6 +41,7 @@ from voxelecs.meshing.smooth.shore_search import (
 )
 from voxelecs.meshing.smooth.shore_shape import DRY, dry_corner, is_open, wet_height
 from voxelecs.meshing.vertex import OPENNESS_MASK, POSITION_UNIT
+from voxelecs.storage.density import Magnitudes
 
 _TOP = 4
 _WAVES, _WET = 1 << 48, 1 << 49  # a point lies on the liquid's surface; at a corner that the liquid touches
@@ -240,18 +241,9 @@ def list_shores(
                 source = liquid_beside(tables, voxels, n, cell)
                 if source >= 0:
                     _add_top_and_skirts(
-                        tables,
-                        voxels,
-                        magnitudes,
-                        n,
-                        light,
-                        even_light,
-                        occlusion,
-                        extras,
-                        voxel,
-                        cell,
+                        tables, voxels, magnitudes, n, light, even_light, occlusion, extras, voxel, cell,
                         source,
-                    )
+                    )  # fmt: skip
                 else:
                     _add_wings_and_aprons(
                         tables, voxels, magnitudes, n, light, even_light, occlusion, extras, voxel, cell

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.checks import Voxel
+from voxelecs.checks import COORDINATE_LIMIT, Voxel
 from voxelecs.storage.boxes import (
     Box,
     chunk_box,
@@ -24,6 +24,8 @@ from voxelecs.storage.boxes import (
 Ids = NDArray[np.uint16]
 Magnitudes = NDArray[np.uint8]  # of density: see `storage.density`
 
+_LAST = COORDINATE_LIMIT
+EVERYWHERE: Box = (-_LAST, -_LAST, -_LAST), (_LAST + 1, _LAST + 1, _LAST + 1)  # where a write may lie
 _OVERHEAD = 400  # bytes: a write's tuples and numbers, and its place in a list
 
 
@@ -31,7 +33,7 @@ class BoxWrite(NamedTuple):
     """One id, or an array of them, over a box; with a `mask`, only where that is true.
 
     With no `magnitudes`, a voxel keeps its own, unless it becomes or stops being smooth: then it gets the
-    default. The same holds for a `PointWrite`.
+    default. The same holds for a `PointWrite`, whose points count in order.
     """
 
     lo: Voxel

@@ -15,7 +15,6 @@ from voxelecs.checks import Voxel
 from voxelecs.features.lod.cells import Cells
 from voxelecs.features.lod.smooth.shares import (
     FARTHEST,
-    LEVELS_PER_CELL,
     SHARES,
     Shares,
     distance_at,
@@ -25,7 +24,7 @@ from voxelecs.features.lod.smooth.shares import (
 )
 from voxelecs.jit.decorators import entry, inline, stage
 from voxelecs.jit.operations import get
-from voxelecs.storage.density import FULL, MAGNITUDES, Magnitudes
+from voxelecs.storage.density import FULL, LEVELS_PER_CELL, MAGNITUDES, Magnitudes
 from voxelecs.storage.palette_chunk import DENSE, TRIPLE
 from voxelecs.storage.row_kernels import Bytes
 

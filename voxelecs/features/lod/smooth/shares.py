@@ -11,11 +11,10 @@ from voxelecs.blocks.tables import IS_OPAQUE, RIGID, SMOOTH
 from voxelecs.features.lod.cells import Cells
 from voxelecs.jit.decorators import entry, inline, stage
 from voxelecs.jit.operations import get, put
-from voxelecs.storage.density import FULL, MAGNITUDES, REACH, Magnitudes
+from voxelecs.storage.density import FULL, LEVELS_PER_CELL, MAGNITUDES, Magnitudes
 from voxelecs.storage.palette_chunk import DENSE
 from voxelecs.storage.row_kernels import Bytes
 
-LEVELS_PER_CELL = FULL / REACH
 FARTHEST = 1.5  # in cells: the greatest distance that a cell's share and its neighbours' can tell
 SUBSAMPLES = 8  # in a cell, for a generator that gives no density
 

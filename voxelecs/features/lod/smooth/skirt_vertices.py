@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from voxelecs.blocks.tables import IS_OPAQUE, RIGID, SMOOTH
 from voxelecs.checks import Point, Voxel
 from voxelecs.features.lod.cells import Cells
-from voxelecs.features.lod.smooth.shares import LEVELS_PER_CELL
 from voxelecs.features.lod.smooth.skirt_faces import (
     CELL,
     DIRECTION,
@@ -30,9 +29,10 @@ from voxelecs.jit.decorators import entry, inline, stage
 from voxelecs.jit.operations import get, put
 from voxelecs.meshing.smooth.mesh import AO_MASK, CORNER_SHIFT, SMOOTH_VERTEX
 from voxelecs.meshing.vertex import LIGHT_UNIT, POSITION_UNIT
-from voxelecs.storage.density import MAGNITUDES, Magnitudes, level_of
+from voxelecs.storage.density import LEVELS_PER_CELL, MAGNITUDES, Magnitudes, level_of
 from voxelecs.storage.palette_chunk import DENSE
 from voxelecs.storage.row_kernels import Bytes
+from voxelecs.storage.surface_nets import cell_vertex
 
 Vertices = NDArray[np.void]
 Numbers = NDArray[np.int32]
@@ -82,17 +82,12 @@ def _slot_of(point: Voxel, side: int) -> int:
     return -1
 
 
-@inline
-def _beside(point: Voxel, corner: int, axis: int, side: int) -> int:
-    """A coordinate of one of the eight cells around a point."""
-    return min(max(point[axis] - 1 + ((corner >> (2 - axis)) & 1), 0), side - 1)
-
-
 @stage
 def _cell_at(point: Voxel, corner: int, side: int) -> int:
+    """The index of one of the eight cells around a point."""
     cell = 0
     for axis in range(3):
-        cell = cell * side + _beside(point, corner, axis, side)
+        cell = cell * side + min(max(point[axis] - 1 + ((corner >> (2 - axis)) & 1), 0), side - 1)
     return cell
 
 
@@ -140,28 +135,24 @@ def _shade(cube: Cube, point: Voxel, direction: int, vertex: Any) -> None:
     vertex.shade = AO_MASK
 
 
+@inline
+def _coordinate(point: int, offset: int, side: int) -> float:
+    """Where a vertex lies along one axis, from its point and its offset in 1/256 cell."""
+    return point + offset / POSITION_UNIT if 0 < point < side else min(max(point, 0.5), side - 0.5)
+
+
 @stage
 def _place(cube: Cube, point: Voxel) -> tuple[Point, float]:
     """Where a point's vertex lies, in cells from the padded cube's corner, and how far it must be sunk."""
-    side, x, y, z, crossings, total, is_pinned = len(cube.cells), 0.0, 0.0, 0.0, 0, 0, False
+    side, levels, total, smooth, is_pinned = len(cube.cells), 0, 0, 0, False
     for corner in range(8):
         cell = _cell_at(point, corner, side)
         level = _level_at(cube, cell)
-        total += level
+        levels, total, smooth = levels | (level & 255) << 8 * corner, total + level, smooth + (level > 0)
         is_pinned |= get(cube.surface, get(cube.cells, cell)) == RIGID
-        for axis in range(3 * (level > 0)):
-            other = _level_at(cube, _cell_at(point, corner ^ 4 >> axis, side))
-            if other <= 0:
-                along = level / (level - other) * (-1 if corner & 4 >> axis else 1)
-                x += _beside(point, corner, 0, side) + 0.5 + along * (axis == 0)
-                y += _beside(point, corner, 1, side) + 0.5 + along * (axis == 1)
-                z += _beside(point, corner, 2, side) + 0.5 + along * (axis == 2)
-                crossings += 1
-    if crossings and not is_pinned:
-        return (x / crossings, y / crossings, z / crossings), SINK
-    end = side - 0.5
-    middle = min(max(point[0], 0.5), end), min(max(point[1], 0.5), end), min(max(point[2], 0.5), end)
-    return middle, SINK if crossings else max(SINK - total / 8 / LEVELS_PER_CELL, 0.0)
+    x, y, z = cell_vertex(0 if is_pinned else levels)
+    place = _coordinate(point[0], x, side), _coordinate(point[1], y, side), _coordinate(point[2], z, side)
+    return place, SINK if 0 < smooth < 8 else max(SINK - total / 8 / LEVELS_PER_CELL, 0.0)
 
 
 @stage

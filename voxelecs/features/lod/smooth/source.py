@@ -10,14 +10,14 @@ from voxelecs.checks import Voxel
 from voxelecs.features.lod.cells import Cells
 from voxelecs.features.lod.reach import grown, scaled, shrunk, unit_box
 from voxelecs.features.lod.smooth.edits import TALLY, Tallies, Voxels, apply_tallies, tally_edits
-from voxelecs.features.lod.smooth.shares import LEVELS_PER_CELL, SUBSAMPLES, add_subsample, take_subsamples
+from voxelecs.features.lod.smooth.shares import SUBSAMPLES, add_subsample, take_subsamples
 from voxelecs.features.lod.source import CellSource, generate
 from voxelecs.generation.recipes.staged import BoundStaged
 from voxelecs.generation.stages.stamping import CANOPY_STEP
 from voxelecs.jit.scratch import scratch
 from voxelecs.meshing.vertex import RenderPass
 from voxelecs.storage.boxes import Box, around, moved, overlap, shape_of, window
-from voxelecs.storage.density import FULL, Magnitudes
+from voxelecs.storage.density import FULL, LEVELS_PER_CELL, Magnitudes
 
 # In eighths of a cell, from the lowest up: one in each octant, and one in each eighth of every axis.
 _SUBSAMPLES = (0, 0, 0), (4, 3, 1), (2, 4, 2), (6, 7, 3), (1, 2, 4), (5, 1, 5), (3, 6, 6), (7, 5, 7)
@@ -71,11 +71,8 @@ class SmoothCellSource(CellSource):
 
     def _subsample(self, cells: Voxels, first: Voxel) -> bool:
         """Gives a density to smooth blocks that came with none. Returns whether there are any."""
-        generator, step, (flags, surface) = (
-            self.ground.generator,
-            self.step,
-            (self.tables.flags, self.tables.surface),
-        )
+        generator, step = self.ground.generator, self.step
+        flags, surface = self.tables.flags, self.tables.surface
         is_smooth = surface[: cells.ids.max().item() + 1] == SMOOTH
         if not is_smooth.any() or not (smooth := is_smooth[cells.ids]).any():
             return False

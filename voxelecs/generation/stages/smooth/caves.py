@@ -10,7 +10,7 @@ import numpy as np
 
 from voxelecs.generation.region import Region
 from voxelecs.generation.stages.plan import CAVE_ROOF, HEIGHT, SLOPE, Floats, Voxels, clamp
-from voxelecs.generation.stages.smooth.levels import CARVE_ARGUMENTS, LEVELS_A_CELL, Levels, rounded_level
+from voxelecs.generation.stages.smooth.levels import CARVE_ARGUMENTS, Levels, rounded_level
 from voxelecs.generation.stages.underground import (
     CAVE_FIELDS,
     CAVERN,
@@ -25,7 +25,7 @@ from voxelecs.generation.stages.underground import (
 from voxelecs.jit.decorators import inline
 from voxelecs.jit.linking import linked
 from voxelecs.noise.hashing import as_int
-from voxelecs.storage.density import FULL, REACH
+from voxelecs.storage.density import FULL, LEVELS_PER_CELL, REACH
 
 CAVE_REACH = 5  # voxels beyond their floor and roof from which caves leave the levels as they are
 
@@ -34,7 +34,7 @@ _ZERO, _ONE = _F(0.0), _F(1.0)
 _TUNNEL_GRADIENT = _F(1.3)  # of the distance from a tunnel's axis, as the noise gives it, under level ground
 _SWELL_GRADIENT = _F(0.02)
 _CLOSING = _F(3.0)  # how fast the distance grows along a tunnel's axis beyond its end
-_LIP = _F(1.0 * LEVELS_A_CELL)  # over which the edge of a cave's mouth is rounded
+_LIP = _F(1.0 * LEVELS_PER_CELL)  # over which the edge of a cave's mouth is rounded
 
 
 @inline
@@ -140,7 +140,7 @@ def carve_smooth_caves(
                     room = clamp(depth - roof, _F(-9.0), floor - depth)
                     tunnel = _from_tunnels(sway, wall, swell, depth, room, girth, slope) if girth else _F(9.0)
                     cavern = _from_caverns(wall, swell, room, caverns, near_roof)
-                    cave = (tunnel if tunnel < cavern else cavern) * _F(LEVELS_A_CELL)
+                    cave = (tunnel if tunnel < cavern else cavern) * _F(LEVELS_PER_CELL)
                     held = levels[i, j, k]
                     level = _rounded_minimum(_F(held), cave)
                     counts = (np.int32(each) >= np.int32(first)) & (np.int32(each) < np.int32(end))

@@ -19,13 +19,13 @@ from voxelecs.generation.stages.plan import (
     clamp,
 )
 from voxelecs.generation.stages.smooth.columns import notch_share
-from voxelecs.generation.stages.smooth.levels import LEVELS_A_CELL, SHAPE_ARGUMENTS, Levels, rounded_level
+from voxelecs.generation.stages.smooth.levels import SHAPE_ARGUMENTS, Levels, rounded_level
 from voxelecs.generation.stages.soil import covered_depth, soil_block
 from voxelecs.generation.stages.stamping import CANOPY_STEP
 from voxelecs.jit.decorators import inline
 from voxelecs.jit.linking import linked
 from voxelecs.noise.hashing import as_int, stir
-from voxelecs.storage.density import FULL, REACH
+from voxelecs.storage.density import FULL, LEVELS_PER_CELL, REACH
 
 NEIGHBOURS = 2  # how many columns away the heights are that a column's levels depend on
 _F = np.float32
@@ -94,7 +94,7 @@ def _measure_line(planes: Floats, a: int, pad: int, step: int, line: Floats) -> 
         for n in range(3):
             low = _least(_least(low, west[j + n]), _least(here[j + n], east[j + n]))
             high = _most(_most(high, west[j + n]), _most(here[j + n], east[j + n]))
-        line[0, j], line[1, j] = _F(LEVELS_A_CELL) * per_cell / stretch, low
+        line[0, j], line[1, j] = _F(LEVELS_PER_CELL) * per_cell / stretch, low
         for n in range(0, 2 * NEIGHBOURS + 1, 2 * NEIGHBOURS):
             low = _least(low, _least(far_west[j + n], far_east[j + n]))
             high = _most(high, _most(far_west[j + n], far_east[j + n]))
@@ -164,7 +164,7 @@ def _cut_notches(
         dz = 1.0 + size * change
         is_ground = depth >= 0.0 and z + k < top
         stretch = np.sqrt(_most(dx * dx + dy * dy + dz * dz, 1.0))
-        levels[i, j, k] = rounded_level(_F(depth * LEVELS_A_CELL / stretch), is_ground)
+        levels[i, j, k] = rounded_level(_F(depth * LEVELS_PER_CELL / stretch), is_ground)
         if z + k < top and not is_ground:
             out[i, j, k] = 0
 

@@ -10,11 +10,10 @@ from voxelecs.generation.region import REGION, VOXELS
 from voxelecs.generation.stages.plan import FLOATS_1, FLOATS_3, PLAN, SPAN, clamp
 from voxelecs.jit.decorators import inline
 from voxelecs.jit.linking import caller
-from voxelecs.storage.density import FULL, REACH
+from voxelecs.storage.density import FULL
 
 Levels = NDArray[np.int8]
 LEVELS = types.int8[:, :, ::1]
-LEVELS_A_CELL = FULL / REACH
 
 SHAPE_ARGUMENTS = (PLAN, VOXELS, LEVELS, REGION, FLOATS_3)
 CARVE_ARGUMENTS = (*SHAPE_ARGUMENTS, FLOATS_1, SPAN)

@@ -66,7 +66,7 @@ def test_a_replaced_chunk_lives_exactly_as_long_as_an_older_lease():
     words = weakref.ref(table.chunks[0, 0, 0].words)
     older = table.lease()
     for step in range(50_000):  # a long chain of leases must unwind without recursion
-        table.put((1, 0, 0), PaletteChunk(np.zeros(2, np.uint64), step))
+        table.put((1, 0, 0), PaletteChunk(np.zeros(8, np.uint64), step))
     table.remove((0, 0, 0))
     newer = table.lease()
     gc.collect()

@@ -94,7 +94,7 @@ class Heightmap(ColumnGenerator):
             trees=(), structures=structures, decorate=decorate, depth=depth, rock=rock, water=water,
             params=params, smooth=smooth,
         )  # fmt: skip
-        if self.smooth and self.version == 1:
+        if self._smooth_material and self.version == 1:
             raise ValueError("smooth=True needs version 2 of Heightmap")
         self.scale = checks.number(scale, "scale", 1 / 64, 4096)
         self.repeat = checks.flag(repeat, "repeat")
@@ -105,7 +105,7 @@ class Heightmap(ColumnGenerator):
         # Which version a save needs is not known until it is opened, so by default both are kept.
         self._readings: dict[int, NDArray[np.float32]] = {}
         self._refusal: Exception | None = None
-        if version is None and not self.smooth:
+        if version is None and not self._smooth_material:
             # If version 1 fails, no save depends on it, and version 2 tells what is wrong.
             with contextlib.suppress(Exception), np.errstate(all="ignore"):
                 self._readings[1] = _read_heights(*reading, 1)[0]
@@ -116,7 +116,7 @@ class Heightmap(ColumnGenerator):
                 raise
             self._refusal = error
             return
-        if self.smooth and quantum:
+        if self._smooth_material and quantum:
             from voxelecs.generation.dequantizing import dequantized
 
             self._readings[self.version] = dequantized(self._heights, quantum, self.repeat)
@@ -152,7 +152,7 @@ class Heightmap(ColumnGenerator):
         plan = recipe.plans[0]
         plan["scale"], plan["repeat"] = self.scale, self.repeat
         recipe.tables = recipe.tables._replace(heights=self._heights)
-        if not self.smooth:
+        if not self._smooth_material:
             recipe.links[layout.LAND] = samples.interpolate_samples
             return BoundColumnGenerator(recipe, *self._range)
         from voxelecs.generation.recipes.smooth_columns import BoundSmoothColumns

@@ -103,7 +103,7 @@ class Terrain(ColumnGenerator):
         }
         relief = self._land.relief
         lowest, highest = math.floor(landform.LOWEST * relief), math.ceil(landform.HIGHEST * relief)
-        if not self.smooth:
+        if not self._smooth_material:
             return BoundColumnGenerator(recipe, lowest, highest, _NodeRanges(recipe))
         from voxelecs.generation.recipes.smooth_columns import BoundSmoothColumns
         from voxelecs.generation.stages.smooth.splines import spline_land

@@ -19,7 +19,7 @@ from voxelecs.interrupts import atomic
 from voxelecs.storage.boxes import Box, chunk_box, moved
 from voxelecs.voxels.edits.pairs import has_parts
 from voxelecs.voxels.edits.rims import rims_of
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, Write, split
+from voxelecs.voxels.edits.writes import BlockWrite, BoxWrite, PointWrite, Write, split
 
 if TYPE_CHECKING:
     from voxelecs.voxels.voxel_map import VoxelMap
@@ -70,7 +70,7 @@ class Connections:
     def rims(self, whole: Write, coord: Voxel, piece: Write) -> list[tuple[Voxel, BoxWrite | PointWrite]]:
         """Before the piece of a write in one chunk is applied: what the chunks beside it must be told."""
         packed, links = self._voxels.resident.chunks.get(coord), self.links
-        if isinstance(piece, DataWrite) or not links.axes or (packed and not has_parts(packed, links)):
+        if not isinstance(piece, BlockWrite) or not links.axes or (packed and not has_parts(packed, links)):
             return []
         return list(rims_of(whole, piece, coord, chunk_box(coord, self._voxels.shift), links))
 

@@ -24,8 +24,17 @@ from voxelecs.storage.boxes import Box, around, moved, overlap, shape_of, window
 from voxelecs.storage.density import FULL
 from voxelecs.voxels.access import indexed_box
 from voxelecs.voxels.editor import Editor
-from voxelecs.voxels.edits.pieces import Piece, masked_pieces
-from voxelecs.voxels.edits.writes import EVERYWHERE, BoxWrite, Ids, Magnitudes, as_points, extent
+from voxelecs.voxels.edits.pieces import Piece, density_piece, masked_pieces, parts_of
+from voxelecs.voxels.edits.writes import (
+    EVERYWHERE,
+    BoxWrite,
+    DensityWrite,
+    Ids,
+    Magnitudes,
+    Write,
+    cells_of,
+    extent,
+)
 from voxelecs.voxels.voxel_map import VoxelMap
 
 if TYPE_CHECKING:
@@ -88,42 +97,51 @@ class Density:
     __iter__ = None  # without this, Python would iterate by indexing
 
 
-def ground_writes(voxels: VoxelMap, box: Box, ids: Ids, magnitudes: Magnitudes, chosen: Mask) -> list[Piece]:
+def ground_writes(voxels: VoxelMap, box: Box, ids: Ids, magnitudes: Magnitudes, chosen: Mask) -> list[Write]:
     """The writes of those chosen voxels of a box that lie in bounds and differ from the world's."""
     if (inside := overlap(box, voxels.bounds or EVERYWHERE)) is None:
         return []
-    part = window(*inside, box[0])
-    ids, magnitudes, chosen = ids[part], magnitudes[part], chosen[part]
-    differs = chosen & ((ids != voxels.read(*inside)) | (magnitudes != voxels.read_magnitudes(*inside)))
+    part, old = window(*inside, box[0]), voxels.read(*inside)
+    ids = np.where(chosen[part], ids[part], old)
+    differs = ids != old
     # A record names every block in its arrays, so those that are not written become the first that is.
-    ids = np.where(differs, ids, ids.flat[differs.argmax()])
-    return masked_pieces(inside, ids, differs, voxels.shift, magnitudes)
+    blocks = masked_pieces(inside, np.where(differs, ids, ids.flat[differs.argmax()]), differs, voxels.shift)
+    return [*blocks, *_density_writes(voxels, inside, old, ids, magnitudes[part], chosen[part])]
 
 
-def pasted(voxels: VoxelMap, write: Piece, magnitudes: ModelMagnitudes, air: bool) -> list[Piece]:
-    """The write of a model's blocks, with its density, whose cells are the world's.
+def _density_writes(
+    voxels: VoxelMap, box: Box, old_ids: Ids, ids: Ids, magnitudes: Magnitudes, chosen: Mask
+) -> list[DensityWrite]:
+    """Those that the chosen voxels of a box need, once its ids have been changed."""
+    tables, left = voxels.blocks.tables, voxels.read_magnitudes(*box)
+    left[is_smooth(tables, old_ids) != is_smooth(tables, ids)] = FULL
+    differs = chosen & (magnitudes != left)
+    parts = ((part[0], window(*part, box[0])) for part in parts_of(box, voxels.shift))
+    return list(filter(None, (density_piece(corner, magnitudes[at], differs[at]) for corner, at in parts)))
+
+
+def pasted_density(
+    voxels: VoxelMap, write: Piece, magnitudes: ModelMagnitudes, air: bool
+) -> list[DensityWrite]:
+    """What follows the write of a model's blocks. The cells of its `magnitudes` are the world's.
 
     Without `air`, the model's ground is joined to the world's: each voxel has the greater of two densities.
     """
     box = extent(write)
-    if not air and len(magnitudes.cells):
-        box = checks.box(*around([box, magnitudes.box]), "the model")
-    shape, own = shape_of(*box), magnitudes.dense(box)
     if air:
-        return [write._replace(magnitudes=own)]
-    old_ids, old = voxels.read(*box), voxels.read_magnitudes(*box)
-    positions, values, _ = as_points(write)
-    cells, ids, filled = tuple((positions - box[0]).T), old_ids.copy(), np.zeros(shape, np.bool_)
-    ids[cells], filled[cells] = values, True
+        return [DensityWrite(*box, magnitudes.dense(box))]
+    if len(magnitudes.cells):
+        box = checks.box(*around([box, magnitudes.box]), "the model")
+        box = overlap(box, voxels.bounds or EVERYWHERE) or box
+    own, old_ids, old = magnitudes.dense(box), voxels.read(*box), voxels.read_magnitudes(*box)
+    (at, covered), ids, filled = cells_of(write, box[0]), old_ids.copy(), np.zeros(old.shape, np.bool_)
+    ids[at], filled[at] = np.where(covered, write.values, old_ids[at]), covered
     was, now = (is_smooth(voxels.blocks.tables, each) for each in (old_ids, ids))
     joined = np.where(now, np.maximum(own, old), np.minimum(own, old))
-    new = np.where(was != now, own, np.where(now & ~filled, old, joined))
-    # The model's own cells are written even where they change nothing, so that they lose their voxel data.
-    air_writes = ground_writes(voxels, box, ids, new, ~filled & (voxels.blocks.tables.surface[ids] != RIGID))
-    return [*masked_pieces(box, ids * filled, filled, voxels.shift, new), *air_writes]
+    return _density_writes(voxels, box, old_ids, ids, np.where(was != now, own, joined), filled | ~now)
 
 
-def crater_writes(voxels: VoxelMap, box: Box, old_ids: Ids, ids: Ids, blasted: Mask) -> list[Piece]:
+def crater_writes(voxels: VoxelMap, box: Box, old_ids: Ids, ids: Ids, blasted: Mask) -> list[Write]:
     """The writes of an explosion, with the density that makes its crater round and not stepped."""
     wall = blurred(blurred(np.where(blasted, np.float32(-1), np.float32(1))))
     tables, old = voxels.blocks.tables, voxels.read_magnitudes(*box)

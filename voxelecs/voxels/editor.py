@@ -18,7 +18,7 @@ from voxelecs.voxels.edits import writes as shapes
 from voxelecs.voxels.edits.apply import Restore
 from voxelecs.voxels.edits.departures import Departure, skip_departed
 from voxelecs.voxels.edits.record import EditRecord, record_of
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite, Write
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, DensityWrite, PointWrite, Write
 from voxelecs.voxels.history import History, Step, Steps, withdraw
 from voxelecs.voxels.pending import DeferredUndo
 from voxelecs.voxels.read_retries import ReadRetries
@@ -82,7 +82,7 @@ class Editor:
         elif undo := self.voxels.write_voxel(lo, hi, block):
             if connections:
                 connections.follow_writes((lo, hi))
-            write = _new(BoxWrite, (lo, hi, block, None, None))
+            write = _new(BoxWrite, (lo, hi, block, None))
             self._commit((write, *_removals(undo)) if len(undo) > 1 else (write,), undo, self.source, True)
 
     @atomic
@@ -103,7 +103,7 @@ class Editor:
             writes = with_whole_pairs(writes, links)
         for write in writes:
             self.check_bounds(write)
-            if isinstance(write, BoxWrite):
+            if isinstance(write, BoxWrite | DensityWrite):
                 boxes.chunks_in(write.lo, write.hi, self.voxels.shift)  # raises if it spans too many chunks
         effective, undo = self._apply(writes)
         if undo:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from voxelecs.voxels.edits import painting
 from voxelecs.voxels.edits.apply import voxels_with_data
 from voxelecs.voxels.edits.blast import Ids, Mask, blast
 from voxelecs.voxels.edits.pieces import masked_pieces
+from voxelecs.voxels.edits.writes import Write
 
 MAX_RADIUS = 64  # the time grows with its fourth power
 _RIM = 4  # voxels read beyond the radius, for the plants and the halves of doors that go too
@@ -76,6 +78,7 @@ def explode(editor: Editor, center: Point, radius: float, power: float, bounds: 
     }
     before = ids.copy() if (blocks.tables.surface[old] == SMOOTH).any() else None
     ids[gone] = split_liquids(blocks, old)[1]
+    writes: Sequence[Write]
     if before is None:
         writes = masked_pieces((lo, hi), ids, gone, voxels.shift)
     else:

@@ -7,7 +7,7 @@ from collections import deque
 from voxelecs.checks import Voxel
 from voxelecs.storage.boxes import chunk_box
 from voxelecs.voxels.edits.apply import Traits, Undo, apply_with_data, updated
-from voxelecs.voxels.edits.writes import DataWrite, Write, is_rim
+from voxelecs.voxels.edits.writes import BlockWrite, Write, is_rim
 from voxelecs.voxels.pending import Pending
 from voxelecs.voxels.saving.rows import SavedChunk
 from voxelecs.voxels.saving.store import Stored
@@ -55,7 +55,7 @@ class EditReplay:
 
     def _apply(self, write: Write, traits: Traits) -> list[Undo]:
         packed, data = self.chunk
-        if not isinstance(write, DataWrite) and is_rim(write, self._box):
+        if isinstance(write, BlockWrite) and is_rim(write, self._box):
             self.has_writes = True
             if (removal := traits.removal_by(write, packed, self._box)) is None:
                 return []

@@ -23,8 +23,10 @@ from voxelecs.voxels.edits.pieces import Mask
 from voxelecs.voxels.edits.record import EditRecord, record_of
 from voxelecs.voxels.edits.writes import (
     EVERYWHERE,
+    BlockWrite,
     BoxWrite,
     DataWrite,
+    DensityWrite,
     Ids,
     PointWrite,
     Write,
@@ -197,10 +199,10 @@ class Tools:
             return None
         packed = self._voxels.fetch(coord)
         voxels = BoxWrite(*box, packed.handle if packed.words is None else self._voxels.read(*box))
-        if self._blocks.catalog.builder.has_smooth:
-            voxels = voxels._replace(magnitudes=self._voxels.read_magnitudes(*box))
+        has_smooth = self._blocks.catalog.builder.has_smooth
+        density = [DensityWrite(*box, self._voxels.read_magnitudes(*box))] if has_smooth else []
         data = [DataWrite(*item) for item in self._voxels.data_in(coord).items()]
-        return record_of([voxels, *data], self._blocks, self._editor.source)
+        return record_of([voxels, *density, *data], self._blocks, self._editor.source)
 
     def _id(self, block: BlockLike, name: str = "block") -> int:
         self._check()
@@ -282,17 +284,18 @@ def paste(editor: Editor, model: Model, at: VoxelLike, air: bool, mapping: Block
     )
     if model.texts is not None:  # a voxel that keeps its type must not keep its own data
         for coord, piece in (each for write in writes for each in split(write, editor.voxels.shift)):
-            if (held := editor.voxels.data_in(coord)) and not isinstance(piece, DataWrite):
+            if (held := editor.voxels.data_in(coord)) and isinstance(piece, BlockWrite):
                 data |= dict.fromkeys(
                     sorted(held.keys() & set(map(tuple, as_points(piece).positions.tolist())))
                 )
         data |= {moved(corner, shape_of(model.lo, cell)): text for cell, text in model.texts.items()}
+    density: list[DensityWrite] = []
     if model.magnitudes is not None and writes and (air or _has_ground(editor, writes)):
-        from voxelecs.voxels.density import pasted
+        from voxelecs.voxels.density import pasted_density
 
         cells = np.add(model.magnitudes.cells, shape_of(model.lo, corner), dtype=np.int64)
-        writes = pasted(editor.voxels, writes[0], model.magnitudes._replace(cells=cells), air)
-    editor.write([*writes, *itertools.starmap(DataWrite, data.items())])
+        density = pasted_density(editor.voxels, writes[0], model.magnitudes._replace(cells=cells), air)
+    editor.write([*writes, *density, *itertools.starmap(DataWrite, data.items())])
 
 
 def _has_ground(editor: Editor, writes: Iterable[Write]) -> bool:

@@ -35,7 +35,7 @@ from voxelecs.voxels.edits.apply import (
     updated,
 )
 from voxelecs.voxels.edits.difference import difference, index_of
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, Magnitudes, PointWrite, Write
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, DensityWrite, Ids, Magnitudes, PointWrite, Write
 from voxelecs.voxels.history import Step
 from voxelecs.voxels.pending import DeferredUndo, Pending
 from voxelecs.voxels.replay import EditReplay
@@ -374,8 +374,8 @@ class VoxelMap:
                 if self.written.handlers:
                     self.written.emit(_new(VoxelWrite, (coord, lo, hi, light, True)))
                 if self.applied.handlers:
-                    self.applied.emit((coord, _new(BoxWrite, (lo, hi, block, None, None))))
-                return [_new(BoxWrite, (lo, hi, old, None, None))]
+                    self.applied.emit((coord, _new(BoxWrite, (lo, hi, block, None))))
+                return [_new(BoxWrite, (lo, hi, old, None))]
         return self.write(coord, BoxWrite(lo, hi, block))
 
     def begin(self, coord: Voxel, stored: Stored, generated: PaletteChunk | None) -> EditReplay:
@@ -488,9 +488,12 @@ class VoxelMap:
         if self.bounds is None:
             return packed
         for outside in boxes.outside(chunk_box(coord, self.shift), self.bounds):
-            empty = _AIR.magnitudes(self.size, shape=shape_of(*outside)) if packed.has_density else None
-            change = apply_write(packed, False, self.size, BoxWrite(*outside, 0, None, empty), traits)
-            packed = packed if change is None else change.packed
+            parts: list[BoxWrite | DensityWrite] = [BoxWrite(*outside, 0)]
+            if packed.has_density:
+                parts.append(DensityWrite(*outside, _AIR.magnitudes(self.size, shape=shape_of(*outside))))
+            for part in parts:
+                change = apply_write(packed, False, self.size, part, traits)
+                packed = packed if change is None else change.packed
         return packed
 
     def _forget(self, coord: Voxel) -> None:

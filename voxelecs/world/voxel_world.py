@@ -665,7 +665,7 @@ class VoxelWorld:
         self._check()
         is_smooth = export_suffix(path) != ".vox" and self.blocks.catalog.builder.has_smooth
         low, high = checks.box(lo, hi)
-        density = self.density[tuple(map(slice, low, high))] if is_smooth else None
+        density = self.density[low[0] : high[0], low[1] : high[1], low[2] : high[2]] if is_smooth else None
         export_voxels(
             path, self._voxels.read(low, high), self.blocks, low, density=density, progress=progress
         )

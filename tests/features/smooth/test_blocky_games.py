@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 
-from voxelecs import Blocks, Empty, Generator, Mesher, Model, add_quad, kernel, mesh_voxels
+from voxelecs import Blocks, Empty, Generator, Mesher, Model, Terrain, add_quad, kernel, mesh_voxels
 
 
 def test_a_generator_may_have_an_attribute_of_its_own_called_smooth():
@@ -48,3 +48,12 @@ def test_a_mesh_that_was_pickled_with_no_smooth_ground_can_be_read():
     mesh = mesh_voxels(np.pad([[[1]]], 1), Blocks.default())
     del mesh.smooth
     assert len(pickle.loads(pickle.dumps(mesh)).arrays().indices) == 12
+
+
+def test_a_subclass_of_terrain_may_have_an_attribute_named_smooth():
+    class Hills(Terrain):
+        smooth = 3
+
+    box = (0, 0, -8), (8, 8, 24)
+    assert np.array_equal(Hills().generate(*box), Terrain().generate(*box))
+    assert Hills().identity() == Terrain().identity()

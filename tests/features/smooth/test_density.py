@@ -11,7 +11,7 @@ from voxelecs import Blocks, EditRecord, Empty, FormatError, Model, OutOfBounds,
 from voxelecs.storage.palette_chunk import PaletteChunk
 from voxelecs.voxels.edits.apply import Traits
 from voxelecs.voxels.edits.merging import merged
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, PointWrite
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, DensityWrite, PointWrite
 from voxelecs.voxels.replay import EditReplay
 from voxelecs.voxels.saving.rows import SavedChunk
 from voxelecs.voxels.saving.store import Stored
@@ -245,12 +245,10 @@ def test_merged_writes_leave_the_same_density():
             return DataWrite(tuple(lo.tolist()), "1")
         shape = (4,) if kind == 1 else (2, 2, 2)
         ids, magnitudes = numbers(shape, 4, np.uint16), numbers(shape, 128, np.uint8)
-        magnitudes = magnitudes if rng.random() < 0.3 else None
         if kind == 1:
-            return PointWrite(rng.integers(0, 3, (4, 3)), ids, magnitudes)
-        return BoxWrite(
-            tuple(lo.tolist()), tuple((lo + 2).tolist()), ids, rng.random(shape) < 0.6, magnitudes
-        )
+            return PointWrite(rng.integers(0, 3, (4, 3)), ids)
+        box, mask = (tuple(lo.tolist()), tuple((lo + 2).tolist())), rng.random(shape) < 0.6
+        return DensityWrite(*box, magnitudes, mask) if kind == 2 else BoxWrite(*box, ids, mask)
 
     for _ in range(60):
         writes, results = [write() for _ in range(rng.integers(1, 9))], []
@@ -265,9 +263,9 @@ def test_merged_writes_leave_the_same_density():
 
 
 def test_bytes_with_a_density_out_of_range_or_cut_short_are_refused(ground):
-    write = BoxWrite((0, 0, 0), (1, 1, 1), 1, None, np.full((1, 1, 1), 128, np.uint8))
+    write = DensityWrite((0, 0, 0), (1, 1, 1), np.full((1, 1, 1), 128, np.uint8))
     with pytest.raises(FormatError, match="density is out of range"):
-        EditRecord.from_bytes(EditRecord([write], {1: "stone"}, "x").to_bytes())
+        EditRecord.from_bytes(EditRecord([write], {}, "x").to_bytes())
     raw, ids = ground.resource(RawVoxels), np.arange(len(ground.blocks), dtype=np.int32)
     plain = zlib.decompress(raw.encode_chunk(raw.map.chunks[0, 0, 0], {}))
     for damaged, text in ((plain[:-1], "cut short"), (plain[:-1] + b"\xff", "out of range")):
@@ -337,6 +335,18 @@ def test_clients_and_the_server_sculpt_one_ground(seed):
         assert not client.refusals
         assert_equal(client.world, game.world)
     assert not game.errors
+
+
+def test_a_stroke_on_its_way_leaves_what_another_player_has_built_and_dug():
+    game = Game(Empty())
+    lay_ground(game.world)
+    chest, slow = game.world.blocks.ensure("chest"), game.join()
+    game.world[4, 4, 0], game.world.data[4, 4, 0], game.world[5, 4, -1] = chest, "gold", "air"
+    slow.world.sculpt.add((4, 4, 0), 3, strength=0.05)
+    game.settle(slow)
+    assert (game.world[4, 4, 0], game.world.data[4, 4, 0], game.world[5, 4, -1]) == (chest, "gold", 0)
+    assert game.world.density[3, 3, -1] > game.world.density[-9, -9, -1]
+    assert_equal(slow.world, game.world)
 
 
 def test_a_client_shows_its_own_dig_until_it_is_refused():

@@ -40,7 +40,7 @@ def test_adding_takes_the_material_that_is_there_or_the_one_given(ground):
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize(("strength", "times"), [(0.1, 20), (2.0, 1), (5.0, 1)])
+@pytest.mark.parametrize(("strength", "times"), [(0.005, 100), (0.1, 20), (2.0, 1), (5.0, 1)])
 def test_strength_is_how_far_the_surface_moves_and_it_fades_to_the_rim(ground, sign, strength, times):
     brush = ground.sculpt.add if sign > 0 else ground.sculpt.dig
     for _ in range(times):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 
 import numpy as np
@@ -17,6 +18,7 @@ from voxelecs.features.sculpting.stroke import Stroke
 from voxelecs.storage.density import REACH
 
 MAX_RADIUS = 64
+_GOLDEN_RATIO = (5**0.5 - 1) / 2  # the fractions of its multiples are spread the most evenly
 Only = BlockLike | Iterable[BlockLike] | None
 
 
@@ -32,7 +34,7 @@ class Sculpt:
     """
 
     def __init__(self, world: voxelecs.VoxelWorld) -> None:
-        self._world = world
+        self._world, self._strokes = world, itertools.count()
 
     def add(
         self,
@@ -55,7 +57,7 @@ class Sculpt:
         material = self._material(block)
         strength, falloff = _checked_push(strength, falloff)
         stroke = self._stroke(center, radius)
-        return stroke.reshape(_pushed(stroke, 1, strength, falloff), material)
+        return stroke.reshape(_pushed(stroke, 1, strength, falloff), material, self._rounding(strength))
 
     def dig(
         self,
@@ -77,7 +79,7 @@ class Sculpt:
         """
         strength, falloff = _checked_push(strength, falloff)
         stroke = self._stroke(center, radius, only)
-        changes = stroke.reshape(_pushed(stroke, -1, strength, falloff))
+        changes = stroke.reshape(_pushed(stroke, -1, strength, falloff), None, self._rounding(strength))
         return {name: -count for name, count in changes.items()}
 
     def smooth(
@@ -92,7 +94,8 @@ class Sculpt:
         # Blocks have no weight in the mean, so that ground neither creeps up a wall nor sinks beside it.
         weights = (~stroke.rigid).astype(np.float32)
         mean = blurred(stroke.true_depths(2 * REACH) * weights) / blurred(weights).clip(1e-6)
-        return stroke.reshape(_blended(stroke.depths, mean, strength * stroke.weights(falloff)))
+        depths = _blended(stroke.depths, mean, strength * stroke.weights(falloff))
+        return stroke.reshape(depths, None, self._rounding(strength))
 
     def flatten(
         self,
@@ -124,7 +127,7 @@ class Sculpt:
         (x, y, z), weights = stroke.offsets, strength * stroke.weights(falloff)
         depths = stroke.true_depths(stroke.radius + REACH)
         moves = (-(nx * x + ny * y + nz * z) - depths) * weights
-        return stroke.reshape(_moved(stroke, depths, moves, weights), material)
+        return stroke.reshape(_moved(stroke, depths, moves, weights), material, self._rounding(strength))
 
     def paint(
         self, center: PointLike, radius: float, block: BlockLike, *, falloff: float = 0.0, only: Only = None
@@ -144,6 +147,12 @@ class Sculpt:
         middle, size = checks.point(center, "center"), checks.number(radius, "radius", 0, MAX_RADIUS)
         allowed = None if only is None else matching_any(self._world.blocks, only, "only")
         return Stroke(self._world, middle, size, allowed)
+
+    def _rounding(self, strength: float | None) -> float:
+        """Strokes round differently in turn, so that those which each move less than a level still add up."""
+        if strength is None or strength >= 1:
+            return 0.5
+        return 0.001 + 0.998 * ((0.5 + next(self._strokes) * _GOLDEN_RATIO) % 1)
 
     def _material(self, block: BlockLike | None) -> int | None:
         blocks = self._world.blocks

@@ -15,7 +15,7 @@ from voxelecs.blocks.tables import PLANT, RIGID
 from voxelecs.checks import COORDINATE_LIMIT, Point, Voxel
 from voxelecs.features.sculpting.distances import Field, find_distances
 from voxelecs.storage.boxes import Box, moved, overlap, shape_of, window
-from voxelecs.storage.density import LEVELS_PER_CELL, REACH, Magnitudes
+from voxelecs.storage.density import FULL, LEVELS_PER_CELL, REACH, Magnitudes
 
 # Voxels read beyond the radius: the density changes within `REACH`, and those voxels read their neighbours.
 _MARGIN = REACH + 1.5
@@ -76,9 +76,13 @@ class Stroke:
         find_distances(self.depths, self.rigid, most, out, np.empty_like(self.rigid))
         return np.where(self.smooth, np.maximum(out, _ONE_LEVEL), -out)
 
-    def reshape(self, depths: Field, block: int | None = None) -> dict[str, int]:
-        """Make the edit that gives these depths. Returns the voxels of each type of ground gained or lost."""
-        density = np.clip(depths / np.float32(REACH), -1, 1)
+    def reshape(self, depths: Field, block: int | None, rounding: float) -> dict[str, int]:
+        """Make the edit that gives these depths. Returns the voxels of each type of ground gained or lost.
+
+        Each is raised by `rounding`, a fraction of a level, and is then rounded down to a level.
+        """
+        levels = np.floor(depths / _ONE_LEVEL + np.float32(rounding))
+        density = np.clip(levels / FULL, -1, 1, dtype=np.float32)
         chosen = self.changeable & (depths != self.depths)
         ids, magnitudes = shaped(self._blocks, self.ids, density, chosen, block), self._magnitudes.copy()
         magnitudes[chosen] = magnitudes_of(density[chosen])

@@ -110,7 +110,7 @@ class Staged(BuiltIn):
 
         def natural_id(block: BlockName) -> int:
             """For the blocks of the land itself, which have smooth twins."""
-            return block_id(smooth_twin(blocks, block) if self.smooth else block)
+            return block_id(smooth_twin(blocks, block) if self._smooth_material else block)
 
         plan["seed"], plan["sea"], plan["depth"] = seed, sea, self.depth
         plan["rock"] = natural_id(self.rock)
@@ -145,7 +145,10 @@ class Staged(BuiltIn):
 
     def _changes(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
         """The settings that differ from their defaults, as JSON data. The version fixes the defaults."""
-        changed = {name: getattr(self, name) for name in defaults if getattr(self, name) != defaults[name]}
+        names = [name for name in defaults if name != "smooth"]  # a game's subclass may use that attribute
+        changed = {name: getattr(self, name) for name in names if getattr(self, name) != defaults[name]}
+        if self._smooth_material:
+            changed["smooth"] = True
         if len(self.params):
             changed["params"] = self.params.tolist()
         return dict(json.loads(json.dumps(changed, default=_describe)))

@@ -17,7 +17,7 @@ from voxelecs.storage import changes
 from voxelecs.storage.boxes import Box, around, moved, shape_of, window
 from voxelecs.storage.palette_chunk import PaletteChunk, block_at
 from voxelecs.voxels.edits import painting
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write
+from voxelecs.voxels.edits.writes import BlockWrite, BoxWrite, DataWrite, DensityWrite, Ids, PointWrite, Write
 
 if TYPE_CHECKING:
     from voxelecs.blocks.links import Links
@@ -45,15 +45,9 @@ class Restore(NamedTuple):
         return self.before.nbytes + self.write.nbytes
 
     def inverse(self) -> BoxWrite:
-        lo, hi, values, mask, magnitudes = self.write
-        part, old_magnitudes = (self.size, _local(lo, self.size), shape_of(lo, hi)), None
-        old = self.before.dense(*part)
-        differs = old != values
-        if magnitudes is not None or self.before.has_density:
-            old_magnitudes = self.before.magnitudes(*part)
-        if magnitudes is not None:
-            differs |= old_magnitudes != magnitudes
-        return BoxWrite(lo, hi, old, differs if mask is None else mask & differs, old_magnitudes)
+        lo, hi, values, mask = self.write
+        old = self.before.dense(self.size, in_chunk(lo, self.size), shape_of(lo, hi))
+        return BoxWrite(lo, hi, old, old != values if mask is None else mask & (old != values))
 
 
 Undo = Write | Restore
@@ -66,6 +60,7 @@ class Change(NamedTuple):
         packed: The chunk now: the same object if it was changed in place.
         lo, hi: The box around the voxels that differ, in world coordinates.
         light: Whether light may now spread differently.
+        undo_density: Puts back the magnitudes that a write of ids has reset, after `undo`.
     """
 
     packed: PaletteChunk
@@ -73,6 +68,7 @@ class Change(NamedTuple):
     hi: Voxel
     light: bool
     undo: Undo
+    undo_density: DensityWrite | None = None
 
 
 class Traits(NamedTuple):
@@ -115,7 +111,7 @@ def apply_voxel(
     packed: PaletteChunk, writable: bool, size: int, write: BoxWrite, flags: Flags
 ) -> Change | None:
     """Apply a write of one id to one voxel."""
-    lo, hi, block = write[:3]
+    lo, hi, block, _ = write
     assert isinstance(block, int)
     index = _index(lo, size)
     old = changes.set_voxel(packed.handle, index, block, writable)
@@ -138,13 +134,13 @@ def any_relights(was: Flags, now: Flags) -> bool:
 
 
 def apply_write(
-    packed: PaletteChunk, writable: bool, size: int, write: BoxWrite | PointWrite, traits: Traits
+    packed: PaletteChunk, writable: bool, size: int, write: BlockWrite | DensityWrite, traits: Traits
 ) -> Change | None:
     """Apply a write that lies in one chunk. Returns None if it changes nothing.
 
     `packed` is changed in place only if `writable`.
     """
-    if write.magnitudes is None and not packed.has_density:
+    if not (packed.has_density or isinstance(write, DensityWrite)):
         return apply_ids(packed, writable, size, write, traits.flags)
     from voxelecs.voxels.edits.apply_density import apply_with_density
 
@@ -173,6 +169,9 @@ def apply_with_data(
     if isinstance(write, DataWrite):
         old = data.get(write.voxel)
         return _NOTHING if old == write.text else Outcome(None, [write], [DataWrite(write.voxel, old)])
+    if isinstance(write, DensityWrite):
+        change = apply_write(packed, writable, size, write, traits)
+        return _NOTHING if change is None else Outcome(change, (), [change.undo])
     if traits.links is None:
         return _apply_blocks(packed, data, writable, size, write, traits)
     from voxelecs.voxels.edits.pairs import left_alone, partners_of_covered
@@ -216,7 +215,9 @@ def _apply_blocks(
         for voxel, old in zip(watched, blocks, strict=True)
         if type_of(block_at(change.packed, voxel, size)) != type_of(old)
     ]
-    undo = [DataWrite(voxel, text) for voxel, _, text in gone]  # undone last, after the block
+    undo: list[Undo] = [DataWrite(voxel, text) for voxel, _, text in gone]  # undone last, after the block
+    if change.undo_density is not None:
+        undo.append(change.undo_density)
     return Outcome(change, [DataWrite(voxel, None) for voxel, _, _ in gone], [*undo, change.undo], gone)
 
 
@@ -239,7 +240,8 @@ def updated(data: Data, is_private: bool, writes: Sequence[DataWrite]) -> Data:
     return result
 
 
-def _local(voxel: Voxel, size: int) -> Voxel:
+def in_chunk(voxel: Voxel, size: int) -> Voxel:
+    """A voxel's place in its chunk."""
     return voxel[0] % size, voxel[1] % size, voxel[2] % size
 
 
@@ -248,7 +250,7 @@ def _index(voxel: Voxel, size: int) -> int:
 
 
 def _corner(voxel: Voxel, size: int) -> Voxel:
-    return shape_of(_local(voxel, size), voxel)
+    return shape_of(in_chunk(voxel, size), voxel)
 
 
 def _copy_with_room(packed: PaletteChunk, size: int, block: int) -> PaletteChunk:
@@ -262,23 +264,18 @@ def _copy_with_room(packed: PaletteChunk, size: int, block: int) -> PaletteChunk
 def _box_change(
     before: PaletteChunk, after: PaletteChunk, size: int, write: BoxWrite, box: painting.Changed
 ) -> Change:
-    corner = _corner(write.lo, size)
-    lo, hi = moved(corner, box[:3]), moved(corner, box[3:])
-    return Change(after, lo, hi, True, undo_of_box(before, size, write))
-
-
-def undo_of_box(before: PaletteChunk, size: int, write: BoxWrite) -> Undo:
-    restore = Restore(before, size, write)
+    corner, restore = _corner(write.lo, size), Restore(before, size, write)
     small = before.words is not None and math.prod(shape_of(write.lo, write.hi)) <= min(
         _SMALL_BOX, before.nbytes // 3
     )
-    return restore.inverse() if small else restore
+    lo, hi = moved(corner, box[:3]), moved(corner, box[3:])
+    return Change(after, lo, hi, True, restore.inverse() if small else restore)
 
 
 def _apply_fill(packed: PaletteChunk, size: int, write: BoxWrite, block: int) -> Change | None:
     if packed.handle == block:
         return None
-    lo, shape = _local(write.lo, size), shape_of(write.lo, write.hi)
+    lo, shape = in_chunk(write.lo, size), shape_of(write.lo, write.hi)
     if shape == (size, size, size) and write.mask is None:
         if block in packed.listed_ids() and packed.used_ids().tolist() == [block]:
             return None
@@ -296,7 +293,7 @@ def _apply_array(packed: PaletteChunk, size: int, write: BoxWrite, values: Ids) 
     dense = packed.dense(size)
     if write.mask is not None:
         values = np.where(write.mask, values, dense[window(write.lo, write.hi, _corner(write.lo, size))])
-    box = painting.overlay(dense, _local(write.lo, size), np.require(values, np.uint16, ("C", "A", "W")))
+    box = painting.overlay(dense, in_chunk(write.lo, size), np.require(values, np.uint16, ("C", "A", "W")))
     return _box_change(packed, PaletteChunk.from_dense(dense), size, write, box) if box[3] else None
 
 

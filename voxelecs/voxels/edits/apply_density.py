@@ -7,19 +7,96 @@ from typing import Any
 
 import numpy as np
 
-from voxelecs.blocks.catalog import Catalog
 from voxelecs.blocks.tables import SMOOTH
+from voxelecs.checks import Voxel
 from voxelecs.storage.boxes import Box, around, overlap, shape_of, window
 from voxelecs.storage.density import FULL
 from voxelecs.storage.palette_chunk import PaletteChunk
-from voxelecs.voxels.edits.apply import Change, Flags, Traits, Undo, apply_ids, undo_of_box
-from voxelecs.voxels.edits.pieces import piece
-from voxelecs.voxels.edits.writes import BoxWrite, PointWrite, Write, as_points, cells_of, extent, marked_box
+from voxelecs.voxels.edits.apply import Change, Flags, Traits, apply_ids, in_chunk
+from voxelecs.voxels.edits.pieces import Mask, density_piece
+from voxelecs.voxels.edits.writes import (
+    BlockWrite,
+    BoxWrite,
+    DataWrite,
+    DensityWrite,
+    Magnitudes,
+    Write,
+    as_points,
+    cells_of,
+    extent,
+)
 
-_UNDECIDED = -1
+_UNWRITTEN = -1
 
 
-def _distinct(write: BoxWrite | PointWrite, surface: Flags) -> tuple[BoxWrite | PointWrite, Any]:
+def apply_with_density(
+    packed: PaletteChunk, writable: bool, size: int, write: BlockWrite | DensityWrite, traits: Traits
+) -> Change | None:
+    """`apply_write`, for a write of density or a chunk that has some."""
+    lo, hi = extent(write)
+    part = size, in_chunk(lo, size), shape_of(lo, hi)
+    old = packed.magnitudes(*part)
+    if isinstance(write, DensityWrite):
+        differs = (old != write.values) & cells_of(write, lo)[1]
+        if (undo := density_piece(lo, old, differs)) is None:
+            return None
+        return Change(
+            _with_magnitudes(packed, packed, size, lo, write.values, differs), *undo[:2], False, undo
+        )
+
+    points, flips = _distinct(write, traits.surface)
+    (at, covered), reset = cells_of(points, lo), np.zeros(old.shape, np.bool_)
+    reset[at] = covered & (flips | _flips(traits.surface, packed.dense(*part)[at], points.values))
+    reset &= old != FULL
+    undo = density_piece(lo, old, reset)
+    change = apply_ids(packed, writable and undo is None, size, points, traits.flags)
+    if undo is None:
+        if change is None or change.packed is packed:
+            return change
+        return change._replace(packed=change.packed.with_density_of(packed, size))
+    after = _with_magnitudes(packed if change is None else change.packed, packed, size, lo, FULL, reset)
+    if change is None:  # points that end as the block that they began as
+        return Change(after, undo.lo, undo.hi, False, undo)
+    return Change(
+        after, *around([(undo.lo, undo.hi), (change.lo, change.hi)]), change.light, change.undo, undo
+    )
+
+
+def merged_density(
+    writes: Sequence[Write], chunk: Box, surface: Flags
+) -> tuple[DensityWrite | None, DensityWrite | None]:
+    """What some writes do to any chunk's density, as one write before all their blocks and one after.
+
+    Whether a voxel's first block resets its magnitude depends on the chunk. From then on the writes decide.
+    """
+    lo, hi = around(map(extent, writes))
+    ids, before, after = np.full((3, *shape_of(lo, hi)), _UNWRITTEN, np.int32)
+    for write in writes:
+        if isinstance(write, DensityWrite):
+            at, covered = cells_of(write, lo)
+            before[at] = np.where(covered & (ids[at] == _UNWRITTEN), write.values, before[at])
+            after[at] = np.where(covered & (ids[at] != _UNWRITTEN), write.values, after[at])
+        elif not isinstance(write, DataWrite):
+            points, flips = _distinct(write, surface)
+            at, covered = cells_of(points, lo)
+            flips |= (ids[at] != _UNWRITTEN) & _flips(surface, ids[at], points.values)
+            after[at] = np.where(covered & flips, FULL, after[at])
+            ids[at] = np.where(covered, points.values, ids[at])
+    if (inside := overlap((lo, hi), chunk)) is None:  # there are only rims
+        return None, None
+    first, last = (
+        density_piece(inside[0], layer.astype(np.uint8), layer != _UNWRITTEN)
+        for layer in (before[window(*inside, lo)], after[window(*inside, lo)])
+    )
+    return first, last
+
+
+def _flips(surface: Flags, old: Any, new: Any) -> Any:
+    """Whether one of two blocks is smooth, and the other not."""
+    return (surface[old] ^ surface[new]) & SMOOTH != 0
+
+
+def _distinct(write: BlockWrite, surface: Flags) -> tuple[BlockWrite, Any]:
     """The write with no voxel twice; and False, or which points it gave a smooth block and another kind."""
     if isinstance(write, BoxWrite):
         return write, False
@@ -31,70 +108,10 @@ def _distinct(write: BoxWrite | PointWrite, surface: Flags) -> tuple[BoxWrite | 
     return points, (smooth > 0) & (smooth < np.bincount(numbers))
 
 
-def apply_with_density(
-    packed: PaletteChunk, writable: bool, size: int, write: BoxWrite | PointWrite, traits: Traits
-) -> Change | None:
-    """`apply_write`, for a write with magnitudes or a chunk with density."""
-    write, flips = _distinct(write, traits.surface)
-    lo, hi = extent(write)
-    local = lo[0] % size, lo[1] % size, lo[2] % size
-    part, (at, covered) = (size, local, shape_of(lo, hi)), cells_of(write, lo)
-    old_ids, magnitudes = packed.dense(*part)[at], packed.magnitudes(*part)
-    old, new = magnitudes[at], write.magnitudes
-    if new is None:
-        flips |= (traits.surface[old_ids] ^ traits.surface[write.values]) & SMOOTH != 0
-        new = np.where(flips, np.uint8(FULL), old)
-    differs = np.zeros(magnitudes.shape, np.bool_)
-    differs[at] = covered & (old != new)
-    box = marked_box(differs, lo)
-
-    is_plain = box is None and write.magnitudes is None  # its ids alone can undo it
-    change = apply_ids(packed, writable and is_plain, size, write, traits.flags)
-    if box is None and (change is None or change.packed is packed):
-        return change
-    after = packed if change is None else change.packed
-    if box is None:
-        after = after.with_density_of(packed, size)
-    else:
-        whole = packed.magnitudes(size)
-        whole[window(lo, hi, shape_of(local, lo))][at] = np.where(covered, new, old)
-        after = after.with_magnitudes(whole)
-    if change is not None and is_plain:
-        return change._replace(packed=after)
-
-    undo: Undo
-    if isinstance(write, BoxWrite):
-        undo = undo_of_box(packed, size, write)
-    else:
-        undo = PointWrite(write.positions, old_ids, old).some((old_ids != write.values) | (old != new))
-    lo, hi = around(filter(None, (box, change and (change.lo, change.hi))))
-    return Change(after, lo, hi, change is not None and change.light, undo)
-
-
-def decided_density(writes: Sequence[BoxWrite | PointWrite], chunk: Box, catalog: Catalog) -> list[Write]:
-    """A write of the last ids and the magnitudes that some writes leave, whatever the chunk held before.
-
-    It leaves out blocks of two voxels, since a later write may have removed one by replacing its other part.
-    """
-    if not writes:
-        return []
-    lo, hi = around(map(extent, writes))
-    ids, magnitudes = np.full((2, *shape_of(lo, hi)), _UNDECIDED, np.int32)
-    surface = catalog.builder.surface
-    for each in writes:
-        write, flips = _distinct(each, surface)
-        at, covered = cells_of(write, lo)
-        old, new = ids[at], write.magnitudes
-        if new is None:
-            flips |= (old != _UNDECIDED) & ((surface[old] ^ surface[write.values]) & SMOOTH != 0)
-            new = np.where(flips, FULL, magnitudes[at])
-        magnitudes[at] = np.where(covered, new, magnitudes[at])
-        ids[at] = np.where(covered, write.values, old)
-    if (inside := overlap((lo, hi), chunk)) is None:
-        return []
-    ids, magnitudes = ids[window(*inside, lo)], magnitudes[window(*inside, lo)]
-    definitions = catalog.blocks[:]  # the writer's thread calls this, while the game may add blocks
-    is_whole = np.array([block.other_part is None for block in definitions])
-    mask = (magnitudes != _UNDECIDED) & is_whole[ids]
-    last = piece(inside[0], (ids * mask).astype(np.uint16), mask, magnitudes.astype(np.uint8))
-    return [] if last is None else [last]
+def _with_magnitudes(
+    ids: PaletteChunk, density: PaletteChunk, size: int, lo: Voxel, values: Magnitudes | int, mask: Mask
+) -> PaletteChunk:
+    """One chunk's ids and another's density, with new magnitudes in the marked voxels of a box."""
+    magnitudes, (x, y, z), (i, j, k) = density.magnitudes(size), in_chunk(lo, size), mask.shape
+    np.copyto(magnitudes[x : x + i, y : y + j, z : z + k], values, "unsafe", mask)
+    return ids.with_magnitudes(magnitudes)

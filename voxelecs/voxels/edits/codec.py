@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from voxelecs.checks import COORDINATE_LIMIT, VOLUME_LIMIT
 from voxelecs.errors import FormatError
 from voxelecs.storage.boxes import shape_of
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, Magnitudes, PointWrite, Write
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, DensityWrite, Magnitudes, PointWrite, Write
 
 TEXT_LIMIT = 2**20  # of one JSON value that a game stores
 # The deepest nesting of JSON. Python's own limit depends on its version and on the stack, so it could
@@ -24,8 +24,8 @@ DEPTH_LIMIT = 100
 
 _HAS_ARRAY, _HAS_MASK = 1, 2  # the tags of a box are 0 to 3
 _POINTS, _DATA = 4, 5
+_DENSITY = 8  # added to the tag of a box with an array
 CHUNK_DENSITY = 6  # no write: it marks that part of a saved chunk
-_HAS_MAGNITUDES = 8  # added to the tag of a box or of points
 _LARGEST_MAGNITUDE = 127
 # A server reads and writes hundreds of tiny edits a second, and its tick would wait for the GIL after each.
 _STORED, _MAX_STORED = b"\x78\x01\x01", 128  # zlib's header and that of a last, stored block; bytes
@@ -38,14 +38,14 @@ def encode_write(write: Write) -> bytes:
     if isinstance(write, DataWrite):
         text = (write.text or "").encode()
         return struct.pack("<B3iI", _DATA, *write.voxel, len(text)) + text
-    tag, tail = (0, b"") if write.magnitudes is None else (_HAS_MAGNITUDES, write.magnitudes.tobytes())
     if isinstance(write, PointWrite):
         steps = np.diff(write.positions, axis=0, prepend=0)  # small steps compress well
-        head = struct.pack("<BI", tag | _POINTS, len(steps))
-        return head + steps.T.astype("<i4").tobytes() + write.values.astype("<u2").tobytes() + tail
-    lo, hi, values, mask, _ = write
-    if mask is not None:
-        tag, tail = tag | _HAS_MASK, np.packbits(mask).tobytes() + tail
+        head = struct.pack("<BI", _POINTS, len(steps))
+        return head + steps.T.astype("<i4").tobytes() + write.values.astype("<u2").tobytes()
+    lo, hi, values, mask = write
+    tag, tail = (0, b"") if mask is None else (_HAS_MASK, np.packbits(mask).tobytes())
+    if isinstance(write, DensityWrite):
+        return struct.pack("<B6i", tag | _HAS_ARRAY | _DENSITY, *lo, *hi) + write.values.tobytes() + tail
     if isinstance(values, int):
         return struct.pack("<B6iH", tag, *lo, *hi, values) + tail
     return struct.pack("<B6i", tag | _HAS_ARRAY, *lo, *hi) + np.asarray(values, "<u2").tobytes() + tail
@@ -64,9 +64,9 @@ def decode_writes(reader: Reader, most: int | None = None) -> list[Write]:
         (tag,) = reader.fields("<B")
         if tag == _DATA:
             writes.append(_data(reader))
-        elif tag & ~_HAS_MAGNITUDES == _POINTS:
-            writes.append(_points(reader, tag))
-        elif tag & ~_HAS_MAGNITUDES <= _HAS_ARRAY | _HAS_MASK:
+        elif tag == _POINTS:
+            writes.append(_points(reader))
+        elif tag & ~_HAS_MASK in (0, _HAS_ARRAY, _HAS_ARRAY | _DENSITY):
             writes.append(_box(reader, tag))
         else:
             raise FormatError(f"unknown kind of write {tag}")
@@ -208,18 +208,17 @@ def _data(reader: Reader) -> DataWrite:
     return DataWrite((x, y, z), text)
 
 
-def _points(reader: Reader, tag: int) -> PointWrite:
+def _points(reader: Reader) -> PointWrite:
     (count,) = reader.fields("<I")
     if count == 0:
         raise FormatError("a write of points holds none")
     steps = reader.array("<i4", 3 * count).reshape(3, count).T
     positions = np.cumsum(steps, axis=0, dtype=np.int32).astype(np.int64, order="C")  # a step may wrap
     _check_coordinates(positions.min(), positions.max())
-    values = reader.array("<u2", count).astype(np.uint16)
-    return PointWrite(positions, values, reader.magnitudes(count) if tag & _HAS_MAGNITUDES else None)
+    return PointWrite(positions, reader.array("<u2", count).astype(np.uint16))
 
 
-def _box(reader: Reader, tag: int) -> BoxWrite:
+def _box(reader: Reader, tag: int) -> BoxWrite | DensityWrite:
     x0, y0, z0, x1, y1, z1 = reader.fields("<6i")
     lo, hi = (x0, y0, z0), (x1, y1, z1)
     _check_coordinates(min(lo), max(hi) - 1)
@@ -227,13 +226,15 @@ def _box(reader: Reader, tag: int) -> BoxWrite:
     count = math.prod(shape)
     if min(shape) <= 0 or count > VOLUME_LIMIT:
         raise FormatError(f"a write's box from {lo} to {hi} is empty or too large")
-    values: int | Ids
-    if tag & _HAS_ARRAY:
+    values: Any
+    if tag & _DENSITY:
+        values = reader.magnitudes(count).reshape(shape)
+    elif tag & _HAS_ARRAY:
         values = reader.array("<u2", count).astype(np.uint16).reshape(shape)
     else:
         (values,) = reader.fields("<H")
-    mask = None
-    if tag & _HAS_MASK:
-        mask = np.unpackbits(reader.array("u1", (count + 7) // 8), count=count).view(np.bool_).reshape(shape)
-    magnitudes = reader.magnitudes(count).reshape(shape) if tag & _HAS_MAGNITUDES else None
-    return BoxWrite(lo, hi, values, mask, magnitudes)
+    kind = DensityWrite if tag & _DENSITY else BoxWrite
+    if not tag & _HAS_MASK:
+        return kind(lo, hi, values)
+    mask = np.unpackbits(reader.array("u1", (count + 7) // 8), count=count).view(np.bool_).reshape(shape)
+    return kind(lo, hi, values, mask)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from voxelecs.checks import Voxel
-from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, Ids, PointWrite, Write, without
+from voxelecs.voxels.edits.writes import BoxWrite, DataWrite, DensityWrite, Ids, PointWrite, Write, without
 
 _VOXEL_BYTES = 200
 
@@ -52,6 +52,8 @@ def skip_departed(writes: Sequence[Write], departed: dict[Voxel, int], types: Id
 def _rest_of(write: Write, departed: dict[Voxel, int], types: Ids) -> Write | None:
     if isinstance(write, DataWrite):
         return None if write.voxel in departed else write
+    if isinstance(write, DensityWrite):
+        return write
     skipped = []
     for voxel, block in _ids_at(write, departed):
         if types[block] == departed[voxel]:
@@ -66,7 +68,7 @@ def _ids_at(write: BoxWrite | PointWrite, voxels: dict[Voxel, int]) -> list[tupl
     if isinstance(write, PointWrite):
         written = dict(zip(map(tuple, write.positions.tolist()), write.values.tolist(), strict=True))
         return [(voxel, written[voxel]) for voxel in voxels.keys() & written.keys()]
-    (x0, y0, z0), (x1, y1, z1), values, mask, _ = write
+    (x0, y0, z0), (x1, y1, z1), values, mask = write
     inside = [(x, y, z) for x, y, z in voxels if x0 <= x < x1 and y0 <= y < y1 and z0 <= z < z1]
     cells = {(x, y, z): (x - x0, y - y0, z - z0) for x, y, z in inside}
     return [

@@ -13,8 +13,10 @@ from voxelecs.checks import Voxel
 from voxelecs.storage.boxes import Box, around, outside, overlap, shape_of, window
 from voxelecs.voxels.edits.pieces import piece
 from voxelecs.voxels.edits.writes import (
+    BlockWrite,
     BoxWrite,
     DataWrite,
+    DensityWrite,
     Ids,
     PointWrite,
     Write,
@@ -31,12 +33,23 @@ _UNWRITTEN = -1
 
 
 def merged(writes: Sequence[Write], chunk: Box, catalog: Catalog) -> list[Write]:
-    """Writes whose number and size depend on the voxels that they cover, and not on how often.
+    """Writes whose number and size depend on the voxels that they cover, and not on how often."""
+    others = [write for write in writes if not isinstance(write, DensityWrite)]
+    result = _merged_blocks(others, chunk, catalog) if others else []
+    if len(others) == len(writes) and not catalog.builder.has_smooth:
+        return result
+    from voxelecs.voxels.edits.apply_density import merged_density
+
+    before, after = merged_density(writes, chunk, catalog.builder.surface)
+    return list(filter(None, (before, *result, after)))
+
+
+def _merged_blocks(writes: Sequence[BlockWrite | DataWrite], chunk: Box, catalog: Catalog) -> list[Write]:
+    """`merged` for blocks and their data.
 
     A write removes a voxel's data only if it changes the block's type, which depends on what the chunk holds.
     So for each voxel this keeps, in order: the last block before its last data, that data, the last block
-    after it whose type differs from the final one's, and the final one. Then comes its density, if the writes
-    decide that.
+    after it whose type differs from the final one's, and the final one.
 
     With blocks of two voxels, a write can also remove the data beside it. Each value then keeps its place in
     the order, and only the writes between values are merged.
@@ -47,7 +60,7 @@ def merged(writes: Sequence[Write], chunk: Box, catalog: Catalog) -> list[Write]
     types = np.zeros(max(ids, default=0) + 1, np.uint16)
     types[ids] = [catalog.firsts[one] for one in ids]
     if links is None or not links.axes:
-        return _merged_run(writes, chunk, types, None) + _density(writes, chunk, catalog)
+        return _merged_run(writes, chunk, types, None)
     places_pairs = any(catalog.blocks[one].other_part for one in ids)
     last = {write.voxel: index for index, write in enumerate(writes) if isinstance(write, DataWrite)}
     result: list[Write] = []
@@ -57,20 +70,12 @@ def merged(writes: Sequence[Write], chunk: Box, catalog: Catalog) -> list[Write]
         result += _merged_run(run, chunk, types, links if places_pairs else None) if len(run) > 1 else run
         result += writes[end : end + 1]
         start = end + 1
-    return result + _density(writes, chunk, catalog)
+    return result
 
 
-def _density(writes: Sequence[Write], chunk: Box, catalog: Catalog) -> list[Write]:
-    """A last write, of the magnitudes that the writes leave in any chunk."""
-    placed = [write for write in writes if not isinstance(write, DataWrite)]
-    if not catalog.builder.has_smooth and all(write.magnitudes is None for write in placed):
-        return []
-    from voxelecs.voxels.edits.apply_density import decided_density
-
-    return decided_density(placed, chunk, catalog)
-
-
-def _merged_run(writes: Sequence[Write], chunk: Box, types: Ids, links: Links | None) -> list[Write]:
+def _merged_run(
+    writes: Sequence[BlockWrite | DataWrite], chunk: Box, types: Ids, links: Links | None
+) -> list[Write]:
     """With `links`, it also writes air where one part of a block that it placed has lost the other."""
     lo, hi = around(map(extent, writes))
     before_data, differing, final = np.full((3, *shape_of(lo, hi)), _UNWRITTEN, np.int32)
@@ -104,7 +109,7 @@ def _parts_left_alone(
     """Air for the parts that earlier writes have placed, and whose other part this one has replaced."""
     from voxelecs.voxels.edits.rims import broken_pairs
 
-    positions, written, _ = as_points(write)
+    positions, written = as_points(write)
     first, end = overlap(chunk, (lo, tuple(np.add(lo, final.shape).tolist()))) or (lo, lo)
     for step in (sign * np.eye(3, dtype=np.int64)[axis] for axis in links.axes for sign in (-1, 1)):
         is_inside = ((positions - step >= first) & (positions - step < end)).all(axis=1)

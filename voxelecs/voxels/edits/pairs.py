@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,20 +12,17 @@ from voxelecs.checks import Voxel
 from voxelecs.storage.boxes import moved, shape_of
 from voxelecs.storage.palette_chunk import PaletteChunk, block_at
 from voxelecs.voxels.edits.writes import (
+    BlockWrite,
     BoxWrite,
-    DataWrite,
     Ids,
     PointWrite,
     Write,
-    as_points,
     clipped,
     extent,
     without,
 )
 
 MAX_PARTS = 2**20  # in one edit; each takes a few microseconds of Python
-
-_Placed = BoxWrite | PointWrite
 
 
 def with_whole_pairs(writes: Sequence[Write], links: Links) -> Sequence[Write]:
@@ -34,7 +31,7 @@ def with_whole_pairs(writes: Sequence[Write], links: Links) -> Sequence[Write]:
     Raises:
         ValueError: If there are more than `MAX_PARTS`.
     """
-    placed = [write for write in writes if not isinstance(write, DataWrite)]
+    placed = [write for write in writes if isinstance(write, BlockWrite)]
     parts: dict[Voxel, int] = {}
     for write in placed:
         if (links.flags[write.values] & HAS_OTHER_PART).any():
@@ -44,22 +41,17 @@ def with_whole_pairs(writes: Sequence[Write], links: Links) -> Sequence[Write]:
     pairs = completed(links, parts, _covered_by(placed))
     both = PointWrite(np.array(list(pairs), np.int64), np.array(list(pairs.values()), np.uint16))
     rest = filter(None, (without(write, both.positions) for write in placed))
-    return [
-        *rest,
-        both,
-        *_density_of_parts(placed, pairs),
-        *(write for write in writes if isinstance(write, DataWrite)),
-    ]
+    return [*rest, both, *(write for write in writes if not isinstance(write, BlockWrite))]
 
 
-def partners_of_covered(packed: PaletteChunk, size: int, write: _Placed, links: Links) -> list[Voxel]:
+def partners_of_covered(packed: PaletteChunk, size: int, write: BlockWrite, links: Links) -> list[Voxel]:
     """Where the other parts lie of the blocks that a write to one chunk is about to cover."""
     if not has_parts(packed, links):
         return []
     lo, hi = extent(write)
     held = packed.dense(size, (lo[0] % size, lo[1] % size, lo[2] % size), shape_of(lo, hi))
     if isinstance(write, PointWrite):
-        old: _Placed = PointWrite(write.positions, held[tuple((write.positions - lo).T)])
+        old: BlockWrite = PointWrite(write.positions, held[tuple((write.positions - lo).T)])
     else:
         old = BoxWrite(lo, hi, held, write.mask)
     return [other_part(links, *part)[0] for part in _parts_written(old, links, MAX_PARTS).items()]
@@ -92,7 +84,7 @@ def has_parts(packed: PaletteChunk, links: Links) -> bool:
     return bool((links.flags[packed.listed_ids()] & HAS_OTHER_PART).any())
 
 
-def _parts_written(write: _Placed, links: Links, most: int) -> dict[Voxel, int]:
+def _parts_written(write: BlockWrite, links: Links, most: int) -> dict[Voxel, int]:
     if isinstance(write, PointWrite):  # the last write to a voxel wins
         last = dict(zip(map(tuple, write.positions.tolist()), write.values.tolist(), strict=True))
         return {voxel: block for voxel, block in last.items() if links.flags.item(block) & HAS_OTHER_PART}
@@ -105,18 +97,7 @@ def _parts_written(write: _Placed, links: Links, most: int) -> dict[Voxel, int]:
     return dict(zip(voxels, np.broadcast_to(write.values, shape)[chosen].tolist(), strict=True))
 
 
-def _density_of_parts(writes: Sequence[_Placed], pairs: dict[Voxel, int]) -> Iterator[PointWrite]:
-    """What the writes give of magnitudes to the voxels that hold these parts."""
-    for write in writes:
-        if write.magnitudes is not None:
-            points = as_points(write)
-            placed = points.some(np.isin(points.values, list(set(pairs.values()))))
-            cells = zip(map(tuple, placed.positions.tolist()), placed.values.tolist(), strict=True)
-            if any(kept := [pairs.get(voxel) == block for voxel, block in cells]):
-                yield placed.some(kept)
-
-
-def _covered_by(writes: Sequence[_Placed]) -> Callable[[Voxel], bool]:
+def _covered_by(writes: Sequence[BlockWrite]) -> Callable[[Voxel], bool]:
     points: set[Voxel] = set()
 
     def is_covered(voxel: Voxel) -> bool:

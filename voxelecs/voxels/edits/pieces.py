@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from voxelecs.checks import Voxel
 from voxelecs.storage.boxes import Box, chunk_box, chunks_in, moved, overlap, shape_of, window
-from voxelecs.voxels.edits.writes import BoxWrite, Ids, Magnitudes, PointWrite, marked_box, picked
+from voxelecs.voxels.edits.writes import BoxWrite, DensityWrite, Ids, Magnitudes, PointWrite, marked_box
 
 Mask = NDArray[np.bool_]
 Piece = BoxWrite | PointWrite
@@ -31,7 +31,7 @@ def parts_of(box: Box, shift: int) -> Iterator[Box]:
     return (overlap(chunk_box(coord, shift), box) or box for coord in chunks_in(*box, shift))
 
 
-def piece(corner: Voxel, values: int | Ids, mask: Mask, magnitudes: Magnitudes | None = None) -> Piece | None:
+def piece(corner: Voxel, values: int | Ids, mask: Mask) -> Piece | None:
     """The smallest write of `values` to the true cells of a mask, or None if it has none.
 
     The arrays start at `corner`. The write has copies, so that it keeps no larger array alive.
@@ -44,19 +44,20 @@ def piece(corner: Voxel, values: int | Ids, mask: Mask, magnitudes: Magnitudes |
     if _POINT_BYTES * count < volume * (1 if isinstance(values, int) else 3):
         cells = np.unravel_index(np.flatnonzero(mask), mask.shape)
         ids = np.full(count, values, np.uint16) if isinstance(values, int) else values[cells]
-        return PointWrite(
-            np.add(np.column_stack(cells), corner, dtype=np.int64), ids, picked(magnitudes, cells)
-        )
+        return PointWrite(np.add(np.column_stack(cells), corner, dtype=np.int64), ids)
     values = values if isinstance(values, int) else values[inside].copy()
-    if magnitudes is not None:  # zero where they are not written, which compresses well
-        magnitudes = magnitudes[inside] * mask[inside]
-    return BoxWrite(*box, values, None if count == volume else mask[inside].copy(), magnitudes)
+    return BoxWrite(*box, values, None if count == volume else mask[inside].copy())
 
 
-def masked_pieces(
-    box: Box, values: Ids, mask: Mask, shift: int, magnitudes: Magnitudes | None = None
-) -> list[Piece]:
+def density_piece(corner: Voxel, magnitudes: Magnitudes, mask: Mask) -> DensityWrite | None:
+    """`piece` for magnitudes. Those that are not written become 0, which compresses well."""
+    if (box := marked_box(mask, corner)) is None:
+        return None
+    mask = mask[inside := window(*box, corner)]
+    return DensityWrite(*box, magnitudes[inside] * mask, None if mask.all() else mask.copy())
+
+
+def masked_pieces(box: Box, values: Ids, mask: Mask, shift: int) -> list[Piece]:
     """Writes of an array's cells where `mask` is true."""
     parts = ((part[0], window(*part, box[0])) for part in parts_of(box, shift))
-    writes = (piece(corner, values[at], mask[at], picked(magnitudes, at)) for corner, at in parts)
-    return list(filter(None, writes))
+    return list(filter(None, (piece(corner, values[inside], mask[inside]) for corner, inside in parts)))

@@ -183,9 +183,8 @@ def writes_of(record: EditRecord, blocks: Blocks) -> list[Write]:
 
 
 def _is_one_voxel(write: Write) -> bool:
-    if not isinstance(write, BoxWrite) or write.magnitudes is not None:
-        return False
-    return isinstance(write.values, int) and write.mask is None and volume(write) == 1
+    is_fill = isinstance(write, BoxWrite) and isinstance(write.values, int) and write.mask is None
+    return is_fill and volume(write) == 1
 
 
 def _checked_header(header: object) -> tuple[str, dict[int, str]]:

@@ -44,7 +44,7 @@ def removal_by(
     """The write of air that a rim makes in its chunk, if any."""
     if not has_parts(packed, links):
         return None
-    outside, written, _ = as_points(rim)
+    outside, written = as_points(rim)
     inside = np.clip(outside, chunk[0], np.subtract(chunk[1], 1))
     held = packed.dense(chunk[1][0] - chunk[0][0])[tuple((inside - chunk[0]).T)]
     is_broken = broken_pairs(outside - inside, held, written, links, types)

@@ -1,11 +1,11 @@
-"""The three kinds of write that every edit is made of. They use world coordinates and never change."""
+"""The four kinds of write that every edit is made of. They use world coordinates and never change."""
 
 from __future__ import annotations
 
 import itertools
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,27 +30,21 @@ _OVERHEAD = 400  # bytes: a write's tuples and numbers, and its place in a list
 
 
 class BoxWrite(NamedTuple):
-    """One id, or an array of them, over a box; with a `mask`, only where that is true.
-
-    With no `magnitudes`, a voxel keeps its own, unless it becomes or stops being smooth: then it gets the
-    default. The same holds for a `PointWrite`, whose points count in order.
-    """
+    """One id, or an array of them, over a box; with a `mask`, only where that is true."""
 
     lo: Voxel
     hi: Voxel
     values: int | Ids
     mask: NDArray[np.bool_] | None = None
-    magnitudes: Magnitudes | None = None
 
     @property
     def nbytes(self) -> int:
         """Roughly the memory that it keeps alive. The other writes have the same property."""
-        _, _, values, mask, magnitudes = self
+        _, _, values, mask = self
         return (
             _OVERHEAD
             + (0 if isinstance(values, int) else values.nbytes)
             + (0 if mask is None else mask.nbytes)
-            + (0 if magnitudes is None else magnitudes.nbytes)
         )
 
 
@@ -59,16 +53,28 @@ class PointWrite(NamedTuple):
 
     positions: NDArray[np.int64]
     values: Ids
-    magnitudes: Magnitudes | None = None
 
     @property
     def nbytes(self) -> int:
-        return 2 * _OVERHEAD + sum(array.nbytes for array in self if array is not None)
+        return 2 * _OVERHEAD + self.positions.nbytes + self.values.nbytes
 
-    def some(self, chosen: Any) -> PointWrite:
-        """The points that a numpy index picks."""
-        positions, values, magnitudes = self
-        return PointWrite(positions[chosen], values[chosen], picked(magnitudes, chosen))
+
+class DensityWrite(NamedTuple):
+    """The magnitudes of the density over a box; with a `mask`, only where that is true.
+
+    It has no ids, so a record of sculpting leaves what another player has meanwhile put beside the ground.
+    A write of ids keeps a voxel's magnitude, unless the voxel becomes or stops being smooth. Then it gets the
+    default, so a `DensityWrite` comes after the ids that it goes with.
+    """
+
+    lo: Voxel
+    hi: Voxel
+    values: Magnitudes
+    mask: NDArray[np.bool_] | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return _OVERHEAD + self.values.nbytes + (0 if self.mask is None else self.mask.nbytes)
 
 
 class DataWrite(NamedTuple):
@@ -82,21 +88,18 @@ class DataWrite(NamedTuple):
         return _OVERHEAD + len(self.text or "")
 
 
-Write = BoxWrite | PointWrite | DataWrite
-
-
-def picked(magnitudes: Magnitudes | None, index: Any) -> Magnitudes | None:
-    """A part of a write's magnitudes, if it has any."""
-    return None if magnitudes is None else magnitudes[index]
+BlockWrite = BoxWrite | PointWrite
+Write = BlockWrite | DensityWrite | DataWrite
+_Boxed = TypeVar("_Boxed", BoxWrite, DensityWrite)
 
 
 def extent(write: Write) -> Box:
     """The box around the voxels that a write names."""
-    if isinstance(write, BoxWrite):
-        return write.lo, write.hi
+    if isinstance(write, PointWrite):
+        return tuple(write.positions.min(0).tolist()), tuple((write.positions.max(0) + 1).tolist())
     if isinstance(write, DataWrite):
         return write.voxel, moved(write.voxel, (1, 1, 1))
-    return tuple(write.positions.min(0).tolist()), tuple((write.positions.max(0) + 1).tolist())
+    return write.lo, write.hi
 
 
 def volume(write: Write) -> int:
@@ -107,15 +110,14 @@ def volume(write: Write) -> int:
 def as_points(write: BoxWrite | PointWrite) -> PointWrite:
     """The same write as distinct points."""
     if isinstance(write, PointWrite):
-        _, from_end = np.unique(write.positions[::-1], axis=0, return_index=True)
-        return write.some(-1 - from_end)
+        positions, last = np.unique(write.positions[::-1], axis=0, return_index=True)
+        return PointWrite(positions, write.values[::-1][last])
     shape = shape_of(write.lo, write.hi)
     mask = np.ones(shape, np.bool_) if write.mask is None else write.mask
-    values = np.broadcast_to(np.uint16(write.values), shape)[mask]
-    return PointWrite(np.argwhere(mask) + write.lo, values, picked(write.magnitudes, mask))
+    return PointWrite(np.argwhere(mask) + write.lo, np.broadcast_to(np.uint16(write.values), shape)[mask])
 
 
-def cells_of(write: BoxWrite | PointWrite, corner: Voxel) -> tuple[Any, Any]:
+def cells_of(write: BlockWrite | DensityWrite, corner: Voxel) -> tuple[Any, Any]:
     """A write's voxels in an array that starts at `corner`: a numpy index, and a mask for that or True."""
     if isinstance(write, PointWrite):
         return tuple((write.positions - corner).T), True
@@ -138,19 +140,17 @@ def marked_box(mask: NDArray[np.bool_], origin: Voxel) -> Box | None:
     return moved(origin, first), moved(origin, last)
 
 
-def clipped(write: BoxWrite, box: Box) -> BoxWrite | None:
+def clipped(write: _Boxed, box: Box) -> _Boxed | None:
     """The part of a write inside a box, or None if it has none. Its arrays are views."""
     shared = overlap((write.lo, write.hi), box)
     if shared is None:
         return None
     part = window(*shared, write.lo)
-    values = write.values if isinstance(write.values, int) else write.values[part]
+    values: Any = write.values if isinstance(write.values, int) else write.values[part]
     mask = None if write.mask is None else write.mask[part]
     if mask is not None and not mask.any():
         return None
-    return BoxWrite(
-        *shared, values, None if mask is None or mask.all() else mask, picked(write.magnitudes, part)
-    )
+    return type(write)(*shared, values, None if mask is None or mask.all() else mask)
 
 
 def without(write: BoxWrite | PointWrite, voxels: NDArray[np.int64]) -> BoxWrite | PointWrite | None:
@@ -160,7 +160,7 @@ def without(write: BoxWrite | PointWrite, voxels: NDArray[np.int64]) -> BoxWrite
             np.ascontiguousarray(array).view("V24")[:, 0] for array in (write.positions, voxels)
         )
         kept = ~np.isin(written, unwanted)
-        return write.some(kept) if kept.any() else None
+        return PointWrite(write.positions[kept], write.values[kept]) if kept.any() else None
     inside = voxels[((voxels >= write.lo) & (voxels < write.hi)).all(1)]
     if not len(inside):
         return write
@@ -174,13 +174,13 @@ def split(write: Write, shift: int) -> Iterator[tuple[Voxel, Write]]:
     if isinstance(write, DataWrite):
         x, y, z = write.voxel
         yield (x >> shift, y >> shift, z >> shift), write
-    elif isinstance(write, BoxWrite):
+    elif not isinstance(write, PointWrite):
         (x, y, z), (i, j, k) = write.lo, write.hi
         if (i - x, j - y, k - z) == (1, 1, 1) and write.mask is None:  # the commonest, in a tenth of the time
             yield (x >> shift, y >> shift, z >> shift), write
             return
         for coord in chunks_in(write.lo, write.hi, shift):
-            if (piece := clipped(write, chunk_box(coord, shift))) is not None:
+            if (piece := clipped(cast(BoxWrite, write), chunk_box(coord, shift))) is not None:
                 yield coord, piece
     else:
         coords = write.positions >> shift
@@ -188,14 +188,15 @@ def split(write: Write, shift: int) -> Iterator[tuple[Voxel, Write]]:
         coords = coords[order]
         starts = [0, *(np.flatnonzero((coords[1:] != coords[:-1]).any(1)) + 1).tolist(), len(order)]
         for start, end in itertools.pairwise(starts):
-            yield tuple(coords[start].tolist()), write.some(order[start:end])
+            chosen = order[start:end]
+            yield tuple(coords[start].tolist()), PointWrite(write.positions[chosen], write.values[chosen])
 
 
 def ids_in(writes: Iterable[Write]) -> list[int]:
     """The distinct ids that writes mention, in order."""
     found: set[int] = set()
     for write in writes:
-        if isinstance(write, DataWrite):
+        if not isinstance(write, BlockWrite):
             continue
         if isinstance(write.values, int):
             found.add(write.values)
@@ -210,8 +211,11 @@ def ids_in(writes: Iterable[Write]) -> list[int]:
 
 def translated(write: Write, table: NDArray[np.integer[Any]]) -> Write:
     """The same write with each id replaced by `table[id]`."""
-    if isinstance(write, DataWrite):
+    if not isinstance(write, BlockWrite):
         return write
-    if isinstance(write, BoxWrite) and isinstance(write.values, int):
-        return write._replace(values=table.item(write.values))
-    return write._replace(values=table[write.values].astype(np.uint16, copy=False))
+    if isinstance(write, PointWrite):
+        return PointWrite(write.positions, table[write.values].astype(np.uint16, copy=False))
+    lo, hi, values, mask = write
+    if isinstance(values, int):
+        return BoxWrite(lo, hi, table.item(values), mask)
+    return BoxWrite(lo, hi, table[values].astype(np.uint16, copy=False), mask)

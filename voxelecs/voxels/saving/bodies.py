@@ -26,6 +26,7 @@ from voxelecs.voxels.edits.codec import (
     inflate,
 )
 from voxelecs.voxels.edits.writes import (
+    BlockWrite,
     DataWrite,
     Ids,
     Magnitudes,
@@ -119,7 +120,8 @@ def _pieces(write: Write) -> Iterator[Write]:
         yield write
         return
     for start in range(0, len(write.values), _MAX_POINTS):
-        yield write.some(slice(start, start + _MAX_POINTS))
+        part = slice(start, start + _MAX_POINTS)
+        yield PointWrite(write.positions[part], write.values[part])
 
 
 def _encode_density(packed: PaletteChunk) -> bytes:
@@ -155,7 +157,7 @@ def _inside(coord: Voxel, size: int, writes: list[Write]) -> list[Write]:
     for write in writes:
         part = extent(write)
         if (shared := overlap(part, box)) != part:
-            is_rim = shared is None and overlap(part, around) == part and not isinstance(write, DataWrite)
+            is_rim = shared is None and overlap(part, around) == part and isinstance(write, BlockWrite)
             if not is_rim:
                 raise FormatError("it holds a write outside the chunk")
     return writes

@@ -14,7 +14,7 @@ from voxelecs.samples.sandbox import HELP, PANEL, Sandbox, attach, label
 
 SEED = 6
 BRUSHES = ("dig", "raise", "smooth", "flatten", "paint")
-PAINT = "smooth_gravel"
+PAINT, DIRT = "smooth_gravel", "smooth_dirt"
 REACH = 24
 PAUSE = 0.08  # seconds between two strokes while the button is held
 
@@ -82,27 +82,30 @@ class Sculptor(Sandbox):
 
 
 def build_start(world: VoxelWorld, terrain: Terrain) -> None:
-    """A brick house on a levelled hill, with a tunnel through the hill and a path up it."""
+    """A brick house on a levelled hill, with a path up to it, and a tunnel through the next hill."""
     x, y = find_lookout(terrain, world.seed)
     ground, sculpt = terrain.height_at(x, y, world.seed), world.sculpt
     with world.batch(undoable=False):
-        near = (x - 30, y - 34, ground - 12), (x + 30, y + 30, ground + 40)
+        near = (x - 30, y - 34, ground - 12), (x + 36, y + 30, ground + 40)
         trees = [name for name in world.blocks if name.endswith(("log", "leaves", "cactus"))]
         world.edit.replace(*near, trees, "air")
         sculpt.add((x + 4, y + 4, ground), 24, strength=9)
         top = ground + 8
         sculpt.flatten((x + 4, y + 4, top), 10, falloff=0.4)
-        for step in range(-14, 24):
-            sculpt.dig((x - 1.5, y + step, ground + 4.3), 2.4)
-        world[x - 1, y + 2, ground + 2] = "lantern"
+        sculpt.add((x + 21, y + 1, ground + 3), 15, strength=16)
+        for step in range(-12, 15):
+            at = x + 20 + step / 2, y + step, ground + 3.6
+            sculpt.dig(at, 2.6)
+            sculpt.paint((*at[:2], ground + 3), 3.5, DIRT)
+        world[x + 19, y, ground + 1] = "lantern"
         build_house(world, x + 1, y + 2, top)
         for step in range(24):
-            at = x + 4.5 + step**2 / 90, y + 1 - step
-            if hit := world.raycast((*at, top + 2), (0, 0, -1), 30, kinds="opaque"):
+            above = x + 4.5 + step**2 / 90, y + 1 - step, top + 2
+            if hit := world.raycast(above, (0, 0, -1), 30, kinds="opaque"):
                 sculpt.paint(hit.point, 1.5, PAINT)
     eye = x + 0.5, y - 27.5
     feet = world.raycast((*eye, top + 20), (0, 0, -1), 80, kinds=("opaque", "liquid"))
-    world.notes["player"] = [*eye, feet.point[2] + 0.1 if feet else top, 0, 8]
+    world.notes["player"] = [*eye, feet.point[2] + 0.1 if feet else top, -8, 5]
 
 
 def build_house(world: VoxelWorld, x: int, y: int, z: int) -> None:
@@ -124,7 +127,8 @@ def start(
         terrain, seed=seed, view_distance=view_distance, far_distance=8 * view_distance, path=path
     )
     add_blocks(world.blocks)
-    world.blocks.ensure(PAINT)
+    for name in (PAINT, DIRT):
+        world.blocks.ensure(name)
     attach(base, world)
     if "player" not in world.notes:
         build_start(world, terrain)

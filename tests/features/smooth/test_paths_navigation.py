@@ -2,6 +2,7 @@
 
 import math
 
+import esper
 import numpy as np
 import pytest
 
@@ -15,7 +16,7 @@ from tests.support.ground_courses import (
     terrain_round,
 )
 from tests.support.smooth_ground import Ground, lumps
-from voxelecs import Body
+from voxelecs import Body, tick
 
 
 @pytest.fixture
@@ -117,6 +118,38 @@ def test_a_navigator_goes_from_a_slope_through_a_door_and_costs_count(world):
     world.sculpt.paint((-5, 0, -1.5), 3, world.blocks.ensure("smooth_mud"))
     path = world.find_path(above(world, -12, 0), (1, 0, 0), costs={"smooth_mud": math.inf}).result()
     assert max(abs(y) for _, y, _ in path) >= 2
+
+
+def house_on(world, along, across, height):
+    """Ground that slopes past an open door at (0, 0, z). Returns the places outside and inside it."""
+    lay(world, lambda x, y, z: (along * x + across * y + height - z) / math.hypot(1, along, across))
+    z = above(world, 0, 0)[2]
+    world[0:7, -3:4, z - 4 : z + 4], world[1:6, -2:3, z : z + 3], world[0, 0, z : z + 2] = "brick", 0, 0
+    world[0, 0, z] = world.blocks.state(world.blocks.ensure("door"), facing="west", open=True)
+    return world.raycast((-3.5, 0.5, 15), (0, 0, -1)).point, (3.5, 0.5, z)
+
+
+@pytest.mark.parametrize(
+    ("slope", "fits"),
+    [
+        ((-0.2, 0, 0.2), True),
+        ((0, 0.4, 0.2), True),
+        ((-0.171, 0.072, 0.322), False),  # the ground rises too soon behind the lintel
+        ((-0.5, 0.2, 0.2), False),  # a bank fills the lower half of the doorway
+    ],
+)
+def test_a_door_on_a_slope_has_a_path_just_where_a_body_walks_through(world, slope, fits):
+    outside, inside = house_on(world, *slope)
+    for start, end in ((outside, inside), (inside, outside)):
+        body = Body(world, start, walk=(math.copysign(3, end[0]), 0, 0))
+        entity = esper.create_entity(body)
+        for _ in range(25):
+            tick(0.1)
+        esper.delete_entity(entity, immediate=True)
+        assert (body.position[0] * math.copysign(1, end[0]) > 1) == fits
+        goal = math.floor(end[0]), 0, round(end[2])
+        assert bool(world.navigation.find_path(Body(world, start), goal).result()) == fits
+        assert follow([Walk(Body(world, start), goal)])[0].has_arrived == fits
 
 
 def test_an_edit_of_density_alone_under_a_route_is_noticed(world):

@@ -16,7 +16,6 @@ from voxelecs.features.physics.kernels.agent import (
     LADDER_TOP,
     ON_GROUND,
     OPENING,
-    SEEN,
     STEEP,
     WET,
     Agent,
@@ -172,11 +171,19 @@ def _passes_under_a_ledge(grid: Grid, agent: Agent, place: Vector, peak: float) 
 def _along_slope(grid: Grid, agent: Agent, place: Vector, space: Space, run: float) -> Space:
     """The space on the smooth ground that a stride of `run` leads to; if none, it lacks `ON_GROUND`."""
     most = agent.limits.slope * run + _ROUGHNESS
-    if is_blocked(space):
-        return lift(grid, agent, place, space, most)[1]
-    if place[2] - most <= space.floor < place[2] - TOUCH:
+    # Downhill, what is in the way of the head at the last stride's height may be clear of it at this one's.
+    is_below_ceiling = space.ceiling >= space.floor + agent.limits.height - TOUCH
+    if is_below_ceiling and place[2] - most <= space.floor < place[2] - TOUCH:
         return space_at(grid, agent, at(place, space.floor))
-    return space
+    return lift(grid, agent, place, space, most)[1]
+
+
+@stage
+def _clears_edge(grid: Grid, agent: Agent, place: Vector, dx: float, dy: float) -> bool:
+    """Whether the head fits just before the edge that a move by `dx, dy` has passed, at the z after it."""
+    half = agent.limits.height / 2
+    before = place[0] - 2 * _PAST_EDGE * dx, place[1] - 2 * _PAST_EDGE * dy, place[2] + half
+    return not is_blocked(probe(grid, agent, before, before, half))
 
 
 @stage
@@ -195,9 +202,11 @@ def walk(grid: Grid, agent: Agent, start: Vector, space: Space, goal: Vector, in
     while share < 1:
         z, before, last = here[2], space.flags, share
         may_hang = may_hang and not (limits.careful and space.floor >= z - limits.step - TOUCH)
+        is_at_edge = False
         if in_parts:
             edge = _next_edge(grid, agent, at(start, z), goal, share) if share >= 0 else 0.0
-            edge = min(edge, share + stride) if agent.notes[SEEN] & GROUND else edge
+            is_at_edge = 0 < edge < 1 and edge <= share + stride
+            edge = min(edge, share + stride) if agent.ground_probe else edge
             share = min(edge + _PAST_EDGE, 1.0)
         else:
             share = 1.0
@@ -215,6 +224,8 @@ def walk(grid: Grid, agent: Agent, start: Vector, space: Space, goal: Vector, in
                 end = _standing(slope, peak)
                 if not is_possible(end) or peak - jumped_from > limits.rise + TOUCH:
                     return _refused(z)
+                if is_at_edge and here[2] > z and not _clears_edge(grid, agent, here, dx, dy):
+                    return _refused(z)  # the ground rises too soon behind a lintel
                 continue
         if is_blocked(space):
             foot = min(z, footing) if before & STEEP else z  # of the ledge

@@ -33,6 +33,7 @@ NODE_NAME = "voxel-terrain"
 _MARGIN = 0.04  # Bullet's own, for a shape one unit across
 _BODIES_A_LIST = 128  # looking at so many takes about as long as working out the cells of one mover
 _GROUND_MARGIN = 0.01  # voxels. Unlike that of a box it lies outside the shape, so bodies rest on it.
+_UNIT_AXES = LVector3.unit_x(), LVector3.unit_y(), LVector3.unit_z()
 
 
 class Triangles(NamedTuple):
@@ -50,6 +51,7 @@ class Mover:
         self._path = NodePath.any_path(node)
         self._rigid = isinstance(node, BulletRigidBodyNode)
         self._saved_velocity: tuple[LVector3, LVector3] | None = None
+        self._outline: tuple[object, NDArray[np.float64]] | None = None  # with what it was made for
 
     @property
     def frozen(self) -> bool:
@@ -98,18 +100,42 @@ class Mover:
             node.set_linear_velocity(linear)
             node.set_angular_velocity(angular)
 
+    def outline(self, frame: Frame) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
+        """In voxels: the points of `outline_of`, and the unit vector against its gravity.
+
+        None if Bullet does not move it, or if it has no `swept_sphere`.
+        """
+        from voxelecs.features.physics.unburying import outline_of
+
+        node, sphere = self._node, self.swept_sphere(frame, 0.0)
+        if sphere is None or (self._rigid and (node.is_kinematic() or node.is_static())):
+            return None
+        placed, count = self._path.get_net_transform(), node.get_num_shapes() if self._rigid else 0
+        made_for = count, round(sphere[2], 3), round(frame.unit, 6)
+        if self._outline is None or self._outline[0] != made_for:
+            shapes = [(node.get_shape(index), node.get_shape_mat(index)) for index in range(count)]
+            shapes = shapes or [(node.get_shape(), LMatrix4.ident_mat())]
+            self._outline = made_for, outline_of(shapes, frame.unit)
+        turn, to_voxel = placed.get_norm_quat(), np.array(frame.inverse())[:3, :3]
+        axes = np.array([turn.xform(axis) for axis in _UNIT_AXES]) @ to_voxel
+        up = np.array(-node.get_gravity() if self._rigid else LVector3.up()) @ to_voxel
+        up = up / np.linalg.norm(up) if up.any() else np.array((0.0, 0.0, 1.0))
+        return self._outline[1] @ axes + frame.to_voxel(placed.get_pos()), up
+
     def put_back(self, frame: Frame, offset: Point, normal: Point) -> None:
-        """Move a dynamic body, and take away its speed into a surface. Both vectors are in voxels."""
+        """Move it, unless it is kinematic, and take away its speed into a surface. Vectors are in voxels."""
         node, matrix = self._node, frame.matrix()
-        if not self._rigid or node.is_kinematic():
+        if self._rigid and node.is_kinematic():
             return
         shift, out = (LVector3(*matrix.xform_vec(LVecBase3d(*each))) for each in (offset, normal))
-        top, velocity, out = self._path.get_top(), node.get_linear_velocity(), out.normalized()
+        top, out = self._path.get_top(), out.normalized()
+        velocity = node.get_linear_velocity() if self._rigid else None
         if top == self._path:
             self._path.set_pos(self._path.get_pos() + shift)
         else:
             self._path.set_pos(top, self._path.get_pos(top) + shift)
-        node.set_linear_velocity(velocity - out * min(velocity.dot(out), 0.0))
+        if velocity is not None:
+            node.set_linear_velocity(velocity - out * min(velocity.dot(out), 0.0))
 
     def wake(self) -> None:
         if self._rigid and self._saved_velocity is None:

@@ -55,7 +55,7 @@ def ground_shapes(
 
 def warm_up(world: VoxelWorld) -> None:
     """Compile all that colliders on smooth ground need, or load it from the cache."""
-    world.query.warm_up("raycast")
+    world.query.warm_up("raycast", "raycast_many")
     unpack_magnitudes.warm_up()
     tables, padded = world.blocks.tables, np.zeros((3, 3, 3), np.uint16)
     padded[1, 1, 1] = np.argmax(tables.surface == SMOOTH)

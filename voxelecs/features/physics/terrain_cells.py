@@ -19,6 +19,7 @@ from voxelecs.storage.boxes import chunks_in
 _LOOK_AHEAD = 0.25  # seconds of a body's motion to have shapes ready for
 _MAX_AHEAD = _MAX_RADIUS = 32.0  # voxels; they bound the cells that one body can ask for
 _BULGE = 0.5  # voxels by which smooth ground can reach out of its voxel
+_WATCH = 30  # visits for which a body is checked again after a lift, since others may press it back in
 _EMPTY_SPAN: Span = (0, -1, 0, -1, 0, -1)
 
 
@@ -28,6 +29,7 @@ class _Tracked:
     span: Span = _EMPTY_SPAN
     box: tuple[Point, Point] | None = None  # from `keep_box`, in place of its bounding sphere
     last: tuple[Point, Point] | None = None  # over smooth ground: its centre, and where that was heading
+    checks: int = 0  # the visits at which it is still to be lifted out of smooth ground
 
 
 class TerrainCells(Resource):
@@ -48,6 +50,7 @@ class TerrainCells(Resource):
         self._built: set[Voxel] = set()
         self._urgent: dict[Voxel, None] = {}  # edited, or with a body in it
         self._later: dict[Voxel, None] = {}
+        self._to_lift: dict[int, None] = {}  # the bodies near cells that have changed, in a smooth world
         self._waiting_for_chunk: dict[Voxel, set[Voxel]] = {}  # cells by the chunk that they wait for
         self._visits: Iterator[None] | None = None
         self.shapes = CellShapes(world)
@@ -63,7 +66,8 @@ class TerrainCells(Resource):
     @property
     def busy(self) -> bool:
         """Whether shapes are waiting to be built. The world is not `settled` until none is."""
-        return bool(self._urgent or self._later or self._terrain.bodies_changed or self._arrived())
+        has_queued = self._urgent or self._later or self._to_lift
+        return bool(has_queued or self._terrain.bodies_changed or self._arrived())
 
     @uninterrupted
     def close(self) -> None:
@@ -73,6 +77,7 @@ class TerrainCells(Resource):
             for body in self._tracked.values():
                 body.mover.set_frozen(False)
             self._tracked.clear()
+            self._to_lift.clear()
             self._terrain.clear()
 
     def begin_tick(self) -> None:
@@ -83,7 +88,7 @@ class TerrainCells(Resource):
         self._visits = self._visits or self._visit_all()
 
     def advance(self, budget: Budget, most: int) -> int:
-        """A step: work out which cells the next `most` bodies need, and build as many cells."""
+        """A step: work out which cells the next `most` bodies need, and build and lift as many."""
         visited, built = sum(1 for _ in itertools.islice(self._visits or (), most)), 0
         if visited < most:
             self._visits = None
@@ -92,7 +97,10 @@ class TerrainCells(Resource):
             built += 1
             if budget.spent:  # one cell can cost far more than another
                 break
-        return max(visited, built)
+        keys = [] if self._urgent else list(itertools.islice(self._to_lift, most))
+        for key in keys:
+            self._visit(key, self._tracked[key])
+        return max(visited, built, len(keys))
 
     def keep_box(self, node: Any, lo: Point, hi: Point) -> None:
         """See `Colliders.keep_box`."""
@@ -109,6 +117,7 @@ class TerrainCells(Resource):
 
     def release(self, key: int) -> None:
         if (body := self._tracked.pop(key, None)) is not None:
+            self._to_lift.pop(key, None)
             body.mover.set_frozen(False)
             self._set_span(key, body, _EMPTY_SPAN)
 
@@ -132,6 +141,16 @@ class TerrainCells(Resource):
         if last is not None and (found := way_back(self.world, *last, now)) is not None:
             body.mover.put_back(self._frame, *found)
             body.last = None
+
+    def _lift(self, key: int, body: _Tracked) -> None:
+        """Move a body out of the smooth ground that has risen around it."""
+        from voxelecs.features.physics.unburying import way_out
+
+        self._to_lift.pop(key, None)
+        body.checks, outline = max(body.checks - 1, 0), body.mover.outline(self._frame)
+        if outline is not None and (found := way_out(self.world, *outline)) is not None:
+            body.mover.put_back(self._frame, *found)
+            body.last, body.checks = None, _WATCH
 
     def _follow_frame(self) -> None:
         moved, resized = self._terrain.follow_frame()
@@ -159,6 +178,8 @@ class TerrainCells(Resource):
             yield
 
     def _visit(self, key: int, body: _Tracked) -> None:
+        if body.checks or key in self._to_lift:
+            self._lift(key, body)
         if body.box is not None and body.mover.is_asleep:  # its cells are kept
             return
         lacking = [cell for cell in self._reserve(key, body) if cell not in self._built]
@@ -222,6 +243,8 @@ class TerrainCells(Resource):
         changed = self._terrain.put(corner_of(cell), boxes, ground)
         for key in list(self._users[cell]):
             body = self._tracked[key]
+            if changed and self._has_smooth:
+                self._to_lift[key] = None
             if first and body.mover.frozen:
                 self._visit(key, body)
             elif changed and not first:  # or a sleeping body would hang over the hole

@@ -132,6 +132,16 @@ def test_the_cap_of_a_lake_reaches_that_of_its_bank(make_world):
     assert all(len(j.heights_over(caps, x, 0.3)) for x in np.arange(-2.01, 2, 0.05))
 
 
+def test_a_liquid_just_above_the_cut_is_capped_where_the_ground_is_below_it(make_world):
+    world = lay_ground(make_world(Empty(), light=False), height=-0.3)
+    world[-3:3, -3:3, 0] = "water"
+    world.add_viewer((0, 0, 0), 24)
+    world.cut_away = 0
+    world.settle()
+    caps = cap_triangles(RenderPass.LIQUID)
+    assert [len(j.heights_over(caps, x, 0.3)) for x in (-2.9, 0.1, 2.9, 5.1)] == [1, 1, 1, 0]
+
+
 @pytest.mark.slow
 def test_far_tiles_of_smooth_terrain_are_capped(make_world):
     world = make_world(Terrain(smooth=True, caves=None), chunk_size=32, view_distance=32, far_distance=200)

@@ -73,10 +73,31 @@ def test_a_thin_stream_lies_over_the_ground_and_ends_on_it(height):
     for level, reach in ((1, 4), (2, 3), (3, 2)):
         ids[(abs(j.X) < reach) & (abs(j.Y) < reach) & (j.Z == 0.5)] = BLOCKS[f"water_{level}"]
     _, water = surfaces(j.meshed(BLOCKS, ids, magnitudes))
-    depths = [j.heights_over(water, x, 0.3)[-1] - height for x in np.arange(0.01, 5, 0.02)]
+    depths = [max(j.heights_over(water, x, 0.3), default=-1) - height for x in np.arange(0.01, 5, 0.02)]
     assert min(depths[:200]) > 0.05
     assert depths[-1] < 0
     assert abs(np.diff(np.maximum(depths, 0))).max() < 0.11
+
+
+def test_a_stream_down_a_slope_is_lit_as_one_surface_and_one_down_blocks_is_not():
+    ids, magnitudes = j.ground(BLOCKS, 1.5 * j.X - j.Z)
+    is_near = np.roll(ids, -1, axis=0) | np.roll(ids, (-1, 1), axis=(0, 2)) | np.roll(ids, 1, axis=2)
+    ids[(ids == 0) & (is_near != 0) & (abs(j.Y) < 2) & (abs(j.X) < 5) & (abs(j.Z) < 10)] = BLOCKS["water_6"]
+    vertices, _ = j.quads_of(j.meshed(BLOCKS, ids, magnitudes), RenderPass.LIQUID)
+    assert np.count_nonzero(vertices["flags"][:, 0] & 7 < 4) > 30
+    assert np.unique(vertices["shade"][vertices["flags"] & 7 < 5]).tolist() == [0b10_01_01_11]
+    ids[ids == BLOCKS["soil"]] = BLOCKS["brick"]
+    vertices, _ = j.quads_of(j.meshed(BLOCKS, ids, magnitudes), RenderPass.LIQUID)
+    assert (vertices["shade"][vertices["flags"] & 7 < 4] >> 6 == 1).all()
+
+
+def test_the_diagonal_edge_of_a_stream_is_straight_and_nothing_lies_under_the_ground():
+    ids, magnitudes = j.ground(BLOCKS, 0.2 - j.Z)
+    ids[(abs(j.X) + abs(j.Y) < 8.5) & (j.Z == 0.5)] = BLOCKS["water_1"]
+    _, water = surfaces(j.meshed(BLOCKS, ids, magnitudes))
+    assert water[..., 2].min() > 0.2
+    for x in np.arange(2.013, 6, 0.23):
+        assert [len(j.heights_over(water, x, edge - x)) for edge in (7.95, 8.05)] == [1, 0]
 
 
 @pytest.mark.parametrize("seed", range(3))

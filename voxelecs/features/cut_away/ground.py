@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.blocks.tables import ID_COUNT, BlockTables
+from voxelecs.blocks.tables import ID_COUNT, LIQUID, BlockTables
 from voxelecs.features.cut_away.caps import CAP_DEPTH, CapMesh, height_in_cell, mesh_caps
 from voxelecs.features.cut_away.columns import SLAB_MARGIN, CapPlace
 from voxelecs.features.cut_away.kernels import Ids, Integers
@@ -44,8 +44,23 @@ def mesh_smooth_caps(
         fans.append(_as_quads(room[:count], z))
         if is_sliced.any():
             layers[is_sliced] = _liquid_beside(slab, tables)[is_sliced]
+            if (above := _liquid_above(slab, tables)).any():
+                is_surface = (tables.kind[layers[..., 0]] == LIQUID) & (layers[..., 1] == 0)
+                is_covered = (above != 0) & (is_sliced | is_surface)
+                layers[is_covered] = above[is_covered, None]
     squares = mesh_caps(cells, places, height, tables._replace(surface=_NO_SURFACES))
     return [_joined(*parts, n, height, tables) for parts in zip(fans, squares, places, strict=True)]
+
+
+def _liquid_above(slab: Ids, tables: BlockTables) -> Ids:
+    """(n, n): the liquid in the next layer that touches at least three corners of each cell, or air.
+
+    A surface in such a cell lies partly in the cell's top, where it is clipped.
+    """
+    above = tables.liquid[slab[..., SLAB_MARGIN + 1]]
+    corners = np.max([above[1:, 1:], above[1:, :-1], above[:-1, 1:], above[:-1, :-1]], axis=0)
+    around = np.array([corners[1:, 1:], corners[1:, :-1], corners[:-1, 1:], corners[:-1, :-1]])
+    return np.asarray(around.max(axis=0) * (np.count_nonzero(around, axis=0) >= 3))
 
 
 def _liquid_beside(slab: Ids, tables: BlockTables) -> Ids:

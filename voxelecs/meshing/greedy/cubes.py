@@ -45,6 +45,7 @@ from voxelecs.meshing.greedy.masks import (
 )
 from voxelecs.meshing.greedy.pieces import (
     IS_CUT,
+    LIT_AS_TOP,
     PIECE_WORDS,
     POSITIONS,
     SWEEP,
@@ -88,6 +89,8 @@ def _attributes(face: int) -> NDArray[np.int64]:
     flags: NDArray[np.int64] = face | high_u * vertex.HIGH_U | high_v * vertex.HIGH_V
     return flags << FLAGS_SHIFT | normal_code(np.array(vertex.FACE_NORMALS[face])) << SHADE_SHIFT
 
+
+OPEN_TOP = int(normal_code(np.array((0, 0, 1)))) | vertex.OPENNESS_MASK  # the `shade` of an unoccluded top
 
 # By sweep and corner: what a quad's sizes are multiplied by, the corners on top, and the fixed second word.
 _FACES = (0, 1, 2, 3, 4, 5, 4)
@@ -331,6 +334,8 @@ def write_pieces(
         attributes |= waves & splat(vertex.WAVE << FLAGS_SHIFT) | splat(
             get(pieces, piece + VELOCITY) << UV_SHIFT
         )
+        if get(pieces, piece + VELOCITY) & LIT_AS_TOP:
+            attributes = attributes & splat(~(255 << SHADE_SHIFT)) | splat(OPEN_TOP << SHADE_SHIFT)
         positions += splat(get(pieces, piece + VOXEL))
         store_quad(
             vertices, claim_quad(tally, get(tables.render_pass, block), vertices), positions, attributes, turn

@@ -41,6 +41,7 @@ Label = tuple[int, int, int, int]  # a piece's words from VOXEL on
 # corner word. SWEEP. VELOCITY: its `uv`. IS_CUT: whether it is only a part of the face.
 POSITIONS, VOXEL, SWEEP, VELOCITY, IS_CUT, PIECE_WORDS = 0, 4, 5, 6, 7, 8
 WAVES_SHIFT = 48
+LIT_AS_TOP = 1 << 16  # in VELOCITY, above the `uv`: its normal is up, and it has no ambient occlusion
 
 _CELL = POSITION_UNIT // 16
 # By face and vertex: 1 if it is at the high end of u, plus 2 if at that of v.
@@ -162,7 +163,7 @@ def _touched_by_models(
 
 
 @inline
-def _is_over_ground(tables: BlockTables, voxels: Voxels, n: int, cell: int) -> bool:
+def is_over_ground(tables: BlockTables, voxels: Voxels, n: int, cell: int) -> bool:
     """Whether smooth ground lies under one of a cell's corners, where it may move a flowing liquid."""
     found = 0
     for index in range(9):
@@ -213,7 +214,7 @@ def list_pieces(
     if (
         is_plain
         and not is_cut
-        and not (is_flowing(tables, block) and _is_over_ground(tables, voxels, n, cell))
+        and not (is_flowing(tables, block) and is_over_ground(tables, voxels, n, cell))
     ):
         return False
     _add_uncut(pieces, (voxel, sweep, velocity, is_cut), cut, low, high, depth)

@@ -14,8 +14,8 @@ from voxelecs.meshing.greedy.masks import Cells
 from voxelecs.meshing.greedy.pieces import Pieces
 from voxelecs.meshing.greedy.workspace import JUNCTION_TYPES, tables_at, workspace_at
 from voxelecs.meshing.smooth.plants import list_plants
-from voxelecs.meshing.smooth.shore_shape import fit_streams
 from voxelecs.meshing.smooth.shores import list_shores
+from voxelecs.meshing.smooth.streams import fit_streams
 
 
 @linked(*JUNCTION_TYPES)

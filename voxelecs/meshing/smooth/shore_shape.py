@@ -9,21 +9,18 @@ from __future__ import annotations
 from voxelecs.blocks import tables as t
 from voxelecs.blocks.tables import BlockTables
 from voxelecs.jit.decorators import inline, stage
-from voxelecs.jit.operations import get, put
-from voxelecs.meshing.greedy.faces import voxel_of
+from voxelecs.jit.operations import get
 from voxelecs.meshing.greedy.gather import Voxels, block_at
-from voxelecs.meshing.greedy.liquids import UNSHARED, corner_height, is_flowing, same_liquid
-from voxelecs.meshing.greedy.masks import cell_index, cell_step
-from voxelecs.meshing.greedy.pieces import PIECE_WORDS, POSITIONS, VOXEL, WAVES_SHIFT, Pieces
+from voxelecs.meshing.greedy.liquids import UNSHARED, corner_height, is_flowing, same_liquid, side_velocity
 from voxelecs.meshing.lighting.columns import Triple
 from voxelecs.meshing.smooth.corners import column_at, surface_at, vertex_offset
-from voxelecs.meshing.vertex import POSITION_UNIT
+from voxelecs.meshing.vertex import FLOW_SPEED, POSITION_UNIT
 from voxelecs.storage.density import Magnitudes
 
 DRY = -1  # from `wet_height`
 
 # The least depth of a stream over the ground. Less would let waves and rounding open holes in it.
-_LEAST_DEPTH = 20
+LEAST_DEPTH = 20
 # How far under the ground the edge of a liquid ends. More would hide the edge from farther away, and would
 # bend the surface at more of the low shores.
 _TUCK = 4
@@ -36,8 +33,16 @@ def is_open(tables: BlockTables, voxels: Voxels, block: int, cell: int) -> bool:
     return not get(tables.surface, other) & (t.SMOOTH | t.RIGID) and not same_liquid(tables, block, other)
 
 
+@inline
+def stream_velocity(tables: BlockTables, voxels: Voxels, cell: int, is_at_cliff: bool) -> int:
+    """The ``uv`` of a stream's side. It has a fall's speed, and so foam, only where it runs down a cliff."""
+    velocity = side_velocity(tables, voxels, cell)
+    is_in_fall = is_at_cliff and same_liquid(tables, block_at(voxels, cell), block_at(voxels, cell - 1))
+    return velocity if is_in_fall or velocity == 0 else (-FLOW_SPEED & 255) << 8
+
+
 @stage
-def _stream_height(
+def stream_height(
     tables: BlockTables, voxels: Voxels, magnitudes: Magnitudes, n: int, block: int, corner: int, height: int
 ) -> int:
     """Fits a corner of flowing liquid to the ground below: above it, and down to it at the stream's edge."""
@@ -51,7 +56,7 @@ def _stream_height(
     if below & (t.SMOOTH | t.RIGID) != t.SMOOTH or has_source:
         return height
     ground = vertex_offset(tables.surface, voxels, magnitudes, n, corner)[2]
-    return max(1 if is_edge else height, ground + _LEAST_DEPTH)
+    return max(1 if is_edge else height, ground + LEAST_DEPTH)
 
 
 @stage
@@ -66,7 +71,7 @@ def wet_height(
         if same_liquid(tables, block, block_at(voxels, cell)):
             shared = corner_height(tables, voxels, n, cell, 1 - (index & 1), 1 - (index >> 1))
             if 0 < shared < POSITION_UNIT:
-                return _stream_height(tables, voxels, magnitudes, n, block, corner, shared)
+                return stream_height(tables, voxels, magnitudes, n, block, corner, shared)
             if shared != UNSHARED:
                 return shared
             if not is_covered:
@@ -104,19 +109,3 @@ def dry_corner(
     inner_x = _towards_ground(x + (-_TUCK if smooth & 5 else _TUCK), smooth & 15, 5)
     inner_y = _towards_ground(y + (-_TUCK if smooth & 3 else _TUCK), smooth & 15, 3)
     return inner_x, inner_y, height
-
-
-@stage
-def fit_streams(tables: BlockTables, voxels: Voxels, magnitudes: Magnitudes, n: int, pieces: Pieces) -> None:
-    """Gives the pieces of flowing liquids their `wet_height`."""
-    for piece in range(PIECE_WORDS, PIECE_WORDS * (get(pieces, 0) + 1), PIECE_WORDS):
-        x, y, z, _ = voxel_of(get(pieces, piece + VOXEL))
-        cell = cell_index(x, y, z, n)
-        block = block_at(voxels, cell)
-        for at in range(piece + POSITIONS, piece + POSITIONS + (4 if is_flowing(tables, block) else 0)):
-            word = get(pieces, at)
-            height, is_at_corner = word >> 32 & 0xFFFF, word & 0x00FF_00FF == 0
-            if word >> WAVES_SHIFT and is_at_corner:
-                corner = cell + (word >> 8 & 1) * cell_step(0, n) + (word >> 24 & 1) * cell_step(1, n)
-                fitted = _stream_height(tables, voxels, magnitudes, n, block, corner, height)
-                put(pieces, at, word + ((fitted - height) << 32))

@@ -18,10 +18,11 @@ from voxelecs.blocks.tables import BlockTables
 from voxelecs.jit.decorators import inline, stage
 from voxelecs.jit.operations import get, lowest_bit, put, without_lowest
 from voxelecs.meshing import vertex
+from voxelecs.meshing.greedy.cubes import OPEN_TOP
 from voxelecs.meshing.greedy.extras import Extras, claim_extra
 from voxelecs.meshing.greedy.faces import corner_word
 from voxelecs.meshing.greedy.gather import Voxels, block_at
-from voxelecs.meshing.greedy.liquids import Four, same_liquid, side_velocity, top_velocity
+from voxelecs.meshing.greedy.liquids import Four, is_flowing, same_liquid, top_velocity
 from voxelecs.meshing.greedy.masks import (
     ROW,
     Cells,
@@ -30,7 +31,7 @@ from voxelecs.meshing.greedy.masks import (
     cell_step,
 )
 from voxelecs.meshing.greedy.shading import FLAGS_SHIFT, SHADE_SHIFT, UV_SHIFT
-from voxelecs.meshing.smooth.corners import HALF, column_at, surface_at
+from voxelecs.meshing.smooth.corners import HALF, column_at, surface_at, vertex_offset
 from voxelecs.meshing.smooth.junction_light import levels_at, light_bytes
 from voxelecs.meshing.smooth.shore_search import (
     FACE_OF,
@@ -39,7 +40,7 @@ from voxelecs.meshing.smooth.shore_search import (
     mark_near_liquid,
     step_over,
 )
-from voxelecs.meshing.smooth.shore_shape import DRY, dry_corner, is_open, wet_height
+from voxelecs.meshing.smooth.shore_shape import DRY, dry_corner, is_open, stream_velocity, wet_height
 from voxelecs.meshing.vertex import OPENNESS_MASK, POSITION_UNIT
 from voxelecs.storage.density import Magnitudes
 
@@ -74,15 +75,13 @@ def _height_of(point: int) -> int:
 def _add_quad(extras: Extras, origin: int, face: int, points: Four, attributes: Four, first: int) -> None:
     """Adds a quad whose points run counter-clockwise from its lower left. It starts with point ``first``."""
     at = claim_extra(extras)
-    normal = 0b01_01_01 + ((1 - 2 * (face & 1)) << 2 * (face >> 1))
     is_mirrored = face in (1, 2)  # seen from outside, u runs leftwards
     for index in range(4 if at else 0):
         corner = (first + index) & 3
         flags = face | vertex.HIGH_U * (_X_OF[corner] ^ is_mirrored) | vertex.HIGH_V * _Y_OF[corner]
         flags |= vertex.WAVE if points[corner] & _WAVES else 0
-        shade = normal << vertex.NORMAL_SHIFT
         put(extras, at + 2 * index, origin + (points[corner] & _XYZ))
-        put(extras, at + 2 * index + 1, attributes[corner] | flags << FLAGS_SHIFT | shade << SHADE_SHIFT)
+        put(extras, at + 2 * index + 1, attributes[corner] | flags << FLAGS_SHIFT)
 
 
 @stage
@@ -97,6 +96,12 @@ def _top_point(
     return _raised(_floor_point(corner) + x + (y << 16), height)
 
 
+@inline
+def _is_occluded(tables: BlockTables, voxels: Voxels, occlusion: bool, source: int) -> bool:
+    block = get(tables.liquid, block_at(voxels, source))
+    return occlusion and not get(tables.flags, block) & t.EMITS and not is_flowing(tables, block)
+
+
 @stage
 def _top_shading(
     tables: BlockTables, voxels: Voxels, n: int, light: Cells, even_light: int, occlusion: bool, source: int,
@@ -108,8 +113,9 @@ def _top_shading(
         cell = column_at(corner, index, n) + 1
         if get(tables.kind, block_at(voxels, cell)) != t.OPAQUE:
             total, count = total + levels_at(light, even_light, cell), count + 1
-    is_occluded = occlusion and not get(tables.flags, block) & t.EMITS
-    shade = (count - 1 if count else 1) if is_occluded else OPENNESS_MASK
+    shade = OPEN_TOP
+    if _is_occluded(tables, voxels, occlusion, source):
+        shade += (count - 1 if count else 1) - OPENNESS_MASK
     if count == 0:
         total, count = levels_at(light, even_light, source), 1
     return light_bytes(tables, block, total, count) | shade << SHADE_SHIFT
@@ -133,14 +139,36 @@ def _add_top(extras: Extras, origin: int, points: Four, shadings: Four) -> None:
 
 @stage
 def _add_side(
-    tables: BlockTables, light: Cells, even_light: int, occlusion: bool, extras: Extras, voxel: int,
-    block: int, front: int, edge: int, points: Four, velocity: int,
+    tables: BlockTables, voxels: Voxels, light: Cells, even_light: int, occlusion: bool, extras: Extras,
+    voxel: int, source: int, front: int, edge: int, points: Four, velocity: int,
 ) -> None:  # fmt: skip
-    """Adds a quad that faces the way of an edge, in the light of the cell ``front``."""
-    shade = OPENNESS_MASK - (occlusion and not get(tables.flags, block) & t.EMITS)
+    """Adds a quad that faces the way of an edge, in the light of the cell ``front``.
+
+    That of a flowing liquid is lit as a top, as in `streams`.
+    """
+    block, face, shade = get(tables.liquid, block_at(voxels, source)), FACE_OF[edge], OPEN_TOP
+    if not is_flowing(tables, block):
+        normal = 0b01_01_01 + ((1 - 2 * (face & 1)) << 2 * (face >> 1))
+        openness = OPENNESS_MASK - _is_occluded(tables, voxels, occlusion, source)
+        shade = normal << vertex.NORMAL_SHIFT | openness
     word = light_bytes(tables, block, levels_at(light, even_light, front), 1)
     word |= shade << SHADE_SHIFT | velocity << UV_SHIFT
-    _add_quad(extras, voxel | block << 48, FACE_OF[edge], points, (word, word, word, word), 0)
+    _add_quad(extras, voxel | block << 48, face, points, (word, word, word, word), 0)
+
+
+@inline
+def _velocity(tables: BlockTables, voxels: Voxels, cell: int, source: int) -> int:
+    """The ``uv`` of a side that continues the liquid beside a smooth cell."""
+    return stream_velocity(tables, voxels, source, surface_at(tables, voxels, cell + 1) == t.SMOOTH)
+
+
+@stage
+def _is_hidden(tables: BlockTables, voxels: Voxels, magnitudes: Magnitudes, n: int, cell: int) -> bool:
+    """Whether the ground is above a smooth voxel's whole top. Its quads would show in a cut-away cap."""
+    for corner in range(4):
+        if vertex_offset(tables.surface, voxels, magnitudes, n, _corner_cell(cell, corner, n) + 1)[2] <= 0:
+            return False
+    return True
 
 
 @inline
@@ -158,6 +186,8 @@ def _add_top_and_skirts(
     occlusion: bool, extras: Extras, voxel: int, cell: int, source: int,
 ) -> None:  # fmt: skip
     block = get(tables.liquid, block_at(voxels, source))
+    if (source - cell) % (n + 2) == 1 and _is_hidden(tables, voxels, magnitudes, n, cell):
+        return
     points = shadings = 0, 0, 0, 0
     for corner in range(4):
         point = _top_point(tables, voxels, magnitudes, n, block, cell, corner)
@@ -176,10 +206,11 @@ def _add_top_and_skirts(
         if front >= 0:
             start, end = points[edge], points[(edge + 1) & 3]
             skirt, is_above = (start & _XY, end & _XY, end, start), (source - cell) % (n + 2) == 1
-            velocity = 0 if is_above else side_velocity(tables, voxels, source)
+            velocity = 0 if is_above else _velocity(tables, voxels, cell, source)
             _add_side(
-                tables, light, even_light, occlusion, extras, voxel, block, front, edge, skirt, velocity
-            )
+                tables, voxels, light, even_light, occlusion, extras, voxel, source, front, edge, skirt,
+                velocity,
+            )  # fmt: skip
 
 
 @inline
@@ -211,15 +242,16 @@ def _add_wings_and_aprons(
                 points = start + low, end + low, end + high, start + high
             else:
                 height = wet_height(tables, voxels, magnitudes, n, block, _corner_cell(cell, edge + part, n))
-                middle, velocity = ((start + end) >> 1) + slant, side_velocity(tables, voxels, source)
+                middle, velocity = ((start + end) >> 1) + slant, _velocity(tables, voxels, cell, source)
                 start, end = (middle, end) if part else (start, middle)
                 points = start, end, _raised(end, height), _raised(start, height)
                 if height == 0:
                     continue
             front = source + over
             _add_side(
-                tables, light, even_light, occlusion, extras, voxel, block, front, edge, points, velocity
-            )
+                tables, voxels, light, even_light, occlusion, extras, voxel, source, front, edge, points,
+                velocity,
+            )  # fmt: skip
 
 
 @stage

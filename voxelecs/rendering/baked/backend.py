@@ -26,6 +26,7 @@ from voxelecs.checks import Voxel
 from voxelecs.jit.decorators import warm_up_all
 from voxelecs.jobs.pool import ThreadPoolManager
 from voxelecs.meshing import vertex
+from voxelecs.meshing.greedy.cubes import OPEN_TOP
 from voxelecs.meshing.mesh import Mesh
 from voxelecs.meshing.vertex import RenderPass
 from voxelecs.rendering.backend import Built, Conditions, chunk_node
@@ -355,7 +356,10 @@ class BakedBackend:
 
     def _shading(self, corners: Quads) -> _Shading:
         vertices = corners.ravel()
-        shade = self._face_shade[vertices["flags"] & vertex.FACE_MASK]
+        faces = vertices["flags"] & vertex.FACE_MASK
+        if self._blocks.catalog.builder.has_smooth:  # a stream's sides are lit as its top
+            faces[(vertices["shade"] == OPEN_TOP) & (vertices["flags"] & vertex.MODEL == 0)] = 4
+        shade = self._face_shade[faces]
         shade *= _AO_BRIGHTNESS[vertices["shade"] & vertex.OPENNESS_MASK]
         light = vertices["light"].copy()
         glow = np.repeat(self._looks.glow(corners), 4)

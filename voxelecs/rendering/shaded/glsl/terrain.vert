@@ -86,8 +86,15 @@ void main() {
     vec3 corner = face < 1.5 ? vec3(0.0, high) : face < 3.5 ? vec3(high.x, 0.0, high.y) : vec3(high, 0.0);
 
     v_tint = block_texel(voxel_position.w, 2.0 * face) * p3d_ColorScale;
+    vec3 facing = outwards;
+#ifdef LIQUID
+    // A stream's side on smooth ground has the normal of a top, but its picture is laid as on a side.
+    if (face < 3.5 && outwards.z == 1.0 && outwards.xy == vec2(0.0)) {
+        facing = face < 1.5 ? vec3(1.0 - 2.0 * face, 0.0, 0.0) : vec3(0.0, 5.0 - 2.0 * face, 0.0);
+    }
+#endif
     // Starting just inside the quad keeps rounding from showing the texture's opposite edge.
-    v_uv.xy = is_model ? voxel_face.zw / 240.0 : tiled_uv(point * cell - corner / 1024.0, outwards);
+    v_uv.xy = is_model ? voxel_face.zw / 240.0 : tiled_uv(point * cell - corner / 1024.0, facing);
 #if defined(OPAQUE) && defined(EXACT)
     // A smooth block's quad, such as a cut-away cap, has its picture laid as on the ground.
     float span = picture_span(look.w);

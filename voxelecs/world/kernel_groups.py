@@ -71,7 +71,7 @@ FEATURES = {
     "navigation": Group(
         "paths", _under(_PHYSICS, "paths steering"), _ON_GROUND + _under(_PHYSICS, "ground.clearance")
     ),
-    "colliders": Group("colliders", _under(_PHYSICS, "solids"), _ON_GROUND),
+    "colliders": Group("colliders", _under(_PHYSICS, "solids"), _ON_GROUND + _under(_PHYSICS, "rays")),
     "debris": Group("debris", _under(_PHYSICS, "islands solids") + "meshing.lighting.flood", _ON_GROUND),
     "rules": Group("block updates", _under("features.block_updates", "finding proposals")),
     "light_at": Group("light", _under("meshing.lighting", "flood sky")),

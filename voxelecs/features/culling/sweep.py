@@ -63,13 +63,15 @@ def _touched_by(column: np.uint64, x: int, y: int, n: int) -> int:
 
 
 @stage
-def _cross_chunk(work: Work, n: int, way: Voxel, box: Box, by_x: Words, by_y: Words, by_z: Words) -> int:
+def _cross_chunk(
+    work: Work, n: int, way: Voxel, box: Box, by_x: Words, by_y: Words, by_z: Words, lists: bool
+) -> int:
     """Flood one chunk in the direction of `way`, which is 1 or -1 on each axis.
 
     `by_x`, `by_y` and `by_z` mask where the fill enters by three faces, and are overwritten with where it
     leaves by the opposite three. `by_x[y]` and `by_y[x]` have a bit for each z, and `by_z[x]` one for each y.
     `box` is where the eye may be, from the chunk's corner. `work` holds the chunk's opaque columns.
-    Returns `_touched_by` all the voxels that it has reached.
+    If it `lists`, it returns `_touched_by` all the voxels that it has reached.
     """
     touched = 0
     (lo, hi), bottom, top = box, np.uint64(0), np.uint64(n - 1)
@@ -86,7 +88,8 @@ def _cross_chunk(work: Work, n: int, way: Voxel, box: Box, by_x: Words, by_y: Wo
                 clear = ~np.uint64(work[COLUMNS + x * COLUMN_ROW + y]) & column
                 reached = _flood_column(reached & clear, clear, way[2] > 0)
                 leaving |= ((reached >> (top if way[2] > 0 else bottom)) & ONE) << np.uint64(y)
-                touched |= _touched_by(reached, x, y, n)
+                if lists:
+                    touched |= _touched_by(reached, x, y, n)
             by_x[y] = beside = reached
         by_y[x], by_z[x] = beside, leaving
     return touched
@@ -129,11 +132,11 @@ def _fill_octant(
                 handle = find_chunk(slots, first[0] + i, first[1] + j, first[2] + k)
                 if read_buried and (is_packed(handle) or flags[max(handle, 0)] & IS_OPAQUE):
                     _call_read_buried(read_buried, (slots, n, flags, (x // n, y // n, z // n), work))
-                    touched = _cross_chunk(work, n, way, (near, far), by_x[j, k], by_y[i, k], by_z)
+                    touched = _cross_chunk(work, n, way, (near, far), by_x[j, k], by_y[i, k], by_z, True)
                     _mark_touched(seen, i, j, k, touched)
                 elif is_packed(handle):
                     read_columns(handle, n, flags, IS_OPAQUE, (0, n), (0, n), work, COLUMNS)
-                    _cross_chunk(work, n, way, (near, far), by_x[j, k], by_y[i, k], by_z)
+                    _cross_chunk(work, n, way, (near, far), by_x[j, k], by_y[i, k], by_z, False)
                 else:
                     leaving = NONE if flags[max(handle, 0)] & IS_OPAQUE else _low_bits(n)
                     for word in range(n):

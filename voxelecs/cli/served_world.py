@@ -115,7 +115,8 @@ def _stock_names(names: list[str]) -> list[str]:
     for name in names:
         kind = parse_name(name)[-1].type
         source, level = split_level(kind)
-        if source in (stock.LIQUIDS if level else stock.NAMES):
+        is_smooth = source in stock.SMOOTH_TWINS.values()  # the save knows whether it was the stock one
+        if source in (stock.LIQUIDS if level else stock.NAMES) and not is_smooth:
             trial.ensure(kind)
             fits[kind] = fits.get(kind, True) and _name_in(trial, name) == name
     return [kind for kind, is_same in fits.items() if is_same]

@@ -50,6 +50,12 @@ class Material(NamedTuple):
         return f"#{digits}*{self.glow}" if self.glow else f"#{digits}"
 
 
+class _SmoothName(str):
+    """The name of a smooth block. A game's own cube may have that of a stock one."""
+
+    __slots__ = ()
+
+
 class _StateName(str):
     """The name of a state. A plain block's may look the same, and must not be taken for one."""
 
@@ -68,6 +74,8 @@ def material_of(blocks: Blocks, block: int, tables: BlockTables | None = None) -
     tables = blocks.tables if tables is None else tables
     red, green, blue, alpha = tables.color[block, 4].tolist()
     name = _StateName(blocks.name(block)) if blocks.catalog.state_type_of(block) else blocks.name(block)
+    if type(name) is str and blocks.definition(block).smooth:
+        name = _SmoothName(name)
     return Material((red, green, blue, alpha), int(tables.light[block].max()), name)
 
 
@@ -122,7 +130,7 @@ def _ids_to_add(blocks: Blocks, name: str) -> int | None:
     """The most ids that it takes to have a copied block; None if the registry cannot have it."""
     if name in blocks:
         return 0
-    if _COLOR_NAME.fullmatch(name) or name in SMOOTH_TWINS.values():
+    if _COLOR_NAME.fullmatch(name) or (isinstance(name, _SmoothName) and name in SMOOTH_TWINS.values()):
         return 1
     parts = parse_name(name)[-1]
     kind, plain = blocks.catalog.types.get(parts.type), name.removesuffix(parts.extra.suffix)

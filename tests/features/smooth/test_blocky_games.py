@@ -57,3 +57,9 @@ def test_a_subclass_of_terrain_may_have_an_attribute_named_smooth():
     box = (0, 0, -8), (8, 8, 24)
     assert np.array_equal(Hills().generate(*box), Terrain().generate(*box))
     assert Hills().identity() == Terrain().identity()
+
+
+def test_a_games_cube_with_the_name_of_stock_ground_is_pasted_as_a_cube():
+    own, other = Blocks(), Blocks()
+    model = Model.from_array(np.full((1, 1, 1), own.add("smooth_stone", color="gray")), own)
+    assert not other.definition(model.to_array(other).item()).smooth

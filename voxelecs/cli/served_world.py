@@ -94,7 +94,8 @@ def _set_up_other_game(world: VoxelWorld, path: Path, names: list[str]) -> None:
         if saved and not saved.items() <= (now or {}).items():
             raise StorageError(f"{path} has {name!r:.80}, which the stock block would replace; {_OWN_SERVER}")
     for name in _stock_names(names):
-        blocks.ensure(name)
+        if name not in stock.SMOOTH_TWINS.values() or blocks.definition(name).smooth:  # or it is a cube
+            blocks.ensure(name)
     if "entities" in vars(world):  # without their game, they would walk on as they were saved
         world.bodies.paused = True
     _log.warning("%s is another game's save, so no block updates run and no entity moves", path)
@@ -115,8 +116,7 @@ def _stock_names(names: list[str]) -> list[str]:
     for name in names:
         kind = parse_name(name)[-1].type
         source, level = split_level(kind)
-        is_smooth = source in stock.SMOOTH_TWINS.values()  # the save knows whether it was the stock one
-        if source in (stock.LIQUIDS if level else stock.NAMES) and not is_smooth:
+        if source in (stock.LIQUIDS if level else stock.NAMES):
             trial.ensure(kind)
             fits[kind] = fits.get(kind, True) and _name_in(trial, name) == name
     return [kind for kind, is_same in fits.items() if is_same]

@@ -62,6 +62,12 @@ def game(gl_base):
     gl_base.win.remove_display_region(region)
 
 
+def collect():
+    """A job that was running at the close holds its world until it ends."""
+    assert voxelecs.ThreadPoolManager.shared().wait_until_idle(60)
+    gc.collect()
+
+
 def new_world():
     return VoxelWorld(Flat(), chunk_size=16, view_distance=16, far_distance=64)
 
@@ -70,7 +76,7 @@ def test_a_world_with_no_window_is_freed(physics):
     with new_world() as world:
         references = list(map(weakref.ref, [world, *use_everything(world, None, physics)[1:]]))
     del world
-    gc.collect()
+    collect()
     assert [reference() for reference in references] == [None] * len(references)
 
 
@@ -89,5 +95,5 @@ def test_an_attached_world_is_freed_and_so_is_what_it_had_on_the_graphics_card(g
     assert on_the_card(game) == before  # although the game still holds the world
     references = list(map(weakref.ref, held))
     del held
-    gc.collect()
+    collect()
     assert [reference() for reference in references] == [None] * len(references)

@@ -10,7 +10,7 @@ from panda3d.bullet import (
     BulletRigidBodyNode,
     BulletSphereShape,
 )
-from panda3d.core import NodePath
+from panda3d.core import NodePath, load_prc_file_data, unload_prc_file
 
 from tests.support.debris import Yard
 from tests.support.ground_courses import BOX, ground_world, lay
@@ -19,8 +19,12 @@ from tests.support.sculpted import centres
 
 @pytest.fixture
 def yard():
+    """Without split impulses, how high a body leaps after a fall differs between builds of Bullet."""
+    page = load_prc_file_data("", "bullet-split-impulse true")
     with ground_world() as world:
-        yield Yard(lay(world, lambda x, y, z: 0.2 - z))
+        yard = Yard(lay(world, lambda x, y, z: 0.2 - z))
+        unload_prc_file(page)
+        yield yard
 
 
 def reshape(yard, depth):

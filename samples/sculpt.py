@@ -9,10 +9,9 @@ from typing import Any
 from direct.showbase.ShowBase import ShowBase
 
 from voxelecs import Hit, Terrain, VoxelWorld
-from voxelecs.samples._sandbox_world import add_blocks, find_lookout
+from voxelecs.samples._sandbox_world import SEED, add_blocks, find_lookout
 from voxelecs.samples.sandbox import HELP, PANEL, Sandbox, attach, label
 
-SEED = 6
 BRUSHES = ("dig", "raise", "smooth", "flatten", "paint")
 PAINT, DIRT = "smooth_gravel", "smooth_dirt"
 REACH = 24

@@ -6,10 +6,12 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from voxelecs.checks import Voxel
+from voxelecs.checks import COORDINATE_LIMIT, Voxel
 
 Box = tuple[Voxel, Voxel]
 
+_LAST = COORDINATE_LIMIT
+EVERYWHERE: Box = (-_LAST, -_LAST, -_LAST), (_LAST + 1, _LAST + 1, _LAST + 1)  # where a write may lie
 CHUNK_LIMIT = 2**21  # a long, thin box is within the volume limit, yet has a piece in millions of chunks
 
 

@@ -20,13 +20,13 @@ from voxelecs.blocks.density import (
 )
 from voxelecs.blocks.tables import RIGID
 from voxelecs.checks import VoxelLike
-from voxelecs.storage.boxes import Box, around, moved, overlap, shape_of, window
+from voxelecs.storage.boxes import EVERYWHERE, Box, around, moved, overlap, shape_of, window
 from voxelecs.storage.density import FULL
 from voxelecs.voxels.access import indexed_box
 from voxelecs.voxels.editor import Editor
-from voxelecs.voxels.edits.pieces import Piece, density_piece, masked_pieces, parts_of
+from voxelecs.voxels.edits.pieces import density_piece, masked_pieces, parts_of
 from voxelecs.voxels.edits.writes import (
-    EVERYWHERE,
+    BlockWrite,
     BoxWrite,
     DensityWrite,
     Ids,
@@ -112,7 +112,7 @@ def ground_writes(voxels: VoxelMap, box: Box, ids: Ids, magnitudes: Magnitudes, 
 def _density_writes(
     voxels: VoxelMap, box: Box, old_ids: Ids, ids: Ids, magnitudes: Magnitudes, chosen: Mask
 ) -> list[DensityWrite]:
-    """Those that the chosen voxels of a box need, once its ids have been changed."""
+    """The writes that give a box's chosen voxels these magnitudes, after `ids` have replaced `old_ids`."""
     tables, left = voxels.blocks.tables, voxels.read_magnitudes(*box)
     left[is_smooth(tables, old_ids) != is_smooth(tables, ids)] = FULL
     differs = chosen & (magnitudes != left)
@@ -121,7 +121,7 @@ def _density_writes(
 
 
 def pasted_density(
-    voxels: VoxelMap, write: Piece, magnitudes: ModelMagnitudes, air: bool
+    voxels: VoxelMap, write: BlockWrite, magnitudes: ModelMagnitudes, air: bool
 ) -> list[DensityWrite]:
     """What follows the write of a model's blocks. The cells of its `magnitudes` are the world's.
 

@@ -14,7 +14,7 @@ from voxelecs import checks
 from voxelecs.blocks.definition import BlockLike
 from voxelecs.blocks.registry import in_place_of, matching_any
 from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
-from voxelecs.storage.boxes import Box, chunk_box, chunks_in, moved, overlap, shape_of
+from voxelecs.storage.boxes import EVERYWHERE, Box, chunk_box, chunks_in, moved, overlap, shape_of
 from voxelecs.voxels.editor import Editor
 from voxelecs.voxels.edits import brushes, pieces
 from voxelecs.voxels.edits.apply import voxels_with_data
@@ -22,7 +22,6 @@ from voxelecs.voxels.edits.flood import Flood
 from voxelecs.voxels.edits.pieces import Mask
 from voxelecs.voxels.edits.record import EditRecord, record_of
 from voxelecs.voxels.edits.writes import (
-    EVERYWHERE,
     BlockWrite,
     BoxWrite,
     DataWrite,
@@ -304,7 +303,7 @@ def _has_ground(editor: Editor, writes: Iterable[Write]) -> bool:
 
 def _blocks_of(
     editor: Editor, model: Model, corner: Voxel, air: bool, mapping: BlockMapping | None
-) -> list[pieces.Piece]:
+) -> list[BlockWrite]:
     end, size, blocks = moved(corner, model.size), math.prod(model.size), editor.voxels.blocks
     # The place is checked first, since looking the model's blocks up may add to the registry.
     if air:

@@ -149,7 +149,11 @@ class Sculpt:
         return Stroke(self._world, middle, size, allowed)
 
     def _rounding(self, strength: float | None) -> float:
-        """Strokes round differently in turn, so that those which each move less than a level still add up."""
+        """The `rounding` for `Stroke.reshape`.
+
+        A light stroke may move the surface by less than one step of the stored density. Rounding to the
+        nearest would lose it, so the threshold is dithered from stroke to stroke, and such moves add up.
+        """
         if strength is None or strength >= 1:
             return 0.5
         return 0.001 + 0.998 * ((0.5 + next(self._strokes) * _GOLDEN_RATIO) % 1)

@@ -12,16 +12,15 @@ from voxelecs import RawVoxels, VoxelWorld
 from voxelecs.blocks.density import Ids, Mask, is_smooth, levels_of, magnitudes_of, shaped
 from voxelecs.blocks.structure import split_liquids
 from voxelecs.blocks.tables import PLANT, RIGID
-from voxelecs.checks import COORDINATE_LIMIT, Point, Voxel
+from voxelecs.checks import Point, Voxel
 from voxelecs.features.sculpting.distances import Field, find_distances
-from voxelecs.storage.boxes import Box, moved, overlap, shape_of, window
+from voxelecs.storage.boxes import EVERYWHERE, Box, moved, overlap, shape_of, window
 from voxelecs.storage.density import FULL, LEVELS_PER_CELL, REACH, Magnitudes
 
 # Voxels read beyond the radius: the density changes within `REACH`, and those voxels read their neighbours.
 _MARGIN = REACH + 1.5
 _TALLEST_PLANT = 32  # how much higher a stack of plants is followed, when the ground under it goes
 _ONE_LEVEL = np.float32(1 / LEVELS_PER_CELL)  # in voxels
-_EVERYWHERE: Any = (-COORDINATE_LIMIT,) * 3, (COORDINATE_LIMIT + 1,) * 3
 
 
 def _within(bounds: Box, lo: Voxel, hi: Voxel) -> Mask:
@@ -52,7 +51,7 @@ class Stroke:
         self.ids, self._magnitudes = self._raw.read_ground(self.lo, hi)
         tables = self._blocks.tables  # only now: loading a chunk may add placeholders
         self.smooth, self.rigid = is_smooth(tables, self.ids), tables.surface[self.ids] == RIGID
-        self.changeable = ~self.rigid & _within(world.bounds or _EVERYWHERE, self.lo, hi)
+        self.changeable = ~self.rigid & _within(world.bounds or EVERYWHERE, self.lo, hi)
         if only is not None:
             self.changeable &= ~self.smooth | np.isin(self.ids, only)
         lines = (
@@ -71,7 +70,7 @@ class Stroke:
         return weights
 
     def true_depths(self, most: float) -> Field:
-        """`depths`, up to `most` either way."""
+        """Signed distances from the surface. Unlike `depths` they go beyond `REACH`, up to `most`."""
         out = np.empty_like(self.depths)
         find_distances(self.depths, self.rigid, most, out, np.empty_like(self.rigid))
         return np.where(self.smooth, np.maximum(out, _ONE_LEVEL), -out)
@@ -79,7 +78,8 @@ class Stroke:
     def reshape(self, depths: Field, block: int | None, rounding: float) -> dict[str, int]:
         """Make the edit that gives these depths. Returns the voxels of each type of ground gained or lost.
 
-        Each is raised by `rounding`, a fraction of a level, and is then rounded down to a level.
+        Depths are stored in steps of 1/127 of `REACH`. `rounding` is the fraction of a step that is added
+        before each is rounded down, so 0.5 rounds to the nearest.
         """
         levels = np.floor(depths / _ONE_LEVEL + np.float32(rounding))
         density = np.clip(levels / FULL, -1, 1, dtype=np.float32)

@@ -97,7 +97,10 @@ def _flips(surface: Flags, old: Any, new: Any) -> Any:
 
 
 def _distinct(write: BlockWrite, surface: Flags) -> tuple[BlockWrite, Any]:
-    """The write with no voxel twice; and False, or which points it gave a smooth block and another kind."""
+    """The write with no voxel twice, and a mask of the voxels whose magnitudes it resets in any chunk.
+
+    Those are the points that it gives both a smooth block and another kind. With none, it may be False.
+    """
     if isinstance(write, BoxWrite):
         return write, False
     points = as_points(write)

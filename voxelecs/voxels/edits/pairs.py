@@ -11,6 +11,7 @@ from voxelecs.blocks.parts import completed, other_part
 from voxelecs.checks import Voxel
 from voxelecs.storage.boxes import moved, shape_of
 from voxelecs.storage.palette_chunk import PaletteChunk, block_at
+from voxelecs.voxels.edits.apply import in_chunk
 from voxelecs.voxels.edits.writes import (
     BlockWrite,
     BoxWrite,
@@ -49,7 +50,7 @@ def partners_of_covered(packed: PaletteChunk, size: int, write: BlockWrite, link
     if not has_parts(packed, links):
         return []
     lo, hi = extent(write)
-    held = packed.dense(size, (lo[0] % size, lo[1] % size, lo[2] % size), shape_of(lo, hi))
+    held = packed.dense(size, in_chunk(lo, size), shape_of(lo, hi))
     if isinstance(write, PointWrite):
         old: BlockWrite = PointWrite(write.positions, held[tuple((write.positions - lo).T)])
     else:

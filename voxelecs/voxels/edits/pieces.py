@@ -10,10 +10,17 @@ from numpy.typing import NDArray
 
 from voxelecs.checks import Voxel
 from voxelecs.storage.boxes import Box, chunk_box, chunks_in, moved, overlap, shape_of, window
-from voxelecs.voxels.edits.writes import BoxWrite, DensityWrite, Ids, Magnitudes, PointWrite, marked_box
+from voxelecs.voxels.edits.writes import (
+    BlockWrite,
+    BoxWrite,
+    DensityWrite,
+    Ids,
+    Magnitudes,
+    PointWrite,
+    marked_box,
+)
 
 Mask = NDArray[np.bool_]
-Piece = BoxWrite | PointWrite
 
 _SMALL_SIDE = 64  # a box within this on each axis is not cut up: the pieces would cost more than they save
 _POINT_BYTES = 26  # three coordinates and an id
@@ -31,7 +38,7 @@ def parts_of(box: Box, shift: int) -> Iterator[Box]:
     return (overlap(chunk_box(coord, shift), box) or box for coord in chunks_in(*box, shift))
 
 
-def piece(corner: Voxel, values: int | Ids, mask: Mask) -> Piece | None:
+def piece(corner: Voxel, values: int | Ids, mask: Mask) -> BlockWrite | None:
     """The smallest write of `values` to the true cells of a mask, or None if it has none.
 
     The arrays start at `corner`. The write has copies, so that it keeps no larger array alive.
@@ -57,7 +64,7 @@ def density_piece(corner: Voxel, magnitudes: Magnitudes, mask: Mask) -> DensityW
     return DensityWrite(*box, magnitudes[inside] * mask, None if mask.all() else mask.copy())
 
 
-def masked_pieces(box: Box, values: Ids, mask: Mask, shift: int) -> list[Piece]:
+def masked_pieces(box: Box, values: Ids, mask: Mask, shift: int) -> list[BlockWrite]:
     """Writes of an array's cells where `mask` is true."""
     parts = ((part[0], window(*part, box[0])) for part in parts_of(box, shift))
     return list(filter(None, (piece(corner, values[inside], mask[inside]) for corner, inside in parts)))

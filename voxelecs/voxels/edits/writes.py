@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from voxelecs.checks import COORDINATE_LIMIT, Voxel
+from voxelecs.checks import Voxel
 from voxelecs.storage.boxes import (
     Box,
     chunk_box,
@@ -24,8 +24,6 @@ from voxelecs.storage.boxes import (
 Ids = NDArray[np.uint16]
 Magnitudes = NDArray[np.uint8]  # of density: see `storage.density`
 
-_LAST = COORDINATE_LIMIT
-EVERYWHERE: Box = (-_LAST, -_LAST, -_LAST), (_LAST + 1, _LAST + 1, _LAST + 1)  # where a write may lie
 _OVERHEAD = 400  # bytes: a write's tuples and numbers, and its place in a list
 
 

@@ -35,7 +35,7 @@ def load_vox(path: StrPath, frame: int = 0) -> Model:
         OSError: It cannot be opened.
     """
     source, frame = checked_path(path), checks.integer(frame, "frame", 0)
-    with _naming(source), open(source, "rb") as file:
+    with naming_errors(source), open(source, "rb") as file:
         return read_vox(file, frame)
 
 
@@ -54,7 +54,7 @@ def describe(path: StrPath) -> dict[str, str]:
         OSError: It cannot be opened.
     """
     source = checked_path(path)
-    with _naming(source), open(source, "rb") as file:
+    with naming_errors(source), open(source, "rb") as file:
         vox = parse(file)
         placed = vox_scene.instances(vox, 0)
         model, frames = _model(vox, placed), vox_scene.frame_count(vox)
@@ -78,7 +78,8 @@ def describe(path: StrPath) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def naming_errors(path: Path) -> Iterator[None]:
+    """Put a file's path in any FormatError that the block raises."""
     try:
         yield
     except FormatError as error:

@@ -1,0 +1,1 @@
+"""Minecraft's and Luanti's building files: five formats in, and Sponge `.schem` out."""

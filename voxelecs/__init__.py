@@ -67,7 +67,10 @@ if TYPE_CHECKING:
     from voxelecs.features.physics.results import Move as Move
     from voxelecs.features.physics.results import Overlap as Overlap
     from voxelecs.features.sculpting.sculpt import Sculpt as Sculpt
+    from voxelecs.features.viewer.show import show as show
     from voxelecs.features.voxel_overlay.overlay import VoxelOverlay as VoxelOverlay
+    from voxelecs.features.voxelizing.voxelize import voxelize as voxelize
+    from voxelecs.formats.loading import load_model as load_model
     from voxelecs.formats.materials import Material as Material
     from voxelecs.formats.model import Model as Model
     from voxelecs.formats.vox import load_vox as load_vox

@@ -75,6 +75,7 @@ class BlockType:
         extends: A key of `EXTENSIONS`, for a block of two voxels.
         liquid: The name of the liquid in which it can stand.
         mounted: Whether it is placed with its back to the surface that was clicked.
+        imported: For one state of a type from a Minecraft or Luanti file, that type's name: see `imported`.
         mirrors: The results of `mirroring.image_of`, which depend on nothing else.
     """
 
@@ -88,6 +89,7 @@ class BlockType:
     extends: str | None = None
     liquid: str | None = None
     mounted: bool = False
+    imported: str | None = None
     mirrors: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from voxelecs.blocks import stock
@@ -13,14 +13,15 @@ from voxelecs.blocks.block_type import WATER, BlockType, State
 from voxelecs.blocks.definition import Block
 from voxelecs.blocks.looks import Look, make_look, read_arguments, waterlogged
 from voxelecs.blocks.mirroring import image_of
-from voxelecs.blocks.names import parse_name, split_level
+from voxelecs.blocks.names import ImportedName, parse_name, split_level
 from voxelecs.blocks.symmetry import IDENTITY, QUARTER_TURNS, Symmetry
 from voxelecs.blocks.table_builder import TableBuilder
-from voxelecs.blocks.tables import ID_COUNT
+from voxelecs.blocks.tables import ID_COUNT, SOURCE_LEVEL
 from voxelecs.blocks.texture_table import TextureTable
 from voxelecs.interrupts import uninterrupted
 
 if TYPE_CHECKING:
+    from voxelecs.blocks.imported.pictures import PictureFolder
     from voxelecs.blocks.links import Links
 
 Looks = list[tuple[State, Look]]
@@ -52,6 +53,9 @@ class Catalog:
         members: The ids of each type.
         placeholders: The names that wait for a definition, and whether a save knew each as a state.
         aliases: Former placeholders that have become a state which has another id, and that id.
+        imported: For each type from a Minecraft or Luanti file, its states so far. Each of those is a plain
+            block in `types`. A save's types are here before they have any.
+        pictures: The game's own textures for those.
         links: What `voxels.connections` reads; None until a type connects or has two voxels.
         history: All that has been given ids, in order. Adding the same to a new catalog gives the same ids.
         replaced: The names of the types that have been redefined, and `revision` after the last time.
@@ -66,6 +70,8 @@ class Catalog:
         self.members: dict[str, tuple[int, ...]] = {}
         self.placeholders: dict[str, bool] = {}
         self.aliases: dict[int, int] = {}
+        self.imported: dict[str, tuple[int, ...]] = {}
+        self.pictures: PictureFolder | None = None
         self.links: Links | None = None
         self.history: list[AddedStates | AddedPlaceholder] = []
         self.replaced: dict[str, int] = {}
@@ -87,6 +93,28 @@ class Catalog:
 
     def is_defined(self, name: str) -> bool:
         return name in self.ids and name not in self.placeholders
+
+    def imported_type(self, block: int) -> str | None:
+        """The name of the imported type that an id is a state of."""
+        kind = self.type_of(block)
+        return None if kind is None else kind.imported
+
+    def marked_name(self, block: int) -> str:
+        """A block's name, as an `ImportedName` if it is one."""
+        name = self.blocks[block].name
+        return ImportedName(name) if self.imported_type(block) else name
+
+    def imports(self, name: str) -> bool:
+        """Whether a name is to be taken as an imported block's. The game's own type comes first."""
+        base = parse_name(name)[-1].type
+        own = self.types.get(base)
+        return (isinstance(name, ImportedName) or base in self.imported) and not (own and not own.imported)
+
+    def imported_id(self, name: str) -> int:
+        """The id of exactly this imported state, which is added if it is new."""
+        from voxelecs.blocks.imported.adding import ids_of
+
+        return ids_of(self, [name])[0]
 
     def is_plain_liquid(self, name: str) -> bool:
         kind = self.types.get(name)
@@ -116,7 +144,7 @@ class Catalog:
         reused = {kind.name_of(*state[1:]) for state in adopted.values()}
         self.check_room(kind.name, len(extras) * kind.count - len(reused) + spare)
         for name in (kind.name, *map(kind.name_of, kind.combinations())):
-            if self.is_defined(name):
+            if self.is_defined(name) or (self.imported.get(name) and not kind.imported):
                 raise ValueError(f"name: there is already a block named {name!r}")
         if (
             (base := parse_name(kind.name)[-1]).texts
@@ -153,6 +181,8 @@ class Catalog:
             own, *others = reused.get(look.block.name, [len(self.blocks)])
             self.ids.setdefault(kind.name, own)
             self.ids[look.block.name] = own
+            if kind.imported:
+                self.imported[kind.imported] = (*self.imported.get(kind.imported, ()), own)
             self.aliases |= dict.fromkeys(others, own)
             for block in (own, *others):
                 self._write_state(block, kind, state, look)
@@ -178,6 +208,10 @@ class Catalog:
     def transformed(self, block: int, symmetry: Symmetry) -> int:
         """The id of a block after a turn or mirror. It adds the mirror images that it needs."""
         state = self.states[block]
+        if symmetry != IDENTITY and self.imported_type(block):
+            from voxelecs.blocks.imported.names import transformed
+
+            return self.imported_id(transformed(self.blocks[block].name, symmetry))
         return block if state is None else self.id_of_state(image_of(self.types[state.type], state, symmetry))
 
     def id_of_state(self, state: State) -> int:
@@ -213,6 +247,10 @@ class Catalog:
 
         `Blocks.ensure` gives each of those an id. A type has only so many: a level has no levels of its own.
         """
+        if self.imports(name):
+            from voxelecs.blocks.imported.states import is_derived
+
+            return is_derived(self, name)
         source, level = split_level(name)
         if level and self.is_plain_liquid(source):
             above, source_level = split_level(source)
@@ -234,6 +272,8 @@ class Catalog:
         """The id for a name in a save: its own, that of the nearest state of its type, or a placeholder's."""
         if name in self.ids:
             return self.ids[name]
+        if self.imports(name):
+            return self.imported_id(name)
         if state := self.saved_state(name, was_state):
             return self.id_of_state(state)
         self.check_room(name, 1)
@@ -259,23 +299,28 @@ class Catalog:
         kind, name = self.type_of(block), self.blocks[block].name
         if kind is None:
             return parse_name(name)[-1].type if self.placeholders.get(name) else None
-        return kind.name if kind.has_states else None
+        return kind.name if kind.has_states else kind.imported
 
     def _adopted_by(self, kind: BlockType) -> Mapping[str, State]:
         """The placeholders that stand for states of a type."""
-        names: Iterable[str] = (kind.name, *self._waiting.get(kind.name, ()))
+        names: tuple[str, ...] = (kind.name, *self._waiting.get(kind.name, ()))
+        names = names[:1] if kind.imported else names
         states = {n: _nearest_state(kind, n, self.placeholders[n]) for n in names if n in self.placeholders}
         return {name: state for name, state in states.items() if state}
 
     def _write_state(self, block: int, kind: BlockType, state: State, look: Look) -> None:
-        definition, first = look.block, self.ids[kind.name]
-        if kind.liquid is not None and (level := int(state.values[WATER])):
+        definition, first = (
+            look.block,
+            self.imported[kind.imported][0] if kind.imported else self.ids[kind.name],
+        )
+        if kind.liquid is not None and (level := int(state.values.get(WATER, SOURCE_LEVEL))):
             liquid = self.ids[kind.liquid]
             definition = waterlogged(definition, level, liquid, self.blocks[liquid])
-        merges = definition.blended or (kind.has_states and definition.kind in ("transparent", "liquid"))
+        has_states = kind.has_states or kind.imported
+        merges = definition.blended or (has_states and definition.kind in ("transparent", "liquid"))
         if merges and definition.family is None and block != first:
             definition = dataclasses.replace(definition, family=first)
-        self._write(block, Look(definition, look.faces), state, first if kind.has_states else block)
+        self._write(block, Look(definition, look.faces), state, first if has_states else block)
 
     def _write(self, block: int, look: Look, state: State | None, first: int) -> None:
         self.redefinitions += block < len(self.blocks)

@@ -19,6 +19,12 @@ _STATE = re.compile(r"([^\[\]@]+)\[([^\[\]]*)\]")
 _LEVEL = re.compile(r"(.+)_([1-7])", re.DOTALL)
 
 
+class ImportedName(str):
+    """The name of a block from a Minecraft or Luanti file. A game's own block may have one like it."""
+
+    __slots__ = ()
+
+
 class NameParts(NamedTuple):
     """One reading of a name. `texts` has what stands between the brackets, if they hold properties."""
 

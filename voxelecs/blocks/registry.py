@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import difflib
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, SupportsIndex
@@ -19,7 +20,7 @@ from voxelecs.blocks.definition import Block, BlockLike
 from voxelecs.blocks.images import Pixels
 from voxelecs.blocks.levels import add_level, levels_of, source_of
 from voxelecs.blocks.looks import DEFAULTS, Arguments, level_height, read_arguments
-from voxelecs.blocks.names import level_names, parse_name, split_level
+from voxelecs.blocks.names import ImportedName, level_names, parse_name, split_level
 from voxelecs.blocks.orientation import Value
 from voxelecs.blocks.shapes import Shape, looks_the_same_turned
 from voxelecs.blocks.symmetry import IDENTITY, MIRRORS, QUARTER_TURNS
@@ -204,6 +205,9 @@ class Blocks:
                 generators and rules depend on. Nothing is changed.
         """
         texts = parse_name(block)[-1].texts if isinstance(block, str) else None
+        if self.catalog.imported_type(self.id_of(block)) and variant is None:
+            self._redefine_imported(self.matching(block) if texts else self.variants(block), arguments)
+            return
         catalog, block = self.catalog, self.id_of(block)
         if (old := catalog.type_of(block)) is None:
             raise ValueError(f"block: {self.name(block)!r} has no definition to change")
@@ -229,16 +233,36 @@ class Blocks:
         for plan in plans:
             catalog.replace(*plan)
 
+    def use_textures(self, folder: str | os.PathLike[str]) -> None:
+        """Gives blocks from Minecraft and Luanti files the PNG files of a folder that are named after them.
+
+        It changes those that the registry has, and those that it gains later. The files may lie in folders
+        below it, as in an unpacked resource pack. A save does not hold them, so call it in each run.
+
+        Raises:
+            ValueError: There is no such folder, it has no PNG file, or one that a block needs cannot be read.
+                Nothing is changed.
+        """
+        from voxelecs.blocks.imported.adding import use_pictures
+        from voxelecs.blocks.imported.pictures import PictureFolder
+
+        use_pictures(self.catalog, PictureFolder(folder))
+
     @uninterrupted
     def ensure(self, name: str) -> int:
         """The id of a block, which is first added if the registry lacks it.
 
-        It adds stock blocks, any liquid's levels, such as ``oil_3``, and the names that `mirrored` makes.
+        It adds stock blocks, any liquid's levels, such as ``oil_3``, the names that `mirrored` makes, and
+        the Minecraft blocks whose looks it knows, such as ``minecraft:oak_stairs[facing=east]``.
 
         Raises:
             ValueError: It is neither here nor one of those.
         """
         catalog, base = self.catalog, parse_name(definition.checked_name(name))[-1].type
+        if name == base and catalog.imported.get(base):
+            return self.id_of(name)
+        if catalog.imports(ImportedName(name) if _is_in_minecraft(name) else name):
+            return catalog.imported_id(name)
         if not catalog.is_defined(name) and not catalog.is_defined(base):
             source, level = split_level(base)
             if (
@@ -320,6 +344,10 @@ class Blocks:
             ValueError: The type has no such property or value. The message lists those that it has.
         """
         catalog, block = self.catalog, self.id_of(block)
+        if catalog.imported_type(block):
+            from voxelecs.blocks.imported import states
+
+            return states.changed(catalog, block, properties)
         state, kind = catalog.states[block], catalog.type_of(block) or plain_type(self.name(block), False)
         if properties and self.is_placeholder(block):
             raise ValueError(
@@ -336,11 +364,17 @@ class Blocks:
     def properties(self, block: BlockLike) -> dict[str, Any]:
         """A new dict of a state's properties. It is empty for a block with no states."""
         state = self.catalog.states[self.id_of(block)]
+        if state and self.catalog.types[state.type].imported:
+            from voxelecs.blocks.imported import states
+
+            return states.properties(state.type)
         return dict(state.values) if state and self.catalog.types[state.type].has_states else {}
 
     def variants(self, block: BlockLike) -> list[int]:
         """All the ids of a block's type; with no states, its turns and mirrors, or a liquid's levels."""
         name, members = self._group_name(self.id_of(block)), self.catalog.members
+        if self.catalog.imported_type(self.id_of(block)):
+            return list(self.catalog.imported[name])
         if name not in members:
             return [self.id_of(block)]
         return [each for kind in (name, *levels_of(self.catalog, name).values()) for each in members[kind]]
@@ -353,12 +387,16 @@ class Blocks:
         """
         catalog, one = self.catalog, self.id_of(block, argument)
         kind = catalog.type_of(one)
+        if kind is not None and kind.imported and isinstance(block, str):
+            from voxelecs.blocks.imported import states
+
+            return states.matching(catalog, block)
         if kind is None or not kind.has_states or not isinstance(block, str):
             return [one]
         if not (wanted := kind.checked(parse_name(block)[-1].texts or {}).items()):
             return list(catalog.members[kind.name])
-        states = ((each, catalog.states[each]) for each in catalog.members[kind.name])
-        return [each for each, state in states if state and wanted <= state.values.items()]
+        found = ((each, catalog.states[each]) for each in catalog.members[kind.name])
+        return [each for each, state in found if state and wanted <= state.values.items()]
 
     def facts(self, block: BlockLike) -> dict[str, Any]:
         """The game's own dict about a block, such as its hardness and drops. All its `variants` share it.
@@ -370,7 +408,7 @@ class Blocks:
     def waterlogs(self, block: BlockLike) -> int | None:
         """The id of the liquid in which a block's type can stand, or None."""
         kind = self.catalog.type_of(self.id_of(block))
-        return None if kind is None or kind.liquid is None else self._ids[kind.liquid]
+        return None if kind is None or kind.liquid is None or kind.imported else self._ids[kind.liquid]
 
     def turned(self, block: BlockLike, quarters: SupportsIndex = 1) -> int:
         """The id of a block after quarter turns about z, counter-clockwise from above.
@@ -433,6 +471,10 @@ class Blocks:
         return f"<Blocks: {len(self)} kinds>"
 
     def _find_state(self, name: str) -> int | None:
+        if self.catalog.imported and self.catalog.imports(name):
+            from voxelecs.blocks.imported import states
+
+            return next(iter(states.matching(self.catalog, name)), None)
         state = self.catalog.state_named(name)
         return state and self._ids.get(self.catalog.types[state.type].name_of(state.values, state.extra))
 
@@ -450,6 +492,17 @@ class Blocks:
             near = difflib.get_close_matches(name, dict.fromkeys(map(self.type_of, range(len(self)))))
             hint = f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
         raise ValueError(f"{argument}: there is no block named {name!r}{hint}")
+
+    def _redefine_imported(self, states: list[int], arguments: Mapping[str, Any]) -> None:
+        """Each state is a type of its own."""
+        catalog, given = self.catalog, {k: DEFAULTS.get(k) if v is None else v for k, v in arguments.items()}
+        layer = Layer((), {(): self._read(self.type_of(states[0]), given)})
+        kinds = [catalog.types[self.name(state)].with_layer(layer) for state in states]
+        plans = [(kind, self._checked_families(catalog.plan_again(kind))) for kind in kinds]
+        for kind, looks in plans:
+            check_kinds_stay(catalog, kind.name, looks)
+        for plan in plans:
+            catalog.replace(*plan)
 
     def _read(self, name: str, given: Mapping[str, Any]) -> Arguments:
         return read_arguments(name, given, self._family_of)
@@ -483,7 +536,9 @@ class Blocks:
     def _group_name(self, block: int) -> str:
         """The name that all of a block's variants have in common."""
         kind = self.catalog.type_of(block)
-        return self._blocks[block].name if kind is None else source_of(self.catalog, kind.name)
+        return (
+            self._blocks[block].name if kind is None else kind.imported or source_of(self.catalog, kind.name)
+        )
 
     def _add_stock(self, name: str) -> None:
         arguments = stock.arguments_of(name)
@@ -510,6 +565,12 @@ def in_place_of(blocks: Blocks, old: str, new: BlockLike) -> int:
     """The id of `new`. What its name leaves out is taken from the name of the state `old`, if it fits."""
     block = blocks.id_of(new)
     kind, was = blocks.catalog.type_of(block), parse_name(old)[-1]
+    if isinstance(old, ImportedName) and isinstance(new, str):
+        given = parse_name(new)[-1]
+        is_turned = given.turn or given.extra != IDENTITY  # the game has chosen how it lies
+        from voxelecs.blocks.imported import states
+
+        return block if is_turned else states.in_place_of(blocks.catalog, old, block, given.texts or {})
     if not (isinstance(new, str) and kind and kind.has_states):
         return block
     values = kind.nearest(was.texts or {}) | kind.checked(parse_name(new)[-1].texts or {})
@@ -539,6 +600,14 @@ def checked_ids(blocks: Blocks, ids: ArrayLike, argument: str = "blocks") -> NDA
         if array.dtype.kind == "i":
             blocks.id_of(array.min(), argument)
     return array.astype(np.uint16, copy=False)
+
+
+def _is_in_minecraft(name: str) -> bool:
+    if not name.startswith("minecraft:"):
+        return False
+    from voxelecs.blocks.imported.materials import is_known
+
+    return is_known(name)
 
 
 @cache

@@ -71,6 +71,9 @@ def _split_liquid(blocks: Blocks, block: int) -> tuple[int, int]:
     liquid = blocks.definition(block).liquid
     if liquid is None:
         return block, 0
+    if blocks.catalog.imported_type(block):  # a water plant has no dry state
+        can_dry = blocks.properties(block).get("waterlogged") is True
+        return blocks.state(block, waterlogged=False) if can_dry else block, liquid
     return blocks.state(block, water=0), blocks.liquid_levels(liquid)[blocks.properties(block)[WATER] - 1]
 
 
@@ -83,6 +86,10 @@ def _role_of(blocks: Blocks, block: int) -> int:
     if _is_second_part(blocks, block):
         return ATTACHED + int(list(map(tuple, STEPS.tolist())).index(definition.other_part or ()))
     kind = blocks.catalog.types[state.type]
+    if kind.imported:
+        from voxelecs.blocks.imported.states import support
+
+        return ATTACHED + support(kind.name)
     return ATTACHED + (kind.pose(state.values, state.extra).face(NORTH) if kind.mounted else DOWN)
 
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 from voxelecs import checks
-from voxelecs.blocks.names import parse_name
+from voxelecs.blocks.names import ImportedName, parse_name
 from voxelecs.blocks.registry import Blocks, in_place_of
 from voxelecs.blocks.stock import DEFAULT_NAMES, EXTRA_NAMES, SMOOTH_TWINS
+from voxelecs.blocks.symmetry import IDENTITY, Symmetry
 from voxelecs.blocks.tables import ID_COUNT, BlockTables
 
 Color = tuple[int, int, int, int]
@@ -19,7 +20,7 @@ Color = tuple[int, int, int, int]
 _LEAST_ALPHA = 48
 _MAX_STOCK_STATES = 720  # the stairs, with one set of mirror images
 _MAX_PLAIN_IDS = 8  # four turns of a plain block, and their mirror images
-_COLOR_NAME = re.compile(r"#([0-9a-f]{6}(?:[0-9a-f]{2})?)(?:\*(1[0-5]|[1-9]))?")
+_COLOR_NAME = re.compile(r"#([0-9a-f]{6}(?:[0-9a-f]{2})?)(?:\*(1[0-5]|[1-9]))?|smooth_#([0-9a-f]{6})")
 _COLOR_KEY = re.compile(r"#[0-9a-fA-F]{6}")
 
 
@@ -29,7 +30,7 @@ class Material(NamedTuple):
     Attributes:
         color: sRGB and opacity, from 0 to 255. Anything less than opaque is glass.
         glow: The level of light that it gives, from 0 to 15.
-        name: The block that it was copied from, if any.
+        name: The block that it was copied from, or its name in a Minecraft or Luanti file; otherwise None.
         slot: Its colour index in a `.vox` palette, from 1 to 255, if it came from one.
     """
 
@@ -73,10 +74,25 @@ def material_of(blocks: Blocks, block: int, tables: BlockTables | None = None) -
     """
     tables = blocks.tables if tables is None else tables
     red, green, blue, alpha = tables.color[block, 4].tolist()
-    name = _StateName(blocks.name(block)) if blocks.catalog.state_type_of(block) else blocks.name(block)
-    if type(name) is str and blocks.definition(block).smooth:
+    name = blocks.catalog.marked_name(block)
+    if type(name) is str and blocks.catalog.state_type_of(block):
+        name = _StateName(name)
+    elif type(name) is str and blocks.definition(block).smooth:
         name = _SmoothName(name)
     return Material((red, green, blue, alpha), int(tables.light[block].max()), name)
+
+
+def imported_material(name: str) -> Material:
+    """Return the material of a block in a Minecraft or Luanti file. Any thread may call it."""
+    from voxelecs.blocks.imported.materials import color_of, light_of
+
+    return Material(color_of(name), max(light_of(name)), ImportedName(name))
+
+
+def smooth_color_material(rgb: Sequence[int]) -> Material:
+    """Return a material that becomes smooth ground of one colour."""
+    red, green, blue = map(int, rgb)
+    return Material((red, green, blue, 255), 0, f"smooth_#{bytes((red, green, blue)).hex()}")
 
 
 def color_block(blocks: Blocks, name: str) -> int | None:
@@ -90,6 +106,8 @@ def color_block(blocks: Blocks, name: str) -> int | None:
         return None
     if name in blocks and not blocks.is_placeholder(name):
         return blocks[name]
+    if match[3]:
+        return blocks.add(name, color=f"#{match[3]}", smooth=True)
     *rgb, alpha = bytes.fromhex(match[1].ljust(8, "f"))
     glow, brightest = int(match[2] or 0), max(rgb)
     return blocks.add(
@@ -100,30 +118,60 @@ def color_block(blocks: Blocks, name: str) -> int | None:
     )
 
 
-def block_ids(materials: Sequence[Material], blocks: Blocks, mapping: BlockMapping | None) -> list[int]:
-    """Return a block for each material, adding those that `blocks` lacks. On an error none is added."""
+def scratch_registry(blocks: Blocks | None, mapping: BlockMapping | None = None) -> Blocks:
+    """Return a registry that a model's blocks can be added to, without changing the game's."""
+    if blocks is not None and not isinstance(blocks, Blocks):
+        raise TypeError(f"blocks must be a Blocks, not {type(blocks).__name__}")
+    return blocks.copy() if blocks else Blocks() if mapping is None else Blocks.default()
+
+
+def block_ids(
+    materials: Sequence[Material], blocks: Blocks, mapping: BlockMapping | None, symmetry: Symmetry = IDENTITY
+) -> list[int]:
+    """Return a block for each material, turned or mirrored. It adds those that `blocks` lacks, or none."""
     if not isinstance(blocks, Blocks):
         raise TypeError(f"blocks must be a Blocks, not {type(blocks).__name__}")
     choose = _chooser(mapping, blocks)
-    names = []
-    for material in materials:
+    names, imported = {}, {}  # each by the material's number
+    for number, material in enumerate(materials):
         choice, name = choose(material), material.name
+        if choice is None and isinstance(name, ImportedName):
+            if blocks.catalog.imports(name):
+                imported[number] = name
+                continue
+            choice = parse_name(name)[-1].type
         if choice is not None:
             block = blocks.id_of(choice, "mapping")
-            if isinstance(name, _StateName):
+            if isinstance(name, _StateName | ImportedName):
                 block = in_place_of(blocks, name, choice)
             name = blocks.name(block)
         elif name is None or _ids_to_add(blocks, name) is None:
             name = material.color_name
-        names.append(name)
-    lacking = {name for name in names if name not in blocks}
+        names[number] = name
+    lacking = {name for name in names.values() if name not in blocks}
     needs = {parse_name(name)[-1].type: _ids_to_add(blocks, name) or 0 for name in lacking}
-    if len(blocks) + sum(needs.values()) > ID_COUNT:
+    turned = turned_names(imported.values(), symmetry) if imported else []
+    new = {name for name in turned if not blocks.catalog.is_defined(name)}
+    if len(blocks) + sum(needs.values()) + len(new) > ID_COUNT:
         raise ValueError(
-            f"the model needs {len(lacking):,} new blocks and only {ID_COUNT - len(blocks):,} ids are left; "
-            "give a mapping"
+            f"the model needs {len(lacking) + len(new):,} new blocks and only "
+            f"{ID_COUNT - len(blocks):,} ids are left; give a mapping"
         )
-    return [_block_named(blocks, name) for name in names]
+    ids: dict[int, int] = {}
+    if imported:
+        from voxelecs.blocks.imported.adding import ids_of
+
+        ids.update(zip(imported, ids_of(blocks.catalog, turned, report=True), strict=True))
+    for number, name in names.items():
+        ids[number] = blocks.catalog.transformed(_block_named(blocks, name), symmetry)
+    return [ids[number] for number in range(len(materials))]
+
+
+def turned_names(names: Iterable[str], symmetry: Symmetry) -> list[str]:
+    """Return the names that a registry gives to some imported blocks after a turn or mirror."""
+    from voxelecs.blocks.imported.names import canonical, transformed
+
+    return [canonical(transformed(name, symmetry)) for name in names]
 
 
 def _ids_to_add(blocks: Blocks, name: str) -> int | None:
@@ -174,8 +222,14 @@ def _chooser(mapping: BlockMapping | None, blocks: Blocks) -> Callable[[Material
         blocks.id_of(block, "mapping")
 
     def choose(material: Material) -> int | str | None:
-        of_type = parse_name(material.name)[-1].type if isinstance(material.name, _StateName) else None
-        keys = (material.name, of_type, material.slot, material.color, material.color[:3])
+        name = material.name
+        keys: tuple[object, ...] = (name,)
+        if isinstance(name, ImportedName):
+            of_type = parse_name(name)[-1].type
+            keys += (*turned_names([name], IDENTITY), of_type, of_type.removeprefix("minecraft:"))
+        elif isinstance(name, _StateName):
+            keys += (parse_name(name)[-1].type,)
+        keys += (material.slot, material.color, material.color[:3])
         return next((table[key] for key in keys if key in table), None)
 
     return choose

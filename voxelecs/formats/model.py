@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxelecs import checks
 from voxelecs.blocks.definition import checked_axis
+from voxelecs.blocks.names import ImportedName
 from voxelecs.blocks.registry import Blocks, checked_ids
 from voxelecs.blocks.symmetry import IDENTITY, MIRRORS, QUARTER_TURNS, Symmetry
 from voxelecs.blocks.tables import RIGID
@@ -53,11 +54,16 @@ class ModelPalette(NamedTuple):
 
     def cell_ids(self, blocks: Blocks, mapping: BlockMapping | None = None) -> NDArray[np.uint16]:
         """Return each cell's block id, adding blocks to the registry as `Model.to_array` describes."""
-        ids = [
-            blocks.catalog.transformed(one, self.symmetry)
-            for one in block_ids(self.materials, blocks, mapping)
-        ]
-        return np.array(ids, np.uint16)[self.indices]
+        return np.array(block_ids(self.materials, blocks, mapping, self.symmetry), np.uint16)[self.indices]
+
+    def names(self) -> list[str | None]:
+        """Return each material's name. Those from Minecraft and Luanti files are turned with the model."""
+        names = [material.name for material in self.materials]
+        if any(isinstance(name, ImportedName) for name in names):
+            from voxelecs.blocks.imported.names import transformed
+
+            return [str(transformed(n, self.symmetry)) if isinstance(n, ImportedName) else n for n in names]
+        return names
 
 
 class ModelMagnitudes(NamedTuple):
@@ -96,8 +102,8 @@ class ModelMagnitudes(NamedTuple):
 class Model:
     """Distinct cells, each of some `Material`, in a box. It never changes, so any thread may read it.
 
-    `load_vox` and `world.copy` make models, and so can a game. Z is up. A cell whose position, colour or glow
-    is masked is left out.
+    `load_model`, `voxelize` and `world.copy` make models, and so can a game. Z is up. A cell whose position,
+    colour or glow is masked is left out.
 
     Args:
         cells: (N, 3) integer coordinates. Where one comes twice, the last wins.
@@ -117,6 +123,7 @@ class Model:
     palette: ModelPalette  # for readers, writers and brushes, not for games
     texts: Mapping[Voxel, str] | None  # `data` as JSON, if it was copied; likewise not for games
     magnitudes: ModelMagnitudes | None  # its density, if it has any; likewise not for games
+    data_version: int | None = None  # of Minecraft, if it came from a file that says; likewise not for games
 
     def __init__(
         self, cells: ArrayLike, colors: ArrayLike, *, glow: ArrayLike = 0, box: Sequence[Any] | None = None
@@ -178,7 +185,7 @@ class Model:
 
     @property
     def data(self) -> dict[Voxel, Any]:
-        """A new dict of the voxel data that `world.copy` took along, by cell."""
+        """A new dict, by cell, of a file's block entities or the voxel data that `world.copy` took along."""
         return {cell: json.loads(text) for cell, text in (self.texts or {}).items()}
 
     @cached_property
@@ -203,10 +210,8 @@ class Model:
 
     @cached_property
     def names(self) -> NDArray[np.object_]:
-        """object (N,): the name of the block that each cell was copied from, or None."""
-        return _frozen(
-            np.array([material.name for material in self.palette.materials], object)[self.palette.indices]
-        )
+        """object (N,): the block that each cell was copied from, its name in a building's file, or None."""
+        return _frozen(np.array(self.palette.names(), object)[self.palette.indices])
 
     def turned(self, quarters: int = 1) -> Model:
         """Return the model turned about z, counter-clockwise from above, with `lo` where it was.
@@ -259,6 +264,12 @@ class Model:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"magnitudes": None} | state)  # a pickle from release 1.0 has none
+
+    def _repr_png_(self) -> bytes | None:
+        """What a notebook shows."""
+        from voxelecs.formats.picture import model_png
+
+        return model_png(self)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -325,7 +336,9 @@ def _fill(
 def checked_model(model: object) -> Model:
     """Return `model` if it is one."""
     if not isinstance(model, Model):
-        raise TypeError(f"model must be a Model, as from load_vox or world.copy, not {type(model).__name__}")
+        raise TypeError(
+            f"model must be a Model, as from load_model or world.copy, not {type(model).__name__}"
+        )
     return model
 
 

@@ -16,7 +16,7 @@ from voxelecs.blocks.tables import SMOOTH
 from voxelecs.checks import Voxel
 from voxelecs.formats.cells import encloses
 from voxelecs.formats.files import Progress
-from voxelecs.formats.materials import BlockMapping
+from voxelecs.formats.materials import BlockMapping, scratch_registry
 from voxelecs.formats.model import Model
 from voxelecs.formats.tiles import FULL, Tile, grid_tiles, model_tiles
 from voxelecs.meshing import vertex
@@ -106,9 +106,7 @@ def model_surfaces(
     progress: Progress,
 ) -> list[Surface]:
     """Mesh a model, finding its named and mapped blocks in `blocks`, which is left as it is."""
-    if blocks is not None and not isinstance(blocks, Blocks):
-        raise TypeError(f"blocks must be a Blocks, not {type(blocks).__name__}")
-    own = blocks.copy() if blocks else Blocks() if mapping is None else Blocks.default()
+    own = scratch_registry(blocks, mapping)
     if model.magnitudes is None or encloses((model.lo, model.hi), model.magnitudes.cells):
         return _surfaces(model_tiles(model, own, mapping), model.size, own, ambient_occlusion, progress)
     # It has the density of the air around it, as an island does, so its box has not cut its ground.

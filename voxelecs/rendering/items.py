@@ -9,6 +9,7 @@ from voxelecs.blocks.block_type import SIDES
 from voxelecs.blocks.definition import BlockLike
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.shapes import Shape
+from voxelecs.blocks.structure import split_liquids
 from voxelecs.formats.surfaces import Surface, grid_surfaces
 
 
@@ -20,11 +21,14 @@ def item_surfaces(block: BlockLike, blocks: Blocks | None) -> tuple[str, list[Su
     if blocks is None:
         blocks = Blocks.default()
         if isinstance(block, str) and block not in blocks:
-            blocks.ensure(block.partition("[")[0])
+            blocks.ensure(block if block.startswith("minecraft:") else block.partition("[")[0])
     elif not isinstance(blocks, Blocks):
         raise TypeError(f"blocks must be a Blocks, not {type(blocks).__name__}")
     state = blocks.id_of(block)
-    if blocks.waterlogs(state) is not None:
+    if blocks.catalog.imported_type(state):
+        blocks = blocks.copy()  # its other states may be new
+        state = int(split_liquids(blocks, np.array([state], np.uint16))[0][0])
+    elif blocks.waterlogs(state) is not None:
         state = blocks.state(state, water=0)
     if blocks.definition(state).smooth:
         from voxelecs.rendering.smooth.lumps import rounded

@@ -1,4 +1,4 @@
-"""Models and blocks as plain scene-graph nodes, and export to `.vox`, `.glb` and `.bam`."""
+"""Models and blocks as plain scene-graph nodes, and export to `.schem`, `.vox`, `.glb` and `.bam`."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ from voxelecs.checks import Voxel
 from voxelecs.formats import vox_writer
 from voxelecs.formats.files import Progress, StrPath, checked_path, replacing
 from voxelecs.formats.glb import write_glb
-from voxelecs.formats.materials import BlockMapping
+from voxelecs.formats.materials import BlockMapping, scratch_registry
 from voxelecs.formats.model import Model, checked_grid, checked_model
 from voxelecs.formats.surfaces import Surface, grid_surfaces, model_surfaces
 from voxelecs.rendering.geometry import quads, triangles, vertex_data, vertex_format
@@ -43,7 +43,7 @@ from voxelecs.rendering.icons import block_icon
 from voxelecs.rendering.images import MAX_SIDE, fitted, new_texture, side_for
 from voxelecs.rendering.items import item_surfaces
 
-SUFFIXES = (".vox", ".glb", ".bam")
+SUFFIXES = (".schem", ".vox", ".glb", ".bam")
 
 _LAYOUT = vertex_format(
     [("vertex", 3, Geom.NT_float32, Geom.C_point)],
@@ -66,7 +66,7 @@ def model_node(
     One voxel is one unit, and the model's up is the scene's.
 
     Args:
-        model: From `load_vox` or `world.copy`.
+        model: From `load_model`, `voxelize` or `world.copy`.
         blocks: Where to find the shapes and textures of copied and mapped blocks; by default, among the stock
             blocks. It is not changed.
         mapping: As for `Model.to_array`.
@@ -118,7 +118,7 @@ def export_suffix(path: StrPath) -> str:
     """Return the path's suffix in lower case, or raise ValueError if it names no format that we write."""
     suffix = checked_path(path).suffix.lower()
     if suffix not in SUFFIXES:
-        raise ValueError(f"path must end in .vox, .glb or .bam, not {str(path)!r}")
+        raise ValueError(f"path must end in .schem, .vox, .glb or .bam, not {str(path)!r}")
     return suffix
 
 
@@ -131,7 +131,7 @@ def export_voxels(
     density: ArrayLike | None = None,
     progress: Progress | None = None,
 ) -> None:
-    """Write an `[x, y, z]` array of ids as `.vox`, `.glb` or `.bam`, by the suffix.
+    """Write an `[x, y, z]` array of ids as `.schem`, `.vox`, `.glb` or `.bam`, by the suffix.
 
     The file is replaced wholly or not at all. Its origin is the array's lowest corner, since none of these
     formats copes with coordinates in the millions.
@@ -142,7 +142,7 @@ def export_voxels(
         blocks: The registry that they belong to.
         lo: Where that corner lay in its world. `.glb` and `.bam` note it, as an extra and a tag named "lo".
         density: For smooth ground, an array of the same shape, as `world.density` gives. The ids decide
-            which voxels are ground. A `.vox` does not keep it.
+            which voxels are ground. Only `.glb` and `.bam` keep it.
         progress: Called now and then with the fraction done.
 
     Raises:
@@ -154,6 +154,8 @@ def export_voxels(
     with replacing(checked_path(path)) as file:
         if suffix == ".vox":
             vox_writer.write_grid(file, ids, blocks, report)
+        elif suffix == ".schem":
+            _write_schem(file, Model.from_array(ids, blocks), blocks, report)
         else:
             _write_mesh(
                 file, suffix, grid_surfaces(ids, blocks, suffix == ".bam", report, magnitudes), corner
@@ -164,15 +166,17 @@ def export_voxels(
 def export_model(
     path: StrPath, model: Model, blocks: Blocks | None = None, *, progress: Progress | None = None
 ) -> None:
-    """Write a model as `.vox`, `.glb` or `.bam`, as `export_voxels` does. A `.vox` keeps its coordinates.
+    """Write a model as `.schem`, `.vox`, `.glb` or `.bam`, as `export_voxels` does.
 
-    `blocks` is as for `model_node`.
+    A `.vox` keeps its coordinates. `blocks` is as for `model_node`.
     """
     suffix, report = export_suffix(path), _checked_progress(progress)
     checked_model(model)
     with replacing(checked_path(path)) as file:
         if suffix == ".vox":
             vox_writer.write_model(file, model, report)
+        elif suffix == ".schem":
+            _write_schem(file, model, blocks, report)
         else:
             _write_mesh(file, suffix, model_surfaces(model, blocks, None, suffix == ".bam", report), model.lo)
     report(1.0)
@@ -195,6 +199,13 @@ def _checked_progress(progress: Progress | None) -> Progress:
     if progress is not None and not callable(progress):
         raise TypeError(f"progress must be a function, not {type(progress).__name__}")
     return _ignore if progress is None else progress
+
+
+def _write_schem(file: BinaryIO, model: Model, blocks: Blocks | None, progress: Progress) -> None:
+    from voxelecs.formats.minecraft_names import minecraft_names
+    from voxelecs.formats.schematics.writer import write_schem
+
+    write_schem(file, model, minecraft_names(model, scratch_registry(blocks)), progress)
 
 
 def _write_mesh(file: BinaryIO, suffix: str, surfaces: list[Surface], lo: Voxel) -> None:

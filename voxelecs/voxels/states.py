@@ -15,8 +15,10 @@ from voxelecs.blocks.orientation import FRONT, Value
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.symmetry import DOWN, EAST, UP, Symmetry
 from voxelecs.blocks.tables import SOURCE_LEVEL
-from voxelecs.checks import Point, PointLike, VoxelLike
+from voxelecs.checks import Point, PointLike, Voxel, VoxelLike
+from voxelecs.storage.boxes import EVERYWHERE, overlap
 from voxelecs.voxels.editor import Editor
+from voxelecs.voxels.edits.writes import PointWrite
 from voxelecs.voxels.voxel_map import VoxelMap
 
 
@@ -27,11 +29,29 @@ def set_state(editor: Editor, voxel: VoxelLike, properties: Mapping[str, Any]) -
     new, kind = blocks.state(old, **properties), blocks.catalog.type_of(old)
     if kind is None or new == old:
         return
+    if kind.imported:
+        editor.write([_with_other_half(editor.voxels, (x, y, z), new, properties)])
+        return
     derived = {*SIDES[: 4 * kind.has_sides], *[CORNER] * kind.corners, *[PART] * bool(kind.extends)}
     before, after = blocks.properties(old), blocks.properties(new)
     if fixed := sorted(key for key in derived if before[key] != after[key]):
         raise ValueError(f"{fixed[0]} of block {kind.name!r} depends on its neighbours, and cannot be set")
     editor.set_voxel(x, y, z, new)
+
+
+def _with_other_half(voxels: VoxelMap, voxel: Voxel, new: int, properties: Mapping[str, Any]) -> PointWrite:
+    """An imported door's halves are separate blocks, and must still open as one."""
+    from voxelecs.blocks.imported.states import other_half
+
+    blocks, (x, y, z), cells = voxels.blocks, voxel, {voxel: new}
+    step = 0 if "half" in properties else other_half(blocks.name(new))
+    box = (x, y, z + step), (x + 1, y + 1, z + step + 1)
+    if step and overlap(box, voxels.bounds or EVERYWHERE):
+        other = voxels.read(*box).item()
+        is_pair = blocks.type_of(other) == blocks.type_of(new) and other_half(blocks.name(other)) == -step
+        if is_pair and properties.keys() <= blocks.properties(other).keys():
+            cells[box[0]] = blocks.state(other, **properties)
+    return PointWrite(np.array(list(cells), np.int64), np.array(list(cells.values()), np.uint16))
 
 
 def state_for(voxels: VoxelMap, block: BlockLike, hit: Any, view: PointLike) -> int:

@@ -105,7 +105,7 @@ class Tools:
         """In a box, turn each of the blocks `old` into `new`. A type's name keeps shared properties."""
         value, allowed = self._id(new, "new"), matching_any(self._blocks, old, "old")
         values = [
-            in_place_of(self._blocks, self._blocks.name(block), new)
+            in_place_of(self._blocks, self._blocks.catalog.marked_name(block), new)
             if self._blocks.properties(block)
             else value
             for block in allowed

@@ -639,12 +639,12 @@ class VoxelWorld:
         """Place a model, as one edit.
 
         Args:
-            model: From `copy` or `load_vox`.
+            model: From `copy`, `load_model` or `voxelize`.
             at: Where the lowest corner of its box goes.
             turns: Quarter turns about z, counter-clockwise from above.
             mirror: The axis along which to mirror it: "x", "y" or "z".
             air: Whether the empty cells of its box overwrite the world.
-            mapping: Blocks for its colours. By default a block is made for each colour.
+            mapping: Blocks for its colours and names. By default a block is made for each.
         """
         from voxelecs.formats.model import checked_model
 
@@ -659,10 +659,13 @@ class VoxelWorld:
         *,
         progress: Callable[[float], object] | None = None,
     ) -> None:
-        """Write a box as `.vox`, `.glb` or `.bam`, by the suffix. `progress` is called with a fraction."""
-        from voxelecs.rendering.models import export_suffix, export_voxels
+        """Write a box as `.schem`, `.vox`, `.glb` or `.bam`, by the suffix. `progress` gets a fraction."""
+        from voxelecs.rendering.models import export_model, export_suffix, export_voxels
 
         self._check()
+        if export_suffix(path) == ".schem":  # it has block entities too
+            export_model(path, self.copy(lo, hi, data=True), self.blocks, progress=progress)
+            return
         is_smooth = export_suffix(path) != ".vox" and self.blocks.catalog.builder.has_smooth
         low, high = checks.box(lo, hi)
         density = self.density[low[0] : high[0], low[1] : high[1], low[2] : high[2]] if is_smooth else None

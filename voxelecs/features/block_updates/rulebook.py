@@ -172,7 +172,8 @@ class Rulebook:
         names = [
             one
             for one in given
-            if isinstance(one, str) and (blocks.properties(one) or blocks.is_placeholder(one))
+            if isinstance(one, str)
+            and (blocks.catalog.state_type_of(blocks[one]) or blocks.is_placeholder(one))
         ]
         added = Binding(event, rule, frozenset(_matching(blocks, given)), tuple(names))
         return Rulebook(blocks, (*self._bindings, added), self)

@@ -106,8 +106,10 @@ class EditChecker:
             return TOO_FAST
         if not all(self._chunks.holds(player, coord) for coord in chunks):
             return "the edit lies in a chunk that the client does not hold"
-        for name in record.block_names:  # `apply` would add a block for each colour that a client invents
-            if name not in blocks and not blocks.catalog.can_derive(name):
+        # `apply` would add a block for each colour or imported name that a client invents.
+        for name in record.contents.names.values():
+            is_here = blocks.catalog.is_defined(name) if blocks.catalog.imports(name) else name in blocks
+            if not is_here and not blocks.catalog.can_derive(name):
                 return f"the server has no block {name!r:.200}"
         if (
             refusal := self._parts_refusal(builder, record) or self._data_refusal(builder, record)

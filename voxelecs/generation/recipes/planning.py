@@ -149,8 +149,9 @@ def _is_furniture(blocks: Blocks, block: int) -> bool:
 
     It is false for every block with no states, since released terrain must not change.
     """
-    properties = blocks.properties(block) if block in blocks else {}
-    return bool(properties) and bool(blocks.definition(block).shape or properties.keys() & {"facing", PART})
+    if block not in blocks or not (blocks.properties(block) or blocks.catalog.imported_type(block)):
+        return False
+    return bool(blocks.definition(block).shape or blocks.properties(block).keys() & {"facing", PART})
 
 
 def _with_whole_pairs(cells: Cells, kind: Structure, variant: int, blocks: Blocks) -> Cells:

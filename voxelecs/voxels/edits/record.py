@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from voxelecs import checks
+from voxelecs.blocks.names import ImportedName
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.errors import FormatError
@@ -75,7 +76,7 @@ class EditRecord:
     @property
     def block_names(self) -> list[str]:
         """The blocks that it writes."""
-        return list(self.contents.names.values())
+        return list(map(str, self.contents.names.values()))
 
     @property
     def write_count(self) -> int:
@@ -116,7 +117,11 @@ class EditRecord:
 
     def to_bytes(self) -> bytes:
         """A compact form, with a checksum, that holds no code."""
-        header = canonical_json({"source": self.source, "blocks": list(self.contents.names.items())}).encode()
+        names = self.contents.names
+        fields: dict[str, object] = {"source": self.source, "blocks": list(names.items())}
+        if imported := [block for block, name in names.items() if isinstance(name, ImportedName)]:
+            fields["imported"] = imported
+        header = canonical_json(fields).encode()
         parts = [struct.pack("<I", len(header)), header, *map(encode_write, self.contents.writes)]
         return _MAGIC + deflate(b"".join(parts))
 
@@ -161,7 +166,7 @@ class EditRecord:
 
 def record_of(writes: Sequence[Write], blocks: Blocks, source: str) -> EditRecord:
     """The record of writes whose ids are those of `blocks`."""
-    return EditRecord(writes, {block: blocks.name(block) for block in ids_in(writes)}, source)
+    return EditRecord(writes, {block: blocks.catalog.marked_name(block) for block in ids_in(writes)}, source)
 
 
 def writes_of(record: EditRecord, blocks: Blocks) -> list[Write]:
@@ -171,14 +176,23 @@ def writes_of(record: EditRecord, blocks: Blocks) -> list[Write]:
             f"record must be an EditRecord, not {type(record).__name__}; see EditRecord.from_bytes"
         )
     names = record.contents.names
-    if lacking := [name for name in names.values() if name not in blocks]:
+    if lacking := [
+        name
+        for name in names.values()
+        if name not in blocks and not (isinstance(name, ImportedName) and blocks.catalog.imports(name))
+    ]:
         trial = Blocks()  # a dry run, so that a refused record adds no colour block to `blocks`
         for name in lacking:
             if color_block(trial, name) is None and not blocks.catalog.can_derive(name):
                 blocks.id_of(name, "record")
     table = np.zeros(max(names, default=0) + 1, np.uint16)
     for block, name in names.items():
-        table[block] = color_block(blocks, name) or (blocks[name] if name in blocks else blocks.ensure(name))
+        if isinstance(name, ImportedName) and blocks.catalog.imports(name):
+            table[block] = blocks.catalog.imported_id(name)
+        else:
+            table[block] = color_block(blocks, name) or (
+                blocks[name] if name in blocks else blocks.ensure(name)
+            )
     return [translated(write, table) for write in record.contents.writes]
 
 
@@ -189,7 +203,14 @@ def _is_one_voxel(write: Write) -> bool:
 
 def _checked_header(header: object) -> tuple[str, dict[int, str]]:
     match header:
-        case {"source": str(source), "blocks": list(pairs)}:
-            if all(isinstance(pair, list) and [type(item) for item in pair] == [int, str] for pair in pairs):
-                return source, dict(pairs)
+        case {"source": str(source), "blocks": list(pairs), **more}:
+            imported = more.get("imported", [])
+            is_sound = isinstance(imported, list) and all(type(block) is int for block in imported)
+            if is_sound and all(
+                isinstance(pair, list) and list(map(type, pair)) == [int, str] for pair in pairs
+            ):
+                marked = set(imported)
+                return source, {
+                    block: ImportedName(name) if block in marked and name else name for block, name in pairs
+                }
     raise FormatError("the edit record's header is damaged")

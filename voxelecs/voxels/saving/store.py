@@ -77,6 +77,7 @@ class Store:
         self._file_ids: dict[str, int] = {}  # by name
         self._types: set[str] = set()  # the types whose states are among those names
         self._smooth: set[str] = set()  # those of the names that have been saved as smooth blocks
+        self._imported: set[str] = set()  # the types from Minecraft and Luanti files, when it was opened
         self._new_blocks: dict[int, str] = {}  # those that no transaction has recorded yet
         # Each transaction leaves a random stamp. These are the last that is known to be in the file, and
         # those of failed commits since, which may be there all the same.
@@ -98,6 +99,8 @@ class Store:
         """Tie the file to a world. Names that `blocks` lacks become placeholders."""
         self._size: int = meta["chunk_size"]
         self._catalog = blocks.catalog
+        for kind in sorted(self._imported):
+            blocks.catalog.imported.setdefault(kind, ())
         for file_id, name in self.block_names.items():
             try:
                 parts = parse_name(name)[-1]
@@ -235,6 +238,7 @@ class Store:
         ]
         blocks = [text_row(block, json.dumps(name)) for block, name in self._new_blocks.items()]
         lists = {"types": sorted(self._types), "smooth": sorted(self._smooth)}
+        lists["imported"] = sorted(self._catalog.imported)  # all, since blobs may name blocks too
 
         def write(connection: sqlite3.Connection, stamp: str) -> None:
             (last,) = connection.execute("SELECT value FROM meta WHERE key = 'saves'").fetchone()
@@ -330,6 +334,7 @@ class Store:
                 raise FormatError("it has no stamp")
             self._stamps = {stamp}
             self._types, self._smooth = self._take_names("types"), self._take_names("smooth")
+            self._imported = self._take_names("imported")
             for block, name in self.block_names.items():
                 if not (type(block) is int and 0 <= block <= 65535 and isinstance(name, str)):
                     raise FormatError("a block's id or name is out of range")

@@ -39,6 +39,8 @@ class Lookup(Protocol):
 
 
 def declaration_of(kind: BlockType) -> Declaration:
+    if kind.imported:
+        return Declaration(kind.name, waterlogs=kind.liquid, imported=True)
     if not kind.has_states:
         return Declaration(kind.name, turns=bool(kind.properties))
     posed = kind.orientation.properties
@@ -133,6 +135,12 @@ def floats(data: bytes, *row: int) -> np.ndarray[Any, Any]:
 
 
 def _declared(given: Declaration) -> BlockType:
+    if given.imported:
+        from voxelecs.blocks.imported.names import split
+
+        return dataclasses.replace(
+            plain_type(given.name, False), liquid=given.waterlogs, imported=split(given.name)[0]
+        )
     kind = declared_type(
         given.name,
         given.states,

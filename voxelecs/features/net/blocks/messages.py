@@ -79,6 +79,7 @@ class Declaration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_
     corners: bool = False
     extends: Name | None = None
     waterlogs: Name | None = None
+    imported: bool = False  # no argument of `add`: it is one state of a type from a Minecraft or Luanti file
 
 
 class Definition(msgspec.Struct, array_like=True, frozen=True, forbid_unknown_fields=True):

@@ -112,7 +112,7 @@ class BlockReceiver:
         if old is None:
             catalog.add(kind, catalog.plan(kind))
         elif not _have_same_states(old, kind) or old.looks() != kind.looks():
-            if kind.name not in self._from_servers:
+            if kind.name not in self._from_servers and not (old.imported and kind.imported):
                 raise ValueError("this client has added a different block of that name")
             self._replace(old, kind)
         self._from_servers.add(kind.name)

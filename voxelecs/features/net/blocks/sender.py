@@ -122,7 +122,7 @@ class BlockLog:
     def _is_plain(self, addition: AddedStates | AddedPlaceholder) -> bool:
         return (
             isinstance(addition, AddedStates)
-            and not addition.kind.properties
+            and not (addition.kind.properties or addition.kind.imported)
             and addition.kind.name not in self._extras
             and addition.ids == (self._next_id + 1,)
         )

@@ -1,4 +1,8 @@
-"""Draws a picture of one block, with no window and no graphics driver."""
+"""Draws a picture of one block, with no window and no graphics driver.
+
+It does not use the compiled rasteriser of `formats.picture`: games ask for icons in the middle of a frame,
+which a cold kernel cache would stall for seconds, and numpy is quick enough for a block's few quads.
+"""
 
 from __future__ import annotations
 

@@ -1,0 +1,1 @@
+"""Turning triangle meshes into models."""

@@ -1,0 +1,233 @@
+"""Gives each voxel of the shell the mean colour of the surface inside it, weighted by area."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import from_dtype, types
+
+from voxelecs.features.voxelizing.bit_grids import GRID, RANKS, is_set, rank_of
+from voxelecs.features.voxelizing.borders import NUDGES, nudged_corners
+from voxelecs.features.voxelizing.clipping import MAX_CORNERS, cut_off, layers_of
+from voxelecs.features.voxelizing.geometry import (
+    POINTS,
+    TRIANGLES,
+    Vector,
+    cross,
+    dot,
+    minus,
+    normal_of,
+    point_at,
+    scaled,
+)
+from voxelecs.features.voxelizing.paint import STYLE
+from voxelecs.features.voxelizing.parts import Wrap
+from voxelecs.jit.bits import NONE, ONE
+from voxelecs.jit.decorators import entry, helper, inline, stage
+
+SUMS = np.dtype(
+    [
+        ("red", np.float32),  # each channel times area; for flat paint, the colour that is in the lead
+        ("green", np.float32),
+        ("blue", np.float32),
+        ("alpha", np.float32),
+        ("weight", np.float32),  # the area that has no holes; for flat paint, the size of the lead
+        ("holes", np.float32),  # the area that is cut out
+        ("is_seen", np.bool_),
+        ("is_sealed", np.bool_),  # whether it has any of a surface that is neither cut out nor blended
+    ],
+    align=True,
+)
+_SUMS = from_dtype(SUMS)[::1]
+_CLAMP, _MIRROR = int(Wrap.CLAMP), int(Wrap.MIRROR)
+# Multiples of these, modulo 1, cover a square evenly however many are taken: the R2 sequence.
+_STEP_S, _STEP_T = 0.7548776662466927, 0.5698402909980532
+_LEAST_COVER = 1 / 3  # a voxel of a cut-out stays if this much of its surface does; a half thins foliage out
+_NEARLY_OPAQUE = 242  # from here up, glass would look the same and cost more to draw
+
+Pair = tuple[float, float]
+
+
+@inline
+def _texel_along(coordinate: float, count: int, wrap: int) -> int:
+    if wrap == _MIRROR:
+        coordinate = 1 - abs(coordinate - 2 * np.floor(coordinate / 2) - 1)
+    elif wrap != _CLAMP:
+        coordinate -= np.floor(coordinate)
+    return min(max(int(coordinate * count), 0), count - 1)
+
+
+@inline
+def _blend(corners: Any, channel: int, s: float, t: float) -> float:
+    first = np.float64(corners[0, channel])
+    return float(first + s * (corners[1, channel] - first) + t * (corners[2, channel] - first))
+
+
+@inline
+def _add_sample(s: float, t: float, area: float, surface: Any, sums: Any) -> None:
+    """Add the colour at the barycentric coordinates `s` and `t`."""
+    colors, uvs, style, texels, is_flat, _ = surface
+    red, green = _blend(colors, 0, s, t), _blend(colors, 1, s, t)
+    blue, alpha = _blend(colors, 2, s, t), _blend(colors, 3, s, t)
+    if style.width:
+        column = _texel_along(_blend(uvs, 0, s, t), style.width, style.wrap_u)
+        row = _texel_along(_blend(uvs, 1, s, t), style.height, style.wrap_v)
+        texel = texels[style.start + row * style.width + column]
+        red, green = red * texel[0] * (1 / 255), green * texel[1] * (1 / 255)
+        blue, alpha = blue * texel[2] * (1 / 255), alpha * texel[3] * (1 / 255)
+    if alpha + 1e-6 < style.cutoff:
+        sums.holes += area
+        return
+    alpha = alpha if style.blended else 255.0
+    sums.is_seen = True
+    sums.is_sealed |= style.cutoff == 0
+    if not is_flat:
+        sums.red, sums.green = sums.red + red * area, sums.green + green * area
+        sums.blue, sums.alpha = sums.blue + blue * area, sums.alpha + alpha * area
+        sums.weight += area
+    # Boyer and Moore's majority vote: a colour that has over half of the area ends in the lead.
+    elif sums.red == red and sums.green == green and sums.blue == blue and sums.alpha == alpha:
+        sums.weight += area
+    else:
+        if area > sums.weight:
+            sums.red, sums.green, sums.blue, sums.alpha = red, green, blue, alpha
+        sums.weight = abs(sums.weight - area)
+
+
+@inline
+def _barycentric(point: Vector, frame: Any) -> Pair:
+    origin, to_s, to_t, _ = frame
+    return dot(minus(point, origin), to_s), dot(minus(point, origin), to_t)
+
+
+@helper
+def _add_polygon(polygon: Any, count: int, frame: Any, surface: Any, sums: Any) -> None:
+    """Sample a piece of a triangle, as a fan of smaller ones."""
+    s0, t0 = _barycentric(point_at(polygon, 0), frame)
+    s1, t1 = _barycentric(point_at(polygon, 1), frame)
+    s1, t1 = s1 - s0, t1 - t0
+    for corner in range(2, count):
+        s2, t2 = _barycentric(point_at(polygon, corner), frame)
+        s2, t2 = s2 - s0, t2 - t0
+        area = max(abs(s1 * t2 - s2 * t1) * frame[3], 1e-20)
+        samples = int(area * surface[5]) + 1
+        p = q = 1 / 3  # one sample, at the centroid, is exact for vertex colours
+        for _ in range(samples):
+            i, j = (p, q) if p + q < 1 else (1 - p, 1 - q)
+            _add_sample(s0 + i * s1 + j * s2, t0 + i * t1 + j * t2, area / samples, surface, sums)
+            p, q = p + _STEP_S, q + _STEP_T
+            p, q = p - np.floor(p), q - np.floor(q)
+        s1, t1 = s2, t2
+
+
+@inline
+def _next_layer(polygon: Any, count: int, axis: int, layer: int, last: int, scratch: Any) -> Any:
+    """Take a layer off a polygon. Returns that piece and the rest, each with its number of corners."""
+    if layer == last or count < 3:
+        return polygon, count, polygon, 0
+    piece, rest = scratch[axis, 2], scratch[axis, layer & 1]
+    in_piece, in_rest = cut_off(polygon, count, axis, layer + 1, piece, rest)
+    return piece, in_piece, rest, in_rest
+
+
+@stage
+def _add_triangle(frame: Any, surface: Any, scratch: Any, shell: Any, ranks: Any, sums: Any) -> None:
+    """Cut the triangle in `scratch[3, 0]` into slabs, those into columns, and those into voxels."""
+    triangle, in_triangle = scratch[3, 0], 3
+    x0, x1 = layers_of(triangle, in_triangle, 0)
+    for x in range(x0, x1 + 1):
+        slab, in_slab, triangle, in_triangle = _next_layer(triangle, in_triangle, 0, x, x1, scratch)
+        y0, y1 = layers_of(slab, in_slab, 1)
+        for y in range(y0, y1 + 1):
+            column, in_column, slab, in_slab = _next_layer(slab, in_slab, 1, y, y1, scratch)
+            z0, z1 = layers_of(column, in_column, 2)
+            for z in range(z0, z1 + 1):
+                piece, in_piece, column, in_column = _next_layer(column, in_column, 2, z, z1, scratch)
+                if in_piece >= 3 and is_set(shell, x, y, z):
+                    _add_polygon(piece, in_piece, frame, surface, sums[rank_of(shell, ranks, x, y, z)])
+
+
+@inline
+def _samples_per_area(uvs: Any, style: Any, area: float, most: float) -> float:
+    """Two for each texel. Lengths count too, since a texture may be stretched along a line."""
+    du1, dv1 = (uvs[1, 0] - uvs[0, 0]) * style.width, (uvs[1, 1] - uvs[0, 1]) * style.height
+    du2, dv2 = (uvs[2, 0] - uvs[0, 0]) * style.width, (uvs[2, 1] - uvs[0, 1]) * style.height
+    longest = max(abs(du1), abs(dv1), abs(du2), abs(dv2))
+    return float(min(max(abs(du1 * dv2 - du2 * dv1) / area, 2 * longest / math.sqrt(area)), most))
+
+
+@entry(
+    POINTS,
+    TRIANGLES,
+    NUDGES,
+    types.uint8[:, :, ::1],
+    types.float32[:, :, ::1],
+    types.int32[::1],
+    from_dtype(STYLE)[::1],
+    types.uint8[:, ::1],
+    types.boolean,
+    types.float64,
+    GRID,
+    RANKS,
+    _SUMS,
+)
+def sum_colors(
+    points: Any,
+    triangles: Any,
+    nudges: Any,
+    colors: Any,
+    uvs: Any,
+    style_numbers: Any,
+    styles: Any,
+    texels: Any,
+    is_flat: bool,
+    most_samples: float,
+    shell: Any,
+    ranks: Any,
+    sums: Any,
+) -> None:
+    """Add triangles to the `sums` of the shell's voxels, with up to `most_samples` a square voxel."""
+    scratch, no_uvs = np.empty((4, 3, MAX_CORNERS, 3)), np.zeros((3, 2), np.float32)
+    for number in range(len(triangles)):
+        corners = a, b, c = nudged_corners(points, triangles, nudges, number)
+        for corner in range(3):
+            for axis in range(3):
+                scratch[3, 0, corner, axis] = corners[corner][axis]
+        normal = normal_of(a, b, c)
+        inverse, area = scaled(normal, 1 / dot(normal, normal)), math.sqrt(dot(normal, normal)) / 2
+        frame = a, cross(minus(c, a), inverse), cross(inverse, minus(b, a)), area
+        style = styles[style_numbers[number]]
+        own_uvs = uvs[number] if style.width else no_uvs
+        density = _samples_per_area(own_uvs, style, area, most_samples)
+        _add_triangle(
+            frame, (colors[number], own_uvs, style, texels, is_flat, density), scratch, shell, ranks, sums
+        )
+
+
+@inline
+def _byte(value: float) -> int:
+    return min(max(int(value + 0.5), 0), 255)
+
+
+@entry(_SUMS, types.boolean, types.uint64[::1], types.uint8[:, ::1])
+def finish_colors(sums: Any, is_flat: bool, shell: Any, colors: Any) -> int:
+    """Clear the flattened `shell` where it is cut out. Write the other voxels' colours, and count them."""
+    rank = count = 0
+    for word in range(len(shell)):
+        left = shell[word]
+        while left != NONE:
+            own, bit = sums[rank], left & (NONE - left)
+            rank, left = rank + 1, left & (left - ONE)
+            is_covered = is_flat or own.is_sealed or own.weight >= _LEAST_COVER * (own.weight + own.holes)
+            if not (own.is_seen and is_covered):
+                shell[word] ^= bit
+                continue
+            scale = 1.0 if is_flat else 1 / own.weight
+            alpha = _byte(own.alpha * scale)
+            colors[count, 0], colors[count, 1] = _byte(own.red * scale), _byte(own.green * scale)
+            colors[count, 2] = _byte(own.blue * scale)
+            colors[count, 3] = 255 if alpha >= _NEARLY_OPAQUE or (own.is_sealed and not is_flat) else alpha
+            count += 1
+    return count

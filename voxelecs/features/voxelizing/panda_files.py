@@ -1,0 +1,64 @@
+"""Has Panda3D load `.bam` and `.egg` files."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from pathlib import Path
+from typing import Any
+
+from panda3d.core import Filename, Loader, LoaderOptions, NodePath
+
+from voxelecs.features.voxelizing.limits import MAX_FILE_BYTES, check_limit
+
+# Panda3D opens whatever a model names while it loads, and has no hook to stop it. It gives a texture with one
+# of these endings to FFmpeg, which follows playlists onto the network.
+_VIDEO = re.compile(
+    rb"\.(?:avi|asf|flv|m2v|mkv|mov|mp4|mpe?g|nut|og[mv]|webm|wmv)(?:\.[pg]z)?", re.IGNORECASE
+)
+_VIDEO_OBJECTS = (b"MovieTexture", b"MovieVideo", b"FfmpegVideo")
+_SHARE = re.compile(rb"/hosts/|\\\\[\w.@-]{2,}[\\/][\w$ .-]+[\\/]")  # a Windows network path, in either form
+_INCLUDE = re.compile(rb"<file>", re.IGNORECASE)
+_LONGEST_NAME = 4096
+
+
+def load_node(path: Path) -> NodePath[Any]:
+    """Read a file with no ShowBase, and without Panda3D's caches of models."""
+    _check_references(_contents_of(path))
+    options = LoaderOptions(LoaderOptions.LF_no_cache | LoaderOptions.LF_report_errors)
+    node = Loader.get_global_ptr().load_sync(Filename.from_os_specific(str(path.absolute())), options)
+    if node is None:
+        raise ValueError("it is truncated or damaged: Panda3D could not load it")
+    return NodePath(node)
+
+
+def _contents_of(path: Path) -> bytes:
+    data = path.read_bytes()
+    if path.suffix.lower() != ".pz":
+        return data
+    unpacker = zlib.decompressobj(32 + zlib.MAX_WBITS)  # with either of the headers that Panda3D takes
+    data = unpacker.decompress(data, MAX_FILE_BYTES + 1)
+    check_limit(len(data), MAX_FILE_BYTES, "it unpacks to at least {} bytes")
+    if not unpacker.eof:
+        raise ValueError("it is truncated: its compressed data does not end")
+    return data
+
+
+def _check_references(data: bytes) -> None:
+    ends = [match.end() for match in _VIDEO.finditer(data)]
+    if data.startswith(b"pbj\0"):
+        has_video = any(_ends_string(data, end) for end in ends) or any(
+            map(data.__contains__, _VIDEO_OBJECTS)
+        )
+    elif _INCLUDE.search(data):
+        raise ValueError("it includes other files; load it with Panda3D, and give the NodePath")
+    else:
+        has_video = any(not data[end : end + 1].isalnum() for end in ends)
+    if has_video or _SHARE.search(data):
+        raise ValueError("it names a video or a network share; load it with Panda3D, and give the NodePath")
+
+
+def _ends_string(data: bytes, end: int) -> bool:
+    """Whether a string of a `.bam` ends here, and not just bytes that look like one. Its length precedes it."""
+    lengths = range(4, min(_LONGEST_NAME, end - 2))
+    return any(data[end - length - 2 : end - length] == length.to_bytes(2, "little") for length in lengths)

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from voxelecs import Generator, Model, VoxelWorld, export_model
-from voxelecs.cli import info
+from voxelecs.cli import terminal
 from voxelecs.cli.main import main
 from voxelecs.voxels.saving.report import examine
 
@@ -77,8 +77,8 @@ def test_only_a_long_check_shows_progress(saved, capsys, monkeypatch):
     for seconds_a_call, shown in ((0, False), (5, True)):
         clock = (seconds_a_call * call for call in range(100))
         with monkeypatch.context() as patch:
-            patch.setattr(info.time, "monotonic", clock.__next__)
-            examine(saved, info.Progress("checking"))
+            patch.setattr(terminal.time, "monotonic", clock.__next__)
+            examine(saved, terminal.Progress("checking"))
         assert ("checking:  50%" in capsys.readouterr().err) == shown
 
 

@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import gc
 import logging
+import os
 import re
 import threading
 from collections.abc import Callable, Iterator
@@ -14,6 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
+
+    from voxelecs.formats.picture_camera import Angle
 
 _SETTLE_ROUNDS = 8  # a sample that keeps editing or moving is never settled for long
 _FRAME_SECONDS = 1 / 60
@@ -32,7 +35,9 @@ def add_display_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the flags that `present` reads."""
     parser.add_argument("--screenshot", metavar="FILE.png", help="load the view, write a picture and exit")
     parser.add_argument("--frames", type=count, metavar="N", help="exit after this many frames")
-    parser.add_argument("--size", type=_size, default=(1280, 720), metavar="WxH", help="default: 1280x720")
+    parser.add_argument(
+        "--size", type=picture_size, default=(1280, 720), metavar="WxH", help="default: 1280x720"
+    )
     parser.add_argument("--no-antialias", action="store_true", help="leave edges jagged, which is faster")
     parser.add_argument(
         "--renderer",
@@ -42,6 +47,25 @@ def add_display_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_camera_arguments(parser: argparse._ActionsContainer) -> None:
+    """Adds the flags that `camera_of` reads."""
+    parser.add_argument(
+        "--angle",
+        type=float,
+        nargs=2,
+        metavar=("AZIMUTH", "ELEVATION"),
+        help="degrees: 0 0 looks north, 90 0 west and 0 90 down; default: 35 28",
+    )
+    parser.add_argument("--zoom", type=float, metavar="X", help="from 0.25 to 100; default: 1")
+
+
+def camera_of(args: argparse.Namespace) -> tuple[Angle, float]:
+    """The checked angle and zoom."""
+    from voxelecs.formats.picture_camera import DEFAULT_ANGLE, checked_angle, checked_zoom
+
+    return checked_angle(args.angle or DEFAULT_ANGLE), checked_zoom(1 if args.zoom is None else args.zoom)
+
+
 def present(name: str, args: argparse.Namespace, build: Callable[[ShowBase], Any]) -> None:
     """Opens a window, calls ``build(base)`` for the world, and plays it or takes its picture.
 
@@ -49,7 +73,7 @@ def present(name: str, args: argparse.Namespace, build: Callable[[ShowBase], Any
         ValueError: The picture cannot be written where it was asked for.
         OSError: Panda3D cannot draw at all.
     """
-    picture = None if args.screenshot is None else _checked_picture(args.screenshot)
+    picture = check_screenshot(args)
     with _collecting_rarely():
         base = _open(name, args, onscreen=picture is None)
     onscreen = hasattr(base.win, "request_properties")
@@ -73,20 +97,33 @@ def present(name: str, args: argparse.Namespace, build: Callable[[ShowBase], Any
         world.close()
 
 
-def _size(text: str) -> tuple[int, int]:
+def picture_size(text: str) -> tuple[int, int]:
+    """An argparse type: a width and a height."""
     match = re.fullmatch(r"(\d{2,4})x(\d{2,4})", text)
     if match is None or not all(16 <= int(side) <= 8192 for side in match.groups()):
         raise argparse.ArgumentTypeError(f"must be like 1280x720, each from 16 to 8192, not {text!r}")
     return int(match[1]), int(match[2])
 
 
+def check_screenshot(args: argparse.Namespace) -> Path | None:
+    """Where `--screenshot` will be written, if it was given. Raises ValueError if it cannot be."""
+    return None if args.screenshot is None else _checked_picture(args.screenshot)
+
+
 def _checked_picture(name: str) -> Path:
     path = Path(name).resolve()
     if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise ValueError(f"--screenshot must end in .png or .jpg, not {name!r}")
+    check_writable(path)
+    return path
+
+
+def check_writable(path: Path) -> None:
+    """Raises ValueError if a new file cannot be put there, so that no long work is done for nothing."""
     if path.is_dir() or not path.parent.is_dir():
         raise ValueError(f"cannot write {path}: {'it is a folder' if path.is_dir() else 'no such folder'}")
-    return path
+    if not os.access(path.parent, os.W_OK):
+        raise ValueError(f"cannot write {path}: its folder is read-only")
 
 
 def _open(name: str, args: argparse.Namespace, onscreen: bool) -> ShowBase:

@@ -1,60 +1,49 @@
-"""Describe a save or a .vox file, and check it for damage."""
+"""Describe a model, a mesh, an array or a save, and check it for damage."""
 
 from __future__ import annotations
 
 import argparse
-import sys
-import time
 from pathlib import Path
+
+from voxelecs.cli.sources import FILE_HELP, kind_of
+from voxelecs.cli.terminal import Progress, printable
 
 _MAX_SHOWN = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=Path, help="a save or a MagicaVoxel file")
+    parser.add_argument("file", metavar="FILE", type=Path, help=FILE_HELP)
 
 
 def run(args: argparse.Namespace) -> int:
     """Returns 1 if the file is damaged."""
-    problems: list[str] = []
-    if is_vox(args.file):
-        from voxelecs.formats.vox import describe
-
-        facts = describe(args.file)
-    else:
-        from voxelecs.voxels.saving.report import examine
-
-        facts, problems = examine(args.file, Progress("checking"))
+    facts, problems = _examine(args.file)
     facts["damage"] = f"{len(problems):,} found" if problems else "none found"
     width = max(map(len, facts))
     for label, text in facts.items():
-        print(f"{label:<{width}}  {text}")
+        print(printable(f"{label:<{width}}  {text}"))
     for problem in problems[:_MAX_SHOWN]:
-        print(" ", ascii(" ".join(problem.split()))[1:-1].replace("\\'", "'"))
+        print(" ", printable(" ".join(problem.split())))
     if len(problems) > _MAX_SHOWN:
         print(f"  and {len(problems) - _MAX_SHOWN:,} more")
     return 1 if problems else 0
 
 
-def is_vox(path: Path) -> bool:
-    """Whether to read a file as a model: by its first bytes or, if they say neither, by its name."""
-    with open(path, "rb") as file:
-        start = file.read(6)
-    return start.startswith(b"VOX ") or (start != b"SQLite" and path.suffix.lower() == ".vox")
+def _examine(path: Path) -> tuple[dict[str, str], list[str]]:
+    """Only a save can be read in spite of damage. The other readers raise at the first."""
+    kind = kind_of(path)
+    if kind == "model":
+        from voxelecs.formats import loading
 
+        return loading.describe(path), []
+    if kind == "mesh":
+        from voxelecs.features.voxelizing import reading
 
-class Progress:
-    """Call it with a fraction. Work that ends quickly prints nothing."""
+        return reading.describe(path), []
+    if kind == "array":
+        from voxelecs.cli import npy
 
-    def __init__(self, label: str) -> None:
-        self._label = label
-        self._in_place = sys.stderr.isatty()
-        self._gap = 0.2 if self._in_place else 2.0
-        self._next = time.monotonic() + self._gap
-        self._shown = False
+        return npy.describe(path), []
+    from voxelecs.voxels.saving.report import examine
 
-    def __call__(self, fraction: float) -> None:
-        if time.monotonic() >= self._next or (fraction >= 1 and self._shown):
-            self._next, self._shown = time.monotonic() + self._gap, True
-            end = "\r" if self._in_place and fraction < 1 else "\n"
-            print(f"{self._label}: {fraction:4.0%}", end=end, file=sys.stderr, flush=True)
+    return examine(path, Progress("checking"))

@@ -12,15 +12,21 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
+from voxelecs.cli.terminal import printable
 from voxelecs.errors import VoxelError
 
-SUBCOMMANDS = ("run", "list", "serve", "view", "map", "info")
+SUBCOMMANDS = ("run", "list", "serve", "view", "convert", "map", "info")
 DEFAULT = ("run", "sandbox")
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+class _Formatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return f"voxelecs: {printable(record.message)}"
 
 
 class _ShowVersion(argparse.Action):
@@ -44,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     logger = logging.getLogger("voxelecs")
     handler, level = logging.StreamHandler(), logger.level
-    handler.setFormatter(logging.Formatter("voxelecs: %(message)s"))
+    handler.setFormatter(_Formatter())
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
@@ -96,5 +102,5 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
 
 def _one_line(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return " ".join(str(error).split()) or type(error).__name__
+        return printable(f"{error.filename}: {error.strerror}")
+    return printable(" ".join(str(error).split())) or type(error).__name__

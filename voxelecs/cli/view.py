@@ -1,105 +1,87 @@
-"""Orbit a .vox file or a save: drag to turn, and use the wheel to zoom."""
+"""Orbit a model, a mesh, an array or a save: drag to turn, and use the wheel to zoom."""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
-import logging
 import math
-import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from voxelecs.cli.display import add_display_arguments, count, present
-from voxelecs.cli.info import is_vox
+from voxelecs.cli import sources
+from voxelecs.cli.display import (
+    add_camera_arguments,
+    add_display_arguments,
+    camera_of,
+    check_screenshot,
+    count,
+    present,
+)
 
 if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
 
+    from voxelecs.blocks.registry import Blocks
     from voxelecs.checks import Point, Voxel
-    from voxelecs.formats.model import Model
+    from voxelecs.formats.picture_camera import Angle
+    from voxelecs.formats.surfaces import Surface
+    from voxelecs.rendering.orbit import Orbit
     from voxelecs.world.voxel_world import VoxelWorld
 
-_FOV = 45.0
-_DEGREES_ACROSS = 180.0  # for a drag from the window's middle to its edge
-_IDLE_TURN = 8.0  # degrees a second, until the first drag
-_log = logging.getLogger("voxelecs")
+_SAVE_SPREAD = math.tan(math.radians(45 / 2))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=Path, help="a MagicaVoxel file or a save")
-    parser.add_argument("--frame", type=int, default=0, metavar="N", help="which frame of a .vox animation")
+    parser.add_argument("file", metavar="FILE", type=Path, help=sources.FILE_HELP)
     parser.add_argument(
-        "--at", type=int, nargs=3, metavar=("X", "Y", "Z"), help="in a save; default: amid its edits"
+        "--at",
+        type=int,
+        nargs=3,
+        metavar=("X", "Y", "Z"),
+        help="the place to orbit; default: the middle of a model, or of a save's edits",
     )
     parser.add_argument("--view-distance", type=count, default=256, metavar="N", help="in a save, in voxels")
+    add_camera_arguments(parser)
     add_display_arguments(parser)
+    sources.add_source_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    if is_vox(args.file):
-        from voxelecs.formats.vox import load_vox
-
-        model = load_vox(args.file, args.frame)
-        if not len(model):
-            raise ValueError(f"{args.file} shows no voxels")
-        present("view", args, lambda base: _ModelView(base, model))
+    kind, (angle, zoom) = sources.checked_kind(args), camera_of(args)
+    check_screenshot(args)
+    if kind == "save":
+        blocks = sources.textured_blocks(args)
+        with sources.copy_of_save(args.file) as (copy, edited), contextlib.ExitStack() as stack:
+            present("view", args, lambda base: _show_save(base, copy, blocks, edited, args, stack))
         return
-    from voxelecs.voxels.saving.report import copy_to_view
-
-    # A world writes to its save even when nobody edits it, so it is given a copy.
-    with tempfile.TemporaryDirectory(prefix="voxelecs-") as folder, contextlib.ExitStack() as stack:
-        copy = Path(folder, "view.db")
-        edited, has_ground = copy_to_view(args.file, copy)
-        if not has_ground:
-            _log.info("the ground needs the game's own generator, so only the edits are shown")
-        present("view", args, lambda base: _show_save(base, copy, edited, args, stack))
+    surfaces, lo = sources.read_surfaces(kind, args)
+    if not surfaces:
+        raise ValueError(f"{args.file} shows no voxels")
+    at = None if args.at is None else (args.at[0] - lo[0], args.at[1] - lo[1], args.at[2] - lo[2])
+    present("view", args, lambda base: _ModelView(base, surfaces, at, angle, zoom))
 
 
-class Orbit:
-    """Keeps the camera on a sphere around the origin of `render`."""
+def _has_window(base: ShowBase) -> bool:
+    return hasattr(base.win, "request_properties")
 
-    def __init__(self, base: ShowBase, distance: float, furthest: float) -> None:
-        self._base: Any = base
-        self._distance, self._furthest = distance, furthest
-        self._heading, self._pitch = 35.0, -28.0
-        self._pointer: tuple[float, float] | None = None
-        self._idle = True
-        base.disable_mouse()
-        base.camLens.set_min_fov(_FOV)
-        base.accept("wheel_up", self._zoom, [0.85])
-        base.accept("wheel_down", self._zoom, [1 / 0.85])
-        base.accept("escape", base.userExit)
-        base.task_mgr.add(self._turn, "voxelecs-orbit")
-        self._place()
 
-    def _zoom(self, factor: float) -> None:
-        self._distance = min(max(self._distance * factor, 1.0), self._furthest)
+def _follow_mouse(base: Any, orbit: Orbit, moved: Callable[[], None] = lambda: None) -> None:
+    """Has ShowBase's tasks and events drive an orbit. For a picture the camera stays where it is."""
 
-    def _turn(self, task: Any) -> Any:
-        watcher = getattr(self._base, "mouseWatcherNode", None)
-        if watcher is None or not hasattr(self._base.win, "request_properties"):
-            return task.cont  # a window may yet be opened
-        dragging = watcher.has_mouse() and (
-            watcher.is_button_down("mouse1") or watcher.is_button_down("mouse3")
-        )
-        pointer = (watcher.get_mouse_x(), watcher.get_mouse_y()) if dragging else None
-        if pointer is not None and self._pointer is not None:
-            self._idle = False
-            self._heading -= (pointer[0] - self._pointer[0]) * _DEGREES_ACROSS
-            self._pitch = min(
-                max(self._pitch + (pointer[1] - self._pointer[1]) * _DEGREES_ACROSS / 2, -89), 89
-            )
-        elif self._idle:
-            self._heading += _IDLE_TURN * min(self._base.clock.dt, 0.1)
-        self._pointer = pointer
-        self._place()
+    def turn(task: Any) -> Any:
+        watcher = base.mouseWatcherNode
+        dragging = watcher.has_mouse() and any(map(watcher.is_button_down, ("mouse1", "mouse3")))
+        orbit.update((watcher.get_mouse_x(), watcher.get_mouse_y()) if dragging else None, base.clock.dt)
+        moved()
         return task.cont
 
-    def _place(self) -> None:
-        camera = self._base.camera
-        camera.set_hpr(self._heading, self._pitch, 0)
-        camera.set_pos(camera.get_quat().get_forward() * -self._distance)
+    base.disable_mouse()
+    if _has_window(base):
+        base.accept("wheel_up", orbit.roll_wheel, [1])
+        base.accept("wheel_down", orbit.roll_wheel, [-1])
+        base.accept("escape", base.userExit)
+        base.task_mgr.add(turn, "voxelecs-orbit")
 
 
 class _ModelView:
@@ -107,43 +89,46 @@ class _ModelView:
 
     settled = True
 
-    def __init__(self, base: ShowBase, model: Model) -> None:
-        from panda3d.core import AmbientLight, DirectionalLight
+    def __init__(
+        self, base: Any, surfaces: list[Surface], at: Point | None, angle: Angle, zoom: float
+    ) -> None:
+        from voxelecs.formats.picture_camera import framing, framing_all_round
+        from voxelecs.rendering.model_scene import ModelScene
 
-        from voxelecs.rendering.models import model_node
-
-        self._node = model_node(model, center=True)
-        self._node.reparent_to(base.render)
-        self._node.set_z(self._node.get_z() - model.size[2] / 2)
-        for light, level in ((AmbientLight("fill"), 0.55), (DirectionalLight("key"), 0.65)):
-            light.set_color((level, level, level, 1))
-            lamp = base.camera.attach_new_node(light)
-            lamp.set_hpr(-40, -35, 0)
-            self._node.set_light(lamp)
-        distance = math.hypot(*model.size) / 2 / math.sin(math.radians(_FOV / 2))
-        base.set_background_color(0.2, 0.22, 0.26)
-        base.camLens.set_near_far(distance / 200, 6 * distance)
-        Orbit(base, distance, 4 * distance)
+        frame = framing_all_round if _has_window(base) else framing
+        start = frame(surfaces, angle, (base.win.get_x_size(), base.win.get_y_size())).zoomed(zoom)
+        start = start._replace(target=at or start.target)
+        self._scene = ModelScene(surfaces, start, base.win, base.render, base.camera, base.camLens)
+        _follow_mouse(base, self._scene.orbit, self._scene.update)
 
     def settle(self) -> None:
         """There is nothing to load."""
 
     def close(self) -> None:
-        self._node.remove_node()
+        self._scene.close()
 
 
 def _show_save(
-    base: ShowBase, copy: Path, edited: list[Voxel], args: argparse.Namespace, stack: contextlib.ExitStack
+    base: Any,
+    copy: Path,
+    blocks: Blocks | None,
+    edited: list[Voxel],
+    args: argparse.Namespace,
+    stack: contextlib.ExitStack,
 ) -> VoxelWorld:
+    from voxelecs.formats.picture_camera import Camera
+    from voxelecs.rendering.orbit import Orbit
     from voxelecs.world.voxel_world import VoxelWorld
 
-    world = VoxelWorld(path=copy, view_distance=args.view_distance)
+    world = VoxelWorld(path=copy, blocks=blocks, view_distance=args.view_distance)
     stack.callback(world.close, save=False)
     world.saves.interval = None
     target = args.at or _focus(world, edited)
     world.attach(base)
     world.rebase([math.floor(part) for part in target])
-    Orbit(base, min(64, args.view_distance / 3), 0.8 * args.view_distance)
+    angle, zoom = camera_of(args)
+    start = Camera((0, 0, 0), min(64, args.view_distance / 3), angle, _SAVE_SPREAD).zoomed(zoom)
+    _follow_mouse(base, Orbit(base.camera, base.camLens, start, 0.8 * args.view_distance))
     return world
 
 

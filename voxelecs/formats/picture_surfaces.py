@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from voxelecs.blocks.registry import Blocks
 from voxelecs.formats.arrays import ColorGrid
 from voxelecs.formats.files import Progress
+from voxelecs.formats.materials import scratch_registry
 from voxelecs.formats.model import Model
 from voxelecs.formats.surfaces import Surface, grid_surfaces, model_surfaces
 from voxelecs.formats.tiles import Tile, grid_tiles, model_tiles
@@ -30,9 +31,11 @@ def _ignore(fraction: float) -> None:
 def surfaces_of_model(model: Model, blocks: Blocks | None, progress: Progress = _ignore) -> list[Surface]:
     """Mesh a model. `blocks` is left as it is."""
     if len(model) > _FEW_CELLS:
-        blocks = Blocks() if blocks is None else blocks.copy()
+        blocks = scratch_registry(blocks)
         _check_faces(model_tiles(model, blocks, None), blocks)
-    return model_surfaces(model, blocks, None, True, progress)
+    surfaces = model_surfaces(model, blocks, None, True, progress)
+    progress(1.0)
+    return surfaces
 
 
 def surfaces_of_ids(
@@ -43,7 +46,9 @@ def surfaces_of_ids(
 ) -> list[Surface]:
     """Mesh an array of checked ids."""
     _check_faces(grid_tiles(ids, None), blocks)
-    return grid_surfaces(ids, blocks, True, progress, magnitudes)
+    surfaces = grid_surfaces(ids, blocks, True, progress, magnitudes)
+    progress(1.0)
+    return surfaces
 
 
 def surfaces_of_colors(grid: ColorGrid, progress: Progress = _ignore) -> list[Surface]:

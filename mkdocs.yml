@@ -33,6 +33,10 @@ nav:
       - saves.md
       - entities.md
       - models.md
+      - importing.md
+      - schematic-formats.md
+      - voxelizing.md
+      - viewing.md
       - multiplayer.md
       - multiplayer-entities.md
       - exchanging-records.md

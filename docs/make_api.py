@@ -56,7 +56,7 @@ TOPICS = {
     "Navigators": "Navigator Navigation NavigationStatus NavigationFailure NavigationEvent NavigationSystem",
     "Smooth terrain": "Density Sculpt",
     "Destruction": "Explosion Debris Piece Landing DebrisSystem",
-    "Models": "load_vox Model Material model_node export_model export_voxels",
+    "Models": "load_model load_vox voxelize show Model Material model_node export_model export_voxels",
     "Multiplayer": "net ServerSystem ClientSystem",
     "The thread pool": """ThreadPoolManager PoolCategory Job PoolMetrics CategoryMetrics BatchSizer
         cancel_requested current_job testing""",

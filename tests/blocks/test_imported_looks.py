@@ -241,12 +241,9 @@ def test_any_words_and_properties_make_a_block():
         *["ore", "log", "wood", "stair", "slab", "door", "a", "gate", "open", "potted", "3"],
         "",
     ]
-    keys = ["facing", "half", "type", "shape", "axis", "hinge", "open", "face", "rotation", "level", "layers", "age", "lit", "north", "up", "waterlogged", "param2", "door", "color"]
-    texts = [
-        *FOUR.split(),
-        *["up", "down", "top", "upper", "x", "z", "true", "0", "7", "21", "255", "99999999999", "-1", "ascending", "inner_left", "²"],
-        "",
-    ]
+    keys = "facing,half,type,shape,axis,hinge,open,face,rotation,level,layers,age,lit,north,up,waterlogged"
+    texts = "up,down,top,upper,x,z,true,0,7,21,255,99999999999,-1,ascending,inner_left,²,"
+    keys, texts = [*keys.split(","), "param2", "door", "color"], [*FOUR.split(), *texts.split(",")]
     blocks = Blocks()
     for _ in range(1200):
         path = "_".join([*draw.sample(words, draw.randrange(3)), draw.choice(endings + words)])

@@ -255,7 +255,7 @@ def _rail(reading: Reading, substance: Substance, cube: Arguments) -> Arguments:
     elif (turns[0] - turns[-1]) % 2:
         quads[..., [1, 4]] = np.maximum(quads[..., [1, 4]], 0.5)
         arm = Shape(quads, flat.faces, flat.boxes, solid=False)
-        raised = Shape(quads + (0, 0, 1 / 256, 0, 0), flat.faces, flat.boxes, solid=False)
+        raised = Shape(np.add(quads, (0, 0, 1 / 256, 0, 0)), flat.faces, flat.boxes, solid=False)
         return {"shape": joined(arm.turned(turns[0]), raised.turned(turns[-1]))}
     return {"shape": Shape(quads, flat.faces, flat.boxes, solid=False).turned(turns[0])}
 

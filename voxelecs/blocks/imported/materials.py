@@ -22,7 +22,7 @@ _FILLERS = {"wall", "block", "cut", "polished", "chiseled", "smooth", "cracked",
 _LONGEST_PHRASE = 4  # words
 _FULL_FORMS = ("cube", "furnace", "piston")
 _WOODEN_FORMS = ("door", "trapdoor", "fence", "gate", "sign", "wall_sign", "chest", "button", "plate")
-_MOSS, _CLAY = (84, 116, 52), (120, 76, 58)
+_MOSS, _CLAY, _WHITE_CLAY = (84, 116, 52), (120, 76, 58), (212, 182, 162)
 _OPACITY = {"glass": 110, "jelly": 200, "water": 200}
 
 
@@ -115,7 +115,7 @@ def _substance(form: str, stem: str, kind: str, has_bark_blocks: bool) -> Substa
     if dye and phrase in palette.DYED:
         color = _rgb(palette.DYE_COLORS[dye])
         if phrase in ("terracotta", "hardened_clay") and "glazed" not in words:
-            color = _mixed(color, _CLAY, 0.35 if dye in ("white", "black") else 0.5)
+            color = _WHITE_CLAY if dye == "white" else _mixed(color, _CLAY, 0.35 if dye == "black" else 0.5)
         pattern = "stained" if pattern == "glass" else pattern
     if pattern in _TAKES_FINISH:
         pattern = next((finish for word, finish in palette.FINISHES.items() if word in all_words), pattern)

@@ -50,7 +50,7 @@ ENDINGS = {
     "hanging_sign": "-hanging_sign -wall_hanging_sign",
     "banner": "banner",
     "wall_banner": "wall_banner",
-    "head": "head skull conduit egg heavy_core cocoa",
+    "head": "head skull conduit egg heavy_core cocoa dried_ghast",
     "wall_head": "wall_head wall_skull",
     "bed": "bed",
     "lantern": "lantern",

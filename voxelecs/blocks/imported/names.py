@@ -13,7 +13,7 @@ from voxelecs.blocks.symmetry import IDENTITY, Symmetry
 def split(name: str) -> tuple[str, dict[str, str]]:
     """A name's type, and a new dict of its properties."""
     parts = parse_name(name)[-1]
-    return (parts.type, parts.texts) if parts.texts else (name, {})
+    return (parts.type, parts.texts) if parts.texts else (str(name), {})
 
 
 def joined(kind: str, texts: Texts) -> str:

@@ -27,7 +27,7 @@ _BY_PATTERN = {
         tube_coral 3258cf brain_coral cf5ca0 bubble_coral a41ca2 fire_coral a4242f horn_coral d8c842
         brown_mushroom 957052 red_mushroom c83030 mushroom_stem ccc4b9 mushroom_brown 957052
         mushroom_red c83030 packed_ice 8eb4f8 blue_ice 76a8fa cave_ice 8eb4f8 compost 4e3a22
-        chorus 70486f apple c42c24 cocoa 9c5c28 egg e4e0c4 dragon_egg 140c18
+        chorus 70486f apple c42c24 cocoa 9c5c28 ghast 746c6c egg e4e0c4 dragon_egg 140c18
     """,
     "dirt": "dirt 86603f soil 5c4028 farmland 634020 dirt_path 947a42 grass_path 947a42",
     "turf": "grass_block 649840 dirt_with 649840",
@@ -50,13 +50,14 @@ _BY_PATTERN = {
         bronzeblock b8743c exposed a27e68 weathered 6c9a6e oxidized 52a486 mese e0dc30 amethyst 8864c0
         light_weighted f4d040 heavy_weighted d8d8d8 anvil 464646 hopper 4a4a4c cauldron 4a4a4c chain 3c4250
         bell f0cc50 lightning_rod c06c50 brewing_stand 7a6a54 enchanting_table 6c2c38 daylight_detector 84745c
-        end_portal 5c7864 shulker_box 8c628c command 9c8070 structure 5a4a5c jigsaw 504450 spawner 26323e
+        end_portal 5c7864 end_gateway 141c24 shulker_box 8c628c command 9c8070 structure 5a4a5c jigsaw 504450 spawner 26323e
         vault 3a4650 target e0b0a0 tnt b84434 ender_chest 2c4044
     """,
     "planks": """
         planks ad8850 wood ad8850 wooden ad8850 oak ad8850 spruce 745432 pine b89c6c birch c4b27b
         aspen d0c49c jungle a07452 junglewood 5c3c20 jungletree 5c3c20 acacia a85a34 dark_oak 452d16
         mangrove 763630 cherry e2b3ac pale_oak e4d9d6 bamboo c2ad50 crimson 672f47 warped 2c6964 tree ad8850
+        creaking 585048
         ladder a07c48 scaffolding c4a458 lectern ad8850 campfire 5c4428 chest a4742c composter 805a30
         torch a07c48
     """,

@@ -1,6 +1,7 @@
 """Builds `.vox` files byte by byte, sharing no code with the product's writer."""
 
 import struct
+import zlib
 
 
 def ints(*values):
@@ -22,6 +23,13 @@ def vox(*chunks, version=150):
 
 def model(size, voxels):
     return chunk("SIZE", ints(*size)) + chunk("XYZI", ints(len(voxels)) + b"".join(map(bytes, voxels)))
+
+
+def compressed_model(size, colors, ended=False):
+    """`colors` has a byte for each position. Teardown's own tools do not end the stream."""
+    stream = zlib.compressobj()
+    packed = stream.compress(colors) + stream.flush(zlib.Z_FINISH if ended else zlib.Z_SYNC_FLUSH)
+    return chunk("SIZE", ints(*size)) + chunk("TDCZ", ints(*size) + packed)
 
 
 def dot(color):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import struct
 from dataclasses import dataclass, field
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from voxelecs.checks import Voxel
 from voxelecs.errors import FormatError
 from voxelecs.formats import vox_limits as limits
+from voxelecs.formats.vox_compressed import Unpacker
 from voxelecs.formats.vox_palette import default_palette
 
 Attributes = dict[bytes, bytes]
@@ -28,10 +29,10 @@ _OLD_MATERIAL_TYPES = {2: b"_glass", 3: b"_emit"}
 
 
 class VoxModel(NamedTuple):
-    """A SIZE chunk with its XYZI chunk: `voxels` is uint8 (N, 4), as x, y, z and colour index."""
+    """A SIZE chunk with its XYZI or TDCZ chunk: `voxels` is unsigned (N, 4), as x, y, z and colour index."""
 
     size: Voxel
-    voxels: NDArray[np.uint8]
+    voxels: NDArray[Any]
 
 
 class Node(NamedTuple):
@@ -92,11 +93,13 @@ class _Parser:
         self.tag = b""
         self.fields_left = limits.MAX_FIELDS
         self.pending_size: Voxel | None = None
+        self.unpacker = Unpacker()
 
     def read_chunks(self) -> None:
         readers = {
             b"SIZE": self.read_size,
             b"XYZI": self.read_voxels,
+            b"TDCZ": self.read_compressed_voxels,
             b"RGBA": self.read_palette,
             b"MATL": self.read_material,
             b"MATT": self.read_old_material,
@@ -124,9 +127,7 @@ class _Parser:
             raise FormatError("its last SIZE chunk has no voxels after it")
 
     def read_size(self) -> None:
-        size = self.integer(), self.integer(), self.integer()
-        if min(size) < 0 or max(size) > limits.MAX_MODEL_SIDE:
-            raise self.error(f"gives {size}; a side must be from 0 to {limits.MAX_MODEL_SIDE}")
+        size = self.size()
         if self.pending_size is not None:
             raise self.error("follows another with no voxels between")
         self.pending_size = size
@@ -138,6 +139,11 @@ class _Parser:
         count = self.integer()
         voxels = np.frombuffer(self.data, np.uint8, offset=self.skip(4 * count), count=4 * count)
         self.vox.models.append(VoxModel(size, voxels.reshape(-1, 4)))
+
+    def read_compressed_voxels(self) -> None:
+        size, self.pending_size = self.size(), None  # It repeats the SIZE chunk, and so needs none.
+        voxels = self.unpacker.voxels(size, memoryview(self.data)[self.at : self.end])
+        self.vox.models.append(VoxModel(size, voxels))
 
     def read_palette(self) -> None:
         # The 256th entry belongs to no colour index, and some writers leave it out.
@@ -194,6 +200,12 @@ class _Parser:
     def integer(self) -> int:
         value: int = _INT.unpack_from(self.data, self.skip(4))[0]
         return value
+
+    def size(self) -> Voxel:
+        size = self.integer(), self.integer(), self.integer()
+        if min(size) < 0 or max(size) > limits.MAX_MODEL_SIDE:
+            raise self.error(f"gives {size}; a side must be from 0 to {limits.MAX_MODEL_SIDE}")
+        return size
 
     def count(self) -> int:
         """Read the length of a list whose items take at least four bytes each."""

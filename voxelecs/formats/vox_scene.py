@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -94,7 +94,7 @@ def flatten(vox: VoxFile, placed: list[Instance]) -> tuple[Cells, NDArray[np.uin
     return last_of_each(cells, slots)
 
 
-def checked_voxels(model: VoxModel) -> NDArray[np.uint8]:
+def checked_voxels(model: VoxModel) -> NDArray[Any]:
     """Return a model's voxels less those of colour 0, which is empty."""
     voxels = model.voxels
     if not voxels[:, 3].all():
@@ -118,7 +118,7 @@ def integers(attributes: Attributes, key: bytes, default: tuple[int, ...]) -> tu
     return values
 
 
-def _place(voxels: NDArray[np.uint8], size: Voxel, transform: Transform, out: Cells) -> None:
+def _place(voxels: NDArray[Any], size: Voxel, transform: Transform, out: Cells) -> None:
     """Write `floor(R @ (v + 0.5 - size // 2) + t)` for each voxel v."""
     for row, (axis, sign, shift) in enumerate(zip(*transform, strict=True)):
         half = size[axis] // 2

@@ -33,6 +33,7 @@ _POSITION = ("x", "y", "z")
 _OWN_KEYS = ("id", TYPES_KEY, LEFT_OUT_KEY)
 _MAX_LABEL = 100  # characters of an id, or of a name in the list of fields left out
 _MAX_LABELS = 32
+_MAX_FIELDS = 4096  # directly in a block entity; real ones have a few dozen
 _encode_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 _Field = tuple[int, bytes]  # its kind and its payload
 # Before 1.11, ids were in camel case. These differ from today's in more than that.
@@ -101,7 +102,7 @@ def check_totals(count: int, length: int) -> None:
 
 
 class EntityTexts(Mapping[Voxel, str]):
-    """The JSON of each block entity, by cell. It is made when first read, so any thread may have to make it.
+    """The JSON of each block entity, by cell. All of it is made when any is first read.
 
     Args:
         cells: (N, 3), all different.
@@ -129,11 +130,11 @@ class EntityTexts(Mapping[Voxel, str]):
 
     @cached_property
     def _texts(self) -> dict[Voxel, str]:
-        convert = cache(lambda payload, block: entity_text(payload, block, self._layout))
+        convert = cache(lambda payload, block: _entity_text(payload, block, self._layout))
         return dict(zip(self, map(convert, self._payloads, self._blocks), strict=True))
 
 
-def entity_text(payload: bytes, block: str, layout: Layout) -> str:
+def _entity_text(payload: bytes, block: str, layout: Layout) -> str:
     """Return a block entity as JSON that `world.data` accepts, whatever its checked payload holds."""
     fields = _fields(payload)
     id_field = None
@@ -151,9 +152,19 @@ def entity_text(payload: bytes, block: str, layout: Layout) -> str:
     return text
 
 
+def simple_fields(payload: bytes) -> dict[str, int | str]:
+    """Return the integers and strings that stand directly in a block entity."""
+    fields = _fields(payload).items()
+    return {
+        name: values.decode(own, kind)
+        for name, (kind, own) in fields
+        if kind in (*tags.INTEGERS, tags.STRING)
+    }
+
+
 def _fields(payload: bytes) -> dict[str, _Field]:
-    """Return a compound's first `MAX_FIELDS` fields."""
-    rows = np.empty(min(len(payload), limits.MAX_FIELDS + 1), kernels.TAG)
+    """Return a compound's first `_MAX_FIELDS` fields."""
+    rows = np.empty(min(len(payload), _MAX_FIELDS + 1), kernels.TAG)
     data = np.frombuffer(payload, np.uint8)
     *_, count = kernels.scan(data, 0, tags.COMPOUND, 1, rows, limits.MAX_DEPTH, limits.MAX_TAGS)
     return {

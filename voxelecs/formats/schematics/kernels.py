@@ -145,7 +145,7 @@ def read_varints(
     for byte in data:
         if position == volume:
             return TOO_LONG, count
-        index |= (np.int64(byte) & 0x7F) << shift
+        index |= int(np.int64(byte) & 0x7F) << shift
         if byte >= 0x80:
             if shift == _LAST_VARINT_SHIFT:
                 return BAD_LENGTH, count
@@ -179,7 +179,7 @@ def read_bit_fields(
     count = at = waiting = held = 0
     for position in range(volume):
         while held < bits:
-            waiting |= np.int64(data[at ^ 7]) << held  # An int64's lowest byte is its last.
+            waiting |= int(np.int64(data[at ^ 7])) << held  # An int64's lowest byte is its last.
             held += 8
             at += 1
         index = waiting & ((1 << bits) - 1)

@@ -15,8 +15,10 @@ MAX_TAGS = 1 << 25
 """An array or a list of numbers counts as one."""
 MAX_DEPTH = 512
 """Of compounds and lists. Minecraft has the same limit."""
-MAX_FIELDS = 1 << 12
-"""Of a compound that is part of the format itself, such as the list of a litematic's regions."""
+MAX_FIELDS = 256
+"""Of a compound that is part of the format itself, such as the root or a region."""
+MAX_PARTS = 1 << 12
+"""A litematic's regions, or a structure's palettes."""
 MAX_NAMES = (1 << 16) - 1
 MAX_NAME_LENGTH = 512
 MAX_PALETTE_BYTES = 1 << 24

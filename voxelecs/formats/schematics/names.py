@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,15 @@ class Names:
     def of_palette(self, entries: list[Any]) -> NDArray[np.int32]:
         """Return the number of each entry of a litematic's or a structure's palette."""
         return np.array([self.number(_name_of(entry)) for entry in entries], np.int32)
+
+    def of_codes(self, codes: NDArray[Any], name_of: Callable[[int], str]) -> NDArray[np.uint16]:
+        """Return the number for each of some integers below 2**24, naming each distinct one once."""
+        numbers = np.zeros(int(codes.max(initial=0)) + 1, np.uint16)
+        numbers[codes] = 1
+        used = np.flatnonzero(numbers)
+        limits.check(len(used), limits.MAX_NAMES, "different blocks")
+        numbers[used] = [self.number(name_of(code)) for code in used.tolist()]
+        return numbers.take(codes)
 
 
 def _name_of(entry: Any) -> str:
@@ -101,6 +110,13 @@ def checked_name(name: str) -> str:
     if not is_well_formed(name):
         raise FormatError(f"the block name {quoted(name)} is not well formed")
     return name
+
+
+def checked_type(name: str) -> str:
+    """As `checked_name`, for a name that may have no properties."""
+    if "[" in name:
+        raise FormatError(f"the block name {quoted(name)} is not well formed")
+    return checked_name(name)
 
 
 def quoted(text: str) -> str:

@@ -102,7 +102,7 @@ class Tag:
     def children(self, name: str, kind: int) -> list[Tag]:
         """Return the fields of a compound or the items of a list, which must be few, all called `name`."""
         self._expect(kind)
-        rows = self.below(1, limits.MAX_FIELDS, f"tags in {self.name}")
+        rows = self._below(1, limits.MAX_PARTS, f"entries in {self.name}")
         return [Tag(self.data, name, *row) for row in rows[["kind", "start", "end"]].tolist()]
 
     def integer(self) -> int:
@@ -136,12 +136,12 @@ class Tag:
         limits.check(count, most, what)
         if count and self.data[self.start] != tags.COMPOUND:
             raise FormatError(f"{self.name} should be a list of compounds")
-        rows = self.below(2, limits.MAX_TAGS, "tags")
+        rows = self._below(2, limits.MAX_TAGS, "tags")
         is_item = rows["level"] == 1
         owners = np.cumsum(is_item, dtype=np.int32)[~is_item] - 1
         return Records(self.data, self.name, rows[is_item], rows[~is_item], owners)
 
-    def below(self, levels: int, most: int, what: str) -> NDArray[Any]:
+    def _below(self, levels: int, most: int, what: str) -> NDArray[Any]:
         """Return a `TAG` row for each of at most `most` tags up to `levels` below this one."""
         found = np.empty(_FIRST_ROWS, TAG)
         while True:
@@ -156,7 +156,7 @@ class Tag:
     @cached_property
     def _fields(self) -> dict[str, tuple[int, int, int]]:
         self._expect(tags.COMPOUND)
-        rows = self.below(1, limits.MAX_FIELDS, f"tags in {self.name}").tolist()
+        rows = self._below(1, limits.MAX_FIELDS, f"fields in {self.name}").tolist()
         return {
             tags.decode_string(self.data[name + 2 : start].tobytes()): (kind, start, end)
             for name, start, end, kind, _ in rows
@@ -223,4 +223,4 @@ class Records(NamedTuple):
     def _numbers_at(self, offsets: NDArray[Any], kind: int) -> NDArray[np.int64]:
         count = max(0, len(self.data) - tags.WIDTHS[kind] + 1)
         at_every_byte: NDArray[Any] = np.ndarray(count, f">{tags.CODES[kind]}", self.data, strides=(1,))
-        return at_every_byte[offsets].astype(np.int64)
+        return np.asarray(at_every_byte[offsets], np.int64)

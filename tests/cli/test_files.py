@@ -9,6 +9,7 @@ from numpy.lib import format as npy_format
 from PIL import Image
 
 from tests.cli.test_command import command
+from tests.support.graphics import missing
 from voxelecs import Blocks, Flat, Model, VoxelWorld, export_model, load_model, show
 from voxelecs.cli.main import main
 from voxelecs.formats import loading, vox_writer
@@ -177,15 +178,21 @@ def test_control_characters_from_a_file_are_escaped(capsys, monkeypatch, fails):
     assert "".join(capsys.readouterr()).count(r"é\x1b[2J\x9b\u202e") == 2
 
 
-@pytest.mark.parametrize("system", ["zup-right", "yup-left"])
-def test_view_shows_the_same_picture_as_show_in_any_coordinate_system(tmp_path, system):
-    array = np.zeros((6, 4, 5, 4))
-    array[:, :, 0], array[0, 0] = (0.2, 0.8, 0.2, 1), (0.9, 0.1, 0.1, 1)
-    array[2:, 0, 1:4], array[2:, 2, 1:4] = (0, 0, 1, 0.7), (1, 1, 0, 0.7)
-    np.save("scene.npy", array)
-    (tmp_path / "system.prc").write_text(f"coordinate-system {system}\nload-display pandagl\n")
-    line = "view scene.npy --screenshot out.png --size 160x120 --angle 200 20 --zoom 1.1"
+@pytest.mark.parametrize(
+    ("system", "renderer"), [("zup-right", "auto"), ("yup-left", "auto"), ("yup-right", "core")]
+)
+def test_view_draws_what_show_does_in_any_coordinate_system_and_profile(tmp_path, system, renderer):
+    blocks = Blocks.default()
+    names = "stone_bricks", "poppy", "torch", "red_stained_glass", "glowstone"
+    floor, poppy, torch, glass, lamp = (blocks.ensure(f"minecraft:{name}") for name in names)
+    ids = np.zeros((4, 3, 2), int)
+    ids[:, :, 0], ids[:, 2, 1], ids[0, 0, 1], ids[2, 0, 1] = floor, (poppy, poppy, torch, glass), lamp, glass
+    export_model("scene.schem", Model.from_array(ids, blocks))
+    (tmp_path / "system.prc").write_text(f"coordinate-system {system}\n")
+    line = f"view scene.schem --screenshot out.png --size 400x300 --angle 200 20 --renderer {renderer}"
     result = command(tmp_path, *line.split(), PANDA_PRC_DIR=str(tmp_path))
     assert result.returncode == 0, result.stderr
-    expected = show(array, size=(160, 120), angle=(200, 20), zoom=1.1, as_array=True).astype(int)
-    assert (np.abs(np.asarray(Image.open("out.png")) - expected).max(axis=2) > 12).mean() < 0.03
+    if "no OpenGL" in result.stderr:
+        missing("there is no OpenGL")
+    expected = show("scene.schem", size=(400, 300), angle=(200, 20), as_array=True).astype(int)
+    assert (np.abs(np.asarray(Image.open("out.png")) - expected).max(axis=2) > 20).mean() < 0.02

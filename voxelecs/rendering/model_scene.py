@@ -21,7 +21,10 @@ from panda3d.core import (
 )
 
 from voxelecs.formats.picture_camera import BACKGROUND, FILL_LIGHT, KEY_LIGHT, TO_KEY_LIGHT, Camera, bounds
+from voxelecs.formats.picture_kernels import CUTOFF
 from voxelecs.formats.surfaces import Surface
+from voxelecs.rendering.driver import has_fixed_function, is_panda3d_software
+from voxelecs.rendering.model_shader import model_shader
 from voxelecs.rendering.models import _node as surfaces_node
 from voxelecs.rendering.orbit import Orbit
 
@@ -56,8 +59,14 @@ class ModelScene:
         self.orbit, self._lens = Orbit(camera, lens, start, _FURTHEST * start.distance), lens
         lo, hi = bounds(surfaces)
         self._radius = math.hypot(*np.maximum(hi - start.target, start.target - lo))
+        gsg = window.get_gsg()
+        if is_panda3d_software(gsg):  # it would draw a glow mask in place of the texture
+            surfaces = [each._replace(emission=None) for each in surfaces]
         self._node = surfaces_node([each for each in surfaces if not each.style.blended], (0, 0, 0))
         self._node.reparent_to(root)
+        if gsg.supports_glsl and not has_fixed_function(gsg):
+            self._node.set_shader(model_shader())
+            self._node.set_shader_input("cutoff", CUTOFF)
         self._blended = [each for each in surfaces if each.style.blended]
         self._blended_node: NodePath[Any] = NodePath()
         self._sorted_for: list[float] = []
@@ -85,6 +94,7 @@ class ModelScene:
             self._blended_node = surfaces_node([_sorted(each, octant) for each in self._blended], (0, 0, 0))
             # Faces of different textures are not in order, so none may hide another.
             self._blended_node.set_depth_write(False)
+            self._blended_node.set_shader_input("cutoff", 0.0)
             self._blended_node.reparent_to(self._node)
 
     def close(self) -> None:

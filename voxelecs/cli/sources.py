@@ -117,6 +117,10 @@ def read_surfaces(kind: Kind, args: argparse.Namespace) -> tuple[list[Surface], 
         return surfaces_of_colors(npy.read(args.file), Progress("meshing")), (0, 0, 0)
     blocks = textured_blocks(args)
     model = read_model(kind, args)
+    if any(material.slot for material in model.palette.materials):  # release 1.0 shows a .vox of any size
+        from voxelecs.formats.surfaces import model_surfaces
+
+        return model_surfaces(model, blocks, None, True, Progress("meshing")), model.lo
     return surfaces_of_model(model, blocks, Progress("meshing")), model.lo
 
 

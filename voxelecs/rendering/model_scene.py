@@ -25,7 +25,7 @@ from voxelecs.formats.picture_kernels import CUTOFF
 from voxelecs.formats.surfaces import Surface
 from voxelecs.rendering.driver import has_fixed_function, is_panda3d_software
 from voxelecs.rendering.model_shader import model_shader
-from voxelecs.rendering.models import _node as surfaces_node
+from voxelecs.rendering.models import surfaces_node
 from voxelecs.rendering.orbit import Orbit
 
 _FURTHEST = 4  # times the camera's first distance

@@ -77,7 +77,7 @@ def model_node(
     checks.flag(center, "center")
     checks.flag(ambient_occlusion, "ambient_occlusion")
     surfaces = model_surfaces(model, blocks, mapping, ambient_occlusion, _ignore)
-    return _node(surfaces, (-model.size[0] / 2, -model.size[1] / 2, 0) if center else model.lo)
+    return surfaces_node(surfaces, (-model.size[0] / 2, -model.size[1] / 2, 0) if center else model.lo)
 
 
 def block_node(block: BlockLike, blocks: Blocks | None = None, *, floor: bool = False) -> NodePath[PandaNode]:
@@ -95,7 +95,7 @@ def block_node(block: BlockLike, blocks: Blocks | None = None, *, floor: bool = 
     name, surfaces = item_surfaces(block, blocks)
     points = np.concatenate([surface.positions for surface in surfaces] or [np.zeros((1, 3), np.float32)])
     x, y, z = ((points.min(axis=0) + points.max(axis=0)) / 2).tolist()
-    node = _node(surfaces, (-x, -y, -float(points[:, 2].min()) if floor else -z))
+    node = surfaces_node(surfaces, (-x, -y, -float(points[:, 2].min()) if floor else -z))
     node.set_name(name)
     return node
 
@@ -212,7 +212,7 @@ def _write_mesh(file: BinaryIO, suffix: str, surfaces: list[Surface], lo: Voxel)
     if suffix == ".glb":
         write_glb(file, surfaces, {"lo": lo})
         return
-    root = _node(surfaces, (0, 0, 0))
+    root = surfaces_node(surfaces, (0, 0, 0))
     root.set_tag("lo", " ".join(map(str, lo)))
     stream, bam = StringStream(), BamFile()
     written = bam.open_write(stream)
@@ -225,7 +225,8 @@ def _write_mesh(file: BinaryIO, suffix: str, surfaces: list[Surface], lo: Voxel)
     file.write(stream.data)
 
 
-def _node(surfaces: list[Surface], corner: tuple[float, float, float]) -> NodePath[PandaNode]:
+def surfaces_node(surfaces: list[Surface], corner: tuple[float, float, float]) -> NodePath[PandaNode]:
+    """Return surfaces as a node, with their origin at `corner`."""
     root: NodePath[PandaNode] = NodePath(ModelRoot("voxels"))
     # The transform goes on the children, so that the root's is the game's to set.
     turn = LMatrix4.convert_mat(CS_zup_right, get_default_coordinate_system())
@@ -244,7 +245,6 @@ def _node(surfaces: list[Surface], corner: tuple[float, float, float]) -> NodePa
         if surface.style.blended:
             part.set_transparency(TransparencyAttrib.M_alpha)
         elif surface.image is not None and surface.image[..., 3].min() < 255:
-            # M_binary does nothing in a core profile; M_dual still cuts out there, by blending.
             part.set_transparency(TransparencyAttrib.M_dual)
         if surface.style.two_sided:
             part.set_two_sided(True)

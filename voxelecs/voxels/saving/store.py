@@ -77,7 +77,7 @@ class Store:
         self._file_ids: dict[str, int] = {}  # by name
         self._types: set[str] = set()  # the types whose states are among those names
         self._smooth: set[str] = set()  # those of the names that have been saved as smooth blocks
-        self._imported: set[str] = set()  # the types from Minecraft and Luanti files, when it was opened
+        self._imported: set[str] = set()  # the types from Minecraft and Luanti files that it may name
         self._new_blocks: dict[int, str] = {}  # those that no transaction has recorded yet
         # Each transaction leaves a random stamp. These are the last that is known to be in the file, and
         # those of failed commits since, which may be there all the same.
@@ -237,8 +237,11 @@ class Store:
             for snapshot in snapshots
         ]
         blocks = [text_row(block, json.dumps(name)) for block, name in self._new_blocks.items()]
-        lists = {"types": sorted(self._types), "smooth": sorted(self._smooth)}
-        lists["imported"] = sorted(self._catalog.imported)  # all, since blobs may name blocks too
+        lists = {
+            "types": sorted(self._types),
+            "smooth": sorted(self._smooth),
+            "imported": sorted(self._imported),
+        }
 
         def write(connection: sqlite3.Connection, stamp: str) -> None:
             (last,) = connection.execute("SELECT value FROM meta WHERE key = 'saves'").fetchone()
@@ -367,6 +370,7 @@ class Store:
         """Give the file an id for each block that it now needs."""
         used: set[int] = set()
         for snapshot in snapshots:
+            self._imported.update(self._catalog.imported)  # all, since blobs may name blocks too
             for saved in snapshot.chunks.values():
                 used.update(saved.packed.listed_ids().tolist())
             used.update(ids_in(write for new in snapshot.pending.values() for write in new.writes))

@@ -9,8 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.support import schematic_files as build
 from voxelecs.formats.loading import load_model
+from voxelecs.formats.schematics.legacy_ids import modern_name
 from voxelecs.formats.schematics.names import properties_of, type_of
+from voxelecs.formats.schematics.writer import write_schem
 
 FOLDER = Path(__file__).resolve().parents[2].parent / "shared" / "schematics"
 if not (FOLDER / "expected.json").is_file():
@@ -51,3 +54,41 @@ def test_the_names_match_other_readers(name):
     for probe in expected["probes"]:
         state = probe["state"] + (f"[param2={probe['param2']}]" if probe.get("param2") else "")
         assert name_at(model, probe["pos"]) == state
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name.endswith(".schematic")])
+def test_old_ids_stand_where_other_readers_find_them(name):
+    for probe in EXPECTED[name]["probes"]:
+        found, stored = name_at(loaded(name), probe["pos"]), modern_name(probe["id"], probe["data"])
+        assert type_of(found) == type_of(stored)
+        assert all(properties_of(found).get(k) == properties_of(stored).get(k) for k in ("half", "axis"))
+        if "_door" not in found:
+            assert properties_of(found).get("facing") == properties_of(stored).get("facing")
+
+
+def test_stairs_stripped_of_their_shapes_get_back_those_that_the_game_gave_them(tmp_path):
+    house = build.names_by_cell(loaded("prismarine_smallhouse1.schem"))
+    stairs = {cell: properties_of(name) for cell, name in house.items() if "_stairs[" in name}
+    old = {
+        (x, z, 99 - y): (
+            53,
+            ["east", "west", "south", "north"].index(own["facing"]) + 4 * (own["half"] == "top"),
+        )
+        for (x, y, z), own in stairs.items()
+    }
+    found = [
+        properties_of(name)["shape"] for name in load_model(build.write(tmp_path, build.legacy(old))).names
+    ]
+    assert found == [own["shape"] for own in stairs.values()]
+    assert len(set(found)) == 5
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if "large" not in name])
+def test_a_building_survives_being_written_as_a_schem(name, tmp_path):
+    model = loaded(name)
+    with open(tmp_path / "again.schem", "wb") as file:
+        write_schem(file, model, build.own_names(model), lambda fraction: None)
+    again = load_model(tmp_path / "again.schem")
+    assert np.array_equal(again.cells, model.cells)
+    assert np.array_equal(again.names, model.names)
+    assert again.data == model.data

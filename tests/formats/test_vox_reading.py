@@ -11,6 +11,7 @@ import pytest
 from tests.support import vox_fuzzer
 from tests.support.vox_files import (
     chunk,
+    compressed_model,
     dot,
     group,
     ints,
@@ -24,7 +25,7 @@ from tests.support.vox_files import (
     vox,
 )
 from voxelecs.errors import FormatError
-from voxelecs.formats import vox_limits
+from voxelecs.formats import vox_compressed, vox_limits
 from voxelecs.formats.vox import describe, load_vox, read_vox
 
 ROTATIONS = [a | b << 2 | signs << 4 for a, b in itertools.permutations(range(3), 2) for signs in range(8)]
@@ -250,3 +251,44 @@ def test_describe_tells_the_facts_and_checks_models_that_are_not_shown(tmp_path)
     assert len(load_vox(path)) == 1
     with pytest.raises(FormatError, match="outside"):
         describe(path)
+
+
+@pytest.mark.parametrize("ended", [False, True])
+def test_a_compressed_model_equals_a_plain_one(monkeypatch, ended):
+    monkeypatch.setattr(vox_compressed, "_PIECE", 7)
+    monkeypatch.setattr(vox_compressed, "_BLOCK", 5)
+    grid = np.random.default_rng(1).integers(4, size=(3, 4, 5)).astype(np.uint8)
+    voxels = [(*cell, grid[tuple(cell)]) for cell in np.argwhere(grid).tolist()]
+    scene = transform(0, 1, {"r": 17, "t": "5 -3 2"}), shape(1, 1)
+    packed = compressed_model(grid.shape, grid.tobytes("F"), ended)
+    assert slots(read(dot(1), packed, *scene)) == slots(read(dot(1), model(grid.shape, voxels), *scene))
+
+
+def test_a_compressed_model_may_be_longer_than_256():
+    assert slots(read(compressed_model((1, 700, 1), bytes(699) + b"\x09"))) == {(0, 699, 0): 9}
+
+
+@pytest.mark.parametrize(
+    ("chunks", "cause"),
+    [
+        ([compressed_model((2, 2, 2), bytes(7))], "holds 7 of its 8 positions"),
+        ([compressed_model((2, 2, 2), bytes(9))], "more than its 8 positions"),
+        ([compressed_model((2, -2, 2), b"")], "a side must be"),
+        ([compressed_model((2048, 2048, 2048), b"")], "unpack to more than"),
+        ([chunk("TDCZ", ints(1, 1, 1) + b"not zlib")], "damaged"),
+        ([chunk("TDCZ", ints(1, 1))], "too short"),
+    ],
+    ids=range(6),
+)
+def test_a_damaged_compressed_model_is_refused(chunks, cause):
+    with pytest.raises(FormatError, match=cause):
+        read(*chunks)
+
+
+@pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "MAX_CELLS"])
+def test_compressed_models_share_the_limits(monkeypatch, limit):
+    monkeypatch.setattr(vox_limits, limit, 15)
+    packed = compressed_model((2, 2, 2), b"\x01" * 8)
+    assert len(read(packed)) == 8
+    with pytest.raises(FormatError, match="more than 15 "):
+        read(packed, packed)

@@ -264,3 +264,10 @@ CHEST = {
     "Speed": Tag(FLOAT, 0.25),
     "Owner": Tag(INTS, [1, -2, 3, 4]),
 }
+
+
+def write(folder, contents, name="building"):
+    """Write a root, gzipped, or some bytes. The file has no suffix, since only its content may count."""
+    path = folder / name
+    path.write_bytes(contents if isinstance(contents, bytes) else gzipped(nbt(contents)))
+    return path

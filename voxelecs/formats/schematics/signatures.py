@@ -13,12 +13,12 @@ HEAD_BYTES = 4096
 
 Kind = Literal["vox", "mts", "nbt"]
 
-# A compound's kind, its name, and its first field's kind. Text that begins with a blank line has no NUL.
+# A compound's kind and a short name, or no name and a field's kind. Text, after a blank line, has no NUL.
 _NBT = re.compile(rb"\n\x00(?:\x00[\x00-\x0c]|[^\x00])")
 _MESH = "a mesh, which voxelize turns into a model"
 _BY_CONTENT = (
-    (rb"\n\x00\x00[\x01-\x0c][^\x00]\x00", "a Bedrock .mcstructure or other little-endian NBT"),
     (rb"[\x03-\x0a]\x00\x00\x00...\x00\n\x00\x00", "a Bedrock world's level.dat, which holds no blocks"),
+    (rb"\n\x00\x00[\x01-\x0c][^\x00]\x00", "a Bedrock .mcstructure or other little-endian NBT"),
     (rb"PK[\x03\x05]", "a zip archive; unpack it first"),
     (rb"Rar!|7z\xbc\xaf|\xfd7zXZ|BZh[1-9]|\x28\xb5\x2f\xfd", "an archive; unpack it first"),
     (rb"SQLite format 3", "a saved world or another SQLite database"),
@@ -46,20 +46,23 @@ def kind_of(head: bytes) -> Kind | None:
     start = _unpacked(head)
     if start is None:  # Damaged or cut short, which the reader will say. zlib's header is too easily matched.
         return "nbt" if head.startswith((b"\x1f\x8b", b"\x78\x01", b"\x78\x9c", b"\x78\xda")) else None
-    return "nbt" if _NBT.match(start) and not re.match(_BY_CONTENT[0][0], start) else None
+    return "nbt" if _NBT.match(start) and _by_content(start) is None else None
 
 
 def what_it_seems(head: bytes, suffix: str) -> str:
     """Return why a file of no known kind cannot be read."""
     start = _unpacked(head) or head
-    for pattern, what in _BY_CONTENT:
-        if re.match(pattern, start, re.DOTALL):
-            return f"it seems to be {what}"
+    if what := _by_content(start):
+        return f"it seems to be {what}"
     if start is not head and start.startswith((b"\x1f\x8b", b"VOX ", b"MTSM")):
         return "it seems to be compressed once too often; unpack it first"
     if suffix.lower() in _BY_SUFFIX:
         return f"it seems to be {_BY_SUFFIX[suffix.lower()]}"
     return "it is not a .vox, .schem, .schematic, .litematic, structure .nbt or .mts file"
+
+
+def _by_content(start: bytes) -> str | None:
+    return next((what for pattern, what in _BY_CONTENT if re.match(pattern, start, re.DOTALL)), None)
 
 
 def _unpacked(head: bytes) -> bytes | None:

@@ -1,4 +1,4 @@
-"""Writes Sponge schematics, in version 2: every tool that opens `.schem` files reads it."""
+"""Writes Sponge schematics, in version 2, which more tools open than version 3."""
 
 from __future__ import annotations
 
@@ -90,7 +90,8 @@ def _header(model: Model, size: tuple[int, int, int], palette: dict[str, int]) -
     fields = {
         "Version": 2,
         "DataVersion": known if known >= _FIRST_NAMED_VERSION else DATA_VERSION,
-        "Metadata": {BOX_FIELD: [*model.lo, *model.hi]},
+        # WorldEdit's offsets are no part of the format, but some readers fail without them.
+        "Metadata": {"WEOffsetX": 0, "WEOffsetY": 0, "WEOffsetZ": 0, BOX_FIELD: [*model.lo, *model.hi]},
         "Width": width,
         "Height": height,
         "Length": length,

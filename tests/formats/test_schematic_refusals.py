@@ -77,6 +77,7 @@ DAMAGED = [
     (SPONGE | {"BlockEntities": [1]}, "list of compounds"),
     (without(SPONGE, "Palette"), "has no Palette"),
     (without(SPONGE, "BlockData"), "has no BlockData"),
+    (without(LEGACY, "Blocks"), "the root has no BlockData"),
     (build.litematic(REGION | {"BlockStates": Tag(LONGS, [])}), "too short"),
     (build.litematic(build.region({(0, 0, 0): "a:a"}) | {"BlockStates": Tag(LONGS, [3])}), "index 3"),
     (build.litematic(REGION | {"Size": build.xyz((-(2**31), 2**31 - 1, 5))}), "declares a box"),

@@ -27,12 +27,13 @@ _LAST_VERSION = 3
 def read_sponge(root: Tag) -> Building:
     """Read the compound that holds a schematic's fields. Its layout counts for more than its `Version`."""
     is_nested = "BlockData" not in root
-    version = read_version(root, "Version") or (3 if is_nested else 2 if "DataVersion" in root else 1)
+    declared = read_version(root, "Version")
+    version = declared or (3 if is_nested else 2 if "DataVersion" in root else 1)
     if version > _LAST_VERSION:
         raise FormatError(f"it is a Sponge schematic of version {version}; the last known is {_LAST_VERSION}")
     size, names = read_size(root), Names()
     checked_volume(size)
-    if is_nested and version == 3 and "Blocks" not in root:  # It may hold only biomes or entities.
+    if is_nested and declared == 3 and "Blocks" not in root:  # It may hold only biomes or entities.
         cells, numbers, entities = np.empty((0, 3), np.int32), np.empty(0, np.uint16), None
     else:
         blocks = root["Blocks"] if is_nested and "Blocks" in root else root

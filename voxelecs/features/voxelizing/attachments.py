@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from voxelecs.features.voxelizing.limits import MAX_FILE_BYTES, MAX_TEXELS, check_limit
 
@@ -37,7 +37,7 @@ def open_image(data: bytes) -> Image.Image:
     """Read an image's header, if it is of a format that meshes use."""
     try:
         return Image.open(io.BytesIO(data), formats=_FORMATS)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ValueError(f"a texture is not one of {', '.join(_FORMATS)}") from None
     except Image.DecompressionBombError as error:
         raise ValueError(f"a texture is too large: {error}") from None

@@ -40,7 +40,7 @@ def ranks_of(grid: Grid) -> NDArray[np.int32]:
 
 def dilated(grid: Grid) -> Grid:
     """Return a new grid with the voxels and their 26 neighbours."""
-    grown = grid | grid << ONE | grid >> ONE
+    grown: Grid = grid | grid << ONE | grid >> ONE
     grown[..., 1:] |= grid[..., :-1] >> np.uint64(63)
     grown[..., :-1] |= grid[..., 1:] << np.uint64(63)
     for rows in (grown, grown.swapaxes(0, 1)):

@@ -20,9 +20,9 @@ _FAR = 1 << 30
 def nearest_colors(shell: Grid, colors: NDArray[np.uint16], filled: Grid, count: int) -> NDArray[np.uint16]:
     """Return for each of the `count` voxels of `filled` the colour of the nearest in `shell`, by taxicab."""
     keys = np.full(count, _FAR, np.int32)
-    starts = [np.ascontiguousarray(ranks_of(grid)[:, 0, 0]) for grid in (shell, filled)]
+    shell_starts, filled_starts = (ranks_of(grid)[:, 0, 0].copy() for grid in (shell, filled))
     slabs = np.empty((2, shell.shape[1], 64 * shell.shape[2]), np.int32)
-    spread_colors(shell, colors, filled, *starts, slabs, keys)
+    spread_colors(shell, colors, filled, shell_starts, filled_starts, slabs, keys)
     return keys.astype(np.uint16)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import from_dtype, types
@@ -25,7 +25,7 @@ from voxelecs.features.voxelizing.geometry import (
 from voxelecs.features.voxelizing.paint import STYLE
 from voxelecs.features.voxelizing.parts import Wrap
 from voxelecs.jit.bits import NONE, ONE
-from voxelecs.jit.decorators import entry, helper, inline, stage
+from voxelecs.jit.decorators import entry, inline, stage
 
 SUMS = np.dtype(
     [
@@ -48,6 +48,22 @@ _LEAST_COVER = 1 / 3  # a voxel of a cut-out stays if this much of its surface d
 _NEARLY_OPAQUE = 242  # from here up, glass would look the same and cost more to draw
 
 Pair = tuple[float, float]
+Color = tuple[float, float, float, float]
+
+
+class Surface(NamedTuple):
+    """One triangle. A point's barycentric s and t are its offset from `origin` times `to_s` and `to_t`."""
+
+    origin: Vector
+    to_s: Vector
+    to_t: Vector
+    area: float
+    colors: Any
+    uvs: Any
+    style: Any
+    texels: Any
+    samples: float  # of the texture, for a square voxel
+    is_flat: bool
 
 
 @inline
@@ -60,35 +76,41 @@ def _texel_along(coordinate: float, count: int, wrap: int) -> int:
 
 
 @inline
-def _blend(corners: Any, channel: int, s: float, t: float) -> float:
-    first = np.float64(corners[0, channel])
+def _blend(corners: Any, channel: int, place: Pair) -> float:
+    (s, t), first = place, np.float64(corners[0, channel])
     return float(first + s * (corners[1, channel] - first) + t * (corners[2, channel] - first))
 
 
 @inline
-def _add_sample(s: float, t: float, area: float, surface: Any, sums: Any) -> None:
-    """Add the colour at the barycentric coordinates `s` and `t`."""
-    colors, uvs, style, texels, is_flat, _ = surface
-    red, green = _blend(colors, 0, s, t), _blend(colors, 1, s, t)
-    blue, alpha = _blend(colors, 2, s, t), _blend(colors, 3, s, t)
-    if style.width:
-        column = _texel_along(_blend(uvs, 0, s, t), style.width, style.wrap_u)
-        row = _texel_along(_blend(uvs, 1, s, t), style.height, style.wrap_v)
-        texel = texels[style.start + row * style.width + column]
-        red, green = red * texel[0] * (1 / 255), green * texel[1] * (1 / 255)
-        blue, alpha = blue * texel[2] * (1 / 255), alpha * texel[3] * (1 / 255)
-    if alpha + 1e-6 < style.cutoff:
-        sums.holes += area
-        return
-    alpha = alpha if style.blended else 255.0
-    sums.is_seen = True
-    sums.is_sealed |= style.cutoff == 0
-    if not is_flat:
-        sums.red, sums.green = sums.red + red * area, sums.green + green * area
-        sums.blue, sums.alpha = sums.blue + blue * area, sums.alpha + alpha * area
-        sums.weight += area
-    # Boyer and Moore's majority vote: a colour that has over half of the area ends in the lead.
-    elif sums.red == red and sums.green == green and sums.blue == blue and sums.alpha == alpha:
+def _uv_at(uvs: Any, place: Pair) -> Pair:
+    return _blend(uvs, 0, place), _blend(uvs, 1, place)
+
+
+@inline
+def _mean_texel(a: Pair, b: Pair, c: Pair, samples: int, least_alpha: float, surface: Surface) -> Any:
+    """The mean RGBA, from 0 to 1, of a triangle of a texture less its holes, and the share that is left."""
+    style, texels = surface.style, surface.texels
+    red = green = blue = alpha = kept = 0
+    p = q = 1 / 3
+    for _ in range(samples):
+        i, j = (p, q) if p + q < 1 else (1 - p, 1 - q)
+        column = _texel_along(a[0] + i * (b[0] - a[0]) + j * (c[0] - a[0]), style.width, style.wrap_u)
+        row = _texel_along(a[1] + i * (b[1] - a[1]) + j * (c[1] - a[1]), style.height, style.wrap_v)
+        texel = texels[np.uint64(style.start + row * style.width + column)]
+        if texel[3] >= least_alpha:
+            red, green, blue = red + np.int64(texel[0]), green + np.int64(texel[1]), blue + np.int64(texel[2])
+            alpha, kept = alpha + np.int64(texel[3]), kept + 1
+        p, q = p + _STEP_S, q + _STEP_T
+        p, q = p - np.floor(p), q - np.floor(q)
+    scale = 1 / (255 * max(kept, 1))
+    return (red * scale, green * scale, blue * scale, alpha * scale), kept / samples
+
+
+@inline
+def _vote(color: Color, area: float, sums: Any) -> None:
+    """Boyer and Moore's majority vote: a colour that has over half of the area ends in the lead."""
+    red, green, blue, alpha = color
+    if sums.red == red and sums.green == green and sums.blue == blue and sums.alpha == alpha:
         sums.weight += area
     else:
         if area > sums.weight:
@@ -97,29 +119,44 @@ def _add_sample(s: float, t: float, area: float, surface: Any, sums: Any) -> Non
 
 
 @inline
-def _barycentric(point: Vector, frame: Any) -> Pair:
-    origin, to_s, to_t, _ = frame
-    return dot(minus(point, origin), to_s), dot(minus(point, origin), to_t)
+def _add_piece(a: Pair, b: Pair, c: Pair, surface: Surface, sums: Any) -> None:
+    """Add a triangle within one voxel, whose corners are barycentric coordinates in the whole one."""
+    colors, uvs, style = surface.colors, surface.uvs, surface.style
+    area = max(abs((b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])) * surface.area, 1e-20)
+    middle = (a[0] + b[0] + c[0]) * (1 / 3), (a[1] + b[1] + c[1]) * (1 / 3)
+    red, green = _blend(colors, 0, middle), _blend(colors, 1, middle)
+    blue, alpha = _blend(colors, 2, middle), _blend(colors, 3, middle)
+    cover = 1.0 if alpha + 1e-3 >= style.cutoff else 0.0
+    if style.width and cover:
+        samples, least = int(area * surface.samples) + 1, 255 * style.cutoff / (alpha + 1e-3)
+        texel, cover = _mean_texel(_uv_at(uvs, a), _uv_at(uvs, b), _uv_at(uvs, c), samples, least, surface)
+        red, green, blue, alpha = red * texel[0], green * texel[1], blue * texel[2], alpha * texel[3]
+    sums.holes += area * (1 - cover)
+    if cover:
+        area, alpha = area * cover, alpha if style.blended else 255.0
+        sums.is_seen = True
+        sums.is_sealed |= style.cutoff == 0
+        if surface.is_flat:
+            _vote((red, green, blue, alpha), area, sums)
+        else:
+            sums.red, sums.green = sums.red + red * area, sums.green + green * area
+            sums.blue, sums.alpha = sums.blue + blue * area, sums.alpha + alpha * area
+            sums.weight += area
 
 
-@helper
-def _add_polygon(polygon: Any, count: int, frame: Any, surface: Any, sums: Any) -> None:
-    """Sample a piece of a triangle, as a fan of smaller ones."""
-    s0, t0 = _barycentric(point_at(polygon, 0), frame)
-    s1, t1 = _barycentric(point_at(polygon, 1), frame)
-    s1, t1 = s1 - s0, t1 - t0
+@inline
+def _barycentric(polygon: Any, corner: int, surface: Surface) -> Pair:
+    offset = minus(point_at(polygon, corner), surface.origin)
+    return dot(offset, surface.to_s), dot(offset, surface.to_t)
+
+
+@inline
+def _add_polygon(polygon: Any, count: int, surface: Surface, sums: Any) -> None:
+    first, previous = _barycentric(polygon, 0, surface), _barycentric(polygon, 1, surface)
     for corner in range(2, count):
-        s2, t2 = _barycentric(point_at(polygon, corner), frame)
-        s2, t2 = s2 - s0, t2 - t0
-        area = max(abs(s1 * t2 - s2 * t1) * frame[3], 1e-20)
-        samples = int(area * surface[5]) + 1
-        p = q = 1 / 3  # one sample, at the centroid, is exact for vertex colours
-        for _ in range(samples):
-            i, j = (p, q) if p + q < 1 else (1 - p, 1 - q)
-            _add_sample(s0 + i * s1 + j * s2, t0 + i * t1 + j * t2, area / samples, surface, sums)
-            p, q = p + _STEP_S, q + _STEP_T
-            p, q = p - np.floor(p), q - np.floor(q)
-        s1, t1 = s2, t2
+        place = _barycentric(polygon, corner, surface)
+        _add_piece(first, previous, place, surface, sums)
+        previous = place
 
 
 @inline
@@ -133,7 +170,7 @@ def _next_layer(polygon: Any, count: int, axis: int, layer: int, last: int, scra
 
 
 @stage
-def _add_triangle(frame: Any, surface: Any, scratch: Any, shell: Any, ranks: Any, sums: Any) -> None:
+def _add_triangle(surface: Surface, scratch: Any, shell: Any, ranks: Any, sums: Any) -> None:
     """Cut the triangle in `scratch[3, 0]` into slabs, those into columns, and those into voxels."""
     triangle, in_triangle = scratch[3, 0], 3
     x0, x1 = layers_of(triangle, in_triangle, 0)
@@ -146,12 +183,12 @@ def _add_triangle(frame: Any, surface: Any, scratch: Any, shell: Any, ranks: Any
             for z in range(z0, z1 + 1):
                 piece, in_piece, column, in_column = _next_layer(column, in_column, 2, z, z1, scratch)
                 if in_piece >= 3 and is_set(shell, x, y, z):
-                    _add_polygon(piece, in_piece, frame, surface, sums[rank_of(shell, ranks, x, y, z)])
+                    _add_polygon(piece, in_piece, surface, sums[rank_of(shell, ranks, x, y, z)])
 
 
 @inline
 def _samples_per_area(uvs: Any, style: Any, area: float, most: float) -> float:
-    """Two for each texel. Lengths count too, since a texture may be stretched along a line."""
+    """One for each texel. Lengths count too, since a texture may be stretched along a line."""
     du1, dv1 = (uvs[1, 0] - uvs[0, 0]) * style.width, (uvs[1, 1] - uvs[0, 1]) * style.height
     du2, dv2 = (uvs[2, 0] - uvs[0, 0]) * style.width, (uvs[2, 1] - uvs[0, 1]) * style.height
     longest = max(abs(du1), abs(dv1), abs(du2), abs(dv2))
@@ -197,13 +234,12 @@ def sum_colors(
                 scratch[3, 0, corner, axis] = corners[corner][axis]
         normal = normal_of(a, b, c)
         inverse, area = scaled(normal, 1 / dot(normal, normal)), math.sqrt(dot(normal, normal)) / 2
-        frame = a, cross(minus(c, a), inverse), cross(inverse, minus(b, a)), area
+        to_s, to_t = cross(minus(c, a), inverse), cross(inverse, minus(b, a))
         style = styles[style_numbers[number]]
         own_uvs = uvs[number] if style.width else no_uvs
-        density = _samples_per_area(own_uvs, style, area, most_samples)
-        _add_triangle(
-            frame, (colors[number], own_uvs, style, texels, is_flat, density), scratch, shell, ranks, sums
-        )
+        samples = _samples_per_area(own_uvs, style, area, most_samples)
+        surface = Surface(a, to_s, to_t, area, colors[number], own_uvs, style, texels, samples, is_flat)
+        _add_triangle(surface, scratch, shell, ranks, sums)
 
 
 @inline

@@ -40,11 +40,8 @@ def cross(a: Vector, b: Vector) -> Vector:
 
 @inline
 def point_at(points: Any, index: int) -> Vector:
-    return (
-        float(np.float64(points[index, 0])),
-        float(np.float64(points[index, 1])),
-        float(np.float64(points[index, 2])),
-    )
+    row = points[np.uint64(index)]  # unsigned, which saves numba's test for a negative index
+    return float(np.float64(row[0])), float(np.float64(row[1])), float(np.float64(row[2]))
 
 
 @inline

@@ -31,7 +31,7 @@ from voxelecs.features.voxelizing.geometry import (
     span_in_strip,
 )
 from voxelecs.jit.bits import NONE, popcount
-from voxelecs.jit.decorators import entry, helper, inline
+from voxelecs.jit.decorators import entry, inline
 
 # Rays pass this point of each voxel. It is off the centre by much less than a step of `fitting.STEPS`, and by
 # unrelated amounts, so that no ray meets an edge or a corner of a triangle.
@@ -58,7 +58,7 @@ def find_inside(mesh: Fitted, shell: Grid | None = None) -> Grid:
     return np.invert(outside, out=outside)
 
 
-@helper
+@inline
 def _cross(a: Vector, b: Vector, c: Vector, strides: Voxel, walls: Any, flips: Any) -> None:
     """Record where the rays along w cross a triangle. It is moved so that rays are at whole coordinates."""
     (u0, u1), (v0, v1) = bounds_along(a, b, c, 0), bounds_along(a, b, c, 1)
@@ -75,8 +75,8 @@ def _cross(a: Vector, b: Vector, c: Vector, strides: Voxel, walls: Any, flips: A
             if min(of_a, of_b, of_c) > 0 or max(of_a, of_b, of_c) < 0:
                 w = math.ceil((of_a * a[2] + of_b * b[2] + of_c * c[2]) / (of_a + of_b + of_c))
                 index = (u + 1) * strides[0] + (v + 1) * strides[1] + (w + 1) * strides[2]
-                walls[index >> 6] |= bit_in_word(index)
-                flips[index >> 6] ^= bit_in_word(index)
+                walls[np.uint64(index >> 6)] |= bit_in_word(index)
+                flips[np.uint64(index >> 6)] ^= bit_in_word(index)
 
 
 @entry(POINTS, TRIANGLES, TRIPLE, types.uint64[:, ::1], types.uint64[:, ::1])

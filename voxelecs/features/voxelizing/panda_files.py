@@ -21,10 +21,17 @@ _SHARE = re.compile(rb"/hosts/|\\\\[\w.@-]{2,}[\\/][\w$ .-]+[\\/]")  # a Windows
 _INCLUDE = re.compile(rb"<file>", re.IGNORECASE)
 _LONGEST_NAME = 4096
 
+_BAM_MAGIC = b"pbj\0\n\r"
+_NESTED_SINCE = 21  # the minor version from which each record of a .bam starts with a code
+_PUSH, _POP, _FILE_DATA = b"\0", b"\1", b"\4"
+
 
 def load_node(path: Path) -> NodePath[Any]:
     """Read a file with no ShowBase, and without Panda3D's caches of models."""
-    _check_references(_contents_of(path))
+    data = _contents_of(path)
+    if path.name.lower().removesuffix(".pz").endswith(".bam"):
+        _check_bam(data)
+    _check_references(data)
     options = LoaderOptions(LoaderOptions.LF_no_cache | LoaderOptions.LF_report_errors)
     node = Loader.get_global_ptr().load_sync(Filename.from_os_specific(str(path.absolute())), options)
     if node is None:
@@ -44,9 +51,26 @@ def _contents_of(path: Path) -> bytes:
     return data
 
 
+def _check_bam(data: bytes) -> None:
+    """Check that the records are all there. Panda3D loops for ever on some truncated files."""
+    if not data.startswith(_BAM_MAGIC):
+        raise ValueError("it is truncated, or no .bam: it has no header")
+    at, codes = len(_BAM_MAGIC), bytearray()
+    while at < len(data):
+        length = int.from_bytes(data[at : at + 4], "little")
+        is_raw = codes[-1:] == _FILE_DATA
+        codes += b"?" if is_raw or not codes else data[at + 4 : at + 5]
+        at += 4 + length
+        if not length:
+            raise ValueError("it is damaged: it has an empty record")
+    is_nested = int.from_bytes(data[12:14], "little") >= _NESTED_SINCE
+    if at > len(data) or len(codes) < 2 or (is_nested and codes.count(_PUSH) != codes.count(_POP)):
+        raise ValueError("it is truncated: its last object does not end")
+
+
 def _check_references(data: bytes) -> None:
     ends = [match.end() for match in _VIDEO.finditer(data)]
-    if data.startswith(b"pbj\0"):
+    if data.startswith(_BAM_MAGIC):
         has_video = any(_ends_string(data, end) for end in ends) or any(
             map(data.__contains__, _VIDEO_OBJECTS)
         )
@@ -59,6 +83,6 @@ def _check_references(data: bytes) -> None:
 
 
 def _ends_string(data: bytes, end: int) -> bool:
-    """Whether a string of a `.bam` ends here, and not just bytes that look like one. Its length precedes it."""
+    """Whether a `.bam` has a string that ends here, and not just vertices. Its length precedes it."""
     lengths = range(4, min(_LONGEST_NAME, end - 2))
     return any(data[end - length - 2 : end - length] == length.to_bytes(2, "little") for length in lengths)

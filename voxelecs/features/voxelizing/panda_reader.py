@@ -103,7 +103,8 @@ class _Reader:
         if stages:
             stage, texture = stages[0], attrib.get_on_texture(stages[0])
             uvs, image = _column(data, stage.get_texcoord_name(), 2), self._image(texture)
-            if uvs is not None and image is not None:
+            if image is not None:
+                uvs = np.zeros((len(vertices), 2), np.float32) if uvs is None else uvs  # as it is drawn
                 sampler, is_linear = attrib.get_on_sampler(stage), texture.format in _SRGB_FORMATS
                 wrap_u, wrap_v = (_WRAPS.get(mode, Wrap.CLAMP) for mode in (sampler.wrap_u, sampler.wrap_v))
                 look, uvs = look._replace(image=image, wrap=(wrap_u, wrap_v)), _moved(uvs, state, stage)

@@ -78,7 +78,8 @@ def joined(parts: list[Part], up: str) -> tuple[NDArray[np.float64], NDArray[np.
     Raises:
         ValueError: The parts are empty, too large or inconsistent. Kernels rely on these checks.
     """
-    triangle_count, vertex_count = (sum(len(part[field]) for part in parts) for field in (1, 0))
+    triangle_count = sum(len(part.triangles) for part in parts)
+    vertex_count = sum(len(part.vertices) for part in parts)
     check_counts(triangle_count, vertex_count)
     if not triangle_count:
         raise ValueError("the mesh has no triangles; points and lines cannot be voxelized")
@@ -89,9 +90,7 @@ def joined(parts: list[Part], up: str) -> tuple[NDArray[np.float64], NDArray[np.
         matrix = np.identity(4) if part.matrix is None else part.matrix
         own = vertices[vertex : vertex + len(part.vertices)]
         with np.errstate(all="ignore"):
-            np.matmul(part.vertices, matrix[:3, :3] @ turn, out=own)
-            if matrix[3, :3].any():
-                own += matrix[3, :3] @ turn
+            _transform(part.vertices, matrix[:, :3] @ turn, own)
         corners = triangles[triangle : triangle + len(part.triangles)]
         # A mirror turns triangles inside out.
         corners[...] = part.triangles[:, ::-1] if is_mirrored(part) else part.triangles
@@ -100,6 +99,13 @@ def joined(parts: list[Part], up: str) -> tuple[NDArray[np.float64], NDArray[np.
     if not -MAX_COORDINATE < vertices.min() <= vertices.max() < MAX_COORDINATE:
         raise ValueError(f"the mesh has a vertex that is NaN, infinite or beyond {MAX_COORDINATE:g}")
     return vertices, triangles
+
+
+def _transform(points: NDArray[Any], matrix: NDArray[np.float64], out: NDArray[np.float64]) -> None:
+    """`matmul` would start BLAS's threads, which take longer than the work, and then spin beside ours."""
+    for axis in range(3):
+        terms = [points[:, source] * matrix[source, axis] for source in range(3) if matrix[source, axis]]
+        out[:, axis] = sum(terms, matrix[3, axis])
 
 
 def is_mirrored(part: Part) -> bool:

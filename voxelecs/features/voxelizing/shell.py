@@ -9,8 +9,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from voxelecs.checks import Voxel
-from voxelecs.features.voxelizing.bit_grids import WORDS, bit_in_word
+from voxelecs.features.voxelizing.bit_grids import WORDS
 from voxelecs.features.voxelizing.borders import NUDGES, nudged_corners
 from voxelecs.features.voxelizing.geometry import (
     NARROW,
@@ -83,9 +85,9 @@ def _mark(a: Vector, b: Vector, c: Vector, normal: Vector, strides: Voxel, words
                 height = nw * a[2] + nu * (a[0] - u) + nv * (a[1] - v)
                 lowest, highest = (height - below) / nw, (height - above) / nw
                 for w in range(max(w0, int(lowest)), min(w1, math.ceil(highest))):
-                    if _overlaps(along_u, v, w) & _overlaps(along_v, w, u):
-                        index = (u + 1) * strides[0] + (v + 1) * strides[1] + (w + 1) * strides[2]
-                        words[index >> 6] |= bit_in_word(index)
+                    meets = _overlaps(along_u, v, w) & _overlaps(along_v, w, u)
+                    index = (u + 1) * strides[0] + (v + 1) * strides[1] + (w + 1) * strides[2]
+                    words[np.uint64(index >> 6)] |= np.uint64(meets) << np.uint64(index & 63)
 
 
 @entry(POINTS, TRIANGLES, NUDGES, TRIPLE, WORDS)

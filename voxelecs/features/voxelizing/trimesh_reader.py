@@ -98,7 +98,7 @@ def _with_material(part: Part, material: Any, visual: Any, textures: Textures) -
 
 def _is_placeholder(image: Any) -> bool:
     """Whether it is what trimesh gives a mesh that has texture coordinates and no material."""
-    blank = trimesh.visual.material.empty_material().image  # type: ignore[attr-defined]
+    blank = trimesh.visual.material.empty_material().image
     return bool(image.size == blank.size and image.tobytes() == blank.tobytes())
 
 

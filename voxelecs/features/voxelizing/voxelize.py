@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,10 +93,13 @@ def voxelize(
     if paint is None:
         palette = np.array([color], np.uint8)
     else:
-        whole = shell.copy()
-        palette, indices = reduced(_shell_colors(fitted, nudges, paint, shell, report), colors)
-        if solid and not smooth and not np.array_equal(whole, shell):
-            filled &= ~whole | shell | find_inside(fitted)
+        uncut = shell.copy() if solid and not smooth else None
+        rgba = _shell_colors(fitted, nudges, paint, shell, report)
+        if smooth:
+            rgba[:, 3] = 255  # ground is opaque
+        palette, indices = reduced(rgba, colors)
+        if uncut is not None and not np.array_equal(uncut, shell):
+            filled &= ~uncut | shell | find_inside(fitted)
     distances = _distances_of(fitted, report) if smooth else None
     if distances is not None:
         filled = with_sheets(filled, shell, distances)
@@ -141,8 +144,9 @@ def _shell_colors(
     sums, ranks = np.zeros(count, SUMS), ranks_of(shell)
     samples = min(max(_SAMPLES_A_SIDE / max(mesh.shape) ** 2, _LEAST_SAMPLES), _MOST_SAMPLES)
     for rows in _batches(mesh, report, 0.4, 0.7):
-        own: list[Any] = [each[rows] for each in (mesh.triangles, nudges, *paint[:3])]
-        sum_colors(mesh.points, *own, paint.styles, paint.texels, paint.is_flat, samples, shell, ranks, sums)
+        shapes = mesh.points, mesh.triangles[rows], nudges[rows]
+        looks = paint.colors[rows], paint.uvs[rows], paint.style_numbers[rows], paint.styles, paint.texels
+        sum_colors(*shapes, *looks, paint.is_flat, samples, shell, ranks, sums)
     colors = np.empty((count, 4), np.uint8)
     return colors[: finish_colors(sums, paint.is_flat, shell.reshape(-1), colors)]
 

@@ -1,0 +1,48 @@
+"""Meshes as smooth ground."""
+
+import numpy as np
+import pytest
+
+from tests.support import meshes_oracle as oracle
+from tests.support.meshes import QUARTERS, SQUARE, ball, box, filled, textured_square, together, turned
+from voxelecs import Blocks, Flat, VoxelWorld, mesh_smooth
+from voxelecs.features.voxelizing.voxelize import voxelize
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_density_is_half_the_signed_distance(seed):
+    mesh = turned([ball(subdivisions=0), box(hi=(2, 3, 4))][seed], seed)
+    model = voxelize(mesh, 12, smooth=True)
+    triangles, wider = oracle.in_voxels(mesh, 12), tuple(side + 4 for side in model.size)
+    expected = np.minimum(oracle.distances(triangles, oracle.centers(wider) - 2) / 2, 1).reshape(wider) * 127
+    got = model.magnitudes.dense(((-2, -2, -2), tuple(side + 2 for side in model.size)))
+    assert np.abs(got - expected).max() < 0.51
+    assert np.array_equal(filled(model), oracle.winding_numbers(triangles, model.size) > 0.5)
+
+
+@pytest.mark.parametrize("mapping", [None, lambda material: "smooth_stone"])
+def test_a_pasted_ball_is_round(mapping):
+    with VoxelWorld(Flat()) as world:
+        world.blocks.ensure("smooth_stone")
+        world.paste(voxelize(ball(subdivisions=4), 20, smooth=True), (0, 0, 10), mapping=mapping)
+        assert world.blocks.name(world[10, 10, 20]) == ("smooth_stone" if mapping else "smooth_#c8c8c8")
+        points = mesh_smooth(world.density[-4:24, -4:24, 6:34]).arrays().positions
+    assert np.abs(np.linalg.norm(points - 13.5, axis=1) - 10).max() < 0.06
+
+
+def test_overlapping_parts_leave_no_air_between_them():
+    mesh = together(ball(subdivisions=1), ball((0.7, 0.2, 0.1), 0.8, subdivisions=1))
+    model = voxelize(mesh, 14, smooth=True)
+    assert np.array_equal(filled(model), oracle.winding_numbers(oracle.in_voxels(mesh, 14), model.size) > 0.5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sheet_is_thickened_so_that_it_shows(seed):
+    sheet = turned(SQUARE, seed) if seed else SQUARE
+    density = voxelize(sheet, 16, smooth=True).to_density(Blocks())
+    assert np.array_equal(density > 0, filled(voxelize(sheet, 16)))
+
+
+def test_smooth_ground_has_the_colours_of_the_mesh():
+    model = voxelize(textured_square(QUARTERS), 4, smooth=True)
+    assert set(model.names) == {"smooth_#ff0000", "smooth_#00ff00", "smooth_#0000ff", "smooth_#ffff00"}

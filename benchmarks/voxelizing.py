@@ -1,7 +1,7 @@
 """Meshes into voxels, beside trimesh's quickest way to do the same.
 
 The peer needs scipy, rtree and embreex, which are not among the development dependencies. Without them it is
-left out. Its `subdivide` method and its other ways to fill are slower, and are run only for the case `methods`.
+left out. Its `subdivide` method and its other fills are slower, and run only for the case `methods`.
 """
 
 from __future__ import annotations
@@ -68,7 +68,7 @@ def rows(quick: bool, *cases: str) -> Iterator[Row]:
                 yield Row(f"voxelize, {label}: {name}", samples, "ms", f"peak {peak_megabytes(work):.0f} MB")
             if not has_peer or form == "smooth":
                 continue
-            # The quickest fill leaks through the gaps that the rays leave, and so fills nothing.
+            # The quickest fill leaks through the gaps that the rays leave, but is still the one to beat.
             theirs = partial(peer, plain, size, "ray", "holes" if form == "solid" else None)
             theirs()
             turns = [[milliseconds(work) for work in (theirs, ours, painted)] for _ in range(repeats)]

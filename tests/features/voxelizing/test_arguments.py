@@ -42,6 +42,7 @@ def test_a_bad_argument_is_named(options, error):
         ((VERTICES, [(0, 1, 2, 3)]), r"\(T, 3\)"),
         ((VERTICES[:, :2], TRIANGLES), r"\(V, 3\)"),
         ((VERTICES * (1, 0, 0), TRIANGLES), "any area"),
+        ((VERTICES * (1, 1e-5, 0), TRIANGLES), "too thin"),
         ((VERTICES, np.broadcast_to(TRIANGLES[0], (2**24 + 1, 3))), "the limit is"),
         (([], []), "no triangles"),
         (trimesh.PointCloud(VERTICES), "no triangles"),

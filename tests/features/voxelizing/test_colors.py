@@ -64,6 +64,16 @@ def test_a_mesh_that_is_all_cut_out_gives_an_empty_model(options):
     assert (len(model), model.size) == (0, (8, 8, 1))
 
 
+def test_cut_outs_enclose_nothing():
+    leaves = np.full((2, 2, 4), 255, np.uint8)
+    leaves[0, 0] = 0
+    vertices, triangles = box()
+    visual = textured_square(leaves, alphaMode="MASK").visual
+    visual.uv = 4 * (vertices[:, :2] + vertices[:, 2:] * (1, -1))
+    bush = trimesh.Trimesh(vertices, triangles, visual=visual, process=False)
+    assert np.array_equal(voxelize(bush, 16, solid=True).cells, voxelize(bush, 16).cells)
+
+
 def test_a_blended_material_is_glass():
     model = voxelize(textured_square(np.full((2, 2, 4), (10, 20, 30, 100), np.uint8), alphaMode="BLEND"), 4)
     assert (model.colors == (10, 20, 30, 100)).all()

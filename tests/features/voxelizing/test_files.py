@@ -167,6 +167,12 @@ def test_gltf_instances_are_placed_by_their_nodes(tmp_path):
     assert model.cells[:, 0].tolist() == [0, 1, 6, 7]
 
 
+def test_gltf_hidden_nodes_are_left_out(tmp_path):
+    hidden = {"mesh": 0, "scale": [4, 1, 1], "extensions": {"KHR_node_visibility": {"visible": False}}}
+    path = write_gltf(tmp_path / "a.gltf", nodes=[{"mesh": 0, "children": [1]}, hidden])
+    assert voxelize(path, 8).size == (8, 1, 8)
+
+
 def test_gltf_textures_are_files_beside_it_and_never_urls(tmp_path, caplog):
     path = write_gltf(
         tmp_path / "a.gltf", material=textured(), images=[{"uri": "scheme://place/my%20map.png"}]

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import panda3d
 import pytest
+from direct.actor.Actor import Actor
 from panda3d import core
 
 from tests.support.meshes import BLUE, GREEN, QUARTERS, RED, SQUARE, filled, picture
@@ -118,6 +119,17 @@ def test_a_mirrored_node_is_mirrored():
     assert np.array_equal(filled(voxelize(node, 3)), filled(model))
     node.set_sx(-1)
     assert np.array_equal(filled(voxelize(node, 3)), filled(model)[::-1])
+
+
+def test_an_actor_is_taken_in_its_pose():
+    models = core.Filename.from_os_specific(str(Path(panda3d.__file__).parent / "models"))
+    actor = Actor(f"{models}/panda-model.egg.pz", {"walk": f"{models}/panda-walk4.egg.pz"})
+    poses = []
+    for frame in (0, 15):
+        actor.pose("walk", frame)
+        poses.append(voxelize(actor, 16).cells.tolist())
+    actor.cleanup()
+    assert poses[0] != poses[1]
 
 
 def test_a_shipped_model_loads_without_the_caches():

@@ -122,6 +122,7 @@ def test_a_ball_with_a_hole_is_filled_up_to_the_hole(direction, copies):
     assert not (got & ~expected).any()
     lost = (np.argwhere(expected & ~got) + 0.5) / 32 * 2.2 - 1.1
     assert (np.linalg.norm(lost - direction, axis=1) < 0.55).all()
+    assert (lost @ direction > 0.8).all()  # the rim is at 0.92
 
 
 @pytest.mark.parametrize("shape", [ball, torus, cup])

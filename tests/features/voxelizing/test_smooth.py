@@ -40,7 +40,10 @@ def test_overlapping_parts_leave_no_air_between_them():
 def test_a_sheet_is_thickened_so_that_it_shows(seed):
     sheet = turned(SQUARE, seed) if seed else SQUARE
     density = voxelize(sheet, 16, smooth=True).to_density(Blocks())
-    assert np.array_equal(density > 0, filled(voxelize(sheet, 16)))
+    assert (density[filled(voxelize(sheet, 16))] > 0).all()
+    away = oracle.distances(oracle.in_voxels(sheet, 16), oracle.centers(density.shape))
+    near = away < 1.5
+    assert np.abs(density.reshape(-1)[near] - (0.87 - away[near]) / 2).max() < 0.02
 
 
 def test_smooth_ground_has_the_colours_of_the_mesh():

@@ -45,6 +45,7 @@ _CLAMP, _MIRROR = int(Wrap.CLAMP), int(Wrap.MIRROR)
 # Multiples of these, modulo 1, cover a square evenly however many are taken: the R2 sequence.
 _STEP_S, _STEP_T = 0.7548776662466927, 0.5698402909980532
 _LEAST_COVER = 1 / 3  # a voxel of a cut-out stays if this much of its surface does; a half thins foliage out
+_FEW_HOLES = 0.05  # of a triangle's area, as where it strays over the edge of its place in an atlas
 _NEARLY_OPAQUE = 242  # from here up, glass would look the same and cost more to draw
 
 Pair = tuple[float, float]
@@ -90,7 +91,8 @@ def _uv_at(uvs: Any, place: Pair) -> Pair:
 def _mean_texel(a: Pair, b: Pair, c: Pair, samples: int, least_alpha: float, surface: Surface) -> Any:
     """The mean RGBA, from 0 to 1, of a triangle of a texture less its holes, and the share that is left."""
     style, texels = surface.style, surface.texels
-    red = green = blue = alpha = kept = 0
+    red = green = blue = alpha = np.int64(0)
+    kept = 0
     p = q = 1 / 3
     for _ in range(samples):
         i, j = (p, q) if p + q < 1 else (1 - p, 1 - q)
@@ -119,8 +121,8 @@ def _vote(color: Color, area: float, sums: Any) -> None:
 
 
 @inline
-def _add_piece(a: Pair, b: Pair, c: Pair, surface: Surface, sums: Any) -> None:
-    """Add a triangle within one voxel, whose corners are barycentric coordinates in the whole one."""
+def _add_piece(a: Pair, b: Pair, c: Pair, surface: Surface, sums: Any) -> float:
+    """Add a triangle within one voxel, given by barycentric coordinates. Returns the area of its holes."""
     colors, uvs, style = surface.colors, surface.uvs, surface.style
     area = max(abs((b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])) * surface.area, 1e-20)
     middle = (a[0] + b[0] + c[0]) * (1 / 3), (a[1] + b[1] + c[1]) * (1 / 3)
@@ -131,7 +133,8 @@ def _add_piece(a: Pair, b: Pair, c: Pair, surface: Surface, sums: Any) -> None:
         samples, least = int(area * surface.samples) + 1, 255 * style.cutoff / (alpha + 1e-3)
         texel, cover = _mean_texel(_uv_at(uvs, a), _uv_at(uvs, b), _uv_at(uvs, c), samples, least, surface)
         red, green, blue, alpha = red * texel[0], green * texel[1], blue * texel[2], alpha * texel[3]
-    sums.holes += area * (1 - cover)
+    holes = area * (1 - cover)
+    sums.holes += holes
     if cover:
         area, alpha = area * cover, alpha if style.blended else 255.0
         sums.is_seen = True
@@ -142,6 +145,7 @@ def _add_piece(a: Pair, b: Pair, c: Pair, surface: Surface, sums: Any) -> None:
             sums.red, sums.green = sums.red + red * area, sums.green + green * area
             sums.blue, sums.alpha = sums.blue + blue * area, sums.alpha + alpha * area
             sums.weight += area
+    return holes
 
 
 @inline
@@ -151,12 +155,14 @@ def _barycentric(polygon: Any, corner: int, surface: Surface) -> Pair:
 
 
 @inline
-def _add_polygon(polygon: Any, count: int, surface: Surface, sums: Any) -> None:
+def _add_polygon(polygon: Any, count: int, surface: Surface, sums: Any) -> float:
+    holes = 0.0
     first, previous = _barycentric(polygon, 0, surface), _barycentric(polygon, 1, surface)
     for corner in range(2, count):
         place = _barycentric(polygon, corner, surface)
-        _add_piece(first, previous, place, surface, sums)
+        holes += _add_piece(first, previous, place, surface, sums)
         previous = place
+    return holes
 
 
 @inline
@@ -170,9 +176,9 @@ def _next_layer(polygon: Any, count: int, axis: int, layer: int, last: int, scra
 
 
 @stage
-def _add_triangle(surface: Surface, scratch: Any, shell: Any, ranks: Any, sums: Any) -> None:
-    """Cut the triangle in `scratch[3, 0]` into slabs, those into columns, and those into voxels."""
-    triangle, in_triangle = scratch[3, 0], 3
+def _add_triangle(surface: Surface, scratch: Any, shell: Any, ranks: Any, sums: Any) -> float:
+    """Cut the triangle in `scratch[3, 0]` into slabs, columns and voxels. Returns the area of its holes."""
+    triangle, in_triangle, holes = scratch[3, 0], 3, 0.0
     x0, x1 = layers_of(triangle, in_triangle, 0)
     for x in range(x0, x1 + 1):
         slab, in_slab, triangle, in_triangle = _next_layer(triangle, in_triangle, 0, x, x1, scratch)
@@ -183,7 +189,8 @@ def _add_triangle(surface: Surface, scratch: Any, shell: Any, ranks: Any, sums: 
             for z in range(z0, z1 + 1):
                 piece, in_piece, column, in_column = _next_layer(column, in_column, 2, z, z1, scratch)
                 if in_piece >= 3 and is_set(shell, x, y, z):
-                    _add_polygon(piece, in_piece, surface, sums[rank_of(shell, ranks, x, y, z)])
+                    holes += _add_polygon(piece, in_piece, surface, sums[rank_of(shell, ranks, x, y, z)])
+    return holes
 
 
 @inline
@@ -209,6 +216,7 @@ def _samples_per_area(uvs: Any, style: Any, area: float, most: float) -> float:
     GRID,
     RANKS,
     _SUMS,
+    types.boolean[::1],
 )
 def sum_colors(
     points: Any,
@@ -224,8 +232,12 @@ def sum_colors(
     shell: Any,
     ranks: Any,
     sums: Any,
+    is_whole: Any,
 ) -> None:
-    """Add triangles to the `sums` of the shell's voxels, with up to `most_samples` a square voxel."""
+    """Add triangles to the `sums` of the shell's voxels, with up to `most_samples` a square voxel.
+
+    `is_whole` is told which triangles have next to no holes.
+    """
     scratch, no_uvs = np.empty((4, 3, MAX_CORNERS, 3)), np.zeros((3, 2), np.float32)
     for number in range(len(triangles)):
         corners = a, b, c = nudged_corners(points, triangles, nudges, number)
@@ -239,7 +251,7 @@ def sum_colors(
         own_uvs = uvs[number] if style.width else no_uvs
         samples = _samples_per_area(own_uvs, style, area, most_samples)
         surface = Surface(a, to_s, to_t, area, colors[number], own_uvs, style, texels, samples, is_flat)
-        _add_triangle(surface, scratch, shell, ranks, sums)
+        is_whole[number] = _add_triangle(surface, scratch, shell, ranks, sums) <= _FEW_HOLES * area
 
 
 @inline

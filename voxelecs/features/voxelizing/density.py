@@ -10,7 +10,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.checks import Voxel
-from voxelecs.features.voxelizing.bit_grids import GRID, Grid, dilated, is_set
+from voxelecs.features.voxelizing.bit_grids import GRID, Grid, bit_in_word, dilated, is_set
 from voxelecs.features.voxelizing.geometry import (
     POINTS,
     TRIANGLES,
@@ -51,8 +51,9 @@ def with_sheets(inside: Grid, shell: Grid, distances: NDArray[np.uint8]) -> Grid
     if not lone.any():
         return inside
     sheets = dilated(lone) & shell & ~inside  # the step outwards joins a fin to its body
-    thicken(dilated(sheets) & ~inside, sheets, distances)
-    return inside | sheets
+    ground = inside.copy()
+    thicken(dilated(sheets) & ~inside, ground, distances)
+    return ground
 
 
 def magnitudes_of(distances: NDArray[np.uint8]) -> ModelMagnitudes:
@@ -63,15 +64,21 @@ def magnitudes_of(distances: NDArray[np.uint8]) -> ModelMagnitudes:
 
 
 @entry(GRID, GRID, MAGNITUDES)
-def thicken(around: Any, sheets: Any, distances: Any) -> None:
+def thicken(around: Any, ground: Any, distances: Any) -> None:
+    """Move the surface outwards by half a sheet, in the voxels `around`. The box gains no ground outside."""
     nx, ny, nz = distances.shape
-    for x in range(-1, nx - 2 * MARGIN + 1):
-        for y in range(-1, ny - 2 * MARGIN + 1):
+    nx, ny, nz = nx - 2 * MARGIN, ny - 2 * MARGIN, nz - 2 * MARGIN
+    for x in range(-1, nx + 1):
+        for y in range(-1, ny + 1):
             row = distances[x + MARGIN, y + MARGIN]
-            for z in range(-1, nz - 2 * MARGIN + 1):
+            for z in range(-1, nz + 1):
                 if is_set(around, x, y, z):
                     depth = _HALF_SHEET - row[z + MARGIN]
-                    row[z + MARGIN] = max(depth, 1) if is_set(sheets, x, y, z) else max(-depth, 1)
+                    if depth >= 0 and 0 <= x < nx and 0 <= y < ny and 0 <= z < nz:
+                        ground[x + 1, y + 1, (z + 1) >> 6] |= bit_in_word(z + 1)
+                        row[z + MARGIN] = max(depth, 1)
+                    else:
+                        row[z + MARGIN] = max(-depth, 1)
 
 
 @inline

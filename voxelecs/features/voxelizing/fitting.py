@@ -68,6 +68,8 @@ def fit(vertices: NDArray[np.float64], triangles: NDArray[np.int32], size: int) 
     points, kept = np.empty(vertices.shape, np.float32), np.empty(len(triangles), np.bool_)
     place_points(vertices, low, scale, (sides - extent) / 2, points)
     count, volume, work = keep_triangles(points, triangles, (x, y, z), kept)
+    if not count:
+        raise ValueError(f"at size {size}, none of the mesh's triangles has any area: it is too thin")
     return Fitted(points, triangles[:count], kept, (x, y, z), volume, work)
 
 

@@ -136,7 +136,7 @@ def _chunks_of(data: bytes) -> tuple[bytes, bytes]:
 
 def _geometry_of(document: Json) -> tuple[Json, list[Json]]:
     """A document with only what trimesh is to read, and the primitives that its materials are named after."""
-    nodes = [{key: node[key] for key in _PLACEMENT if key in node} for node in document.get("nodes", ())]
+    nodes = [_placement_of(node) for node in document.get("nodes", ())]
     scenes = document.get("scenes") or [{}]
     roots = scenes[document.get("scene", 0)].get("nodes", [])
     shown = _meshes_under(roots, nodes)
@@ -170,6 +170,11 @@ def _geometry_of(document: Json) -> tuple[Json, list[Json]]:
         "bufferViews": document.get("bufferViews", []),
         "buffers": [{"uri": str(number)} for number in range(len(document.get("buffers", ())))],
     }, primitives
+
+
+def _placement_of(node: Json) -> Json:
+    is_visible = _extension(node, "KHR_node_visibility").get("visible", True)
+    return {key: node[key] for key in _PLACEMENT if is_visible and key in node}
 
 
 def _meshes_under(roots: list[int], nodes: list[Json]) -> set[int]:

@@ -30,6 +30,7 @@ from voxelecs.features.voxelizing.geometry import (
     minus,
     span_in_strip,
 )
+from voxelecs.features.voxelizing.ties import settle_ties
 from voxelecs.jit.bits import NONE, popcount
 from voxelecs.jit.decorators import entry, inline
 
@@ -45,6 +46,8 @@ def find_inside(mesh: Fitted, shell: Grid | None = None) -> Grid:
     triangles, strides = without_duplicates(mesh), strides_of(inside)
     cast_rays(mesh.points, triangles, strides, walls.reshape(3, -1), flips.reshape(3, -1))
     has_holes = count_votes(flips, inside)
+    if has_holes:
+        settle_ties(inside, flips[2], flips[0], flips[1])
     del flips
     if has_holes:  # rays that leave by different holes can agree on a voxel in the open air
         attached = inside & np.bitwise_or.reduce(walls)
@@ -103,7 +106,10 @@ def _running_parity(word: np.uint64) -> np.uint64:
 
 @entry(WALLS, GRID)
 def count_votes(flips: Any, inside: Any) -> bool:
-    """Set the voxels that have four odd rays, and return whether any line is odd. It overwrites `flips`."""
+    """Set the voxels that have four odd rays, and return whether any line is odd.
+
+    It overwrites `flips`, and leaves the voxels whose three lines are all odd in the last grid.
+    """
     nx, ny, words = inside.shape
     for x in range(1, nx):
         for y in range(1, ny):
@@ -128,6 +134,6 @@ def count_votes(flips: Any, inside: Any) -> bool:
                 )
                 two_lines = in_x & in_y | in_y & in_z | in_z & in_x
                 one_line = in_x & odd_y & odd_z | odd_x & in_y & odd_z | odd_x & odd_y & in_z
-                inside[x, y, word] = two_lines | one_line
+                inside[x, y, word], flips[2, x, y, word] = two_lines | one_line, odd_x & odd_y & odd_z
                 odd_lines |= odd_x | odd_y | odd_z
     return bool(odd_lines != NONE)

@@ -62,7 +62,7 @@ def _visible_geoms(root: Any) -> Iterator[tuple[Any, Any, NDArray[np.float64]]]:
             if (geom := node.get_geom(number)).get_primitive_type() == Geom.PT_polygons:
                 yield geom, state.compose(node.get_geom_state(number)), matrix
         if isinstance(node, core.Character):
-            node.update()  # as drawing it would, so that its vertices follow its pose
+            node.force_update()  # as drawing it would, so that its vertices follow its pose
         children = list(node.get_children())
         if isinstance(node, core.LODNode) and node.get_num_switches():
             children = children[node.get_highest_switch() :][:1]

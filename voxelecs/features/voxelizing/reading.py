@@ -1,4 +1,8 @@
-"""Opens a mesh with the reader for its kind. Importing it imports no reader, and no kernel."""
+"""Opens a mesh with the reader for its kind. Importing it imports no reader, and no kernel.
+
+Files other than Panda3D's own go through trimesh. Panda3D's Assimp plugin crashes the process on some valid
+glTF files.
+"""
 
 from __future__ import annotations
 

@@ -86,29 +86,25 @@ def voxelize(
     check_limit(fitted.work, limits.MAX_WORK, f"at size {size}, triangles meet voxels about {{}} times")
 
     shell, nudges = _shell_of(fitted, report)
-    # The inside comes before the colours, which take the voxels of cut-outs away from the shell.
-    filled = find_inside(fitted, None if smooth else shell) if solid or smooth else shell
-    check_limit(count_of(filled), limits.MAX_CELLS, f"at size {size}, the model has {{}} cells")
-    indices = None
-    if paint is None:
-        palette = np.array([color], np.uint8)
-    else:
-        uncut = shell.copy() if solid and not smooth else None
-        rgba = _shell_colors(fitted, nudges, paint, shell, report)
+    walls, palette, indices = fitted, np.array([color]), None
+    if paint is not None:
+        rgba, is_whole = _shell_colors(fitted, nudges, paint, shell, report)
         if smooth:
             rgba[:, 3] = 255  # ground is opaque
         palette, indices = reduced(rgba, colors)
-        if uncut is not None and not np.array_equal(uncut, shell):
-            filled &= ~uncut | shell | find_inside(fitted)
+        # Cut-outs, such as leaves and backdrops, enclose nothing.
+        walls = fitted._replace(triangles=fitted.triangles[is_whole])
+    filled = find_inside(walls, None if smooth else shell) if solid or smooth else shell
     distances = _distances_of(fitted, report) if smooth else None
     if distances is not None:
         filled = with_sheets(filled, shell, distances)
-    if not len(palette):
-        filled = shell  # it is all cut out
+    if not len(palette):  # it is all cut out
+        filled = shell
     report(0.9)
 
     count = count_of(filled)
-    if indices is None or len(palette) == 1:
+    check_limit(count, limits.MAX_CELLS, f"at size {size}, the model has {{}} cells")
+    if indices is None or len(palette) <= 1:
         indices = np.zeros(count, np.uint16)
     elif filled is not shell:
         indices = nearest_colors(shell, indices, filled, count)
@@ -137,18 +133,18 @@ def _shell_of(mesh: Fitted, report: Progress) -> tuple[Grid, NDArray[np.int8]]:
 
 def _shell_colors(
     mesh: Fitted, nudges: NDArray[np.int8], paint: Paint, shell: Grid, report: Progress
-) -> NDArray[np.uint8]:
-    """Take what is cut out away from `shell`, and return the RGBA of the rest."""
+) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+    """Take what is cut out away from `shell`. Return the RGBA of the rest, and which triangles are whole."""
     count = count_of(shell)
     check_limit(count, limits.MAX_COLORED_SHELL, "the model's surface has {} coloured cells")
-    sums, ranks = np.zeros(count, SUMS), ranks_of(shell)
+    sums, ranks, is_whole = np.zeros(count, SUMS), ranks_of(shell), np.empty(len(nudges), np.bool_)
     samples = min(max(_SAMPLES_A_SIDE / max(mesh.shape) ** 2, _LEAST_SAMPLES), _MOST_SAMPLES)
     for rows in _batches(mesh, report, 0.4, 0.7):
         shapes = mesh.points, mesh.triangles[rows], nudges[rows]
         looks = paint.colors[rows], paint.uvs[rows], paint.style_numbers[rows], paint.styles, paint.texels
-        sum_colors(*shapes, *looks, paint.is_flat, samples, shell, ranks, sums)
+        sum_colors(*shapes, *looks, paint.is_flat, samples, shell, ranks, sums, is_whole[rows])
     colors = np.empty((count, 4), np.uint8)
-    return colors[: finish_colors(sums, paint.is_flat, shell.reshape(-1), colors)]
+    return colors[: finish_colors(sums, paint.is_flat, shell.reshape(-1), colors)], is_whole
 
 
 def _distances_of(mesh: Fitted, report: Progress) -> NDArray[np.uint8]:

@@ -17,17 +17,20 @@ _ODD = np.uint64(0x9E37_79B9_7F4A_7C15)
 _HALF = np.uint64(32)
 
 
-def without_duplicates(mesh: Fitted) -> NDArray[np.int32]:
+def without_duplicates(mesh: Fitted) -> tuple[NDArray[np.int32], bool]:
     """Return the triangles, with one of each that comes again with the same corners and the same front.
 
     Two that face opposite ways are both kept, since they are where two solids touch. But if every triangle
     has such a twin, the mesh is two-sided, and one of each pair is kept.
+
+    Also return whether they are closed: whether each edge has an even number of them.
     """
     keep = np.empty(len(mesh.triangles), np.bool_)
     keys = np.empty(len(mesh.points), np.uint64), np.empty(len(mesh.triangles), np.uint64)
     table = np.zeros(2 << len(mesh.triangles).bit_length(), np.uint64)
     find_first_copies(mesh.points, mesh.triangles, *keys, table, keep)
-    return mesh.triangles if keep.all() else mesh.triangles[keep]
+    triangles = mesh.triangles if keep.all() else mesh.triangles[keep]
+    return triangles, edges_cancel(triangles, keys[0])
 
 
 @inline
@@ -54,7 +57,7 @@ def _slot_of(table: Any, key: np.uint64) -> int:
 
 @entry(POINTS, TRIANGLES, types.uint64[::1], types.uint64[::1], types.uint64[::1], types.boolean[::1])
 def find_first_copies(points: Any, triangles: Any, point_keys: Any, keys: Any, table: Any, keep: Any) -> None:
-    """Fill `keep`. `table` is an empty hash set, and the keys are scratch memory."""
+    """Fill `keep`. `table` is an empty hash set, and the keys get the hashes of points and triangles."""
     for index in range(len(points)):
         key = ONE
         for axis in range(3):
@@ -72,3 +75,17 @@ def find_first_copies(points: Any, triangles: Any, point_keys: Any, keys: Any, t
                 keep[number] &= keys[number] < twin
             elif table[_slot_of(table, twin)] == NONE:
                 return
+
+
+@entry(TRIANGLES, types.uint64[::1])
+def edges_cancel(triangles: Any, point_keys: Any) -> bool:
+    """Whether the exclusive or of the hashes of all edges is 0, as it is if they come in pairs."""
+    total = NONE
+    for number in range(len(triangles)):
+        a, b, c = (
+            point_keys[triangles[number, 0]],
+            point_keys[triangles[number, 1]],
+            point_keys[triangles[number, 2]],
+        )
+        total ^= _mixed(a + b) ^ _mixed(b + c) ^ _mixed(c + a)
+    return bool(total == NONE)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from numba import types
+from numpy.typing import NDArray
 
 from voxelecs.checks import Voxel
 from voxelecs.features.voxelizing.bit_grids import GRID, Grid, bit_in_word, new_grid, strides_of
@@ -39,26 +40,34 @@ from voxelecs.jit.decorators import entry, inline
 CENTER = 0.5 + 1e-5 * math.sqrt(2), 0.5 + 1e-5 * math.sqrt(3), 0.5 + 1e-5 * math.sqrt(5)
 
 
-def find_inside(mesh: Fitted, shell: Grid | None = None) -> Grid:
+def find_inside(mesh: Fitted, shell: Grid | None = None, has_cut_outs: bool = False) -> Grid:
     """Return the voxels whose centres are inside; or with a `shell`, those and all that it encloses too."""
-    inside = new_grid(mesh.shape)
-    walls, flips = np.zeros((3, *inside.shape), np.uint64), np.zeros((3, *inside.shape), np.uint64)
-    triangles, strides = without_duplicates(mesh), strides_of(inside)
-    cast_rays(mesh.points, triangles, strides, walls.reshape(3, -1), flips.reshape(3, -1))
-    has_holes = count_votes(flips, inside)
-    if has_holes:
-        settle_ties(inside, flips[2], flips[0], flips[1])
-    del flips
-    if has_holes:  # rays that leave by different holes can agree on a voxel in the open air
-        attached = inside & np.bitwise_or.reduce(walls)
-        flood(attached, ~inside, walls)
-        inside = attached
-    if shell is not None:
-        inside |= shell
     outside = new_grid(mesh.shape)
+    walls = np.zeros((3, *outside.shape), np.uint64)
+    triangles, is_closed = without_duplicates(mesh)
+    if shell is None:
+        inside = _voted_inside(mesh, triangles, walls)
+    elif is_closed and not has_cut_outs:
+        inside = shell  # it is watertight, so the rays would add nothing to the flood
+    else:
+        inside = _voted_inside(mesh, triangles, walls) | shell
     outside[0] = ~NONE
     flood(outside, inside, walls)
     return np.invert(outside, out=outside)
+
+
+def _voted_inside(mesh: Fitted, triangles: NDArray[np.int32], walls: Grid) -> Grid:
+    """The voxels that the rays put inside. It fills in `walls`, as `flood` takes them."""
+    inside, flips = new_grid(mesh.shape), np.zeros(walls.shape, np.uint64)
+    cast_rays(mesh.points, triangles, strides_of(inside), walls.reshape(3, -1), flips.reshape(3, -1))
+    if not count_votes(flips, inside):
+        return inside
+    settle_ties(inside, flips[2], flips[0], flips[1])
+    del flips
+    # Rays that leave by different holes can agree on a voxel in the open air.
+    attached: Grid = inside & np.bitwise_or.reduce(walls)
+    flood(attached, ~inside, walls)
+    return attached
 
 
 @inline

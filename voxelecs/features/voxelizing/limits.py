@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 MAX_SIZE = 2048  # with 1,024 steps a voxel, coordinates are still exact in a float32
-MAX_BOX = 2**30  # voxels; a solid needs nine bits for each
+MAX_BOX = 2**30  # voxels; a solid needs up to ten bits for each
 MAX_SMOOTH_BOX = 2**28  # as much as `paste` takes
 MAX_CELLS = 2**28  # 14 bytes each
 MAX_COLORED_SHELL = 2**26  # 28 bytes each, while colours are summed

@@ -94,7 +94,8 @@ def voxelize(
         palette, indices = reduced(rgba, colors)
         # Cut-outs, such as leaves and backdrops, enclose nothing.
         walls = fitted._replace(triangles=fitted.triangles[is_whole])
-    filled = find_inside(walls, None if smooth else shell) if solid or smooth else shell
+    has_cut_outs = paint is not None and bool(paint.styles["cutoff"].any())
+    filled = find_inside(walls, None if smooth else shell, has_cut_outs) if solid or smooth else shell
     distances = _distances_of(fitted, report) if smooth else None
     if distances is not None:
         filled = with_sheets(filled, shell, distances)

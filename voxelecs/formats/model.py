@@ -123,7 +123,7 @@ class Model:
     palette: ModelPalette  # for readers, writers and brushes, not for games
     texts: Mapping[Voxel, str] | None  # `data` as JSON, if it was copied; likewise not for games
     magnitudes: ModelMagnitudes | None  # its density, if it has any; likewise not for games
-    data_version: int | None = None  # of Minecraft, if it came from a file that says; likewise not for games
+    data_version: int | None  # of Minecraft, if it came from a file that says; likewise not for games
 
     def __init__(
         self, cells: ArrayLike, colors: ArrayLike, *, glow: ArrayLike = 0, box: Sequence[Any] | None = None
@@ -263,7 +263,7 @@ class Model:
         return density_of(blocks.tables, ids, stored.dense((self.lo, self.hi)))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"magnitudes": None} | state)  # a pickle from release 1.0 has none
+        vars(self).update({"magnitudes": None, "data_version": None} | state)  # release 1.0 had neither
 
     def _repr_png_(self) -> bytes | None:
         """What a notebook shows."""
@@ -327,7 +327,7 @@ def _fill(
     used = used_values(numbers)
     places = np.zeros(1 << 16, np.uint16)
     places[used] = np.arange(len(used))
-    model.cells, model.texts, model.magnitudes = _frozen(cells), None, None
+    model.cells, model.texts, model.magnitudes, model.data_version = _frozen(cells), None, None, None
     model.palette = ModelPalette(tuple(map(material, used.tolist())), _frozen(places[numbers]))
     model.lo, model.hi = box or tight_box(cells)
     return model

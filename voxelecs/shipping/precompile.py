@@ -1,4 +1,4 @@
-"""Compiles the kernels that a frozen game carries: all of the library's, and those that the game asks for.
+"""Compiles the kernels that a frozen game carries: those of `warm_up()`, and those that the game asks for.
 
 numba chooses its processor as it is imported, so the work is done by running this module in a new process.
 """

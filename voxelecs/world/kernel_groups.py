@@ -100,4 +100,15 @@ FEATURES = {
         _under("generation.stages.smooth", "splines columns ground caves driver")
         + "generation.smooth_functions",
     ),
+    "schematics": Group("the readers of buildings", "formats.schematics.kernels"),
+    "voxelize": Group(
+        "voxelize",
+        _under(
+            "features.voxelizing",
+            "borders cells coloring density duplicates fitting flood inside palette shell ties",
+        ),
+    ),
+    "pictures": Group("pictures of models", "formats.picture_kernels"),
 }
+# These are slow to compile and seldom run in play, so `warm_up` takes them only by name.
+ON_REQUEST = ("voxelize", "pictures")

@@ -18,7 +18,7 @@ from voxelecs.generation.generator import as_generator
 from voxelecs.jit.ahead import Progress, compile_ahead
 from voxelecs.jit.user_kernels import check_arity, is_compiled
 from voxelecs.jobs.cores import usable_cores
-from voxelecs.world.kernel_groups import CORE, FEATURES
+from voxelecs.world.kernel_groups import CORE, FEATURES, ON_REQUEST
 
 _Own = list[tuple[str, Callable[[], object]]]
 
@@ -43,8 +43,9 @@ def warm_up(
             and with 1.0 at the end.
         features: Compile only what every world needs and these: `"rendering"`, `"player"`, `"editing"`,
             `"queries"`, `"bodies"`, `"navigation"`, `"colliders"`, `"debris"`, `"rules"`, `"light_at"`,
-            `"far_tiles"`, `"cut_away"`, `"chunk_jobs"`, `"meshers"`, `"noise"`, `"generators"`.
-            `"smooth"` adds what each needs for smooth ground; a smooth generator or block implies it.
+            `"far_tiles"`, `"cut_away"`, `"chunk_jobs"`, `"meshers"`, `"noise"`, `"generators"`,
+            `"schematics"`. `"smooth"` adds what each needs for smooth ground; a smooth generator or block
+            implies it. `"voxelize"` and `"pictures"`, which is for `show`, are compiled only if named.
         blocks: The world's blocks, if the generator names any of the game's own.
         rules: The game's `@kernel` rules. Give `(rule, reach)` for one whose `reach` is not 1.
         mesher: The function of the game's `Mesher`.
@@ -58,7 +59,11 @@ def warm_up(
         raise TypeError(f"progress must be callable, not {progress!r}")
     if not isinstance(blocks, Blocks | None):
         raise TypeError(f"blocks must be a Blocks, not {blocks!r}")
-    names = list(FEATURES) if features is None else _checked_features(features)
+    names = (
+        [name for name in FEATURES if name not in ON_REQUEST]
+        if features is None
+        else _checked_features(features)
+    )
     own_rules, own_mesher = _rules(rules), _mesher(mesher)
     names += ["rules"] * bool(own_rules) + ["meshers"] * bool(own_mesher)
     generator = as_generator(voxelecs.Terrain() if generator is None else generator)

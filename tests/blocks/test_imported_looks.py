@@ -87,6 +87,8 @@ WEST, EAST, SOUTH, NORTH = (
         ("stairs:slab_stone[param2=12]", [(0, 0, 0, 8, 16, 16)]),
         ("doors:door_wood_a[param2=3]", [EAST]),
         ("doors:hidden[door=door_wood_a,param2=3]", [EAST]),
+        ("doors:door_wood_c[param2=1]", [WEST]),
+        ("homely:door_oak_a[param2=0]", [SOUTH]),
         ("doors:trapdoor_open", [NORTH]),
         ("xpanes:pane_flat[param2=1]", [(7, 0, 0, 9, 16, 16)]),
         ("default:torch[param2=1]", [(7, 7, 0, 9, 9, 10)]),

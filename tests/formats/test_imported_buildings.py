@@ -20,6 +20,8 @@ from voxelecs import (
     tick,
 )
 from voxelecs.blocks.imported.adding import ids_of
+from voxelecs.features.debris.contents import contents_at
+from voxelecs.features.debris.turning import turned
 
 BOX = (0, 0, 0), (3, 2, 2)
 
@@ -373,3 +375,89 @@ def test_a_bad_folder_or_picture_changes_nothing(world, tmp_path):
             (tmp_path / "pack" / "oak_planks.png").write_bytes(b"\x89PNG")
         (tmp_path / "pack").mkdir(exist_ok=True)
     assert world.blocks.revision == revision
+
+
+def test_names_that_were_read_before_a_turn_still_turn():
+    model = building()
+    assert STAIRS in model.names
+    assert STAIRS.replace("north", "west") in model.turned().names
+
+
+def test_properties_that_a_name_leaves_out_have_their_defaults(world):
+    bare = building({(0, 0, 0): "minecraft:stone_stairs", (1, 0, 0): "minecraft:oak_fence"})
+    assert list(bare.turned(2).names) == ["minecraft:stone_stairs[facing=south]", "minecraft:oak_fence"]
+    door = world.blocks.ensure("minecraft:iron_door[facing=west]")
+    assert world.blocks.properties(door) == {
+        "facing": "west",
+        "half": "lower",
+        "hinge": "left",
+        "open": False,
+    }
+    world.blocks.ensure("minecraft:spruce_stairs")
+    world.edit.replace(*BOX, "minecraft:oak_stairs", "minecraft:spruce_stairs")
+    assert name_at(world, 1, 0, 0) == with_sorted_properties(STAIRS.replace("oak", "spruce"))
+
+
+@pytest.mark.parametrize(
+    "name", ["stone@90", "oak_stairs[facing=sideways]", "oak_stairs[half=a b]", "sprocket"]
+)
+def test_ensure_refuses_what_is_no_minecraft_block(name):
+    with pytest.raises(ValueError, match=r"not of the form|must be one of|no block named"):
+        Blocks().ensure(f"minecraft:{name}")
+
+
+def test_a_double_slab_is_not_mapped_to_half_a_block():
+    blocks, double = Blocks.default(), "minecraft:oak_slab[type=double]"
+    ids = building({(0, 0, 0): double, (1, 0, 0): "minecraft:oak_slab[type=bottom]"}).to_array(
+        blocks, mapping={"oak_slab": "slab"}
+    )
+    assert list(map(blocks.name, ids.ravel())) == [double, "slab"]
+
+
+def test_a_games_own_blocks_go_out_by_their_names_only_where_those_fit(tmp_path):
+    blocks = Blocks()
+    log = blocks.state(blocks.add("minecraft:oak_log", orientation="axis"), axis="x")
+    export_voxels(tmp_path / "a.schem", [[[log, blocks.add("wall", color="#a02823")]]], blocks)
+    assert list(load_model(tmp_path / "a.schem").names) == [
+        "minecraft:oak_log[axis=x]",
+        "minecraft:red_concrete",
+    ]
+
+
+def test_a_record_reaches_a_game_that_has_its_own_block_of_a_name(make_world):
+    first, second, records = make_world(), make_world(), []
+    second.blocks.add("minecraft:oak_stairs", shape="stairs", orientation="facing4")
+    first.on_edit.connect(records.append)
+    first.paste(building(), (0, 0, 0))
+    tick(0)
+    second.apply(records[0])
+    assert name_at(second, 1, 0, 0) == "minecraft:oak_stairs[facing=south]"
+
+
+def test_pictures_leave_a_redefinition_as_it_is(world, tmp_path):
+    Image.new("RGB", (4, 4), "red").save(tmp_path / "stone.png")
+    world.blocks.redefine("minecraft:stone", light=5)
+    world.blocks.use_textures(tmp_path)
+    assert (world.blocks.definition("minecraft:stone").light, len(world.blocks.image("minecraft:stone"))) == (
+        (5, 5, 5),
+        4,
+    )
+
+
+def test_an_edit_brings_only_so_many_new_states():
+    game = Game()
+    row = building({(x % 10, x // 10, 0): f"minecraft:ladder[facing=north,n={x}]" for x in range(70)})
+    game.world.paste(row, (0, 0, 0))
+    client, count = game.join(), len(game.world.blocks)
+    client.world.paste(row, (0, 0, 2), turns=1)
+    game.settle(client)
+    assert "70 imported states" in str(client.refusals)
+    assert len(game.world.blocks) == count
+
+
+def test_a_log_that_lands_on_its_side_lies_down():
+    blocks = Blocks.default()
+    log = blocks.ensure("minecraft:oak_log")
+    contents = contents_at(np.zeros((1, 3), np.int32), np.array([log], np.uint16), {}, None)
+    about_y = np.array([(0, 0, -1), (0, 1, 0), (1, 0, 0)], float)
+    assert blocks.name(turned(contents, about_y, blocks).ids[0]) == "minecraft:oak_log[axis=x]"

@@ -262,7 +262,9 @@ class Blocks:
         if name == base and catalog.imported.get(base):
             return self.id_of(name)
         if catalog.imports(ImportedName(name) if _is_in_minecraft(name) else name):
-            return catalog.imported_id(name)
+            from voxelecs.blocks.imported.states import ensured
+
+            return ensured(catalog, name)
         if not catalog.is_defined(name) and not catalog.is_defined(base):
             source, level = split_level(base)
             if (

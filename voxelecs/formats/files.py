@@ -13,6 +13,17 @@ Progress = Callable[[float], object]
 """Called with the fraction of the work that is done, from 0 to 1."""
 
 
+def no_progress(fraction: float) -> None:
+    """A `Progress` for a caller that wants none."""
+
+
+def checked_progress(progress: Progress | None) -> Progress:
+    """Return a caller's `progress` argument as a function."""
+    if progress is not None and not callable(progress):
+        raise TypeError(f"progress must be a function, not {type(progress).__name__}")
+    return no_progress if progress is None else progress
+
+
 def checked_path(path: Any) -> Path:
     """Return `path` as a Path. A Panda3D `Filename` counts as one."""
     if not isinstance(path, str | os.PathLike):

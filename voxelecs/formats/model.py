@@ -295,6 +295,7 @@ class Model:
         model = Model.__new__(Model)
         palette = self.palette._replace(symmetry=symmetry.after(self.palette.symmetry))
         vars(model).update(vars(self), cells=_frozen(move(self.cells)), palette=palette)
+        vars(model).pop("names", None)  # imported names turn
         model.hi = last[0] + 1, last[1] + 1, last[2] + 1
         if self.magnitudes is not None:
             model.magnitudes = self.magnitudes._replace(cells=move(self.magnitudes.cells))

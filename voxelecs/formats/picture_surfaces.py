@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks.registry import Blocks
 from voxelecs.formats.arrays import ColorGrid
-from voxelecs.formats.files import Progress
+from voxelecs.formats.files import Progress, no_progress
 from voxelecs.formats.materials import scratch_registry
 from voxelecs.formats.model import Model
 from voxelecs.formats.surfaces import Surface, grid_surfaces, model_surfaces
@@ -24,11 +24,7 @@ class TooManyFaces(ValueError):
     """There are more than `MAX_FACES`."""
 
 
-def _ignore(fraction: float) -> None:
-    pass
-
-
-def surfaces_of_model(model: Model, blocks: Blocks | None, progress: Progress = _ignore) -> list[Surface]:
+def surfaces_of_model(model: Model, blocks: Blocks | None, progress: Progress = no_progress) -> list[Surface]:
     """Mesh a model. `blocks` is left as it is."""
     if len(model) > _FEW_CELLS:
         blocks = scratch_registry(blocks)
@@ -42,7 +38,7 @@ def surfaces_of_ids(
     ids: NDArray[np.uint16],
     blocks: Blocks,
     magnitudes: NDArray[np.uint8] | None = None,
-    progress: Progress = _ignore,
+    progress: Progress = no_progress,
 ) -> list[Surface]:
     """Mesh an array of checked ids."""
     _check_faces(grid_tiles(ids, None), blocks)
@@ -51,7 +47,7 @@ def surfaces_of_ids(
     return surfaces
 
 
-def surfaces_of_colors(grid: ColorGrid, progress: Progress = _ignore) -> list[Surface]:
+def surfaces_of_colors(grid: ColorGrid, progress: Progress = no_progress) -> list[Surface]:
     """Mesh an array's voxels in their exact colours."""
     if grid.palette is not None:
         blocks = Blocks()

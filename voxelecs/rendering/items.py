@@ -10,6 +10,7 @@ from voxelecs.blocks.definition import BlockLike
 from voxelecs.blocks.registry import Blocks
 from voxelecs.blocks.shapes import Shape
 from voxelecs.blocks.structure import split_liquids
+from voxelecs.formats.files import no_progress
 from voxelecs.formats.surfaces import Surface, grid_surfaces
 
 
@@ -36,7 +37,7 @@ def item_surfaces(block: BlockLike, blocks: Blocks | None) -> tuple[str, list[Su
         cubes = blocks.copy()
         cubes.redefine(state, smooth=False)
         return blocks.name(state), [rounded(surface) for surface in item_surfaces(state, cubes)[1]]
-    return blocks.name(state), grid_surfaces(_voxels_of(state, blocks), blocks, False, lambda fraction: None)
+    return blocks.name(state), grid_surfaces(_voxels_of(state, blocks), blocks, False, no_progress)
 
 
 def _voxels_of(state: int, blocks: Blocks) -> NDArray[np.uint16]:

@@ -33,7 +33,7 @@ from voxelecs.blocks.images import Pixels
 from voxelecs.blocks.registry import Blocks
 from voxelecs.checks import Voxel
 from voxelecs.formats import vox_writer
-from voxelecs.formats.files import Progress, StrPath, checked_path, replacing
+from voxelecs.formats.files import Progress, StrPath, checked_path, checked_progress, no_progress, replacing
 from voxelecs.formats.glb import write_glb
 from voxelecs.formats.materials import BlockMapping, scratch_registry
 from voxelecs.formats.model import Model, checked_grid, checked_model
@@ -76,7 +76,7 @@ def model_node(
     checked_model(model)
     checks.flag(center, "center")
     checks.flag(ambient_occlusion, "ambient_occlusion")
-    surfaces = model_surfaces(model, blocks, mapping, ambient_occlusion, _ignore)
+    surfaces = model_surfaces(model, blocks, mapping, ambient_occlusion, no_progress)
     return surfaces_node(surfaces, (-model.size[0] / 2, -model.size[1] / 2, 0) if center else model.lo)
 
 
@@ -148,7 +148,7 @@ def export_voxels(
     Raises:
         OSError: The file could not be written.
     """
-    suffix, report = export_suffix(path), _checked_progress(progress)
+    suffix, report = export_suffix(path), checked_progress(progress)
     ids, corner = checked_grid(voxels, blocks), checks.voxel(lo, "lo")
     magnitudes = None if density is None else _checked_magnitudes(density, ids.shape)
     with replacing(checked_path(path)) as file:
@@ -170,7 +170,7 @@ def export_model(
 
     A `.vox` keeps its coordinates. `blocks` is as for `model_node`.
     """
-    suffix, report = export_suffix(path), _checked_progress(progress)
+    suffix, report = export_suffix(path), checked_progress(progress)
     checked_model(model)
     with replacing(checked_path(path)) as file:
         if suffix == ".vox":
@@ -182,10 +182,6 @@ def export_model(
     report(1.0)
 
 
-def _ignore(fraction: float) -> None:
-    pass
-
-
 def _checked_magnitudes(density: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.uint8]:
     from voxelecs.blocks.density import checked_density, magnitudes_of
 
@@ -193,12 +189,6 @@ def _checked_magnitudes(density: ArrayLike, shape: tuple[int, ...]) -> NDArray[n
     if values.shape != shape:
         raise ValueError(f"density must have the shape of voxels, {shape}, not {values.shape}")
     return magnitudes_of(values)
-
-
-def _checked_progress(progress: Progress | None) -> Progress:
-    if progress is not None and not callable(progress):
-        raise TypeError(f"progress must be a function, not {type(progress).__name__}")
-    return _ignore if progress is None else progress
 
 
 def _write_schem(file: BinaryIO, model: Model, blocks: Blocks | None, progress: Progress) -> None:

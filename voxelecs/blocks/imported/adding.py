@@ -39,7 +39,7 @@ def ids_of(catalog: Catalog, wanted: Iterable[str], report: bool = False) -> lis
     new = [name for name in dict.fromkeys(ordered) if not catalog.is_defined(name)]
     if new:
         catalog.check_room(new[0], len(new) + len(_SOURCES))
-        kinds = [_type(catalog, name, catalog.pictures) for name in new]
+        kinds = [_type(name, catalog.pictures) for name in new]
         if report:
             _report(catalog, new)
         _add(catalog, kinds)
@@ -53,7 +53,9 @@ def use_pictures(catalog: Catalog, folder: PictureFolder) -> None:
     for block in (block for members in catalog.imported.values() for block in members):
         name = catalog.blocks[block].name
         if _own_texture(name, folder):
-            changed.append(_with_liquid(catalog, _type(catalog, name, folder)))
+            new = _type(name, folder).layers[0].arguments[()]
+            look = {"texture": new["texture"], "color": None, "variation": 0.0}
+            changed.append(catalog.types[name].with_layer(Layer((), {(): look})))
     catalog.pictures = folder
     for kind in changed:
         catalog.replace(kind, catalog.plan_again(kind))
@@ -86,7 +88,7 @@ def _own_texture(name: str, folder: PictureFolder | None) -> Mapping[str, object
     return folder.texture(names.split(name)[0], reading, materials.substance_of(name))
 
 
-def _type(catalog: Catalog, name: str, folder: PictureFolder | None) -> BlockType:
+def _type(name: str, folder: PictureFolder | None) -> BlockType:
     """A plain block, already turned into its pose. It changes nothing."""
     reading, substance = names.read(name), materials.substance_of(name)
     cube = textures.material_arguments(substance, reading.stem)

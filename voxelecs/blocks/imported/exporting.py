@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 
 import numpy as np
@@ -52,7 +53,7 @@ def minecraft_name(blocks: Blocks, block: int) -> str:
     if definition.kind == "liquid":
         level = SOURCE_LEVEL - (split_level(definition.name)[1] or SOURCE_LEVEL)
         return f"minecraft:{'lava' if any(definition.light) else 'water'}[level={level}]"
-    path = _STOCK.get(kind.name.removeprefix("smooth_") if kind else "") or _of_like_shape(blocks, block)
+    path = _of_like_name(blocks, block) or _of_like_shape(blocks, block)
     if path is None:
         *color, alpha = blocks.tables.color[block, UP].tolist()
         return nearest_name((*color, alpha), any(definition.light))
@@ -69,6 +70,18 @@ def nearest_name(color: tuple[int, ...], is_lit: bool) -> str:
 @cache
 def _colors(paths: tuple[str, ...]) -> NDArray[np.int64]:
     return np.array([materials.color_of(f"minecraft:{path}")[:3] for path in paths], np.int64)
+
+
+def _of_like_name(blocks: Blocks, block: int) -> str | None:
+    """For a stock block, or a game's own that it has named after one of Minecraft's."""
+    kind = blocks.catalog.type_of(block)
+    if kind is None:
+        return None
+    if match := re.fullmatch(r"minecraft:([a-z0-9_]{1,64})", kind.name):
+        return match[1]
+    path = _STOCK.get(kind.name.removeprefix("smooth_"))
+    is_cube = blocks.definition(block).shape is None  # a game's own wall or door may be one
+    return path if path and is_cube == (names.read(f"minecraft:{path}").form in ("cube", "furnace")) else None
 
 
 def _of_like_shape(blocks: Blocks, block: int) -> str | None:

@@ -40,8 +40,8 @@ _RULES = [
         (r"slab_(.+)_double", "cube", {}),
         (r"slab_(.+)_top", "slab", {"type": "top"}),
         (r"slab_(.+)", "slab", {}),
-        (r"door_(.+)_[ac]", "door", {}),
-        (r"door_(.+)_[bd]", "door", {"hinge": "right"}),
+        (r"door_(.+)_[ad]", "door", {}),
+        (r"door_(.+)_[bc]", "door", {"hinge": "right"}),
         (r"trapdoor_?(.*?)_?open", "trapdoor", {"open": "true"}),
         (r"trapdoor_?(.*)", "trapdoor", {}),
         (r"gate_(.+)_open", "gate", {"open": "true"}),
@@ -75,6 +75,14 @@ def is_luanti(mod: str, path: str, texts: Texts) -> bool:
     return "param2" in texts or mod in _MODS or mod.startswith("mcl_") or path.startswith(("stair_", "slab_"))
 
 
+def needs_param2(mod: str, path: str) -> bool:
+    """Whether a node's name must have `param2` even if that is 0, or it would be misread as Minecraft's."""
+    if is_luanti(mod, path, {}):
+        return False
+    form, _, own = _form_of(mod, path, {})
+    return form != "cube" or _has_facedir(form, path, own)
+
+
 def read(mod: str, path: str, texts: Texts) -> Reading:
     form, stem, own = _form_of(mod, path, texts)
     param2 = small_number(texts, "param2", 0, 255)
@@ -98,7 +106,7 @@ def transformed(mod: str, path: str, texts: Texts, symmetry: Symmetry) -> tuple[
     """The name and properties after a turn or mirror."""
     form, _, own = _form_of(mod, path, texts)
     old = new = small_number(texts, "param2", 0, 255)
-    moved = minecraft.transformed(path, texts, symmetry)  # the sides of fences
+    moved = minecraft.moved_properties(path, texts, symmetry)  # the sides of fences
     if form in _WALLMOUNTED:
         new = old & ~_WALL_BITS | _WALLS.index(symmetry.face(_wall(old)))
     elif _has_facedir(form, path, own):
@@ -112,7 +120,7 @@ def transformed(mod: str, path: str, texts: Texts, symmetry: Symmetry) -> tuple[
         new = old & ~_FACEDIR_BITS | _FACEDIRS.index(pose)
     if new != old:
         moved["param2"] = str(new)
-        if not new and is_luanti(mod, path, {}):
+        if not new and not needs_param2(mod, path):
             del moved["param2"]
     return path, moved
 

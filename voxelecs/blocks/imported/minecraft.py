@@ -78,6 +78,21 @@ ENDINGS = {
 _FORMS = {end.lstrip("-"): (form, end[0] == "-") for form, ends in ENDINGS.items() for end in ends.split()}
 # Their `facing` is the way that the player looked, so their front is on the other side.
 _FACING_AWAY = ("stairs", "door", "gate", "bed")
+# What a form's properties are if its name leaves them out.
+_WET, _NORTH = {"waterlogged": "false"}, {"facing": "north"}
+_APART = dict.fromkeys(DIRECTIONS[:4], "false") | _WET
+_DEFAULTS = {
+    "stairs": _NORTH | {"half": "bottom", "shape": "straight"} | _WET,
+    "slab": {"type": "bottom"} | _WET,
+    "door": _NORTH | {"half": "lower", "hinge": "left", "open": "false"},
+    "trapdoor": _NORTH | {"half": "bottom", "open": "false"} | _WET,
+    "gate": _NORTH | {"open": "false"},
+    "wall": dict.fromkeys(DIRECTIONS[:4], "none") | {"up": "true"} | _WET,
+    "bed": _NORTH | {"part": "foot"},
+    "liquid": {"level": "0"},
+    **dict.fromkeys(("fence", "pane"), _APART),
+    **dict.fromkeys(("ladder", "chest", "furnace", "wall_sign", "wall_banner", "wall_head"), _NORTH),
+}
 _AXES = dict(zip("yxz", orientation_of("axis").poses.values(), strict=True))
 _DIRECTION = re.compile(rf"(?<![a-z])(?:{'|'.join(DIRECTIONS)})(?![a-z])")
 _HAND = re.compile(r"(?<![a-z])(?:left|right)(?![a-z])")
@@ -101,7 +116,20 @@ def read(path: str, texts: Texts) -> Reading:
     stem = path.removesuffix(ending or "").rstrip("_") if is_cut else path
     # Before 1.13, one name stood for all the woods or dyes.
     stem = "_".join(filter(None, (texts.get("color"), texts.get("variant"), stem)))
-    return Reading(form, stem, texts, _pose(form, texts))
+    return Reading(form, stem, texts, _pose(form, {**_defaults(form, path), **texts}))
+
+
+def with_defaults(path: str, texts: Texts) -> dict[str, str]:
+    """The properties, with those that decide the block's shape added if they are missing."""
+    return {**_defaults(read(path, texts).form, path), **texts}
+
+
+def _defaults(form: str, path: str) -> Texts:
+    if path.endswith("wall_torch"):
+        return _NORTH
+    if path.endswith(("_log", "_wood", "_hyphae", "_pillar")):
+        return {"axis": "y"}
+    return {} if path == "bubble_column" else _DEFAULTS.get(form, {})
 
 
 def _pose(form: str, texts: Texts) -> Symmetry:
@@ -120,6 +148,16 @@ def _pose(form: str, texts: Texts) -> Symmetry:
 
 
 def transformed(path: str, texts: Texts, symmetry: Symmetry) -> dict[str, str]:
+    """The properties after a turn or mirror. One that the name left out is added if it has changed."""
+    if symmetry.z >> 1 != 2:  # only what has an axis can lie on its side
+        pose = symmetry.after(_AXES.get(texts.get("axis", ""), IDENTITY))
+        return {key: "xzy"[pose.z >> 1] if key == "axis" else text for key, text in texts.items()}
+    whole = with_defaults(path, texts)
+    moved = moved_properties(path, {**texts, **whole}, symmetry)
+    return {key: text for key, text in moved.items() if key in texts or text != whole.get(key)}
+
+
+def moved_properties(path: str, texts: Texts, symmetry: Symmetry) -> dict[str, str]:
     """The properties after a turn or mirror that keeps the z axis upright or turns it over.
 
     They go by the properties' own names, so they serve for the blocks of mods too. What Minecraft cannot have

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import lru_cache
 
 from voxelecs.blocks.imported import luanti, minecraft
-from voxelecs.blocks.imported.reading import Reading, Texts
-from voxelecs.blocks.names import parse_name
+from voxelecs.blocks.imported.reading import Reading
+from voxelecs.blocks.names import parse_name, text_of
 from voxelecs.blocks.symmetry import IDENTITY, Symmetry
 
 
@@ -16,8 +17,8 @@ def split(name: str) -> tuple[str, dict[str, str]]:
     return (parts.type, parts.texts) if parts.texts else (str(name), {})
 
 
-def joined(kind: str, texts: Texts) -> str:
-    pairs = ",".join(f"{key}={text}" for key, text in texts.items())
+def joined(kind: str, properties: Mapping[str, object]) -> str:
+    pairs = ",".join(f"{key}={text_of(value)}" for key, value in properties.items())
     return f"{kind}[{pairs}]" if pairs else kind
 
 
@@ -38,12 +39,14 @@ def read(name: str) -> Reading:
 
 
 def transformed(name: str, symmetry: Symmetry) -> str:
-    """The name after a turn or mirror that keeps the z axis upright or turns it over."""
+    """The name after a turn or mirror. Only a Minecraft block with an axis can be laid on its side."""
     if symmetry == IDENTITY:
         return name
     kind, texts = split(name)
     mod, colon, path = kind.rpartition(":")
     if luanti.is_luanti(mod, path, texts):
+        if symmetry.z >> 1 != 2:
+            return name
         path, texts = luanti.transformed(mod, path, texts, symmetry)
         return joined(mod + colon + path, texts)
     return joined(kind, minecraft.transformed(path, texts, symmetry))

@@ -50,8 +50,8 @@ _BY_PATTERN = {
         bronzeblock b8743c exposed a27e68 weathered 6c9a6e oxidized 52a486 mese e0dc30 amethyst 8864c0
         light_weighted f4d040 heavy_weighted d8d8d8 anvil 464646 hopper 4a4a4c cauldron 4a4a4c chain 3c4250
         bell f0cc50 lightning_rod c06c50 brewing_stand 7a6a54 enchanting_table 6c2c38 daylight_detector 84745c
-        end_portal 5c7864 end_gateway 141c24 shulker_box 8c628c command 9c8070 structure 5a4a5c jigsaw 504450 spawner 26323e
-        vault 3a4650 target e0b0a0 tnt b84434 ender_chest 2c4044
+        end_portal 5c7864 end_gateway 141c24 shulker_box 8c628c command 9c8070 structure 5a4a5c
+        jigsaw 504450 spawner 26323e vault 3a4650 target e0b0a0 tnt b84434 ender_chest 2c4044
     """,
     "planks": """
         planks ad8850 wood ad8850 wooden ad8850 oak ad8850 spruce 745432 pine b89c6c birch c4b27b

@@ -85,7 +85,7 @@ class PictureFolder:
                 image = textures.colored(
                     image, tuple(channel / max(*tint.color, 1) * 0.8 for channel in tint.color)
                 )
-            frames, rest = divmod(*image.shape[:2])
+            frames, rest = divmod(image.shape[0], image.shape[1])
             is_strip = 1 < frames <= MAX_PICTURES and not rest
             self._read[name, tint] = Animation(image) if is_strip else image
         return self._read[name, tint]

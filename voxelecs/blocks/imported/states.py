@@ -6,19 +6,21 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from voxelecs.blocks.imported import adding, names
+from voxelecs.blocks.imported import adding, minecraft, names
 from voxelecs.blocks.imported.forms import liquid_level
 from voxelecs.blocks.levels import add_level
 from voxelecs.blocks.names import text_of
 from voxelecs.blocks.orientation import DIRECTIONS, FRONT, TURN, Value
-from voxelecs.blocks.symmetry import ALL, DOWN, NORTH, UP
+from voxelecs.blocks.symmetry import ALL, DOWN, IDENTITY, NORTH, UP
 from voxelecs.blocks.tables import SOURCE_LEVEL
 
 if TYPE_CHECKING:
     from voxelecs.blocks.catalog import Catalog
 
 _UPRIGHT = [symmetry for symmetry in ALL if symmetry.z >> 1 == 2]
+_THERE_AND_BACK = [(one, other) for one in _UPRIGHT for other in _UPRIGHT if other.after(one) == IDENTITY]
 _WORD = re.compile(r"[a-z0-9_]{1,64}")
+_TYPE = re.compile(r"minecraft:[a-z0-9_]{1,64}")
 _CHOICES = {"facing": DIRECTIONS, "axis": ("x", "y", "z"), "hinge": ("left", "right")}
 _ON_WALLS = ("ladder", "torch", "wall_sign", "wall_banner", "button", "lever", "bud")
 _HANGING = ("hanging", "weeping", "cave_vines", "spore")
@@ -54,6 +56,23 @@ def changed(catalog: Catalog, block: int, changes: Mapping[str, object]) -> int:
     return adding.ids_of(catalog, [names.joined(kind, texts)])[0]
 
 
+def ensured(catalog: Catalog, name: str) -> int:
+    """The id of a name that a game has written. Properties that it leaves out get their defaults."""
+    kind, texts = names.split(name)
+    if not (_TYPE.fullmatch(kind) or kind in catalog.imported) or not all(
+        map(_WORD.fullmatch, (*texts, *texts.values()))
+    ):
+        raise ValueError(f"name: {name!r} is not of the form namespace:type[key=value,...]")
+    for key, choices in _CHOICES.items():
+        if texts.get(key, choices[0]) not in choices:
+            raise ValueError(
+                f"{key} of block {kind!r} must be one of {', '.join(choices)}, not {texts[key]!r}"
+            )
+    if kind.startswith("minecraft:") and not catalog.is_defined(names.canonical(name)):
+        texts = minecraft.with_defaults(kind.removeprefix("minecraft:"), texts)
+    return adding.ids_of(catalog, [names.joined(kind, texts)])[0]
+
+
 def other_half(name: str) -> int:
     """For a door or a tall plant, the step in z to its other half; otherwise 0."""
     return {"lower": 1, "upper": -1}.get(names.split(name)[1].get("half", ""), 0)
@@ -71,7 +90,16 @@ def support(name: str) -> int:
 
 def is_derived(catalog: Catalog, name: str) -> bool:
     """Whether a name is that of a registry's imported block, turned, mirrored, opened or closed."""
-    return any(catalog.is_defined(other) and name in _relatives(other) for other in _relatives(name))
+    kind, texts = names.split(name)
+    is_open = texts.get("open")
+    for text in ("true", "false") if is_open in ("true", "false") else (None,):
+        start = names.joined(kind, texts | {"open": text}) if text else name
+        for there, back in _THERE_AND_BACK:
+            other = names.canonical(names.transformed(start, there))
+            # Many spellings may lead to one block, so the way back must give the same one.
+            if catalog.is_defined(other) and names.canonical(names.transformed(other, back)) == start:
+                return name == names.canonical(name)
+    return False
 
 
 def in_place_of(catalog: Catalog, old: str, block: int, given: Mapping[str, str]) -> int:
@@ -80,10 +108,11 @@ def in_place_of(catalog: Catalog, old: str, block: int, given: Mapping[str, str]
     if kind is None:
         return block
     if kind.imported:
-        if not (texts := names.split(kind.name)[1]):
-            return block
-        shared = {key: text for key, text in names.split(old)[1].items() if key in texts}
+        texts, is_alike = names.split(kind.name)[1], names.read(kind.name).form == reading.form != "cube"
+        shared = {key: text for key, text in names.split(old)[1].items() if is_alike or key in texts}
         return adding.ids_of(catalog, [names.joined(kind.imported, {**texts, **shared, **given})])[0]
+    if reading.form == "slab" and reading.texts.get("type") == "double" and catalog.blocks[block].shape:
+        return adding.ids_of(catalog, [old])[0]  # half a block would leave a gap
     if reading.form == "liquid" and catalog.is_plain_liquid(kind.name):
         level = liquid_level(reading)
         return block if level == SOURCE_LEVEL else add_level(catalog, kind.name, level)
@@ -96,20 +125,14 @@ def in_place_of(catalog: Catalog, old: str, block: int, given: Mapping[str, str]
         "axis": "xyz"[reading.pose.z >> 1],
         "half": "top" if reading.pose.z == DOWN else "bottom",
         "part": {"head": "back"}.get(reading.texts.get("part", "")) or reading.texts.get("half", ""),
+        "corner": reading.texts.get("shape", ""),
         "water": str(SOURCE_LEVEL * (reading.texts.get("waterlogged") == "true")),
     }
     # A game's own property of one of those names keeps the file's meaning.
     built_in = {*kind.orientation.properties, *["part"] * bool(kind.extends), *["water"] * bool(kind.liquid)}
+    built_in |= {"corner"} if kind.corners else set()
     texts = {**reading.texts, **{key: text for key, text in own.items() if key in built_in}}
     return catalog.ids[kind.name_of(kind.nearest(texts) | kind.checked(given))]
-
-
-def _relatives(name: str) -> set[str]:
-    kind, texts = names.split(name)
-    both = [texts | {"open": text} for text in ("true", "false")] if "open" in texts else [texts]
-    return {
-        names.canonical(names.transformed(names.joined(kind, each), s)) for each in both for s in _UPRIGHT
-    }
 
 
 def _value(text: str) -> Value:

@@ -49,6 +49,7 @@ def turned(contents: Contents, rotation: NDArray[np.float64], blocks: Blocks) ->
         kind = blocks.catalog.type_of(block)
         # A fence stays upright too: the hundreds of states of its mirror image would stall a tick to add.
         can_follow = kind is None or kind.orientation.name in _ANY_WAY_UP or (is_level and not kind.has_sides)
+        can_follow |= bool(kind and kind.imported and "axis" in blocks.properties(block))
         images.append(blocks.catalog.transformed(block, turn if can_follow else upright))
     ids, partners = np.array(images, np.uint16)[inverse], _partners(contents, blocks)
     result = Turned(

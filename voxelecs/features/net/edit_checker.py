@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from voxelecs import Blocks, ChunkError, EditRecord, FormatError, OutOfBounds, RawVoxels, StorageError
+from voxelecs.blocks.names import ImportedName
 from voxelecs.checks import Voxel
 from voxelecs.features.net.chunk_sender import ChunkSender
 from voxelecs.features.net.edit_size import TOO_FAST, Refused, chunks_of, read_record
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _VALUE_BYTES = 64  # counted for each value of voxel data, beside its text
 _PAUSE = 0.25  # seconds in which a client that is too fast is refused unread, since parsing takes time too
+_WRITES_PER_NEW_STATE = 4
 _PART_VOXELS = 32  # what half of a block of two voxels counts as; each takes microseconds to pair
 
 
@@ -100,23 +102,39 @@ class EditChecker:
         return count
 
     def _refusal(self, player: Player, record: EditRecord, chunks: list[Voxel]) -> str | None:
-        server, builder, blocks = self._server, self._builders[player], self._world.blocks
+        server, builder = self._server, self._builders[player]
         now = server.clock.seconds
         if not (builder.writes.take(max(len(chunks), 1), now) and builder.voxels.take(record.volume, now)):
             return TOO_FAST
         if not all(self._chunks.holds(player, coord) for coord in chunks):
             return "the edit lies in a chunk that the client does not hold"
-        # `apply` would add a block for each colour or imported name that a client invents.
-        for name in record.contents.names.values():
-            is_here = blocks.catalog.is_defined(name) if blocks.catalog.imports(name) else name in blocks
-            if not is_here and not blocks.catalog.can_derive(name):
-                return f"the server has no block {name!r:.200}"
         if (
-            refusal := self._parts_refusal(builder, record) or self._data_refusal(builder, record)
+            refusal := self._names_refusal(builder, record)
+            or self._parts_refusal(builder, record)
+            or self._data_refusal(builder, record)
         ) is not None:
             return refusal
         answer = server.ask(server.public.check_edit, player, record)
         return player.reason or refusal_in(answer, "the server has refused the edit")
+
+    def _names_refusal(self, builder: _Builder, record: EditRecord) -> str | None:
+        """`apply` would add a block for each colour or imported name that a client invents."""
+        blocks, most = self._world.blocks, self._server.limits.edit_writes
+        catalog, imported, others = blocks.catalog, dict[str, None](), list[str]()
+        for name in record.contents.names.values():
+            if isinstance(name, ImportedName) and not catalog.imports(name):
+                return f"the server has a block of its own in place of {name!r:.200}"
+            if not catalog.imports(name):
+                others += [] if name in blocks else [name]
+            elif not catalog.is_defined(name):
+                imported[name] = None
+        # Each of these takes a millisecond or more to check and to add.
+        if len(imported) > most:
+            return f"the edit has {len(imported):,} imported states that are new, and the limit is {most:,}"
+        if not builder.writes.take(_WRITES_PER_NEW_STATE * len(imported), self._server.clock.seconds):
+            return TOO_FAST
+        unknown = next((name for name in (*others, *imported) if not catalog.can_derive(name)), None)
+        return None if unknown is None else f"the server has no block {unknown!r:.200}"
 
     def _parts_refusal(self, builder: _Builder, record: EditRecord) -> str | None:
         blocks, most = self._world.blocks, max(self._server.limits.edit_volume // _PART_VOXELS, 2)

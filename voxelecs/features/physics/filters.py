@@ -149,6 +149,8 @@ class Filters:
         blocks, opened = self._blocks, {}
         for block in () if doors is None else self._ids(doors, "doors"):
             is_open = blocks.properties(block).get("open")
+            if is_open is None and blocks.catalog.imported_type(block):
+                continue  # a file may leave it out
             if not isinstance(is_open, bool):
                 raise ValueError(
                     f"doors: {blocks.name(block)!r} has no property 'open' that is true or false"

@@ -147,7 +147,7 @@ def _models(kind: Structure, blocks: Blocks, block_id: BlockId, roots: int) -> l
 def _is_furniture(blocks: Blocks, block: int) -> bool:
     """Whether a block must not be continued downwards as a foundation, as a chest or a door must not.
 
-    It is false for every block with no states, since released terrain must not change.
+    It is false for a game's blocks with no states, since released terrain must not change.
     """
     if block not in blocks or not (blocks.properties(block) or blocks.catalog.imported_type(block)):
         return False

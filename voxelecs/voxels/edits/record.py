@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from voxelecs import checks
-from voxelecs.blocks.names import ImportedName
-from voxelecs.blocks.registry import Blocks
+from voxelecs.blocks.names import ImportedName, parse_name
+from voxelecs.blocks.registry import Blocks, in_place_of
 from voxelecs.checks import Voxel
 from voxelecs.errors import FormatError
 from voxelecs.formats.materials import color_block
@@ -177,9 +177,7 @@ def writes_of(record: EditRecord, blocks: Blocks) -> list[Write]:
         )
     names = record.contents.names
     if lacking := [
-        name
-        for name in names.values()
-        if name not in blocks and not (isinstance(name, ImportedName) and blocks.catalog.imports(name))
+        name for name in names.values() if not isinstance(name, ImportedName) and name not in blocks
     ]:
         trial = Blocks()  # a dry run, so that a refused record adds no colour block to `blocks`
         for name in lacking:
@@ -189,6 +187,8 @@ def writes_of(record: EditRecord, blocks: Blocks) -> list[Write]:
     for block, name in names.items():
         if isinstance(name, ImportedName) and blocks.catalog.imports(name):
             table[block] = blocks.catalog.imported_id(name)
+        elif isinstance(name, ImportedName):  # this game has a type of that name
+            table[block] = in_place_of(blocks, name, parse_name(name)[-1].type)
         else:
             table[block] = color_block(blocks, name) or (
                 blocks[name] if name in blocks else blocks.ensure(name)
@@ -204,7 +204,7 @@ def _is_one_voxel(write: Write) -> bool:
 def _checked_header(header: object) -> tuple[str, dict[int, str]]:
     match header:
         case {"source": str(source), "blocks": list(pairs), **more}:
-            imported = more.get("imported", [])
+            imported: Any = more.get("imported", [])
             is_sound = isinstance(imported, list) and all(type(block) is int for block in imported)
             if is_sound and all(
                 isinstance(pair, list) and list(map(type, pair)) == [int, str] for pair in pairs

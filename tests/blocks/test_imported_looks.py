@@ -255,3 +255,25 @@ def test_any_words_and_properties_make_a_block():
         assert blocks.name(block) == names.canonical(name)
         assert len(materials.color_of(name)) == 4
         assert blocks.catalog.imported_type(blocks.mirrored(blocks.turned(block), draw.randrange(3)))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "chest",
+        "oak_stairs",
+        "oak_door[facing=east]",
+        "oak_slab",
+        "oak_fence[east=true,north=false,south=false,west=false]",
+    ],
+)
+def test_every_turn_of_a_block_can_be_derived_from_it_and_no_other_spelling(name):
+    blocks = Blocks()
+    ids_of(blocks.catalog, [name := f"minecraft:{name}"])
+    for symmetry in LEVEL:
+        assert blocks.catalog.can_derive(names.canonical(names.transformed(name, symmetry)))
+    assert not blocks.catalog.can_derive(names.joined(names.split(name)[0], {"n": 1}))
+
+
+def test_dead_coral_has_lost_its_colour():
+    assert np.ptp(materials.color_of("minecraft:dead_brain_coral_block")[:3]) < 16

@@ -244,7 +244,7 @@ def test_an_export_that_stops_halfway_leaves_the_old_file(tmp_path, blocks, suff
 
 
 def test_bad_exports_name_the_cause_and_write_nothing(tmp_path, blocks):
-    with pytest.raises(ValueError, match=r"path must end in \.vox, \.glb or \.bam"):
+    with pytest.raises(ValueError, match=r"path must end in \.schem, \.vox, \.glb or \.bam"):
         export_voxels(tmp_path / "box.obj", [[[1]]], blocks)
     with pytest.raises(ValueError, match="voxels"):
         export_voxels(tmp_path / "box.vox", [[[9999]]], blocks)

@@ -12,7 +12,10 @@ from voxelecs import (
     Blocks,
     EditRecord,
     Model,
+    Structure,
+    Terrain,
     block_icon,
+    block_node,
     export_model,
     export_voxels,
     load_model,
@@ -257,8 +260,10 @@ def test_flowing_water_leaves_a_building_as_it_is():
     world = rules_world()
     world.rules.spreading("water")
     world.paste(building(), (0, 0, 0))
+    world.paste(building({(0, 0, 0): "minecraft:oak_sign", (0, 1, 0): "minecraft:poppy"}), (-2, 0, 0))
     world[-1, 0, 0] = "water"
     run_until_asleep(world)
+    assert [name_at(world, -2, y, 0)[:5] for y in (0, 1)] == ["minec", "water"]
     assert named_cells(world.copy(*BOX)).items() >= named_cells(building()).items()
 
 
@@ -461,3 +466,32 @@ def test_a_log_that_lands_on_its_side_lies_down():
     contents = contents_at(np.zeros((1, 3), np.int32), np.array([log], np.uint16), {}, None)
     about_y = np.array([(0, 0, -1), (0, 1, 0), (1, 0, 0)], float)
     assert blocks.name(turned(contents, about_y, blocks).ids[0]) == "minecraft:oak_log[axis=x]"
+
+
+def test_a_structure_of_names_opens_whatever_the_ids(make_world, tmp_path):
+    def land(more):
+        blocks = Blocks.default()
+        for number in range(more):
+            blocks.add(f"own_{number}")
+        ids = building().to_array(blocks)
+        huts = Structure(np.array(list(blocks))[ids], 1.0, max_slope=9, height=(-999, 999))
+        with make_world(Terrain(structures=[huts]), blocks=blocks, seed=1, path=tmp_path / "a.db") as world:
+            return np.array(list(blocks))[world[0:32, 0:32, -40:80]]
+
+    first = land(0)
+    assert {"minecraft:oak_log[axis=x]", "minecraft:oak_log[axis=z]"} <= set(first.ravel().tolist())
+    assert np.array_equal(first, land(3))
+
+
+def test_a_block_that_is_mapped_to_air_leaves_no_data(make_world):
+    world, model = make_world(), building()
+    model.texts = {(0, 1, 0): '{"id":"minecraft:chest"}', (0, 0, 0): "1"}
+    world.paste(model, (0, 0, 0), mapping={"chest": "air"})
+    assert world.data.within(*BOX) == {(0, 0, 0): 1}
+
+
+def test_a_door_is_whole_as_an_item_and_one_that_cannot_open_is_refused(world):
+    lo, hi = block_node(world[2, 0, 1], world.blocks).get_tight_bounds()
+    assert hi.z - lo.z == 2
+    with pytest.raises(ValueError, match="no property 'open'"):
+        world.query.find_path((0, 0, 5), (1, 0, 5), doors="default:tree")

@@ -490,6 +490,8 @@ class Blocks:
         base = parse_name(name)[-1].type
         if base in stock.NAMES and base not in self._ids:
             hint = f"; add the stock block with blocks.ensure({base!r})"
+        elif _is_in_minecraft(name):
+            hint = f"; add it with blocks.ensure({name!r})"
         else:
             near = difflib.get_close_matches(name, dict.fromkeys(map(self.type_of, range(len(self)))))
             hint = f"; did you mean {' or '.join(map(repr, near))}?" if near else ""

@@ -44,6 +44,8 @@ def _voxels_of(state: int, blocks: Blocks) -> NDArray[np.uint16]:
     properties, definition = blocks.properties(state), blocks.definition(state)
     if definition.shape is not None and all(properties.get(side) is False for side in SIDES):
         return _joined(state, definition.shape, blocks)
+    if blocks.catalog.imported_type(state) and properties.get("half") in ("lower", "upper"):
+        return np.array([[[blocks.state(state, half=half) for half in ("lower", "upper")]]], np.uint16)
     step = np.array(definition.other_part or (0, 0, 0))
     voxels = np.zeros(np.abs(step) + 1, np.uint16)
     voxels[tuple(np.maximum(-step, 0))] = state

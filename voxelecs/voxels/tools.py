@@ -287,7 +287,11 @@ def paste(editor: Editor, model: Model, at: VoxelLike, air: bool, mapping: Block
                 data |= dict.fromkeys(
                     sorted(held.keys() & set(map(tuple, as_points(piece).positions.tolist())))
                 )
-        data |= {moved(corner, shape_of(model.lo, cell)): text for cell, text in model.texts.items()}
+        texts = dict(model.texts.items())
+        if texts and mapping is not None:  # a block that is mapped to air takes its data with it
+            for cell in model.cells[model.palette.cell_ids(editor.voxels.blocks, mapping) == 0].tolist():
+                texts.pop(tuple(cell), None)
+        data |= {moved(corner, shape_of(model.lo, cell)): text for cell, text in texts.items()}
     density: list[DensityWrite] = []
     if model.magnitudes is not None and writes and (air or _has_ground(editor, writes)):
         from voxelecs.voxels.density import pasted_density

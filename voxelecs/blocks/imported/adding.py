@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import logging
+import math
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,7 @@ _log = logging.getLogger("voxelecs")
 _MAX_REPORTED = 20
 _SOURCES = {"water": "minecraft:water[level=0]", "lava": "minecraft:lava[level=0]"}
 _ALWAYS_IN_WATER = ("kelp", "kelp_plant", "seagrass", "tall_seagrass")
+_RESISTANCE = {"bedrock": math.inf, "barrier": math.inf, "obsidian": 50.0, "crying_obsidian": 50.0}
 _TWO_PICTURES = ("pot", "campfire")  # their top's picture is a plant or a flame
 
 
@@ -93,6 +95,8 @@ def _type(name: str, folder: PictureFolder | None) -> BlockType:
     reading, substance = names.read(name), materials.substance_of(name)
     cube = textures.material_arguments(substance, reading.stem)
     given = cube | FORMS[reading.form](reading, substance, cube) | {"light": materials.light_of(name)}
+    if reading.stem in _RESISTANCE:
+        given["resistance"] = _RESISTANCE[reading.stem]
     if texture := _own_texture(name, folder):
         given |= {"texture": texture, "color": None, "variation": 0.0}
     # The words of a name can pair any form with any substance, such as stairs with leaves.

@@ -96,6 +96,10 @@ def _substance(form: str, stem: str, kind: str, has_bark_blocks: bool) -> Substa
         return Substance("plain", (255, 255, 255))
     if stem.endswith(("sapling", "propagule")):  # it is no piece of its wood
         phrase = "sapling"
+    elif words[0] == "dead" and "coral" in words:
+        phrase = "dead"
+    elif words[0] == "muddy":
+        phrase = "mud"
     if any(word.endswith(("leaves", "leaves2", "needles")) for word in words):
         leaf = _longest_phrase([word.removesuffix("leaves") for word in words], palette.LEAF_COLORS)
         return Substance("leaves", _rgb(palette.LEAF_COLORS[leaf] if leaf else palette.PHRASES["leaves"][1]))

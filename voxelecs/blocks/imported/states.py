@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _UPRIGHT = [symmetry for symmetry in ALL if symmetry.z >> 1 == 2]
 _THERE_AND_BACK = [(one, other) for one in _UPRIGHT for other in _UPRIGHT if other.after(one) == IDENTITY]
+_ADDED = (("facing",), ("axis",), ("hinge",), ("facing", "hinge"), ("half",), ("facing", "half"), ("type",))
 _WORD = re.compile(r"[a-z0-9_]{1,64}")
 _TYPE = re.compile(r"minecraft:[a-z0-9_]{1,64}")
 _CHOICES = {"facing": DIRECTIONS, "axis": ("x", "y", "z"), "hinge": ("left", "right")}
@@ -95,10 +96,16 @@ def is_derived(catalog: Catalog, name: str) -> bool:
     for text in ("true", "false") if is_open in ("true", "false") else (None,):
         start = names.joined(kind, texts | {"open": text}) if text else name
         for there, back in _THERE_AND_BACK:
-            other = names.canonical(names.transformed(start, there))
-            # Many spellings may lead to one block, so the way back must give the same one.
-            if catalog.is_defined(other) and names.canonical(names.transformed(other, back)) == start:
-                return name == names.canonical(name)
+            moved = names.canonical(names.transformed(start, there))
+            # A turn may have added a property that the block's name leaves out.
+            own, properties = names.split(moved)
+            shorter = (
+                names.joined(own, {k: v for k, v in properties.items() if k not in keys}) for keys in _ADDED
+            )
+            for other in filter(catalog.is_defined, {moved, *shorter}):
+                # Many spellings may lead to one block, so the way back must give the same one.
+                if names.canonical(names.transformed(other, back)) == start:
+                    return name == names.canonical(name)
     return False
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks.names import level_names
 from voxelecs.blocks.registry import Blocks
-from voxelecs.blocks.tables import ID_COUNT, IS_SOLID, LIQUID, SOURCE_LEVEL, WATERLOGGED
+from voxelecs.blocks.tables import ID_COUNT, IS_SOLID, LIQUID, RIGID, SOURCE_LEVEL, WATERLOGGED
 
 
 class Liquids(NamedTuple):
@@ -21,7 +22,8 @@ class Liquids(NamedTuple):
 
     Attributes:
         flags: As in `BlockTables`, but ladders, and the other states of a type with a solid one, such as an
-            open gate, count as solid. So nothing crushes them or washes them away.
+            open gate, count as solid. So do imported signs, rails and the like. Nothing crushes them or
+            washes them away.
         closed: The same, but 0 unless the block is a model that can stand in a liquid.
         liquid: A liquid's own id; for a waterlogged model, the id of the level that it stands in; else 0.
         source: For a liquid's level, or a model that can stand in it, the id of its source; else 0.
@@ -71,6 +73,8 @@ def read_liquids(blocks: Blocks, spreading: Iterable[int], earlier: Liquids | No
     has_solid_state, flags = np.zeros(count, np.bool_), tables.flags.copy()
     has_solid_state[tables.type[:count][tables.flags[:count] & IS_SOLID != 0]] = True
     flags[:count][has_solid_state[tables.type[:count]] | tables.climbable[:count]] |= IS_SOLID
+    imported = np.fromiter(itertools.chain(*blocks.catalog.imported.values()), np.intp)
+    flags[imported[tables.surface[imported] == RIGID]] |= IS_SOLID
     return Liquids(flags, closed, liquid, source, level, with_level)
 
 

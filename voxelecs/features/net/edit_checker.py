@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _VALUE_BYTES = 64  # counted for each value of voxel data, beside its text
 _PAUSE = 0.25  # seconds in which a client that is too fast is refused unread, since parsing takes time too
-_WRITES_PER_NEW_STATE = 4
+_NEW_STATES_PER_SECOND = 16  # more than a player opens doors, and a few percent of the server's time
 _PART_VOXELS = 32  # what half of a block of two voxels counts as; each takes microseconds to pair
 
 
@@ -34,6 +34,7 @@ class _Builder:
     writes: TokenBucket
     voxels: TokenBucket
     data: TokenBucket
+    states: TokenBucket  # imported ones that the server lacks
     verdicts: deque[tuple[Verdict, Callable[[], bool]]] = field(default_factory=deque)
     paused_until: float = 0.0
 
@@ -56,6 +57,7 @@ class EditChecker:
                 TokenBucket(writes, max(BURST_SECONDS * writes, limits.edit_writes)),
                 TokenBucket(voxels, max(BURST_SECONDS * voxels, limits.edit_volume)),
                 TokenBucket(data, BURST_SECONDS * data),
+                TokenBucket(_NEW_STATES_PER_SECOND, limits.edit_writes),
             )
         )
 
@@ -131,7 +133,7 @@ class EditChecker:
         # Each of these takes a millisecond or more to check and to add.
         if len(imported) > most:
             return f"the edit has {len(imported):,} imported states that are new, and the limit is {most:,}"
-        if not builder.writes.take(_WRITES_PER_NEW_STATE * len(imported), self._server.clock.seconds):
+        if not builder.states.take(len(imported), self._server.clock.seconds):
             return TOO_FAST
         unknown = next((name for name in (*others, *imported) if not catalog.can_derive(name)), None)
         return None if unknown is None else f"the server has no block {unknown!r:.200}"

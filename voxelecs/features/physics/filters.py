@@ -149,8 +149,8 @@ class Filters:
         blocks, opened = self._blocks, {}
         for block in () if doors is None else self._ids(doors, "doors"):
             is_open = blocks.properties(block).get("open")
-            if is_open is None and blocks.catalog.imported_type(block):
-                continue  # a file may leave it out
+            if is_open is None and any("open" in blocks.properties(each) for each in blocks.variants(block)):
+                continue  # an imported name may leave it out
             if not isinstance(is_open, bool):
                 raise ValueError(
                     f"doors: {blocks.name(block)!r} has no property 'open' that is true or false"

@@ -102,6 +102,10 @@ def structure_cells(
 
 
 def _checked_shape(shape: Any) -> NDArray[Any]:
+    if hasattr(shape, "to_array"):
+        raise TypeError(
+            "shape must be an array; for a Model, give np.array(list(blocks))[ids] of its to_array"
+        )
     try:
         array = np.array(checks.filled(shape))
     except ValueError:

@@ -495,3 +495,13 @@ def test_a_door_is_whole_as_an_item_and_one_that_cannot_open_is_refused(world):
     assert hi.z - lo.z == 2
     with pytest.raises(ValueError, match="no property 'open'"):
         world.query.find_path((0, 0, 5), (1, 0, 5), doors="default:tree")
+
+
+def test_a_world_keeps_the_version_of_a_files_block_entities(make_world, tmp_path):
+    world, model, path = make_world(), building(), tmp_path / "hut.schem"
+    model.texts, model.data_version = {(0, 1, 0): '{"id":"minecraft:chest"}'}, 3700
+    export_model(path, model)
+    world.paste(load_model(path), (0, 0, 0))
+    world.export(path, *BOX)
+    assert load_model(path).data_version == 3700
+    assert load_model(path).data == {(0, 1, 0): {"id": "minecraft:chest", "nbt_version": 3700}}

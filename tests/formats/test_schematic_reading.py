@@ -41,7 +41,7 @@ def test_every_format_gives_the_same_sorted_cells_in_a_tight_box(load, maker, pa
     model = load(pack(build.nbt(MAKERS[maker](BLOCKS), "Schematic")))
     assert list(names_by_cell(model).items()) == list(CELLS.items())
     assert (model.lo, model.hi, model.texts) == ((0, 0, 0), (3, 4, 2), None)
-    assert model.data_version == (None if maker == "sponge 1" else 3700)
+    assert model.data_version == (None if maker == "sponge 1" else 2230)
 
 
 @pytest.mark.parametrize("maker", MAKERS)
@@ -218,7 +218,7 @@ def test_describe_counts_blocks_and_lists_a_few_unknown_types(tmp_path):
     path = build.write(tmp_path, build.sponge(blocks, {(2, 1, 0): CHEST}))
     assert describe(path) == {
         "format": "Sponge schematic, version 2",
-        "data version": "3700",
+        "data version": "2230",
         "bytes": str(path.stat().st_size),
         "voxels": "10",
         "size": "7 x 1 x 2",
@@ -271,3 +271,10 @@ def test_files_that_are_not_nbt_import_none_of_its_kernels(tmp_path):
         "sys.exit('voxelecs.formats.schematics.kernels' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program, *paths], check=False).returncode == 0
+
+
+def test_a_mods_node_is_read_by_luantis_rules_even_with_no_param2(load):
+    nodes = ["homely:door_oak_a", "homely:marble", "stairs:stair_wood", "door"]
+    model = load(build.mts({(2 * x, 0, 0): node for x, node in enumerate(nodes)}))
+    assert model.names.tolist() == ["homely:door_oak_a[param2=0]", *nodes[1:3], "luanti:door[param2=0]"]
+    assert model.turned(3).names[0] == "homely:door_oak_a[param2=1]"

@@ -23,7 +23,8 @@ HUT = {
 
 def building(cells=HUT):
     names = list(dict.fromkeys(cells.values()))
-    numbers = np.array([names.index(name) + 1 for name in cells.values()], np.uint16)
+    number_of = {name: number for number, name in enumerate(names, 1)}
+    numbers = np.array([number_of[name] for name in cells.values()], np.uint16)
     return assemble_model(np.array(list(cells), np.int32), numbers, lambda n: imported_material(names[n - 1]))
 
 

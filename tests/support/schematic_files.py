@@ -163,9 +163,9 @@ def sponge(blocks, entities=(), version=2, size=None):
     if version == 1:
         return root | {"Palette": palette, "BlockData": data, "TileEntities": listed}
     if version == 2:
-        return root | {"DataVersion": 3700, "Palette": palette, "BlockData": data, "BlockEntities": listed}
+        return root | {"DataVersion": 2230, "Palette": palette, "BlockData": data, "BlockEntities": listed}
     inner = {"Palette": palette, "Data": data, "BlockEntities": listed}
-    return {"Schematic": root | {"DataVersion": 3700, "Blocks": inner}}
+    return {"Schematic": root | {"DataVersion": 2230, "Blocks": inner}}
 
 
 def xyz(values):
@@ -188,7 +188,7 @@ def region(blocks, entities=(), position=(0, 0, 0), size=None):
 def litematic(*regions):
     return {
         "Version": 6,
-        "MinecraftDataVersion": 3700,
+        "MinecraftDataVersion": 2230,
         "Regions": {f"r{i}": r for i, r in enumerate(regions)},
     }
 
@@ -200,7 +200,7 @@ def structure(blocks, entities=()):
         for at, name in reversed(blocks.items())
     ]
     entries = list(map(palette_entry, palette))
-    return {"size": list(size_of(blocks)), "palette": entries, "blocks": listed, "DataVersion": 3700}
+    return {"size": list(size_of(blocks)), "palette": entries, "blocks": listed, "DataVersion": 2230}
 
 
 def legacy(blocks, entities=(), size=None, world_edit=False):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from voxelecs import checks
 from voxelecs.errors import FormatError
 from voxelecs.formats import vox
-from voxelecs.formats.files import Progress, StrPath, checked_path
+from voxelecs.formats.files import Progress, StrPath, checked_path, checked_progress, no_progress
 from voxelecs.formats.model import Model
 from voxelecs.formats.schematics import limits
 from voxelecs.formats.schematics.signatures import HEAD_BYTES, Kind, kind_of, what_it_seems
@@ -39,9 +39,7 @@ def load_model(path: StrPath, frame: int = 0, *, progress: Progress | None = Non
         OSError: It cannot be opened.
     """
     source, frame = checked_path(path), checks.integer(frame, "frame", 0)
-    if progress is not None and not callable(progress):
-        raise TypeError(f"progress must be a function, not {type(progress).__name__}")
-    report = progress or _ignore
+    report = checked_progress(progress)
     kind = _checked_kind(source)
     model = vox.load_vox(source, frame) if kind == "vox" else _read_building(source, kind, report)[1]
     report(1.0)
@@ -62,7 +60,7 @@ def describe(path: StrPath) -> dict[str, str]:
     kind = _checked_kind(source)
     if kind == "vox":
         return vox.describe(source)
-    building, model = _read_building(source, kind, _ignore)
+    building, model = _read_building(source, kind, no_progress)
     names = [str(material.name) for material in model.palette.materials]
     unknown = sorted({type_of(name) for name in names if not is_known(name)})
     listed = ", ".join(unknown[:_LISTED_TYPES] + ["..."] * (len(unknown) > _LISTED_TYPES))
@@ -86,10 +84,6 @@ def is_model_file(path: StrPath) -> bool:
         return kind_of(_head(checked_path(path))) is not None
     except OSError:
         return False
-
-
-def _ignore(fraction: float) -> None:
-    """Stands in for a caller's `progress`."""
 
 
 def _head(source: Path) -> bytes:

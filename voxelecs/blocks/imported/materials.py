@@ -96,9 +96,9 @@ def _substance(form: str, stem: str, kind: str, has_bark_blocks: bool) -> Substa
         return Substance("plain", (255, 255, 255))
     if stem.endswith(("sapling", "propagule")):  # it is no piece of its wood
         phrase = "sapling"
-    elif words[0] == "dead" and "coral" in words:
+    elif stem.startswith("dead_") and "coral" in words:
         phrase = "dead"
-    elif words[0] == "muddy":
+    elif "muddy" in words:
         phrase = "mud"
     if any(word.endswith(("leaves", "leaves2", "needles")) for word in words):
         leaf = _longest_phrase([word.removesuffix("leaves") for word in words], palette.LEAF_COLORS)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import ItemsView, Iterator, Mapping, Sequence
+from collections.abc import ItemsView, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -20,17 +20,20 @@ from numpy.typing import NDArray
 from voxelecs.checks import Voxel
 from voxelecs.formats.cells import Cells
 from voxelecs.formats.schematics import kernels, limits, tags, values
+from voxelecs.formats.schematics.legacy_ids import DATA_VERSION
 from voxelecs.formats.schematics.names import type_of, with_namespace
 from voxelecs.formats.schematics.nbt import Records
 
 TYPES_KEY = "nbt_types"
 LEFT_OUT_KEY = "nbt_left_out"
 """Lists the fields that voxel data has no room for."""
+VERSION_KEY = "nbt_version"
+"""The file's `DataVersion`, if a `.schem` would otherwise be given an older one. A world keeps it so."""
 MAX_TEXT = 1 << 20
 """The most that `world.data` takes, as JSON."""
 
 _POSITION = ("x", "y", "z")
-_OWN_KEYS = ("id", TYPES_KEY, LEFT_OUT_KEY)
+_OWN_KEYS = ("id", TYPES_KEY, LEFT_OUT_KEY, VERSION_KEY)
 _MAX_LABEL = 100  # characters of an id, or of a name in the list of fields left out
 _MAX_LABELS = 32
 _MAX_FIELDS = 4096  # directly in a block entity; real ones have a few dozen
@@ -109,11 +112,18 @@ class EntityTexts(Mapping[Voxel, str]):
         payloads: Each one's compound.
         blocks: The name of each one's block.
         layout: That of the payloads.
+        version: The file's `DataVersion`, if it has one.
     """
 
     def __init__(
-        self, cells: Cells, payloads: Sequence[bytes], blocks: Sequence[str], layout: Layout
+        self,
+        cells: Cells,
+        payloads: Sequence[bytes],
+        blocks: Sequence[str],
+        layout: Layout,
+        version: int | None,
     ) -> None:
+        self._version = version if version and version > DATA_VERSION else None
         self._cells, self._payloads, self._blocks, self._layout = cells, payloads, blocks, layout
 
     def __len__(self) -> int:
@@ -130,11 +140,11 @@ class EntityTexts(Mapping[Voxel, str]):
 
     @cached_property
     def _texts(self) -> dict[Voxel, str]:
-        convert = cache(lambda payload, block: _entity_text(payload, block, self._layout))
+        convert = cache(lambda payload, block: _entity_text(payload, block, self._layout, self._version))
         return dict(zip(self, map(convert, self._payloads, self._blocks), strict=True))
 
 
-def _entity_text(payload: bytes, block: str, layout: Layout) -> str:
+def _entity_text(payload: bytes, block: str, layout: Layout, version: int | None) -> str:
     """Return a block entity as JSON that `world.data` accepts, whatever its checked payload holds."""
     fields = _fields(payload)
     id_field = None
@@ -147,7 +157,7 @@ def _entity_text(payload: bytes, block: str, layout: Layout) -> str:
     for name in ("id", *_POSITION):
         fields.pop(name, None)
     decoded = _decoded(fields)
-    while len(text := _text(entity_id, fields, decoded)) > MAX_TEXT:
+    while len(text := _text(entity_id, fields, decoded, version)) > MAX_TEXT:
         _drop_largest(decoded, len(text) - MAX_TEXT)
     return text
 
@@ -184,7 +194,9 @@ def _decoded(fields: dict[str, _Field]) -> dict[str, tuple[Any, Any]]:
     return decoded
 
 
-def _text(entity_id: str, fields: dict[str, _Field], decoded: dict[str, tuple[Any, Any]]) -> str:
+def _text(
+    entity_id: str, fields: dict[str, _Field], decoded: dict[str, tuple[Any, Any]], version: int | None
+) -> str:
     entity: dict[str, Any] = {"id": entity_id} | {
         name: decoded[name][0] for name in fields if name in decoded
     }
@@ -192,6 +204,8 @@ def _text(entity_id: str, fields: dict[str, _Field], decoded: dict[str, tuple[An
         entity[TYPES_KEY] = types
     if len(decoded) < len(fields):
         entity[LEFT_OUT_KEY] = [name[:_MAX_LABEL] for name in fields if name not in decoded][:_MAX_LABELS]
+    if version:
+        entity[VERSION_KEY] = version
     return _encode_json(entity)
 
 
@@ -212,6 +226,13 @@ def _entity_id(field: _Field | None, block: str) -> str:
     if ":" not in given and block.startswith("minecraft:"):
         return with_namespace(_OLD_IDS.get(given) or re.sub("(?<=[a-z])(?=[A-Z])", "_", given).lower())
     return given
+
+
+def newest_version(texts: Iterable[str]) -> int:
+    """Return the highest `DataVersion` that some voxel data records, or 0."""
+    marked = (json.loads(text) for text in set(texts) if VERSION_KEY in text)
+    versions = (each.get(VERSION_KEY) for each in marked if isinstance(each, dict))
+    return max((version for version in versions if type(version) is int and 0 < version < 2**31), default=0)
 
 
 def sponge_fields(text: str) -> bytes | None:

@@ -65,5 +65,5 @@ def model_of(building: Building) -> Model:
         kept = sorted(last_at)
         payloads = [entities.payloads[last_at[row]] for row in kept]
         blocks = [names[number] for number in numbers[kept].tolist()]
-        model.texts = EntityTexts(cells[kept], payloads, blocks, entities.layout)
+        model.texts = EntityTexts(cells[kept], payloads, blocks, entities.layout, data_version)
     return model

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.blocks.imported.names import joined
 from voxelecs.errors import FormatError
 from voxelecs.formats.schematics import limits, tags
 from voxelecs.formats.schematics.block_entities import Layout
@@ -17,7 +18,7 @@ from voxelecs.formats.schematics.kernels import Bytes
 from voxelecs.formats.schematics.legacy_entities import apply_entities
 from voxelecs.formats.schematics.legacy_ids import DATA_VERSION, modern_name
 from voxelecs.formats.schematics.legacy_neighbours import join_blocks
-from voxelecs.formats.schematics.names import Names, checked_type, joined, quoted, with_namespace
+from voxelecs.formats.schematics.names import Names, checked_type, quoted, with_namespace
 from voxelecs.formats.schematics.nbt import Tag
 from voxelecs.formats.schematics.neighbours import Neighbours
 

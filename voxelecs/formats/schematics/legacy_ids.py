@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from voxelecs.formats.schematics.names import joined
+from voxelecs.blocks.imported.names import joined
 
 DATA_VERSION = 2586
 """That of Minecraft 1.16.5."""

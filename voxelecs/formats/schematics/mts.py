@@ -14,6 +14,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.blocks.imported.luanti import needs_param2
+from voxelecs.blocks.imported.names import joined
 from voxelecs.errors import FormatError
 from voxelecs.formats.files import Progress
 from voxelecs.formats.schematics import limits
@@ -21,7 +23,7 @@ from voxelecs.formats.schematics.building import Building
 from voxelecs.formats.schematics.grids import PIECE, checked_volume, luanti_cells
 from voxelecs.formats.schematics.inflating import Inflater
 from voxelecs.formats.schematics.mts_neighbours import join_nodes
-from voxelecs.formats.schematics.names import Names, checked_type, joined
+from voxelecs.formats.schematics.names import Names, checked_type
 from voxelecs.formats.schematics.neighbours import Neighbours
 
 _LAST_VERSION = 4
@@ -48,11 +50,18 @@ def read_mts(file: BinaryIO, progress: Progress) -> Building:
     names = Names()
     numbers = names.of_codes(
         ids[placed].astype(np.int32) << 8 | param2[placed],
-        lambda code: joined(checked_type(types[code >> 8]), {"param2": code & 255} if code & 255 else {}),
+        lambda code: _node_name(checked_type(types[code >> 8]), code & 255),
     )
     cells, numbers = luanti_cells(positions[placed][numbers != 0], numbers[numbers != 0], size)
     join_nodes(Neighbours(cells, numbers, names))
     return Building(f"Luanti schematic, version {version}", cells, numbers, names)
+
+
+def _node_name(node: str, param2: int) -> str:
+    """A name with no mod is an alias. It gets one, so that it cannot be taken for a game's own block."""
+    mod, _, path = node.rpartition(":")
+    has_param2 = param2 or needs_param2(mod, path)
+    return joined(node if mod else f"luanti:{path}", {"param2": param2} if has_param2 else {})
 
 
 def _exactly(file: BinaryIO, count: int) -> bytes:

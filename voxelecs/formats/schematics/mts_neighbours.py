@@ -6,7 +6,8 @@ import re
 from functools import partial
 
 from voxelecs.blocks.imported.materials import is_full_cube
-from voxelecs.formats.schematics.names import joined, properties_of, type_of, with_properties
+from voxelecs.blocks.imported.names import joined
+from voxelecs.formats.schematics.names import properties_of, type_of, with_properties
 from voxelecs.formats.schematics.neighbours import ALL_SIDES, DOWN, Neighbours, side_properties
 
 _FENCE = r"[^:]+:fence_(?!gate).*|walls:.*"

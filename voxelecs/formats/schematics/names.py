@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from voxelecs.blocks.imported.names import joined
 from voxelecs.errors import FormatError
 from voxelecs.formats.schematics import limits
 
@@ -80,12 +81,6 @@ def properties_of(name: str) -> dict[str, str]:
     """Return the properties in a name."""
     pairs = (pair.partition("=") for pair in name.partition("[")[2][:-1].split(",") if pair)
     return {key: text for key, _, text in pairs}
-
-
-def joined(type_name: str, properties: Mapping[str, object]) -> str:
-    """Return the name of a type with some properties."""
-    pairs = (f"{k}={str(v).lower() if isinstance(v, bool) else v}" for k, v in properties.items())
-    return f"{type_name}[{','.join(pairs)}]" if properties else type_name
 
 
 def with_properties(name: str, **changes: object) -> str:

@@ -16,7 +16,7 @@ from voxelecs.formats.cells import flat_index
 from voxelecs.formats.files import Progress
 from voxelecs.formats.model import Model
 from voxelecs.formats.schematics import limits, tags, values
-from voxelecs.formats.schematics.block_entities import sponge_fields
+from voxelecs.formats.schematics.block_entities import newest_version, sponge_fields
 from voxelecs.formats.schematics.grids import PIECE
 from voxelecs.formats.schematics.legacy_ids import DATA_VERSION
 from voxelecs.formats.schematics.names import AIR, is_well_formed, quoted
@@ -86,7 +86,7 @@ def _palette(model: Model, names: Sequence[str]) -> tuple[dict[str, int], NDArra
 
 def _header(model: Model, size: tuple[int, int, int], palette: dict[str, int]) -> bytes:
     width, length, height = ((side ^ 0x8000) - 0x8000 for side in size)  # unsigned, in signed shorts
-    known = model.data_version or 0
+    known = model.data_version or newest_version((model.texts or {}).values())
     fields = {
         "Version": 2,
         "DataVersion": known if known >= _FIRST_NAMED_VERSION else DATA_VERSION,

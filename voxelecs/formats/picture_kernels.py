@@ -21,6 +21,7 @@ from voxelecs.jit.decorators import entry, inline
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 Records = NDArray[Any]
+Point = tuple[float, float]
 
 OPAQUE_SAMPLE = np.dtype([("nearness", "f4"), ("color", "u1", 4)])
 # `front` is the nearest layer's colour from 0 to 255, and its opacity from 0 to 1. `sums` adds up the others'
@@ -32,6 +33,7 @@ CUTOFF = 0.45  # the least opacity that a cut-out shows, as on the terrain
 # Where a sample lies in its square. It is off the middle so that no edge of a voxel passes exactly through
 # it, and so each sample belongs to just one of two triangles that share an edge.
 SAMPLE_X, SAMPLE_Y = 0.500137, 0.500371
+_NARROW = 8  # samples; across fewer, testing them all is quicker than `_row_span`
 
 
 def _read_only(item: Any, dimensions: int) -> Any:
@@ -53,6 +55,23 @@ def _projected(matrix: NDArray[np.float64], positions: Floats, vertex: int) -> t
     nearness = 1 / _dot(matrix, 2, positions, vertex)
     column, row = _dot(matrix, 0, positions, vertex), _dot(matrix, 1, positions, vertex)
     return column * nearness - SAMPLE_X, row * nearness - SAMPLE_Y, nearness
+
+
+@inline
+def _crossing(a: Point, b: Point, y: int) -> tuple[float, float]:
+    """The least and greatest column at which an edge meets a row."""
+    if a[1] == b[1] or not min(a[1], b[1]) <= y <= max(a[1], b[1]):
+        return math.inf, -math.inf  # the ends of a level edge are on the other two
+    x = a[0] + (b[0] - a[0]) * (y - a[1]) / (b[1] - a[1])
+    return x, x
+
+
+@inline
+def _row_span(a: Point, b: Point, c: Point, y: int, left: int, right: int) -> tuple[int, int]:
+    """The first and last column of a triangle in a row, rounded outwards and kept from `left` to `right`."""
+    ab, bc, ca = _crossing(a, b, y), _crossing(b, c, y), _crossing(c, a, y)
+    low, high = min(ab[0], bc[0], ca[0], right), max(ab[1], bc[1], ca[1], left)
+    return math.floor(max(low, left)), math.ceil(min(high, right))
 
 
 @inline
@@ -137,7 +156,10 @@ def draw_triangles(
         left, right = max(math.ceil(min(ax, bx, cx)), 0), min(math.floor(max(ax, bx, cx)), width - 1)
         top, bottom = max(math.ceil(min(ay, by, cy)), 0), min(math.floor(max(ay, by, cy)), height - 1)
         for y in range(top, bottom + 1):
-            for x in range(left, right + 1):
+            first, last = left, right
+            if right - left > _NARROW:
+                first, last = _row_span((ax, ay), (bx, by), (cx, cy), y, left, right)
+            for x in range(first, last + 1):
                 # The corners' weights, each times its nearness, so that textures are in perspective.
                 wa = ((cx - x) * (by - y) - (bx - x) * (cy - y)) * scale * a_near
                 wb = ((ax - x) * (cy - y) - (cx - x) * (ay - y)) * scale * b_near

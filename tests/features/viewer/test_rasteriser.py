@@ -110,6 +110,16 @@ def test_it_draws_what_rays_meet(zoom, styles):
     assert np.abs(drawn - slow_draw(surfaces, camera)).max() <= 1
 
 
+def test_long_thin_faces_lose_no_sample():
+    rng = np.random.default_rng(0)
+    surface = random_surface(rng, two_sided=True, textured=False)
+    surface.positions[2::3] = surface.positions[1::3] + rng.uniform(-0.3, 0.3, (6, 3))
+    camera = framing([surface], (35, 28), SIZE).zoomed(1.5)
+    drawn = picture.draw([surface], camera, SIZE)
+    assert (drawn != BACKGROUND).any(axis=2).sum() > 20
+    assert np.abs(drawn - slow_draw([surface], camera)).max() <= 1
+
+
 def on_film(surface, camera, size):
     """Each vertex's place in the picture, from -1 to 1."""
     x, depth, y = ((surface.positions - camera.eye) @ camera.axes.T).T

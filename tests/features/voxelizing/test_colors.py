@@ -5,7 +5,22 @@ import pytest
 import trimesh
 
 from tests.support import meshes_oracle as oracle
-from tests.support.meshes import BLUE, QUARTERS, RED, ball, box, filled, picture, textured_square, turned
+from tests.support.meshes import (
+    BLUE,
+    QUARTERS,
+    RED,
+    SQUARE,
+    ball,
+    box,
+    filled,
+    picture,
+    textured_square,
+    together,
+    turned,
+)
+from voxelecs.features.voxelizing.coloring import samples_for
+from voxelecs.features.voxelizing.fitting import fit
+from voxelecs.features.voxelizing.limits import MAX_SAMPLES
 from voxelecs.features.voxelizing.palette import reduced
 from voxelecs.features.voxelizing.voxelize import voxelize
 
@@ -106,3 +121,32 @@ def test_reducing_keeps_a_large_area_exact_and_a_small_detail_apart():
     colors = np.concatenate([greys, [(101, 102, 103, 255)] * 5000, [(255, 0, 0, 255), (100, 100, 100, 90)]])
     palette, indices = reduced(colors.astype(np.uint8), 16)
     assert np.array_equal(palette[indices[-3:]], colors[-3:])
+
+
+@pytest.mark.parametrize("shares", [(46, 44, 10), (30, 36, 34), (10, 10, 51, 10, 10, 9)])
+def test_the_largest_of_several_flat_colours_wins(shares):
+    starts = np.cumsum([0, *shares])
+    strips = [
+        (SQUARE[0] * (share, 100, 1) + (start, 0, 0), SQUARE[1])
+        for start, share in zip(starts, shares, strict=False)
+    ]
+    colors = np.repeat([(number, 100, 200) for number in range(len(shares))], 2, axis=0)
+    model = voxelize(trimesh.Trimesh(*together(*strips), face_colors=colors, process=False), 1)
+    assert model.colors.tolist() == [[np.argmax(shares), 100, 200, 255]]
+
+
+@pytest.mark.parametrize(("texel", "factor"), [(100, 255), (255, 100)])
+def test_glass_with_a_clear_corner_stays_glass(texel, factor):
+    pixels = np.full((32, 32, 4), (10, 20, 200, texel), np.uint8)
+    pixels[:4, :4, 3] = 0
+    mesh = textured_square(pixels, alphaMode="BLEND", baseColorFactor=np.uint8((255, 255, 255, factor)))
+    assert voxelize(mesh, 8).colors.tolist() == [[10, 20, 200, 100]] * 63
+
+
+def test_very_many_layers_share_the_texture_samples():
+    def samples_in_all(layers):
+        mesh = fit(SQUARE[0].copy(), np.tile(SQUARE[1], (layers, 1)).astype(np.int32), 22)
+        return samples_for(mesh) * layers * 22**2
+
+    assert samples_in_all(1) == 4096 * 22**2
+    assert MAX_SAMPLES / 2 < samples_in_all(5000) <= MAX_SAMPLES

@@ -4,6 +4,7 @@ import base64
 import json
 import subprocess
 import sys
+import tracemalloc
 import zlib
 
 import numpy as np
@@ -167,6 +168,59 @@ def test_gltf_instances_are_placed_by_their_nodes(tmp_path):
     assert model.cells[:, 0].tolist() == [0, 1, 6, 7]
 
 
+def test_gltf_rotations_and_matrices_apply_from_the_child_up(tmp_path):
+    nodes = [
+        {"children": [1, 2], "rotation": [0, 0, 0.5**0.5, 0.5**0.5], "scale": [2, 1, 1]},
+        {"mesh": 0},
+        {"mesh": 0, "matrix": [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 1, 1, 0, 1]},
+    ]
+    model = voxelize(write_gltf(tmp_path / "a.gltf", nodes=nodes), 4, up="z")
+    assert model.cells[:, :2].tolist() == [[0, 2], [0, 3], [1, 0], [1, 1]]
+
+
+def test_gltf_nodes_may_nest_deeply(tmp_path):
+    nodes = [{"children": [number + 1], "translation": [1 / 1000, 0, 0]} for number in range(3000)]
+    path = write_gltf(
+        tmp_path / "a.gltf", nodes=[*nodes, {"mesh": 0}, {"mesh": 0}], scenes=[{"nodes": [0, 3001]}]
+    )
+    assert voxelize(path, 4).cells[:, 0].tolist() == [0, 3]
+
+
+def test_gltf_buffer_views_are_not_copied(tmp_path):
+    document = json.loads(write_gltf(path := tmp_path / "a.gltf").read_text())
+    document["buffers"].append({"uri": data_uri(bytes(100_001))})
+    document["bufferViews"] += [{"buffer": 2, "byteOffset": 1, "byteLength": 100_000}] * 500
+    path.write_text(json.dumps(document))
+    describe(path)
+    tracemalloc.start()
+    describe(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10e6
+
+
+def test_the_limit_on_bytes_counts_a_file_under_each_of_its_names(tmp_path, monkeypatch):
+    monkeypatch.setattr("voxelecs.features.voxelizing.attachments.MAX_FILE_BYTES", 150)
+    (tmp_path / "a.bin").write_bytes(bytes(100))
+    with pytest.raises(FormatError, match="200 bytes"):
+        voxelize(write_gltf(tmp_path / "a.gltf", buffers=[{"uri": "a.bin"}, {"uri": "./a.bin"}]), 8)
+
+
+def test_a_binary_stl_may_have_bytes_after_its_triangles(tmp_path):
+    (tmp_path / "a.stl").write_bytes(b"solid" + trimesh.Trimesh(*box()).export(file_type="stl")[5:] + b"\r\n")
+    assert len(voxelize(tmp_path / "a.stl", 4, solid=True)) == 64
+
+
+def test_only_the_textures_of_an_egg_can_be_videos(tmp_path):
+    (tmp_path / "a.png").write_bytes(png([[RED]]))
+    (tmp_path / "a.egg").write_text(
+        '<Comment> { "from clip.avi" } <Texture> t { a.png }'
+        "<VertexPool> p { <Vertex> 0 { 0 0 0 } <Vertex> 1 { 1 0 0 } <Vertex> 2 { 1 1 0 } }"
+        "<Group> wheel.nut { <Polygon> { <VertexRef> { 0 1 2 <Ref> { p } } } }"
+    )
+    assert len(voxelize(tmp_path / "a.egg", 4)) == 10
+
+
 def test_gltf_hidden_nodes_are_left_out(tmp_path):
     hidden = {"mesh": 0, "scale": [4, 1, 1], "extensions": {"KHR_node_visibility": {"visible": False}}}
     path = write_gltf(tmp_path / "a.gltf", nodes=[{"mesh": 0, "children": [1]}, hidden])
@@ -243,6 +297,12 @@ def test_a_truncated_file_is_refused(tmp_path, kind):
         ({"asset": {"version": "1.0"}}, "version"),
         ({"buffers": [{"uri": "lost.bin"}]}, "lost.bin"),
         ({"meshes": 5}, "damaged"),
+        ({"bufferViews": [{"buffer": 0, "byteOffset": -4, "byteLength": 4}]}, "truncated"),
+        (
+            {"meshes": [{"primitives": [{}] * 400}], "nodes": [{"mesh": 0}] * 400}
+            | {"scenes": [{"nodes": list(range(400))}]},
+            "160,000 parts",
+        ),
         ({"mode": 0}, "no triangles"),
     ],
 )
@@ -260,6 +320,9 @@ def test_a_bad_gltf_is_refused_with_its_cause(tmp_path, change, cause):
         ("a.ply", b"ply\nformat ascii 1.0\nelement face 9000000000\nend_header\n", "the limit is"),
         ("a.egg", b"<Group> {", "could not load"),
         ("a.egg", b'<Texture> a { "clip.AVI" }', "video"),
+        ("a.egg", b'<Group> "{" { <texture> a { // }\n a.png <Scalar> alpha-file { b.nut } } }', "video"),
+        ("a.egg", b"<Texture> a { /* } */ clip.avi }", "video"),
+        ("a.bam", b"pbj\0\n\r\4\0\0\0\6\0\x0e\0\0\4\0\0" + b".avi" * 256, "video"),
         ("a.egg", b"<Instance> { <File> { other.egg } }", "includes"),
         ("a.bam", b"pbj\0\n\r\4\0\0\0\6\0\x0e\0\x0a\0\0\0\x08\0clip.mp4", "video"),
     ],

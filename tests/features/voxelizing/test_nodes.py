@@ -144,3 +144,12 @@ def test_a_shipped_model_loads_without_the_caches():
 def test_a_node_without_triangles_is_refused(node):
     with pytest.raises(ValueError, match=r"empty|no triangles"):
         voxelize(node, 8)
+
+
+def test_the_limit_on_parts_counts_each_instance(monkeypatch):
+    monkeypatch.setattr("voxelecs.features.voxelizing.panda_reader.MAX_PARTS", 3)
+    root, card = core.NodePath("root"), core.NodePath(core.CardMaker("card").generate())
+    for _ in range(4):
+        card.instance_to(root.attach_new_node("place"))
+    with pytest.raises(ValueError, match="4 parts"):
+        voxelize(root, 4)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import trimesh
 
 from tests.support import meshes_oracle as oracle
 from tests.support.meshes import SQUARE, ball, box, cup, filled, together, torus, turned
@@ -67,11 +68,19 @@ def test_both_faces_of_a_sheet_on_a_border_go_to_one_layer():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_nothing_leaks_through_the_shell_even_diagonally(seed):
+def test_nothing_leaks_through_the_shell_of_a_slanted_mesh_even_diagonally(seed):
     mesh = turned([ball(), torus(), box()][seed], seed)
     shell, whole = filled(voxelize(mesh, 24)), solid(mesh)
     assert (whole & ~shell).any()
     assert np.array_equal(oracle.open_air(shell, oracle.STEPS), ~whole)
+
+
+def test_a_concave_edge_on_the_grid_is_sealed_to_steps_through_faces():
+    outline = [(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2)]
+    mesh = trimesh.creation.extrude_triangulation(outline, [(0, k, k + 1) for k in range(1, 5)], 2)
+    shell, whole = filled(voxelize(mesh, 8)), solid(mesh, 8)
+    assert np.array_equal(oracle.open_air(shell), ~whole)
+    assert not shell[3, 3, 1:-1].any()
 
 
 @pytest.mark.parametrize("shape", [torus, cup])

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tests.support import meshes_oracle as oracle
 from tests.support.meshes import QUARTERS, SQUARE, ball, box, filled, textured_square, together, turned
 from voxelecs import Blocks, Flat, VoxelWorld, mesh_smooth
+from voxelecs.features.voxelizing.bit_grids import shifted
 from voxelecs.features.voxelizing.voxelize import voxelize
 
 
@@ -49,3 +51,46 @@ def test_a_sheet_is_thickened_so_that_it_shows(seed):
 def test_smooth_ground_has_the_colours_of_the_mesh():
     model = voxelize(textured_square(QUARTERS), 4, smooth=True)
     assert set(model.names) == {"smooth_#ff0000", "smooth_#00ff00", "smooth_#0000ff", "smooth_#ffff00"}
+
+
+@pytest.mark.parametrize("thickness", [0.1, 0.3, 0.5, 0.8, 1.2])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_thin_slanted_wall_has_no_holes(thickness, seed):
+    plate = turned(box(hi=(24, 24, thickness)), seed)
+    size = round(np.ptp(plate[0], axis=0).max())
+    ground, triangles = filled(voxelize(plate, size, smooth=True)), oracle.in_voxels(plate, size)
+    axis = np.abs(np.cross(*(triangles[:, 1:] - triangles[:, :1]).swapaxes(0, 1))).max(axis=0).argmax()
+    outline, covered = filled(voxelize(plate, size)).any(axis=axis), ground.any(axis=axis)
+    inner = sliding_window_view(outline, (3, 3)).all(axis=(2, 3))
+    assert inner.sum() > 200
+    assert covered[1:-1, 1:-1][inner].all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_edges_of_a_thick_part_are_not_thickened(seed):
+    mesh = turned(box(), seed)
+    model = voxelize(mesh, 20, smooth=True)
+    triangles = oracle.in_voxels(mesh, 20)
+    changed = np.argwhere(filled(model) != (oracle.winding_numbers(triangles, model.size) > 0.5)) + 0.5
+    assert not len(changed) or oracle.distances(triangles, changed).max() < 1e-3  # on the surface is a tie
+
+
+@pytest.mark.parametrize("thickness", [0.01, 0.4])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fin_is_joined_to_its_body(thickness, seed):
+    mesh = turned(together(box(hi=(10, 10, 10)), box((9, 1, 5), (22, 9, 5 + thickness))), seed)
+    ground = filled(voxelize(mesh, 24, smooth=True))
+    first = np.zeros_like(ground)
+    first[tuple(np.argwhere(ground)[0])] = True
+    assert np.array_equal(oracle.flooded(first, ~ground, np.zeros((3, *ground.shape), bool)), ground)
+
+
+@pytest.mark.parametrize("step", [-1, 1])
+@pytest.mark.parametrize("axis", range(3))
+def test_a_shift_carries_between_words(axis, step):
+    voxels = np.pad(np.random.default_rng(0).random((4, 5, 190)) < 0.5, 1)
+    before, after = (
+        np.packbits(each, axis=-1, bitorder="little").view(np.uint64)
+        for each in (voxels, np.roll(voxels, step, axis))
+    )
+    assert np.array_equal(shifted(before, axis, step), after)

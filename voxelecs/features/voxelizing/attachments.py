@@ -18,22 +18,15 @@ _log = logging.getLogger("voxelecs")
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "DDS", "PPM", "TGA")
 
 
-def read_beside(mesh: Path, name: str) -> bytes:
-    """Return the contents of a file, by its name from the mesh's folder.
-
-    Of an absolute path or a URL only the last part counts. It is from the artist's machine, or on a network.
-    """
-    named = PureWindowsPath(name.strip())  # which takes both kinds of slash
-    beside = mesh.parent / PureWindowsPath(named.name).name
-    is_relative = not named.anchor and ":" not in name
-    for path in (mesh.parent.joinpath(*named.parts), beside) if is_relative else (beside,):
-        if path.is_file():
-            check_limit(path.stat().st_size, MAX_FILE_BYTES, "a file that it names has {} bytes")
-            return path.read_bytes()
-    raise FileNotFoundError(f"it names {name[:200]!r}, which is not beside it")
+def numbers_in(text: bytes) -> NDArray[np.float64]:
+    """Return the numbers of a text that has only spaces between them."""
+    try:
+        return np.fromiter(map(float, text.split()), np.float64)
+    except ValueError as error:
+        raise ValueError(f"it is damaged: {str(error)[:80]}") from None
 
 
-def open_image(data: bytes) -> Image.Image:
+def _open_image(data: bytes) -> Image.Image:
     """Read an image's header, if it is of a format that meshes use."""
     try:
         return Image.open(io.BytesIO(data), formats=_FORMATS)
@@ -41,11 +34,6 @@ def open_image(data: bytes) -> Image.Image:
         raise ValueError(f"a texture is not one of {', '.join(_FORMATS)}") from None
     except Image.DecompressionBombError as error:
         raise ValueError(f"a texture is too large: {error}") from None
-
-
-def report_missing(mesh: Path, error: Exception) -> None:
-    """Log that a texture or a file of materials is left out. The shape is still worth having."""
-    _log.warning("%s will lack some colours: %s", mesh, error)
 
 
 class Textures:
@@ -64,3 +52,57 @@ class Textures:
             shallow = Image.fromarray(np.uint8(np.asarray(image) >> 8)) if image.mode[0] == "I" else image
             self._decoded[id(image)] = image, np.asarray(shallow.convert("RGBA"))[::-1]
         return self._decoded[id(image)][1]
+
+
+class Attachments:
+    """Reads what one mesh file names or holds. The limit is on the total, since items can repeat."""
+
+    def __init__(self, mesh: Path) -> None:
+        self._mesh, self._textures, self._bytes = mesh, Textures(), 0
+        self._images: dict[str, NDArray[np.uint8] | None] = {}
+
+    def read(self, name: str) -> bytes:
+        """Return the contents of a file, by its name from the mesh's folder.
+
+        Of an absolute path or a URL only the last part counts. It is from the artist's machine, or a network.
+        """
+        named, folder = PureWindowsPath(name.strip()), self._mesh.parent  # it takes both kinds of slash
+        beside = folder / PureWindowsPath(named.name).name
+        is_relative = not named.anchor and ":" not in name
+        for path in (folder.joinpath(*named.parts), beside) if is_relative else (beside,):
+            if path.is_file():
+                self.count(path.stat().st_size)
+                return path.read_bytes()
+        raise FileNotFoundError(f"it names {name[:200]!r}, which is not beside it")
+
+    def optional(self, name: str) -> bytes | None:
+        """Return a texture or a file of materials, or log that it is missing. The shape is still of use."""
+        try:
+            return self.read(name)
+        except OSError as error:
+            self._report(error)
+            return None
+
+    def image(self, name: str) -> NDArray[np.uint8] | None:
+        """Return the `pixels` of a file."""
+        if name not in self._images:
+            data = self.optional(name)
+            self._images[name] = None if data is None else self.pixels(data)
+        return self._images[name]
+
+    def pixels(self, data: bytes) -> NDArray[np.uint8] | None:
+        """Return RGBA with the bottom row first, or log that the image is of an unknown kind."""
+        try:
+            image = _open_image(data)
+        except (OSError, ValueError) as error:
+            self._report(error)
+            return None
+        return self._textures.pixels(image)
+
+    def count(self, size: int) -> None:
+        """Raise ValueError if this many more bytes are too many."""
+        self._bytes += size
+        check_limit(self._bytes, MAX_FILE_BYTES, "its buffers and images have at least {} bytes")
+
+    def _report(self, error: Exception) -> None:
+        _log.warning("%s will lack some colours: %s", self._mesh, error)

@@ -49,6 +49,15 @@ def dilated(grid: Grid) -> Grid:
     return grown
 
 
+def shifted(grid: Grid, axis: int, step: int) -> Grid:
+    """Return a new grid with each voxel moved by 1 or -1 along an axis. None may leave the padding."""
+    if axis < 2:
+        return np.roll(grid, step, axis)
+    carried, top = np.roll(grid, step, 2), np.uint64(63)
+    moved: Grid = grid << ONE | carried >> top if step > 0 else grid >> ONE | carried << top
+    return moved
+
+
 def strides_of(grid: Grid) -> Voxel:
     """Return how many bits apart neighbours are along each axis, in the flattened grid."""
     return 64 * grid.shape[2] * grid.shape[1], 64 * grid.shape[2], 1

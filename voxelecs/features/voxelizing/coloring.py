@@ -11,6 +11,7 @@ from numba import from_dtype, types
 from voxelecs.features.voxelizing.bit_grids import GRID, RANKS, is_set, rank_of
 from voxelecs.features.voxelizing.borders import NUDGES, nudged_corners
 from voxelecs.features.voxelizing.clipping import MAX_CORNERS, cut_off, layers_of
+from voxelecs.features.voxelizing.fitting import Fitted
 from voxelecs.features.voxelizing.geometry import (
     POINTS,
     TRIANGLES,
@@ -22,24 +23,27 @@ from voxelecs.features.voxelizing.geometry import (
     point_at,
     scaled,
 )
+from voxelecs.features.voxelizing.limits import MAX_SAMPLES
 from voxelecs.features.voxelizing.paint import STYLE
 from voxelecs.features.voxelizing.parts import Wrap
 from voxelecs.jit.bits import NONE, ONE
 from voxelecs.jit.decorators import entry, inline, stage
 
-SUMS = np.dtype(
-    [
-        ("red", np.float32),  # each channel times area; for flat paint, the colour that is in the lead
-        ("green", np.float32),
-        ("blue", np.float32),
-        ("alpha", np.float32),
-        ("weight", np.float32),  # the area that has no holes; for flat paint, the size of the lead
-        ("holes", np.float32),  # the area that is cut out
-        ("is_seen", np.bool_),
-        ("is_sealed", np.bool_),  # whether it has any of a surface that is neither cut out nor blended
-    ],
-    align=True,
-)
+_CANDIDATES = 3  # flat colours whose areas a voxel keeps apart
+# Flat paint has no sums and no need of its holes, so its candidates take their place in memory.
+_FIELDS: Any = {
+    "red": (np.float32, 0),  # each channel times area
+    "green": (np.float32, 4),
+    "blue": (np.float32, 8),
+    "alpha": (np.float32, 12),
+    "weight": (np.float32, 16),  # the area that has no holes
+    "holes": (np.float32, 20),  # the area that is cut out
+    "candidates": ((np.uint32, _CANDIDATES), 0),  # RGBA, with red in the lowest byte
+    "areas": ((np.float32, _CANDIDATES), 12),  # of each candidate
+    "is_seen": (np.bool_, 24),
+    "is_sealed": (np.bool_, 25),  # whether it has any of a surface that is neither cut out nor blended
+}
+SUMS = np.dtype(_FIELDS, align=True)
 _SUMS = from_dtype(SUMS)[::1]
 _CLAMP, _MIRROR = int(Wrap.CLAMP), int(Wrap.MIRROR)
 # Multiples of these, modulo 1, cover a square evenly however many are taken: the R2 sequence.
@@ -47,6 +51,8 @@ _STEP_S, _STEP_T = 0.7548776662466927, 0.5698402909980532
 _LEAST_COVER = 1 / 3  # a voxel of a cut-out stays if this much of its surface does; a half thins foliage out
 _FEW_HOLES = 0.05  # of a triangle's area, as where it strays over the edge of its place in an atlas
 _NEARLY_OPAQUE = 242  # from here up, glass would look the same and cost more to draw
+# Texture samples for a square voxel. Small models take more, since each of their voxels covers more texels.
+_SAMPLES_A_SIDE, _LEAST_SAMPLES, _MOST_SAMPLES = 2**21, 32, 4096
 
 Pair = tuple[float, float]
 Color = tuple[float, float, float, float]
@@ -65,6 +71,12 @@ class Surface(NamedTuple):
     texels: Any
     samples: float  # of the texture, for a square voxel
     is_flat: bool
+
+
+def samples_for(mesh: Fitted) -> float:
+    """Return the most texture samples for a square voxel. A mesh of very many layers gets fewer."""
+    wanted = min(max(_SAMPLES_A_SIDE / max(mesh.shape) ** 2, _LEAST_SAMPLES), _MOST_SAMPLES)
+    return min(wanted, MAX_SAMPLES / mesh.work)
 
 
 @inline
@@ -109,15 +121,27 @@ def _mean_texel(a: Pair, b: Pair, c: Pair, samples: int, least_alpha: float, sur
 
 
 @inline
+def _byte(value: float) -> int:
+    return min(max(int(value + 0.5), 0), 255)
+
+
+@inline
 def _vote(color: Color, area: float, sums: Any) -> None:
-    """Boyer and Moore's majority vote: a colour that has over half of the area ends in the lead."""
-    red, green, blue, alpha = color
-    if sums.red == red and sums.green == green and sums.blue == blue and sums.alpha == alpha:
-        sums.weight += area
-    else:
-        if area > sums.weight:
-            sums.red, sums.green, sums.blue, sums.alpha = red, green, blue, alpha
-        sums.weight = abs(sums.weight - area)
+    """Count area for a flat colour, by the Space-Saving algorithm.
+
+    A new colour takes over the candidate with the least area. So the counts are exact while there is room,
+    and a colour that has over half of the area always ends in the lead.
+    """
+    packed = _byte(color[0]) | _byte(color[1]) << 8 | _byte(color[2]) << 16 | _byte(color[3]) << 24
+    chosen = 0
+    for place in range(_CANDIDATES):
+        if sums.candidates[place] == packed:
+            chosen = place
+            break
+        if sums.areas[place] < sums.areas[chosen]:
+            chosen = place
+    sums.candidates[chosen] = packed
+    sums.areas[chosen] += area
 
 
 @inline
@@ -134,7 +158,8 @@ def _add_piece(a: Pair, b: Pair, c: Pair, surface: Surface, sums: Any) -> float:
         texel, cover = _mean_texel(_uv_at(uvs, a), _uv_at(uvs, b), _uv_at(uvs, c), samples, least, surface)
         red, green, blue, alpha = red * texel[0], green * texel[1], blue * texel[2], alpha * texel[3]
     holes = area * (1 - cover)
-    sums.holes += holes
+    if not surface.is_flat:
+        sums.holes += holes
     if cover:
         area, alpha = area * cover, alpha if style.blended else 255.0
         sums.is_seen = True
@@ -255,8 +280,20 @@ def sum_colors(
 
 
 @inline
-def _byte(value: float) -> int:
-    return min(max(int(value + 0.5), 0), 255)
+def _winner(sums: Any) -> tuple[int, int, int, int]:
+    best = 0
+    for place in range(1, _CANDIDATES):
+        if sums.areas[place] > sums.areas[best]:
+            best = place
+    packed = int(np.int64(sums.candidates[best]))
+    return packed & 255, packed >> 8 & 255, packed >> 16 & 255, packed >> 24
+
+
+@inline
+def _mean(sums: Any) -> tuple[int, int, int, int]:
+    scale = 1 / sums.weight
+    alpha = 255 if sums.is_sealed else _byte(sums.alpha * scale)
+    return _byte(sums.red * scale), _byte(sums.green * scale), _byte(sums.blue * scale), alpha
 
 
 @entry(_SUMS, types.boolean, types.uint64[::1], types.uint8[:, ::1])
@@ -272,10 +309,8 @@ def finish_colors(sums: Any, is_flat: bool, shell: Any, colors: Any) -> int:
             if not (own.is_seen and is_covered):
                 shell[word] ^= bit
                 continue
-            scale = 1.0 if is_flat else 1 / own.weight
-            alpha = _byte(own.alpha * scale)
-            colors[count, 0], colors[count, 1] = _byte(own.red * scale), _byte(own.green * scale)
-            colors[count, 2] = _byte(own.blue * scale)
-            colors[count, 3] = 255 if alpha >= _NEARLY_OPAQUE or (own.is_sealed and not is_flat) else alpha
+            red, green, blue, alpha = _winner(own) if is_flat else _mean(own)
+            colors[count, 0], colors[count, 1], colors[count, 2] = red, green, blue
+            colors[count, 3] = 255 if alpha >= _NEARLY_OPAQUE else alpha
             count += 1
     return count

@@ -28,6 +28,7 @@ from voxelecs.features.voxelizing.geometry import (
     span_in_strip,
 )
 from voxelecs.formats.model import ModelMagnitudes
+from voxelecs.jit.bits import NONE, ONE, trailing_zeros
 from voxelecs.jit.decorators import entry, inline, stage
 from voxelecs.storage.density import FULL, LEVELS_PER_CELL, MAGNITUDES, REACH
 
@@ -35,6 +36,8 @@ MARGIN = math.ceil(REACH)  # the air has a density this far outside the box
 # Half of the thickness that a sheet is given, in levels. It is the furthest that a voxel's centre can be from
 # a surface that passes through the voxel, so the sheet has no holes.
 _HALF_SHEET = math.ceil(math.sqrt(3) / 2 * LEVELS_PER_CELL)
+_THICK = LEVELS_PER_CELL // 2  # a part with a centre deeper than this is over a voxel thick, and has no holes
+_EDGE_REACH = 2  # voxels from a sharp edge to the thick part that it belongs to
 
 
 def new_distances(shape: Voxel) -> NDArray[np.uint8]:
@@ -42,17 +45,21 @@ def new_distances(shape: Voxel) -> NDArray[np.uint8]:
     return np.full([side + 2 * MARGIN for side in shape], FULL, np.uint8)
 
 
-def with_sheets(inside: Grid, shell: Grid, distances: NDArray[np.uint8]) -> Grid:
-    """Return the ground: `inside`, and the parts of the shell that are too thin to hold a voxel's centre.
+def with_sheets(inside: Grid, shell: Grid, pierced: Grid, distances: NDArray[np.uint8]) -> Grid:
+    """Return the ground: `inside`, and the parts of the shell that are too thin to hold every centre.
 
-    Those would vanish, so they are thickened, and `distances` are changed around them to match.
+    Those would vanish or have holes, so they are thickened, and `distances` are changed around them to match.
+    They are far from all that is inside, or pass between `pierced` voxels.
     """
-    lone = shell & ~dilated(inside)
-    if not lone.any():
+    thin = pierced & shell
+    drop_edges(thin, inside, distances)
+    thin |= shell & ~dilated(inside)
+    if not thin.any():
         return inside
-    sheets = dilated(lone) & shell & ~inside  # the step outwards joins a fin to its body
+    near = dilated(thin)  # the steps outwards join a fin to its body
+    sheets = (near | dilated(near) & pierced) & shell & ~inside
     ground = inside.copy()
-    thicken(dilated(sheets) & ~inside, ground, distances)
+    thicken(dilated(sheets), ground, distances)
     return ground
 
 
@@ -61,6 +68,30 @@ def magnitudes_of(distances: NDArray[np.uint8]) -> ModelMagnitudes:
     places = np.flatnonzero(distances != FULL)
     cells = np.stack(np.unravel_index(places, distances.shape), axis=1, dtype=np.int32, casting="same_kind")
     return ModelMagnitudes(cells - MARGIN, distances.reshape(-1)[places])
+
+
+@inline
+def _is_by_thick_part(x: int, y: int, z: int, inside: Any, distances: Any) -> bool:
+    nx, ny, nz = distances.shape
+    for i in range(max(x - _EDGE_REACH, 0), min(x + _EDGE_REACH + 1, nx - 2 * MARGIN)):
+        for j in range(max(y - _EDGE_REACH, 0), min(y + _EDGE_REACH + 1, ny - 2 * MARGIN)):
+            for k in range(max(z - _EDGE_REACH, 0), min(z + _EDGE_REACH + 1, nz - 2 * MARGIN)):
+                if is_set(inside, i, j, k) and distances[i + MARGIN, j + MARGIN, k + MARGIN] > _THICK:
+                    return True
+    return False
+
+
+@entry(GRID, GRID, MAGNITUDES)
+def drop_edges(thin: Any, inside: Any, distances: Any) -> None:
+    """Clear the voxels that are thin only because they are on the edge of a thick part."""
+    for x in range(thin.shape[0]):
+        for y in range(thin.shape[1]):
+            for word in range(thin.shape[2]):
+                left = thin[x, y, word]
+                while left != NONE:
+                    bit, left = trailing_zeros(left), left & (left - ONE)
+                    if _is_by_thick_part(x - 1, y - 1, 64 * word + bit - 1, inside, distances):
+                        thin[x, y, word] ^= bit_in_word(bit)
 
 
 @entry(GRID, GRID, MAGNITUDES)
@@ -74,7 +105,9 @@ def thicken(around: Any, ground: Any, distances: Any) -> None:
             for z in range(-1, nz + 1):
                 if is_set(around, x, y, z):
                     depth = _HALF_SHEET - row[z + MARGIN]
-                    if depth >= 0 and 0 <= x < nx and 0 <= y < ny and 0 <= z < nz:
+                    if is_set(ground, x, y, z):
+                        row[z + MARGIN] = min(_HALF_SHEET + row[z + MARGIN], FULL)
+                    elif depth >= 0 and 0 <= x < nx and 0 <= y < ny and 0 <= z < nz:
                         ground[x + 1, y + 1, (z + 1) >> 6] |= bit_in_word(z + 1)
                         row[z + MARGIN] = max(depth, 1)
                     else:

@@ -1,8 +1,9 @@
 """Reads glTF 2.0.
 
-trimesh reads the geometry and the scene. It drops wrap modes, texture transforms, second sets of texture
-coordinates and fans, and rounds linear colours to bytes. So the materials are read here, and trimesh gets a
-document without them. In it, colours and texture coordinates are custom attributes, which it leaves alone.
+trimesh reads the geometry. It drops wrap modes, texture transforms, second sets of texture coordinates and
+fans, rounds linear colours to bytes, and takes quadratic time over a deep scene. So the materials and nodes
+are read here, and trimesh gets a document without them. In it, colours and texture coordinates are custom
+attributes, which it leaves alone.
 """
 
 from __future__ import annotations
@@ -20,11 +21,12 @@ from urllib.parse import unquote
 import numpy as np
 import trimesh
 from numpy.typing import NDArray
+from trimesh.transformations import quaternion_matrix
 
-from voxelecs.features.voxelizing.attachments import Textures, open_image, read_beside, report_missing
-from voxelecs.features.voxelizing.limits import MAX_NODES, check_limit
+from voxelecs.features.voxelizing.attachments import Attachments
+from voxelecs.features.voxelizing.limits import MAX_NODES, MAX_PARTS, check_limit
 from voxelecs.features.voxelizing.parts import Look, Part, Wrap, check_counts, srgb_bytes
-from voxelecs.features.voxelizing.trimesh_reader import instances_in, unit_colors
+from voxelecs.features.voxelizing.trimesh_reader import unit_colors
 
 Json = dict[str, Any]
 
@@ -32,33 +34,30 @@ _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 _WRAPS = {33071: Wrap.CLAMP, 33648: Wrap.MIRROR}
 _INTEGER_RANGES = {5120: 127, 5121: 255, 5122: 32767, 5123: 65535}  # by component type
 _COMPRESSIONS = ("KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression")
-_PLACEMENT = ("mesh", "children", "matrix", "translation", "rotation", "scale")
 
 
 def gltf_parts(path: Path) -> list[Part]:
     """Read the default scene of a `.gltf` or `.glb` file, in its rest pose."""
     file = _File(path)
-    geometry, primitives = _geometry_of(file.document)
+    instances = _instances_of(file.document)
+    geometry, primitives = _geometry_of(file.document, [number for number, _ in instances])
     if not primitives:
         return []
-    buffers: Any = {str(number): buffer for number, buffer in enumerate(file.buffers)}
+    # trimesh slices a buffer for each view, and slices of these are not copies.
+    buffers: Any = {str(number): memoryview(buffer) for number, buffer in enumerate(file.buffers)}
     text = io.BytesIO(json.dumps(geometry).encode())
-    scene = trimesh.load_scene(text, "gltf", resolver=buffers, process=False)
-    painted: dict[int, Part] = {}
-    parts = []
-    for mesh, matrix in instances_in(scene):
-        number = int(mesh.visual.material.name)
-        if number not in painted:
-            painted[number] = file.part(mesh, primitives[number])
-        parts.append(painted[number]._replace(matrix=matrix))
-    return parts
+    painted: dict[int, list[Part]] = {}
+    for mesh in trimesh.load_scene(text, "gltf", resolver=buffers, process=False).geometry.values():
+        number, primitive = primitives[int(mesh.visual.material.name)]
+        painted.setdefault(number, []).append(file.part(mesh, primitive))
+    return [part._replace(matrix=matrix) for number, matrix in instances for part in painted.get(number, ())]
 
 
 class _File:
     """A file's JSON and its bytes."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._textures = path, Textures()
+        self._attachments = Attachments(path)
         text, binary = _chunks_of(path.read_bytes())
         try:
             self.document: Json = json.loads(text)
@@ -73,7 +72,8 @@ class _File:
         declared = self.document.get("buffers", ())
         self.buffers = [self._fetch(each["uri"]) if "uri" in each else binary for each in declared]
         for view in self.document.get("bufferViews", ()):
-            if view.get("byteOffset", 0) + view["byteLength"] > len(self.buffers[view["buffer"]]):
+            start = view.get("byteOffset", 0)
+            if not 0 <= start <= start + view["byteLength"] <= len(self.buffers[view["buffer"]]):
                 raise ValueError("it is truncated: a buffer is shorter than what is in it")
 
     def part(self, mesh: Any, primitive: Json) -> Part:
@@ -106,22 +106,18 @@ class _File:
     def _bytes_at(self, uri: str) -> bytes:
         if uri.startswith("data:"):
             return base64.b64decode(uri.partition(",")[2])
-        return read_beside(self._path, unquote(uri))
+        return self._attachments.read(unquote(uri))
 
     def _decoded(self, number: int) -> NDArray[np.uint8] | None:
         image = self.document["images"][number]
-        try:
-            if "uri" in image:
-                data = self._bytes_at(image["uri"])
-            else:
-                view = self.document["bufferViews"][image["bufferView"]]
-                start = view.get("byteOffset", 0)
-                data = self.buffers[view["buffer"]][start : start + view["byteLength"]]
-            opened = open_image(data)
-        except (OSError, ValueError) as error:
-            report_missing(self._path, error)
-            return None
-        return self._textures.pixels(opened)
+        if "uri" not in image:
+            view = self.document["bufferViews"][image["bufferView"]]
+            self._attachments.count(view["byteLength"])
+            start = view.get("byteOffset", 0)
+            return self._attachments.pixels(self.buffers[view["buffer"]][start : start + view["byteLength"]])
+        if image["uri"].startswith("data:"):
+            return self._attachments.pixels(self._bytes_at(image["uri"]))
+        return self._attachments.image(unquote(image["uri"]))
 
 
 def _chunks_of(data: bytes) -> tuple[bytes, bytes]:
@@ -134,18 +130,18 @@ def _chunks_of(data: bytes) -> tuple[bytes, bytes]:
     return data[20:end], data[end + 8 :]
 
 
-def _geometry_of(document: Json) -> tuple[Json, list[Json]]:
-    """A document with only what trimesh is to read, and the primitives that its materials are named after."""
-    nodes = [_placement_of(node) for node in document.get("nodes", ())]
-    scenes = document.get("scenes") or [{}]
-    roots = scenes[document.get("scene", 0)].get("nodes", [])
-    shown = _meshes_under(roots, nodes)
-    primitives: list[Json] = []
+def _geometry_of(document: Json, placed: list[int]) -> tuple[Json, list[tuple[int, Json]]]:
+    """A document with only what trimesh is to read of the `placed` meshes.
+
+    Its materials are named after places in the list, which has each primitive after its mesh's number.
+    """
+    count = sum(len(document["meshes"][number]["primitives"]) for number in placed)
+    check_limit(count, MAX_PARTS, "the scene has {} parts")
+    primitives: list[tuple[int, Json]] = []
     accessors: dict[int, int] = {}  # the new number of each that is in use
     meshes = []
-    for number, mesh in enumerate(document.get("meshes", ())):
-        own = []
-        for primitive in mesh["primitives"] if number in shown else ():
+    for number in dict.fromkeys(placed):
+        for primitive in document["meshes"][number]["primitives"]:
             given, mode = primitive["attributes"], primitive.get("mode", _TRIANGLES)
             if mode not in (_TRIANGLES, _STRIP, _FAN) or "POSITION" not in given:
                 continue
@@ -156,14 +152,13 @@ def _geometry_of(document: Json) -> tuple[Json, list[Json]]:
             plain = {"attributes": attributes, "mode": min(mode, _STRIP), "material": len(primitives)}
             if "indices" in primitive:
                 plain["indices"] = accessors.setdefault(primitive["indices"], len(accessors))
-            own.append(plain)
-            primitives.append(primitive)
-        meshes.append({"primitives": own})
-    _check_sizes(document, primitives, list(accessors))
+            meshes.append({"name": str(len(primitives)), "primitives": [plain]})
+            primitives.append((number, primitive))
+    _check_sizes(document, [primitive for _, primitive in primitives], list(accessors))
     return {
         "asset": {"version": "2.0"},
-        "scenes": [{"nodes": roots}],
-        "nodes": nodes,
+        "scenes": [{"nodes": []}],
+        "nodes": [],
         "meshes": meshes,
         "materials": [{"name": str(number)} for number in range(len(primitives))],
         "accessors": [document["accessors"][old] for old in accessors],
@@ -172,20 +167,33 @@ def _geometry_of(document: Json) -> tuple[Json, list[Json]]:
     }, primitives
 
 
-def _placement_of(node: Json) -> Json:
-    is_visible = _extension(node, "KHR_node_visibility").get("visible", True)
-    return {key: node[key] for key in _PLACEMENT if is_visible and key in node}
-
-
-def _meshes_under(roots: list[int], nodes: list[Json]) -> set[int]:
+def _instances_of(document: Json) -> list[tuple[int, NDArray[np.float64]]]:
+    """The mesh of each visible node of the default scene, with its matrix as a `Part` has it."""
+    nodes, scenes = document.get("nodes", ()), document.get("scenes") or [{}]
     check_limit(len(nodes), MAX_NODES, "the scene has {} nodes")
-    waiting, seen = list(roots), set()
+    roots, identity = scenes[document.get("scene", 0)].get("nodes", ()), np.identity(4)
+    waiting, seen, instances = [(number, identity) for number in reversed(roots)], set(), []
     while waiting:
-        if (number := waiting.pop()) in seen:
+        number, matrix = waiting.pop()
+        if number in seen:
             raise ValueError(f"node {number} has two parents, or is its own ancestor")
         seen.add(number)
-        waiting += nodes[number].get("children", ())
-    return {nodes[number]["mesh"] for number in seen if "mesh" in nodes[number]}
+        if _extension(node := nodes[number], "KHR_node_visibility").get("visible", True):
+            with np.errstate(all="ignore"):
+                matrix = _matrix_of(node) @ matrix
+            instances += [(node["mesh"], matrix)] if "mesh" in node else []
+            waiting += [(child, matrix) for child in reversed(node.get("children", ()))]
+    return instances
+
+
+def _matrix_of(node: Json) -> NDArray[np.float64]:
+    if "matrix" in node:
+        return np.array(node["matrix"], np.float64).reshape(4, 4)
+    x, y, z, w = node.get("rotation", (0, 0, 0, 1))
+    matrix = np.array(quaternion_matrix((w, x, y, z)).T)  # type: ignore[no-untyped-call]
+    matrix[:3] *= np.reshape(node.get("scale", (1, 1, 1)), (3, 1))
+    matrix[3, :3] = node.get("translation", 0)
+    return matrix
 
 
 def _check_sizes(document: Json, primitives: list[Json], used: list[int]) -> None:

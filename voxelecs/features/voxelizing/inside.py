@@ -15,7 +15,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.checks import Voxel
-from voxelecs.features.voxelizing.bit_grids import GRID, Grid, bit_in_word, new_grid, strides_of
+from voxelecs.features.voxelizing.bit_grids import GRID, Grid, bit_in_word, new_grid, shifted, strides_of
 from voxelecs.features.voxelizing.duplicates import without_duplicates
 from voxelecs.features.voxelizing.fitting import Fitted
 from voxelecs.features.voxelizing.flood import WALLS, flood
@@ -54,6 +54,17 @@ def find_inside(mesh: Fitted, shell: Grid | None = None, has_cut_outs: bool = Fa
     outside[0] = ~NONE
     flood(outside, inside, walls)
     return np.invert(outside, out=outside)
+
+
+def find_pierced(mesh: Fitted, inside: Grid) -> Grid:
+    """Return the neighbours that are both outside, though the surface passes between their centres."""
+    walls, flips = np.zeros((2, 3, *inside.shape), np.uint64)
+    cast_rays(mesh.points, mesh.triangles, strides_of(inside), walls.reshape(3, -1), flips.reshape(3, -1))
+    pierced = np.zeros_like(inside)
+    for axis in range(3):
+        upper = walls[axis] & ~inside & ~shifted(inside, axis, 1)
+        pierced |= upper | shifted(upper, axis, -1)
+    return pierced
 
 
 def _voted_inside(mesh: Fitted, triangles: NDArray[np.int32], walls: Grid) -> Grid:

@@ -8,12 +8,17 @@ MAX_SMOOTH_BOX = 2**28  # as much as `paste` takes
 MAX_CELLS = 2**28  # 14 bytes each
 MAX_COLORED_SHELL = 2**26  # 28 bytes each, while colours are summed
 MAX_WORK = 2**31  # about how many times a triangle meets a voxel
+MAX_SAMPLES = 2**27  # of textures, besides one each time that a triangle meets a voxel
 MAX_COLORS = 4096
 
 MAX_FILE_BYTES = 2**30
 MAX_TRIANGLES = 2**24  # over all instances
 MAX_VERTICES = 3 * MAX_TRIANGLES
 MAX_NODES = 2**17  # on all paths through a scene graph
+MAX_PARTS = 2**17  # pieces of one material, over all instances
+MAX_EAR_TESTS = (
+    2**29
+)  # of a corner against a triangle, to split concave faces; enough for 15,000 corners in one
 MAX_TEXELS = 2**28  # over all textures
 MAX_COORDINATE = 1e30
 

@@ -26,7 +26,9 @@ STYLE = np.dtype(
 _FLAT_COLORS = 255  # more than this are a picture, as on a scan, and are averaged
 _MAX_UV = 1e6
 _INVISIBLE = 0.02  # a blended surface that is less opaque than this is left out
-_CLEAR_SHARE = 0.01  # a blended texture with this share of invisible texels is a cut-out, such as foliage
+# A blended texture is a cut-out, such as foliage, if this share of its texels is invisible and most of the
+# others are at least this opaque.
+_CLEAR_SHARE, _DENSE = 0.01, 0.75
 
 
 class Paint(NamedTuple):
@@ -65,13 +67,15 @@ def paint_of(parts: list[Part], kept: NDArray[np.bool_]) -> Paint:
     sizes = [image.size // 4 for image in images.values()]
     check_limit(sum(sizes), MAX_TEXELS, "the mesh's textures have {} texels")
     starts = dict(zip(images, np.cumsum([0, *sizes]).tolist(), strict=False))
-    has_holes = {key: _has_holes(image) for key, image in images.items()}
+    blended = {id(part.look.image) for part in parts if part.look.blended}
+    cut_outs = {key for key, image in images.items() if key in blended and _is_cut_out(image)}
     colors = np.empty((len(kept), 3), np.uint32)
     uvs = np.zeros((len(kept) if images else 0, 3, 2), np.float32)
     styles, done = np.zeros(len(parts), STYLE), 0
     for number, part in enumerate(parts):
         key, rows = id(part.look.image), slice(done, done := done + len(part.triangles))
-        styles[number] = _style(part.look, starts.get(key, 0), has_holes.get(key, False))
+        is_cut_out = key in cut_outs and part.colors[..., 3].min() >= 255 * _DENSE
+        styles[number] = _style(part.look, starts.get(key, 0), is_cut_out)
         corners = part.triangles[:, ::-1] if is_mirrored(part) else part.triangles
         packed = np.ascontiguousarray(part.colors).view(np.uint32)[..., 0]
         colors[rows] = packed.take(corners) if packed.ndim == 1 else packed
@@ -85,13 +89,15 @@ def paint_of(parts: list[Part], kept: NDArray[np.bool_]) -> Paint:
     return Paint(colors.view(np.uint8).reshape(-1, 3, 4), uvs, numbers, styles, texels, bool(is_flat))
 
 
-def _has_holes(image: NDArray[np.uint8]) -> bool:
-    return bool(np.count_nonzero(image[..., 3] < 255 * _INVISIBLE) >= _CLEAR_SHARE * image[..., 3].size)
+def _is_cut_out(image: NDArray[np.uint8]) -> bool:
+    alphas = image[..., 3]
+    visible, dense = (np.count_nonzero(alphas >= round(255 * least)) for least in (_INVISIBLE, _DENSE))
+    return bool(visible <= (1 - _CLEAR_SHARE) * alphas.size and 2 * dense >= visible)
 
 
-def _style(look: Look, start: int, has_holes: bool) -> tuple[float, ...]:
+def _style(look: Look, start: int, is_cut_out: bool) -> tuple[float, ...]:
     height, width = (0, 0) if look.image is None else look.image.shape[:2]
     cutoff, blended = look.cutoff, look.blended
     if blended:
-        cutoff, blended = (0.5, False) if has_holes else (max(cutoff, _INVISIBLE), True)
+        cutoff, blended = (0.5, False) if is_cut_out else (max(cutoff, _INVISIBLE), True)
     return start, width, height, *look.wrap, 255 * cutoff, blended

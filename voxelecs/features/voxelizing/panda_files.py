@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import zlib
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ _VIDEO_OBJECTS = (b"MovieTexture", b"MovieVideo", b"FfmpegVideo")
 _SHARE = re.compile(rb"/hosts/|\\\\[\w.@-]{2,}[\\/][\w$ .-]+[\\/]")  # a Windows network path, in either form
 _INCLUDE = re.compile(rb"<file>", re.IGNORECASE)
 _LONGEST_NAME = 4096
+_CHANCE_MATCHES = 256  # a gigabyte of vertices spells a video's ending about 30 times
+_EGG_TOKEN = re.compile(rb'"[^"]*"?|//[^\n]*|[{}]|[^ \t\r\n{}"]+')
 
 _BAM_MAGIC = b"pbj\0\n\r"
 _NESTED_SINCE = 21  # the minor version from which each record of a .bam starts with a code
@@ -69,17 +72,37 @@ def _check_bam(data: bytes) -> None:
 
 
 def _check_references(data: bytes) -> None:
-    ends = [match.end() for match in _VIDEO.finditer(data)]
     if data.startswith(_BAM_MAGIC):
-        has_video = any(_ends_string(data, end) for end in ends) or any(
-            map(data.__contains__, _VIDEO_OBJECTS)
-        )
+        ends = [match.end() for match in islice(_VIDEO.finditer(data), _CHANCE_MATCHES)]
+        has_video = len(ends) == _CHANCE_MATCHES or any(_ends_string(data, end) for end in ends)
+        has_video = has_video or any(map(data.__contains__, _VIDEO_OBJECTS))
     elif _INCLUDE.search(data):
         raise ValueError("it includes other files; load it with Panda3D, and give the NodePath")
+    elif _VIDEO.search(data) or _SHARE.search(data):
+        data = _texture_entries(data)
+        has_video = any(not data[each.end() : each.end() + 1].isalnum() for each in _VIDEO.finditer(data))
     else:
-        has_video = any(not data[end : end + 1].isalnum() for end in ends)
+        return
     if has_video or _SHARE.search(data):
         raise ValueError("it names a video or a network share; load it with Panda3D, and give the NodePath")
+
+
+def _texture_entries(egg: bytes) -> bytes:
+    """The words between the braces of each `<Texture>`."""
+    words, depth, is_texture = list[bytes](), 0, False
+    for match in _EGG_TOKEN.finditer(egg):
+        token = match[0]
+        if token.startswith(b"/*"):  # whether it opens a comment depends on what follows, so all that counts
+            return b" ".join([*words, egg[match.start() :]])
+        if token == b"{":
+            depth, is_texture = depth + (is_texture or depth > 0), False
+        elif token == b"}":
+            depth = max(depth - 1, 0)
+        elif depth and not token.startswith(b"//"):
+            words.append(token)
+        elif token.lower() == b"<texture>":
+            is_texture = True
+    return b" ".join(words)
 
 
 def _ends_string(data: bytes, end: int) -> bool:

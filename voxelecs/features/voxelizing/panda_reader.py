@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from panda3d import core
 from panda3d.core import Geom, InternalName, SamplerState, Texture, TextureStage
 
-from voxelecs.features.voxelizing.limits import MAX_NODES, MAX_TEXELS, check_limit
+from voxelecs.features.voxelizing.limits import MAX_NODES, MAX_PARTS, MAX_TEXELS, check_limit
 from voxelecs.features.voxelizing.parts import Look, Part, Wrap, check_counts, srgb_bytes
 
 _WRAPS = {
@@ -54,12 +54,16 @@ def node_parts(root: Any, to_z_up: bool) -> list[Part]:
 
 def _visible_geoms(root: Any) -> Iterator[tuple[Any, Any, NDArray[np.float64]]]:
     """Each Geom of polygons, with its whole state and its matrix."""
-    waiting, visits = [(root.node(), root.get_net_state(), np.array(root.get_mat(), np.float64))], 0
+    waiting = [(root.node(), root.get_net_state(), np.array(root.get_mat(), np.float64))]
+    nodes, parts = 1, 0
     while waiting:
         node, state, matrix = waiting.pop()
-        check_limit(visits := visits + 1, MAX_NODES, "the scene has at least {} nodes")
+        check_limit(nodes := nodes + node.get_num_children(), MAX_NODES, "the scene has at least {} nodes")
         for number in range(node.get_num_geoms() if node.is_geom_node() else 0):
-            if (geom := node.get_geom(number)).get_primitive_type() == Geom.PT_polygons:
+            geom = node.get_geom(number)
+            parts += max(geom.get_num_primitives(), 1)
+            check_limit(parts, MAX_PARTS, "the scene has at least {} parts")
+            if geom.get_primitive_type() == Geom.PT_polygons:
                 yield geom, state.compose(node.get_geom_state(number)), matrix
         if isinstance(node, core.Character):
             node.force_update()  # as drawing it would, so that its vertices follow its pose

@@ -66,6 +66,12 @@ def srgb_bytes(colors: ArrayLike, *, linear: bool = False) -> NDArray[np.uint8]:
     return np.asarray(values * 255 + 0.5, np.uint8)
 
 
+def plain_look(image: NDArray[np.uint8] | None, opacity: float) -> tuple[Look, float]:
+    """Return the look and the opacity of a material whose format does not say how alpha is used."""
+    opacity = opacity if 0 < opacity < 1 else 1  # some exporters write 0 for what is opaque
+    return Look(image, blended=image is not None or opacity < 1), opacity
+
+
 def check_counts(triangles: int, vertices: int) -> None:
     """Raise ValueError for a mesh that is too large."""
     check_limit(triangles, MAX_TRIANGLES, "the mesh has {} triangles")

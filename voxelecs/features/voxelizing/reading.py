@@ -1,7 +1,6 @@
 """Opens a mesh with the reader for its kind. Importing it imports no reader, and no kernel.
 
-Files other than Panda3D's own go through trimesh. Panda3D's Assimp plugin crashes the process on some valid
-glTF files.
+Panda3D's Assimp plugin is not used, since it crashes the process on some valid glTF files.
 """
 
 from __future__ import annotations
@@ -108,10 +107,18 @@ def _read_file(path: Path, suffix: str, to_z_up: bool) -> list[Part]:
         from voxelecs.features.voxelizing.gltf_reader import gltf_parts
 
         return gltf_parts(path)
-    if suffix in (".obj", ".stl", ".ply"):
-        from voxelecs.features.voxelizing.trimesh_reader import file_parts
+    if suffix == ".obj":
+        from voxelecs.features.voxelizing.obj_reader import obj_parts
 
-        return file_parts(path, suffix)
+        return obj_parts(path)
+    if suffix == ".ply":
+        from voxelecs.features.voxelizing.ply_reader import ply_parts
+
+        return ply_parts(path)
+    if suffix == ".stl":
+        from voxelecs.features.voxelizing.trimesh_reader import stl_parts
+
+        return stl_parts(path)
     from voxelecs.features.voxelizing.panda_files import load_node
     from voxelecs.features.voxelizing.panda_reader import node_parts
 

@@ -1,4 +1,4 @@
-"""Takes the parts from trimesh's objects, and has it read OBJ, STL and PLY files."""
+"""Takes the parts from trimesh's objects, and has it read STL files."""
 
 from __future__ import annotations
 
@@ -12,37 +12,32 @@ import trimesh
 from numpy.typing import NDArray
 from trimesh.visual.material import MultiMaterial, PBRMaterial
 
-from voxelecs.features.voxelizing.attachments import Textures, open_image, read_beside, report_missing
+from voxelecs.features.voxelizing.attachments import Textures
 from voxelecs.features.voxelizing.limits import MAX_NODES, check_limit
-from voxelecs.features.voxelizing.parts import GREY, WHITE, Look, Part, check_counts, srgb_bytes
+from voxelecs.features.voxelizing.parts import GREY, WHITE, Look, Part, check_counts, plain_look, srgb_bytes
 
 _STL_HEADER, _STL_TRIANGLE = 84, 50  # bytes
 
 
-def file_parts(path: Path, suffix: str) -> list[Part]:
-    """Read an OBJ, STL or PLY file."""
-    data = path.read_bytes()
-    if suffix == ".ply":
-        _check_ply(data)
-    elif suffix == ".obj" or _is_text_stl(data):
-        data = _as_utf8(data)
-    resolver: Any = _Attachments(path)
-    scene = trimesh.load_scene(io.BytesIO(data), suffix[1:], resolver=resolver, process=False)
-    return trimesh_parts(scene)
+def stl_parts(path: Path) -> list[Part]:
+    """Read an STL file of either kind."""
+    return trimesh_parts(
+        trimesh.load_scene(io.BytesIO(_checked_stl(path.read_bytes())), "stl", process=False)
+    )
 
 
 def trimesh_parts(mesh: Any) -> list[Part]:
     """Return the parts of a `Trimesh` or a `Scene`. Points and lines have none."""
     textures, painted = Textures(), dict[int, list[Part]]()
     parts = []
-    for each, matrix in instances_in(mesh):
+    for each, matrix in _instances_in(mesh):
         if id(each) not in painted:
             painted[id(each)] = list(_painted(each, textures))
         parts += [part._replace(matrix=matrix) for part in painted[id(each)]]
     return parts
 
 
-def instances_in(mesh: Any) -> Iterator[tuple[Any, NDArray[np.float64] | None]]:
+def _instances_in(mesh: Any) -> Iterator[tuple[Any, NDArray[np.float64] | None]]:
     """Yield each placed `Trimesh`, with its matrix as a `Part` has it."""
     if isinstance(mesh, trimesh.Trimesh):
         yield mesh, None
@@ -84,12 +79,12 @@ def _with_material(part: Part, material: Any, visual: Any, textures: Textures) -
             image = None
         # A texture replaces the diffuse colour, which exporters then fill with anything, even black.
         is_textured = image is not None and visual.uv is not None
-        is_unset = np.array_equal(material.diffuse, trimesh.visual.color.DEFAULT_COLOR)
+        is_default = np.array_equal(material.diffuse, trimesh.visual.color.DEFAULT_COLOR)
+        is_unset = is_default and "kd" not in material.kwargs
         colors = np.array(WHITE if is_textured else GREY if is_unset else material.diffuse, np.uint8)
-        # Some exporters write an opacity of 0 for what is opaque.
-        opacity = float(np.ravel(material.kwargs.get("d", 1))[-1])
-        look = Look(cutoff=0.5 if is_textured else 0, blended=0 < opacity < 1)
-        colors[3] = round(255 * opacity) if look.blended else 255
+        pixels = textures.pixels(image) if is_textured else None
+        look, opacity = plain_look(pixels, float(np.ravel(material.kwargs.get("d", 1))[-1]))
+        colors[3] = round(255 * opacity)
     if image is None or visual.uv is None:
         return part._replace(colors=colors, look=look)
     look = look._replace(image=textures.pixels(image))
@@ -112,57 +107,17 @@ def unit_colors(colors: Any) -> NDArray[np.float32]:
     return rgba
 
 
-class _Attachments:
-    """Gives trimesh the materials and textures that a file names."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._missing = path, set[str]()
-
-    def get(self, name: str) -> bytes:
-        if name.startswith("-"):
-            name = name.split()[-1]  # a texture's options come before its name
-        try:
-            data = read_beside(self._path, name)
-            if name.strip().lower().endswith(".mtl"):
-                return _as_utf8(data)
-            open_image(data)
-        except (OSError, ValueError) as error:
-            if name not in self._missing:  # trimesh asks twice
-                report_missing(self._path, error)
-            self._missing.add(name)
-            raise OSError(name) from error
-        return data
-
-    __getitem__ = get
-
-
-def _as_utf8(text: bytes) -> bytes:
-    """trimesh would need another library to guess the encoding, which matters only to names and comments."""
-    return text if text.isascii() else text.decode("utf-8-sig", "replace").encode()
-
-
-def _is_text_stl(data: bytes) -> bool:
-    """trimesh takes a binary file of the wrong length for an empty text, so this checks both kinds."""
+def _checked_stl(data: bytes) -> bytes:
+    """Return what trimesh is to read. It takes a binary file of any other length for an empty text."""
     count = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
     expected = _STL_HEADER + count * _STL_TRIANGLE
-    if len(data) == expected:
+    starts_as_text = b"\0" not in data[:1024] and data.lstrip(b"\xef\xbb\xbf \t\r\n")[:5].lower() == b"solid"
+    if len(data) == expected or (len(data) > expected and not starts_as_text):
         check_counts(count, 0)
-        return False
-    if b"\0" in data[:1024] or not data.lstrip(b"\xef\xbb\xbf \t\r\n")[:5].lower() == b"solid":
+        return data[:expected]
+    if not starts_as_text:
         raise ValueError(f"it is truncated, or no STL: it has {len(data):,} bytes, and says {expected:,}")
     if b"endsolid" not in data[-1024:].lower():
         raise ValueError("it is truncated: it does not end in endsolid")
-    return True
-
-
-def _check_ply(data: bytes) -> None:
-    """Check the header's counts. trimesh reads a truncated text as far as it goes."""
-    end = data.find(b"end_header")
-    if data[:3].lower() != b"ply" or end < 0:
-        raise ValueError("it is truncated, or no PLY: it has no header")
-    lines = [line.split() for line in data[:end].splitlines()]
-    counts = {words[1]: int(words[2]) for words in lines if words[:1] == [b"element"]}
-    check_counts(counts.get(b"face", 0), counts.get(b"vertex", 0))
-    is_text = [b"format", b"ascii"] in [words[:2] for words in lines]
-    if sum(counts.values()) > (data.count(b"\n", end) if is_text else len(data)):
-        raise ValueError("it is truncated: it has fewer elements than its header says")
+    # trimesh would need another library to guess the encoding, which matters only to names.
+    return data if data.isascii() else data.decode("utf-8-sig", "replace").encode()

@@ -14,17 +14,17 @@ from voxelecs.features.voxelizing import limits
 from voxelecs.features.voxelizing.bit_grids import Grid, count_of, new_grid, ranks_of, strides_of
 from voxelecs.features.voxelizing.borders import find_nudges, nudge_inwards
 from voxelecs.features.voxelizing.cells import list_cells, nearest_colors
-from voxelecs.features.voxelizing.coloring import SUMS, finish_colors, sum_colors
+from voxelecs.features.voxelizing.coloring import SUMS, finish_colors, samples_for, sum_colors
 from voxelecs.features.voxelizing.density import magnitudes_of, measure_distances, new_distances, with_sheets
 from voxelecs.features.voxelizing.fitting import Fitted, fit
-from voxelecs.features.voxelizing.inside import find_inside
+from voxelecs.features.voxelizing.inside import find_inside, find_pierced
 from voxelecs.features.voxelizing.limits import check_limit
 from voxelecs.features.voxelizing.paint import Paint, only_color, paint_of
 from voxelecs.features.voxelizing.palette import reduced
 from voxelecs.features.voxelizing.parts import UP_TURNS, joined
 from voxelecs.features.voxelizing.reading import blaming, read_parts
 from voxelecs.features.voxelizing.shell import mark_shell
-from voxelecs.formats.files import Progress
+from voxelecs.formats.files import Progress, checked_progress
 from voxelecs.formats.materials import Material, smooth_color_material
 from voxelecs.formats.model import Model, ModelPalette, assemble_model
 
@@ -32,8 +32,6 @@ if TYPE_CHECKING:
     from voxelecs.features.voxelizing.reading import MeshLike
 
 _BATCHES = 16  # calls of a long kernel; between them, progress is reported and Ctrl-C is noticed
-# Texture samples for a square voxel. Small models take more, since each of their voxels covers more texels.
-_SAMPLES_A_SIDE, _LEAST_SAMPLES, _MOST_SAMPLES = 2**21, 32, 4096
 
 
 def voxelize(
@@ -71,9 +69,7 @@ def voxelize(
     solid, smooth = checks.flag(solid, "solid"), checks.flag(smooth, "smooth")
     if up is not None and not (isinstance(up, str) and up in UP_TURNS):
         raise ValueError(f"up must be one of {', '.join(map(repr, UP_TURNS))}, not {up!r}")
-    if progress is not None and not callable(progress):
-        raise TypeError(f"progress must be a function, not {type(progress).__name__}")
-    report = progress or (lambda done: None)
+    report = checked_progress(progress)
 
     report(0.0)
     parts, up = read_parts(mesh, up)
@@ -98,7 +94,7 @@ def voxelize(
     filled = find_inside(walls, None if smooth else shell, has_cut_outs) if solid or smooth else shell
     distances = _distances_of(fitted, report) if smooth else None
     if distances is not None:
-        filled = with_sheets(filled, shell, distances)
+        filled = with_sheets(filled, shell, find_pierced(walls, filled), distances)
     if not len(palette):  # it is all cut out
         filled = shell
     report(0.9)
@@ -139,7 +135,7 @@ def _shell_colors(
     count = count_of(shell)
     check_limit(count, limits.MAX_COLORED_SHELL, "the model's surface has {} coloured cells")
     sums, ranks, is_whole = np.zeros(count, SUMS), ranks_of(shell), np.empty(len(nudges), np.bool_)
-    samples = min(max(_SAMPLES_A_SIDE / max(mesh.shape) ** 2, _LEAST_SAMPLES), _MOST_SAMPLES)
+    samples = samples_for(mesh)
     for rows in _batches(mesh, report, 0.4, 0.7):
         shapes = mesh.points, mesh.triangles[rows], nudges[rows]
         looks = paint.colors[rows], paint.uvs[rows], paint.style_numbers[rows], paint.styles, paint.texels

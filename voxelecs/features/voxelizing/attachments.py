@@ -18,14 +18,6 @@ _log = logging.getLogger("voxelecs")
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "DDS", "PPM", "TGA")
 
 
-def numbers_in(text: bytes) -> NDArray[np.float64]:
-    """Return the numbers of a text that has only spaces between them."""
-    try:
-        return np.fromiter(map(float, text.split()), np.float64)
-    except ValueError as error:
-        raise ValueError(f"it is damaged: {str(error)[:80]}") from None
-
-
 def _open_image(data: bytes) -> Image.Image:
     """Read an image's header, if it is of a format that meshes use."""
     try:
@@ -92,12 +84,16 @@ class Attachments:
 
     def pixels(self, data: bytes) -> NDArray[np.uint8] | None:
         """Return RGBA with the bottom row first, or log that the image is of an unknown kind."""
+        return self._textures.pixels(_open_image(data)) if self.is_image(data) else None
+
+    def is_image(self, data: bytes) -> bool:
+        """Say whether it is an image of a known kind, and log it if not."""
         try:
-            image = _open_image(data)
+            _open_image(data)
         except (OSError, ValueError) as error:
             self._report(error)
-            return None
-        return self._textures.pixels(image)
+            return False
+        return True
 
     def count(self, size: int) -> None:
         """Raise ValueError if this many more bytes are too many."""

@@ -16,9 +16,6 @@ MAX_TRIANGLES = 2**24  # over all instances
 MAX_VERTICES = 3 * MAX_TRIANGLES
 MAX_NODES = 2**17  # on all paths through a scene graph
 MAX_PARTS = 2**17  # pieces of one material, over all instances
-MAX_EAR_TESTS = (
-    2**29
-)  # of a corner against a triangle, to split concave faces; enough for 15,000 corners in one
 MAX_TEXELS = 2**28  # over all textures
 MAX_COORDINATE = 1e30
 

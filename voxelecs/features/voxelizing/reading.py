@@ -107,18 +107,10 @@ def _read_file(path: Path, suffix: str, to_z_up: bool) -> list[Part]:
         from voxelecs.features.voxelizing.gltf_reader import gltf_parts
 
         return gltf_parts(path)
-    if suffix == ".obj":
-        from voxelecs.features.voxelizing.obj_reader import obj_parts
+    if suffix in (".obj", ".ply", ".stl"):
+        from voxelecs.features.voxelizing.trimesh_files import file_parts
 
-        return obj_parts(path)
-    if suffix == ".ply":
-        from voxelecs.features.voxelizing.ply_reader import ply_parts
-
-        return ply_parts(path)
-    if suffix == ".stl":
-        from voxelecs.features.voxelizing.trimesh_reader import stl_parts
-
-        return stl_parts(path)
+        return file_parts(path, suffix)
     from voxelecs.features.voxelizing.panda_files import load_node
     from voxelecs.features.voxelizing.panda_reader import node_parts
 

@@ -1,10 +1,8 @@
-"""Takes the parts from trimesh's objects, and has it read STL files."""
+"""Takes the parts from trimesh's objects."""
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,16 +12,7 @@ from trimesh.visual.material import MultiMaterial, PBRMaterial
 
 from voxelecs.features.voxelizing.attachments import Textures
 from voxelecs.features.voxelizing.limits import MAX_NODES, check_limit
-from voxelecs.features.voxelizing.parts import GREY, WHITE, Look, Part, check_counts, plain_look, srgb_bytes
-
-_STL_HEADER, _STL_TRIANGLE = 84, 50  # bytes
-
-
-def stl_parts(path: Path) -> list[Part]:
-    """Read an STL file of either kind."""
-    return trimesh_parts(
-        trimesh.load_scene(io.BytesIO(_checked_stl(path.read_bytes())), "stl", process=False)
-    )
+from voxelecs.features.voxelizing.parts import GREY, WHITE, Look, Part, plain_look, srgb_bytes
 
 
 def trimesh_parts(mesh: Any) -> list[Part]:
@@ -63,7 +52,16 @@ def _painted(mesh: Any, textures: Textures) -> Iterator[Part]:
             own = part._replace(triangles=part.triangles[np.equal(numbers, number)])
             yield _with_material(own, material, visual, textures)
     else:
-        yield _with_material(part, visual.material, visual, textures)
+        part, own = (
+            _with_material(part, visual.material, visual, textures),
+            mesh.vertex_attributes.get("color"),
+        )
+        if own is not None and np.shape(own) in ((len(part.vertices), 3), (len(part.vertices), 4)):
+            # trimesh keeps them here if the file has texture coordinates or a material too.
+            part = part._replace(
+                colors=trimesh.visual.color.to_rgba(own if np.max(own) <= 1 else np.uint8(own))
+            )
+        yield part
 
 
 def _with_material(part: Part, material: Any, visual: Any, textures: Textures) -> Part:
@@ -105,19 +103,3 @@ def unit_colors(colors: Any) -> NDArray[np.float32]:
     rgba = np.ones((len(given), 4), np.float32)
     rgba[:, : given.shape[1]] = given / (1 if given.dtype.kind == "f" else np.iinfo(given.dtype).max)
     return rgba
-
-
-def _checked_stl(data: bytes) -> bytes:
-    """Return what trimesh is to read. It takes a binary file of any other length for an empty text."""
-    count = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
-    expected = _STL_HEADER + count * _STL_TRIANGLE
-    starts_as_text = b"\0" not in data[:1024] and data.lstrip(b"\xef\xbb\xbf \t\r\n")[:5].lower() == b"solid"
-    if len(data) == expected or (len(data) > expected and not starts_as_text):
-        check_counts(count, 0)
-        return data[:expected]
-    if not starts_as_text:
-        raise ValueError(f"it is truncated, or no STL: it has {len(data):,} bytes, and says {expected:,}")
-    if b"endsolid" not in data[-1024:].lower():
-        raise ValueError("it is truncated: it does not end in endsolid")
-    # trimesh would need another library to guess the encoding, which matters only to names.
-    return data if data.isascii() else data.decode("utf-8-sig", "replace").encode()

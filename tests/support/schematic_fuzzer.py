@@ -14,8 +14,6 @@ import random
 import struct
 import sys
 import tempfile
-import time
-import traceback
 import warnings
 import zlib
 from pathlib import Path
@@ -323,26 +321,12 @@ def main(parser, seconds, first=0):
 
     resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE))
     warnings.simplefilter("error")
-    seed, accepted, findings, slowest = int(first), 0, set(), (0.0, 0)
     with tempfile.TemporaryDirectory() as folder:
         play = functools.partial(play_round, parser, path=Path(folder, "case"))
         for warming in range(50):  # so that compiling counts neither as fuzzing nor as the slowest file
             with contextlib.suppress(Exception):
                 play(warming)
-        deadline = time.monotonic() + float(seconds)
-        while time.monotonic() < deadline:
-            seed, started = seed + 1, time.thread_time()
-            try:
-                accepted += play(seed)
-            except Exception as error:
-                place = traceback.extract_tb(error.__traceback__)[-1]
-                if (place.filename, place.lineno) not in findings:
-                    findings.add((place.filename, place.lineno))
-                    print(f"seed {seed}", traceback.format_exc(), flush=True)
-            slowest = max(slowest, (time.thread_time() - started, seed))
-    print(f"{parser}: {seed - int(first)} files, {accepted} accepted, {len(findings)} findings")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(f"slowest (seconds, seed) {slowest}; {time.process_time():.0f} s of CPU, peak {peak} KB")
+        vox_fuzzer.run_rounds(play, float(seconds), int(first))
 
 
 if __name__ == "__main__":

@@ -103,25 +103,33 @@ def case(seed, corpus):
     return data, rng.choice((0, 0, 1, 3, 10**12))
 
 
-def main(seconds, *paths):
+def run_rounds(play, seconds, first=0):
+    """Call `play` with each seed after `first` for so long. Print each distinct failure, and totals."""
     import resource
 
-    resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
-    warnings.simplefilter("error")
-    corpus = [build.rich_scene()] * (1 + 2 * len(paths)) + [Path(path).read_bytes() for path in paths]
-    deadline, seed, accepted, findings, slowest = time.monotonic() + float(seconds), 0, 0, set(), (0.0, 0)
+    deadline, seed, accepted, findings, slowest = time.monotonic() + seconds, first, 0, set(), (0.0, 0)
     while time.monotonic() < deadline:
         seed, started = seed + 1, time.thread_time()
         try:
-            accepted += check(*case(seed, corpus))
+            accepted += play(seed)
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             if (place.filename, place.lineno) not in findings:
                 findings.add((place.filename, place.lineno))
                 print(f"seed {seed}", traceback.format_exc(), flush=True)
         slowest = max(slowest, (time.thread_time() - started, seed))
-    print(f"{seed} files, {accepted} accepted, {len(findings)} findings; slowest (seconds, seed) {slowest}")
-    print(f"{time.process_time():.0f} s of CPU, peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss} KB")
+    print(f"{seed - first} files, {accepted} accepted, {len(findings)} findings")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(f"slowest (seconds, seed) {slowest}; {time.process_time():.0f} s of CPU, peak {peak} KB")
+
+
+def main(seconds, *paths):
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+    warnings.simplefilter("error")
+    corpus = [build.rich_scene()] * (1 + 2 * len(paths)) + [Path(path).read_bytes() for path in paths]
+    run_rounds(lambda seed: check(*case(seed, corpus)), float(seconds))
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ EXTENSIONS: Mapping[str, tuple[tuple[str, str], Voxel]] = {
     "right": (("left", "right"), (1, 0, 0)),
 }
 
-_ARM_TURNS = {"north": 0, "west": 1, "south": 2, "east": 3}
+ARM_TURNS = {"north": 0, "west": 1, "south": 2, "east": 3}  # quarter turns from the north
 _OTHER_HAND = dict(
     zip(CORNERS, ("straight", "inner_right", "inner_left", "outer_right", "outer_left"), strict=True)
 )
@@ -75,7 +75,7 @@ class BlockType:
         extends: A key of `EXTENSIONS`, for a block of two voxels.
         liquid: The name of the liquid in which it can stand.
         mounted: Whether it is placed with its back to the surface that was clicked.
-        imported: For one state of a type from a Minecraft or Luanti file, that type's name: see `imported`.
+        imported: For one state of a type from a Minecraft or Luanti file, that type's name.
         mirrors: The results of `mirroring.image_of`, which depend on nothing else.
     """
 
@@ -225,7 +225,7 @@ class BlockType:
         if arm is not None:
             if not self.has_sides:
                 raise ValueError("arm is for a block that connects and has no orientation")
-            parts = [shape, *(arm.turned(turn) for side, turn in _ARM_TURNS.items() if values[side])]
+            parts = [shape, *(arm.turned(turn) for side, turn in ARM_TURNS.items() if values[side])]
             if not any(parts):
                 raise ValueError("arm needs a shape too, for when the block stands alone")
             shape = joined(*filter(None, parts))

@@ -303,16 +303,15 @@ class Catalog:
 
     def _adopted_by(self, kind: BlockType) -> Mapping[str, State]:
         """The placeholders that stand for states of a type."""
-        names: tuple[str, ...] = (kind.name, *self._waiting.get(kind.name, ()))
-        names = names[:1] if kind.imported else names
+        # An imported state is a block of its own, so it takes over no other name.
+        names = (kind.name,) if kind.imported else (kind.name, *self._waiting.get(kind.name, ()))
         states = {n: _nearest_state(kind, n, self.placeholders[n]) for n in names if n in self.placeholders}
         return {name: state for name, state in states.items() if state}
 
     def _write_state(self, block: int, kind: BlockType, state: State, look: Look) -> None:
-        definition, first = (
-            look.block,
-            self.imported[kind.imported][0] if kind.imported else self.ids[kind.name],
-        )
+        definition = look.block
+        first = self.imported[kind.imported][0] if kind.imported else self.ids[kind.name]
+        # An imported state has no level. If it has a liquid at all, it stands in a source.
         if kind.liquid is not None and (level := int(state.values.get(WATER, SOURCE_LEVEL))):
             liquid = self.ids[kind.liquid]
             definition = waterlogged(definition, level, liquid, self.blocks[liquid])

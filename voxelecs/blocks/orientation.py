@@ -88,7 +88,7 @@ def orientation_of(name: str | None, halves: bool = False, hinged: bool = False)
 
 def _extras(name: str | None) -> tuple[Symmetry, ...]:
     if name == "axis":
-        return tuple(each for each in s.ALL if each.z >> 1 == 2)
+        return tuple(each for each in s.ALL if each.keeps_z_axis)
     if name == "facing6":
         return tuple(each for each in s.ALL if each.y == s.NORTH)
     if name == "rotation24":

@@ -56,6 +56,11 @@ class Symmetry(NamedTuple):
         return bool(np.linalg.det(_matrix(self)) < 0)
 
     @property
+    def keeps_z_axis(self) -> bool:
+        """Whether it leaves things upright or turns them over, and does not lay them on a side."""
+        return self.z in (UP, DOWN)
+
+    @property
     def suffix(self) -> str:
         """What it adds to a block's name: ``@+x+y-z`` for upside down."""
         return "" if self == IDENTITY else "@" + "".join(FACE_NAMES[face] for face in self)

@@ -15,7 +15,7 @@ from PIL import Image
 
 from voxelecs.blocks.images import ALPHA_CUTOFF
 from voxelecs.formats.surfaces import Surface
-from voxelecs.meshing.vertex import QUAD_INDICES
+from voxelecs.meshing.mesh import quad_triangles
 
 # OpenGL's numbers, which glTF uses.
 _COMPONENT_TYPES = {"uint16": 5123, "uint32": 5125, "float32": 5126}
@@ -77,8 +77,7 @@ class _Document:
         positions = _y_up(surface.positions)
         index_type = np.uint16 if len(positions) <= _SHORT_INDEX_LIMIT else np.uint32
         if surface.triangles is None:
-            firsts = np.arange(0, len(positions), 4, dtype=index_type)
-            indices = firsts[:, np.newaxis] + np.array(QUAD_INDICES, index_type)
+            indices = quad_triangles(len(positions) // 4, index_type)
         else:
             indices = surface.triangles.astype(index_type)
         low, high = ([float(pick(column)) for column in positions.T] for pick in (np.min, np.max))

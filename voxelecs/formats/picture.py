@@ -29,7 +29,7 @@ from voxelecs.formats.picture_camera import (
 )
 from voxelecs.formats.picture_surfaces import TooManyFaces, surfaces_of_model
 from voxelecs.formats.surfaces import Surface
-from voxelecs.meshing.vertex import QUAD_INDICES
+from voxelecs.meshing.mesh import quad_triangles
 
 Pixels = NDArray[np.uint8]
 
@@ -137,10 +137,7 @@ def _projection(camera: Camera, height: int, width: int) -> NDArray[np.float64]:
 
 
 def _triangles(surface: Surface) -> NDArray[np.uint32]:
-    if surface.triangles is not None:
-        return surface.triangles
-    firsts = np.arange(0, len(surface.positions), 4, dtype=np.uint32)
-    return (firsts[:, np.newaxis] + np.array(QUAD_INDICES, np.uint32)).reshape(-1, 3)
+    return quad_triangles(len(surface.positions) // 4) if surface.triangles is None else surface.triangles
 
 
 def _light(surface: Surface, to_light: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -8,7 +8,7 @@ from collections import deque
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from voxelecs.meshing.vertex import (
     FACE_MASK,
@@ -161,8 +161,7 @@ class Mesh:
         colors = lit_colors(self._colors[vertices["block"], faces], vertices["light"])
         colors[:, :3] *= _AO_BRIGHTNESS[vertices["shade"] & OPENNESS_MASK, np.newaxis]
 
-        firsts = np.arange(0, len(vertices), 4, dtype=np.uint32)
-        indices = (firsts[:, np.newaxis] + np.array(QUAD_INDICES, np.uint32)).reshape(-1, 3)
+        indices = quad_triangles(len(vertices) // 4)
         arrays = MeshArrays(positions, normals, colors, indices)
         if self.smooth is None:
             return arrays
@@ -206,6 +205,13 @@ def lit_colors(colors: NDArray[np.uint8], light: NDArray[np.uint8]) -> NDArray[n
     lit = colors.astype(np.float32) / np.float32(255)
     lit[:, :3] *= _LIGHT[np.maximum(light[:, 1:], light[:, :1])]
     return lit
+
+
+def quad_triangles(count: int, dtype: DTypeLike = np.uint32) -> NDArray[Any]:
+    """(2 * count, 3) indices: the two triangles of each quad, for quads of four vertices in a row."""
+    firsts = np.arange(0, 4 * count, 4, dtype=dtype)
+    indices: NDArray[Any] = firsts[:, np.newaxis] + np.array(QUAD_INDICES, dtype)
+    return indices.reshape(-1, 3)
 
 
 def quad_normals(corners: NDArray[np.float32]) -> NDArray[np.float32]:

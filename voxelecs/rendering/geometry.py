@@ -15,7 +15,7 @@ from panda3d.core import (
     GeomVertexFormat,
 )
 
-from voxelecs.meshing.vertex import QUAD_INDICES
+from voxelecs.meshing.mesh import quad_triangles
 
 _SHORT_QUADS = 16383  # index 65535 is Panda3D's strip cut
 _NO_RANGES = GeomVertexArrayData(  # set_minmax wants empty arrays, not None
@@ -134,6 +134,6 @@ def _quad_indices(dtype: Any, count: int) -> NDArray[Any]:
     indices = _indices.get(dtype)
     if indices is None or len(indices) < 6 * count:
         count = _SHORT_QUADS if dtype is np.uint16 else 2 * count
-        indices = (np.arange(0, 4 * count, 4, dtype=dtype)[:, None] + np.array(QUAD_INDICES, dtype)).ravel()
+        indices = quad_triangles(count, dtype).ravel()
         _indices[dtype] = indices
     return indices

@@ -67,7 +67,7 @@ def use_pictures(catalog: Catalog, folder: PictureFolder) -> None:
 def _add(catalog: Catalog, kinds: list[BlockType]) -> None:
     for kind in kinds:
         kind = _with_liquid(catalog, kind)
-        if not catalog.is_defined(kind.name):  # or else it is a source that an earlier one has needed
+        if not catalog.is_defined(kind.name):  # `_with_liquid` may have added it, as a liquid's source
             catalog.add(kind, kind.looks())
 
 
@@ -107,7 +107,7 @@ def _type(name: str, folder: PictureFolder | None) -> BlockType:
     if given.get("kind") == "liquid" and reading.form != "liquid":
         given["kind"] = "transparent"
     arguments = read_arguments(name, {k: v for k, v in given.items() if v is not None}, lambda *_: 0)
-    is_upright = reading.form == "liquid" or (reading.form == "hopper" and reading.pose.z >> 1 != 2)
+    is_upright = reading.form == "liquid" or (reading.form == "hopper" and not reading.pose.keeps_z_axis)
     look = make_look(name, arguments, IDENTITY if is_upright else reading.pose)
     arguments.pop("glow", None)  # the faces have it now
     arguments |= {"texture": look.faces} | ({"shape": look.block.shape} if look.block.shape else {})

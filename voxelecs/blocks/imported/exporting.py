@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from voxelecs.blocks.block_type import CORNER, PART, SIDES, WATER
-from voxelecs.blocks.imported import materials, names, palette
+from voxelecs.blocks.imported import materials, minecraft, names, palette
 from voxelecs.blocks.names import split_level, text_of
 from voxelecs.blocks.orientation import DIRECTIONS, FRONT
 from voxelecs.blocks.registry import Blocks
@@ -77,7 +76,7 @@ def _of_like_name(blocks: Blocks, block: int) -> str | None:
     kind = blocks.catalog.type_of(block)
     if kind is None:
         return None
-    if match := re.fullmatch(r"minecraft:([a-z0-9_]{1,64})", kind.name):
+    if match := minecraft.TYPE_NAME.fullmatch(kind.name):
         return match[1]
     path = _STOCK.get(kind.name.removeprefix("smooth_"))
     is_cube = blocks.definition(block).shape is None  # a game's own wall or door may be one
@@ -110,7 +109,7 @@ def _with_properties(path: str, blocks: Blocks, block: int) -> tuple[str, dict[s
     own = {key: text_of(value) for key, value in values.items()}
     texts: dict[str, str] = {}
     if form in ("stairs", "door", "gate", "trapdoor", "ladder", "chest", "furnace") and front < UP:
-        texts["facing"] = DIRECTIONS[front ^ (form in ("stairs", "door", "gate"))]
+        texts["facing"] = DIRECTIONS[front ^ (form in minecraft.FACING_AWAY)]
     if form in ("stairs", "trapdoor", "slab"):
         texts["type" if form == "slab" else "half"] = "top" if is_over else "bottom"
     if form in ("door", "trapdoor", "gate"):

@@ -10,6 +10,7 @@ import numpy as np
 
 from voxelecs.blocks import extra_textures, stock
 from voxelecs.blocks import textures as paint
+from voxelecs.blocks.block_type import ARM_TURNS
 from voxelecs.blocks.face_texture import Animation
 from voxelecs.blocks.imported import textures
 from voxelecs.blocks.imported.materials import PLANT_PATTERNS, Substance
@@ -57,7 +58,6 @@ _STANDING = {
     "hanging_sign": "1 7 0 15 9 10, 3 7 10 4 9 16, 12 7 10 13 9 16",
     "banner": "7 8 0 9 10 16, 2 7 2 14 8 16",
 }
-_SIDES = {"north": 0, "west": 1, "south": 2, "east": 3}  # quarter turns from the north
 _JOINED = ("true", "low", "tall", "side", "up")
 _SKIN = 1 / 32  # how far a flat picture lies from the block behind it
 
@@ -90,7 +90,7 @@ def _is(reading: Reading, key: str) -> bool:
 
 def _arms(reading: Reading, arm: Callable[[str], Shape]) -> list[Shape]:
     """For each side that is joined: its arm, given the property's value."""
-    sides = {turn: reading.texts.get(side) for side, turn in _SIDES.items()}
+    sides = {turn: reading.texts.get(side) for side, turn in ARM_TURNS.items()}
     return [arm(text).turned(turn) for turn, text in sides.items() if text in _JOINED]
 
 
@@ -129,7 +129,7 @@ def _wall(reading: Reading, substance: Substance, cube: Arguments) -> Arguments:
     def arm(text: str) -> Shape:
         return _boxes(f"5 {12 if has_post else 8} 0 11 16 {16 if text == 'tall' else 14}")
 
-    is_alone = not any(reading.texts.get(side) in _JOINED for side in _SIDES)
+    is_alone = not any(reading.texts.get(side) in _JOINED for side in ARM_TURNS)
     has_post = is_alone or reading.texts.get("up") != "false"
     return {"shape": joined(*[_boxes("4 4 0 12 12 16")] * has_post, *_arms(reading, arm)), "collision": 1.5}
 
@@ -248,7 +248,7 @@ def _litter(reading: Reading, substance: Substance, cube: Arguments) -> Argument
 def _rail(reading: Reading, substance: Substance, cube: Arguments) -> Arguments:
     """A curve is drawn as its two arms."""
     flat, words = _flat([DOWN]), reading.texts.get("shape", "north_south").split("_")
-    turns = [_SIDES[word] for word in words if word in _SIDES] or [0]
+    turns = [ARM_TURNS[word] for word in words if word in ARM_TURNS] or [0]
     quads = flat.quads.copy()
     if words[0] == "ascending":
         quads[..., 2] = np.maximum(quads[..., 1], _SKIN)

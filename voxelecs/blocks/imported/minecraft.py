@@ -77,7 +77,7 @@ ENDINGS = {
 }
 _FORMS = {end.lstrip("-"): (form, end[0] == "-") for form, ends in ENDINGS.items() for end in ends.split()}
 # Their `facing` is the way that the player looked, so their front is on the other side.
-_FACING_AWAY = ("stairs", "door", "gate", "bed")
+FACING_AWAY = ("stairs", "door", "gate", "bed")
 # What a form's properties are if its name leaves them out.
 _WET, _NORTH = {"waterlogged": "false"}, {"facing": "north"}
 _APART = dict.fromkeys(DIRECTIONS[:4], "false") | _WET
@@ -94,6 +94,7 @@ _DEFAULTS = {
     **dict.fromkeys(("ladder", "chest", "furnace", "wall_sign", "wall_banner", "wall_head"), _NORTH),
 }
 _AXES = dict(zip("yxz", orientation_of("axis").poses.values(), strict=True))
+TYPE_NAME = re.compile(r"minecraft:([a-z0-9_]{1,64})")
 _DIRECTION = re.compile(rf"(?<![a-z])(?:{'|'.join(DIRECTIONS)})(?![a-z])")
 _HAND = re.compile(r"(?<![a-z])(?:left|right)(?![a-z])")
 _UPSIDE_DOWN = {
@@ -137,7 +138,7 @@ def _pose(form: str, texts: Texts) -> Symmetry:
         return _AXES[texts["axis"]]
     pose = IDENTITY
     if (facing := texts.get("facing")) in DIRECTIONS:
-        pose = FRONT_TOWARDS[DIRECTIONS.index(facing) ^ (form in _FACING_AWAY)]
+        pose = FRONT_TOWARDS[DIRECTIONS.index(facing) ^ (form in FACING_AWAY)]
     elif form in ("torch", "rod", "bud"):
         pose = FRONT_TOWARDS[UP]
     if texts.get("face") in ("floor", "ceiling") and form in ("button", "lever"):
@@ -149,7 +150,7 @@ def _pose(form: str, texts: Texts) -> Symmetry:
 
 def transformed(path: str, texts: Texts, symmetry: Symmetry) -> dict[str, str]:
     """The properties after a turn or mirror. One that the name left out is added if it has changed."""
-    if symmetry.z >> 1 != 2:  # only what has an axis can lie on its side
+    if not symmetry.keeps_z_axis:  # only what has an axis can lie on its side
         pose = symmetry.after(_AXES.get(texts.get("axis", ""), IDENTITY))
         return {key: "xzy"[pose.z >> 1] if key == "axis" else text for key, text in texts.items()}
     whole = with_defaults(path, texts)

@@ -45,7 +45,7 @@ def transformed(name: str, symmetry: Symmetry) -> str:
     kind, texts = split(name)
     mod, colon, path = kind.rpartition(":")
     if luanti.is_luanti(mod, path, texts):
-        if symmetry.z >> 1 != 2:
+        if not symmetry.keeps_z_axis:
             return name
         path, texts = luanti.transformed(mod, path, texts, symmetry)
         return joined(mod + colon + path, texts)

@@ -32,7 +32,7 @@ _SAME_PICTURE = {
     "waxed_": "",
     "infested_": "",
 }
-_OWN_PICTURES = ("door", "trapdoor", "pot", "campfire")  # a material's would cover their windows or plants
+_OWN_PICTURES = ("door", "trapdoor")  # a material's picture would cover their windows
 _TINTED = ("leaves", "turf", "water", *PLANT_PATTERNS)  # in resource packs, these are grey
 _MAX_STRIP_HEIGHT = 65536
 

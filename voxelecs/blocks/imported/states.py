@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from voxelecs.blocks.imported import adding, minecraft, names
+from voxelecs.blocks.imported import minecraft, names
 from voxelecs.blocks.imported.forms import liquid_level
 from voxelecs.blocks.levels import add_level
 from voxelecs.blocks.names import text_of
@@ -17,11 +17,11 @@ from voxelecs.blocks.tables import SOURCE_LEVEL
 if TYPE_CHECKING:
     from voxelecs.blocks.catalog import Catalog
 
-_UPRIGHT = [symmetry for symmetry in ALL if symmetry.z >> 1 == 2]
-_THERE_AND_BACK = [(one, other) for one in _UPRIGHT for other in _UPRIGHT if other.after(one) == IDENTITY]
+_UPRIGHT = [symmetry for symmetry in ALL if symmetry.keeps_z_axis]
+_WITH_INVERSES = [(one, other) for one in _UPRIGHT for other in _UPRIGHT if other.after(one) == IDENTITY]
+# The sets of properties that a turn or mirror can add to a name which leaves them at their defaults.
 _ADDED = (("facing",), ("axis",), ("hinge",), ("facing", "hinge"), ("half",), ("facing", "half"), ("type",))
 _WORD = re.compile(r"[a-z0-9_]{1,64}")
-_TYPE = re.compile(r"minecraft:[a-z0-9_]{1,64}")
 _CHOICES = {"facing": DIRECTIONS, "axis": ("x", "y", "z"), "hinge": ("left", "right")}
 _ON_WALLS = ("ladder", "torch", "wall_sign", "wall_banner", "button", "lever", "bud")
 _HANGING = ("hanging", "weeping", "cave_vines", "spore")
@@ -54,13 +54,13 @@ def changed(catalog: Catalog, block: int, changes: Mapping[str, object]) -> int:
             wanted = f"one of {', '.join(choices)}" if choices else f"a value like {old!r}"
             raise ValueError(f"{key} of block {kind!r} must be {wanted}, not {value!r}")
         texts[key] = text
-    return adding.ids_of(catalog, [names.joined(kind, texts)])[0]
+    return catalog.imported_id(names.joined(kind, texts))
 
 
 def ensured(catalog: Catalog, name: str) -> int:
     """The id of a name that a game has written. Properties that it leaves out get their defaults."""
     kind, texts = names.split(name)
-    if not (_TYPE.fullmatch(kind) or kind in catalog.imported) or not all(
+    if not (minecraft.TYPE_NAME.fullmatch(kind) or kind in catalog.imported) or not all(
         map(_WORD.fullmatch, (*texts, *texts.values()))
     ):
         raise ValueError(f"name: {name!r} is not of the form namespace:type[key=value,...]")
@@ -71,7 +71,7 @@ def ensured(catalog: Catalog, name: str) -> int:
             )
     if kind.startswith("minecraft:") and not catalog.is_defined(names.canonical(name)):
         texts = minecraft.with_defaults(kind.removeprefix("minecraft:"), texts)
-    return adding.ids_of(catalog, [names.joined(kind, texts)])[0]
+    return catalog.imported_id(names.joined(kind, texts))
 
 
 def other_half(name: str) -> int:
@@ -95,16 +95,16 @@ def is_derived(catalog: Catalog, name: str) -> bool:
     is_open = texts.get("open")
     for text in ("true", "false") if is_open in ("true", "false") else (None,):
         start = names.joined(kind, texts | {"open": text}) if text else name
-        for there, back in _THERE_AND_BACK:
-            moved = names.canonical(names.transformed(start, there))
+        for symmetry, inverse in _WITH_INVERSES:
+            moved = names.canonical(names.transformed(start, symmetry))
             # A turn may have added a property that the block's name leaves out.
             own, properties = names.split(moved)
             shorter = (
                 names.joined(own, {k: v for k, v in properties.items() if k not in keys}) for keys in _ADDED
             )
             for other in filter(catalog.is_defined, {moved, *shorter}):
-                # Many spellings may lead to one block, so the way back must give the same one.
-                if names.canonical(names.transformed(other, back)) == start:
+                # Many spellings may lead to one block, so turning it back must give this spelling.
+                if names.canonical(names.transformed(other, inverse)) == start:
                     return name == names.canonical(name)
     return False
 
@@ -117,16 +117,15 @@ def in_place_of(catalog: Catalog, old: str, block: int, given: Mapping[str, str]
     if kind.imported:
         texts, is_alike = names.split(kind.name)[1], names.read(kind.name).form == reading.form != "cube"
         shared = {key: text for key, text in names.split(old)[1].items() if is_alike or key in texts}
-        return adding.ids_of(catalog, [names.joined(kind.imported, {**texts, **shared, **given})])[0]
+        return catalog.imported_id(names.joined(kind.imported, {**texts, **shared, **given}))
     if reading.form == "slab" and reading.texts.get("type") == "double" and catalog.blocks[block].shape:
-        return adding.ids_of(catalog, [old])[0]  # half a block would leave a gap
+        return catalog.imported_id(old)  # half a block would leave a gap
     if reading.form == "liquid" and catalog.is_plain_liquid(kind.name):
         level = liquid_level(reading)
         return block if level == SOURCE_LEVEL else add_level(catalog, kind.name, level)
     if not kind.has_states:
-        lies_level = reading.pose.z >> 1 == 2
         is_shaped = TURN in kind.properties or catalog.blocks[block].shape is not None
-        return catalog.transformed(block, reading.pose) if lies_level and is_shaped else block
+        return catalog.transformed(block, reading.pose) if reading.pose.keeps_z_axis and is_shaped else block
     own = {
         "facing": DIRECTIONS[reading.pose.face(FRONT)],
         "axis": "xyz"[reading.pose.z >> 1],

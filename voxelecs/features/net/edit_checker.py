@@ -120,16 +120,18 @@ class EditChecker:
         return player.reason or refusal_in(answer, "the server has refused the edit")
 
     def _names_refusal(self, builder: _Builder, record: EditRecord) -> str | None:
-        """`apply` would add a block for each colour or imported name that a client invents."""
+        """Refuses names that a client has invented, since `apply` would add a block for each."""
         blocks, most = self._world.blocks, self._server.limits.edit_writes
-        catalog, imported, others = blocks.catalog, dict[str, None](), list[str]()
+        catalog = blocks.catalog
+        imported, others = dict[str, None](), list[str]()  # the names that the server lacks
         for name in record.contents.names.values():
-            if isinstance(name, ImportedName) and not catalog.imports(name):
+            if catalog.imports(name):
+                if not catalog.is_defined(name):
+                    imported[name] = None
+            elif isinstance(name, ImportedName):
                 return f"the server has a block of its own in place of {name!r:.200}"
-            if not catalog.imports(name):
-                others += [] if name in blocks else [name]
-            elif not catalog.is_defined(name):
-                imported[name] = None
+            elif name not in blocks:
+                others.append(name)
         # Each of these takes a millisecond or more to check and to add.
         if len(imported) > most:
             return f"the edit has {len(imported):,} imported states that are new, and the limit is {most:,}"

@@ -12,16 +12,9 @@ from numba import types
 
 from voxelecs.checks import Voxel
 from voxelecs.features.voxelizing.bit_grids import GRID, is_set
-from voxelecs.features.voxelizing.geometry import (
-    POINTS,
-    TRIANGLES,
-    TRIPLE,
-    Corners,
-    corners_of,
-    minus,
-    normal_of,
-)
+from voxelecs.features.voxelizing.geometry import POINTS, TRIANGLES, TRIPLE, Corners, corners_of, normal_of
 from voxelecs.jit.decorators import entry, inline
+from voxelecs.jit.vectors import minus
 
 NUDGES = types.int8[::1]
 

@@ -12,22 +12,13 @@ from voxelecs.features.voxelizing.bit_grids import GRID, RANKS, is_set, rank_of
 from voxelecs.features.voxelizing.borders import NUDGES, nudged_corners
 from voxelecs.features.voxelizing.clipping import MAX_CORNERS, cut_off, layers_of
 from voxelecs.features.voxelizing.fitting import Fitted
-from voxelecs.features.voxelizing.geometry import (
-    POINTS,
-    TRIANGLES,
-    Vector,
-    cross,
-    dot,
-    minus,
-    normal_of,
-    point_at,
-    scaled,
-)
+from voxelecs.features.voxelizing.geometry import POINTS, TRIANGLES, normal_of, point_at
 from voxelecs.features.voxelizing.limits import MAX_SAMPLES
 from voxelecs.features.voxelizing.paint import STYLE
 from voxelecs.features.voxelizing.parts import Wrap
 from voxelecs.jit.bits import NONE, ONE
 from voxelecs.jit.decorators import entry, inline, stage
+from voxelecs.jit.vectors import Vector, cross, dot, minus, scaled
 
 _CANDIDATES = 3  # flat colours whose areas a voxel keeps apart
 # Flat paint has no sums and no need of its holes, so its candidates take their place in memory.

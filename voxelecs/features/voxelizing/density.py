@@ -15,21 +15,17 @@ from voxelecs.features.voxelizing.geometry import (
     POINTS,
     TRIANGLES,
     TRIPLE,
-    Vector,
     axis_last,
     bounds_along,
     corners_of,
-    cross,
-    dot,
     main_axis,
-    minus,
     normal_of,
-    scaled,
     span_in_strip,
 )
 from voxelecs.formats.model import ModelMagnitudes
 from voxelecs.jit.bits import NONE, ONE, trailing_zeros
 from voxelecs.jit.decorators import entry, inline, stage
+from voxelecs.jit.vectors import Vector, cross, dot, minus, scaled
 from voxelecs.storage.density import FULL, LEVELS_PER_CELL, MAGNITUDES, REACH
 
 MARGIN = math.ceil(REACH)  # the air has a density this far outside the box

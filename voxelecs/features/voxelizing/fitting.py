@@ -10,17 +10,9 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.checks import Voxel
-from voxelecs.features.voxelizing.geometry import (
-    POINTS,
-    TRIANGLES,
-    TRIPLE,
-    Vector,
-    corners_of,
-    dot,
-    minus,
-    normal_of,
-)
+from voxelecs.features.voxelizing.geometry import POINTS, TRIANGLES, TRIPLE, corners_of, normal_of
 from voxelecs.jit.decorators import entry, inline
+from voxelecs.jit.vectors import Vector, dot, minus
 
 # Vertices are rounded to this many steps a voxel. That puts a face that is meant to lie on a border between
 # voxels exactly there, and makes the products in the tests for overlap exact.

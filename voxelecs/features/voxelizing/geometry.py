@@ -9,33 +9,13 @@ import numpy as np
 from numba import types
 
 from voxelecs.jit.decorators import inline
+from voxelecs.jit.vectors import Vector, cross, minus
 
-Vector = tuple[float, float, float]
 Corners = tuple[Vector, Vector, Vector]
 
 POINTS, TRIANGLES = types.float32[:, ::1], types.int32[:, ::1]
 TRIPLE = types.UniTuple(types.int64, 3)
 NARROW = 4  # voxels; across fewer, testing them all is quicker than `span_in_strip`
-
-
-@inline
-def minus(a: Vector, b: Vector) -> Vector:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@inline
-def scaled(a: Vector, factor: float) -> Vector:
-    return a[0] * factor, a[1] * factor, a[2] * factor
-
-
-@inline
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inline
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
 @inline

@@ -24,16 +24,15 @@ from voxelecs.features.voxelizing.geometry import (
     POINTS,
     TRIANGLES,
     TRIPLE,
-    Vector,
     axis_last,
     bounds_along,
     corners_of,
-    minus,
     span_in_strip,
 )
 from voxelecs.features.voxelizing.ties import settle_ties
 from voxelecs.jit.bits import NONE, popcount
 from voxelecs.jit.decorators import entry, inline
+from voxelecs.jit.vectors import Vector, minus
 
 # Rays pass this point of each voxel. It is off the centre by much less than a step of `fitting.STEPS`, and by
 # unrelated amounts, so that no ray meets an edge or a corner of a triangle.
@@ -82,7 +81,7 @@ def _voted_inside(mesh: Fitted, triangles: NDArray[np.int32], walls: Grid) -> Gr
 
 
 @inline
-def _cross(a: Vector, b: Vector, c: Vector, strides: Voxel, walls: Any, flips: Any) -> None:
+def _record_crossings(a: Vector, b: Vector, c: Vector, strides: Voxel, walls: Any, flips: Any) -> None:
     """Record where the rays along w cross a triangle. It is moved so that rays are at whole coordinates."""
     (u0, u1), (v0, v1) = bounds_along(a, b, c, 0), bounds_along(a, b, c, 1)
     first, last = math.ceil(v0), math.ceil(v1)
@@ -114,7 +113,7 @@ def cast_rays(points: Any, triangles: Any, strides: Voxel, walls: Any, flips: An
         a, b, c = minus(a, CENTER), minus(b, CENTER), minus(c, CENTER)
         for axis in range(3):
             p, q, r = axis_last(a, axis), axis_last(b, axis), axis_last(c, axis)
-            _cross(p, q, r, axis_last(strides, axis), walls[axis], flips[axis])
+            _record_crossings(p, q, r, axis_last(strides, axis), walls[axis], flips[axis])
 
 
 @inline

@@ -19,7 +19,6 @@ from voxelecs.features.voxelizing.geometry import (
     POINTS,
     TRIANGLES,
     TRIPLE,
-    Vector,
     axis_last,
     bounds_along,
     main_axis,
@@ -27,6 +26,7 @@ from voxelecs.features.voxelizing.geometry import (
     span_in_strip,
 )
 from voxelecs.jit.decorators import entry, inline
+from voxelecs.jit.vectors import Vector
 
 Outline = tuple[Vector, Vector, Vector]
 

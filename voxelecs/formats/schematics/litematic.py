@@ -73,7 +73,7 @@ def _joined(regions: list[_Region]) -> tuple[Cells, Indices, Entities | None]:
     if len(regions) == 1:
         return regions[0][1:]
     shifts = _shifts(regions)
-    # A region's index rides above each number, to tell afterwards whose block stayed.
+    # Each number has its region's index in the high bits, which tells afterwards whose block stayed.
     cells, tagged = last_of_each(
         np.concatenate([region.cells + shift for region, shift in zip(regions, shifts, strict=True)]),
         np.concatenate([region.numbers | np.uint32(index << 16) for index, region in enumerate(regions)]),

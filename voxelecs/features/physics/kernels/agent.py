@@ -15,7 +15,6 @@ from voxelecs.features.physics.kernels.grid import (
     VECTOR,
     Cell,
     Grid,
-    Vector,
     block_in,
     common_chunk,
     floor,
@@ -25,6 +24,7 @@ from voxelecs.features.physics.kernels.sweep import TOUCH
 from voxelecs.jit.decorators import inline, stage
 from voxelecs.jit.linking import caller
 from voxelecs.jit.references import reference_type
+from voxelecs.jit.vectors import Vector
 from voxelecs.storage.planes import MISSING
 
 # Bits of `Space.flags`.

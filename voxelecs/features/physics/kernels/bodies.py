@@ -19,18 +19,7 @@ from voxelecs.features.physics.kernels.body_rows import (
     set_carrier,
     write,
 )
-from voxelecs.features.physics.kernels.grid import (
-    GRID,
-    Grid,
-    Vector,
-    added,
-    along,
-    floor,
-    pick,
-    replaced,
-    scaled,
-    sign_of,
-)
+from voxelecs.features.physics.kernels.grid import GRID, Grid, along, floor, pick, replaced, sign_of
 from voxelecs.features.physics.kernels.ground_link import blocked_axes
 from voxelecs.features.physics.kernels.ledges import Moved, is_over_ground, move
 from voxelecs.features.physics.kernels.materials import (
@@ -44,6 +33,7 @@ from voxelecs.features.physics.kernels.materials import (
 from voxelecs.features.physics.kernels.sweep import examine
 from voxelecs.jit.decorators import entry, helper, inline
 from voxelecs.jit.references import by_reference
+from voxelecs.jit.vectors import Vector, added, scaled
 
 # How far past a planet's edge a body goes before it turns, so that its up cannot flip back and forth.
 _LEAN = 1.0

@@ -18,10 +18,11 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.components import body_state as state
-from voxelecs.features.physics.kernels.body_rows import ROWS, Rows, box_of, lower, minus, read, upper, write
-from voxelecs.features.physics.kernels.grid import VECTOR, Cell, Vector, added, wide
+from voxelecs.features.physics.kernels.body_rows import ROWS, Rows, box_of, lower, read, upper, write
+from voxelecs.features.physics.kernels.grid import VECTOR, Cell, wide
 from voxelecs.features.physics.kernels.sweep import PROBE, TOUCH
 from voxelecs.jit.decorators import entry, helper, inline, stage
+from voxelecs.jit.vectors import Vector, added, minus
 
 Integers = NDArray[np.int64]
 INTEGERS, TABLE = types.int64[::1], types.int64[:, ::1]

@@ -22,11 +22,12 @@ from voxelecs.features.physics.kernels.body_index import (
     entry_count,
     search,
 )
-from voxelecs.features.physics.kernels.body_rows import ROWS, Rows, lower, minus, read, upper, write
-from voxelecs.features.physics.kernels.grid import Vector, added, pick, replaced, scaled
+from voxelecs.features.physics.kernels.body_rows import ROWS, Rows, lower, read, upper, write
+from voxelecs.features.physics.kernels.grid import pick, replaced
 from voxelecs.features.physics.kernels.rays import INSIDE
 from voxelecs.features.physics.kernels.sweep import PROBE
 from voxelecs.jit.decorators import entry, inline
+from voxelecs.jit.vectors import Vector, added, minus, scaled
 
 # Which bodies a ray hits. `TANGIBLE` is all but the sensors that are not solid.
 ALL, TANGIBLE, SOLID = range(3)

@@ -7,9 +7,10 @@ from numba import types
 from numpy.typing import NDArray
 
 from voxelecs.components import body_state as state
-from voxelecs.features.physics.kernels.grid import Vector, added, floor, pick, replaced, sign_of
+from voxelecs.features.physics.kernels.grid import floor, pick, replaced, sign_of
 from voxelecs.features.physics.kernels.materials import Z_UP
 from voxelecs.jit.decorators import inline
+from voxelecs.jit.vectors import Vector, added, minus
 
 Rows = NDArray[np.float64]
 ROWS = types.float64[:, ::1]
@@ -43,11 +44,6 @@ def greater(a: float, b: float) -> float:
 @inline
 def clamped(value: Vector, most: float) -> Vector:
     return min(max(value[0], -most), most), min(max(value[1], -most), most), min(max(value[2], -most), most)
-
-
-@inline
-def minus(a: Vector, b: Vector) -> Vector:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
 
 @inline

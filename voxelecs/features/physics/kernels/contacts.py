@@ -25,13 +25,12 @@ from voxelecs.features.physics.kernels.body_rows import (
     box_of,
     greater,
     lesser,
-    minus,
     read,
     rebound,
     set_carrier,
     up_of,
 )
-from voxelecs.features.physics.kernels.grid import GRID, Grid, added, replaced, sign_of, wide
+from voxelecs.features.physics.kernels.grid import GRID, Grid, replaced, sign_of, wide
 from voxelecs.features.physics.kernels.ledges import has_foothold
 from voxelecs.features.physics.kernels.pairs import (
     ANY_AXIS,
@@ -59,6 +58,7 @@ from voxelecs.features.physics.kernels.separation import IMMOVABLE, NEGLIGIBLE, 
 from voxelecs.features.physics.kernels.sweep import PROBE, TOUCH
 from voxelecs.jit.decorators import entry, helper, inline, stage
 from voxelecs.jit.references import by_reference
+from voxelecs.jit.vectors import added, minus
 
 RECOVERY_SPEED = 4.0  # voxels a second on each axis, at which bodies that overlap are moved apart
 _NEARBY = 1 / 8  # voxels; most pushes are shorter, and then need no sweep for a body in the open

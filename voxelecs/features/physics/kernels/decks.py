@@ -21,7 +21,6 @@ from voxelecs.features.physics.kernels.body_rows import (
     is_wary,
     lower,
     mark_blocked,
-    minus,
     read,
     rebound,
     set_carrier,
@@ -29,22 +28,13 @@ from voxelecs.features.physics.kernels.body_rows import (
     upper,
     write,
 )
-from voxelecs.features.physics.kernels.grid import (
-    GRID,
-    Grid,
-    Vector,
-    added,
-    along,
-    pick,
-    replaced,
-    scaled,
-    sign_of,
-)
+from voxelecs.features.physics.kernels.grid import GRID, Grid, along, pick, replaced, sign_of
 from voxelecs.features.physics.kernels.ground_link import blocked_axes
 from voxelecs.features.physics.kernels.ledges import has_foothold, is_over_ground, move
 from voxelecs.features.physics.kernels.sweep import examine
 from voxelecs.jit.decorators import entry, helper, inline, stage
 from voxelecs.jit.references import by_reference
+from voxelecs.jit.vectors import Vector, added, minus, scaled
 
 # The rows of a (7, 3) pose: the ship's axes and its origin on land, and the land's axes on the ship.
 TO_LAND, ORIGIN, TO_SHIP = 0, 3, 4

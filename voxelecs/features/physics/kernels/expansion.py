@@ -39,16 +39,11 @@ from voxelecs.features.physics.kernels.frontier import (
     offer,
     place_of,
 )
-from voxelecs.features.physics.kernels.grid import (
-    Grid,
-    Vector,
-    block_at,
-    floor,
-    wide,
-)
+from voxelecs.features.physics.kernels.grid import Grid, block_at, floor, wide
 from voxelecs.features.physics.kernels.moves import End, at, fall, has_room, is_possible, leap, walk
 from voxelecs.features.physics.kernels.sweep import PROBE, TOUCH
 from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.vectors import Vector
 
 CLIMB_COST = 0.5  # for each voxel up or down
 LEAP_COST = 1.0  # on top of the length of a jump

@@ -8,8 +8,9 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.features.physics.kernels.grid import Vector, floor, wide
+from voxelecs.features.physics.kernels.grid import floor, wide
 from voxelecs.jit.decorators import helper, inline, stage
+from voxelecs.jit.vectors import Vector
 
 PARENT, IN_HEAP, MOVE, IN_DOORWAY = range(4)  # columns of `nodes`
 PEAK = 3  # the column of `places` after x, y and z

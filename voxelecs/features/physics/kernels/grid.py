@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from voxelecs.blocks.tables import BlockTables
 from voxelecs.jit.decorators import inline
+from voxelecs.jit.vectors import Vector
 from voxelecs.storage.chunk_map import SLOTS_TYPE, Slots, find_chunk
 from voxelecs.storage.planes import MISSING, voxel_at
 
-Vector = tuple[float, float, float]
 Cell = tuple[int, int, int]
 VECTOR = types.UniTuple(types.float64, 3)
 CELL = types.UniTuple(types.int64, 3)
@@ -137,16 +137,6 @@ def replaced(triple: tuple[_T, _T, _T], axis: int, value: _T) -> tuple[_T, _T, _
         value if axis == 1 else triple[1],
         value if axis == 2 else triple[2],
     )
-
-
-@inline
-def added(a: Vector, b: Vector) -> Vector:
-    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
-
-
-@inline
-def scaled(a: Vector, factor: float) -> Vector:
-    return a[0] * factor, a[1] * factor, a[2] * factor
 
 
 @inline

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from numba import types
 
-from voxelecs.features.physics.kernels.grid import GRID, VECTOR, Grid, Vector, floor
+from voxelecs.features.physics.kernels.grid import GRID, VECTOR, Grid, floor
 from voxelecs.jit.bits import floats_at
 from voxelecs.jit.decorators import inline, stage
 from voxelecs.jit.id_rows import stack_row
 from voxelecs.jit.linking import caller
 from voxelecs.jit.references import reference_type
+from voxelecs.jit.vectors import Vector
 
 # The bits of a request. With neither of the first two, the box slides.
 FIND_SUPPORT = 1  # only find the ground that the motion ends on, if the box can stand there

@@ -7,17 +7,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from voxelecs.features.physics.kernels.grid import (
-    Grid,
-    Vector,
-    added,
-    along,
-    floor,
-    pick,
-    replaced,
-    scaled,
-    sign_of,
-)
+from voxelecs.features.physics.kernels.grid import Grid, along, floor, pick, replaced, sign_of
 from voxelecs.features.physics.kernels.ground_link import (
     FIND_SUPPORT,
     IS_BODY,
@@ -28,6 +18,7 @@ from voxelecs.features.physics.kernels.ground_link import (
 )
 from voxelecs.features.physics.kernels.sweep import PROBE, slide_from, supported
 from voxelecs.jit.decorators import helper, inline
+from voxelecs.jit.vectors import Vector, added, scaled
 
 # A move is checked after each part of at most this share of the box's width. So no speed takes a box over a
 # gap that is wider than itself by more than that.

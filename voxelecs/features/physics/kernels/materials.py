@@ -15,14 +15,11 @@ from voxelecs.features.physics.kernels.grid import (
     VECTOR,
     Cell,
     Grid,
-    Vector,
-    added,
     along,
     block_at,
     floor,
     pick,
     replaced,
-    scaled,
     sign_of,
     voxel_of,
     wide,
@@ -30,6 +27,7 @@ from voxelecs.features.physics.kernels.grid import (
 from voxelecs.features.physics.kernels.ledges import smooth_under
 from voxelecs.features.physics.kernels.sweep import PROBE, TOUCH, box_corner, box_rows, lowest_voxel
 from voxelecs.jit.decorators import entry, helper, inline
+from voxelecs.jit.vectors import Vector, added, scaled
 
 Z_UP, Z_DOWN = 4, 5  # numbered as faces are
 

@@ -31,10 +31,11 @@ from voxelecs.features.physics.kernels.agent import (
     space_at,
     voxels_around,
 )
-from voxelecs.features.physics.kernels.grid import Grid, Vector, block_at, wide
+from voxelecs.features.physics.kernels.grid import Grid, block_at, wide
 from voxelecs.features.physics.kernels.routes import FALLS, HANGS, HEADROOM, JUMPS, LEAPS, ON_SLOPE, SLIDES
 from voxelecs.features.physics.kernels.sweep import TOUCH, solid_rows
 from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.vectors import Vector
 
 _PAST_EDGE = 2.0**-14  # of a move: how far past an edge the box is looked at
 _LANDING_RISE = 0.6  # an agent that is no body can jump a gap onto a slab, but not onto a block

@@ -28,15 +28,15 @@ from voxelecs.features.physics.kernels.body_rows import (
     is_wary,
     lesser,
     lower,
-    minus,
     motion_of,
     read,
     up_of,
     write,
 )
-from voxelecs.features.physics.kernels.grid import Vector, added, along, pick, replaced, scaled, sign_of, wide
+from voxelecs.features.physics.kernels.grid import along, pick, replaced, sign_of, wide
 from voxelecs.features.physics.kernels.sweep import PROBE, TOUCH
 from voxelecs.jit.decorators import entry, helper, inline
+from voxelecs.jit.vectors import Vector, added, minus, scaled
 
 Indices = NDArray[np.uint32]
 INDICES = types.uint32[:, ::1]

@@ -41,22 +41,13 @@ from voxelecs.features.physics.kernels.frontier import (
     place_of,
     pop,
 )
-from voxelecs.features.physics.kernels.grid import (
-    CELL,
-    GRID,
-    VECTOR,
-    Cell,
-    Grid,
-    Vector,
-    block_at,
-    floor,
-    wide,
-)
+from voxelecs.features.physics.kernels.grid import CELL, GRID, VECTOR, Cell, Grid, block_at, floor, wide
 from voxelecs.features.physics.kernels.moves import End, at, fall, has_room, is_possible, lift
 from voxelecs.features.physics.kernels.routes import Route
 from voxelecs.features.physics.kernels.sweep import TOUCH
 from voxelecs.jit.decorators import entry, inline, stage
 from voxelecs.jit.references import by_reference
+from voxelecs.jit.vectors import Vector
 
 SEARCHING, NO_PATH, FOUND = range(3)
 

@@ -9,20 +9,12 @@ import numpy as np
 from voxelecs.blocks.tables import IS_SOLID
 from voxelecs.components import body_state as state
 from voxelecs.features.physics.kernels.body_rows import Rows, box_of, is_wary, up_of
-from voxelecs.features.physics.kernels.grid import (
-    Cell,
-    Grid,
-    Vector,
-    along,
-    block_in,
-    common_chunk,
-    pick,
-    voxel_of,
-)
+from voxelecs.features.physics.kernels.grid import Cell, Grid, along, block_in, common_chunk, pick, voxel_of
 from voxelecs.features.physics.kernels.ledges import is_over_ground, move
 from voxelecs.features.physics.kernels.sweep import examine, lowest_voxel, solid_rows
 from voxelecs.jit.bits import ALL, NONE, ONE
 from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.vectors import Vector
 from voxelecs.storage.planes import BITS, MISSING, header, is_packed, planes_of
 
 

@@ -25,7 +25,6 @@ from voxelecs.features.physics.kernels.grid import (
     WANTED,
     Cell,
     Grid,
-    Vector,
     floor,
     pick,
     replaced,
@@ -33,6 +32,7 @@ from voxelecs.features.physics.kernels.grid import (
 )
 from voxelecs.jit.bits import ALL, NONE, ONE, leading_zeros, trailing_zeros
 from voxelecs.jit.decorators import entry, helper, inline
+from voxelecs.jit.vectors import Vector
 from voxelecs.storage.chunk_map import find_chunk
 from voxelecs.storage.planes import BITS, header, holding, is_packed, palette_of, planes_of, position_at
 

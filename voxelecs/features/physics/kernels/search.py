@@ -9,9 +9,10 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.features.physics.kernels.grid import CELL, GRID, VECTOR, WANTED, Cell, Grid, Vector, floor
+from voxelecs.features.physics.kernels.grid import CELL, GRID, VECTOR, WANTED, Cell, Grid, floor
 from voxelecs.jit.bits import ALL, ONE, popcount, trailing_zeros
 from voxelecs.jit.decorators import entry, helper, inline
+from voxelecs.jit.vectors import Vector
 from voxelecs.storage.chunk_map import find_chunk
 from voxelecs.storage.planes import MISSING, any_flag, is_packed, row_mask
 

@@ -18,7 +18,7 @@ from voxelecs.blocks.tables import IS_LIQUID, IS_SOLID, SMOOTH
 from voxelecs.components import body_state as state
 from voxelecs.features.physics.kernels import routes
 from voxelecs.features.physics.kernels.agent import ceil, is_wet, voxels_around
-from voxelecs.features.physics.kernels.grid import GRID, Grid, Vector, block_at, floor
+from voxelecs.features.physics.kernels.grid import GRID, Grid, block_at, floor
 from voxelecs.features.physics.kernels.materials import MATERIALS, Z_UP, Materials, ground_under
 from voxelecs.features.physics.kernels.routes import (
     FLOATS,
@@ -37,6 +37,7 @@ from voxelecs.features.physics.kernels.sweep import TOUCH
 from voxelecs.jit.bits import floats_at
 from voxelecs.jit.decorators import entry, inline, stage
 from voxelecs.jit.references import by_reference
+from voxelecs.jit.vectors import Vector
 
 Row = NDArray[np.float64]
 

@@ -20,15 +20,12 @@ from voxelecs.features.physics.kernels.grid import (
     VECTOR,
     Cell,
     Grid,
-    Vector,
-    added,
     along,
     block_in,
     common_chunk,
     floor,
     pick,
     replaced,
-    scaled,
     sign_of,
     voxel_of,
     wide,
@@ -36,6 +33,7 @@ from voxelecs.features.physics.kernels.grid import (
 from voxelecs.features.physics.kernels.ground_link import FIND_SUPPORT, NO_GROUND, ask_ground, blocked_axes
 from voxelecs.jit.decorators import entry, helper, inline, stage
 from voxelecs.jit.references import by_reference
+from voxelecs.jit.vectors import Vector, added, scaled
 from voxelecs.storage.planes import MISSING
 
 TOUCH = 2.0**-20  # faces this close are touching; four times a double's spacing at the edge of the world

@@ -27,23 +27,15 @@ from voxelecs.features.physics.kernels.agent import (
     Agent,
     ceil,
 )
-from voxelecs.features.physics.kernels.grid import (
-    Cell,
-    Grid,
-    Vector,
-    block_at,
-    common_chunk,
-    floor,
-    pick,
-    replaced,
-)
+from voxelecs.features.physics.kernels.grid import Cell, Grid, block_at, common_chunk, floor, pick, replaced
 from voxelecs.features.physics.kernels.ground.patch import taper_of
-from voxelecs.features.physics.kernels.ground.surface import cross, face_quad, height_over, sample_in, towards
+from voxelecs.features.physics.kernels.ground.surface import face_quad, height_over, sample_in, towards
 from voxelecs.features.physics.kernels.routes import GROUND_CHECKSUM
 from voxelecs.features.physics.kernels.sweep import TOUCH
 from voxelecs.jit.bits import floats_at
 from voxelecs.jit.decorators import inline, stage
 from voxelecs.jit.linking import linked
+from voxelecs.jit.vectors import Vector, cross
 
 _TALL = 8
 _COLUMNS, _TRIANGLES = 4096, 16_384  # that a search keeps; when the triangles run out it starts afresh

@@ -19,21 +19,17 @@ from numpy.typing import NDArray
 from voxelecs.features.physics.kernels.grid import (
     Cell,
     Grid,
-    Vector,
-    added,
     block_at,
     block_in,
     common_chunk,
     floor,
     pick,
     replaced,
-    scaled,
     voxel_of,
 )
 from voxelecs.features.physics.kernels.ground.surface import (
     corner_voxel,
     crossed_edges,
-    dot,
     face_quad,
     height_over,
     normal_of,
@@ -42,6 +38,7 @@ from voxelecs.features.physics.kernels.ground.surface import (
 from voxelecs.features.physics.kernels.rays import other_voxels
 from voxelecs.jit.bits import NONE, ONE, leading_zeros, trailing_zeros
 from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.vectors import Vector, added, dot, scaled
 from voxelecs.storage.chunk_map import find_chunk
 from voxelecs.storage.planes import BITS, any_flag, header, is_packed, palette_of, planes_of, position_at
 

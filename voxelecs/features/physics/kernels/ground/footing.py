@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from voxelecs.features.physics.kernels.grid import Grid, Vector, added, along, scaled, sign_of
+from voxelecs.features.physics.kernels.grid import Grid, along, sign_of
 from voxelecs.features.physics.kernels.ground.crossings import is_inside
 from voxelecs.features.physics.kernels.ground.impact import (
     ZERO,
@@ -15,9 +15,10 @@ from voxelecs.features.physics.kernels.ground.impact import (
     world_box,
 )
 from voxelecs.features.physics.kernels.ground.patch import Patch, to_world
-from voxelecs.features.physics.kernels.ground.surface import dot, unit
+from voxelecs.features.physics.kernels.ground.surface import unit
 from voxelecs.features.physics.kernels.sweep import PROBE, SHALLOW, step_up
 from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.vectors import Vector, added, dot, scaled
 
 _LONGEST_STRIDE = 1.5  # voxels; how far ahead the top of a bank is looked for
 _UNDER_A_CEILING = 0.6  # the share of its headroom that a step uses, so as to pass under an uneven ceiling

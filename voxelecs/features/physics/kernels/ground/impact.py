@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 from voxelecs.features.physics.kernels.body_rows import greater, lesser, read
-from voxelecs.features.physics.kernels.grid import Grid, Vector, added, along, floor, pick, scaled
+from voxelecs.features.physics.kernels.grid import Grid, along, floor, pick
 from voxelecs.features.physics.kernels.ground.patch import (
     BLOCK,
     HIGH,
@@ -23,9 +23,10 @@ from voxelecs.features.physics.kernels.ground.patch import (
     to_local,
     to_world,
 )
-from voxelecs.features.physics.kernels.ground.surface import cross, dot, normal_of, towards, unit
+from voxelecs.features.physics.kernels.ground.surface import normal_of, towards, unit
 from voxelecs.features.physics.kernels.sweep import FREE, SHALLOW, TOUCH, first_contact
 from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.vectors import Vector, added, cross, dot, scaled
 
 ZERO = (0.0, 0.0, 0.0)
 GLANCING = 1e-12  # voxels; a motion that nears a plane by no more than this runs along it

@@ -6,16 +6,7 @@ import math
 
 import numpy as np
 
-from voxelecs.features.physics.kernels.grid import (
-    Grid,
-    Vector,
-    added,
-    floor,
-    pick,
-    replaced,
-    scaled,
-    voxel_of,
-)
+from voxelecs.features.physics.kernels.grid import Grid, floor, pick, replaced, voxel_of
 from voxelecs.features.physics.kernels.ground.footing import holds, is_buried, way_out
 from voxelecs.features.physics.kernels.ground.impact import ZERO, meet, meet_ground
 from voxelecs.features.physics.kernels.ground.patch import (
@@ -50,6 +41,7 @@ from voxelecs.jit.bits import floats_at
 from voxelecs.jit.decorators import inline, stage
 from voxelecs.jit.linking import linked
 from voxelecs.jit.references import by_reference
+from voxelecs.jit.vectors import Vector, added, scaled
 
 _LEVEL_ENOUGH = 1e-9  # keeps rounding from making flat ground too steep for a `max_slope` of 0
 

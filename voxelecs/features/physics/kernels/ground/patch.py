@@ -17,8 +17,6 @@ from voxelecs.features.physics.kernels.body_rows import Rows, lower, read, upper
 from voxelecs.features.physics.kernels.grid import (
     Cell,
     Grid,
-    Vector,
-    added,
     block_in,
     common_chunk,
     pick,
@@ -28,6 +26,7 @@ from voxelecs.features.physics.kernels.grid import (
 )
 from voxelecs.features.physics.kernels.ground.surface import cell_vertex, face_cell, placed, split, towards
 from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.vectors import Vector, added
 
 TILE = 5  # cells on each axis; enough for a person and a step's motion
 MOST_FACES = 3 * TILE * (TILE + 1) ** 2

@@ -8,19 +8,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from voxelecs.features.physics.kernels.grid import (
-    GRID,
-    VECTOR,
-    WANTED,
-    Cell,
-    Grid,
-    Vector,
-    added,
-    block_at,
-    pick,
-    replaced,
-    scaled,
-)
+from voxelecs.features.physics.kernels.grid import GRID, VECTOR, WANTED, Cell, Grid, block_at, pick, replaced
 from voxelecs.features.physics.kernels.ground.crossings import (
     NO_SIDE,
     Crossing,
@@ -33,6 +21,7 @@ from voxelecs.features.physics.kernels.ground.surface import unit
 from voxelecs.features.physics.kernels.rays import MISS
 from voxelecs.jit.decorators import entry, stage
 from voxelecs.jit.references import by_reference
+from voxelecs.jit.vectors import Vector, added, scaled
 
 # The block (or `MISS`), distance, voxel, the step to the voxel across its face, the point and the normal.
 Found = tuple[int, float, Cell, Cell, Vector, Vector]

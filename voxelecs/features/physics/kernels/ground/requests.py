@@ -3,23 +3,14 @@
 from __future__ import annotations
 
 from voxelecs.components import body_state as state
-from voxelecs.features.physics.kernels.body_rows import (
-    EDGE,
-    ROWS,
-    Rows,
-    box_at,
-    clamped,
-    minus,
-    read,
-    up_of,
-    write,
-)
-from voxelecs.features.physics.kernels.grid import GRID, VECTOR, Grid, Vector, added, along, pick, sign_of
+from voxelecs.features.physics.kernels.body_rows import EDGE, ROWS, Rows, box_at, clamped, read, up_of, write
+from voxelecs.features.physics.kernels.grid import GRID, VECTOR, Grid, along, pick, sign_of
 from voxelecs.features.physics.kernels.ground_link import FIND_CONTACT, IS_BODY, NO_GROUND, ask_ground
 from voxelecs.features.physics.kernels.materials import Z_UP
 from voxelecs.features.physics.kernels.sweep import TOUCH, examine
 from voxelecs.jit.decorators import entry
 from voxelecs.jit.references import by_reference
+from voxelecs.jit.vectors import Vector, added, minus
 
 
 @entry(GRID, VECTOR, VECTOR, VECTOR, nogil=False)

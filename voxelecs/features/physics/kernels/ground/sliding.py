@@ -9,14 +9,15 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from voxelecs.features.physics.kernels.grid import Grid, Vector, added, scaled
+from voxelecs.features.physics.kernels.grid import Grid
 from voxelecs.features.physics.kernels.ground.footing import holds, steepest, step_onto_block, step_over
 from voxelecs.features.physics.kernels.ground.impact import GLANCING, ZERO, Impact, meet
 from voxelecs.features.physics.kernels.ground.patch import Patch
-from voxelecs.features.physics.kernels.ground.surface import cross, dot, unit
+from voxelecs.features.physics.kernels.ground.surface import unit
 from voxelecs.features.physics.kernels.ground_link import BRUSHED
 from voxelecs.features.physics.kernels.sweep import PROBE, TOUCH
 from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.vectors import Vector, added, cross, dot, scaled
 
 UP, LANDED = (0.0, 0.0, 1.0), 4  # the latter is the bit for z in `Slide.blocked`
 

@@ -18,32 +18,20 @@ from voxelecs.features.physics.kernels.grid import (
     MANY_CHUNKS,
     Cell,
     Grid,
-    Vector,
-    added,
     common_chunk,
     floor,
     pick,
     replaced,
-    scaled,
 )
 from voxelecs.jit.bits import trailing_zeros
 from voxelecs.jit.decorators import inline, stage
+from voxelecs.jit.vectors import Vector, added, cross, dot, scaled
 from voxelecs.storage.density import level_of, magnitude_at
 from voxelecs.storage.planes import MISSING, voxel_at
 
 Quad = tuple[Vector, Vector, Vector, Vector]
 
 _TIE = 1e-6  # squared diagonals that differ by less are equal but for rounding
-
-
-@inline
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inline
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
 @inline
